@@ -1,0 +1,184 @@
+// Ingot's C API: load an ONNX model once, then run it through one context per thread.
+#ifndef INGOT_INGOT_H
+#define INGOT_INGOT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define INGOT_API __attribute__((visibility("default")))
+
+INGOT_API const char *ingot_version(void);
+
+// ---- Errors ----
+
+typedef enum ingot_status {
+    INGOT_OK = 0,
+    INGOT_BAD_MODEL = 1,    // the model is damaged or breaks the ONNX specification
+    INGOT_UNSUPPORTED = 2,  // the model is valid, but uses what Ingot lacks
+    INGOT_BAD_INPUT = 3,    // an input is missing, or has the wrong name, type, shape or contents
+    INGOT_BAD_ARGUMENT = 4, // a call or an option is wrong
+    INGOT_IO_ERROR = 5,
+    INGOT_NO_MEMORY = 6,
+    INGOT_LIMIT = 7,   // a stated limit is exceeded
+    INGOT_INTERNAL = 8 // a fault in Ingot
+} ingot_status;
+
+// Why this thread's last failed call failed. Valid until its next failed call.
+INGOT_API const char *ingot_error_message(void);
+
+// Frees text or tensor data that a call handed over. Accepts NULL.
+INGOT_API void ingot_free(void *memory);
+
+// ---- Tensors ----
+
+// Numbered as in ONNX. Types narrower than a byte take one byte an element, in its low bits.
+typedef enum ingot_type {
+    INGOT_UNDEFINED = 0,
+    INGOT_FLOAT32 = 1,
+    INGOT_UINT8 = 2,
+    INGOT_INT8 = 3,
+    INGOT_UINT16 = 4,
+    INGOT_INT16 = 5,
+    INGOT_INT32 = 6,
+    INGOT_INT64 = 7,
+    INGOT_STRING = 8,
+    INGOT_BOOL = 9,
+    INGOT_FLOAT16 = 10,
+    INGOT_FLOAT64 = 11,
+    INGOT_UINT32 = 12,
+    INGOT_UINT64 = 13,
+    INGOT_COMPLEX64 = 14,
+    INGOT_COMPLEX128 = 15,
+    INGOT_BFLOAT16 = 16,
+    INGOT_FLOAT8_E4M3FN = 17,
+    INGOT_FLOAT8_E4M3FNUZ = 18,
+    INGOT_FLOAT8_E5M2 = 19,
+    INGOT_FLOAT8_E5M2FNUZ = 20,
+    INGOT_UINT4 = 21,
+    INGOT_INT4 = 22,
+    INGOT_FLOAT4_E2M1 = 23,
+    INGOT_FLOAT8_E8M0 = 24,
+    INGOT_UINT2 = 25,
+    INGOT_INT2 = 26
+} ingot_type;
+
+INGOT_API const char *ingot_type_name(ingot_type type); // as NumPy and ml_dtypes spell it
+INGOT_API size_t ingot_type_size(ingot_type type);      // bytes an element; 0 for an unknown type
+
+// A dense, row-major tensor. It owns nothing.
+typedef struct ingot_tensor {
+    ingot_type type;
+    int rank;
+    const int64_t *shape;
+    void *data;
+} ingot_tensor;
+
+// Reads a NumPy .npy or ONNX TensorProto file. One ingot_free(*tensor) frees it with its shape and data.
+INGOT_API ingot_status ingot_tensor_read(const char *path, ingot_tensor **tensor);
+
+// Writes a .npy file. A failure leaves an existing file as it was.
+INGOT_API ingot_status ingot_tensor_write(const char *path, const ingot_tensor *tensor);
+
+// ---- Models ----
+
+typedef struct ingot_dim_size {
+    const char *name;
+    int64_t size;
+} ingot_dim_size;
+
+typedef struct ingot_named_tensor {
+    const char *name;
+    ingot_tensor tensor;
+} ingot_named_tensor;
+
+// Start from INGOT_OPTIONS_INIT. Zero is every field's default, and fields are only ever added at the end.
+typedef struct ingot_options {
+    size_t struct_size;
+    int threads;        // 0: INGOT_THREADS, or else the cores that this process may use
+    int no_optimize;    // no rewriting and no fusion
+    int no_jit;         // run fused kernels with the evaluator
+    const char *device; // "cpu"
+    const ingot_dim_size *dims; // symbolic input dims to fix
+    size_t dim_count;
+    const ingot_named_tensor *constants; // inputs to fix; numbers are converted to the input's type
+    size_t constant_count;
+    const char *const *outputs; // any tensors of the graph, in place of its outputs
+    size_t output_count;
+} ingot_options;
+
+#ifdef __cplusplus
+#define INGOT_OPTIONS_INIT ([] { ingot_options o = {}; o.struct_size = sizeof o; return o; }())
+#else
+#define INGOT_OPTIONS_INIT {.struct_size = sizeof(ingot_options)}
+#endif
+
+// A compiled model. Any number of threads may use it at once.
+typedef struct ingot_model ingot_model;
+
+// `options` may be NULL. Nothing that is passed in is needed after the call.
+INGOT_API ingot_status ingot_load(const char *path, const ingot_options *options, ingot_model **model);
+INGOT_API ingot_status ingot_load_bytes(const void *bytes, size_t size, const ingot_options *options,
+                                        ingot_model **model);
+
+// Free its contexts first. Accepts NULL.
+INGOT_API void ingot_model_free(ingot_model *model);
+
+// An input or output of a model, valid as long as the model.
+typedef struct ingot_port {
+    const char *name;
+    ingot_type type;
+    int rank;                     // -1 when it depends on what is fed
+    const int64_t *shape;         // -1 for a symbolic dim
+    const char *const *dim_names; // a symbolic dim's name or expression, and NULL for a fixed one
+} ingot_port;
+
+// The inputs that a run needs. One with a default value is not listed, but may be fed.
+INGOT_API size_t ingot_input_count(const ingot_model *model);
+INGOT_API const ingot_port *ingot_input(const ingot_model *model, size_t index); // NULL past the end
+INGOT_API size_t ingot_output_count(const ingot_model *model);
+INGOT_API const ingot_port *ingot_output(const ingot_model *model, size_t index);
+
+// A JSON object, for ingot_free: kernels, kernels_compiled, cache_hits, backend, backend_reason,
+// workspace_bytes, compile_seconds ({stage: seconds}), threads and instruction_set.
+INGOT_API ingot_status ingot_model_stats(const ingot_model *model, char **json);
+
+// Describes a model without compiling it, so also one that ingot_load refuses as unsupported: its
+// inputs, outputs, operators, sizes and every unsupported node. Gives a JSON object, for ingot_free.
+INGOT_API ingot_status ingot_inspect(const char *path, const ingot_options *options, char **json);
+
+// ---- Running ----
+
+// All that a run changes. One thread at a time may use it. A failed call leaves it usable.
+typedef struct ingot_context ingot_context;
+
+INGOT_API ingot_status ingot_context_create(ingot_model *model, ingot_context **context);
+INGOT_API void ingot_context_free(ingot_context *context); // accepts NULL
+
+// The shape is copied. The data is read by each run, until the input is set again or the context is reset.
+INGOT_API ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor);
+
+// Makes runs write an output into the caller's memory, which must have the result's type and shape and
+// overlap no input or other output. A NULL tensor undoes it.
+INGOT_API ingot_status ingot_set_output(ingot_context *context, const char *name, const ingot_tensor *tensor);
+
+// Forgets every input and output that was set.
+INGOT_API void ingot_context_reset(ingot_context *context);
+
+INGOT_API ingot_status ingot_run(ingot_context *context);
+
+// An output of the last run, valid until the next run.
+INGOT_API ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor *tensor);
+
+// The same, but the data becomes the caller's, for ingot_free, and outlives the model.
+// It is an error for an output that was written into the caller's memory.
+INGOT_API ingot_status ingot_take_output(ingot_context *context, size_t index, ingot_tensor *tensor);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

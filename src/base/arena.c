@@ -1,0 +1,131 @@
+// Bump allocation from a chain of blocks.
+#include "base/arena.h"
+
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64 };
+
+// AddressSanitizer sees an overrun only if each allocation has a block of its own.
+#ifdef __SANITIZE_ADDRESS__
+enum { SHARED_LIMIT = 0 };
+#else
+enum { SHARED_LIMIT = BLOCK_BYTES / 4 };
+#endif
+
+struct arena_block {
+    struct arena_block *next;
+};
+
+struct arena_cleanup {
+    struct arena_cleanup *next;
+    void (*release)(void *resource);
+    void *resource;
+};
+
+static char *add_block(struct arena *arena, size_t bytes)
+{
+    void *memory = NULL;
+    if (bytes > PTRDIFF_MAX - LINE_BYTES || posix_memalign(&memory, LINE_BYTES, LINE_BYTES + bytes) != 0)
+        abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
+    struct arena_block *block = memory;
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return (char *)memory + LINE_BYTES;
+}
+
+static void *allocate(struct arena *arena, size_t bytes, size_t alignment)
+{
+    if (bytes + 1 > SHARED_LIMIT || bytes == SIZE_MAX)
+        return add_block(arena, bytes);
+    size_t padding = -(uintptr_t)arena->next & (alignment - 1);
+    if (!arena->next || padding + bytes > (size_t)(arena->end - arena->next)) {
+        arena->next = add_block(arena, BLOCK_BYTES);
+        arena->end = arena->next + BLOCK_BYTES;
+        padding = 0;
+    }
+    char *memory = arena->next + padding;
+    arena->next = memory + bytes;
+    return memory;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->cleanups) {
+        struct arena_cleanup *cleanup = arena->cleanups;
+        arena->cleanups = cleanup->next;
+        cleanup->release(cleanup->resource);
+        free(cleanup);
+    }
+    struct arena_block *block = arena->blocks;
+    *arena = (struct arena){0};
+    while (block) {
+        struct arena_block *next = block->next;
+        free(block);
+        block = next;
+    }
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu items of %zu bytes", count, size);
+    return memset(allocate(arena, bytes, SCALAR_ALIGNMENT), 0, bytes);
+}
+
+void *arena_alloc_data(struct arena *arena, size_t bytes)
+{
+    return allocate(arena, bytes, LINE_BYTES);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t bytes)
+{
+    void *copy = allocate(arena, bytes, bytes < LINE_BYTES ? SCALAR_ALIGNMENT : LINE_BYTES);
+    return bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+char *arena_string(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_alloc(arena, length + 1, 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = arena_alloc(arena, size + 1, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource)
+{
+    struct arena_cleanup *cleanup = malloc(sizeof *cleanup);
+    if (!cleanup) {
+        release(resource);
+        abandon(INGOT_NO_MEMORY, "out of memory");
+    }
+    *cleanup = (struct arena_cleanup){arena->cleanups, release, resource};
+    arena->cleanups = cleanup;
+}
+
+void *list_grow(struct arena *arena, void *items, int *capacity, size_t item_size)
+{
+    if (*capacity > INT_MAX / 2)
+        abandon(INGOT_LIMIT, "a list has more than %d items", *capacity);
+    int larger = *capacity ? 2 * *capacity : 4;
+    void *moved = arena_alloc(arena, (size_t)larger, item_size);
+    if (*capacity)
+        memcpy(moved, items, (size_t)*capacity * item_size);
+    *capacity = larger;
+    return moved;
+}

@@ -1,0 +1,52 @@
+// Arenas, and the growable lists that live in them.
+//
+// Running out of memory calls abandon(), so allocate only inside attempt(), and never test for NULL.
+#ifndef INGOT_BASE_ARENA_H
+#define INGOT_BASE_ARENA_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+// Starts as {0}.
+struct arena {
+    struct arena_block *blocks;
+    struct arena_cleanup *cleanups;
+    char *next, *end;
+};
+
+void arena_free(struct arena *arena); // leaves it empty and usable
+
+// Zeroed, and aligned for any scalar.
+void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+// For tensor data: not zeroed, and aligned to a cache line.
+void *arena_alloc_data(struct arena *arena, size_t bytes) __attribute__((returns_nonnull));
+void *arena_copy(struct arena *arena, const void *data, size_t bytes) __attribute__((returns_nonnull));
+char *arena_string(struct arena *arena, const char *text, size_t length); // adds a NUL
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+// Calls release(resource) when the arena is freed, newest first, or at once if memory has run out.
+void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource);
+
+#define NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))
+#define NEW_ARRAY(arena, type, count) ((type *)arena_alloc(arena, (size_t)(count), sizeof(type)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+// A list starts as {0}. A push may move its items.
+#define LIST(type) \
+    struct { \
+        __typeof__(type) *items; \
+        int count, capacity; \
+    }
+
+void *list_grow(struct arena *arena, void *items, int *capacity, size_t item_size);
+
+#define LIST_PUSH(arena, list, ...) \
+    do { \
+        __typeof__(*(list)->items) pushed_ = __VA_ARGS__; \
+        if ((list)->count == (list)->capacity) \
+            (list)->items = list_grow(arena, (list)->items, &(list)->capacity, sizeof pushed_); \
+        (list)->items[(list)->count++] = pushed_; \
+    } while (0)
+
+#endif

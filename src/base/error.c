@@ -1,0 +1,97 @@
+// Error messages, and the unwinding behind attempt() and abandon().
+#include "base/error.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct landing {
+    jmp_buf target;
+    struct error *error;
+};
+
+static _Thread_local struct landing *nearest;
+
+static char *format_message(const char *format, va_list arguments)
+{
+    char *message = NULL;
+    return vasprintf(&message, format, arguments) < 0 ? NULL : message;
+}
+
+static void replace(struct error *error, ingot_status status, char *message)
+{
+    free(error->message);
+    error->status = message ? status : INGOT_NO_MEMORY;
+    error->message = message;
+}
+
+bool fail(struct error *error, ingot_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    replace(error, status, format_message(format, arguments));
+    va_end(arguments);
+    return false;
+}
+
+bool fail_no_memory(struct error *error)
+{
+    replace(error, INGOT_NO_MEMORY, NULL);
+    return false;
+}
+
+bool error_context(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *context = format_message(format, arguments);
+    va_end(arguments);
+    if (context)
+        fail(error, error->status, "%s: %s", context, error_message(error));
+    free(context);
+    return false;
+}
+
+const char *error_message(const struct error *error)
+{
+    if (error->message)
+        return error->message;
+    return error->status == INGOT_OK ? "" : "out of memory";
+}
+
+void error_clear(struct error *error)
+{
+    free(error->message);
+    *error = (struct error){0};
+}
+
+bool attempt(void (*work)(void *argument), void *argument, struct error *error)
+{
+    struct landing *const outer = nearest;
+    struct landing landing = {.error = error};
+    nearest = &landing;
+    if (setjmp(landing.target)) {
+        nearest = outer;
+        return false;
+    }
+    work(argument);
+    nearest = outer;
+    return true;
+}
+
+void abandon(ingot_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    replace(nearest->error, status, format_message(format, arguments));
+    va_end(arguments);
+    longjmp(nearest->target, 1);
+}
+
+void abandon_with(struct error *error)
+{
+    struct error moved = *error;
+    *error = (struct error){0};
+    replace(nearest->error, moved.status, moved.message);
+    longjmp(nearest->target, 1);
+}

@@ -1,0 +1,38 @@
+// Errors: a status and a message, either returned or carried up by unwinding.
+//
+// The runtime returns them. The compiler keeps all its memory in arenas, so it has nothing to clean up on
+// the way out: it calls abandon(), which unwinds to the nearest attempt().
+#ifndef INGOT_BASE_ERROR_H
+#define INGOT_BASE_ERROR_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+#include <ingot/ingot.h>
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+// Starts as {0}. Whoever declares one calls error_clear() after a failure.
+struct error {
+    ingot_status status;
+    char *message;
+};
+
+// Replaces the error. The arguments may refer to its present message. Returns false, for `return fail(...)`.
+bool fail(struct error *error, ingot_status status, const char *format, ...) PRINTF_LIKE(3);
+bool fail_no_memory(struct error *error);
+
+// Puts "<context>: " in front of the message. Returns false.
+bool error_context(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+const char *error_message(const struct error *error); // never NULL
+void error_clear(struct error *error);
+
+// Runs work(argument). Returns false, with the error set, if it called abandon(). Attempts nest.
+bool attempt(void (*work)(void *argument), void *argument, struct error *error);
+
+// Only inside attempt(), on the same thread.
+_Noreturn void abandon(ingot_status status, const char *format, ...) PRINTF_LIKE(2);
+_Noreturn void abandon_with(struct error *error); // takes over the error's message
+
+#endif

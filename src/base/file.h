@@ -1,0 +1,18 @@
+// Files: mapped for reading, and replaced whole.
+#ifndef INGOT_BASE_FILE_H
+#define INGOT_BASE_FILE_H
+
+#include "base/arena.h"
+
+struct bytes {
+    const void *data;
+    size_t size;
+};
+
+// Maps a regular file until the arena is freed. Abandons with a message that names the path.
+struct bytes file_map(struct arena *arena, const char *path);
+
+// Writes the pieces to a new file beside `path`, then renames it: a reader sees the old file or all the new.
+bool file_replace(const char *path, const struct bytes *pieces, int piece_count, struct error *error);
+
+#endif

@@ -1,0 +1,48 @@
+// Element types, and checked sizes of tensors.
+#ifndef INGOT_BASE_TYPES_H
+#define INGOT_BASE_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <ingot/ingot.h>
+
+enum { MAX_RANK = 12, TYPE_COUNT = INGOT_INT2 + 1 };
+
+// No tensor has more elements, so that products of sizes and strides stay far from overflow.
+#define MAX_ELEMENTS ((int64_t)1 << 46)
+
+// These accept any number, and treat an unknown one as INGOT_UNDEFINED.
+const char *type_name(ingot_type type);
+size_t type_size(ingot_type type); // bytes in memory
+int type_bits(ingot_type type);    // bits that carry the value
+bool type_is_float(ingot_type type);
+bool type_is_integer(ingot_type type); // bool is not one
+bool type_is_signed(ingot_type type);  // a signed integer
+
+// False if a size is negative or the sizes other than 0 multiply to more than MAX_ELEMENTS.
+bool count_elements(int rank, const int64_t *sizes, int64_t *count);
+
+static inline int64_t min_int(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max_int(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+// For a >= 0 and b > 0.
+static inline int64_t divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+static inline int64_t round_up(int64_t a, int64_t b)
+{
+    return divide_up(a, b) * b;
+}
+
+#endif

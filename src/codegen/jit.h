@@ -1,0 +1,31 @@
+// Turns nests into native functions: prints them as C, then takes each from the disk cache or compiles it.
+#ifndef INGOT_CODEGEN_JIT_H
+#define INGOT_CODEGEN_JIT_H
+
+#include "base/arena.h"
+#include "cpu/target.h"
+#include "runtime/nest.h"
+#include "trace/stages.h"
+
+struct jit_item {
+    const struct nest *nest;
+    // Set by jit_build():
+    nest_function *function; // NULL if it could not be had
+    const char *name;        // a hash of the function's content
+};
+
+struct jit_result {
+    int compiled, cache_hits; // distinct functions
+    int reused;               // items that share an earlier item's function
+    const char *failure;      // why some item has no function, or NULL
+};
+
+// Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It abandons only for lack of
+// memory: a compiler that is missing, fails or hangs is a `failure`.
+struct jit_result jit_build(struct arena *arena, const struct target *target, struct jit_item *items, int count,
+                            int jobs, struct stage_log *log);
+
+// The C function for one nest, without the prelude that all share.
+const char *jit_source(struct arena *arena, const struct target *target, const struct nest *nest);
+
+#endif

@@ -1,0 +1,14 @@
+// The evaluator: runs a nest with no generated code, one op at a time over a tile that stays in L1.
+#ifndef INGOT_RUNTIME_EVALUATOR_H
+#define INGOT_RUNTIME_EVALUATOR_H
+
+#include "cpu/target.h"
+#include "runtime/nest.h"
+
+// The scratch that one call needs: a multiple of 64.
+size_t evaluator_scratch_bytes(const struct nest *nest, const int64_t *dims);
+
+// Does what the nest's generated function would, within rounding. Allocates nothing.
+void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call);
+
+#endif

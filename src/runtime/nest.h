@@ -1,0 +1,121 @@
+// A loop nest: the body of a fused kernel, as data. The evaluator interprets it and codegen prints it.
+//
+// A nest names buffers and dims by their place in a call, so equal layers have equal nests.
+//
+// Its outer loops are independent of each other, and its inner loops are the reduced ones. At each position
+// of the outer loops the stages run in order, each either once or once for every position of the inner loops.
+// One loop is the vector loop:
+//   by_columns   the last outer loop, whose positions are the call's columns. The other outer loops, in
+//                row-major order, are its rows. Every map is of this kind, as is a reduction over outer axes.
+//   otherwise    the last inner loop. All the outer loops are rows, and the call's columns are ignored.
+// Any extent may be 0. Results do not depend on how rows and columns are divided among calls.
+#ifndef INGOT_RUNTIME_NEST_H
+#define INGOT_RUNTIME_NEST_H
+
+#include "base/types.h"
+#include "runtime/nest_call.h"
+#include "runtime/scalar_ops.h"
+
+enum { MAX_LOOPS = 2 * MAX_RANK, NO_OPERAND = -1 };
+
+// The types that arithmetic is done in.
+enum lane { LANE_F32, LANE_F64, LANE_I32, LANE_I64, LANE_U64, LANE_COUNT };
+
+// The lane type that holds every value of an element type: F32 for narrower floats, I32 for narrower
+// integers and for bool (as a truth value), I64 for uint32.
+enum lane lane_of(ingot_type type);
+
+// A size or stride: `constant` if `dim` is NO_OPERAND, and otherwise call->dims[dim].
+struct amount {
+    int64_t constant;
+    int dim;
+};
+
+// The element at the sum of each loop's position times its stride, plus the instruction's offset operand.
+// Buffers are aligned to their elements and no more. A store's buffer may be loaded from at the same element
+// earlier in the same stage; there is no other overlap.
+struct access {
+    int buffer;
+    ingot_type type;
+    const struct amount *strides; // one for each loop; 0 for the inner loops in a stage that runs once
+};
+
+enum instruction_kind {
+    INSTRUCTION_CONSTANT, // `constant`
+    INSTRUCTION_DIM,      // call->dims[index], as I64
+    INSTRUCTION_POSITION, // the position of loop `index`, as I64
+    INSTRUCTION_SCALAR,   // `op` of the operands
+    INSTRUCTION_CONVERT,  // operand 0 in this lane type: integers wrap; floats truncate, saturate and take NaN to 0
+    INSTRUCTION_NARROW,   // operand 0 as it would come back from a store and a load of element type `index`
+    INSTRUCTION_INDEX,    // operand 0, plus operand 1 if negative, clamped to [0, max(operand 1, 1)), all I64.
+                          // If the clamp mattered, the call's fault records it with site `index`.
+    INSTRUCTION_LOAD,     // `access`, offset by operand 0 (I64) if there is one
+    INSTRUCTION_STORE,    // operand 1 to `access`, likewise. Integers wrap, floats round to nearest even.
+    INSTRUCTION_GET,      // local `index`
+    INSTRUCTION_PUT       // operand 0 into local `index`
+};
+
+union lane_value {
+    float f32;
+    double f64;
+    int32_t i32;
+    int64_t i64;
+    uint64_t u64;
+};
+
+struct instruction {
+    enum instruction_kind kind;
+    enum lane lane;  // of the result, or of what is stored or put
+    int operands[3]; // earlier instructions of the same stage, or NO_OPERAND
+    enum scalar_op op;
+    int index;
+    union lane_value constant;
+    struct access access;
+};
+
+// Locals carry values from one stage to later ones. Each has one put.
+enum local_kind {
+    LOCAL_ROW,     // one value, put by a stage that runs once
+    LOCAL_ELEMENT, // a value for each inner position; never in a nest that goes by columns
+    // Reductions of all that an inner stage puts. They start at 0, 1, the lane's least value (-infinity) and its
+    // greatest. A long F32 sum is carried in double between short runs, so its error does not grow with length.
+    LOCAL_SUM,
+    LOCAL_PRODUCT,
+    LOCAL_MAX,
+    LOCAL_MIN
+};
+
+struct local {
+    enum local_kind kind;
+    enum lane lane;
+};
+
+struct stage {
+    bool inner; // runs for every inner position
+    int instruction_count;
+    const struct instruction *instructions;
+};
+
+struct nest {
+    bool by_columns;
+    int outer_count, loop_count; // the outer loops come first
+    const struct amount *extents;
+    int stage_count, local_count;
+    const struct stage *stages;
+    const struct local *locals;
+    int buffer_count, dim_count;
+};
+
+static inline int64_t amount_value(struct amount amount, const int64_t *dims)
+{
+    return amount.dim == NO_OPERAND ? amount.constant : dims[amount.dim];
+}
+
+int64_t nest_rows(const struct nest *nest, const int64_t *dims);
+int64_t nest_columns(const struct nest *nest, const int64_t *dims); // 1 unless it goes by columns
+int64_t nest_inner_positions(const struct nest *nest, const int64_t *dims);
+
+// The scratch that one call of generated code needs: a multiple of 64, and 0 for a map.
+size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims);
+
+#endif
