@@ -1,0 +1,12 @@
+"""Races Ingot against other ONNX runtimes, and checks its answers on real models."""
+
+import os
+
+# Set before these libraries are imported, and inherited by every child process.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's own workers would spin beside the engine's
+
+
+class BenchError(Exception):
+    """A failure whose message is all that the user needs."""

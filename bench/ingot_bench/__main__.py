@@ -1,0 +1,154 @@
+"""The command line: `race`, `check` and `fetch`."""
+
+import argparse
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from . import BenchError, inputs, report, store
+from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, WORKLOADS
+from .check import THREAD_COUNTS, check, make_cases
+from .engines import DEFAULT_ENGINES, ENGINES, Job
+from .race import race, reference_outputs
+
+
+def race_workload(name: str, options: argparse.Namespace) -> list[report.Row]:
+    workload = WORKLOADS[name]
+    model = MODELS[workload.model]
+    path = store.fetch(model, options.model_dir)
+    signature = inputs.read_signature(path)
+    feeds = inputs.seeded(model.task, signature, options.batch, workload.size)
+    symbols = inputs.symbol_sizes(signature, feeds)
+    expected = reference_outputs(Job(path, feeds, symbols, threads=1))
+    rows = []
+    for threads in options.threads:
+        print(f"racing {name}, threads {threads}", file=sys.stderr)
+        job = Job(path, feeds, symbols, threads)
+        entries = race(job, expected, options.engines, options.rounds, options.turn_ms / 1e3)
+        rows.append(report.Row(name, threads, entries))
+    return rows
+
+
+def run_race(options: argparse.Namespace) -> bool:
+    if options.json:
+        options.json.touch()  # a path that cannot be written fails before the race, not after it
+    rows = [row for name in options.models for row in race_workload(name, options)]
+    settings = report.Settings(
+        options.engines, options.batch, options.rounds, options.turn_ms / 1e3
+    )
+    print(report.to_markdown(rows, settings))
+    if options.json:
+        options.json.write_text(report.to_json(rows, settings))
+    return not any(entry.failure for row in rows for entry in row.entries.values())
+
+
+def run_check(options: argparse.Namespace) -> bool:
+    photos = inputs.list_photos(options.photos) if options.photos else []
+    print(
+        f"Images: {len(photos)} photos."
+        if photos
+        else "Images: seeded noise, as no --photos DIR was given."
+    )
+    print(f"Threads: {', '.join(map(str, THREAD_COUNTS))}.")
+    passed = True
+    for name in options.models:
+        path = store.fetch(MODELS[name], options.model_dir)
+        cases = make_cases(MODELS[name], path, photos)
+        for mode, jit in [("compiled", True), ("no-jit", False)]:
+            verdict = check(path, cases, jit)
+            summary = f"{len(cases)} inputs, relative L2 error at most {verdict.worst_error:.1e}"
+            outcome = (
+                "\n    ".join(["FAILED", *verdict.failures])
+                if verdict.failures
+                else f"ok: {summary}"
+            )
+            print(f"{name:<28} {mode:<9} {outcome}", flush=True)
+            passed = passed and not verdict.failures
+    return passed
+
+
+def run_fetch(options: argparse.Namespace) -> bool:
+    for name in options.models:
+        print(store.fetch(MODELS[name], options.model_dir), flush=True)
+    return True
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected 1 or more, got {text}")
+    return int(text)
+
+
+def add_names(
+    parser: argparse.ArgumentParser, flag: str, known: Collection[str], default: list[str]
+) -> None:
+    """An option that takes some of the `known` names, or `all`."""
+
+    class Choose(argparse.Action):
+        def __call__(
+            self, _: object, options: argparse.Namespace, names: list[str], *__: object
+        ) -> None:
+            setattr(options, self.dest, list(known if "all" in names else dict.fromkeys(names)))
+
+    parser.add_argument(
+        flag,
+        nargs="+",
+        action=Choose,
+        choices=[*known, "all"],
+        default=default,
+        metavar="NAME",
+        help=f"from %(choices)s (default: {' '.join(default)})",
+    )
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bench/run", epilog="With no command, it runs race.")
+    commands = parser.add_subparsers(required=True)
+
+    racing = commands.add_parser("race", help="time Ingot against ONNX Runtime and OpenVINO")
+    racing.set_defaults(run=run_race)
+    add_names(racing, "--models", WORKLOADS, DEFAULT_WORKLOADS)
+    add_names(racing, "--engines", ENGINES, DEFAULT_ENGINES)
+    racing.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
+    racing.add_argument("--batch", type=positive, default=1, help="default: %(default)s")
+    racing.add_argument("--rounds", type=positive, default=18, help="default: %(default)s")
+    racing.add_argument(
+        "--turn-ms", type=positive, default=250, help="timed part of a turn (default: %(default)s)"
+    )
+    racing.add_argument("--json", type=Path, metavar="FILE", help="write every figure here too")
+
+    checking = commands.add_parser("check", help="compare Ingot's answers with ONNX Runtime's")
+    checking.set_defaults(run=run_check)
+    add_names(checking, "--models", MODELS, DEFAULT_CHECKS)
+    checking.add_argument("--photos", type=Path, metavar="DIR", help="photos for the classifiers")
+
+    fetching = commands.add_parser("fetch", help="download or export models, and print their paths")
+    fetching.set_defaults(run=run_fetch)
+    add_names(fetching, "--models", MODELS, DEFAULT_CHECKS)
+
+    for command in (racing, checking, fetching):
+        command.add_argument(
+            "--model-dir",
+            type=Path,
+            default=store.default_folder(),
+            metavar="DIR",
+            help="where the model files are kept (default: %(default)s)",
+        )
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["race", *arguments]
+    options = make_parser().parse_args(arguments)
+    try:
+        return 0 if options.run(options) else 1
+    except (BenchError, OSError, ModuleNotFoundError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,96 @@
+"""How each engine is set up for the race. A library is imported only by the process that runs it."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from . import BenchError
+from .accuracy import Tensors
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every engine of one race is asked to do."""
+
+    path: Path
+    feeds: Tensors
+    symbols: dict[str, int]  # the sizes that the feeds give to the model's symbolic dims
+    threads: int
+
+
+@dataclass(frozen=True)
+class Session:
+    version: str
+    run: Callable[[], object]  # what is timed: the engine's own call, with no conversion around it
+    outputs: Callable[[], Tensors]
+
+
+def load_ingot(path: Path, threads: int, jit: bool) -> Any:
+    """Loads with symbolic dims, and refuses to let the evaluator stand in for compiled code."""
+    import ingot
+
+    model = ingot.load(str(path), threads=threads, jit=jit)
+    stats = model.stats
+    wanted = "jit" if jit else "evaluator"
+    if stats["backend"] != wanted:
+        raise BenchError(
+            f"the back end is {stats['backend']}, not {wanted}: {stats['backend_reason']}"
+        )
+    return model
+
+
+def _open_ingot(job: Job, jit: bool) -> Session:
+    run = partial(load_ingot(job.path, job.threads, jit).run, job.feeds)
+    return Session(metadata.version("ingot-onnx"), run, run)
+
+
+def _open_onnxruntime(job: Job) -> Session:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = job.threads
+    for symbol, size in job.symbols.items():
+        options.add_free_dimension_override_by_name(symbol, size)
+    session = onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    run = partial(session.run, names, job.feeds)
+    return Session(onnxruntime.__version__, run, lambda: dict(zip(names, run(), strict=True)))
+
+
+def _open_openvino(job: Job) -> Session:
+    # OpenVINO reports its own import if its telemetry package is there; this hides the package.
+    sys.modules["openvino_telemetry"] = None
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(job.path)
+    model.reshape({name: list(tensor.shape) for name, tensor in job.feeds.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": job.threads,
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    run = partial(request.infer, job.feeds, share_inputs=True, share_outputs=True)
+    return Session(
+        metadata.version("openvino"),
+        run,
+        lambda: {port.any_name: tensor.copy() for port, tensor in run().items()},
+    )
+
+
+ENGINES: dict[str, Callable[[Job], Session]] = {
+    "ingot": partial(_open_ingot, jit=True),
+    "ingot-no-jit": partial(_open_ingot, jit=False),
+    "onnxruntime": _open_onnxruntime,
+    "openvino": _open_openvino,
+}
+DEFAULT_ENGINES = ["ingot", "onnxruntime", "openvino"]
+PEERS = ["onnxruntime", "openvino"]
+REFERENCE = "onnxruntime"

@@ -1,0 +1,96 @@
+"""One engine in a process of its own, which is stopped except while it answers a request.
+
+Engines keep their threads spinning after a run. Only a stopped process is sure to leave the cores
+to the one that is being timed.
+"""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, Self
+
+from . import BenchError
+from .accuracy import Tensors
+from .engines import ENGINES, Job
+
+PR_SET_PDEATHSIG = 1
+WARM_UP_SHARE = 0.25  # of a turn's timed length; it refills the caches that the last engine used
+LEAST_RUNS = 3
+
+
+@dataclass(frozen=True)
+class Loaded:
+    version: str
+    outputs: Tensors
+
+
+class Worker:
+    """A context manager, which kills the process on the way out. Call `load`, then `time`."""
+
+    def __init__(self, engine: str) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(engine, far_end))
+        self._process.start()
+        far_end.close()
+        self.pid = self._process.pid
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    def load(self, job: Job) -> Loaded:
+        return self._ask(job)
+
+    def time(self, seconds: float) -> float:
+        """The median latency, in seconds, of runs that go on for this long after a warm-up."""
+        return self._ask(seconds)
+
+    def _ask(self, request: Job | float) -> Any:
+        os.kill(self.pid, signal.SIGCONT)
+        try:
+            self._pipe.send(request)
+            answer = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            raise BenchError(f"its process ended with status {self._process.exitcode}") from None
+        if isinstance(answer, BenchError):
+            raise answer
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return answer
+
+
+def _serve(engine: str, pipe: Connection) -> None:
+    # A stopped process cannot notice that its parent has gone, so the kernel is asked to end it.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    job = pipe.recv()
+    try:
+        session = ENGINES[engine](job)
+        pipe.send(Loaded(session.version, session.outputs()))
+        while True:
+            seconds = pipe.recv()
+            _latencies(session.run, seconds * WARM_UP_SHARE, least_runs=1)
+            pipe.send(statistics.median(_latencies(session.run, seconds, LEAST_RUNS)))
+    except Exception as error:  # each engine raises classes of its own
+        pipe.send(BenchError(f"{type(error).__name__}: {error}"))
+
+
+def _latencies(run: Callable[[], object], seconds: float, least_runs: int) -> list[float]:
+    latencies: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(latencies) < least_runs:
+        run()
+        latencies.append(time.perf_counter() - start)
+    return latencies
