@@ -1,0 +1,64 @@
+"""What every Python test shares: the build under test, and a kernel cache of its own.
+
+The build is the one whose `python` folder is on PYTHONPATH, and otherwise `build/`.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_configure(config):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    default = str(ROOT / "build" / "python")
+    sys.path.append(default)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), default]))
+    if "INGOT_CACHE_DIR" not in os.environ:
+        cache = tempfile.TemporaryDirectory(prefix="ingot-cache-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["INGOT_CACHE_DIR"] = cache.name
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def digits():
+    """The folder of the example model."""
+    return ROOT / "examples" / "digits"
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder that `import ingot` comes from."""
+    import ingot
+
+    return Path(ingot.__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def cli(build):
+    """Runs the `ingot` command, checks its exit status, and returns the finished process."""
+
+    def run(*arguments, status=0, env=None, cwd=None):
+        done = subprocess.run(
+            [build / "ingot", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=os.environ | (env or {}),
+            cwd=cwd,
+            timeout=300,
+            check=False,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
