@@ -30,12 +30,13 @@ def race_workload(name: str, options: argparse.Namespace) -> list[report.Row]:
 
 
 def run_race(options: argparse.Namespace) -> bool:
+    # An unwritable path or a missing model fails now, before there are results to lose.
     if options.json:
-        options.json.touch()  # a path that cannot be written fails before the race, not after it
+        options.json.touch()
+    for name in options.models:
+        store.fetch(MODELS[WORKLOADS[name].model], options.model_dir)
     rows = [row for name in options.models for row in race_workload(name, options)]
-    settings = report.Settings(
-        options.engines, options.batch, options.rounds, options.turn_ms / 1e3
-    )
+    settings = report.Settings(options.engines, options.batch, options.rounds, options.turn_ms / 1e3)
     print(report.to_markdown(rows, settings))
     if options.json:
         options.json.write_text(report.to_json(rows, settings))
@@ -45,9 +46,7 @@ def run_race(options: argparse.Namespace) -> bool:
 def run_check(options: argparse.Namespace) -> bool:
     photos = inputs.list_photos(options.photos) if options.photos else []
     print(
-        f"Images: {len(photos)} photos."
-        if photos
-        else "Images: seeded noise, as no --photos DIR was given."
+        f"Images: {len(photos)} photos." if photos else "Images: seeded noise, as no --photos DIR was given."
     )
     print(f"Threads: {', '.join(map(str, THREAD_COUNTS))}.")
     passed = True
@@ -57,11 +56,7 @@ def run_check(options: argparse.Namespace) -> bool:
         for mode, jit in [("compiled", True), ("no-jit", False)]:
             verdict = check(path, cases, jit)
             summary = f"{len(cases)} inputs, relative L2 error at most {verdict.worst_error:.1e}"
-            outcome = (
-                "\n    ".join(["FAILED", *verdict.failures])
-                if verdict.failures
-                else f"ok: {summary}"
-            )
+            outcome = "\n    ".join(["FAILED", *verdict.failures]) if verdict.failures else f"ok: {summary}"
             print(f"{name:<28} {mode:<9} {outcome}", flush=True)
             passed = passed and not verdict.failures
     return passed
@@ -79,15 +74,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_names(
-    parser: argparse.ArgumentParser, flag: str, known: Collection[str], default: list[str]
-) -> None:
+def add_names(parser: argparse.ArgumentParser, flag: str, known: Collection[str], default: list[str]) -> None:
     """An option that takes some of the `known` names, or `all`."""
 
     class Choose(argparse.Action):
-        def __call__(
-            self, _: object, options: argparse.Namespace, names: list[str], *__: object
-        ) -> None:
+        def __call__(self, _: object, options: argparse.Namespace, names: list[str], *__: object) -> None:
             setattr(options, self.dest, list(known if "all" in names else dict.fromkeys(names)))
 
     parser.add_argument(

@@ -48,9 +48,7 @@ MODELS = {
         Model("efficientnet-b0", "torchscript", "image", "torchvision", "efficientnet_b0", False),
         Model("convnext-t", "torchscript", "image", "torchvision", "convnext_tiny", False),
         Model("vit-s16", "torchscript", "image", "timm", "vit_small_patch16_224", False),
-        Model(
-            "bert-base", "torchscript", "encoder", "transformers", "google-bert/bert-base-uncased"
-        ),
+        Model("bert-base", "torchscript", "encoder", "transformers", "google-bert/bert-base-uncased"),
         Model("distilgpt2", "torchscript", "decoder", "transformers", "distilbert/distilgpt2"),
     ]
 }

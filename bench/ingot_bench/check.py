@@ -60,9 +60,7 @@ def check(path: Path, cases: list[Case], jit: bool) -> Verdict:
 
     verdict = Verdict()
     try:
-        first, *others = (
-            _run_cases(path, cases, threads, jit, verdict) for threads in THREAD_COUNTS
-        )
+        first, *others = (_run_cases(path, cases, threads, jit, verdict) for threads in THREAD_COUNTS)
     except (ingot.Error, BenchError) as error:
         verdict.failures.append(str(error))
         return verdict
@@ -77,9 +75,7 @@ def check(path: Path, cases: list[Case], jit: bool) -> Verdict:
     return verdict
 
 
-def _run_cases(
-    path: Path, cases: list[Case], threads: int, jit: bool, verdict: Verdict
-) -> list[Tensors]:
+def _run_cases(path: Path, cases: list[Case], threads: int, jit: bool, verdict: Verdict) -> list[Tensors]:
     model = load_ingot(path, threads, jit)
     loaded = dict(model.stats)
     results = [model.run(case.feeds) for case in cases]

@@ -1,4 +1,4 @@
-"""How each engine is set up for the race. A library is imported only by the process that runs it."""
+"""How each engine is set up. A library is imported only by the process that runs it."""
 
 import sys
 from collections.abc import Callable
@@ -37,9 +37,7 @@ def load_ingot(path: Path, threads: int, jit: bool) -> Any:
     stats = model.stats
     wanted = "jit" if jit else "evaluator"
     if stats["backend"] != wanted:
-        raise BenchError(
-            f"the back end is {stats['backend']}, not {wanted}: {stats['backend_reason']}"
-        )
+        raise BenchError(f"the back end is {stats['backend']}, not {wanted}: {stats['backend_reason']}")
     return model
 
 

@@ -39,9 +39,7 @@ class Decoder(torch.nn.Module):
         self.model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        return self.model(
-            input_ids=input_ids, attention_mask=attention_mask, use_cache=False
-        ).logits
+        return self.model(input_ids=input_ids, attention_mask=attention_mask, use_cache=False).logits
 
 
 @torch.no_grad()

@@ -21,10 +21,7 @@ WORD_TOKENS = (1000, 30000)  # ordinary words in both BERT's vocabulary and GPT-
 
 def read_signature(path: Path) -> Signature:
     graph = onnx.load(path, load_external_data=False).graph
-    return {
-        value.name: [dim.dim_param for dim in value.type.tensor_type.shape.dim]
-        for value in graph.input
-    }
+    return {value.name: [dim.dim_param for dim in value.type.tensor_type.shape.dim] for value in graph.input}
 
 
 def symbol_sizes(signature: Signature, feeds: Tensors) -> dict[str, int]:

@@ -25,7 +25,7 @@ def reference_outputs(job: Job) -> Tensors:
 
 
 def turn_order(engines: list[str], round_number: int) -> list[str]:
-    """Rotates each round and reverses each cycle, so that no engine keeps a place or a neighbour."""
+    """Rotates each round and reverses each cycle, so no engine keeps a place or a neighbour."""
     cycle, shift = divmod(round_number, len(engines))
     order = engines[::-1] if cycle % 2 else engines
     return order[shift:] + order[:shift]

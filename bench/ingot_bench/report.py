@@ -121,8 +121,7 @@ def _notes(rows: list[Row], settings: Settings) -> list[str]:
     notes = [
         f"- Batch {settings.batch}, float32. Speed is the median of {settings.rounds} rounds' "
         "ratios, with their quartiles.",
-        f"- {host['cpu']}, {host['usable_cpus']} usable CPUs; {host['system']}; "
-        f"Python {host['python']}.",
+        f"- {host['cpu']}, {host['usable_cpus']} usable CPUs; {host['system']}; Python {host['python']}.",
     ]
     for engine in settings.engines:
         if passed := [row.entries[engine] for row in rows if not row.entries[engine].failure]:

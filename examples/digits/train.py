@@ -104,9 +104,7 @@ def train(network: nn.Module, images: torch.Tensor, digits: torch.Tensor) -> Non
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=len(batches))
     for rows in batches:
         optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(
-            network(images[rows]), digits[rows], label_smoothing=0.02
-        )
+        loss = nn.functional.cross_entropy(network(images[rows]), digits[rows], label_smoothing=0.02)
         loss.backward()
         optimizer.step()
         schedule.step()

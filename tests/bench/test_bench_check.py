@@ -55,9 +55,7 @@ def test_check_names_the_fault(classifier, tmp_path, monkeypatch, capsys, fault,
         return StandIn(path, threads, jit, fault)
 
     monkeypatch.setitem(sys.modules, "ingot", SimpleNamespace(load=load, Error=Refusal))
-    assert (
-        main(["check", "--models", classifier.parent.name, "--model-dir", str(tmp_path)]) == status
-    )
+    assert main(["check", "--models", classifier.parent.name, "--model-dir", str(tmp_path)]) == status
     printed = capsys.readouterr().out
     assert message in printed
     assert "seeded noise" in printed
