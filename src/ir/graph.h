@@ -1,0 +1,148 @@
+// The graph: typed values with symbolic shapes, and nodes in an order in which they can run.
+//
+// Everything lives in the module's arena. Nodes are made by the builder (ir/builder.h).
+#ifndef INGOT_IR_GRAPH_H
+#define INGOT_IR_GRAPH_H
+
+#include "cpu/heavy.h"
+#include "ir/dim.h"
+#include "ir/ops.h"
+#include "runtime/library.h"
+#include "runtime/source.h"
+
+struct shape {
+    int rank;
+    const struct dim *dims[MAX_RANK];
+};
+
+// A set of source nodes, as a tree that shares its branches.
+struct origin {
+    int source; // in a leaf, and otherwise -1
+    const struct origin *left, *right;
+    int visit;
+};
+
+struct value {
+    int id; // unique in the module
+    ingot_type type;
+    struct shape shape;
+    const char *name;      // of the ONNX tensor that it equals, or NULL
+    struct node *producer; // NULL for an input or a constant
+    const void *data;      // of a constant: dense and row-major, but not always aligned
+
+    struct value *replacement; // set by a rewrite
+    int use_count;             // by nodes and outputs; see graph_count_uses()
+
+    // Set by the layout and fusion passes.
+    bool stored;
+    bool has_order;          // otherwise it is row-major
+    int8_t order[MAX_RANK]; // its axes from the outermost in memory to the innermost
+};
+
+enum reduction { REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN };
+
+// Over the spatial axes of [batch, channels, spatial...]. The node's dims are the pads before, then after.
+struct window_attributes {
+    int64_t kernel[WINDOW_AXES], stride[WINDOW_AXES], dilation[WINDOW_AXES];
+    int64_t groups;
+    enum pooling_kind pooling;
+};
+
+struct node {
+    int id; // unique in the module, and kept until a pass replaces the node
+    enum op op;
+    int input_count, output_count, dim_count;
+    struct value **inputs, **outputs;
+    const struct dim **dims;
+    union attributes {
+        int axis;
+        int8_t axes[MAX_RANK];
+        struct {
+            enum reduction kind;
+            unsigned axes; // a bit for each
+        } reduce;
+        struct window_attributes window;
+        struct {
+            const struct library_kernel *kernel;
+            const void *parameters;
+            size_t parameter_bytes;
+        } library;
+        const char *message; // of a check, with "{}" for each value
+    } attributes;
+    const struct origin *origin;
+
+    int position;          // in the graph; see graph_count_uses()
+    struct kernel *kernel; // set by fusion; a view that several kernels read through has none
+};
+
+// An input's shape is as declared. An output's value has its elements in order, but may have another shape.
+struct graph_port {
+    const char *name;
+    struct shape shape;
+    struct value *value;
+};
+
+struct graph {
+    struct module *module;
+    bool learns; // its checks run before all else, so that the equalities among them hold everywhere
+    LIST(struct graph_port) inputs, outputs;
+    LIST(struct node *) nodes;
+    LIST(struct kernel *) kernels; // set by fusion, in the order in which they run
+};
+
+// What the graphs of one compilation share.
+struct module {
+    struct arena *arena;
+    struct dim_pool dims;
+    LIST(struct source) sources; // the ONNX nodes
+    int value_count, node_count, visits;
+    size_t folded_bytes;
+};
+
+struct module *module_create(struct arena *arena);
+struct graph *graph_create(struct module *module);
+
+// Notes an ONNX node. Its strings must last as long as the arena.
+const struct origin *origin_create(struct module *module, struct source source);
+const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b);
+// Its source numbers, in rising order. Accepts NULL.
+int origin_sources(struct module *module, const struct origin *origin, int **sources);
+
+// Sets every use_count and position.
+void graph_count_uses(struct graph *graph);
+
+// Applies what checks have taught about dims to the whole graph, and learns no more.
+void graph_settle_dims(struct graph *graph);
+
+// Abandons with INGOT_INTERNAL if the graph is malformed. `after` names the step that made it.
+void graph_verify(const struct graph *graph, const char *after);
+
+void graph_print(struct text *text, const struct graph *graph);
+void node_print_attributes(struct text *text, const struct node *node); // each after a space
+
+// ---- Shapes ----
+
+struct shape shape_of_sizes(struct module *module, int rank, const int64_t *sizes);
+void shape_append(struct shape *shape, const struct dim *dim); // abandons past MAX_RANK
+bool shape_equal(const struct shape *a, const struct shape *b);
+const struct dim *shape_count(struct module *module, const struct shape *shape);
+int64_t shape_fixed_count(const struct shape *shape); // -1 if a dim is symbolic
+const char *shape_text(struct module *module, const struct shape *shape);
+
+// ---- Values ----
+
+static inline bool value_is_constant(const struct value *value)
+{
+    return value->data != NULL;
+}
+
+// Its producer if that is an `op`, and otherwise NULL.
+static inline struct node *value_made_by(const struct value *value, enum op op)
+{
+    return value->producer && value->producer->op == op ? value->producer : NULL;
+}
+
+// Whether it is a one-element constant, or a broadcast of one, that a double holds exactly.
+bool value_as_number(const struct value *value, double *number);
+
+#endif

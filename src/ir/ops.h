@@ -1,0 +1,53 @@
+// The IR's ops. Each is one row of the table in ops.c.
+#ifndef INGOT_IR_OPS_H
+#define INGOT_IR_OPS_H
+
+#include "runtime/scalar_ops.h"
+
+// Scalar ops broadcast their operands as NumPy does. "dims" are the node's dims.
+enum op {
+#define X(id, name, operands, domain, cost) OP_##id,
+    SCALAR_OPS(X) // numbered as enum scalar_op
+#undef X
+    OP_CAST,
+    OP_COPY, // the same elements, stored in another layout
+    OP_IOTA, // 0, 1, 2, ... as int64
+    OP_DIMS, // an integer or bool tensor whose elements are its dims
+
+    OP_RESHAPE,
+    OP_PERMUTE,   // axis i is the input's axis axes[i]
+    OP_BROADCAST,
+    OP_SLICE,     // along `axis`; dims: start, step
+    OP_PAD,       // along `axis`; inputs: data, scalar; dims: count before
+    OP_CONCAT,    // along `axis`
+    OP_GATHER,    // inputs: data, indices...; see ir_index()
+
+    OP_REDUCE, // keeps the reduced axes, with size 1
+
+    OP_MATMUL, // inputs: a, b, and perhaps a constant scale for each column
+    OP_CONV,   // inputs: image, weights, and perhaps a constant scale for each channel; dims: pads
+    OP_POOL,   // dims: pads
+
+    OP_LIBRARY, // an irregular kernel of the runtime; dims: its integer arguments
+    OP_BIND,    // gives the late symbols in its dims the values of its input's elements
+    OP_CHECK,   // dims: a condition, then the values that its message shows
+
+    OP_COUNT
+};
+
+enum op_class { CLASS_SCALAR, CLASS_VIEW, CLASS_REDUCE, CLASS_HEAVY, CLASS_IRREGULAR, CLASS_CONTROL };
+
+struct builder;
+struct node;
+
+struct op_info {
+    const char *name;
+    enum op_class class;
+    int cost; // of one element, in additions
+    // Checks a new node's operands, and gives its result a type and a shape where the builder has not.
+    void (*infer)(struct builder *builder, struct node *node);
+};
+
+const struct op_info *op_info(enum op op);
+
+#endif

@@ -1,0 +1,24 @@
+// Library kernels: the irregular ops, such as top-k and scatter, which neither fuse nor are generated.
+#ifndef INGOT_RUNTIME_LIBRARY_H
+#define INGOT_RUNTIME_LIBRARY_H
+
+#include "cpu/heavy.h"
+
+// Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing.
+// On the CPU a float16 or bfloat16 operand or result is held as float32.
+struct library_call {
+    struct machine machine;
+    int input_count, output_count;
+    const ingot_tensor *inputs, *outputs;
+    const int64_t *dims;
+    const void *parameters;
+};
+
+struct library_kernel {
+    const char *name;
+    size_t (*scratch_bytes)(const struct library_call *call); // NULL for none
+    // The executor puts the node's name in front of an error.
+    bool (*run)(const struct library_call *call, struct error *error);
+};
+
+#endif
