@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import BenchError
 from .accuracy import Tensors
+
+if TYPE_CHECKING:
+    import ingot
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Session:
     outputs: Callable[[], Tensors]
 
 
-def load_ingot(path: Path, threads: int, jit: bool) -> Any:
+def load_ingot(path: Path, threads: int, jit: bool) -> "ingot.Model":
     """Loads with symbolic dims, and refuses to let the evaluator stand in for compiled code."""
     import ingot
 

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, Self
+from typing import Self
 
 from . import BenchError
 from .accuracy import Tensors
@@ -56,7 +56,7 @@ class Worker:
         """The median latency, in seconds, of runs that go on for this long after a warm-up."""
         return self._ask(seconds)
 
-    def _ask(self, request: Job | float) -> Any:
+    def _ask(self, request: Job | float) -> Loaded | float:
         os.kill(self.pid, signal.SIGCONT)
         try:
             self._pipe.send(request)
