@@ -8,6 +8,7 @@
 
 struct stage_log;
 
+// One thread at a time may write to a log. It grows in the arena, so only inside attempt().
 struct stage_log *stage_log_create(struct arena *arena);
 
 // These accept a NULL log. Stages nest, and one name may be used many times. A name is a string literal.
@@ -19,7 +20,8 @@ void stage_count_nodes(struct stage_log *log, int before, int after);
 
 // Notes one run of the C compiler, which overlaps others, with the functions in it. The text is copied.
 uint64_t stage_clock(void);
-void stage_add_batch(struct stage_log *log, uint64_t begin, uint64_t end, const char *const *functions, int count);
+void stage_add_batch(struct stage_log *log, uint64_t begin, uint64_t end, const char *const *functions,
+                     int count);
 
 // A stage's calls together. Seconds leave out the stages inside it, so the rows add up to the total.
 struct stage_row {
@@ -29,7 +31,21 @@ struct stage_row {
     int nodes_before, nodes_after; // of its first and last call; -1 if not given
 };
 
-// In order of first use.
+// In order of first use. Calls that have not ended are left out. A NULL log has no rows.
 int stage_rows(const struct stage_log *log, struct arena *arena, struct stage_row **rows);
+
+// The same for several logs, as if they were one.
+int stage_rows_merged(const struct stage_log *const *logs, int log_count, struct arena *arena,
+                      struct stage_row **rows);
+
+struct stage_batch {
+    double seconds;
+    const char *const *functions; // lives as long as the log
+    int function_count;
+};
+
+// The runs of the C compiler in all the logs, slowest first.
+int stage_batches(const struct stage_log *const *logs, int log_count, struct arena *arena,
+                  struct stage_batch **batches);
 
 #endif

@@ -1,0 +1,230 @@
+// Appends events to the calling thread's buffer, with no lock and no atomic read-modify-write.
+#include "trace/buffers.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    MAX_NAME_BYTES = 1000,
+    MAX_BUFFERS = 4096, // in one round: bounds the memory of a service that starts a thread for each request
+    HUGE_PAGE_BYTES = 2 << 20,
+    SMALL_PAGES_BYTES = 128 << 10 // a buffer starts in small pages, so that a quiet thread costs little
+};
+
+unsigned ingot_recorded_levels;
+
+static _Atomic uint64_t keep_since = KEEP_NOTHING;
+static _Atomic uint64_t current_round; // a round lasts from one buffers_take() to the next
+static _Atomic size_t buffer_capacity;
+static _Atomic(struct trace_buffer *) buffers;
+static atomic_int buffer_count;
+static _Atomic uint64_t unbuffered_events;
+
+static _Thread_local struct trace_buffer *own_buffer;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void let_go(struct trace_buffer *buffer)
+{
+    if (atomic_fetch_sub(&buffer->holders, 1) == 1)
+        munmap(buffer, buffer->mapped_bytes);
+}
+
+static void let_go_of_own(void *unused)
+{
+    (void)unused;
+    if (own_buffer)
+        let_go(own_buffer);
+    own_buffer = NULL;
+}
+
+bool buffers_init(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, let_go_of_own) == 0;
+    return has_exit_key;
+}
+
+// A thread that exits after dlclose() must not call into the library.
+__attribute__((destructor)) static void delete_exit_key(void)
+{
+    if (has_exit_key)
+        pthread_key_delete(exit_key);
+}
+
+static struct trace_buffer *map_buffer(size_t capacity)
+{
+    size_t bytes = HUGE_PAGE_BYTES + 2 * SMALL_PAGES_BYTES + capacity;
+    char *memory =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    // Faulting in small pages would cost more than the events that fill them.
+    char *huge = memory + (size_t)2 * SMALL_PAGES_BYTES;
+    huge += -(uintptr_t)huge & (HUGE_PAGE_BYTES - 1);
+    madvise(huge, (size_t)(memory + bytes - huge), MADV_HUGEPAGE);
+
+    struct trace_buffer *buffer = (struct trace_buffer *)memory;
+    buffer->records = huge - SMALL_PAGES_BYTES;
+    buffer->capacity = capacity;
+    buffer->mapped_bytes = bytes;
+    return buffer;
+}
+
+__attribute__((noinline)) static struct trace_buffer *replace_own_buffer(void)
+{
+    let_go_of_own(NULL);
+    uint64_t round = current_round;
+    struct trace_buffer *buffer = buffer_count < MAX_BUFFERS ? map_buffer(buffer_capacity) : NULL;
+    if (!buffer)
+        return NULL;
+    buffer_count++;
+    buffer->round = round;
+    buffer->holders = 2;
+    buffer->thread_id = gettid();
+    prctl(PR_GET_NAME, buffer->thread_name);
+    pthread_setspecific(exit_key, buffer);
+    buffer->next = buffers;
+    while (!atomic_compare_exchange_weak(&buffers, &buffer->next, buffer))
+        continue;
+    return own_buffer = buffer;
+}
+
+// Inlined so that each form's record goes from registers to the buffer.
+__attribute__((always_inline)) static inline void append(struct trace_record record, const void *tail,
+                                                         size_t tail_bytes)
+{
+    if (record.level >= __atomic_load_n(&ingot_recorded_levels, __ATOMIC_ACQUIRE))
+        return;
+    // Even an event that is not kept sets up the buffer: that is what warming up is for.
+    struct trace_buffer *buffer = own_buffer;
+    if (!buffer || buffer->round != atomic_load_explicit(&current_round, memory_order_relaxed))
+        buffer = replace_own_buffer();
+    if (record.begin < atomic_load_explicit(&keep_since, memory_order_relaxed))
+        return;
+    if (!buffer) {
+        unbuffered_events++;
+        return;
+    }
+    size_t size = sizeof record + ((tail_bytes + 7) & ~(size_t)7);
+    size_t used = atomic_load_explicit(&buffer->used, memory_order_relaxed);
+    if (size > buffer->capacity - used) {
+        uint64_t dropped = atomic_load_explicit(&buffer->dropped, memory_order_relaxed);
+        atomic_store_explicit(&buffer->dropped, dropped + 1, memory_order_relaxed);
+        return;
+    }
+    struct trace_record *place = (struct trace_record *)(buffer->records + used);
+    record.size = (uint32_t)size;
+    *place = record;
+    if (tail_bytes)
+        memcpy(place + 1, tail, tail_bytes);
+    atomic_store_explicit(&buffer->used, used + size, memory_order_release);
+}
+
+// A buffer starts as zeros and is written once, so the copy ends at its padding or at the end of the record.
+static void append_with_name(struct trace_record record)
+{
+    size_t length = strnlen(record.name, MAX_NAME_BYTES);
+    if (length == MAX_NAME_BYTES) {
+        while (length && (record.name[length] & 0xC0) == 0x80) // not inside a UTF-8 character
+            length--;
+    }
+    append(record, record.name, length);
+}
+
+static inline struct trace_record end_span(ingot_span span, const char *name, ingot_event_type type,
+                                           ingot_event_role role, enum record_form form)
+{
+    return (struct trace_record){.begin = span.begin,
+                                 .end = trace_ticks(),
+                                 .name = name,
+                                 .type = (uint8_t)type,
+                                 .level = (uint8_t)span.level,
+                                 .role = (uint8_t)role,
+                                 .form = (uint8_t)form};
+}
+
+void trace_add(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role)
+{
+    append(end_span(span, name, type, role, RECORD_CONSTANT), NULL, 0);
+}
+
+void trace_add_copy(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role)
+{
+    append_with_name(end_span(span, name, type, role, RECORD_COPIED));
+}
+
+void trace_add_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops, int64_t bytes)
+{
+    struct trace_record record = end_span(span, NULL, INGOT_EVENT_KERNEL, INGOT_ROLE_ORDINARY, RECORD_KERNEL);
+    record.kernel = kernel;
+    append(record, &(struct kernel_work){flops, bytes}, sizeof(struct kernel_work));
+}
+
+void trace_submit(const struct trace_record *record, struct kernel_work work)
+{
+    if (record->form == RECORD_COPIED)
+        append_with_name(*record);
+    else
+        append(*record, &work, record->form == RECORD_KERNEL ? sizeof work : 0);
+}
+
+void buffers_set_capacity(size_t bytes)
+{
+    buffer_capacity = bytes;
+}
+
+void buffers_record(unsigned levels, uint64_t since)
+{
+    keep_since = since;
+    __atomic_store_n(&ingot_recorded_levels, levels, __ATOMIC_SEQ_CST);
+}
+
+// The list is taken before the round ends, so no buffer of the new round can be in it. One that is added in
+// between, or by a thread that was slow to see the end, is stale, and the next call discards it.
+struct trace_buffer *buffers_take(uint64_t *unbuffered)
+{
+    struct trace_buffer *all = atomic_exchange(&buffers, NULL);
+    buffer_count = 0;
+    uint64_t round = current_round++;
+    *unbuffered = atomic_exchange(&unbuffered_events, 0);
+
+    struct trace_buffer *oldest_first = NULL;
+    while (all) {
+        struct trace_buffer *buffer = all;
+        all = buffer->next;
+        if (buffer->round == round) {
+            buffer->next = oldest_first;
+            oldest_first = buffer;
+        } else {
+            let_go(buffer);
+        }
+    }
+    return oldest_first;
+}
+
+void buffers_release(struct trace_buffer *list)
+{
+    while (list) {
+        struct trace_buffer *buffer = list;
+        list = buffer->next;
+        // An idle thread may hold the mapping for long, so its memory goes back now. A late write is
+        // harmless.
+        madvise(buffer->records, buffer->capacity, MADV_DONTNEED);
+        let_go(buffer);
+    }
+}
+
+void buffers_reset_after_fork(void)
+{
+    buffers_record(0, KEEP_NOTHING);
+    uint64_t unbuffered;
+    struct trace_buffer *list = buffers_take(&unbuffered);
+    for (struct trace_buffer *buffer = list; buffer; buffer = buffer->next) {
+        if (buffer != own_buffer)
+            buffer->holders = 1; // its thread does not exist here
+    }
+    buffers_release(list);
+}

@@ -1,0 +1,71 @@
+// Recording events from inside the library. Any thread may; none of it locks, fails or abandons.
+//
+//     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
+//     ...
+//     trace_end_kernel(span, &table->kernels[id], flops, bytes);
+#ifndef INGOT_TRACE_TRACE_H
+#define INGOT_TRACE_TRACE_H
+
+#include <ingot/profile.h>
+
+#include "trace/clock.h"
+#include "trace/kernels.h"
+
+enum record_form {
+    RECORD_CONSTANT, // `name` is set
+    RECORD_COPIED,   // in a buffer, the name follows the record
+    RECORD_KERNEL    // `kernel` is set; in a buffer, a kernel_work follows the record
+};
+
+// A finished event, in ticks.
+struct trace_record {
+    uint64_t begin, end;
+    union {
+        const char *name;
+        const struct trace_kernel *kernel;
+    };
+    uint8_t type, level, role, form;
+    uint32_t size; // in a buffer, with what follows it
+};
+
+struct kernel_work {
+    int64_t flops, bytes;
+};
+
+// Gives an event that was timed by trace_ticks() to the running profiler, if that wants it.
+// `work` is read only for a kernel.
+void trace_submit(const struct trace_record *record, struct kernel_work work);
+
+void trace_add(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);
+void trace_add_copy(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);
+void trace_add_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops, int64_t bytes);
+
+// `span.begin` is 0 when the event is not wanted: test it to skip work that only the profiler needs.
+static inline ingot_span trace_begin(int level)
+{
+    return (ingot_span){__builtin_expect(ingot_recording(level), 0) ? trace_ticks() : 0, level};
+}
+
+// The name is a string literal.
+static inline void trace_end(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role)
+{
+    if (span.begin)
+        trace_add(span, name, type, role);
+}
+
+static inline void trace_end_copy(ingot_span span, const char *name, ingot_event_type type,
+                                  ingot_event_role role)
+{
+    if (span.begin)
+        trace_add_copy(span, name, type, role);
+}
+
+// The kernel is one of a kernel_table's.
+static inline void trace_end_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops,
+                                    int64_t bytes)
+{
+    if (span.begin)
+        trace_add_kernel(span, kernel, flops, bytes);
+}
+
+#endif
