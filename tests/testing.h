@@ -9,6 +9,11 @@
 
 #include <cmocka.h>
 
+// cmocka's fail() would hide the one in base/error.h.
+#undef fail
+#undef fail_msg
+#define fail_msg(format, ...) (print_error("ERROR: " format "\n", ##__VA_ARGS__), _fail(__FILE__, __LINE__))
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #endif
