@@ -119,12 +119,12 @@ __attribute__((always_inline)) static inline void append(struct trace_record rec
     record.size = (uint32_t)size;
     *place = record;
     if (tail_bytes)
-        memcpy(place + 1, tail, tail_bytes);
+        memmove(place + 1, tail, tail_bytes); // GCC expands memcpy to `rep movs`, which is slow to start
     atomic_store_explicit(&buffer->used, used + size, memory_order_release);
 }
 
 // A buffer starts as zeros and is written once, so the copy ends at its padding or at the end of the record.
-static void append_with_name(struct trace_record record)
+__attribute__((always_inline)) static inline void append_with_name(struct trace_record record)
 {
     size_t length = strnlen(record.name, MAX_NAME_BYTES);
     if (length == MAX_NAME_BYTES) {
