@@ -115,6 +115,24 @@ int64_t nest_rows(const struct nest *nest, const int64_t *dims);
 int64_t nest_columns(const struct nest *nest, const int64_t *dims); // 1 unless it goes by columns
 int64_t nest_inner_positions(const struct nest *nest, const int64_t *dims);
 
+static inline int64_t lane_size(enum lane lane)
+{
+    return lane == LANE_F32 || lane == LANE_I32 ? 4 : 8;
+}
+
+// A nest with no vector loop has one column, or one inner position.
+enum { NO_LOOP = -1 };
+int nest_vector_loop(const struct nest *nest);
+int nest_row_loops(const struct nest *nest); // how many loops, from the first, make up the rows
+
+// For the locals that are reductions.
+enum scalar_op reduction_op(enum local_kind kind);
+union lane_value reduction_start(enum local_kind kind, enum lane lane);
+
+// Generated code takes columns a block at a time when it has locals. Each has 12 bytes a column, which is
+// enough for an F32 sum and its double, and a line more so that they fall in different cache sets.
+enum { COLUMN_BLOCK = 1024, COLUMN_LOCAL_BYTES = 12 * COLUMN_BLOCK + 64 };
+
 // The scratch that one call of generated code needs: a multiple of 64, and 0 for a map.
 size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims);
 

@@ -1,0 +1,94 @@
+// The sizes of a loop nest.
+#include "runtime/nest.h"
+
+#include <math.h>
+
+enum lane lane_of(ingot_type type)
+{
+    switch (type) {
+    case INGOT_FLOAT64:
+        return LANE_F64;
+    case INGOT_INT64:
+    case INGOT_UINT32:
+        return LANE_I64;
+    case INGOT_UINT64:
+        return LANE_U64;
+    default:
+        return type_is_float(type) ? LANE_F32 : LANE_I32;
+    }
+}
+
+static int64_t count_positions(const struct nest *nest, const int64_t *dims, int begin, int end)
+{
+    int64_t count = 1;
+    for (int loop = begin; loop < end; loop++)
+        count *= amount_value(nest->extents[loop], dims);
+    return count;
+}
+
+int nest_row_loops(const struct nest *nest)
+{
+    return nest->by_columns && nest->outer_count ? nest->outer_count - 1 : nest->outer_count;
+}
+
+int nest_vector_loop(const struct nest *nest)
+{
+    if (nest->by_columns)
+        return nest->outer_count - 1;
+    return nest->loop_count > nest->outer_count ? nest->loop_count - 1 : NO_LOOP;
+}
+
+int64_t nest_rows(const struct nest *nest, const int64_t *dims)
+{
+    return count_positions(nest, dims, 0, nest_row_loops(nest));
+}
+
+int64_t nest_columns(const struct nest *nest, const int64_t *dims)
+{
+    return count_positions(nest, dims, nest_row_loops(nest), nest->outer_count);
+}
+
+int64_t nest_inner_positions(const struct nest *nest, const int64_t *dims)
+{
+    return count_positions(nest, dims, nest->outer_count, nest->loop_count);
+}
+
+size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims)
+{
+    if (nest->by_columns)
+        return (size_t)nest->local_count * COLUMN_LOCAL_BYTES;
+    int64_t bytes = 0;
+    for (int i = 0; i < nest->local_count; i++) {
+        if (nest->locals[i].kind == LOCAL_ELEMENT)
+            bytes += round_up(nest_inner_positions(nest, dims) * lane_size(nest->locals[i].lane), 64) + 64;
+    }
+    return (size_t)bytes;
+}
+
+enum scalar_op reduction_op(enum local_kind kind)
+{
+    switch (kind) {
+    case LOCAL_PRODUCT:
+        return SCALAR_MUL;
+    case LOCAL_MAX:
+        return SCALAR_MAX;
+    case LOCAL_MIN:
+        return SCALAR_MIN;
+    default:
+        return SCALAR_ADD;
+    }
+}
+
+union lane_value reduction_start(enum local_kind kind, enum lane lane)
+{
+    static const union lane_value starts[][LANE_COUNT] = {
+        [LOCAL_PRODUCT] = {{.f32 = 1}, {.f64 = 1}, {.i32 = 1}, {.i64 = 1}, {.u64 = 1}},
+        [LOCAL_MAX] =
+            {{.f32 = -INFINITY}, {.f64 = -INFINITY}, {.i32 = INT32_MIN}, {.i64 = INT64_MIN}, {.u64 = 0}},
+        [LOCAL_MIN] = {{.f32 = INFINITY},
+                       {.f64 = INFINITY},
+                       {.i32 = INT32_MAX},
+                       {.i64 = INT64_MAX},
+                       {.u64 = UINT64_MAX}}};
+    return starts[kind][lane];
+}

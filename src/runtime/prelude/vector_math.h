@@ -1,0 +1,101 @@
+// exp, log, erf and tanh of f32, without branches. docs/generated-code.md gives their accuracy.
+//
+// The coefficients are minimax fits of relative error over the stated ranges.
+#ifndef INGOT_RUNTIME_PRELUDE_VECTOR_MATH_H
+#define INGOT_RUNTIME_PRELUDE_VECTOR_MATH_H
+
+// One step of Horner's rule.
+INLINE vector_f32 horner(vector_f32 sum, vector_f32 x, f32 coefficient)
+{
+    return vector_fma(sum, x, splat_f32(coefficient));
+}
+
+// NaN passes through.
+INLINE vector_f32 vector_clamp(vector_f32 x, f32 low, f32 high)
+{
+    return vector_ordered_min_f32(splat_f32(high), vector_ordered_max_f32(splat_f32(low), x));
+}
+
+// ln 2 in two parts. The first is short, so that its product with an exponent is exact.
+#define LN2_HIGH 0.693359375F
+#define LN2_LOW (-2.12194440e-4F)
+
+// With x = n ln 2 + r and |r| <= 0.3467, the result is 2 exp(r) times 2^(n - 1). That power is a float for
+// the greatest n, 128, and its bits are 0 for the least, -126, so no denormal is ever made.
+INLINE vector_f32 vector_exp_f32(vector_f32 x)
+{
+    const f32 shifter = 0x1.8p23F + 126; // adding it leaves n + 126 in the low bits
+    x = vector_clamp(x, -87.5F, 89.0F);
+    vector_f32 shifted = horner(x, splat_f32(1.44269504F), shifter);
+    vector_f32 n = shifted - shifter;
+    vector_f32 r = vector_fma(n, splat_f32(-LN2_LOW), vector_fma(n, splat_f32(-LN2_HIGH), x));
+    vector_f32 p = horner(splat_f32(0.00276291184F), r, 0.0167374704F);
+    p = horner(p, r, 0.083336778F);
+    p = horner(p, r, 0.333330423F);
+    p = horner(p, r, 0.999999881F);
+    p = horner(p, r, 2.0F);
+    p = horner(p, r, 2.0F);
+    return p * (vector_f32)((vector_u32)shifted << 23);
+}
+
+// With x = (1 + f) 2^e and 1 + f between the square roots of 1/2 and 2.
+INLINE vector_f32 vector_log_f32(vector_f32 x)
+{
+    const u32 root_half = 0x3f3504f3;
+    vector_i32 denormal = x < 0x1p-126F;
+    vector_u32 bits = (vector_u32)vector_select_f32(denormal, x * 0x1p23F, x) - root_half;
+    vector_f32 e = vector_f32_from_i32(((vector_i32)bits >> 23) - (denormal & 23));
+    vector_f32 f = (vector_f32)((bits & 0x7fffff) + root_half) - 1.0F;
+    vector_f32 p = horner(splat_f32(-0.0763449296F), f, 0.12761575F);
+    p = horner(p, f, -0.131601825F);
+    p = horner(p, f, 0.142017588F);
+    p = horner(p, f, -0.166233569F);
+    p = horner(p, f, 0.200012267F);
+    p = horner(p, f, -0.250008196F);
+    p = horner(p, f, 0.333333313F);
+    p = horner(p, f, -0.5F);
+    vector_f32 y = vector_fma(e, splat_f32(LN2_HIGH), vector_fma(p, f * f, e * LN2_LOW) + f);
+    y = vector_select_f32(x < __builtin_inff(), y, x);
+    y = vector_select_f32(x < 0, splat_f32(NOT_A_NUMBER), y);
+    return vector_select_f32(x == 0, splat_f32(-__builtin_inff()), y);
+}
+
+// x P(x^2) / Q(x^2) up to 3.92. Beyond that the ratio is held, so the product passes 1 and is clamped to it.
+INLINE vector_f32 vector_erf_f32(vector_f32 x)
+{
+    vector_f32 z = vector_ordered_min_f32(splat_f32(3.92F * 3.92F), x * x);
+    vector_f32 p = horner(splat_f32(2.24169639e-06F), z, 0.00027510841F);
+    vector_f32 q = horner(splat_f32(3.95771094e-05F), z, 0.00100986706F);
+    p = horner(p, z, 0.00309219607F);
+    q = horner(q, z, 0.0136064058F);
+    p = horner(p, z, 0.0506617688F);
+    q = horner(q, z, 0.107400604F);
+    p = horner(p, z, 0.173984781F);
+    q = horner(q, z, 0.487524629F);
+    p = horner(p, z, 1.12837923F);
+    q = horner(q, z, 1.0F);
+    return vector_clamp(x * (p / q), -1.0F, 1.0F);
+}
+
+// Likewise, up to 9.
+INLINE vector_f32 vector_tanh_f32(vector_f32 x)
+{
+    vector_f32 z = vector_ordered_min_f32(splat_f32(9.0F * 9.0F), x * x);
+    vector_f32 p = horner(splat_f32(1.34198332e-08F), z, 2.06612713e-05F);
+    vector_f32 q = horner(splat_f32(7.80473442e-07F), z, 0.000329103932F);
+    p = horner(p, z, 0.00349899661F);
+    q = horner(q, z, 0.0258902088F);
+    p = horner(p, z, 0.133839801F);
+    q = horner(q, z, 0.46717301F);
+    p = horner(p, z, 1.0F);
+    q = horner(q, z, 1.0F);
+    return vector_clamp(x * (p / q), -1.0F, 1.0F);
+}
+
+// A scalar goes through the vector function, so that an element's result does not depend on where it falls.
+DEFINE_UNARY(exp_f32, f32, f32, vector_exp_f32(splat_f32(a))[0])
+DEFINE_UNARY(log_f32, f32, f32, vector_log_f32(splat_f32(a))[0])
+DEFINE_UNARY(erf_f32, f32, f32, vector_erf_f32(splat_f32(a))[0])
+DEFINE_UNARY(tanh_f32, f32, f32, vector_tanh_f32(splat_f32(a))[0])
+
+#endif
