@@ -1,0 +1,101 @@
+// Small steps that lowerings share.
+#include "onnx/formulas.h"
+
+struct value *number_like(struct builder *b, const struct value *x, double number)
+{
+    return ir_number(b, x->type, number);
+}
+
+struct value *plus(struct builder *b, struct value *x, double number)
+{
+    return ir_add(b, x, number_like(b, x, number));
+}
+
+struct value *times(struct builder *b, struct value *x, double number)
+{
+    return number == 1 ? x : ir_mul(b, x, number_like(b, x, number));
+}
+
+struct value *reciprocal(struct builder *b, struct value *x)
+{
+    return ir_div(b, number_like(b, x, 1), x);
+}
+
+struct value *clamp(struct builder *b, struct value *x, double low, double high)
+{
+    struct value *raised = ir_max(b, x, number_like(b, x, low));
+    return ir_min(b, raised, number_like(b, x, high));
+}
+
+struct value *is_nan(struct builder *b, struct value *x)
+{
+    return ir_unary(b, OP_NOT, ir_equal(b, x, x));
+}
+
+struct value *widened(struct builder *b, struct value *x)
+{
+    return type_is_float(x->type) && type_bits(x->type) < 32 ? ir_cast(b, x, INGOT_FLOAT32) : x;
+}
+
+struct value *along_axis(struct builder *b, struct value *vector, int axis, int rank)
+{
+    if (vector->shape.rank != 1)
+        invalid("expected a vector, but found the shape %s", shape_text(b->module, &vector->shape));
+    struct shape shape = {0};
+    for (int i = 0; i < rank; i++)
+        shape_append(&shape, i == axis ? vector->shape.dims[0] : ir_dim(b, 1));
+    return ir_reshape(b, vector, &shape);
+}
+
+struct value *positions(struct builder *b, const struct dim *count, int axis, int rank)
+{
+    return along_axis(b, ir_iota(b, count), axis, rank);
+}
+
+struct value *within_shape(struct builder *b, struct value *x, const struct shape *shape)
+{
+    int skipped = shape->rank - x->shape.rank;
+    if (skipped < 0)
+        invalid("the shape %s does not broadcast to %s", shape_text(b->module, &x->shape),
+                shape_text(b->module, shape));
+    struct shape target = x->shape;
+    for (int i = 0; i < target.rank; i++) {
+        const struct dim *wanted = shape->dims[skipped + i];
+        if (dim_is_constant(target.dims[i]) && !dim_is(target.dims[i], 1))
+            ir_require_equal(b, target.dims[i], wanted, "a size of {} does not broadcast to {}");
+        else if (!dim_is_constant(target.dims[i]))
+            target.dims[i] = wanted;
+    }
+    return shape_equal(&target, &x->shape) ? x : ir_broadcast(b, x, &target);
+}
+
+struct value *swap_axes(struct builder *b, struct value *x, int first, int second)
+{
+    int axes[MAX_RANK];
+    for (int i = 0; i < MAX_RANK; i++)
+        axes[i] = i;
+    axes[first] = second;
+    axes[second] = first;
+    return ir_permute(b, x, axes);
+}
+
+struct value *slice_from(struct builder *b, struct value *x, int axis, const struct dim *start,
+                         const struct dim *count)
+{
+    return ir_slice(b, x, axis, start, count, ir_dim(b, 1));
+}
+
+const struct dim *count_over(struct builder *b, const struct value *x, unsigned axes)
+{
+    const struct dim *count = ir_dim(b, 1);
+    for (int i = 0; i < x->shape.rank; i++)
+        if (axes >> i & 1)
+            count = dim_mul(count, x->shape.dims[i]);
+    return count;
+}
+
+struct value *mean_over(struct builder *b, struct value *x, unsigned axes)
+{
+    struct value *sum = ir_reduce(b, REDUCE_SUM, x, axes);
+    return ir_div(b, sum, ir_cast(b, ir_dim_scalar(b, count_over(b, x, axes)), x->type));
+}

@@ -1,0 +1,151 @@
+// Values that a lowering must know, and the inputs that they come from when it cannot.
+//
+// A lowering that cannot go on marks the value or dim with a question. At the end one sweep, from the last
+// node to the first, carries the marks back to the model's inputs.
+#include <inttypes.h>
+
+#include "onnx/scope.h"
+#include "runtime/elements.h"
+
+struct question {
+    const struct onnx_node *node;
+    const char *name, *what;
+    int64_t opset;
+};
+
+static struct question *question_on(const struct translation *translation, const void *object)
+{
+    return map_get(&translation->asked, &object, sizeof object);
+}
+
+// False if it had a mark already.
+static bool mark(struct translation *translation, const void *object, struct question *question)
+{
+    void **slot = map_slot(translation->module->arena, &translation->asked, &object, sizeof object);
+    if (*slot)
+        return false;
+    *slot = question;
+    return true;
+}
+
+static void mark_dim(struct translation *translation, const struct dim *dim, struct question *question)
+{
+    if (!dim || dim_is_constant(dim) || !mark(translation, dim, question))
+        return;
+    for (int i = 0; i < dim->term_count; i++) {
+        for (int j = 0; j < dim->terms[i].degree; j++) {
+            const struct atom *atom = dim->terms[i].atoms[j];
+            mark(translation, atom->self, question);
+            mark_dim(translation, atom->left, question);
+            mark_dim(translation, atom->right, question);
+        }
+    }
+}
+
+static void mark_value(struct translation *translation, const struct value *value, struct question *question)
+{
+    for (; value && mark(translation, value, question);
+         value = map_get(&translation->captured, &value, sizeof value))
+        for (int i = 0; i < value->shape.rank; i++)
+            mark_dim(translation, value->shape.dims[i], question);
+}
+
+static struct question *ask(struct lowering *op, const char *what)
+{
+    struct question *question = NEW(op->arena, struct question);
+    *question = (struct question){op->node, op->name, what, op->opset};
+    LIST_PUSH(op->arena, &op->scope->translation->questions, question);
+    return question;
+}
+
+static void mark_operands(struct translation *translation, const struct node *node)
+{
+    struct question *question = NULL;
+    for (int i = 0; i < node->output_count && !question; i++)
+        question = question_on(translation, node->outputs[i]);
+    for (int i = 0; node->op == OP_BIND && i < node->dim_count && !question; i++)
+        question = question_on(translation, node->dims[i]);
+    if (!question)
+        return;
+    for (int i = 0; i < node->input_count; i++)
+        mark_value(translation, node->inputs[i], question);
+    for (int i = 0; i < node->dim_count; i++)
+        mark_dim(translation, node->dims[i], question);
+}
+
+void trace_needs(struct translation *translation, const struct graph *graph)
+{
+    struct arena *arena = translation->module->arena;
+    if (translation->questions.count == 0)
+        return;
+    for (int i = translation->graphs.count - 1; i >= 0; i--)
+        for (int j = translation->graphs.items[i]->nodes.count - 1; j >= 0; j--)
+            mark_operands(translation, translation->graphs.items[i]->nodes.items[j]);
+
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const struct graph_port *port = &graph->inputs.items[i];
+        const struct question *question = question_on(translation, port->value);
+        bool contents = question != NULL;
+        for (int axis = 0; axis < port->shape.rank && !question; axis++)
+            question = question_on(translation, port->shape.dims[axis]);
+        if (question)
+            LIST_PUSH(arena, &translation->result.needs,
+                      {port->name, contents, question->name,
+                       arena_format(arena, "%s must be known when the model is compiled", question->what)});
+    }
+    for (int i = 0; i < translation->questions.count && translation->result.needs.count == 0; i++) {
+        const struct question *question = translation->questions.items[i];
+        list_unsupported(translation, question->node, question->name, question->opset,
+                         arena_format(arena, "%s cannot be known before the model runs", question->what));
+    }
+}
+
+int64_t static_size(struct lowering *op, const struct dim *dim, const char *what)
+{
+    dim = dim_resolve(dim);
+    if (dim_is_constant(dim))
+        return dim_value(dim);
+    mark_dim(op->scope->translation, dim, ask(op, what));
+    postpone(op);
+}
+
+struct value *static_value(struct lowering *op, struct value *x, const char *what)
+{
+    struct value *constant = value_is_constant(x) ? x : ir_fold(op->builder, x);
+    if (constant)
+        return constant;
+    mark_value(op->scope->translation, x, ask(op, what));
+    postpone(op);
+}
+
+struct ints static_ints(struct lowering *op, struct value *x, const char *what)
+{
+    if (!type_is_integer(x->type) && x->type != INGOT_BOOL)
+        invalid("expected integers for %s, but found %s", what, type_name(x->type));
+    if (shape_fixed_count(&x->shape) == 0)
+        return (struct ints){0};
+    x = static_value(op, x, what);
+    int64_t count = shape_fixed_count(&x->shape);
+    if (count > MAX_LOWERED_NODES)
+        abandon(INGOT_LIMIT, "found %" PRId64 " integers for %s, over the limit of %d", count, what,
+                MAX_LOWERED_NODES);
+    int64_t *items = NEW_ARRAY(op->arena, int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+        items[i] = element_as_int(x->type, x->data, i);
+    return (struct ints){(int)count, items};
+}
+
+double static_number(struct lowering *op, struct value *x, const char *what)
+{
+    x = static_value(op, x, what);
+    if (shape_fixed_count(&x->shape) != 1)
+        invalid("expected one number for %s, but found the shape %s", what,
+                shape_text(op->builder->module, &x->shape));
+    return element_as_double(x->type, x->data, 0);
+}
+
+struct ints static_axes(struct lowering *op, const char *attribute, int index)
+{
+    struct value *axes = optional_input(op, index);
+    return axes ? static_ints(op, axes, "its axes") : attr_ints(op, attribute);
+}

@@ -1,0 +1,61 @@
+// Lists the families of operators, and finds an operator among them.
+#include "onnx/operators.h"
+
+#include <string.h>
+
+#define FAMILIES(X) \
+    X(activation) \
+    X(arithmetic) \
+    X(cast) \
+    X(constant) \
+    X(einsum) \
+    X(gather) \
+    X(matmul) \
+    X(normalization) \
+    X(pad) \
+    X(reduce) \
+    X(reshape) \
+    X(slice) \
+    X(window)
+
+#define DECLARE(name) extern const struct family name##_family;
+FAMILIES(DECLARE)
+#define ADDRESS(name) &name##_family,
+static const struct family *const families[] = {FAMILIES(ADDRESS)};
+
+const struct operator_row *operator_at(int index)
+{
+    for (int i = 0; i < COUNT_OF(families); i++) {
+        if (index < families[i]->count)
+            return &families[i]->rows[index];
+        index -= families[i]->count;
+    }
+    return NULL;
+}
+
+const struct operator_row *operator_find(struct arena *arena, const char *domain, const char *name,
+                                         long long opset, const char **why)
+{
+    int first = 0;
+    int last = 0;
+    for (int i = 0; i < COUNT_OF(families); i++) {
+        for (const struct operator_row *row = families[i]->rows; row < families[i]->rows + families[i]->count;
+             row++) {
+            if (row->name[0] != name[0] || strcmp(row->name, name) != 0 || strcmp(row->domain, domain) != 0)
+                continue;
+            if (opset >= row->first_opset && opset <= row->last_opset)
+                return row;
+            first = first && first < row->first_opset ? first : row->first_opset;
+            last = last > row->last_opset ? last : row->last_opset;
+        }
+    }
+    if (!first)
+        *why = "the operator is not implemented";
+    else if (opset == 0)
+        *why = "the model imports no opset of the operator's domain";
+    else if (opset > last && last == NEWEST)
+        *why = arena_format(arena, "opset %lld is newer than %d, the last that Ingot knows", opset, last);
+    else
+        *why = arena_format(arena, "the operator is implemented for opsets %d to %d", first, last);
+    return NULL;
+}
