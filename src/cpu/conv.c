@@ -1,0 +1,128 @@
+// Chooses how to run a convolution, and hands it to that algorithm.
+#include "cpu/conv.h"
+
+#include <math.h>
+
+enum {
+    FEW_CHANNELS = 4, // in a group: up to here a tap is too short a segment for the GEMM
+    // The cost model's constants, in cycles. docs/cpu-kernels.md explains them.
+    FMAS_PER_CYCLE = 2,
+    WEIGHT_BYTES_PER_CYCLE = 4,
+    CYCLES_PER_POINT = 4,
+};
+
+static const struct conv_algorithm *const algorithms[] = {
+    [CONV_DIRECT] = &conv_direct,
+    [CONV_GATHERED] = &conv_gathered,
+    [CONV_WINOGRAD] = &conv_winograd,
+    [CONV_DEPTHWISE] = &conv_depthwise,
+};
+
+static bool is_depthwise(const struct conv_shape *shape)
+{
+    return shape->groups > 1 && shape->groups == shape->input_channels &&
+           shape->groups == shape->output_channels;
+}
+
+bool conv_takes_any_layout(const struct conv_shape *shape)
+{
+    return shape->groups == 1 && shape->input_channels <= FEW_CHANNELS;
+}
+
+static bool suits_winograd(const struct conv_shape *shape)
+{
+    const struct window *window = &shape->window;
+    for (int axis = HEIGHT; axis <= WIDTH; axis++)
+        if (window->kernel[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
+            return false;
+    return shape->groups == 1 && window->kernel[DEPTH] == 1;
+}
+
+// For `count` products of `rows` rows, each with weights of its own that come from memory. Prefetching
+// overlaps the arithmetic and the fetching, but imperfectly when they are about as long.
+static double product_cycles(const struct target *target, const struct conv_shape *shape, double count,
+                             double rows)
+{
+    double weights =
+        count * (double)shape->input_channels * (double)round_up(shape->output_channels, target->lanes);
+    double arithmetic = weights * rows / (target->lanes * FMAS_PER_CYCLE);
+    return hypot(arithmetic, weights * sizeof(float) / WEIGHT_BYTES_PER_CYCLE);
+}
+
+static double winograd_cycles(const struct target *target, const struct conv_shape *shape, int variant)
+{
+    const int64_t *output = shape->window.output;
+    int64_t side = winograd_side(variant);
+    double points = (double)((side + 2) * (side + 2));
+    double tiles = (double)(shape->batch * output[DEPTH] * divide_up(output[HEIGHT], side)) *
+                   (double)divide_up(output[WIDTH], side);
+    int64_t vectors =
+        divide_up(shape->input_channels, target->lanes) + divide_up(shape->output_channels, target->lanes);
+    return product_cycles(target, shape, points, tiles) + tiles * points * (double)vectors * CYCLES_PER_POINT;
+}
+
+struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal)
+{
+    if (is_depthwise(nominal))
+        return (struct conv_format){CONV_DEPTHWISE, 0};
+    if (nominal->input_channels <= FEW_CHANNELS * nominal->groups)
+        return (struct conv_format){CONV_GATHERED, 0};
+    struct conv_format best = {CONV_DIRECT, 0};
+    if (!suits_winograd(nominal))
+        return best;
+    double least =
+        product_cycles(target, nominal, 9, (double)nominal->batch * (double)volume(nominal->window.output));
+    for (int variant = 0; variant < WINOGRAD_VARIANTS; variant++) {
+        double cycles = winograd_cycles(target, nominal, variant);
+        if (cycles < least) {
+            least = cycles;
+            best = (struct conv_format){CONV_WINOGRAD, variant};
+        }
+    }
+    return best;
+}
+
+const char *conv_format_name(struct conv_format format)
+{
+    switch (format.algorithm) {
+    case CONV_WINOGRAD:
+        return format.variant == WINOGRAD_4 ? "winograd F(4,3)" : "winograd F(2,3)";
+    case CONV_DEPTHWISE:
+        return "depthwise";
+    case CONV_GATHERED:
+        return "gathered";
+    default:
+        return "direct";
+    }
+}
+
+size_t conv_packed_bytes(const struct target *target, const struct conv_shape *shape,
+                         struct conv_format format)
+{
+    return (size_t)algorithms[format.algorithm]->packed_floats(target, shape, format.variant) * sizeof(float);
+}
+
+void conv_pack(const struct target *target, struct pool *pool, const struct conv_shape *shape,
+               struct conv_format format, const void *weights, const float *scale, float *packed)
+{
+    struct conv_packing packing = {target, shape, format.variant, weights, scale, packed};
+    algorithms[format.algorithm]->pack(pool, &packing);
+}
+
+static bool has_results(const struct conv_shape *shape)
+{
+    return shape->batch > 0 && shape->output_channels > 0 && volume(shape->window.output) > 0;
+}
+
+size_t conv_scratch_bytes(const struct target *target, const struct conv *conv, int threads)
+{
+    return has_results(&conv->shape)
+               ? algorithms[conv->format.algorithm]->scratch_bytes(target, conv, threads)
+               : 0;
+}
+
+void conv_run(const struct machine *machine, const struct conv *conv)
+{
+    if (has_results(&conv->shape))
+        algorithms[conv->format.algorithm]->run(machine, conv);
+}

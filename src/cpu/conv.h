@@ -1,0 +1,49 @@
+// The ways to run a convolution. conv.c chooses among them.
+#ifndef INGOT_CPU_CONV_H
+#define INGOT_CPU_CONV_H
+
+#include "cpu/kernels.h"
+#include "cpu/window.h"
+
+// The values of conv_format.algorithm.
+enum { CONV_DIRECT, CONV_GATHERED, CONV_WINOGRAD, CONV_DEPTHWISE };
+
+struct conv_packing {
+    const struct target *target;
+    const struct conv_shape *shape;
+    int variant;
+    const void *weights;
+    const float *scale;
+    float *packed;
+};
+
+// `run` is called only when there are results.
+struct conv_algorithm {
+    int64_t (*packed_floats)(const struct target *target, const struct conv_shape *shape, int variant);
+    void (*pack)(struct pool *pool, struct conv_packing *packing);
+    size_t (*scratch_bytes)(const struct target *target, const struct conv *conv, int threads);
+    void (*run)(const struct machine *machine, const struct conv *conv);
+};
+
+extern const struct conv_algorithm conv_direct, conv_gathered, conv_winograd, conv_depthwise;
+
+// The output pixels along each side of a variant's tile.
+static inline int64_t winograd_side(int variant)
+{
+    return variant == WINOGRAD_4 ? 4 : 2;
+}
+
+static inline struct results conv_results(const struct conv *conv)
+{
+    return (struct results){
+        .c = conv->output,
+        .bias = conv->epilogue.bias,
+        .addend = conv->residual,
+        .c_stride = conv->output_stride,
+        .addend_stride = conv->residual_stride,
+        .low = conv->epilogue.low,
+        .high = conv->epilogue.high,
+    };
+}
+
+#endif

@@ -1,0 +1,117 @@
+// Finds how many threads are worth starting.
+#include "cpu/cores.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/types.h"
+#include "cpu/pool.h"
+
+enum { MAX_PROCESSORS = 8192 };
+
+static FILE *open_in(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%s/%s", folder, name);
+    return length < (int)sizeof path ? fopen(path, "re") : NULL;
+}
+
+// The number that starts word 0 or 1 of a file, or -1.
+static int64_t read_number(const char *folder, const char *name, int word)
+{
+    FILE *file = open_in(folder, name);
+    if (!file)
+        return -1;
+    char line[64];
+    const char *start = fgets(line, sizeof line, file);
+    fclose(file);
+    if (start && word > 0)
+        start = strchr(start, ' ');
+    if (!start)
+        return -1;
+    char *end;
+    int64_t number = strtoll(start, &end, 10);
+    return end == start ? -1 : number;
+}
+
+int count_cores(const char *root, const cpu_set_t *mask, size_t mask_bytes)
+{
+    bool seen[MAX_PROCESSORS] = {0};
+    int cores = 0;
+    for (int processor = 0; processor < MAX_PROCESSORS; processor++) {
+        if (!CPU_ISSET_S(processor, mask_bytes, mask))
+            continue;
+        char name[96];
+        snprintf(name, sizeof name, "sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", processor);
+        int64_t first_sibling = read_number(root, name, 0);
+        if (first_sibling < 0 || first_sibling >= MAX_PROCESSORS)
+            first_sibling = processor;
+        cores += !seen[first_sibling];
+        seen[first_sibling] = true;
+    }
+    return cores;
+}
+
+static int64_t folder_quota(const char *folder, bool version_2)
+{
+    int64_t quota = read_number(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    int64_t period = read_number(folder, version_2 ? "cpu.max" : "cpu.cfs_period_us", version_2);
+    return quota > 0 && period > 0 ? max_int(quota / period, 1) : INT_MAX;
+}
+
+// A container sees its own group at the mount point, whatever the path says, so the walk ends there.
+static int64_t group_quota(const char *root, char *group, bool version_2)
+{
+    int64_t least = INT_MAX;
+    for (;;) {
+        char folder[PATH_MAX];
+        const char *mount = version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu";
+        if (snprintf(folder, sizeof folder, "%s/%s%s", root, mount, group) < (int)sizeof folder)
+            least = min_int(least, folder_quota(folder, version_2));
+        char *slash = strrchr(group, '/');
+        if (!slash)
+            return least;
+        *slash = '\0';
+    }
+}
+
+static bool names_cpu(char *controllers)
+{
+    while (controllers)
+        if (strcmp(strsep(&controllers, ","), "cpu") == 0)
+            return true;
+    return false;
+}
+
+int cgroup_processors(const char *root)
+{
+    FILE *file = open_in(root, "proc/self/cgroup");
+    if (!file)
+        return INT_MAX;
+    int64_t least = INT_MAX;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, file)) { // number:controllers:path
+        line[strcspn(line, "\n")] = '\0';
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
+        if (!rest)
+            continue;
+        bool version_2 = *controllers == '\0';
+        if (version_2 || names_cpu(controllers))
+            least = min_int(least, group_quota(root, rest, version_2));
+    }
+    fclose(file);
+    return (int)least;
+}
+
+int pool_default_threads(void)
+{
+    cpu_set_t mask[MAX_PROCESSORS / CPU_SETSIZE];
+    int64_t cores = sched_getaffinity(0, sizeof mask, mask) == 0 ? count_cores("", mask, sizeof mask)
+                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)max_int(min_int(cores, cgroup_processors("")), 1);
+}

@@ -1,0 +1,14 @@
+// What Linux says about the processors that this process may use. Paths start at `root`: "" outside tests.
+#ifndef INGOT_CPU_CORES_H
+#define INGOT_CPU_CORES_H
+
+#include <sched.h>
+#include <stddef.h>
+
+// The physical cores among the processors of a mask. A processor of unknown kin counts as one.
+int count_cores(const char *root, const cpu_set_t *mask, size_t mask_bytes);
+
+// The tightest quota, in whole processors, of the process's cgroup and those above it. INT_MAX for none.
+int cgroup_processors(const char *root);
+
+#endif

@@ -1,0 +1,179 @@
+// The GEMM's register tile, and its walk over a block.
+#include <math.h>
+
+#include "cpu/isa/inner.h"
+
+enum {
+    STEPS = 4, // of depth in one turn of the inner loop
+    STEP_BYTES = TILE_COLUMNS * sizeof(float),
+    LINE_BYTES = 64,
+};
+
+// A tile's rows across all the columns of a block.
+struct strip {
+    int64_t row;
+    uintptr_t ahead;    // its share of the next block's first panel
+    int64_t ahead_step; // bytes from one prefetch to the next
+    bool clamps;
+};
+
+typedef vector tile_sums[TILE_ROWS][TILE_VECTORS];
+
+INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *a, int64_t k, const float *b)
+{
+    vector weights[TILE_VECTORS];
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        weights[v] = vector_load(b + v * LANES);
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        vector x = vector_splat(a[row][k]);
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[row][v] = vector_fma(x, weights[v], sums[row][v]);
+    }
+}
+
+INLINE void prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr): may pass the end
+}
+
+INLINE void add_products(int rows, int vectors, tile_sums sums, const struct block *block,
+                         const struct strip *strip, int64_t panel)
+{
+    const float *b = block->b + panel * block->panel_stride;
+    uintptr_t ahead = strip->ahead + panel * block->panel_stride * sizeof(float);
+    int64_t ahead_step = strip->ahead_step, depth = block->depth;
+    const float *const *pointers = block->a + strip->row;
+    for (int64_t segment = block->segments; segment > 0; segment--, pointers += block->rows) {
+        const float *a[TILE_ROWS];
+        UNROLL
+        for (int row = 0; row < rows; row++)
+            a[row] = pointers[row];
+        int64_t k = 0;
+        for (; k < depth - (STEPS - 1); k += STEPS) {
+            UNROLL
+            for (int step = 0; step < STEPS; step++, b += TILE_COLUMNS) {
+                if (step % 2 == 0) {
+                    prefetch(ahead);
+                    ahead += ahead_step;
+                }
+                add_step(rows, vectors, sums, a, k + step, b);
+            }
+        }
+        for (; k < depth; k++, b += TILE_COLUMNS)
+            add_step(rows, vectors, sums, a, k, b);
+    }
+}
+
+// The last vector holds `last` columns.
+INLINE void store_tile(int rows, int vectors, int64_t last, tile_sums sums, const struct results *results,
+                       const struct strip *strip, int64_t column)
+{
+    if (results->addend) {
+        const float *addend = results->addend + strip->row * results->addend_stride + column;
+        UNROLL
+        for (int row = 0; row < rows; row++, addend += results->addend_stride) {
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++)
+                sums[row][v] += vector_load_up_to(addend + v * LANES, v == vectors - 1 ? last : LANES);
+        }
+    }
+    if (strip->clamps) {
+        vector low = vector_splat(results->low), high = vector_splat(results->high);
+        UNROLL
+        for (int row = 0; row < rows; row++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[row][v] = vector_clamp(sums[row][v], low, high);
+        }
+    }
+    int64_t stride = results->c_stride;
+    float *c = results->c + strip->row * stride + column;
+    UNROLL
+    for (int row = 0; row < rows; row++, c += stride) {
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            vector_store_up_to(c + v * LANES, sums[row][v], v == vectors - 1 ? last : LANES);
+    }
+}
+
+INLINE void multiply_tile(int rows, int vectors, int64_t last, const struct block *block,
+                          const struct strip *strip, int64_t panel)
+{
+    int64_t column = panel * TILE_COLUMNS;
+    tile_sums sums;
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++) {
+        vector bias = load_bias(&block->results, column + v * LANES, v == vectors - 1 ? last : LANES);
+        UNROLL
+        for (int row = 0; row < rows; row++)
+            sums[row][v] = bias;
+    }
+    add_products(rows, vectors, sums, block, strip, panel);
+    store_tile(rows, vectors, last, sums, &block->results, strip, column);
+}
+
+INLINE void multiply_whole_panels(int rows, const struct block *block, const struct strip *strip)
+{
+    for (int64_t panel = 0; panel < block->columns / TILE_COLUMNS; panel++)
+        multiply_tile(rows, TILE_VECTORS, LANES, block, strip, panel);
+}
+
+INLINE void multiply_last_panel(int rows, const struct block *block, const struct strip *strip)
+{
+    int64_t panel = block->columns / TILE_COLUMNS, columns = block->columns % TILE_COLUMNS;
+    UNROLL
+    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++)
+        if (divide_up(columns, LANES) == vectors)
+            multiply_tile(rows, vectors, columns - (int64_t)(vectors - 1) * LANES, block, strip, panel);
+}
+
+// A function for each height keeps the register allocator's problem small.
+#define DEFINE_STRIPS(rows) \
+    static void whole_panels_##rows(const struct block *block, const struct strip *strip) \
+    { \
+        multiply_whole_panels(rows, block, strip); \
+    } \
+    static void last_panel_##rows(const struct block *block, const struct strip *strip) \
+    { \
+        multiply_last_panel(rows, block, strip); \
+    }
+
+DEFINE_STRIPS(1)
+DEFINE_STRIPS(2)
+DEFINE_STRIPS(3)
+DEFINE_STRIPS(4)
+DEFINE_STRIPS(5)
+DEFINE_STRIPS(6)
+
+static const struct {
+    void (*whole_panels)(const struct block *block, const struct strip *strip);
+    void (*last_panel)(const struct block *block, const struct strip *strip);
+} strips[] = {
+    {whole_panels_1, last_panel_1}, {whole_panels_2, last_panel_2}, {whole_panels_3, last_panel_3},
+    {whole_panels_4, last_panel_4}, {whole_panels_5, last_panel_5}, {whole_panels_6, last_panel_6},
+};
+_Static_assert(sizeof strips / sizeof strips[0] == TILE_ROWS, "a strip for each height");
+
+// Rows are shared evenly, since a low tile has too few sums to hide the FMA's latency: 49 = 4 x 6 + 5 x 5.
+// So is the next block of B, which then arrives at a steady rate.
+void ISA_NAME(multiply)(const struct block *block)
+{
+    int count = (int)divide_up(block->rows, TILE_ROWS);
+    int height = (int)block->rows / count, taller = (int)block->rows % count;
+    struct strip strip = {
+        .ahead = (uintptr_t)block->next_b,
+        .ahead_step = (2 * STEP_BYTES + count - 1) / count,
+        .clamps = block->results.low != -INFINITY || block->results.high != INFINITY,
+    };
+    for (int index = 0; index < count; index++) {
+        int rows = height + (index < taller);
+        strips[rows - 1].whole_panels(block, &strip);
+        if (block->columns % TILE_COLUMNS != 0)
+            strips[rows - 1].last_panel(block, &strip);
+        strip.row += rows;
+        strip.ahead += strip.ahead_step * (block->segments * block->depth / 2);
+    }
+}

@@ -1,0 +1,14 @@
+// The table through which portable code reaches this instruction set's kernels.
+#include "cpu/isa/inner.h"
+
+const struct kernels ISA_NAME(kernels) = {
+    .multiply = ISA_NAME(multiply),
+    .multiply_thin = ISA_NAME(multiply_thin),
+    .gather_runs = ISA_NAME(gather_runs),
+    .winograd_inputs = {[WINOGRAD_2] = ISA_NAME(winograd_input_2), [WINOGRAD_4] = ISA_NAME(winograd_input_4)},
+    .winograd_outputs =
+        {[WINOGRAD_2] = ISA_NAME(winograd_output_2), [WINOGRAD_4] = ISA_NAME(winograd_output_4)},
+    .depthwise = ISA_NAME(depthwise_kernels),
+    .pool_max = ISA_NAME(pool_max),
+    .pool_average = ISA_NAME(pool_average),
+};

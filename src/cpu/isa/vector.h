@@ -1,0 +1,168 @@
+// Vectors of floats: all that the kernels know about an instruction set, in one section for each.
+//
+// LANES, TILE_ROWS and TILE_VECTORS match the set's row in target.c. +, - and * work on vectors as they are.
+// Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to LANES.
+// vector_max and vector_min return their second operand if it is NaN.
+#ifndef INGOT_CPU_ISA_VECTOR_H
+#define INGOT_CPU_ISA_VECTOR_H
+
+#include <stdint.h>
+#include <string.h>
+
+// Kernels are specialised by inlining with constant arguments, and their arrays must end up in registers.
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 32")
+#endif
+
+#if defined(INGOT_ISA_AVX2)
+
+#include <immintrin.h>
+
+enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
+typedef float vector __attribute__((vector_size(32)));
+
+INLINE vector vector_splat(float x)
+{
+    return _mm256_set1_ps(x);
+}
+
+INLINE vector vector_load(const float *source)
+{
+    return _mm256_loadu_ps(source);
+}
+
+INLINE void vector_store(float *target, vector x)
+{
+    _mm256_storeu_ps(target, x);
+}
+
+INLINE __m256i first_lanes(int64_t count)
+{
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+INLINE vector vector_load_part(const float *source, int64_t count)
+{
+    return _mm256_maskload_ps(source, first_lanes(count));
+}
+
+INLINE void vector_store_part(float *target, vector x, int64_t count)
+{
+    _mm256_maskstore_ps(target, first_lanes(count), x);
+}
+
+INLINE vector vector_fma(vector a, vector b, vector c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE vector vector_max(vector a, vector b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE vector vector_min(vector a, vector b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+#elif defined(INGOT_ISA_PORTABLE)
+
+enum { LANES = 4, TILE_ROWS = 6, TILE_VECTORS = 2 };
+typedef float vector __attribute__((vector_size(16)));
+
+INLINE vector vector_splat(float x)
+{
+    return (vector){x, x, x, x};
+}
+
+INLINE vector vector_load(const float *source)
+{
+    vector x;
+    memcpy(&x, source, sizeof x);
+    return x;
+}
+
+INLINE void vector_store(float *target, vector x)
+{
+    memcpy(target, &x, sizeof x);
+}
+
+INLINE vector vector_load_part(const float *source, int64_t count)
+{
+    return (vector){source[0], count > 1 ? source[1] : 0, count > 2 ? source[2] : 0,
+                    count > 3 ? source[3] : 0};
+}
+
+INLINE void vector_store_part(float *target, vector x, int64_t count)
+{
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        if (lane < count)
+            target[lane] = x[lane];
+}
+
+INLINE vector vector_fma(vector a, vector b, vector c)
+{
+    return a * b + c;
+}
+
+INLINE vector vector_max(vector a, vector b)
+{
+    __typeof__(a > b) first = a > b;
+    return (vector)((first & (__typeof__(first))a) | (~first & (__typeof__(first))b));
+}
+
+INLINE vector vector_min(vector a, vector b)
+{
+    __typeof__(a < b) first = a < b;
+    return (vector)((first & (__typeof__(first))a) | (~first & (__typeof__(first))b));
+}
+
+#else
+#error "this file is built once for each instruction set: see cmake/folders.cmake"
+#endif
+
+enum { TILE_COLUMNS = TILE_VECTORS * LANES };
+
+// These take any positive count, and touch at most a vector.
+INLINE vector vector_load_up_to(const float *source, int64_t count)
+{
+    return count >= LANES ? vector_load(source) : vector_load_part(source, count);
+}
+
+INLINE void vector_store_up_to(float *target, vector x, int64_t count)
+{
+    if (count >= LANES)
+        vector_store(target, x);
+    else
+        vector_store_part(target, x, count);
+}
+
+INLINE vector vector_clamp(vector x, vector low, vector high)
+{
+    return vector_min(high, vector_max(low, x));
+}
+
+// NaN if either is: a lane of all ones is a NaN.
+INLINE vector vector_max_or_nan(vector a, vector b)
+{
+    __typeof__(a != b) is_nan = a != a; // NOLINT(misc-redundant-expression)
+    return (vector)((__typeof__(is_nan))vector_max(a, b) | is_nan);
+}
+
+INLINE float vector_sum(vector x)
+{
+    UNROLL
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLL
+        for (int lane = 0; lane < half; lane++)
+            x[lane] += x[lane + half];
+    }
+    return x[0];
+}
+
+#endif

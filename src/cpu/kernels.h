@@ -1,0 +1,113 @@
+// The inner kernels, which isa/ builds once for each instruction set. Strides count floats, and no size is 0
+// unless a comment says so.
+#ifndef INGOT_CPU_KERNELS_H
+#define INGOT_CPU_KERNELS_H
+
+#include "base/types.h"
+#include "cpu/target.h"
+
+// What padding points to. No kernel reads more than this many floats from one pointer of a table.
+enum { ZEROS = 1024 };
+extern const float zeros[ZEROS];
+
+// c = min(max(sum + bias + addend, low), high), for a matrix of results with a row for each pixel.
+struct results {
+    float *c;
+    const float *bias;   // or NULL
+    const float *addend; // or NULL; may be `c`
+    int64_t c_stride, addend_stride;
+    float low, high;
+};
+
+// A block of a matrix product. Each row of A comes in segments, each found through a pointer: that is how one
+// kernel serves any row stride and convolution too. Every sum is taken in order of depth.
+struct block {
+    int64_t rows, columns;
+    int64_t segments, depth; // of a segment; may be 0
+    const float *const *a;   // [segments][rows]
+    const float *b;          // panels of [segments x depth][tile_columns], padded with zeros
+    const float *next_b;     // panels like those, to fetch into L2 meanwhile
+    int64_t panel_stride;
+    struct results results;
+};
+
+// One row of a product whose B is read where it lies. One of B's strides is 1.
+struct thin_row {
+    int64_t columns, depth;
+    const float *a, *b;
+    int64_t b_row_stride, b_column_stride;
+    struct results results;
+};
+
+// Winograd's F(side, 3) turns a patch of (side + 2)^2 pixels into as many points, and those into side^2
+// pixels.
+enum winograd_variant { WINOGRAD_2, WINOGRAD_4, WINOGRAD_VARIANTS };
+enum { MAX_PATCH_SIDE = 6 };
+
+// Writes whole vectors: rows of `points` are padded.
+typedef void winograd_input(const float *const *patch, int64_t channels, float *points, int64_t point_stride);
+
+struct winograd_tile {
+    const float *points; // padded to whole vectors
+    int64_t point_stride, channels;
+    int64_t height, width; // the part that lies inside the image
+    int64_t image_width;
+    struct results results;
+};
+
+// Neighbouring output pixels of a depthwise convolution. With a 7-wide kernel, 7 fill 16 registers.
+enum { DEPTHWISE_PIXELS = 7 };
+
+struct depthwise_run {
+    int64_t pixels, channels;
+    int64_t lines;               // rows of the window; may be 0
+    const float *const *inputs;  // [lines][(DEPTHWISE_PIXELS - 1) x stride + width]
+    const float *const *weights; // [lines], each [width][weight_stride], padded to whole vectors
+    int64_t weight_stride;
+    struct results results;
+};
+
+struct depthwise_kernel {
+    int width, stride;
+    void (*run)(const struct depthwise_run *run);
+};
+
+enum { DEPTHWISE_KERNELS = 7 }; // the last has width and stride 1: it takes any window, a tap to a line
+
+// One output pixel of a pooling.
+struct pooling_window {
+    const float *input;
+    int64_t counts[3], strides[3]; // a count may be 0
+    int64_t channels;
+    float divisor; // for an average
+    float *output;
+};
+
+struct kernels {
+    void (*multiply)(const struct block *block);
+    void (*multiply_thin)(const struct thin_row *row);
+    // Sets target[i] = source[offsets[i]] for `count` floats, which lie in runs of `run` neighbours.
+    // May read and write up to a vector beyond each run.
+    void (*gather_runs)(float *target, const float *source, const int64_t *offsets, int64_t count,
+                        int64_t run);
+    winograd_input *winograd_inputs[WINOGRAD_VARIANTS];
+    void (*winograd_outputs[WINOGRAD_VARIANTS])(const struct winograd_tile *tile);
+    const struct depthwise_kernel *depthwise;
+    void (*pool_max)(const struct pooling_window *window);
+    void (*pool_average)(const struct pooling_window *window);
+};
+
+const struct kernels *kernels_for(const struct target *target);
+
+// The same results, from a later row and column on.
+static inline struct results results_at(struct results results, int64_t row, int64_t column)
+{
+    results.c += row * results.c_stride + column;
+    if (results.bias)
+        results.bias += column;
+    if (results.addend)
+        results.addend += row * results.addend_stride + column;
+    return results;
+}
+
+#endif

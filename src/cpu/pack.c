@@ -1,0 +1,134 @@
+// Packs matrices into panels.
+#include "cpu/pack.h"
+
+enum {
+    SHARED_FLOATS = 1 << 15, // less is packed before a worker wakes
+    TASK_COLUMNS = 64,
+    BAND_ROWS = 32, // of a row-major source, read across all of a task's panels
+};
+
+static quad load_quad(const void *source, int64_t index)
+{
+    quad x;
+    memcpy(&x, weights_at(source, index), sizeof x);
+    return x;
+}
+
+static void store_quad(float *target, quad x)
+{
+    memcpy(target, &x, sizeof x);
+}
+
+// Four columns that are each contiguous. Returns the rows done.
+static int64_t transpose_quads(const void *source, int64_t stride, int64_t rows, float *target, int64_t width)
+{
+    int64_t row = 0;
+    for (; row + QUAD <= rows; row += QUAD, target += QUAD * width) {
+        quad a = load_quad(source, row), b = load_quad(source, stride + row);
+        quad c = load_quad(source, 2 * stride + row), d = load_quad(source, 3 * stride + row);
+        quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+        quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+        store_quad(target, (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]});
+        store_quad(target + width, (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]});
+        store_quad(target + 2 * width, (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]});
+        store_quad(target + 3 * width, (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]});
+    }
+    return row;
+}
+
+// Four columns, of which `count` exist.
+static void pack_quads(const struct unpacked *source, int64_t column, int64_t count, float *target,
+                       int64_t width)
+{
+    int64_t rows = source->rows, down = source->row_stride, across = source->column_stride, row = 0;
+    if (count < QUAD) {
+        for (; row < rows; row++)
+            for (int64_t i = 0; i < QUAD; i++)
+                target[row * width + i] =
+                    i < count ? load_weight(source->data, row * down + (column + i) * across) : 0;
+        return;
+    }
+    const void *data = weights_at(source->data, column * across);
+    if (down == 1)
+        row = transpose_quads(data, across, rows, target, width);
+    for (; row < rows; row++) {
+        int64_t at = row * down;
+        store_quad(target + row * width,
+                   (quad){load_weight(data, at), load_weight(data, at + across),
+                          load_weight(data, at + 2 * across), load_weight(data, at + 3 * across)});
+    }
+}
+
+static void copy_rows(const void *source, int64_t stride, int64_t rows, float *panel, int64_t width)
+{
+    for (int64_t row = 0; row < rows; row++, panel += width)
+        for (int64_t i = 0; i < width; i += (int64_t)2 * QUAD)
+            memcpy(panel + i, weights_at(source, row * stride + i), 2 * sizeof(quad));
+}
+
+static void scale_panel(const float *scale, int64_t columns, int64_t rows, float *panel, int64_t width)
+{
+    float factors[MAX_TILE_COLUMNS] = {0};
+    memcpy(factors, scale, (size_t)columns * sizeof(float));
+    for (int64_t row = 0; row < rows; row++, panel += width)
+        for (int64_t i = 0; i < width; i += QUAD)
+            store_quad(panel + i, load_quad(panel, i) * load_quad(factors, i));
+}
+
+void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
+                 int64_t panel_stride)
+{
+    int64_t width = target->tile_columns;
+    for (int64_t column = 0; column < source->columns; column += width, panels += panel_stride) {
+        int64_t columns = min_int(width, source->columns - column);
+        if (source->column_stride == 1 && columns == width)
+            copy_rows(weights_at(source->data, column), source->row_stride, source->rows, panels, width);
+        else
+            for (int64_t i = 0; i < width; i += QUAD)
+                pack_quads(source, column + i, columns - i, panels + i, width);
+        if (source->scale)
+            scale_panel(source->scale + column, columns, source->rows, panels, width);
+    }
+}
+
+void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument)
+{
+    if (floats > 0)
+        pool_run(floats >= SHARED_FLOATS ? pool : NULL, count, task, argument);
+}
+
+size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n)
+{
+    return (size_t)(k * round_up(n, target->tile_columns)) * sizeof(float);
+}
+
+struct packing {
+    const struct target *target;
+    struct unpacked source;
+    float *packed;
+};
+
+static void pack_columns(void *argument, int64_t index, int thread)
+{
+    (void)thread;
+    const struct packing *packing = argument;
+    const struct unpacked *whole = &packing->source;
+    int64_t column = index * TASK_COLUMNS, width = packing->target->tile_columns;
+    int64_t band = whole->row_stride == 1 ? 8 * BAND_ROWS : BAND_ROWS;
+    struct unpacked part = *whole;
+    part.columns = min_int(TASK_COLUMNS, whole->columns - column);
+    part.scale = whole->scale ? whole->scale + column : NULL;
+    for (int64_t row = 0; row < whole->rows; row += band) {
+        part.data = weights_at(whole->data, row * whole->row_stride + column * whole->column_stride);
+        part.rows = min_int(band, whole->rows - row);
+        pack_panels(packing->target, &part, packing->packed + column * whole->rows + row * width,
+                    whole->rows * width);
+    }
+}
+
+void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
+                 int64_t row_stride, int64_t column_stride, const float *scale, float *packed)
+{
+    struct packing packing = {target, {weights, k, n, row_stride, column_stride, scale}, packed};
+    run_packing(pool, k * n, divide_up(n, TASK_COLUMNS), pack_columns, &packing);
+}

@@ -1,0 +1,214 @@
+// Cuts a product into tasks, and a task into blocks that fit the caches.
+//
+// Only the slices of the depth decide the order of a sum, and they depend on nothing but the depth. So rows
+// and columns are free to be cut to suit the threads.
+#include "cpu/product.h"
+
+#include <math.h>
+
+#include "cpu/pack.h"
+#include "cpu/spread.h"
+
+enum {
+    MAX_ROWS = 256,
+    MAX_SEGMENTS = 16,
+    MIN_COLUMNS = 64,
+    MAX_COLUMNS = 256,
+    B_BLOCK_FLOATS = BLOCK_DEPTH * MIN_COLUMNS,
+    TASKS_PER_THREAD = 4, // lets a fast thread relieve a slow one
+    STREAMED_ROWS = 8,    // fetching a weight takes as long as using it for this many rows
+    POINTER_BYTES = sizeof(float *) * MAX_ROWS * MAX_SEGMENTS,
+    COPY_BYTES = sizeof(float) * MAX_ROWS * COPY_STRIDE,
+    B_BLOCK_BYTES = sizeof(float) * B_BLOCK_FLOATS,
+};
+
+struct plan {
+    const struct machine *machine;
+    const struct product *product;
+    int64_t slices, slice_segments, slice_depth, pieces; // pieces of one segment
+    int64_t panels, block_columns;
+    int64_t row_parts, column_parts;
+};
+
+struct task {
+    struct operands operands;
+    struct row_request request;
+    int64_t column_begin, column_end;
+    float *b_block;
+    int thread;
+};
+
+size_t product_scratch_bytes(bool copies_rows, bool is_packed, int threads)
+{
+    return (size_t)threads *
+           (POINTER_BYTES + (copies_rows ? COPY_BYTES : 0) + (is_packed ? 0 : B_BLOCK_BYTES));
+}
+
+static void plan_slices(struct plan *plan)
+{
+    const struct product *product = plan->product;
+    int64_t units = max_int(divide_up(product->segment_depth, product->depth_unit), 1);
+    plan->pieces = divide_up(units, TUNE(DEPTH, BLOCK_DEPTH) / product->depth_unit);
+    plan->slice_depth = max_int(divide_up(units, plan->pieces) * product->depth_unit, 1);
+    int64_t most = plan->pieces > 1 ? 1 : min_int(TUNE(DEPTH, BLOCK_DEPTH) / plan->slice_depth, MAX_SEGMENTS);
+    int64_t groups = divide_up(product->segments, most);
+    plan->slice_segments = divide_up(product->segments, groups);
+    plan->slices = groups * plan->pieces;
+}
+
+static struct slice slice_at(const struct plan *plan, int64_t index)
+{
+    struct slice slice = {.segment = index / plan->pieces * plan->slice_segments,
+                          .offset = index % plan->pieces * plan->slice_depth};
+    slice.segments = min_int(plan->slice_segments, plan->product->segments - slice.segment);
+    slice.depth = min_int(plan->slice_depth, plan->product->segment_depth - slice.offset);
+    return slice;
+}
+
+// Threads that share rows each read all of B, and threads that share columns all of A: they repeat the
+// smaller.
+static void plan_tasks(struct plan *plan, int threads)
+{
+    const struct product *product = plan->product;
+    const struct target *target = plan->machine->target;
+    int64_t depth = plan->slice_segments * plan->slice_depth;
+    int64_t rows = TUNE(A_FLOATS, target->l2_bytes / 2 / (int64_t)sizeof(float)) / depth;
+    rows = min_int(max_int(rows, MAX_ROWS / 4), TUNE(MAX_ROWS, MAX_ROWS));
+    plan->panels = divide_up(product->n, target->tile_columns);
+    plan->block_columns =
+        min_int(max_int(TUNE(B_FLOATS, B_BLOCK_FLOATS) / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
+    plan->row_parts = divide_up(product->m, rows);
+    plan->column_parts = 1;
+    int64_t wanted = divide_up((int64_t)threads * TUNE(TASKS, TASKS_PER_THREAD), product->batches);
+    if (threads == 1 || wanted == 1)
+        return;
+    if (product->m > product->n || product->copies_rows) {
+        int64_t most = max_int(product->m / ((int64_t)4 * target->tile_rows), 1);
+        plan->row_parts = max_int(plan->row_parts, min_int(wanted, most));
+    }
+    if (plan->row_parts > threads)
+        plan->row_parts = min_int(round_up(plan->row_parts, threads), product->m);
+    if (plan->row_parts >= wanted)
+        return;
+    int64_t parts = min_int(divide_up(wanted, plan->row_parts), divide_up(product->n, MIN_COLUMNS));
+    while (parts < plan->panels && product->batches * plan->row_parts * parts % threads != 0)
+        parts++;
+    plan->column_parts = parts;
+}
+
+static const float *packed_block(const struct plan *plan, const struct task *task, struct slice slice,
+                                 int64_t column)
+{
+    const struct product *product = plan->product;
+    int64_t k = slice.segment * product->segment_depth + slice.offset;
+    return task->operands.b + column * product->segments * product->segment_depth +
+           k * plan->machine->target->tile_columns;
+}
+
+// The block that this thread will most likely want next: a thread's tasks run on across the columns.
+static const float *next_block(const struct plan *plan, const struct task *task, int64_t slice,
+                               int64_t column)
+{
+    if (column < task->column_end)
+        return packed_block(plan, task, task->request.slice, column);
+    if (slice + 1 < plan->slices)
+        return packed_block(plan, task, slice_at(plan, slice + 1), task->column_begin);
+    return packed_block(plan, task, (struct slice){0}, column < plan->product->n ? column : 0);
+}
+
+static void find_b(const struct plan *plan, const struct task *task, int64_t slice, int64_t column,
+                   struct block *block)
+{
+    const struct product *product = plan->product;
+    const struct target *target = plan->machine->target;
+    if (product->is_packed) {
+        block->b = packed_block(plan, task, task->request.slice, column);
+        block->next_b = next_block(plan, task, slice, column + block->columns);
+        block->panel_stride = product->segments * product->segment_depth * target->tile_columns;
+        return;
+    }
+    int64_t down = product->b_row_stride, across = product->b_column_stride;
+    const float *corner = task->operands.b + task->request.slice.offset * down + column * across;
+    block->b = block->next_b = task->b_block;
+    block->panel_stride = block->depth * target->tile_columns;
+    pack_panels(target, &(struct unpacked){corner, block->depth, block->columns, down, across, NULL},
+                task->b_block, block->panel_stride);
+}
+
+// The first slice adds the bias and the residual, later ones what is there, and the last one clamps.
+static struct results slice_results(struct results results, bool is_first, bool is_last)
+{
+    if (!is_first) {
+        results.bias = NULL;
+        results.addend = results.c;
+        results.addend_stride = results.c_stride;
+    }
+    if (!is_last) {
+        results.low = -INFINITY;
+        results.high = INFINITY;
+    }
+    return results;
+}
+
+static void run_slice(const struct plan *plan, struct task *task, int64_t slice)
+{
+    const struct product *product = plan->product;
+    struct row_request *request = &task->request;
+    request->slice = slice_at(plan, slice);
+    struct block block = {.rows = request->rows, .depth = request->slice.depth, .a = request->pointers};
+    if (block.depth > 0) {
+        block.segments = request->slice.segments;
+        product->find_rows(product->source, request);
+    }
+    bool is_last = slice == plan->slices - 1;
+    struct results results = slice_results(task->operands.results, slice == 0, is_last);
+    for (int64_t column = task->column_begin; column < task->column_end; column += block.columns) {
+        block.columns = min_int(plan->block_columns, task->column_end - column);
+        block.results = results_at(results, request->row, column);
+        block.b = block.next_b = zeros;
+        if (block.depth > 0)
+            find_b(plan, task, slice, column, &block);
+        kernels_for(plan->machine->target)->multiply(&block);
+        if (is_last)
+            call_hook(product->epilogue, task->thread, task->operands.first_row + request->row, block.rows,
+                      task->operands.first_column + column, block.columns);
+    }
+}
+
+static void run_task(void *argument, int64_t index, int thread)
+{
+    const struct plan *plan = argument;
+    const struct product *product = plan->product;
+    int64_t column_part = index % plan->column_parts, row_part = index / plan->column_parts % plan->row_parts;
+    int64_t width = plan->machine->target->tile_columns;
+    char *scratch = plan->machine->scratch;
+    scratch += product_scratch_bytes(product->copies_rows, product->is_packed, thread);
+    struct task task = {
+        .operands = product->find_operands(product->source, index / plan->column_parts / plan->row_parts),
+        .column_begin = part_start(plan->panels, plan->column_parts, column_part) * width,
+        .column_end =
+            min_int(part_start(plan->panels, plan->column_parts, column_part + 1) * width, product->n),
+        .b_block = (float *)(scratch + POINTER_BYTES + (product->copies_rows ? COPY_BYTES : 0)),
+        .thread = thread,
+    };
+    task.request.a = task.operands.a;
+    task.request.row = part_start(product->m, plan->row_parts, row_part);
+    task.request.rows = part_start(product->m, plan->row_parts, row_part + 1) - task.request.row;
+    task.request.pointers = (const float **)scratch;
+    task.request.copies = (float *)(scratch + POINTER_BYTES);
+    for (int64_t slice = 0; slice < plan->slices; slice++)
+        run_slice(plan, &task, slice);
+}
+
+void product_run(const struct machine *machine, const struct product *product)
+{
+    if (product->batches == 0 || product->m == 0 || product->n == 0)
+        return;
+    double work = (double)product->batches * (double)max_int(product->m, STREAMED_ROWS) * (double)product->n *
+                  (double)(product->segments * product->segment_depth + 1);
+    int threads = threads_for(machine->pool, work);
+    struct plan plan = {.machine = machine, .product = product};
+    plan_slices(&plan);
+    plan_tasks(&plan, threads);
+    spread(machine->pool, threads, product->batches * plan.row_parts * plan.column_parts, run_task, &plan);
+}

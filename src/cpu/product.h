@@ -1,0 +1,52 @@
+// The blocked matrix product behind matmul and direct convolution, which differ in where the rows of A lie.
+#ifndef INGOT_CPU_PRODUCT_H
+#define INGOT_CPU_PRODUCT_H
+
+#include "cpu/heavy.h"
+#include "cpu/kernels.h"
+
+#ifndef TUNE
+#define TUNE(name, value) value
+#endif
+
+enum {
+    BLOCK_DEPTH = 512,
+    COPY_STRIDE = BLOCK_DEPTH + 16, // a line more, for gather_runs and to spread rows over the cache's sets
+};
+
+// One product of a batch.
+struct operands {
+    const float *a, *b;
+    struct results results;
+    int64_t first_row, first_column; // as the hook counts them
+};
+
+// A part of the depth: whole segments, or a piece of one.
+struct slice {
+    int64_t segment, segments, offset, depth;
+};
+
+struct row_request {
+    const float *a;
+    int64_t row, rows;
+    struct slice slice;
+    const float **pointers; // to fill: [segments][rows]
+    float *copies;          // [rows][COPY_STRIDE], if the product `copies_rows`
+};
+
+struct product {
+    int64_t batches, m, n;
+    int64_t segments, segment_depth; // k is their product
+    int64_t depth_unit;              // a segment is cut only at multiples of this, at most BLOCK_DEPTH
+    bool copies_rows, is_packed;
+    int64_t b_row_stride, b_column_stride; // unless it is packed
+    const struct epilogue *epilogue;
+    const void *source;
+    struct operands (*find_operands)(const void *source, int64_t batch);
+    void (*find_rows)(const void *source, const struct row_request *request);
+};
+
+size_t product_scratch_bytes(bool copies_rows, bool is_packed, int threads);
+void product_run(const struct machine *machine, const struct product *product);
+
+#endif
