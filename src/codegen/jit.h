@@ -20,12 +20,13 @@ struct jit_result {
     const char *failure;      // why some item has no function, or NULL
 };
 
-// Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It abandons only for lack of
-// memory: a compiler that is missing, fails or hangs is a `failure`.
-struct jit_result jit_build(struct arena *arena, const struct target *target, struct jit_item *items, int count,
-                            int jobs, struct stage_log *log);
+// Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It abandons only for lack
+// of memory: a compiler that is missing, fails or hangs is a `failure`.
+struct jit_result jit_build(struct arena *arena, const struct target *target, struct jit_item *items,
+                            int count, int jobs, struct stage_log *log);
 
 // The C function for one nest, without the prelude that all share.
 const char *jit_source(struct arena *arena, const struct target *target, const struct nest *nest);
+const char *jit_prelude(void);
 
 #endif

@@ -70,7 +70,7 @@ static bool puts_reduction(const struct step *step)
 static void start_reduction(const struct evaluation *evaluation, int index, int64_t count)
 {
     struct local local = evaluation->nest->locals[index];
-    enum lane lane = is_f32_sum(local) ? LANE_F64 : local.lane;
+    enum lane lane = local_is_f32_sum(local) ? LANE_F64 : local.lane;
     union lane_value start = reduction_start(local.kind, lane);
     struct view views[] = {{evaluation->locals[index].totals, 0}, {(char *)&start, 0}};
     evaluation->ops->repeat[lane](views, 1, round_up(count, 4));
@@ -79,7 +79,7 @@ static void start_reduction(const struct evaluation *evaluation, int index, int6
 static void finish_reduction(const struct evaluation *evaluation, int index, int64_t count)
 {
     struct view views[] = {{evaluation->locals[index].values, 0}, {evaluation->locals[index].totals, 0}};
-    if (is_f32_sum(evaluation->nest->locals[index]))
+    if (local_is_f32_sum(evaluation->nest->locals[index]))
         evaluation->ops->convert[LANE_F32][LANE_F64](views, 1, count);
 }
 

@@ -154,19 +154,6 @@ static void plan_step(const struct evaluation *evaluation, const struct stage *s
     step->fixed &= pure;
 }
 
-static int count_operands(const struct instruction *instruction)
-{
-    static const int of_op[] = {
-#define X(id, name, operands, domain, cost) operands,
-        SCALAR_OPS(X)
-#undef X
-    };
-    static const int of_kind[] = {
-        [INSTRUCTION_CONVERT] = 1, [INSTRUCTION_NARROW] = 1, [INSTRUCTION_INDEX] = 2,
-        [INSTRUCTION_LOAD] = 1,    [INSTRUCTION_STORE] = 2,  [INSTRUCTION_PUT] = 1};
-    return instruction->kind == INSTRUCTION_SCALAR ? of_op[instruction->op] : of_kind[instruction->kind];
-}
-
 static void plan_steps(const struct evaluation *evaluation, const struct stage *stage, struct step *steps)
 {
     int last_store = NO_OPERAND;
@@ -174,7 +161,7 @@ static void plan_steps(const struct evaluation *evaluation, const struct stage *
         const struct instruction *instruction = &stage->instructions[i];
         struct step *step = &steps[i];
         *step = (struct step){.instruction = instruction, .last_use = i, .fixed = true};
-        step->operand_count = count_operands(instruction);
+        step->operand_count = instruction_operand_count(instruction);
         for (int k = 0; k < step->operand_count; k++) {
             if (instruction->operands[k] == NO_OPERAND)
                 continue;
@@ -260,7 +247,7 @@ void plan_evaluation(struct evaluation *evaluation, enum isa isa, const struct n
         local->values = local->totals = slots.unused;
         slots.unused +=
             nest->locals[i].kind == LOCAL_ELEMENT ? layout.element_local_bytes : layout.slot_bytes;
-        if (is_f32_sum(nest->locals[i]))
+        if (local_is_f32_sum(nest->locals[i]))
             local->totals = take_slot(&slots);
     }
     for (int k = 0; k < 3; k++)

@@ -65,9 +65,4 @@ static inline int64_t loop_extent(const struct nest *nest, const int64_t *dims, 
     return loop == NO_LOOP ? 1 : amount_value(nest->extents[loop], dims);
 }
 
-static inline bool is_f32_sum(struct local local)
-{
-    return local.kind == LOCAL_SUM && local.lane == LANE_F32;
-}
-
 #endif

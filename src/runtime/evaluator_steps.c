@@ -169,10 +169,10 @@ static void reduce(const struct evaluation *evaluation, int index, struct view v
     enum scalar_op op = reduction_op(local.kind);
     struct view totals = {evaluation->locals[index].totals, 0};
     tile_loop *loop =
-        is_f32_sum(local) ? evaluation->ops->add_to_doubles : evaluation->ops->op[local.lane][op];
+        local_is_f32_sum(local) ? evaluation->ops->add_to_doubles : evaluation->ops->op[local.lane][op];
     if (!evaluation->nest->by_columns) {
         loop = evaluation->ops->fold[local.lane][op];
-        totals.pitch = lane_size(is_f32_sum(local) ? LANE_F64 : local.lane);
+        totals.pitch = lane_size(local_is_f32_sum(local) ? LANE_F64 : local.lane);
     }
     loop((struct view[]){totals, value, totals}, evaluation->rows, evaluation->columns);
 }

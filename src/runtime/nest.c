@@ -92,3 +92,16 @@ union lane_value reduction_start(enum local_kind kind, enum lane lane)
                        {.u64 = UINT64_MAX}}};
     return starts[kind][lane];
 }
+
+int instruction_operand_count(const struct instruction *instruction)
+{
+    static const int of_op[] = {
+#define X(id, name, operands, domain, cost) operands,
+        SCALAR_OPS(X)
+#undef X
+    };
+    static const int of_kind[] = {
+        [INSTRUCTION_CONVERT] = 1, [INSTRUCTION_NARROW] = 1, [INSTRUCTION_INDEX] = 2,
+        [INSTRUCTION_LOAD] = 1,    [INSTRUCTION_STORE] = 2,  [INSTRUCTION_PUT] = 1};
+    return instruction->kind == INSTRUCTION_SCALAR ? of_op[instruction->op] : of_kind[instruction->kind];
+}

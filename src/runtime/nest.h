@@ -125,6 +125,14 @@ enum { NO_LOOP = -1 };
 int nest_vector_loop(const struct nest *nest);
 int nest_row_loops(const struct nest *nest); // how many loops, from the first, make up the rows
 
+// An access's offset counts, even if it is NO_OPERAND. Later entries of `operands` are ignored.
+int instruction_operand_count(const struct instruction *instruction);
+
+static inline bool local_is_f32_sum(struct local local)
+{
+    return local.kind == LOCAL_SUM && local.lane == LANE_F32;
+}
+
 // For the locals that are reductions.
 enum scalar_op reduction_op(enum local_kind kind);
 union lane_value reduction_start(enum local_kind kind, enum lane lane);

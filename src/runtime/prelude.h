@@ -11,5 +11,6 @@
 #include "runtime/prelude/vector.h"
 #include "runtime/prelude/vector_math.h"
 #include "runtime/prelude/vector_memory.h"
+#include "runtime/prelude/vector_sums.h"
 
 #endif

@@ -145,8 +145,6 @@ DEFINE_LOOP(repeat_i32, 1, LANES, MANY(i32, result) = splat_i32(*(const i32 *)a)
 DEFINE_LOOP(repeat_f64, 1, 1, ONE(f64, result) = *(const f64 *)a)
 DEFINE_LOOP(repeat_i64, 1, 1, ONE(i64, result) = *(const i64 *)a)
 
-typedef f64 four_doubles __attribute__((vector_size(32), aligned(8), may_alias));
-#define FOUR_WIDENED(from) ((four_doubles){(from)[0], (from)[1], (from)[2], (from)[3]})
 DEFINE_LOOP(add_to_doubles, 1, 4, *(four_doubles *)&ONE(f64, result) += FOUR_WIDENED(&ONE(f32, a)))
 
 #define DEFINE_SCALAR_FOLD(op, lane) \

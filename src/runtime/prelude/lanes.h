@@ -4,6 +4,7 @@
 #define INGOT_RUNTIME_PRELUDE_LANES_H
 
 #define INLINE static inline __attribute__((always_inline, unused))
+#define LIKELY(condition) __builtin_expect(condition, 1)
 
 typedef float f32;
 typedef double f64;
@@ -168,7 +169,7 @@ DEFINE_FROM_INTEGER(u64)
 INLINE i64 checked_index(i64 index, i64 extent, i64 site, struct fault *fault)
 {
     i64 wrapped = index < 0 ? add_i64(index, extent) : index;
-    if (__builtin_expect(wrapped >= 0 && wrapped < extent, 1))
+    if (LIKELY(wrapped >= 0 && wrapped < extent))
         return wrapped;
     if (!fault->raised)
         *fault = (struct fault){1, site, index, extent};

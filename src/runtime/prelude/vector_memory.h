@@ -15,6 +15,8 @@ DEFINE_UNALIGNED(i16)
 DEFINE_UNALIGNED(u16)
 DEFINE_UNALIGNED(u8)
 
+#define AT_STRIDE(l) (from[(l)*stride])
+
 // `loaded` is the whole vector at `from`, and `store` puts all of `a` at `to`.
 #define DEFINE_VECTOR_ACCESS(type, lane, loaded, store) \
     INLINE vector_##lane load_##type(const type##_element *from) \
@@ -25,14 +27,18 @@ DEFINE_UNALIGNED(u8)
     { \
         store; \
     } \
-    INLINE vector_##lane load_strided_##type(const type##_element *from, i64 stride, i64 count) \
+    INLINE vector_##lane load_strided_##type(const type##_element *from, i64 stride) \
+    { \
+        return (vector_##lane){EACH_LANE(decode_##type AT_STRIDE)}; \
+    } \
+    INLINE vector_##lane load_lanes_##type(const type##_element *from, i64 stride, i64 count) \
     { \
         vector_##lane a = {0}; \
         for (i64 l = 0; l < count; l++) \
             a[l] = decode_##type(from[l * stride]); \
         return a; \
     } \
-    INLINE void store_strided_##type(type##_element *to, i64 stride, vector_##lane a, i64 count) \
+    INLINE void store_lanes_##type(type##_element *to, i64 stride, vector_##lane a, i64 count) \
     { \
         for (i64 l = 0; l < count; l++) \
             to[l * stride] = encode_##type(a[l]); \

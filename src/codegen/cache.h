@@ -1,0 +1,34 @@
+// The disk cache of generated functions. Any number of processes may share it, and no failure of it is an
+// error.
+//
+// An entry is NAME.so: a hard link to the library of the batch in which the function was compiled. A library
+// ends with a checksum of the rest.
+#ifndef INGOT_CODEGEN_CACHE_H
+#define INGOT_CODEGEN_CACHE_H
+
+#include <stdint.h>
+
+#include "base/map.h"
+#include "runtime/nest_call.h"
+
+struct cache {
+    struct arena *arena;
+    const char *folder; // NULL if there is none that is safe to use
+    int64_t limit_bytes;
+    struct map libraries; // those checked and loaded, by inode
+};
+
+// Finds or makes the folder.
+struct cache cache_open(struct arena *arena);
+
+// Returns NULL unless the entry is there and sound. The function stays loaded until `keep` is freed, which
+// must be the same arena each time.
+nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name);
+
+// Enters a copy of the library under the name of each of its functions.
+void cache_add(struct cache *cache, const char *library_path, const char *const *names, int count);
+
+// If the cache is over its limit, removes the entries that were used longest ago.
+void cache_trim(struct cache *cache);
+
+#endif

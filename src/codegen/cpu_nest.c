@@ -1,0 +1,310 @@
+// Prints a nest's loops for a CPU: the rows, the blocks of columns, and each stage's inner and vector loops.
+#include "codegen/cpu_nest.h"
+
+#include "codegen/cpu_stage.h"
+
+enum {
+    WIDEST_VECTOR = 8,
+    // The additions to an F32 sum before it is carried into a double.
+    ROW_SUM_RUN = 1024, // spread over all lanes and partial results
+    COLUMN_SUM_RUN = 64
+};
+
+typedef void reduction_printer(const struct cpu_stage *plan, int number, struct local local);
+
+static const char *extent(struct code *code, const struct nest *nest, int loop)
+{
+    return loop == NO_LOOP ? "1" : spell_amount(code->text.arena, nest->extents[loop]);
+}
+
+static const char *start_of(const struct cpu_stage *plan, struct local local)
+{
+    return spell_constant(plan->code->text.arena, local.lane, reduction_start(local.kind, local.lane));
+}
+
+static void for_each_reduction(const struct cpu_stage *plan, reduction_printer *print)
+{
+    for (int k = 0; k < plan->stage->instruction_count; k++) {
+        const struct instruction *put = &plan->stage->instructions[k];
+        if (put->kind != INSTRUCTION_PUT)
+            continue;
+        struct local local = plan->nest->locals[put->index];
+        if (local.kind != LOCAL_ROW && local.kind != LOCAL_ELEMENT)
+            print(plan, put->index, local);
+    }
+}
+
+static bool has_f32_sum(const struct cpu_stage *plan)
+{
+    for (int k = 0; k < plan->stage->instruction_count; k++) {
+        const struct instruction *put = &plan->stage->instructions[k];
+        if (put->kind == INSTRUCTION_PUT && local_is_f32_sum(plan->nest->locals[put->index]))
+            return true;
+    }
+    return false;
+}
+
+static void print_vector_loop(const struct cpu_stage *plan, bool may_have_tail)
+{
+    struct code *code = plan->code;
+    code_line(code, "i64 i = begin;");
+    code_open(code, plan->vectorised ? "for (; i <= end - LANES; i += LANES)" : "for (; i < end; i++)");
+    print_body(plan, false);
+    code_close(code);
+    if (plan->vectorised && may_have_tail) {
+        code_open(code, "if (i < end)");
+        code_line(code, "const i64 count = end - i;");
+        print_body(plan, true);
+        code_close(code);
+    }
+}
+
+// Opens the inner loops before `end`.
+static void open_inner_loops(const struct cpu_stage *plan, int end)
+{
+    for (int loop = plan->nest->outer_count; loop < end; loop++)
+        code_open(plan->code, "for (i64 p%d = 0; p%d < %s; p%d++)", loop, loop,
+                  extent(plan->code, plan->nest, loop), loop);
+}
+
+static void close_to(struct code *code, int depth)
+{
+    while (code->depth > depth)
+        code_close(code);
+}
+
+// ---- Nests that go by rows ----
+
+static void start_row_reduction(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (local_is_f32_sum(local))
+        code_line(plan->code, "f64 total%d = 0;", number);
+    else
+        code_line(plan->code, "local%d = %s;", number, start_of(plan, local));
+}
+
+static void finish_row_reduction(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (local_is_f32_sum(local))
+        code_line(plan->code, "local%d = (f32)total%d;", number, number);
+}
+
+static void start_partials(const struct cpu_stage *plan, int number, struct local local)
+{
+    const char *lane = spell_lane(local.lane);
+    for (int k = 0; k < plan->partials && plan->vectorised && lane_size(local.lane) == 4; k++)
+        code_line(plan->code, "vector_%s partial%d_%d = splat_%s(%s);", lane, number, k, lane,
+                  start_of(plan, local));
+}
+
+static void fold_partials(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (!plan->vectorised || lane_size(local.lane) != 4)
+        return;
+    const char *lane = spell_lane(local.lane), *op = spell_op(reduction_op(local.kind));
+    for (int half = plan->partials / 2; half; half /= 2) {
+        for (int k = 0; k < half; k++)
+            code_line(plan->code, "partial%d_%d = vector_%s_%s(partial%d_%d, partial%d_%d);", number, k, op,
+                      lane, number, k, number, k + half);
+    }
+    if (local_is_f32_sum(local))
+        code_line(plan->code, "total%d += fold_add_f32(partial%d_0);", number, number);
+    else
+        code_line(plan->code, "local%d = %s_%s(fold_%s_%s(partial%d_0), local%d);", number, op, lane, op,
+                  lane, number, number);
+}
+
+// The inner positions before the vector loop's first.
+static const char *positions_passed(struct code *code, const struct nest *nest)
+{
+    const char *passed = "0";
+    for (int loop = nest->outer_count; loop < nest->loop_count - 1; loop++)
+        passed =
+            arena_format(code->text.arena, "(%s + p%d) * %s", passed, loop, extent(code, nest, loop + 1));
+    return passed;
+}
+
+static void print_inner_row_stage(const struct cpu_stage *plan)
+{
+    struct code *code = plan->code;
+    const struct nest *nest = plan->nest;
+    int depth = code->depth, loop = nest_vector_loop(nest);
+    const char *length = extent(code, nest, loop);
+    struct amount known = loop == NO_LOOP ? (struct amount){1, NO_OPERAND} : nest->extents[loop];
+
+    for_each_reduction(plan, start_row_reduction);
+    open_inner_loops(plan, nest->loop_count - 1);
+    if (plan->vectorised && has_f32_sum(plan) && (known.dim != NO_OPERAND || known.constant > ROW_SUM_RUN)) {
+        code_open(code, "for (i64 begin = 0; begin < %s; begin += %d)", length, ROW_SUM_RUN);
+        code_line(code, "const i64 end = min_i64(begin + %d, %s);", ROW_SUM_RUN, length);
+    } else {
+        code_open(code, "if (%s > 0)", length);
+        code_line(code, "const i64 begin = 0, end = %s;", length);
+    }
+    code_line(code, "const i64 passed = %s;", positions_passed(code, nest));
+    print_hoisted(plan);
+    for_each_reduction(plan, start_partials);
+    print_vector_loop(plan, known.dim != NO_OPERAND || known.constant % WIDEST_VECTOR != 0);
+    for_each_reduction(plan, fold_partials);
+    close_to(code, depth);
+    for_each_reduction(plan, finish_row_reduction);
+}
+
+// The scratch is laid out as nest_scratch_bytes() counts it.
+static void declare_row_locals(struct code *code, const struct nest *nest)
+{
+    struct text positions = {.arena = code->text.arena};
+    for (int loop = nest->outer_count; loop < nest->loop_count; loop++)
+        text_add(&positions, " * %s", extent(code, nest, loop));
+    for (int k = 0; k < nest->local_count; k++) {
+        const char *lane = spell_lane(nest->locals[k].lane);
+        if (nest->locals[k].kind != LOCAL_ELEMENT) {
+            code_line(code, "%s local%d;", lane, k);
+            continue;
+        }
+        code_line(code, "%s *const local%d = (%s *)scratch;", lane, k, lane);
+        code_line(code, "scratch += (sizeof(%s)%s + 127) / 64 * 64;", lane, text_string(&positions));
+    }
+}
+
+// ---- Nests that go by columns ----
+
+static void start_column_reduction(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (local_is_f32_sum(local)) {
+        code_line(plan->code, "start_sums(local%d, total%d, end - begin);", number, number);
+        return;
+    }
+    bool vectors = lane_size(local.lane) == 4;
+    const char *lane = spell_lane(local.lane);
+    code_open(plan->code, "for (i64 i = 0; i < end - begin; i += %s)", vectors ? "LANES" : "1");
+    if (vectors)
+        code_line(plan->code, "*(unaligned_%s *)&local%d[i] = splat_%s(%s);", lane, number, lane,
+                  start_of(plan, local));
+    else
+        code_line(plan->code, "local%d[i] = %s;", number, start_of(plan, local));
+    code_close(plan->code);
+}
+
+static void carry_column_sum(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (local_is_f32_sum(local))
+        code_line(plan->code, "carry_sums(local%d, total%d, end - begin);", number, number);
+}
+
+static void finish_column_sum(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (local_is_f32_sum(local))
+        code_line(plan->code, "finish_sums(local%d, total%d, end - begin);", number, number);
+}
+
+static void print_column_stage(const struct cpu_stage *plan)
+{
+    struct code *code = plan->code;
+    int depth = code->depth;
+    bool carries = has_f32_sum(plan);
+    for_each_reduction(plan, start_column_reduction);
+    if (carries)
+        code_line(code, "u64 added = 0;");
+    if (plan->stage->inner)
+        open_inner_loops(plan, plan->nest->loop_count);
+    print_hoisted(plan);
+    print_vector_loop(plan, true);
+    if (carries) {
+        code_open(code, "if (++added %% %d == 0)", COLUMN_SUM_RUN);
+        for_each_reduction(plan, carry_column_sum);
+    }
+    close_to(code, depth);
+    for_each_reduction(plan, finish_column_sum);
+}
+
+static void declare_column_locals(struct code *code, const struct nest *nest)
+{
+    for (int k = 0; k < nest->local_count; k++) {
+        const char *lane = spell_lane(nest->locals[k].lane);
+        code_line(code, "%s *const local%d = (%s *)(scratch + %d);", lane, k, lane, k * COLUMN_LOCAL_BYTES);
+        if (local_is_f32_sum(nest->locals[k]))
+            code_line(code, "f64 *const total%d = (f64 *)(local%d + %d);", k, k, COLUMN_BLOCK);
+    }
+}
+
+// ---- The function ----
+
+// The arguments are copied, or the compiler would read them again after every store.
+static void print_arguments(struct code *code, const struct nest *nest)
+{
+    code_line(code, "i64 rows = call->row_end - call->row_begin;");
+    if (nest->by_columns)
+        code_line(code, "const i64 column_begin = call->column_begin, column_end = call->column_end;");
+    code_line(code, "if (rows <= 0%s)", nest->by_columns ? " || column_begin >= column_end" : "");
+    code_line(code, "    return;");
+    for (int k = 0; k < nest->dim_count; k++)
+        code_line(code, "const i64 d%d = call->dims[%d];", k, k);
+    for (int k = 0; k < nest->buffer_count; k++)
+        code_line(code, "void *const b%d = call->buffers[%d];", k, k);
+    if (nest->local_count)
+        code_line(code, "char *scratch = call->scratch;");
+}
+
+static void print_first_row(struct code *code, const struct nest *nest)
+{
+    int loops = nest_row_loops(nest);
+    if (loops)
+        code_line(code, "i64 p0 = call->row_begin;");
+    for (int loop = loops - 1; loop > 0; loop--) {
+        code_line(code, "i64 p%d = rem_u64(p0, %s);", loop, extent(code, nest, loop));
+        code_line(code, "p0 = div_u64(p0, %s);", extent(code, nest, loop));
+    }
+}
+
+static void print_next_row(struct code *code, const struct nest *nest)
+{
+    int depth = code->depth, loops = nest_row_loops(nest);
+    for (int loop = loops - 1; loop > 0; loop--) {
+        code_open(code, "if (++p%d == %s)", loop, extent(code, nest, loop));
+        code_line(code, "p%d = 0;", loop);
+    }
+    if (loops)
+        code_line(code, "p0++;");
+    close_to(code, depth);
+}
+
+static void print_stages(struct code *code, const struct nest *nest)
+{
+    int depth = code->depth;
+    if (nest->by_columns && nest->local_count) {
+        code_open(code, "for (i64 begin = column_begin; begin < column_end; begin += %d)", COLUMN_BLOCK);
+        code_line(code, "const i64 end = min_i64(begin + %d, column_end);", COLUMN_BLOCK);
+    } else if (nest->by_columns) {
+        code_line(code, "const i64 begin = column_begin, end = column_end;");
+    }
+    for (int k = 0; k < nest->stage_count; k++) {
+        struct cpu_stage plan = plan_cpu_stage(code, nest, &nest->stages[k]);
+        code_open(code, "%s", "");
+        if (nest->by_columns)
+            print_column_stage(&plan);
+        else if (plan.looped)
+            print_inner_row_stage(&plan);
+        else
+            print_hoisted(&plan);
+        code_close(code);
+    }
+    close_to(code, depth);
+}
+
+const char *print_cpu_nest(struct arena *arena, const struct nest *nest)
+{
+    struct code code = {.text = {.arena = arena}};
+    code_open(&code, "%s", "");
+    print_arguments(&code, nest);
+    if (nest->by_columns)
+        declare_column_locals(&code, nest);
+    else
+        declare_row_locals(&code, nest);
+    print_first_row(&code, nest);
+    code_open(&code, "for (; rows > 0; rows--)");
+    print_stages(&code, nest);
+    print_next_row(&code, nest);
+    close_to(&code, 0);
+    return text_string(&code.text);
+}

@@ -1,0 +1,33 @@
+// Prints one stage's instructions for a CPU, inside loops that cpu_nest.c prints.
+//
+// The vector loop runs `i` from `begin` to `end`. Instruction k is the variable vk. Local k is the variable
+// localk, or an array of that name if it has a value for each column or inner position.
+#ifndef INGOT_CODEGEN_CPU_STAGE_H
+#define INGOT_CODEGEN_CPU_STAGE_H
+
+#include "codegen/spelling.h"
+
+enum form {
+    FORM_HOISTED, // a scalar, computed before the vector loop
+    FORM_SCALAR,  // a scalar in a loop that takes one element at a time
+    FORM_VECTOR,
+    FORM_LANES // computed lane by lane, into a vector if its lanes are 4 bytes and an array otherwise
+};
+
+struct cpu_stage {
+    struct code *code;
+    const struct nest *nest;
+    const struct stage *stage;
+    bool looped;     // false for a stage that runs once in a nest that goes by rows
+    bool vectorised; // the loop takes LANES elements at a time
+    int partials;    // vectors partialk_0, partialk_1, ... that carry a 4-byte reduction along the loop
+    enum form *forms;
+};
+
+struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, const struct stage *stage);
+
+void print_hoisted(const struct cpu_stage *plan);
+// A tail has `count` elements, fewer than LANES.
+void print_body(const struct cpu_stage *plan, bool tail);
+
+#endif
