@@ -1,0 +1,160 @@
+// Hand-built nests on every back end, against the layers' formulas in double.
+#include <math.h>
+
+#include "layers.h"
+#include "testing.h"
+
+enum { ROWS = 11 };
+
+typedef double formula(const struct sketch *sketch, const float *row, int64_t columns, int64_t column);
+
+static double softmax(const struct sketch *sketch, const float *row, int64_t columns, int64_t column)
+{
+    (void)sketch;
+    double sum = 0;
+    for (int64_t i = 0; i < columns; i++)
+        sum += exp((double)row[i] - row[column]);
+    return 1 / sum;
+}
+
+static double norm(const struct sketch *sketch, const float *row, int64_t columns, int64_t column)
+{
+    (void)sketch;
+    double mean = 0, variance = 0;
+    for (int64_t i = 0; i < columns; i++)
+        mean += row[i] / (double)columns;
+    for (int64_t i = 0; i < columns; i++)
+        variance += (row[i] - mean) * (row[i] - mean) / (double)columns;
+    return (row[column] - mean) / sqrt(variance + 1e-5);
+}
+
+static double gelu(const struct sketch *sketch, const float *row, int64_t columns, int64_t column)
+{
+    (void)columns;
+    double x = (double)row[column] + ((const float *)sketch->buffers.items[2].data)[column];
+    return x * (1 + erf(x / sqrt(2))) / 2;
+}
+
+static void check_layer(layer_maker *make, formula *expected, double absolute)
+{
+    static const int64_t widths[] = {1, 7, 32, 64, 197, 384, 1030};
+    struct arena arena = {0};
+    struct sketch *sketches[COUNT_OF(widths)];
+    for (int k = 0; k < COUNT_OF(widths); k++)
+        sketches[k] = make(&arena, ROWS, widths[k]);
+    compile_sketches(sketches, COUNT_OF(widths));
+    for (int k = 0; k < COUNT_OF(widths); k++) {
+        const float *x = sketches[k]->buffers.items[0].data;
+        for (int back_end = 0; back_end < back_end_count(); back_end++) {
+            const float *y = run_sketch(sketches[k], back_end, 0).buffers[1];
+            for (int64_t i = 0; i < ROWS * widths[k]; i++) {
+                double wanted =
+                    expected(sketches[k], x + i / widths[k] * widths[k], widths[k], i % widths[k]);
+                assert_true(fabs(y[i] - wanted) <= 1e-6 * fabs(wanted) + absolute);
+            }
+            assert_splits_agree(sketches[k], back_end);
+        }
+    }
+    arena_free(&arena);
+}
+
+TEST(softmax_matches_its_formula)
+{
+    check_layer(softmax_layer, softmax, 0);
+}
+
+TEST(layer_norm_matches_its_formula)
+{
+    check_layer(norm_layer, norm, 3e-7);
+}
+
+// 1 + erf(x) cancels for negative x, which leaves erf's absolute error times x / 2.
+TEST(gelu_matches_its_formula)
+{
+    check_layer(gelu_layer, gelu, 1.5e-6);
+}
+
+// Adding 0.1 a million times in float alone is 1% out.
+TEST(long_sums_stay_accurate)
+{
+    enum { LENGTH = 1000003, COLUMNS = 3 };
+    struct arena arena = {0};
+    struct sketch *sketches[] = {row_sum_layer(&arena, COLUMNS, LENGTH),
+                                 column_sum_layer(&arena, LENGTH, COLUMNS)};
+    compile_sketches(sketches, 2);
+    for (int k = 0; k < 2; k++) {
+        for (int i = 0; i < LENGTH * COLUMNS; i++)
+            ((float *)sketches[k]->buffers.items[0].data)[i] = 0.1F;
+        for (int back_end = 0; back_end < back_end_count(); back_end++) {
+            const float *sums = run_sketch(sketches[k], back_end, 0).buffers[1];
+            for (int i = 0; i < COLUMNS; i++)
+                assert_true(fabs(sums[i] / (LENGTH * (double)0.1F) - 1) < 1e-6);
+        }
+    }
+    arena_free(&arena);
+}
+
+// Row r has its NaN in column r.
+TEST(a_nan_anywhere_in_a_row_reaches_its_max_and_min)
+{
+    enum { SIZE = 43 };
+    struct arena arena = {0};
+    struct sketch *sketches[4];
+    for (int k = 0; k < 4; k++) {
+        sketches[k] = (k % 2 ? row_sum_layer : column_sum_layer)(&arena, SIZE, SIZE);
+        sketches[k]->locals.items[0].kind = k / 2 ? LOCAL_MAX : LOCAL_MIN;
+        for (int i = 0; i < SIZE; i++)
+            ((float *)sketches[k]->buffers.items[0].data)[i * SIZE + i] = NAN;
+    }
+    compile_sketches(sketches, 4);
+    for (int k = 0; k < 4; k++) {
+        for (int back_end = 0; back_end < back_end_count(); back_end++) {
+            const float *results = run_sketch(sketches[k], back_end, 0).buffers[1];
+            for (int i = 0; i < SIZE; i++)
+                assert_true(isnan(results[i]));
+        }
+    }
+    arena_free(&arena);
+}
+
+TEST(a_bad_index_is_clamped_and_recorded)
+{
+    enum { WIDTH = 9, TABLE_ROWS = 5, SITE = 42 };
+    static const int64_t ids[] = {-1, -5, 2, 5}, rows_read[] = {4, 0, 2, 4};
+    struct arena arena = {0};
+    struct sketch *s = sketch_create(&arena, true, 2, 2, (int64_t[]){COUNT_OF(ids), WIDTH}, 0);
+    int table = sketch_buffer(s, INGOT_FLOAT32, (int64_t)TABLE_ROWS * WIDTH);
+    int indices = sketch_buffer(s, INGOT_INT64, COUNT_OF(ids));
+    int output = sketch_buffer(s, INGOT_FLOAT32, (int64_t)COUNT_OF(ids) * WIDTH);
+    s->buffers.items[indices].data = (void *)ids;
+    for (int i = 0; i < TABLE_ROWS * WIDTH; i++)
+        ((float *)s->buffers.items[table].data)[i] = (float)i;
+    sketch_stage(s, false);
+    int id = add_load(s, sketch_access(s, indices, (int64_t[]){1, 0}, 0), NO_OPERAND);
+    id = add_instruction(s, INSTRUCTION_INDEX, LANE_I64, SITE, id, add_constant(s, LANE_I64, TABLE_ROWS));
+    int offset = add_op(s, SCALAR_MUL, id, add_constant(s, LANE_I64, WIDTH), NO_OPERAND);
+    int value = add_load(s, sketch_access(s, table, (int64_t[]){0, 1}, 0), offset);
+    add_store(s, sketch_access(s, output, (int64_t[]){WIDTH, 1}, 0), NO_OPERAND, value);
+    compile_sketches(&s, 1);
+
+    for (int back_end = 0; back_end < back_end_count(); back_end++) {
+        struct outcome outcome = run_sketch(s, back_end, 0);
+        assert_memory_equal(&outcome.fault, (&(struct fault){1, SITE, 5, TABLE_ROWS}), sizeof(struct fault));
+        for (int i = 0; i < COUNT_OF(ids) * WIDTH; i++)
+            assert_int_equal(((float *)outcome.buffers[output])[i], rows_read[i / WIDTH] * WIDTH + i % WIDTH);
+    }
+    arena_free(&arena);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(softmax_matches_its_formula),
+        cmocka_unit_test(layer_norm_matches_its_formula),
+        cmocka_unit_test(gelu_matches_its_formula),
+        cmocka_unit_test(long_sums_stay_accurate),
+        cmocka_unit_test(a_nan_anywhere_in_a_row_reaches_its_max_and_min),
+        cmocka_unit_test(a_bad_index_is_clamped_and_recorded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
