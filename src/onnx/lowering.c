@@ -257,13 +257,10 @@ struct dims dims_of(struct lowering *op, struct value *x)
     if (!type_is_integer(x->type) && x->type != INGOT_BOOL)
         invalid("expected a list of integers, but found %s", type_name(x->type));
     int64_t count = static_size(op, shape_count(b->module, &x->shape), "the length of a list that it reads");
-    if (count == 0 || count > SMALL_CONTENTS || value_is_constant(x))
-        return dims_of_ints(op, static_ints(op, x, "a long list that it reads"));
-    if (shape_fixed_count(&x->shape) < 0) {
-        struct shape flat = shape_of_sizes(b->module, 1, &count);
-        x = ir_reshape(b, x, &flat);
-    }
-    return (struct dims){(int)count, ir_bind(b, x, INT64_MIN)};
+    if (count == 0)
+        return (struct dims){0};
+    struct shape flat = shape_of_sizes(b->module, 1, &count);
+    return (struct dims){(int)count, ir_bind(b, ir_reshape(b, x, &flat), INT64_MIN)};
 }
 
 const struct dim *dim_of(struct lowering *op, struct value *x)
