@@ -30,7 +30,7 @@ INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *
         vector x = vector_splat(a[row][k]);
         UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[row][v] = vector_fma(x, weights[v], sums[row][v]);
+            sums[row][v] = vector_accumulate(sums[row][v], x, weights[v]);
     }
 }
 

@@ -25,7 +25,7 @@ INLINE void slide_vector(int width, int stride, const struct depthwise_run *run,
             for (int pixel = 0; pixel < DEPTHWISE_PIXELS; pixel++) {
                 int tap = x - pixel * stride;
                 if (tap >= 0 && tap < width)
-                    sums[pixel] = vector_fma(input, weights[tap], sums[pixel]);
+                    sums[pixel] = vector_accumulate(sums[pixel], input, weights[tap]);
             }
         }
     }

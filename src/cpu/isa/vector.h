@@ -2,7 +2,8 @@
 //
 // LANES, TILE_ROWS and TILE_VECTORS match the set's row in target.c. +, - and * work on vectors as they are.
 // Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to LANES.
-// vector_max and vector_min return their second operand if it is NaN.
+// vector_max and vector_min return their second operand if it is NaN. vector_accumulate is vector_fma for a
+// sum that has to stay in its register.
 #ifndef INGOT_CPU_ISA_VECTOR_H
 #define INGOT_CPU_ISA_VECTOR_H
 
@@ -59,6 +60,13 @@ INLINE vector vector_fma(vector a, vector b, vector c)
     return _mm256_fmadd_ps(a, b, c);
 }
 
+// Given the intrinsic, GCC reorders a tile's sums and moves them between registers until one spills.
+INLINE vector vector_accumulate(vector sum, vector a, vector b)
+{
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+
 INLINE vector vector_max(vector a, vector b)
 {
     return _mm256_max_ps(a, b);
@@ -108,6 +116,11 @@ INLINE void vector_store_part(float *target, vector x, int64_t count)
 INLINE vector vector_fma(vector a, vector b, vector c)
 {
     return a * b + c;
+}
+
+INLINE vector vector_accumulate(vector sum, vector a, vector b)
+{
+    return sum + a * b;
 }
 
 INLINE vector vector_max(vector a, vector b)
