@@ -5,8 +5,6 @@
 
 #include "onnx/scope.h"
 
-enum { REASON_BYTES = 1024 };
-
 void invalid(const char *format, ...)
 {
     char reason[REASON_BYTES];
@@ -265,7 +263,7 @@ struct dims dims_of(struct lowering *op, struct value *x)
 
 const struct dim *dim_of(struct lowering *op, struct value *x)
 {
-    return dims_of(op, as_scalar(op->builder, x)).items[0];
+    return ir_bind(op->builder, as_scalar(op->builder, x), INT64_MIN)[0];
 }
 
 const struct dim *as_size(struct builder *b, const struct dim *dim)

@@ -1,6 +1,7 @@
 // Finds the nodes that a scope's results need, and lowers each after those that it reads.
 #include "onnx/scope.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum step_state { UNNEEDED, NEEDED, WAITING, DONE };
@@ -208,8 +209,8 @@ static bool attempt_task(struct task *task)
             error_context(&error, "node '%s' (%s)", op->name, op->node->op);
         abandon_with(&error);
     }
-    char reason[512] = "";
-    strncat(reason, error_message(&error), sizeof reason - 1);
+    char reason[REASON_BYTES];
+    snprintf(reason, sizeof reason, "%s", error_message(&error));
     error_clear(&error);
     if (!op->postponed)
         list_unsupported(op->scope->translation, op->node, op->name, op->opset, reason);

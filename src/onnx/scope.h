@@ -11,6 +11,8 @@
 // Both count what there is once functions are expanded.
 enum { MAX_SCOPE_DEPTH = 64, MAX_LOWERED_NODES = 1 << 20 };
 
+enum { REASON_BYTES = 1024 }; // a longer reason is cut short
+
 // What the scopes of one model share.
 struct translation {
     struct module *module;
