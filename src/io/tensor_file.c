@@ -1,0 +1,73 @@
+// Tells the formats of tensor files apart.
+#include "io/tensor_file.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "io/npy.h"
+#include "onnx/model.h"
+
+struct reading {
+    struct arena *arena;
+    struct bytes file;
+    ingot_tensor tensor;
+};
+
+static void parse_npy(void *argument)
+{
+    struct reading *reading = argument;
+    reading->tensor = npy_parse(reading->arena, reading->file);
+}
+
+static void parse_tensor_proto(void *argument)
+{
+    struct reading *reading = argument;
+    struct onnx_tensor tensor = onnx_read_tensor(reading->arena, reading->file.data, reading->file.size);
+    reading->tensor = (ingot_tensor){tensor.type, tensor.rank, tensor.shape, (void *)tensor.data};
+}
+
+static bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+ingot_tensor tensor_file_read(struct arena *arena, const char *path)
+{
+    struct reading reading = {.arena = arena, .file = file_map(arena, path)};
+    if (reading.file.size == 0)
+        abandon(INGOT_BAD_INPUT, "'%s' is empty", path);
+    if (reading.file.size >= 4 && memcmp(reading.file.data, "PK\3\4", 4) == 0)
+        abandon(INGOT_BAD_INPUT, "'%s' is a zip archive, such as a .npz; save each array with numpy.save",
+                path);
+
+    bool is_npy = npy_has_magic(reading.file) || has_extension(path, ".npy");
+    struct error error = {0};
+    if (!attempt(is_npy ? parse_npy : parse_tensor_proto, &reading, &error)) {
+        bool was_meant = is_npy || has_extension(path, ".pb");
+        error_context(&error, "'%s'%s", path, was_meant ? "" : " is neither a .npy file nor an ONNX tensor");
+        if (error.status == INGOT_BAD_MODEL)
+            error.status = INGOT_BAD_INPUT;
+        abandon_with(&error);
+    }
+    if (reading.tensor.type == INGOT_STRING)
+        abandon(INGOT_UNSUPPORTED, "'%s': expected numbers, but it holds strings", path);
+    return reading.tensor;
+}
+
+void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor)
+{
+    if (tensor->type == INGOT_STRING || type_size(tensor->type) == 0)
+        abandon(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers, but the type is %s", path,
+                type_name(tensor->type));
+    int64_t count = 0;
+    if (tensor->rank < 0 || tensor->rank > MAX_RANK || (tensor->rank && !tensor->shape) ||
+        !count_elements(tensor->rank, tensor->shape, &count) || (count && !tensor->data))
+        abandon(INGOT_BAD_ARGUMENT, "cannot write '%s': the tensor's rank, shape or data is not valid", path);
+
+    struct bytes pieces[] = {npy_header(arena, tensor),
+                             {tensor->data, (size_t)count * type_size(tensor->type)}};
+    struct error error = {0};
+    if (!file_replace(path, pieces, COUNT_OF(pieces), &error))
+        abandon_with(&error);
+}
