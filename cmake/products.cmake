@@ -1,0 +1,65 @@
+# What users get: libingot.so, the `ingot` command, the C example and the Python package.
+
+# Keeps src/ off a target's include path.
+function(ingot_public_only target)
+    set_target_properties(${target} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
+endfunction()
+
+get_directory_property(archives BUILDSYSTEM_TARGETS)
+foreach(target ${archives})
+    get_target_property(type ${target} TYPE)
+    if(NOT type STREQUAL "STATIC_LIBRARY")
+        list(REMOVE_ITEM archives ${target})
+    endif()
+endforeach()
+
+# CMake wants a source even for a library made only of others.
+file(CONFIGURE OUTPUT empty.c CONTENT "")
+add_library(ingot SHARED ${PROJECT_BINARY_DIR}/empty.c)
+target_link_libraries(ingot PRIVATE -Wl,--whole-archive ${archives} -Wl,--no-whole-archive)
+target_link_options(ingot PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+if(NOT INGOT_SANITIZE) # Clang leaves a sanitizer's runtime to the program
+    target_link_options(ingot PRIVATE LINKER:--no-undefined)
+endif()
+
+# The command and the extension hold the library, so that each works wherever it is copied to.
+file(GLOB sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(ingot_command ${sources})
+set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot)
+target_link_libraries(ingot_command PRIVATE ingot_api PkgConfig::JANSSON m)
+ingot_public_only(ingot_command)
+
+add_executable(example_classify examples/classify.c)
+set_target_properties(example_classify PROPERTIES OUTPUT_NAME classify RUNTIME_OUTPUT_DIRECTORY examples)
+target_link_libraries(example_classify PRIVATE ingot)
+ingot_public_only(example_classify)
+
+if(SKBUILD)
+    set(python_required REQUIRED)
+endif()
+find_package(Python 3.11 ${python_required} COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+    return()
+endif()
+
+# PYTHONPATH=<build>/python imports the package: the extension, beside links to the Python files.
+set(package ${PROJECT_BINARY_DIR}/python/ingot)
+file(MAKE_DIRECTORY ${package})
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/ingot python/ingot/*.py* python/ingot/py.typed)
+foreach(file ${files})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/ingot/${file} ${package}/${file} SYMBOLIC)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS python/native/*.c)
+add_library(ingot_python MODULE ${sources})
+set_target_properties(ingot_python PROPERTIES
+    OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
+target_compile_definitions(ingot_python PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
+target_link_libraries(ingot_python PRIVATE ingot_api Python::Module)
+target_link_options(ingot_python PRIVATE LINKER:--exclude-libs,ALL)
+ingot_public_only(ingot_python)
+
+if(SKBUILD)
+    install(TARGETS ingot_python DESTINATION ingot COMPONENT wheel)
+    install(TARGETS ingot_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endif()

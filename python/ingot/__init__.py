@@ -1,0 +1,37 @@
+"""Ingot compiles an ONNX model into fused native kernels and runs it.
+
+model = ingot.load("model.onnx")
+outputs = model.run({"x": x})
+"""
+
+from ingot._errors import (
+    ArgumentError,
+    Error,
+    FileError,
+    InputError,
+    LimitError,
+    ModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from ingot._model import Model, Port, load
+from ingot._native import __version__
+
+__all__ = [
+    "ArgumentError",
+    "Error",
+    "FileError",
+    "InputError",
+    "LimitError",
+    "Model",
+    "ModelError",
+    "OutOfMemoryError",
+    "Port",
+    "UnsupportedError",
+    "__version__",
+    "load",
+]
+
+for _name in __all__:
+    if isinstance(_class := globals()[_name], type):
+        _class.__module__ = __name__  # so that tracebacks and pickles use the public name

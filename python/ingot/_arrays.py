@@ -1,0 +1,26 @@
+"""The slow path for values that the extension cannot hand to the library as they are."""
+
+from typing import Any
+
+import ml_dtypes  # noqa: F401  (teaches NumPy the names of bfloat16 and the narrow types)
+import numpy as np
+from numpy.typing import NDArray
+
+from ingot._errors import InputError
+
+
+def dense(name: str, value: object, expected: str, dtypes: tuple[np.dtype[Any] | None, ...]) -> NDArray[Any]:
+    """The same elements in a plain, contiguous and aligned array whose dtype is one of those objects.
+
+    `expected` names the input's type. It is only for messages: no element is ever converted.
+    """
+    if not isinstance(value, int | float) and not hasattr(value, "__array__"):
+        raise InputError(
+            f"input '{name}': expected a NumPy array of {expected}, but got {type(value).__name__}"
+        )
+    array = np.asarray(value)
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    for dtype in dtypes:
+        if dtype is not None and dtype == native:
+            return np.require(array, native, ["C_CONTIGUOUS", "ALIGNED"]).view(dtype)
+    raise InputError(f"input '{name}': expected {expected}, but got {array.dtype}")

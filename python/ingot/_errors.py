@@ -1,0 +1,45 @@
+"""An exception for each status of the C API."""
+
+
+class Error(Exception):
+    """The base of every error that a model or an input causes."""
+
+
+class ModelError(Error):
+    """The model is damaged or breaks the ONNX specification."""
+
+
+class UnsupportedError(Error):
+    """The model is valid, but uses what Ingot lacks."""
+
+
+class InputError(Error, ValueError):
+    """An input is missing, or has the wrong name, type, shape or contents."""
+
+
+class ArgumentError(Error, ValueError):
+    """An option or an `out` array is wrong."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be read or written."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The memory that a load or a run needs cannot be had."""
+
+
+class LimitError(Error):
+    """A stated limit is exceeded."""
+
+
+# Read by the extension. Any other status is a plain Error.
+BY_STATUS: dict[int, type[Error]] = {
+    1: ModelError,
+    2: UnsupportedError,
+    3: InputError,
+    4: ArgumentError,
+    5: FileError,
+    6: OutOfMemoryError,
+    7: LimitError,
+}

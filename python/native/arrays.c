@@ -1,0 +1,165 @@
+// NumPy arrays as tensors and tensors as NumPy arrays, with no copy either way.
+#include "native.h"
+
+#include <string.h>
+
+_Static_assert(_Generic((Py_ssize_t)0, int64_t
+                        : true, default
+                        : false),
+               "a buffer's shape is used as a tensor's");
+
+enum { TYPE_COUNT = INGOT_INT2 + 1 };
+
+static PyObject *ndarray, *make_dtype, *make_dense, *dtype_attribute;
+static PyTypeObject *memory_type;
+
+// By ingot_type, and None where there is none; then the same as a tuple. NumPy gives nearly every array one
+// of these very objects, so comparing pointers finds its type. Buffer formats cannot name ml_dtypes' types.
+static PyObject *dtypes[TYPE_COUNT], *dtype_tuple;
+
+// The base of a result: it owns the data and lends it as a buffer.
+struct memory {
+    PyObject base;
+    void *data;
+    Py_ssize_t bytes;
+};
+
+static int memory_lend(PyObject *self, Py_buffer *view, int flags)
+{
+    struct memory *memory = (struct memory *)self;
+    return PyBuffer_FillInfo(view, self, memory->data, memory->bytes, false, flags);
+}
+
+static void memory_free(PyObject *self)
+{
+    ingot_free(((struct memory *)self)->data);
+    PyObject_Free(self);
+    Py_DECREF((PyObject *)memory_type);
+}
+
+static PyType_Spec memory_spec = {
+    .name = "ingot._native.Memory",
+    .basicsize = sizeof(struct memory),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){{Py_bf_getbuffer, memory_lend}, {Py_tp_dealloc, memory_free}, {0, NULL}},
+};
+
+static bool find_dtypes(void)
+{
+    make_dtype = import_member("numpy", "dtype");
+    dtype_tuple = make_dtype ? PyTuple_New(TYPE_COUNT) : NULL;
+    bool done = dtype_tuple != NULL;
+    for (int type = 0; done && type < TYPE_COUNT; type++) {
+        bool is_numeric = type != INGOT_UNDEFINED && type != INGOT_STRING;
+        dtypes[type] =
+            is_numeric ? PyObject_CallFunction(make_dtype, "s", ingot_type_name(type)) : Py_NewRef(Py_None);
+        done = dtypes[type] && PyTuple_SetItem(dtype_tuple, type, dtypes[type]) == 0;
+    }
+    return done;
+}
+
+bool arrays_start(void)
+{
+    return (make_dense = import_member("ingot._arrays", "dense")) &&
+           (ndarray = import_member("numpy", "ndarray")) &&
+           (dtype_attribute = PyUnicode_InternFromString("dtype")) &&
+           (memory_type = (PyTypeObject *)PyType_FromSpec(&memory_spec)) && find_dtypes();
+}
+
+PyObject *dtype_of(ingot_type type)
+{
+    return type == INGOT_STRING ? PyObject_CallFunction(make_dtype, "s", "object") : Py_NewRef(dtypes[type]);
+}
+
+// By equality it also finds an equal dtype, such as one that was unpickled. Sets no exception.
+static ingot_type find_type(PyObject *array, bool by_equality)
+{
+    PyObject *dtype = PyObject_GetAttr(array, dtype_attribute);
+    ingot_type found = INGOT_UNDEFINED;
+    for (int type = INGOT_FLOAT32; dtype && !found && type < TYPE_COUNT; type++)
+        if (dtype == dtypes[type] || (by_equality && type != INGOT_STRING &&
+                                      PyObject_RichCompareBool(dtype, dtypes[type], Py_EQ) == 1))
+            found = type;
+    Py_XDECREF(dtype);
+    if (!found)
+        PyErr_Clear();
+    return found;
+}
+
+// False, with no exception, unless the array is contiguous and aligned.
+static bool view_as_is(PyObject *array, ingot_type type, int flags, Py_buffer *view, ingot_tensor *tensor)
+{
+    if (type == INGOT_UNDEFINED || PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS | flags) != 0) {
+        PyErr_Clear();
+        return false;
+    }
+    bool is_complex = type == INGOT_COMPLEX64 || type == INGOT_COMPLEX128;
+    uintptr_t alignment = (uintptr_t)view->itemsize >> is_complex;
+    if (view->len > 0 && (uintptr_t)view->buf & (alignment - 1)) {
+        PyBuffer_Release(view);
+        return false;
+    }
+    *tensor = (ingot_tensor){type, view->ndim, view->shape, view->buf};
+    return true;
+}
+
+static const char *expected_type(const ingot_model *model, PyObject *name)
+{
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    for (size_t i = 0; model && text && i < ingot_input_count(model); i++)
+        if (strcmp(ingot_input(model, i)->name, text) == 0)
+            return ingot_type_name(ingot_input(model, i)->type);
+    return "numbers";
+}
+
+bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_buffer *view,
+                ingot_tensor *tensor)
+{
+    if ((PyObject *)Py_TYPE(value) == ndarray && view_as_is(value, find_type(value, false), 0, view, tensor))
+        return true;
+    PyObject *dense =
+        PyObject_CallFunction(make_dense, "OOsO", name, value, expected_type(model, name), dtype_tuple);
+    if (!dense)
+        return false;
+    bool done = view_as_is(dense, find_type(dense, true), 0, view, tensor);
+    if (!done)
+        PyErr_Format(error_class(INGOT_BAD_INPUT), "input '%U': NumPy does not lend the array's memory",
+                     name);
+    Py_DECREF(dense);
+    return done;
+}
+
+bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor *tensor)
+{
+    if (PyObject_TypeCheck(value, (PyTypeObject *)ndarray) &&
+        view_as_is(value, find_type(value, false) ?: find_type(value, true), PyBUF_WRITABLE, view, tensor))
+        return true;
+    PyErr_Format(error_class(INGOT_BAD_ARGUMENT),
+                 "out['%U'] must be a NumPy array of numbers that is writable, C-contiguous, aligned and in "
+                 "native byte order",
+                 name);
+    return false;
+}
+
+PyObject *array_from_tensor(const ingot_tensor *tensor)
+{
+    struct memory *memory = PyObject_New(struct memory, memory_type);
+    if (!memory) {
+        ingot_free(tensor->data);
+        return NULL;
+    }
+    memory->data = tensor->data;
+    memory->bytes = (Py_ssize_t)ingot_type_size(tensor->type);
+    PyObject *shape = PyTuple_New(tensor->rank);
+    for (int axis = 0; shape && axis < tensor->rank; axis++) {
+        memory->bytes *= tensor->shape[axis];
+        PyObject *size = PyLong_FromSsize_t(tensor->shape[axis]);
+        if (!size || PyTuple_SetItem(shape, axis, size) != 0)
+            Py_CLEAR(shape);
+    }
+    PyObject *array =
+        shape ? PyObject_CallFunctionObjArgs(ndarray, shape, dtypes[tensor->type], memory, NULL) : NULL;
+    Py_XDECREF(shape);
+    Py_DECREF((PyObject *)memory);
+    return array;
+}

@@ -1,0 +1,196 @@
+// The type `Model`: loading, and describing what was loaded.
+#include "native.h"
+
+// Options, and what keeps their contents alive during a load.
+struct request {
+    ingot_options options;
+    ingot_dim_size *dims;
+    ingot_named_tensor *constants;
+    Py_buffer *constant_views;
+    const char **outputs;
+};
+
+static void *allocate_for(PyObject *tuple, size_t item_size)
+{
+    return PyMem_Calloc((size_t)PyTuple_Size(tuple), item_size) ?: PyErr_NoMemory();
+}
+
+static bool read_dims(struct request *request, PyObject *pairs)
+{
+    if (!(request->options.dims = request->dims = allocate_for(pairs, sizeof *request->dims)))
+        return false;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, request->options.dim_count++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "sn:dims", &request->dims[i].name,
+                              &request->dims[i].size))
+            return false;
+    return true;
+}
+
+static bool read_constants(struct request *request, PyObject *pairs)
+{
+    if (!(request->options.constants = request->constants =
+              allocate_for(pairs, sizeof *request->constants)) ||
+        !(request->constant_views = allocate_for(pairs, sizeof(Py_buffer))))
+        return false;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, request->options.constant_count++) {
+        PyObject *name = NULL, *value = NULL;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "OO", &name, &value) ||
+            !(request->constants[i].name = name_from_python(name)) ||
+            !view_input(NULL, name, value, &request->constant_views[i], &request->constants[i].tensor))
+            return false;
+    }
+    return true;
+}
+
+static bool read_outputs(struct request *request, PyObject *names)
+{
+    if (!(request->options.outputs = request->outputs = allocate_for(names, sizeof *request->outputs)))
+        return false;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++, request->options.output_count++)
+        if (!(request->outputs[i] = name_from_python(PyTuple_GetItem(names, i))))
+            return false;
+    return true;
+}
+
+static void free_request(struct request *request)
+{
+    for (size_t i = 0; i < request->options.constant_count; i++)
+        PyBuffer_Release(&request->constant_views[i]);
+    PyMem_Free(request->dims);
+    PyMem_Free(request->constants);
+    PyMem_Free(request->constant_views);
+    PyMem_Free(request->outputs);
+}
+
+static bool compile(struct model *model, PyObject *source, bool is_path, const ingot_options *options)
+{
+    char *path = NULL;
+    Py_buffer bytes = {0};
+    if (is_path ? PyBytes_AsStringAndSize(source, &path, NULL)
+                : PyObject_GetBuffer(source, &bytes, PyBUF_SIMPLE))
+        return false;
+    PyThreadState *thread = PyEval_SaveThread();
+    ingot_status status = is_path ? ingot_load(path, options, &model->compiled)
+                                  : ingot_load_bytes(bytes.buf, (size_t)bytes.len, options, &model->compiled);
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&bytes);
+    return succeeded(status);
+}
+
+static bool name_outputs(struct model *model)
+{
+    Py_ssize_t count = (Py_ssize_t)ingot_output_count(model->compiled);
+    if (!(model->output_names = PyTuple_New(count)))
+        return false;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *name = name_to_python(ingot_output(model->compiled, (size_t)i)->name);
+        if (!name || PyTuple_SetItem(model->output_names, i, name) != 0)
+            return false;
+    }
+    return true;
+}
+
+static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    struct request request = {.options = INGOT_OPTIONS_INIT};
+    PyObject *source = NULL, *dims = NULL, *constants = NULL, *outputs = NULL;
+    int is_path = 0, optimize = 0, jit = 0;
+    if (!PyArg_ParseTuple(arguments,
+                          "OpisppO!O!O!;use ingot.load(), with an int for threads and a str for device",
+                          &source, &is_path, &request.options.threads, &request.options.device, &optimize,
+                          &jit, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs))
+        return NULL;
+    request.options.no_optimize = !optimize;
+    request.options.no_jit = !jit;
+
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    if (self && !(read_dims(&request, dims) && read_constants(&request, constants) &&
+                  read_outputs(&request, outputs) &&
+                  compile((struct model *)self, source, is_path, &request.options) &&
+                  name_outputs((struct model *)self)))
+        Py_CLEAR(self);
+    free_request(&request);
+    return self;
+}
+
+static void model_free(PyObject *self)
+{
+    struct model *model = (struct model *)self;
+    free_runners(model->idle);
+    ingot_model_free(model->compiled);
+    Py_XDECREF(model->output_names);
+    PyTypeObject *type = Py_TYPE(self);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF((PyObject *)type);
+}
+
+static PyObject *describe_shape(const ingot_port *port)
+{
+    if (port->rank < 0)
+        Py_RETURN_NONE;
+    PyObject *shape = PyTuple_New(port->rank);
+    for (int axis = 0; shape && axis < port->rank; axis++) {
+        PyObject *dim = port->shape[axis] >= 0 ? PyLong_FromLongLong(port->shape[axis])
+                                               : name_to_python(port->dim_names[axis] ?: "?");
+        if (!dim || PyTuple_SetItem(shape, axis, dim) != 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+static PyObject *describe_ports(PyObject *self, const ingot_port *port_at(const ingot_model *, size_t))
+{
+    const ingot_model *compiled = ((struct model *)self)->compiled;
+    PyObject *list = PyList_New(0);
+    const ingot_port *port = NULL;
+    for (size_t i = 0; list && (port = port_at(compiled, i)); i++) {
+        PyObject *fields =
+            Py_BuildValue("NNN", name_to_python(port->name), dtype_of(port->type), describe_shape(port));
+        if (!fields || PyList_Append(list, fields) != 0)
+            Py_CLEAR(list);
+        Py_XDECREF(fields);
+    }
+    return list;
+}
+
+static PyObject *model_inputs(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return describe_ports(self, ingot_input);
+}
+
+static PyObject *model_outputs(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return describe_ports(self, ingot_output);
+}
+
+static PyObject *model_stats(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    char *json = NULL;
+    // This may wait for another thread that is specialising the model.
+    PyThreadState *thread = PyEval_SaveThread();
+    ingot_status status = ingot_model_stats(((struct model *)self)->compiled, &json);
+    PyEval_RestoreThread(thread);
+    PyObject *text = succeeded(status) ? PyUnicode_FromString(json) : NULL;
+    ingot_free(json);
+    return text;
+}
+
+static PyMethodDef methods[] = {
+    {"run", (PyCFunction)(void (*)(void))model_run, METH_VARARGS | METH_KEYWORDS,
+     "run($self, feeds, out=None)\n--\n\n"
+     "Runs the model on arrays by name, and returns a dict of its outputs in order.\n\n"
+     "Outputs named in `out` are written into those arrays. The GIL is released meanwhile."},
+    {"_inputs", model_inputs, METH_NOARGS, NULL},
+    {"_outputs", model_outputs, METH_NOARGS, NULL},
+    {"_stats", model_stats, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+PyType_Spec model_spec = {
+    .name = "ingot._native.Model",
+    .basicsize = sizeof(struct model),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .slots =
+        (PyType_Slot[]){
+            {Py_tp_new, model_new}, {Py_tp_dealloc, model_free}, {Py_tp_methods, methods}, {0, NULL}},
+};

@@ -1,0 +1,72 @@
+// The module's entry point, and errors and names as they cross into Python.
+#include "native.h"
+
+#include <string.h>
+
+static PyObject *error_classes[INGOT_INTERNAL + 1];
+
+PyObject *import_member(const char *module, const char *name)
+{
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *member = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    Py_XDECREF(imported);
+    return member;
+}
+
+static bool import_error_classes(void)
+{
+    PyObject *base = import_member("ingot._errors", "Error");
+    PyObject *by_status = base ? import_member("ingot._errors", "BY_STATUS") : NULL;
+    bool done = by_status != NULL;
+    for (int status = 0; done && status <= INGOT_INTERNAL; status++)
+        done = (error_classes[status] = PyObject_CallMethod(by_status, "get", "iO", status, base)) != NULL;
+    Py_XDECREF(by_status);
+    Py_XDECREF(base);
+    return done;
+}
+
+PyObject *error_class(ingot_status status)
+{
+    return error_classes[status <= INGOT_INTERNAL ? status : INGOT_INTERNAL];
+}
+
+bool succeeded(ingot_status status)
+{
+    if (status != INGOT_OK)
+        PyErr_Format(error_class(status), "%s", ingot_error_message());
+    return status == INGOT_OK;
+}
+
+const char *name_from_python(PyObject *name)
+{
+    if (!PyUnicode_CheckExact(name) && !PyUnicode_Check(name)) {
+        PyErr_Format(PyExc_TypeError, "expected a name, but got a %R", Py_TYPE(name));
+        return NULL;
+    }
+    Py_ssize_t length = 0;
+    const char *text = PyUnicode_AsUTF8AndSize(name, &length);
+    if (text && strlen(text) != (size_t)length) {
+        PyErr_Format(error_class(INGOT_BAD_ARGUMENT), "the name %R holds a NUL character", name);
+        return NULL;
+    }
+    return text;
+}
+
+PyObject *name_to_python(const char *name)
+{
+    return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "backslashreplace");
+}
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ingot._native", .m_size = -1};
+    if (!import_error_classes() || !arrays_start())
+        return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;
+    if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 ||
+        PyModule_AddStringConstant(module, "__version__", ingot_version()) < 0)
+        Py_CLEAR(module);
+    Py_XDECREF(model_type);
+    return module;
+}

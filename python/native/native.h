@@ -1,0 +1,50 @@
+// The extension `ingot._native`. It uses CPython's stable ABI, and meets NumPy only through the buffer
+// protocol and calls to `numpy.ndarray`. A function that returns false or NULL has set an exception.
+#ifndef INGOT_PYTHON_NATIVE_H
+#define INGOT_PYTHON_NATIVE_H
+
+#include <Python.h>
+
+#include <stdbool.h>
+
+#include <ingot/ingot.h>
+
+// ---- module.c ----
+
+PyObject *import_member(const char *module, const char *name);
+PyObject *error_class(ingot_status status);   // borrowed
+bool succeeded(ingot_status status);          // raises the library's message if not
+const char *name_from_python(PyObject *name); // lives as long as the string
+PyObject *name_to_python(const char *name);
+
+// ---- arrays.c ----
+
+bool arrays_start(void);
+PyObject *dtype_of(ingot_type type);
+
+// On success the tensor is valid until PyBuffer_Release(view). An input is copied if its layout needs it;
+// `model`, which may be NULL, serves to say what type was expected.
+bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_buffer *view,
+                ingot_tensor *tensor);
+bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor *tensor);
+
+// A writable array. It takes over the data, even on failure, and frees it with ingot_free().
+PyObject *array_from_tensor(const ingot_tensor *tensor);
+
+// ---- model.c ----
+
+struct model {
+    PyObject base;
+    ingot_model *compiled;
+    PyObject *output_names; // a tuple
+    struct runner *idle;    // guarded by the GIL
+};
+
+extern PyType_Spec model_spec;
+
+// ---- run.c ----
+
+PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords);
+void free_runners(struct runner *runners);
+
+#endif

@@ -1,0 +1,175 @@
+// Model.run: the hot path.
+#include "native.h"
+
+// What one call needs. A model keeps as many as there have been calls at once.
+struct runner {
+    struct runner *next;
+    ingot_context *context;
+    Py_buffer *views; // hold the caller's arrays while the GIL is released
+    Py_ssize_t view_count, view_capacity;
+};
+
+void free_runners(struct runner *runners)
+{
+    for (struct runner *next; runners; runners = next) {
+        next = runners->next;
+        ingot_context_free(runners->context);
+        PyMem_Free(runners->views);
+        PyMem_Free(runners);
+    }
+}
+
+static struct runner *take_runner(struct model *model)
+{
+    struct runner *runner = model->idle;
+    if (runner) {
+        model->idle = runner->next;
+        return runner;
+    }
+    if (!(runner = PyMem_Calloc(1, sizeof *runner)))
+        return (struct runner *)PyErr_NoMemory();
+    if (succeeded(ingot_context_create(model->compiled, &runner->context)))
+        return runner;
+    PyMem_Free(runner);
+    return NULL;
+}
+
+static void put_back(struct model *model, struct runner *runner)
+{
+    ingot_context_reset(runner->context);
+    while (runner->view_count > 0)
+        PyBuffer_Release(&runner->views[--runner->view_count]);
+    runner->next = model->idle;
+    model->idle = runner;
+}
+
+static bool reserve_views(struct runner *runner, Py_ssize_t count)
+{
+    if (count <= runner->view_capacity)
+        return true;
+    Py_buffer *views = PyMem_Realloc(runner->views, (size_t)count * sizeof *views);
+    if (!views) {
+        PyErr_NoMemory();
+        return false;
+    }
+    runner->views = views;
+    runner->view_capacity = count;
+    return true;
+}
+
+static bool set_inputs(const struct model *model, struct runner *runner, PyObject *feeds)
+{
+    PyObject *name = NULL, *value = NULL;
+    for (Py_ssize_t position = 0; PyDict_Next(feeds, &position, &name, &value);) {
+        const char *text = name_from_python(name);
+        ingot_tensor tensor;
+        if (!text || !view_input(model->compiled, name, value, &runner->views[runner->view_count], &tensor))
+            return false;
+        runner->view_count++;
+        if (!succeeded(ingot_set_input(runner->context, text, &tensor)))
+            return false;
+    }
+    return true;
+}
+
+static bool overlaps_earlier_view(const struct runner *runner)
+{
+    const Py_buffer *last = &runner->views[runner->view_count - 1];
+    uintptr_t start = (uintptr_t)last->buf, end = start + (uintptr_t)last->len;
+    for (const Py_buffer *view = runner->views; view < last; view++)
+        if (view->len && last->len && (uintptr_t)view->buf < end &&
+            start < (uintptr_t)view->buf + (uintptr_t)view->len)
+            return true;
+    return false;
+}
+
+static bool set_outputs(struct runner *runner, PyObject *out)
+{
+    PyObject *name = NULL, *value = NULL;
+    for (Py_ssize_t position = 0; PyDict_Next(out, &position, &name, &value);) {
+        const char *text = name_from_python(name);
+        ingot_tensor tensor;
+        if (!text || !view_output(name, value, &runner->views[runner->view_count], &tensor))
+            return false;
+        runner->view_count++;
+        if (overlaps_earlier_view(runner)) {
+            PyErr_Format(error_class(INGOT_BAD_ARGUMENT),
+                         "out['%U'] shares memory with an input or another output", name);
+            return false;
+        }
+        if (!succeeded(ingot_set_output(runner->context, text, &tensor)))
+            return false;
+    }
+    return true;
+}
+
+static bool run_without_gil(ingot_context *context)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    ingot_status status = ingot_run(context);
+    PyEval_RestoreThread(thread);
+    return succeeded(status);
+}
+
+static PyObject *take_output(ingot_context *context, Py_ssize_t index)
+{
+    ingot_tensor tensor;
+    return succeeded(ingot_take_output(context, (size_t)index, &tensor)) ? array_from_tensor(&tensor) : NULL;
+}
+
+static PyObject *collect_outputs(const struct model *model, ingot_context *context, PyObject *out)
+{
+    PyObject *result = PyDict_New();
+    Py_ssize_t count = PyTuple_Size(model->output_names);
+    for (Py_ssize_t i = 0; result && i < count; i++) {
+        PyObject *name = PyTuple_GetItem(model->output_names, i);
+        PyObject *given = out ? PyDict_GetItem(out, name) : NULL;
+        PyObject *array = given ? Py_NewRef(given) : take_output(context, i);
+        if (!array || PyDict_SetItem(result, name, array) != 0)
+            Py_CLEAR(result);
+        Py_XDECREF(array);
+    }
+    return result;
+}
+
+// `out` may be NULL.
+static PyObject *run(struct model *model, PyObject *feeds, PyObject *out)
+{
+    struct runner *runner = take_runner(model);
+    if (!runner)
+        return NULL;
+    bool done = reserve_views(runner, PyDict_Size(feeds) + (out ? PyDict_Size(out) : 0)) &&
+                set_inputs(model, runner, feeds) && (!out || set_outputs(runner, out)) &&
+                run_without_gil(runner->context);
+    PyObject *result = done ? collect_outputs(model, runner->context, out) : NULL;
+    put_back(model, runner);
+    return result;
+}
+
+// A dict that no other thread, and no code that converts a value, can change during the call.
+static PyObject *private_dict(PyObject *mapping, const char *parameter)
+{
+    if (PyDict_CheckExact(mapping))
+        return PyDict_Copy(mapping);
+    if (!PyObject_HasAttrString(mapping, "keys"))
+        return PyErr_Format(PyExc_TypeError, "%s must map names to arrays, but is a %R", parameter,
+                            Py_TYPE(mapping));
+    PyObject *dict = PyDict_New();
+    if (dict && PyDict_Update(dict, mapping) != 0)
+        Py_CLEAR(dict);
+    return dict;
+}
+
+PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"feeds", "out", NULL};
+    PyObject *given_feeds = NULL, *given_out = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:run", names, &given_feeds, &given_out))
+        return NULL;
+    PyObject *feeds = private_dict(given_feeds, "feeds"), *out = NULL, *result = NULL;
+    if (feeds && (given_out == Py_None || (out = private_dict(given_out, "out"))))
+        result = run((struct model *)self, feeds, out);
+    Py_XDECREF(out);
+    Py_XDECREF(feeds);
+    return result;
+}

@@ -1,0 +1,214 @@
+// The table of options, which drives both their parsing and --help.
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+#include "constant.h"
+
+// Options with a short form are numbered by its letter.
+enum option_id {
+    OPTION_HELP = 'h',
+    OPTION_OUTPUT = 'o',
+    OPTION_OPTIMIZE = 'O',
+    OPTION_TOP = UCHAR_MAX + 1,
+    OPTION_LABELS,
+    OPTION_RUNS,
+    OPTION_SECONDS,
+    OPTION_DIM,
+    OPTION_CONST,
+    OPTION_THREADS,
+    OPTION_DEVICE,
+    OPTION_NO_JIT,
+    OPTION_JSON,
+};
+
+static const struct option_row {
+    enum option_id id;
+    enum option_group group;
+    const char *name, *value, *help;
+} option_rows[] = {
+    {OPTION_OUTPUT, RESULT_OPTIONS, "output", "DIR", "write each output to DIR/<name>.npy"},
+    {OPTION_TOP, RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores"},
+    {OPTION_LABELS, RESULT_OPTIONS, "labels", "FILE", "the classes' names, one a line"},
+    {OPTION_SECONDS, TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)"},
+    {OPTION_RUNS, TIMING_OPTIONS, "runs", "N", "measure this many runs instead"},
+    {OPTION_DIM, MODEL_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim"},
+    {OPTION_CONST, MODEL_OPTIONS, "const", "INPUT=VALUE", "fix an input to a number, a [list] or a file"},
+    {OPTION_THREADS, COMPILE_OPTIONS, "threads", "N", "default: INGOT_THREADS, or else the usable cores"},
+    {OPTION_DEVICE, COMPILE_OPTIONS, "device", "NAME", "where to run (default: cpu)"},
+    {OPTION_OPTIMIZE, COMPILE_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off"},
+    {OPTION_NO_JIT, COMPILE_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler"},
+    {OPTION_JSON, REPORT_OPTIONS, "json", NULL, "print the result as JSON"},
+    {OPTION_HELP, REPORT_OPTIONS, "help", NULL, "print this text"},
+};
+
+static bool has_short_form(const struct option_row *row)
+{
+    return row->id <= UCHAR_MAX;
+}
+
+static _Noreturn void show_help(const struct command *command)
+{
+    printf("Usage: ingot %s %s [OPTION...]\n\n%s\n\n", command->name, command->operands, command->summary);
+    for (const struct option_row *row = option_rows; row < option_rows + COUNT_OF(option_rows); row++) {
+        if (!(row->group & command->option_groups))
+            continue;
+        int width = has_short_form(row) ? printf("  -%c, ", row->id) : printf("      ");
+        width += printf("--%s %s", row->name, row->value ?: "");
+        printf("%*s%s\n", 28 - width, "", row->help);
+    }
+    fflush(stdout);
+    _Exit(EXIT_SUCCESS);
+}
+
+static int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most)
+{
+    char *end = NULL;
+    errno = 0;
+    long long value = strtoll(text, &end, 10);
+    if (errno || end == text || *end || value < least || value > most)
+        stop(EXIT_BAD_USAGE, "%s expects a whole number from %lld to %lld, but got '%s'", option,
+             (long long)least, (long long)most, text);
+    return value;
+}
+
+static double parse_seconds(const char *text)
+{
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (*end || !isfinite(value) || value <= 0)
+        stop(EXIT_BAD_USAGE, "--seconds expects a positive number, but got '%s'", text);
+    return value;
+}
+
+// Cuts NAME=VALUE in two, and returns the value.
+static const char *cut_pair(char *pair, const char *usage)
+{
+    char *equals = strchr(pair, '=');
+    if (!equals || equals == pair)
+        stop(EXIT_BAD_USAGE, "expected %s, but got '%s'", usage, pair);
+    *equals = '\0';
+    return equals + 1;
+}
+
+static void apply(struct arguments *arguments, enum option_id id, char *value)
+{
+    ingot_options *load = &arguments->load;
+    switch (id) {
+    case OPTION_OUTPUT:
+        if (!*value)
+            stop(EXIT_BAD_USAGE, "-o expects a folder, but got nothing");
+        arguments->output_folder = value;
+        break;
+    case OPTION_TOP:
+        arguments->top = parse_integer("--top", value, 1, INT_MAX);
+        break;
+    case OPTION_LABELS:
+        arguments->labels = value;
+        break;
+    case OPTION_RUNS:
+        arguments->runs = parse_integer("--runs", value, 1, INT_MAX);
+        break;
+    case OPTION_SECONDS:
+        arguments->seconds = parse_seconds(value);
+        break;
+    case OPTION_DIM:
+        arguments->dims[load->dim_count++] =
+            (ingot_dim_size){value, parse_integer("--dim", cut_pair(value, "--dim NAME=SIZE"), 0, INT_MAX)};
+        break;
+    case OPTION_CONST:
+        arguments->constants[load->constant_count++] =
+            (ingot_named_tensor){value, constant_parse(cut_pair(value, "--const INPUT=VALUE"))};
+        break;
+    case OPTION_THREADS:
+        load->threads = (int)parse_integer("--threads", value, 0, INT_MAX);
+        break;
+    case OPTION_DEVICE:
+        load->device = value;
+        break;
+    case OPTION_OPTIMIZE:
+        load->no_optimize = parse_integer("-O", value, 0, 1) == 0;
+        break;
+    case OPTION_NO_JIT:
+        load->no_jit = true;
+        break;
+    case OPTION_JSON:
+        arguments->json = true;
+        break;
+    case OPTION_HELP:
+        break;
+    }
+}
+
+struct getopt_tables {
+    struct option long_forms[COUNT_OF(option_rows) + 1];
+    char short_forms[2 * COUNT_OF(option_rows) + 2];
+};
+
+static struct getopt_tables make_tables(const struct command *command)
+{
+    struct getopt_tables tables = {.short_forms = ":"};
+    struct option *long_form = tables.long_forms;
+    char *short_form = tables.short_forms + 1;
+    for (const struct option_row *row = option_rows; row < option_rows + COUNT_OF(option_rows); row++) {
+        if (!(row->group & command->option_groups))
+            continue;
+        *long_form++ =
+            (struct option){row->name, row->value ? required_argument : no_argument, NULL, row->id};
+        if (!has_short_form(row))
+            continue;
+        *short_form++ = (char)row->id;
+        if (row->value)
+            *short_form++ = ':';
+    }
+    return tables;
+}
+
+static _Noreturn void refuse_option(const struct command *command, const char *word)
+{
+    char letter[] = {'-', (char)optopt, '\0'};
+    stop(EXIT_BAD_USAGE, "'ingot %s' has no option '%s'; 'ingot %s --help' lists them", command->name,
+         optopt && optopt <= UCHAR_MAX ? letter : word, command->name);
+}
+
+struct arguments arguments_parse(const struct command *command, int word_count, char **words)
+{
+    struct arguments arguments = {
+        .load = INGOT_OPTIONS_INIT,
+        .dims = allocate((size_t)word_count, sizeof(ingot_dim_size)),
+        .constants = allocate((size_t)word_count, sizeof(ingot_named_tensor)),
+    };
+    arguments.load.dims = arguments.dims;
+    arguments.load.constants = arguments.constants;
+
+    struct getopt_tables tables = make_tables(command);
+    for (int id; (id = getopt_long(word_count, words, tables.short_forms, tables.long_forms, NULL)) != -1;) {
+        if (id == OPTION_HELP)
+            show_help(command);
+        if (id == ':')
+            stop(EXIT_BAD_USAGE, "%s needs a value", words[optind - 1]);
+        if (id == '?')
+            refuse_option(command, words[optind - 1]);
+        apply(&arguments, id, optarg);
+    }
+
+    if (optind == word_count || (!command->takes_inputs && optind + 1 < word_count))
+        stop(EXIT_BAD_USAGE, "usage: ingot %s %s [OPTION...]", command->name, command->operands);
+    arguments.model = words[optind];
+    arguments.inputs = words + optind + 1;
+    arguments.input_count = (size_t)(word_count - optind - 1);
+    return arguments;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->load.constant_count; i++)
+        tensor_free(&arguments->constants[i].tensor);
+    free(arguments->constants);
+    free(arguments->dims);
+}

@@ -1,0 +1,42 @@
+// The commands, and the arguments that they receive.
+#ifndef INGOT_CLI_COMMAND_H
+#define INGOT_CLI_COMMAND_H
+
+#include "terminal.h"
+
+// Sets of options that a command may accept.
+enum option_group {
+    REPORT_OPTIONS = 1 << 0,
+    MODEL_OPTIONS = 1 << 1,
+    COMPILE_OPTIONS = 1 << 2,
+    RESULT_OPTIONS = 1 << 3,
+    TIMING_OPTIONS = 1 << 4,
+};
+
+struct arguments {
+    const char *model;
+    char **inputs; // each is [NAME=]FILE
+    size_t input_count;
+    ingot_options load; // its lists are the two below
+    ingot_dim_size *dims;
+    ingot_named_tensor *constants;
+    bool json;
+    const char *output_folder, *labels;
+    int64_t top, runs; // 0 when not given
+    double seconds;    // 0 when not given
+};
+
+struct command {
+    const char *name, *operands, *summary;
+    unsigned option_groups;
+    bool takes_inputs;
+    void (*run)(const struct arguments *arguments); // returns only on success
+};
+
+extern const struct command run_command, inspect_command, bench_command;
+
+// `words` starts with the command's name. Ends the program on bad usage and after --help.
+struct arguments arguments_parse(const struct command *command, int word_count, char **words);
+void arguments_free(struct arguments *arguments);
+
+#endif

@@ -1,0 +1,86 @@
+// `ingot inspect`: describes a model without compiling it.
+#include <stdio.h>
+
+#include "command.h"
+
+static void print_summary(json_t *report)
+{
+    print_line("producer    %s", *text_at(report, "producer") ? text_at(report, "producer") : "not named");
+    print_line("IR version  %.0f", number_at(report, "ir_version"));
+    print("opsets     ");
+    const char *separator = " ";
+    json_t *opsets = json_object_get(report, "opsets");
+    for (void *entry = json_object_iter(opsets); entry; entry = json_object_iter_next(opsets, entry)) {
+        const char *domain = json_object_iter_key(entry);
+        print("%s%s %.0f", separator, *domain ? domain : "ai.onnx", number_at(opsets, domain));
+        separator = ", ";
+    }
+    putchar('\n');
+    print_line("nodes       %.0f", number_at(report, "nodes"));
+    print("parameters  %.0f, in ", number_at(report, "parameters"));
+    print_bytes(number_at(report, "weight_bytes"));
+    fputs("\nfile        ", stdout);
+    print_bytes(number_at(report, "file_bytes"));
+    putchar('\n');
+}
+
+static void print_ports(const json_t *report, const char *key)
+{
+    const json_t *ports = json_object_get(report, key);
+    printf("\n%s\n", key);
+    for (size_t i = 0; i < json_array_size(ports); i++) {
+        const json_t *port = json_array_get(ports, i);
+        print("  %s  %s ", text_at(port, "name"), text_at(port, "type"));
+        print_shape(json_object_get(port, "shape"));
+        putchar('\n');
+    }
+}
+
+static void print_operators(json_t *operators)
+{
+    puts("\noperators");
+    for (void *entry = json_object_iter(operators); entry; entry = json_object_iter_next(operators, entry))
+        print_line("  %6.0f  %s", json_number_value(json_object_iter_value(entry)),
+                   json_object_iter_key(entry));
+}
+
+static void print_unsupported(const json_t *nodes)
+{
+    if (json_array_size(nodes) == 0) {
+        puts("\nEvery node is supported.");
+        return;
+    }
+    puts("\nunsupported");
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        const char *domain = text_at(node, "domain");
+        print_line("  %s%s%s (opset %.0f), node '%s': %s", domain, *domain ? "." : "",
+                   text_at(node, "operator"), number_at(node, "opset"), text_at(node, "node"),
+                   text_at(node, "reason"));
+    }
+}
+
+static void inspect(const struct arguments *arguments)
+{
+    char *text = NULL;
+    check(ingot_inspect(arguments->model, &arguments->load, &text));
+    json_t *report = json_from_library(text);
+    if (arguments->json) {
+        print_json(report);
+    } else {
+        print_summary(report);
+        print_ports(report, "inputs");
+        print_ports(report, "outputs");
+        print_operators(json_object_get(report, "operators"));
+        print_unsupported(json_object_get(report, "unsupported"));
+    }
+    json_decref(report);
+}
+
+const struct command inspect_command = {
+    .name = "inspect",
+    .operands = "MODEL",
+    .summary = "List a model's inputs, outputs, operators, sizes and unsupported nodes",
+    .option_groups = REPORT_OPTIONS | MODEL_OPTIONS | COMPILE_OPTIONS,
+    .run = inspect,
+};

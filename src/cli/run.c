@@ -1,0 +1,122 @@
+// `ingot run`: runs a model once, and prints or saves its outputs.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "classes.h"
+#include "output_files.h"
+#include "session.h"
+
+enum { PREVIEW_ELEMENTS = 10, DEFAULT_TOP = 5 };
+
+static ingot_tensor get_output(const struct session *session, size_t index)
+{
+    ingot_tensor tensor;
+    check(ingot_get_output(session->context, index, &tensor));
+    return tensor;
+}
+
+// A list that is one line too long would otherwise misname every class.
+static void check_label_count(const struct session *session, const json_t *labels, const char *path)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < ingot_output_count(session->model); i++) {
+        ingot_tensor tensor = get_output(session, i);
+        size_t classes = class_count(&tensor);
+        if (classes == json_array_size(labels))
+            return;
+        most = classes > most ? classes : most;
+    }
+    stop(EXIT_BAD_DATA, "expected %zu labels, one a line, but '%s' has %zu", most, path,
+         json_array_size(labels));
+}
+
+static json_t *preview(const ingot_tensor *tensor)
+{
+    json_t *values = required(json_array());
+    for (size_t i = 0; i < tensor_count(tensor) && i < PREVIEW_ELEMENTS; i++)
+        json_array_append_new(values, element_to_json(tensor, i));
+    return values;
+}
+
+static json_t *describe(const char *name, const ingot_tensor *tensor, const struct arguments *arguments,
+                        const json_t *labels)
+{
+    json_t *output = required(json_pack("{so ss so sI}", "name", json_from_text(name), "type",
+                                        ingot_type_name(tensor->type), "shape", json_from_shape(tensor),
+                                        "elements", (json_int_t)tensor_count(tensor)));
+    size_t classes = class_count(tensor);
+    if (labels ? classes == json_array_size(labels) : arguments->top && classes)
+        json_object_set_new(output, "top",
+                            best_classes(tensor, (size_t)arguments->top ?: DEFAULT_TOP, labels));
+    else if (!arguments->output_folder && is_real_type(tensor->type))
+        json_object_set_new(output, "preview", preview(tensor));
+    return output;
+}
+
+static void save_outputs(const struct session *session, const char *folder, json_t *outputs)
+{
+    make_folder(folder);
+    json_t *names = output_file_names(session->model);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        ingot_tensor tensor = get_output(session, i);
+        char *path = format_text("%s/%s", folder, json_string_value(json_array_get(names, i)));
+        check(ingot_tensor_write(path, &tensor));
+        json_object_set_new(json_array_get(outputs, i), "file", json_from_text(path));
+        free(path);
+    }
+    json_decref(names);
+}
+
+static void print_output(const json_t *output)
+{
+    print("%s  %s ", text_at(output, "name"), text_at(output, "type"));
+    print_shape(json_object_get(output, "shape"));
+    const char *file = text_at(output, "file");
+    print_line("%s%s", *file ? " -> " : "", file);
+
+    const json_t *values = json_object_get(output, "preview");
+    size_t shown = json_array_size(values);
+    for (size_t i = 0; i < shown; i++) {
+        print(i ? " " : "  ");
+        print_element(json_array_get(values, i));
+    }
+    if (shown)
+        puts((double)shown < number_at(output, "elements") ? " ..." : "");
+    print_best_classes(json_object_get(output, "top"));
+}
+
+static void run(const struct arguments *arguments)
+{
+    json_t *labels = arguments->labels ? labels_read(arguments->labels) : NULL;
+    struct session session = session_start(arguments);
+    if (labels)
+        check_label_count(&session, labels, arguments->labels);
+
+    json_t *outputs = required(json_array());
+    json_t *report = required(json_pack("{so}", "outputs", outputs));
+    for (size_t i = 0; i < ingot_output_count(session.model); i++) {
+        ingot_tensor tensor = get_output(&session, i);
+        json_array_append_new(outputs,
+                              describe(ingot_output(session.model, i)->name, &tensor, arguments, labels));
+    }
+    if (arguments->output_folder)
+        save_outputs(&session, arguments->output_folder, outputs);
+
+    if (arguments->json)
+        print_json(report);
+    else
+        for (size_t i = 0; i < json_array_size(outputs); i++)
+            print_output(json_array_get(outputs, i));
+    json_decref(report);
+    json_decref(labels);
+    session_end(&session);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "MODEL [[NAME=]FILE...]",
+    .summary = "Run a model on .npy or .pb files, and print or save its outputs",
+    .option_groups = REPORT_OPTIONS | MODEL_OPTIONS | COMPILE_OPTIONS | RESULT_OPTIONS,
+    .takes_inputs = true,
+    .run = run,
+};

@@ -1,0 +1,76 @@
+"""--top and --labels."""
+
+import json
+
+import numpy as np
+import pytest
+
+import graphs
+
+
+@pytest.fixture
+def rank(cli, tmp_path):
+    def run(scores, *options, labels=None, status=0):
+        scores = np.float32(scores)
+        np.save(tmp_path / "x.npy", scores)
+        model = graphs.build([graphs.node("Identity", ["x"], ["y"])], {"x": scores}, ["y"])
+        if labels is not None:
+            (tmp_path / "labels.txt").write_bytes(labels)
+            options += ("--labels", tmp_path / "labels.txt")
+        return cli("run", graphs.save(model, tmp_path), tmp_path / "x.npy", *options, status=status)
+
+    return run
+
+
+def test_the_demo_reads_a_seven(cli, digits):
+    done = cli(
+        "run", digits / "digits.onnx", digits / "seven.npy", "--top", 3, "--labels", digits / "labels.txt"
+    )
+    _, best, *others = done.stdout.splitlines()
+    index, score, label = best.split()
+    assert (index, label, len(others)) == ("7", "seven", 2) and float(score) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("scores", "top", "expected"),
+    [
+        ([1, 3, 2], 2, [[1, 2]]),
+        ([[1, 3, 2], [5, 5, 6]], 9, [[1, 2, 0], [2, 0, 1]]),
+        ([[[[1]], [[3]], [[2]]]], 1, [[1]]),
+        ([[1], [2]], 1, [[0], [0]]),
+        ([1, np.nan, np.inf], 2, [[1, 2]]),
+    ],
+)
+def test_each_row_is_ranked(rank, scores, top, expected):
+    rows = json.loads(rank(scores, "--top", top, "--json").stdout)["outputs"][0]["top"]
+    assert [[entry["class"] for entry in row] for row in rows] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["tabby, cat\ncafé\n狗\n", "tabby, cat\ncafé\n狗", "\ufefftabby, cat\r\ncafé \r\n狗\r\n\r\n"],
+    ids=["clean", "unfinished", "windows"],
+)
+def test_label_files_as_people_save_them(rank, text):
+    assert rank([3, 2, 1], labels=text.encode()).stdout.splitlines()[1:] == [
+        "      0     3.0000  tabby, cat",
+        "      1     2.0000  café",
+        "      2     1.0000  狗",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (b"background\na\nb\nc\n", "expected 3 labels, one a line, but"),
+        (b"", "has 0"),
+        ("a\nb\nc\n".encode("utf-16"), "line 1 of"),
+        ("a\ncafé\nc\n".encode("latin-1"), "line 2 of"),
+    ],
+)
+def test_label_files_that_would_mislead(rank, labels, cause):
+    assert cause in rank([3, 2, 1], labels=labels, status=1).stderr
+
+
+def test_labels_carry_no_escape_codes(rank):
+    assert rank([2, 1], "--top", 1, labels=b"\x1b[31mred\nplain\n").stdout.endswith("\\x1b[31mred\n")

@@ -1,0 +1,191 @@
+"""Model.run: the arrays that go in and come out, errors, and threads."""
+
+import gc
+import pickle
+import sys
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import graphs
+import ingot
+
+X = graphs.normal(4, 6)
+TABLE = graphs.normal(5, 3)
+
+
+@pytest.fixture(scope="module")
+def model():
+    text = "(float[n, 6] x) => (float[n, 6] y, float[n, 6] z) { y = Neg (x)  z = Relu (x) }"
+    return graphs.load(graphs.parse(text))
+
+
+def unaligned(array):
+    return np.frombuffer(bytearray(b"\0" + array.tobytes()), array.dtype, offset=1).reshape(array.shape)
+
+
+def read_only(array):
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+class Tagged(np.ndarray):
+    pass
+
+
+FORMS = {
+    "strided": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+    "reversed": lambda x: x[::-1].copy()[::-1],
+    "fortran": np.asfortranarray,
+    "read-only": read_only,
+    "unaligned": unaligned,
+    "big-endian": lambda x: x.astype(">f4"),
+    "unpickled": lambda x: pickle.loads(pickle.dumps(x)),
+    "subclass": lambda x: x.view(Tagged),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_layout_gives_the_same_result(model, form):
+    np.testing.assert_array_equal(model.run({"x": FORMS[form](X)})["y"], -X, strict=True)
+
+
+def test_empty_and_broadcast_arrays_and_other_mappings(model):
+    assert model.run({"x": X[:0]})["y"].shape == (0, 6)
+    feeds = types.MappingProxyType({"x": np.broadcast_to(np.float32(2), (3, 6))})
+    assert model.run(feeds=feeds)["y"].tolist() == [[-2] * 6] * 3
+
+
+@pytest.mark.parametrize("value", [np.int64(7), np.longlong(7), np.array(7), 7])
+def test_scalars(value):
+    result = graphs.load(graphs.parse("(int64 x) => (int64 y) { y = Neg (x) }")).run({"x": value})
+    np.testing.assert_array_equal(result["y"], np.array(-7), strict=True)
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [bool, np.uint8, np.int16, np.uint64, np.float16, np.float64]
+    + [getattr(ml_dtypes, name) for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2", "int4", "uint4")],
+)
+def test_types(dtype):
+    x = np.array([[0, 1, 2], [3, 4, 6]]).astype(dtype)
+    model = graphs.load(graphs.build([graphs.node("Identity", ["x"], ["y"])], {"x": x}, ["y"], opset=21))
+    assert model.inputs[0].dtype == model.outputs[0].dtype == dtype
+    for fed in (x, np.asfortranarray(x)):
+        np.testing.assert_array_equal(model.run({"x": fed})["y"], x, strict=True)
+
+
+def test_results_are_the_callers():
+    model = graphs.load(graphs.parse("(float[n, 6] x) => (float[n, 6] y, float[n, 6] x) { y = Neg (x) }"))
+    first, second = model.run({"x": X}), model.run({"x": 2 * X})
+    del model
+    gc.collect()
+    assert not np.shares_memory(first["x"], X)
+    second["y"][:] = 0
+    np.testing.assert_array_equal(first["y"], -X)
+
+
+def test_nothing_is_kept_after_a_run(model):
+    x, y = X.copy(), np.empty_like(X)
+    before = sys.getrefcount(x), sys.getrefcount(y)
+    model.run({"x": x}, out={"y": y})
+    with pytest.raises(ingot.Error):
+        model.run({"x": x, "w": x}, out={"y": y})
+    assert (sys.getrefcount(x), sys.getrefcount(y)) == before
+
+
+def test_out(model):
+    z = np.empty_like(X)
+    result = model.run({"x": X}, out={"z": z})
+    assert list(result) == ["y", "z"] and result["z"] is z
+    model.run({"x": -X})
+    np.testing.assert_array_equal(z, np.maximum(X, 0))
+    np.testing.assert_array_equal(result["y"], -X)
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"),
+    [
+        ({"y": read_only(X)}, "writable"),
+        ({"y": np.asfortranarray(X)}, "C-contiguous"),
+        ({"y": unaligned(X)}, "aligned"),
+        ({"y": X.tolist()}, "NumPy array"),
+        ({"y": X}, "shares memory"),
+        (dict.fromkeys("yz", np.empty_like(X)), "shares memory"),
+        ({"y": np.empty((4, 6), np.float64)}, "float64"),
+        ({"y": np.empty((3, 6), np.float32)}, r"\[3, 6\]"),
+        ({"w": np.empty_like(X)}, "'w'"),
+    ],
+)
+def test_bad_out(model, out, cause):
+    with pytest.raises(ingot.Error, match=cause):
+        model.run({"x": X}, out=out)
+    np.testing.assert_array_equal(model.run({"x": X})["y"], -X)
+
+
+@pytest.mark.parametrize(
+    ("feeds", "words"),
+    [
+        ({}, ["'x'"]),
+        ({"input": X}, ["'input'", "'x'"]),
+        ({"x": X.astype(np.float64)}, ["'x'", "float32", "float64"]),
+        ({"x": X.astype(np.int32)}, ["'x'", "float32", "int32"]),
+        ({"x": X.astype(object)}, ["'x'", "float32", "object"]),
+        ({"x": X.tolist()}, ["'x'", "float32", "list"]),
+        ({"x": None}, ["'x'", "float32", "NoneType"]),
+        ({"x": X[0]}, ["'x'", "[n, 6]", "[6]"]),
+        ({"x": X[:, :5]}, ["'x'", "[n, 6]", "[4, 5]"]),
+        ({"x": np.zeros((1,) * 20, np.float32)}, ["'x'", "20"]),
+    ],
+)
+def test_bad_inputs_are_named_and_leave_the_model_usable(model, feeds, words):
+    model.run({"x": X})
+    with pytest.raises(ingot.InputError) as caught:
+        model.run(feeds)
+    assert all(word in str(caught.value) for word in words), caught.value
+    np.testing.assert_array_equal(model.run({"x": X})["y"], -X)
+
+
+@pytest.mark.parametrize("feeds", [X, [X], {0: X}])
+def test_feeds_must_map_names_to_arrays(model, feeds):
+    with pytest.raises(TypeError, match="name"):
+        model.run(feeds)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_an_index_outside_the_table(jit):
+    lookup = graphs.node("Gather", ["table", "ids"], ["y"], name="/embeddings/Gather")
+    model = graphs.load(graphs.build([lookup], {"ids": ("int64", ["n"])}, ["y"], {"table": TABLE}), jit=jit)
+    with pytest.raises(ingot.InputError) as caught:
+        model.run({"ids": np.array([1, 777, 2])})
+    assert all(word in str(caught.value) for word in ["/embeddings/Gather", "777", "5"]), caught.value
+    np.testing.assert_array_equal(model.run({"ids": np.array([4, -5])})["y"], TABLE[[4, 0]])
+
+
+def test_many_threads_at_different_shapes(digits):
+    model = ingot.load(digits / "digits.onnx", threads=2)
+    batches = [{"image": graphs.normal(size, 1, 28, 28)} for size in range(1, 9)]
+    expected = [model.run(feeds)["probabilities"] for feeds in batches]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(model.run, batches * 20))
+    for result, wanted in zip(results, expected * 20, strict=True):
+        np.testing.assert_array_equal(result["probabilities"], wanted)
+
+
+def test_a_run_releases_the_gil(digits):
+    """With forced switches off, the other thread can only get its turn while a run is under way."""
+    model, feeds = ingot.load(digits / "digits.onnx", threads=1), {"image": graphs.normal(16, 1, 28, 28)}
+    go, had_turn = threading.Event(), []
+    other = threading.Thread(target=lambda: had_turn.append(go.wait()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        go.set()
+        assert any(model.run(feeds) and had_turn for _ in range(1000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
