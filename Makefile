@@ -1,0 +1,76 @@
+# The everyday commands. CMake does the building; CMAKE_FLAGS is passed on to it.
+#
+#   make            build/ingot and build/libingot.so
+#   make demo       classifies a digit with the example model
+#   make test       the C and Python tests
+#   make sanitize   the same under AddressSanitizer and UBSan
+#   make lint       clang-format, clang-tidy, ruff and mypy
+#   make format     rewrites the sources as lint wants them
+#
+# All but the first install what is missing, on Debian and Ubuntu.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+VENV := $(abspath $(BUILD))/venv
+DIGITS := examples/digits
+C_FILES = $(shell find include src python tests examples bench -name '*.[ch]')
+
+# $(call configure,FOLDER,FLAGS). CMake reads the generator only when it creates the folder.
+configure = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
+            cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS)
+compile = cmake --build $(1) --parallel $(JOBS)
+run_ctest = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
+WITH_TESTS = -DINGOT_TESTS=ON -DPython_EXECUTABLE=$(VENV)/bin/python
+WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
+
+.PHONY: all demo test sanitize lint format clean venv test-build
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+all:
+	@scripts/require --no-install build
+	@$(call configure,$(BUILD),-DINGOT_TESTS=OFF)
+	@$(call compile,$(BUILD)) --target ingot ingot_command
+
+demo:
+	@scripts/require build
+	@$(MAKE) all
+	@printf '\nWhich digit is this?\n\n'
+	@cat $(DIGITS)/seven.txt
+	@echo
+	$(BUILD)/ingot run $(DIGITS)/digits.onnx $(DIGITS)/seven.npy --top 3 --labels $(DIGITS)/labels.txt
+
+venv:
+	@scripts/require build test
+	@scripts/make-venv $(VENV)
+
+test-build: venv
+	@$(call configure,$(BUILD),$(WITH_TESTS))
+	@$(call compile,$(BUILD))
+
+test: test-build
+	$(call run_ctest,$(BUILD))
+	PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+
+sanitize: venv
+	@$(call configure,$(BUILD)/sanitize,$(WITH_TESTS) $(WITH_SANITIZERS))
+	@$(call compile,$(BUILD)/sanitize)
+	$(call run_ctest,$(BUILD)/sanitize)
+	scripts/pytest-sanitized $(VENV)/bin/python $(BUILD)/sanitize $(PYTEST_FLAGS)
+
+lint: test-build
+	@scripts/require lint
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	@echo clang-tidy; $(VENV)/bin/python scripts/tidy.py --jobs $(JOBS) $(BUILD) $(filter %.c,$(C_FILES))
+
+format: venv
+	@scripts/require lint
+	@clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff check --select I --fix
+	$(VENV)/bin/ruff format
+
+clean:
+	rm -rf $(BUILD)
