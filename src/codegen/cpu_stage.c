@@ -9,11 +9,6 @@ static struct arena *arena_of(const struct cpu_stage *plan)
     return plan->code->text.arena;
 }
 
-static bool is_constant(struct amount amount, int64_t value)
-{
-    return amount.dim == NO_OPERAND && amount.constant == value;
-}
-
 static struct amount vector_stride(const struct cpu_stage *plan, const struct instruction *instruction)
 {
     int loop = nest_vector_loop(plan->nest);
@@ -38,7 +33,7 @@ static bool varies(const struct cpu_stage *plan, const struct instruction *instr
     case INSTRUCTION_POSITION:
         return instruction->index == nest_vector_loop(plan->nest);
     case INSTRUCTION_LOAD:
-        return !is_constant(vector_stride(plan, instruction), 0) || operand_varies(plan, instruction, 0);
+        return !amount_is(vector_stride(plan, instruction), 0) || operand_varies(plan, instruction, 0);
     case INSTRUCTION_GET:
         return is_array(plan->nest, instruction->index);
     case INSTRUCTION_STORE:
@@ -160,8 +155,8 @@ static const char *element(const struct cpu_stage *plan, int index)
     const struct instruction *instruction = &plan->stage->instructions[index];
     struct amount stride = vector_stride(plan, instruction);
     struct text place = {.arena = arena_of(plan)};
-    text_add(&place, "a%d[%s", index, is_constant(stride, 0) ? "0" : position(plan, index));
-    if (!is_constant(stride, 0) && !is_constant(stride, 1))
+    text_add(&place, "a%d[%s", index, amount_is(stride, 0) ? "0" : position(plan, index));
+    if (!amount_is(stride, 0) && !amount_is(stride, 1))
         text_add(&place, " * %s", spell_amount(place.arena, stride));
     if (operand_varies(plan, instruction, 0))
         text_add(&place, " + %s", operand(plan, index, 0));

@@ -62,11 +62,6 @@ static void run_inner_loops(struct evaluation *evaluation, const struct block *b
     } while (advance(evaluation, nest->outer_count, nest->loop_count, count));
 }
 
-static bool puts_reduction(const struct step *step)
-{
-    return step->instruction->kind == INSTRUCTION_PUT && !step->direct;
-}
-
 static void start_reduction(const struct evaluation *evaluation, int index, int64_t count)
 {
     struct local local = evaluation->nest->locals[index];
@@ -86,16 +81,12 @@ static void finish_reduction(const struct evaluation *evaluation, int index, int
 static void run_inner_stage(struct evaluation *evaluation, const struct block *block, bool empty)
 {
     int64_t results = block->rows * block->columns;
-    for (const struct step *step = evaluation->stage->first; step; step = step->next) {
-        if (puts_reduction(step))
-            start_reduction(evaluation, step->instruction->index, results);
-    }
+    for (const struct step *put = evaluation->stage->reductions; put; put = put->next_reduction)
+        start_reduction(evaluation, put->instruction->index, results);
     if (!empty)
         run_inner_loops(evaluation, block);
-    for (const struct step *step = evaluation->stage->first; step; step = step->next) {
-        if (puts_reduction(step))
-            finish_reduction(evaluation, step->instruction->index, results);
-    }
+    for (const struct step *put = evaluation->stage->reductions; put; put = put->next_reduction)
+        finish_reduction(evaluation, put->instruction->index, results);
 }
 
 static void run_stages(struct evaluation *evaluation, const struct block *block, bool no_inner_positions)

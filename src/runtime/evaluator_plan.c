@@ -1,6 +1,8 @@
 // Plans a call of the evaluator: lays out its scratch, and gives each instruction a loop and a place.
 #include "runtime/evaluator_plan.h"
 
+#include <string.h>
+
 #include "runtime/evaluator.h"
 
 // Four or five live tiles of 4-byte lanes fill half of a 32 KiB L1.
@@ -96,22 +98,26 @@ static void plan_access(const struct evaluation *evaluation, struct step *step)
                    step->element_bytes == lane_size(step->instruction->lane);
 }
 
-static void plan_op(const struct op_loops *ops, struct step *step)
+static void plan_op(const struct op_loops *ops, struct step *step, const struct step *steps)
 {
     enum scalar_op op = step->instruction->op;
-    enum lane lane = step->operands[step->operand_count - 1]->instruction->lane;
-    if (lane == LANE_F32 && step->operand_count == 2 &&
-        step->operands[0]->by_column != step->operands[1]->by_column)
-        step->loop = ops->op_with_one_column[step->operands[0]->by_column][op];
+    const struct step *first = &steps[step->instruction->operands[0]];
+    const struct step *last = &steps[step->instruction->operands[step->operand_count - 1]];
+    enum lane lane = last->instruction->lane;
+    if (lane == LANE_F32 && first->by_column != last->by_column)
+        step->loop = ops->op_with_one_column[first->by_column][op];
     step->one_column = step->loop != NULL;
     if (!step->loop)
         step->loop = ops->op[lane][op];
 }
 
-static void plan_step(const struct evaluation *evaluation, const struct stage *stage, struct step *step)
+static void plan_step(const struct evaluation *evaluation, const struct stage *stage, struct step *steps,
+                      int index)
 {
+    struct step *step = &steps[index];
     const struct instruction *instruction = step->instruction;
     bool pure = false;
+    memset(step->fixed_slot, 0, sizeof step->fixed_slot);
     switch (instruction->kind) {
     case INSTRUCTION_CONSTANT:
         step->fixed_slot[0] = instruction->constant;
@@ -126,11 +132,12 @@ static void plan_step(const struct evaluation *evaluation, const struct stage *s
         step->by_column = instruction->index == evaluation->stage->column_loop;
         break;
     case INSTRUCTION_SCALAR:
-        plan_op(evaluation->ops, step);
+        plan_op(evaluation->ops, step, steps);
         pure = true;
         break;
     case INSTRUCTION_CONVERT:
-        step->loop = evaluation->ops->convert[instruction->lane][step->operands[0]->instruction->lane];
+        step->loop =
+            evaluation->ops->convert[instruction->lane][stage->instructions[instruction->operands[0]].lane];
         pure = true;
         break;
     case INSTRUCTION_NARROW:
@@ -154,14 +161,27 @@ static void plan_step(const struct evaluation *evaluation, const struct stage *s
     step->fixed &= pure;
 }
 
+// Field by field: to clear the whole step, GCC uses a string instruction that takes longer than the planning.
+static void start_step(struct step *step, const struct instruction *instruction, int index)
+{
+    step->instruction = instruction;
+    step->operands[0] = step->operands[1] = step->operands[2] = step->next = NULL;
+    step->operand_count = instruction_operand_count(instruction);
+    step->last_use = index;
+    step->by_row = step->by_column = step->direct = step->written = step->one_column = false;
+    step->fixed = true;
+    step->loop = NULL;
+    step->row_stride = step->column_stride = 0;
+    step->slot = NULL;
+}
+
 static void plan_steps(const struct evaluation *evaluation, const struct stage *stage, struct step *steps)
 {
     int last_store = NO_OPERAND;
     for (int i = 0; i < stage->instruction_count; i++) {
         const struct instruction *instruction = &stage->instructions[i];
         struct step *step = &steps[i];
-        *step = (struct step){.instruction = instruction, .last_use = i, .fixed = true};
-        step->operand_count = instruction_operand_count(instruction);
+        start_step(step, instruction, i);
         for (int k = 0; k < step->operand_count; k++) {
             if (instruction->operands[k] == NO_OPERAND)
                 continue;
@@ -173,21 +193,22 @@ static void plan_steps(const struct evaluation *evaluation, const struct stage *
             step->by_column |= operand->by_column;
             step->fixed &= operand->fixed;
         }
-        plan_step(evaluation, stage, step);
+        plan_step(evaluation, stage, steps, i);
         if (instruction->kind == INSTRUCTION_STORE)
             last_store = i;
     }
 }
 
-// Computes the fixed steps, and returns a list of the others.
-static struct step *place_steps(struct evaluation *evaluation, struct step *steps, int count,
-                                struct slots slots)
+// Computes the fixed steps, and lists the others.
+static void place_steps(struct evaluation *evaluation, struct stage_plan *stage, struct step *steps,
+                        int count, struct slots slots)
 {
-    struct step *first = NULL, **link = &first;
+    struct step **link = &stage->first;
     for (int i = 0; i < count; i++) {
         struct step *step = &steps[i];
         if (step->fixed) {
-            step->value.data = step->slot = (char *)step->fixed_slot;
+            step->slot = (char *)step->fixed_slot;
+            step->value = (struct view){step->slot, 0};
             if (step->loop)
                 run_steps(evaluation, step);
             continue;
@@ -200,10 +221,13 @@ static struct step *place_steps(struct evaluation *evaluation, struct step *step
                 release_if_dead(&slots, step->operands[k], i);
         }
         release_if_dead(&slots, step, i);
+        if (kind == INSTRUCTION_PUT && !step->direct) {
+            step->next_reduction = stage->reductions;
+            stage->reductions = step;
+        }
         *link = step;
         link = &step->next;
     }
-    return first;
 }
 
 static struct stage_plan choose_tile_loops(const struct nest *nest, const struct stage *stage)
@@ -259,7 +283,7 @@ void plan_evaluation(struct evaluation *evaluation, enum isa isa, const struct n
         evaluation->stages[i] = choose_tile_loops(nest, stage);
         evaluation->stage = &evaluation->stages[i];
         plan_steps(evaluation, stage, steps);
-        evaluation->stages[i].first = place_steps(evaluation, steps, stage->instruction_count, slots);
+        place_steps(evaluation, &evaluation->stages[i], steps, stage->instruction_count, slots);
         steps += stage->instruction_count;
     }
 }

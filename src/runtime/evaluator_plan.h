@@ -13,6 +13,7 @@ struct step {
     const struct instruction *instruction;
     struct step *operands[3];
     struct step *next; // of those that run for every tile
+    struct step *next_reduction;
     int operand_count, last_use;
     bool by_row, by_column; // what the value varies along
     bool fixed;             // computed once for the call
@@ -29,6 +30,7 @@ struct step {
 struct stage_plan {
     int row_loop, column_loop; // what its tiles span, or NO_LOOP
     struct step *first;
+    struct step *reductions; // the puts to them
 };
 
 struct local_plan {

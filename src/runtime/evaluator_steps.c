@@ -88,10 +88,11 @@ static void run_loop(const struct evaluation *evaluation, struct step *step)
 {
     struct view views[4];
     int64_t columns = columns_of(evaluation, step);
-    views[0] = step->value = result_view(evaluation, step);
+    views[0] = result_view(evaluation, step);
     for (int k = 0; k < step->operand_count; k++)
         views[1 + k] = operand_view(evaluation, step, k, step->one_column ? 1 : columns);
     step->loop(views, rows_of(evaluation, step), columns);
+    step->value = views[0]; // copied sooner, it would stall on the two stores that made it
 }
 
 static void run_position(const struct evaluation *evaluation, struct step *step)

@@ -115,4 +115,12 @@ INLINE void store_first(void *to, vector_f32 a, i64 count)
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 
+// Prefetches `count / shares` elements of a row, from element `first / shares` on.
+INLINE void prefetch_share(const f32 *row, u64 first, u64 count, u64 shares)
+{
+    const f32 *next = row + first / shares;
+    for (u64 done = 0; done < count; done += 16 * shares, next += 16)
+        __builtin_prefetch(next);
+}
+
 #endif
