@@ -79,7 +79,7 @@ bool is_float_type(ingot_type type)
 
 static uint64_t low_ones(int count)
 {
-    return count > 0 ? UINT64_MAX >> (64 - count) : 0;
+    return count > 0 && count <= 64 ? UINT64_MAX >> (64 - count) : 0;
 }
 
 static int fraction_bits(const struct layout *layout)
