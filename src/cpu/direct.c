@@ -1,7 +1,7 @@
 // Convolution as one product for each group, with a row for each output pixel.
 //
 // Direct: each tap is a segment of the row, read where it lies. Gathered, for few channels in any layout: the
-// windows of a block of pixels are copied into rows, in the weights' own order.
+// windows of a block of pixels are copied into rows.
 #include "cpu/conv.h"
 #include "cpu/pack.h"
 #include "cpu/product.h"
@@ -55,10 +55,11 @@ static void pack_by_taps(void *argument, int64_t index, int thread)
     pack_panel(packing, index, volume(packing->shape->window.kernel));
 }
 
-static void pack_in_order(void *argument, int64_t index, int thread)
+static void pack_by_columns(void *argument, int64_t index, int thread)
 {
     (void)thread;
-    pack_panel(argument, index, 1);
+    const struct conv_packing *packing = argument;
+    pack_panel(packing, index, packing->shape->window.kernel[WIDTH]);
 }
 
 static void pack_groups(struct pool *pool, struct conv_packing *packing, pool_task *task)
@@ -147,7 +148,6 @@ static void run_direct(const struct machine *machine, const struct conv *conv)
     int64_t taps = volume(conv->shape.window.kernel);
     product.segments = max_int(taps, 1);
     product.segment_depth = group_depth(&conv->shape) / product.segments;
-    product.depth_unit = 16;
     product.find_rows = point_at_taps;
     product_run(machine, &product);
 }
@@ -156,112 +156,74 @@ const struct conv_algorithm conv_direct = {packed_floats, pack_direct, direct_sc
 
 // ---- Gathered ----
 
-// Slices hold whole lines of the window, unless a line is too long for one.
-static int64_t gathered_unit(const struct window *window)
+// A row holds its window column by column, and a column is [channel][depth][height]. Windows that overlap
+// then share their common columns: a pixel's row starts inside its neighbour's, and only the new columns are
+// copied.
+
+// Copies `count` elements of a line, `step` apart from `x` on. A NULL line is padding.
+static void copy_along_line(const struct conv *conv, const float *line, int64_t x, int64_t step,
+                            int64_t count, float *target, int64_t target_step)
 {
-    return window->kernel[WIDTH] > 0 && window->kernel[WIDTH] <= BLOCK_DEPTH ? window->kernel[WIDTH] : 1;
+    int64_t width = conv->shape.window.input[WIDTH], stride = conv->input.strides[WIDTH];
+    int64_t end = !line || x >= width              ? 0
+                  : x + (count - 1) * step < width ? count
+                                                   : divide_up(width - x, step);
+    int64_t i = 0;
+    for (; i < end && x + i * step < 0; i++)
+        target[i * target_step] = 0;
+#pragma GCC unroll 4
+    for (; i < end; i++)
+        target[i * target_step] = line[(x + i * step) * stride];
+    for (; i < count; i++)
+        target[i * target_step] = 0;
 }
 
-// Where the elements of a slice lie, from the window's corner.
-struct pattern {
-    int64_t offsets[BLOCK_DEPTH];
-    int64_t run;   // elements come in runs of this many neighbours
-    int64_t reach; // gather_runs reads nothing from this offset on
-    int64_t end;   // of the input, from the group's first element
-    struct cursor first_tap;
-};
-
-static void find_pattern(const struct job *job, const struct row_request *request, struct pattern *pattern)
+// For the request's rows from `row` on, which are `count` pixels of one line.
+static void gather_line(const struct conv *conv, const struct row_request *request,
+                        const struct cursor *pixel, int64_t row, int64_t count)
 {
-    const struct conv_shape *shape = &job->conv->shape;
-    const struct window *window = &shape->window;
-    const struct images *input = &job->conv->input;
-    struct cursor tap = pattern->first_tap = cursor_at(window->kernel, request->slice.offset);
-    pattern->run = window->dilation[WIDTH] * input->strides[WIDTH] == 1 ? gathered_unit(window) : 1;
-    pattern->reach = 0;
-    for (int64_t k = 0; k < request->slice.depth; k++, cursor_advance(&tap, window->kernel, 1)) {
-        pattern->offsets[k] = tap.image * input->channel_stride;
-        for (int axis = 0; axis < WINDOW_AXES; axis++)
-            pattern->offsets[k] += tap.at[axis] * window->dilation[axis] * input->strides[axis];
-        pattern->reach =
-            max_int(pattern->reach, pattern->offsets[k] + (pattern->run > 1 ? job->target->lanes : 1));
-    }
-    pattern->end = 1 + max_int((shape->batch - 1) * input->batch_stride, 0) +
-                   max_int((shape->input_channels / shape->groups - 1) * input->channel_stride, 0);
-    for (int axis = 0; axis < WINDOW_AXES; axis++)
-        pattern->end += max_int((window->input[axis] - 1) * input->strides[axis], 0);
-}
+    const struct window *window = &conv->shape.window;
+    const int64_t column_sizes[WINDOW_AXES] = {conv->shape.input_channels / conv->shape.groups,
+                                               window->kernel[DEPTH], window->kernel[HEIGHT]};
+    int64_t column_floats = volume(column_sizes), depth = request->slice.depth,
+            stride = window->stride[WIDTH];
+    bool shares = window->dilation[WIDTH] == 1 && stride <= depth / column_floats;
+    int64_t row_step = shares ? stride * column_floats : COPY_STRIDE;
+    float *rows = request->copies + row * COPY_STRIDE;
+    for (int64_t i = 0; i < count; i++)
+        request->pointers[row + i] = rows + i * row_step;
 
-static bool holds(struct range range, int64_t index)
-{
-    return index >= range.begin && index < range.end;
-}
-
-// For a window that reaches into the padding, or to the very end of the input.
-static void gather_edge(const struct window *window, const struct row_request *request,
-                        const struct pattern *pattern, const struct range *inside, int64_t corner,
-                        float *copy)
-{
-    memset(copy, 0, (size_t)request->slice.depth * sizeof(float));
-    struct cursor tap = pattern->first_tap;
-    for (int64_t k = 0, count; k < request->slice.depth; k += count) {
-        int64_t first = tap.at[WIDTH];
-        count = min_int(request->slice.depth - k, window->kernel[WIDTH] - first);
-        if (holds(inside[DEPTH], tap.at[DEPTH]) && holds(inside[HEIGHT], tap.at[HEIGHT])) {
-            int64_t end = k + min_int(count, inside[WIDTH].end - first);
-            for (int64_t i = k + max_int(inside[WIDTH].begin - first, 0); i < end; i++)
-                copy[i] = request->a[corner + pattern->offsets[i]];
+    struct cursor tap = cursor_at(column_sizes, request->slice.offset); // its `image` counts columns
+    for (int64_t k = 0; k < min_int(column_floats, depth); k++, cursor_advance(&tap, column_sizes, 1)) {
+        int64_t offset, columns = divide_up(depth - k, column_floats);
+        const float *line = NULL;
+        if (window->input[WIDTH] > 0 && find_line(window, &conv->input, pixel, tap.at[1], tap.at[2], &offset))
+            line = request->a + offset + tap.at[0] * conv->input.channel_stride;
+        int64_t x = input_at(window, WIDTH, pixel->at[WIDTH], tap.image);
+        if (shares) {
+            copy_along_line(conv, line, x, 1, (count - 1) * stride + columns, rows + k, column_floats);
+            continue;
         }
-        cursor_advance(&tap, window->kernel, count);
-    }
-}
-
-// For `count` pixels of one line.
-static void gather_line(const struct job *job, const struct row_request *request,
-                        const struct pattern *pattern, const struct cursor *pixel, int64_t count, float *copy)
-{
-    const struct window *window = &job->conv->shape.window;
-    const struct images *input = &job->conv->input;
-    const struct kernels *kernels = kernels_for(job->target);
-    struct range inside[WINDOW_AXES];
-    int64_t line = pixel->image * input->batch_stride;
-    bool is_whole = true;
-    for (int axis = DEPTH; axis < WIDTH; axis++) {
-        inside[axis] = taps_inside(window, axis, pixel->at[axis]);
-        is_whole = is_whole && inside[axis].end - inside[axis].begin == window->kernel[axis];
-        line += input_at(window, axis, pixel->at[axis], 0) * input->strides[axis];
-    }
-    for (int64_t x = pixel->at[WIDTH]; x < pixel->at[WIDTH] + count; x++, copy += COPY_STRIDE) {
-        inside[WIDTH] = taps_inside(window, WIDTH, x);
-        int64_t corner = line + input_at(window, WIDTH, x, 0) * input->strides[WIDTH];
-        if (is_whole && inside[WIDTH].end - inside[WIDTH].begin == window->kernel[WIDTH] &&
-            corner + pattern->reach <= pattern->end)
-            kernels->gather_runs(copy, request->a + corner, pattern->offsets, request->slice.depth,
-                                 pattern->run);
-        else
-            gather_edge(window, request, pattern, inside, corner, copy);
+        for (int64_t column = 0; column < columns; column++, x += window->dilation[WIDTH])
+            copy_along_line(conv, line, x, stride, count, rows + k + column * column_floats, COPY_STRIDE);
     }
 }
 
 static void gather_windows(const void *source, const struct row_request *request)
 {
-    const struct job *job = source;
-    const struct window *window = &job->conv->shape.window;
-    struct pattern pattern;
-    find_pattern(job, request, &pattern);
-    struct cursor pixel = cursor_at(window->output, request->row);
+    const struct conv *conv = ((const struct job *)source)->conv;
+    const int64_t *size = conv->shape.window.output;
+    struct cursor pixel = cursor_at(size, request->row);
     for (int64_t row = 0, count; row < request->rows; row += count) {
-        count = min_int(request->rows - row, window->output[WIDTH] - pixel.at[WIDTH]);
-        gather_line(job, request, &pattern, &pixel, count, request->copies + row * COPY_STRIDE);
-        cursor_advance(&pixel, window->output, count);
+        count = min_int(request->rows - row, size[WIDTH] - pixel.at[WIDTH]);
+        gather_line(conv, request, &pixel, row, count);
+        cursor_advance(&pixel, size, count);
     }
-    for (int64_t row = 0; row < request->rows; row++)
-        request->pointers[row] = request->copies + row * COPY_STRIDE;
 }
 
 static void pack_gathered(struct pool *pool, struct conv_packing *packing)
 {
-    pack_groups(pool, packing, pack_in_order);
+    pack_groups(pool, packing, pack_by_columns);
 }
 
 static size_t gathered_scratch_bytes(const struct target *target, const struct conv *conv, int threads)
@@ -277,7 +239,6 @@ static void run_gathered(const struct machine *machine, const struct conv *conv)
     struct product product = describe_product(&job);
     product.segments = 1;
     product.segment_depth = group_depth(&conv->shape);
-    product.depth_unit = gathered_unit(&conv->shape.window);
     product.copies_rows = true;
     product.find_rows = gather_windows;
     product_run(machine, &product);

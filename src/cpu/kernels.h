@@ -86,10 +86,6 @@ struct pooling_window {
 struct kernels {
     void (*multiply)(const struct block *block);
     void (*multiply_thin)(const struct thin_row *row);
-    // Sets target[i] = source[offsets[i]] for `count` floats, which lie in runs of `run` neighbours.
-    // May read and write up to a vector beyond each run.
-    void (*gather_runs)(float *target, const float *source, const int64_t *offsets, int64_t count,
-                        int64_t run);
     winograd_input *winograd_inputs[WINOGRAD_VARIANTS];
     void (*winograd_outputs[WINOGRAD_VARIANTS])(const struct winograd_tile *tile);
     const struct depthwise_kernel *depthwise;

@@ -76,7 +76,7 @@ static struct operands find_operands(const void *source, int64_t batch)
 
 static bool copies_rows(const struct matmul *matmul)
 {
-    return matmul->a.column_stride != 1 || TUNE(COPY, 0);
+    return matmul->a.column_stride != 1;
 }
 
 static void find_rows(const void *source, const struct row_request *request)
@@ -91,15 +91,9 @@ static void find_rows(const void *source, const struct row_request *request)
     }
     for (int64_t row = 0; row < request->rows; row++)
         request->pointers[row] = request->copies + row * COPY_STRIDE;
-    if (across == 1) {
-        for (int64_t row = 0; row < request->rows; row++)
-            __builtin_memcpy(request->copies + row * COPY_STRIDE, corner + row * down,
-                             request->slice.depth * 4);
-        return;
-    } // EXPERIMENT
     // A line's worth of columns at a time, so that a transposed A is read along its lines too.
-    for (int64_t begin = 0; begin < request->slice.depth; begin += 16) {
-        int64_t end = min_int(begin + 16, request->slice.depth);
+    for (int64_t begin = 0; begin < request->slice.depth; begin += LINE_FLOATS) {
+        int64_t end = min_int(begin + LINE_FLOATS, request->slice.depth);
         for (int64_t row = 0; row < request->rows; row++)
             for (int64_t k = begin; k < end; k++)
                 request->copies[row * COPY_STRIDE + k] = corner[row * down + k * across];
@@ -167,7 +161,6 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         .n = merged.n,
         .segments = 1,
         .segment_depth = merged.k,
-        .depth_unit = 16,
         .copies_rows = copies_rows(&merged),
         .is_packed = merged.packed != NULL,
         .b_row_stride = merged.b.row_stride,

@@ -11,6 +11,7 @@
 
 enum {
     MAX_ROWS = 256,
+    MIN_SHARED_ROWS = 48, // with fewer in a task, fetching B again showed
     MAX_SEGMENTS = 16,
     MIN_COLUMNS = 64,
     MAX_COLUMNS = 256,
@@ -33,7 +34,7 @@ struct plan {
 struct task {
     struct operands operands;
     struct row_request request;
-    int64_t column_begin, column_end;
+    int64_t column_begin, column_end, block_columns;
     float *b_block;
     int thread;
 };
@@ -47,10 +48,10 @@ size_t product_scratch_bytes(bool copies_rows, bool is_packed, int threads)
 static void plan_slices(struct plan *plan)
 {
     const struct product *product = plan->product;
-    int64_t units = max_int(divide_up(product->segment_depth, product->depth_unit), 1);
-    plan->pieces = divide_up(units, TUNE(DEPTH, BLOCK_DEPTH) / product->depth_unit);
-    plan->slice_depth = max_int(divide_up(units, plan->pieces) * product->depth_unit, 1);
-    int64_t most = plan->pieces > 1 ? 1 : min_int(TUNE(DEPTH, BLOCK_DEPTH) / plan->slice_depth, MAX_SEGMENTS);
+    int64_t depth = max_int(product->segment_depth, 1);
+    plan->pieces = divide_up(depth, BLOCK_DEPTH);
+    plan->slice_depth = plan->pieces > 1 ? round_up(divide_up(depth, plan->pieces), LINE_FLOATS) : depth;
+    int64_t most = plan->pieces > 1 ? 1 : min_int(BLOCK_DEPTH / plan->slice_depth, MAX_SEGMENTS);
     int64_t groups = divide_up(product->segments, most);
     plan->slice_segments = divide_up(product->segments, groups);
     plan->slices = groups * plan->pieces;
@@ -72,18 +73,18 @@ static void plan_tasks(struct plan *plan, int threads)
     const struct product *product = plan->product;
     const struct target *target = plan->machine->target;
     int64_t depth = plan->slice_segments * plan->slice_depth;
-    int64_t rows = TUNE(A_FLOATS, target->l2_bytes / 2 / (int64_t)sizeof(float)) / depth;
-    rows = min_int(max_int(rows, MAX_ROWS / 4), TUNE(MAX_ROWS, MAX_ROWS));
+    int64_t rows = target->l2_bytes / (int64_t)sizeof(float) / depth;
+    rows = min_int(max_int(rows, MIN_SHARED_ROWS), MAX_ROWS);
     plan->panels = divide_up(product->n, target->tile_columns);
     plan->block_columns =
-        min_int(max_int(TUNE(B_FLOATS, B_BLOCK_FLOATS) / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
+        min_int(max_int(B_BLOCK_FLOATS / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
     plan->row_parts = divide_up(product->m, rows);
     plan->column_parts = 1;
-    int64_t wanted = divide_up((int64_t)threads * TUNE(TASKS, TASKS_PER_THREAD), product->batches);
+    int64_t wanted = divide_up((int64_t)threads * TASKS_PER_THREAD, product->batches);
     if (threads == 1 || wanted == 1)
         return;
     if (product->m > product->n || product->copies_rows) {
-        int64_t most = max_int(product->m / ((int64_t)4 * target->tile_rows), 1);
+        int64_t most = max_int(product->m / MIN_SHARED_ROWS, 1);
         plan->row_parts = max_int(plan->row_parts, min_int(wanted, most));
     }
     if (plan->row_parts > threads)
@@ -163,7 +164,7 @@ static void run_slice(const struct plan *plan, struct task *task, int64_t slice)
     bool is_last = slice == plan->slices - 1;
     struct results results = slice_results(task->operands.results, slice == 0, is_last);
     for (int64_t column = task->column_begin; column < task->column_end; column += block.columns) {
-        block.columns = min_int(plan->block_columns, task->column_end - column);
+        block.columns = min_int(task->block_columns, task->column_end - column);
         block.results = results_at(results, request->row, column);
         block.b = block.next_b = zeros;
         if (block.depth > 0)
@@ -191,6 +192,9 @@ static void run_task(void *argument, int64_t index, int thread)
         .b_block = (float *)(scratch + POINTER_BYTES + (product->copies_rows ? COPY_BYTES : 0)),
         .thread = thread,
     };
+    // Evenly, because a narrow block would prefetch only a part of a wide one.
+    int64_t columns = task.column_end - task.column_begin;
+    task.block_columns = round_up(divide_up(columns, divide_up(columns, plan->block_columns)), width);
     task.request.a = task.operands.a;
     task.request.row = part_start(product->m, plan->row_parts, row_part);
     task.request.rows = part_start(product->m, plan->row_parts, row_part + 1) - task.request.row;

@@ -5,13 +5,10 @@
 #include "cpu/heavy.h"
 #include "cpu/kernels.h"
 
-#ifndef TUNE
-#define TUNE(name, value) value
-#endif
-
 enum {
     BLOCK_DEPTH = 512,
-    COPY_STRIDE = BLOCK_DEPTH + 16, // a line more, for gather_runs and to spread rows over the cache's sets
+    LINE_FLOATS = 16,
+    COPY_STRIDE = BLOCK_DEPTH + LINE_FLOATS, // spreads rows over the cache's sets
 };
 
 // One product of a batch.
@@ -37,7 +34,6 @@ struct row_request {
 struct product {
     int64_t batches, m, n;
     int64_t segments, segment_depth; // k is their product
-    int64_t depth_unit;              // a segment is cut only at multiples of this, at most BLOCK_DEPTH
     bool copies_rows, is_packed;
     int64_t b_row_stride, b_column_stride; // unless it is packed
     const struct epilogue *epilogue;

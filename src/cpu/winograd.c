@@ -14,7 +14,6 @@ enum {
     MAX_POINTS = MAX_PATCH_SIDE * MAX_PATCH_SIDE,
     MAX_TILES = 64,
     MAX_COLUMNS = 64,
-    LINE_FLOATS = 16, // keeps the points of a tile from falling into one set of the cache
 };
 
 static int64_t count_points(int variant)
@@ -145,6 +144,7 @@ static struct plan plan_blocks(const struct target *target, const struct conv *c
                          : TUNE(WFEW, (int64_t)3 * target->tile_rows);
     int64_t fitting = TUNE(WFIT, target->l2_bytes / 2) / tile_bytes / target->tile_rows * target->tile_rows;
     plan.most_tiles = min_int(min_int(max_int(fitting, fewest), MAX_TILES), plan.tiles);
+    // An odd number of lines keeps the points of a tile from falling into one set of the cache.
     plan.input_stride = (plan.most_tiles * plan.row_floats) | LINE_FLOATS;
     plan.output_stride = plan.most_tiles * MAX_COLUMNS + LINE_FLOATS;
     plan.thread_bytes = sizeof(struct workspace) +

@@ -122,6 +122,11 @@ TEST(stems)
     check((struct conv_shape){1, 1, 3, 40, square_window(2, 48, 16, 16, 0)});
     check((struct conv_shape){1, 1, 4, 9, square_window(2, 30, 13, 5, 4)});
     check((struct conv_shape){2, 1, 2, 9, square_window(1, 1500, 700, 128, 64)});
+    struct window tall = square_window(2, 3, 2, 1, 1);
+    tall.input[HEIGHT] = 310;
+    tall.kernel[HEIGHT] = 300;
+    fit_output(&tall, false);
+    check((struct conv_shape){1, 1, 2, 9, tall});
 }
 
 TEST(winograd_at_every_edge)

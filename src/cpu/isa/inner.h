@@ -11,8 +11,6 @@
 
 void ISA_NAME(multiply)(const struct block *block);
 void ISA_NAME(multiply_thin)(const struct thin_row *row);
-void ISA_NAME(gather_runs)(float *target, const float *source, const int64_t *offsets, int64_t count,
-                           int64_t run);
 winograd_input ISA_NAME(winograd_input_2), ISA_NAME(winograd_input_4);
 void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile);
 void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile);

@@ -99,6 +99,15 @@ INLINE void store_tile(int rows, int vectors, int64_t last, tile_sums sums, cons
     }
 }
 
+// They arrive while the sums are taken.
+INLINE void prefetch_rows(int rows, const float *matrix, int64_t stride, int64_t first_row, int64_t column)
+{
+    matrix += first_row * stride + column;
+    UNROLL
+    for (int64_t row = 0; row < rows; row++)
+        __builtin_prefetch(matrix + row * stride);
+}
+
 INLINE void multiply_tile(int rows, int vectors, int64_t last, const struct block *block,
                           const struct strip *strip, int64_t panel)
 {
@@ -111,6 +120,9 @@ INLINE void multiply_tile(int rows, int vectors, int64_t last, const struct bloc
         for (int row = 0; row < rows; row++)
             sums[row][v] = bias;
     }
+    prefetch_rows(rows, block->results.c, block->results.c_stride, strip->row, column);
+    if (block->results.addend)
+        prefetch_rows(rows, block->results.addend, block->results.addend_stride, strip->row, column);
     add_products(rows, vectors, sums, block, strip, panel);
     store_tile(rows, vectors, last, sums, &block->results, strip, column);
 }
@@ -130,9 +142,9 @@ INLINE void multiply_last_panel(int rows, const struct block *block, const struc
             multiply_tile(rows, vectors, columns - (int64_t)(vectors - 1) * LANES, block, strip, panel);
 }
 
-// A function for each height keeps the register allocator's problem small.
+// A function for each height keeps the register allocator's problem small. test_spills.c finds them by name.
 #define DEFINE_STRIPS(rows) \
-    static void whole_panels_##rows(const struct block *block, const struct strip *strip) \
+    static void ISA_NAME(whole_panels_##rows)(const struct block *block, const struct strip *strip) \
     { \
         multiply_whole_panels(rows, block, strip); \
     } \
@@ -152,19 +164,21 @@ static const struct {
     void (*whole_panels)(const struct block *block, const struct strip *strip);
     void (*last_panel)(const struct block *block, const struct strip *strip);
 } strips[] = {
-    {whole_panels_1, last_panel_1}, {whole_panels_2, last_panel_2}, {whole_panels_3, last_panel_3},
-    {whole_panels_4, last_panel_4}, {whole_panels_5, last_panel_5}, {whole_panels_6, last_panel_6},
+    {ISA_NAME(whole_panels_1), last_panel_1}, {ISA_NAME(whole_panels_2), last_panel_2},
+    {ISA_NAME(whole_panels_3), last_panel_3}, {ISA_NAME(whole_panels_4), last_panel_4},
+    {ISA_NAME(whole_panels_5), last_panel_5}, {ISA_NAME(whole_panels_6), last_panel_6},
 };
 _Static_assert(sizeof strips / sizeof strips[0] == TILE_ROWS, "a strip for each height");
 
 // Rows are shared evenly, since a low tile has too few sums to hide the FMA's latency: 49 = 4 x 6 + 5 x 5.
-// So is the next block of B, which then arrives at a steady rate.
+// So is the next block of B, which then arrives at a steady rate. A lone strip waits for memory anyway, and
+// does better with the processor's own prefetching.
 void ISA_NAME(multiply)(const struct block *block)
 {
     int count = (int)divide_up(block->rows, TILE_ROWS);
     int height = (int)block->rows / count, taller = (int)block->rows % count;
     struct strip strip = {
-        .ahead = (uintptr_t)block->next_b,
+        .ahead = (uintptr_t)(count > 1 ? block->next_b : block->b),
         .ahead_step = (2 * STEP_BYTES + count - 1) / count,
         .clamps = block->results.low != -INFINITY || block->results.high != INFINITY,
     };
