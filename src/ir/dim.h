@@ -1,7 +1,7 @@
 // Dims: interned integer expressions over symbols. Two dims with one normal form are one pointer.
 //
-// A dim is a polynomial over atoms, and an atom is a symbol, a loop variable, or a division, modulo, min, max
-// or broadcast of dims. The same algebra serves sizes and a kernel's index expressions.
+// A dim is a polynomial over atoms, and an atom is a symbol, a loop variable, or a division, modulo, min, max,
+// broadcast or comparison of dims. The same algebra serves sizes and a kernel's index expressions.
 #ifndef INGOT_IR_DIM_H
 #define INGOT_IR_DIM_H
 
@@ -19,6 +19,8 @@ enum atom_kind {
     ATOM_MIN,
     ATOM_MAX,
     ATOM_BROADCAST,
+    ATOM_LESS,
+    ATOM_EQUAL,
     ATOM_PRODUCT // one that is too large to multiply out
 };
 
@@ -30,6 +32,7 @@ struct atom {
     const struct dim *equals; // what dim_learn() found
     const char *name;         // of a symbol
     int symbol;               // its number
+    bool is_batch;            // it is the first dim of an input
     void *owner;              // of a variable: its maker's to use
 };
 
@@ -47,7 +50,13 @@ struct dim {
     bool varies;       // holds a variable
     int term_count;
     const struct term *terms; // by falling degree, so a constant term is last
-    struct dim_memo *memo;
+    struct dim_memo {
+        int visit;
+        int facts, substitution; // when each of these was found
+        const struct dim *resolved, *substituted;
+        int64_t nominal;
+        bool has_nominal;
+    } * memo;
 };
 
 // Starts as {.arena = arena}.
@@ -55,7 +64,7 @@ struct dim_pool {
     struct arena *arena;
     struct map dims, atoms;
     int dim_count, atom_count, symbol_count;
-    int facts, substitutions;
+    int facts, substitutions, visits;
 };
 
 const struct dim *dim_constant(struct dim_pool *pool, int64_t value);
@@ -111,6 +120,9 @@ void dim_split(const struct dim *dim, const struct atom *atom, const struct dim 
                const struct dim **rest);
 bool dim_contains(const struct dim *dim, const struct atom *atom);
 const struct dim *dim_of_term(struct dim_pool *pool, const struct term *term);
+
+// The op of an atom of this kind, simplified.
+const struct dim *dim_apply(enum atom_kind kind, const struct dim *left, const struct dim *right);
 
 // Its value with every symbol at a typical size, for choices that are made once, at load.
 int64_t dim_nominal(const struct dim *dim);

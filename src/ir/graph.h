@@ -29,12 +29,14 @@ struct value {
     const char *name;      // of the ONNX tensor that it equals, or NULL
     struct node *producer; // NULL for an input or a constant
     const void *data;      // of a constant: dense and row-major, but not always aligned
+    bool foldable;         // it is a constant, or follows from constants
+    struct value *folded;  // the constant that it was found to be
 
     struct value *replacement; // set by a rewrite
     int use_count;             // by nodes and outputs; see graph_count_uses()
 
     // Set by the layout and fusion passes.
-    bool stored;
+    const char *stored;     // why it is kept in memory; NULL if the kernels that read it compute it
     bool has_order;          // otherwise it is row-major
     int8_t order[MAX_RANK]; // its axes from the outermost in memory to the innermost
 };
@@ -56,7 +58,7 @@ struct node {
     const struct dim **dims;
     union attributes {
         int axis;
-        int8_t axes[MAX_RANK];
+        int8_t axes[MAX_RANK]; // of a permute, or a gather's `from`
         struct {
             enum reduction kind;
             unsigned axes; // a bit for each
@@ -84,6 +86,7 @@ struct graph_port {
 
 struct graph {
     struct module *module;
+    struct map checked, bound; // the conditions that it checks, and the values that it binds
     bool learns; // its checks run before all else, so that the equalities among them hold everywhere
     LIST(struct graph_port) inputs, outputs;
     LIST(struct node *) nodes;
@@ -95,12 +98,14 @@ struct module {
     struct arena *arena;
     struct dim_pool dims;
     LIST(struct source) sources; // the ONNX nodes
-    int value_count, node_count, visits;
-    size_t folded_bytes;
+    int graph_count, value_count, node_count, visits;
+    struct target target;
+    size_t folded_bytes, scratch_bytes;
+    void *scratch; // for folding
 };
 
 struct module *module_create(struct arena *arena);
-struct graph *graph_create(struct module *module);
+struct graph *graph_create(struct module *module); // only a module's first graph learns
 
 // Notes an ONNX node. Its strings must last as long as the arena.
 const struct origin *origin_create(struct module *module, struct source source);
@@ -124,6 +129,7 @@ void node_print_attributes(struct text *text, const struct node *node); // each 
 
 struct shape shape_of_sizes(struct module *module, int rank, const int64_t *sizes);
 void shape_append(struct shape *shape, const struct dim *dim); // abandons past MAX_RANK
+void shape_resolve(struct shape *shape);                       // see dim_resolve()
 bool shape_equal(const struct shape *a, const struct shape *b);
 const struct dim *shape_count(struct module *module, const struct shape *shape);
 int64_t shape_fixed_count(const struct shape *shape); // -1 if a dim is symbolic

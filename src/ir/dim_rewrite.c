@@ -1,0 +1,203 @@
+// Rebuilding dims: substitution, what checks have taught, recombining divisions, and nominal values.
+#include "ir/polynomial.h"
+
+typedef const struct dim *atom_mapper(const struct atom *atom, void *argument);
+
+static const struct dim *map_atoms(const struct dim *dim, atom_mapper *map, void *argument)
+{
+    const struct dim *sum = dim_constant(dim->pool, 0);
+    for (int i = 0; i < dim->term_count; i++) {
+        const struct term *term = &dim->terms[i];
+        const struct dim *product = dim_constant(dim->pool, term->coefficient);
+        for (int j = 0; j < term->degree; j++)
+            product = dim_mul(product, map(term->atoms[j], argument));
+        sum = dim_add(sum, product);
+    }
+    return sum;
+}
+
+static const struct dim *rebuild(const struct atom *atom, const struct dim *left, const struct dim *right)
+{
+    return left == atom->left && right == atom->right ? atom->self : dim_apply(atom->kind, left, right);
+}
+
+struct substitution {
+    int number;
+    atom_replacer *replace;
+    void *argument;
+};
+
+static const struct dim *substitute(const struct dim *dim, struct substitution *substitution);
+
+static const struct dim *substitute_atom(const struct atom *atom, void *argument)
+{
+    struct substitution *substitution = argument;
+    if (atom->right)
+        return rebuild(atom, substitute(atom->left, substitution), substitute(atom->right, substitution));
+    const struct dim *replacement = substitution->replace(substitution->argument, atom);
+    return replacement ? replacement : atom->self;
+}
+
+static const struct dim *substitute(const struct dim *dim, struct substitution *substitution)
+{
+    if (dim_is_constant(dim))
+        return dim;
+    if (dim->memo->substitution != substitution->number) {
+        dim->memo->substituted = map_atoms(dim, substitute_atom, substitution);
+        dim->memo->substitution = substitution->number;
+    }
+    return dim->memo->substituted;
+}
+
+const struct dim *dim_substitute(const struct dim *dim, atom_replacer *replace, void *argument)
+{
+    return substitute(dim, &(struct substitution){++dim->pool->substitutions, replace, argument});
+}
+
+static bool contains(const struct dim *dim, const struct atom *wanted, int visit)
+{
+    if (dim->memo->visit == visit)
+        return false;
+    dim->memo->visit = visit;
+    for (int i = 0; i < dim->term_count; i++) {
+        for (int j = 0; j < dim->terms[i].degree; j++) {
+            const struct atom *atom = dim->terms[i].atoms[j];
+            if (atom == wanted)
+                return true;
+            if (atom->id > wanted->id && atom->right &&
+                (contains(atom->left, wanted, visit) || contains(atom->right, wanted, visit)))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool dim_contains(const struct dim *dim, const struct atom *atom)
+{
+    return contains(dim, atom, ++dim->pool->visits);
+}
+
+static int newest_atom(const struct dim *dim)
+{
+    int newest = 0;
+    for (int i = 0; i < dim->term_count && dim->terms[i].degree; i++)
+        newest = (int)max_int(newest, dim->terms[i].atoms[0]->id);
+    return newest;
+}
+
+// An atom gives way only to older ones, so that resolving ends.
+static bool learn_atom(const struct dim *a, const struct dim *b)
+{
+    struct atom *atom = (struct atom *)dim_as_atom(a);
+    if (!atom || atom->id <= newest_atom(b))
+        return false;
+    atom->equals = b;
+    a->pool->facts++;
+    return true;
+}
+
+void dim_learn(const struct dim *a, const struct dim *b)
+{
+    a = dim_resolve(a);
+    b = dim_resolve(b);
+    if (!learn_atom(a, b))
+        learn_atom(b, a);
+}
+
+static const struct dim *resolve_atom(const struct atom *atom, void *unused)
+{
+    (void)unused;
+    if (atom->equals)
+        return dim_resolve(atom->equals);
+    if (!atom->right)
+        return atom->self;
+    const struct dim *rebuilt = rebuild(atom, dim_resolve(atom->left), dim_resolve(atom->right));
+    const struct atom *known = dim_as_atom(rebuilt);
+    return known && known->equals && newest_atom(known->equals) < atom->id ? dim_resolve(known->equals) : rebuilt;
+}
+
+const struct dim *dim_resolve(const struct dim *dim)
+{
+    int facts = dim->pool->facts;
+    if (!facts || dim_is_constant(dim))
+        return dim;
+    if (dim->memo->facts != facts) {
+        dim->memo->facts = facts;
+        dim->memo->resolved = dim; // what a cycle of facts would find
+        dim->memo->resolved = map_atoms(dim, resolve_atom, NULL);
+    }
+    return dim->memo->resolved;
+}
+
+static int count_divisions(const struct dim *dim)
+{
+    int count = 0;
+    for (int i = 0; i < dim->term_count; i++)
+        for (int j = 0; j < dim->terms[i].degree; j++)
+            count += dim->terms[i].atoms[j]->right && dim->terms[i].atoms[j]->self->varies;
+    return count;
+}
+
+// Expands `only`, or every modulo of a variable if that is NULL.
+static const struct dim *expand_modulo(const struct atom *atom, void *only)
+{
+    if (atom->kind != ATOM_MOD || !atom->self->varies || (only && atom != only))
+        return atom->self;
+    return dim_sub(atom->left, dim_mul(atom->right, dim_div(atom->left, atom->right)));
+}
+
+static const struct dim *recombine_once(const struct dim *dim)
+{
+    int divisions = count_divisions(dim);
+    if (divisions < 2)
+        return NULL;
+    const struct dim *expanded = map_atoms(dim, expand_modulo, NULL);
+    if (count_divisions(expanded) < divisions)
+        return expanded;
+    for (int i = 0; i < dim->term_count; i++) {
+        for (int j = 0; j < dim->terms[i].degree; j++) {
+            expanded = map_atoms(dim, expand_modulo, (void *)dim->terms[i].atoms[j]);
+            if (count_divisions(expanded) < divisions)
+                return expanded;
+        }
+    }
+    return NULL;
+}
+
+const struct dim *dim_recombine(const struct dim *dim)
+{
+    for (const struct dim *better = dim; better; better = recombine_once(dim))
+        dim = better;
+    return dim;
+}
+
+// Formats are chosen for latency at batch 1. Any other symbol is taken for the side of an image or the length of
+// a text.
+static const struct dim *typical_size(void *unused, const struct atom *atom)
+{
+    enum { TYPICAL_LENGTH = 192 };
+    (void)unused;
+    bool batch = atom->kind == ATOM_SYMBOL && atom->is_batch;
+    return dim_constant(atom->self->pool, batch ? 1 : min_int(TYPICAL_LENGTH, atom->self->high));
+}
+
+static void find_nominal(void *argument)
+{
+    const struct dim *dim = argument;
+    dim->memo->nominal = dim_value(dim_substitute(dim, typical_size, NULL));
+}
+
+int64_t dim_nominal(const struct dim *dim)
+{
+    if (!dim->memo->has_nominal) {
+        struct error error = {0};
+        if (!attempt(find_nominal, (void *)dim, &error)) {
+            if (error.status == INGOT_NO_MEMORY)
+                abandon_with(&error);
+            error_clear(&error);
+            dim->memo->nominal = MAX_ELEMENTS;
+        }
+        dim->memo->has_nominal = true;
+    }
+    return dim->memo->nominal;
+}

@@ -1,0 +1,119 @@
+// Computes values that follow from constants, by running their nodes with the evaluator.
+#include "ir/index.h"
+#include "ir/kernel.h"
+#include "ir/node.h"
+#include "runtime/evaluator.h"
+
+// What folding may create in one module. Beyond it, values are computed when the model runs.
+#define MAX_FOLDED_BYTES ((size_t)8 << 30)
+
+static size_t value_bytes(const struct value *value)
+{
+    return (size_t)shape_fixed_count(&value->shape) * type_size(value->type);
+}
+
+static void *buffer_address(struct module *module, struct nest_buffer buffer)
+{
+    struct value *value = buffer.value;
+    size_t size = type_size(value->type);
+    if ((uintptr_t)value->data % size != 0)
+        value->data = arena_copy(module->arena, value->data, value_bytes(value));
+    return (char *)value->data + dim_value(buffer.offset) * (int64_t)size;
+}
+
+static bool run_nest(struct module *module, const struct bound_nest *bound)
+{
+    void **buffers = NEW_ARRAY(module->arena, void *, bound->buffers.count);
+    for (int i = 0; i < bound->buffers.count; i++)
+        buffers[i] = buffer_address(module, bound->buffers.items[i]);
+    size_t scratch_bytes = evaluator_scratch_bytes(&bound->nest, NULL);
+    if (scratch_bytes > module->scratch_bytes) {
+        module->scratch = arena_alloc_data(module->arena, 2 * scratch_bytes);
+        module->scratch_bytes = 2 * scratch_bytes;
+    }
+    struct fault fault = {0};
+    struct nest_call call = {.buffers = buffers, .row_end = nest_rows(&bound->nest, NULL),
+                             .column_end = nest_columns(&bound->nest, NULL), .scratch = module->scratch, .fault = &fault};
+    evaluate_nest(module->target.isa, &bound->nest, &call);
+    return !fault.raised;
+}
+
+// The node's inputs are constants, or strided views of them.
+static struct value *fold_node(struct builder *b, struct node *node)
+{
+    struct module *module = b->module;
+    struct value *result = node->outputs[0];
+    if (value_bytes(result) > MAX_FOLDED_BYTES - module->folded_bytes)
+        return NULL;
+    module->folded_bytes += value_bytes(result);
+    struct value *constant = value_create(module, result->type, &result->shape);
+    constant->data = arena_alloc_data(module->arena, value_bytes(result));
+    constant->foldable = true;
+
+    struct kernel kernel = {.root = node};
+    if (node->op == OP_REDUCE)
+        kernel.frame = (struct frame){node->inputs[0], node->attributes.reduce.axes};
+    LIST_PUSH(module->arena, &kernel.outputs, (struct kernel_output){result, node->op == OP_REDUCE});
+    struct nest_list nests = kernel_nests(module, &kernel);
+    for (int i = 0; i < nests.count; i++) {
+        for (int j = 0; j < nests.items[i].buffers.count; j++)
+            if (nests.items[i].buffers.items[j].value == result)
+                nests.items[i].buffers.items[j].value = constant;
+        if (!run_nest(module, &nests.items[i]))
+            return NULL;
+    }
+    return constant;
+}
+
+// The value as a constant, or as strided views of one, which need no folding of their own.
+static struct value *on_constants(struct builder *b, struct value *value)
+{
+    if (!value->producer || !node_is_strided_view(value->producer))
+        return value->producer ? value->folded : value;
+    const struct node *view = value->producer;
+    struct value *input = on_constants(b, view->inputs[0]);
+    if (input == view->inputs[0])
+        return value;
+    return node_copy(b, view, 1, &input)->outputs[0];
+}
+
+static struct value *unfolded_input(const struct node *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        struct value *base = node->inputs[i];
+        while (base->producer && node_is_strided_view(base->producer))
+            base = base->producer->inputs[0];
+        if (base->producer && !base->folded)
+            return base;
+    }
+    return NULL;
+}
+
+struct value *fold_value(struct builder *b, struct value *x)
+{
+    LIST(struct value *) pending = {0};
+    if (x->producer && !x->folded)
+        LIST_PUSH(b->module->arena, &pending, x);
+    while (pending.count) {
+        struct value *value = pending.items[pending.count - 1];
+        const struct node *node = value->producer;
+        struct value *input = unfolded_input(node);
+        if (input) {
+            LIST_PUSH(b->module->arena, &pending, input);
+            continue;
+        }
+        struct node *copy = node_copy(b, node, node->input_count, node->inputs);
+        for (int i = 0; i < node->input_count; i++)
+            copy->inputs[i] = on_constants(b, node->inputs[i]);
+        value->folded = fold_node(b, copy);
+        if (!value->folded)
+            return NULL;
+        pending.count--;
+    }
+    return x->producer ? x->folded : x;
+}
+
+struct value *ir_fold(struct builder *b, struct value *x)
+{
+    return x->foldable ? fold_value(b, x) : NULL;
+}

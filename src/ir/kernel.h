@@ -1,0 +1,79 @@
+// A kernel: the nodes that one launch computes, and the loop nests that they become.
+#ifndef INGOT_IR_KERNEL_H
+#define INGOT_IR_KERNEL_H
+
+#include "ir/graph.h"
+#include "runtime/nest.h"
+
+enum kernel_kind {
+    KERNEL_MAP,
+    KERNEL_ROW,
+    KERNEL_HEAVY, // a tuned kernel and its epilogue
+    KERNEL_NODE   // one irregular or control node
+};
+
+// A stored result. In a row kernel it has an element for each row, or for each element of the frame; in either
+// case in the frame's row-major order.
+struct kernel_output {
+    struct value *value;
+    bool per_row;
+};
+
+// What a row kernel iterates over: the shape that its reductions read, and the axes that they reduce.
+struct frame {
+    const struct value *input;
+    unsigned axes;
+};
+
+// What a tuned kernel does to its sums while they are in registers.
+struct register_epilogue {
+    struct value *bias;     // a constant with one element a channel, or NULL
+    struct value *residual; // a strided view of a stored value, or NULL
+    float low, high;
+    struct value *result; // if this is not the kernel's root, a nest takes it the rest of the way in place
+};
+
+struct kernel {
+    int id; // its place in the graph's kernels
+    enum kernel_kind kind;
+    struct node *root;                  // its last node, at whose position it runs
+    LIST(struct node *) nodes;          // in graph order; a view may be in several kernels
+    LIST(struct kernel_output) outputs; // the root's first
+    struct frame frame;
+
+    struct node *heavy;
+    struct register_epilogue registers;
+    LIST(struct node *) path; // the reshapes and permutes from the heavy op to the root
+};
+
+// The axis of a heavy op's result along which its columns run: the channels, or a matrix's last.
+static inline int heavy_column_axis(const struct node *heavy)
+{
+    return heavy->op == OP_MATMUL ? heavy->outputs[0]->shape.rank - 1 : 1;
+}
+
+// What one of a nest's buffers stands for: a stored value, from an offset in elements.
+struct nest_buffer {
+    struct value *value;
+    const struct dim *offset;
+};
+
+struct bound_nest {
+    struct nest nest;
+    LIST(struct nest_buffer) buffers;
+    LIST(const struct dim *) dims;
+    LIST(const struct node *) sites; // whose index a fault is about
+};
+
+struct nest_list {
+    struct bound_nest *items;
+    int count, capacity;
+};
+
+// The nests that compute a map or row kernel, or the part of an epilogue that is not done in registers.
+// A value is loaded if it is `stored` by another kernel or has no producer; all else is computed in line.
+// Pad and concat give a nest for each piece. They must be read at a loop's position plus an offset, and not
+// in a row kernel or an epilogue.
+struct nest_list kernel_nests(struct module *module, const struct kernel *kernel);
+
+#endif

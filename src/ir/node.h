@@ -1,0 +1,43 @@
+// Adding a node of any op: what the builder's files and the passes share.
+#ifndef INGOT_IR_NODE_H
+#define INGOT_IR_NODE_H
+
+#include "ir/builder.h"
+
+struct value *value_create(struct module *module, ingot_type type, const struct shape *shape);
+
+// A node that is not yet in the graph. Its outputs have no type or shape, and its other arrays are copies.
+struct node *node_create(struct builder *b, enum op op, int input_count, struct value *const *inputs,
+                         int dim_count, const struct dim *const *dims, int output_count);
+
+// Applies the op's rule to a node with one output, then folds it or adds it. Returns its result.
+struct value *node_finish(struct builder *b, struct node *node);
+
+// Adds a node as it is.
+void node_append(struct builder *b, struct node *node);
+
+// The same op with the same attributes on other inputs: not yet added, and finished.
+struct node *node_copy(struct builder *b, const struct node *node, int input_count, struct value *const *inputs);
+struct value *node_repeat(struct builder *b, const struct node *node, int input_count, struct value *const *inputs);
+
+// Requires that a size is not negative, and returns it with that range.
+const struct dim *require_size(struct builder *b, const struct dim *size, const char *message);
+
+// The result of a node whose inputs' contents are known, or NULL.
+struct value *node_contents(struct builder *b, const struct node *node);
+
+// ir_fold() for a value that is `foldable`. NULL if an index is out of range or the result would be too large.
+struct value *fold_value(struct builder *b, struct value *x);
+
+// Whether a kernel can read the node's result straight from its input, through strides.
+static inline bool node_is_strided_view(const struct node *node)
+{
+    return node->op == OP_RESHAPE || node->op == OP_PERMUTE || node->op == OP_BROADCAST || node->op == OP_SLICE;
+}
+
+static inline bool node_is_fusable(const struct node *node)
+{
+    return op_info(node->op)->class <= CLASS_REDUCE;
+}
+
+#endif
