@@ -25,18 +25,31 @@ static json_t *parse_label(const char *line, size_t length, const char *path, si
     return label;
 }
 
+// What getline() gives may be several lines that end in a bare carriage return.
+static void add_labels(json_t *labels, const char *text, size_t length, const char *path)
+{
+    const char *end = text + length - (text[length - 1] == '\n');
+    do {
+        const char *line_end = memchr(text, '\r', (size_t)(end - text)) ?: end;
+        json_array_append_new(
+            labels, parse_label(text, (size_t)(line_end - text), path, json_array_size(labels) + 1));
+        text = line_end + 1;
+    } while (text < end);
+}
+
 json_t *labels_read(const char *path)
 {
     FILE *file = fopen(path, "r");
     json_t *labels = required(json_array());
     char *line = NULL;
-    size_t capacity = 0, count = 0;
-    for (ssize_t length; file && (length = getline(&line, &capacity, file)) >= 0;)
-        json_array_append_new(labels, parse_label(line, (size_t)length, path, ++count));
+    size_t capacity = 0;
+    for (ssize_t length; file && (length = getline(&line, &capacity, file)) > 0;)
+        add_labels(labels, line, (size_t)length, path);
     if (!file || !feof(file))
         stop(EXIT_BAD_DATA, "cannot read '%s': %s", path, strerror(errno));
     free(line);
     fclose(file);
+    size_t count = json_array_size(labels);
     while (count > 0 && json_string_length(json_array_get(labels, count - 1)) == 0)
         json_array_remove(labels, --count);
     return labels;

@@ -48,8 +48,13 @@ def test_each_row_is_ranked(rank, scores, top, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["tabby, cat\ncafé\n狗\n", "tabby, cat\ncafé\n狗", "\ufefftabby, cat\r\ncafé \r\n狗\r\n\r\n"],
-    ids=["clean", "unfinished", "windows"],
+    [
+        "tabby, cat\ncafé\n狗\n",
+        "tabby, cat\ncafé\n狗",
+        "\ufefftabby, cat\r\ncafé \r\n狗\r\n\r\n",
+        "tabby, cat\rcafé\r狗\r",
+    ],
+    ids=["clean", "unfinished", "windows", "old mac"],
 )
 def test_label_files_as_people_save_them(rank, text):
     assert rank([3, 2, 1], labels=text.encode()).stdout.splitlines()[1:] == [
