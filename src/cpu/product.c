@@ -66,8 +66,8 @@ static struct slice slice_at(const struct plan *plan, int64_t index)
     return slice;
 }
 
-// Threads that share rows each read all of B, and threads that share columns all of A: they repeat the
-// smaller.
+// Threads that divide the rows each read all of B, and those that divide the columns all of A. They repeat
+// the smaller.
 static void plan_tasks(struct plan *plan, int threads)
 {
     const struct product *product = plan->product;

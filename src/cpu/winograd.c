@@ -12,8 +12,10 @@
 
 enum {
     MAX_POINTS = MAX_PATCH_SIDE * MAX_PATCH_SIDE,
+    MIN_TILES = 18, // in a block; 12 and 24 measured slower
     MAX_TILES = 64,
     MAX_COLUMNS = 64,
+    ENOUGH_TASKS_PER_THREAD = 8, // from here on, they need not divide evenly
 };
 
 static int64_t count_points(int variant)
@@ -48,7 +50,7 @@ static inline void spread_taps(int variant, quad a, quad b, quad c, quad *points
     points[5] = c;
 }
 
-// From [3][3][width] to a row of the panel for each point, in order of x, then y.
+// From [3][3][quads] to a row of the panel for each point, in order of x, then y.
 static void spread_filter(int variant, const quad *taps, int64_t quads, quad *points, int64_t point_stride)
 {
     int64_t span = winograd_side(variant) + 2;
@@ -125,8 +127,7 @@ struct task {
     float *inputs, *outputs; // [point][tile][channel]
 };
 
-// A block's points should stay in L2. But each block reads all the weights, so it has a few tiles' rows at
-// least.
+// A block's points should stay in L2. But each block reads all the weights: large ones get large blocks.
 static struct plan plan_blocks(const struct target *target, const struct conv *conv)
 {
     const struct conv_shape *shape = &conv->shape;
@@ -139,10 +140,8 @@ static struct plan plan_blocks(const struct target *target, const struct conv *c
     plan.row_floats = round_up(shape->input_channels, LINE_FLOATS);
     int64_t tile_bytes = plan.points * (plan.row_floats + MAX_COLUMNS) * (int64_t)sizeof(float);
     int64_t weight_bytes = packed_floats(target, shape, conv->format.variant) * (int64_t)sizeof(float);
-    int64_t fewest = weight_bytes > TUNE(WBIG, 2 * target->l2_bytes)
-                         ? TUNE(WMANY, MAX_TILES)
-                         : TUNE(WFEW, (int64_t)3 * target->tile_rows);
-    int64_t fitting = TUNE(WFIT, target->l2_bytes / 2) / tile_bytes / target->tile_rows * target->tile_rows;
+    int64_t fewest = weight_bytes > 2 * target->l2_bytes ? MAX_TILES : MIN_TILES;
+    int64_t fitting = target->l2_bytes / 2 / tile_bytes / target->tile_rows * target->tile_rows;
     plan.most_tiles = min_int(min_int(max_int(fitting, fewest), MAX_TILES), plan.tiles);
     // An odd number of lines keeps the points of a tile from falling into one set of the cache.
     plan.input_stride = (plan.most_tiles * plan.row_floats) | LINE_FLOATS;
@@ -159,9 +158,9 @@ static void plan_tasks(struct plan *plan, int threads)
     if (plan->tile_parts > threads)
         plan->tile_parts = min_int(round_up(plan->tile_parts, threads), plan->tiles);
     plan->panels = divide_up(channels, plan->machine->target->tile_columns);
-    plan->column_parts = divide_up(channels, TUNE(WCOLS, MAX_COLUMNS));
+    plan->column_parts = divide_up(channels, MAX_COLUMNS);
     while (plan->column_parts < plan->panels && plan->tile_parts * plan->column_parts % threads != 0 &&
-           plan->tile_parts * plan->column_parts < (int64_t)8 * threads)
+           plan->tile_parts * plan->column_parts < (int64_t)ENOUGH_TASKS_PER_THREAD * threads)
         plan->column_parts++;
 }
 
