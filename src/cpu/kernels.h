@@ -39,8 +39,7 @@ struct thin_row {
     struct results results;
 };
 
-// Winograd's F(side, 3) turns a patch of (side + 2)^2 pixels into as many points, and those into side^2
-// pixels.
+// Winograd's F(side, 3) turns a patch of (side + 2)^2 pixels into as many points, then side^2 pixels.
 enum winograd_variant { WINOGRAD_2, WINOGRAD_4, WINOGRAD_VARIANTS };
 enum { MAX_PATCH_SIDE = 6 };
 

@@ -43,8 +43,7 @@ void fit_output(struct window *window, bool rounds_up);
 // Random images, with gaps between pixels and lines.
 struct images random_images(int64_t batch, int64_t channels, const int64_t *sizes, bool channels_first);
 
-// Where a tap of a row's window lies, as coordinates and as an offset. Returns whether that is inside the
-// input.
+// Where a tap of a row's window lies, as coordinates and as an offset. False outside the input.
 bool locate_tap(const struct window *window, const struct images *images, int64_t row, int64_t tap,
                 int64_t *at, int64_t *offset);
 

@@ -12,7 +12,7 @@ enum { MAX_INSTRUCTIONS = 8192, FMAS_PER_ROW = 8 }; // two vectors, four steps
 
 extern void __asan_init(void) __attribute__((weak));
 extern void __tsan_init(void) __attribute__((weak));
-extern void __ubsan_handle_type_mismatch_v1_abort(void) __attribute__((weak));
+extern void __ubsan_handle_type_mismatch_v1_abort(void *data, void *pointer) __attribute__((weak));
 
 static struct instruction {
     unsigned long address, jump_target;
@@ -38,7 +38,7 @@ static int disassemble(int rows)
             .address = address,
             .jump_target = *text == 'j' ? strtoul(text + strcspn(text, " "), NULL, 16) : 0,
             .is_fma = strstr(text, "vfmadd") != NULL,
-            .uses_stack = strstr(text, "(%rsp") || (strstr(text, "(%rbp)") && strstr(text, "vmov")),
+            .uses_stack = strstr(text, "(%rsp") != NULL,
         };
     }
     return pclose(listing) == 0 ? count : -1;

@@ -26,7 +26,9 @@ INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *
     for (int64_t v = 0; v < vectors; v++)
         weights[v] = vector_load(b + v * LANES);
     UNROLL
-    for (int row = 0; row < rows; row++) {
+    for (int row = 0; row < TILE_ROWS; row++) {
+        if (row >= rows) // as the loop's bound, this makes Clang keep a one-row tile in memory
+            continue;
         vector x = vector_splat(a[row][k]);
         UNROLL
         for (int v = 0; v < vectors; v++)

@@ -12,7 +12,9 @@
 
 // Kernels are specialised by inlining with constant arguments, and their arrays must end up in registers.
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(__SANITIZE_ADDRESS__)
+#define UNROLL _Pragma("GCC unroll 1") // instrumenting every copy takes GCC over a minute
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 32")
