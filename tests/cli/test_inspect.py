@@ -2,8 +2,9 @@
 
 import json
 
-import graphs
 import onnx
+
+import graphs
 
 LINEAR = "(float[batch, 3] x) => (float[batch, 2] y) { h = MatMul (x, w)  r = Relu (h)  y = Relu (r) }"
 

@@ -4,10 +4,10 @@ import json
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 
 import graphs
-import onnx
 
 SUBTRACT = "(float[n] a, float[n] b) => (float[n] y) { y = Sub (a, b) }"
 

@@ -2,10 +2,10 @@
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 
 import graphs
-import onnx
 
 BLOCK = np.arange(24).reshape(2, 3, 4)
 NUMPY_TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
