@@ -18,7 +18,7 @@ class InputError(Error, ValueError):
 
 
 class ArgumentError(Error, ValueError):
-    """An option or an `out` array is wrong."""
+    """An option is wrong, or an `out` array cannot be written in place."""
 
 
 class FileError(Error, OSError):

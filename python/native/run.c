@@ -72,17 +72,6 @@ static bool set_inputs(const struct model *model, struct runner *runner, PyObjec
     return true;
 }
 
-static bool overlaps_earlier_view(const struct runner *runner)
-{
-    const Py_buffer *last = &runner->views[runner->view_count - 1];
-    uintptr_t start = (uintptr_t)last->buf, end = start + (uintptr_t)last->len;
-    for (const Py_buffer *view = runner->views; view < last; view++)
-        if (view->len && last->len && (uintptr_t)view->buf < end &&
-            start < (uintptr_t)view->buf + (uintptr_t)view->len)
-            return true;
-    return false;
-}
-
 static bool set_outputs(struct runner *runner, PyObject *out)
 {
     PyObject *name = NULL, *value = NULL;
@@ -92,11 +81,6 @@ static bool set_outputs(struct runner *runner, PyObject *out)
         if (!text || !view_output(name, value, &runner->views[runner->view_count], &tensor))
             return false;
         runner->view_count++;
-        if (overlaps_earlier_view(runner)) {
-            PyErr_Format(error_class(INGOT_BAD_ARGUMENT),
-                         "out['%U'] shares memory with an input or another output", name);
-            return false;
-        }
         if (!succeeded(ingot_set_output(runner->context, text, &tensor)))
             return false;
     }
