@@ -12,5 +12,6 @@ ingot_status api_refuse(ingot_status status, const char *format, ...) PRINTF_LIK
 void *handover_alloc(size_t bytes);
 size_t handover_capacity(const void *memory);
 ingot_status handover_text(const char *text, char **copy);
+void handover_drop_spares(void); // gives the blocks that were kept for reuse back to the system
 
 #endif

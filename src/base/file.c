@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,14 @@ struct bytes file_map(struct arena *arena, const char *path)
     if (mapping->size)
         arena_defer(arena, unmap, mapping);
     return *mapping;
+}
+
+void file_release(struct bytes mapping, struct bytes part)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t offset = (uintptr_t)part.data - (uintptr_t)mapping.data;
+    if (offset < mapping.size && part.size <= mapping.size - offset && part.size >= page)
+        madvise((char *)mapping.data + offset - offset % page, part.size + offset % page, MADV_DONTNEED);
 }
 
 static bool write_new(const char *path, const struct bytes *pieces, int piece_count)

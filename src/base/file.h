@@ -12,6 +12,10 @@ struct bytes {
 // Maps a regular file until the arena is freed. Abandons with a message that names the path.
 struct bytes file_map(struct arena *arena, const char *path);
 
+// Lets the system take back the pages of `part`, if it lies in a mapping of file_map(). They can still be
+// read.
+void file_release(struct bytes mapping, struct bytes part);
+
 // Writes the pieces to a new file beside `path`, then renames it: a reader sees the old file or all the new.
 bool file_replace(const char *path, const struct bytes *pieces, int piece_count, struct error *error);
 

@@ -67,7 +67,8 @@ static bool is_worth_folding_now(const struct node *node)
     return small;
 }
 
-static struct value *constant_of(struct builder *b, ingot_type type, const struct shape *shape, const void *data)
+static struct value *constant_of(struct builder *b, ingot_type type, const struct shape *shape,
+                                 const void *data)
 {
     struct value *value = value_create(b->module, type, shape);
     value->data = data;
@@ -98,7 +99,8 @@ struct value *node_finish(struct builder *b, struct node *node)
     return result;
 }
 
-struct node *node_copy(struct builder *b, const struct node *node, int input_count, struct value *const *inputs)
+struct node *node_copy(struct builder *b, const struct node *node, int input_count,
+                       struct value *const *inputs)
 {
     struct node *copy = node_create(b, node->op, input_count, inputs, node->dim_count, node->dims, 1);
     copy->attributes = node->attributes;
@@ -107,7 +109,8 @@ struct node *node_copy(struct builder *b, const struct node *node, int input_cou
     return copy;
 }
 
-struct value *node_repeat(struct builder *b, const struct node *node, int input_count, struct value *const *inputs)
+struct value *node_repeat(struct builder *b, const struct node *node, int input_count,
+                          struct value *const *inputs)
 {
     return node_finish(b, node_copy(b, node, input_count, inputs));
 }
@@ -119,7 +122,8 @@ const struct dim *ir_dim(struct builder *b, int64_t value)
     return dim_constant(&b->module->dims, value);
 }
 
-static _Noreturn void refuse(struct builder *b, const char *message, const struct dim *const *values, int count)
+static _Noreturn void refuse(struct builder *b, const char *message, const struct dim *const *values,
+                             int count)
 {
     struct text text = {.arena = b->module->arena};
     for (const char *gap = strstr(message, "{}"); gap && count > 0; gap = strstr(message, "{}"), count--) {
@@ -219,7 +223,8 @@ void ir_output(struct builder *b, const char *name, struct value *x)
     LIST_PUSH(b->module->arena, &b->graph->outputs, (struct graph_port){name, x->shape, x});
 }
 
-struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes, const void *data)
+struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
+                          const void *data)
 {
     struct shape shape = shape_of_sizes(b->module, rank, sizes);
     int64_t count = shape_fixed_count(&shape);

@@ -1,8 +1,8 @@
 // The builder: adds nodes to a graph, checking types and shapes and folding what is already known.
 //
 // Every call may abandon() with a message about its operands, so a lowering needs no checks between its
-// steps. What cannot be proved about symbolic dims becomes a check that runs with the model. Axes count from 0.
-// A call may return an operand or a constant in place of a new node.
+// steps. What cannot be proved about symbolic dims becomes a check that runs with the model. Axes count from
+// 0. A call may return an operand or a constant in place of a new node.
 #ifndef INGOT_IR_BUILDER_H
 #define INGOT_IR_BUILDER_H
 
@@ -41,7 +41,8 @@ struct value *ir_input(struct builder *b, const char *name, ingot_type type, con
 void ir_output(struct builder *b, const char *name, struct value *x);
 
 // Small data is copied. Other data must last as long as the module, and need not be aligned.
-struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes, const void *data);
+struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
+                          const void *data);
 struct value *ir_number(struct builder *b, ingot_type type, double number); // a scalar
 struct value *ir_integer(struct builder *b, ingot_type type, int64_t number);
 
@@ -86,8 +87,9 @@ IR_BINARY(ir_or, OP_OR)
 // ---- Views ----
 
 struct value *ir_reshape(struct builder *b, struct value *x, const struct shape *shape);
-struct value *ir_squeeze(struct builder *b, struct value *x, unsigned axes);   // a bit for each axis to drop
-struct value *ir_unsqueeze(struct builder *b, struct value *x, unsigned axes); // for each new axis of the result
+struct value *ir_squeeze(struct builder *b, struct value *x, unsigned axes); // a bit for each axis to drop
+struct value *ir_unsqueeze(struct builder *b, struct value *x,
+                           unsigned axes); // for each new axis of the result
 struct value *ir_permute(struct builder *b, struct value *x, const int *axes);
 // The result has exactly `shape`; each dim of x must equal its dim or be 1.
 struct value *ir_broadcast(struct builder *b, struct value *x, const struct shape *shape);
@@ -100,9 +102,10 @@ struct value *ir_pad(struct builder *b, struct value *x, int axis, const struct 
                      const struct dim *after, struct value *fill);
 struct value *ir_concat(struct builder *b, struct value *const *parts, int count, int axis);
 
-// The general gather. Along axis i of `data`, the result reads at its own position on axis from[i], or, if that
-// is FROM_INDEX, at the value of the next of `indices`. Those are integer tensors that broadcast to `shape`.
-// A negative index counts from the end; one out of range fails the run with an error that names the node.
+// The general gather. Along axis i of `data`, the result reads at its own position on axis from[i], or, if
+// that is FROM_INDEX, at the value of the next of `indices`. Those are integer tensors that broadcast to
+// `shape`. A negative index counts from the end; one out of range fails the run with an error that names the
+// node.
 enum { FROM_INDEX = -1 };
 struct value *ir_index(struct builder *b, struct value *data, const int *from, struct value *const *indices,
                        const struct shape *shape);

@@ -4,7 +4,8 @@
 #include "ir/node.h"
 #include "runtime/nest.h"
 
-// Integers and bool are reduced in their lane's type, where the result of reducing nothing is out of their range.
+// Integers and bool are reduced in their lane's type, where the result of reducing nothing is out of their
+// range.
 static struct value *reduce_narrow(struct builder *b, enum reduction kind, struct value *x, unsigned axes)
 {
     ingot_type wide = lane_of(x->type) == LANE_I32 ? INGOT_INT32 : INGOT_INT64;
@@ -27,7 +28,8 @@ struct value *ir_reduce(struct builder *b, enum reduction kind, struct value *x,
             axes &= ~(1U << i);
     if (!axes)
         return x;
-    if (x->type == INGOT_BOOL || x->type == INGOT_UINT32 || (type_is_integer(x->type) && type_bits(x->type) < 32))
+    if (x->type == INGOT_BOOL || x->type == INGOT_UINT32 ||
+        (type_is_integer(x->type) && type_bits(x->type) < 32))
         return reduce_narrow(b, kind, x, axes);
     struct node *node = node_create(b, OP_REDUCE, 1, &x, 0, NULL, 1);
     node->attributes.reduce.kind = kind;
@@ -38,8 +40,8 @@ struct value *ir_reduce(struct builder *b, enum reduction kind, struct value *x,
 struct value *ir_matmul(struct builder *b, struct value *x, struct value *y)
 {
     if (x->shape.rank < 2 || y->shape.rank < 2)
-        abandon(INGOT_BAD_MODEL, "cannot multiply matrices of shapes %s and %s", shape_text(b->module, &x->shape),
-                shape_text(b->module, &y->shape));
+        abandon(INGOT_BAD_MODEL, "cannot multiply matrices of shapes %s and %s",
+                shape_text(b->module, &x->shape), shape_text(b->module, &y->shape));
     ir_require_equal(b, x->shape.dims[x->shape.rank - 1], y->shape.dims[y->shape.rank - 2],
                      "cannot multiply a matrix with {} columns by one with {} rows");
     if (x->type == INGOT_FLOAT32 || x->type == INGOT_FLOAT16 || x->type == INGOT_BFLOAT16)
@@ -79,7 +81,7 @@ static struct node *window_node(struct builder *b, enum op op, int input_count, 
 {
     const struct shape *shape = &inputs[0]->shape;
     int axes = shape->rank - 2;
-    const struct dim *pads[2 * WINDOW_AXES];
+    const struct dim *pads[2 * WINDOW_AXES] = {0};
     for (int i = 0; i < axes; i++) {
         pads[i] = require_size(b, window->before[i], "a window cannot have a padding of {}");
         pads[axes + i] = require_size(b, window->after[i], "a window cannot have a padding of {}");
@@ -99,7 +101,8 @@ static struct node *window_node(struct builder *b, enum op op, int input_count, 
 static void require_image(const struct value *x)
 {
     if (x->shape.rank < 3)
-        abandon(INGOT_BAD_MODEL, "expected [batch, channels, spatial...], got a tensor of rank %d", x->shape.rank);
+        abandon(INGOT_BAD_MODEL, "expected [batch, channels, spatial...], got a tensor of rank %d",
+                x->shape.rank);
     if (x->shape.rank > 2 + WINDOW_AXES)
         abandon(INGOT_UNSUPPORTED, "a window has more than %d spatial axes", WINDOW_AXES);
 }
@@ -111,13 +114,15 @@ struct value *ir_conv(struct builder *b, struct value *x, struct value *weights,
     struct shape *filters = &weights->shape;
     shape_resolve(filters);
     if (filters->rank != x->shape.rank)
-        abandon(INGOT_BAD_MODEL, "expected weights of rank %d, got %s", x->shape.rank, shape_text(b->module, filters));
+        abandon(INGOT_BAD_MODEL, "expected weights of rank %d, got %s", x->shape.rank,
+                shape_text(b->module, filters));
     if (shape_fixed_count(filters) < 0)
         abandon(INGOT_UNSUPPORTED, "the weights' shape %s is not fixed", shape_text(b->module, filters));
     if (groups < 1 || dim_value(filters->dims[0]) % groups != 0)
         abandon(INGOT_BAD_MODEL, "%s output channels do not divide into %" PRId64 " groups",
                 dim_text(filters->dims[0]), groups);
-    ir_require_equal(b, dim_times(filters->dims[1], groups), x->shape.dims[1], "expected {} channels, got {}");
+    ir_require_equal(b, dim_times(filters->dims[1], groups), x->shape.dims[1],
+                     "expected {} channels, got {}");
     int64_t kernel[WINDOW_AXES] = {0};
     for (int i = 2; i < filters->rank; i++)
         kernel[i - 2] = dim_value(filters->dims[i]);
@@ -127,7 +132,8 @@ struct value *ir_conv(struct builder *b, struct value *x, struct value *weights,
     return node_finish(b, node);
 }
 
-struct value *ir_pool(struct builder *b, enum pooling_kind kind, struct value *x, const struct window_spec *window)
+struct value *ir_pool(struct builder *b, enum pooling_kind kind, struct value *x,
+                      const struct window_spec *window)
 {
     require_image(x);
     struct node *node = window_node(b, OP_POOL, 1, &x, window, window->kernel);
@@ -137,16 +143,18 @@ struct value *ir_pool(struct builder *b, enum pooling_kind kind, struct value *x
 
 struct value *const *ir_library(struct builder *b, const struct library_spec *spec)
 {
-    struct shape *shapes = arena_copy(b->module->arena, spec->output_shapes, (size_t)spec->output_count * sizeof *shapes);
+    struct shape *shapes =
+        arena_copy(b->module->arena, spec->output_shapes, (size_t)spec->output_count * sizeof *shapes);
     for (int i = 0; i < spec->output_count; i++) {
         for (int j = 0; j < shapes[i].rank; j++)
             shapes[i].dims[j] = require_size(b, shapes[i].dims[j], "a result cannot have the size {}");
         shape_fixed_count(&shapes[i]);
     }
-    struct node *node =
-        node_create(b, OP_LIBRARY, spec->input_count, spec->inputs, spec->dim_count, spec->dims, spec->output_count);
+    struct node *node = node_create(b, OP_LIBRARY, spec->input_count, spec->inputs, spec->dim_count,
+                                    spec->dims, spec->output_count);
     node->attributes.library.kernel = spec->kernel;
-    node->attributes.library.parameters = arena_copy(b->module->arena, spec->parameters, spec->parameter_bytes);
+    node->attributes.library.parameters =
+        arena_copy(b->module->arena, spec->parameters, spec->parameter_bytes);
     node->attributes.library.parameter_bytes = spec->parameter_bytes;
     for (int i = 0; i < spec->output_count; i++) {
         node->outputs[i]->type = spec->output_types[i];

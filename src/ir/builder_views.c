@@ -47,7 +47,8 @@ struct value *ir_squeeze(struct builder *b, struct value *x, unsigned axes)
     struct shape shape = {0};
     for (int i = 0; i < x->shape.rank; i++) {
         if (axes >> i & 1)
-            ir_require_equal(b, x->shape.dims[i], ir_dim(b, 1), "cannot drop an axis of size {}, which is not {}");
+            ir_require_equal(b, x->shape.dims[i], ir_dim(b, 1),
+                             "cannot drop an axis of size {}, which is not {}");
         else
             shape_append(&shape, x->shape.dims[i]);
     }
@@ -89,7 +90,8 @@ struct value *ir_slice(struct builder *b, struct value *x, int axis, const struc
     require_axis(x, axis);
     count = require_size(b, count, "a slice cannot have {} elements");
     // A step that is never taken may be huge.
-    struct node *node = view_of(b, OP_SLICE, x, 2, (const struct dim *[]){start, count->high <= 1 ? ir_dim(b, 1) : step});
+    struct node *node =
+        view_of(b, OP_SLICE, x, 2, (const struct dim *[]){start, count->high <= 1 ? ir_dim(b, 1) : step});
     if (count == x->shape.dims[axis] && dim_is(node->dims[0], 0) && dim_is(node->dims[1], 1))
         return x;
     node->attributes.axis = axis;
@@ -103,7 +105,8 @@ struct value *ir_pad(struct builder *b, struct value *x, int axis, const struct 
     require_axis(x, axis);
     const struct dim *zero = ir_dim(b, 0);
     const struct dim *size = x->shape.dims[axis];
-    const struct dim *total = require_size(b, dim_add(size, dim_add(before, after)), "padding leaves a size of {}");
+    const struct dim *total =
+        require_size(b, dim_add(size, dim_add(before, after)), "padding leaves a size of {}");
     if (before->low < 0 || after->low < 0) {
         const struct dim *first = dim_max(dim_sub(zero, before), zero);
         const struct dim *kept = dim_max(dim_sub(dim_add(size, dim_min(after, zero)), first), zero);
@@ -160,7 +163,8 @@ struct value *ir_index(struct builder *b, struct value *data, const int *from, s
 // One index that is known to be in range is a slice, which fuses better and needs no check.
 static struct value *gather_as_slice(struct builder *b, struct value *data, struct value *indices, int axis)
 {
-    const struct dim *const *contents = shape_fixed_count(&indices->shape) == 1 ? ir_contents(b, indices) : NULL;
+    const struct dim *const *contents =
+        shape_fixed_count(&indices->shape) == 1 ? ir_contents(b, indices) : NULL;
     if (!contents || !dim_is_constant(contents[0]) || !type_is_integer(indices->type))
         return NULL;
     const struct dim *size = dim_resolve(data->shape.dims[axis]);
@@ -171,7 +175,8 @@ static struct value *gather_as_slice(struct builder *b, struct value *data, stru
     if (dim_is(inside, 0))
         return NULL;
     ir_require(b, inside, "index {} is out of range for an axis of size {}", contents[0], size);
-    return ir_slice(b, data, axis, index < 0 ? dim_plus(size, index) : contents[0], ir_dim(b, 1), ir_dim(b, 1));
+    return ir_slice(b, data, axis, index < 0 ? dim_plus(size, index) : contents[0], ir_dim(b, 1),
+                    ir_dim(b, 1));
 }
 
 struct value *ir_gather(struct builder *b, struct value *data, struct value *indices, int axis)

@@ -35,7 +35,8 @@ const struct dim *const *ir_contents(struct builder *b, struct value *x)
     return x ? constant_contents(b, x, count) : NULL;
 }
 
-struct value *ir_dims(struct builder *b, ingot_type type, const struct shape *shape, const struct dim *const *elements)
+struct value *ir_dims(struct builder *b, ingot_type type, const struct shape *shape,
+                      const struct dim *const *elements)
 {
     struct shape fixed = *shape;
     shape_resolve(&fixed);
@@ -97,7 +98,8 @@ const struct dim *const *ir_bind(struct builder *b, struct value *x, int64_t low
     if (!holds_dims(x->type))
         abandon(INGOT_BAD_MODEL, "expected integers, got %s", type_name(x->type));
     if (count < 0)
-        abandon(INGOT_UNSUPPORTED, "a list of sizes has the symbolic shape %s", shape_text(b->module, &x->shape));
+        abandon(INGOT_UNSUPPORTED, "a list of sizes has the symbolic shape %s",
+                shape_text(b->module, &x->shape));
     if (count > MAX_BOUND)
         abandon(INGOT_LIMIT, "a list has more than %d sizes", MAX_BOUND);
     while (value_made_by(x, OP_RESHAPE) && shape_fixed_count(&x->producer->inputs[0]->shape) >= 0)
@@ -126,14 +128,16 @@ static const struct dim *element_of(const struct known_inputs *known, int input,
 {
     const struct shape *shape = &known->node->inputs[input]->shape;
     for (int i = 0; i < shape->rank; i++)
-        if (!dim_is_constant(index->at[i]) || index->at[i]->low < 0 || index->at[i]->low >= shape->dims[i]->low)
+        if (!dim_is_constant(index->at[i]) || index->at[i]->low < 0 ||
+            index->at[i]->low >= shape->dims[i]->low)
             return NULL;
     return known->contents[input][dim_value(index_offset(known->builder->module, index, shape))];
 }
 
 static const struct dim *operand_at(const struct known_inputs *known, int input, const struct index *index)
 {
-    struct index at = index_unbroadcast(index, &known->node->outputs[0]->shape, &known->node->inputs[input]->shape);
+    struct index at =
+        index_unbroadcast(index, &known->node->outputs[0]->shape, &known->node->inputs[input]->shape);
     return element_of(known, input, &at);
 }
 
@@ -246,7 +250,8 @@ static const struct dim *gathered_element(const struct known_inputs *known, cons
 
 static const struct dim *reduced_element(const struct known_inputs *known, const struct index *index)
 {
-    static const enum op steps[] = {[REDUCE_SUM] = OP_ADD, [REDUCE_PRODUCT] = OP_MUL, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
+    static const enum op steps[] = {
+        [REDUCE_SUM] = OP_ADD, [REDUCE_PRODUCT] = OP_MUL, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
     const struct node *node = known->node;
     const struct shape *shape = &node->inputs[0]->shape;
     const struct dim *result = NULL;
@@ -295,14 +300,16 @@ static bool carries_contents(const struct value *value)
 struct value *node_contents(struct builder *b, const struct node *node)
 {
     const struct value *result = node->outputs[0];
-    bool possible = node_is_fusable(node) && node->input_count && node->op != OP_COPY && !result->foldable && carries_contents(result);
+    bool possible = node_is_fusable(node) && node->input_count && node->op != OP_COPY && !result->foldable &&
+                    carries_contents(result);
     for (int i = 0; i < node->input_count && possible; i++) {
         const struct value *input = node->inputs[i];
         possible = carries_contents(input) && (value_is_constant(input) || value_made_by(input, OP_DIMS));
     }
     if (!possible)
         return NULL;
-    struct known_inputs known = {b, node, NEW_ARRAY(b->module->arena, const struct dim *const *, node->input_count)};
+    struct known_inputs known = {b, node,
+                                 NEW_ARRAY(b->module->arena, const struct dim *const *, node->input_count)};
     for (int i = 0; i < node->input_count; i++)
         known.contents[i] = ir_contents(b, node->inputs[i]);
     const struct dim *elements[SMALL_CONTENTS];

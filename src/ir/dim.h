@@ -1,7 +1,7 @@
 // Dims: interned integer expressions over symbols. Two dims with one normal form are one pointer.
 //
-// A dim is a polynomial over atoms, and an atom is a symbol, a loop variable, or a division, modulo, min, max,
-// broadcast or comparison of dims. The same algebra serves sizes and a kernel's index expressions.
+// A dim is a polynomial over atoms, and an atom is a symbol, a loop variable, or a division, modulo, min,
+// max, broadcast or comparison of dims. The same algebra serves sizes and a kernel's index expressions.
 #ifndef INGOT_IR_DIM_H
 #define INGOT_IR_DIM_H
 

@@ -94,12 +94,14 @@ const struct dim *dim_mod(const struct dim *a, const struct dim *b)
     const struct dim *factor = common_factor(rest, b);
     if (!dim_is(factor, 1))
         return dim_mul(factor, dim_mod(dim_exact_div(rest, factor), dim_exact_div(b, factor)));
-    struct range range = b->low >= 0 ? (struct range){0, max_int(b->high, 1) - (b->high != INT64_MAX)} : ANYTHING;
+    struct range range =
+        b->low >= 0 ? (struct range){0, max_int(b->high, 1) - (b->high != INT64_MAX)} : ANYTHING;
     return dim_of_atom(ATOM_MOD, rest, b, range);
 }
 
 // For ops that do not care about order. A constant goes right.
-static const struct dim *symmetric(enum atom_kind kind, const struct dim *a, const struct dim *b, struct range range)
+static const struct dim *symmetric(enum atom_kind kind, const struct dim *a, const struct dim *b,
+                                   struct range range)
 {
     bool swap = dim_is_constant(a) || (!dim_is_constant(b) && a->id > b->id);
     return dim_of_atom(kind, swap ? b : a, swap ? a : b, range);
@@ -149,7 +151,8 @@ const struct dim *dim_broadcast(const struct dim *a, const struct dim *b)
     if (dim_is(a, 1) || is_never_one(b) || already_includes(b, a))
         return b;
     // A check makes sure that they are equal or that one is 1, so their order does not matter.
-    return symmetric(ATOM_BROADCAST, a, b, (struct range){min_int(a->low, b->low), max_int(a->high, b->high)});
+    return symmetric(ATOM_BROADCAST, a, b,
+                     (struct range){min_int(a->low, b->low), max_int(a->high, b->high)});
 }
 
 const struct dim *dim_less(const struct dim *a, const struct dim *b)
@@ -191,18 +194,26 @@ const struct dim *dim_select(const struct dim *condition, const struct dim *a, c
 {
     if (a == b || dim_is_constant(condition))
         return dim_is(condition, 0) ? b : a;
-    // Written out, the two products would cancel in part, and with them the knowledge that a size is not negative.
+    // Written out, the two products would cancel in part, and with them the knowledge that a size is not
+    // negative.
     const struct dim *one = dim_constant(a->pool, 1);
     const struct dim *otherwise = dim_of_atom(ATOM_LESS, condition, one, (struct range){0, 1});
-    const struct dim *then = dim_as_atom(condition) ? condition : dim_of_atom(ATOM_LESS, otherwise, one, (struct range){0, 1});
+    const struct dim *then =
+        dim_as_atom(condition) ? condition : dim_of_atom(ATOM_LESS, otherwise, one, (struct range){0, 1});
     return dim_add(dim_mul(then, a), dim_mul(otherwise, b));
 }
 
 const struct dim *dim_apply(enum atom_kind kind, const struct dim *left, const struct dim *right)
 {
     static const struct dim *(*const ops[])(const struct dim *, const struct dim *) = {
-        [ATOM_DIV] = dim_div,   [ATOM_MOD] = dim_mod,     [ATOM_MIN] = dim_min,     [ATOM_MAX] = dim_max,
-        [ATOM_BROADCAST] = dim_broadcast, [ATOM_LESS] = dim_less, [ATOM_EQUAL] = dim_equal, [ATOM_PRODUCT] = dim_mul,
+        [ATOM_DIV] = dim_div,
+        [ATOM_MOD] = dim_mod,
+        [ATOM_MIN] = dim_min,
+        [ATOM_MAX] = dim_max,
+        [ATOM_BROADCAST] = dim_broadcast,
+        [ATOM_LESS] = dim_less,
+        [ATOM_EQUAL] = dim_equal,
+        [ATOM_PRODUCT] = dim_mul,
     };
     return ops[kind](left, right);
 }

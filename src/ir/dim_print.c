@@ -29,7 +29,7 @@ static void print_operand(struct printer *printer, const struct dim *dim)
 static void print_atom(struct printer *printer, const struct atom *atom)
 {
     static const char *const spellings[] = {
-        [ATOM_DIV] = "/",   [ATOM_MOD] = "%",   [ATOM_PRODUCT] = "*",           [ATOM_MIN] = "min",
+        [ATOM_DIV] = "/",   [ATOM_MOD] = "%",     [ATOM_PRODUCT] = "*",           [ATOM_MIN] = "min",
         [ATOM_MAX] = "max", [ATOM_LESS] = "less", [ATOM_BROADCAST] = "broadcast", [ATOM_EQUAL] = "equal",
     };
     if (atom->kind == ATOM_SYMBOL) {

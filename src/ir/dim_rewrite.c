@@ -113,7 +113,8 @@ static const struct dim *resolve_atom(const struct atom *atom, void *unused)
         return atom->self;
     const struct dim *rebuilt = rebuild(atom, dim_resolve(atom->left), dim_resolve(atom->right));
     const struct atom *known = dim_as_atom(rebuilt);
-    return known && known->equals && newest_atom(known->equals) < atom->id ? dim_resolve(known->equals) : rebuilt;
+    return known && known->equals && newest_atom(known->equals) < atom->id ? dim_resolve(known->equals)
+                                                                           : rebuilt;
 }
 
 const struct dim *dim_resolve(const struct dim *dim)
@@ -171,8 +172,8 @@ const struct dim *dim_recombine(const struct dim *dim)
     return dim;
 }
 
-// Formats are chosen for latency at batch 1. Any other symbol is taken for the side of an image or the length of
-// a text.
+// Formats are chosen for latency at batch 1. Any other symbol is taken for the side of an image or the length
+// of a text.
 static const struct dim *typical_size(void *unused, const struct atom *atom)
 {
     enum { TYPICAL_LENGTH = 192 };

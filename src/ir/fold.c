@@ -32,8 +32,11 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
         module->scratch_bytes = 2 * scratch_bytes;
     }
     struct fault fault = {0};
-    struct nest_call call = {.buffers = buffers, .row_end = nest_rows(&bound->nest, NULL),
-                             .column_end = nest_columns(&bound->nest, NULL), .scratch = module->scratch, .fault = &fault};
+    struct nest_call call = {.buffers = buffers,
+                             .row_end = nest_rows(&bound->nest, NULL),
+                             .column_end = nest_columns(&bound->nest, NULL),
+                             .scratch = module->scratch,
+                             .fault = &fault};
     evaluate_nest(module->target.isa, &bound->nest, &call);
     return !fault.raised;
 }

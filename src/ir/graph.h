@@ -37,7 +37,7 @@ struct value {
 
     // Set by the layout and fusion passes.
     const char *stored;     // why it is kept in memory; NULL if the kernels that read it compute it
-    bool has_order;          // otherwise it is row-major
+    bool has_order;         // otherwise it is row-major
     int8_t order[MAX_RANK]; // its axes from the outermost in memory to the innermost
 };
 

@@ -12,11 +12,13 @@ struct index index_of_variables(const struct shape *shape)
 {
     struct index index = {0};
     for (int i = 0; i < shape->rank; i++)
-        index.at[i] = dim_is(shape->dims[i], 1) ? zero_like(shape->dims[i]) : dim_variable(shape->dims[i], NULL);
+        index.at[i] =
+            dim_is(shape->dims[i], 1) ? zero_like(shape->dims[i]) : dim_variable(shape->dims[i], NULL);
     return index;
 }
 
-static void spread(const struct dim *offset, const struct shape *shape, int begin, int end, struct index *index)
+static void spread(const struct dim *offset, const struct shape *shape, int begin, int end,
+                   struct index *index)
 {
     int outermost = begin;
     while (outermost < end && dim_is(shape->dims[outermost], 1))
@@ -59,8 +61,9 @@ static void match_axes(const struct shape *from, int *i, const struct shape *to,
     const struct dim *left = from->dims[(*i)++];
     const struct dim *right = to->dims[(*j)++];
     while (left != right && (*i < from->rank || *j < to->rank)) {
-        bool left_is_short = dim_is_constant(left) && dim_is_constant(right) ? dim_value(left) < dim_value(right)
-                                                                             : dim_exact_div(right, left) != NULL;
+        bool left_is_short = dim_is_constant(left) && dim_is_constant(right)
+                                 ? dim_value(left) < dim_value(right)
+                                 : dim_exact_div(right, left) != NULL;
         if (*j == to->rank || (*i < from->rank && left_is_short))
             left = dim_mul(left, from->dims[(*i)++]);
         else
@@ -87,7 +90,8 @@ struct index index_reshape(struct module *module, const struct index *index, con
     return result;
 }
 
-struct index index_unbroadcast(const struct index *index, const struct shape *from, const struct shape *operand)
+struct index index_unbroadcast(const struct index *index, const struct shape *from,
+                               const struct shape *operand)
 {
     struct index result = {0};
     int skipped = from->rank - operand->rank;
@@ -116,7 +120,8 @@ struct index index_into_input(struct module *module, const struct node *view, co
             result.at[view->attributes.axes[i]] = index->at[i];
         return result;
     default:
-        result.at[view->attributes.axis] = dim_add(view->dims[0], dim_mul(index->at[view->attributes.axis], view->dims[1]));
+        result.at[view->attributes.axis] =
+            dim_add(view->dims[0], dim_mul(index->at[view->attributes.axis], view->dims[1]));
         return result;
     }
 }
@@ -155,7 +160,8 @@ struct value *value_base(struct value *value)
     return value;
 }
 
-bool value_as_strided(struct module *module, struct value *value, const struct shape *shape, struct strided *view)
+bool value_as_strided(struct module *module, struct value *value, const struct shape *shape,
+                      struct strided *view)
 {
     struct index variables = index_of_variables(shape);
     struct index index = index_unbroadcast(&variables, shape, &value->shape);

@@ -20,7 +20,8 @@ const struct dim *index_offset(struct module *module, const struct index *index,
 // broadcasts to `from`.
 struct index index_reshape(struct module *module, const struct index *index, const struct shape *from,
                            const struct shape *to);
-struct index index_unbroadcast(const struct index *index, const struct shape *from, const struct shape *operand);
+struct index index_unbroadcast(const struct index *index, const struct shape *from,
+                               const struct shape *operand);
 
 // Where a strided view (reshape, permute, broadcast, slice) reads its input.
 struct index index_into_input(struct module *module, const struct node *view, const struct index *index);
@@ -46,7 +47,8 @@ struct strided {
 struct value *value_base(struct value *value);
 
 // Describes `value`, broadcast to `shape`, as strides into its base. False if no strides can.
-bool value_as_strided(struct module *module, struct value *value, const struct shape *shape, struct strided *view);
+bool value_as_strided(struct module *module, struct value *value, const struct shape *shape,
+                      struct strided *view);
 
 // Whether those strides are a dense row-major tensor's.
 bool strided_is_dense(struct module *module, const struct strided *view, const struct shape *shape);

@@ -12,8 +12,8 @@ enum kernel_kind {
     KERNEL_NODE   // one irregular or control node
 };
 
-// A stored result. In a row kernel it has an element for each row, or for each element of the frame; in either
-// case in the frame's row-major order.
+// A stored result. In a row kernel it has an element for each row, or for each element of the frame; in
+// either case in the frame's row-major order.
 struct kernel_output {
     struct value *value;
     bool per_row;

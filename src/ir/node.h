@@ -17,8 +17,10 @@ struct value *node_finish(struct builder *b, struct node *node);
 void node_append(struct builder *b, struct node *node);
 
 // The same op with the same attributes on other inputs: not yet added, and finished.
-struct node *node_copy(struct builder *b, const struct node *node, int input_count, struct value *const *inputs);
-struct value *node_repeat(struct builder *b, const struct node *node, int input_count, struct value *const *inputs);
+struct node *node_copy(struct builder *b, const struct node *node, int input_count,
+                       struct value *const *inputs);
+struct value *node_repeat(struct builder *b, const struct node *node, int input_count,
+                          struct value *const *inputs);
 
 // Requires that a size is not negative, and returns it with that range.
 const struct dim *require_size(struct builder *b, const struct dim *size, const char *message);
@@ -26,13 +28,15 @@ const struct dim *require_size(struct builder *b, const struct dim *size, const 
 // The result of a node whose inputs' contents are known, or NULL.
 struct value *node_contents(struct builder *b, const struct node *node);
 
-// ir_fold() for a value that is `foldable`. NULL if an index is out of range or the result would be too large.
+// ir_fold() for a value that is `foldable`. NULL if an index is out of range or the result would be too
+// large.
 struct value *fold_value(struct builder *b, struct value *x);
 
 // Whether a kernel can read the node's result straight from its input, through strides.
 static inline bool node_is_strided_view(const struct node *node)
 {
-    return node->op == OP_RESHAPE || node->op == OP_PERMUTE || node->op == OP_BROADCAST || node->op == OP_SLICE;
+    return node->op == OP_RESHAPE || node->op == OP_PERMUTE || node->op == OP_BROADCAST ||
+           node->op == OP_SLICE;
 }
 
 static inline bool node_is_fusable(const struct node *node)

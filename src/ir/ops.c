@@ -4,7 +4,8 @@
 static void require_type(const struct value *value, ingot_type type)
 {
     if (value->type != type)
-        abandon(INGOT_BAD_MODEL, "expected an operand of type %s, got %s", type_name(type), type_name(value->type));
+        abandon(INGOT_BAD_MODEL, "expected an operand of type %s, got %s", type_name(type),
+                type_name(value->type));
 }
 
 static bool takes_type(enum op op, ingot_type type)
@@ -18,7 +19,8 @@ static bool takes_type(enum op op, ingot_type type)
         return true;
     if (type == INGOT_BOOL)
         return op == OP_EQUAL || op == OP_AND || op == OP_OR || op == OP_XOR || op == OP_NOT;
-    return (type_is_float(type) && domains[op] & ON_FLOATS) || (type_is_integer(type) && domains[op] & ON_INTEGERS);
+    return (type_is_float(type) && domains[op] & ON_FLOATS) ||
+           (type_is_integer(type) && domains[op] & ON_INTEGERS);
 }
 
 static void infer_scalar(struct builder *b, struct node *node)
@@ -76,7 +78,8 @@ static void require_broadcast(struct builder *b, const struct shape *from, const
 {
     static const char message[] = "cannot broadcast a size of {} to {}";
     if (from->rank > to->rank)
-        abandon(INGOT_BAD_MODEL, "cannot broadcast %s to %s", shape_text(b->module, from), shape_text(b->module, to));
+        abandon(INGOT_BAD_MODEL, "cannot broadcast %s to %s", shape_text(b->module, from),
+                shape_text(b->module, to));
     for (int i = 1; i <= from->rank; i++) {
         const struct dim *size = dim_resolve(from->dims[from->rank - i]);
         const struct dim *wanted = dim_resolve(to->dims[to->rank - i]);
@@ -106,8 +109,8 @@ static void infer_slice(struct builder *b, struct node *node)
     const struct dim *lower = node->dims[1]->low >= 0 ? first : dim_min(first, last);
     const struct dim *upper = node->dims[1]->low >= 0 ? last : dim_max(first, last);
     const struct dim *inside = dim_mul(dim_less(ir_dim(b, -1), lower), dim_less(upper, size));
-    ir_require(b, dim_max(inside, dim_equal(count, ir_dim(b, 0))), "a slice of {} elements leaves an axis of size {}",
-               count, size);
+    ir_require(b, dim_max(inside, dim_equal(count, ir_dim(b, 0))),
+               "a slice of {} elements leaves an axis of size {}", count, size);
 }
 
 static void infer_pad(struct builder *b, struct node *node)
@@ -129,8 +132,9 @@ static void infer_concat(struct builder *b, struct node *node)
             if (j == node->attributes.axis)
                 shape->dims[j] = dim_add(shape->dims[j], part->shape.dims[j]);
             else
-                shape->dims[j] = ir_require_equal(b, shape->dims[j], part->shape.dims[j],
-                                                  "cannot join tensors whose other axes have the sizes {} and {}");
+                shape->dims[j] =
+                    ir_require_equal(b, shape->dims[j], part->shape.dims[j],
+                                     "cannot join tensors whose other axes have the sizes {} and {}");
         }
     }
 }
@@ -144,11 +148,12 @@ static void infer_gather(struct builder *b, struct node *node)
     for (int i = 0; i < data->rank; i++) {
         int from = (int)node->attributes.axes[i];
         if (from == FROM_INDEX)
-            ir_require(b, dim_max(dim_less(zero, data->dims[i]), dim_equal(shape_count(b->module, shape), zero)),
+            ir_require(b,
+                       dim_max(dim_less(zero, data->dims[i]), dim_equal(shape_count(b->module, shape), zero)),
                        "every index is out of range for an axis of size {}", data->dims[i], NULL);
         else if (from >= 0 && from < shape->rank)
-            ir_require(b, dim_less_equal(shape->dims[from], data->dims[i]), "cannot take {} elements of an axis of size {}",
-                       shape->dims[from], data->dims[i]);
+            ir_require(b, dim_less_equal(shape->dims[from], data->dims[i]),
+                       "cannot take {} elements of an axis of size {}", shape->dims[from], data->dims[i]);
         else
             abandon(INGOT_BAD_MODEL, "axis %d is outside a result of rank %d", from, shape->rank);
     }
@@ -197,7 +202,7 @@ static const struct op_info table[OP_COUNT] = {
 #define X(id, name, operands, domain, cost) [OP_##id] = {#name, CLASS_SCALAR, cost, infer_scalar},
     SCALAR_OPS(X)
 #undef X
-    [OP_CAST] = {"cast", CLASS_SCALAR, 1, keep_shape},
+        [OP_CAST] = {"cast", CLASS_SCALAR, 1, keep_shape},
     [OP_COPY] = {"copy", CLASS_SCALAR, 0, infer_copy},
     [OP_IOTA] = {"iota", CLASS_SCALAR, 0, NULL},
     [OP_DIMS] = {"dims", CLASS_SCALAR, 0, NULL},

@@ -15,12 +15,12 @@ enum op {
     OP_DIMS, // an integer or bool tensor whose elements are its dims
 
     OP_RESHAPE,
-    OP_PERMUTE,   // axis i is the input's axis axes[i]
+    OP_PERMUTE, // axis i is the input's axis axes[i]
     OP_BROADCAST,
-    OP_SLICE,     // along `axis`; dims: start, step
-    OP_PAD,       // along `axis`; inputs: data, scalar; dims: count before
-    OP_CONCAT,    // along `axis`
-    OP_GATHER,    // inputs: data, indices...; see ir_index()
+    OP_SLICE,  // along `axis`; dims: start, step
+    OP_PAD,    // along `axis`; inputs: data, scalar; dims: count before
+    OP_CONCAT, // along `axis`
+    OP_GATHER, // inputs: data, indices...; see ir_index()
 
     OP_REDUCE, // keeps the reduced axes, with size 1
 

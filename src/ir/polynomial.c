@@ -239,7 +239,8 @@ const struct dim *dim_add(const struct dim *a, const struct dim *b)
     int count = a->term_count + b->term_count;
     if (count > MAX_TERMS) {
         const struct dim *one = dim_constant(a->pool, 1);
-        return a->term_count > b->term_count ? dim_add(opaque_product(a, one), b) : dim_add(a, opaque_product(b, one));
+        return a->term_count > b->term_count ? dim_add(opaque_product(a, one), b)
+                                             : dim_add(a, opaque_product(b, one));
     }
     struct term terms[MAX_TERMS];
     memcpy(terms, a->terms, (size_t)a->term_count * sizeof *terms);

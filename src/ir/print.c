@@ -21,7 +21,8 @@ static void print_axes(struct text *text, const char *name, const int8_t *axes, 
 
 static void print_reduce(struct text *text, const struct node *node)
 {
-    static const char *const kinds[] = {[REDUCE_SUM] = "sum", [REDUCE_PRODUCT] = "product", [REDUCE_MAX] = "max", [REDUCE_MIN] = "min"};
+    static const char *const kinds[] = {
+        [REDUCE_SUM] = "sum", [REDUCE_PRODUCT] = "product", [REDUCE_MAX] = "max", [REDUCE_MIN] = "min"};
     int64_t axes[MAX_RANK];
     int count = 0;
     for (int i = 0; i < MAX_RANK; i++)
@@ -50,7 +51,8 @@ void node_print_attributes(struct text *text, const struct node *node)
     switch (node->op) {
     case OP_PERMUTE:
     case OP_GATHER:
-        print_axes(text, node->op == OP_GATHER ? "from" : "axes", node->attributes.axes, node->inputs[0]->shape.rank);
+        print_axes(text, node->op == OP_GATHER ? "from" : "axes", node->attributes.axes,
+                   node->inputs[0]->shape.rank);
         break;
     case OP_SLICE:
     case OP_PAD:

@@ -13,13 +13,14 @@ static void expect(const struct verifier *verifier, bool holds, const char *what
     if (holds)
         return;
     const struct node *node = verifier->node;
-    abandon(INGOT_INTERNAL, "after %s, %s (%s %d)", verifier->after, what, node ? op_info(node->op)->name : "port",
-            node ? node->id : 0);
+    abandon(INGOT_INTERNAL, "after %s, %s (%s %d)", verifier->after, what,
+            node ? op_info(node->op)->name : "port", node ? node->id : 0);
 }
 
 static void verify_use(const struct verifier *verifier, const struct value *value)
 {
-    expect(verifier, value_is_constant(value) || verifier->defined[value->id], "a value is read before it is made");
+    expect(verifier, value_is_constant(value) || verifier->defined[value->id],
+           "a value is read before it is made");
 }
 
 static void verify_definition(const struct verifier *verifier, const struct value *value)
@@ -28,7 +29,8 @@ static void verify_definition(const struct verifier *verifier, const struct valu
     expect(verifier, value->producer == verifier->node && !value->data, "a value names the wrong producer");
     expect(verifier, type_size(value->type) > 0, "a value has no type");
     for (int i = 0; i < value->shape.rank; i++)
-        expect(verifier, !value->shape.dims[i]->varies && value->shape.dims[i]->high >= 0, "a shape holds what is no size");
+        expect(verifier, !value->shape.dims[i]->varies && value->shape.dims[i]->high >= 0,
+               "a shape holds what is no size");
     verifier->defined[value->id] = true;
 }
 
@@ -45,11 +47,13 @@ static void verify_operands(const struct verifier *verifier, const struct node *
     expect(verifier, node->output_count == 1, "a node has the wrong number of results");
     const struct value *result = node->outputs[0];
     if (class != CLASS_SCALAR) {
-        expect(verifier, node->input_count > 0 && node->inputs[0]->type == result->type, "a node changes its operand's type");
+        expect(verifier, node->input_count > 0 && node->inputs[0]->type == result->type,
+               "a node changes its operand's type");
         return;
     }
     if ((int)node->op < SCALAR_OP_COUNT)
-        expect(verifier, node->input_count == operand_counts[node->op], "a node has the wrong number of operands");
+        expect(verifier, node->input_count == operand_counts[node->op],
+               "a node has the wrong number of operands");
     for (int i = 0; i < node->input_count; i++) {
         expect(verifier, node->inputs[i]->shape.rank <= result->shape.rank, "an operand outranks its result");
         bool is_condition = node->op == OP_SELECT && i == 0;
@@ -60,7 +64,8 @@ static void verify_operands(const struct verifier *verifier, const struct node *
 
 void graph_verify(const struct graph *graph, const char *after)
 {
-    struct verifier verifier = {graph, after, NULL, NEW_ARRAY(graph->module->arena, bool, graph->module->value_count)};
+    struct verifier verifier = {graph, after, NULL,
+                                NEW_ARRAY(graph->module->arena, bool, graph->module->value_count)};
     for (int i = 0; i < graph->inputs.count; i++)
         verify_definition(&verifier, graph->inputs.items[i].value);
     for (int i = 0; i < graph->nodes.count; i++) {

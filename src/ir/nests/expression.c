@@ -1,4 +1,5 @@
-// Follows a kernel's outputs back to its loads, turning nodes into expressions and views into index arithmetic.
+// Follows a kernel's outputs back to its loads, turning nodes into expressions and views into index
+// arithmetic.
 #include "ir/nests/expression.h"
 
 #include "ir/node.h"
@@ -49,14 +50,18 @@ static struct expression *of_element(struct tracer *tracer, ingot_type type, con
 
 static struct expression *of_number(struct tracer *tracer, enum lane lane, int number)
 {
-    static const ingot_type types[] = {[LANE_F32] = INGOT_FLOAT32, [LANE_F64] = INGOT_FLOAT64, [LANE_I32] = INGOT_INT32,
-                                       [LANE_I64] = INGOT_INT64, [LANE_U64] = INGOT_UINT64};
+    static const ingot_type types[] = {[LANE_F32] = INGOT_FLOAT32,
+                                       [LANE_F64] = INGOT_FLOAT64,
+                                       [LANE_I32] = INGOT_INT32,
+                                       [LANE_I64] = INGOT_INT64,
+                                       [LANE_U64] = INGOT_UINT64};
     int64_t element = 0;
     element_from_int(types[lane], &element, 0, number);
     return of_element(tracer, types[lane], &element, 0);
 }
 
-static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int count, struct expression *const *operands)
+static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int count,
+                                 struct expression *const *operands)
 {
     // Sums of positions stay dims, so that an index made of them can be proved to be in range.
     bool of_dims = count == 2 && operands[0]->kind == EXPRESSION_DIM && operands[1]->kind == EXPRESSION_DIM &&
@@ -88,11 +93,13 @@ static struct expression *cast(struct tracer *tracer, struct expression *x, ingo
     if (from == to)
         return x;
     if (to == INGOT_BOOL) {
-        struct expression *is_zero = scalar(tracer, SCALAR_EQUAL, 2, (struct expression *[]){x, of_number(tracer, x->lane, 0)});
+        struct expression *is_zero =
+            scalar(tracer, SCALAR_EQUAL, 2, (struct expression *[]){x, of_number(tracer, x->lane, 0)});
         return scalar(tracer, SCALAR_NOT, 1, &is_zero);
     }
     if (from == INGOT_BOOL)
-        return scalar(tracer, SCALAR_SELECT, 3, (struct expression *[]){x, of_number(tracer, lane, 1), of_number(tracer, lane, 0)});
+        return scalar(tracer, SCALAR_SELECT, 3,
+                      (struct expression *[]){x, of_number(tracer, lane, 1), of_number(tracer, lane, 0)});
     return narrow(tracer, x->lane == lane ? x : make(tracer, EXPRESSION_CONVERT, lane, 1, &x), to);
 }
 
@@ -112,13 +119,15 @@ static struct expression *access(struct tracer *tracer, struct value *value, con
     return expression;
 }
 
-static struct expression *trace_operand(struct tracer *tracer, const struct node *node, int input, const struct index *index)
+static struct expression *trace_operand(struct tracer *tracer, const struct node *node, int input,
+                                        const struct index *index)
 {
     struct index at = index_unbroadcast(index, &node->outputs[0]->shape, &node->inputs[input]->shape);
     return trace(tracer, node->inputs[input], &at);
 }
 
-static struct expression *trace_scalar(struct tracer *tracer, const struct node *node, const struct index *index)
+static struct expression *trace_scalar(struct tracer *tracer, const struct node *node,
+                                       const struct index *index)
 {
     struct expression *operands[3] = {trace_operand(tracer, node, 0, index)};
     for (int i = 1; i < node->input_count; i++)
@@ -133,7 +142,8 @@ static struct expression *trace_scalar(struct tracer *tracer, const struct node 
     return type_is_integer(type) && !stays_in_range ? narrow(tracer, result, type) : result;
 }
 
-static struct expression *trace_dims(struct tracer *tracer, const struct node *node, const struct index *index)
+static struct expression *trace_dims(struct tracer *tracer, const struct node *node,
+                                     const struct index *index)
 {
     const struct dim *offset = index_offset(tracer->module, index, &node->outputs[0]->shape);
     struct expression *result = NULL;
@@ -145,24 +155,28 @@ static struct expression *trace_dims(struct tracer *tracer, const struct node *n
             result = element;
             continue;
         }
-        struct expression *here = scalar(tracer, SCALAR_EQUAL, 2, (struct expression *[]){of_dim(tracer, offset), of_number(tracer, LANE_I64, i)});
+        struct expression *here =
+            scalar(tracer, SCALAR_EQUAL, 2,
+                   (struct expression *[]){of_dim(tracer, offset), of_number(tracer, LANE_I64, i)});
         result = scalar(tracer, SCALAR_SELECT, 3, (struct expression *[]){here, element, result});
     }
     return cast(tracer, result, INGOT_INT64, node->outputs[0]->type);
 }
 
-static const struct dim *checked_index(struct tracer *tracer, const struct node *node, struct expression *index,
-                                       const struct dim *size)
+static const struct dim *checked_index(struct tracer *tracer, const struct node *node,
+                                       struct expression *index, const struct dim *size)
 {
     if (index->kind == EXPRESSION_DIM && dim_proves_at_most(dim_constant(size->pool, 0), index->dim) &&
         dim_is(dim_less(index->dim, size), 1))
         return index->dim;
-    struct expression *checked = make(tracer, EXPRESSION_INDEX, LANE_I64, 2, (struct expression *[]){index, of_dim(tracer, size)});
+    struct expression *checked =
+        make(tracer, EXPRESSION_INDEX, LANE_I64, 2, (struct expression *[]){index, of_dim(tracer, size)});
     checked->node = node;
     return dim_variable(size, checked);
 }
 
-static struct expression *trace_gather(struct tracer *tracer, const struct node *node, const struct index *index)
+static struct expression *trace_gather(struct tracer *tracer, const struct node *node,
+                                       const struct index *index)
 {
     struct value *data = node->inputs[0];
     struct index at = {0};
@@ -188,7 +202,8 @@ static struct expression *trace_gather(struct tracer *tracer, const struct node 
     return count > 1 ? make(tracer, EXPRESSION_AFTER, element->lane, count, parts) : element;
 }
 
-static struct expression *trace_pieces(struct tracer *tracer, const struct node *node, const struct index *index)
+static struct expression *trace_pieces(struct tracer *tracer, const struct node *node,
+                                       const struct index *index)
 {
     struct arena *arena = tracer->module->arena;
     int axis = node->attributes.axis;
@@ -208,7 +223,8 @@ static struct expression *trace_pieces(struct tracer *tracer, const struct node 
         else
             bounds[i + 1] = dim_add(bounds[i], part->shape.dims[axis]);
     }
-    struct expression *expression = make(tracer, EXPRESSION_PIECES, lane_of(moved_as(node->outputs[0]->type)), count, parts);
+    struct expression *expression =
+        make(tracer, EXPRESSION_PIECES, lane_of(moved_as(node->outputs[0]->type)), count, parts);
     expression->dim = index->at[axis];
     expression->bounds = bounds;
     return expression;
@@ -227,7 +243,8 @@ static struct expression *trace_reduce(struct tracer *tracer, const struct node 
     return expression;
 }
 
-static struct expression *trace_node(struct tracer *tracer, const struct node *node, const struct index *index)
+static struct expression *trace_node(struct tracer *tracer, const struct node *node,
+                                     const struct index *index)
 {
     if (node_is_strided_view(node)) {
         struct index at = index_into_input(tracer->module, node, index);
@@ -279,7 +296,8 @@ static struct expression *trace(struct tracer *tracer, struct value *value, cons
     return expression;
 }
 
-static void add_loop(struct body *body, struct index *position, const struct shape *shape, int axis, bool inner)
+static void add_loop(struct body *body, struct index *position, const struct shape *shape, int axis,
+                     bool inner)
 {
     position->at[axis] = dim_variable(shape->dims[axis], NULL);
     body->loops.items[body->loops.count++] = (struct loop){position->at[axis], shape->dims[axis], inner};
@@ -302,7 +320,8 @@ static struct index open_loops(struct body *body, const struct value *value)
     return position;
 }
 
-static struct index output_position(struct tracer *tracer, const struct shape *domain, struct kernel_output output)
+static struct index output_position(struct tracer *tracer, const struct shape *domain,
+                                    struct kernel_output output)
 {
     struct shape shape = *domain;
     struct index position = tracer->position;
@@ -327,7 +346,8 @@ struct body body_of_kernel(struct module *module, const struct kernel *kernel)
     for (int i = 0; i < kernel->outputs.count; i++) {
         struct value *value = kernel->outputs.items[i].value;
         struct index position = output_position(&tracer, &domain->shape, kernel->outputs.items[i]);
-        LIST_PUSH(module->arena, &body.stores, access(&tracer, value, &position, trace(&tracer, value, &position)));
+        LIST_PUSH(module->arena, &body.stores,
+                  access(&tracer, value, &position, trace(&tracer, value, &position)));
     }
     return body;
 }

@@ -89,7 +89,8 @@ static inline struct expression *expression_chosen(struct expression *expression
 }
 
 // Calls `visit` for each variable in a dim, perhaps more than once.
-void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable), void *argument);
+void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
+                       void *argument);
 
 // An address taken apart: a stride for each loop, what is fixed, and what varies in any other way.
 struct address {

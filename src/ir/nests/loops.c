@@ -1,5 +1,5 @@
-// Shapes a piece's loops: splits them so that addresses hold no division, merges them so that the vector loop is
-// long, and picks the vector loop.
+// Shapes a piece's loops: splits them so that addresses hold no division, merges them so that the vector loop
+// is long, and picks the vector loop.
 #include <string.h>
 
 #include "ir/nests/expression.h"
@@ -18,7 +18,8 @@ struct address address_of(const struct dim *dim, const struct loops *loops)
         const struct dim **sum = term->varies ? &address.irregular : &address.fixed;
         for (int j = 0; j < loops->count && term->varies; j++) {
             const struct dim *stride = dim_contains(term, dim_as_atom(loops->items[j].variable))
-                                           ? dim_exact_div(term, loops->items[j].variable) : NULL;
+                                           ? dim_exact_div(term, loops->items[j].variable)
+                                           : NULL;
             if (stride && !stride->varies) {
                 sum = &address.strides[j];
                 term = stride;
@@ -84,7 +85,8 @@ static bool split_for(struct piece *piece, const struct atom *division)
         struct loop outer = {dim_variable(high, NULL), high, loop->inner};
         const struct dim *whole = loop->variable;
         *loop = (struct loop){dim_variable(low, NULL), low, loop->inner};
-        change_variables(piece, (struct change){{whole}, {dim_add(dim_mul(outer.variable, low), loop->variable)}});
+        change_variables(piece,
+                         (struct change){{whole}, {dim_add(dim_mul(outer.variable, low), loop->variable)}});
         insert_loop(&piece->loops, i, outer);
         return true;
     }
@@ -141,7 +143,8 @@ static void merge_loops(struct piece *piece)
         const struct dim *outer = merged->variable;
         merged->extent = dim_mul(merged->extent, inner.extent);
         merged->variable = dim_variable(merged->extent, NULL);
-        change_variables(piece, (struct change){{outer, inner.variable}, {dim_constant(outer->pool, 0), merged->variable}});
+        change_variables(piece, (struct change){{outer, inner.variable},
+                                                {dim_constant(outer->pool, 0), merged->variable}});
     }
 }
 

@@ -14,7 +14,8 @@ struct walk {
     struct expression *undecided;
 };
 
-void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable), void *argument)
+void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
+                       void *argument)
 {
     for (int i = 0; i < dim->term_count && dim->varies; i++) {
         for (int j = 0; j < dim->terms[i].degree; j++) {
@@ -60,7 +61,8 @@ static bool narrow(const struct loops *loops, struct region *region, const struc
                    const struct dim *low, const struct dim *high)
 {
     if (!position->varies) {
-        region->present = dim_min(region->present, dim_min(dim_less_equal(low, position), dim_less(position, high)));
+        region->present =
+            dim_min(region->present, dim_min(dim_less_equal(low, position), dim_less(position, high)));
         return !dim_is(region->present, 0);
     }
     for (int i = 0; i < loops->count; i++) {
@@ -88,14 +90,16 @@ static const struct dim *rename_variable(void *argument, const struct atom *atom
     return NULL;
 }
 
-static struct bound_nest build_piece(const struct body *body, const struct region *region, struct expression_list expressions)
+static struct bound_nest build_piece(const struct body *body, const struct region *region,
+                                     struct expression_list expressions)
 {
     struct piece piece = {.body = body, .expressions = expressions};
     struct renaming renaming = {.loops = &body->loops};
     const struct dim *zero = dim_constant(&body->module->dims, 0);
     bool cut = false;
     if (!dim_is(region->present, 1))
-        piece.loops.items[piece.loops.count++] = (struct loop){dim_variable(region->present, NULL), region->present, false};
+        piece.loops.items[piece.loops.count++] =
+            (struct loop){dim_variable(region->present, NULL), region->present, false};
     for (int i = 0; i < body->loops.count; i++) {
         struct loop loop = body->loops.items[i];
         renaming.positions[i] = loop.variable;

@@ -58,7 +58,8 @@ static void inherit(struct expression *user, struct expression *operand)
 // The stage that a store or a reduction belongs to, and the earliest in which any other expression can be.
 static int stage_of(const struct expression *expression)
 {
-    return expression->kind == EXPRESSION_REDUCE ? 2 * expression->phase - 1 : 2 * expression->phase + expression->inner;
+    return expression->kind == EXPRESSION_REDUCE ? 2 * expression->phase - 1
+                                                 : 2 * expression->phase + expression->inner;
 }
 
 static void keep_row_value(struct expression *user, struct expression *operand)
@@ -97,7 +98,8 @@ static int assign_stages(const struct piece *piece)
         expression->inner = expression->kept = false;
         expression->phase = 0;
         expression->first_stage = expression->local = expression->emitted_in = UNSET;
-        expression->cost = expression->kind == EXPRESSION_SCALAR ? op_info((enum op)expression->op)->cost : LOAD_COST;
+        expression->cost =
+            expression->kind == EXPRESSION_SCALAR ? op_info((enum op)expression->op)->cost : LOAD_COST;
         each_operand(piece, expression, inherit);
         each_operand(piece, expression, keep_row_value);
         stages = (int)max_int(stages, stage_of(expression) + 1);
@@ -120,8 +122,9 @@ static struct instruction blank(enum instruction_kind kind, enum lane lane)
 
 static int append(struct writer *writer, struct instruction instruction)
 {
-    int64_t key[] = {instruction.kind, instruction.lane, instruction.operands[0], instruction.operands[1],
-                     instruction.operands[2], instruction.op, instruction.index, instruction.constant.i64};
+    int64_t key[] = {instruction.kind,        instruction.lane,        instruction.operands[0],
+                     instruction.operands[1], instruction.operands[2], instruction.op,
+                     instruction.index,       instruction.constant.i64};
     bool shareable = instruction.access.strides == NULL;
     const int *known = shareable ? map_get(&writer->written, key, sizeof key) : NULL;
     if (known)
@@ -171,8 +174,9 @@ static int write_atom(struct writer *writer, const struct atom *atom)
         return append(writer, instruction);
     }
     bool natural = atom->left->low >= 0 && atom->right->low >= 0;
-    enum scalar_op op = atom->kind == ATOM_DIV ? (natural ? SCALAR_DIV : SCALAR_FLOOR_DIV)
-                        : atom->kind == ATOM_MOD ? (natural ? SCALAR_REM : SCALAR_MOD) : SCALAR_MUL;
+    enum scalar_op op = atom->kind == ATOM_DIV   ? (natural ? SCALAR_DIV : SCALAR_FLOOR_DIV)
+                        : atom->kind == ATOM_MOD ? (natural ? SCALAR_REM : SCALAR_MOD)
+                                                 : SCALAR_MUL;
     int left = write_dim(writer, atom->left);
     return write_integer_op(writer, op, left, write_dim(writer, atom->right));
 }
@@ -187,14 +191,16 @@ static int write_term(struct writer *writer, const struct term *term, struct dim
         else
             factor = dim_mul(factor, term->atoms[i]->self);
     }
-    return dim_is(factor, 1) ? product : write_integer_op(writer, SCALAR_MUL, product, write_dim(writer, factor));
+    return dim_is(factor, 1) ? product
+                             : write_integer_op(writer, SCALAR_MUL, product, write_dim(writer, factor));
 }
 
 static int write_dim(struct writer *writer, const struct dim *dim)
 {
     if (!dim->varies) {
         struct amount amount = amount_of(writer, dim);
-        struct instruction instruction = blank(amount.dim == NO_OPERAND ? INSTRUCTION_CONSTANT : INSTRUCTION_DIM, LANE_I64);
+        struct instruction instruction =
+            blank(amount.dim == NO_OPERAND ? INSTRUCTION_CONSTANT : INSTRUCTION_DIM, LANE_I64);
         instruction.constant.i64 = amount.constant;
         instruction.index = (int)max_int(amount.dim, 0);
         return append(writer, instruction);
@@ -233,7 +239,8 @@ static int write_access(struct writer *writer, const struct expression *expressi
     struct amount *strides = NEW_ARRAY(writer->arena, struct amount, loops->count);
     for (int i = 0; i < loops->count; i++)
         strides[i] = amount_of(writer, address.strides[i]);
-    instruction.access = (struct access){buffer_slot(writer, expression->value, address.fixed), expression->type, strides};
+    instruction.access =
+        (struct access){buffer_slot(writer, expression->value, address.fixed), expression->type, strides};
     return append(writer, instruction);
 }
 
@@ -291,8 +298,10 @@ static int write_expression(struct writer *writer, struct expression *expression
 
 static void write_put(struct writer *writer, struct expression *expression)
 {
-    static const enum local_kind reductions[] = {
-        [REDUCE_SUM] = LOCAL_SUM, [REDUCE_PRODUCT] = LOCAL_PRODUCT, [REDUCE_MAX] = LOCAL_MAX, [REDUCE_MIN] = LOCAL_MIN};
+    static const enum local_kind reductions[] = {[REDUCE_SUM] = LOCAL_SUM,
+                                                 [REDUCE_PRODUCT] = LOCAL_PRODUCT,
+                                                 [REDUCE_MAX] = LOCAL_MAX,
+                                                 [REDUCE_MIN] = LOCAL_MIN};
     bool reduces = expression->kind == EXPRESSION_REDUCE;
     struct local local = {expression->inner ? LOCAL_ELEMENT : LOCAL_ROW, expression->lane};
     if (reduces)
@@ -310,7 +319,9 @@ static void write_stage(struct writer *writer)
     writer->written = (struct map){0};
     for (int i = 0; i < writer->piece->expressions.count; i++) {
         struct expression *expression = writer->piece->expressions.items[i];
-        int stage = has_effect(expression) ? stage_of(expression) : expression->kept ? expression->first_stage : UNSET;
+        int stage = has_effect(expression) ? stage_of(expression)
+                    : expression->kept     ? expression->first_stage
+                                           : UNSET;
         if (stage != writer->stage)
             continue;
         if (expression->kind == EXPRESSION_STORE)
@@ -319,7 +330,8 @@ static void write_stage(struct writer *writer)
             write_put(writer, expression);
     }
     if (writer->instructions.count)
-        LIST_PUSH(writer->arena, &writer->stages, (struct stage){writer->stage % 2, writer->instructions.count, writer->instructions.items});
+        LIST_PUSH(writer->arena, &writer->stages,
+                  (struct stage){writer->stage % 2, writer->instructions.count, writer->instructions.items});
 }
 
 struct bound_nest nest_of_piece(const struct piece *piece)

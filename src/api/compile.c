@@ -1,0 +1,76 @@
+// Drives the compiler.
+#include "api/compile.h"
+
+#include <inttypes.h>
+
+#include "passes/passes.h"
+#include "passes/plan.h"
+
+static _Noreturn void refuse_unsupported(struct arena *arena, const struct lowered *lowered)
+{
+    struct text text = {.arena = arena};
+    int count = lowered->unsupported.count;
+    text_add(&text, "%d node%s not supported:", count, count == 1 ? " is" : "s are");
+    for (int i = 0; i < count; i++) {
+        const struct unsupported_node *node = &lowered->unsupported.items[i];
+        text_add(&text, "\n  %s%s%s (opset %" PRId64 "), node '%s': %s", node->domain,
+                 *node->domain ? "." : "", node->op, node->opset, node->node, node->reason);
+    }
+    abandon(INGOT_UNSUPPORTED, "%s", text_string(&text));
+}
+
+struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)
+{
+    stage_begin(compilation->log, "lower");
+    struct lowered lowered = lower_model(module_create(compilation->scratch), compilation->onnx, options);
+    if (lowered.unsupported.count)
+        refuse_unsupported(compilation->scratch, &lowered);
+    if (lowered.graph) {
+        graph_verify(lowered.graph, "lowering");
+        stage_count_nodes(compilation->log, compilation->onnx->graph.nodes.count, lowered.graph->nodes.count);
+    }
+    stage_end(compilation->log);
+    return lowered;
+}
+
+// Keeps the peak memory of a load near one copy of the weights.
+static void release_pages(void *argument, const void *data, size_t bytes)
+{
+    const struct onnx_model *onnx = argument;
+    for (int i = 0; i < onnx->files.count; i++)
+        file_release(onnx->files.items[i].bytes, (struct bytes){data, bytes});
+}
+
+static struct jit_result generate_code(const struct compilation *compilation, struct program *program)
+{
+    LIST(struct nest_launch *) launches = {0};
+    for (int i = 0; i < program->step_count; i++)
+        for (int j = 0; j < program->steps[i].nest_count; j++)
+            LIST_PUSH(compilation->scratch, &launches, &program->steps[i].nests[j]);
+    struct jit_item *items = NEW_ARRAY(compilation->scratch, struct jit_item, launches.count);
+    for (int i = 0; i < launches.count; i++)
+        items[i].nest = &launches.items[i]->nest;
+    struct jit_result result = jit_build(compilation->arena, &program->target, items, launches.count,
+                                         pool_default_threads(), compilation->log);
+    for (int i = 0; i < launches.count; i++) {
+        launches.items[i]->function = items[i].function;
+        launches.items[i]->name = items[i].name;
+    }
+    return result;
+}
+
+struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
+{
+    run_passes(graph, &(struct pass_options){.optimize = !compilation->options->no_optimize,
+                                             .log = compilation->log});
+    struct plan_options options = {.arena = compilation->arena,
+                                   .pool = compilation->pool,
+                                   .log = compilation->log,
+                                   .done_with = release_pages,
+                                   .argument = (void *)compilation->onnx};
+    struct program *program = plan_program(graph, &options);
+    struct compiled compiled = {.program = program};
+    if (!compilation->options->no_jit)
+        compiled.jit = generate_code(compilation, program);
+    return compiled;
+}

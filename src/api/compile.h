@@ -1,0 +1,28 @@
+// The compiler's stages, from a parsed model to a program with its generated code.
+#ifndef INGOT_API_COMPILE_H
+#define INGOT_API_COMPILE_H
+
+#include "codegen/jit.h"
+#include "onnx/lower.h"
+#include "runtime/program.h"
+
+struct compilation {
+    struct arena *scratch; // for the graph
+    struct arena *arena;   // for the program
+    const struct onnx_model *onnx;
+    const ingot_options *options;
+    struct pool *pool;
+    struct stage_log *log;
+};
+
+struct compiled {
+    const struct program *program;
+    struct jit_result jit;
+};
+
+// Abandons, with a list of them all, if there are unsupported nodes.
+struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options);
+
+struct compiled compile_graph(const struct compilation *compilation, struct graph *graph);
+
+#endif

@@ -1,0 +1,157 @@
+// Contexts, and their inputs and outputs.
+#include "api/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/options.h"
+#include "api/status.h"
+
+ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
+{
+    if (!model || !result)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the model or the place for its context is NULL");
+    ingot_context *context = *result = calloc(1, sizeof *context);
+    if (!context)
+        return api_refuse(INGOT_NO_MEMORY, "out of memory");
+    context->model = model;
+    size_t inlets = (size_t)model->inlet_count + 1;
+    context->feeds = calloc(inlets, sizeof *context->feeds);
+    context->inputs = calloc(inlets, sizeof *context->inputs);
+    context->holders = calloc(inlets, sizeof *context->holders);
+    context->outlets = calloc((size_t)model->output_count + 1, sizeof *context->outlets);
+    context->main = model->main ? executor_create(model->main->compiled.program, model->pool) : NULL;
+    if (context->feeds && context->inputs && context->holders && context->outlets &&
+        (context->main || !model->main))
+        return INGOT_OK;
+    ingot_context_free(context);
+    *result = NULL;
+    return api_refuse(INGOT_NO_MEMORY, "out of memory");
+}
+
+void ingot_context_free(ingot_context *context)
+{
+    if (!context)
+        return;
+    for (int i = 0; context->holders && i < context->model->inlet_count; i++)
+        ingot_free(context->holders[i].memory);
+    for (int i = 0; context->outlets && i < context->model->output_count; i++)
+        ingot_free(context->outlets[i].holder.memory);
+    executor_free(context->main);
+    executor_free(context->special);
+    variant_release(context->variant);
+    free(context->feeds);
+    free(context->inputs);
+    free(context->holders);
+    free(context->outlets);
+    free(context);
+}
+
+bool holder_reserve(struct holder *holder, size_t bytes, struct error *error)
+{
+    if (holder->memory && handover_capacity(holder->memory) >= bytes)
+        return true;
+    ingot_free(holder->memory);
+    holder->memory = handover_alloc(bytes);
+    return holder->memory ||
+           fail(error, INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes for a tensor", bytes);
+}
+
+static ingot_status refuse_name(const ingot_model *model, bool input, const char *name)
+{
+    enum { MOST_SHOWN = 24 };
+    struct error error = {0};
+    int count = input ? model->input_count : model->output_count;
+    fail(&error, INGOT_BAD_INPUT, "the model has no %s '%s'; expected%s", input ? "input" : "output", name,
+         count ? "" : " none");
+    for (int i = 0; i < count && i <= MOST_SHOWN; i++) {
+        const char *known = input ? model->inlets[i].port.name : model->outputs[i].name;
+        fail(&error, INGOT_BAD_INPUT, i < MOST_SHOWN ? "%s%s '%s'" : "%s%s '%s', ...", error_message(&error),
+             i ? "," : "", known);
+    }
+    return api_fail(&error);
+}
+
+static ingot_tensor hold_shape(struct holder *holder, const ingot_tensor *tensor, size_t bytes)
+{
+    if (tensor->rank)
+        memmove(holder->shape, tensor->shape, (size_t)tensor->rank * sizeof *tensor->shape);
+    holder->bytes = bytes;
+    return (ingot_tensor){tensor->type, tensor->rank, holder->shape, tensor->data};
+}
+
+ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor)
+{
+    if (!context || !name || !tensor)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context, the input's name or its tensor is NULL");
+    const struct inlet *inlet = map_get_name(&context->model->inlet_names, name);
+    if (!inlet)
+        return refuse_name(context->model, true, name);
+    struct error error = {0};
+    size_t bytes = 0;
+    if (!check_tensor(tensor, "input", name, &bytes, &error) || !port_accepts(&inlet->port, tensor, &error))
+        return api_fail(&error);
+    ptrdiff_t index = inlet - context->model->inlets;
+    context->feeds[index] = hold_shape(&context->holders[index], tensor, bytes);
+    return INGOT_OK;
+}
+
+ingot_status ingot_set_output(ingot_context *context, const char *name, const ingot_tensor *tensor)
+{
+    if (!context || !name)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context or the output's name is NULL");
+    const ingot_port *port = map_get_name(&context->model->output_names, name);
+    if (!port)
+        return refuse_name(context->model, false, name);
+    struct error error = {0};
+    size_t bytes = 0;
+    if (tensor && !check_tensor(tensor, "output", name, &bytes, &error))
+        return api_fail(&error);
+    if (tensor && (uintptr_t)tensor->data % type_size(tensor->type) != 0)
+        return api_refuse(INGOT_BAD_INPUT, "output '%s': the data is not aligned to its elements", name);
+    struct outlet *outlet = &context->outlets[port - context->model->outputs];
+    outlet->callers = tensor != NULL;
+    outlet->ready = false;
+    if (tensor)
+        outlet->tensor = hold_shape(&outlet->holder, tensor, bytes);
+    return INGOT_OK;
+}
+
+void ingot_context_reset(ingot_context *context)
+{
+    for (int i = 0; context && i < context->model->inlet_count; i++)
+        context->feeds[i].type = INGOT_UNDEFINED;
+    for (int i = 0; context && i < context->model->output_count; i++) {
+        context->outlets[i].ready &= !context->outlets[i].callers;
+        context->outlets[i].callers = false;
+    }
+}
+
+ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor *tensor)
+{
+    if (!context || !tensor)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context or the place for the output is NULL");
+    if (index >= (size_t)context->model->output_count)
+        return api_refuse(INGOT_BAD_ARGUMENT, "expected an output number below %d, got %zu",
+                          context->model->output_count, index);
+    if (!context->outlets[index].ready)
+        return api_refuse(INGOT_BAD_ARGUMENT,
+                          "output '%s' has no value: no run has succeeded since it was last taken or set",
+                          context->model->outputs[index].name);
+    *tensor = context->outlets[index].tensor;
+    return INGOT_OK;
+}
+
+ingot_status ingot_take_output(ingot_context *context, size_t index, ingot_tensor *tensor)
+{
+    ingot_status status = ingot_get_output(context, index, tensor);
+    if (status != INGOT_OK)
+        return status;
+    struct outlet *outlet = &context->outlets[index];
+    if (outlet->callers)
+        return api_refuse(INGOT_BAD_ARGUMENT, "output '%s' is already in the caller's memory",
+                          context->model->outputs[index].name);
+    outlet->holder.memory = NULL;
+    outlet->ready = false;
+    return INGOT_OK;
+}

@@ -1,0 +1,34 @@
+// A context: what has been fed, where the outputs go, and an executor.
+#ifndef INGOT_API_CONTEXT_H
+#define INGOT_API_CONTEXT_H
+
+#include "api/model.h"
+#include "runtime/executor.h"
+
+// Room for a tensor's shape, and memory of the context's own.
+struct holder {
+    int64_t shape[MAX_RANK];
+    size_t bytes;
+    void *memory; // from handover_alloc(), or NULL
+};
+
+struct outlet {
+    ingot_tensor tensor; // the caller's, or the last result
+    struct holder holder;
+    bool callers, ready;
+};
+
+struct ingot_context {
+    ingot_model *model;
+    ingot_tensor *feeds;    // for each inlet; of type INGOT_UNDEFINED until it is set
+    struct holder *holders; // likewise; their memory is for an aligned copy
+    ingot_tensor *inputs;   // for each of the running program's
+    struct outlet *outlets;
+    struct executor *main, *special;
+    struct variant *variant; // that `special` runs
+};
+
+// Makes the holder's memory hold at least `bytes`. Its contents are lost.
+bool holder_reserve(struct holder *holder, size_t bytes, struct error *error);
+
+#endif

@@ -1,0 +1,134 @@
+// Loading and freeing a model.
+#include <stdlib.h>
+
+#include "api/model.h"
+#include "api/options.h"
+#include "api/status.h"
+#include "runtime/executor.h"
+
+struct load {
+    ingot_model *model;
+    struct model_source source;
+    const ingot_options *options;
+    struct arena scratch;
+    bool was_read; // so that a message does not yet name the file
+};
+
+static bool shares_a_dim(const struct program *program, struct arena *scratch)
+{
+    bool *seen = NEW_ARRAY(scratch, bool, program->dim_count);
+    for (int i = 0; i < program->input_count; i++) {
+        for (int axis = 0; axis < program->inputs[i].port.rank; axis++) {
+            int dim = program->inputs[i].dims[axis];
+            if (seen[dim] && program->dims[dim].op == DIM_SYMBOL)
+                return true;
+            seen[dim] = true;
+        }
+    }
+    return false;
+}
+
+static void start_pool(ingot_model *model)
+{
+    struct error error = {0};
+    model->pool = pool_create(model->options.threads, &error);
+    if (!model->pool)
+        abandon_with(&error);
+}
+
+static void note_workspace(ingot_model *model, const struct program *program)
+{
+    struct executor *executor = executor_create(program, NULL);
+    if (!executor)
+        abandon(INGOT_NO_MEMORY, "out of memory");
+    model->workspace_bytes = executor_workspace_bytes(executor);
+    executor_free(executor);
+}
+
+static void build_model(void *argument)
+{
+    struct load *load = argument;
+    ingot_model *model = load->model;
+    model->options = copy_options(&model->arena, load->options);
+    start_pool(model);
+    struct compilation compilation = {.scratch = &load->scratch,
+                                      .options = &model->options,
+                                      .pool = model->pool,
+                                      .log = stage_log_create(&load->scratch)};
+    stage_begin(compilation.log, "read");
+    compilation.onnx = read_source(&load->scratch, load->source, ONNX_BORROW);
+    stage_end(compilation.log);
+    load->was_read = true;
+
+    struct lower_options options = lower_options_of(&model->options);
+    struct graph *graph = compile_lower(&compilation, &options).graph;
+    const struct program *program = NULL;
+    if (graph) {
+        model->main = variant_create();
+        if (!model->main)
+            abandon(INGOT_NO_MEMORY, "out of memory");
+        compilation.arena = &model->main->arena;
+        model->main->compiled = compile_graph(&compilation, graph);
+        program = model->main->compiled.program;
+    }
+    describe_ports(model, compilation.onnx, program);
+    if (program) {
+        connect_variant(model, model->main);
+        note_workspace(model, program);
+    }
+    if (!program || model->inlet_count > model->input_count || shares_a_dim(program, &load->scratch)) {
+        stage_begin(compilation.log, "read");
+        model->source = keep_source(&model->arena, load->source, compilation.onnx, !program);
+        stage_end(compilation.log);
+    }
+    count_compilation(model, program ? &model->main->compiled : NULL, compilation.log, &load->scratch);
+}
+
+static ingot_status load_model(struct model_source source, const ingot_options *options, ingot_model **model)
+{
+    if (!model)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the place for the model is NULL");
+    *model = NULL;
+    if (!source.path && !source.bytes.data)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the model's path or bytes are NULL");
+    struct load load = {.model = calloc(1, sizeof *load.model), .source = source, .options = options};
+    if (!load.model)
+        return api_refuse(INGOT_NO_MEMORY, "out of memory");
+    pthread_mutex_init(&load.model->lock, NULL);
+    struct error error = {0};
+    bool built = attempt(build_model, &load, &error);
+    arena_free(&load.scratch);
+    if (built) {
+        *model = load.model;
+        return INGOT_OK;
+    }
+    ingot_model_free(load.model);
+    if (load.was_read && source.path)
+        error_context(&error, "'%s'", source.path);
+    return api_fail(&error);
+}
+
+ingot_status ingot_load(const char *path, const ingot_options *options, ingot_model **model)
+{
+    return load_model((struct model_source){.path = path}, options, model);
+}
+
+ingot_status ingot_load_bytes(const void *bytes, size_t size, const ingot_options *options,
+                              ingot_model **model)
+{
+    return load_model((struct model_source){.bytes = {size ? bytes : "", size}}, options, model);
+}
+
+void ingot_model_free(ingot_model *model)
+{
+    if (!model)
+        return;
+    for (int i = 0; i < model->variant_count; i++)
+        variant_release(model->variants[i]);
+    variant_release(model->main);
+    pool_free(model->pool);
+    arena_free(&model->arena);
+    pthread_mutex_destroy(&model->lock);
+    free(model);
+    handover_drop_spares();
+}

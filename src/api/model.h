@@ -1,0 +1,85 @@
+// A loaded model: its main program, and the variants that are specialised on first use.
+#ifndef INGOT_API_MODEL_H
+#define INGOT_API_MODEL_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "api/compile.h"
+#include "api/source.h"
+
+// The variants that a model keeps; the least recently used makes way.
+enum { MAX_VARIANTS = 16, MAX_STAGES = 48 };
+
+// Anything that can be fed: the inputs that a run needs, then those with a default.
+struct inlet {
+    ingot_port port;
+    bool has_default;
+};
+
+enum fixed { FIXED_NOTHING, FIXED_SHAPE, FIXED_CONTENTS };
+
+// What a variant assumes of an inlet.
+struct assumption {
+    bool fed;
+    enum fixed fixed;
+    ingot_tensor tensor;
+};
+
+struct variant {
+    struct arena arena;
+    struct compiled compiled;
+    const int *inlets; // for each of the program's inputs
+    struct assumption *assumptions;
+    bool separate_dims;
+    atomic_int references;
+};
+
+struct ingot_model {
+    struct arena arena;
+    ingot_options options;
+    struct pool *pool;
+    struct kept_source source;
+
+    int inlet_count, input_count, output_count;
+    struct inlet *inlets;
+    struct map inlet_names, output_names; // to the inlet, and to the port
+    ingot_port *outputs;
+
+    struct variant *main; // NULL if every run needs a variant
+    atomic_size_t workspace_bytes;
+
+    pthread_mutex_t lock; // for the rest
+    int variant_count;
+    struct variant *variants[MAX_VARIANTS]; // the most recently used first
+    int kernels, kernels_compiled, cache_hits, specialisations;
+    const char *jit_failure;
+    int stage_count;
+    struct stage_row stages[MAX_STAGES];
+};
+
+// Fills in the inlets and outputs. `program` is NULL if there is no main one.
+void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program);
+
+// A graph input as the file declares it, with the options' dims put in.
+ingot_port declared_port(struct arena *arena, const struct onnx_port *port, const ingot_options *options);
+
+// Ties a variant's program to the model's inlets.
+void connect_variant(ingot_model *model, struct variant *variant);
+
+// Adds a compilation to the model's statistics. `compiled` may be NULL. The caller holds the lock or the only
+// reference.
+void count_compilation(ingot_model *model, const struct compiled *compiled, const struct stage_log *log,
+                       struct arena *scratch);
+
+// `feeds` has a tensor for each inlet, of type INGOT_UNDEFINED where none is fed.
+bool variant_fits(const ingot_model *model, const struct variant *variant, const ingot_tensor *feeds,
+                  bool separate_dims);
+
+// Finds or compiles one that fits, and gives the caller a reference to it. NULL on failure.
+struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
+                                struct error *error);
+struct variant *variant_create(void);          // with one reference; NULL for lack of memory
+void variant_release(struct variant *variant); // accepts NULL
+
+#endif

@@ -1,0 +1,127 @@
+// Checks and copies options and tensors.
+#include "api/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_THREADS = 1024 };
+
+bool check_tensor(const ingot_tensor *tensor, const char *what, const char *name, size_t *bytes,
+                  struct error *error)
+{
+    if (!type_size(tensor->type))
+        return fail(error, INGOT_BAD_INPUT, "%s '%s': %d is not an element type", what, name,
+                    (int)tensor->type);
+    if (tensor->rank < 0 || tensor->rank > MAX_RANK)
+        return fail(error, INGOT_BAD_INPUT, "%s '%s': expected a rank from 0 to %d, got %d", what, name,
+                    MAX_RANK, tensor->rank);
+    if (tensor->rank && !tensor->shape)
+        return fail(error, INGOT_BAD_ARGUMENT, "%s '%s': the shape is NULL", what, name);
+    int64_t count;
+    char shape[SHAPE_TEXT_BYTES];
+    if (!count_elements(tensor->rank, tensor->shape, &count))
+        return fail(error, INGOT_BAD_INPUT, "%s '%s': the shape %s has a negative size or too many elements",
+                    what, name, format_sizes(shape, tensor->rank, tensor->shape));
+    *bytes = (size_t)count * type_size(tensor->type);
+    return !count || tensor->data || fail(error, INGOT_BAD_ARGUMENT, "%s '%s': the data is NULL", what, name);
+}
+
+static const char *copy_name(struct arena *arena, const char *name)
+{
+    if (!name)
+        abandon(INGOT_BAD_ARGUMENT, "a name in the options is NULL");
+    return arena_string(arena, name, strlen(name));
+}
+
+ingot_tensor copy_tensor(struct arena *arena, const ingot_tensor *tensor, bool contents)
+{
+    int64_t count = 0;
+    count_elements(tensor->rank, tensor->shape, &count);
+    ingot_tensor copy = {tensor->type, tensor->rank,
+                         arena_copy(arena, tensor->shape, (size_t)tensor->rank * sizeof(int64_t)), NULL};
+    if (!contents)
+        return copy;
+    const char **strings = copy.data =
+        arena_copy(arena, tensor->data, (size_t)count * type_size(tensor->type));
+    for (int64_t i = 0; i < count && tensor->type == INGOT_STRING; i++)
+        strings[i] = copy_name(arena, strings[i]);
+    return copy;
+}
+
+static int choose_threads(int wanted)
+{
+    if (wanted < 0 || wanted > MAX_THREADS)
+        abandon(INGOT_BAD_ARGUMENT, "expected from 0 to %d threads, got %d", MAX_THREADS, wanted);
+    const char *setting = wanted ? NULL : getenv("INGOT_THREADS");
+    if (setting && *setting) {
+        char *end;
+        long number = strtol(setting, &end, 10);
+        if (*end || number < 0 || number > MAX_THREADS)
+            abandon(INGOT_BAD_ARGUMENT, "INGOT_THREADS: expected a number from 0 to %d, got '%s'",
+                    MAX_THREADS, setting);
+        wanted = (int)number;
+    }
+    return wanted ? wanted : pool_default_threads();
+}
+
+static void *copy_array(struct arena *arena, const void *items, size_t count, size_t size)
+{
+    if (count && !items)
+        abandon(INGOT_BAD_ARGUMENT, "a list in the options is NULL, but its count is %zu", count);
+    void *copy = arena_alloc(arena, count, size);
+    return count ? memcpy(copy, items, count * size) : copy;
+}
+
+static ingot_options read_struct(const ingot_options *options)
+{
+    ingot_options known = INGOT_OPTIONS_INIT;
+    if (!options)
+        return known;
+    if (options->struct_size < sizeof options->struct_size)
+        abandon(INGOT_BAD_ARGUMENT, "the options' struct_size is %zu; start from INGOT_OPTIONS_INIT",
+                options->struct_size);
+    for (size_t i = sizeof known; i < options->struct_size; i++)
+        if (((const char *)options)[i])
+            abandon(INGOT_BAD_ARGUMENT, "the options use a field that is newer than Ingot %s", INGOT_VERSION);
+    memcpy(&known, options, options->struct_size < sizeof known ? options->struct_size : sizeof known);
+    return known;
+}
+
+ingot_options copy_options(struct arena *arena, const ingot_options *options)
+{
+    ingot_options copy = read_struct(options);
+    if (copy.device && strcmp(copy.device, "cpu") != 0)
+        abandon(INGOT_BAD_ARGUMENT, "expected the device 'cpu', got '%s'", copy.device);
+    copy.device = "cpu";
+    copy.threads = choose_threads(copy.threads);
+
+    ingot_dim_size *dims = copy_array(arena, copy.dims, copy.dim_count, sizeof *dims);
+    for (size_t i = 0; i < copy.dim_count; i++)
+        dims[i].name = copy_name(arena, dims[i].name);
+    const char **outputs = copy_array(arena, copy.outputs, copy.output_count, sizeof *outputs);
+    for (size_t i = 0; i < copy.output_count; i++)
+        outputs[i] = copy_name(arena, outputs[i]);
+    ingot_named_tensor *constants = copy_array(arena, copy.constants, copy.constant_count, sizeof *constants);
+    for (size_t i = 0; i < copy.constant_count; i++) {
+        struct error error = {0};
+        size_t bytes;
+        constants[i].name = copy_name(arena, constants[i].name);
+        if (!check_tensor(&constants[i].tensor, "constant", constants[i].name, &bytes, &error))
+            abandon_with(&error);
+        constants[i].tensor = copy_tensor(arena, &constants[i].tensor, true);
+    }
+    copy.dims = dims;
+    copy.outputs = outputs;
+    copy.constants = constants;
+    return copy;
+}
+
+struct lower_options lower_options_of(const ingot_options *options)
+{
+    return (struct lower_options){.dims = options->dims,
+                                  .dim_count = options->dim_count,
+                                  .constants = options->constants,
+                                  .constant_count = options->constant_count,
+                                  .outputs = options->outputs,
+                                  .output_count = options->output_count};
+}

@@ -1,0 +1,96 @@
+// A model's inputs and outputs, as its users see them.
+#include <string.h>
+
+#include "api/model.h"
+
+static const char *keep(struct arena *arena, const char *text)
+{
+    return arena_string(arena, text, strlen(text));
+}
+
+ingot_port declared_port(struct arena *arena, const struct onnx_port *port, const ingot_options *options)
+{
+    const struct onnx_type *type = &port->type;
+    int64_t *sizes = NEW_ARRAY(arena, int64_t, type->dims.count);
+    const char **names = NEW_ARRAY(arena, const char *, type->dims.count);
+    for (int i = 0; i < type->dims.count; i++) {
+        const struct onnx_dim *dim = &type->dims.items[i];
+        const char *name = *dim->name ? keep(arena, dim->name) : arena_format(arena, "%s[%d]", port->name, i);
+        sizes[i] = dim->size;
+        for (size_t j = 0; j < options->dim_count && dim->size < 0; j++)
+            sizes[i] = strcmp(options->dims[j].name, name) == 0 ? options->dims[j].size : sizes[i];
+        names[i] = sizes[i] < 0 ? name : NULL;
+    }
+    return (ingot_port){keep(arena, port->name), type->element, type->has_shape ? type->dims.count : -1,
+                        sizes, names};
+}
+
+static void describe_inlets(ingot_model *model, const struct onnx_model *onnx)
+{
+    enum { FIRST_IR_WITH_DEFAULTS = 4 }; // before it, every initializer had to be listed as an input
+    struct arena *arena = &model->arena;
+    const struct onnx_graph *graph = &onnx->graph;
+    struct map initializers = {0};
+    struct map constants = {0};
+    for (int i = 0; i < graph->initializers.count; i++)
+        map_put_name(arena, &initializers, graph->initializers.items[i].name, graph);
+    for (size_t i = 0; i < model->options.constant_count; i++)
+        map_put_name(arena, &constants, model->options.constants[i].name, graph);
+
+    model->inlets = NEW_ARRAY(arena, struct inlet, graph->inputs.count);
+    for (int defaults = 0; defaults <= (onnx->ir_version >= FIRST_IR_WITH_DEFAULTS); defaults++) {
+        for (int i = 0; i < graph->inputs.count; i++) {
+            const struct onnx_port *port = &graph->inputs.items[i];
+            if (map_get_name(&constants, port->name) ||
+                (map_get_name(&initializers, port->name) != NULL) != defaults)
+                continue;
+            struct inlet *inlet = &model->inlets[model->inlet_count++];
+            *inlet = (struct inlet){declared_port(arena, port, &model->options), defaults};
+            map_put_name(arena, &model->inlet_names, port->name, inlet);
+            model->input_count += !defaults;
+        }
+    }
+}
+
+// With no program, an output's declared type is all that is known of it.
+static ingot_port deferred_output(ingot_model *model, const struct onnx_graph *graph, const char *name)
+{
+    ingot_port port = {.name = keep(&model->arena, name), .rank = -1};
+    for (int i = 0; i < graph->outputs.count && !port.type; i++)
+        if (strcmp(graph->outputs.items[i].name, name) == 0)
+            port.type = graph->outputs.items[i].type.element;
+    return port;
+}
+
+void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program)
+{
+    const ingot_options *options = &model->options;
+    describe_inlets(model, onnx);
+    model->output_count = options->output_count ? (int)options->output_count : onnx->graph.outputs.count;
+    model->outputs = NEW_ARRAY(&model->arena, ingot_port, model->output_count);
+    for (int i = model->output_count - 1; i >= 0; i--) {
+        const char *name = options->output_count ? options->outputs[i] : onnx->graph.outputs.items[i].name;
+        model->outputs[i] = program ? program->outputs[i].port : deferred_output(model, &onnx->graph, name);
+        map_put_name(&model->arena, &model->output_names, name, &model->outputs[i]);
+    }
+}
+
+size_t ingot_input_count(const ingot_model *model)
+{
+    return model ? (size_t)model->input_count : 0;
+}
+
+const ingot_port *ingot_input(const ingot_model *model, size_t index)
+{
+    return index < ingot_input_count(model) ? &model->inlets[index].port : NULL;
+}
+
+size_t ingot_output_count(const ingot_model *model)
+{
+    return model ? (size_t)model->output_count : 0;
+}
+
+const ingot_port *ingot_output(const ingot_model *model, size_t index)
+{
+    return index < ingot_output_count(model) ? &model->outputs[index] : NULL;
+}

@@ -1,0 +1,174 @@
+// A run: picks the program that fits what was fed, and gives its outputs their memory.
+#include <string.h>
+
+#include "api/context.h"
+#include "api/status.h"
+
+static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
+{
+    return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes &&
+           (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
+static const char *input_within(const ingot_context *context, const void *data, size_t bytes)
+{
+    for (int i = 0; i < context->model->inlet_count; i++)
+        if (context->feeds[i].type && overlap(context->feeds[i].data, context->holders[i].bytes, data, bytes))
+            return context->model->inlets[i].port.name;
+    return NULL;
+}
+
+static bool check_callers_output(const ingot_context *context, int index, const ingot_tensor *wanted,
+                                 struct error *error)
+{
+    const struct outlet *outlet = &context->outlets[index];
+    const ingot_tensor *given = &outlet->tensor;
+    const char *name = context->model->outputs[index].name;
+    char expected[SHAPE_TEXT_BYTES];
+    char got[SHAPE_TEXT_BYTES];
+    if (given->type != wanted->type || given->rank != wanted->rank ||
+        memcmp(given->shape, wanted->shape, (size_t)given->rank * sizeof *given->shape) != 0)
+        return fail(error, INGOT_BAD_INPUT, "output '%s': expected room for %s %s, got %s %s", name,
+                    type_name(wanted->type), format_sizes(expected, wanted->rank, wanted->shape),
+                    type_name(given->type), format_sizes(got, given->rank, given->shape));
+    const char *other = input_within(context, given->data, outlet->holder.bytes);
+    for (int i = 0; i < context->model->output_count && !other; i++)
+        if (i != index && context->outlets[i].callers &&
+            overlap(context->outlets[i].tensor.data, context->outlets[i].holder.bytes, given->data,
+                    outlet->holder.bytes))
+            other = context->model->outputs[i].name;
+    return !other ||
+           fail(error, INGOT_BAD_INPUT, "output '%s': its memory overlaps that of '%s'", name, other);
+}
+
+static bool provide_output(void *argument, int index, ingot_tensor *tensor, struct error *error)
+{
+    ingot_context *context = argument;
+    struct outlet *outlet = &context->outlets[index];
+    if (outlet->callers) {
+        tensor->data = outlet->tensor.data;
+        return check_callers_output(context, index, tensor, error);
+    }
+    size_t bytes = type_size(tensor->type);
+    for (int i = 0; i < tensor->rank; i++) {
+        outlet->holder.shape[i] = tensor->shape[i];
+        bytes *= (size_t)tensor->shape[i];
+    }
+    if (!holder_reserve(&outlet->holder, bytes, error))
+        return false;
+    outlet->tensor = (ingot_tensor){tensor->type, tensor->rank, outlet->holder.shape, outlet->holder.memory};
+    tensor->data = outlet->holder.memory;
+    return true;
+}
+
+// A decoder feeds its last outputs straight back in, and the run would write over them.
+static bool is_in_an_outlet(const ingot_context *context, const void *data, size_t bytes)
+{
+    for (int i = 0; i < context->model->output_count; i++) {
+        const void *memory = context->outlets[i].holder.memory;
+        if (memory && overlap(memory, handover_capacity(memory), data, bytes))
+            return true;
+    }
+    return false;
+}
+
+static enum binding bind_inputs(ingot_context *context, const struct variant *variant,
+                                struct executor *executor, struct error *error)
+{
+    for (int i = 0; i < variant->compiled.program->input_count; i++) {
+        ingot_tensor *input = &context->inputs[i];
+        struct holder *holder = &context->holders[variant->inlets[i]];
+        *input = context->feeds[variant->inlets[i]];
+        if (!holder->bytes || ((uintptr_t)input->data % type_size(input->type) == 0 &&
+                               !is_in_an_outlet(context, input->data, holder->bytes)))
+            continue;
+        if (!holder_reserve(holder, holder->bytes, error))
+            return BINDING_REFUSED;
+        input->data = memcpy(holder->memory, input->data, holder->bytes);
+    }
+    return executor_bind(executor, context->inputs, error);
+}
+
+static bool switch_variant(ingot_context *context, bool separate_dims, struct error *error)
+{
+    ingot_model *model = context->model;
+    if (context->variant && variant_fits(model, context->variant, context->feeds, separate_dims))
+        return true;
+    struct variant *variant = variant_acquire(model, context->feeds, separate_dims, error);
+    struct executor *executor = variant ? executor_create(variant->compiled.program, model->pool) : NULL;
+    if (!executor) {
+        variant_release(variant);
+        return variant ? fail_no_memory(error) : false;
+    }
+    executor_free(context->special);
+    variant_release(context->variant);
+    context->special = executor;
+    context->variant = variant;
+    return true;
+}
+
+static enum binding run_once(ingot_context *context, bool special, bool separate_dims, struct error *error)
+{
+    if (special && !switch_variant(context, separate_dims, error))
+        return BINDING_REFUSED;
+    struct executor *executor = special ? context->special : context->main;
+    enum binding binding =
+        bind_inputs(context, special ? context->variant : context->model->main, executor, error);
+    if (binding != BINDING_DONE)
+        return binding;
+    if (!executor_run(executor, provide_output, context, error))
+        return BINDING_REFUSED;
+    atomic_store_explicit(&context->model->workspace_bytes, executor_workspace_bytes(executor),
+                          memory_order_relaxed);
+    return BINDING_DONE;
+}
+
+static bool check_all_fed(const ingot_context *context, struct error *error)
+{
+    const ingot_model *model = context->model;
+    for (int i = 0; i < model->input_count; i++) {
+        char shape[SHAPE_TEXT_BYTES];
+        const ingot_port *port = &model->inlets[i].port;
+        if (!context->feeds[i].type)
+            fail(error, INGOT_BAD_INPUT, "%s%sinput '%s' is missing: expected %s %s", error_message(error),
+                 error->status ? "; " : "", port->name, type_name(port->type),
+                 format_port_shape(shape, port));
+    }
+    return error->status == INGOT_OK;
+}
+
+static bool run(ingot_context *context, struct error *error)
+{
+    const ingot_model *model = context->model;
+    if (!check_all_fed(context, error))
+        return false;
+    bool special = !model->main;
+    for (int i = model->input_count; i < model->inlet_count; i++)
+        special |= context->feeds[i].type != INGOT_UNDEFINED;
+    enum binding binding = run_once(context, special, false, error);
+    if (binding != BINDING_DIMS_DIFFER)
+        return binding == BINDING_DONE;
+
+    // Exporters give one name to dims that need not be equal. If the model cannot run so, both facts are
+    // told.
+    struct error second = {0};
+    bool done = run_once(context, true, true, &second) == BINDING_DONE;
+    if (done)
+        error_clear(error);
+    else
+        fail(error, INGOT_BAD_INPUT, "%s; with these sizes, %s", error_message(error),
+             error_message(&second));
+    error_clear(&second);
+    return done;
+}
+
+ingot_status ingot_run(ingot_context *context)
+{
+    if (!context)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL");
+    struct error error = {0};
+    bool done = run(context, &error);
+    for (int i = 0; i < context->model->output_count; i++)
+        context->outlets[i].ready = done;
+    return done ? INGOT_OK : api_fail(&error);
+}

@@ -1,0 +1,58 @@
+// Each thread's last error, and the small calls of the public API.
+#include "api/status.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/types.h"
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t message_key; // frees a thread's message when it ends
+static _Thread_local struct error last;
+
+static void create_key(void)
+{
+    pthread_key_create(&message_key, free);
+}
+
+ingot_status api_fail(struct error *error)
+{
+    pthread_once(&once, create_key);
+    error_clear(&last);
+    last = *error;
+    *error = (struct error){0};
+    pthread_setspecific(message_key, last.message);
+    return last.status;
+}
+
+ingot_status api_refuse(ingot_status status, const char *format, ...)
+{
+    struct error error = {status, NULL};
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&error.message, format, arguments) < 0)
+        error = (struct error){INGOT_NO_MEMORY, NULL};
+    va_end(arguments);
+    return api_fail(&error);
+}
+
+const char *ingot_error_message(void)
+{
+    return error_message(&last);
+}
+
+const char *ingot_version(void)
+{
+    return INGOT_VERSION;
+}
+
+const char *ingot_type_name(ingot_type type)
+{
+    return type_name(type);
+}
+
+size_t ingot_type_size(ingot_type type)
+{
+    return type_size(type);
+}

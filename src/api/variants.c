@@ -1,0 +1,195 @@
+// Specialising on first use: for an axis list or rank that depends on what is fed, for dims of one name that
+// differ, and for a default that is overridden.
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/model.h"
+#include "api/options.h"
+
+struct variant *variant_create(void)
+{
+    struct variant *variant = calloc(1, sizeof *variant);
+    if (variant)
+        atomic_init(&variant->references, 1);
+    return variant;
+}
+
+void variant_release(struct variant *variant)
+{
+    if (variant && atomic_fetch_sub(&variant->references, 1) == 1) {
+        arena_free(&variant->arena);
+        free(variant);
+    }
+}
+
+static int inlet_named(const ingot_model *model, const char *name)
+{
+    const struct inlet *inlet = map_get_name(&model->inlet_names, name);
+    if (!inlet)
+        abandon(INGOT_INTERNAL, "the program has an input, '%s', that the model lacks", name);
+    return (int)(inlet - model->inlets);
+}
+
+void connect_variant(ingot_model *model, struct variant *variant)
+{
+    const struct program *program = variant->compiled.program;
+    int *inlets = NEW_ARRAY(&variant->arena, int, program->input_count);
+    for (int i = 0; i < program->input_count; i++)
+        inlets[i] = inlet_named(model, program->inputs[i].port.name);
+    variant->inlets = inlets;
+}
+
+static bool holds(const struct assumption *assumption, const ingot_tensor *fed)
+{
+    const ingot_tensor *assumed = &assumption->tensor;
+    if (assumption->fed != (fed->type != INGOT_UNDEFINED) || assumption->fixed == FIXED_NOTHING)
+        return assumption->fed == (fed->type != INGOT_UNDEFINED);
+    if (assumed->rank != fed->rank ||
+        memcmp(assumed->shape, fed->shape, (size_t)fed->rank * sizeof *fed->shape) != 0)
+        return false;
+    int64_t count = 0;
+    count_elements(fed->rank, fed->shape, &count);
+    if (assumption->fixed == FIXED_SHAPE || count == 0)
+        return true;
+    if (fed->type != INGOT_STRING)
+        return memcmp(assumed->data, fed->data, (size_t)count * type_size(fed->type)) == 0;
+    while (count > 0 && strcmp(((char **)assumed->data)[count - 1], ((char **)fed->data)[count - 1]) == 0)
+        count--;
+    return count == 0;
+}
+
+bool variant_fits(const ingot_model *model, const struct variant *variant, const ingot_tensor *feeds,
+                  bool separate_dims)
+{
+    for (int i = 0; i < model->inlet_count; i++)
+        if (!holds(&variant->assumptions[i], &feeds[i]))
+            return false;
+    return variant->separate_dims == separate_dims;
+}
+
+struct specialisation {
+    ingot_model *model;
+    const ingot_tensor *feeds;
+    struct variant *variant;
+    struct arena scratch;
+};
+
+static struct lower_options options_for(struct specialisation *work)
+{
+    const ingot_model *model = work->model;
+    struct lower_options options = lower_options_of(&model->options);
+    LIST(ingot_named_tensor) constants = {0}, shapes = {0};
+    LIST(const char *) defaults = {0};
+    for (size_t i = 0; i < options.constant_count; i++)
+        LIST_PUSH(&work->scratch, &constants, options.constants[i]);
+    for (int i = 0; i < model->inlet_count; i++) {
+        const struct assumption *assumption = &work->variant->assumptions[i];
+        ingot_named_tensor named = {model->inlets[i].port.name, assumption->tensor};
+        if (assumption->fixed == FIXED_CONTENTS)
+            LIST_PUSH(&work->scratch, &constants, named);
+        if (assumption->fixed == FIXED_SHAPE)
+            LIST_PUSH(&work->scratch, &shapes, named);
+        if (assumption->fed && model->inlets[i].has_default)
+            LIST_PUSH(&work->scratch, &defaults, named.name);
+    }
+    options.constants = constants.items;
+    options.constant_count = (size_t)constants.count;
+    options.shapes = shapes.items;
+    options.shape_count = (size_t)shapes.count;
+    options.fed_defaults = defaults.items;
+    options.fed_default_count = (size_t)defaults.count;
+    options.separate_dims = work->variant->separate_dims;
+    return options;
+}
+
+static void meet_needs(struct specialisation *work, const struct lowered *lowered)
+{
+    bool progress = false;
+    for (int i = 0; i < lowered->needs.count; i++) {
+        const struct lower_need *need = &lowered->needs.items[i];
+        int inlet = inlet_named(work->model, need->input);
+        struct assumption *assumption = &work->variant->assumptions[inlet];
+        enum fixed fixed = need->contents ? FIXED_CONTENTS : FIXED_SHAPE;
+        if (assumption->fed && assumption->fixed < fixed) {
+            *assumption = (struct assumption){
+                true, fixed, copy_tensor(&work->variant->arena, &work->feeds[inlet], need->contents)};
+            progress = true;
+        }
+    }
+    if (!progress)
+        abandon(INGOT_UNSUPPORTED, "node '%s': %s", lowered->needs.items[0].node,
+                lowered->needs.items[0].reason);
+}
+
+static void specialise(void *argument)
+{
+    struct specialisation *work = argument;
+    ingot_model *model = work->model;
+    struct variant *variant = work->variant;
+    variant->assumptions = NEW_ARRAY(&variant->arena, struct assumption, model->inlet_count);
+    for (int i = 0; i < model->inlet_count; i++)
+        variant->assumptions[i].fed = work->feeds[i].type != INGOT_UNDEFINED;
+    struct compilation compilation = {.scratch = &work->scratch,
+                                      .arena = &variant->arena,
+                                      .options = &model->options,
+                                      .pool = model->pool,
+                                      .log = stage_log_create(&work->scratch)};
+    stage_begin(compilation.log, "read");
+    compilation.onnx = reread_source(&work->scratch, &model->source);
+    stage_end(compilation.log);
+
+    struct lowered lowered = {0};
+    while (!lowered.graph) {
+        struct lower_options options = options_for(work);
+        lowered = compile_lower(&compilation, &options);
+        if (!lowered.graph)
+            meet_needs(work, &lowered);
+    }
+    variant->compiled = compile_graph(&compilation, lowered.graph);
+    connect_variant(model, variant);
+    count_compilation(model, &variant->compiled, compilation.log, &work->scratch);
+    model->specialisations++;
+}
+
+static struct variant *compile_variant(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
+                                       struct error *error)
+{
+    struct specialisation work = {.model = model, .feeds = feeds, .variant = variant_create()};
+    if (!work.variant) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    work.variant->separate_dims = separate_dims;
+    bool built = attempt(specialise, &work, error);
+    arena_free(&work.scratch);
+    if (built)
+        return work.variant;
+    variant_release(work.variant);
+    // The model lowered as far as it could at load, so what is wrong now came with the inputs.
+    if (error->status == INGOT_BAD_MODEL || error->status == INGOT_BAD_ARGUMENT)
+        error->status = INGOT_BAD_INPUT;
+    return NULL;
+}
+
+struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
+                                struct error *error)
+{
+    pthread_mutex_lock(&model->lock);
+    int place = 0;
+    while (place < model->variant_count && !variant_fits(model, model->variants[place], feeds, separate_dims))
+        place++;
+    bool known = place < model->variant_count;
+    struct variant *variant =
+        known ? model->variants[place] : compile_variant(model, feeds, separate_dims, error);
+    if (variant) {
+        if (place == MAX_VARIANTS)
+            variant_release(model->variants[--place]);
+        else
+            model->variant_count += !known;
+        memmove(&model->variants[1], &model->variants[0], (size_t)place * sizeof model->variants[0]);
+        model->variants[0] = variant;
+        atomic_fetch_add(&variant->references, 1);
+    }
+    pthread_mutex_unlock(&model->lock);
+    return variant;
+}

@@ -1,0 +1,187 @@
+// Grows each heavy op's kernel forwards, over the scalar ops that can run in place on its result.
+#include "passes/epilogues.h"
+
+#include <math.h>
+
+#include "ir/index.h"
+#include "ir/node.h"
+
+struct readers {
+    struct node **items;
+    int count, capacity;
+};
+
+struct growth {
+    struct module *module;
+    const struct readers *readers; // by value id, in graph order
+    struct node *members[1 + MAX_KERNEL_NODES];
+    int count;
+    const char *stopped; // why it went no further
+};
+
+static bool is_member(const struct growth *growth, const struct value *value)
+{
+    for (int i = 0; i < growth->count; i++)
+        if (growth->members[i]->outputs[0] == value)
+            return true;
+    return false;
+}
+
+// Taking readers in graph order means that a reader's other operands cannot depend on the heavy op.
+static struct node *next_reader(const struct growth *growth)
+{
+    int after = growth->members[growth->count - 1]->position;
+    struct node *next = NULL;
+    for (int i = 0; i < growth->count; i++) {
+        const struct readers *readers = &growth->readers[growth->members[i]->outputs[0]->id];
+        for (int j = 0; j < readers->count; j++) {
+            if (readers->items[j]->position > after) {
+                next = !next || readers->items[j]->position < next->position ? readers->items[j] : next;
+                break;
+            }
+        }
+    }
+    return next;
+}
+
+static const char *why_not(const struct growth *growth, const struct node *reader, int open_uses)
+{
+    if (reader->kernel)
+        return "its reader is in the epilogue of another tuned kernel";
+    if (reader->op == OP_RESHAPE || reader->op == OP_PERMUTE)
+        return open_uses == 1 ? NULL : "it is read both as it is and through a view";
+    if (reader->op == OP_REDUCE)
+        return "a reduction reads it, and a tuned kernel finishes only a block at a time";
+    if (op_info(reader->op)->class != CLASS_SCALAR)
+        return "its reader moves elements, so it cannot run in place";
+    if (!shape_equal(&reader->outputs[0]->shape, &growth->members[growth->count - 1]->outputs[0]->shape))
+        return "its reader broadcasts it to a larger shape";
+    return NULL;
+}
+
+// Grows while it can, then backs up to the last node after which only that node's result is needed.
+static void grow(struct growth *growth, int limit)
+{
+    const struct value *start = growth->members[0]->outputs[0];
+    struct index position = index_of_variables(&start->shape);
+    const struct dim *address = index_address(growth->module, start, &position);
+    int best = 1;
+    int open_uses = start->use_count;
+    growth->stopped = limit ? "its kernel has reached the size limit" : "fusion is off";
+    while (growth->count <= limit && !growth->members[growth->count - 1]->outputs[0]->stored) {
+        struct node *reader = next_reader(growth);
+        const char *obstacle = reader ? why_not(growth, reader, open_uses) : "nothing reads it";
+        if (obstacle) {
+            growth->stopped = obstacle;
+            break;
+        }
+        for (int i = 0; i < reader->input_count; i++)
+            open_uses -= is_member(growth, reader->inputs[i]);
+        growth->members[growth->count++] = reader;
+        const struct value *result = reader->outputs[0];
+        if (node_is_strided_view(reader))
+            position = index_into_output(growth->module, reader, &position);
+        else if (open_uses == 0 && result->type == INGOT_FLOAT32 &&
+                 index_address(growth->module, result, &position) == address)
+            best = growth->count;
+        open_uses += result->use_count;
+    }
+    if (best < growth->count && growth->members[growth->count - 1]->outputs[0]->stored)
+        growth->stopped = "what follows needs another layout, type or more than one result";
+    growth->count = best;
+}
+
+static bool is_bias(const struct node *heavy, const struct value *operand)
+{
+    const struct shape *shape = &heavy->outputs[0]->shape;
+    int axis = heavy_column_axis(heavy) - (shape->rank - operand->shape.rank);
+    const struct dim *columns = shape->dims[heavy_column_axis(heavy)];
+    return value_is_constant(operand) && axis >= 0 && operand->shape.dims[axis] == columns &&
+           dim_is(columns, shape_fixed_count(&operand->shape));
+}
+
+// A matmul takes any strides between rows, and a convolution only its own.
+static bool is_residual(struct module *module, const struct node *heavy, struct value *operand)
+{
+    struct value *result = heavy->outputs[0];
+    struct strided view;
+    struct strided own;
+    if (!value_as_strided(module, operand, &result->shape, &view) ||
+        !value_as_strided(module, result, &result->shape, &own))
+        return false;
+    for (int i = 0; i < result->shape.rank; i++)
+        if ((heavy->op == OP_CONV || i == heavy_column_axis(heavy)) && view.strides[i] != own.strides[i])
+            return false;
+    return true;
+}
+
+static bool take_into_registers(struct module *module, struct kernel *kernel, const struct node *node)
+{
+    struct register_epilogue *registers = &kernel->registers;
+    if (registers->result->use_count != 1 || node->input_count != 2 || kernel->heavy->op == OP_POOL)
+        return false;
+    struct value *operand = node->inputs[node->inputs[0] == registers->result];
+    bool capped = registers->high != INFINITY;
+    bool clamped = capped || registers->low != -INFINITY;
+    double bound = NAN;
+    bool is_bound = value_as_number(operand, &bound) && !isnan(bound);
+    if (node->op == OP_ADD && !clamped && !registers->bias && is_bias(kernel->heavy, operand)) {
+        registers->bias = operand;
+    } else if (node->op == OP_ADD && !clamped && !registers->residual &&
+               is_residual(module, kernel->heavy, operand)) {
+        registers->residual = operand;
+        struct value *base = value_base(operand);
+        if (base->producer && !base->stored)
+            base->stored = "a tuned kernel adds it from memory";
+    } else if (node->op == OP_MAX && is_bound && !clamped) {
+        registers->low = (float)bound;
+    } else if (node->op == OP_MIN && is_bound && !capped) {
+        registers->high = (float)bound;
+    } else {
+        return false;
+    }
+    registers->result = node->outputs[0];
+    return true;
+}
+
+static void form_kernel(struct growth *growth)
+{
+    struct arena *arena = growth->module->arena;
+    struct kernel *kernel = NEW(arena, struct kernel);
+    kernel->kind = KERNEL_HEAVY;
+    kernel->heavy = growth->members[0];
+    kernel->root = growth->members[growth->count - 1];
+    kernel->registers =
+        (struct register_epilogue){.low = -INFINITY, .high = INFINITY, .result = kernel->heavy->outputs[0]};
+    bool in_registers = true;
+    for (int i = 0; i < growth->count; i++) {
+        struct node *member = growth->members[i];
+        member->kernel = kernel;
+        in_registers = in_registers && (i == 0 || take_into_registers(growth->module, kernel, member));
+        if (node_is_strided_view(member))
+            LIST_PUSH(arena, &kernel->path, member);
+    }
+    struct value *result = kernel->root->outputs[0];
+    result->stored = result->stored ? result->stored : growth->stopped;
+    LIST_PUSH(arena, &kernel->outputs, (struct kernel_output){result, false});
+}
+
+void form_epilogues(struct graph *graph, int limit)
+{
+    struct arena *arena = graph->module->arena;
+    struct readers *readers = NEW_ARRAY(arena, struct readers, graph->module->value_count);
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < graph->nodes.items[i]->input_count; j++)
+            LIST_PUSH(arena, &readers[graph->nodes.items[i]->inputs[j]->id], graph->nodes.items[i]);
+
+    // Backwards, so that of two heavy ops that are added, the later takes the sum and the earlier is in
+    // memory.
+    for (int i = graph->nodes.count - 1; i >= 0; i--) {
+        if (op_info(graph->nodes.items[i]->op)->class != CLASS_HEAVY)
+            continue;
+        struct growth growth = {
+            .module = graph->module, .readers = readers, .members = {graph->nodes.items[i]}, .count = 1};
+        grow(&growth, limit);
+        form_kernel(&growth);
+    }
+}

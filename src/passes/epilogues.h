@@ -1,0 +1,14 @@
+// The first half of fusion.
+#ifndef INGOT_PASSES_EPILOGUES_H
+#define INGOT_PASSES_EPILOGUES_H
+
+#include "ir/kernel.h"
+
+// A kernel holds at most this many computing nodes, so that compile time grows linearly with the graph.
+enum { MAX_KERNEL_NODES = 64 };
+
+// Gives each heavy node a kernel, with up to `limit` of the nodes that follow it. Sets those nodes' `kernel`,
+// and stores the kernel's result, but leaves its `nodes` empty.
+void form_epilogues(struct graph *graph, int limit);
+
+#endif

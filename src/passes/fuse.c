@@ -1,0 +1,319 @@
+// Fusion: groups nodes into kernels.
+//
+// Heavy ops take their epilogues first. Then the nodes are visited from last to first, so that a node's
+// readers all have kernels. A node joins the first of those kernels if that can compute each of its elements
+// just once, and is also stored there if any other needs it. Otherwise it becomes the root of a new kernel.
+// Strided views and values that cost next to nothing are repeated in every kernel that reads them.
+#include "ir/node.h"
+#include "passes/epilogues.h"
+#include "passes/passes.h"
+#include "passes/uses.h"
+
+enum { MAX_PIECES = 32, MAX_VIEW_CHAIN = 32, FREE_COST = 8 };
+
+// A kernel while it grows.
+struct group {
+    struct kernel *kernel;
+    int size, pieces;
+    bool root_per_row;
+    LIST(enum level) output_levels;
+};
+
+struct facts {
+    LIST(struct use) uses;
+    const struct node *reduction; // the one that it is a function of, element for element
+    int cost; // of computing it from positions and dims alone; above FREE_COST if it cannot be
+    int view_chain;
+};
+
+struct fuser {
+    struct module *module;
+    struct facts *facts;   // by value id
+    struct group **groups; // by the position of the kernel's root
+    bool enabled;
+};
+
+static struct frame frame_of(const struct node *reduction)
+{
+    return (struct frame){reduction->inputs[0], reduction->attributes.reduce.axes};
+}
+
+static int long_axes(const struct shape *shape)
+{
+    int count = 0;
+    for (int i = 0; i < shape->rank; i++)
+        count += !dim_is(shape->dims[i], 1);
+    return count;
+}
+
+static void find_facts(struct fuser *fuser, const struct node *node)
+{
+    const struct value *result = node->outputs[0];
+    struct facts *facts = &fuser->facts[result->id];
+    bool scalar = op_info(node->op)->class == CLASS_SCALAR;
+    bool may_be_free =
+        node_is_strided_view(node) || (scalar && (long_axes(&result->shape) <= 1 || !node->input_count));
+    facts->cost = may_be_free ? op_info(node->op)->cost : FREE_COST + 1;
+    facts->reduction = node->op == OP_REDUCE ? node : NULL;
+    for (int i = 0; i < node->input_count; i++) {
+        const struct value *input = node->inputs[i];
+        const struct facts *operand = &fuser->facts[input->id];
+        if (input->producer && node_is_fusable(input->producer))
+            facts->cost += operand->cost;
+        else if (!value_is_constant(input) || long_axes(&input->shape))
+            facts->cost += FREE_COST + 1;
+        if (!facts->reduction &&
+            (node->op == OP_RESHAPE || (scalar && shape_equal(&input->shape, &result->shape))))
+            facts->reduction = operand->reduction;
+        if (node_is_strided_view(node))
+            facts->view_chain = operand->view_chain + 1;
+    }
+    facts->cost = (int)min_int(facts->cost, FREE_COST + 1);
+}
+
+static bool is_aligned(struct use use)
+{
+    return use.level <= LEVEL_ROW;
+}
+
+static bool same_place(const struct fuser *fuser, struct use a, struct use b)
+{
+    if (a.group != b.group || !is_aligned(a) || !is_aligned(b))
+        return false;
+    const struct group *group = a.group;
+    struct use *both[] = {&a, &b};
+    for (int i = 0; i < 2; i++) {
+        if (both[i]->level == LEVEL_ROOT && group->kernel->frame.input) {
+            both[i]->level = group->root_per_row ? LEVEL_ROW : LEVEL_ELEMENT;
+            both[i]->frame = group->kernel->frame;
+        }
+    }
+    return a.level == b.level && (a.level != LEVEL_ROW || frames_match(fuser->module, a.frame, b.frame));
+}
+
+static void add_use(struct fuser *fuser, const struct value *value, struct use use)
+{
+    struct facts *facts = &fuser->facts[value->id];
+    if (!value->producer)
+        return;
+    for (int i = facts->uses.count - 1; i >= 0 && facts->uses.items[i].group == use.group; i--) {
+        if (same_place(fuser, facts->uses.items[i], use)) {
+            facts->uses.items[i].cuttable &= use.cuttable;
+            return;
+        }
+    }
+    LIST_PUSH(fuser->module->arena, &facts->uses, use);
+}
+
+static void compute_in(struct fuser *fuser, struct node *node, struct use use)
+{
+    struct kernel *kernel = use.group->kernel;
+    if (!kernel->nodes.count || kernel->nodes.items[kernel->nodes.count - 1] != node)
+        LIST_PUSH(fuser->module->arena, &kernel->nodes, node);
+    for (int i = 0; i < node->input_count; i++)
+        add_use(fuser, node->inputs[i], node_is_fusable(node) ? use_of_input(use, node, i) : use);
+}
+
+static void add_output(struct fuser *fuser, struct group *group, struct value *value, enum level level,
+                       const char *why)
+{
+    value->stored = value->stored ? value->stored : why;
+    LIST_PUSH(fuser->module->arena, &group->kernel->outputs, (struct kernel_output){value, false});
+    LIST_PUSH(fuser->module->arena, &group->output_levels, level);
+}
+
+static int piece_count(const struct node *node)
+{
+    return node->op == OP_PAD ? 3 : node->op == OP_CONCAT ? node->input_count : 1;
+}
+
+static void admit(struct fuser *fuser, struct node *node, struct use use)
+{
+    struct group *group = use.group;
+    const struct node *reduction =
+        use.level == LEVEL_ROW || node->op == OP_REDUCE ? fuser->facts[node->outputs[0]->id].reduction : NULL;
+    if (reduction && !group->kernel->frame.input) {
+        group->kernel->kind = KERNEL_ROW;
+        group->kernel->frame = frame_of(reduction);
+        group->root_per_row = use.level == LEVEL_ROOT;
+    }
+    node->kernel = group->kernel;
+    group->size++;
+    group->pieces *= piece_count(node);
+    compute_in(fuser, node, use);
+}
+
+static struct group *group_of(struct fuser *fuser, struct kernel *kernel)
+{
+    struct group **group = &fuser->groups[kernel->root->position];
+    if (!*group) {
+        *group = NEW(fuser->module->arena, struct group);
+        **group = (struct group){.kernel = kernel, .pieces = 1};
+    }
+    return *group;
+}
+
+static struct group *start_group(struct fuser *fuser, struct node *root, enum kernel_kind kind,
+                                 const char *why)
+{
+    struct kernel *kernel = NEW(fuser->module->arena, struct kernel);
+    kernel->kind = kind;
+    kernel->root = root;
+    root->kernel = kernel;
+    struct group *group = group_of(fuser, kernel);
+    for (int i = 0; i < root->output_count; i++)
+        add_output(fuser, group, root->outputs[i], LEVEL_ROOT, why);
+    return group;
+}
+
+// Whether the kernel can run over the rows of this reduction, with the use at one element a row.
+static const char *why_not_by_rows(const struct fuser *fuser, struct use use, const struct node *reduction)
+{
+    const struct group *group = use.group;
+    struct frame frame = frame_of(reduction);
+    if (group->kernel->heavy)
+        return "its reader is a tuned kernel's epilogue, which cannot reduce";
+    if (group->pieces > 1)
+        return "its reader's loops are cut by a pad or concat";
+    if (use.level == LEVEL_ROW ? !frames_match(fuser->module, use.frame, frame) : use.level != LEVEL_ROOT)
+        return "it is not read row by row, so it would be reduced again";
+    if (group->kernel->frame.input && (!frames_match(fuser->module, group->kernel->frame, frame) ||
+                                       (use.level == LEVEL_ROOT) != group->root_per_row))
+        return "its reader already reduces over other axes";
+    return NULL;
+}
+
+static const char *why_not_in(const struct fuser *fuser, const struct node *node, struct use use,
+                              bool needed_elsewhere)
+{
+    const struct group *group = use.group;
+    const struct node *reduction = fuser->facts[node->outputs[0]->id].reduction;
+    if (!fuser->enabled)
+        return "fusion is off";
+    if (use.level == LEVEL_MEMORY)
+        return "its reader needs it in memory";
+    if (group->size >= MAX_KERNEL_NODES)
+        return "its reader's kernel has reached the size limit";
+    if (needed_elsewhere && (group->kernel->heavy || !is_aligned(use)))
+        return "several kernels read it, and the first cannot store it on the way";
+    if (node->op == OP_REDUCE || (reduction && use.level == LEVEL_ROW))
+        return why_not_by_rows(fuser, use, reduction);
+    if (use.repeated)
+        return "it is read many times over, through a broadcast or a gather";
+    if (piece_count(node) > 1 && (!use.cuttable || group->kernel->kind != KERNEL_MAP ||
+                                  group->pieces > MAX_PIECES / piece_count(node)))
+        return "its reader's loops cannot be cut at its seams";
+    return NULL;
+}
+
+static void place_computed(struct fuser *fuser, struct node *node)
+{
+    struct value *value = node->outputs[0];
+    const struct facts *facts = &fuser->facts[value->id];
+    const struct use *first = NULL;
+    for (int i = 0; i < facts->uses.count; i++)
+        if (!first ||
+            facts->uses.items[i].group->kernel->root->position < first->group->kernel->root->position)
+            first = &facts->uses.items[i];
+
+    const char *why = value->stored;
+    if (first) {
+        struct use use = *first;
+        bool needed_elsewhere = value->stored != NULL;
+        bool one_place = true;
+        for (const struct use *other = facts->uses.items; other < facts->uses.items + facts->uses.count;
+             other++) {
+            needed_elsewhere |= other->group != use.group;
+            one_place &= other == first || other->group != use.group || same_place(fuser, *other, use);
+            use.cuttable &= other->group != use.group || other->cuttable;
+        }
+        why = one_place ? why_not_in(fuser, node, use, needed_elsewhere)
+                        : "its reader needs it at several places at once";
+        if (!why) {
+            if (needed_elsewhere)
+                add_output(fuser, use.group, value, use.level, "several kernels read it");
+            admit(fuser, node, use);
+            return;
+        }
+    }
+    struct group *group = start_group(fuser, node, KERNEL_MAP, why);
+    admit(fuser, node, (struct use){.group = group, .level = LEVEL_ROOT, .cuttable = true});
+}
+
+static bool is_repeated_in_readers(const struct fuser *fuser, const struct node *node)
+{
+    const struct facts *facts = &fuser->facts[node->outputs[0]->id];
+    if (node->outputs[0]->stored)
+        return false;
+    if (!node_is_strided_view(node))
+        return fuser->enabled && facts->cost <= FREE_COST;
+    // Storing a view cuts a very long chain short, but would undo the strides that a tuned kernel was
+    // promised.
+    for (int i = 0; i < facts->uses.count; i++)
+        if (facts->uses.items[i].level == LEVEL_MEMORY)
+            return true;
+    return facts->view_chain % MAX_VIEW_CHAIN != 0;
+}
+
+static void place(struct fuser *fuser, struct node *node)
+{
+    if (node->kernel) {
+        struct group *group = group_of(fuser, node->kernel);
+        bool in_registers = node->position <= node->kernel->registers.result->producer->position;
+        compute_in(fuser, node,
+                   (struct use){.group = group, .level = in_registers ? LEVEL_MEMORY : LEVEL_ROOT});
+    } else if (!node_is_fusable(node)) {
+        struct group *group = start_group(fuser, node, KERNEL_NODE, "an irregular op writes it");
+        compute_in(fuser, node, (struct use){.group = group, .level = LEVEL_MEMORY});
+    } else if (is_repeated_in_readers(fuser, node)) {
+        const struct facts *facts = &fuser->facts[node->outputs[0]->id];
+        for (int i = 0; i < facts->uses.count; i++)
+            compute_in(fuser, node, facts->uses.items[i]);
+    } else {
+        place_computed(fuser, node);
+    }
+}
+
+static void finish_group(struct graph *graph, const struct group *group)
+{
+    struct kernel *kernel = group->kernel;
+    for (int i = 0; i < group->output_levels.count; i++) {
+        enum level level = group->output_levels.items[i];
+        kernel->outputs.items[i].per_row = level == LEVEL_ROW || (level == LEVEL_ROOT && group->root_per_row);
+    }
+    for (int i = 0, j = kernel->nodes.count - 1; i < j; i++, j--) {
+        struct node *later = kernel->nodes.items[i];
+        kernel->nodes.items[i] = kernel->nodes.items[j];
+        kernel->nodes.items[j] = later;
+    }
+    kernel->id = graph->kernels.count;
+    LIST_PUSH(graph->module->arena, &graph->kernels, kernel);
+}
+
+static void form_kernels(struct graph *graph, bool enabled)
+{
+    struct module *module = graph->module;
+    struct fuser fuser = {module, NEW_ARRAY(module->arena, struct facts, module->value_count),
+                          NEW_ARRAY(module->arena, struct group *, graph->nodes.count), enabled};
+    graph_count_uses(graph);
+    form_epilogues(graph, enabled ? MAX_KERNEL_NODES : 0);
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (node_is_fusable(graph->nodes.items[i]))
+            find_facts(&fuser, graph->nodes.items[i]);
+    for (int i = graph->nodes.count - 1; i >= 0; i--)
+        if (graph->nodes.items[i]->op != OP_CHECK)
+            place(&fuser, graph->nodes.items[i]);
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (fuser.groups[i])
+            finish_group(graph, fuser.groups[i]);
+}
+
+void fuse(struct graph *graph)
+{
+    form_kernels(graph, true);
+}
+
+void keep_apart(struct graph *graph)
+{
+    form_kernels(graph, false);
+}

@@ -1,0 +1,42 @@
+// The pipeline.
+#include "passes/passes.h"
+
+enum when { ALWAYS, OPTIMIZED, PLAIN };
+
+static const struct pass {
+    const char *name;
+    void (*run)(struct graph *graph);
+    enum when when;
+} passes[] = {
+    {"dead-code", remove_dead_code, ALWAYS},
+    {"widen-halves", widen_halves, ALWAYS},
+    {"fold-constants", fold_constants, OPTIMIZED},
+    {"share", share_subexpressions, OPTIMIZED},
+    {"simplify", simplify, OPTIMIZED},
+    {"move-transposes", move_transposes, OPTIMIZED},
+    {"fold-pads", fold_pads, OPTIMIZED},
+    {"fold-scales", fold_scales, OPTIMIZED},
+    {"simplify", simplify, OPTIMIZED},
+    {"fold-constants", fold_constants, OPTIMIZED},
+    {"share", share_subexpressions, OPTIMIZED},
+    {"layout", choose_layouts, ALWAYS},
+    {"fuse", fuse, OPTIMIZED},
+    {"fuse", keep_apart, PLAIN},
+};
+
+void run_passes(struct graph *graph, const struct pass_options *options)
+{
+    for (int i = 0; i < COUNT_OF(passes); i++) {
+        const struct pass *pass = &passes[i];
+        if (pass->when == (options->optimize ? PLAIN : OPTIMIZED))
+            continue;
+        int before = graph->nodes.count;
+        stage_begin(options->log, pass->name);
+        pass->run(graph);
+        graph_verify(graph, pass->name);
+        stage_count_nodes(options->log, before, graph->nodes.count);
+        stage_end(options->log);
+        if (options->after)
+            options->after(options->argument, pass->name, graph);
+    }
+}

@@ -1,0 +1,36 @@
+// The passes, which take a lowered graph to a list of kernels. passes.c gives their order.
+#ifndef INGOT_PASSES_PASSES_H
+#define INGOT_PASSES_PASSES_H
+
+#include "ir/graph.h"
+#include "trace/stages.h"
+
+struct pass_options {
+    bool optimize; // otherwise only what a graph needs in order to run
+    struct stage_log *log;
+    void (*after)(void *argument, const char *pass, const struct graph *graph); // or NULL
+    void *argument;
+};
+
+// The graph is verified after each.
+void run_passes(struct graph *graph, const struct pass_options *options);
+
+// Each leaves the graph's results as they were, within rounding.
+void widen_halves(struct graph *graph);
+void remove_dead_code(struct graph *graph);
+void fold_constants(struct graph *graph);
+void share_subexpressions(struct graph *graph);
+void simplify(struct graph *graph);
+void move_transposes(struct graph *graph);
+void fold_pads(struct graph *graph);
+void fold_scales(struct graph *graph);
+
+// Gives values their order in memory, and makes each operand of a heavy or irregular op a view that it can
+// read of a stored value. Afterwards each output is a row-major value of its own.
+void choose_layouts(struct graph *graph);
+
+// These set the graph's kernels: as few as the rules allow, or one for each node but the strided views.
+void fuse(struct graph *graph);
+void keep_apart(struct graph *graph);
+
+#endif

@@ -1,0 +1,114 @@
+// Gives stored values their buffers, and works out when each is born and dies.
+#include <string.h>
+
+#include "passes/plan/planner.h"
+
+static size_t constant_bytes(const struct value *constant)
+{
+    return (size_t)shape_fixed_count(&constant->shape) * type_size(constant->type);
+}
+
+void plan_done_with(struct planner *planner, const struct value *constant)
+{
+    if (planner->options->done_with)
+        planner->options->done_with(planner->options->argument, constant->data, constant_bytes(constant));
+}
+
+const void *plan_constant(struct planner *planner, const struct value *constant)
+{
+    size_t bytes = constant_bytes(constant);
+    uintptr_t key[] = {(uintptr_t)constant->data, bytes};
+    void *copy = map_get(&planner->constants, key, sizeof key);
+    if (copy)
+        return copy;
+    copy = arena_copy(planner->arena, constant->data, bytes);
+    *map_slot(planner->scratch, &planner->constants, key, sizeof key) = copy;
+    const char **strings = copy;
+    for (size_t i = 0; constant->type == INGOT_STRING && i < bytes / sizeof *strings; i++)
+        strings[i] = arena_string(planner->arena, strings[i], strlen(strings[i]));
+    plan_done_with(planner, constant);
+    return copy;
+}
+
+static struct buffer describe_buffer(struct planner *planner, const struct value *value)
+{
+    struct buffer buffer = {.kind = BUFFER_WORKSPACE,
+                            .element_bytes = (int)type_size(value->type),
+                            .count = plan_dim(planner, shape_count(planner->module, &value->shape))};
+    const int *output = map_get(&planner->output_numbers, &value->id, sizeof value->id);
+    if (value_is_constant(value)) {
+        buffer.kind = BUFFER_CONSTANT;
+        buffer.data = plan_constant(planner, value);
+    } else if (!value->producer) {
+        buffer.kind = BUFFER_INPUT;
+    } else if (output) {
+        buffer.kind = BUFFER_OUTPUT;
+        buffer.index = *output;
+    } else if (planner->dims.items[buffer.count].late) {
+        buffer.kind = BUFFER_LATE;
+    }
+    return buffer;
+}
+
+int plan_buffer(struct planner *planner, struct value *value)
+{
+    int *place = number_slot(planner, &planner->buffer_places, &value->id, sizeof value->id);
+    int step = planner->steps.count;
+    if (*place == NONE) {
+        *place = planner->buffers.count;
+        LIST_PUSH(planner->scratch, &planner->buffers, describe_buffer(planner, value));
+        LIST_PUSH(planner->scratch, &planner->lifetimes, (struct lifetime){step, step});
+    }
+    planner->lifetimes.items[*place].last = step;
+    return *place;
+}
+
+struct operand plan_operand(struct planner *planner, struct value *value, const struct shape *shape)
+{
+    struct strided view;
+    if (!value)
+        return (struct operand){.place.buffer = NONE};
+    if (!value_as_strided(planner->module, value, shape, &view))
+        abandon(INGOT_INTERNAL, "an operand of shape %s has no strides", shape_text(planner->module, shape));
+    struct operand operand = {.type = value->type, .rank = shape->rank};
+    operand.place.buffer = plan_buffer(planner, view.base);
+    operand.place.offset = plan_dim(planner, view.offset);
+    operand.sizes = plan_dims(planner, shape->dims, shape->rank);
+    operand.strides = plan_dims(planner, view.strides, shape->rank);
+    return operand;
+}
+
+struct step_buffers {
+    LIST(int) born, dying;
+};
+
+int plan_lifetimes(struct planner *planner)
+{
+    struct step_buffers *events = NEW_ARRAY(planner->scratch, struct step_buffers, planner->steps.count);
+    for (int i = 0; i < planner->buffers.count; i++) {
+        enum buffer_kind kind = planner->buffers.items[i].kind;
+        if (kind == BUFFER_INPUT || kind == BUFFER_CONSTANT)
+            continue;
+        LIST_PUSH(planner->scratch, &events[planner->lifetimes.items[i].first].born, i);
+        if (kind != BUFFER_OUTPUT)
+            LIST_PUSH(planner->scratch, &events[planner->lifetimes.items[i].last].dying, i);
+    }
+    int slot_count = 0;
+    LIST(int) free_slots = {0};
+    for (int i = 0; i < planner->steps.count; i++) {
+        struct step *step = &planner->steps.items[i];
+        step->born_count = events[i].born.count;
+        step->born = KEEP_LIST(planner, events[i].born);
+        step->dying_count = events[i].dying.count;
+        step->dying = KEEP_LIST(planner, events[i].dying);
+        for (int j = 0; j < step->born_count; j++) {
+            struct buffer *buffer = &planner->buffers.items[step->born[j]];
+            if (buffer->kind == BUFFER_LATE)
+                buffer->index = free_slots.count ? free_slots.items[--free_slots.count] : slot_count++;
+        }
+        for (int j = 0; j < step->dying_count; j++)
+            if (planner->buffers.items[step->dying[j]].kind == BUFFER_LATE)
+                LIST_PUSH(planner->scratch, &free_slots, planner->buffers.items[step->dying[j]].index);
+    }
+    return slot_count;
+}

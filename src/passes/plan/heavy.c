@@ -1,0 +1,169 @@
+// Plans a tuned kernel's launch: its operands, its algorithm, and its weights, packed once for all who share
+// them.
+#include "passes/plan/planner.h"
+#include "passes/windows.h"
+
+struct packing {
+    const void *weights;
+    const float *scale;
+    int64_t layout[3 * WINDOW_AXES + 6];
+};
+
+static const float *scale_of(struct planner *planner, const struct node *node)
+{
+    if (node->input_count < 3)
+        return NULL;
+    const struct value *scale = node->inputs[2];
+    if ((uintptr_t)scale->data % sizeof(float) == 0)
+        return scale->data;
+    return arena_copy(planner->scratch, scale->data,
+                      (size_t)shape_fixed_count(&scale->shape) * sizeof(float));
+}
+
+// Returns memory to pack into, or NULL if these weights have been packed in this way before.
+static float *start_packing(struct planner *planner, const struct packing *packing, size_t bytes,
+                            const float **packed)
+{
+    *packed = map_get(&planner->packed, packing, sizeof *packing);
+    if (*packed)
+        return NULL;
+    stage_begin(planner->options->log, "pack weights");
+    float *memory = arena_alloc_data(planner->arena, bytes);
+    *map_slot(planner->scratch, &planner->packed, packing, sizeof *packing) = memory;
+    *packed = memory;
+    return memory;
+}
+
+static void end_packing(struct planner *planner, const struct value *weights)
+{
+    plan_done_with(planner, weights);
+    stage_end(planner->options->log);
+}
+
+// Where the weights start, if they are a constant with fixed strides.
+static const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view)
+{
+    if (shape_fixed_count(&weights->shape) < 0 ||
+        !value_as_strided(planner->module, weights, &weights->shape, view) ||
+        !value_is_constant(view->base) || !dim_is_constant(view->offset))
+        return NULL;
+    for (int i = 0; i < weights->shape.rank; i++)
+        if (!dim_is_constant(view->strides[i]))
+            return NULL;
+    return (const char *)view->base->data + dim_value(view->offset) * (int64_t)sizeof(float);
+}
+
+static void pack_matrix(struct planner *planner, const struct node *node, struct heavy_step *step)
+{
+    struct value *weights = node->inputs[1];
+    int rank = weights->shape.rank;
+    struct strided view;
+    const void *data = constant_weights(planner, weights, &view);
+    for (int i = 0; i < rank - 2 && data; i++)
+        data = dim_is(view.strides[i], 0) ? data : NULL;
+    if (!data)
+        return;
+    const struct target *target = &planner->module->target;
+    int64_t k = dim_value(weights->shape.dims[rank - 2]);
+    int64_t n = dim_value(weights->shape.dims[rank - 1]);
+    int64_t row_stride = dim_value(view.strides[rank - 2]);
+    int64_t column_stride = dim_value(view.strides[rank - 1]);
+    struct packing packing = {data, scale_of(planner, node), {OP_MATMUL, k, n, row_stride, column_stride}};
+    float *memory = start_packing(planner, &packing, matmul_packed_bytes(target, k, n), &step->packed);
+    if (memory) {
+        matmul_pack(target, planner->options->pool, k, n, data, row_stride, column_stride, packing.scale,
+                    memory);
+        end_packing(planner, view.base);
+    }
+}
+
+static void pack_filters(struct planner *planner, const struct node *node, struct heavy_step *step)
+{
+    struct strided view;
+    const void *data = constant_weights(planner, node->inputs[1], &view);
+    if (!data)
+        return;
+    const struct target *target = &planner->module->target;
+    const struct conv_shape *shape = &step->shape;
+    struct packing packing = {data,
+                              scale_of(planner, node),
+                              {OP_CONV, step->format.algorithm, step->format.variant, shape->groups,
+                               shape->input_channels, shape->output_channels}};
+    for (int i = 0; i < WINDOW_AXES; i++) {
+        packing.layout[6 + 3 * i] = shape->window.kernel[i];
+        packing.layout[7 + 3 * i] = shape->window.stride[i];
+        packing.layout[8 + 3 * i] = shape->window.dilation[i];
+    }
+    float *memory =
+        start_packing(planner, &packing, conv_packed_bytes(target, shape, step->format), &step->packed);
+    if (memory) {
+        conv_pack(target, planner->options->pool, shape, step->format, data, packing.scale, memory);
+        end_packing(planner, view.base);
+    }
+}
+
+// The result's batch axes, then the operand's own two.
+static struct shape matrix_shape(const struct value *operand, const struct shape *result)
+{
+    struct shape shape = *result;
+    for (int i = 1; i <= 2; i++)
+        shape.dims[shape.rank - i] = operand->shape.dims[operand->shape.rank - i];
+    return shape;
+}
+
+static void plan_inputs(struct planner *planner, const struct node *node, struct heavy_step *step)
+{
+    const struct shape *result = &node->outputs[0]->shape;
+    bool matrices = node->op == OP_MATMUL;
+    struct shape input = matrices ? matrix_shape(node->inputs[0], result) : node->inputs[0]->shape;
+    step->input = plan_operand(planner, node->inputs[0], &input);
+    step->weights.place.buffer = NONE;
+    if (node->op == OP_POOL || step->packed)
+        return;
+    if (node->input_count > 2)
+        abandon(INGOT_INTERNAL, "weights that carry a scale were not packed");
+    struct shape weights = matrices ? matrix_shape(node->inputs[1], result) : node->inputs[1]->shape;
+    step->weights = plan_operand(planner, node->inputs[1], &weights);
+}
+
+// The tuned kernel writes, with its own strides, into the buffer of the epilogue's result.
+static struct operand plan_result(struct planner *planner, const struct kernel *kernel)
+{
+    struct value *sums = kernel->heavy->outputs[0];
+    struct value alias = *kernel->root->outputs[0];
+    plan_buffer(planner, &alias);
+    alias.shape = sums->shape;
+    alias.has_order = sums->has_order;
+    for (int i = 0; i < MAX_RANK; i++)
+        alias.order[i] = sums->order[i];
+    return plan_operand(planner, &alias, &alias.shape);
+}
+
+void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step)
+{
+    const struct node *node = kernel->heavy;
+    const struct register_epilogue *registers = &kernel->registers;
+    struct heavy_step *heavy = &step->heavy;
+    if (node->op == OP_MATMUL) {
+        step->kind = STEP_MATMUL;
+        pack_matrix(planner, node, heavy);
+    } else if (node->op == OP_CONV) {
+        step->kind = STEP_CONV;
+        heavy->shape = nominal_conv_shape(node);
+        heavy->format = conv_choose(&planner->module->target, &heavy->shape);
+        pack_filters(planner, node, heavy);
+    } else {
+        step->kind = STEP_POOL;
+        heavy->shape.window = nominal_window(node);
+        heavy->pooling = node->attributes.window.pooling;
+    }
+    plan_inputs(planner, node, heavy);
+    heavy->pads = plan_dims(planner, node->dims, node->dim_count);
+    heavy->result = plan_result(planner, kernel);
+    heavy->residual = plan_operand(planner, registers->residual, &node->outputs[0]->shape);
+    heavy->bias = registers->bias ? plan_constant(planner, registers->bias) : NULL;
+    heavy->low = registers->low;
+    heavy->high = registers->high;
+    if (registers->result != kernel->root->outputs[0])
+        plan_nests(planner, kernel, step);
+}

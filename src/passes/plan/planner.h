@@ -1,0 +1,54 @@
+// What the planner's files share. An `int` that stands for a dim is its place in the program's table.
+#ifndef INGOT_PASSES_PLAN_PLANNER_H
+#define INGOT_PASSES_PLAN_PLANNER_H
+
+#include "ir/index.h"
+#include "ir/kernel.h"
+#include "passes/plan.h"
+
+struct lifetime {
+    int first, last; // steps
+};
+
+struct planner {
+    struct module *module;
+    const struct graph *graph;
+    const struct plan_options *options;
+    struct arena *arena;   // the program's
+    struct arena *scratch; // the module's
+
+    struct map dim_places, entry_places, late_symbols;
+    LIST(struct dim_entry) dims;
+    int late_end; // past the last late entry
+
+    struct map buffer_places, output_numbers, constants, packed;
+    LIST(struct buffer) buffers;
+    LIST(struct lifetime) lifetimes;
+    LIST(struct step) steps;
+    int widest_step;
+};
+
+// A map's value as a number, which is NONE until it is set.
+int *number_slot(struct planner *planner, struct map *map, const void *key, size_t key_size);
+
+// The program's own copy of a list that was built in scratch.
+#define KEEP_LIST(planner, list) \
+    arena_copy((planner)->arena, (list).items, (size_t)(list).count * sizeof *(list).items)
+
+int plan_dim(struct planner *planner, const struct dim *dim);
+const int *plan_dims(struct planner *planner, const struct dim *const *dims, int count);
+
+// Also notes that the step being planned touches the buffer.
+int plan_buffer(struct planner *planner, struct value *value);
+const void *plan_constant(struct planner *planner, const struct value *constant);
+void plan_done_with(struct planner *planner, const struct value *constant);
+struct operand plan_operand(struct planner *planner, struct value *value, const struct shape *shape);
+
+// Tells each step which buffers start and end with it. Returns the number of late slots.
+int plan_lifetimes(struct planner *planner);
+
+int node_source(const struct node *node); // the ONNX node that it chiefly came from, or NONE
+void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);
+void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
+
+#endif

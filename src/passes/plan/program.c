@@ -1,0 +1,193 @@
+// Plans the steps in order, then the program around them.
+#include <string.h>
+
+#include "passes/plan/planner.h"
+
+static const char *keep_text(struct planner *planner, const char *text)
+{
+    return arena_string(planner->arena, text, strlen(text));
+}
+
+int node_source(const struct node *node)
+{
+    // A rewrite adds what it absorbs on the right, so the leftmost source is the node's own.
+    const struct origin *origin = node->origin;
+    while (origin && origin->source < 0)
+        origin = origin->left;
+    return origin ? origin->source : NONE;
+}
+
+static struct check plan_check(struct planner *planner, const struct node *node, bool *late)
+{
+    struct check check = {.message = node->attributes.message, .source = node_source(node)};
+    int *places[] = {&check.condition, &check.values[0], &check.values[1]};
+    for (int i = 0; i < COUNT_OF(places); i++) {
+        *places[i] = i < node->dim_count ? plan_dim(planner, node->dims[i]) : NONE;
+        *late |= *places[i] != NONE && planner->dims.items[*places[i]].late;
+    }
+    return check;
+}
+
+static void plan_library(struct planner *planner, const struct node *node, struct step *step)
+{
+    int count = node->input_count + node->output_count;
+    struct operand *operands = NEW_ARRAY(planner->arena, struct operand, count);
+    for (int i = 0; i < count; i++) {
+        struct value *value = i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        operands[i] = plan_operand(planner, value, &value->shape);
+    }
+    planner->widest_step = (int)max_int(planner->widest_step, count);
+    step->kind = STEP_LIBRARY;
+    step->library = (struct library_step){
+        .kernel = node->attributes.library.kernel,
+        .input_count = node->input_count,
+        .output_count = node->output_count,
+        .dim_count = node->dim_count,
+        .operands = operands,
+        .dims = plan_dims(planner, node->dims, node->dim_count),
+        .parameters = arena_copy(planner->arena, node->attributes.library.parameters,
+                                 node->attributes.library.parameter_bytes),
+    };
+}
+
+static void plan_bind(struct planner *planner, const struct node *node, struct step *step)
+{
+    step->kind = STEP_BIND;
+    step->bind = (struct bind_step){
+        .values = plan_operand(planner, node->inputs[0], &node->inputs[0]->shape).place,
+        .first_symbol = dim_as_atom(node->dims[0])->symbol,
+        .symbol_count = node->dim_count,
+        .least = node->dims[0]->low,
+    };
+    for (int i = 0; i < node->dim_count; i++)
+        number_slot(planner, &planner->late_symbols, &dim_as_atom(node->dims[i])->symbol, sizeof(int));
+}
+
+static struct program_port plan_port(struct planner *planner, const struct graph_port *port)
+{
+    int rank = port->shape.rank;
+    int64_t *sizes = NEW_ARRAY(planner->arena, int64_t, rank);
+    const char **names = NEW_ARRAY(planner->arena, const char *, rank);
+    for (int i = 0; i < rank; i++) {
+        const struct dim *dim = port->shape.dims[i];
+        sizes[i] = dim_is_constant(dim) ? dim_value(dim) : -1;
+        names[i] = dim_is_constant(dim) ? NULL : keep_text(planner, dim_text(dim));
+    }
+    return (struct program_port){{keep_text(planner, port->name), port->value->type, rank, sizes, names},
+                                 plan_dims(planner, port->shape.dims, rank),
+                                 plan_buffer(planner, port->value)};
+}
+
+static struct step plan_kernel(struct planner *planner, const struct kernel *kernel,
+                               struct program_port *outputs)
+{
+    const struct node *root = kernel->root;
+    struct step step = {.kind = STEP_NESTS, .kernel = kernel->id, .source = node_source(root)};
+    for (int i = 0; i < kernel->outputs.count; i++) {
+        struct value *value = kernel->outputs.items[i].value;
+        const int *number = map_get(&planner->output_numbers, &value->id, sizeof value->id);
+        plan_buffer(planner, value);
+        if (number)
+            outputs[*number] = plan_port(planner, &planner->graph->outputs.items[*number]);
+    }
+    step.flops = plan_dim(planner, kernel_flops(planner->module, kernel));
+    step.bytes = plan_dim(planner, kernel_bytes(planner->module, kernel));
+    if (kernel->heavy)
+        plan_heavy(planner, kernel, &step);
+    else if (root->op == OP_LIBRARY)
+        plan_library(planner, root, &step);
+    else if (root->op == OP_BIND)
+        plan_bind(planner, root, &step);
+    else
+        plan_nests(planner, kernel, &step);
+    return step;
+}
+
+static void plan_steps(struct planner *planner, struct program *program)
+{
+    const struct graph *graph = planner->graph;
+    struct program_port *outputs = NEW_ARRAY(planner->arena, struct program_port, graph->outputs.count);
+    LIST(struct check) checks = {0};
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        struct step step = {.kind = STEP_CHECK, .kernel = NONE, .source = node_source(node)};
+        bool is_step = node->kernel && node->kernel->root == node;
+        if (is_step)
+            step = plan_kernel(planner, node->kernel, outputs);
+        else if (node->op == OP_CHECK)
+            step.check = plan_check(planner, node, &is_step);
+        step.dims_end = planner->late_end;
+        if (is_step)
+            LIST_PUSH(planner->scratch, &planner->steps, step);
+        else if (node->op == OP_CHECK)
+            LIST_PUSH(planner->scratch, &checks, step.check);
+    }
+    program->outputs = outputs;
+    program->check_count = checks.count;
+    program->checks = KEEP_LIST(planner, checks);
+}
+
+static void plan_names(struct planner *planner, struct program *program)
+{
+    struct module *module = planner->module;
+    struct source *sources = NEW_ARRAY(planner->arena, struct source, module->sources.count);
+    for (int i = 0; i < module->sources.count; i++)
+        sources[i] = (struct source){keep_text(planner, module->sources.items[i].name),
+                                     keep_text(planner, module->sources.items[i].op)};
+    program->source_count = module->sources.count;
+    program->sources = sources;
+
+    program->kernel_count = planner->graph->kernels.count;
+    struct trace_kernel *kernels = NEW_ARRAY(planner->scratch, struct trace_kernel, program->kernel_count);
+    for (int i = 0; i < program->kernel_count; i++) {
+        const struct kernel *kernel = planner->graph->kernels.items[i];
+        int *numbers;
+        int count = kernel_sources(module, kernel, &numbers);
+        struct trace_node *nodes = NEW_ARRAY(planner->scratch, struct trace_node, count);
+        for (int j = 0; j < count; j++)
+            nodes[j] = (struct trace_node){sources[numbers[j]].name, sources[numbers[j]].op};
+        int main = node_source(kernel->heavy ? kernel->heavy : kernel->root);
+        const char *kind = kernel_kind_name(kernel);
+        kernels[i] = (struct trace_kernel){.id = kernel->id,
+                                           .name = main == NONE ? kind : sources[main].name,
+                                           .kind = kind,
+                                           .nodes = nodes,
+                                           .node_count = count};
+    }
+    program->kernels = kernel_table_create(planner->arena, kernels, program->kernel_count);
+}
+
+struct program *plan_program(const struct graph *graph, const struct plan_options *options)
+{
+    stage_begin(options->log, "plan");
+    struct planner planner = {.module = graph->module,
+                              .graph = graph,
+                              .options = options,
+                              .arena = options->arena,
+                              .scratch = graph->module->arena,
+                              .widest_step = 1};
+    struct program *program = NEW(planner.arena, struct program);
+    struct program_port *inputs = NEW_ARRAY(planner.arena, struct program_port, graph->inputs.count);
+    for (int i = 0; i < graph->inputs.count; i++)
+        inputs[i] = plan_port(&planner, &graph->inputs.items[i]);
+    for (int i = 0; i < graph->outputs.count; i++)
+        *number_slot(&planner, &planner.output_numbers, &graph->outputs.items[i].value->id, sizeof(int)) = i;
+    plan_steps(&planner, program);
+    plan_names(&planner, program);
+
+    program->late_slot_count = plan_lifetimes(&planner);
+    program->target = graph->module->target;
+    program->input_count = graph->inputs.count;
+    program->inputs = inputs;
+    program->output_count = graph->outputs.count;
+    program->symbol_count = graph->module->dims.symbol_count;
+    program->dim_count = planner.dims.count;
+    program->dims = KEEP_LIST(&planner, planner.dims);
+    program->buffer_count = planner.buffers.count;
+    program->buffers = KEEP_LIST(&planner, planner.buffers);
+    program->step_count = planner.steps.count;
+    program->steps = KEEP_LIST(&planner, planner.steps);
+    program->widest_step = planner.widest_step;
+    stage_end(options->log);
+    return program;
+}

@@ -1,0 +1,11 @@
+// A convolution or pool node as the tuned kernels describe one.
+#ifndef INGOT_PASSES_WINDOWS_H
+#define INGOT_PASSES_WINDOWS_H
+
+#include "ir/graph.h"
+
+// Symbolic dims are given their nominal sizes.
+struct window nominal_window(const struct node *node);
+struct conv_shape nominal_conv_shape(const struct node *conv);
+
+#endif

@@ -1,0 +1,245 @@
+// An executor's memory, and the walk over a program's steps.
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "runtime/executor_state.h"
+#include "trace/trace.h"
+
+bool region_reserve(struct region *region, size_t bytes, struct error *error)
+{
+    enum { ALIGNMENT = 64 };
+    if (region->data && bytes <= region->capacity)
+        return true;
+    free(region->data);
+    *region = (struct region){0};
+    void *data = NULL;
+    if (posix_memalign(&data, ALIGNMENT, bytes ? bytes : ALIGNMENT) != 0)
+        return fail(error, INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes for a run", bytes);
+    *region = (struct region){data, bytes};
+    return true;
+}
+
+bool blame(const struct executor *executor, int source, struct error *error)
+{
+    if (source == NONE)
+        return false;
+    const struct source *node = &executor->program->sources[source];
+    return error_context(error, "node '%s' (%s)", node->name, node->op);
+}
+
+static bool passes(const struct executor *executor, const struct check *check, struct error *error)
+{
+    if (executor->dims[check->condition] > 0)
+        return true;
+    const char *rest = check->message;
+    fail(error, INGOT_BAD_INPUT, "%s", "");
+    for (int i = 0; i < 2 && check->values[i] != NONE && strstr(rest, "{}"); i++) {
+        const char *gap = strstr(rest, "{}");
+        fail(error, INGOT_BAD_INPUT, "%s%.*s%" PRId64, error_message(error), (int)(gap - rest), rest,
+             executor->dims[check->values[i]]);
+        rest = gap + 2;
+    }
+    fail(error, INGOT_BAD_INPUT, "%s%s", error_message(error), rest);
+    return blame(executor, check->source, error);
+}
+
+static bool add_input_shapes(const struct executor *executor, struct error *error)
+{
+    enum { MOST_SHOWN = 8 };
+    int count = executor->inputs ? (int)min_int(executor->program->input_count, MOST_SHOWN) : 0;
+    for (int i = 0; i < count; i++) {
+        char shape[SHAPE_TEXT_BYTES];
+        fail(error, error->status, "%s%s '%s' %s", error_message(error), i ? "," : "; the inputs are",
+             executor->program->inputs[i].port.name,
+             format_sizes(shape, executor->inputs[i].rank, executor->inputs[i].shape));
+    }
+    return false;
+}
+
+static bool evaluate_dims(struct executor *executor, int begin, int end, bool late, struct error *error)
+{
+    return dims_evaluate(executor->program->dims, begin, end, late, executor->symbols, executor->dims) ||
+           fail(error, INGOT_LIMIT, "a size does not fit in 64 bits");
+}
+
+static bool lay_out(struct executor *executor, struct error *error)
+{
+    const struct program *program = executor->program;
+    if (!evaluate_dims(executor, 0, program->dim_count, false, error))
+        return add_input_shapes(executor, error);
+    for (int i = 0; i < program->check_count; i++)
+        if (!passes(executor, &program->checks[i], error))
+            return add_input_shapes(executor, error);
+    return workspace_lay_out(&executor->layout, program, executor->dims, error);
+}
+
+static bool prepare(struct executor *executor, struct error *error)
+{
+    const struct program *program = executor->program;
+    if (!lay_out(executor, error) || !region_reserve(&executor->workspace, executor->layout.size, error))
+        return false;
+    for (int i = 0; i < program->buffer_count; i++)
+        if (program->buffers[i].kind == BUFFER_WORKSPACE)
+            executor->addresses[i] = executor->workspace.data + executor->layout.offsets[i];
+    executor->prepared = true;
+    return true;
+}
+
+// Hands out consecutive pieces of one allocation. With no memory yet, it only adds up their sizes.
+struct carver {
+    char *memory;
+    size_t used;
+};
+
+static void *carve(struct carver *carver, int count, size_t size)
+{
+    void *piece = carver->memory ? carver->memory + carver->used : NULL;
+    carver->used += (size_t)round_up((int64_t)((size_t)count * size), sizeof(max_align_t));
+    return piece;
+}
+
+static void carve_arrays(struct carver *carver, struct executor *executor)
+{
+    const struct program *program = executor->program;
+    carve(carver, 1, sizeof *executor);
+    executor->symbols = carve(carver, program->symbol_count, sizeof *executor->symbols);
+    executor->binders = carve(carver, program->symbol_count, sizeof *executor->binders);
+    executor->dims = carve(carver, program->dim_count, sizeof *executor->dims);
+    executor->addresses = carve(carver, program->buffer_count, sizeof *executor->addresses);
+    executor->layout.offsets = carve(carver, program->buffer_count, sizeof *executor->layout.offsets);
+    executor->layout.gaps = carve(carver, program->buffer_count, sizeof *executor->layout.gaps);
+    executor->late_slots = carve(carver, program->late_slot_count, sizeof *executor->late_slots);
+    executor->faults = carve(carver, executor->threads, sizeof *executor->faults);
+    executor->call_buffers = carve(carver, program->widest_step, sizeof *executor->call_buffers);
+    executor->call_dims = carve(carver, program->widest_step, sizeof *executor->call_dims);
+    executor->call_tensors = carve(carver, program->widest_step, sizeof *executor->call_tensors);
+    executor->call_shapes = carve(carver, program->widest_step, MAX_RANK * sizeof *executor->call_shapes);
+}
+
+struct executor *executor_create(const struct program *program, struct pool *pool)
+{
+    struct executor blank = {.program = program, .pool = pool, .threads = pool_threads(pool)};
+    struct carver carver = {0};
+    carve_arrays(&carver, &blank);
+    struct executor *executor = calloc(1, carver.used);
+    if (!executor)
+        return NULL;
+    *executor = blank;
+    carve_arrays(&(struct carver){.memory = (char *)executor}, executor);
+    for (int i = 0; i < program->buffer_count; i++)
+        executor->addresses[i] = (char *)program->buffers[i].data;
+    if (program->symbol_count == 0) {
+        struct error ignored = {0}; // the first run reports it
+        lay_out(executor, &ignored);
+        error_clear(&ignored);
+    }
+    return executor;
+}
+
+void executor_free(struct executor *executor)
+{
+    if (!executor)
+        return;
+    for (int i = 0; i < executor->program->late_slot_count; i++)
+        free(executor->late_slots[i].data);
+    free(executor->workspace.data);
+    free(executor->scratch.data);
+    free(executor);
+}
+
+size_t executor_workspace_bytes(const struct executor *executor)
+{
+    size_t bytes = executor->layout.size;
+    for (int i = 0; i < executor->program->late_slot_count; i++)
+        bytes += executor->late_slots[i].capacity;
+    return bytes;
+}
+
+struct run {
+    struct executor *executor;
+    output_provider *provide;
+    void *argument;
+    struct error *error;
+};
+
+static bool give_memory(const struct run *run, int index)
+{
+    struct executor *executor = run->executor;
+    const struct buffer *buffer = &executor->program->buffers[index];
+    size_t bytes = 0;
+    if (buffer->kind == BUFFER_WORKSPACE)
+        return true;
+    if (!buffer_bytes(buffer, executor->dims, &bytes, run->error))
+        return false;
+    if (buffer->kind == BUFFER_LATE) {
+        struct region *slot = &executor->late_slots[buffer->index];
+        bool reserved = region_reserve(slot, bytes, run->error);
+        executor->addresses[index] = slot->data;
+        return reserved;
+    }
+    const struct program_port *output = &executor->program->outputs[buffer->index];
+    ingot_tensor tensor = {output->port.type, output->port.rank, executor->call_shapes, NULL};
+    for (int i = 0; i < tensor.rank; i++)
+        executor->call_shapes[i] = executor->dims[output->dims[i]];
+    bool provided = run->provide(run->argument, buffer->index, &tensor, run->error);
+    executor->addresses[index] = tensor.data;
+    return provided;
+}
+
+static bool run_bind(struct executor *executor, const struct step *step, struct error *error)
+{
+    const struct bind_step *bind = &step->bind;
+    const int64_t *values = executor_address(executor, bind->values);
+    for (int i = 0; i < bind->symbol_count; i++) {
+        if (values[i] < bind->least) {
+            fail(error, INGOT_BAD_INPUT, "expected a number of at least %" PRId64 ", got %" PRId64,
+                 bind->least, values[i]);
+            return blame(executor, step->source, error);
+        }
+        executor->symbols[bind->first_symbol + i] = values[i];
+    }
+    return true;
+}
+
+static bool run_step(struct executor *executor, const struct step *step, struct error *error)
+{
+    switch (step->kind) {
+    case STEP_NESTS:
+        return run_nests(executor, step, error);
+    case STEP_LIBRARY:
+        return run_library(executor, step, error);
+    case STEP_BIND:
+        return run_bind(executor, step, error);
+    case STEP_CHECK:
+        return passes(executor, &step->check, error);
+    default:
+        return run_heavy(executor, step, error);
+    }
+}
+
+bool executor_run(struct executor *executor, output_provider *provide, void *argument, struct error *error)
+{
+    const struct program *program = executor->program;
+    const struct run run = {executor, provide, argument, error};
+    if (!executor->prepared && !prepare(executor, error))
+        return false;
+    int evaluated = 0;
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        if (step->dims_end > evaluated && !evaluate_dims(executor, evaluated, step->dims_end, true, error))
+            return blame(executor, step->source, error);
+        evaluated = step->dims_end;
+        for (int i = 0; i < step->born_count; i++)
+            if (!give_memory(&run, step->born[i]))
+                return false;
+        ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
+        if (!run_step(executor, step, error))
+            return false;
+        if (span.begin && step->kernel != NONE)
+            trace_end_kernel(span, &program->kernels->kernels[step->kernel], executor->dims[step->flops],
+                             executor->dims[step->bytes]);
+    }
+    return true;
+}

@@ -1,0 +1,38 @@
+// An executor holds all that running a program changes, and serves one thread at a time.
+#ifndef INGOT_RUNTIME_EXECUTOR_H
+#define INGOT_RUNTIME_EXECUTOR_H
+
+#include "base/text.h"
+#include "runtime/program.h"
+
+struct executor;
+
+// The program and the pool outlive the executor. Returns NULL for lack of memory.
+struct executor *executor_create(const struct program *program, struct pool *pool);
+void executor_free(struct executor *executor); // accepts NULL
+
+enum binding {
+    BINDING_DONE,
+    BINDING_REFUSED,
+    BINDING_DIMS_DIFFER // the only fault is that dims of one name differ
+};
+
+// Checks one tensor for each of the program's inputs. Their data must last through the run.
+enum binding executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error);
+
+// Gives an output its memory, by setting tensor->data, once its shape is known. The shape is the executor's.
+typedef bool output_provider(void *argument, int index, ingot_tensor *tensor, struct error *error);
+
+// At sizes that the executor has seen before, it allocates nothing.
+bool executor_run(struct executor *executor, output_provider *provide, void *argument, struct error *error);
+
+// Of the last run, or, before any, of a program with no symbols.
+size_t executor_workspace_bytes(const struct executor *executor);
+
+// Checks a tensor against a port's type, rank and fixed dims.
+bool port_accepts(const ingot_port *port, const ingot_tensor *tensor, struct error *error);
+
+// Such as "[batch, 3]".
+const char *format_port_shape(char buffer[SHAPE_TEXT_BYTES], const ingot_port *port);
+
+#endif

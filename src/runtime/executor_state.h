@@ -1,0 +1,65 @@
+// What the executor's files share.
+#ifndef INGOT_RUNTIME_EXECUTOR_STATE_H
+#define INGOT_RUNTIME_EXECUTOR_STATE_H
+
+#include "runtime/executor.h"
+#include "runtime/workspace.h"
+
+// Memory that only ever grows, aligned to 64 bytes. Growing loses its contents.
+struct region {
+    char *data;
+    size_t capacity;
+};
+
+bool region_reserve(struct region *region, size_t bytes, struct error *error);
+
+struct executor {
+    const struct program *program;
+    struct pool *pool;
+    int threads;
+    const ingot_tensor *inputs;
+
+    int64_t *symbols, *dims;
+    int *binders;  // for each symbol, the input that gave it its value
+    bool prepared; // the early dims, checks and layout are those of the present symbols
+    char **addresses;
+    struct workspace layout;
+    struct region workspace, scratch, *late_slots;
+    struct fault *faults; // one a thread
+
+    // Room for one launch's arguments.
+    void **call_buffers;
+    int64_t *call_dims, *call_shapes;
+    ingot_tensor *call_tensors;
+};
+
+static inline void *executor_address(const struct executor *executor, struct place place)
+{
+    if (place.buffer == NONE)
+        return NULL;
+    // The offset of an empty view may lie anywhere.
+    uintptr_t bytes = (uintptr_t)executor->dims[place.offset] *
+                      (uintptr_t)executor->program->buffers[place.buffer].element_bytes;
+    return (void *)((uintptr_t)executor->addresses[place.buffer] +
+                    bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
+// Puts the source's name, if there is one, in front of the error. Returns false.
+bool blame(const struct executor *executor, int source, struct error *error);
+
+// A nest that is ready for any thread to run a part of.
+struct nest_job {
+    struct executor *executor;
+    const struct nest_launch *launch;
+    size_t scratch_bytes; // for each thread, from the start of the executor's scratch
+};
+
+struct nest_job nest_job_prepare(struct executor *executor, const struct nest_launch *launch);
+tile_hook nest_job_run;
+bool nest_job_finish(const struct nest_job *job, struct error *error); // reports a fault
+
+bool run_nests(struct executor *executor, const struct step *step, struct error *error);
+bool run_heavy(struct executor *executor, const struct step *step, struct error *error);
+bool run_library(struct executor *executor, const struct step *step, struct error *error);
+
+#endif

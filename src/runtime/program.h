@@ -1,0 +1,129 @@
+// A Program: all that the compiler leaves behind. It is plain, immutable data, with no pointer into a graph.
+//
+// An `int` that is called a dim, size, stride, offset or count is a place in the program's table of dims.
+#ifndef INGOT_RUNTIME_PROGRAM_H
+#define INGOT_RUNTIME_PROGRAM_H
+
+#include "runtime/dims.h"
+#include "runtime/library.h"
+#include "runtime/nest.h"
+#include "runtime/source.h"
+#include "trace/kernels.h"
+
+enum { NONE = -1 };
+
+enum buffer_kind {
+    BUFFER_INPUT,
+    BUFFER_OUTPUT,
+    BUFFER_CONSTANT,
+    BUFFER_WORKSPACE,
+    BUFFER_LATE // its size is known only during the run
+};
+
+struct buffer {
+    enum buffer_kind kind;
+    int index; // of its input, its output, or the late slot that it shares with others
+    int count, element_bytes;
+    const void *data; // of a constant
+};
+
+// A place in a buffer. The offset counts elements.
+struct place {
+    int buffer, offset; // `buffer` is NONE for an absent operand
+};
+
+struct operand {
+    struct place place;
+    ingot_type type;
+    int rank;
+    const int *sizes, *strides;
+};
+
+struct nest_launch {
+    struct nest nest;
+    nest_function *function; // NULL for the evaluator
+    const char *name;        // of the function
+    const struct place *buffers;
+    const int *dims;
+    const int *sites; // the source that each fault site belongs to, or NONE
+    int cost;         // of an element, in additions
+};
+
+// The operands of a matmul are broadcast to the result's rank.
+struct heavy_step {
+    struct operand input, weights, residual, result;
+    const float *packed; // NULL if the weights are known only during the run
+    const float *bias;
+    float low, high;
+    struct conv_shape shape; // of a conv or pool, but for the sizes and pads
+    const int *pads;
+    struct conv_format format;
+    enum pooling_kind pooling;
+};
+
+struct library_step {
+    const struct library_kernel *kernel;
+    int input_count, output_count, dim_count;
+    const struct operand *operands; // inputs, then outputs
+    const int *dims;
+    const void *parameters;
+};
+
+// Reads int64 elements into consecutive symbols.
+struct bind_step {
+    struct place values;
+    int first_symbol, symbol_count;
+    int64_t least;
+};
+
+struct check {
+    int condition;
+    int values[2]; // for the "{}" in the message, or NONE
+    const char *message;
+    int source;
+};
+
+enum step_kind { STEP_NESTS, STEP_MATMUL, STEP_CONV, STEP_POOL, STEP_LIBRARY, STEP_BIND, STEP_CHECK };
+
+struct step {
+    enum step_kind kind;
+    int kernel;   // its id, or NONE for a check
+    int source;   // that an error names, or NONE
+    int dims_end; // the late dims before this place in the table can be evaluated by now, and are all it
+                  // needs
+    int flops, bytes;
+    int born_count, dying_count;
+    const int *born, *dying; // the buffers that it is the first, and the last, to touch
+    int nest_count;
+    struct nest_launch *nests; // of a map or row, or the one of an epilogue
+    union {
+        struct heavy_step heavy;
+        struct library_step library;
+        struct bind_step bind;
+        struct check check;
+    };
+};
+
+// Each of an input's dims is a constant or a symbol.
+struct program_port {
+    ingot_port port;
+    const int *dims;
+    int buffer;
+};
+
+struct program {
+    struct target target;
+    int input_count, output_count, dim_count, symbol_count, check_count;
+    int buffer_count, late_slot_count, step_count, source_count;
+    const struct program_port *inputs, *outputs;
+    const struct dim_entry *dims;
+    const struct check *checks; // those that need no late dim
+    const struct buffer *buffers;
+    const struct step *steps;
+    const struct source *sources;
+    int kernel_count;
+    const struct kernel_table *kernels; // for the profiler
+    int widest_step;                    // the most buffers, dims or operands that one launch takes
+};
+
+#endif

@@ -1,0 +1,160 @@
+// Launches the tuned kernels: fills in their sizes and addresses, and hooks a fused epilogue to them.
+#include "runtime/executor_state.h"
+
+// The executor's scratch holds the epilogue's part for each thread, then any weights packed for this run,
+// then the kernel's own.
+struct launch {
+    struct executor *executor;
+    const struct heavy_step *step;
+    struct epilogue epilogue;
+    size_t scratch_used;
+};
+
+static bool reserve_machine(const struct launch *launch, size_t bytes, struct machine *machine,
+                            struct error *error)
+{
+    struct executor *executor = launch->executor;
+    if (!region_reserve(&executor->scratch, launch->scratch_used + bytes, error))
+        return false;
+    *machine = (struct machine){&executor->program->target, executor->pool,
+                                executor->scratch.data + launch->scratch_used};
+    return true;
+}
+
+static struct matrix matrix_of(const struct executor *executor, const struct operand *operand)
+{
+    struct matrix matrix = {.data = executor_address(executor, operand->place)};
+    if (operand->place.buffer == NONE)
+        return matrix;
+    for (int i = 0; i < operand->rank - 2; i++)
+        matrix.batch_strides[i] = executor->dims[operand->strides[i]];
+    matrix.row_stride = executor->dims[operand->strides[operand->rank - 2]];
+    // The stride of a lone column is free, and 1 is the fast one.
+    bool one_column = executor->dims[operand->sizes[operand->rank - 1]] == 1;
+    matrix.column_stride = one_column ? 1 : executor->dims[operand->strides[operand->rank - 1]];
+    return matrix;
+}
+
+static bool run_matmul(const struct launch *launch, struct error *error)
+{
+    const struct executor *executor = launch->executor;
+    const struct heavy_step *step = launch->step;
+    const int *sizes = step->result.sizes;
+    int rank = step->result.rank;
+    struct matmul matmul = {
+        .m = executor->dims[sizes[rank - 2]],
+        .n = executor->dims[sizes[rank - 1]],
+        .k = executor->dims[step->input.sizes[rank - 1]],
+        .batch_rank = rank - 2,
+        .a = matrix_of(executor, &step->input),
+        .b = matrix_of(executor, &step->weights),
+        .packed = step->packed,
+        .c = matrix_of(executor, &step->result),
+        .residual = matrix_of(executor, &step->residual),
+        .epilogue = launch->epilogue,
+    };
+    for (int i = 0; i < rank - 2; i++)
+        matmul.batch[i] = executor->dims[sizes[i]];
+    struct machine machine;
+    if (!reserve_machine(launch, matmul_scratch_bytes(&executor->program->target, &matmul, executor->threads),
+                         &machine, error))
+        return false;
+    matmul_run(&machine, &matmul);
+    return true;
+}
+
+static struct images images_of(const struct launch *launch, struct window *window)
+{
+    const int64_t *dims = launch->executor->dims;
+    const struct heavy_step *step = launch->step;
+    const struct operand *input = &step->input;
+    struct images images = {.data = executor_address(launch->executor, input->place),
+                            .batch_stride = dims[input->strides[0]],
+                            .channel_stride = dims[input->sizes[1]] == 1 ? 1 : dims[input->strides[1]]};
+    int axes = input->rank - 2;
+    for (int axis = 0; axis < axes; axis++) {
+        int i = WINDOW_AXES - axes + axis;
+        images.strides[i] = dims[input->strides[2 + axis]];
+        window->input[i] = dims[input->sizes[2 + axis]];
+        window->output[i] = dims[step->result.sizes[2 + axis]];
+        window->pad_before[i] = dims[step->pads[axis]];
+        window->pad_after[i] = dims[step->pads[axes + axis]];
+    }
+    return images;
+}
+
+static bool run_conv(struct launch *launch, struct error *error)
+{
+    const struct executor *executor = launch->executor;
+    const struct heavy_step *step = launch->step;
+    const struct target *target = &executor->program->target;
+    struct conv conv = {
+        .shape = step->shape,
+        .format = step->format,
+        .packed = step->packed,
+        .output = executor_address(executor, step->result.place),
+        .residual = executor_address(executor, step->residual.place),
+        .output_stride = step->shape.output_channels,
+        .residual_stride = step->shape.output_channels,
+        .epilogue = launch->epilogue,
+    };
+    conv.shape.batch = executor->dims[step->result.sizes[0]];
+    conv.input = images_of(launch, &conv.shape.window);
+    size_t packed_at = launch->scratch_used;
+    if (!step->packed)
+        launch->scratch_used +=
+            (size_t)round_up((int64_t)conv_packed_bytes(target, &conv.shape, conv.format), 64);
+    struct machine machine;
+    if (!reserve_machine(launch, conv_scratch_bytes(target, &conv, executor->threads), &machine, error))
+        return false;
+    if (!step->packed) {
+        float *packed = (float *)(executor->scratch.data + packed_at);
+        conv_pack(target, executor->pool, &conv.shape, conv.format,
+                  executor_address(executor, step->weights.place), NULL, packed);
+        conv.packed = packed;
+    }
+    conv_run(&machine, &conv);
+    return true;
+}
+
+static bool run_pooling(const struct launch *launch, struct error *error)
+{
+    const struct executor *executor = launch->executor;
+    const struct heavy_step *step = launch->step;
+    struct pooling pooling = {
+        .kind = step->pooling,
+        .batch = executor->dims[step->result.sizes[0]],
+        .channels = executor->dims[step->result.sizes[1]],
+        .window = step->shape.window,
+        .output = executor_address(executor, step->result.place),
+        .output_stride = executor->dims[step->result.sizes[1]],
+        .epilogue = launch->epilogue,
+    };
+    pooling.input = images_of(launch, &pooling.window);
+    struct machine machine;
+    if (!reserve_machine(launch, 0, &machine, error))
+        return false;
+    pooling_run(&machine, &pooling);
+    return true;
+}
+
+bool run_heavy(struct executor *executor, const struct step *step, struct error *error)
+{
+    const struct heavy_step *heavy = &step->heavy;
+    for (int i = 0; i < heavy->result.rank; i++)
+        if (executor->dims[heavy->result.sizes[i]] == 0)
+            return true;
+    struct launch launch = {
+        executor, heavy, {.bias = heavy->bias, .low = heavy->low, .high = heavy->high}, 0};
+    struct nest_job job = {0};
+    if (step->nest_count) {
+        job = nest_job_prepare(executor, step->nests);
+        launch.epilogue.hook = nest_job_run;
+        launch.epilogue.hook_argument = &job;
+        launch.scratch_used = job.scratch_bytes * (size_t)executor->threads;
+    }
+    bool done = step->kind == STEP_MATMUL ? run_matmul(&launch, error)
+                : step->kind == STEP_CONV ? run_conv(&launch, error)
+                                          : run_pooling(&launch, error);
+    return done && (!step->nest_count || nest_job_finish(&job, error));
+}

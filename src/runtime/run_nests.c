@@ -1,0 +1,110 @@
+// Launches fused kernels: gathers their arguments, and shares their rows and columns among threads.
+#include <inttypes.h>
+
+#include "runtime/evaluator.h"
+#include "runtime/executor_state.h"
+
+// A task of fewer additions than this, about 3 microseconds, is not worth waking a thread or moving its data
+// for. Several tasks a thread even out a core that is slow or busy.
+enum { LEAST_TASK_COST = 1 << 16, TASKS_PER_THREAD = 4, COLUMN_STEP = 64 };
+
+struct nest_job nest_job_prepare(struct executor *executor, const struct nest_launch *launch)
+{
+    for (int i = 0; i < launch->nest.buffer_count; i++)
+        executor->call_buffers[i] = executor_address(executor, launch->buffers[i]);
+    for (int i = 0; i < launch->nest.dim_count; i++)
+        executor->call_dims[i] = executor->dims[launch->dims[i]];
+    size_t scratch_bytes =
+        (launch->function ? nest_scratch_bytes : evaluator_scratch_bytes)(&launch->nest, executor->call_dims);
+    return (struct nest_job){executor, launch, scratch_bytes};
+}
+
+void nest_job_run(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
+                  int64_t column_end)
+{
+    const struct nest_job *job = argument;
+    const struct executor *executor = job->executor;
+    struct nest_call call = {
+        .buffers = executor->call_buffers,
+        .dims = executor->call_dims,
+        .row_begin = row_begin,
+        .row_end = row_end,
+        .column_begin = column_begin,
+        .column_end = column_end,
+        .scratch = executor->scratch.data + (size_t)thread * job->scratch_bytes,
+        .fault = &executor->faults[thread],
+    };
+    if (job->launch->function)
+        job->launch->function(&call);
+    else
+        evaluate_nest(executor->program->target.isa, &job->launch->nest, &call);
+}
+
+bool nest_job_finish(const struct nest_job *job, struct error *error)
+{
+    struct fault found = {0};
+    for (int i = 0; i < job->executor->threads; i++) {
+        if (job->executor->faults[i].raised) {
+            found = job->executor->faults[i];
+            job->executor->faults[i].raised = 0;
+        }
+    }
+    if (!found.raised)
+        return true;
+    fail(error, INGOT_BAD_INPUT,
+         "index %" PRId64 " is out of range for an axis of size %" PRId64 ": expected %" PRId64
+         " to %" PRId64,
+         (int64_t)found.index, (int64_t)found.extent, (int64_t)-found.extent, (int64_t)found.extent - 1);
+    return blame(job->executor, job->launch->sites[found.site], error);
+}
+
+struct split {
+    struct nest_job job;
+    int64_t rows, columns;
+    int64_t task_rows, task_columns, column_tasks;
+};
+
+static void run_task(void *argument, int64_t index, int thread)
+{
+    struct split *split = argument;
+    int64_t row = index / split->column_tasks * split->task_rows;
+    int64_t column = index % split->column_tasks * split->task_columns;
+    nest_job_run(&split->job, thread, row, min_int(row + split->task_rows, split->rows), column,
+                 min_int(column + split->task_columns, split->columns));
+}
+
+static bool run_nest(struct executor *executor, const struct nest_launch *launch, struct error *error)
+{
+    struct split split = {.job = nest_job_prepare(executor, launch)};
+    split.rows = nest_rows(&launch->nest, executor->call_dims);
+    split.columns = nest_columns(&launch->nest, executor->call_dims);
+    if (split.rows <= 0 || split.columns <= 0)
+        return true;
+    double cost = (double)split.rows * (double)split.columns *
+                  (double)nest_inner_positions(&launch->nest, executor->call_dims) * launch->cost;
+    bool shared = executor->threads > 1 && cost >= 2 * LEAST_TASK_COST;
+    if (!region_reserve(&executor->scratch,
+                        split.job.scratch_bytes * (size_t)(shared ? executor->threads : 1), error))
+        return false;
+    if (!shared) {
+        nest_job_run(&split.job, 0, 0, split.rows, 0, split.columns);
+        return nest_job_finish(&split.job, error);
+    }
+    int64_t tasks = (int64_t)executor->threads * TASKS_PER_THREAD;
+    tasks = cost / LEAST_TASK_COST < (double)tasks ? (int64_t)(cost / LEAST_TASK_COST) : tasks;
+    split.task_rows = divide_up(split.rows, tasks);
+    int64_t row_tasks = divide_up(split.rows, split.task_rows);
+    split.task_columns =
+        round_up(divide_up(split.columns, split.rows < tasks ? divide_up(tasks, row_tasks) : 1), COLUMN_STEP);
+    split.column_tasks = divide_up(split.columns, split.task_columns);
+    pool_run(executor->pool, row_tasks * split.column_tasks, run_task, &split);
+    return nest_job_finish(&split.job, error);
+}
+
+bool run_nests(struct executor *executor, const struct step *step, struct error *error)
+{
+    for (int i = 0; i < step->nest_count; i++)
+        if (!run_nest(executor, &step->nests[i], error))
+            return false;
+    return true;
+}

@@ -1,0 +1,26 @@
+// Lays a program's intermediate buffers out in one block, so that those whose lives do not overlap share
+// memory.
+#ifndef INGOT_RUNTIME_WORKSPACE_H
+#define INGOT_RUNTIME_WORKSPACE_H
+
+#include "runtime/program.h"
+
+struct gap {
+    size_t offset, size;
+};
+
+// The caller supplies the arrays, each with room for one item a buffer.
+struct workspace {
+    size_t *offsets;
+    struct gap *gaps;
+    int gap_count;
+    size_t size;
+};
+
+// Rounded up to a cache line. False if the buffer is absurdly large.
+bool buffer_bytes(const struct buffer *buffer, const int64_t *dims, size_t *bytes, struct error *error);
+
+bool workspace_lay_out(struct workspace *workspace, const struct program *program, const int64_t *dims,
+                       struct error *error);
+
+#endif
