@@ -144,5 +144,12 @@ def test_cast_to_powers_of_two(mode, expected):
     assert y.astype(np.float64).tolist() == [*expected, 2.0**-127, 2.0**127]
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+@pytest.mark.parametrize("to", ["INT4", "UINT4", "INT2", "UINT2"])
+def test_cast_to_tiny_integers(to):
+    x = fed(np.arange(-10, 18, 0.5), np.float32)
+    check("Cast", x, opset=25, oracle=specification, to=getattr(TensorProto, to))
+
+
 def test_cast_like():
     assert run("CastLike", X, np.zeros(1, ml_dtypes.bfloat16)).dtype == ml_dtypes.bfloat16

@@ -18,6 +18,7 @@ def parameters(count, *shape):
     return [np.abs(graphs.normal(*shape, seed=seed)) for seed in range(count)]
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in log")
 @pytest.mark.parametrize("op", REDUCTIONS)
 def test_reduce(op):
     check(op, X, opset=11, axes=[-1])
@@ -62,6 +63,11 @@ def test_arg_extremes_break_ties(op, last):
 def test_softmax_axes(op, opset):
     check(op, X, opset=opset)
     check(op, X, opset=opset, axis=0)
+
+
+def test_log_softmax_keeps_a_small_log_probability():
+    y = run("LogSoftmax", fed([[0, -20, -np.inf], [3, 3, -np.inf]], np.float32))
+    np.testing.assert_allclose(y, [[-np.exp(-20), -20, -np.inf], [-np.log(2)] * 2 + [-np.inf]], rtol=1e-5)
 
 
 @pytest.mark.parametrize("op", ["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"])

@@ -44,12 +44,25 @@ static struct value *cast_to_power_of_two(struct lowering *op, struct value *x, 
     return ir_cast(b, ir_select(b, doubles, times(b, result, 2), result), INGOT_FLOAT8_E8M0);
 }
 
+// ONNX leaves the result for a float out of range open. It is 0 here, as in ml_dtypes.
+static struct value *cast_to_tiny_integer(struct builder *b, struct value *x, ingot_type type)
+{
+    double span = 1 << type_bits(type);
+    double least = type_is_signed(type) ? -span / 2 : 0;
+    x = widened(b, x);
+    struct value *above_least = ir_less(b, number_like(b, x, least - 1), x);
+    struct value *inside = ir_and(b, above_least, ir_less(b, x, number_like(b, x, least + span)));
+    return ir_cast(b, ir_select(b, inside, x, number_like(b, x, 0)), type);
+}
+
 static void cast_input(struct lowering *op, ingot_type type)
 {
     struct value *x = input(op, 0);
     bool saturate = attr_int(op, "saturate", 1);
     if (type == INGOT_FLOAT8_E8M0 && x->type != type)
         set_output(op, 0, cast_to_power_of_two(op, x, saturate));
+    else if (type_is_float(x->type) && type_is_integer(type) && type_bits(type) < 8)
+        set_output(op, 0, cast_to_tiny_integer(op->builder, x, type));
     else
         set_output(op, 0, saturate ? saturating_cast(op->builder, x, type) : ir_cast(op->builder, x, type));
 }

@@ -107,11 +107,17 @@ struct value *softmax(struct builder *b, struct value *x, unsigned axes)
     return ir_mul(b, e, reciprocal(b, ir_reduce(b, REDUCE_SUM, e, axes)));
 }
 
+// The maximum's own term, which is 1, stays out of the sum, so that a log-probability near 0 keeps its
+// digits.
 struct value *log_softmax(struct builder *b, struct value *x, unsigned axes)
 {
+    struct value *zero = number_like(b, x, 0);
     struct value *shifted = ir_sub(b, x, ir_reduce(b, REDUCE_MAX, x, axes));
-    return ir_sub(b, shifted,
-                  ir_unary(b, OP_LOG, ir_reduce(b, REDUCE_SUM, ir_unary(b, OP_EXP, shifted), axes)));
+    struct value *is_peak = ir_equal(b, shifted, zero);
+    struct value *peaks = ir_reduce(b, REDUCE_SUM, ir_select(b, is_peak, number_like(b, x, 1), zero), axes);
+    struct value *rest =
+        ir_reduce(b, REDUCE_SUM, ir_select(b, is_peak, zero, ir_unary(b, OP_EXP, shifted)), axes);
+    return ir_sub(b, shifted, ir_unary(b, OP_LOG1P, ir_add(b, plus(b, peaks, -1), rest)));
 }
 
 static void lower_softmax(struct lowering *op)
