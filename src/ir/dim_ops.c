@@ -60,6 +60,8 @@ const struct dim *dim_div(const struct dim *a, const struct dim *b)
     dim_divide_terms(a, b, &quotient, &rest);
     if (dim_is(rest, 0) || (is_natural(rest) && is_below(rest, b)))
         return quotient;
+    if (dim_is_constant(rest) && dim_is_constant(b))
+        return dim_add(quotient, dim_div(rest, b));
 
     const struct dim *factor = common_factor(rest, b);
     if (!dim_is(factor, 1))
@@ -90,6 +92,8 @@ const struct dim *dim_mod(const struct dim *a, const struct dim *b)
     dim_divide_terms(a, b, &quotient, &rest);
     if (dim_is(rest, 0) || (is_natural(rest) && is_below(rest, b)))
         return rest;
+    if (dim_is_constant(rest) && dim_is_constant(b))
+        return dim_mod(rest, b);
 
     const struct dim *factor = common_factor(rest, b);
     if (!dim_is(factor, 1))

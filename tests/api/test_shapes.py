@@ -1,0 +1,149 @@
+"""A model compiles once for all sizes, and again only where it must be specialised."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import graphs
+import ingot
+from graphs import normal
+
+ENCODER = """(int64[batch,length] ids, float[batch,length] mask) => (y) {
+    s = Shape (ids)  n = Gather (s, one)  p = Slice (positions, zero, n, zero)
+    e = Gather (table, ids)  x = Add (e, p)
+    q = MatMul (x, w)  h = Reshape (q, heads)  qt = Transpose <perm=[0,2,1,3]> (h)  kt = Transpose <perm=[0,2,3,1]> (h)
+    scores = MatMul (qt, kt)  m = Unsqueeze (mask, middle)  masked = Add (scores, m)  a = Softmax (masked)
+    c = MatMul (a, qt)  ct = Transpose <perm=[0,2,1,3]> (c)  j = Reshape (ct, joined)
+    o = MatMul (j, w)  r = Add (o, x)  y = LayerNormalization (r, gain) }"""
+
+
+def encoder():
+    lists = {"zero": [0], "one": [1], "heads": [0, 0, 4, 32], "joined": [0, 0, 128], "middle": [1, 2]}
+    return graphs.parse(
+        ENCODER,
+        table=normal(99, 128),
+        positions=normal(200, 128),
+        w=normal(128, 128) / 32,
+        gain=normal(128),
+        **lists,
+    )
+
+
+def tokens(batch, length):
+    return {"ids": np.arange(batch * length).reshape(batch, length) % 99, "mask": normal(batch, length)}
+
+
+def compilations(model):
+    return {
+        key: model.stats[key]
+        for key in ("kernels_compiled", "cache_hits", "specialisations", "compile_seconds")
+    }
+
+
+def test_no_size_compiles_anything():
+    proto = encoder()
+    model = graphs.load(proto)
+    before = compilations(model)
+    for size in [(1, 1), (1, 7), (3, 1), (2, 200), (1, 7)]:
+        graphs.assert_same_outputs(model.run(tokens(*size)), graphs.reference(proto, tokens(*size)))
+    assert model.run(tokens(0, 5))["y"].shape == (0, 5, 128)
+    assert compilations(model) == before
+    assert list(model.outputs[0].shape) == ["batch", "length", 128]
+
+
+def test_a_size_that_the_model_cannot_take_names_the_node_and_the_inputs():
+    model = graphs.load(encoder())
+    with pytest.raises(
+        ingot.Error, match=r"\(Add\): the sizes 201 and 200 do not broadcast.*'ids' \[1, 201\]"
+    ):
+        model.run(tokens(1, 201))
+    assert model.run(tokens(1, 200))["y"].shape == (1, 200, 128)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_the_same_bits_at_any_thread_count(jit):
+    results = [
+        graphs.load(encoder(), threads=threads, jit=jit).run(tokens(3, 150))["y"] for threads in (1, 2, 3)
+    ]
+    assert_array_equal(results[0], results[1])
+    assert_array_equal(results[0], results[2])
+
+
+def test_threads_share_a_model_at_different_sizes():
+    model = graphs.load(encoder(), threads=2)
+    sizes = [(1 + i % 3, 5 + 7 * i) for i in range(24)]
+    expected = [model.run(tokens(*size))["y"] for size in sizes]
+    with ThreadPoolExecutor(4) as threads:
+        for got, wanted in zip(
+            threads.map(lambda size: model.run(tokens(*size))["y"], sizes), expected, strict=True
+        ):
+            assert_array_equal(got, wanted)
+
+
+def test_the_workspace_is_shared_by_lifetimes():
+    nodes = [graphs.node("MatMul", [f"v{i}", "w"], [f"v{i + 1}"]) for i in range(20)]
+    model = graphs.load(
+        graphs.build(nodes, {"v0": (np.float32, ["n", 16])}, ["v20"], {"w": normal(16, 16) / 4})
+    )
+    for n in (100, 10):
+        model.run({"v0": normal(n, 16)})
+        assert model.stats["workspace_bytes"] == 2 * n * 16 * 4
+
+
+def test_a_fed_shape_is_bound_and_not_specialised():
+    model = graphs.load(
+        graphs.parse("(float[n] x, int64[2] s) => (y) { r = Reshape (x, s) y = Softmax (r) }")
+    )
+    for shape, rows in [([2, 6], 2), ([-1, 3], 4), ([0, 1], 12)]:
+        y = model.run({"x": np.zeros(12, np.float32), "s": np.array(shape)})["y"]
+        assert_array_equal(y, np.full((rows, 12 // rows), rows / 12, np.float32))
+    with pytest.raises(ingot.Error, match="12 elements into 10"):
+        model.run({"x": np.zeros(12, np.float32), "s": np.array([5, 2])})
+    assert model.stats["specialisations"] == 0
+
+
+def test_fed_axes_are_specialised_once_each_in_a_bounded_cache():
+    model = graphs.load(
+        graphs.parse("(float[2,2,2,2,2] x, int64[k] axes) => (y) { y = ReduceSum (x, axes) }"), jit=False
+    )
+    x = normal(2, 2, 2, 2, 2)
+    choices = [tuple(i for i in range(5) if bits >> i & 1) for bits in range(1, 32)]
+
+    def specialisations_after(sequence):
+        for axes in sequence:
+            graphs.assert_close(model.run({"x": x, "axes": np.array(axes)})["y"], x.sum(axes, keepdims=True))
+        return model.stats["specialisations"]
+
+    assert specialisations_after(choices[:3] * 3) == 3
+    assert specialisations_after(choices) == 31
+    assert specialisations_after(choices[-5:]) == 31
+    assert specialisations_after(choices[:1]) == 32
+
+
+def test_dims_of_one_name_may_differ_where_the_model_allows():
+    model = graphs.load(graphs.parse("(float[n] a, float[n] b) => (y) { y = Concat <axis=0> (a, b) }"))
+    for sizes in [(2, 2), (2, 3), (5, 1), (4, 4)]:
+        a, b = normal(sizes[0]), normal(sizes[1], seed=1)
+        assert_array_equal(model.run({"a": a, "b": b})["y"], np.concatenate([a, b]))
+    assert model.stats["specialisations"] == 1
+
+
+def test_dims_of_one_name_that_must_agree():
+    model = graphs.load(graphs.parse("(float[n] a, float[n] b) => (y) { y = Add (a, b) }"))
+    with pytest.raises(ingot.Error, match=r"'b': expected shape \[n\] with n = 2 as in input 'a', got \[3\]"):
+        model.run({"a": normal(2), "b": normal(3)})
+
+
+def test_a_large_model_runs_without_its_file_but_cannot_be_specialised(tmp_path):
+    proto = graphs.parse(
+        "(float[n,1200] a, float[n,1200] b) => (y) { c = Concat <axis=0> (a, b) y = MatMul (c, w) }",
+        w=normal(1200, 1200),
+    )
+    path = graphs.save(proto, tmp_path)
+    model, feeds = graphs.load(path), {"a": normal(2, 1200), "b": normal(2, 1200, seed=1)}
+    path.write_bytes(b"gone")
+    graphs.assert_same_outputs(model.run(feeds), graphs.reference(proto, feeds))
+    with pytest.raises(ingot.Error, match="has changed since it was loaded"):
+        model.run({"a": normal(2, 1200), "b": normal(3, 1200)})
