@@ -143,7 +143,7 @@ INGOT_API size_t ingot_output_count(const ingot_model *model);
 INGOT_API const ingot_port *ingot_output(const ingot_model *model, size_t index);
 
 // A JSON object, for ingot_free: kernels, kernels_compiled, cache_hits, backend, backend_reason,
-// workspace_bytes, compile_seconds ({stage: seconds}), threads and instruction_set.
+// workspace_bytes, compile_seconds ({stage: seconds}), threads, instruction_set, and more on compile time.
 INGOT_API ingot_status ingot_model_stats(const ingot_model *model, char **json);
 
 // Describes a model without compiling it, so also one that ingot_load refuses as unsupported: its

@@ -38,8 +38,9 @@ typedef enum ingot_event_role {
 // An event is kept when its level, from 0 to INGOT_MAX_LEVEL, is at most the profiler's.
 enum {
     INGOT_STEP_LEVEL = 0,
-    INGOT_OPERATOR_LEVEL = 1, // operators, kernels and compilation
+    INGOT_OPERATOR_LEVEL = 1, // runs, kernels and compilation
     INGOT_DEFAULT_LEVEL = 4,  // of a profiler, and of an application's events
+    INGOT_TASK_LEVEL = 5,     // each piece of a kernel's work, on the thread that did it
     INGOT_MAX_LEVEL = 255
 };
 

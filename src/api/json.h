@@ -6,8 +6,7 @@
 
 #include <ingot/ingot.h>
 
-// Text from a model as a JSON string. Bytes that are not UTF-8 become '?'.
-json_t *json_text(const char *text);
+#include "report/json_text.h"
 
 // Takes over `value`, which is NULL if memory ran out, and gives its text for ingot_free().
 ingot_status handover_json(json_t *value, char **text);

@@ -10,7 +10,7 @@ struct load {
     ingot_model *model;
     struct model_source source;
     const ingot_options *options;
-    struct arena scratch;
+    struct arena scratch, log_arena;
     bool was_read; // so that a message does not yet name the file
 };
 
@@ -49,12 +49,15 @@ static void build_model(void *argument)
 {
     struct load *load = argument;
     ingot_model *model = load->model;
+    struct stage_log *log = begin_compilation(&load->log_arena, "load");
     model->options = copy_options(&model->arena, load->options);
+    stage_begin(log, "start threads");
     start_pool(model);
+    stage_end(log);
     struct compilation compilation = {.scratch = &load->scratch,
                                       .options = &model->options,
                                       .pool = model->pool,
-                                      .log = stage_log_create(&load->scratch)};
+                                      .log = log};
     stage_begin(compilation.log, "read");
     compilation.onnx = read_source(&load->scratch, load->source, ONNX_BORROW);
     stage_end(compilation.log);
@@ -81,7 +84,7 @@ static void build_model(void *argument)
         model->source = keep_source(&model->arena, load->source, compilation.onnx, !program);
         stage_end(compilation.log);
     }
-    count_compilation(model, program ? &model->main->compiled : NULL, compilation.log, &load->scratch);
+    end_compilation(model, program ? &model->main->compiled : NULL, &compilation, &load->log_arena);
 }
 
 static ingot_status load_model(struct model_source source, const ingot_options *options, ingot_model **model)
@@ -98,6 +101,7 @@ static ingot_status load_model(struct model_source source, const ingot_options *
     struct error error = {0};
     bool built = attempt(build_model, &load, &error);
     arena_free(&load.scratch);
+    arena_free(&load.log_arena);
     if (built) {
         *model = load.model;
         return INGOT_OK;

@@ -7,9 +7,10 @@
 
 #include "api/compile.h"
 #include "api/source.h"
+#include "api/stats.h"
 
 // The variants that a model keeps; the least recently used makes way.
-enum { MAX_VARIANTS = 16, MAX_STAGES = 48 };
+enum { MAX_VARIANTS = 16 };
 
 // Anything that can be fed: the inputs that a run needs, then those with a default.
 struct inlet {
@@ -54,8 +55,7 @@ struct ingot_model {
     struct variant *variants[MAX_VARIANTS]; // the most recently used first
     int kernels, kernels_compiled, cache_hits, specialisations;
     const char *jit_failure;
-    int stage_count;
-    struct stage_row stages[MAX_STAGES];
+    struct compile_times compile_times;
 };
 
 // Fills in the inlets and outputs. `program` is NULL if there is no main one.
@@ -66,11 +66,6 @@ ingot_port declared_port(struct arena *arena, const struct onnx_port *port, cons
 
 // Ties a variant's program to the model's inlets.
 void connect_variant(ingot_model *model, struct variant *variant);
-
-// Adds a compilation to the model's statistics. `compiled` may be NULL. The caller holds the lock or the only
-// reference.
-void count_compilation(ingot_model *model, const struct compiled *compiled, const struct stage_log *log,
-                       struct arena *scratch);
 
 // `feeds` has a tensor for each inlet, of type INGOT_UNDEFINED where none is fed.
 bool variant_fits(const ingot_model *model, const struct variant *variant, const ingot_tensor *feeds,

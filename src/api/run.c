@@ -3,6 +3,7 @@
 
 #include "api/context.h"
 #include "api/status.h"
+#include "trace/trace.h"
 
 static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
 {
@@ -111,6 +112,7 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
 {
     if (special && !switch_variant(context, separate_dims, error))
         return BINDING_REFUSED;
+    ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
     struct executor *executor = special ? context->special : context->main;
     enum binding binding =
         bind_inputs(context, special ? context->variant : context->model->main, executor, error);
@@ -118,6 +120,8 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
         return binding;
     if (!executor_run(executor, provide_output, context, error))
         return BINDING_REFUSED;
+    if (span.begin)
+        executor_trace_run(executor, span);
     atomic_store_explicit(&context->model->workspace_bytes, executor_workspace_bytes(executor),
                           memory_order_relaxed);
     return BINDING_DONE;

@@ -1,51 +1,177 @@
 // A model's statistics.
+#include "api/stats.h"
+
 #include <string.h>
 
 #include "api/json.h"
 #include "api/model.h"
 #include "api/status.h"
 
-static void count_stage(ingot_model *model, struct stage_row row)
+struct stage_log *begin_compilation(struct arena *log_arena, const char *name)
 {
-    for (int i = 0; i < model->stage_count; i++) {
-        if (strcmp(model->stages[i].name, row.name) == 0) {
-            model->stages[i].calls += row.calls;
-            model->stages[i].seconds += row.seconds;
+    struct stage_log *log = stage_log_create(log_arena);
+    stage_begin(log, name);
+    return log;
+}
+
+// Node counts stay those of the first compilation.
+static void count_stage(struct compile_times *times, struct stage_row row)
+{
+    for (int i = 0; i < times->stage_count; i++) {
+        if (strcmp(times->stages[i].name, row.name) == 0) {
+            times->stages[i].calls += row.calls;
+            times->stages[i].seconds += row.seconds;
             return;
         }
     }
-    if (model->stage_count < MAX_STAGES)
-        model->stages[model->stage_count++] = row;
+    if (times->stage_count < MAX_STAGES)
+        times->stages[times->stage_count++] = row;
+    else
+        times->other.seconds += row.seconds;
 }
 
-void count_compilation(ingot_model *model, const struct compiled *compiled, const struct stage_log *log,
-                       struct arena *scratch)
+static void find_kernels(const struct program *program, const char *function_name, struct slow_function *slow)
 {
-    struct stage_row *rows;
-    for (int i = 0, count = stage_rows(log, scratch, &rows); i < count; i++)
-        count_stage(model, rows[i]);
-    if (!compiled)
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        bool calls_it = false;
+        for (int i = 0; i < step->nest_count; i++)
+            calls_it |= step->nests[i].name && strcmp(step->nests[i].name, function_name) == 0;
+        if (calls_it && slow->kernel_count++ < MAX_KERNEL_IDS)
+            slow->kernel_ids[slow->kernel_count - 1] = step->kernel;
+    }
+}
+
+static void rank_function(ingot_model *model, const struct program *program, const char *function_name,
+                          struct slow_function slow)
+{
+    struct compile_times *times = &model->compile_times;
+    int place = times->slow_count;
+    while (place > 0 && times->slowest[place - 1].seconds < slow.seconds)
+        place--;
+    if (place == MAX_SLOW_FUNCTIONS)
         return;
+    find_kernels(program, function_name, &slow);
+    if (!slow.kernel_count)
+        return;
+    const struct trace_kernel *kernel = &program->kernels->kernels[slow.kernel_ids[0]];
+    slow.name = arena_format(&model->arena, "%s", kernel->name);
+    slow.kind = arena_format(&model->arena, "%s", kernel->kind);
+    times->slow_count += times->slow_count < MAX_SLOW_FUNCTIONS;
+    memmove(&times->slowest[place + 1], &times->slowest[place],
+            (size_t)(times->slow_count - 1 - place) * sizeof slow);
+    times->slowest[place] = slow;
+}
+
+// The compiler is timed only as a whole, so its time is shared among the functions by their length.
+static void count_batch(ingot_model *model, const struct program *program, const struct stage_batch *batch)
+{
+    size_t total = 0;
+    for (int i = 0; i < batch->function_count; i++)
+        total += batch->lengths[i];
+    for (int i = 0; i < batch->function_count; i++)
+        rank_function(
+            model, program, batch->functions[i],
+            (struct slow_function){.seconds = batch->seconds * (double)batch->lengths[i] / (double)total,
+                                   .batch_seconds = batch->seconds,
+                                   .source_bytes = batch->lengths[i],
+                                   .batch_functions = batch->function_count});
+    model->compile_times.compiler_runs++;
+}
+
+static void count_kernels(ingot_model *model, const struct compiled *compiled)
+{
     if (!model->main || compiled == &model->main->compiled)
         model->kernels = compiled->program->kernel_count;
     model->kernels_compiled += compiled->jit.compiled;
     model->cache_hits += compiled->jit.cache_hits;
+    model->compile_times.reused += compiled->jit.reused;
+    model->compile_times.generated += compiled->jit.generated;
     if (compiled->jit.failure && !model->jit_failure)
         model->jit_failure = arena_format(&model->arena, "%s", compiled->jit.failure);
 }
 
+void end_compilation(ingot_model *model, const struct compiled *compiled,
+                     const struct compilation *compilation, struct arena *log_arena)
+{
+    struct stage_log *log = compilation->log;
+    stage_begin(log, "free graph");
+    arena_free(compilation->scratch);
+    stage_end(log);
+    stage_end(log);
+
+    struct compile_times *times = &model->compile_times;
+    struct stage_row *rows;
+    int count = stage_rows(log, log_arena, &rows);
+    // The first row is the event that holds the others.
+    times->other =
+        (struct stage_row){"other", times->other.calls + 1, times->other.seconds + rows[0].seconds, -1, -1};
+    for (int i = 1; i < count; i++)
+        count_stage(times, rows[i]);
+    if (!compiled)
+        return;
+    count_kernels(model, compiled);
+    struct stage_batch *batches;
+    count = stage_batches(&(const struct stage_log *){log}, 1, log_arena, &batches);
+    for (int i = 0; i < count; i++)
+        count_batch(model, compiled->program, &batches[i]);
+}
+
+static json_t *node_count(int count)
+{
+    return count < 0 ? json_null() : json_integer(count);
+}
+
+static json_t *describe_slowest(const struct compile_times *times)
+{
+    json_t *functions = json_array();
+    for (const struct slow_function *slow = times->slowest; slow < times->slowest + times->slow_count;
+         slow++) {
+        json_t *ids = json_array();
+        for (int i = 0; i < slow->kernel_count && i < MAX_KERNEL_IDS; i++)
+            json_array_append_new(ids, json_integer(slow->kernel_ids[i]));
+        json_array_append_new(functions,
+                              json_pack("{so si so ss sf sI sf si}", "ids", ids, "kernel_count",
+                                        slow->kernel_count, "name", json_text(slow->name), "kind", slow->kind,
+                                        "estimated_seconds", slow->seconds, "source_bytes",
+                                        (json_int_t)slow->source_bytes, "batch_seconds", slow->batch_seconds,
+                                        "batch_functions", slow->batch_functions));
+    }
+    return functions;
+}
+
+static json_t *describe_times(const struct compile_times *times)
+{
+    json_t *seconds = json_object(), *stages = json_array();
+    double total = 0;
+    for (int i = 0; i <= times->stage_count; i++) {
+        const struct stage_row *row = i < times->stage_count ? &times->stages[i] : &times->other;
+        total += row->seconds;
+        json_object_set_new(seconds, row->name, json_real(row->seconds));
+        json_array_append_new(stages,
+                              json_pack("{ss si sf so so}", "name", row->name, "calls", row->calls, "seconds",
+                                        row->seconds, "nodes_before", node_count(row->nodes_before),
+                                        "nodes_after", node_count(row->nodes_after)));
+    }
+    return json_pack("{so sf so si si si so}", "compile_seconds", seconds, "compile_total_seconds", total,
+                     "compile_stages", stages, "kernels_generated", times->generated, "kernels_reused",
+                     times->reused, "compiler_runs", times->compiler_runs, "slowest_to_compile",
+                     describe_slowest(times));
+}
+
 static json_t *stats_of(const ingot_model *model)
 {
-    json_t *seconds = json_object();
-    for (int i = 0; i < model->stage_count; i++)
-        json_object_set_new(seconds, model->stages[i].name, json_real(model->stages[i].seconds));
     const char *obstacle = model->options.no_jit ? "the evaluator was asked for" : model->jit_failure;
-    return json_pack("{si si si si ss so sI so si ss}", "kernels", model->kernels, "kernels_compiled",
-                     model->kernels_compiled, "cache_hits", model->cache_hits, "specialisations",
-                     model->specialisations, "backend", obstacle ? "evaluator" : "jit", "backend_reason",
-                     json_text(obstacle ? obstacle : "every fused kernel has native code"), "workspace_bytes",
-                     (json_int_t)model->workspace_bytes, "compile_seconds", seconds, "threads",
-                     model->options.threads, "instruction_set", target_host().name);
+    json_t *stats =
+        json_pack("{si si si si ss so sI si ss}", "kernels", model->kernels, "kernels_compiled",
+                  model->kernels_compiled, "cache_hits", model->cache_hits, "specialisations",
+                  model->specialisations, "backend", obstacle ? "evaluator" : "jit", "backend_reason",
+                  json_text(obstacle ? obstacle : "every fused kernel has native code"), "workspace_bytes",
+                  (json_int_t)model->workspace_bytes, "threads", model->options.threads, "instruction_set",
+                  target_host().name);
+    if (json_object_update_new(stats, describe_times(&model->compile_times)) == 0)
+        return stats;
+    json_decref(stats);
+    return NULL;
 }
 
 ingot_status ingot_model_stats(const ingot_model *model, char **json)

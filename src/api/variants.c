@@ -71,7 +71,7 @@ struct specialisation {
     ingot_model *model;
     const ingot_tensor *feeds;
     struct variant *variant;
-    struct arena scratch;
+    struct arena scratch, log_arena;
 };
 
 static struct lower_options options_for(struct specialisation *work)
@@ -133,7 +133,7 @@ static void specialise(void *argument)
                                       .arena = &variant->arena,
                                       .options = &model->options,
                                       .pool = model->pool,
-                                      .log = stage_log_create(&work->scratch)};
+                                      .log = begin_compilation(&work->log_arena, "specialise")};
     stage_begin(compilation.log, "read");
     compilation.onnx = reread_source(&work->scratch, &model->source);
     stage_end(compilation.log);
@@ -147,7 +147,7 @@ static void specialise(void *argument)
     }
     variant->compiled = compile_graph(&compilation, lowered.graph);
     connect_variant(model, variant);
-    count_compilation(model, &variant->compiled, compilation.log, &work->scratch);
+    end_compilation(model, &variant->compiled, &compilation, &work->log_arena);
     model->specialisations++;
 }
 
@@ -162,6 +162,7 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
     work.variant->separate_dims = separate_dims;
     bool built = attempt(specialise, &work, error);
     arena_free(&work.scratch);
+    arena_free(&work.log_arena);
     if (built)
         return work.variant;
     variant_release(work.variant);

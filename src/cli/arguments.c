@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <ingot/profile.h>
+
 #include "command.h"
 #include "constant.h"
 
@@ -24,6 +26,10 @@ enum option_id {
     OPTION_THREADS,
     OPTION_DEVICE,
     OPTION_NO_JIT,
+    OPTION_TIME_PASSES,
+    OPTION_TRACE,
+    OPTION_LEVEL,
+    OPTION_ROWS,
     OPTION_JSON,
 };
 
@@ -35,6 +41,9 @@ static const struct option_row {
     {OPTION_OUTPUT, RESULT_OPTIONS, "output", "DIR", "write each output to DIR/<name>.npy"},
     {OPTION_TOP, RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores"},
     {OPTION_LABELS, RESULT_OPTIONS, "labels", "FILE", "the classes' names, one a line"},
+    {OPTION_TRACE, PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing"},
+    {OPTION_LEVEL, PROFILE_OPTIONS, "level", "N", "keep events up to this level (default: 4; 5 adds tasks)"},
+    {OPTION_ROWS, PROFILE_OPTIONS, "rows", "N", "the most rows of a table, or 0 for all (default: 20)"},
     {OPTION_SECONDS, TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)"},
     {OPTION_RUNS, TIMING_OPTIONS, "runs", "N", "measure this many runs instead"},
     {OPTION_DIM, MODEL_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim"},
@@ -43,6 +52,7 @@ static const struct option_row {
     {OPTION_DEVICE, COMPILE_OPTIONS, "device", "NAME", "where to run (default: cpu)"},
     {OPTION_OPTIMIZE, COMPILE_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off"},
     {OPTION_NO_JIT, COMPILE_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler"},
+    {OPTION_TIME_PASSES, COMPILE_OPTIONS, "time-passes", NULL, "say where the compile time went"},
     {OPTION_JSON, REPORT_OPTIONS, "json", NULL, "print the result as JSON"},
     {OPTION_HELP, REPORT_OPTIONS, "help", NULL, "print this text"},
 };
@@ -137,6 +147,20 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
     case OPTION_NO_JIT:
         load->no_jit = true;
         break;
+    case OPTION_TIME_PASSES:
+        arguments->time_passes = true;
+        break;
+    case OPTION_TRACE:
+        if (!*value)
+            stop(EXIT_BAD_USAGE, "--trace expects a file, but got nothing");
+        arguments->trace = value;
+        break;
+    case OPTION_LEVEL:
+        arguments->level = (int)parse_integer("--level", value, 0, INGOT_MAX_LEVEL);
+        break;
+    case OPTION_ROWS:
+        arguments->rows = (int)parse_integer("--rows", value, 0, INT_MAX) ?: INT_MAX;
+        break;
     case OPTION_JSON:
         arguments->json = true;
         break;
@@ -180,6 +204,7 @@ struct arguments arguments_parse(const struct command *command, int word_count, 
 {
     struct arguments arguments = {
         .load = INGOT_OPTIONS_INIT,
+        .level = INGOT_DEFAULT_LEVEL,
         .dims = allocate((size_t)word_count, sizeof(ingot_dim_size)),
         .constants = allocate((size_t)word_count, sizeof(ingot_named_tensor)),
     };

@@ -11,6 +11,7 @@ enum option_group {
     COMPILE_OPTIONS = 1 << 2,
     RESULT_OPTIONS = 1 << 3,
     TIMING_OPTIONS = 1 << 4,
+    PROFILE_OPTIONS = 1 << 10,
 };
 
 struct arguments {
@@ -20,9 +21,11 @@ struct arguments {
     ingot_options load; // its lists are the two below
     ingot_dim_size *dims;
     ingot_named_tensor *constants;
-    bool json;
+    bool json, time_passes;
     const char *output_folder, *labels;
     int64_t top, runs; // 0 when not given
+    const char *trace;
+    int level, rows;
     double seconds;    // 0 when not given
 };
 

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "compile_time.h"
 #include "seeded.h"
 
 double seconds_now(void)
@@ -136,6 +137,8 @@ struct session session_start(const struct arguments *arguments)
         set_input_files(&session);
         check(run_first(&session));
     }
+    if (arguments->time_passes)
+        report_compile_time(session.model);
     if (!arguments->load.no_jit)
         note_evaluator(&session);
     return session;

@@ -24,7 +24,7 @@ size_t printable_length(const char *text)
     return length <= LONGEST_CHARACTER && iswprint((wint_t)character) ? length : 0;
 }
 
-static void write_safely(FILE *stream, const char *text, bool allow_newlines)
+void write_safely(FILE *stream, const char *text, bool allow_newlines)
 {
     while (*text) {
         size_t length = allow_newlines && *text == '\n' ? 1 : printable_length(text);

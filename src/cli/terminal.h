@@ -4,6 +4,7 @@
 #define INGOT_CLI_TERMINAL_H
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #include <ingot/ingot.h>
 #include <jansson.h>
@@ -18,6 +19,7 @@ void terminal_start(void);
 // The bytes in the character at `text`, or 0 if it is not a printable one.
 size_t printable_length(const char *text);
 
+void write_safely(FILE *stream, const char *text, bool allow_newlines);
 void print(const char *format, ...) PRINTF_LIKE(1);      // on standard output
 void print_line(const char *format, ...) PRINTF_LIKE(1); // the same, and ends the line
 void print_json(const json_t *value);

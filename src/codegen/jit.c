@@ -31,6 +31,7 @@ struct batch {
     struct text source;
     LIST(struct function *) functions;
     LIST(const char *) names;
+    LIST(size_t) lengths; // of the functions' bodies
 };
 
 struct build {
@@ -120,6 +121,7 @@ static struct function **print_functions(struct build *build, const struct jit_i
         }
         arena_free(printing);
     }
+    build->result.generated = build->functions.count;
     build->result.reused = count - build->functions.count;
     return functions;
 }
@@ -159,6 +161,7 @@ static struct batch *share_out(struct build *build, int count)
         add_definition(&least->source, function->name, function->body);
         LIST_PUSH(build->scratch, &least->functions, function);
         LIST_PUSH(build->scratch, &least->names, function->name);
+        LIST_PUSH(build->scratch, &least->lengths, strlen(function->body));
     }
     return batches;
 }
@@ -215,7 +218,7 @@ static void compile_missing(struct build *build, int jobs)
     for (int k = 0; k < count; k++) {
         if (compilations[k].end)
             stage_add_batch(build->log, compilations[k].begin, compilations[k].end, batches[k].names.items,
-                            batches[k].names.count);
+                            batches[k].lengths.items, batches[k].names.count);
     }
     stage_end(build->log);
 

@@ -15,7 +15,8 @@ struct jit_item {
 };
 
 struct jit_result {
-    int compiled, cache_hits; // distinct functions
+    int generated;            // distinct functions
+    int compiled, cache_hits; // of those
     int reused;               // items that share an earlier item's function
     const char *failure;      // why some item has no function, or NULL
 };

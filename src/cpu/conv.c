@@ -96,6 +96,12 @@ const char *conv_format_name(struct conv_format format)
     }
 }
 
+double conv_flops_saved(struct conv_format format)
+{
+    double side = (double)winograd_side(format.variant);
+    return format.algorithm == CONV_WINOGRAD ? 1 - (side + 2) * (side + 2) / (9 * side * side) : 0;
+}
+
 size_t conv_packed_bytes(const struct target *target, const struct conv_shape *shape,
                          struct conv_format format)
 {

@@ -91,6 +91,7 @@ struct conv_format {
 // Chooses by a cost model, from nominal sizes.
 struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal);
 const char *conv_format_name(struct conv_format format); // such as "winograd F(4,3)"
+double conv_flops_saved(struct conv_format format);      // the part of the multiply-adds that it avoids
 
 // Whether the input may have any channel stride, as the first layer's NCHW image does. Otherwise it is 1.
 // Reads only channels, groups and kernel sizes.

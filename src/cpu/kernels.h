@@ -82,6 +82,8 @@ struct pooling_window {
     float *output;
 };
 
+enum { PEAK_COPY_STEP = 64 };
+
 struct kernels {
     void (*multiply)(const struct block *block);
     void (*multiply_thin)(const struct thin_row *row);
@@ -90,6 +92,8 @@ struct kernels {
     const struct depthwise_kernel *depthwise;
     void (*pool_max)(const struct pooling_window *window);
     void (*pool_average)(const struct pooling_window *window);
+    int64_t (*peak_arithmetic)(int64_t rounds, float *data);              // returns the operations done
+    void (*peak_copy)(float *target, const float *source, int64_t count); // a multiple of PEAK_COPY_STEP
 };
 
 const struct kernels *kernels_for(const struct target *target);

@@ -13,6 +13,7 @@
 #include <time.h>
 
 #include "base/types.h"
+#include "trace/trace.h"
 
 enum {
     SPIN_NANOSECONDS = 80000, // about what it costs to sleep and be woken in a virtual machine
@@ -120,8 +121,11 @@ static bool drain(struct crew *crew, int thread)
     int64_t done = 0;
     for (int step = 0; step < crew->size; step++) {
         struct member *owner = &crew->members[(thread + step) % crew->size];
-        for (int64_t task; (task = claim(owner, step == 0)) >= 0; done++)
+        for (int64_t task; (task = claim(owner, step == 0)) >= 0; done++) {
+            ingot_span span = trace_begin(INGOT_TASK_LEVEL);
             crew->task(crew->argument, crew->first_index + task, thread);
+            trace_end(span, "task", INGOT_EVENT_OPERATOR_INNER, INGOT_ROLE_INNER);
+        }
     }
     return done > 0 && atomic_fetch_sub(&crew->unfinished, done) == done;
 }
@@ -157,6 +161,7 @@ static void *work(void *argument)
 {
     struct member *member = argument;
     struct crew *crew = member->crew;
+    pthread_setname_np(pthread_self(), "ingot worker");
     while (!crew->stopping) {
         await_work(member);
         if (drain(crew, (int)(member - crew->members)) && crew->caller_sleeps)
@@ -189,6 +194,8 @@ static void crew_run(struct crew *crew, int64_t first_index, int64_t count, pool
     crew->first_index = first_index;
     atomic_store_explicit(&crew->unfinished, count, memory_order_relaxed);
     int64_t sharers = min_int(crew->size, count);
+    if (ingot_recording(INGOT_OPERATOR_LEVEL))
+        trace_note_threads((int)sharers);
     for (int64_t thread = 0; thread < sharers; thread++) {
         uint64_t begin = count * thread / sharers, end = count * (thread + 1) / sharers;
         crew->members[thread].share = end << 32 | begin;

@@ -2,6 +2,8 @@
 #ifndef INGOT_RUNTIME_EXECUTOR_H
 #define INGOT_RUNTIME_EXECUTOR_H
 
+#include <ingot/profile.h>
+
 #include "base/text.h"
 #include "runtime/program.h"
 
@@ -25,6 +27,9 @@ typedef bool output_provider(void *argument, int index, ingot_tensor *tensor, st
 
 // At sizes that the executor has seen before, it allocates nothing.
 bool executor_run(struct executor *executor, output_provider *provide, void *argument, struct error *error);
+
+// Ends the span, which is being recorded, as the event of the run that has just succeeded.
+void executor_trace_run(const struct executor *executor, ingot_span span);
 
 // Of the last run, or, before any, of a program with no symbols.
 size_t executor_workspace_bytes(const struct executor *executor);

@@ -25,6 +25,9 @@ struct buffer {
     int index; // of its input, its output, or the late slot that it shares with others
     int count, element_bytes;
     const void *data; // of a constant
+    // Of a workspace or late buffer, for the profiler. The name lives as long as the kernel table.
+    const char *profile_name;
+    int first_step, last_step;
 };
 
 // A place in a buffer. The offset counts elements.
@@ -83,7 +86,27 @@ struct check {
     int source;
 };
 
-enum step_kind { STEP_NESTS, STEP_MATMUL, STEP_CONV, STEP_POOL, STEP_LIBRARY, STEP_BIND, STEP_CHECK };
+// An if or a loop, as OP_IF and OP_LOOP describe them. The STEP_RESULTS after it fills its buffers.
+struct control_step {
+    int number; // among the program's
+    int program_count, carried_count, result_count;
+    const struct program *programs[2]; // they share the outermost one's symbols, sources and kernel table
+    const struct operand *operands;    // its inputs; in STEP_RESULTS, its results
+    const int *const *symbols;         // for each axis of each result: the one that takes its size, or NONE
+};
+
+enum step_kind {
+    STEP_NESTS,
+    STEP_MATMUL,
+    STEP_CONV,
+    STEP_POOL,
+    STEP_LIBRARY,
+    STEP_BIND,
+    STEP_CHECK,
+    STEP_IF,
+    STEP_LOOP,
+    STEP_RESULTS
+};
 
 struct step {
     enum step_kind kind;
@@ -101,10 +124,16 @@ struct step {
         struct library_step library;
         struct bind_step bind;
         struct check check;
+        struct control_step control;
     };
 };
 
-// Each of an input's dims is a constant or a symbol.
+static inline int step_program_count(const struct step *step)
+{
+    return step->kind == STEP_IF || step->kind == STEP_LOOP ? step->control.program_count : 0;
+}
+
+// In the outermost program, each of an input's dims is a constant or a symbol.
 struct program_port {
     ingot_port port;
     const int *dims;
@@ -114,7 +143,7 @@ struct program_port {
 struct program {
     struct target target;
     int input_count, output_count, dim_count, symbol_count, check_count;
-    int buffer_count, late_slot_count, step_count, source_count;
+    int buffer_count, late_slot_count, step_count, source_count, control_count;
     const struct program_port *inputs, *outputs;
     const struct dim_entry *dims;
     const struct check *checks; // those that need no late dim

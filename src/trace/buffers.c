@@ -24,6 +24,10 @@ static atomic_int buffer_count;
 static _Atomic uint64_t unbuffered_events;
 
 static _Thread_local struct trace_buffer *own_buffer;
+static _Thread_local struct {
+    uint64_t tick;
+    int threads;
+} last_shared;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -116,7 +120,7 @@ __attribute__((always_inline)) static inline void append(struct trace_record rec
         return;
     }
     struct trace_record *place = (struct trace_record *)(buffer->records + used);
-    record.size = (uint32_t)size;
+    record.size = (uint16_t)size;
     *place = record;
     if (tail_bytes)
         memmove(place + 1, tail, tail_bytes); // GCC expands memcpy to `rep movs`, which is slow to start
@@ -160,7 +164,21 @@ void trace_add_kernel(ingot_span span, const struct trace_kernel *kernel, int64_
 {
     struct trace_record record = end_span(span, NULL, INGOT_EVENT_KERNEL, INGOT_ROLE_ORDINARY, RECORD_KERNEL);
     record.kernel = kernel;
+    record.threads = last_shared.tick >= span.begin ? (uint16_t)last_shared.threads : 1;
     append(record, &(struct kernel_work){flops, bytes}, sizeof(struct kernel_work));
+}
+
+void trace_add_run(ingot_span span, const struct trace_memory *memory)
+{
+    append(end_span(span, "run", INGOT_EVENT_OPERATOR, INGOT_ROLE_ORDINARY,
+                    memory ? RECORD_RUN : RECORD_CONSTANT),
+           memory, memory ? trace_memory_size(memory) : 0);
+}
+
+void trace_note_threads(int threads)
+{
+    last_shared.tick = trace_ticks();
+    last_shared.threads = threads;
 }
 
 void trace_submit(const struct trace_record *record, struct kernel_work work)

@@ -18,10 +18,12 @@ struct trace_kernel trace_kernel_copy(struct arena *arena, const struct trace_ke
     for (int i = 0; i < kernel->node_count; i++) {
         nodes[i].name = copy_text(arena, kernel->nodes[i].name);
         nodes[i].op_type = copy_text(arena, kernel->nodes[i].op_type);
+        nodes[i].share = kernel->nodes[i].share;
     }
     struct trace_kernel copy = *kernel;
     copy.name = copy_text(arena, kernel->name);
     copy.kind = copy_text(arena, kernel->kind);
+    copy.algorithm = copy_text(arena, kernel->algorithm);
     copy.nodes = nodes;
     return copy;
 }
@@ -38,8 +40,7 @@ static void retire(void *table)
         kernel_table_destroy(table);
 }
 
-const struct kernel_table *kernel_table_create(struct arena *owner, const struct trace_kernel *kernels,
-                                               int count)
+struct kernel_table *kernel_table_create(struct arena *owner, const struct trace_kernel *kernels, int count)
 {
     static _Atomic uint64_t tables_made;
     struct kernel_table *table = calloc(1, sizeof *table);

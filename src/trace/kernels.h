@@ -8,13 +8,15 @@
 
 struct trace_node {
     const char *name, *op_type; // as in the ONNX graph
+    double share;               // of the kernel's time; a kernel's shares add up to 1
 };
 
 // A NULL text is copied as "".
 struct trace_kernel {
     int id;
     const char *name; // of its events
-    const char *kind;
+    const char *kind, *algorithm;
+    double flops_saved; // the part of its operators' arithmetic that the algorithm avoids
     const struct trace_node *nodes;
     int node_count;
     uint64_t table; // set by kernel_table_create(): tells one program's kernels from another's
@@ -23,14 +25,13 @@ struct trace_kernel {
 struct kernel_table {
     const struct trace_kernel *kernels;
     int count;
-    struct arena arena;
+    struct arena arena; // also for the names of the program's tensors
     struct kernel_table *next_retired;
 };
 
 // Copies all that `kernels` points to. Events may name the table's kernels until `owner` is freed; a running
 // profiler then keeps the table until it has read them. Only inside attempt().
-const struct kernel_table *kernel_table_create(struct arena *owner, const struct trace_kernel *kernels,
-                                               int count);
+struct kernel_table *kernel_table_create(struct arena *owner, const struct trace_kernel *kernels, int count);
 
 struct trace_kernel trace_kernel_copy(struct arena *arena, const struct trace_kernel *kernel);
 

@@ -12,7 +12,7 @@ struct collector {
     const struct snapshot_source *source;
     struct ingot_profile *profile;
     struct arena scratch;
-    struct map names, kernels;
+    struct map names, kernels, memories;
     double nanoseconds_per_tick;
 };
 
@@ -32,6 +32,23 @@ static const struct trace_kernel *intern_kernel(struct collector *collector,
         struct trace_kernel *copy = NEW(&collector->profile->arena, struct trace_kernel);
         *copy = trace_kernel_copy(&collector->profile->arena, kernel);
         copy->name = intern_name(collector, copy->name, strlen(copy->name));
+        *slot = copy;
+    }
+    return *slot;
+}
+
+// Runs at the same sizes share one copy.
+static const struct trace_memory *intern_memory(struct collector *collector, const void *recorded,
+                                                size_t size)
+{
+    void **slot = map_slot(&collector->scratch, &collector->memories, recorded, size);
+    if (!*slot) {
+        struct trace_memory *copy =
+            memcpy(NEW(&collector->profile->arena, struct trace_memory), recorded, size);
+        copy->peak_kernel = intern_kernel(collector, copy->peak_kernel);
+        for (int i = 0; i < trace_listed_tensors(copy); i++)
+            copy->largest[i].name =
+                intern_name(collector, copy->largest[i].name, strlen(copy->largest[i].name));
         *slot = copy;
     }
     return *slot;
@@ -60,12 +77,15 @@ static struct profile_event read_event(struct collector *collector, const struct
         event.name = event.kernel->name;
         event.flops = work->flops;
         event.bytes = work->bytes;
+        event.threads = record->threads ? record->threads : 1;
     } else if (record->form == RECORD_COPIED) {
         const char *name = (const char *)(record + 1);
         event.name = intern_name(collector, name, strnlen(name, record->size - sizeof *record));
     } else {
         event.name = intern_name(collector, record->name, strlen(record->name));
     }
+    if (record->form == RECORD_RUN)
+        event.memory = intern_memory(collector, record + 1, record->size - sizeof *record);
     return event;
 }
 

@@ -10,11 +10,13 @@ struct profile_event {
     const char *name;                  // equal names in one profile are the same pointer
     const struct trace_kernel *kernel; // or NULL; one pointer for all events of a kernel
     int64_t flops, bytes;              // of this call of the kernel
+    const struct trace_memory *memory; // of a run, or NULL
     int64_t begin, end;                // nanoseconds since the profiler started
     int64_t self;                      // nanoseconds that no child covers
     int parent;                        // the index of an earlier event of the thread, or NO_PARENT
     int depth;
     int level;
+    int threads; // that shared a kernel's work
     ingot_event_type type;
     ingot_event_role role;
 };

@@ -19,6 +19,7 @@ struct stage_call {
 struct batch_call {
     struct trace_record record;
     const char *const *functions;
+    const size_t *lengths;
     int function_count;
 };
 
@@ -93,14 +94,15 @@ void stage_count_nodes(struct stage_log *log, int before, int after)
 }
 
 void stage_add_batch(struct stage_log *log, uint64_t begin, uint64_t end, const char *const *functions,
-                     int count)
+                     const size_t *lengths, int count)
 {
     if (!log)
         return;
     const char **copies = NEW_ARRAY(log->arena, const char *, count);
     for (int i = 0; i < count; i++)
         copies[i] = arena_string(log->arena, functions[i], strlen(functions[i]));
-    struct batch_call batch = {compile_record("compiler batch", INGOT_ROLE_SPECIAL, begin), copies, count};
+    struct batch_call batch = {compile_record("compiler batch", INGOT_ROLE_SPECIAL, begin), copies,
+                               arena_copy(log->arena, lengths, (size_t)count * sizeof *lengths), count};
     finish(log, &batch.record, end);
     LIST_PUSH(log->arena, &log->batches, batch);
 }
@@ -166,7 +168,8 @@ int stage_batches(const struct stage_log *const *logs, int log_count, struct are
         for (int j = 0; logs[i] && j < logs[i]->batches.count; j++) {
             const struct batch_call *call = &logs[i]->batches.items[j];
             double seconds = to_seconds(logs[i], (int64_t)(call->record.end - call->record.begin));
-            LIST_PUSH(arena, &all, (struct stage_batch){seconds, call->functions, call->function_count});
+            LIST_PUSH(arena, &all,
+                      (struct stage_batch){seconds, call->functions, call->lengths, call->function_count});
         }
     }
     if (all.count)

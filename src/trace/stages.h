@@ -18,10 +18,11 @@ void stage_end(struct stage_log *log);
 // Gives the open stage the size of the graph before and after it.
 void stage_count_nodes(struct stage_log *log, int before, int after);
 
-// Notes one run of the C compiler, which overlaps others, with the functions in it. The text is copied.
+// Notes one run of the C compiler, which overlaps others, with the functions in it and the length of each
+// one's source. They are copied.
 uint64_t stage_clock(void);
 void stage_add_batch(struct stage_log *log, uint64_t begin, uint64_t end, const char *const *functions,
-                     int count);
+                     const size_t *lengths, int count);
 
 // A stage's calls together. Seconds leave out the stages inside it, so the rows add up to the total.
 struct stage_row {
@@ -40,7 +41,8 @@ int stage_rows_merged(const struct stage_log *const *logs, int log_count, struct
 
 struct stage_batch {
     double seconds;
-    const char *const *functions; // lives as long as the log
+    const char *const *functions; // these two live as long as the log
+    const size_t *lengths;
     int function_count;
 };
 

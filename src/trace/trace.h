@@ -14,6 +14,7 @@
 enum record_form {
     RECORD_CONSTANT, // `name` is set
     RECORD_COPIED,   // in a buffer, the name follows the record
+    RECORD_RUN,      // `name` is set; in a buffer, the used part of a trace_memory follows the record
     RECORD_KERNEL    // `kernel` is set; in a buffer, a kernel_work follows the record
 };
 
@@ -25,12 +26,40 @@ struct trace_record {
         const struct trace_kernel *kernel;
     };
     uint8_t type, level, role, form;
-    uint32_t size; // in a buffer, with what follows it
+    uint16_t size;    // in a buffer, with what follows it
+    uint16_t threads; // that shared a kernel's work; 0 stands for 1
 };
 
 struct kernel_work {
     int64_t flops, bytes;
 };
+
+enum { MOST_LISTED_TENSORS = 32 };
+
+struct trace_tensor {
+    const char *name;
+    int64_t bytes;
+};
+
+// A run's intermediate tensors at the kernel where they take the most room. The names are a kernel_table's.
+struct trace_memory {
+    int64_t workspace_bytes, peak_bytes;
+    const struct trace_kernel *peak_kernel;
+    int64_t alive_count;
+    struct trace_tensor largest[MOST_LISTED_TENSORS]; // largest first
+};
+
+static inline int64_t trace_listed_tensors(const struct trace_memory *memory)
+{
+    return memory->alive_count < MOST_LISTED_TENSORS ? memory->alive_count : MOST_LISTED_TENSORS;
+}
+
+// The bytes of a trace_memory that are in use.
+static inline size_t trace_memory_size(const struct trace_memory *memory)
+{
+    return offsetof(struct trace_memory, largest) +
+           (size_t)trace_listed_tensors(memory) * sizeof(struct trace_tensor);
+}
 
 // Gives an event that was timed by trace_ticks() to the running profiler, if that wants it.
 // `work` is read only for a kernel.
@@ -39,6 +68,10 @@ void trace_submit(const struct trace_record *record, struct kernel_work work);
 void trace_add(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);
 void trace_add_copy(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);
 void trace_add_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops, int64_t bytes);
+void trace_add_run(ingot_span span, const struct trace_memory *memory); // which may be NULL
+
+// Tells the kernel that is running on this thread that its work is shared among that many.
+void trace_note_threads(int threads);
 
 // `span.begin` is 0 when the event is not wanted: test it to skip work that only the profiler needs.
 static inline ingot_span trace_begin(int level)

@@ -64,10 +64,10 @@ TEST(lists_batches_slowest_first)
     struct stage_log *log = stage_log_create(&arena);
     char name[] = "quick";
     uint64_t begin = stage_clock();
-    stage_add_batch(log, begin, stage_clock(), (const char *[]){name}, 1);
+    stage_add_batch(log, begin, stage_clock(), (const char *[]){name}, (size_t[]){10}, 1);
     name[0] = '\0';
     usleep(2000);
-    stage_add_batch(log, begin, stage_clock(), (const char *[]){"slow", "slower"}, 2);
+    stage_add_batch(log, begin, stage_clock(), (const char *[]){"slow", "slower"}, (size_t[]){20, 30}, 2);
 
     const struct stage_log *logs[] = {log};
     struct stage_batch *batches;

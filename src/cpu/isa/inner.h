@@ -17,6 +17,8 @@ void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile);
 extern const struct depthwise_kernel ISA_NAME(depthwise_kernels)[DEPTHWISE_KERNELS];
 void ISA_NAME(pool_max)(const struct pooling_window *window);
 void ISA_NAME(pool_average)(const struct pooling_window *window);
+int64_t ISA_NAME(peak_arithmetic)(int64_t rounds, float *data);
+void ISA_NAME(peak_copy)(float *target, const float *source, int64_t count);
 
 INLINE vector load_bias(const struct results *results, int64_t column, int64_t count)
 {

@@ -10,4 +10,6 @@ const struct kernels ISA_NAME(kernels) = {
     .depthwise = ISA_NAME(depthwise_kernels),
     .pool_max = ISA_NAME(pool_max),
     .pool_average = ISA_NAME(pool_average),
+    .peak_arithmetic = ISA_NAME(peak_arithmetic),
+    .peak_copy = ISA_NAME(peak_copy),
 };

@@ -33,6 +33,7 @@ const void *plan_constant(struct planner *planner, const struct value *constant)
 static struct buffer describe_buffer(struct planner *planner, const struct value *value)
 {
     struct buffer buffer = {.kind = BUFFER_WORKSPACE,
+                            .profile_name = value->name,
                             .element_bytes = (int)type_size(value->type),
                             .count = plan_dim(planner, shape_count(planner->module, &value->shape))};
     const int *output = map_get(&planner->output_numbers, &value->id, sizeof value->id);

@@ -37,7 +37,7 @@ int kernel_inputs(struct module *module, const struct kernel *kernel, struct val
     return found.count;
 }
 
-static const struct dim *node_flops(struct module *module, const struct node *node)
+const struct dim *node_flops(struct module *module, const struct node *node)
 {
     enum op_class class = op_info(node->op)->class;
     if (class == CLASS_VIEW || class > CLASS_HEAVY || op_info(node->op)->cost == 0)

@@ -14,6 +14,7 @@ struct planner {
     struct module *module;
     const struct graph *graph;
     const struct plan_options *options;
+    struct program *program;
     struct arena *arena;   // the program's
     struct arena *scratch; // the module's
 
@@ -48,7 +49,15 @@ struct operand plan_operand(struct planner *planner, struct value *value, const 
 int plan_lifetimes(struct planner *planner);
 
 int node_source(const struct node *node); // the ONNX node that it chiefly came from, or NONE
+const struct dim *node_flops(struct module *module, const struct node *node);
+const struct kernel_table *plan_profile(struct planner *planner); // once the steps are planned
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);
 void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
+
+// `outer` is the planner of the graph around it, or NULL.
+struct program *plan_graph(const struct graph *graph, const struct plan_options *options,
+                           struct planner *outer);
+void plan_control(struct planner *planner, const struct kernel *kernel); // adds a step of its own
+void plan_results(struct planner *planner, const struct node *node, struct step *step);
 
 #endif

@@ -19,7 +19,8 @@ int node_source(const struct node *node)
 
 static struct check plan_check(struct planner *planner, const struct node *node, bool *late)
 {
-    struct check check = {.message = node->attributes.message, .source = node_source(node)};
+    struct check check = {.message = keep_text(planner, node->attributes.message),
+                          .source = node_source(node)};
     int *places[] = {&check.condition, &check.values[0], &check.values[1]};
     for (int i = 0; i < COUNT_OF(places); i++) {
         *places[i] = i < node->dim_count ? plan_dim(planner, node->dims[i]) : NONE;
@@ -83,6 +84,8 @@ static struct step plan_kernel(struct planner *planner, const struct kernel *ker
 {
     const struct node *root = kernel->root;
     struct step step = {.kind = STEP_NESTS, .kernel = kernel->id, .source = node_source(root)};
+    if (node_graph_count(root))
+        plan_control(planner, kernel);
     for (int i = 0; i < kernel->outputs.count; i++) {
         struct value *value = kernel->outputs.items[i].value;
         const int *number = map_get(&planner->output_numbers, &value->id, sizeof value->id);
@@ -96,6 +99,8 @@ static struct step plan_kernel(struct planner *planner, const struct kernel *ker
         plan_heavy(planner, kernel, &step);
     else if (root->op == OP_LIBRARY)
         plan_library(planner, root, &step);
+    else if (node_graph_count(root))
+        plan_results(planner, root, &step);
     else if (root->op == OP_BIND)
         plan_bind(planner, root, &step);
     else
@@ -137,50 +142,51 @@ static void plan_names(struct planner *planner, struct program *program)
     program->source_count = module->sources.count;
     program->sources = sources;
 
-    program->kernel_count = planner->graph->kernels.count;
-    struct trace_kernel *kernels = NEW_ARRAY(planner->scratch, struct trace_kernel, program->kernel_count);
-    for (int i = 0; i < program->kernel_count; i++) {
-        const struct kernel *kernel = planner->graph->kernels.items[i];
-        int *numbers;
-        int count = kernel_sources(module, kernel, &numbers);
-        struct trace_node *nodes = NEW_ARRAY(planner->scratch, struct trace_node, count);
-        for (int j = 0; j < count; j++)
-            nodes[j] = (struct trace_node){sources[numbers[j]].name, sources[numbers[j]].op};
-        int main = node_source(kernel->heavy ? kernel->heavy : kernel->root);
-        const char *kind = kernel_kind_name(kernel);
-        kernels[i] = (struct trace_kernel){.id = kernel->id,
-                                           .name = main == NONE ? kind : sources[main].name,
-                                           .kind = kind,
-                                           .nodes = nodes,
-                                           .node_count = count};
-    }
-    program->kernels = kernel_table_create(planner->arena, kernels, program->kernel_count);
+    program->kernel_count = module->kernels.count;
+    program->kernels = plan_profile(planner);
 }
 
-struct program *plan_program(const struct graph *graph, const struct plan_options *options)
+// A nested graph shares the names of the one around it, and the weights that have been copied or packed.
+static void inherit(struct planner *planner, const struct planner *outer)
 {
-    stage_begin(options->log, "plan");
+    planner->constants = outer->constants;
+    planner->packed = outer->packed;
+    planner->program->source_count = outer->program->source_count;
+    planner->program->sources = outer->program->sources;
+    planner->program->kernels = outer->program->kernels;
+}
+
+struct program *plan_graph(const struct graph *graph, const struct plan_options *options,
+                           struct planner *outer)
+{
     struct planner planner = {.module = graph->module,
                               .graph = graph,
                               .options = options,
                               .arena = options->arena,
                               .scratch = graph->module->arena,
                               .widest_step = 1};
-    struct program *program = NEW(planner.arena, struct program);
+    struct program *program = planner.program = NEW(planner.arena, struct program);
+    if (outer)
+        inherit(&planner, outer);
+    else
+        plan_names(&planner, program);
     struct program_port *inputs = NEW_ARRAY(planner.arena, struct program_port, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++)
         inputs[i] = plan_port(&planner, &graph->inputs.items[i]);
     for (int i = 0; i < graph->outputs.count; i++)
         *number_slot(&planner, &planner.output_numbers, &graph->outputs.items[i].value->id, sizeof(int)) = i;
     plan_steps(&planner, program);
-    plan_names(&planner, program);
+    if (outer) {
+        outer->constants = planner.constants;
+        outer->packed = planner.packed;
+    }
 
     program->late_slot_count = plan_lifetimes(&planner);
     program->target = graph->module->target;
     program->input_count = graph->inputs.count;
     program->inputs = inputs;
     program->output_count = graph->outputs.count;
-    program->symbol_count = graph->module->dims.symbol_count;
+    program->symbol_count = outer ? 0 : graph->module->dims.symbol_count;
     program->dim_count = planner.dims.count;
     program->dims = KEEP_LIST(&planner, planner.dims);
     program->buffer_count = planner.buffers.count;
@@ -188,6 +194,13 @@ struct program *plan_program(const struct graph *graph, const struct plan_option
     program->step_count = planner.steps.count;
     program->steps = KEEP_LIST(&planner, planner.steps);
     program->widest_step = planner.widest_step;
+    return program;
+}
+
+struct program *plan_program(const struct graph *graph, const struct plan_options *options)
+{
+    stage_begin(options->log, "plan");
+    struct program *program = plan_graph(graph, options, NULL);
     stage_end(options->log);
     return program;
 }

@@ -1,0 +1,18 @@
+// What this machine can do at best. Each figure is measured when it is first asked for, in 10 to 300 ms, and
+// then kept for the life of the process. Any thread may ask.
+#ifndef INGOT_CPU_CEILINGS_H
+#define INGOT_CPU_CEILINGS_H
+
+#include <stdint.h>
+
+// Float32 operations a second, with a multiply-add as two. 0 if the threads could not be had.
+double ceiling_flops(int threads);
+
+// Bytes read and written a second, in a copy whose source and target together have about that size. 0 if the
+// threads or the memory could not be had.
+double ceiling_bandwidth(int threads, int64_t working_set_bytes);
+
+// The size that is measured for a working set: the power of two below it, within limits.
+int64_t ceiling_working_set(int64_t bytes);
+
+#endif

@@ -1,0 +1,104 @@
+// What a profile needs to know about a program's kernels and tensors.
+#include "passes/plan/planner.h"
+
+static int main_source(const struct kernel *kernel)
+{
+    return node_source(kernel->heavy ? kernel->heavy : kernel->root);
+}
+
+static double nominal_flops(const struct dim *flops)
+{
+    return (double)max_int(dim_nominal(flops), 0);
+}
+
+static struct trace_node *node_for(struct map *by_source, int source)
+{
+    return map_get(by_source, &source, sizeof source);
+}
+
+// A kernel's time is shared among its ONNX nodes by their estimated cost at nominal sizes. If it only moves
+// data, all goes to its main node.
+static void describe_nodes(struct planner *planner, const struct kernel *kernel,
+                           struct trace_kernel *described)
+{
+    struct module *module = planner->module;
+    int *sources;
+    int count = kernel_sources(module, kernel, &sources);
+    struct trace_node *nodes = NEW_ARRAY(planner->scratch, struct trace_node, count);
+    struct map by_source = {0};
+    for (int i = 0; i < count; i++) {
+        const struct source *source = &module->sources.items[sources[i]];
+        nodes[i] = (struct trace_node){.name = source->name, .op_type = source->op};
+        *map_slot(planner->scratch, &by_source, &sources[i], sizeof sources[i]) = &nodes[i];
+    }
+    double total = 0;
+    for (int i = 0; i < kernel->nodes.count; i++) {
+        const struct node *node = kernel->nodes.items[i];
+        const struct op_info *info = op_info(node->op);
+        struct trace_node *owner = node_for(&by_source, node_source(node));
+        // An addition takes as long as a multiply-add, which counts as two operations.
+        double cost =
+            nominal_flops(node_flops(module, node)) * (info->class == CLASS_HEAVY ? 1 : 2 * info->cost);
+        if (owner) {
+            owner->share += cost;
+            total += cost;
+        }
+    }
+    for (int i = 0; i < count && total > 0; i++)
+        nodes[i].share /= total;
+    if (count && total == 0)
+        (node_for(&by_source, main_source(kernel)) ?: nodes)->share = 1;
+    described->nodes = nodes;
+    described->node_count = count;
+}
+
+static void describe_conv(struct planner *planner, const struct step *step, struct trace_kernel *described)
+{
+    const struct kernel *kernel = planner->graph->kernels.items[step->kernel];
+    double all = nominal_flops(kernel_flops(planner->module, kernel));
+    double conv = nominal_flops(node_flops(planner->module, kernel->heavy));
+    described->algorithm = conv_format_name(step->heavy.format);
+    described->flops_saved = conv_flops_saved(step->heavy.format) * (all > 0 ? conv / all : 1);
+}
+
+// A tensor that a lowering or a pass made has no name in the ONNX graph, and is called after its kernel.
+static void describe_tensors(struct planner *planner, struct kernel_table *table)
+{
+    for (int i = 0; i < planner->buffers.count; i++) {
+        struct buffer *buffer = &planner->buffers.items[i];
+        const char *name = buffer->profile_name;
+        buffer->profile_name = NULL;
+        if (buffer->kind != BUFFER_WORKSPACE && buffer->kind != BUFFER_LATE)
+            continue;
+        buffer->first_step = planner->lifetimes.items[i].first;
+        buffer->last_step = planner->lifetimes.items[i].last;
+        int kernel = planner->steps.items[buffer->first_step].kernel;
+        buffer->profile_name = name || kernel == NONE
+                                   ? arena_format(&table->arena, "%s", name ? name : "")
+                                   : arena_format(&table->arena, "(made by %s)", table->kernels[kernel].name);
+    }
+}
+
+const struct kernel_table *plan_profile(struct planner *planner)
+{
+    int count = planner->graph->kernels.count;
+    struct trace_kernel *described = NEW_ARRAY(planner->scratch, struct trace_kernel, count);
+    for (int i = 0; i < count; i++) {
+        const struct kernel *kernel = planner->graph->kernels.items[i];
+        int source = main_source(kernel);
+        const char *kind = kernel_kind_name(kernel);
+        described[i] =
+            (struct trace_kernel){.id = kernel->id,
+                                  .name = source == NONE ? kind : planner->module->sources.items[source].name,
+                                  .kind = kind};
+        describe_nodes(planner, kernel, &described[i]);
+    }
+    for (int i = 0; i < planner->steps.count; i++) {
+        const struct step *step = &planner->steps.items[i];
+        if (step->kind == STEP_CONV)
+            describe_conv(planner, step, &described[step->kernel]);
+    }
+    struct kernel_table *table = kernel_table_create(planner->arena, described, count);
+    describe_tensors(planner, table);
+    return table;
+}
