@@ -34,10 +34,16 @@ struct amount {
 // The element at the sum of each loop's position times its stride, plus the instruction's offset operand.
 // Buffers are aligned to their elements and no more. A store's buffer may be loaded from at the same element
 // earlier in the same stage; there is no other overlap.
+//
+// `stream` is a hint that the data should not stay in the cache. It never changes a result.
+//   constant 0                   never, whatever `dim` is, so an access that leaves it out is kept
+//   constant 1, dim NO_OPERAND   always
+//   constant 1, dim i            when call->dims[i] is not 0
 struct access {
     int buffer;
     ingot_type type;
     const struct amount *strides; // one for each loop; 0 for the inner loops in a stage that runs once
+    struct amount stream;
 };
 
 enum instruction_kind {
