@@ -42,7 +42,7 @@ ingot_folder(onnx ingot_ir)
 ingot_folder(io ingot_onnx)
 ingot_folder(passes ingot_ir)
 ingot_folder(codegen ingot_runtime PkgConfig::XXHASH ${CMAKE_DL_LIBS})
-ingot_folder(report ingot_onnx PkgConfig::JANSSON)
+ingot_folder(report ingot_onnx ingot_passes PkgConfig::JANSSON)
 ingot_folder(api ingot_io ingot_passes ingot_codegen ingot_report)
 
 include(cmake/codegen.cmake OPTIONAL)

@@ -33,12 +33,20 @@ struct lower_need {
     const char *node, *reason;
 };
 
+// An output of a node that was lowered, in any graph or function.
+struct lowered_tensor {
+    const struct onnx_node *node;
+    const char *name; // the very pointer that the node holds
+    const struct value *value;
+};
+
 struct lowered {
     // NULL if there are unsupported nodes or needs. Its inputs are the model's, in order, less those that are
     // constants. Each of their dims is a constant or a symbol alone.
     struct graph *graph;
     LIST(struct unsupported_node) unsupported; // all of them
     LIST(struct lower_need) needs;
+    LIST(struct lowered_tensor) tensors; // each after those that it is made from; also when there is no graph
 };
 
 // Abandons if the model is invalid or an option does not fit it, naming the node or the option.

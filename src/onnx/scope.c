@@ -265,6 +265,9 @@ static void lower_step(struct scope *scope, const struct step *step)
         struct binding *binding = define(scope, node->outputs.items[i]);
         binding->blocked = !done;
         binding->value = done ? op->outputs[i] : NULL;
+        if (done)
+            LIST_PUSH(op->arena, &translation->result.tensors,
+                      {node, node->outputs.items[i], op->outputs[i]});
         if (done && !binding->value->name && !scope->function)
             binding->value->name = node->outputs.items[i];
     }
