@@ -35,3 +35,11 @@ __all__ = [
 for _name in __all__:
     if isinstance(_class := globals()[_name], type):
         _class.__module__ = __name__  # so that tracebacks and pickles use the public name
+
+
+def __getattr__(name: str) -> object:
+    if name == "backend":  # on first use, because it imports onnx
+        import ingot.backend
+
+        return ingot.backend
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -41,12 +41,22 @@ static void release_pages(void *argument, const void *data, size_t bytes)
         file_release(onnx->files.items[i].bytes, (struct bytes){data, bytes});
 }
 
+typedef LIST(struct nest_launch *) launch_list;
+
+static void list_launches(struct arena *arena, const struct program *program, launch_list *launches)
+{
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        for (int i = 0; i < step->nest_count; i++)
+            LIST_PUSH(arena, launches, &step->nests[i]);
+        for (int i = 0; i < step_program_count(step); i++)
+            list_launches(arena, step->control.programs[i], launches);
+    }
+}
+
 static struct jit_result generate_code(const struct compilation *compilation, struct program *program)
 {
-    LIST(struct nest_launch *) launches = {0};
-    for (int i = 0; i < program->step_count; i++)
-        for (int j = 0; j < program->steps[i].nest_count; j++)
-            LIST_PUSH(compilation->scratch, &launches, &program->steps[i].nests[j]);
+    launch_list launches = {0};
+    list_launches(compilation->scratch, program, &launches);
     struct jit_item *items = NEW_ARRAY(compilation->scratch, struct jit_item, launches.count);
     for (int i = 0; i < launches.count; i++)
         items[i].nest = &launches.items[i]->nest;

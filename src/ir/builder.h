@@ -21,7 +21,7 @@ struct builder {
 
 const struct dim *ir_dim(struct builder *b, int64_t value);
 
-// The message is a string literal with "{}" for each of `x` and `y`, which may be NULL.
+// The message lasts as long as the module, and has "{}" for each of `x` and `y`, which may be NULL.
 void ir_require(struct builder *b, const struct dim *condition, const char *message, const struct dim *x,
                 const struct dim *y);
 // Likewise, and returns the simpler of the two.

@@ -19,6 +19,7 @@ struct graph *graph_create(struct module *module)
     struct graph *graph = NEW(module->arena, struct graph);
     graph->module = module;
     graph->learns = module->graph_count++ == 0;
+    graph->nested = !graph->learns;
     return graph;
 }
 
@@ -68,6 +69,14 @@ int origin_sources(struct module *module, const struct origin *origin, int **sou
     return found.count;
 }
 
+void graph_visit(struct graph *graph, void (*visit)(struct graph *graph))
+{
+    visit(graph);
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < node_graph_count(graph->nodes.items[i]); j++)
+            graph_visit(graph->nodes.items[i]->attributes.control.graphs[j], visit);
+}
+
 void graph_count_uses(struct graph *graph)
 {
     for (int i = 0; i < graph->inputs.count; i++)
@@ -111,6 +120,8 @@ void graph_settle_dims(struct graph *graph)
             node->dims[j] = dim_resolve(node->dims[j]);
         for (int j = 0; j < node->output_count; j++)
             shape_resolve(&node->outputs[j]->shape);
+        for (int j = 0; j < node_graph_count(node); j++)
+            graph_settle_dims(node->attributes.control.graphs[j]);
     }
 }
 

@@ -50,6 +50,12 @@ struct window_attributes {
     enum pooling_kind pooling;
 };
 
+// A loop's body gives the carried values, then the scanned ones, then perhaps whether to go on.
+struct control_attributes {
+    int graph_count, carried_count;
+    struct graph *graphs[2]; // then and else, or the body
+};
+
 struct node {
     int id; // unique in the module, and kept until a pass replaces the node
     enum op op;
@@ -64,6 +70,7 @@ struct node {
             unsigned axes; // a bit for each
         } reduce;
         struct window_attributes window;
+        struct control_attributes control;
         struct {
             const struct library_kernel *kernel;
             const void *parameters;
@@ -88,6 +95,9 @@ struct graph {
     struct module *module;
     struct map checked, bound; // the conditions that it checks, and the values that it binds
     bool learns; // its checks run before all else, so that the equalities among them hold everywhere
+    bool nested; // in an if or a loop
+    struct map captured;           // an outer value's id -> what stands for it here
+    LIST(struct value *) captures; // while it is built: the outer values that its last inputs stand for
     LIST(struct graph_port) inputs, outputs;
     LIST(struct node *) nodes;
     LIST(struct kernel *) kernels; // set by fusion, in the order in which they run
@@ -98,6 +108,7 @@ struct module {
     struct arena *arena;
     struct dim_pool dims;
     LIST(struct source) sources; // the ONNX nodes
+    LIST(struct kernel *) kernels; // of all the graphs, by id
     int graph_count, value_count, node_count, visits;
     struct target target;
     size_t folded_bytes, scratch_bytes;
@@ -112,6 +123,14 @@ const struct origin *origin_create(struct module *module, struct source source);
 const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b);
 // Its source numbers, in rising order. Accepts NULL.
 int origin_sources(struct module *module, const struct origin *origin, int **sources);
+
+static inline int node_graph_count(const struct node *node)
+{
+    return node->op == OP_IF || node->op == OP_LOOP ? node->attributes.control.graph_count : 0;
+}
+
+// Calls `visit` on the graph, and then on those that are left inside it.
+void graph_visit(struct graph *graph, void (*visit)(struct graph *graph));
 
 // Sets every use_count and position.
 void graph_count_uses(struct graph *graph);

@@ -34,7 +34,7 @@ struct register_epilogue {
 };
 
 struct kernel {
-    int id; // its place in the graph's kernels
+    int id; // its place in the module's kernels
     enum kernel_kind kind;
     struct node *root;                  // its last node, at whose position it runs
     LIST(struct node *) nodes;          // in graph order; a view may be in several kernels

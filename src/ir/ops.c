@@ -220,6 +220,8 @@ static const struct op_info table[OP_COUNT] = {
     [OP_LIBRARY] = {"library", CLASS_IRREGULAR, 1, NULL},
     [OP_BIND] = {"bind", CLASS_CONTROL, 0, NULL},
     [OP_CHECK] = {"check", CLASS_CONTROL, 0, NULL},
+    [OP_IF] = {"if", CLASS_CONTROL, 0, NULL},
+    [OP_LOOP] = {"loop", CLASS_CONTROL, 0, NULL},
 };
 
 const struct op_info *op_info(enum op op)

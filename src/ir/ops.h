@@ -31,6 +31,9 @@ enum op {
     OP_LIBRARY, // an irregular kernel of the runtime; dims: its integer arguments
     OP_BIND,    // gives the late symbols in its dims the values of its input's elements
     OP_CHECK,   // dims: a condition, then the values that its message shows
+    // Both end their inputs with their graphs' captures, and bind the late symbols in their dims.
+    OP_IF,   // inputs: condition
+    OP_LOOP, // inputs: trip count, carried...; the body's inputs match, with the iteration's number first
 
     OP_COUNT
 };

@@ -115,6 +115,11 @@ static void print_node(struct text *text, struct module *module, const struct no
     for (int i = 0, count = origin_sources(module, node->origin, &sources); i < count; i++)
         text_add(text, "%s%s", i ? ", " : "  ; ", module->sources.items[sources[i]].name);
     text_add(text, "\n");
+    for (int i = 0; i < node_graph_count(node); i++) {
+        text_add(text, "%s {\n", node->op == OP_LOOP ? "body" : i ? "else" : "then");
+        graph_print(text, node->attributes.control.graphs[i]);
+        text_add(text, "}\n");
+    }
 }
 
 void graph_print(struct text *text, const struct graph *graph)

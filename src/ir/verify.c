@@ -5,7 +5,7 @@ struct verifier {
     const struct graph *graph;
     const char *after;
     const struct node *node;
-    bool *defined; // by value id
+    const struct graph **homes; // by value id: the graph that has defined it
 };
 
 static void expect(const struct verifier *verifier, bool holds, const char *what)
@@ -19,19 +19,19 @@ static void expect(const struct verifier *verifier, bool holds, const char *what
 
 static void verify_use(const struct verifier *verifier, const struct value *value)
 {
-    expect(verifier, value_is_constant(value) || verifier->defined[value->id],
+    expect(verifier, value_is_constant(value) || verifier->homes[value->id] == verifier->graph,
            "a value is read before it is made");
 }
 
 static void verify_definition(const struct verifier *verifier, const struct value *value)
 {
-    expect(verifier, !verifier->defined[value->id], "a value is made twice");
+    expect(verifier, !verifier->homes[value->id], "a value is made twice");
     expect(verifier, value->producer == verifier->node && !value->data, "a value names the wrong producer");
     expect(verifier, type_size(value->type) > 0, "a value has no type");
     for (int i = 0; i < value->shape.rank; i++)
         expect(verifier, !value->shape.dims[i]->varies && value->shape.dims[i]->high >= 0,
                "a shape holds what is no size");
-    verifier->defined[value->id] = true;
+    verifier->homes[value->id] = verifier->graph;
 }
 
 static void verify_operands(const struct verifier *verifier, const struct node *node)
@@ -62,10 +62,29 @@ static void verify_operands(const struct verifier *verifier, const struct node *
     }
 }
 
-void graph_verify(const struct graph *graph, const char *after)
+static void verify_graph(struct verifier verifier);
+
+static void verify_nested(const struct verifier *verifier, const struct node *node)
 {
-    struct verifier verifier = {graph, after, NULL,
-                                NEW_ARRAY(graph->module->arena, bool, graph->module->value_count)};
+    int next = node->op == OP_IF;
+    for (int i = 0; i < node_graph_count(node); i++) {
+        const struct graph *graph = node->attributes.control.graphs[i];
+        expect(verifier,
+               next + graph->inputs.count <= node->input_count && graph->outputs.count >= node->output_count,
+               "a nested graph has the wrong number of ports");
+        verify_graph((struct verifier){graph, verifier->after, NULL, verifier->homes});
+        for (int j = 0; j < graph->inputs.count; j++)
+            expect(verifier, graph->inputs.items[j].value->type == node->inputs[next++]->type,
+                   "a nested graph takes the wrong type");
+        for (int j = 0; j < node->output_count; j++)
+            expect(verifier, graph->outputs.items[j].value->type == node->outputs[j]->type,
+                   "a nested graph gives the wrong type");
+    }
+}
+
+static void verify_graph(struct verifier verifier)
+{
+    const struct graph *graph = verifier.graph;
     for (int i = 0; i < graph->inputs.count; i++)
         verify_definition(&verifier, graph->inputs.items[i].value);
     for (int i = 0; i < graph->nodes.count; i++) {
@@ -75,8 +94,16 @@ void graph_verify(const struct graph *graph, const char *after)
         for (int j = 0; j < node->output_count; j++)
             verify_definition(&verifier, node->outputs[j]);
         verify_operands(&verifier, node);
+        verify_nested(&verifier, node);
     }
     verifier.node = NULL;
     for (int i = 0; i < graph->outputs.count; i++)
         verify_use(&verifier, graph->outputs.items[i].value);
+}
+
+void graph_verify(const struct graph *graph, const char *after)
+{
+    struct module *module = graph->module;
+    verify_graph((struct verifier){graph, after, NULL,
+                                   NEW_ARRAY(module->arena, const struct graph *, module->value_count)});
 }

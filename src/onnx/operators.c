@@ -8,6 +8,7 @@
     X(arithmetic) \
     X(cast) \
     X(constant) \
+    X(control) \
     X(einsum) \
     X(gather) \
     X(matmul) \

@@ -286,7 +286,8 @@ static void finish_group(struct graph *graph, const struct group *group)
         kernel->nodes.items[i] = kernel->nodes.items[j];
         kernel->nodes.items[j] = later;
     }
-    kernel->id = graph->kernels.count;
+    kernel->id = graph->module->kernels.count;
+    LIST_PUSH(graph->module->arena, &graph->module->kernels, kernel);
     LIST_PUSH(graph->module->arena, &graph->kernels, kernel);
 }
 

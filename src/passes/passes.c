@@ -32,7 +32,7 @@ void run_passes(struct graph *graph, const struct pass_options *options)
             continue;
         int before = graph->nodes.count;
         stage_begin(options->log, pass->name);
-        pass->run(graph);
+        graph_visit(graph, pass->run);
         graph_verify(graph, pass->name);
         stage_count_nodes(options->log, before, graph->nodes.count);
         stage_end(options->log);

@@ -28,11 +28,19 @@ static struct value *widen_node(struct builder *b, struct node *node, void *wide
     return NULL;
 }
 
+// What enters and leaves a nested graph is an intermediate too.
+static ingot_type port_type(const struct graph *graph, ingot_type type)
+{
+    return graph->nested && is_half(type) ? INGOT_FLOAT32 : type;
+}
+
 void widen_halves(struct graph *graph)
 {
     ingot_type *types = NEW_ARRAY(graph->module->arena, ingot_type, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++)
-        types[i] = graph->outputs.items[i].value->type;
+        types[i] = port_type(graph, graph->outputs.items[i].value->type);
+    for (int i = 0; i < graph->inputs.count; i++)
+        graph->inputs.items[i].value->type = port_type(graph, graph->inputs.items[i].value->type);
     rewrite_graph(graph, widen_node, &(struct map){0});
     for (int i = 0; i < graph->outputs.count; i++) {
         struct value **output = &graph->outputs.items[i].value;

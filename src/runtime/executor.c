@@ -112,6 +112,7 @@ static void carve_arrays(struct carver *carver, struct executor *executor)
     executor->layout.offsets = carve(carver, program->buffer_count, sizeof *executor->layout.offsets);
     executor->layout.gaps = carve(carver, program->buffer_count, sizeof *executor->layout.gaps);
     executor->late_slots = carve(carver, program->late_slot_count, sizeof *executor->late_slots);
+    executor->controls = carve(carver, program->control_count, sizeof(struct control *));
     executor->faults = carve(carver, executor->threads, sizeof *executor->faults);
     executor->call_buffers = carve(carver, program->widest_step, sizeof *executor->call_buffers);
     executor->call_dims = carve(carver, program->widest_step, sizeof *executor->call_dims);
@@ -119,7 +120,7 @@ static void carve_arrays(struct carver *carver, struct executor *executor)
     executor->call_shapes = carve(carver, program->widest_step, MAX_RANK * sizeof *executor->call_shapes);
 }
 
-struct executor *executor_create(const struct program *program, struct pool *pool)
+static struct executor *allocate(const struct program *program, struct pool *pool)
 {
     struct executor blank = {.program = program, .pool = pool, .threads = pool_threads(pool)};
     struct carver carver = {0};
@@ -131,7 +132,21 @@ struct executor *executor_create(const struct program *program, struct pool *poo
     carve_arrays(&(struct carver){.memory = (char *)executor}, executor);
     for (int i = 0; i < program->buffer_count; i++)
         executor->addresses[i] = (char *)program->buffers[i].data;
-    if (program->symbol_count == 0) {
+    return executor;
+}
+
+struct executor *executor_create_nested(const struct program *program, const struct executor *outer)
+{
+    struct executor *executor = allocate(program, outer->pool);
+    if (executor)
+        executor->symbols = outer->symbols;
+    return executor;
+}
+
+struct executor *executor_create(const struct program *program, struct pool *pool)
+{
+    struct executor *executor = allocate(program, pool);
+    if (executor && program->symbol_count == 0) {
         struct error ignored = {0}; // the first run reports it
         lay_out(executor, &ignored);
         error_clear(&ignored);
@@ -145,6 +160,8 @@ void executor_free(struct executor *executor)
         return;
     for (int i = 0; i < executor->program->late_slot_count; i++)
         free(executor->late_slots[i].data);
+    for (int i = 0; i < executor->program->control_count; i++)
+        control_free(executor->controls[i]);
     free(executor->workspace.data);
     free(executor->scratch.data);
     free(executor);
@@ -155,6 +172,8 @@ size_t executor_workspace_bytes(const struct executor *executor)
     size_t bytes = executor->layout.size;
     for (int i = 0; i < executor->program->late_slot_count; i++)
         bytes += executor->late_slots[i].capacity;
+    for (int i = 0; i < executor->program->control_count; i++)
+        bytes += control_bytes(executor->controls[i]);
     return bytes;
 }
 
@@ -213,6 +232,13 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
         return run_library(executor, step, error);
     case STEP_BIND:
         return run_bind(executor, step, error);
+    case STEP_IF:
+        return run_if(executor, step, error);
+    case STEP_LOOP:
+        return run_loop(executor, step, error);
+    case STEP_RESULTS:
+        place_results(executor, step);
+        return true;
     case STEP_CHECK:
         return passes(executor, &step->check, error);
     default:

@@ -25,7 +25,8 @@ struct executor {
     char **addresses;
     struct workspace layout;
     struct region workspace, scratch, *late_slots;
-    struct fault *faults; // one a thread
+    struct fault *faults;      // one a thread
+    struct control **controls; // for each if and loop, once it has run
 
     // Room for one launch's arguments.
     void **call_buffers;
@@ -61,5 +62,14 @@ bool nest_job_finish(const struct nest_job *job, struct error *error); // report
 bool run_nests(struct executor *executor, const struct step *step, struct error *error);
 bool run_heavy(struct executor *executor, const struct step *step, struct error *error);
 bool run_library(struct executor *executor, const struct step *step, struct error *error);
+
+// For a program inside the outer executor's, whose symbols it shares.
+struct executor *executor_create_nested(const struct program *program, const struct executor *outer);
+
+bool run_if(struct executor *executor, const struct step *step, struct error *error);
+bool run_loop(struct executor *executor, const struct step *step, struct error *error);
+void place_results(struct executor *executor, const struct step *step);
+size_t control_bytes(const struct control *control); // accepts NULL
+void control_free(struct control *control);          // likewise
 
 #endif

@@ -50,7 +50,8 @@ int plan_lifetimes(struct planner *planner);
 
 int node_source(const struct node *node); // the ONNX node that it chiefly came from, or NONE
 const struct dim *node_flops(struct module *module, const struct node *node);
-const struct kernel_table *plan_profile(struct planner *planner); // once the steps are planned
+const struct kernel_table *plan_kernel_table(struct planner *planner); // of all the module's graphs
+void plan_profile(struct planner *planner); // completes it for one graph, once its steps are planned
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);
 void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
 

@@ -143,7 +143,7 @@ static void plan_names(struct planner *planner, struct program *program)
     program->sources = sources;
 
     program->kernel_count = module->kernels.count;
-    program->kernels = plan_profile(planner);
+    program->kernels = plan_kernel_table(planner);
 }
 
 // A nested graph shares the names of the one around it, and the weights that have been copied or packed.
@@ -176,6 +176,7 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
     for (int i = 0; i < graph->outputs.count; i++)
         *number_slot(&planner, &planner.output_numbers, &graph->outputs.items[i].value->id, sizeof(int)) = i;
     plan_steps(&planner, program);
+    plan_profile(&planner);
     if (outer) {
         outer->constants = planner.constants;
         outer->packed = planner.packed;

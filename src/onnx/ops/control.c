@@ -1,0 +1,380 @@
+// If, Loop and Scan.
+#include "ir/control.h"
+
+#include <stdio.h>
+
+#include "onnx/scope.h"
+
+static struct value *capture(struct scope *scope, struct value *outer)
+{
+    return ir_capture(scope->builder, outer);
+}
+
+// Lowers the graph with these inputs, and returns its outputs: NULL where one is not wanted.
+static struct value **lower_graph(struct lowering *op, const struct onnx_graph *graph, struct builder *b,
+                                  struct value *const *inputs, const bool *wanted)
+{
+    struct scope *scope = scope_open(op, graph, b);
+    scope->capture = b == op->builder ? NULL : capture;
+    for (int i = 0; inputs && i < graph->inputs.count; i++)
+        scope_bind(scope, graph->inputs.items[i].name, inputs[i]);
+    const char **names = NEW_ARRAY(op->arena, const char *, graph->outputs.count);
+    for (int i = 0; i < graph->outputs.count; i++)
+        names[i] = wanted[i] ? graph->outputs.items[i].name : "";
+    struct value **values = scope_lower(scope, names, graph->outputs.count);
+    for (int i = 0; i < graph->outputs.count; i++)
+        if (wanted[i] && !values[i])
+            invalid("output %d of graph '%s' has no value", i, graph->name);
+    return values;
+}
+
+static struct value *as_condition(struct builder *b, struct value *x)
+{
+    if (x->type != INGOT_BOOL)
+        invalid("expected a bool for the condition, but found %s", type_name(x->type));
+    ir_require_equal(b, shape_count(b->module, &x->shape), ir_dim(b, 1),
+                     "the condition has {} elements where {} is expected");
+    return ir_reshape(b, x, &(struct shape){0});
+}
+
+// ---- If ----
+
+struct branch {
+    struct lowering *op;
+    const struct onnx_graph *graph;
+    struct builder *builder;
+    struct value **results;
+    const char *failure; // why it cannot run on these shapes, or NULL
+};
+
+static void lower_branch(void *argument)
+{
+    struct branch *branch = argument;
+    branch->results = lower_graph(branch->op, branch->graph, branch->builder, NULL, branch->op->wanted);
+}
+
+static void try_branch(struct branch *branch)
+{
+    struct error error = {0};
+    branch->builder = ir_nested(branch->op->builder);
+    if (attempt(lower_branch, branch, &error))
+        return;
+    if (error.status != INGOT_BAD_MODEL)
+        abandon_with(&error);
+    char reason[REASON_BYTES];
+    snprintf(reason, sizeof reason, "%s", error_message(&error));
+    error_clear(&error);
+    branch->failure = arena_format(branch->op->arena, "the branch that is taken cannot run: %s", reason);
+}
+
+static void inline_branch(struct lowering *op, const struct branch *branch)
+{
+    struct value **results = lower_graph(op, branch->graph, op->builder, NULL, op->wanted);
+    for (int i = 0; i < op->output_count; i++)
+        set_output(op, i, results[i]);
+}
+
+static bool ranks_agree(const struct lowering *op, const struct branch branches[2])
+{
+    for (int i = 0; i < op->output_count; i++)
+        if (op->wanted[i] && branches[0].results[i]->shape.rank != branches[1].results[i]->shape.rank)
+            return false;
+    return true;
+}
+
+static void join_branches(struct lowering *op, struct value *condition, const struct branch branches[2])
+{
+    for (int i = 0; i < op->output_count; i++)
+        for (int j = 0; j < 2 && op->wanted[i]; j++)
+            ir_output(branches[j].builder, branches[j].graph->outputs.items[i].name, branches[j].results[i]);
+    struct graph *graphs[] = {branches[0].builder->graph, branches[1].builder->graph};
+    struct value *const *results = ir_if(op->builder, condition, graphs);
+    for (int i = 0; i < op->output_count; i++)
+        if (op->wanted[i])
+            set_output(op, i, *results++);
+}
+
+static void lower_if(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *condition = as_condition(b, input(op, 0));
+    struct branch branches[] = {{.op = op, .graph = attr_graph(op, "then_branch")},
+                                {.op = op, .graph = attr_graph(op, "else_branch")}};
+    for (int i = 0; i < 2; i++)
+        if (branches[i].graph->outputs.count != op->output_count)
+            invalid("the node has %d outputs, but a branch has %d", op->output_count,
+                    branches[i].graph->outputs.count);
+    const struct dim *const *known = ir_contents(b, condition);
+    if (known && dim_is_constant(known[0])) {
+        inline_branch(op, &branches[dim_is(known[0], 0)]);
+        return;
+    }
+    try_branch(&branches[0]);
+    try_branch(&branches[1]);
+    if (branches[0].failure || branches[1].failure) {
+        int live = branches[0].failure != NULL;
+        const struct dim *is_true = dim_less(ir_dim(b, 0), dim_of(op, condition));
+        ir_require(b, live ? dim_not(is_true) : is_true, branches[!live].failure, NULL, NULL);
+        inline_branch(op, &branches[live]);
+    } else if (ranks_agree(op, branches)) {
+        join_branches(op, condition, branches);
+    } else {
+        bool taken = static_number(op, condition, "its condition, as its branches differ in rank,") != 0;
+        inline_branch(op, &branches[!taken]);
+    }
+}
+
+// ---- What Loop and Scan share ----
+
+struct loop {
+    struct lowering *op;
+    const struct onnx_graph *body;
+    int carried_count;
+    int first_result; // among the body's outputs
+    bool *wanted;     // for each of them
+};
+
+static struct loop open_loop(struct lowering *op, int carried_count, int input_count, int first_result)
+{
+    struct loop loop = {op, attr_graph(op, "body"), carried_count, first_result, NULL};
+    int result_count = loop.body->outputs.count - first_result;
+    if (loop.body->inputs.count != input_count)
+        invalid("expected %d inputs in the body, but found %d", input_count, loop.body->inputs.count);
+    if (result_count < carried_count || result_count < op->output_count)
+        invalid("the body has only %d outputs", loop.body->outputs.count);
+    loop.wanted = NEW_ARRAY(op->arena, bool, loop.body->outputs.count);
+    for (int i = 0; i < result_count; i++)
+        loop.wanted[first_result + i] = i < carried_count || wants_output(op, i);
+    return loop;
+}
+
+static int wanted_scans(const struct loop *loop)
+{
+    int count = 0;
+    for (int i = loop->first_result + loop->carried_count; i < loop->body->outputs.count; i++)
+        count += loop->wanted[i];
+    return count;
+}
+
+// Sets the iteration's results to the wanted ones, and returns all of the body's outputs.
+static struct value **lower_body(const struct loop *loop, struct iteration *iteration,
+                                 struct value *const *inputs)
+{
+    struct value **outputs = lower_graph(loop->op, loop->body, iteration->builder, inputs, loop->wanted);
+    for (int i = loop->first_result, count = 0; i < loop->body->outputs.count; i++)
+        if (loop->wanted[i])
+            iteration->results[count++] = outputs[i];
+    return outputs;
+}
+
+static void set_results(const struct loop *loop, struct value *const *results)
+{
+    for (int i = 0; i < loop->op->output_count; i++)
+        if (loop->wanted[loop->first_result + i])
+            set_output(loop->op, i, *results++);
+}
+
+// ---- Loop ----
+
+static void loop_body(struct iteration *iteration, void *argument)
+{
+    const struct loop *loop = argument;
+    struct builder *b = iteration->builder;
+    struct value **inputs = NEW_ARRAY(loop->op->arena, struct value *, 2 + loop->carried_count);
+    inputs[0] = iteration->number;
+    inputs[1] = ir_integer(b, INGOT_BOOL, 1); // or the body would not run
+    // Some exporters declare these two as lists of one.
+    for (int i = 0; i < 2; i++)
+        inputs[i] = ir_unsqueeze(b, inputs[i], loop->body->inputs.items[i].type.dims.count == 1);
+    for (int i = 0; i < loop->carried_count; i++)
+        inputs[2 + i] = iteration->carried[i];
+    struct value **outputs = lower_body(loop, iteration, inputs);
+    iteration->proceed = loop->wanted[0] ? as_condition(b, outputs[0]) : NULL;
+}
+
+static void lower_loop(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    int carried_count = (int)max_int(op->input_count - 2, 0);
+    struct loop loop = open_loop(op, carried_count, 2 + carried_count, 1);
+    struct value *trip_count = scalar_input(op, 0);
+    struct value *condition = optional_input(op, 1);
+    // With a trip count and no condition, the specification ignores the body's.
+    loop.wanted[0] = condition || !trip_count;
+    trip_count = trip_count ? trip_count : ir_integer(b, INGOT_INT64, INT64_MAX);
+    if (condition)
+        trip_count = ir_select(b, as_condition(b, condition), trip_count, ir_integer(b, INGOT_INT64, 0));
+    struct value **initial = NEW_ARRAY(op->arena, struct value *, carried_count);
+    for (int i = 0; i < carried_count; i++)
+        initial[i] = input(op, 2 + i);
+    struct loop_spec spec = {trip_count, carried_count, wanted_scans(&loop), initial, loop_body, &loop};
+    set_results(&loop, ir_loop(b, &spec));
+}
+
+// ---- Scan ----
+
+struct scan {
+    struct loop loop;
+    int scanned_count;
+    struct ints directions, axes;
+    struct value *const *inputs; // the states, then what is scanned
+    const struct dim *length;
+    struct value *lengths; // before opset 9: one for each of the batch, or NULL
+};
+
+static int64_t item_or_zero(struct ints list, int index)
+{
+    return index < list.count ? list.items[index] : 0;
+}
+
+static int scan_axis(const struct scan *scan, int index)
+{
+    return axis_index(item_or_zero(scan->axes, index),
+                      scan->inputs[scan->loop.carried_count + index]->shape.rank);
+}
+
+static struct value *backwards(struct builder *b, struct value *x, int axis, const struct dim *count)
+{
+    return ir_slice(b, x, axis, dim_plus(count, -1), count, ir_dim(b, -1));
+}
+
+static void scan_body(struct iteration *iteration, void *argument)
+{
+    const struct scan *scan = argument;
+    struct builder *b = iteration->builder;
+    int state_count = scan->loop.carried_count;
+    struct value **inputs = NEW_ARRAY(b->module->arena, struct value *, state_count + scan->scanned_count);
+    for (int i = 0; i < state_count; i++)
+        inputs[i] = iteration->carried[i];
+    // A slice, unlike a gather, is read in place, and asks nothing of an empty axis until it runs.
+    const struct dim *turn = dim_min(ir_bind(b, iteration->number, 0)[0], ir_dim(b, MAX_ELEMENTS));
+    for (int i = 0; i < scan->scanned_count; i++) {
+        struct value *whole = ir_capture(b, scan->inputs[state_count + i]);
+        int axis = scan_axis(scan, i);
+        const struct dim *at =
+            item_or_zero(scan->directions, i) ? dim_sub(dim_plus(scan->length, -1), turn) : turn;
+        if (dim_is(scan->length, 0))
+            whole = ir_pad(b, whole, axis, ir_dim(b, 0), ir_dim(b, 1), ir_number(b, whole->type, 0));
+        at = dim_is(scan->length, 0) ? scan->length : at;
+        inputs[state_count + i] =
+            ir_squeeze(b, ir_slice(b, whole, axis, at, ir_dim(b, 1), ir_dim(b, 1)), 1U << axis);
+    }
+    lower_body(&scan->loop, iteration, inputs);
+}
+
+static const struct dim *common_length(struct builder *b, const struct scan *scan)
+{
+    const struct dim *length = NULL;
+    for (int i = 0; i < scan->scanned_count; i++) {
+        const struct dim *size = scan->inputs[scan->loop.carried_count + i]->shape.dims[scan_axis(scan, i)];
+        length = ir_require_equal(b, length ? length : size, size, "cannot scan {} items together with {}");
+    }
+    return length;
+}
+
+static struct value *const *run_scan(struct builder *b, struct scan *scan)
+{
+    struct loop_spec spec = {ir_dim_scalar(b, scan->length),
+                             scan->loop.carried_count,
+                             wanted_scans(&scan->loop),
+                             scan->inputs,
+                             scan_body,
+                             scan};
+    return ir_loop(b, &spec);
+}
+
+static struct scan open_scan(struct lowering *op, int first_input, const char *directions)
+{
+    int count = op->input_count - first_input;
+    int64_t scanned_count = attr_required_int(op, "num_scan_inputs");
+    if (scanned_count < 1 || scanned_count > count)
+        invalid("expected from 1 to %d in attribute 'num_scan_inputs'", count);
+    for (int i = 0; i < count; i++)
+        input(op, first_input + i);
+    return (struct scan){.loop = open_loop(op, count - (int)scanned_count, count, 0),
+                         .scanned_count = (int)scanned_count,
+                         .directions = attr_ints(op, directions),
+                         .axes = attr_ints(op, "scan_input_axes"),
+                         .inputs = op->inputs + first_input};
+}
+
+static struct value *move_first_axis(struct builder *b, struct value *x, int axis)
+{
+    int order[MAX_RANK];
+    for (int i = 0; i < x->shape.rank; i++)
+        order[i] = i == axis ? 0 : i + (i < axis);
+    return ir_permute(b, x, order);
+}
+
+static void lower_scan(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct scan scan = open_scan(op, 0, "scan_input_directions");
+    scan.length = common_length(b, &scan);
+    set_results(&scan.loop, run_scan(b, &scan));
+    struct ints directions = attr_ints(op, "scan_output_directions");
+    struct ints axes = attr_ints(op, "scan_output_axes");
+    for (int i = 0; i < op->output_count - scan.loop.carried_count; i++) {
+        struct value **y = &op->outputs[scan.loop.carried_count + i];
+        if (*y && item_or_zero(directions, i))
+            *y = backwards(b, *y, 0, (*y)->shape.dims[0]);
+        if (*y)
+            *y = move_first_axis(b, *y, axis_index(item_or_zero(axes, i), (*y)->shape.rank));
+    }
+}
+
+// One of the batch. Its scan outputs are padded with zeros to the full length.
+static void batch_body(struct iteration *iteration, void *argument)
+{
+    struct scan scan = *(const struct scan *)argument;
+    struct builder *b = iteration->builder;
+    int state_count = scan.loop.carried_count;
+    struct value **inputs = NEW_ARRAY(b->module->arena, struct value *, state_count + scan.scanned_count);
+    for (int i = 0; i < state_count + scan.scanned_count; i++)
+        inputs[i] = ir_gather(b, ir_capture(b, scan.inputs[i]), iteration->number, 0);
+    scan.inputs = inputs;
+    const struct dim *full = scan.length = common_length(b, &scan);
+    if (scan.lengths) {
+        scan.length = ir_bind(b, ir_gather(b, ir_capture(b, scan.lengths), iteration->number, 0), 0)[0];
+        ir_require(b, dim_less_equal(scan.length, full), "a sequence length of {} exceeds the {} items",
+                   scan.length, full);
+        scan.length = dim_min(scan.length, full);
+    }
+    // The body's outer names come in through both loops.
+    struct lowering op = *scan.loop.op;
+    op.scope = scope_open(scan.loop.op, NEW(op.arena, struct onnx_graph), b);
+    op.scope->capture = capture;
+    op.builder = b;
+    scan.loop.op = arena_copy(op.arena, &op, sizeof op);
+    struct value *const *results = run_scan(b, &scan);
+    for (int i = 0; i < state_count + wanted_scans(&scan.loop); i++)
+        iteration->results[i] = i < state_count
+                                    ? results[i]
+                                    : ir_pad(b, results[i], 0, ir_dim(b, 0), dim_sub(full, scan.length),
+                                             ir_number(b, results[i]->type, 0));
+}
+
+// In opset 8 everything has a batch axis first, and the scanned axis is the second.
+static void lower_batched_scan(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct scan scan = open_scan(op, 1, "directions");
+    scan.lengths = optional_input(op, 0) ? input_of_rank(op, 0, 1, 1) : NULL;
+    const struct dim *batch = input_of_rank(op, op->input_count - 1, 2, MAX_RANK)->shape.dims[0];
+    for (int i = 1; i < op->input_count; i++)
+        batch = ir_require_equal(b, batch, input_of_rank(op, i, 1, MAX_RANK)->shape.dims[0],
+                                 "the batch sizes {} and {} differ");
+    struct loop_spec spec = {.trip_count = ir_dim_scalar(b, batch),
+                             .scan_count = scan.loop.carried_count + wanted_scans(&scan.loop),
+                             .body = batch_body,
+                             .argument = &scan};
+    set_results(&scan.loop, ir_loop(b, &spec));
+}
+
+static const struct operator_row operators[] = {
+    {STANDARD, "If", 1, NEWEST, lower_if, 0},
+    {STANDARD, "Loop", 1, NEWEST, lower_loop, 0},
+    {STANDARD, "Scan", 8, 8, lower_batched_scan, 0},
+    {STANDARD, "Scan", 9, NEWEST, lower_scan, 0},
+};
+FAMILY(control, operators);

@@ -1,0 +1,118 @@
+"""The onnx package's own tests, through ingot.backend, compiled and with the evaluator.
+
+backend_refusals.txt lists those that Ingot refuses. For a few tests, name them with a regular expression:
+
+    INGOT_BACKEND_TESTS='lstm|gru' pytest tests/onnx/test_backend.py -k evaluator
+"""
+
+import os
+import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test import loader, runner
+
+import ingot
+import ingot.backend
+
+KINDS_ON_DISK = ("simple", "pytorch-converted", "pytorch-operator")  # a release may lack some
+MODES = {"compiled": {}, "evaluator": {"jit": False}}
+
+
+def all_cases():
+    with warnings.catch_warnings(action="ignore"):  # the expected values overflow on purpose
+        cases = list(loader.load_model_tests(kind="node"))
+    for kind in KINDS_ON_DISK:
+        if Path(loader.DATA_DIR, kind).is_dir():
+            cases += loader.load_model_tests(kind=kind)
+    return {case.name: case for case in sorted(cases, key=lambda case: case.name) if not case.url}
+
+
+def read_refusals():
+    """Each line holds a test's name, a word that the refusal must contain, and the reason."""
+    lines = Path(__file__).with_name("backend_refusals.txt").read_text().splitlines()
+    rows = [line.split(maxsplit=2) for line in lines if line and not line.startswith("#")]
+    return {name: word for name, word, _reason in rows}
+
+
+CASES = all_cases()
+REFUSALS = read_refusals()
+CHOSEN = [name for name in CASES if re.search(os.environ.get("INGOT_BACKEND_TESTS", ""), name)]
+
+
+def read_value(path, port):
+    if port.type.HasField("sequence_type"):
+        return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+    if port.type.HasField("optional_type"):
+        return numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
+    return numpy_helper.to_array(onnx.load_tensor(path))
+
+
+def read_values(folder, side, ports):
+    count = len(list(folder.glob(f"{side}_*.pb")))
+    return [read_value(folder / f"{side}_{i}.pb", ports[i]) for i in range(count)]
+
+
+def model_and_data(case):
+    if case.model:
+        return case.model, case.data_sets
+    model = onnx.load(Path(case.model_dir, "model.onnx"))
+    return model, [
+        (read_values(folder, "input", model.graph.input), read_values(folder, "output", model.graph.output))
+        for folder in sorted(Path(case.model_dir).glob("test_data_set*"))
+    ]
+
+
+def plain(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def assert_matches(actual, expected, case):
+    """The package's comparison, but it also counts and shapes the items of a sequence."""
+    if expected is None:
+        assert actual is None
+    elif isinstance(expected, list | tuple):
+        assert isinstance(actual, list | tuple) and len(actual) == len(expected)
+        for got, wanted in zip(actual, expected, strict=True):
+            assert_matches(got, plain(wanted), case)
+    else:
+        runner.Runner.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
+
+
+def run_case(case, options):
+    """Pairs of Ingot's outputs and the expected ones."""
+    model, data_sets = model_and_data(case)
+    prepared = ingot.backend.prepare(model, threads=1, **options)
+    return [(prepared.run([plain(value) for value in inputs]), outputs) for inputs, outputs in data_sets]
+
+
+@pytest.fixture(scope="module")
+def runs(request):
+    """Starts every selected test at once, so that the compiler has all the cores."""
+    selected = [item.callspec.params for item in request.session.items if "runs" in item.fixturenames]
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    yield {
+        (test["name"], test["mode"]): pool.submit(run_case, CASES[test["name"]], MODES[test["mode"]])
+        for test in selected
+    }
+    pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("name", CHOSEN)
+@pytest.mark.parametrize("mode", MODES)
+def test_case(runs, mode, name):
+    run = runs.pop((name, mode))
+    if name in REFUSALS:
+        with pytest.raises(ingot.UnsupportedError, match=re.escape(REFUSALS[name])):
+            run.result()
+        return
+    for actual, expected in run.result():
+        assert_matches(actual, expected, CASES[name])
+
+
+def test_every_refusal_names_a_test():
+    assert set(REFUSALS) <= set(CASES)
