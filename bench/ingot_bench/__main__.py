@@ -1,4 +1,4 @@
-"""The command line: `race`, `check` and `fetch`."""
+"""The command line: `race`, `check`, `models` and `fetch`."""
 
 import argparse
 import sys
@@ -6,14 +6,17 @@ from collections.abc import Collection
 from pathlib import Path
 
 from . import BenchError, inputs, report, store
-from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, WORKLOADS
-from .check import THREAD_COUNTS, check, make_cases
+from .cases import make_cases
+from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, OTHER_WORKLOADS, WORKLOADS
+from .check import MODES, THREAD_COUNTS, check
 from .engines import DEFAULT_ENGINES, ENGINES, Job
 from .race import race, reference_outputs
 
+RACEABLE = WORKLOADS | OTHER_WORKLOADS
+
 
 def race_workload(name: str, options: argparse.Namespace) -> list[report.Row]:
-    workload = WORKLOADS[name]
+    workload = RACEABLE[name]
     model = MODELS[workload.model]
     path = store.fetch(model, options.model_dir)
     signature = inputs.read_signature(path)
@@ -34,7 +37,7 @@ def run_race(options: argparse.Namespace) -> bool:
     if options.json:
         options.json.touch()
     for name in options.models:
-        store.fetch(MODELS[WORKLOADS[name].model], options.model_dir)
+        store.fetch(MODELS[RACEABLE[name].model], options.model_dir)
     rows = [row for name in options.models for row in race_workload(name, options)]
     settings = report.Settings(options.engines, options.batch, options.rounds, options.turn_ms / 1e3)
     print(report.to_markdown(rows, settings))
@@ -43,23 +46,31 @@ def run_race(options: argparse.Namespace) -> bool:
     return not any(entry.failure for row in rows for entry in row.entries.values())
 
 
+def check_model(name: str, photos: list[Path], options: argparse.Namespace) -> bool:
+    model = MODELS[name]
+    try:
+        path = store.fetch(model, options.model_dir)
+        cases = make_cases(model, path, photos)
+    except BenchError as error:
+        print(f"{name:<29} FAILED: {error}", flush=True)
+        return False
+    passed = True
+    for mode, jit in MODES.items():
+        verdict = check(model, path, cases, jit, options.threads)
+        print(f"{name:<29} {mode:<9} {verdict}", flush=True)
+        passed = passed and not verdict.failures
+    return passed
+
+
 def run_check(options: argparse.Namespace) -> bool:
     photos = inputs.list_photos(options.photos) if options.photos else []
     print(
         f"Images: {len(photos)} photos." if photos else "Images: seeded noise, as no --photos DIR was given."
     )
-    print(f"Threads: {', '.join(map(str, THREAD_COUNTS))}.")
-    passed = True
-    for name in options.models:
-        path = store.fetch(MODELS[name], options.model_dir)
-        cases = make_cases(MODELS[name], path, photos)
-        for mode, jit in [("compiled", True), ("no-jit", False)]:
-            verdict = check(path, cases, jit)
-            summary = f"{len(cases)} inputs, relative L2 error at most {verdict.worst_error:.1e}"
-            outcome = "\n    ".join(["FAILED", *verdict.failures]) if verdict.failures else f"ok: {summary}"
-            print(f"{name:<28} {mode:<9} {outcome}", flush=True)
-            passed = passed and not verdict.failures
-    return passed
+    print(f"Threads: {', '.join(map(str, options.threads))}.")
+    failed = [name for name in options.models if not check_model(name, photos, options)]
+    print(f"FAILED: {' '.join(failed)}" if failed else "All passed.")
+    return not failed
 
 
 def run_fetch(options: argparse.Namespace) -> bool:
@@ -74,22 +85,38 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_names(parser: argparse.ArgumentParser, flag: str, known: Collection[str], default: list[str]) -> None:
-    """An option that takes some of the `known` names, or `all`."""
+def add_names(
+    parser: argparse.ArgumentParser,
+    flag: str,
+    known: Collection[str],
+    default: list[str],
+    others: Collection[str] = (),
+) -> None:
+    """An option that takes some of the `known` names and the `others`. `all` stands for the known."""
 
     class Choose(argparse.Action):
         def __call__(self, _: object, options: argparse.Namespace, names: list[str], *__: object) -> None:
-            setattr(options, self.dest, list(known if "all" in names else dict.fromkeys(names)))
+            chosen = (each for name in names for each in (known if name == "all" else [name]))
+            setattr(options, self.dest, list(dict.fromkeys(chosen)))
 
     parser.add_argument(
         flag,
         nargs="+",
         action=Choose,
-        choices=[*known, "all"],
+        choices=[*known, "all", *others],
         default=default,
         metavar="NAME",
-        help=f"from %(choices)s (default: {' '.join(default)})",
+        help=f"from %(choices)s (default: {'all' if default == list(known) else ' '.join(default)})",
     )
+
+
+def add_check_options(parser: argparse.ArgumentParser, models: list[str], threads: list[int]) -> None:
+    parser.set_defaults(run=run_check)
+    add_names(parser, "--models", MODELS, models)
+    parser.add_argument(
+        "--threads", nargs="+", type=positive, default=threads, help=f"default: {' '.join(map(str, threads))}"
+    )
+    parser.add_argument("--photos", type=Path, metavar="DIR", help="photos for the classifiers")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -98,7 +125,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     racing = commands.add_parser("race", help="time Ingot against ONNX Runtime and OpenVINO")
     racing.set_defaults(run=run_race)
-    add_names(racing, "--models", WORKLOADS, DEFAULT_WORKLOADS)
+    add_names(racing, "--models", WORKLOADS, DEFAULT_WORKLOADS, OTHER_WORKLOADS)
     add_names(racing, "--engines", ENGINES, DEFAULT_ENGINES)
     racing.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
     racing.add_argument("--batch", type=positive, default=1, help="default: %(default)s")
@@ -109,15 +136,16 @@ def make_parser() -> argparse.ArgumentParser:
     racing.add_argument("--json", type=Path, metavar="FILE", help="write every figure here too")
 
     checking = commands.add_parser("check", help="compare Ingot's answers with ONNX Runtime's")
-    checking.set_defaults(run=run_check)
-    add_names(checking, "--models", MODELS, DEFAULT_CHECKS)
-    checking.add_argument("--photos", type=Path, metavar="DIR", help="photos for the classifiers")
+    add_check_options(checking, DEFAULT_CHECKS, THREAD_COUNTS)
+
+    surveying = commands.add_parser("models", help="the same for every model, at one thread count")
+    add_check_options(surveying, list(MODELS), [2])
 
     fetching = commands.add_parser("fetch", help="download or export models, and print their paths")
     fetching.set_defaults(run=run_fetch)
     add_names(fetching, "--models", MODELS, DEFAULT_CHECKS)
 
-    for command in (racing, checking, fetching):
+    for command in (racing, checking, surveying, fetching):
         command.add_argument(
             "--model-dir",
             type=Path,

@@ -1,12 +1,17 @@
 """How far one engine's outputs are from another's."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 Tensors = dict[str, np.ndarray]
 
 TOLERANCE = 1e-4
+FLOAT16_TOLERANCE = 1e-2
+# A rounding difference moves some activations to the next of 256 steps, and later layers spread that.
+INT8_TOLERANCE = 1e-2
 
 
 def relative_error(actual: Tensors, expected: Tensors) -> float:
@@ -25,6 +30,34 @@ def _relative_l2(actual: np.ndarray, expected: np.ndarray) -> float:
     if distance == 0:
         return 0.0
     return distance / length if length > 0 and math.isfinite(distance) else math.inf
+
+
+def cosine_distance(actual: Tensors, expected: Tensors) -> float:
+    """One less the cosine similarity of the worst item of a batch; infinite where `relative_error` is."""
+    if math.isinf(relative_error(actual, expected)):
+        return math.inf
+    pairs = (pair for name in expected for pair in zip(actual[name], expected[name], strict=True))
+    return max(1 - float(_direction(first) @ _direction(second)) for first, second in pairs)
+
+
+def _direction(tensor: np.ndarray) -> np.ndarray:
+    vector = tensor.astype(np.float64).ravel()
+    return vector / (np.linalg.norm(vector) or 1)
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    between: Callable[[Tensors, Tensors], float]
+    limit: float
+
+
+# By a model's precision.
+MEASURES = {
+    "float32": Measure("relative L2 error", relative_error, TOLERANCE),
+    "float16": Measure("relative L2 error", relative_error, FLOAT16_TOLERANCE),
+    "int8": Measure("cosine distance", cosine_distance, INT8_TOLERANCE),
+}
 
 
 def same_bits(first: Tensors, second: Tensors) -> bool:

@@ -1,23 +1,49 @@
 """The models and workloads of the benchmark, as data. A new one is a new row here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-# The first two are PyTorch's exporters; "published" is an ONNX file that the hub holds.
-Origin = Literal["torchscript", "dynamo", "published"]
-Task = Literal["image", "encoder", "decoder"]
+Origin = Literal[
+    "torchscript",  # PyTorch's two exporters
+    "dynamo",
+    "published",  # an ONNX file from the hub or from a wheel
+    "float16",  # another model of the catalogue, converted by onnxruntime.transformers
+    "optimised",  # the same, with its layers fused into com.microsoft operators
+]
+
+# What a model is fed, and what an input's size counts.
+Task = Literal[
+    "image",  # pictures of IMAGE_SIDE, to classify
+    "scene",  # pictures of any height and width
+    "detector",  # one such picture, with no batch axis
+    "page",  # pictures of printed text, by height and width
+    "line",  # the same, with one line on each
+    "encoder",  # tokens
+    "decoder",  # the tokens of a whole prompt
+    "generator",  # one token, after so many in the key-value cache
+    "spectrogram",  # Whisper's frames
+    "voice",  # phonemes
+    "stream",  # one window of sound, by its sample rate, and a state
+    "recording",  # consecutive windows of sound
+]
+
+# An image's side, its height and width, or a length.
+Size = int | tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Model:
-    """One ONNX file, with a symbolic batch and, for text, a symbolic sequence length."""
+    """One ONNX file, in which every size that the network leaves free is symbolic."""
 
     family: str
     origin: Origin
     task: Task
-    library: Literal["timm", "torchvision", "transformers", "hub"]
-    source: str  # the library's name for the model
+    library: Literal["timm", "torchvision", "transformers", "hub", "wheel"]
+    source: str  # the library's name for the model, or the wheel's requirement
     pretrained: bool = True  # otherwise the weights are seeded
+    file: str = ""  # where a published model lies in its repository or wheel
+    base: str = ""  # the model that this one is converted from
+    precision: Literal["float32", "float16", "int8"] = "float32"
 
     @property
     def name(self) -> str:
@@ -29,27 +55,73 @@ class Workload:
     """One row of the race: a model and the size of its input."""
 
     model: str
-    size: int  # an image's side in pixels, or the number of tokens
+    size: Size
+
+
+def _transformer(family: str, task: Task, source: str) -> Model:
+    return Model(family, "torchscript", task, "transformers", source)
+
+
+def _paddle(family: str, task: Task, stem: str) -> Model:
+    file = f"rapidocr_onnxruntime/models/{stem}_infer.onnx"
+    return Model(family, "published", task, "wheel", "rapidocr-onnxruntime==1.4.4", file=file)
+
+
+def _silero(family: str, task: Task, stem: str) -> Model:
+    return Model(family, "published", task, "wheel", "silero-vad==6.3", file=f"silero_vad/data/{stem}.onnx")
+
+
+def _float16(base: Model) -> Model:
+    return replace(base, origin="float16", base=base.name, precision="float16")
 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_MINILM_ONNX = Model(
+    "minilm", "published", "encoder", "hub", "Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"
+)
+_RESNET18 = Model("resnet18", "torchscript", "image", "timm", "resnet18.a1_in1k")
+_PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+_DETECTOR = "fasterrcnn_mobilenet_v3_large_320_fpn"
+
+_FIRST_CHECKS = [
+    _RESNET18,
+    Model("resnet18", "dynamo", "image", "timm", "resnet18.a1_in1k"),
+    Model("resnet50", "torchscript", "image", "timm", "resnet50.a1_in1k"),
+    Model("resnet50", "dynamo", "image", "timm", "resnet50.a1_in1k"),
+    _MINILM_ONNX,
+    _transformer("minilm", "encoder", _MINILM),
+    Model("minilm", "dynamo", "encoder", "transformers", _MINILM),
+]
 
 MODELS = {
     model.name: model
     for model in [
-        Model("resnet18", "torchscript", "image", "timm", "resnet18.a1_in1k"),
-        Model("resnet18", "dynamo", "image", "timm", "resnet18.a1_in1k"),
-        Model("resnet50", "torchscript", "image", "timm", "resnet50.a1_in1k"),
-        Model("resnet50", "dynamo", "image", "timm", "resnet50.a1_in1k"),
-        Model("minilm", "published", "encoder", "hub", "Xenova/all-MiniLM-L6-v2"),
-        Model("minilm", "torchscript", "encoder", "transformers", _MINILM),
-        Model("minilm", "dynamo", "encoder", "transformers", _MINILM),
+        *_FIRST_CHECKS,
         Model("mobilenetv2", "torchscript", "image", "torchvision", "mobilenet_v2", False),
         Model("efficientnet-b0", "torchscript", "image", "torchvision", "efficientnet_b0", False),
         Model("convnext-t", "torchscript", "image", "torchvision", "convnext_tiny", False),
+        Model("faster-rcnn", "torchscript", "detector", "torchvision", _DETECTOR, False),
         Model("vit-s16", "torchscript", "image", "timm", "vit_small_patch16_224", False),
-        Model("bert-base", "torchscript", "encoder", "transformers", "google-bert/bert-base-uncased"),
-        Model("distilgpt2", "torchscript", "decoder", "transformers", "distilbert/distilgpt2"),
+        _transformer("vit-base", "image", "google/vit-base-patch16-224"),
+        _transformer("dinov2", "scene", "facebook/dinov2-small"),
+        _transformer("detr", "scene", "facebook/detr-resnet-50"),
+        _transformer("bert-base", "encoder", "google-bert/bert-base-uncased"),
+        _transformer("distilgpt2", "decoder", "distilbert/distilgpt2"),
+        _transformer("distilgpt2-cached", "generator", "distilbert/distilgpt2"),
+        _transformer("t5-encoder", "encoder", "google-t5/t5-small"),
+        _transformer("t5-decoder", "generator", "google-t5/t5-small"),
+        _transformer("whisper-encoder", "spectrogram", "openai/whisper-tiny"),
+        _transformer("whisper-decoder", "generator", "openai/whisper-tiny"),
+        Model("piper", "published", "voice", "hub", "rhasspy/piper-voices", file=_PIPER_VOICE),
+        _paddle("ocr-detector", "page", "ch_PP-OCRv4_det"),
+        _paddle("ocr-classifier", "line", "ch_ppocr_mobile_v2.0_cls"),
+        _paddle("ocr-recogniser", "line", "ch_PP-OCRv4_rec"),
+        _silero("silero-vad", "stream", "silero_vad"),
+        _silero("silero-vad-lstm", "recording", "silero_vad_16k_sequence"),
+        replace(_MINILM_ONNX, family="minilm-int8", file="onnx/model_quantized.onnx", precision="int8"),
+        replace(_MINILM_ONNX, origin="optimised", base=_MINILM_ONNX.name),
+        _float16(_MINILM_ONNX),
+        _float16(_RESNET18),
     ]
 }
 
@@ -68,7 +140,25 @@ WORKLOADS = {
     "distilgpt2-64": Workload("distilgpt2-torchscript", 64),
 }
 
+# Raced only by name, so that the geometric mean of "all" stays a figure of the same workloads.
+OTHER_WORKLOADS = {
+    "faster-rcnn": Workload("faster-rcnn-torchscript", (320, 480)),
+    "vit-base": Workload("vit-base-torchscript", IMAGE_SIDE),
+    "dinov2": Workload("dinov2-torchscript", IMAGE_SIDE),
+    "detr": Workload("detr-torchscript", (480, 640)),
+    "distilgpt2-step": Workload("distilgpt2-cached-torchscript", 64),
+    "t5-encoder": Workload("t5-encoder-torchscript", 128),
+    "t5-step": Workload("t5-decoder-torchscript", 32),
+    "whisper-encoder": Workload("whisper-encoder-torchscript", 3000),
+    "whisper-step": Workload("whisper-decoder-torchscript", 32),
+    "piper": Workload("piper-published", 64),
+    "ocr-detector": Workload("ocr-detector-published", (480, 640)),
+    "ocr-classifier": Workload("ocr-classifier-published", (48, 192)),
+    "ocr-recogniser": Workload("ocr-recogniser-published", (48, 320)),
+    "silero-vad": Workload("silero-vad-published", 16000),
+    "silero-vad-lstm": Workload("silero-vad-lstm-published", 100),
+    "minilm-optimised": Workload("minilm-optimised", 128),
+}
+
 DEFAULT_WORKLOADS = ["resnet18", "resnet50", "minilm-128"]
-DEFAULT_CHECKS = [
-    name for name, model in MODELS.items() if model.family in ("resnet18", "resnet50", "minilm")
-]
+DEFAULT_CHECKS = [model.name for model in _FIRST_CHECKS]

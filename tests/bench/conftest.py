@@ -1,13 +1,8 @@
-"""Makes the benchmark's package importable, and provides a small model for it to run."""
-
-import sys
-from pathlib import Path
+"""A small model for the benchmark to run."""
 
 import numpy as np
 import onnx
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
 
 
 @pytest.fixture

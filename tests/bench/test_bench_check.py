@@ -22,6 +22,7 @@ class StandIn:
         self.stats = {
             "backend": "jit" if jit and fault != "falls back" else "evaluator",
             "backend_reason": "no compiler",
+            "kernels": 2,
             "kernels_compiled": 1,
             "cache_hits": 0,
         }
