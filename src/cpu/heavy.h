@@ -50,6 +50,10 @@ struct matmul {
     struct epilogue epilogue;
 };
 
+// Matrices whose columns are a multiple of this, packed one after another, are the matrix that has them side
+// by side.
+enum { PACKED_COLUMN_STEP = 64 };
+
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n);
 
 // `weights` need not be aligned. Each column is multiplied by its `scale`, unless that is NULL.
@@ -100,7 +104,8 @@ bool conv_takes_any_layout(const struct conv_shape *shape);
 // These two read only channels, groups, and the window's kernel, stride and dilation.
 // `weights` is dense [output channels, input channels / groups, kernel...] and need not be aligned.
 // Each output channel is multiplied by its `scale`, unless that is NULL.
-size_t conv_packed_bytes(const struct target *target, const struct conv_shape *shape, struct conv_format format);
+size_t conv_packed_bytes(const struct target *target, const struct conv_shape *shape,
+                         struct conv_format format);
 void conv_pack(const struct target *target, struct pool *pool, const struct conv_shape *shape,
                struct conv_format format, const void *weights, const float *scale, float *packed);
 
@@ -109,8 +114,8 @@ struct conv {
     struct conv_format format;
     const float *packed;
     struct images input;
-    float *output;         // one row of channels for each pixel of each image
-    const float *residual; // likewise, or NULL
+    float *output;                          // one row of channels for each pixel of each image
+    const float *residual;                  // likewise, or NULL
     int64_t output_stride, residual_stride; // from row to row
     struct epilogue epilogue;
 };

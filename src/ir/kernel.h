@@ -9,6 +9,7 @@ enum kernel_kind {
     KERNEL_MAP,
     KERNEL_ROW,
     KERNEL_HEAVY, // a tuned kernel and its epilogue
+    KERNEL_CHAIN, // other kernels, run block by block
     KERNEL_NODE   // one irregular or control node
 };
 
@@ -40,6 +41,8 @@ struct kernel {
     LIST(struct node *) nodes;          // in graph order; a view may be in several kernels
     LIST(struct kernel_output) outputs; // the root's first
     struct frame frame;
+
+    LIST(struct kernel *) links; // of a chain, in order
 
     struct node *heavy;
     struct register_epilogue registers;

@@ -195,7 +195,10 @@ static void infer_matmul(struct builder *b, struct node *node)
     struct shape *shape = &node->outputs[0]->shape;
     *shape = ir_broadcast_shapes(b, &x, &y);
     shape_append(shape, x.dims[x.rank]);
-    shape_append(shape, y.dims[y.rank + 1]);
+    const struct dim *columns = y.dims[y.rank + 1];
+    for (int i = 3; i < node->input_count; i++)
+        columns = dim_add(columns, node->inputs[i]->shape.dims[1]);
+    shape_append(shape, columns);
 }
 
 static const struct op_info table[OP_COUNT] = {

@@ -24,7 +24,8 @@ enum op {
 
     OP_REDUCE, // keeps the reduced axes, with size 1
 
-    OP_MATMUL, // inputs: a, b, and perhaps a constant scale for each column
+    OP_MATMUL, // inputs: a, b, perhaps a constant scale for each column, and then more constants to go beside
+               // b
     OP_CONV,   // inputs: image, weights, and perhaps a constant scale for each channel; dims: pads
     OP_POOL,   // dims: pads
 

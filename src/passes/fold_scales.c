@@ -2,51 +2,12 @@
 // weights and its bias. The weights are not copied: the node carries the scale, and packing applies it.
 #include <math.h>
 
-#include "ir/index.h"
 #include "ir/kernel.h"
+#include "passes/affine.h"
 #include "passes/rewrite.h"
 #include "runtime/elements.h"
 
 enum { MAX_VIEWS = 4 };
-
-// x * weights + bias, where nothing else reads the product.
-struct affine {
-    const struct node *heavy;
-    struct value *bias; // or NULL
-};
-
-static const struct node *with_constant_weights(const struct value *value)
-{
-    const struct node *node = sole_use_of(value, OP_CONV) ? value->producer : sole_use_of(value, OP_MATMUL);
-    if (!node || !node->inputs[1]->foldable || !value_is_constant(value_base(node->inputs[1])))
-        return NULL;
-    return node->op == OP_CONV || node->inputs[1]->shape.rank == 2 ? node : NULL;
-}
-
-// Whether a constant broadcasts to the heavy op's result along all axes but its columns.
-static bool is_per_column(const struct value *constant, const struct node *heavy)
-{
-    const struct shape *shape = &heavy->outputs[0]->shape;
-    int skipped = shape->rank - constant->shape.rank;
-    bool fits = value_is_constant(constant) && skipped >= 0;
-    for (int i = 0; i < constant->shape.rank && fits; i++) {
-        const struct dim *size = constant->shape.dims[i];
-        fits =
-            dim_is(size, 1) || (skipped + i == heavy_column_axis(heavy) && size == shape->dims[skipped + i]);
-    }
-    return fits;
-}
-
-static struct affine as_affine(const struct value *value)
-{
-    const struct node *add = sole_use_of(value, OP_ADD);
-    for (int i = 0; i < 2 && add; i++) {
-        const struct node *heavy = with_constant_weights(add->inputs[i]);
-        if (heavy && is_per_column(add->inputs[1 - i], heavy))
-            return (struct affine){heavy, add->inputs[1 - i]};
-    }
-    return (struct affine){with_constant_weights(value), NULL};
-}
 
 // A scale far from 1 could take weights out of float32's range where the products are well inside it.
 static bool is_tame(const struct value *scale)

@@ -5,6 +5,7 @@
 // just once, and is also stored there if any other needs it. Otherwise it becomes the root of a new kernel.
 // Strided views and values that cost next to nothing are repeated in every kernel that reads them.
 #include "ir/node.h"
+#include "passes/chains.h"
 #include "passes/epilogues.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -286,8 +287,6 @@ static void finish_group(struct graph *graph, const struct group *group)
         kernel->nodes.items[i] = kernel->nodes.items[j];
         kernel->nodes.items[j] = later;
     }
-    kernel->id = graph->module->kernels.count;
-    LIST_PUSH(graph->module->arena, &graph->module->kernels, kernel);
     LIST_PUSH(graph->module->arena, &graph->kernels, kernel);
 }
 
@@ -307,6 +306,12 @@ static void form_kernels(struct graph *graph, bool enabled)
     for (int i = 0; i < graph->nodes.count; i++)
         if (fuser.groups[i])
             finish_group(graph, fuser.groups[i]);
+    if (enabled)
+        form_chains(graph);
+    for (int i = 0; i < graph->kernels.count; i++) {
+        graph->kernels.items[i]->id = module->kernels.count;
+        LIST_PUSH(module->arena, &module->kernels, graph->kernels.items[i]);
+    }
 }
 
 void fuse(struct graph *graph)

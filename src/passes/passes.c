@@ -19,6 +19,7 @@ static const struct pass {
     {"simplify", simplify, OPTIMIZED},
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},
+    {"merge-matmuls", merge_matmuls, OPTIMIZED},
     {"layout", choose_layouts, ALWAYS},
     {"fuse", fuse, OPTIMIZED},
     {"fuse", keep_apart, PLAIN},

@@ -24,6 +24,7 @@ void simplify(struct graph *graph);
 void move_transposes(struct graph *graph);
 void fold_pads(struct graph *graph);
 void fold_scales(struct graph *graph);
+void merge_matmuls(struct graph *graph);
 
 // Gives values their order in memory, and makes each operand of a heavy or irregular op a view that it can
 // read of a stored value. Afterwards each output is a row-major value of its own.

@@ -35,7 +35,8 @@ static void replace(struct builder *b, const struct node *node, struct value *re
         (!replacement->name || (replacement->producer && replacement->producer->position >= first_new)))
         replacement->name = old->name;
 
-    const struct origin *origin = release_inputs(b->module, node, RELEASE_DEPTH);
+    const struct origin *origin =
+        origin_union(b->module, release_inputs(b->module, node, RELEASE_DEPTH), b->origin);
     for (int i = first_new; i < b->graph->nodes.count; i++)
         b->graph->nodes.items[i]->origin = origin;
     struct node *heir = replacement->producer;

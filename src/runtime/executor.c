@@ -228,6 +228,8 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
     switch (step->kind) {
     case STEP_NESTS:
         return run_nests(executor, step, error);
+    case STEP_CHAIN:
+        return run_chain(executor, step, error);
     case STEP_LIBRARY:
         return run_library(executor, step, error);
     case STEP_BIND:

@@ -34,6 +34,12 @@ struct executor {
     ingot_tensor *call_tensors;
 };
 
+// For an address that may lie outside any object, until an index brings it back.
+static inline void *displaced(const void *address, uintptr_t bytes)
+{
+    return (void *)((uintptr_t)address + bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline void *executor_address(const struct executor *executor, struct place place)
 {
     if (place.buffer == NONE)
@@ -41,8 +47,7 @@ static inline void *executor_address(const struct executor *executor, struct pla
     // The offset of an empty view may lie anywhere.
     uintptr_t bytes = (uintptr_t)executor->dims[place.offset] *
                       (uintptr_t)executor->program->buffers[place.buffer].element_bytes;
-    return (void *)((uintptr_t)executor->addresses[place.buffer] +
-                    bytes); // NOLINT(performance-no-int-to-ptr)
+    return displaced(executor->addresses[place.buffer], bytes);
 }
 
 // Puts the source's name, if there is one, in front of the error. Returns false.
@@ -55,11 +60,15 @@ struct nest_job {
     size_t scratch_bytes; // for each thread, from the start of the executor's scratch
 };
 
+void call_nest(const struct executor *executor, const struct nest_launch *launch,
+               const struct nest_call *call);
 struct nest_job nest_job_prepare(struct executor *executor, const struct nest_launch *launch);
 tile_hook nest_job_run;
 bool nest_job_finish(const struct nest_job *job, struct error *error); // reports a fault
 
 bool run_nests(struct executor *executor, const struct step *step, struct error *error);
+struct matmul matmul_of(const struct executor *executor, const struct heavy_step *step); // with no hook
+bool run_chain(struct executor *executor, const struct step *step, struct error *error);
 bool run_heavy(struct executor *executor, const struct step *step, struct error *error);
 bool run_library(struct executor *executor, const struct step *step, struct error *error);
 

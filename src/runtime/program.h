@@ -17,6 +17,7 @@ enum buffer_kind {
     BUFFER_OUTPUT,
     BUFFER_CONSTANT,
     BUFFER_WORKSPACE,
+    BUFFER_BLOCK, // it passes between the links of a chain, which holds a block of it at a time
     BUFFER_LATE // its size is known only during the run
 };
 
@@ -64,6 +65,12 @@ struct heavy_step {
     enum pooling_kind pooling;
 };
 
+// The step's nests are those of all its links, in order.
+struct chain_step {
+    int link_count;
+    const struct step *links;
+};
+
 struct library_step {
     const struct library_kernel *kernel;
     int input_count, output_count, dim_count;
@@ -100,6 +107,7 @@ enum step_kind {
     STEP_MATMUL,
     STEP_CONV,
     STEP_POOL,
+    STEP_CHAIN,
     STEP_LIBRARY,
     STEP_BIND,
     STEP_CHECK,
@@ -121,6 +129,7 @@ struct step {
     struct nest_launch *nests; // of a map or row, or the one of an epilogue
     union {
         struct heavy_step heavy;
+        struct chain_step chain;
         struct library_step library;
         struct bind_step bind;
         struct check check;

@@ -35,10 +35,8 @@ static struct matrix matrix_of(const struct executor *executor, const struct ope
     return matrix;
 }
 
-static bool run_matmul(const struct launch *launch, struct error *error)
+struct matmul matmul_of(const struct executor *executor, const struct heavy_step *step)
 {
-    const struct executor *executor = launch->executor;
-    const struct heavy_step *step = launch->step;
     const int *sizes = step->result.sizes;
     int rank = step->result.rank;
     struct matmul matmul = {
@@ -51,10 +49,18 @@ static bool run_matmul(const struct launch *launch, struct error *error)
         .packed = step->packed,
         .c = matrix_of(executor, &step->result),
         .residual = matrix_of(executor, &step->residual),
-        .epilogue = launch->epilogue,
+        .epilogue = {.bias = step->bias, .low = step->low, .high = step->high},
     };
     for (int i = 0; i < rank - 2; i++)
         matmul.batch[i] = executor->dims[sizes[i]];
+    return matmul;
+}
+
+static bool run_matmul(const struct launch *launch, struct error *error)
+{
+    const struct executor *executor = launch->executor;
+    struct matmul matmul = matmul_of(executor, launch->step);
+    matmul.epilogue = launch->epilogue;
     struct machine machine;
     if (!reserve_machine(launch, matmul_scratch_bytes(&executor->program->target, &matmul, executor->threads),
                          &machine, error))

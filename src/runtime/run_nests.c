@@ -8,6 +8,15 @@
 // for. Several tasks a thread even out a core that is slow or busy.
 enum { LEAST_TASK_COST = 1 << 16, TASKS_PER_THREAD = 4, COLUMN_STEP = 64 };
 
+void call_nest(const struct executor *executor, const struct nest_launch *launch,
+               const struct nest_call *call)
+{
+    if (launch->function)
+        launch->function(call);
+    else
+        evaluate_nest(executor->program->target.isa, &launch->nest, call);
+}
+
 struct nest_job nest_job_prepare(struct executor *executor, const struct nest_launch *launch)
 {
     for (int i = 0; i < launch->nest.buffer_count; i++)
@@ -34,10 +43,7 @@ void nest_job_run(void *argument, int thread, int64_t row_begin, int64_t row_end
         .scratch = executor->scratch.data + (size_t)thread * job->scratch_bytes,
         .fault = &executor->faults[thread],
     };
-    if (job->launch->function)
-        job->launch->function(&call);
-    else
-        evaluate_nest(executor->program->target.isa, &job->launch->nest, &call);
+    call_nest(executor, job->launch, &call);
 }
 
 bool nest_job_finish(const struct nest_job *job, struct error *error)

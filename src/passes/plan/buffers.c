@@ -88,7 +88,7 @@ int plan_lifetimes(struct planner *planner)
     struct step_buffers *events = NEW_ARRAY(planner->scratch, struct step_buffers, planner->steps.count);
     for (int i = 0; i < planner->buffers.count; i++) {
         enum buffer_kind kind = planner->buffers.items[i].kind;
-        if (kind == BUFFER_INPUT || kind == BUFFER_CONSTANT)
+        if (kind == BUFFER_INPUT || kind == BUFFER_CONSTANT || kind == BUFFER_BLOCK)
             continue;
         LIST_PUSH(planner->scratch, &events[planner->lifetimes.items[i].first].born, i);
         if (kind != BUFFER_OUTPUT)

@@ -6,6 +6,8 @@ const char *kernel_kind_name(const struct kernel *kernel)
 {
     if (kernel->kind == KERNEL_MAP || kernel->kind == KERNEL_ROW)
         return kernel->kind == KERNEL_MAP ? "map" : "row";
+    if (kernel->kind == KERNEL_CHAIN)
+        return "chain";
     const struct node *node = kernel->heavy ? kernel->heavy : kernel->root;
     return node->op == OP_LIBRARY ? node->attributes.library.kernel->name : op_info(node->op)->name;
 }

@@ -34,12 +34,6 @@ static float *start_packing(struct planner *planner, const struct packing *packi
     return memory;
 }
 
-static void end_packing(struct planner *planner, const struct value *weights)
-{
-    plan_done_with(planner, weights);
-    stage_end(planner->options->log);
-}
-
 // Where the weights start, if they are a constant with fixed strides.
 static const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view)
 {
@@ -53,6 +47,32 @@ static const void *constant_weights(struct planner *planner, struct value *weigh
     return (const char *)view->base->data + dim_value(view->offset) * (int64_t)sizeof(float);
 }
 
+// A merged matmul's weights after the first follow its scale.
+static struct value *matrix_part(const struct node *node, int part)
+{
+    return node->inputs[part ? 2 + part : 1];
+}
+
+static void pack_parts(struct planner *planner, const struct node *node, const float *scale, float *memory)
+{
+    const struct target *target = &planner->module->target;
+    for (int part = 0; part < max_int(node->input_count - 2, 1); part++) {
+        struct value *weights = matrix_part(node, part);
+        int rank = weights->shape.rank;
+        int64_t k = dim_value(weights->shape.dims[rank - 2]);
+        int64_t n = dim_value(weights->shape.dims[rank - 1]);
+        struct strided view;
+        const void *data = constant_weights(planner, weights, &view);
+        if (!data)
+            abandon(INGOT_INTERNAL, "a merged matmul's weights are not constant");
+        matmul_pack(target, planner->options->pool, k, n, data, dim_value(view.strides[rank - 2]),
+                    dim_value(view.strides[rank - 1]), scale, memory);
+        plan_done_with(planner, view.base);
+        memory += matmul_packed_bytes(target, k, n) / sizeof *memory;
+        scale = scale ? scale + n : NULL;
+    }
+}
+
 static void pack_matrix(struct planner *planner, const struct node *node, struct heavy_step *step)
 {
     struct value *weights = node->inputs[1];
@@ -63,17 +83,18 @@ static void pack_matrix(struct planner *planner, const struct node *node, struct
         data = dim_is(view.strides[i], 0) ? data : NULL;
     if (!data)
         return;
-    const struct target *target = &planner->module->target;
+    const struct shape *result = &node->outputs[0]->shape;
     int64_t k = dim_value(weights->shape.dims[rank - 2]);
-    int64_t n = dim_value(weights->shape.dims[rank - 1]);
-    int64_t row_stride = dim_value(view.strides[rank - 2]);
-    int64_t column_stride = dim_value(view.strides[rank - 1]);
-    struct packing packing = {data, scale_of(planner, node), {OP_MATMUL, k, n, row_stride, column_stride}};
-    float *memory = start_packing(planner, &packing, matmul_packed_bytes(target, k, n), &step->packed);
+    int64_t n = dim_value(result->dims[result->rank - 1]);
+    struct packing packing = {data,
+                              scale_of(planner, node),
+                              {OP_MATMUL, k, n, dim_value(view.strides[rank - 2]),
+                               dim_value(view.strides[rank - 1]), node->input_count > 3 ? node->id : 0}};
+    float *memory =
+        start_packing(planner, &packing, matmul_packed_bytes(&planner->module->target, k, n), &step->packed);
     if (memory) {
-        matmul_pack(target, planner->options->pool, k, n, data, row_stride, column_stride, packing.scale,
-                    memory);
-        end_packing(planner, view.base);
+        pack_parts(planner, node, packing.scale, memory);
+        stage_end(planner->options->log);
     }
 }
 
@@ -98,7 +119,8 @@ static void pack_filters(struct planner *planner, const struct node *node, struc
         start_packing(planner, &packing, conv_packed_bytes(target, shape, step->format), &step->packed);
     if (memory) {
         conv_pack(target, planner->options->pool, shape, step->format, data, packing.scale, memory);
-        end_packing(planner, view.base);
+        plan_done_with(planner, view.base);
+        stage_end(planner->options->log);
     }
 }
 

@@ -53,6 +53,7 @@ const struct dim *node_flops(struct module *module, const struct node *node);
 const struct kernel_table *plan_kernel_table(struct planner *planner); // of all the module's graphs
 void plan_profile(struct planner *planner); // completes it for one graph, once its steps are planned
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);
+void plan_chain(struct planner *planner, const struct kernel *kernel, struct step *step);
 void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
 
 // `outer` is the planner of the graph around it, or NULL.

@@ -54,7 +54,7 @@ static void describe_nodes(struct planner *planner, const struct kernel *kernel,
 
 static void describe_conv(struct planner *planner, const struct step *step, struct trace_kernel *described)
 {
-    const struct kernel *kernel = planner->graph->kernels.items[step->kernel];
+    const struct kernel *kernel = planner->module->kernels.items[step->kernel];
     double all = nominal_flops(kernel_flops(planner->module, kernel));
     double conv = nominal_flops(node_flops(planner->module, kernel->heavy));
     described->algorithm = conv_format_name(step->heavy.format);
@@ -79,12 +79,12 @@ static void describe_tensors(struct planner *planner, struct kernel_table *table
     }
 }
 
-const struct kernel_table *plan_profile(struct planner *planner)
+const struct kernel_table *plan_kernel_table(struct planner *planner)
 {
-    int count = planner->graph->kernels.count;
+    int count = planner->module->kernels.count;
     struct trace_kernel *described = NEW_ARRAY(planner->scratch, struct trace_kernel, count);
     for (int i = 0; i < count; i++) {
-        const struct kernel *kernel = planner->graph->kernels.items[i];
+        const struct kernel *kernel = planner->module->kernels.items[i];
         int source = main_source(kernel);
         const char *kind = kernel_kind_name(kernel);
         described[i] =
@@ -93,12 +93,16 @@ const struct kernel_table *plan_profile(struct planner *planner)
                                   .kind = kind};
         describe_nodes(planner, kernel, &described[i]);
     }
+    return kernel_table_create(planner->arena, described, count);
+}
+
+void plan_profile(struct planner *planner)
+{
+    struct kernel_table *table = (struct kernel_table *)planner->program->kernels;
     for (int i = 0; i < planner->steps.count; i++) {
         const struct step *step = &planner->steps.items[i];
         if (step->kind == STEP_CONV)
-            describe_conv(planner, step, &described[step->kernel]);
+            describe_conv(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);
     }
-    struct kernel_table *table = kernel_table_create(planner->arena, described, count);
     describe_tensors(planner, table);
-    return table;
 }

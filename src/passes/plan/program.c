@@ -97,6 +97,8 @@ static struct step plan_kernel(struct planner *planner, const struct kernel *ker
     step.bytes = plan_dim(planner, kernel_bytes(planner->module, kernel));
     if (kernel->heavy)
         plan_heavy(planner, kernel, &step);
+    else if (kernel->kind == KERNEL_CHAIN)
+        plan_chain(planner, kernel, &step);
     else if (root->op == OP_LIBRARY)
         plan_library(planner, root, &step);
     else if (node_graph_count(root))

@@ -1,0 +1,174 @@
+// Runs a chain of a matmul, a row kernel and a matmul over blocks of rows, each block on one thread.
+//
+// The links address the scores and the weights made of them as if those were whole. Each is handed an address
+// that puts the rows of the present block into the thread's own memory.
+#include "runtime/executor_state.h"
+
+// Two blocks and the keys fit in L2. With fewer rows, packing the keys again for each block shows.
+// The cut depends on shapes alone, since a product of very few rows sums in another order.
+enum {
+    BLOCK_FLOATS = 32 << 10,
+    LEAST_ROWS = 48,
+    WANTED_TASKS = 8,
+    LEAST_SHARED_WORK = 300000,
+    LINE_BYTES = 64
+};
+enum { FIRST, ROWS, SECOND, LINKS };
+
+struct chain {
+    struct executor *executor;
+    const struct step *links;
+    struct matmul products[LINKS]; // whole
+    int64_t block_rows, blocks;    // of one batch
+    // A thread's memory: two blocks, a nest's arguments and scratch, and a product's scratch.
+    size_t block_bytes, argument_bytes, nest_bytes, product_bytes;
+};
+
+struct block {
+    const struct chain *chain;
+    int thread;
+    char *memory;
+    int64_t batch, row, rows, first_row;
+    const struct nest_launch *launch;
+    struct nest_call call;
+};
+
+static size_t thread_bytes(const struct chain *chain)
+{
+    return 2 * chain->block_bytes + chain->argument_bytes + chain->nest_bytes + chain->product_bytes;
+}
+
+static float *block_data(const struct block *block, int buffer)
+{
+    bool scores = buffer == block->chain->links[FIRST].heavy.result.place.buffer;
+    return (float *)(block->memory + (scores ? 0 : block->chain->block_bytes));
+}
+
+static void prepare_nest(struct block *block, const struct nest_launch *launch)
+{
+    const struct chain *chain = block->chain;
+    struct executor *executor = chain->executor;
+    void **buffers = (void **)(block->memory + 2 * chain->block_bytes);
+    int64_t *dims = (int64_t *)(buffers + launch->nest.buffer_count);
+    uintptr_t skipped = (uintptr_t)(block->first_row * chain->products[FIRST].n) * sizeof(float);
+    for (int i = 0; i < launch->nest.buffer_count; i++) {
+        struct place place = launch->buffers[i];
+        bool in_block = executor->program->buffers[place.buffer].kind == BUFFER_BLOCK;
+        buffers[i] = in_block ? displaced(block_data(block, place.buffer), -skipped)
+                              : executor_address(executor, place);
+    }
+    for (int i = 0; i < launch->nest.dim_count; i++)
+        dims[i] = executor->dims[launch->dims[i]];
+    block->launch = launch;
+    block->call = (struct nest_call){.buffers = buffers,
+                                     .dims = dims,
+                                     .scratch = (char *)buffers + chain->argument_bytes,
+                                     .fault = &executor->faults[block->thread]};
+}
+
+static void run_rows(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
+                     int64_t column_end)
+{
+    struct block *block = argument;
+    (void)thread;
+    block->call.row_begin = block->first_row + row_begin;
+    block->call.row_end = block->first_row + row_end;
+    block->call.column_begin = column_begin;
+    block->call.column_end = column_end;
+    call_nest(block->chain->executor, block->launch, &block->call);
+}
+
+static void move_to_block(struct matrix *matrix, const struct matmul *whole, int64_t batch, int64_t row)
+{
+    if (!matrix->data)
+        return;
+    int64_t offset = row * matrix->row_stride;
+    for (int axis = whole->batch_rank - 1; axis >= 0; axis--) {
+        offset += batch % whole->batch[axis] * matrix->batch_strides[axis];
+        batch /= whole->batch[axis];
+    }
+    matrix->data = displaced(matrix->data, (uintptr_t)offset * sizeof(float));
+}
+
+static void run_product(struct block *block, int link)
+{
+    const struct chain *chain = block->chain;
+    const struct step *step = &chain->links[link];
+    struct matmul part = chain->products[link];
+    move_to_block(&part.a, &part, block->batch, block->row);
+    move_to_block(&part.b, &part, block->batch, 0);
+    move_to_block(&part.c, &part, block->batch, block->row);
+    move_to_block(&part.residual, &part, block->batch, block->row);
+    if (link == FIRST)
+        part.c.data = block_data(block, step->heavy.result.place.buffer);
+    else
+        part.a.data = block_data(block, step->heavy.input.place.buffer);
+    part.batch_rank = 0;
+    part.m = block->rows;
+    if (step->nest_count) {
+        prepare_nest(block, step->nests);
+        part.epilogue.hook = run_rows;
+        part.epilogue.hook_argument = block;
+    }
+    char *scratch = block->memory + thread_bytes(chain) - chain->product_bytes;
+    matmul_run(&(struct machine){.target = &chain->executor->program->target, .scratch = scratch}, &part);
+}
+
+static void run_block(void *argument, int64_t index, int thread)
+{
+    const struct chain *chain = argument;
+    int64_t rows = chain->products[FIRST].m;
+    struct block block = {.chain = chain,
+                          .thread = thread,
+                          .batch = index / chain->blocks,
+                          .row = index % chain->blocks * chain->block_rows,
+                          .memory = chain->executor->scratch.data + (size_t)thread * thread_bytes(chain)};
+    block.rows = min_int(chain->block_rows, rows - block.row);
+    block.first_row = block.batch * rows + block.row;
+    run_product(&block, FIRST);
+    prepare_nest(&block, chain->links[ROWS].nests);
+    run_rows(&block, thread, 0, block.rows, 0, 1);
+    run_product(&block, SECOND);
+}
+
+static void size_memory(struct chain *chain, const struct step *step)
+{
+    const struct program *program = chain->executor->program;
+    chain->block_bytes =
+        (size_t)round_up(chain->block_rows * chain->products[FIRST].n * (int64_t)sizeof(float), LINE_BYTES);
+    chain->argument_bytes = (size_t)round_up(
+        (int64_t)program->widest_step * (int64_t)(sizeof(void *) + sizeof(int64_t)), LINE_BYTES);
+    for (int i = 0; i < step->nest_count; i++) {
+        size_t bytes = nest_job_prepare(chain->executor, &step->nests[i]).scratch_bytes;
+        chain->nest_bytes = bytes > chain->nest_bytes ? bytes : chain->nest_bytes;
+    }
+    size_t first = matmul_scratch_bytes(&program->target, &chain->products[FIRST], 1);
+    size_t second = matmul_scratch_bytes(&program->target, &chain->products[SECOND], 1);
+    chain->product_bytes = (size_t)round_up((int64_t)(first > second ? first : second), LINE_BYTES);
+}
+
+bool run_chain(struct executor *executor, const struct step *step, struct error *error)
+{
+    struct chain chain = {.executor = executor, .links = step->chain.links};
+    chain.products[FIRST] = matmul_of(executor, &chain.links[FIRST].heavy);
+    chain.products[SECOND] = matmul_of(executor, &chain.links[SECOND].heavy);
+    const struct matmul *second = &chain.products[SECOND];
+    int64_t batches = 1;
+    for (int axis = 0; axis < second->batch_rank; axis++)
+        batches *= second->batch[axis];
+    if (batches == 0 || second->m == 0 || second->n == 0)
+        return true;
+
+    int64_t blocks =
+        max_int(divide_up(second->m * second->k, BLOCK_FLOATS), divide_up(WANTED_TASKS, batches));
+    blocks = min_int(blocks, max_int(second->m / LEAST_ROWS, 1));
+    chain.block_rows = round_up(divide_up(second->m, blocks), executor->program->target.tile_rows);
+    chain.blocks = divide_up(second->m, chain.block_rows);
+    size_memory(&chain, step);
+    if (!region_reserve(&executor->scratch, thread_bytes(&chain) * (size_t)executor->threads, error))
+        return false;
+    double work = (double)batches * (double)max_int(second->m, executor->program->target.tile_rows) *
+                  (double)second->k * (double)(second->n + chain.products[FIRST].k);
+    pool_run(work >= LEAST_SHARED_WORK ? executor->pool : NULL, batches * chain.blocks, run_block, &chain);
+    return true;
+}
