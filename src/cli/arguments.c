@@ -30,6 +30,14 @@ enum option_id {
     OPTION_TRACE,
     OPTION_LEVEL,
     OPTION_ROWS,
+    OPTION_AFTER,
+    OPTION_EACH_PASS,
+    OPTION_AROUND,
+    OPTION_RADIUS,
+    OPTION_FOLD,
+    OPTION_PROFILE,
+    OPTION_SOURCE,
+    OPTION_TOLERANCE,
     OPTION_JSON,
 };
 
@@ -44,6 +52,15 @@ static const struct option_row {
     {OPTION_TRACE, PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing"},
     {OPTION_LEVEL, PROFILE_OPTIONS, "level", "N", "keep events up to this level (default: 4; 5 adds tasks)"},
     {OPTION_ROWS, PROFILE_OPTIONS, "rows", "N", "the most rows of a table, or 0 for all (default: 20)"},
+    {OPTION_OUTPUT, GRAPH_OPTIONS, "output", "FILE", ".dot, .svg, .png, or .txt for the IR (default: print DOT)"},
+    {OPTION_AFTER, GRAPH_OPTIONS, "after", "PASS", "onnx, lower or a pass (default: the kernels)"},
+    {OPTION_EACH_PASS, GRAPH_OPTIONS, "each-pass", "DIR", "write DIR/NN-<pass>.dot, with changes marked"},
+    {OPTION_AROUND, GRAPH_OPTIONS, "around", "NODE", "only what is near a node, tensor, module or 'kernel N'"},
+    {OPTION_RADIUS, GRAPH_OPTIONS, "radius", "N", "how near, in operators or kernels (default: 2)"},
+    {OPTION_FOLD, GRAPH_OPTIONS, "fold", "DEPTH", "draw each module at this depth as one box"},
+    {OPTION_PROFILE, GRAPH_OPTIONS, "profile", NULL, "run the model, and colour its kernels by time"},
+    {OPTION_SOURCE, EXPLAIN_OPTIONS, "source", NULL, "print each kernel's generated code"},
+    {OPTION_TOLERANCE, CHECK_OPTIONS, "tolerance", "T", "the relative error allowed (default: 0.001)"},
     {OPTION_SECONDS, TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)"},
     {OPTION_RUNS, TIMING_OPTIONS, "runs", "N", "measure this many runs instead"},
     {OPTION_DIM, MODEL_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim"},
@@ -96,6 +113,15 @@ static double parse_seconds(const char *text)
     return value;
 }
 
+static double parse_tolerance(const char *text)
+{
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (*end || end == text || !(value >= 0 && value < 1))
+        stop(EXIT_BAD_USAGE, "--tolerance expects a number from 0 to below 1, but got '%s'", text);
+    return value;
+}
+
 // Cuts NAME=VALUE in two, and returns the value.
 static const char *cut_pair(char *pair, const char *usage)
 {
@@ -112,8 +138,8 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
     switch (id) {
     case OPTION_OUTPUT:
         if (!*value)
-            stop(EXIT_BAD_USAGE, "-o expects a folder, but got nothing");
-        arguments->output_folder = value;
+            stop(EXIT_BAD_USAGE, "-o expects a path, but got nothing");
+        arguments->output_folder = arguments->drawing_file = value;
         break;
     case OPTION_TOP:
         arguments->top = parse_integer("--top", value, 1, INT_MAX);
@@ -161,6 +187,32 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
     case OPTION_ROWS:
         arguments->rows = (int)parse_integer("--rows", value, 0, INT_MAX) ?: INT_MAX;
         break;
+    case OPTION_AFTER:
+        arguments->drawing.after = value;
+        break;
+    case OPTION_EACH_PASS:
+        if (!*value)
+            stop(EXIT_BAD_USAGE, "--each-pass expects a folder, but got nothing");
+        arguments->each_pass = value;
+        break;
+    case OPTION_AROUND:
+        arguments->drawing.around = value;
+        break;
+    case OPTION_RADIUS:
+        arguments->drawing.radius = (int)parse_integer("--radius", value, 1, INT_MAX);
+        break;
+    case OPTION_FOLD:
+        arguments->drawing.fold_depth = (int)parse_integer("--fold", value, 0, INT_MAX);
+        break;
+    case OPTION_PROFILE:
+        arguments->profile = true;
+        break;
+    case OPTION_SOURCE:
+        arguments->source = true;
+        break;
+    case OPTION_TOLERANCE:
+        arguments->tolerance = parse_tolerance(value);
+        break;
     case OPTION_JSON:
         arguments->json = true;
         break;
@@ -204,6 +256,8 @@ struct arguments arguments_parse(const struct command *command, int word_count, 
 {
     struct arguments arguments = {
         .load = INGOT_OPTIONS_INIT,
+        .drawing = INGOT_DRAW_OPTIONS_INIT,
+        .tolerance = INGOT_DEFAULT_TOLERANCE,
         .level = INGOT_DEFAULT_LEVEL,
         .dims = allocate((size_t)word_count, sizeof(ingot_dim_size)),
         .constants = allocate((size_t)word_count, sizeof(ingot_named_tensor)),

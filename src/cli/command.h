@@ -2,6 +2,8 @@
 #ifndef INGOT_CLI_COMMAND_H
 #define INGOT_CLI_COMMAND_H
 
+#include <ingot/explain.h>
+
 #include "terminal.h"
 
 // Sets of options that a command may accept.
@@ -11,6 +13,9 @@ enum option_group {
     COMPILE_OPTIONS = 1 << 2,
     RESULT_OPTIONS = 1 << 3,
     TIMING_OPTIONS = 1 << 4,
+    EXPLAIN_OPTIONS = 1 << 7,
+    GRAPH_OPTIONS = 1 << 8,
+    CHECK_OPTIONS = 1 << 9,
     PROFILE_OPTIONS = 1 << 10,
 };
 
@@ -27,6 +32,10 @@ struct arguments {
     const char *trace;
     int level, rows;
     double seconds;    // 0 when not given
+    ingot_draw_options drawing;
+    const char *drawing_file, *each_pass;
+    bool profile, source;
+    double tolerance;
 };
 
 struct command {
@@ -36,7 +45,9 @@ struct command {
     void (*run)(const struct arguments *arguments); // returns only on success
 };
 
+extern const struct command profile_command;
 extern const struct command run_command, inspect_command, bench_command;
+extern const struct command explain_command, graph_command, check_command;
 
 // `words` starts with the command's name. Ends the program on bad usage and after --help.
 struct arguments arguments_parse(const struct command *command, int word_count, char **words);

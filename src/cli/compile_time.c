@@ -60,3 +60,11 @@ void report_compile_time(const ingot_model *model)
     fputc('\n', stderr);
     json_decref(stats);
 }
+
+void report_time_of_load(const char *path, const ingot_options *options)
+{
+    ingot_model *model = NULL;
+    check(ingot_load(path, options, &model));
+    report_compile_time(model);
+    ingot_model_free(model);
+}

@@ -5,7 +5,9 @@
 
 #include "command.h"
 
-static const struct command *const commands[] = {&run_command, &inspect_command, &bench_command};
+static const struct command *const commands[] = {&run_command,     &inspect_command, &bench_command,
+                                                 &profile_command, &explain_command, &graph_command,
+                                                 &check_command};
 
 static void print_overview(FILE *stream)
 {

@@ -34,7 +34,7 @@ struct artist {
 // Where figures are being put.
 struct setting {
     struct cluster *cluster;
-    struct part *opener;
+    struct figure *opener;       // the node whose graph this is, or NULL
     const struct kernel *kernel; // or NULL
     struct part *part;           // of that kernel
     const char *last_name;       // that was shown in it
@@ -56,6 +56,11 @@ static const char *label_with_order(struct artist *artist, const struct value *v
     for (int i = 0; value->has_order && value->stored && i < value->shape.rank; i++)
         text_add(&text, "%s%d", i ? "," : " in order ", value->order[i]);
     return text_string(&text);
+}
+
+static const char *name_of(const struct artist *artist, const struct value *value)
+{
+    return value->name ? value->name : arena_format(artist->arena, "%%%d", value->id);
 }
 
 static const char *chief_name(const struct artist *artist, const struct node *node)
@@ -167,8 +172,8 @@ static void draw_arrows(struct artist *artist, const struct spring *spring)
         bool leaves = from->part->kernel != NO_KERNEL && reader->part != from->part;
         if (leaves ? spring->readers.count > 1 || reader->kind != FIGURE_OUTPUT
                    : from->part->kernel == NO_KERNEL && spring->readers.count > 1) {
-            const char *name = value->name ? value->name : arena_format(artist->arena, "%%%d", value->id);
-            from = picture_add_tensor(picture, FIGURE_VALUE, name, from->part->home, from->part);
+            from = picture_add_tensor(picture, FIGURE_VALUE, name_of(artist, value), from->part->home,
+                                      from->part);
             from->tooltip = value->stored;
             LIST_PUSH(artist->arena, &picture->arrows, {spring->figure, from, label, value->name});
         }
@@ -194,6 +199,28 @@ static const char *sources_text(struct artist *artist, const int *sources, int c
     return count ? text_string(&text) : NULL;
 }
 
+static void draw_contents(struct artist *artist, struct setting setting, const struct graph *graph);
+
+static void draw_graphs_of(struct artist *artist, const struct node *node, struct figure *figure)
+{
+    struct picture *picture = artist->picture;
+    if (figure->part->kernel == NO_KERNEL)
+        figure->cluster =
+            picture_add_cluster(picture, (struct cluster){.kind = CLUSTER_NODE,
+                                                          .label = picture_line(picture, figure->part->name),
+                                                          .outer = figure->cluster});
+    for (int i = 0; i < node_graph_count(node); i++) {
+        struct cluster frame = {.kind = CLUSTER_GRAPH,
+                                .label = node->op == OP_LOOP ? "body"
+                                         : i                 ? "else"
+                                                             : "then",
+                                .outer = figure->cluster};
+        draw_contents(artist,
+                      (struct setting){.cluster = picture_add_cluster(picture, frame), .opener = figure},
+                      node->attributes.control.graphs[i]);
+    }
+}
+
 static void draw_node(struct artist *artist, struct setting *setting, const struct node *node)
 {
     struct picture *picture = artist->picture;
@@ -202,11 +229,12 @@ static void draw_node(struct artist *artist, struct setting *setting, const stru
     int source_count = origin_sources(artist->module, node->origin, &sources);
     struct part *part = setting->part;
     if (!part) {
-        part = picture_add_part(picture, (struct part){.name = name,
-                                                       .what = op_info(node->op)->name,
-                                                       .kernel = NO_KERNEL,
-                                                       .home = setting->cluster,
-                                                       .opener = setting->opener});
+        part = picture_add_part(picture,
+                                (struct part){.name = name,
+                                              .what = op_info(node->op)->name,
+                                              .kernel = NO_KERNEL,
+                                              .home = setting->cluster,
+                                              .opener = setting->opener ? setting->opener->part : NULL});
         add_sources(artist, part, sources, source_count);
     }
     struct figure *figure =
@@ -234,6 +262,8 @@ static void draw_node(struct artist *artist, struct setting *setting, const stru
         if (node->kernel == setting->kernel)
             spring_of(artist, node->outputs[i], NULL)->figure = figure;
     }
+    if (node_graph_count(node))
+        draw_graphs_of(artist, node, figure);
 }
 
 static void draw_kernel(struct artist *artist, const struct setting *outer, const struct kernel *kernel)
@@ -247,7 +277,7 @@ static void draw_kernel(struct artist *artist, const struct setting *outer, cons
                       .kernel = kernel->id,
                       .seconds = timed ? drawing->kernel_seconds[kernel->id] : 0,
                       .home = outer->cluster,
-                      .opener = outer->opener});
+                      .opener = outer->opener ? outer->opener->part : NULL});
     artist->picture->seconds += part->seconds;
     int *sources;
     int source_count = kernel_sources(artist->module, kernel, &sources);
@@ -257,17 +287,27 @@ static void draw_kernel(struct artist *artist, const struct setting *outer, cons
                             .part = part,
                             .outer = outer->cluster};
     struct setting setting = {picture_add_cluster(artist->picture, frame), outer->opener, kernel, part, NULL};
-    for (int i = 0; i < kernel->nodes.count; i++)
-        draw_node(artist, &setting, kernel->nodes.items[i]);
+    for (int i = 0; i < kernel->nodes.count; i++) {
+        const struct node *node = kernel->nodes.items[i];
+        bool is_repeat = node->output_count && spring_of(artist, node->outputs[0], kernel)->figure;
+        if (!is_repeat)
+            draw_node(artist, &setting, node);
+    }
+}
+
+static struct figure *draw_port(struct artist *artist, const struct setting *setting, enum figure_kind kind,
+                                const struct graph_port *port)
+{
+    const char *name = port->name && *port->name ? port->name : name_of(artist, port->value);
+    return picture_add_tensor(artist->picture, kind, name, setting->cluster,
+                              setting->opener ? setting->opener->part : NULL);
 }
 
 static void draw_contents(struct artist *artist, struct setting setting, const struct graph *graph)
 {
-    struct picture *picture = artist->picture;
     for (int i = 0; i < graph->inputs.count; i++) {
-        const struct graph_port *port = &graph->inputs.items[i];
-        spring_of(artist, port->value, NULL)->figure =
-            picture_add_tensor(picture, FIGURE_INPUT, port->name, setting.cluster, setting.opener);
+        struct figure *input = draw_port(artist, &setting, FIGURE_INPUT, &graph->inputs.items[i]);
+        spring_of(artist, graph->inputs.items[i].value, NULL)->figure = input;
     }
     for (int i = 0; i < graph->kernels.count; i++)
         draw_kernel(artist, &setting, graph->kernels.items[i]);
@@ -280,10 +320,12 @@ static void draw_contents(struct artist *artist, struct setting setting, const s
     }
     artist->kernel_count += graph->kernels.count;
     for (int i = 0; i < graph->outputs.count; i++) {
-        const struct graph_port *port = &graph->outputs.items[i];
-        struct figure *output =
-            picture_add_tensor(picture, FIGURE_OUTPUT, port->name, setting.cluster, setting.opener);
-        add_reader(artist, port->value, NULL, output);
+        const struct value *value = graph->outputs.items[i].value;
+        struct figure *output = draw_port(artist, &setting, FIGURE_OUTPUT, &graph->outputs.items[i]);
+        add_reader(artist, value, NULL, output);
+        if (setting.opener)
+            LIST_PUSH(artist->arena, &artist->picture->arrows,
+                      {output, setting.opener, label_with_order(artist, value), NULL});
     }
 }
 

@@ -1,0 +1,62 @@
+// What the compiler makes of a model: its plan, drawings of it, and a check of its results.
+//
+// These calls read the model from its file. With the same options, a kernel has the id that it has in a
+// profile of the loaded model. `options` may be NULL. All text that they hand over is for ingot_free().
+#ifndef INGOT_EXPLAIN_H
+#define INGOT_EXPLAIN_H
+
+#include <ingot/ingot.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// The plan as a JSON object: each kernel, what it costs, and why it ends where it does. `with_source` adds
+// the generated code. It needs no C compiler.
+INGOT_API ingot_status ingot_explain(const char *path, const ingot_options *options, int with_source,
+                                     char **json);
+
+// Start from INGOT_DRAW_OPTIONS_INIT. Zero is every field's default, and fields are only added at the end.
+typedef struct ingot_draw_options {
+    size_t struct_size;
+    // "onnx" for the graph as read, "lower", a pass's name for its last run, or a name that ingot_draw_passes
+    // gives, such as "06-simplify". NULL for the kernels.
+    const char *after;
+    const char *around; // draw only what is near this node, tensor, module or "kernel N"
+    int radius;         // in operators or kernels; 0 means 2
+    int fold_depth;     // draw each module that is this many names deep as one box; 0 folds none
+    int as_text;        // the IR's text form in place of DOT
+    const double *kernel_seconds; // by kernel id, to colour kernels by
+    size_t kernel_count;
+} ingot_draw_options;
+
+#define INGOT_DRAW_OPTIONS_INIT \
+    { \
+        sizeof(ingot_draw_options), 0, 0, 0, 0, 0, 0, 0 \
+    }
+
+// The graph in Graphviz's DOT language. `drawing` may be NULL.
+INGOT_API ingot_status ingot_draw(const char *path, const ingot_options *options,
+                                  const ingot_draw_options *drawing, char **text);
+
+// Calls `take` with a drawing of each stage, from "00-onnx" on, in which what the stage changed is marked.
+// `after` is ignored. The name and the text are valid during the call.
+typedef void ingot_drawing_taker(void *argument, const char *name, const char *text);
+INGOT_API ingot_status ingot_draw_passes(const char *path, const ingot_options *options,
+                                         const ingot_draw_options *drawing, ingot_drawing_taker *take,
+                                         void *argument);
+
+#define INGOT_DEFAULT_TOLERANCE 1e-3
+
+// Runs the model as the options ask, and also with no rewriting, fusion or generated code. The JSON object
+// names the first tensor where the two part, and the first with a NaN or an infinity. Such a finding is not a
+// failure of the call: read "passed".
+INGOT_API ingot_status ingot_check(const char *path, const ingot_options *options,
+                                   const ingot_named_tensor *inputs, size_t input_count, double tolerance,
+                                   char **json);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

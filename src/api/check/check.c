@@ -1,0 +1,326 @@
+// Compares the optimised program with the plain one.
+//
+// Fetching a tensor keeps it from being fused or folded away, so there are two comparisons. One fetches every
+// tensor, a batch at a time. The other runs the real program and, if an output differs, narrows the
+// difference down by cutting the model short at one tensor after another.
+#include <ingot/explain.h>
+
+#include <math.h>
+
+#include "api/check/check.h"
+#include "api/json.h"
+#include "api/options.h"
+#include "api/status.h"
+#include "runtime/elements.h"
+
+// What one run fetches, unless a single tensor is larger. Two batches and one model are in memory at a time.
+enum { BATCH_BYTES = 128 << 20 };
+
+enum side { PLAIN, OPTIMIZED };
+
+struct verdict {
+    struct checker checker;
+    struct arena fetched; // the tensors that are being compared
+    json_t *result;
+    double largest_error;
+};
+
+// ---- Running ----
+
+static void require(ingot_status status, enum side side)
+{
+    if (status != INGOT_OK)
+        abandon(status, "the %s program: %s", side == PLAIN ? "plain" : "optimised", ingot_error_message());
+}
+
+struct loaded {
+    ingot_model *model;
+    ingot_context *context;
+};
+
+static void unload(void *argument)
+{
+    struct loaded *loaded = argument;
+    ingot_context_free(loaded->context);
+    ingot_model_free(loaded->model);
+    *loaded = (struct loaded){0};
+}
+
+static ingot_tensor *fetch(struct verdict *verdict, enum side side, const char *const *names, int count)
+{
+    const struct checker *checker = &verdict->checker;
+    struct arena *arena = &verdict->fetched;
+    ingot_options options = checker->study->options;
+    options.outputs = names;
+    options.output_count = (size_t)count;
+    options.no_optimize |= side == PLAIN;
+    options.no_jit |= side == PLAIN;
+    struct loaded *loaded = NEW(arena, struct loaded);
+    arena_defer(arena, unload, loaded);
+    require(ingot_load(checker->study->path, &options, &loaded->model), side);
+    require(ingot_context_create(loaded->model, &loaded->context), side);
+    for (size_t i = 0; i < checker->input_count; i++)
+        require(ingot_set_input(loaded->context, checker->inputs[i].name, &checker->inputs[i].tensor), side);
+    require(ingot_run(loaded->context), side);
+    ingot_tensor *tensors = NEW_ARRAY(arena, ingot_tensor, count);
+    for (int i = 0; i < count; i++) {
+        require(ingot_take_output(loaded->context, (size_t)i, &tensors[i]), side);
+        arena_defer(arena, ingot_free, tensors[i].data);
+        tensors[i].shape = arena_copy(arena, tensors[i].shape, (size_t)tensors[i].rank * sizeof(int64_t));
+    }
+    unload(loaded);
+    return tensors;
+}
+
+// They last until the next call.
+struct pair {
+    const ingot_tensor *plain, *optimized;
+};
+
+static struct pair fetch_both(struct verdict *verdict, const char *const *names, int count)
+{
+    arena_free(&verdict->fetched);
+    struct pair pair = {.plain = fetch(verdict, PLAIN, names, count)};
+    pair.optimized = fetch(verdict, OPTIMIZED, names, count);
+    return pair;
+}
+
+// ---- Findings ----
+
+static json_t *number_json(double number)
+{
+    if (isfinite(number))
+        return json_real(number);
+    return json_string(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+}
+
+static json_t *shape_json(const ingot_tensor *tensor)
+{
+    json_t *shape = json_array();
+    for (int i = 0; i < tensor->rank; i++)
+        json_array_append_new(shape, json_integer(tensor->shape[i]));
+    return shape;
+}
+
+static json_t *index_json(const ingot_tensor *tensor, int64_t index)
+{
+    json_t *position = json_array();
+    for (int i = tensor->rank - 1; i >= 0; index /= tensor->shape[i--])
+        json_array_insert_new(position, 0, json_integer(index % tensor->shape[i]));
+    return position;
+}
+
+static json_t *start_finding(struct verdict *verdict, const char *key, const char *name,
+                             const ingot_tensor *tensor)
+{
+    const struct probe *probe = map_get_name(&verdict->checker.names, name);
+    bool made = probe && probe->node;
+    json_object_set_new(verdict->result, "passed", json_false());
+    json_object_set_new(verdict->result, key,
+                        json_pack("{so so so ss so sI}", "tensor", json_text(name), "node",
+                                  made ? json_text(probe->node_name) : json_null(), "operator",
+                                  made ? json_text(probe->node->op) : json_null(), "type",
+                                  type_name(tensor->type), "shape", shape_json(tensor), "elements",
+                                  (json_int_t)element_count(tensor)));
+    return json_object_get(verdict->result, key);
+}
+
+static bool has_found(const struct verdict *verdict, const char *key)
+{
+    return json_is_object(json_object_get(verdict->result, key));
+}
+
+// Replaces any earlier finding.
+static bool compare(struct verdict *verdict, const char *name, const ingot_tensor *optimized,
+                    const ingot_tensor *plain, bool only_when_fused)
+{
+    struct gap gap = measure_gap(optimized, plain, verdict->checker.tolerance);
+    if (!gap.parts) {
+        verdict->largest_error = fmax(verdict->largest_error, gap.error);
+        return false;
+    }
+    json_t *finding = start_finding(verdict, "difference", name, plain);
+    json_object_update_new(finding, json_pack("{sb so}", "only_when_fused", only_when_fused,
+                                              "optimized_shape", shape_json(optimized)));
+    if (gap.same_shape)
+        json_object_update_new(
+            finding, json_pack("{sI so so so so}", "count", (json_int_t)gap.count, "error",
+                               number_json(gap.error), "index", index_json(plain, gap.index), "optimized",
+                               number_json(element_as_double(plain->type, optimized->data, gap.index)),
+                               "plain", number_json(element_as_double(plain->type, plain->data, gap.index))));
+    return true;
+}
+
+static const char *weight_with_nan(const struct probe *probe)
+{
+    for (int i = 0; i < probe->reads.count; i++) {
+        const struct onnx_tensor *weight = probe->reads.items[i]->weight;
+        if (weight && take_census(weight->type, weight->data, weight->count).nans)
+            return weight->name;
+    }
+    return NULL;
+}
+
+static void look_for_non_finite(struct verdict *verdict, struct probe *probe, const ingot_tensor *tensor)
+{
+    if (has_found(verdict, "non_finite"))
+        return;
+    struct census census = take_census(tensor->type, tensor->data, element_count(tensor));
+    bool masking = census.has_extreme && probe->node && reads_masking(&verdict->checker, probe);
+    probe->masking = masking ? MASKING : NOT_MASKING;
+    if (probe->is_tested || !(census.nans || (census.infinities && !masking)))
+        return;
+    int64_t index = census.nans ? census.first_nan : census.first_infinity;
+    const char *weight = census.nans ? weight_with_nan(probe) : NULL;
+    json_object_update_new(start_finding(verdict, "non_finite", probe->name, tensor),
+                           json_pack("{sI sI so so so}", "nans", (json_int_t)census.nans, "infinities",
+                                     (json_int_t)census.infinities, "index", index_json(tensor, index),
+                                     "value",
+                                     number_json(element_as_double(tensor->type, tensor->data, index)),
+                                     "weight", weight ? json_text(weight) : json_null()));
+}
+
+// ---- Every tensor ----
+
+static void compare_every_tensor(struct verdict *verdict)
+{
+    struct checker *checker = &verdict->checker;
+    struct probe **probes = checker->probes.items;
+    const char **names = NEW_ARRAY(checker->study->arena, const char *, checker->probes.count);
+    for (int begin = 0, end = 0; begin < checker->probes.count; begin = end) {
+        for (size_t bytes = 0;
+             end < checker->probes.count && (end == begin || bytes + probes[end]->bytes <= BATCH_BYTES);
+             end++) {
+            bytes += probes[end]->bytes;
+            names[end] = probes[end]->name;
+        }
+        struct pair pair = fetch_both(verdict, names + begin, end - begin);
+        for (int i = begin; i < end; i++) {
+            const ingot_tensor *plain = &pair.plain[i - begin];
+            look_for_non_finite(verdict, probes[i], plain);
+            if (!has_found(verdict, "difference"))
+                compare(verdict, names[i], &pair.optimized[i - begin], plain, false);
+        }
+    }
+}
+
+// ---- The real program ----
+
+enum standing { UNRELATED, SUSPECT, CLEARED, AGREES };
+
+// The probes that `last` is made from, by their places.
+static bool *find_ancestors(struct verdict *verdict, const struct probe *last)
+{
+    const struct checker *checker = &verdict->checker;
+    bool *ancestors = NEW_ARRAY(checker->study->arena, bool, checker->probes.count);
+    for (int place = last->place; place >= 0; place--) {
+        const struct probe *probe = checker->probes.items[place];
+        for (int i = 0; (probe == last || ancestors[place]) && i < probe->reads.count; i++)
+            if (probe->reads.items[i]->place >= 0)
+                ancestors[probe->reads.items[i]->place] = true;
+    }
+    return ancestors;
+}
+
+// The middle suspect. At the end it is each operand of the culprit that has only been cleared along with some
+// other tensor, which may have hidden its error as an ArgMax would.
+static struct probe *next_suspect(const struct checker *checker, const struct probe *culprit,
+                                  const enum standing *standings)
+{
+    int count = 0;
+    for (int i = 0; i < checker->probes.count; i++)
+        count += standings[i] == SUSPECT;
+    for (int i = 0, passed = 0; i < checker->probes.count; i++)
+        if (standings[i] == SUSPECT && passed++ == count / 2)
+            return checker->probes.items[i];
+    for (int i = 0; i < culprit->reads.count; i++)
+        if (culprit->reads.items[i]->place >= 0 && standings[culprit->reads.items[i]->place] != AGREES)
+            return culprit->reads.items[i];
+    return NULL;
+}
+
+// With one tensor as the only output, all that leads to it is still fused and folded.
+static void bisect(struct verdict *verdict, const struct probe *culprit)
+{
+    const struct checker *checker = &verdict->checker;
+    enum standing *standings = NEW_ARRAY(checker->study->arena, enum standing, checker->probes.count);
+    const bool *ancestors = find_ancestors(verdict, culprit);
+    for (int i = 0; i < checker->probes.count; i++)
+        standings[i] = ancestors[i] ? SUSPECT : UNRELATED;
+    for (struct probe *probe; (probe = next_suspect(checker, culprit, standings));) {
+        struct pair pair = fetch_both(verdict, &probe->name, 1);
+        bool parts = compare(verdict, probe->name, pair.optimized, pair.plain, true);
+        ancestors = find_ancestors(verdict, probe);
+        for (int i = 0; i < checker->probes.count; i++)
+            if (standings[i] == SUSPECT && ancestors[i] != parts)
+                standings[i] = parts ? UNRELATED : CLEARED;
+        standings[probe->place] = parts ? UNRELATED : AGREES;
+        culprit = parts ? probe : culprit;
+    }
+}
+
+static void compare_outputs(struct verdict *verdict)
+{
+    const struct study *study = verdict->checker.study;
+    const struct onnx_graph *graph = &study->compilation.onnx->graph;
+    int count = study->options.output_count ? (int)study->options.output_count : graph->outputs.count;
+    const char **names = NEW_ARRAY(study->arena, const char *, count);
+    for (int i = 0; i < count; i++)
+        names[i] = study->options.output_count ? study->options.outputs[i] : graph->outputs.items[i].name;
+    struct pair pair = fetch_both(verdict, names, count);
+    for (int i = 0; i < count; i++) {
+        if (compare(verdict, names[i], &pair.optimized[i], &pair.plain[i], true)) {
+            const struct probe *probe = map_get_name(&verdict->checker.names, names[i]);
+            if (probe && probe->place >= 0)
+                bisect(verdict, probe);
+            return;
+        }
+    }
+}
+
+static void check_inputs(const struct checker *checker)
+{
+    for (size_t i = 0; i < checker->input_count; i++) {
+        struct error error = {0};
+        size_t bytes;
+        if (!checker->inputs[i].name)
+            abandon(INGOT_BAD_ARGUMENT, "the name of input %zu is NULL", i);
+        if (!check_tensor(&checker->inputs[i].tensor, "input", checker->inputs[i].name, &bytes, &error))
+            abandon_with(&error);
+    }
+}
+
+static void check_model(struct study *study, void *argument)
+{
+    struct verdict *verdict = argument;
+    struct checker *checker = &verdict->checker;
+    checker->study = study;
+    check_inputs(checker);
+    find_probes(checker);
+    verdict->result = json_pack("{sb si sf sn sn}", "passed", true, "tensors", checker->probes.count,
+                                "tolerance", checker->tolerance, "difference", "non_finite");
+    for (size_t i = 0; i < checker->input_count; i++)
+        look_for_non_finite(verdict, map_get_name(&checker->names, checker->inputs[i].name),
+                            &checker->inputs[i].tensor);
+    compare_every_tensor(verdict);
+    if (!has_found(verdict, "difference"))
+        compare_outputs(verdict);
+    json_object_set_new(verdict->result, "largest_error", json_real(verdict->largest_error));
+}
+
+ingot_status ingot_check(const char *path, const ingot_options *options, const ingot_named_tensor *inputs,
+                         size_t input_count, double tolerance, char **json)
+{
+    if (!json || (input_count && !inputs))
+        return api_refuse(INGOT_BAD_ARGUMENT, "the inputs or the place for the result is NULL");
+    if (!(tolerance >= 0 && tolerance < 1))
+        return api_refuse(INGOT_BAD_ARGUMENT, "expected a tolerance from 0 to below 1, got %g", tolerance);
+    struct verdict verdict = {
+        .checker = {.inputs = inputs, .input_count = input_count, .tolerance = tolerance}};
+    ingot_status status = study_model(path, options, check_model, &verdict);
+    arena_free(&verdict.fetched);
+    if (status == INGOT_OK)
+        return handover_json(verdict.result, json);
+    json_decref(verdict.result);
+    return status;
+}

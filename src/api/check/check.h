@@ -1,0 +1,61 @@
+// What the files of ingot_check() share.
+#ifndef INGOT_API_CHECK_CHECK_H
+#define INGOT_API_CHECK_CHECK_H
+
+#include "api/study.h"
+
+// A result of a node of the model's own graph, an input, or an initializer.
+struct probe {
+    const char *name;
+    const struct onnx_node *node;     // NULL unless it is a result
+    const char *node_name;            // likewise
+    const struct value *value;        // of a result, lowered for the sizes that are fed
+    const struct onnx_tensor *weight; // of an initializer that is not fed
+    size_t bytes;                     // of a result; a guess if its size depends on data
+    int place;                        // among the checker's probes, or -1
+    LIST(struct probe *) reads;       // its node's inputs, and what the node's graphs read from outside
+    bool is_tested;                   // an IsNaN or IsInf reads it, so the model expects such elements
+    enum masking { MASKING_UNKNOWN, MASKING, NOT_MASKING } masking; // see reads_masking()
+};
+
+struct checker {
+    struct study *study;
+    const ingot_named_tensor *inputs;
+    size_t input_count;
+    double tolerance;
+    struct map names;            // to probes
+    LIST(struct probe *) probes; // the results that depend on the inputs, each after those that it reads
+};
+
+// ---- probes.c ----
+
+void find_probes(struct checker *checker);
+
+// Whether its node reads a constant that holds an infinity or its type's largest number, or a tensor that got
+// one in that way. Those of its reads that are not constants must have their `masking` set.
+bool reads_masking(const struct checker *checker, struct probe *probe);
+
+// ---- compare.c ----
+
+struct census {
+    int64_t count;
+    int64_t nans, infinities;
+    int64_t first_nan, first_infinity;
+    bool has_extreme; // an infinity, or the largest number of a floating-point type
+};
+
+struct census take_census(ingot_type type, const void *data, int64_t count);
+
+struct gap {
+    bool parts;
+    bool same_shape; // and type; the rest is set only if so
+    double error;    // the largest, relative; infinite if the element is not a finite number on both sides
+    int64_t index, count; // of that element, and of all that are beyond the tolerance
+};
+
+struct gap measure_gap(const ingot_tensor *optimized, const ingot_tensor *plain, double tolerance);
+
+int64_t element_count(const ingot_tensor *tensor);
+bool holds_numbers(ingot_type type);
+
+#endif

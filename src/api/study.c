@@ -1,0 +1,62 @@
+// Reads a model for a report on it.
+#include "api/study.h"
+
+#include <string.h>
+
+#include "api/model.h"
+#include "api/options.h"
+#include "api/status.h"
+
+struct job {
+    struct study study;
+    const ingot_options *given;
+    void (*work)(struct study *study, void *argument);
+    void *argument;
+};
+
+static void run_job(void *argument)
+{
+    struct job *job = argument;
+    struct study *study = &job->study;
+    study->options = copy_options(study->arena, job->given);
+    study->compilation = (struct compilation){.scratch = study->arena,
+                                              .arena = study->arena,
+                                              .onnx = onnx_read_file(study->arena, study->path, ONNX_BORROW),
+                                              .options = &study->options};
+    study->compilation.log = stage_log_create(study->arena);
+    job->work(study, job->argument);
+}
+
+ingot_status study_model(const char *path, const ingot_options *options,
+                         void (*work)(struct study *study, void *argument), void *argument)
+{
+    if (!path)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the model's path is NULL");
+    struct arena arena = {0};
+    struct job job = {{.arena = &arena, .path = path}, options, work, argument};
+    struct error error = {0};
+    bool done = attempt(run_job, &job, &error);
+    arena_free(&arena);
+    if (done)
+        return INGOT_OK;
+    if (job.study.compilation.onnx)
+        error_context(&error, "'%s'", path);
+    return api_fail(&error);
+}
+
+const char *need_remedy(const struct study *study, const struct lower_need *need)
+{
+    const struct onnx_graph *graph = &study->compilation.onnx->graph;
+    struct text text = {.arena = study->arena};
+    for (int i = 0; i < graph->inputs.count && !need->contents; i++) {
+        if (strcmp(graph->inputs.items[i].name, need->input) != 0)
+            continue;
+        ingot_port port = declared_port(study->arena, &graph->inputs.items[i], &study->options);
+        for (int axis = 0; axis < port.rank; axis++)
+            if (port.dim_names[axis])
+                text_add(&text, "%s--dim %s=SIZE", text.length ? " " : "", port.dim_names[axis]);
+    }
+    if (!text.length)
+        text_add(&text, "--const %s=VALUE", need->input);
+    return text_string(&text);
+}

@@ -1,0 +1,178 @@
+// `ingot explain`: prints the plan, and why it is so.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <ingot/explain.h>
+
+#include "command.h"
+#include "compile_time.h"
+
+enum { LINE_COLUMNS = 100, HEADING_COLUMNS = 12 };
+
+static void print_heading(const char *heading)
+{
+    print("  %-*s", HEADING_COLUMNS - 2, heading);
+}
+
+// Wraps between the items.
+static void print_list(const char *heading, const json_t *list)
+{
+    size_t column = HEADING_COLUMNS;
+    if (!json_array_size(list))
+        return;
+    print_heading(heading);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *item = json_string_value(json_array_get(list, i));
+        bool wraps = i && column + strlen(item) > LINE_COLUMNS;
+        if (wraps)
+            printf(",\n%*s", HEADING_COLUMNS, "");
+        print("%s%s", i && !wraps ? ", " : "", item);
+        column = (wraps ? HEADING_COLUMNS : column) + strlen(item) + 2;
+    }
+    putchar('\n');
+}
+
+static void print_flops(double flops)
+{
+    static const char *const units[] = {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"};
+    size_t unit = 0;
+    for (; flops >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+        flops /= 1000;
+    print("%.*f %s", unit ? 1 : 0, flops, units[unit]);
+}
+
+static void print_formula(const char *formula)
+{
+    if (formula[strspn(formula, "0123456789")])
+        print(" = %s", formula);
+    putchar('\n');
+}
+
+static void print_operand(const char *heading, const json_t *operand)
+{
+    const json_t *order = json_object_get(operand, "order");
+    print_heading(heading);
+    print("%s  %s ", text_at(operand, "name"), text_at(operand, "type"));
+    print_shape(json_object_get(operand, "shape"));
+    if (order) {
+        print(" in order ");
+        print_shape(order);
+    }
+    if (json_object_get(operand, "writer"))
+        print(", from kernel %.0f", number_at(operand, "writer"));
+    else if (strcmp(text_at(operand, "role"), "value") != 0)
+        print(", %s", text_at(operand, "role"));
+    const json_t *readers = json_object_get(operand, "readers");
+    for (size_t i = 0; i < json_array_size(readers); i++)
+        print("%s%lld",
+              i                              ? ", "
+              : json_array_size(readers) > 1 ? ", for kernels "
+                                             : ", for kernel ",
+              json_integer_value(json_array_get(readers, i)));
+    if (strcmp(text_at(operand, "cache"), "keep") != 0)
+        print("; %s: %s", text_at(operand, "cache"), text_at(operand, "reason"));
+    putchar('\n');
+}
+
+static void print_kernel(const json_t *kernel)
+{
+    putchar('\n');
+    print("kernel %.0f  %s: %s", number_at(kernel, "id"), text_at(kernel, "kind"),
+          text_at(kernel, "algorithm"));
+    if (json_object_get(kernel, "within"))
+        print("; within kernel %.0f", number_at(kernel, "within"));
+    putchar('\n');
+    print_list("nodes", json_object_get(kernel, "nodes"));
+    print_list("computes", json_object_get(kernel, "operations"));
+    print_list("registers", json_object_get(kernel, "registers"));
+    print_list("in cache", json_object_get(kernel, "epilogue"));
+    const json_t *inputs = json_object_get(kernel, "inputs"), *outputs = json_object_get(kernel, "outputs");
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        print_operand(i ? "" : "reads", json_array_get(inputs, i));
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        print_operand("writes", json_array_get(outputs, i));
+        print_heading("because");
+        print_line("%s", text_at(json_array_get(outputs, i), "stored_because"));
+    }
+    print_heading("work");
+    print_flops(number_at(kernel, "flops"));
+    print_formula(text_at(kernel, "flops_formula"));
+    print_heading("traffic");
+    print_bytes(number_at(kernel, "bytes"));
+    print_formula(text_at(kernel, "bytes_formula"));
+    if (*text_at(kernel, "source")) {
+        putchar('\n');
+        write_safely(stdout, text_at(kernel, "source"), true);
+    }
+}
+
+static void print_totals(json_t *plan)
+{
+    size_t count = json_array_size(json_object_get(plan, "kernels"));
+    print("%zu kernel%s: ", count, count == 1 ? "" : "s");
+    print_flops(number_at(plan, "flops"));
+    print(" and ");
+    print_bytes(number_at(plan, "bytes"));
+    print(" of traffic");
+    json_t *sizes = json_object_get(plan, "sizes");
+    const char *separator = " at ";
+    for (void *entry = json_object_iter(sizes); entry; entry = json_object_iter_next(sizes, entry)) {
+        print("%s%s=%lld", separator, json_object_iter_key(entry),
+              json_integer_value(json_object_iter_value(entry)));
+        separator = ", ";
+    }
+    putchar('\n');
+}
+
+static void print_specialisations(const json_t *needs)
+{
+    puts("The model is specialised on first use, so it has no plan until it is fed.");
+    for (size_t i = 0; i < json_array_size(needs); i++) {
+        const json_t *need = json_array_get(needs, i);
+        putchar('\n');
+        print_line("node '%s': %s", text_at(need, "node"), text_at(need, "reason"));
+        print_line("  It is compiled anew for each %s of input '%s'.",
+                   strcmp(text_at(need, "needs"), "shape") == 0 ? "shape" : "value", text_at(need, "input"));
+        print_line("  %s settles it at load.", text_at(need, "remedy"));
+    }
+}
+
+static void print_plan(json_t *plan)
+{
+    const json_t *needs = json_object_get(plan, "specialisations"),
+                 *kernels = json_object_get(plan, "kernels");
+    if (json_array_size(needs))
+        print_specialisations(needs);
+    else
+        print_totals(plan);
+    if (json_array_size(json_object_get(plan, "defaults"))) {
+        puts("\nThese inputs are compiled in as their defaults. Feeding one specialises the model on first "
+             "use.");
+        print_list("", json_object_get(plan, "defaults"));
+    }
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        print_kernel(json_array_get(kernels, i));
+}
+
+static void explain(const struct arguments *arguments)
+{
+    char *text = NULL;
+    check(ingot_explain(arguments->model, &arguments->load, arguments->source, &text));
+    json_t *plan = json_from_library(text);
+    if (arguments->json)
+        print_json(plan);
+    else
+        print_plan(plan);
+    json_decref(plan);
+    if (arguments->time_passes)
+        report_time_of_load(arguments->model, &arguments->load);
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .operands = "MODEL",
+    .summary = "Show a model's kernels, what they cost, and why they were not fused further",
+    .option_groups = REPORT_OPTIONS | MODEL_OPTIONS | COMPILE_OPTIONS | EXPLAIN_OPTIONS,
+    .run = explain,
+};
