@@ -35,7 +35,9 @@ struct sketch *sketch_create(struct arena *arena, bool by_columns, int outer_cou
 
 struct access sketch_access(struct sketch *sketch, int buffer, const int64_t *strides, unsigned symbolic)
 {
-    return (struct access){buffer, sketch->buffers.items[buffer].type, amounts(sketch, strides, symbolic)};
+    return (struct access){.buffer = buffer,
+                           .type = sketch->buffers.items[buffer].type,
+                           .strides = amounts(sketch, strides, symbolic)};
 }
 
 int sketch_buffer(struct sketch *sketch, ingot_type type, int64_t count)

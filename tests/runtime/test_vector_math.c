@@ -82,7 +82,21 @@ TEST(log_is_accurate)
 
 TEST(erf_is_accurate)
 {
-    check_accuracy("erf", SCALAR_ERF, erf, 8);
+    check_accuracy("erf", SCALAR_ERF, erf, 6);
+}
+
+// GELU takes 1 + erf(x) for negative x, which leaves only erf's last bits.
+TEST(erf_is_most_accurate_near_its_limits)
+{
+    for (enum isa isa = ISA_PORTABLE; isa <= target_host().isa; isa++) {
+        double worst = 0;
+        for (int i = 0; i < 200000; i++) {
+            float x = -2 - (float)i * 1e-5F;
+            worst = fmax(worst, error_in_ulp(SCALAR_ERF, apply(isa, SCALAR_ERF, x), erf((double)x)));
+        }
+        print_message("erf beyond 2, %s: %.2f ULP\n", target_for(isa).name, worst);
+        assert_true(worst <= 2);
+    }
 }
 
 TEST(tanh_is_accurate)
@@ -117,7 +131,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_accurate),  cmocka_unit_test(log_is_accurate),
         cmocka_unit_test(erf_is_accurate),  cmocka_unit_test(tanh_is_accurate),
-        cmocka_unit_test(limits_are_exact),
+        cmocka_unit_test(limits_are_exact), cmocka_unit_test(erf_is_most_accurate_near_its_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
