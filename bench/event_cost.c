@@ -1,7 +1,6 @@
 // Measures what one profiler event costs its thread, through the public API, and fails if a target is missed.
 //
-//     cc -O2 -Iinclude bench/event_cost.c -Lbuild -lingot -Wl,-rpath,build -o build/event_cost &&
-//     build/event_cost
+//     make && cmake --build build --target event_cost && build/event_cost
 #include <ingot/profile.h>
 
 #include <math.h>

@@ -34,6 +34,10 @@ set_target_properties(example_classify PROPERTIES OUTPUT_NAME classify RUNTIME_O
 target_link_libraries(example_classify PRIVATE ingot)
 ingot_public_only(example_classify)
 
+add_executable(event_cost bench/event_cost.c)
+target_link_libraries(event_cost PRIVATE ingot)
+ingot_public_only(event_cost)
+
 if(SKBUILD)
     set(python_required REQUIRED)
 endif()

@@ -161,6 +161,32 @@ INGOT_API size_t ingot_profile_event_count(const ingot_profile *profile);
 INGOT_API uint64_t ingot_profile_dropped_count(const ingot_profile *profile);
 INGOT_API void ingot_profile_free(ingot_profile *profile); // accepts NULL
 
+// ---- Reports ----
+
+// Start from INGOT_REPORT_OPTIONS_INIT. Fields are only ever added at the end.
+typedef struct ingot_report_options {
+    size_t struct_size;
+    // The machine's peak arithmetic and copy bandwidth are measured when a report first needs them, on as
+    // many threads as the kernels had, in a few tenths of a second. This leaves them out.
+    int no_ceilings;
+    int rows; // the most that a table of text shows; 0 means 20
+} ingot_report_options;
+
+#define INGOT_REPORT_OPTIONS_INIT \
+    { \
+        sizeof(ingot_report_options), 0, 0 \
+    }
+
+// Tables by event type, event, kernel, ONNX operator and module, and of memory. `options` may be NULL. The
+// result is for ingot_free.
+INGOT_API ingot_status ingot_profile_summary(const ingot_profile *profile,
+                                             const ingot_report_options *options, char **text);
+INGOT_API ingot_status ingot_profile_json(const ingot_profile *profile, const ingot_report_options *options,
+                                          char **json);
+
+// Writes a timeline in Chrome's trace event format. A failure leaves an existing file as it was.
+INGOT_API ingot_status ingot_profile_export_trace(const ingot_profile *profile, const char *path);
+
 #ifdef __cplusplus
 }
 #endif

@@ -16,8 +16,11 @@ from ingot._errors import (
 )
 from ingot._model import Model, Port, load
 from ingot._native import __version__
+from ingot._profile import DEFAULT_LEVEL, TASK_LEVEL, Profile, Profiler, profile, record_event
 
 __all__ = [
+    "DEFAULT_LEVEL",
+    "TASK_LEVEL",
     "ArgumentError",
     "Error",
     "FileError",
@@ -27,9 +30,13 @@ __all__ = [
     "ModelError",
     "OutOfMemoryError",
     "Port",
+    "Profile",
+    "Profiler",
     "UnsupportedError",
     "__version__",
     "load",
+    "profile",
+    "record_event",
 ]
 
 for _name in __all__:

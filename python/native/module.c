@@ -64,7 +64,7 @@ PyMODINIT_FUNC PyInit__native(void)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;
-    if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 ||
+    if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 || !profile_start(module) ||
         PyModule_AddStringConstant(module, "__version__", ingot_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(model_type);

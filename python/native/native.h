@@ -42,6 +42,10 @@ struct model {
 
 extern PyType_Spec model_spec;
 
+// ---- profile.c ----
+
+bool profile_start(PyObject *module); // adds the profiler's functions and constants
+
 // ---- run.c ----
 
 PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords);

@@ -4,46 +4,17 @@
 #include <string.h>
 
 #include "api/status.h"
+#include "trace/names.h"
 #include "trace/profiler.h"
-
-static const char *const type_names[] = {
-    [INGOT_EVENT_USER] = "user",
-    [INGOT_EVENT_OPERATOR] = "operator",
-    [INGOT_EVENT_OPERATOR_INNER] = "operator-inner",
-    [INGOT_EVENT_KERNEL] = "kernel",
-    [INGOT_EVENT_LAUNCH] = "launch",
-    [INGOT_EVENT_COPY] = "copy",
-    [INGOT_EVENT_DATA_LOADER] = "data-loader",
-    [INGOT_EVENT_COMPILE] = "compile",
-    [INGOT_EVENT_COMMUNICATION] = "communication",
-    [INGOT_EVENT_STEP] = "step",
-};
-
-static const char *const role_names[] = {
-    [INGOT_ROLE_ORDINARY] = "ordinary",
-    [INGOT_ROLE_INNER] = "inner",
-    [INGOT_ROLE_UNIQUE] = "unique",
-    [INGOT_ROLE_SPECIAL] = "special",
-};
-
-static bool is_type(ingot_event_type type)
-{
-    return (unsigned)type < COUNT_OF(type_names);
-}
-
-static bool is_role(ingot_event_role role)
-{
-    return (unsigned)role < COUNT_OF(role_names);
-}
 
 const char *ingot_event_type_name(ingot_event_type type)
 {
-    return is_type(type) ? type_names[type] : NULL;
+    return event_type_name(type);
 }
 
 const char *ingot_event_role_name(ingot_event_role role)
 {
-    return is_role(role) ? role_names[role] : NULL;
+    return event_role_name(role);
 }
 
 uint64_t ingot_event_clock(void)
@@ -57,8 +28,8 @@ void ingot_event_add(ingot_span span, const char *name, ingot_event_type type, i
     if (!span.begin || (unsigned)span.level > INGOT_MAX_LEVEL)
         return;
     name = name ? name : "";
-    type = is_type(type) ? type : INGOT_DEFAULT_TYPE;
-    role = is_role(role) ? role : INGOT_DEFAULT_ROLE;
+    type = (unsigned)type < EVENT_TYPE_COUNT ? type : INGOT_DEFAULT_TYPE;
+    role = (unsigned)role < EVENT_ROLE_COUNT ? role : INGOT_DEFAULT_ROLE;
     if (copy_name)
         trace_add_copy(span, name, type, role);
     else
