@@ -6,17 +6,37 @@
 #define FAMILIES(X) \
     X(activation) \
     X(arithmetic) \
+    X(attention) \
+    X(attention_microsoft) \
+    X(bits) \
     X(cast) \
     X(constant) \
     X(control) \
+    X(conv_transpose) \
+    X(cumulative) \
     X(einsum) \
+    X(fused) \
     X(gather) \
+    X(loss) \
     X(matmul) \
+    X(matrices) \
     X(normalization) \
     X(pad) \
+    X(qlinear) \
+    X(quantize) \
+    X(quantized_products) \
+    X(random) \
+    X(recurrent) \
     X(reduce) \
     X(reshape) \
+    X(resize) \
+    X(rotary) \
+    X(sampling) \
+    X(scatter) \
+    X(selection) \
+    X(signal) \
     X(slice) \
+    X(stateful) \
     X(window)
 
 #define DECLARE(name) extern const struct family name##_family;

@@ -198,5 +198,3 @@ def test_one_hot(axis):
 def test_dropout_passes_its_input_on():
     check("Identity", X)
     check("Dropout", X, np.float32(0.5), outputs=2)
-    with pytest.raises(ingot.Error, match="random"):
-        run("Dropout", X, np.float32(0.5), np.True_)

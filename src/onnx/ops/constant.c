@@ -153,24 +153,9 @@ static void lower_identity(struct lowering *op)
     set_output(op, 0, input(op, 0));
 }
 
-static void lower_dropout(struct lowering *op)
-{
-    struct builder *b = op->builder;
-    struct value *x = input(op, 0);
-    struct value *ratio = optional_input(op, 1);
-    struct value *training = optional_input(op, 2);
-    if (training && static_number(op, training, "its training mode") != 0 &&
-        (!ratio || static_number(op, ratio, "its ratio") != 0))
-        unsupported(op, "in training mode it is random");
-    set_output(op, 0, x);
-    if (wants_output(op, 1))
-        set_output(op, 1, ir_broadcast(b, ir_number(b, op->opset < 10 ? x->type : INGOT_BOOL, 1), &x->shape));
-}
-
 static const struct operator_row operators[] = {
     {STANDARD, "Constant", 1, NEWEST, lower_constant, 0},
     {STANDARD, "ConstantOfShape", 9, NEWEST, lower_constant_of_shape, 0},
-    {STANDARD, "Dropout", 1, NEWEST, lower_dropout, 0},
     {STANDARD, "EyeLike", 9, NEWEST, lower_eye_like, 0},
     {STANDARD, "Identity", 1, NEWEST, lower_identity, 0},
     {STANDARD, "OneHot", 9, NEWEST, lower_one_hot, 0},

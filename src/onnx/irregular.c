@@ -1,0 +1,137 @@
+// Adds a library kernel to the graph, or runs it at once on constants.
+#include "onnx/irregular.h"
+
+#include <string.h>
+
+// Of any one tensor. A larger one is cheaper to compute on every run than to hold twice while loading.
+#define MOST_FOLDED_ELEMENTS ((int64_t)1 << 27)
+// What one module may have folded before kernels are left to run with the model.
+#define MOST_FOLDED_BYTES ((size_t)4 << 30)
+
+// Kernels see halves as float32, which only a later pass arranges.
+static bool can_hold(ingot_type type, struct shape shape)
+{
+    shape_resolve(&shape);
+    int64_t count = shape_fixed_count(&shape);
+    return type != INGOT_FLOAT16 && type != INGOT_BFLOAT16 && count >= 0 && count <= MOST_FOLDED_ELEMENTS;
+}
+
+static bool can_fold(struct builder *b, const struct library_spec *spec)
+{
+    bool can =
+        b->module->folded_bytes < MOST_FOLDED_BYTES && (!spec->dim_count || dim_is_constant(*spec->dims));
+    for (int i = 0; i < spec->input_count; i++)
+        can = can && spec->inputs[i]->foldable && can_hold(spec->inputs[i]->type, spec->inputs[i]->shape);
+    for (int i = 0; i < spec->output_count; i++)
+        can = can && can_hold(spec->output_types[i], spec->output_shapes[i]);
+    for (int i = 0; i < spec->input_count; i++)
+        can = can && ir_fold(b, spec->inputs[i]);
+    return can;
+}
+
+// Zeros if there is no data.
+static ingot_tensor tensor_of(struct module *module, ingot_type type, struct shape shape, const void *data)
+{
+    shape_resolve(&shape);
+    int64_t *sizes = NEW_ARRAY(module->arena, int64_t, shape.rank);
+    for (int i = 0; i < shape.rank; i++)
+        sizes[i] = dim_value(shape.dims[i]);
+    size_t bytes = (size_t)shape_fixed_count(&shape) * type_size(type);
+    if (!data) {
+        module->folded_bytes += bytes;
+        data = memset(arena_alloc_data(module->arena, bytes), 0, bytes);
+    } else if ((uintptr_t)data % type_size(type) != 0) {
+        data = arena_copy(module->arena, data, bytes);
+    }
+    return (ingot_tensor){type, shape.rank, sizes, (void *)data};
+}
+
+// NULL if the kernel fails, so that the error comes only if the node is ever run.
+static struct value *const *fold(struct builder *b, const struct library_spec *spec)
+{
+    struct module *module = b->module;
+    ingot_tensor inputs[MOST_OPERANDS];
+    ingot_tensor outputs[MOST_RESULTS];
+    for (int i = 0; i < spec->input_count; i++) {
+        const struct value *constant = ir_fold(b, spec->inputs[i]);
+        inputs[i] = tensor_of(module, constant->type, constant->shape, constant->data);
+    }
+    for (int i = 0; i < spec->output_count; i++)
+        outputs[i] = tensor_of(module, spec->output_types[i], spec->output_shapes[i], NULL);
+    int64_t dim = spec->dim_count ? dim_value(*spec->dims) : 0;
+    struct library_call call = {.machine.target = &module->target,
+                                .input_count = spec->input_count,
+                                .output_count = spec->output_count,
+                                .inputs = inputs,
+                                .outputs = outputs,
+                                .dims = &dim,
+                                .parameters = spec->parameters};
+    if (spec->kernel->scratch_bytes)
+        call.machine.scratch = arena_alloc_data(module->arena, spec->kernel->scratch_bytes(&call));
+    struct error error = {0};
+    if (!spec->kernel->run(&call, &error)) {
+        error_clear(&error);
+        return NULL;
+    }
+    struct value **results = NEW_ARRAY(module->arena, struct value *, spec->output_count);
+    for (int i = 0; i < spec->output_count; i++)
+        results[i] = ir_constant(b, outputs[i].type, outputs[i].rank, outputs[i].shape, outputs[i].data);
+    return results;
+}
+
+struct value *const *call_irregular(struct builder *b, const struct irregular *call)
+{
+    struct library_spec spec = {.kernel = call->kernel,
+                                .dim_count = call->dim != NULL,
+                                .inputs = call->inputs,
+                                .output_types = call->types,
+                                .output_shapes = call->shapes,
+                                .dims = &call->dim,
+                                .parameters = call->parameters,
+                                .parameter_bytes = call->parameter_bytes};
+    while (spec.input_count < MOST_OPERANDS && call->inputs[spec.input_count])
+        spec.input_count++;
+    while (spec.output_count < MOST_RESULTS && call->types[spec.output_count])
+        spec.output_count++;
+    struct value *const *constants = !call->never_folds && can_fold(b, &spec) ? fold(b, &spec) : NULL;
+    return constants ? constants : ir_library(b, &spec);
+}
+
+const struct dim *bind_count(struct builder *b, struct value *count, const struct dim *most)
+{
+    return dim_min(ir_bind(b, count, 0)[0], most);
+}
+
+struct value *of_floats(struct value *x, const char *what)
+{
+    if (!type_is_float(x->type) || type_bits(x->type) < 16)
+        invalid("expected floats of 16 bits or more in %s, but found %s", what, type_name(x->type));
+    return x;
+}
+
+struct value *as_float32(struct lowering *op, struct value *x, const char *what)
+{
+    if (x->type == INGOT_FLOAT64)
+        unsupported(op, "it is not implemented for float64");
+    return ir_cast(op->builder, of_floats(x, what), INGOT_FLOAT32);
+}
+
+struct value *as_indices(struct builder *b, struct value *x, const char *what)
+{
+    if (!type_is_integer(x->type))
+        invalid("expected integers in %s, but found %s", what, type_name(x->type));
+    return ir_cast(b, x, INGOT_INT64);
+}
+
+struct value *with_shape(struct builder *b, struct value *x, const struct shape *shape, const char *what)
+{
+    bool fits = x->shape.rank == shape->rank;
+    for (int i = 0; fits && i < shape->rank; i++)
+        fits = !dim_is(dim_equal(x->shape.dims[i], shape->dims[i]), 0);
+    if (!fits)
+        invalid("expected the shape %s for %s, but found %s", shape_text(b->module, shape), what,
+                shape_text(b->module, &x->shape));
+    for (int i = 0; i < shape->rank; i++)
+        ir_require_equal(b, shape->dims[i], x->shape.dims[i], "expected an axis of size {}, but found {}");
+    return x;
+}

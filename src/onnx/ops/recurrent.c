@@ -1,0 +1,248 @@
+// RNN, GRU and LSTM: one product of the input for all steps and directions, then the recurrence.
+#include <inttypes.h>
+#include <math.h>
+#include <strings.h>
+
+#include "onnx/irregular.h"
+#include "runtime/library/recurrence.h"
+
+enum { X, W, R, BIAS, LENGTHS, INITIAL_HIDDEN, INITIAL_MEMORY, PEEPHOLES };
+enum direction { FORWARD, REVERSE, BIDIRECTIONAL };
+
+static const struct cell_form {
+    int gates, activation_count;
+    enum gate_function activations[3];
+} forms[] = {
+    [CELL_RNN] = {1, 1, {GATE_TANH}},
+    [CELL_GRU] = {3, 2, {GATE_SIGMOID, GATE_TANH}},
+    [CELL_LSTM] = {4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}},
+};
+
+static const struct function_form {
+    const char *name;
+    int parameter_count;
+    float defaults[2];
+} functions[] = {
+    [GATE_SIGMOID] = {"Sigmoid", 0, {0}},
+    [GATE_TANH] = {"Tanh", 0, {0}},
+    [GATE_RELU] = {"Relu", 0, {0}},
+    [GATE_AFFINE] = {"Affine", 2, {1, 0}},
+    [GATE_LEAKY_RELU] = {"LeakyRelu", 1, {0.01F}},
+    [GATE_THRESHOLDED_RELU] = {"ThresholdedRelu", 1, {1}},
+    [GATE_SCALED_TANH] = {"ScaledTanh", 2, {1, 1}},
+    [GATE_HARD_SIGMOID] = {"HardSigmoid", 2, {0.2F, 0.5F}},
+    [GATE_ELU] = {"Elu", 1, {1}},
+    [GATE_SOFTSIGN] = {"Softsign", 0, {0}},
+    [GATE_SOFTPLUS] = {"Softplus", 0, {0}},
+};
+
+struct layer {
+    struct lowering *op;
+    struct builder *builder;
+    enum cell_kind kind;
+    bool batch_first;
+    int64_t size, width; // of the hidden state, and of all gates
+    const struct dim *directions, *batch;
+};
+
+// ---- Attributes ----
+
+static enum gate_function function_named(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(functions); i++)
+        if (strcasecmp(name, functions[i].name) == 0)
+            return i;
+    invalid("there is no activation function '%s'", name);
+}
+
+// Each function that has an alpha or a beta takes the next one in that list.
+static void read_activations(const struct layer *layer, struct recurrence *recurrence)
+{
+    const struct cell_form *form = &forms[layer->kind];
+    const struct onnx_attribute *names = attr_of_kind(layer->op, "activations", ATTRIBUTE_STRING, true);
+    const struct onnx_attribute *lists[] = {
+        attr_of_kind(layer->op, "activation_alpha", ATTRIBUTE_FLOAT, true),
+        attr_of_kind(layer->op, "activation_beta", ATTRIBUTE_FLOAT, true)};
+    int count = form->activation_count * (int)dim_value(layer->directions);
+    int named = names ? names->strings.count : 0;
+    if (named && named < count)
+        invalid("expected %d functions in attribute 'activations', but found %d", count, named);
+    int taken[2] = {0};
+    for (int i = 0; i < count; i++) {
+        int place = i % form->activation_count;
+        enum gate_function function =
+            named ? function_named(names->strings.items[i]) : form->activations[place];
+        float numbers[2] = {0};
+        for (int j = 0; j < 2 && j < functions[function].parameter_count; j++)
+            numbers[j] = lists[j] && taken[j] < lists[j]->floats.count ? lists[j]->floats.items[taken[j]++]
+                                                                       : functions[function].defaults[j];
+        recurrence->activations[i / form->activation_count][place] =
+            (struct gate_activation){function, numbers[0], numbers[1]};
+    }
+}
+
+static struct recurrence recurrence_of(const struct layer *layer, enum direction direction)
+{
+    struct recurrence recurrence = {.kind = layer->kind,
+                                    .reverse = direction == REVERSE,
+                                    .couples_forget = attr_int(layer->op, "input_forget", 0) != 0,
+                                    .linear_before_reset = attr_int(layer->op, "linear_before_reset", 0) != 0,
+                                    .clip = (float)attr_float(layer->op, "clip", INFINITY)};
+    if (!(recurrence.clip > 0))
+        invalid("attribute 'clip' must be positive, but is %g", recurrence.clip);
+    read_activations(layer, &recurrence);
+    return recurrence;
+}
+
+// ---- Operands ----
+
+static struct value *nothing(struct builder *b, ingot_type type)
+{
+    return ir_constant(b, type, 1, (int64_t[]){0}, "");
+}
+
+// Of the shape [directions, rows], and then `columns` unless that is NULL.
+static struct value *weights_of(const struct layer *layer, int index, int64_t rows, const struct dim *columns,
+                                const char *what)
+{
+    struct shape shape = {columns ? 3 : 2, {layer->directions, ir_dim(layer->builder, rows), columns}};
+    struct value *weights = as_float32(layer->op, input(layer->op, index), what);
+    return ir_reshape(layer->builder, with_shape(layer->builder, weights, &shape, what), &shape);
+}
+
+static struct value *rows_of(struct builder *b, struct value *weights, int64_t first, int64_t count)
+{
+    return slice_from(b, weights, 1, ir_dim(b, first), ir_dim(b, count));
+}
+
+// The gates that take the hidden state as it is, which are all but a GRU's candidate.
+static int64_t plain_width(const struct layer *layer)
+{
+    return layer->kind == CELL_GRU ? 2 * layer->size : layer->width;
+}
+
+// [steps, batch, directions, gates], with both biases where they simply add.
+static struct value *project_input(const struct layer *layer, struct value *x, struct value *biases)
+{
+    struct builder *b = layer->builder;
+    const struct dim *features = x->shape.dims[2];
+    const struct dim *columns = dim_times(layer->directions, layer->width);
+    struct value *weights = weights_of(layer, W, layer->width, features, "its input weights");
+    weights = swap_axes(b, ir_reshape(b, weights, &(struct shape){2, {columns, features}}), 0, 1);
+    struct value *gates = ir_matmul(b, x, weights);
+    if (biases) {
+        int64_t plain = plain_width(layer);
+        struct value *recurrent = ir_pad(b, rows_of(b, biases, layer->width, plain), 1, ir_dim(b, 0),
+                                         ir_dim(b, layer->width - plain), number_like(b, biases, 0));
+        struct value *sum = ir_add(b, rows_of(b, biases, 0, layer->width), recurrent);
+        gates = ir_add(b, gates, ir_reshape(b, sum, &(struct shape){1, {columns}}));
+    }
+    struct shape shape = {4, {x->shape.dims[0], layer->batch, layer->directions, ir_dim(b, layer->width)}};
+    return ir_reshape(b, gates, &shape);
+}
+
+// Constant weights are packed now.
+static struct value *packed(const struct layer *layer, struct value *weights, int64_t first, int64_t count)
+{
+    struct builder *b = layer->builder;
+    if (count == 0)
+        return nothing(b, INGOT_FLOAT32);
+    int64_t floats = packed_recurrence_floats(&b->module->target, layer->size, count);
+    struct irregular call = {.kernel = &pack_recurrence_kernel,
+                             {rows_of(b, weights, first, count)},
+                             {INGOT_FLOAT32},
+                             {{2, {layer->directions, ir_dim(b, floats)}}}};
+    return call_irregular(b, &call)[0];
+}
+
+static struct value *extra_weights(const struct layer *layer, struct value *biases)
+{
+    if (layer->kind == CELL_GRU && biases)
+        return rows_of(layer->builder, biases, 2 * layer->width - layer->size, layer->size);
+    if (layer->kind == CELL_LSTM && optional_input(layer->op, PEEPHOLES))
+        return weights_of(layer, PEEPHOLES, 3 * layer->size, NULL, "its peepholes");
+    return nothing(layer->builder, INGOT_FLOAT32);
+}
+
+static struct value *lengths_of(const struct layer *layer)
+{
+    struct builder *b = layer->builder;
+    struct value *lengths = optional_input(layer->op, LENGTHS);
+    if (!lengths)
+        return nothing(b, INGOT_INT64);
+    with_shape(b, lengths, &(struct shape){1, {layer->batch}}, "its sequence lengths");
+    return as_indices(b, lengths, "its sequence lengths");
+}
+
+// Between the node's layout of an input or a state, and the kernel's.
+static struct value *relaid(const struct layer *layer, struct value *x)
+{
+    return layer->batch_first ? swap_axes(layer->builder, x, 0, 1) : x;
+}
+
+static struct value *initial_state(const struct layer *layer, int index, const struct shape *shape)
+{
+    if (!optional_input(layer->op, index))
+        return nothing(layer->builder, INGOT_FLOAT32);
+    struct value *state = as_float32(layer->op, input_of_rank(layer->op, index, 3, 3), "its initial state");
+    return with_shape(layer->builder, relaid(layer, state), shape, "its initial state");
+}
+
+// ---- The layer ----
+
+static void set_results(const struct layer *layer, struct value *const *results)
+{
+    struct lowering *op = layer->op;
+    struct builder *b = layer->builder;
+    ingot_type type = input(op, X)->type;
+    struct value *y = layer->batch_first ? ir_permute(b, results[0], (int[]){2, 0, 1, 3}) : results[0];
+    set_output(op, 0, ir_cast(b, y, type));
+    for (int i = 1; i <= (layer->kind == CELL_LSTM ? 2 : 1); i++)
+        set_output(op, i, ir_cast(b, relaid(layer, results[i]), type));
+}
+
+static void lower_recurrent(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    enum direction direction = attr_choice(op, "direction", "forward|reverse|bidirectional");
+    int64_t size = static_size(op, input_of_rank(op, R, 3, 3)->shape.dims[2], "its hidden size");
+    if (size < 1 || attr_int(op, "hidden_size", size) != size)
+        invalid("recurrent weights with %" PRId64 " columns do not fit its hidden size", size);
+    struct layer layer = {.op = op,
+                          .builder = b,
+                          .kind = op->variant,
+                          .batch_first = attr_int(op, "layout", 0),
+                          .size = size,
+                          .width = forms[op->variant].gates * size,
+                          .directions = ir_dim(b, direction == BIDIRECTIONAL ? 2 : 1)};
+    struct value *x = relaid(&layer, as_float32(op, input_of_rank(op, X, 3, 3), "its input"));
+    layer.batch = x->shape.dims[1];
+    struct recurrence recurrence = recurrence_of(&layer, direction);
+
+    struct value *weights = weights_of(&layer, R, layer.width, ir_dim(b, size), "its recurrent weights");
+    struct value *biases =
+        optional_input(op, BIAS) ? weights_of(&layer, BIAS, 2 * layer.width, NULL, "its biases") : NULL;
+    int64_t plain = plain_width(&layer);
+    struct shape state = {3, {layer.directions, layer.batch, ir_dim(b, size)}};
+    const struct dim *kept_steps = wants_output(op, 0) ? x->shape.dims[0] : ir_dim(b, 0);
+    struct irregular call = {
+        .kernel = &recurrence_kernel,
+        .types = {INGOT_FLOAT32, INGOT_FLOAT32, layer.kind == CELL_LSTM ? INGOT_FLOAT32 : INGOT_UNDEFINED},
+        .shapes = {{4, {kept_steps, state.dims[0], state.dims[1], state.dims[2]}}, state, state},
+        PARAMETERS(recurrence)};
+    call.inputs[RECURRENCE_GATES] = project_input(&layer, x, biases);
+    call.inputs[RECURRENCE_WEIGHTS] = packed(&layer, weights, 0, plain);
+    call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = packed(&layer, weights, plain, layer.width - plain);
+    call.inputs[RECURRENCE_EXTRA] = extra_weights(&layer, biases);
+    call.inputs[RECURRENCE_LENGTHS] = lengths_of(&layer);
+    call.inputs[RECURRENCE_HIDDEN] = initial_state(&layer, INITIAL_HIDDEN, &state);
+    call.inputs[RECURRENCE_MEMORY] = initial_state(&layer, INITIAL_MEMORY, &state);
+    set_results(&layer, call_irregular(b, &call));
+}
+
+static const struct operator_row operators[] = {
+    {STANDARD, "GRU", 3, NEWEST, lower_recurrent, CELL_GRU},
+    {STANDARD, "LSTM", 1, NEWEST, lower_recurrent, CELL_LSTM},
+    {STANDARD, "RNN", 1, NEWEST, lower_recurrent, CELL_RNN},
+};
+FAMILY(recurrent, operators);

@@ -1,0 +1,53 @@
+// What library kernels share: sizes, real elements, and spreading rows over threads.
+#ifndef INGOT_RUNTIME_LIBRARY_ROWS_H
+#define INGOT_RUNTIME_LIBRARY_ROWS_H
+
+#include "runtime/library.h"
+
+// Of the axes from `first` up to `end`.
+static inline int64_t count_between(const ingot_tensor *tensor, int first, int end)
+{
+    int64_t count = 1;
+    for (int i = first; i < end; i++)
+        count *= tensor->shape[i];
+    return count;
+}
+
+static inline int64_t count_of(const ingot_tensor *tensor)
+{
+    return count_between(tensor, 0, tensor->rank);
+}
+
+// Counting from 1.
+static inline int64_t size_from_end(const ingot_tensor *tensor, int place)
+{
+    return tensor->shape[tensor->rank - place];
+}
+
+// For float32 and float64.
+static inline double real_at(const ingot_tensor *tensor, int64_t index)
+{
+    return tensor->type == INGOT_FLOAT32 ? ((float *)tensor->data)[index] : ((double *)tensor->data)[index];
+}
+
+static inline void set_real(const ingot_tensor *tensor, int64_t index, double value)
+{
+    if (tensor->type == INGOT_FLOAT32)
+        ((float *)tensor->data)[index] = (float)value;
+    else
+        ((double *)tensor->data)[index] = value;
+}
+
+// Rows that do not depend on one another.
+struct row_work {
+    int64_t rows;
+    double steps;          // of scalar work in a row, roughly
+    int64_t scratch_bytes; // for each thread
+};
+
+typedef void row_function(const struct library_call *call, int64_t row, void *scratch);
+
+size_t rows_scratch_bytes(const struct library_call *call, struct row_work work);
+void for_each_row(const struct library_call *call, struct row_work work, row_function *function);
+
+#endif
