@@ -38,6 +38,8 @@ static void find_kernels(const struct program *program, const char *function_nam
             calls_it |= step->nests[i].name && strcmp(step->nests[i].name, function_name) == 0;
         if (calls_it && slow->kernel_count++ < MAX_KERNEL_IDS)
             slow->kernel_ids[slow->kernel_count - 1] = step->kernel;
+        for (int i = 0; i < step_program_count(step); i++)
+            find_kernels(step->control.programs[i], function_name, slow);
     }
 }
 

@@ -31,12 +31,21 @@ const struct origin *origin_create(struct module *module, struct source source)
     return origin;
 }
 
+void origin_note_heavy(const struct origin *leaf, const struct graph *graph, int first)
+{
+    for (int i = first; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        if (node->origin == leaf && op_info(node->op)->class == CLASS_HEAVY)
+            ((struct origin *)leaf)->heavy = leaf;
+    }
+}
+
 const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b)
 {
     if (!a || !b || a == b || a->right == b)
         return a ? a : b;
     struct origin *origin = NEW(module->arena, struct origin);
-    *origin = (struct origin){.source = -1, .left = a, .right = b};
+    *origin = (struct origin){.source = -1, .left = a, .right = b, .heavy = a->heavy ? a->heavy : b->heavy};
     return origin;
 }
 

@@ -19,6 +19,7 @@ struct shape {
 struct origin {
     int source; // in a leaf, and otherwise -1
     const struct origin *left, *right;
+    const struct origin *heavy; // its first leaf that was lowered to a matmul, conv or pool, or NULL
     int visit;
 };
 
@@ -31,6 +32,8 @@ struct value {
     const void *data;      // of a constant: dense and row-major, but not always aligned
     bool foldable;         // it is a constant, or follows from constants
     struct value *folded;  // the constant that it was found to be
+
+    const struct container *container; // only while lowering; see onnx/container.h
 
     struct value *replacement; // set by a rewrite
     int use_count;             // by nodes and outputs; see graph_count_uses()
@@ -89,6 +92,8 @@ struct graph_port {
     const char *name;
     struct shape shape;
     struct value *value;
+    ingot_kind kind; // for all but a tensor, the value is a list of boxes (runtime/boxes.h)
+    ingot_type item_type;
 };
 
 struct graph {
@@ -120,6 +125,8 @@ struct graph *graph_create(struct module *module); // only a module's first grap
 
 // Notes an ONNX node. Its strings must last as long as the arena.
 const struct origin *origin_create(struct module *module, struct source source);
+// After an ONNX node has been lowered, to the graph's nodes from `first` on.
+void origin_note_heavy(const struct origin *leaf, const struct graph *graph, int first);
 const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b);
 // Its source numbers, in rising order. Accepts NULL.
 int origin_sources(struct module *module, const struct origin *origin, int **sources);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "onnx/container.h"
+
 enum step_state { UNNEEDED, NEEDED, WAITING, DONE };
 
 // A node's progress.
@@ -183,6 +185,8 @@ static void run_task(void *argument)
     for (int i = 0; i < op->input_count; i++)
         op->inputs[i] = look_up(op->scope, op->node->inputs.items[i]);
     if (task->row)
+        check_containers(op);
+    if (task->row)
         task->row->lower(op);
     else
         lower_call(op, task->function);
@@ -199,7 +203,9 @@ static bool attempt_task(struct task *task)
     const struct origin *outer_origin = op->builder->origin;
     op->builder->origin = origin_create(op->builder->module, (struct source){op->name, op->node->op});
     struct error error = {0};
+    int first = op->builder->graph->nodes.count;
     bool done = attempt(run_task, task, &error);
+    origin_note_heavy(op->builder->origin, op->builder->graph, first);
     op->builder->origin = outer_origin;
     if (done)
         return true;

@@ -1,4 +1,6 @@
 // What a profile needs to know about a program's kernels and tensors.
+#include <string.h>
+
 #include "passes/plan/planner.h"
 
 static int main_source(const struct kernel *kernel)
@@ -14,6 +16,19 @@ static double nominal_flops(const struct dim *flops)
 static struct trace_node *node_for(struct map *by_source, int source)
 {
     return map_get(by_source, &source, sizeof source);
+}
+
+// Products that were merged into one, such as attention's Q, K and V, take equal parts.
+static void share_heavy(struct module *module, struct map *by_source, const struct node *node, double cost)
+{
+    const char *op = module->sources.items[node_source(node)].op;
+    int *sources;
+    int count = origin_sources(module, node->origin, &sources), sharers = 0;
+    for (int i = 0; i < count; i++)
+        if (strcmp(module->sources.items[sources[i]].op, op) == 0)
+            sources[sharers++] = sources[i];
+    for (int i = 0; i < sharers; i++)
+        node_for(by_source, sources[i])->share += cost / sharers;
 }
 
 // A kernel's time is shared among its ONNX nodes by their estimated cost at nominal sizes. If it only moves
@@ -39,10 +54,13 @@ static void describe_nodes(struct planner *planner, const struct kernel *kernel,
         // An addition takes as long as a multiply-add, which counts as two operations.
         double cost =
             nominal_flops(node_flops(module, node)) * (info->class == CLASS_HEAVY ? 1 : 2 * info->cost);
-        if (owner) {
+        if (!owner)
+            continue;
+        if (info->class == CLASS_HEAVY)
+            share_heavy(module, &by_source, node, cost);
+        else
             owner->share += cost;
-            total += cost;
-        }
+        total += cost;
     }
     for (int i = 0; i < count && total > 0; i++)
         nodes[i].share /= total;

@@ -12,6 +12,9 @@ int node_source(const struct node *node)
 {
     // A rewrite adds what it absorbs on the right, so the leftmost source is the node's own.
     const struct origin *origin = node->origin;
+    // But a conv that is rebuilt in place of the batch norm after it is still the conv.
+    if (origin && origin->heavy && op_info(node->op)->class == CLASS_HEAVY)
+        return origin->heavy->source;
     while (origin && origin->source < 0)
         origin = origin->left;
     return origin ? origin->source : NONE;
@@ -74,9 +77,9 @@ static struct program_port plan_port(struct planner *planner, const struct graph
         sizes[i] = dim_is_constant(dim) ? dim_value(dim) : -1;
         names[i] = dim_is_constant(dim) ? NULL : keep_text(planner, dim_text(dim));
     }
-    return (struct program_port){{keep_text(planner, port->name), port->value->type, rank, sizes, names},
+    return (struct program_port){{keep_text(planner, port->name), port->value->type, rank, sizes, names, INGOT_KIND_TENSOR},
                                  plan_dims(planner, port->shape.dims, rank),
-                                 plan_buffer(planner, port->value)};
+                                 plan_buffer(planner, port->value), port->kind, port->item_type};
 }
 
 static struct step plan_kernel(struct planner *planner, const struct kernel *kernel,
