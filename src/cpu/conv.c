@@ -29,6 +29,11 @@ bool conv_takes_any_layout(const struct conv_shape *shape)
     return shape->groups == 1 && shape->input_channels <= FEW_CHANNELS;
 }
 
+bool conv_takes_gate(const struct conv_shape *shape)
+{
+    return shape->groups == 1 && shape->input_channels > FEW_CHANNELS && volume(shape->window.kernel) == 1;
+}
+
 static bool suits_winograd(const struct conv_shape *shape)
 {
     const struct window *window = &shape->window;
@@ -64,10 +69,11 @@ static double winograd_cycles(const struct target *target, const struct conv_sha
 struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal)
 {
     if (is_depthwise(nominal))
-        return (struct conv_format){CONV_DEPTHWISE, 0};
+        return (struct conv_format){.algorithm = CONV_DEPTHWISE};
     if (nominal->input_channels <= FEW_CHANNELS * nominal->groups)
-        return (struct conv_format){CONV_GATHERED, 0};
-    struct conv_format best = {CONV_DIRECT, 0};
+        return (struct conv_format){.algorithm = CONV_GATHERED};
+    struct conv_format best = {.algorithm = CONV_DIRECT,
+                               .gates_weights = volume(nominal->window.output) > nominal->output_channels};
     if (!suits_winograd(nominal))
         return best;
     double least =
@@ -76,7 +82,7 @@ struct conv_format conv_choose(const struct target *target, const struct conv_sh
         double cycles = winograd_cycles(target, nominal, variant);
         if (cycles < least) {
             least = cycles;
-            best = (struct conv_format){CONV_WINOGRAD, variant};
+            best = (struct conv_format){.algorithm = CONV_WINOGRAD, .variant = variant};
         }
     }
     return best;

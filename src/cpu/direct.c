@@ -129,6 +129,45 @@ static void point_at_taps(const void *source, const struct row_request *request)
     }
 }
 
+static void gate_rows(const void *source, const struct row_request *request)
+{
+    const struct job *job = source;
+    const struct conv *conv = job->conv;
+    int64_t pixels = volume(conv->shape.window.output), depth = request->slice.depth;
+    int64_t stride = round_up(depth, LINE_FLOATS) | LINE_FLOATS; // an odd number of lines
+    point_at_taps(source, request);
+    for (int64_t row = 0; row < request->rows; row++) {
+        const float *gate = conv->gate + (request->row + row) / pixels * conv->gate_stride;
+        float *copy = request->copies + row * stride;
+        kernels_for(job->target)
+            ->scale_row(copy, request->pointers[row], gate + request->slice.offset, depth);
+        request->pointers[row] = copy;
+    }
+}
+
+static struct operands find_image(const void *source, int64_t image)
+{
+    const struct conv *conv = ((const struct job *)source)->conv;
+    int64_t row = image * volume(conv->shape.window.output);
+    return (struct operands){conv->input.data + image * conv->input.batch_stride, conv->packed,
+                             results_at(conv_results(conv), row, 0), row, 0};
+}
+
+// With the gate on the weights, each image is a product of its own.
+static void add_gate(const struct conv *conv, struct product *product)
+{
+    if (conv->format.gates_weights) {
+        product->batches = conv->shape.batch;
+        product->m = volume(conv->shape.window.output);
+        product->find_operands = find_image;
+        product->gate = conv->gate;
+        product->gate_stride = conv->gate_stride;
+    } else {
+        product->copies_rows = true;
+        product->find_rows = gate_rows;
+    }
+}
+
 static void pack_direct(struct pool *pool, struct conv_packing *packing)
 {
     pack_groups(pool, packing, pack_by_taps);
@@ -137,8 +176,8 @@ static void pack_direct(struct pool *pool, struct conv_packing *packing)
 static size_t direct_scratch_bytes(const struct target *target, const struct conv *conv, int threads)
 {
     (void)target;
-    (void)conv;
-    return product_scratch_bytes(false, true, threads);
+    bool on_weights = conv->format.gates_weights;
+    return product_scratch_bytes(conv->gate && !on_weights, !(conv->gate && on_weights), threads);
 }
 
 static void run_direct(const struct machine *machine, const struct conv *conv)
@@ -149,6 +188,8 @@ static void run_direct(const struct machine *machine, const struct conv *conv)
     product.segments = max_int(taps, 1);
     product.segment_depth = group_depth(&conv->shape) / product.segments;
     product.find_rows = point_at_taps;
+    if (conv->gate)
+        add_gate(conv, &product);
     product_run(machine, &product);
 }
 

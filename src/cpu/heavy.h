@@ -79,6 +79,7 @@ struct window {
 struct images {
     const float *data;
     int64_t batch_stride, strides[WINDOW_AXES], channel_stride;
+    int64_t ring_lines, ring_origin; // unless 0: line y lies where line (y - ring_origin) % ring_lines would
 };
 
 struct conv_shape {
@@ -90,6 +91,7 @@ struct conv_shape {
 struct conv_format {
     int algorithm;
     int variant;
+    bool gates_weights; // a gate multiplies the weights, which are fewer than the input
 };
 
 // Chooses by a cost model, from nominal sizes.
@@ -100,6 +102,10 @@ double conv_flops_saved(struct conv_format format);      // the part of the mult
 // Whether the input may have any channel stride, as the first layer's NCHW image does. Otherwise it is 1.
 // Reads only channels, groups and kernel sizes.
 bool conv_takes_any_layout(const struct conv_shape *shape);
+
+// Whether its input may be multiplied by a gate. Reads only channels, groups and kernel sizes. It must also
+// have no padding.
+bool conv_takes_gate(const struct conv_shape *shape);
 
 // These two read only channels, groups, and the window's kernel, stride and dilation.
 // `weights` is dense [output channels, input channels / groups, kernel...] and need not be aligned.
@@ -114,8 +120,10 @@ struct conv {
     struct conv_format format;
     const float *packed;
     struct images input;
-    float *output;                          // one row of channels for each pixel of each image
-    const float *residual;                  // likewise, or NULL
+    const float *gate;     // or NULL: a factor for each input channel of each image; see conv_takes_gate()
+    int64_t gate_stride;   // from image to image
+    float *output;         // one row of channels for each pixel of each image
+    const float *residual; // likewise, or NULL
     int64_t output_stride, residual_stride; // from row to row
     struct epilogue epilogue;
 };

@@ -87,6 +87,10 @@ enum { PEAK_COPY_STEP = 64 };
 struct kernels {
     void (*multiply)(const struct block *block);
     void (*multiply_thin)(const struct thin_row *row);
+    // Copies times a factor for each step of the depth: a row of A, padded to whole vectors, and a panel of
+    // B.
+    void (*scale_row)(float *target, const float *row, const float *factors, int64_t depth);
+    void (*scale_panel)(float *target, const float *panel, const float *factors, int64_t depth);
     winograd_input *winograd_inputs[WINOGRAD_VARIANTS];
     void (*winograd_outputs[WINOGRAD_VARIANTS])(const struct winograd_tile *tile);
     const struct depthwise_kernel *depthwise;

@@ -35,14 +35,15 @@ struct task {
     struct operands operands;
     struct row_request request;
     int64_t column_begin, column_end, block_columns;
+    const float *gate;
     float *b_block;
     int thread;
 };
 
-size_t product_scratch_bytes(bool copies_rows, bool is_packed, int threads)
+size_t product_scratch_bytes(bool copies_rows, bool reads_b_in_place, int threads)
 {
     return (size_t)threads *
-           (POINTER_BYTES + (copies_rows ? COPY_BYTES : 0) + (is_packed ? 0 : B_BLOCK_BYTES));
+           (POINTER_BYTES + (copies_rows ? COPY_BYTES : 0) + (reads_b_in_place ? 0 : B_BLOCK_BYTES));
 }
 
 static void plan_slices(struct plan *plan)
@@ -117,6 +118,19 @@ static const float *next_block(const struct plan *plan, const struct task *task,
     return packed_block(plan, task, (struct slice){0}, column < plan->product->n ? column : 0);
 }
 
+static void gate_b(const struct plan *plan, const struct task *task, struct block *block)
+{
+    const struct target *target = plan->machine->target;
+    int64_t stride = block->depth * target->tile_columns;
+    for (int64_t panel = 0; panel < divide_up(block->columns, target->tile_columns); panel++)
+        kernels_for(target)->scale_panel(task->b_block + panel * stride,
+                                         block->b + panel * block->panel_stride,
+                                         task->gate + task->request.slice.offset, block->depth);
+    block->b = task->b_block;
+    block->next_b = stride == block->panel_stride ? block->next_b : block->b;
+    block->panel_stride = stride;
+}
+
 static void find_b(const struct plan *plan, const struct task *task, int64_t slice, int64_t column,
                    struct block *block)
 {
@@ -126,6 +140,8 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
         block->b = packed_block(plan, task, task->request.slice, column);
         block->next_b = next_block(plan, task, slice, column + block->columns);
         block->panel_stride = product->segments * product->segment_depth * target->tile_columns;
+        if (task->gate)
+            gate_b(plan, task, block);
         return;
     }
     int64_t down = product->b_row_stride, across = product->b_column_stride;
@@ -183,9 +199,11 @@ static void run_task(void *argument, int64_t index, int thread)
     int64_t column_part = index % plan->column_parts, row_part = index / plan->column_parts % plan->row_parts;
     int64_t width = plan->machine->target->tile_columns;
     char *scratch = plan->machine->scratch;
-    scratch += product_scratch_bytes(product->copies_rows, product->is_packed, thread);
+    scratch += product_scratch_bytes(product->copies_rows, product->is_packed && !product->gate, thread);
+    int64_t batch = index / plan->column_parts / plan->row_parts;
     struct task task = {
-        .operands = product->find_operands(product->source, index / plan->column_parts / plan->row_parts),
+        .operands = product->find_operands(product->source, batch),
+        .gate = product->gate ? product->gate + batch * product->gate_stride : NULL,
         .column_begin = part_start(plan->panels, plan->column_parts, column_part) * width,
         .column_end =
             min_int(part_start(plan->panels, plan->column_parts, column_part + 1) * width, product->n),

@@ -36,13 +36,16 @@ struct product {
     int64_t segments, segment_depth; // k is their product
     bool copies_rows, is_packed;
     int64_t b_row_stride, b_column_stride; // unless it is packed
+    const float *gate;                     // or NULL: a factor for each row of a packed B, in each batch
+    int64_t gate_stride;
     const struct epilogue *epilogue;
     const void *source;
     struct operands (*find_operands)(const void *source, int64_t batch);
     void (*find_rows)(const void *source, const struct row_request *request);
 };
 
-size_t product_scratch_bytes(bool copies_rows, bool is_packed, int threads);
+// B is copied unless it is packed and has no gate.
+size_t product_scratch_bytes(bool copies_rows, bool reads_b_in_place, int threads);
 void product_run(const struct machine *machine, const struct product *product);
 
 #endif

@@ -62,6 +62,8 @@ static inline bool find_line(const struct window *window, const struct images *i
     int64_t y = input_at(window, HEIGHT, pixel->at[HEIGHT], tap_y);
     if (!is_inside(window, DEPTH, z) || !is_inside(window, HEIGHT, y))
         return false;
+    if (images->ring_lines)
+        y = (y - images->ring_origin) % images->ring_lines;
     *offset = pixel->image * images->batch_stride + z * images->strides[DEPTH] + y * images->strides[HEIGHT];
     return true;
 }

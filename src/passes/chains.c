@@ -24,7 +24,7 @@ static bool can_hand_on(const struct linker *linker, const struct kernel *kernel
 }
 
 // A fault is traced to its node through the one nest that was running.
-static bool checks_indices(const struct kernel *kernel)
+bool kernel_checks_indices(const struct kernel *kernel)
 {
     for (int i = 0; i < kernel->nodes.count; i++)
         if (kernel->nodes.items[i]->op == OP_GATHER)
@@ -36,7 +36,7 @@ static bool checks_indices(const struct kernel *kernel)
 static bool is_product_of_activations(const struct kernel *kernel)
 {
     return kernel && kernel->heavy && kernel->heavy->op == OP_MATMUL && !kernel->heavy->inputs[1]->foldable &&
-           !checks_indices(kernel);
+           !kernel_checks_indices(kernel);
 }
 
 // The stored value that a matmul reads, whole and in order, as its left operand and in no other way.
@@ -115,7 +115,7 @@ static struct kernel *find_first_product(const struct linker *linker, const stru
     return NULL;
 }
 
-static struct kernel *chain_of(struct module *module, struct kernel *const *links, int count)
+struct kernel *chain_of(struct module *module, struct kernel *const *links, int count)
 {
     struct kernel *chain = NEW(module->arena, struct kernel);
     chain->kind = KERNEL_CHAIN;
@@ -137,7 +137,7 @@ static void link_attention(const struct linker *linker, struct kernel *second)
     const struct value *weights =
         is_product_of_activations(second) ? left_operand(linker, second->heavy) : NULL;
     struct kernel *rows = weights ? weights->producer->kernel : NULL;
-    if (!rows || rows->kind != KERNEL_ROW || !can_hand_on(linker, rows) || checks_indices(rows))
+    if (!rows || rows->kind != KERNEL_ROW || !can_hand_on(linker, rows) || kernel_checks_indices(rows))
         return;
     struct kernel *first = find_first_product(linker, rows, second->heavy);
     if (first)
@@ -157,6 +157,7 @@ void form_chains(struct graph *graph)
     }
     for (int i = 0; i < graph->kernels.count; i++)
         link_attention(&linker, graph->kernels.items[i]);
+    link_convolutions(graph);
 
     // A chain runs where its last link would have.
     int kept = 0;

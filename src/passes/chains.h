@@ -7,4 +7,9 @@
 // Replaces runs of the graph's kernels, which have no ids yet, by chains.
 void form_chains(struct graph *graph);
 
+// What the files that find chains share. chain_of() gives the links' nodes to a new kernel.
+struct kernel *chain_of(struct module *module, struct kernel *const *links, int count);
+bool kernel_checks_indices(const struct kernel *kernel);
+void link_convolutions(struct graph *graph);
+
 #endif

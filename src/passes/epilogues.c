@@ -5,6 +5,7 @@
 
 #include "ir/index.h"
 #include "ir/node.h"
+#include "passes/gates.h"
 
 struct readers {
     struct node **items;
@@ -59,6 +60,15 @@ static const char *why_not(const struct growth *growth, const struct node *reade
     return NULL;
 }
 
+static const char *why_not_last(const struct value *result, int open_uses, bool moved)
+{
+    if (open_uses)
+        return "it is read again beyond the ops that can run in place, and a tuned kernel has one result";
+    if (result->type != INGOT_FLOAT32)
+        return "its reader gives another type, so it cannot run in place";
+    return moved ? "its reader's result has another layout, so it cannot run in place" : NULL;
+}
+
 // Grows while it can, then backs up to the last node after which only that node's result is needed.
 static void grow(struct growth *growth, int limit)
 {
@@ -67,6 +77,7 @@ static void grow(struct growth *growth, int limit)
     const struct dim *address = index_address(growth->module, start, &position);
     int best = 1;
     int open_uses = start->use_count;
+    const char *setback = NULL; // why the first scalar op after the best node could not end the kernel
     growth->stopped = limit ? "its kernel has reached the size limit" : "fusion is off";
     while (growth->count <= limit && !growth->members[growth->count - 1]->outputs[0]->stored) {
         struct node *reader = next_reader(growth);
@@ -79,15 +90,20 @@ static void grow(struct growth *growth, int limit)
             open_uses -= is_member(growth, reader->inputs[i]);
         growth->members[growth->count++] = reader;
         const struct value *result = reader->outputs[0];
-        if (node_is_strided_view(reader))
+        if (node_is_strided_view(reader)) {
             position = index_into_output(growth->module, reader, &position);
-        else if (open_uses == 0 && result->type == INGOT_FLOAT32 &&
-                 index_address(growth->module, result, &position) == address)
-            best = growth->count;
+        } else {
+            bool moved = index_address(growth->module, result, &position) != address;
+            const char *reason = why_not_last(result, open_uses, moved);
+            setback = reason && setback ? setback : reason;
+            best = reason ? best : growth->count;
+        }
         open_uses += result->use_count;
     }
-    if (best < growth->count && growth->members[growth->count - 1]->outputs[0]->stored)
-        growth->stopped = "what follows needs another layout, type or more than one result";
+    if (setback)
+        growth->stopped = setback;
+    else if (best < growth->count && growth->members[growth->count - 1]->outputs[0]->stored)
+        growth->stopped = "a view of it is needed in memory";
     growth->count = best;
 }
 
@@ -161,6 +177,7 @@ static void form_kernel(struct growth *growth)
         if (node_is_strided_view(member))
             LIST_PUSH(arena, &kernel->path, member);
     }
+    take_gate(growth->module, kernel);
     struct value *result = kernel->root->outputs[0];
     result->stored = result->stored ? result->stored : growth->stopped;
     LIST_PUSH(arena, &kernel->outputs, (struct kernel_output){result, false});

@@ -69,12 +69,12 @@ static bool run_matmul(const struct launch *launch, struct error *error)
     return true;
 }
 
-static struct images images_of(const struct launch *launch, struct window *window)
+static struct images images_of(const struct executor *executor, const struct heavy_step *step,
+                               struct window *window)
 {
-    const int64_t *dims = launch->executor->dims;
-    const struct heavy_step *step = launch->step;
+    const int64_t *dims = executor->dims;
     const struct operand *input = &step->input;
-    struct images images = {.data = executor_address(launch->executor, input->place),
+    struct images images = {.data = executor_address(executor, input->place),
                             .batch_stride = dims[input->strides[0]],
                             .channel_stride = dims[input->sizes[1]] == 1 ? 1 : dims[input->strides[1]]};
     int axes = input->rank - 2;
@@ -89,11 +89,8 @@ static struct images images_of(const struct launch *launch, struct window *windo
     return images;
 }
 
-static bool run_conv(struct launch *launch, struct error *error)
+struct conv conv_of(const struct executor *executor, const struct heavy_step *step)
 {
-    const struct executor *executor = launch->executor;
-    const struct heavy_step *step = launch->step;
-    const struct target *target = &executor->program->target;
     struct conv conv = {
         .shape = step->shape,
         .format = step->format,
@@ -102,10 +99,22 @@ static bool run_conv(struct launch *launch, struct error *error)
         .residual = executor_address(executor, step->residual.place),
         .output_stride = step->shape.output_channels,
         .residual_stride = step->shape.output_channels,
-        .epilogue = launch->epilogue,
+        .gate = executor_address(executor, step->gate.place),
+        .gate_stride = step->gate.place.buffer == NONE ? 0 : executor->dims[step->gate.strides[0]],
+        .epilogue = {.bias = step->bias, .low = step->low, .high = step->high},
     };
     conv.shape.batch = executor->dims[step->result.sizes[0]];
-    conv.input = images_of(launch, &conv.shape.window);
+    conv.input = images_of(executor, step, &conv.shape.window);
+    return conv;
+}
+
+static bool run_conv(struct launch *launch, struct error *error)
+{
+    const struct executor *executor = launch->executor;
+    const struct heavy_step *step = launch->step;
+    const struct target *target = &executor->program->target;
+    struct conv conv = conv_of(executor, step);
+    conv.epilogue = launch->epilogue;
     size_t packed_at = launch->scratch_used;
     if (!step->packed)
         launch->scratch_used +=
@@ -136,7 +145,7 @@ static bool run_pooling(const struct launch *launch, struct error *error)
         .output_stride = executor->dims[step->result.sizes[1]],
         .epilogue = launch->epilogue,
     };
-    pooling.input = images_of(launch, &pooling.window);
+    pooling.input = images_of(executor, step, &pooling.window);
     struct machine machine;
     if (!reserve_machine(launch, 0, &machine, error))
         return false;

@@ -141,7 +141,7 @@ TEST(winograd_at_every_edge)
             }
             fit_output(&window, false);
             check_format((struct conv_shape){random_between(1, 2), 1, random_between(5, 18), 1 + i, window},
-                         (struct conv_format){CONV_WINOGRAD, variant}, false);
+                         (struct conv_format){CONV_WINOGRAD, variant, false}, false);
         }
     }
 }
@@ -149,7 +149,7 @@ TEST(winograd_at_every_edge)
 TEST(winograd_in_several_blocks)
 {
     for (int variant = 0; variant < WINOGRAD_VARIANTS; variant++) {
-        struct conv_format format = {CONV_WINOGRAD, variant};
+        struct conv_format format = {CONV_WINOGRAD, variant, false};
         check_format((struct conv_shape){2, 1, 16, 24, square_window(2, 26, 3, 1, 1)}, format, false);
         check_format((struct conv_shape){1, 1, 40, 150, square_window(2, 9, 3, 1, 1)}, format, false);
         check_format((struct conv_shape){1, 1, 1030, 9, square_window(2, 5, 3, 1, 1)}, format, false);

@@ -11,6 +11,8 @@
 
 void ISA_NAME(multiply)(const struct block *block);
 void ISA_NAME(multiply_thin)(const struct thin_row *row);
+void ISA_NAME(scale_row)(float *target, const float *row, const float *factors, int64_t depth);
+void ISA_NAME(scale_panel)(float *target, const float *panel, const float *factors, int64_t depth);
 winograd_input ISA_NAME(winograd_input_2), ISA_NAME(winograd_input_4);
 void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile);
 void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile);

@@ -4,6 +4,8 @@
 const struct kernels ISA_NAME(kernels) = {
     .multiply = ISA_NAME(multiply),
     .multiply_thin = ISA_NAME(multiply_thin),
+    .scale_row = ISA_NAME(scale_row),
+    .scale_panel = ISA_NAME(scale_panel),
     .winograd_inputs = {[WINOGRAD_2] = ISA_NAME(winograd_input_2), [WINOGRAD_4] = ISA_NAME(winograd_input_4)},
     .winograd_outputs =
         {[WINOGRAD_2] = ISA_NAME(winograd_output_2), [WINOGRAD_4] = ISA_NAME(winograd_output_4)},

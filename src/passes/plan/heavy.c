@@ -133,12 +133,14 @@ static struct shape matrix_shape(const struct value *operand, const struct shape
     return shape;
 }
 
-static void plan_inputs(struct planner *planner, const struct node *node, struct heavy_step *step)
+static void plan_inputs(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
 {
+    const struct node *node = kernel->heavy;
     const struct shape *result = &node->outputs[0]->shape;
     bool matrices = node->op == OP_MATMUL;
     struct shape input = matrices ? matrix_shape(node->inputs[0], result) : node->inputs[0]->shape;
-    step->input = plan_operand(planner, node->inputs[0], &input);
+    step->input = plan_operand(planner, kernel->gated ? kernel->gated : node->inputs[0], &input);
+    step->gate = plan_operand(planner, kernel->gate, &input);
     step->weights.place.buffer = NONE;
     if (node->op == OP_POOL || step->packed)
         return;
@@ -179,7 +181,7 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
         heavy->shape.window = nominal_window(node);
         heavy->pooling = node->attributes.window.pooling;
     }
-    plan_inputs(planner, node, heavy);
+    plan_inputs(planner, kernel, heavy);
     heavy->pads = plan_dims(planner, node->dims, node->dim_count);
     heavy->result = plan_result(planner, kernel);
     heavy->residual = plan_operand(planner, registers->residual, &node->outputs[0]->shape);

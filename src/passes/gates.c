@@ -1,0 +1,59 @@
+// Finds the gate on a pointwise convolution's input.
+#include "passes/gates.h"
+
+#include "ir/index.h"
+#include "passes/rewrite.h"
+#include "passes/windows.h"
+
+static bool takes_gate(const struct node *node)
+{
+    if (node->op != OP_CONV)
+        return false;
+    for (int i = 0; i < node->dim_count; i++)
+        if (!dim_is(node->dims[i], 0))
+            return false;
+    struct conv_shape shape = nominal_conv_shape(node);
+    return conv_takes_gate(&shape);
+}
+
+static bool is_gate(struct module *module, struct value *factors, const struct shape *shape)
+{
+    struct strided view;
+    bool fits = value_as_strided(module, factors, shape, &view) && dim_is(view.strides[1], 1);
+    for (int axis = 2; axis < shape->rank && fits; axis++)
+        fits = dim_is(view.strides[axis], 0);
+    return fits;
+}
+
+// If nothing else read the image, the kernel that makes it would multiply it at no cost.
+static bool is_image_in_memory(struct module *module, struct value *image, const struct shape *shape)
+{
+    struct strided view;
+    return image->use_count > 1 && shape_equal(&image->shape, shape) &&
+           value_as_strided(module, image, shape, &view) && dim_is(view.strides[1], 1);
+}
+
+static void keep_in_memory(struct value *value)
+{
+    struct value *base = value_base(value);
+    if (base->producer && !base->stored)
+        base->stored = "a tuned kernel reads it from memory";
+}
+
+void take_gate(struct module *module, struct kernel *kernel)
+{
+    struct value *input = kernel->heavy->inputs[0];
+    struct node *product = takes_gate(kernel->heavy) ? sole_use_of(input, OP_MUL) : NULL;
+    for (int side = 0; side < 2 && product; side++) {
+        struct value *image = product->inputs[side], *factors = product->inputs[1 - side];
+        if (!is_image_in_memory(module, image, &input->shape) || !is_gate(module, factors, &input->shape))
+            continue;
+        keep_in_memory(image);
+        keep_in_memory(factors);
+        input->stored = NULL;
+        product->kernel = kernel;
+        kernel->gated = image;
+        kernel->gate = factors;
+        return;
+    }
+}

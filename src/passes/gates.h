@@ -1,0 +1,11 @@
+// A product with a factor for each image and channel, as squeeze-and-excite ends with, done by the pointwise
+// convolution that reads it.
+#ifndef INGOT_PASSES_GATES_H
+#define INGOT_PASSES_GATES_H
+
+#include "ir/kernel.h"
+
+// Moves such a product into a heavy kernel, if that saves a pass over memory.
+void take_gate(struct module *module, struct kernel *kernel);
+
+#endif
