@@ -2,7 +2,7 @@
 
     python tests/random_graphs.py FIRST COUNT [--no-jit] [--print]
 
-A graph has symbolic dims and is run at several sizes. So a dim here is a tuple: its size in each of those runs.
+A graph has symbolic dims and is run at several sizes. So a dim here is a tuple of its size in each run.
 """
 
 import argparse
@@ -335,6 +335,15 @@ class Generator:
             name = self.emit("Add", name, self.floats(width))
         return Tensor(name, (*x.shape[:-1], fixed(width)))
 
+    def step_projections(self, x):
+        if not is_fixed(x.shape[-1]) or x.rank < 2 or not 0 < x.shape[-1][0] <= 64:
+            return None
+        depth, order = x.shape[-1][0], self.random.sample(range(x.rank), x.rank)
+        parts = [self.emit("MatMul", x, self.floats(depth, 64, scale=1 / depth)) for _ in range(2)]
+        parts[0] = self.emit("Add", parts[0], self.floats(64))
+        name = self.emit("Sub", *(self.emit("Transpose", part, perm=order) for part in parts))
+        return Tensor(name, tuple((*x.shape[:-1], fixed(64))[i] for i in order))
+
     def step_attention(self, x):
         if x.rank < 2 or max(product((*x.shape[:-1], x.shape[-2]))) > LARGEST:
             return None
@@ -452,7 +461,7 @@ def difference(actual, expected):
 
 
 def references(model, feeds):
-    """ONNX Runtime's outputs. It mishandles some empty tensors, so there the onnx package's count too."""
+    """ONNX Runtime's outputs, then, as it mishandles some empty tensors, the onnx package's."""
     empty = any(value.size == 0 for value in feeds.values())
     found = []
     try:
@@ -532,7 +541,7 @@ def main():
             failures += 1
             print(f"seed {seed}: {type(error).__name__}: {error}", flush=True)
     print(
-        f"{failures} of {arguments.count} graphs failed; a reference judged {judged} of {RUNS * arguments.count} runs"
+        f"{failures} of {arguments.count} graphs failed; a reference judged {judged} runs, of {RUNS} a graph"
     )
     return int(failures > 0)
 

@@ -63,13 +63,17 @@ typedef enum ingot_type {
     INGOT_FLOAT4_E2M1 = 23,
     INGOT_FLOAT8_E8M0 = 24,
     INGOT_UINT2 = 25,
-    INGOT_INT2 = 26
+    INGOT_INT2 = 26,
+
+    // Not element types: these make an ingot_tensor stand for another kind of value.
+    INGOT_SEQUENCE = 256, // rank 1; the data is an array of ingot_tensor
+    INGOT_NONE = 257      // rank 0; an optional that is empty. One that is not is given as what it holds
 } ingot_type;
 
 INGOT_API const char *ingot_type_name(ingot_type type); // as NumPy and ml_dtypes spell it
 INGOT_API size_t ingot_type_size(ingot_type type);      // bytes an element; 0 for an unknown type
 
-// A dense, row-major tensor. It owns nothing.
+// A dense, row-major tensor. It owns nothing. A string element is a `const char *` to UTF-8 text.
 typedef struct ingot_tensor {
     ingot_type type;
     int rank;
@@ -101,6 +105,7 @@ typedef struct ingot_options {
     int threads;        // 0: INGOT_THREADS, or else the cores that this process may use
     int no_optimize;    // no rewriting and no fusion
     int no_jit;         // run fused kernels with the evaluator
+    int no_cache_hints; // never let large tensors bypass the cache
     const char *device; // "cpu"
     const ingot_dim_size *dims; // symbolic input dims to fix
     size_t dim_count;
@@ -127,13 +132,22 @@ INGOT_API ingot_status ingot_load_bytes(const void *bytes, size_t size, const in
 // Free its contexts first. Accepts NULL.
 INGOT_API void ingot_model_free(ingot_model *model);
 
-// An input or output of a model, valid as long as the model.
+typedef enum ingot_kind {
+    INGOT_KIND_TENSOR = 0,
+    INGOT_KIND_SEQUENCE = 1,
+    INGOT_KIND_OPTIONAL = 2,
+    INGOT_KIND_OPTIONAL_SEQUENCE = 3
+} ingot_kind;
+
+// An input or output of a model, valid as long as the model. In a sequence or an optional, the type and shape
+// are those of the tensors that it holds.
 typedef struct ingot_port {
     const char *name;
     ingot_type type;
     int rank;                     // -1 when it depends on what is fed
     const int64_t *shape;         // -1 for a symbolic dim
     const char *const *dim_names; // a symbolic dim's name or expression, and NULL for a fixed one
+    ingot_kind kind;
 } ingot_port;
 
 // The inputs that a run needs. One with a default value is not listed, but may be fed.
@@ -174,6 +188,7 @@ INGOT_API ingot_status ingot_run(ingot_context *context);
 INGOT_API ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor *tensor);
 
 // The same, but the data becomes the caller's, for ingot_free, and outlives the model.
+// That one block also holds the text of strings and the items of a sequence.
 // It is an error for an output that was written into the caller's memory.
 INGOT_API ingot_status ingot_take_output(ingot_context *context, size_t index, ingot_tensor *tensor);
 

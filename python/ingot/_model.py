@@ -20,6 +20,7 @@ class Port:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...] | None
+    kind: str = "tensor"  # or "sequence", "optional" or "optional sequence", of tensors as described
 
 
 class Model(_native.Model):
@@ -56,6 +57,7 @@ def load(
     constants: Mapping[str, ArrayLike] | None = None,
     optimize: bool = True,
     jit: bool = True,
+    cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
 ) -> Model:
     """Compiles an ONNX model, from its path or its bytes.
@@ -65,6 +67,7 @@ def load(
     constants: values to fix inputs to. Numbers are converted to the input's type.
     optimize: False switches rewriting and fusion off.
     jit: False uses the evaluator in place of a C compiler.
+    cache_hints: False never lets large tensors bypass the cache.
     outputs: any tensors of the graph, by name, in place of its outputs.
     """
     if isinstance(outputs, str):
@@ -79,6 +82,7 @@ def load(
         device,
         optimize,
         jit,
+        cache_hints,
         tuple((name, operator.index(size)) for name, size in (dims or {}).items()),
         tuple((name, np.asarray(value)) for name, value in (constants or {}).items()),
         tuple(outputs or ()),

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 __version__: str
 
-_PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None]
+_PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None, str]
 
 class Model:
     def __new__(
@@ -24,8 +24,8 @@ class Model:
         /,
     ) -> Self: ...
     def run(
-        self, feeds: Mapping[str, ArrayLike], out: Mapping[str, NDArray[Any]] | None = None
-    ) -> dict[str, NDArray[Any]]: ...
+        self, feeds: Mapping[str, ArrayLike | None], out: Mapping[str, NDArray[Any]] | None = None
+    ) -> dict[str, Any]: ...
     def _inputs(self) -> list[_PortFields]: ...
     def _outputs(self) -> list[_PortFields]: ...
     def _stats(self) -> str: ...

@@ -94,14 +94,15 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 {
     struct request request = {.options = INGOT_OPTIONS_INIT};
     PyObject *source = NULL, *dims = NULL, *constants = NULL, *outputs = NULL;
-    int is_path = 0, optimize = 0, jit = 0;
-    if (!PyArg_ParseTuple(arguments,
-                          "OpisppO!O!O!;use ingot.load(), with an int for threads and a str for device",
-                          &source, &is_path, &request.options.threads, &request.options.device, &optimize,
-                          &jit, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs))
+    int is_path = 0, optimize = 0, jit = 0, cache_hints = 0;
+    if (!PyArg_ParseTuple(
+            arguments, "OpispppO!O!O!;use ingot.load(), with an int for threads and a str for device",
+            &source, &is_path, &request.options.threads, &request.options.device, &optimize, &jit,
+            &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs))
         return NULL;
     request.options.no_optimize = !optimize;
     request.options.no_jit = !jit;
+    request.options.no_cache_hints = !cache_hints;
 
     PyObject *self = PyType_GenericAlloc(type, 0);
     if (self && !(read_dims(&request, dims) && read_constants(&request, constants) &&
@@ -140,12 +141,13 @@ static PyObject *describe_shape(const ingot_port *port)
 
 static PyObject *describe_ports(PyObject *self, const ingot_port *port_at(const ingot_model *, size_t))
 {
+    static const char *const kinds[] = {"tensor", "sequence", "optional", "optional sequence"};
     const ingot_model *compiled = ((struct model *)self)->compiled;
     PyObject *list = PyList_New(0);
     const ingot_port *port = NULL;
     for (size_t i = 0; list && (port = port_at(compiled, i)); i++) {
         PyObject *fields =
-            Py_BuildValue("NNN", name_to_python(port->name), dtype_of(port->type), describe_shape(port));
+            Py_BuildValue("NNNs", name_to_python(port->name), dtype_of(port->type), describe_shape(port), kinds[port->kind]);
         if (!fields || PyList_Append(list, fields) != 0)
             Py_CLEAR(list);
         Py_XDECREF(fields);

@@ -72,6 +72,7 @@ static struct jit_result generate_code(const struct compilation *compilation, st
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
 {
     run_passes(graph, &(struct pass_options){.optimize = !compilation->options->no_optimize,
+                                             .cache_hints = !compilation->options->no_cache_hints,
                                              .log = compilation->log});
     struct plan_options options = {.arena = compilation->arena,
                                    .pool = compilation->pool,

@@ -52,6 +52,8 @@ static const char *start_stage(struct sitting *sitting, const char *stage, bool 
     text_add(&sitting->stage_names, "%s%s", sitting->stage_count++ ? ", " : "", numbered);
     if (!sitting->take && !(after ? strcmp(after, stage) == 0 || strcmp(after, numbered) == 0 : is_fused))
         return NULL;
+    if (!sitting->take && sitting->drawing.kernel_count && !is_fused)
+        abandon(INGOT_BAD_ARGUMENT, "a profile colours kernels, and there are none yet after '%s'", stage);
     arena_free(&sitting->arena);
     return numbered;
 }
@@ -146,6 +148,7 @@ static void draw_compilation(struct sitting *sitting)
     if (sitting->text && !sitting->take)
         return;
     run_passes(lowered.graph, &(struct pass_options){.optimize = !study->options.no_optimize,
+                                                     .cache_hints = !study->options.no_cache_hints,
                                                      .log = study->compilation.log,
                                                      .after = draw_stage,
                                                      .argument = sitting});

@@ -72,9 +72,11 @@ struct cache_use {
 
 static struct cache_use cache_use_of(const struct kernel *kernel, const struct value *value)
 {
-    (void)kernel;
-    (void)value;
-    return (struct cache_use){"keep", "the kernel uses ordinary loads and stores"};
+    const struct cache_hint *hint = kernel_hint(kernel, value);
+    if (!hint)
+        return (struct cache_use){"keep", "cache hints are off"};
+    const char *fixed = dim_is(hint->stream, 0) ? "keep" : "stream";
+    return (struct cache_use){dim_is_constant(hint->stream) ? fixed : "by-size", hint->reason};
 }
 
 static const char *value_name(struct explanation *work, const struct value *value)
@@ -102,7 +104,7 @@ static json_t *add_operand(struct explanation *work, json_t *list, const struct 
         json_array_append_new(json_object_get(operand, "shape"),
                               dim_is_constant(dim) ? json_integer(dim_value(dim)) : json_text(dim_text(dim)));
     }
-    json_t *order = value->has_order ? add_list(operand, "order") : NULL;
+    json_t *order = value->has_order && !port ? add_list(operand, "order") : NULL;
     for (int i = 0; order && i < shape->rank; i++)
         json_array_append_new(order, json_integer(value->order[i]));
     return operand;

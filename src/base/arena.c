@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64 };
+enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
 // AddressSanitizer sees an overrun only if each allocation has a block of its own.
 #ifdef __SANITIZE_ADDRESS__
@@ -26,11 +27,21 @@ struct arena_cleanup {
     void *resource;
 };
 
+// Weights are written once, into fresh pages, and the faults on small ones cost more than the packing.
+static void advise_huge_pages(void *memory, size_t bytes)
+{
+    size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+    if (bytes >= skipped + HUGE_PAGE_BYTES)
+        madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                MADV_HUGEPAGE);
+}
+
 static char *add_block(struct arena *arena, size_t bytes)
 {
     void *memory = NULL;
     if (bytes > PTRDIFF_MAX - LINE_BYTES || posix_memalign(&memory, LINE_BYTES, LINE_BYTES + bytes) != 0)
         abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
+    advise_huge_pages(memory, bytes);
     struct arena_block *block = memory;
     block->next = arena->blocks;
     arena->blocks = block;

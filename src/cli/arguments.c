@@ -26,6 +26,7 @@ enum option_id {
     OPTION_THREADS,
     OPTION_DEVICE,
     OPTION_NO_JIT,
+    OPTION_NO_CACHE_HINTS,
     OPTION_TIME_PASSES,
     OPTION_TRACE,
     OPTION_LEVEL,
@@ -52,10 +53,12 @@ static const struct option_row {
     {OPTION_TRACE, PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing"},
     {OPTION_LEVEL, PROFILE_OPTIONS, "level", "N", "keep events up to this level (default: 4; 5 adds tasks)"},
     {OPTION_ROWS, PROFILE_OPTIONS, "rows", "N", "the most rows of a table, or 0 for all (default: 20)"},
-    {OPTION_OUTPUT, GRAPH_OPTIONS, "output", "FILE", ".dot, .svg, .png, or .txt for the IR (default: print DOT)"},
+    {OPTION_OUTPUT, GRAPH_OPTIONS, "output", "FILE",
+     ".dot, .svg, .png, or .txt for the IR (default: print DOT)"},
     {OPTION_AFTER, GRAPH_OPTIONS, "after", "PASS", "onnx, lower or a pass (default: the kernels)"},
     {OPTION_EACH_PASS, GRAPH_OPTIONS, "each-pass", "DIR", "write DIR/NN-<pass>.dot, with changes marked"},
-    {OPTION_AROUND, GRAPH_OPTIONS, "around", "NODE", "only what is near a node, tensor, module or 'kernel N'"},
+    {OPTION_AROUND, GRAPH_OPTIONS, "around", "NODE",
+     "only what is near a node, tensor, module or 'kernel N'"},
     {OPTION_RADIUS, GRAPH_OPTIONS, "radius", "N", "how near, in operators or kernels (default: 2)"},
     {OPTION_FOLD, GRAPH_OPTIONS, "fold", "DEPTH", "draw each module at this depth as one box"},
     {OPTION_PROFILE, GRAPH_OPTIONS, "profile", NULL, "run the model, and colour its kernels by time"},
@@ -69,6 +72,8 @@ static const struct option_row {
     {OPTION_DEVICE, COMPILE_OPTIONS, "device", "NAME", "where to run (default: cpu)"},
     {OPTION_OPTIMIZE, COMPILE_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off"},
     {OPTION_NO_JIT, COMPILE_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler"},
+    {OPTION_NO_CACHE_HINTS, COMPILE_OPTIONS, "no-cache-hints", NULL,
+     "never let large tensors bypass the cache"},
     {OPTION_TIME_PASSES, COMPILE_OPTIONS, "time-passes", NULL, "say where the compile time went"},
     {OPTION_JSON, REPORT_OPTIONS, "json", NULL, "print the result as JSON"},
     {OPTION_HELP, REPORT_OPTIONS, "help", NULL, "print this text"},
@@ -172,6 +177,9 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
         break;
     case OPTION_NO_JIT:
         load->no_jit = true;
+        break;
+    case OPTION_NO_CACHE_HINTS:
+        load->no_cache_hints = true;
         break;
     case OPTION_TIME_PASSES:
         arguments->time_passes = true;

@@ -37,6 +37,21 @@ static int64_t read_number(const char *folder, const char *name, int word)
     return end == start ? -1 : number;
 }
 
+int64_t last_level_cache_bytes(void)
+{
+    static _Atomic int64_t known;
+    int64_t largest = 0;
+    for (int index = 0; !known; index++) {
+        char name[32];
+        snprintf(name, sizeof name, "index%d/size", index);
+        int64_t kibibytes = read_number("/sys/devices/system/cpu/cpu0/cache", name, 0);
+        largest = max_int(largest, kibibytes * 1024);
+        if (kibibytes < 0)
+            known = largest ? largest : 8 << 20;
+    }
+    return known;
+}
+
 int count_cores(const char *root, const cpu_set_t *mask, size_t mask_bytes)
 {
     bool seen[MAX_PROCESSORS] = {0};

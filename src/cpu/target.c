@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cpu/cores.h"
 #include "cpu/kernels.h"
 
 static const struct target targets[] = {
@@ -31,15 +32,14 @@ const struct kernels *kernels_for(const struct target *target)
 struct target target_for(enum isa isa)
 {
     struct target target = targets[isa];
-    long l1 = 0, l2 = 0, l3 = 0;
+    long l1 = 0, l2 = 0;
 #ifdef _SC_LEVEL1_DCACHE_SIZE
     l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
     l2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    l3 = sysconf(_SC_LEVEL3_CACHE_SIZE);
 #endif
     target.l1_bytes = l1 > 0 ? l1 : 32 << 10;
     target.l2_bytes = l2 > 0 ? l2 : 512 << 10;
-    target.last_level_bytes = l3 > 0 ? l3 : max_int(target.l2_bytes, 8 << 20);
+    target.last_level_bytes = last_level_cache_bytes();
     return target;
 }
 

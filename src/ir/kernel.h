@@ -34,6 +34,12 @@ struct register_epilogue {
     struct value *result; // if this is not the kernel's root, a nest takes it the rest of the way in place
 };
 
+// Whether an operand should bypass the cache. The same for every back end.
+struct cache_hint {
+    const struct dim *stream; // a condition
+    const char *reason;
+};
+
 struct kernel {
     int id; // its place in the module's kernels
     enum kernel_kind kind;
@@ -41,13 +47,21 @@ struct kernel {
     LIST(struct node *) nodes;          // in graph order; a view may be in several kernels
     LIST(struct kernel_output) outputs; // the root's first
     struct frame frame;
+    struct map hints; // by value id
 
     LIST(struct kernel *) links; // of a chain, in order
 
     struct node *heavy;
+    struct value *gated, *gate; // or NULL: a convolution reads these two, whose product is its input
     struct register_epilogue registers;
     LIST(struct node *) path; // the reshapes and permutes from the heavy op to the root
 };
+
+// NULL when cache hints are off.
+static inline const struct cache_hint *kernel_hint(const struct kernel *kernel, const struct value *operand)
+{
+    return map_get(&kernel->hints, &operand->id, sizeof operand->id);
+}
 
 // The axis of a heavy op's result along which its columns run: the channels, or a matrix's last.
 static inline int heavy_column_axis(const struct node *heavy)

@@ -185,7 +185,7 @@ static void lay_out_outputs(struct graph *graph)
         struct value *base = value_base(output->value);
         struct strided view;
         bool in_place =
-            base->producer && !base->has_order && base->stored != is_output &&
+            base->producer && base->stored != is_output &&
             shape_count(graph->module, &base->shape) == shape_count(graph->module, &output->value->shape) &&
             value_as_strided(graph->module, output->value, &output->value->shape, &view) &&
             dim_is(view.offset, 0) && strided_is_dense(graph->module, &view, &output->value->shape);

@@ -1,7 +1,7 @@
 // The pipeline.
 #include "passes/passes.h"
 
-enum when { ALWAYS, OPTIMIZED, PLAIN };
+enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED };
 
 static const struct pass {
     const char *name;
@@ -23,13 +23,18 @@ static const struct pass {
     {"layout", choose_layouts, ALWAYS},
     {"fuse", fuse, OPTIMIZED},
     {"fuse", keep_apart, PLAIN},
+    {"cache-hints", mark_cache_hints, HINTED},
 };
 
 void run_passes(struct graph *graph, const struct pass_options *options)
 {
+    const bool wanted[] = {[ALWAYS] = true,
+                           [OPTIMIZED] = options->optimize,
+                           [PLAIN] = !options->optimize,
+                           [HINTED] = options->optimize && options->cache_hints};
     for (int i = 0; i < COUNT_OF(passes); i++) {
         const struct pass *pass = &passes[i];
-        if (pass->when == (options->optimize ? PLAIN : OPTIMIZED))
+        if (!wanted[pass->when])
             continue;
         int before = graph->nodes.count;
         stage_begin(options->log, pass->name);

@@ -7,6 +7,7 @@
 
 struct pass_options {
     bool optimize; // otherwise only what a graph needs in order to run
+    bool cache_hints;
     struct stage_log *log;
     void (*after)(void *argument, const char *pass, const struct graph *graph); // or NULL
     void *argument;
@@ -27,11 +28,14 @@ void fold_scales(struct graph *graph);
 void merge_matmuls(struct graph *graph);
 
 // Gives values their order in memory, and makes each operand of a heavy or irregular op a view that it can
-// read of a stored value. Afterwards each output is a row-major value of its own.
+// read of a stored value. Afterwards each output is a value of its own, whose memory is the output's,
+// row-major.
 void choose_layouts(struct graph *graph);
 
 // These set the graph's kernels: as few as the rules allow, or one for each node but the strided views.
 void fuse(struct graph *graph);
 void keep_apart(struct graph *graph);
+
+void mark_cache_hints(struct graph *graph);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef INGOT_PASSES_PLAN_H
 #define INGOT_PASSES_PLAN_H
 
-#include "ir/graph.h"
+#include "ir/kernel.h"
 #include "runtime/program.h"
 #include "trace/stages.h"
 

@@ -13,7 +13,8 @@ from graphs import normal
 ENCODER = """(int64[batch,length] ids, float[batch,length] mask) => (y) {
     s = Shape (ids)  n = Gather (s, one)  p = Slice (positions, zero, n, zero)
     e = Gather (table, ids)  x = Add (e, p)
-    q = MatMul (x, w)  h = Reshape (q, heads)  qt = Transpose <perm=[0,2,1,3]> (h)  kt = Transpose <perm=[0,2,3,1]> (h)
+    q = MatMul (x, w)  h = Reshape (q, heads)  qt = Transpose <perm=[0,2,1,3]> (h)
+    kt = Transpose <perm=[0,2,3,1]> (h)
     scores = MatMul (qt, kt)  m = Unsqueeze (mask, middle)  masked = Add (scores, m)  a = Softmax (masked)
     c = MatMul (a, qt)  ct = Transpose <perm=[0,2,1,3]> (c)  j = Reshape (ct, joined)
     o = MatMul (j, w)  r = Add (o, x)  y = LayerNormalization (r, gain) }"""

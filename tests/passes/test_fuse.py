@@ -7,12 +7,24 @@ import graphs
 from graphs import normal
 
 WEIGHTS = {
-    "w": normal(16, 16), "bias": normal(16), "filters": normal(16, 16, 3, 3) / 12, "table": normal(50, 16),
-    "half": np.float32(0.5), "zero": np.array([0]), "one": np.array([1]), "last": np.array([-1]),
-    "eight": np.array([8]), "sixteen": np.array([16]), "spatial": np.array([2, 3]), "groups": np.array([0, 4, -1]),
-    "four": normal(4), "channel": normal(16, 1, 1), "pads": np.array([0, 1, 2, 0, 1, 1]), "heads": np.array([0, 0, 4, 4]),
+    "w": normal(16, 16),
+    "bias": normal(16),
+    "filters": normal(16, 16, 3, 3) / 12,
+    "table": normal(50, 16),
+    "half": np.float32(0.5),
+    "zero": np.array([0]),
+    "one": np.array([1]),
+    "last": np.array([-1]),
+    "eight": np.array([8]),
+    "sixteen": np.array([16]),
+    "spatial": np.array([2, 3]),
+    "groups": np.array([0, 4, -1]),
+    "four": normal(4),
+    "channel": normal(16, 1, 1),
+    "pads": np.array([0, 1, 2, 0, 1, 1]),
+    "heads": np.array([0, 0, 4, 4]),
     "joined": np.array([0, 0, 16]),
-}  # fmt: skip
+}
 TEXT = "float[b,n,16] x, float[b,n,16] z"
 IMAGE = "float[b,16,n,n] image"
 
@@ -26,7 +38,9 @@ CASES = {
         1,
         TEXT,
         "r, y",
-        "r = Add (x, z) q = Mul (r, r) m = ReduceMean (q, last) e = Add (m, half) s = Sqrt (e) d = Div (r, s) y = Mul (d, bias)",
+        """
+            r = Add (x, z)  q = Mul (r, r)  m = ReduceMean (q, last)  e = Add (m, half)
+            s = Sqrt (e)  d = Div (r, s)  y = Mul (d, bias)""",
     ),
     "layer norm with its statistics": (1, TEXT, "y, m, v", "y, m, v = LayerNormalization (x, bias, bias)"),
     "two statistics of one row": (
@@ -39,13 +53,17 @@ CASES = {
         1,
         IMAGE,
         "y",
-        "g = Reshape (image, groups) i = InstanceNormalization (g, four, four) s = Shape (image) r = Reshape (i, s) y = Mul (r, channel)",
+        """
+            g = Reshape (image, groups)  i = InstanceNormalization (g, four, four)
+            s = Shape (image)  r = Reshape (i, s)  y = Mul (r, channel)""",
     ),
     "rotary": (
         1,
         TEXT,
         "y",
-        "a = Slice (x, zero, eight, last) c = Slice (x, eight, sixteen, last) m = Neg (c) r = Concat <axis=-1> (m, a) p = Mul (r, z) y = Add (p, x)",
+        """
+            a = Slice (x, zero, eight, last)  c = Slice (x, eight, sixteen, last)  m = Neg (c)
+            r = Concat <axis=-1> (m, a)  p = Mul (r, z)  y = Add (p, x)""",
     ),
     "pad": (1, TEXT, "y", "e = Exp (x) p = Pad (e, pads) y = Sqrt (p)"),
     "embedding and norm": (
@@ -72,7 +90,10 @@ CASES = {
         4,
         IMAGE,
         "y",
-        "c = Conv <pads=[1,1,1,1]> (image, filters, bias) r = Relu (c) d = Conv <pads=[1,1,1,1]> (r, filters, bias) a = Add (d, r) s = Relu (a) y = ReduceMean (s, spatial)",
+        """
+            c = Conv <pads=[1,1,1,1]> (image, filters, bias)  r = Relu (c)
+            d = Conv <pads=[1,1,1,1]> (r, filters, bias)  a = Add (d, r)  s = Relu (a)
+            y = ReduceMean (s, spatial)""",
     ),
     "a reduction is not repeated": (
         2,

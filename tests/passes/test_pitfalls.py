@@ -133,13 +133,18 @@ def test_outputs_with_no_kernel_have_their_own_memory(options):
 
 
 def test_ceil_mode_does_not_count_what_is_past_the_padding(run):
-    text = "(float[1,1,5] x) => (y) { y = AveragePool <kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1> (x) }"
+    text = """
+        (float[1,1,5] x) => (y) {
+        y = AveragePool <kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1> (x) }"""
     assert run(text, {"x": floats([[1, 2, 3, 4, 5]])}).ravel().tolist() == [1.5, 3.5, 5]
 
 
 @pytest.mark.parametrize(("operands", "given"), [("x, , , s", ints(8)), ("x, , s", floats(2))])
 def test_resize_clamps_at_the_borders(run, operands, given):
-    text = f'(float[4] x) => (y) {{ y = Resize <mode="nearest", coordinate_transformation_mode="half_pixel", nearest_mode="floor"> ({operands}) }}'
+    text = f"""
+        (float[4] x) => (y) {{
+        y = Resize <mode="nearest", coordinate_transformation_mode="half_pixel",
+                    nearest_mode="floor"> ({operands}) }}"""
     assert run(text, {"x": floats(0, 1, 2, 3)}, s=given).tolist() == [0, 0, 0, 1, 1, 2, 2, 3]
 
 

@@ -226,6 +226,16 @@ static int buffer_slot(struct writer *writer, struct value *value, const struct 
     return writer->bound.buffers.count - 1;
 }
 
+// An epilogue works on a block that is in the cache already.
+static struct amount stream_mark(struct writer *writer, const struct value *value)
+{
+    const struct kernel *kernel = writer->piece->body->kernel;
+    const struct cache_hint *hint = kernel->heavy ? NULL : kernel_hint(kernel, value);
+    if (!hint || dim_is(hint->stream, 0))
+        return (struct amount){0, NO_OPERAND};
+    return (struct amount){1, amount_of(writer, hint->stream).dim};
+}
+
 static int write_access(struct writer *writer, const struct expression *expression)
 {
     const struct loops *loops = &writer->piece->loops;
@@ -239,8 +249,9 @@ static int write_access(struct writer *writer, const struct expression *expressi
     struct amount *strides = NEW_ARRAY(writer->arena, struct amount, loops->count);
     for (int i = 0; i < loops->count; i++)
         strides[i] = amount_of(writer, address.strides[i]);
+    int buffer = buffer_slot(writer, expression->value, address.fixed);
     instruction.access =
-        (struct access){buffer_slot(writer, expression->value, address.fixed), expression->type, strides};
+        (struct access){buffer, expression->type, strides, stream_mark(writer, expression->value)};
     return append(writer, instruction);
 }
 

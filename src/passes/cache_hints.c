@@ -1,0 +1,116 @@
+// Marks the operands that are used once and are too large to stay in the cache, so that they do not evict
+// what is used again. With symbolic sizes a mark is a condition on dims, tested at each launch.
+#include "ir/kernel.h"
+#include "ir/node.h"
+#include "passes/passes.h"
+#include "passes/plan.h"
+
+enum { MIB = 1 << 20, SMALL_BYTES = 2 * MIB };
+
+static const struct dim *bytes_of(struct module *module, const struct value *value)
+{
+    return dim_times(shape_count(module, &value->shape), (int64_t)type_size(value->type));
+}
+
+static const struct dim *exceeds(const struct dim *bytes, int64_t limit)
+{
+    return dim_less(dim_constant(bytes->pool, limit), bytes);
+}
+
+static const char *size_text(const struct dim *bytes)
+{
+    if (!dim_is_constant(bytes))
+        return arena_format(bytes->pool->arena, "%s bytes", dim_text(bytes));
+    return arena_format(bytes->pool->arena, "%.4g MiB", (double)dim_value(bytes) / MIB);
+}
+
+static const struct node *reader_in(const struct kernel *kernel, const struct value *value)
+{
+    for (int i = 0; i < kernel->nodes.count; i++)
+        for (int j = 0; j < kernel->nodes.items[i]->input_count; j++)
+            if (kernel->nodes.items[i]->inputs[j] == value)
+                return kernel->nodes.items[i];
+    return NULL;
+}
+
+// Follows the input through its views to the op that consumes it. NULL if each element is loaded just once.
+static const char *why_read_again(struct module *module, const struct kernel *kernel,
+                                  const struct value *value)
+{
+    if (kernel->kind != KERNEL_MAP && kernel->kind != KERNEL_ROW)
+        return "a tuned or irregular kernel reads it, and not by plain loads";
+    for (const struct node *reader = reader_in(kernel, value); reader; reader = reader_in(kernel, value)) {
+        if (value->use_count > 1)
+            return "it has several readers, or is several operands of one";
+        if (reader->op == OP_GATHER && reader->inputs[0] == value)
+            return "a gather reads it, and not by plain loads";
+        bool broadcasts = op_info(reader->op)->class == CLASS_SCALAR || reader->op == OP_BROADCAST ||
+                          reader->op == OP_GATHER || (reader->op == OP_PAD && reader->inputs[1] == value);
+        if (broadcasts &&
+            shape_count(module, &value->shape) != shape_count(module, &reader->outputs[0]->shape))
+            return "it is read again along a broadcast";
+        if (!node_is_strided_view(reader))
+            break;
+        value = reader->outputs[0];
+    }
+    return NULL;
+}
+
+static struct cache_hint input_hint(struct module *module, const struct kernel *kernel,
+                                    const struct value *input, const struct dim *total)
+{
+    int64_t cache = module->target.last_level_bytes;
+    const struct dim *own = bytes_of(module, input);
+    const struct dim *never = dim_constant(&module->dims, 0);
+    if (dim_is(exceeds(own, SMALL_BYTES), 0))
+        return (struct cache_hint){never, "it is small: 2 MiB or less"};
+    const char *obstacle = why_read_again(module, kernel, input);
+    if (obstacle)
+        return (struct cache_hint){never, obstacle};
+    const struct dim *stream = dim_min(exceeds(own, SMALL_BYTES), exceeds(total, cache));
+    const char *verdict = !dim_is_constant(stream) ? "streamed when it is over 2 MiB and they exceed"
+                          : dim_is(stream, 1)      ? "they exceed"
+                                                   : "they fit in";
+    return (struct cache_hint){
+        stream, arena_format(module->arena, "read once; the kernel's operands take %s; %s the %.4g MiB cache",
+                             size_text(total), verdict, (double)cache / MIB)};
+}
+
+static struct cache_hint output_hint(struct module *module, const struct kernel *kernel,
+                                     const struct value *output)
+{
+    int64_t cache = module->target.last_level_bytes;
+    const struct dim *own = bytes_of(module, output);
+    const struct dim *stream = exceeds(own, 2 * cache);
+    const char *verdict = !dim_is_constant(stream) ? "streamed when that is over"
+                          : dim_is(stream, 1)      ? "that is over"
+                                                   : "that is not over";
+    bool heeded = kernel->kind == KERNEL_MAP || kernel->kind == KERNEL_ROW || dim_is(stream, 0);
+    return (struct cache_hint){stream,
+                               arena_format(module->arena, "it takes %s; %s twice the %.4g MiB cache%s",
+                                            size_text(own), verdict, (double)cache / MIB,
+                                            heeded ? "" : ", but only generated kernels act on the mark")};
+}
+
+static void mark_kernel(struct module *module, struct kernel *kernel)
+{
+    struct value **inputs;
+    int count = kernel_inputs(module, kernel, &inputs);
+    const struct dim *total = dim_constant(&module->dims, 0);
+    for (int i = 0; i < count + kernel->outputs.count; i++)
+        total =
+            dim_add(total, bytes_of(module, i < count ? inputs[i] : kernel->outputs.items[i - count].value));
+    for (int i = 0; i < count + kernel->outputs.count; i++) {
+        const struct value *value = i < count ? inputs[i] : kernel->outputs.items[i - count].value;
+        struct cache_hint hint =
+            i < count ? input_hint(module, kernel, value, total) : output_hint(module, kernel, value);
+        void *kept = arena_copy(module->arena, &hint, sizeof hint);
+        *map_slot(module->arena, &kernel->hints, &value->id, sizeof value->id) = kept;
+    }
+}
+
+void mark_cache_hints(struct graph *graph)
+{
+    for (int i = 0; i < graph->kernels.count; i++)
+        mark_kernel(graph->module, graph->kernels.items[i]);
+}
