@@ -2,6 +2,7 @@
 #include "codegen/cpu_nest.h"
 
 #include "codegen/cpu_stage.h"
+#include "codegen/cpu_streaming.h"
 
 enum {
     WIDEST_VECTOR = 8,
@@ -52,13 +53,14 @@ static void print_vector_loop(const struct cpu_stage *plan, bool may_have_tail)
 {
     struct code *code = plan->code;
     code_line(code, "i64 i = begin;");
+    print_streaming_loop(plan);
     code_open(code, plan->vectorised ? "for (; i <= end - LANES; i += LANES)" : "for (; i < end; i++)");
-    print_body(plan, false);
+    print_body(plan, BODY_WHOLE);
     code_close(code);
     if (plan->vectorised && may_have_tail) {
         code_open(code, "if (i < end)");
         code_line(code, "const i64 count = end - i;");
-        print_body(plan, true);
+        print_body(plan, BODY_TAIL);
         code_close(code);
     }
 }
@@ -129,7 +131,7 @@ static const char *positions_passed(struct code *code, const struct nest *nest)
 }
 
 // Whether it is a load or a store of 4-byte elements that goes straight along a row, and on to another row.
-static bool is_stream(const struct nest *nest, const struct instruction *instruction)
+static bool goes_along_rows(const struct nest *nest, const struct instruction *instruction)
 {
     if (instruction->kind != INSTRUCTION_LOAD && instruction->kind != INSTRUCTION_STORE)
         return false;
@@ -153,8 +155,26 @@ static bool may_prefetch(const struct cpu_stage *plan)
            count_inner_stages(nest, nest->stages + nest->stage_count) > 1;
 }
 
+// For access `index` of the stage `owner`.
+static void print_prefetch(const struct cpu_stage *plan, const struct cpu_stage *owner, int index)
+{
+    const struct nest *nest = plan->nest;
+    const struct access *access = &owner->stage->instructions[index].access;
+    struct arena *arena = plan->code->text.arena;
+    const char *length = extent(plan->code, nest, nest->outer_count);
+    const char *row = arena_format(arena, "(f32 *)b%d + (%s + %s)", access->buffer,
+                                   spell_offset(arena, access->strides, nest->outer_count, NO_LOOP),
+                                   spell_amount(arena, access->strides[nest->outer_count - 1]));
+    bool may_stream = streaming_mark(owner, index) != NULL;
+    if (may_stream)
+        code_line(plan->code, "if (!(%s))", streaming_test(owner, index, row));
+    code_line(plan->code, "%sprefetch_share(%s, (i64)%s * %d + begin, end - begin, %d);",
+              may_stream ? "    " : "", row, length, count_inner_stages(nest, plan->stage),
+              count_inner_stages(nest, nest->stages + nest->stage_count));
+}
+
 // Memory would stand idle while later stages work on a row that is in cache. So before each run, a stage
-// prefetches its share of the next row, both of what is read and of what is written.
+// prefetches its share of the next row, both of what is read and of what is written, unless that streams.
 static void print_prefetches(const struct cpu_stage *plan)
 {
     const struct nest *nest = plan->nest;
@@ -167,16 +187,13 @@ static void print_prefetches(const struct cpu_stage *plan)
               length, LONGEST_PREFETCHED_ROW);
     bool *seen = NEW_ARRAY(arena, bool, nest->buffer_count);
     for (const struct stage *stage = nest->stages; stage < end; stage++) {
+        struct cpu_stage owner = plan_cpu_stage(plan->code, nest, stage);
         for (int k = 0; k < stage->instruction_count && stage->inner; k++) {
             const struct access *access = &stage->instructions[k].access;
-            if (!is_stream(nest, &stage->instructions[k]) || seen[access->buffer])
+            if (!goes_along_rows(nest, &stage->instructions[k]) || seen[access->buffer])
                 continue;
             seen[access->buffer] = true;
-            code_line(plan->code,
-                      "prefetch_share((f32 *)b%d + (%s + %s), (i64)%s * %d + begin, end - begin, %d);",
-                      access->buffer, spell_offset(arena, access->strides, nest->outer_count, NO_LOOP),
-                      spell_amount(arena, access->strides[nest->outer_count - 1]), length,
-                      count_inner_stages(nest, plan->stage), count_inner_stages(nest, end));
+            print_prefetch(plan, &owner, k);
         }
     }
     code_close(plan->code);
@@ -366,6 +383,11 @@ const char *print_cpu_nest(struct arena *arena, const struct nest *nest)
     code_open(&code, "for (; rows > 0; rows--)");
     print_stages(&code, nest);
     print_next_row(&code, nest);
-    close_to(&code, 0);
+    code_close(&code);
+    for (int k = 0; k < nest->stage_count; k++) {
+        struct cpu_stage plan = plan_cpu_stage(&code, nest, &nest->stages[k]);
+        print_streaming_fences(&plan);
+    }
+    code_close(&code);
     return text_string(&code.text);
 }

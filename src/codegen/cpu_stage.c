@@ -1,6 +1,8 @@
 // Chooses between scalars, vectors and lanes for each instruction of a stage, and prints it so.
 #include "codegen/cpu_stage.h"
 
+#include "codegen/cpu_streaming.h"
+
 // Beyond this cost in additions, a loop's own work hides the latency of a reduction.
 enum { LIGHT_BODY = 14, MOST_PARTIALS = 4, SHORTEST_VECTOR_LOOP = 4 };
 
@@ -114,7 +116,8 @@ struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, cons
     plan.vectorised =
         plan.looped && loop != NO_LOOP && vector_cost > lane_steps &&
         (nest->extents[loop].dim != NO_OPERAND || nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP);
-    plan.partials = vector_cost + lane_steps > LIGHT_BODY ? 1 : MOST_PARTIALS;
+    plan.cost = vector_cost + lane_steps;
+    plan.partials = plan.cost > LIGHT_BODY ? 1 : MOST_PARTIALS;
     for (int k = 0; k < stage->instruction_count && !plan.vectorised; k++) {
         if (plan.forms[k] != FORM_HOISTED)
             plan.forms[k] = FORM_SCALAR;
@@ -240,8 +243,9 @@ static const char *vector_load(const struct cpu_stage *plan, int index, bool tai
     return tail ? general : arena_format(arena, "load_strided_%s(&%s, %s)", type, from, step);
 }
 
-static void print_vector_store(const struct cpu_stage *plan, int index, bool tail)
+static void print_vector_store(const struct cpu_stage *plan, int index, enum body body)
 {
+    bool tail = body == BODY_TAIL;
     struct arena *arena = arena_of(plan);
     const struct instruction *store = &plan->stage->instructions[index];
     struct amount stride = vector_stride(plan, store);
@@ -252,6 +256,9 @@ static void print_vector_store(const struct cpu_stage *plan, int index, bool tai
     const char *adjacent =
         tail ? arena_format(arena, "store_first(&a%d[i], (vector_f32)%s, count)", index, value)
              : arena_format(arena, "store_%s(&a%d[i], %s)", type, index, value);
+    if (body == BODY_STREAMING && streaming_mark(plan, index))
+        adjacent = arena_format(arena, "(streams%d ? store_streaming(&a%d[i], (vector_f32)%s) : %s)", index,
+                                index, value, adjacent);
     if (tail && type_size(store->access.type) != 4)
         code_line(plan->code, "%s;", general);
     else if (stride.dim != NO_OPERAND)
@@ -300,11 +307,12 @@ static void print_vector_put(const struct cpu_stage *plan, int index, bool tail)
                   spell_lane(target.lane), value, place);
 }
 
-static void print_vector(const struct cpu_stage *plan, int index, bool tail)
+static void print_vector(const struct cpu_stage *plan, int index, enum body body)
 {
+    bool tail = body == BODY_TAIL;
     const struct instruction *instruction = &plan->stage->instructions[index];
     if (instruction->kind == INSTRUCTION_STORE)
-        print_vector_store(plan, index, tail);
+        print_vector_store(plan, index, body);
     else if (instruction->kind == INSTRUCTION_PUT)
         print_vector_put(plan, index, tail);
     else
@@ -337,15 +345,15 @@ static int print_lane_loop(const struct cpu_stage *plan, int first, bool tail)
     return end;
 }
 
-void print_body(const struct cpu_stage *plan, bool tail)
+void print_body(const struct cpu_stage *plan, enum body body)
 {
     for (int k = 0; k < plan->stage->instruction_count;) {
         if (plan->forms[k] == FORM_LANES) {
-            k = print_lane_loop(plan, k, tail);
+            k = print_lane_loop(plan, k, body == BODY_TAIL);
             continue;
         }
         if (plan->forms[k] == FORM_VECTOR)
-            print_vector(plan, k, tail);
+            print_vector(plan, k, body);
         else if (plan->forms[k] == FORM_SCALAR)
             print_scalar(plan, k);
         k++;

@@ -21,6 +21,7 @@ struct cpu_stage {
     bool looped;     // false for a stage that runs once in a nest that goes by rows
     bool vectorised; // the loop takes LANES elements at a time
     int partials;    // vectors partialk_0, partialk_1, ... that carry a 4-byte reduction along the loop
+    int cost;        // of one turn of the loop, in additions
     enum form *forms;
 };
 
@@ -31,8 +32,10 @@ static inline bool amount_is(struct amount amount, int64_t constant)
 
 struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, const struct stage *stage);
 
+// A tail has `count` elements, fewer than LANES. A streaming body streams store k if streamsk is true.
+enum body { BODY_WHOLE, BODY_STREAMING, BODY_TAIL };
+
 void print_hoisted(const struct cpu_stage *plan);
-// A tail has `count` elements, fewer than LANES.
-void print_body(const struct cpu_stage *plan, bool tail);
+void print_body(const struct cpu_stage *plan, enum body body);
 
 #endif

@@ -87,6 +87,17 @@ struct sketch *norm_layer(struct arena *arena, int64_t rows, int64_t columns)
     return s;
 }
 
+struct sketch *square_layer(struct arena *arena, int64_t rows, int64_t columns)
+{
+    struct sketch *s = sketch_create(arena, true, 2, 2, (int64_t[]){rows, columns}, 3);
+    struct access x = add_matrix(s, rows * columns, columns, 1),
+                  y = add_matrix(s, rows * columns, columns, 1);
+    sketch_stage(s, false);
+    int input = add_load(s, x, NONE);
+    add_store(s, y, NONE, binary(s, SCALAR_MUL, input, input));
+    return s;
+}
+
 struct sketch *gelu_layer(struct arena *arena, int64_t rows, int64_t columns)
 {
     struct sketch *s = sketch_create(arena, true, 2, 2, (int64_t[]){rows, columns}, 3);

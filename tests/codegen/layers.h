@@ -7,7 +7,7 @@
 
 typedef struct sketch *layer_maker(struct arena *arena, int64_t rows, int64_t columns);
 
-layer_maker softmax_layer, norm_layer;
+layer_maker softmax_layer, norm_layer, square_layer;
 layer_maker gelu_layer; // of the input plus buffer 2, which has one row
 layer_maker row_sum_layer, column_sum_layer;
 

@@ -54,6 +54,20 @@ int sketch_local(struct sketch *sketch, enum local_kind kind, enum lane lane)
     return sketch->nest.local_count++;
 }
 
+void sketch_stream(struct sketch *sketch, bool streams, bool at_run_time)
+{
+    struct amount mark = {streams, NO_OPERAND};
+    if (at_run_time) {
+        mark = (struct amount){1, sketch->nest.dim_count++};
+        LIST_PUSH(sketch->arena, &sketch->dims, streams);
+    }
+    for (int i = 0; i < sketch->stages.count; i++) {
+        struct instruction *instructions = (struct instruction *)sketch->stages.items[i].instructions;
+        for (int k = 0; k < sketch->stages.items[i].instruction_count; k++)
+            instructions[k].access.stream = mark;
+    }
+}
+
 void sketch_stage(struct sketch *sketch, bool inner)
 {
     LIST_PUSH(sketch->arena, &sketch->stages, (struct stage){.inner = inner});

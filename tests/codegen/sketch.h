@@ -31,6 +31,8 @@ struct sketch *sketch_create(struct arena *arena, bool by_columns, int outer_cou
 struct access sketch_access(struct sketch *sketch, int buffer, const int64_t *strides, unsigned symbolic);
 int sketch_buffer(struct sketch *sketch, ingot_type type, int64_t count); // of zeros
 int sketch_local(struct sketch *sketch, enum local_kind kind, enum lane lane);
+// Gives every load and store so far the cache hint: as a dim that holds `streams` if `at_run_time`.
+void sketch_stream(struct sketch *sketch, bool streams, bool at_run_time);
 void sketch_stage(struct sketch *sketch, bool inner);
 
 // These add an instruction to the last stage and return its number.

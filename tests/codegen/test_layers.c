@@ -1,6 +1,8 @@
 // Hand-built nests on every back end, against the layers' formulas in double.
 #include <math.h>
+#include <string.h>
 
+#include "codegen/cpu_nest.h"
 #include "layers.h"
 #include "testing.h"
 
@@ -72,6 +74,32 @@ TEST(layer_norm_matches_its_formula)
 TEST(gelu_matches_its_formula)
 {
     check_layer(gelu_layer, gelu, 1.5e-6);
+}
+
+// The widths give rows of every alignment, with and without tails, and runs too short to stream.
+TEST(cache_hints_change_no_bits)
+{
+    enum { MARKS = 4 }; // never, off at run time, always, on at run time
+    static const int64_t widths[] = {7, 64, 72, 516, 2064, 16389};
+    layer_maker *const makers[] = {softmax_layer, square_layer};
+    struct arena arena = {0};
+    struct sketch *sketches[COUNT_OF(makers) * COUNT_OF(widths) * MARKS];
+    for (int k = 0; k < COUNT_OF(sketches); k++) {
+        sketches[k] = makers[k / MARKS % 2](&arena, ROWS, widths[k / MARKS / 2]);
+        sketch_stream(sketches[k], k & 2, k & 1);
+        const char *source = print_cpu_nest(&arena, &sketches[k]->nest);
+        assert_int_equal(strstr(source, "store_streaming") != NULL, k % MARKS != 0);
+        assert_int_equal(strstr(source, "finish_streaming") != NULL, k % MARKS != 0);
+    }
+    compile_sketches(sketches, COUNT_OF(sketches));
+    for (int k = 0; k < COUNT_OF(sketches); k++) {
+        for (int back_end = 0; back_end < back_end_count(); back_end++) {
+            assert_same_values(sketches[k], run_sketch(sketches[k], back_end, 0),
+                               run_sketch(sketches[k - k % MARKS], back_end, 0), back_end);
+            assert_splits_agree(sketches[k], back_end);
+        }
+    }
+    arena_free(&arena);
 }
 
 // Adding 0.1 a million times in float alone is 1% out.
@@ -152,6 +180,7 @@ int main(void)
         cmocka_unit_test(softmax_matches_its_formula),
         cmocka_unit_test(layer_norm_matches_its_formula),
         cmocka_unit_test(gelu_matches_its_formula),
+        cmocka_unit_test(cache_hints_change_no_bits),
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(a_nan_anywhere_in_a_row_reaches_its_max_and_min),
         cmocka_unit_test(a_bad_index_is_clamped_and_recorded),

@@ -269,8 +269,10 @@ TEST(generated_code_matches_the_plain_interpreter)
 {
     struct arena arena = {0};
     struct sketch *sketches[COMPILED_NESTS];
-    for (int i = 0; i < COMPILED_NESTS; i++)
+    for (int i = 0; i < COMPILED_NESTS; i++) {
         sketches[i] = random_sketch(&arena, first_seed() + (uint64_t)i);
+        sketch_stream(sketches[i], i % 3 != 0, i % 2);
+    }
     compile_sketches(sketches, COMPILED_NESTS);
     for (int i = 0; i < COMPILED_NESTS; i++)
         check(sketches[i], 1);

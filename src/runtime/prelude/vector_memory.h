@@ -115,6 +115,46 @@ INLINE void store_first(void *to, vector_f32 a, i64 count)
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 
+#ifdef __SSE2__
+
+// Whether to stream a run of `count` 4-byte elements, when the next starts `pitch` further on. A cache line
+// that is streamed only in part takes as long as 1,000 elements do. So the run must fill its lines, or go
+// straight on into the next with no tail (which takes ordinary stores), or be long enough not to mind.
+INLINE int suits_streaming(const void *first, i64 count, i64 pitch)
+{
+    __UINTPTR_TYPE__ address = (__UINTPTR_TYPE__)first;
+    if (pitch == count ? count % LANES == 0 : (address | 4 * count) % 64 == 0)
+        return address % 16 == 0;
+    return address % 16 == 0 && count >= 16384;
+}
+
+// Stores past the caches, 16 bytes at a time, since that is all the alignment that malloc gives.
+INLINE void store_streaming(void *to, vector_f32 a)
+{
+    typedef f32 piece __attribute__((vector_size(16)));
+#pragma GCC unroll 4
+    for (int l = 0; l < LANES; l += 4) {
+        piece four = {a[l], a[l + 1], a[l + 2], a[l + 3]};
+#ifdef __clang__
+        __builtin_nontemporal_store(four, (piece *)((f32 *)to + l));
+#else
+        __builtin_ia32_movntps((f32 *)to + l, four);
+#endif
+    }
+}
+
+// Other threads may not see streamed stores until this has run.
+#define finish_streaming() __builtin_ia32_sfence()
+
+#else
+
+// Arm cores stop caching a long run of stores by themselves.
+#define suits_streaming(first, count, pitch) 0
+#define store_streaming(to, a) ((void)0)
+#define finish_streaming() ((void)0)
+
+#endif
+
 // Prefetches `count / shares` elements of a row, from element `first / shares` on.
 INLINE void prefetch_share(const f32 *row, u64 first, u64 count, u64 shares)
 {
