@@ -32,14 +32,18 @@ def fed(array, dtype=None):
 
 
 def model_of(op, *inputs, opset=graphs.OPSET, outputs=1, **attributes):
-    """Inputs that are not Fed are initializers, and None is one that is left out."""
+    """Inputs that are not Fed are initializers, and None is left out. `op` may start with a domain."""
     names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
     given = {name: value for name, value in zip(names, inputs, strict=True) if name}
     ports = {name: (value.dtype, value.shape) for name, value in given.items() if isinstance(value, Fed)}
     weights = {name: value for name, value in given.items() if name not in ports}
     results = [f"y{i}" for i in range(outputs)]
-    node = graphs.node(op, names, results, name="tested", **attributes)
-    return graphs.build([node], ports, results, weights, opset)
+    domain, _, op = op.rpartition(".")
+    node = graphs.node(op, names, results, name="tested", domain=domain, **attributes)
+    model = graphs.build([node], ports, results, weights, opset)
+    if domain:
+        model.opset_import.add(domain=domain, version=1)
+    return model
 
 
 def feeds_of(inputs, sizes=SIZES[0]):

@@ -75,20 +75,42 @@ void set_output(struct lowering *op, int index, struct value *x)
         op->outputs[index] = x;
 }
 
-static void require_known_type(ingot_type type)
+// It borrows `op` itself, so that a postponement is seen by whoever lowers the node.
+struct value *lower_as(struct lowering *op, const char *name, int64_t opset, int count,
+                       struct value *const *inputs)
+{
+    const char *why = "";
+    const struct operator_row *row = operator_find(op->arena, STANDARD, name, opset, &why);
+    if (!row)
+        unsupported(op, "it needs %s, but %s", name, why);
+    struct lowering own = *op;
+    op->opset = opset;
+    op->variant = row->variant;
+    op->input_count = count;
+    op->inputs = arena_copy(op->arena, inputs, (size_t)count * sizeof(struct value *));
+    op->outputs = NEW_ARRAY(op->arena, struct value *, op->output_count + 1);
+    row->lower(op);
+    struct value *result = op->outputs[0];
+    *op = own;
+    if (!result)
+        invalid("output 0 is required, but is missing");
+    return result;
+}
+
+ingot_type known_type(ingot_type type)
 {
     if (type == INGOT_UNDEFINED)
         invalid("expected an element type, but found none");
     if (type_size(type) == 0)
         abandon(INGOT_UNSUPPORTED, "element type number %d is not implemented", (int)type);
-    if (!type_is_float(type) && !type_is_integer(type) && type != INGOT_BOOL)
+    if (!type_is_float(type) && !type_is_integer(type) && type != INGOT_BOOL && type != INGOT_STRING)
         abandon(INGOT_UNSUPPORTED, "%s tensors are not implemented", type_name(type));
+    return type;
 }
 
 struct value *constant_of(struct builder *b, const struct onnx_tensor *tensor)
 {
-    require_known_type(tensor->type);
-    return ir_constant(b, tensor->type, tensor->rank, tensor->shape, tensor->data);
+    return ir_constant(b, known_type(tensor->type), tensor->rank, tensor->shape, tensor->data);
 }
 
 // ---- Attributes ----
@@ -168,6 +190,26 @@ struct ints attr_ints(const struct lowering *op, const char *name)
     return attribute ? (struct ints){attribute->ints.count, attribute->ints.items} : (struct ints){0};
 }
 
+void attr_list(const struct lowering *op, const char *name, int count, int64_t least, int64_t *items)
+{
+    struct ints list = attr_ints(op, name);
+    if (list.count && list.count != count)
+        invalid("expected %d numbers in attribute '%s', but found %d", count, name, list.count);
+    for (int i = 0; i < count; i++) {
+        items[i] = list.count ? list.items[i] : least;
+        if (items[i] < least || items[i] > INT32_MAX)
+            invalid("attribute '%s' cannot hold %" PRId64, name, items[i]);
+    }
+}
+
+int64_t attr_count(const struct lowering *op, const char *name, int64_t otherwise)
+{
+    int64_t count = otherwise ? attr_int(op, name, otherwise) : attr_required_int(op, name);
+    if (count < 1 || count > INT32_MAX)
+        invalid("attribute '%s' cannot be %" PRId64, name, count);
+    return count;
+}
+
 const struct onnx_tensor *attr_tensor(const struct lowering *op, const char *name)
 {
     const struct onnx_attribute *attribute = attr_of_kind(op, name, ATTRIBUTE_TENSOR, false);
@@ -182,8 +224,7 @@ const struct onnx_graph *attr_graph(const struct lowering *op, const char *name)
 ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise)
 {
     ingot_type type = (ingot_type)(otherwise ? attr_int(op, name, otherwise) : attr_required_int(op, name));
-    require_known_type(type);
-    return type;
+    return known_type(type);
 }
 
 int attr_choice(const struct lowering *op, const char *name, const char *choices)

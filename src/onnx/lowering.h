@@ -39,6 +39,11 @@ struct value *scalar_input(struct lowering *op, int index); // any one element, 
 bool wants_output(const struct lowering *op, int index);          // false when nothing reads it
 void set_output(struct lowering *op, int index, struct value *x); // ignores an output that is not wanted
 
+// The first output of a standard operator with these inputs and this node's attributes.
+struct value *lower_as(struct lowering *op, const char *name, int64_t opset, int count,
+                       struct value *const *inputs);
+
+ingot_type known_type(ingot_type type); // refuses one that Ingot lacks
 struct value *constant_of(struct builder *b, const struct onnx_tensor *tensor);
 
 // ---- Attributes ----
@@ -59,6 +64,10 @@ int64_t attr_required_int(const struct lowering *op, const char *name);
 double attr_float(const struct lowering *op, const char *name, double otherwise);
 const char *attr_string(const struct lowering *op, const char *name, const char *otherwise);
 struct ints attr_ints(const struct lowering *op, const char *name);                 // none if it is absent
+// Exactly `count` numbers, from `least` to INT32_MAX. An absent attribute gives `least` for each.
+void attr_list(const struct lowering *op, const char *name, int count, int64_t least, int64_t *items);
+// From 1 to INT32_MAX. It is required if `otherwise` is 0.
+int64_t attr_count(const struct lowering *op, const char *name, int64_t otherwise);
 const struct onnx_tensor *attr_tensor(const struct lowering *op, const char *name); // NULL if it is absent
 const struct onnx_graph *attr_graph(const struct lowering *op, const char *name);   // required
 ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise);  // UNDEFINED: required

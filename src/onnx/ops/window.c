@@ -20,19 +20,6 @@ static int spatial_axes(struct lowering *op, const struct value *x)
     return axes;
 }
 
-// An absent attribute gives `least` for each.
-static void read_list(struct lowering *op, const char *name, int count, int64_t least, int64_t *items)
-{
-    struct ints list = attr_ints(op, name);
-    if (list.count && list.count != count)
-        invalid("expected %d numbers in attribute '%s', but found %d", count, name, list.count);
-    for (int i = 0; i < count; i++) {
-        items[i] = list.count ? list.items[i] : least;
-        if (items[i] < least || items[i] > INT32_MAX)
-            invalid("attribute '%s' cannot hold %" PRId64, name, items[i]);
-    }
-}
-
 static int64_t span_of(const struct window_spec *window, int axis)
 {
     return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
@@ -45,10 +32,10 @@ struct window_spec window_of(struct lowering *op, const struct value *x, const i
     enum auto_pad mode = attr_choice(op, "auto_pad", "NOTSET|VALID|SAME_UPPER|SAME_LOWER");
     struct window_spec window = {.round_up = mode == PAD_EXPLICIT && attr_int(op, "ceil_mode", 0)};
     int64_t pads[2 * WINDOW_AXES] = {0};
-    read_list(op, "strides", axes, 1, window.stride);
-    read_list(op, "dilations", axes, 1, window.dilation);
+    attr_list(op, "strides", axes, 1, window.stride);
+    attr_list(op, "dilations", axes, 1, window.dilation);
     if (mode == PAD_EXPLICIT)
-        read_list(op, "pads", 2 * axes, 0, pads);
+        attr_list(op, "pads", 2 * axes, 0, pads);
     for (int i = 0; i < axes; i++) {
         if (kernel[i] < 1 || kernel[i] > INT32_MAX)
             invalid("a kernel cannot have the size %" PRId64, kernel[i]);
@@ -169,7 +156,7 @@ struct value *convolve(struct lowering *op, struct value *x, struct value *weigh
     weights = ir_reshape(b, weights, &fixed);
 
     int64_t declared[WINDOW_AXES];
-    read_list(op, "kernel_shape", axes, 0, declared);
+    attr_list(op, "kernel_shape", axes, 0, declared);
     for (int i = 0; i < axes; i++)
         if (declared[i] && declared[i] != sizes[2 + i])
             invalid("attribute 'kernel_shape' does not match weights of shape %s",
@@ -182,16 +169,19 @@ struct value *convolve(struct lowering *op, struct value *x, struct value *weigh
                              : convolve_plainly(b, x, weights, groups, &window);
 }
 
+struct value *with_channel_bias(struct builder *b, struct value *y, struct value *bias)
+{
+    if (!bias)
+        return y;
+    bias = along_axis(b, ir_cast(b, bias, y->type), 1, y->shape.rank);
+    ir_require_equal(b, bias->shape.dims[1], y->shape.dims[1], "the bias has {} elements for {} filters");
+    return ir_add(b, y, bias);
+}
+
 static void lower_conv(struct lowering *op)
 {
-    struct builder *b = op->builder;
     struct value *y = convolve(op, input(op, 0), input(op, 1));
-    if (optional_input(op, 2)) {
-        struct value *bias = along_axis(b, input(op, 2), 1, y->shape.rank);
-        ir_require_equal(b, bias->shape.dims[1], y->shape.dims[1], "the bias has {} elements for {} filters");
-        y = ir_add(b, y, bias);
-    }
-    set_output(op, 0, y);
+    set_output(op, 0, with_channel_bias(op->builder, y, optional_input(op, 2)));
 }
 
 // ---- Pooling ----
@@ -201,7 +191,7 @@ static struct window_spec pooling_window(struct lowering *op, const struct value
     if (attr_ints(op, "kernel_shape").count == 0)
         invalid("attribute 'kernel_shape' is required, but is missing");
     int64_t kernel[WINDOW_AXES] = {0};
-    read_list(op, "kernel_shape", spatial_axes(op, x), 1, kernel);
+    attr_list(op, "kernel_shape", spatial_axes(op, x), 1, kernel);
     return window_of(op, x, kernel);
 }
 

@@ -1,0 +1,174 @@
+// The operators into which ONNX Runtime's optimiser fuses standard ones, taken apart again.
+#include <string.h>
+
+#include "onnx/formulas.h"
+#include "onnx/rearrange.h"
+
+static void set_result(struct lowering *op, struct value *y)
+{
+    set_output(op, 0, ir_cast(op->builder, y, input(op, 0)->type));
+}
+
+// Adds an input to x, unless it is left out.
+static struct value *plus_input(struct lowering *op, struct value *x, int index)
+{
+    struct builder *b = op->builder;
+    struct value *addend = optional_input(op, index);
+    return addend ? ir_add(b, x, within_shape(b, ir_cast(b, addend, x->type), &x->shape)) : x;
+}
+
+// ---- Normalisations ----
+
+enum { CENTERED, SIMPLIFIED };
+
+static void lower_simplified_layer_normalization(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = input(op, 0);
+    struct value *scale = input(op, 1);
+    struct normalized y =
+        normalize_rms(b, x, axes_from(x, attr_int(op, "axis", -1)), attr_float(op, "epsilon", 1e-5F));
+    set_output(op, 0, ir_cast(b, scale_and_shift(b, y.value, scale, NULL), scale->type));
+    set_output(op, 1, ir_cast(b, y.inverse_deviation, attr_type(op, "stash_type", INGOT_FLOAT32)));
+}
+
+// The simplified form has no shift, so its bias comes one input sooner.
+static void lower_skip_layer_normalization(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    bool simplified = op->variant == SIMPLIFIED;
+    if (simplified && wants_output(op, 1))
+        unsupported(op, "output 'mean' is not implemented");
+    input(op, 1);
+    struct value *sum = plus_input(op, plus_input(op, widened(b, input(op, 0)), 1), simplified ? 3 : 4);
+    double epsilon = attr_float(op, "epsilon", 1e-12F);
+    struct normalized y = (simplified ? normalize_rms : standardize)(b, sum, one_axis(sum, -1), epsilon);
+    set_result(op, scale_and_shift(b, y.value, input(op, 2), simplified ? NULL : optional_input(op, 3)));
+    if (!simplified)
+        set_output(op, 1, ir_cast(b, y.mean, INGOT_FLOAT32));
+    set_output(op, 2, ir_cast(b, y.inverse_deviation, INGOT_FLOAT32));
+    set_output(op, 3, ir_cast(b, sum, input(op, 0)->type));
+}
+
+static struct value *embedding(struct lowering *op, int table, struct value *ids)
+{
+    return widened(op->builder, ir_gather(op->builder, input_of_rank(op, table, 2, 2), ids, 0));
+}
+
+// Its second output counts the tokens of each sequence that are not padding.
+static void lower_embed_layer_normalization(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *ids = input_of_rank(op, 0, 2, 2);
+    struct value *sum = embedding(op, 2, ids);
+    struct value *places = optional_input(op, 8) ? input(op, 8) : ir_iota(b, ids->shape.dims[1]);
+    sum = ir_add(b, sum, within_shape(b, embedding(op, 3, places), &sum->shape));
+    if (optional_input(op, 1))
+        sum = ir_add(b, sum, within_shape(b, embedding(op, 4, input(op, 1)), &sum->shape));
+    struct value *y = standardize(b, sum, one_axis(sum, -1), attr_float(op, "epsilon", 1e-12F)).value;
+    ingot_type type = input(op, 2)->type;
+    set_output(op, 0, ir_cast(b, scale_and_shift(b, y, input(op, 5), optional_input(op, 6)), type));
+    set_output(op, 2, ir_cast(b, sum, type));
+
+    struct value *mask = optional_input(op, 7) ? input(op, 7) : number_like(b, ids, 0);
+    struct value *tokens = ir_cast(b, ir_equal(b, mask, number_like(b, mask, 1)), INGOT_INT32);
+    set_output(op, 1, ir_squeeze(b, ir_reduce(b, REDUCE_SUM, ir_broadcast(b, tokens, &ids->shape), 2), 2));
+}
+
+// ---- Activations ----
+
+enum { EXACT, BY_TANH };
+
+static void lower_gelu(struct lowering *op)
+{
+    struct value *x = plus_input(op, widened(op->builder, input(op, 0)), 1);
+    set_result(op, op->variant == BY_TANH ? gelu_tanh(op->builder, x) : gelu(op->builder, x));
+}
+
+static void lower_quick_gelu(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = widened(b, input(op, 0));
+    set_result(op, ir_mul(b, x, sigmoid(b, times(b, x, attr_float(op, "alpha", 1.702F)))));
+}
+
+// FusedConv lists its activation's parameters, and FusedGemm names them.
+static double activation_parameter(struct lowering *op, int index)
+{
+    const struct onnx_attribute *listed = attr_of_kind(op, "activation_params", ATTRIBUTE_FLOAT, true);
+    if (listed && index < listed->floats.count)
+        return listed->floats.items[index];
+    const char *name = index ? "activation_beta" : "activation_alpha";
+    if (!attr_any(op, name))
+        invalid("parameter %d of its activation is required, but is missing", index);
+    return attr_float(op, name, 0);
+}
+
+static struct value *activate(struct lowering *op, struct value *x)
+{
+    static const char *const plain[] = {"HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"};
+    struct builder *b = op->builder;
+    const char *name = attr_string(op, "activation", "");
+    if (!name[0])
+        return x;
+    for (int i = 0; i < COUNT_OF(plain); i++)
+        if (strcmp(name, plain[i]) == 0)
+            return lower_as(op, name, NEWEST, 1, &x);
+    if (strcmp(name, "Clip") == 0)
+        return clamp(b, x, activation_parameter(op, 0), activation_parameter(op, 1));
+    if (strcmp(name, "HardSigmoid") == 0)
+        return clamp(b, plus(b, times(b, x, activation_parameter(op, 0)), activation_parameter(op, 1)), 0, 1);
+    if (strcmp(name, "LeakyRelu") != 0)
+        unsupported(op, "the activation '%s' is not implemented", name);
+    struct value *negative = ir_less(b, x, number_like(b, x, 0));
+    return ir_select(b, negative, times(b, x, activation_parameter(op, 0)), x);
+}
+
+// ---- Products ----
+
+static void lower_fused_conv(struct lowering *op)
+{
+    struct value *y = lower_as(op, "Conv", NEWEST, op->input_count, op->inputs);
+    set_result(op, activate(op, plus_input(op, widened(op->builder, y), 3)));
+}
+
+static void lower_fused_gemm(struct lowering *op)
+{
+    set_result(op, activate(op, widened(op->builder, lower_as(op, "Gemm", 13, op->input_count, op->inputs))));
+}
+
+// Transposing the batch means that the rows come first, before the batch axes.
+static struct value *matmul_operand(struct lowering *op, int index, const char *transposed,
+                                    const char *batch_transposed)
+{
+    struct value *x = input(op, index);
+    int rank = x->shape.rank;
+    if (attr_int(op, batch_transposed, 0))
+        x = move_axis(op->builder, input_of_rank(op, index, 3, MAX_RANK), 0, rank - 2);
+    return attr_int(op, transposed, 0) && rank > 1 ? swap_axes(op->builder, x, rank - 2, rank - 1) : x;
+}
+
+static void lower_fused_matmul(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = matmul_operand(op, 0, "transA", "transBatchA");
+    struct value *y = numpy_matmul(b, x, matmul_operand(op, 1, "transB", "transBatchB"));
+    set_result(op, times(b, widened(b, y), attr_float(op, "alpha", 1)));
+}
+
+static const struct operator_row operators[] = {
+    // ONNX Runtime writes this one into the standard domain, which does not define it.
+    {STANDARD, "SimplifiedLayerNormalization", 1, NEWEST, lower_simplified_layer_normalization, 0},
+    {MICROSOFT, "BiasGelu", 1, 1, lower_gelu, EXACT},
+    {MICROSOFT, "EmbedLayerNormalization", 1, 1, lower_embed_layer_normalization, 0},
+    {MICROSOFT, "FastGelu", 1, 1, lower_gelu, BY_TANH},
+    {MICROSOFT, "FusedConv", 1, 1, lower_fused_conv, 0},
+    {MICROSOFT, "FusedGemm", 1, 1, lower_fused_gemm, 0},
+    {MICROSOFT, "FusedMatMul", 1, 1, lower_fused_matmul, 0},
+    {MICROSOFT, "Gelu", 1, 1, lower_gelu, EXACT},
+    {MICROSOFT, "QuickGelu", 1, 1, lower_quick_gelu, 0},
+    {MICROSOFT, "SimplifiedLayerNormalization", 1, 1, lower_simplified_layer_normalization, 0},
+    {MICROSOFT, "SkipLayerNormalization", 1, 1, lower_skip_layer_normalization, CENTERED},
+    {MICROSOFT, "SkipSimplifiedLayerNormalization", 1, 1, lower_skip_layer_normalization, SIMPLIFIED},
+};
+FAMILY(fused, operators);

@@ -1,0 +1,210 @@
+// Conversions between real and quantised tensors.
+#include <inttypes.h>
+
+#include "onnx/quantization.h"
+#include "onnx/rearrange.h"
+
+static struct value *fitted(struct builder *b, struct value *parameter, const struct value *x)
+{
+    return within_shape(b, ir_cast(b, parameter, x->type), &x->shape);
+}
+
+struct value *centered(struct builder *b, struct value *x, struct value *zero)
+{
+    x = ir_cast(b, x, INGOT_FLOAT32);
+    double number = 1;
+    if (!zero || (value_as_number(zero, &number) && number == 0))
+        return x;
+    return ir_sub(b, x, fitted(b, zero, x));
+}
+
+struct value *dequantize(struct builder *b, struct value *x, struct value *scale, struct value *zero)
+{
+    x = centered(b, x, zero);
+    return ir_mul(b, x, fitted(b, scale, x));
+}
+
+struct value *quantize_steps(struct builder *b, struct value *steps, struct value *zero, ingot_type type)
+{
+    if (type_is_float(type)) {
+        // Subtracting 0 - zero, unlike adding it, keeps the sign of -0.
+        if (zero)
+            steps = ir_sub(b, steps, ir_sub(b, number_like(b, steps, 0), fitted(b, zero, steps)));
+        return saturating_cast(b, steps, type);
+    }
+    if (!type_is_integer(type) || type_bits(type) > 16)
+        invalid("cannot quantise to %s", type_name(type));
+    double span = 1 << type_bits(type);
+    double least = type_is_signed(type) ? -span / 2 : 0;
+    steps = ir_unary(b, OP_ROUND, steps);
+    if (zero)
+        steps = ir_add(b, steps, fitted(b, zero, steps));
+    return ir_cast(b, clamp(b, steps, least, least + span - 1), type);
+}
+
+struct quantized quantize_dynamically(struct builder *b, struct value *x)
+{
+    x = ir_cast(b, x, INGOT_FLOAT32);
+    unsigned all = axes_between(0, x->shape.rank);
+    struct value *nothing = number_like(b, x, 0);
+    struct value *low = ir_min(b, ir_squeeze(b, ir_reduce(b, REDUCE_MIN, x, all), all), nothing);
+    struct value *high = ir_max(b, ir_squeeze(b, ir_reduce(b, REDUCE_MAX, x, all), all), nothing);
+    struct value *scale = ir_div(b, ir_sub(b, high, low), number_like(b, x, UINT8_MAX));
+    scale = ir_select(b, ir_equal(b, low, high), number_like(b, x, 1), scale);
+    struct value *zero = quantize_steps(b, ir_div(b, ir_unary(b, OP_NEG, low), scale), NULL, INGOT_UINT8);
+    return (struct quantized){quantize_steps(b, ir_div(b, x, scale), zero, INGOT_UINT8), scale, zero};
+}
+
+struct value *parameter_along(struct lowering *op, int index, const struct value *x, int64_t axis)
+{
+    struct value *parameter = optional_input(op, index);
+    if (!parameter || shape_fixed_count(&parameter->shape) == 1)
+        return scalar_input(op, index);
+    if (parameter->shape.rank != 1)
+        return parameter;
+    return along_axis(op->builder, parameter, axis_index(axis, x->shape.rank), x->shape.rank);
+}
+
+// A scale or zero point for the whole of x, for each place along an axis, or for each block of places.
+static struct value *linear_parameter(struct lowering *op, int index, const struct value *x)
+{
+    struct builder *b = op->builder;
+    struct value *parameter = optional_input(op, index);
+    int64_t listed_axis = attr_int(op, "axis", 1);
+    if (!parameter || shape_fixed_count(&parameter->shape) == 1)
+        return scalar_input(op, index);
+    if (!attr_int(op, "block_size", 0)) {
+        input_of_rank(op, index, 1, 1);
+        return parameter_along(op, index, x, listed_axis);
+    }
+    input_of_rank(op, index, x->shape.rank, x->shape.rank);
+    int64_t block = attr_count(op, "block_size", 0);
+    int axis = axis_index(listed_axis, x->shape.rank);
+    const struct dim *size = x->shape.dims[axis];
+    ir_require_equal(b, parameter->shape.dims[axis], dim_over(dim_plus(size, block - 1), block),
+                     "there are {} scales or zero points for {} blocks");
+    return slice_from(b, repeat_elements(b, parameter, axis, block), axis, ir_dim(b, 0), size);
+}
+
+static ingot_type type_or(struct lowering *op, const char *attribute, ingot_type otherwise)
+{
+    return attr_int(op, attribute, 0) ? attr_type(op, attribute, otherwise) : otherwise;
+}
+
+static struct value *rounded_to(struct builder *b, struct value *x, ingot_type precision)
+{
+    return widened(b, ir_cast(b, x, precision));
+}
+
+static void lower_quantize_linear(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = input(op, 0);
+    ingot_type scale_type = input(op, 1)->type;
+    struct value *scale = linear_parameter(op, 1, x);
+    struct value *zero = linear_parameter(op, 2, x);
+    ingot_type type = type_or(op, "output_dtype", zero ? zero->type : INGOT_UINT8);
+    if (zero && zero->type != type)
+        invalid("the zero point is %s, but attribute 'output_dtype' is %s", type_name(zero->type),
+                type_name(type));
+    ingot_type precision =
+        type_or(op, "precision", scale_type == x->type && type_is_float(x->type) ? x->type : INGOT_FLOAT32);
+    if (!type_is_float(precision))
+        invalid("attribute 'precision' cannot be %s", type_name(precision));
+    x = rounded_to(b, x, precision);
+    struct value *steps =
+        rounded_to(b, ir_div(b, x, fitted(b, rounded_to(b, scale, precision), x)), precision);
+    // A float8 type's zero point is always 0.
+    bool overflows = type_is_float(type) && type_bits(type) == 8 && !attr_int(op, "saturate", 1);
+    set_output(op, 0, overflows ? ir_cast(b, steps, type) : quantize_steps(b, steps, zero, type));
+}
+
+static void lower_dequantize_linear(struct lowering *op)
+{
+    struct value *x = input(op, 0);
+    ingot_type scale_type = input(op, 1)->type;
+    ingot_type type = type_or(op, "output_dtype", type_bits(scale_type) > 8 ? scale_type : INGOT_FLOAT32);
+    struct value *scale = linear_parameter(op, 1, x);
+    set_output(op, 0,
+               ir_cast(op->builder, dequantize(op->builder, x, scale, linear_parameter(op, 2, x)), type));
+}
+
+static void lower_dynamic_quantize_linear(struct lowering *op)
+{
+    struct quantized y = quantize_dynamically(op->builder, input(op, 0));
+    set_output(op, 0, y.value);
+    set_output(op, 1, y.scale);
+    set_output(op, 2, y.zero);
+}
+
+// ---- Weights packed several to a byte, lowest bits first ----
+
+// Each row of bytes as float32 numbers, less `zero`.
+static struct value *unpack(struct builder *b, struct value *bytes, int bits, int zero)
+{
+    enum { BYTE_VALUES = 256, MOST_PER_BYTE = 4 };
+    if (bytes->type != INGOT_UINT8)
+        invalid("expected numbers packed into uint8, but found %s", type_name(bytes->type));
+    int per_byte = 8 / bits;
+    float table[BYTE_VALUES * MOST_PER_BYTE];
+    for (int i = 0; i < BYTE_VALUES * per_byte; i++)
+        table[i] = (float)((i / per_byte >> i % per_byte * bits & ((1 << bits) - 1)) - zero);
+    struct value *numbers = ir_constant(b, INGOT_FLOAT32, 2, (int64_t[]){BYTE_VALUES, per_byte}, table);
+    return merge_axes(b, ir_gather(b, numbers, bytes, 0), bytes->shape.rank - 1);
+}
+
+// A scale or zero point for each [column, block], made to broadcast over [column, block, place in it].
+static struct value *over_blocks(struct lowering *op, struct value *parameter, const struct shape *blocks)
+{
+    struct builder *b = op->builder;
+    parameter = ir_reshape(b, parameter, &(struct shape){2, {blocks->dims[0], blocks->dims[1]}});
+    if (!optional_input(op, 4))
+        return ir_unsqueeze(b, parameter, 4);
+    struct value *block_of_row = input_of_rank(op, 4, 1, 1);
+    const struct dim *padding =
+        dim_sub(dim_mul(blocks->dims[1], blocks->dims[2]), block_of_row->shape.dims[0]);
+    block_of_row = ir_pad(b, block_of_row, 0, ir_dim(b, 0), padding, number_like(b, block_of_row, 0));
+    return ir_reshape(b, ir_gather(b, parameter, block_of_row, 1), blocks);
+}
+
+static void lower_matmul_n_bits(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    int bits = (int)attr_count(op, "bits", 4);
+    int64_t depth = attr_count(op, "K", 0);
+    int64_t columns = attr_count(op, "N", 0);
+    int64_t block = attr_count(op, "block_size", 0);
+    if (bits != 2 && bits != 4 && bits != 8)
+        unsupported(op, "weights of %d bits are not implemented", bits);
+    if (attr_int(op, "weight_prepacked", 0))
+        unsupported(op, "attribute 'weight_prepacked' is not implemented");
+    if (block * bits % 8)
+        invalid("a block of %" PRId64 " weights does not fill whole bytes", block);
+    int64_t block_count = divide_up(depth, block);
+    struct shape blocks = shape_of_sizes(b->module, 3, (int64_t[]){columns, block_count, block});
+    struct shape packed = shape_of_sizes(b->module, 3, (int64_t[]){columns, block_count, block * bits / 8});
+    struct value *zero = optional_input(op, 3);
+    if (zero && !type_is_float(zero->type)) {
+        struct shape rows =
+            shape_of_sizes(b->module, 2, (int64_t[]){columns, divide_up(block_count * bits, 8)});
+        zero = slice_from(b, unpack(b, ir_reshape(b, zero, &rows), bits, 0), 1, ir_dim(b, 0), blocks.dims[1]);
+    }
+    struct value *weights = unpack(b, ir_reshape(b, input(op, 1), &packed), bits, zero ? 0 : 1 << (bits - 1));
+    struct value *scale = over_blocks(op, input(op, 2), &blocks);
+    weights = dequantize(b, weights, scale, zero ? over_blocks(op, zero, &blocks) : NULL);
+    weights = slice_from(b, merge_axes(b, weights, 1), 1, ir_dim(b, 0), ir_dim(b, depth));
+    struct value *y = numpy_matmul(b, widened(b, input(op, 0)), swap_axes(b, weights, 0, 1));
+    if (optional_input(op, 5))
+        y = ir_add(b, y, fitted(b, input(op, 5), y));
+    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
+}
+
+static const struct operator_row operators[] = {
+    {STANDARD, "DequantizeLinear", 10, NEWEST, lower_dequantize_linear, 0},
+    {STANDARD, "DynamicQuantizeLinear", 11, NEWEST, lower_dynamic_quantize_linear, 0},
+    {STANDARD, "QuantizeLinear", 10, NEWEST, lower_quantize_linear, 0},
+    {MICROSOFT, "DequantizeLinear", 1, 1, lower_dequantize_linear, 0},
+    {MICROSOFT, "MatMulNBits", 1, 1, lower_matmul_n_bits, 0},
+    {MICROSOFT, "QuantizeLinear", 1, 1, lower_quantize_linear, 0},
+};
+FAMILY(quantize, operators);

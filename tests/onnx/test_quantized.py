@@ -1,0 +1,168 @@
+"""Quantisation in QDQ, QOperator and dynamic form."""
+
+import numpy as np
+import pytest
+
+import graphs
+import ingot
+from one_node import Fed, check, fed, run
+
+
+def integers(*shape, dtype=np.uint8, low=None):
+    limits = np.iinfo(dtype)
+    generator = np.random.default_rng(shape)
+    return np.asarray(generator.integers(limits.min if low is None else low, limits.max, shape, dtype, True))
+
+
+def steps(*shape, size=0.02):
+    return np.float32(size * (1 + np.abs(graphs.normal(*shape))))
+
+
+def described(*shape, scale=0.0213, zero=121):
+    return [fed(integers(*shape)), np.float32(scale), np.uint8(zero)]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16])
+@pytest.mark.parametrize(
+    ("shape", "settings"), [((), {}), ((5,), {"axis": -1}), ((4, 2), {"axis": 1, "block_size": 3})]
+)
+def test_quantize_and_dequantize(dtype, shape, settings):
+    scale, zero = steps(*shape), integers(*shape, dtype=dtype)
+    rows = 4 if "block_size" in settings else "m"
+    check("QuantizeLinear", Fed(rows, 5), scale, zero, opset=21, **settings)
+    check("DequantizeLinear", Fed(rows, 5, dtype=dtype), scale, zero, opset=21, **settings)
+
+
+def test_quantize_divides_and_rounds_halves_to_even():
+    scale = np.float32(0.0371)
+    x = np.float32(np.arange(-140, 140) + 0.5) * scale
+    x = np.append(x, np.float32([np.inf, -np.inf, 1e30]))
+    expected = np.clip(np.rint(x / scale) + 3, -128, 127)
+    np.testing.assert_array_equal(run("QuantizeLinear", fed(x), scale, np.int8(3)), expected)
+
+
+@pytest.mark.parametrize("x", [Fed("m", "k"), fed([0, 0], np.float32), fed([1, 3], np.float32)])
+def test_dynamic_quantize(x):
+    check("DynamicQuantizeLinear", x, outputs=3)
+
+
+@pytest.mark.parametrize("depth", [0, 3, 256, 1001, 9001])
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_matmul_sums_are_exact(depth, symbolic):
+    x, weights = integers(2, 3, depth, low=250), integers(depth, 5, dtype=np.int8, low=120)
+    zero = np.int8([-128, -127, 0, 5, -128])
+    model = graphs.parse(
+        f"(uint8[n, 3, {'k' if symbolic else depth}] x, int8[{'k' if symbolic else depth}, 5] w) => (int32[] y)"
+        "{ y = MatMulInteger (x, w, , zero) }",
+        zero=zero,
+    )
+    result = graphs.load(model, jit=False).run({"x": x, "w": weights})["y"]
+    np.testing.assert_array_equal(result, np.int64(x) @ (np.int64(weights) - zero))
+
+
+def test_matmul_with_a_zero_point_for_each_row():
+    x, weights, zero = integers(3, 300), integers(300, 3), integers(3)
+    expected = (np.int64(x) - zero[:, None]) @ (np.int64(weights) - zero)
+    np.testing.assert_array_equal(run("MatMulInteger", fed(x), weights, fed(zero), zero), expected)
+    np.testing.assert_array_equal(run("MatMulInteger", fed(x[0]), weights), np.int64(x[0]) @ weights)
+
+
+@pytest.mark.parametrize(
+    ("channels", "kernel", "group"),
+    [(27, 3, 1), (70, 3, 1), (70, 3, 2), (4, 3, 4), (600, 1, 1), (2, 17, 1), (1, 3, 1)],
+)
+def test_conv_sums_are_exact(channels, kernel, group):
+    x, weights = (
+        integers(2, channels, 24, 24, low=200),
+        integers(32, channels // group, kernel, kernel, low=200),
+    )
+    check("ConvInteger", fed(x), weights, np.uint8(3), np.uint8(1), group=group, pads=[1, 1, 1, 1])
+
+
+def test_qlinear_products():
+    result = [np.float32(0.913), np.uint8(130)]
+    check("QLinearMatMul", *described(2, 7, 300), integers(300, 5), steps(5), integers(5), *result)
+    filters = [integers(6, 20, 3, 3), steps(6), np.full(6, 127, np.uint8)]
+    bias = np.int32(graphs.normal(6) * 9000)
+    check("QLinearConv", *described(2, 40, 6, 5), *filters, *result, bias, group=2, strides=[2, 1])
+    check("com.microsoft.QLinearConv", *described(2, 6, 5, 20), *filters, *result, channels_last=1)
+    gemm = [*described(300, 4), integers(6, 300), steps(6), integers(6), bias]
+    check("com.microsoft.QGemm", *gemm, *result, transA=1, transB=1, alpha=0.5)
+    check("com.microsoft.QGemm", *gemm, transA=1, transB=1)
+
+
+def test_products_to_float():
+    weights, bias = integers(300, 5), graphs.normal(5)
+    check("com.microsoft.DynamicQuantizeMatMul", Fed("n", "m", 300), weights, steps(5), integers(5), bias)
+    x = Fed("n", "m", 300, dtype=np.uint8)
+    check(
+        "com.microsoft.MatMulIntegerToFloat", x, weights, steps(1), steps(5), integers(1), integers(5), bias
+    )
+
+
+RESULT = [np.float32(0.0317), np.uint8(100)]
+IMAGE = described(2, 3, 6, 5)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "settings"),
+    [
+        ("Add", [*IMAGE, *described(5, scale=0.0171), *RESULT], {}),
+        ("Mul", [*IMAGE, *described(6, 1), *RESULT], {}),
+        ("LeakyRelu", [*IMAGE, *RESULT], {"alpha": 0.2}),
+        ("Sigmoid", [*IMAGE, np.float32(1 / 256), np.uint8(0)], {}),
+        ("GlobalAveragePool", [*IMAGE, *RESULT], {"channels_last": 1}),
+        ("AveragePool", [*IMAGE, *RESULT], {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1]}),
+        ("Concat", [*RESULT, *IMAGE, *described(2, 1, 6, 5, zero=3)], {"axis": 1}),
+        ("Where", [fed(graphs.normal(5) > 0), *IMAGE, *described(6, 5, zero=3), *RESULT], {}),
+    ],
+)
+def test_qlinear_operators(op, inputs, settings):
+    check(f"com.microsoft.QLinear{op}", *inputs, **settings)
+
+
+def test_qlinear_reduce_mean():
+    x = fed([[10, 20, 33], [0, 255, 255]], np.uint8)
+    result = run("com.microsoft.QLinearReduceMean", x, *RESULT, *RESULT, axes=[1], keepdims=0)
+    assert result.tolist() == [21, 170]
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("zero", [None, integers, graphs.normal])
+def test_matmul_n_bits(bits, zero):
+    if zero is not None:
+        zero = zero(6, -(-3 * bits // 8) if zero is integers else 3)
+    weights, scales = integers(6, 3, 2 * bits), steps(6, 3)
+    settings = {"K": 40, "N": 6, "bits": bits, "block_size": 16}
+    x, bias = graphs.normal(2, 3, 40), graphs.normal(6)
+
+    def unpack(packed):
+        parts = packed[..., None] >> np.arange(0, 8, bits) & (2**bits - 1)
+        return parts.reshape(*packed.shape[:-1], -1)
+
+    offsets = (
+        2 ** (bits - 1) if zero is None else (zero if zero.dtype.kind == "f" else unpack(zero))[:, :3, None]
+    )
+    dense = ((unpack(weights) - offsets) * scales[..., None]).reshape(6, -1)[:, :40]
+    result = run("com.microsoft.MatMulNBits", fed(x), weights, scales, zero, None, bias, **settings)
+    graphs.assert_close(result, np.float32(x @ dense.T + bias))
+
+
+def test_matmul_n_bits_agrees_with_onnx_runtime():
+    inputs = [Fed("n", "m", 48), integers(6, 3, 8), steps(18), integers(12)]
+    settings = {"K": 48, "N": 6, "bits": 4, "block_size": 16}
+    check("com.microsoft.MatMulNBits", *inputs, **settings)
+    check("com.microsoft.MatMulNBits", *inputs[:3], None, np.int32(np.arange(48) % 3), **settings)
+    with pytest.raises(ingot.Error, match="3 bits"):
+        run("com.microsoft.MatMulNBits", *inputs, **settings | {"bits": 3})
+
+
+def test_generated_code():
+    model = graphs.parse(
+        """(float[n, 600] x) => (int32[] y) {
+            q, scale, zero = DynamicQuantizeLinear (x)
+            y = MatMulInteger (q, w, zero)
+        }""",
+        w=integers(600, 40),
+    )
+    graphs.check(model, {"x": graphs.normal(9, 600)})
