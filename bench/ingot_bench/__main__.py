@@ -1,11 +1,11 @@
-"""The command line: `race`, `check`, `models` and `fetch`."""
+"""The command line: `race`, `check`, `models`, `profiler` and `fetch`."""
 
 import argparse
 import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from . import BenchError, inputs, report, store
+from . import BenchError, inputs, overhead, report, store
 from .cases import make_cases
 from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, OTHER_WORKLOADS, WORKLOADS
 from .check import MODES, THREAD_COUNTS, check
@@ -71,6 +71,24 @@ def run_check(options: argparse.Namespace) -> bool:
     failed = [name for name in options.models if not check_model(name, photos, options)]
     print(f"FAILED: {' '.join(failed)}" if failed else "All passed.")
     return not failed
+
+
+def run_profiler(options: argparse.Namespace) -> bool:
+    passed = True
+    for name in options.models:
+        model = MODELS[WORKLOADS[name].model]
+        path = store.fetch(model, options.model_dir)
+        feeds = inputs.seeded(model.task, inputs.read_signature(path), 1, WORKLOADS[name].size)
+        for threads in options.threads:
+            cost = overhead.measure(path, feeds, threads, options.rounds)
+            low, median, high = (f"{ratio - 1:+.2%}" for ratio in cost.ratio_quartiles)
+            print(
+                f"{name}, threads {threads}: {cost.plain_seconds * 1e3:.3f} ms; profiled {median} "
+                f"(quartiles {low} to {high}; target {overhead.TARGET - 1:+.0%})",
+                flush=True,
+            )
+            passed = passed and cost.ratio <= overhead.TARGET
+    return passed
 
 
 def run_fetch(options: argparse.Namespace) -> bool:
@@ -141,11 +159,17 @@ def make_parser() -> argparse.ArgumentParser:
     surveying = commands.add_parser("models", help="the same for every model, at one thread count")
     add_check_options(surveying, list(MODELS), [2])
 
+    profiling = commands.add_parser("profiler", help="time profiled runs against unprofiled ones")
+    profiling.set_defaults(run=run_profiler)
+    add_names(profiling, "--models", WORKLOADS, ["mobilenetv2"])
+    profiling.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
+    profiling.add_argument("--rounds", type=positive, default=100, help="default: %(default)s")
+
     fetching = commands.add_parser("fetch", help="download or export models, and print their paths")
     fetching.set_defaults(run=run_fetch)
     add_names(fetching, "--models", MODELS, DEFAULT_CHECKS)
 
-    for command in (racing, checking, surveying, fetching):
+    for command in (racing, checking, surveying, profiling, fetching):
         command.add_argument(
             "--model-dir",
             type=Path,

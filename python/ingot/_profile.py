@@ -22,7 +22,9 @@ class Profile:
 
     def _recorded(self) -> object:
         if self._events is None:
-            raise ArgumentError("there is no profile yet: read it after the `with` block, or call take() inside")
+            raise ArgumentError(
+                "there is no profile yet: read it after the `with` block, or call take() inside"
+            )
         return self._events
 
     @property
@@ -122,12 +124,14 @@ def _number(numbers: dict[str, int], what: str, name: str) -> int:
     return numbers[name]
 
 
-class record_event:  # noqa: N801
+class record_event:
     """Records a `with` block as an event of the calling thread. Make one for each block."""
 
     __slots__ = ("_begin", "_level", "_name", "_role", "_type")
 
-    def __init__(self, name: str, type: str = "user", level: int = DEFAULT_LEVEL, role: str = "ordinary") -> None:
+    def __init__(
+        self, name: str, type: str = "user", level: int = DEFAULT_LEVEL, role: str = "ordinary"
+    ) -> None:
         if not isinstance(name, str):
             raise TypeError(f"an event's name must be a string, but got {name!r}")
         self._name = name.encode(errors="backslashreplace").replace(b"\0", b"\\x00")

@@ -36,12 +36,17 @@ struct timeline {
 // Takes over the value.
 static const char *spell(struct timeline *timeline, json_t *value, size_t flags)
 {
-    char *text = value ? json_dumps(value, flags | JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII) : NULL;
+    char *text = value ? json_dumps(value, flags | JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
     json_decref(value);
     if (!text)
         abandon(INGOT_NO_MEMORY, "out of memory");
     arena_defer(timeline->arena, free, text);
-    return text;
+    // Perfetto 52 refuses the whole file if a string ends in an escaped backslash.
+    struct text spelled = {.arena = timeline->arena};
+    for (const char *pair; (pair = strstr(text, "\\\\")); text = (char *)pair + 2)
+        text_add(&spelled, "%.*s%s", (int)(pair - text), text, pair[2] == '"' ? "\\u005C" : "\\\\");
+    text_add(&spelled, "%s", text);
+    return text_string(&spelled);
 }
 
 static const char *spell_name(struct timeline *timeline, const char *name)
