@@ -479,7 +479,7 @@ def references(model, feeds):
 
 
 def check_seed(seed, jit=True):
-    """Asserts that every back end agrees. Returns the number of runs that an outside reference could judge."""
+    """Asserts that every back end agrees. Returns how many runs an outside reference could judge."""
     model, runs = Generator(seed).build()
     modes = {"plain": {"optimize": False, "jit": False}, "evaluator": {"jit": False}} | (
         {"generated": {}} if jit else {}

@@ -1,11 +1,12 @@
-"""The command line: `race`, `check`, `models`, `profiler` and `fetch`."""
+"""The command line: `race`, `check`, `models`, `profiler`, `bandwidth`, `startup` and `fetch`."""
 
 import argparse
 import sys
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
-from . import BenchError, inputs, overhead, report, store
+from . import BenchError, bandwidth, inputs, overhead, report, startup, store
 from .cases import make_cases
 from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, OTHER_WORKLOADS, WORKLOADS
 from .check import MODES, THREAD_COUNTS, check
@@ -15,18 +16,22 @@ from .race import race, reference_outputs
 RACEABLE = WORKLOADS | OTHER_WORKLOADS
 
 
-def race_workload(name: str, options: argparse.Namespace) -> list[report.Row]:
+def make_job(name: str, folder: Path, batch: int, threads: int) -> Job:
     workload = RACEABLE[name]
     model = MODELS[workload.model]
-    path = store.fetch(model, options.model_dir)
+    path = store.fetch(model, folder)
     signature = inputs.read_signature(path)
-    feeds = inputs.seeded(model.task, signature, options.batch, workload.size)
-    symbols = inputs.symbol_sizes(signature, feeds)
-    expected = reference_outputs(Job(path, feeds, symbols, threads=1))
+    feeds = inputs.seeded(model.task, signature, batch, workload.size)
+    return Job(path, feeds, inputs.symbol_sizes(signature, feeds), threads)
+
+
+def race_workload(name: str, options: argparse.Namespace) -> list[report.Row]:
+    single = make_job(name, options.model_dir, options.batch, threads=1)
+    expected = reference_outputs(single)
     rows = []
     for threads in options.threads:
         print(f"racing {name}, threads {threads}", file=sys.stderr)
-        job = Job(path, feeds, symbols, threads)
+        job = replace(single, threads=threads)
         entries = race(job, expected, options.engines, options.rounds, options.turn_ms / 1e3)
         rows.append(report.Row(name, threads, entries))
     return rows
@@ -89,6 +94,22 @@ def run_profiler(options: argparse.Namespace) -> bool:
             )
             passed = passed and cost.ratio <= overhead.TARGET
     return passed
+
+
+def run_bandwidth(options: argparse.Namespace) -> bool:
+    for line in bandwidth.table(options.rounds):
+        print(line, flush=True)
+    return True
+
+
+def run_startup(options: argparse.Namespace) -> bool:
+    print(startup.HEADER)
+    for name in options.models:
+        print(
+            startup.row(name, make_job(name, options.model_dir, 1, options.threads), options.rounds),
+            flush=True,
+        )
+    return True
 
 
 def run_fetch(options: argparse.Namespace) -> bool:
@@ -165,11 +186,21 @@ def make_parser() -> argparse.ArgumentParser:
     profiling.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
     profiling.add_argument("--rounds", type=positive, default=100, help="default: %(default)s")
 
+    streaming = commands.add_parser("bandwidth", help="time memory-bound graphs, on one thread")
+    streaming.set_defaults(run=run_bandwidth)
+    streaming.add_argument("--rounds", type=positive, default=10, help="default: %(default)s")
+
+    starting = commands.add_parser("startup", help="time a load and the first answer, and weigh the process")
+    starting.set_defaults(run=run_startup)
+    add_names(starting, "--models", WORKLOADS, ["resnet50", "bert-base-128"])
+    starting.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
+    starting.add_argument("--rounds", type=positive, default=7, help="default: %(default)s")
+
     fetching = commands.add_parser("fetch", help="download or export models, and print their paths")
     fetching.set_defaults(run=run_fetch)
     add_names(fetching, "--models", MODELS, DEFAULT_CHECKS)
 
-    for command in (racing, checking, surveying, profiling, fetching):
+    for command in (racing, checking, surveying, profiling, starting, fetching):
         command.add_argument(
             "--model-dir",
             type=Path,

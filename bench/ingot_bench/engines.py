@@ -8,6 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from . import BenchError
 from .accuracy import Tensors
 
@@ -32,11 +34,11 @@ class Session:
     outputs: Callable[[], Tensors]
 
 
-def load_ingot(path: Path, threads: int, jit: bool) -> "ingot.Model":
+def load_ingot(path: Path, threads: int, jit: bool, **options: bool) -> "ingot.Model":
     """Loads with symbolic dims, and refuses to let the evaluator stand in for compiled code."""
     import ingot
 
-    model = ingot.load(str(path), threads=threads, jit=jit)
+    model = ingot.load(str(path), threads=threads, jit=jit, **options)
     stats = model.stats
     wanted = "jit" if jit else "evaluator"
     if stats["backend"] != wanted:
@@ -44,8 +46,8 @@ def load_ingot(path: Path, threads: int, jit: bool) -> "ingot.Model":
     return model
 
 
-def _open_ingot(job: Job, jit: bool) -> Session:
-    run = partial(load_ingot(job.path, job.threads, jit).run, job.feeds)
+def _open_ingot(job: Job, jit: bool, **options: bool) -> Session:
+    run = partial(load_ingot(job.path, job.threads, jit, **options).run, job.feeds)
     return Session(metadata.version("ingot-onnx"), run, run)
 
 
@@ -86,9 +88,16 @@ def _open_openvino(job: Job) -> Session:
     )
 
 
+def open_copy(job: Job) -> Session:
+    """No engine, but the yardstick for memory-bound graphs: the C library's copy, on one thread."""
+    source = np.ones(job.symbols["bytes"], np.uint8)
+    return Session(np.__version__, partial(np.copyto, source.copy(), source), dict)
+
+
 ENGINES: dict[str, Callable[[Job], Session]] = {
     "ingot": partial(_open_ingot, jit=True),
     "ingot-no-jit": partial(_open_ingot, jit=False),
+    "ingot-no-cache-hints": partial(_open_ingot, jit=True, cache_hints=False),
     "onnxruntime": _open_onnxruntime,
     "openvino": _open_openvino,
 }

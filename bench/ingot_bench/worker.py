@@ -5,29 +5,35 @@ to the one that is being timed.
 """
 
 import ctypes
+import importlib
 import multiprocessing
 import os
+import re
 import signal
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Self
 
 from . import BenchError
 from .accuracy import Tensors
-from .engines import ENGINES, Job
+from .engines import ENGINES, Job, open_copy
 
 PR_SET_PDEATHSIG = 1
 WARM_UP_SHARE = 0.25  # of a turn's timed length; it refills the caches that the last engine used
 LEAST_RUNS = 3
+TIMED_FROM_START = ["ingot", "onnxruntime"]  # importing them is no part of a load
 
 
 @dataclass(frozen=True)
 class Loaded:
     version: str
     outputs: Tensors
+    seconds: float  # to load the model and give the first answer
+    peak_bytes: int  # resident, of the whole process
 
 
 class Worker:
@@ -77,14 +83,23 @@ def _serve(engine: str, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     job = pipe.recv()
     try:
-        session = ENGINES[engine](job)
-        pipe.send(Loaded(session.version, session.outputs()))
+        if engine in TIMED_FROM_START:
+            importlib.import_module(engine)
+        start = time.perf_counter()
+        session = open_copy(job) if engine == "copy" else ENGINES[engine](job)
+        outputs = session.outputs()
+        pipe.send(Loaded(session.version, outputs, time.perf_counter() - start, _peak_bytes()))
         while True:
             seconds = pipe.recv()
             _latencies(session.run, seconds * WARM_UP_SHARE, least_runs=1)
             pipe.send(statistics.median(_latencies(session.run, seconds, LEAST_RUNS)))
     except Exception as error:  # each engine raises classes of its own
         pipe.send(BenchError(f"{type(error).__name__}: {error}"))
+
+
+def _peak_bytes() -> int:
+    # getrusage() would count what the parent held when it started this process.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def _latencies(run: Callable[[], object], seconds: float, least_runs: int) -> list[float]:
