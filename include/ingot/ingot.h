@@ -102,11 +102,11 @@ typedef struct ingot_named_tensor {
 // Start from INGOT_OPTIONS_INIT. Zero is every field's default, and fields are only ever added at the end.
 typedef struct ingot_options {
     size_t struct_size;
-    int threads;        // 0: INGOT_THREADS, or else the cores that this process may use
-    int no_optimize;    // no rewriting and no fusion
-    int no_jit;         // run fused kernels with the evaluator
-    int no_cache_hints; // never let large tensors bypass the cache
-    const char *device; // "cpu"
+    int threads;                // 0: INGOT_THREADS, or else the cores that this process may use
+    int no_optimize;            // no rewriting and no fusion
+    int no_jit;                 // run fused kernels with the evaluator
+    int no_cache_hints;         // never let large tensors bypass the cache
+    const char *device;         // "cpu"
     const ingot_dim_size *dims; // symbolic input dims to fix
     size_t dim_count;
     const ingot_named_tensor *constants; // inputs to fix; numbers are converted to the input's type
@@ -116,9 +116,17 @@ typedef struct ingot_options {
 } ingot_options;
 
 #ifdef __cplusplus
-#define INGOT_OPTIONS_INIT ([] { ingot_options o = {}; o.struct_size = sizeof o; return o; }())
+#define INGOT_OPTIONS_INIT \
+    ([] { \
+        ingot_options o = {}; \
+        o.struct_size = sizeof o; \
+        return o; \
+    }())
 #else
-#define INGOT_OPTIONS_INIT {.struct_size = sizeof(ingot_options)}
+#define INGOT_OPTIONS_INIT \
+    { \
+        .struct_size = sizeof(ingot_options) \
+    }
 #endif
 
 // A compiled model. Any number of threads may use it at once.

@@ -24,3 +24,29 @@ def dense(name: str, value: object, expected: str, dtypes: tuple[np.dtype[Any] |
         if dtype is not None and dtype == native:
             return np.require(array, native, ["C_CONTIGUOUS", "ALIGNED"]).view(dtype)
     raise InputError(f"input '{name}': expected {expected}, but got {array.dtype}")
+
+
+def holds_strings(value: object) -> bool:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "O":
+        return all(isinstance(text, str | bytes) for text in value.flat)
+    return isinstance(value, np.ndarray) and value.dtype.kind in "SUT"
+
+
+def encoded(name: str, value: object) -> tuple[tuple[int, ...], tuple[bytes, ...]]:
+    """The shape of an array of strings, and each of them in UTF-8."""
+    array = np.asarray(value, object)
+    texts = []
+    for text in array.flat:
+        if not isinstance(text, str | bytes):
+            raise InputError(f"input '{name}': expected strings, but got {type(text).__name__}")
+        try:
+            texts.append(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
+        except UnicodeError as error:
+            raise InputError(f"input '{name}': {error}") from None
+        if b"\0" in texts[-1]:
+            raise InputError(f"input '{name}': a string cannot hold a NUL character")
+    return array.shape, tuple(texts)
+
+
+def of_strings(shape: tuple[int, ...], texts: list[str]) -> NDArray[np.object_]:
+    return np.array(texts, object).reshape(shape)

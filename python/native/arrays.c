@@ -10,7 +10,7 @@ _Static_assert(_Generic((Py_ssize_t)0, int64_t
 
 enum { TYPE_COUNT = INGOT_INT2 + 1 };
 
-static PyObject *ndarray, *make_dtype, *make_dense, *dtype_attribute;
+static PyObject *ndarray, *make_dtype, *make_dense, *holds_strings, *dtype_attribute;
 static PyTypeObject *memory_type;
 
 // By ingot_type, and None where there is none; then the same as a tuple. NumPy gives nearly every array one
@@ -61,6 +61,7 @@ static bool find_dtypes(void)
 bool arrays_start(void)
 {
     return (make_dense = import_member("ingot._arrays", "dense")) &&
+           (holds_strings = import_member("ingot._arrays", "holds_strings")) &&
            (ndarray = import_member("numpy", "ndarray")) &&
            (dtype_attribute = PyUnicode_InternFromString("dtype")) &&
            (memory_type = (PyTypeObject *)PyType_FromSpec(&memory_spec)) && find_dtypes();
@@ -103,22 +104,10 @@ static bool view_as_is(PyObject *array, ingot_type type, int flags, Py_buffer *v
     return true;
 }
 
-static const char *expected_type(const ingot_model *model, PyObject *name)
+bool view_numbers(const char *expected, PyObject *name, PyObject *value, Py_buffer *view,
+                  ingot_tensor *tensor)
 {
-    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    for (size_t i = 0; model && text && i < ingot_input_count(model); i++)
-        if (strcmp(ingot_input(model, i)->name, text) == 0)
-            return ingot_type_name(ingot_input(model, i)->type);
-    return "numbers";
-}
-
-bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_buffer *view,
-                ingot_tensor *tensor)
-{
-    if ((PyObject *)Py_TYPE(value) == ndarray && view_as_is(value, find_type(value, false), 0, view, tensor))
-        return true;
-    PyObject *dense =
-        PyObject_CallFunction(make_dense, "OOsO", name, value, expected_type(model, name), dtype_tuple);
+    PyObject *dense = PyObject_CallFunction(make_dense, "OOsO", name, value, expected, dtype_tuple);
     if (!dense)
         return false;
     bool done = view_as_is(dense, find_type(dense, true), 0, view, tensor);
@@ -127,6 +116,33 @@ bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_bu
                      name);
     Py_DECREF(dense);
     return done;
+}
+
+// NULL for a constant, or an input that has a default.
+static const ingot_port *input_named(const ingot_model *model, PyObject *name)
+{
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    for (size_t i = 0; model && text && i < ingot_input_count(model); i++)
+        if (strcmp(ingot_input(model, i)->name, text) == 0)
+            return ingot_input(model, i);
+    return NULL;
+}
+
+bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_buffer *view,
+                ingot_tensor *tensor)
+{
+    if ((PyObject *)Py_TYPE(value) == ndarray && view_as_is(value, find_type(value, false), 0, view, tensor))
+        return true;
+    const ingot_port *port = input_named(model, name);
+    if (port && (port->kind != INGOT_KIND_TENSOR || port->type == INGOT_STRING))
+        return view_container(port->kind, port->type, name, value, view, tensor);
+    PyObject *is_text = port ? Py_NewRef(Py_False) : PyObject_CallFunctionObjArgs(holds_strings, value, NULL);
+    if (!is_text)
+        return false;
+    Py_DECREF(is_text);
+    if (is_text == Py_True)
+        return view_container(INGOT_KIND_TENSOR, INGOT_STRING, name, value, view, tensor);
+    return view_numbers(port ? ingot_type_name(port->type) : "numbers", name, value, view, tensor);
 }
 
 bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor *tensor)
@@ -141,6 +157,22 @@ bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor 
     return false;
 }
 
+PyObject *shape_of(const ingot_tensor *tensor)
+{
+    PyObject *shape = PyTuple_New(tensor->rank);
+    for (int axis = 0; shape && axis < tensor->rank; axis++) {
+        PyObject *size = PyLong_FromSsize_t(tensor->shape[axis]);
+        if (!size || PyTuple_SetItem(shape, axis, size) != 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+PyObject *array_over(PyObject *shape, ingot_type type, PyObject *memory)
+{
+    return PyObject_CallFunctionObjArgs(ndarray, shape, dtypes[type], memory, NULL);
+}
+
 PyObject *array_from_tensor(const ingot_tensor *tensor)
 {
     struct memory *memory = PyObject_New(struct memory, memory_type);
@@ -150,15 +182,10 @@ PyObject *array_from_tensor(const ingot_tensor *tensor)
     }
     memory->data = tensor->data;
     memory->bytes = (Py_ssize_t)ingot_type_size(tensor->type);
-    PyObject *shape = PyTuple_New(tensor->rank);
-    for (int axis = 0; shape && axis < tensor->rank; axis++) {
+    for (int axis = 0; axis < tensor->rank; axis++)
         memory->bytes *= tensor->shape[axis];
-        PyObject *size = PyLong_FromSsize_t(tensor->shape[axis]);
-        if (!size || PyTuple_SetItem(shape, axis, size) != 0)
-            Py_CLEAR(shape);
-    }
-    PyObject *array =
-        shape ? PyObject_CallFunctionObjArgs(ndarray, shape, dtypes[tensor->type], memory, NULL) : NULL;
+    PyObject *shape = shape_of(tensor);
+    PyObject *array = shape ? array_over(shape, tensor->type, (PyObject *)memory) : NULL;
     Py_XDECREF(shape);
     Py_DECREF((PyObject *)memory);
     return array;

@@ -146,8 +146,8 @@ static PyObject *describe_ports(PyObject *self, const ingot_port *port_at(const 
     PyObject *list = PyList_New(0);
     const ingot_port *port = NULL;
     for (size_t i = 0; list && (port = port_at(compiled, i)); i++) {
-        PyObject *fields =
-            Py_BuildValue("NNNs", name_to_python(port->name), dtype_of(port->type), describe_shape(port), kinds[port->kind]);
+        PyObject *fields = Py_BuildValue("NNNs", name_to_python(port->name), dtype_of(port->type),
+                                         describe_shape(port), kinds[port->kind]);
         if (!fields || PyList_Append(list, fields) != 0)
             Py_CLEAR(list);
         Py_XDECREF(fields);

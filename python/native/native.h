@@ -31,6 +31,19 @@ bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor 
 // A writable array. It takes over the data, even on failure, and frees it with ingot_free().
 PyObject *array_from_tensor(const ingot_tensor *tensor);
 
+bool view_numbers(const char *expected, PyObject *name, PyObject *value, Py_buffer *view,
+                  ingot_tensor *tensor);
+PyObject *shape_of(const ingot_tensor *tensor);
+PyObject *array_over(PyObject *shape, ingot_type type, PyObject *memory);
+
+// ---- containers.c ----
+
+// As view_input(), for a sequence, an optional or a tensor of strings.
+bool view_container(ingot_kind kind, ingot_type type, PyObject *name, PyObject *value, Py_buffer *view,
+                    ingot_tensor *tensor);
+// As array_from_tensor(), for any value.
+PyObject *value_from_tensor(const ingot_tensor *tensor);
+
 // ---- model.c ----
 
 struct model {

@@ -98,7 +98,7 @@ static bool run_without_gil(ingot_context *context)
 static PyObject *take_output(ingot_context *context, Py_ssize_t index)
 {
     ingot_tensor tensor;
-    return succeeded(ingot_take_output(context, (size_t)index, &tensor)) ? array_from_tensor(&tensor) : NULL;
+    return succeeded(ingot_take_output(context, (size_t)index, &tensor)) ? value_from_tensor(&tensor) : NULL;
 }
 
 static PyObject *collect_outputs(const struct model *model, ingot_context *context, PyObject *out)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/containers.h"
 #include "api/options.h"
 #include "api/status.h"
 
@@ -37,6 +38,7 @@ void ingot_context_free(ingot_context *context)
         ingot_free(context->holders[i].memory);
     for (int i = 0; context->outlets && i < context->model->output_count; i++)
         ingot_free(context->outlets[i].holder.memory);
+    heap_free(&context->heap);
     executor_free(context->main);
     executor_free(context->special);
     variant_release(context->variant);
@@ -89,7 +91,11 @@ ingot_status ingot_set_input(ingot_context *context, const char *name, const ing
         return refuse_name(context->model, true, name);
     struct error error = {0};
     size_t bytes = 0;
-    if (!check_tensor(tensor, "input", name, &bytes, &error) || !port_accepts(&inlet->port, tensor, &error))
+    bool fits = inlet->port.kind != INGOT_KIND_TENSOR
+                    ? check_container(&inlet->port, tensor, &error)
+                    : check_tensor(tensor, "input", name, &bytes, &error) &&
+                          port_accepts(&inlet->port, tensor, &error) && check_strings(tensor, name, &error);
+    if (!fits)
         return api_fail(&error);
     ptrdiff_t index = inlet - context->model->inlets;
     context->feeds[index] = hold_shape(&context->holders[index], tensor, bytes);

@@ -16,6 +16,7 @@ struct outlet {
     ingot_tensor tensor; // the caller's, or the last result
     struct holder holder;
     bool callers, ready;
+    void *retired; // last run's memory, which an input may point into until all outputs are exported
 };
 
 struct ingot_context {
@@ -26,6 +27,8 @@ struct ingot_context {
     struct outlet *outlets;
     struct executor *main, *special;
     struct variant *variant; // that `special` runs
+    const struct program *running;
+    struct heap heap; // for boxed inputs, and outputs that are yet to be exported
 };
 
 // Makes the holder's memory hold at least `bytes`. Its contents are lost.

@@ -48,13 +48,18 @@ static json_t *port_json(const ingot_port *port)
     for (int i = 0; i < port->rank; i++)
         json_array_append_new(shape, port->dim_names[i] ? json_text(port->dim_names[i])
                                                         : json_integer(port->shape[i]));
-    return json_pack("{so ss so}", "name", json_text(port->name), "type", type_name(port->type), "shape",
-                     shape);
+    json_t *type =
+        json_sprintf("%s%s%s", port->kind & INGOT_KIND_OPTIONAL ? "optional " : "",
+                     port->kind & INGOT_KIND_SEQUENCE ? "sequence of " : "", type_name(port->type));
+    return json_pack("{so so so}", "name", json_text(port->name), "type", type, "shape", shape);
 }
 
 // Shapes that were worked out are truer than those that the file declares.
 static ingot_port output_port(struct arena *arena, const struct graph_port *output)
 {
+    if (output->kind != INGOT_KIND_TENSOR)
+        return (ingot_port){
+            .name = output->name, .type = output->item_type, .rank = -1, .kind = output->kind};
     int64_t *sizes = NEW_ARRAY(arena, int64_t, output->shape.rank);
     const char **names = NEW_ARRAY(arena, const char *, output->shape.rank);
     for (int i = 0; i < output->shape.rank; i++) {
@@ -62,7 +67,8 @@ static ingot_port output_port(struct arena *arena, const struct graph_port *outp
         sizes[i] = dim_value(dim);
         names[i] = dim_is_constant(dim) ? NULL : dim_text(dim);
     }
-    return (ingot_port){output->name, output->value->type, output->shape.rank, sizes, names};
+    return (ingot_port){output->name, output->value->type, output->shape.rank, sizes,
+                        names,        INGOT_KIND_TENSOR};
 }
 
 static json_t *add_list(json_t *result, const char *key)

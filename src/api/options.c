@@ -26,6 +26,20 @@ bool check_tensor(const ingot_tensor *tensor, const char *what, const char *name
     return !count || tensor->data || fail(error, INGOT_BAD_ARGUMENT, "%s '%s': the data is NULL", what, name);
 }
 
+bool check_strings(const ingot_tensor *tensor, const char *name, struct error *error)
+{
+    if (tensor->type != INGOT_STRING)
+        return true;
+    int64_t count = 0;
+    count_elements(tensor->rank, tensor->shape, &count);
+    if ((uintptr_t)tensor->data % sizeof(char *) != 0)
+        return fail(error, INGOT_BAD_ARGUMENT, "input '%s': the array of strings is not aligned", name);
+    for (int64_t i = 0; i < count; i++)
+        if (!((const char *const *)tensor->data)[i])
+            return fail(error, INGOT_BAD_ARGUMENT, "input '%s': a string is NULL", name);
+    return true;
+}
+
 static const char *copy_name(struct arena *arena, const char *name)
 {
     if (!name)

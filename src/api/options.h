@@ -16,4 +16,7 @@ bool check_tensor(const ingot_tensor *tensor, const char *what, const char *name
 // Of a checked tensor. Without `contents`, the copy's data is NULL.
 ingot_tensor copy_tensor(struct arena *arena, const ingot_tensor *tensor, bool contents);
 
+// For an input that has passed check_tensor(): none of its strings, if it has any, is NULL.
+bool check_strings(const ingot_tensor *tensor, const char *name, struct error *error);
+
 #endif

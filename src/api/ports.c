@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/model.h"
+#include "onnx/container.h"
 
 static const char *keep(struct arena *arena, const char *text)
 {
@@ -10,7 +11,9 @@ static const char *keep(struct arena *arena, const char *text)
 
 ingot_port declared_port(struct arena *arena, const struct onnx_port *port, const ingot_options *options)
 {
-    const struct onnx_type *type = &port->type;
+    ingot_kind kind;
+    const struct onnx_type *type;
+    declared_kind(&port->type, &kind, &type);
     int64_t *sizes = NEW_ARRAY(arena, int64_t, type->dims.count);
     const char **names = NEW_ARRAY(arena, const char *, type->dims.count);
     for (int i = 0; i < type->dims.count; i++) {
@@ -21,8 +24,8 @@ ingot_port declared_port(struct arena *arena, const struct onnx_port *port, cons
             sizes[i] = strcmp(options->dims[j].name, name) == 0 ? options->dims[j].size : sizes[i];
         names[i] = sizes[i] < 0 ? name : NULL;
     }
-    return (ingot_port){keep(arena, port->name), type->element, type->has_shape ? type->dims.count : -1,
-                        sizes, names};
+    return (ingot_port){
+        keep(arena, port->name), type->element, type->has_shape ? type->dims.count : -1, sizes, names, kind};
 }
 
 static void describe_inlets(ingot_model *model, const struct onnx_model *onnx)
@@ -56,10 +59,21 @@ static void describe_inlets(ingot_model *model, const struct onnx_model *onnx)
 static ingot_port deferred_output(ingot_model *model, const struct onnx_graph *graph, const char *name)
 {
     ingot_port port = {.name = keep(&model->arena, name), .rank = -1};
-    for (int i = 0; i < graph->outputs.count && !port.type; i++)
-        if (strcmp(graph->outputs.items[i].name, name) == 0)
-            port.type = graph->outputs.items[i].type.element;
+    for (int i = 0; i < graph->outputs.count && !port.type; i++) {
+        const struct onnx_type *tensor;
+        if (strcmp(graph->outputs.items[i].name, name) == 0 &&
+            declared_kind(&graph->outputs.items[i].type, &port.kind, &tensor))
+            port.type = tensor->element;
+    }
     return port;
+}
+
+static ingot_port planned_output(const struct program_port *output)
+{
+    if (output->kind == INGOT_KIND_TENSOR)
+        return output->port;
+    return (ingot_port){
+        .name = output->port.name, .type = output->item_type, .rank = -1, .kind = output->kind};
 }
 
 void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program)
@@ -70,7 +84,8 @@ void describe_ports(ingot_model *model, const struct onnx_model *onnx, const str
     model->outputs = NEW_ARRAY(&model->arena, ingot_port, model->output_count);
     for (int i = model->output_count - 1; i >= 0; i--) {
         const char *name = options->output_count ? options->outputs[i] : onnx->graph.outputs.items[i].name;
-        model->outputs[i] = program ? program->outputs[i].port : deferred_output(model, &onnx->graph, name);
+        model->outputs[i] =
+            program ? planned_output(&program->outputs[i]) : deferred_output(model, &onnx->graph, name);
         map_put_name(&model->arena, &model->output_names, name, &model->outputs[i]);
     }
 }

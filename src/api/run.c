@@ -1,6 +1,7 @@
 // A run: picks the program that fits what was fed, and gives its outputs their memory.
 #include <string.h>
 
+#include "api/containers.h"
 #include "api/context.h"
 #include "api/status.h"
 #include "trace/trace.h"
@@ -46,6 +47,11 @@ static bool provide_output(void *argument, int index, ingot_tensor *tensor, stru
 {
     ingot_context *context = argument;
     struct outlet *outlet = &context->outlets[index];
+    bool exported = needs_export(&context->running->outputs[index]);
+    if (outlet->callers && exported)
+        return fail(error, INGOT_BAD_ARGUMENT,
+                    "output '%s': only a tensor of numbers can be written into the caller's memory",
+                    context->model->outputs[index].name);
     if (outlet->callers) {
         tensor->data = outlet->tensor.data;
         return check_callers_output(context, index, tensor, error);
@@ -55,11 +61,30 @@ static bool provide_output(void *argument, int index, ingot_tensor *tensor, stru
         outlet->holder.shape[i] = tensor->shape[i];
         bytes *= (size_t)tensor->shape[i];
     }
-    if (!holder_reserve(&outlet->holder, bytes, error))
+    if (!exported && !holder_reserve(&outlet->holder, bytes, error))
         return false;
-    outlet->tensor = (ingot_tensor){tensor->type, tensor->rank, outlet->holder.shape, outlet->holder.memory};
-    tensor->data = outlet->holder.memory;
-    return true;
+    tensor->data = exported ? heap_alloc(&context->heap, bytes, error) : outlet->holder.memory;
+    outlet->tensor = (ingot_tensor){tensor->type, tensor->rank, outlet->holder.shape, tensor->data};
+    return tensor->data != NULL;
+}
+
+static bool export_outputs(ingot_context *context, struct error *error)
+{
+    bool done = true;
+    for (int i = 0; i < context->running->output_count && done; i++) {
+        struct outlet *outlet = &context->outlets[i];
+        if (!needs_export(&context->running->outputs[i]))
+            continue;
+        ingot_tensor made = outlet->tensor;
+        done = export_output(&context->running->outputs[i], &made, &outlet->tensor, outlet->holder.shape);
+        outlet->retired = outlet->holder.memory;
+        outlet->holder.memory = done ? outlet->tensor.data : NULL;
+    }
+    for (int i = 0; i < context->running->output_count; i++) {
+        ingot_free(context->outlets[i].retired);
+        context->outlets[i].retired = NULL;
+    }
+    return done || fail_no_memory(error);
 }
 
 // A decoder feeds its last outputs straight back in, and the run would write over them.
@@ -76,10 +101,15 @@ static bool is_in_an_outlet(const ingot_context *context, const void *data, size
 static enum binding bind_inputs(ingot_context *context, const struct variant *variant,
                                 struct executor *executor, struct error *error)
 {
+    context->running = variant->compiled.program;
+    heap_reset(&context->heap);
     for (int i = 0; i < variant->compiled.program->input_count; i++) {
+        const ingot_port *port = &context->model->inlets[variant->inlets[i]].port;
         ingot_tensor *input = &context->inputs[i];
         struct holder *holder = &context->holders[variant->inlets[i]];
         *input = context->feeds[variant->inlets[i]];
+        if (port->kind != INGOT_KIND_TENSOR && !container_to_boxes(&context->heap, port, input, input, error))
+            return BINDING_REFUSED;
         if (!holder->bytes || ((uintptr_t)input->data % type_size(input->type) == 0 &&
                                !is_in_an_outlet(context, input->data, holder->bytes)))
             continue;
@@ -118,7 +148,7 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
         bind_inputs(context, special ? context->variant : context->model->main, executor, error);
     if (binding != BINDING_DONE)
         return binding;
-    if (!executor_run(executor, provide_output, context, error))
+    if (!executor_run(executor, provide_output, context, error) || !export_outputs(context, error))
         return BINDING_REFUSED;
     if (span.begin)
         executor_trace_run(executor, span);
@@ -144,6 +174,9 @@ static bool check_all_fed(const ingot_context *context, struct error *error)
 static bool run(ingot_context *context, struct error *error)
 {
     const ingot_model *model = context->model;
+    for (int i = 0; i < model->input_count; i++)
+        if (!context->feeds[i].type && model->inlets[i].port.kind & INGOT_KIND_OPTIONAL)
+            context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
     if (!check_all_fed(context, error))
         return false;
     bool special = !model->main;

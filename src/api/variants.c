@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/containers.h"
 #include "api/model.h"
 #include "api/options.h"
 
@@ -44,6 +45,8 @@ static bool holds(const struct assumption *assumption, const ingot_tensor *fed)
     const ingot_tensor *assumed = &assumption->tensor;
     if (assumption->fed != (fed->type != INGOT_UNDEFINED) || assumption->fixed == FIXED_NOTHING)
         return assumption->fed == (fed->type != INGOT_UNDEFINED);
+    if (assumed->type == INGOT_SEQUENCE)
+        return assumed->rank == container_item_rank(fed);
     if (assumed->rank != fed->rank ||
         memcmp(assumed->shape, fed->shape, (size_t)fed->rank * sizeof *fed->shape) != 0)
         return false;
@@ -110,7 +113,13 @@ static void meet_needs(struct specialisation *work, const struct lowered *lowere
         int inlet = inlet_named(work->model, need->input);
         struct assumption *assumption = &work->variant->assumptions[inlet];
         enum fixed fixed = need->contents ? FIXED_CONTENTS : FIXED_SHAPE;
-        if (assumption->fed && assumption->fixed < fixed) {
+        if (work->model->inlets[inlet].port.kind != INGOT_KIND_TENSOR) {
+            // Of a sequence or an optional, only the rank of its items is ever fixed.
+            progress |= assumption->fixed == FIXED_NOTHING;
+            assumption->fixed = FIXED_SHAPE;
+            assumption->tensor =
+                (ingot_tensor){INGOT_SEQUENCE, container_item_rank(&work->feeds[inlet]), NULL, NULL};
+        } else if (assumption->fed && assumption->fixed < fixed) {
             *assumption = (struct assumption){
                 true, fixed, copy_tensor(&work->variant->arena, &work->feeds[inlet], need->contents)};
             progress = true;

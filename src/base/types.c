@@ -44,6 +44,8 @@ static const struct type_row *row(ingot_type type)
 
 const char *type_name(ingot_type type)
 {
+    if (type == INGOT_SEQUENCE || type == INGOT_NONE)
+        return type == INGOT_NONE ? "none" : "sequence";
     return row(type)->name;
 }
 

@@ -208,19 +208,19 @@ struct shape ir_broadcast_shapes(struct builder *b, const struct shape *x, const
 struct value *ir_input(struct builder *b, const char *name, ingot_type type, const struct shape *shape)
 {
     shape_fixed_count(shape);
-    struct atom *first = shape->rank > 1 ? (struct atom *)dim_as_atom(shape->dims[0]) : NULL;
-    if (first)
+    struct atom *first = shape->rank ? (struct atom *)dim_as_atom(shape->dims[0]) : NULL;
+    if (first && (shape->rank > 1 || (first->name && strcasestr(first->name, "batch"))))
         first->is_batch = true;
     struct value *value = value_create(b->module, type, shape);
     value->name = name;
-    LIST_PUSH(b->module->arena, &b->graph->inputs, (struct graph_port){name, *shape, value});
+    LIST_PUSH(b->module->arena, &b->graph->inputs, {.name = name, .shape = *shape, .value = value});
     return value;
 }
 
 void ir_output(struct builder *b, const char *name, struct value *x)
 {
     x->use_count++;
-    LIST_PUSH(b->module->arena, &b->graph->outputs, (struct graph_port){name, x->shape, x});
+    LIST_PUSH(b->module->arena, &b->graph->outputs, {.name = name, .shape = x->shape, .value = x});
 }
 
 struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,

@@ -99,9 +99,9 @@ struct graph_port {
 struct graph {
     struct module *module;
     struct map checked, bound; // the conditions that it checks, and the values that it binds
-    bool learns; // its checks run before all else, so that the equalities among them hold everywhere
-    bool nested; // in an if or a loop
-    struct map captured;           // an outer value's id -> what stands for it here
+    bool learns;         // its checks run before all else, so that the equalities among them hold everywhere
+    bool nested;         // in an if or a loop
+    struct map captured; // an outer value's id -> what stands for it here
     LIST(struct value *) captures; // while it is built: the outer values that its last inputs stand for
     LIST(struct graph_port) inputs, outputs;
     LIST(struct node *) nodes;
@@ -112,7 +112,7 @@ struct graph {
 struct module {
     struct arena *arena;
     struct dim_pool dims;
-    LIST(struct source) sources; // the ONNX nodes
+    LIST(struct source) sources;   // the ONNX nodes
     LIST(struct kernel *) kernels; // of all the graphs, by id
     int graph_count, value_count, node_count, visits;
     struct target target;

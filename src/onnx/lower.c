@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "onnx/container.h"
 #include "onnx/scope.h"
 #include "runtime/elements.h"
 
@@ -169,9 +170,9 @@ static const void *converted(struct arena *arena, const struct onnx_port *port, 
                              int64_t count)
 {
     ingot_type type = port->type.element;
-    if (given->type == type && count > 0)
+    if (given->type == type && (count > 0 || type == INGOT_STRING))
         return given->data;
-    if (!is_number(given->type))
+    if (!is_number(given->type) || !is_number(type))
         abandon(INGOT_BAD_ARGUMENT, "expected %s for input '%s', but found %s", type_name(type), port->name,
                 type_name(given->type));
     void *data = arena_alloc(arena, (size_t)count, type_size(type));
@@ -221,22 +222,43 @@ static struct value *fed_input(struct entry *entry, const struct onnx_port *port
     return ir_input(entry->builder, port->name, port->type.element, &shape);
 }
 
-// NULL if Ingot can take such an input.
-static const char *why_unsupported(struct arena *arena, const struct onnx_port *port)
+// Of its items' declared shape only the rank is relied on, and that only by what reads an item.
+static struct value *container_input(struct entry *entry, const char *name, ingot_kind kind,
+                                     const struct onnx_type *tensor)
 {
-    static const char *const kinds[] = {[ONNX_SEQUENCE] = "sequence",
-                                        [ONNX_OPTIONAL] = "optional",
+    struct builder *b = entry->builder;
+    const ingot_tensor *given = find_tensor(entry->options->shapes, entry->options->shape_count, name);
+    if (find_tensor(entry->options->constants, entry->options->constant_count, name))
+        abandon(INGOT_BAD_ARGUMENT, "input '%s' is not a tensor, so it cannot be a constant", name);
+    if (tensor->dims.count > MAX_RANK)
+        abandon(INGOT_LIMIT, "input '%s' has more than %d axes", name, MAX_RANK);
+    const struct dim *length =
+        dim_symbol(&b->module->dims, arena_format(entry->arena, "len(%s)", name), 0, MAX_ELEMENTS, false);
+    struct item_form form = form_of_rank(tensor->element, tensor->has_shape ? tensor->dims.count : NO_ITEMS);
+    form.rank = given ? given->rank : form.rank;
+    form.undeclared = given || tensor->has_shape ? NULL : length;
+    struct value *boxes = ir_input(b, name, INGOT_INT64, &(struct shape){1, {length}});
+    if (given && given->rank == NO_ITEMS && kind == INGOT_KIND_SEQUENCE)
+        return container_of_items(b, kind, tensor->element, 0, NULL);
+    return container_of_boxes(b, kind, form, boxes);
+}
+
+// NULL if Ingot can take such an input. `type` is that of the tensors in it.
+static const char *why_unsupported(struct arena *arena, const struct onnx_port *port,
+                                   const struct onnx_type *type)
+{
+    static const char *const kinds[] = {[ONNX_SEQUENCE] = "nested sequence",
+                                        [ONNX_OPTIONAL] = "nested optional",
                                         [ONNX_MAP] = "map",
                                         [ONNX_SPARSE] = "sparse",
                                         [ONNX_OPAQUE] = "opaque"};
-    const struct onnx_type *type = &port->type;
     if (type->kind == ONNX_UNTYPED || (type->kind == ONNX_TENSOR && type->element == INGOT_UNDEFINED))
         invalid("input '%s' declares no type", port->name);
     if (type->kind != ONNX_TENSOR)
         return arena_format(arena, "%s inputs are not implemented", kinds[type->kind]);
     if (type_size(type->element) == 0)
         return arena_format(arena, "element type number %d is not implemented", (int)type->element);
-    if (!is_number(type->element))
+    if (!is_number(type->element) && type->element != INGOT_STRING)
         return arena_format(arena, "%s tensors are not implemented", type_name(type->element));
     return NULL;
 }
@@ -248,10 +270,15 @@ static void bind_input(struct entry *entry, const struct onnx_port *port, bool h
     if (has_default && !constant && !is_fed(options, port->name))
         return;
     struct value *value = NULL;
-    const char *why = why_unsupported(entry->arena, port);
+    ingot_kind kind;
+    const struct onnx_type *tensor;
+    declared_kind(&port->type, &kind, &tensor);
+    const char *why = why_unsupported(entry->arena, port, tensor);
     if (why)
         LIST_PUSH(entry->arena, &entry->translation->result.unsupported,
                   {"input", STANDARD, port->name, why, onnx_opset_version(entry->scope->opsets, STANDARD)});
+    else if (kind != INGOT_KIND_TENSOR)
+        value = container_input(entry, port->name, kind, tensor);
     else
         value = constant ? fixed_input(entry, port, constant) : fed_input(entry, port);
     if (value) {
@@ -327,7 +354,9 @@ struct lowered lower_model(struct module *module, const struct onnx_model *model
     for (int i = 0; i < names.count; i++) {
         if (!values[i])
             invalid("output %d of the graph has no name", i);
-        ir_output(&builder, names.items[i], values[i]);
+        ir_output(&builder, names.items[i], as_tensor(&builder, values[i]));
+        builder.graph->outputs.items[i].kind = kind_of(values[i]);
+        builder.graph->outputs.items[i].item_type = form_of(values[i]).type;
     }
     graph_settle_dims(builder.graph);
     translation.result.graph = builder.graph;

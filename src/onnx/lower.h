@@ -15,6 +15,7 @@ struct lower_options {
 
     // For specialising on first use.
     const ingot_named_tensor *shapes; // inputs whose rank and sizes are fixed to these; data is not read
+                                      // (for a sequence or optional, only the rank of its items is)
     size_t shape_count;
     const char *const *fed_defaults; // initializers that are also inputs, and are to be inputs
     size_t fed_default_count;

@@ -63,7 +63,7 @@ int64_t attr_int(const struct lowering *op, const char *name, int64_t otherwise)
 int64_t attr_required_int(const struct lowering *op, const char *name);
 double attr_float(const struct lowering *op, const char *name, double otherwise);
 const char *attr_string(const struct lowering *op, const char *name, const char *otherwise);
-struct ints attr_ints(const struct lowering *op, const char *name);                 // none if it is absent
+struct ints attr_ints(const struct lowering *op, const char *name); // none if it is absent
 // Exactly `count` numbers, from `least` to INT32_MAX. An absent attribute gives `least` for each.
 void attr_list(const struct lowering *op, const char *name, int count, int64_t least, int64_t *items);
 // From 1 to INT32_MAX. It is required if `otherwise` is 0.

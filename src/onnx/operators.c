@@ -35,6 +35,7 @@
     X(scatter) \
     X(selection) \
     X(signal) \
+    X(sequence) \
     X(slice) \
     X(stateful) \
     X(window)

@@ -129,6 +129,7 @@ static struct executor *allocate(const struct program *program, struct pool *poo
     if (!executor)
         return NULL;
     *executor = blank;
+    executor->heap = &executor->own_heap;
     carve_arrays(&(struct carver){.memory = (char *)executor}, executor);
     for (int i = 0; i < program->buffer_count; i++)
         executor->addresses[i] = (char *)program->buffers[i].data;
@@ -138,8 +139,10 @@ static struct executor *allocate(const struct program *program, struct pool *poo
 struct executor *executor_create_nested(const struct program *program, const struct executor *outer)
 {
     struct executor *executor = allocate(program, outer->pool);
-    if (executor)
+    if (executor) {
         executor->symbols = outer->symbols;
+        executor->heap = outer->heap;
+    }
     return executor;
 }
 
@@ -162,6 +165,7 @@ void executor_free(struct executor *executor)
         free(executor->late_slots[i].data);
     for (int i = 0; i < executor->program->control_count; i++)
         control_free(executor->controls[i]);
+    heap_free(&executor->own_heap);
     free(executor->workspace.data);
     free(executor->scratch.data);
     free(executor);
@@ -229,7 +233,7 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
     case STEP_NESTS:
         return run_nests(executor, step, error);
     case STEP_CHAIN:
-        return run_chain(executor, step, error);
+        return (step->chain.links->kind == STEP_CONV ? run_bands : run_chain)(executor, step, error);
     case STEP_LIBRARY:
         return run_library(executor, step, error);
     case STEP_BIND:

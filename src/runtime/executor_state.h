@@ -25,8 +25,9 @@ struct executor {
     char **addresses;
     struct workspace layout;
     struct region workspace, scratch, *late_slots;
-    struct fault *faults;      // one a thread
-    struct control **controls; // for each if and loop, once it has run
+    struct heap *heap, own_heap; // a nested executor uses the outermost one's
+    struct fault *faults;        // one a thread
+    struct control **controls;   // for each if and loop, once it has run
 
     // Room for one launch's arguments.
     void **call_buffers;
@@ -69,6 +70,8 @@ bool nest_job_finish(const struct nest_job *job, struct error *error); // report
 bool run_nests(struct executor *executor, const struct step *step, struct error *error);
 struct matmul matmul_of(const struct executor *executor, const struct heavy_step *step); // with no hook
 bool run_chain(struct executor *executor, const struct step *step, struct error *error);
+struct conv conv_of(const struct executor *executor, const struct heavy_step *step);     // likewise
+bool run_bands(struct executor *executor, const struct step *step, struct error *error); // a chain of convs
 bool run_heavy(struct executor *executor, const struct step *step, struct error *error);
 bool run_library(struct executor *executor, const struct step *step, struct error *error);
 

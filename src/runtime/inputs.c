@@ -57,6 +57,7 @@ enum binding executor_bind(struct executor *executor, const ingot_tensor *inputs
 {
     const struct program *program = executor->program;
     executor->inputs = inputs;
+    heap_reset(executor->heap);
     for (int i = 0; i < program->input_count; i++)
         if (!port_accepts(&program->inputs[i].port, &inputs[i], error))
             return BINDING_REFUSED;

@@ -3,6 +3,7 @@
 #define INGOT_RUNTIME_LIBRARY_H
 
 #include "cpu/heavy.h"
+#include "runtime/heap.h"
 
 // Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing.
 // On the CPU a float16 or bfloat16 operand or result is held as float32.
@@ -12,6 +13,7 @@ struct library_call {
     const ingot_tensor *inputs, *outputs;
     const int64_t *dims;
     const void *parameters;
+    struct heap *heap; // for what string and box results point to
 };
 
 struct library_kernel {

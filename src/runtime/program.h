@@ -18,7 +18,7 @@ enum buffer_kind {
     BUFFER_CONSTANT,
     BUFFER_WORKSPACE,
     BUFFER_BLOCK, // it passes between the links of a chain, which holds a block of it at a time
-    BUFFER_LATE // its size is known only during the run
+    BUFFER_LATE   // its size is known only during the run
 };
 
 struct buffer {
@@ -56,6 +56,7 @@ struct nest_launch {
 // The operands of a matmul are broadcast to the result's rank.
 struct heavy_step {
     struct operand input, weights, residual, result;
+    struct operand gate; // of a conv: a factor for each image and input channel
     const float *packed; // NULL if the weights are known only during the run
     const float *bias;
     float low, high;
@@ -147,6 +148,8 @@ struct program_port {
     ingot_port port;
     const int *dims;
     int buffer;
+    ingot_kind kind; // of an output: for all but a tensor, `port` describes a list of boxes (runtime/boxes.h)
+    ingot_type item_type;
 };
 
 struct program {

@@ -22,6 +22,7 @@ bool run_library(struct executor *executor, const struct step *step, struct erro
         .outputs = executor->call_tensors + library->input_count,
         .dims = executor->call_dims,
         .parameters = library->parameters,
+        .heap = executor->heap,
     };
     if (library->kernel->scratch_bytes &&
         !region_reserve(&executor->scratch, library->kernel->scratch_bytes(&call), error))

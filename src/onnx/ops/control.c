@@ -3,39 +3,8 @@
 
 #include <stdio.h>
 
-#include "onnx/scope.h"
-
-static struct value *capture(struct scope *scope, struct value *outer)
-{
-    return ir_capture(scope->builder, outer);
-}
-
-// Lowers the graph with these inputs, and returns its outputs: NULL where one is not wanted.
-static struct value **lower_graph(struct lowering *op, const struct onnx_graph *graph, struct builder *b,
-                                  struct value *const *inputs, const bool *wanted)
-{
-    struct scope *scope = scope_open(op, graph, b);
-    scope->capture = b == op->builder ? NULL : capture;
-    for (int i = 0; inputs && i < graph->inputs.count; i++)
-        scope_bind(scope, graph->inputs.items[i].name, inputs[i]);
-    const char **names = NEW_ARRAY(op->arena, const char *, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++)
-        names[i] = wanted[i] ? graph->outputs.items[i].name : "";
-    struct value **values = scope_lower(scope, names, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++)
-        if (wanted[i] && !values[i])
-            invalid("output %d of graph '%s' has no value", i, graph->name);
-    return values;
-}
-
-static struct value *as_condition(struct builder *b, struct value *x)
-{
-    if (x->type != INGOT_BOOL)
-        invalid("expected a bool for the condition, but found %s", type_name(x->type));
-    ir_require_equal(b, shape_count(b->module, &x->shape), ir_dim(b, 1),
-                     "the condition has {} elements where {} is expected");
-    return ir_reshape(b, x, &(struct shape){0});
-}
+#include "onnx/container.h"
+#include "onnx/nested.h"
 
 // ---- If ----
 
@@ -50,7 +19,7 @@ struct branch {
 static void lower_branch(void *argument)
 {
     struct branch *branch = argument;
-    branch->results = lower_graph(branch->op, branch->graph, branch->builder, NULL, branch->op->wanted);
+    branch->results = nested_lower(branch->op, branch->graph, branch->builder, NULL, branch->op->wanted);
 }
 
 static void try_branch(struct branch *branch)
@@ -69,7 +38,7 @@ static void try_branch(struct branch *branch)
 
 static void inline_branch(struct lowering *op, const struct branch *branch)
 {
-    struct value **results = lower_graph(op, branch->graph, op->builder, NULL, op->wanted);
+    struct value **results = nested_lower(op, branch->graph, op->builder, NULL, op->wanted);
     for (int i = 0; i < op->output_count; i++)
         set_output(op, i, results[i]);
 }
@@ -84,14 +53,27 @@ static bool ranks_agree(const struct lowering *op, const struct branch branches[
 
 static void join_branches(struct lowering *op, struct value *condition, const struct branch branches[2])
 {
-    for (int i = 0; i < op->output_count; i++)
-        for (int j = 0; j < 2 && op->wanted[i]; j++)
-            ir_output(branches[j].builder, branches[j].graph->outputs.items[i].name, branches[j].results[i]);
+    for (int i = 0; i < op->output_count; i++) {
+        for (int j = 0; j < 2 && op->wanted[i]; j++) {
+            struct builder *b = branches[j].builder;
+            if (kind_of(branches[j].results[i]) != kind_of(branches[0].results[i]))
+                invalid("the branches give different kinds of value for output %d", i);
+            ir_output(b, branches[j].graph->outputs.items[i].name, as_tensor(b, branches[j].results[i]));
+        }
+    }
     struct graph *graphs[] = {branches[0].builder->graph, branches[1].builder->graph};
     struct value *const *results = ir_if(op->builder, condition, graphs);
-    for (int i = 0; i < op->output_count; i++)
-        if (op->wanted[i])
-            set_output(op, i, *results++);
+    for (int i = 0; i < op->output_count; i++) {
+        if (!op->wanted[i])
+            continue;
+        struct value *result = *results++;
+        if (branches[0].results[i]->container) {
+            struct item_form form = form_of(branches[0].results[i]);
+            form_merge(&form, &branches[1].results[i]->container->form);
+            result = container_of_boxes(op->builder, kind_of(branches[0].results[i]), form, result);
+        }
+        set_output(op, i, result);
+    }
 }
 
 static void lower_if(struct lowering *op)
@@ -132,11 +114,17 @@ struct loop {
     int carried_count;
     int first_result; // among the body's outputs
     bool *wanted;     // for each of them
+    // For each carried value, what it is known to hold; and whether the body gives an optional's bare item.
+    struct item_form *forms;
+    bool *bare;
 };
 
 static struct loop open_loop(struct lowering *op, int carried_count, int input_count, int first_result)
 {
-    struct loop loop = {op, attr_graph(op, "body"), carried_count, first_result, NULL};
+    struct loop loop = {.op = op,
+                        .body = attr_graph(op, "body"),
+                        .carried_count = carried_count,
+                        .first_result = first_result};
     int result_count = loop.body->outputs.count - first_result;
     if (loop.body->inputs.count != input_count)
         invalid("expected %d inputs in the body, but found %d", input_count, loop.body->inputs.count);
@@ -160,10 +148,14 @@ static int wanted_scans(const struct loop *loop)
 static struct value **lower_body(const struct loop *loop, struct iteration *iteration,
                                  struct value *const *inputs)
 {
-    struct value **outputs = lower_graph(loop->op, loop->body, iteration->builder, inputs, loop->wanted);
-    for (int i = loop->first_result, count = 0; i < loop->body->outputs.count; i++)
-        if (loop->wanted[i])
-            iteration->results[count++] = outputs[i];
+    struct value **outputs = nested_lower(loop->op, loop->body, iteration->builder, inputs, loop->wanted);
+    for (int i = loop->first_result, count = 0; i < loop->body->outputs.count; i++) {
+        if (!loop->wanted[i])
+            continue;
+        if (outputs[i]->container && (!loop->forms || count >= loop->carried_count))
+            invalid("expected a tensor for output %d of the body", i);
+        iteration->results[count++] = outputs[i];
+    }
     return outputs;
 }
 
@@ -176,6 +168,27 @@ static void set_results(const struct loop *loop, struct value *const *results)
 
 // ---- Loop ----
 
+static struct value *unboxed_carried(const struct loop *loop, struct builder *b, int index, struct value *x)
+{
+    ingot_kind kind = kind_of(input(loop->op, 2 + index));
+    return kind == INGOT_KIND_TENSOR ? x : container_of_boxes(b, kind, loop->forms[index], x);
+}
+
+static struct value *boxed_carried(const struct loop *loop, struct iteration *iteration, int index)
+{
+    struct builder *b = iteration->builder;
+    struct value *x = iteration->results[index];
+    ingot_kind kind = kind_of(input(loop->op, 2 + index));
+    loop->bare[index] = kind != kind_of(x);
+    if (loop->bare[index] && kind != (kind_of(x) | INGOT_KIND_OPTIONAL))
+        invalid("carried value %d changes its kind", index);
+    if (loop->bare[index])
+        x = container_of_items(b, kind, form_of(x).type, 1, &iteration->results[index]);
+    if (x->container)
+        iteration->again |= form_merge(&loop->forms[index], &x->container->form);
+    return as_tensor(b, x);
+}
+
 static void loop_body(struct iteration *iteration, void *argument)
 {
     const struct loop *loop = argument;
@@ -187,9 +200,33 @@ static void loop_body(struct iteration *iteration, void *argument)
     for (int i = 0; i < 2; i++)
         inputs[i] = ir_unsqueeze(b, inputs[i], loop->body->inputs.items[i].type.dims.count == 1);
     for (int i = 0; i < loop->carried_count; i++)
-        inputs[2 + i] = iteration->carried[i];
+        inputs[2 + i] = unboxed_carried(loop, b, i, iteration->carried[i]);
     struct value **outputs = lower_body(loop, iteration, inputs);
+    for (int i = 0; i < loop->carried_count; i++)
+        iteration->results[i] = boxed_carried(loop, iteration, i);
     iteration->proceed = loop->wanted[0] ? as_condition(b, outputs[0]) : NULL;
+}
+
+static void run_loop(struct loop *loop, struct value *trip_count)
+{
+    struct lowering *op = loop->op;
+    struct builder *b = op->builder;
+    int count = loop->carried_count;
+    struct value **initial = NEW_ARRAY(op->arena, struct value *, count);
+    loop->forms = NEW_ARRAY(op->arena, struct item_form, count);
+    loop->bare = NEW_ARRAY(op->arena, bool, count);
+    for (int i = 0; i < count; i++) {
+        initial[i] = as_tensor(b, input(op, 2 + i));
+        loop->forms[i] = form_of(input(op, 2 + i));
+    }
+    struct loop_spec spec = {trip_count, count, wanted_scans(loop), initial, loop_body, loop};
+    set_results(loop, ir_loop(b, &spec));
+    for (int i = 0; i < count; i++) {
+        if (!wants_output(op, i))
+            continue;
+        struct value *result = unboxed_carried(loop, b, i, op->outputs[i]);
+        set_output(op, i, loop->bare[i] ? optional_item(op, result) : result);
+    }
 }
 
 static void lower_loop(struct lowering *op)
@@ -198,17 +235,21 @@ static void lower_loop(struct lowering *op)
     int carried_count = (int)max_int(op->input_count - 2, 0);
     struct loop loop = open_loop(op, carried_count, 2 + carried_count, 1);
     struct value *trip_count = scalar_input(op, 0);
+    if (trip_count && trip_count->type != INGOT_INT64)
+        invalid("expected an int64 for the trip count, but found %s", type_name(trip_count->type));
     struct value *condition = optional_input(op, 1);
     // With a trip count and no condition, the specification ignores the body's.
     loop.wanted[0] = condition || !trip_count;
     trip_count = trip_count ? trip_count : ir_integer(b, INGOT_INT64, INT64_MAX);
     if (condition)
         trip_count = ir_select(b, as_condition(b, condition), trip_count, ir_integer(b, INGOT_INT64, 0));
-    struct value **initial = NEW_ARRAY(op->arena, struct value *, carried_count);
-    for (int i = 0; i < carried_count; i++)
-        initial[i] = input(op, 2 + i);
-    struct loop_spec spec = {trip_count, carried_count, wanted_scans(&loop), initial, loop_body, &loop};
-    set_results(&loop, ir_loop(b, &spec));
+    double trips = 0;
+    if (value_as_number(trip_count, &trips) && trips <= 0 && wanted_scans(&loop) == 0) {
+        for (int i = 0; i < carried_count; i++)
+            set_output(op, i, input(op, 2 + i));
+        return;
+    }
+    run_loop(&loop, trip_count);
 }
 
 // ---- Scan ----
@@ -342,8 +383,7 @@ static void batch_body(struct iteration *iteration, void *argument)
     }
     // The body's outer names come in through both loops.
     struct lowering op = *scan.loop.op;
-    op.scope = scope_open(scan.loop.op, NEW(op.arena, struct onnx_graph), b);
-    op.scope->capture = capture;
+    op.scope = nested_open(scan.loop.op, NEW(op.arena, struct onnx_graph), b);
     op.builder = b;
     scan.loop.op = arena_copy(op.arena, &op, sizeof op);
     struct value *const *results = run_scan(b, &scan);

@@ -77,9 +77,12 @@ static struct program_port plan_port(struct planner *planner, const struct graph
         sizes[i] = dim_is_constant(dim) ? dim_value(dim) : -1;
         names[i] = dim_is_constant(dim) ? NULL : keep_text(planner, dim_text(dim));
     }
-    return (struct program_port){{keep_text(planner, port->name), port->value->type, rank, sizes, names, INGOT_KIND_TENSOR},
-                                 plan_dims(planner, port->shape.dims, rank),
-                                 plan_buffer(planner, port->value), port->kind, port->item_type};
+    return (struct program_port){
+        {keep_text(planner, port->name), port->value->type, rank, sizes, names, INGOT_KIND_TENSOR},
+        plan_dims(planner, port->shape.dims, rank),
+        plan_buffer(planner, port->value),
+        port->kind,
+        port->item_type};
 }
 
 static struct step plan_kernel(struct planner *planner, const struct kernel *kernel,
