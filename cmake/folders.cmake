@@ -4,8 +4,12 @@
 set(INGOT_ISAS portable)
 set(INGOT_FLAGS_portable "")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    list(APPEND INGOT_ISAS avx2)
+    list(APPEND INGOT_ISAS avx2 avx512)
     set(INGOT_FLAGS_avx2 -mavx2 -mfma -mf16c)
+    set(INGOT_FLAGS_avx512 ${INGOT_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(APPEND INGOT_ISAS neon)
+    set(INGOT_FLAGS_neon "")
 endif()
 
 # Without this GCC spills accumulators in the GEMM tile.

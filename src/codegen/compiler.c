@@ -36,10 +36,16 @@ void compiler_flags(const struct target *target, const char *flags[MOST_COMPILER
     int count = 0;
     for (; count < COUNT_OF(always); count++)
         flags[count] = always[count];
-    if (target->isa == ISA_AVX2) {
+    if (target->isa == ISA_AVX2 || target->isa == ISA_AVX512) {
         flags[count++] = "-mavx2";
         flags[count++] = "-mfma";
         flags[count++] = "-mf16c";
+    }
+    if (target->isa == ISA_AVX512) {
+        flags[count++] = "-mavx512f";
+        flags[count++] = "-mavx512vl";
+        flags[count++] = "-mavx512bw";
+        flags[count++] = "-mavx512dq";
     }
     flags[count] = NULL;
 }

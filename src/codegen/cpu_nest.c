@@ -5,7 +5,7 @@
 #include "codegen/cpu_streaming.h"
 
 enum {
-    WIDEST_VECTOR = 8,
+    WIDEST_VECTOR = 16,
     // The additions to an F32 sum before it is carried into a double.
     ROW_SUM_RUN = 1024, // spread over all lanes and partial results
     COLUMN_SUM_RUN = 64,

@@ -56,7 +56,7 @@ static bool op_has_vectors(enum scalar_op op, enum lane lane)
         [SCALAR_CEIL] = true, [SCALAR_ROUND] = true, [SCALAR_SQRT] = true,       [SCALAR_EXP] = true,
         [SCALAR_LOG] = true,  [SCALAR_ERF] = true,   [SCALAR_TANH] = true,       [SCALAR_EQUAL] = true,
         [SCALAR_LESS] = true, [SCALAR_AND] = true,   [SCALAR_LESS_EQUAL] = true, [SCALAR_OR] = true,
-        [SCALAR_XOR] = true,  [SCALAR_NOT] = true,   [SCALAR_SELECT] = true};
+        [SCALAR_XOR] = true,  [SCALAR_NOT] = true,   [SCALAR_SELECT] = true,     [SCALAR_SIGMOID] = true};
     return for_both[op] || (op == SCALAR_DIV && lane == LANE_F32);
 }
 

@@ -11,22 +11,17 @@
 static const struct target targets[] = {
     [ISA_PORTABLE] = {.isa = ISA_PORTABLE, .name = "portable", .lanes = 4, .tile_rows = 6, .tile_columns = 8},
     [ISA_AVX2] = {.isa = ISA_AVX2, .name = "avx2", .lanes = 8, .tile_rows = 6, .tile_columns = 16},
+    [ISA_AVX512] = {.isa = ISA_AVX512, .name = "avx512", .lanes = 16, .tile_rows = 6, .tile_columns = 32},
+    [ISA_NEON] = {.isa = ISA_NEON, .name = "neon", .lanes = 4, .tile_rows = 6, .tile_columns = 16},
 };
 
-extern const struct kernels kernels_portable, kernels_avx2;
-
-static const struct kernels *const tables[sizeof targets / sizeof targets[0]] = {
-    [ISA_PORTABLE] = &kernels_portable,
-#ifdef __x86_64__
-    [ISA_AVX2] = &kernels_avx2,
-#endif
-};
+extern const struct kernels EACH_BUILD(kernels);
 
 const float zeros[ZEROS] __attribute__((aligned(64))) = {0};
 
 const struct kernels *kernels_for(const struct target *target)
 {
-    return tables[target->isa];
+    return BUILD_FOR(kernels, target->isa);
 }
 
 struct target target_for(enum isa isa)
@@ -43,18 +38,29 @@ struct target target_for(enum isa isa)
     return target;
 }
 
+// The builtin reports a feature only if XCR0 shows that the operating system saves its registers.
 static enum isa best_isa(void)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return ISA_AVX2;
-#endif
+#if defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return ISA_PORTABLE;
+    bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+    return wide ? ISA_AVX512 : ISA_AVX2;
+#elif defined(__aarch64__)
+    return ISA_NEON;
+#else
     return ISA_PORTABLE;
+#endif
 }
 
 struct target target_host(void)
 {
     const char *wanted = getenv("INGOT_ISA");
-    bool held_back = wanted && strcmp(wanted, targets[ISA_PORTABLE].name) == 0;
-    return target_for(held_back ? ISA_PORTABLE : best_isa());
+    enum isa best = best_isa();
+    for (enum isa isa = ISA_PORTABLE; wanted && isa < best; isa++) {
+        if (strcmp(wanted, targets[isa].name) == 0)
+            return target_for(isa);
+    }
+    return target_for(best);
 }

@@ -58,7 +58,7 @@ static void run_inner_loops(struct evaluation *evaluation, const struct block *b
             run_tile(evaluation, count, block->columns);
         else
             run_tile(evaluation, block->rows, count);
-        evaluation->local_position += round_up(count, TILE_PADDING);
+        evaluation->local_position += round_up(count, evaluation->ops->padding);
     } while (advance(evaluation, nest->outer_count, nest->loop_count, count));
 }
 
@@ -129,8 +129,8 @@ void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call
     }
 
     int64_t length = nest->by_columns ? end_column - first_column : extent_of(&evaluation, vector_loop);
-    struct block block = {.width =
-                              min_int(round_up(max_int(length, 1), TILE_PADDING), evaluation.tile_elements)};
+    struct block block = {
+        .width = min_int(round_up(max_int(length, 1), evaluation.ops->padding), evaluation.tile_elements)};
     block.height = evaluation.tile_elements / block.width;
     int64_t most_rows = rows_in_block(&evaluation, block.height);
     bool no_inner_positions = nest_inner_positions(nest, call->dims) == 0;

@@ -2,10 +2,10 @@
 #ifndef INGOT_RUNTIME_EVALUATOR_LOOPS_H
 #define INGOT_RUNTIME_EVALUATOR_LOOPS_H
 
+#include "cpu/target.h"
 #include "runtime/nest.h"
 
-// A loop over 4-byte lanes may read and write each row of a view up to a multiple of this many columns.
-enum { TILE_PADDING = 8 };
+enum { LEAST_TILE_PADDING = 8, MOST_TILE_PADDING = 16 };
 
 // Rows of adjacent lanes.
 struct view {
@@ -17,6 +17,8 @@ struct view {
 typedef void tile_loop(const struct view *views, int64_t rows, int64_t columns);
 
 struct op_loops {
+    // A loop over 4-byte lanes may read and write each row of a view up to a multiple of this many columns.
+    int64_t padding;
     tile_loop *op[LANE_COUNT][SCALAR_OP_COUNT]; // by the lane of the last operand
     // For F32, where operand 0 or 1 has a single column that stands for all. NULL for most ops.
     tile_loop *op_with_one_column[2][SCALAR_OP_COUNT];
@@ -35,8 +37,8 @@ struct element_loops {
     tile_loop *narrow[TYPE_COUNT];
 };
 
-extern const struct op_loops op_loops_portable, op_loops_avx2;
-extern const struct element_loops element_loops_portable, element_loops_avx2;
+extern const struct op_loops EACH_BUILD(op_loops);
+extern const struct element_loops EACH_BUILD(element_loops);
 
 #define PASTE_ISA(name, isa) name##_##isa
 #define WITH_ISA(name, isa) PASTE_ISA(name, isa)

@@ -22,14 +22,14 @@ static int64_t reserve(struct layout *layout, int64_t count, size_t size)
     return offset;
 }
 
-static struct layout lay_out(const struct nest *nest, const int64_t *dims)
+static struct layout lay_out(const struct nest *nest, const int64_t *dims, int64_t padding)
 {
     struct layout layout = {0};
     int64_t extent = max_int(loop_extent(nest, dims, nest_vector_loop(nest)), 1);
     int64_t runs = max_int(nest_inner_positions(nest, dims), 1);
     if (!nest->by_columns)
         runs = divide_up(runs, extent);
-    layout.local_elements = round_up(extent, TILE_PADDING) * runs;
+    layout.local_elements = round_up(extent, padding) * runs;
     int64_t rows = min_int(max_int(nest_rows(nest, dims), 1), TILE_ELEMENTS);
     layout.tile_elements = min_int(layout.local_elements * rows, TILE_ELEMENTS);
     // The extra eighth keeps slots from being a whole number of pages apart, which stalls loads behind
@@ -55,7 +55,7 @@ static struct layout lay_out(const struct nest *nest, const int64_t *dims)
 
 size_t evaluator_scratch_bytes(const struct nest *nest, const int64_t *dims)
 {
-    return (size_t)lay_out(nest, dims).end;
+    return (size_t)lay_out(nest, dims, MOST_TILE_PADDING).end;
 }
 
 // Slots are used again as soon as their values are dead, so that few are ever touched.
@@ -243,26 +243,19 @@ static struct stage_plan choose_tile_loops(const struct nest *nest, const struct
 void plan_evaluation(struct evaluation *evaluation, enum isa isa, const struct nest *nest,
                      const struct nest_call *call)
 {
-    struct layout layout = lay_out(nest, call->dims);
+    const struct op_loops *ops = BUILD_FOR(op_loops, isa);
+    struct layout layout = lay_out(nest, call->dims, ops->padding);
     char *scratch = call->scratch;
     *evaluation = (struct evaluation){.nest = nest,
                                       .call = call,
-                                      .ops = &op_loops_portable,
-                                      .elements = &element_loops_portable,
+                                      .ops = ops,
+                                      .elements = BUILD_FOR(element_loops, isa),
                                       .stages = (struct stage_plan *)(scratch + layout.stages),
                                       .locals = (struct local_plan *)(scratch + layout.locals),
                                       .tile_elements = layout.tile_elements,
                                       .local_elements = layout.local_elements,
                                       .rows = 1,
                                       .columns = 1};
-#ifdef __x86_64__
-    if (isa == ISA_AVX2) {
-        evaluation->ops = &op_loops_avx2;
-        evaluation->elements = &element_loops_avx2;
-    }
-#else
-    (void)isa;
-#endif
 
     struct slots slots = {scratch + layout.storage, layout.slot_bytes, (char **)(scratch + layout.free_slots),
                           0};

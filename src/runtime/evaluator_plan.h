@@ -24,7 +24,7 @@ struct step {
     int64_t element_bytes, row_stride, column_stride; // of a load or a store, with strides in elements
     struct view value;
     char *slot;
-    union lane_value fixed_slot[TILE_PADDING / 2];
+    union lane_value fixed_slot[MOST_TILE_PADDING / 2];
 };
 
 struct stage_plan {

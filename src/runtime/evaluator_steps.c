@@ -4,9 +4,9 @@
 #include "runtime/evaluator_plan.h"
 #include "runtime/prelude.h"
 
-static int64_t pad(int64_t columns)
+static int64_t pad(const struct evaluation *evaluation, int64_t columns)
 {
-    return (columns + TILE_PADDING - 1) & -(int64_t)TILE_PADDING;
+    return (columns + evaluation->ops->padding - 1) & -evaluation->ops->padding;
 }
 
 static int64_t rows_of(const struct evaluation *evaluation, const struct step *step)
@@ -21,7 +21,7 @@ static int64_t columns_of(const struct evaluation *evaluation, const struct step
 
 static struct view slot_view(const struct evaluation *evaluation, const struct step *step)
 {
-    int64_t pitch = pad(columns_of(evaluation, step)) * lane_size(step->instruction->lane);
+    int64_t pitch = pad(evaluation, columns_of(evaluation, step)) * lane_size(step->instruction->lane);
     return (struct view){step->slot, step->by_row ? pitch : 0};
 }
 
@@ -33,8 +33,9 @@ static struct view operand_view(const struct evaluation *evaluation, const struc
     if (operand->by_column || columns == 1)
         return operand->value;
     enum lane lane = operand->instruction->lane;
-    struct view views[] = {{evaluation->spares[k], operand->by_row ? pad(columns) * lane_size(lane) : 0},
-                           operand->value};
+    struct view views[] = {
+        {evaluation->spares[k], operand->by_row ? pad(evaluation, columns) * lane_size(lane) : 0},
+        operand->value};
     evaluation->ops->repeat[lane](views, rows_of(evaluation, operand), columns);
     return views[0];
 }
@@ -63,7 +64,7 @@ static struct view local_view(const struct evaluation *evaluation, const struct 
 // Whether loops may work on a buffer itself: they run to the end of a padded row.
 static bool needs_no_padding(const struct evaluation *evaluation, const struct step *step)
 {
-    return evaluation->columns % TILE_PADDING == 0 || step->element_bytes == 8;
+    return pad(evaluation, evaluation->columns) == evaluation->columns || step->element_bytes == 8;
 }
 
 // A result that is stored or put straight away is written there, which saves a copy.

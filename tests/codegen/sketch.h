@@ -6,8 +6,6 @@
 #include "cpu/target.h"
 #include "runtime/nest.h"
 
-enum { ISA_COUNT = ISA_AVX2 + 1 };
-
 struct sketch_buffer {
     ingot_type type;
     int64_t count;

@@ -122,6 +122,7 @@ static double expected_float(enum scalar_op op, double a, double b)
                                             [SCALAR_SUB] = a - b,
                                             [SCALAR_MUL] = a * b,
                                             [SCALAR_DIV] = a / b,
+                                            [SCALAR_SIGMOID] = 1 / (1 + exp(-a)),
                                             [SCALAR_REM] = fmod(a, b),
                                             [SCALAR_POW] = pow(a, b),
                                             [SCALAR_MIN] = isunordered(a, b) ? NAN : fmin(a, b),

@@ -1,4 +1,5 @@
-// Reads this program's own disassembly: the inner loop of each AVX2 GEMM tile must not touch the stack.
+// Reads this program's own disassembly: the inner loop of each GEMM tile, for AVX2 and for AVX-512, must not
+// touch the stack.
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,11 +21,11 @@ static struct instruction {
 } code[MAX_INSTRUCTIONS];
 
 // Lines look like "  1960:<tab>jl     1900 <name+0x150>". Returns -1 if objdump could not be run.
-static int disassemble(int rows)
+static int disassemble(enum isa isa, int rows)
 {
     char line[512];
-    snprintf(line, sizeof line, "objdump --no-show-raw-insn --disassemble=whole_panels_%d_avx2 /proc/%d/exe",
-             rows, (int)getpid());
+    snprintf(line, sizeof line, "objdump --no-show-raw-insn --disassemble=whole_panels_%d_%s /proc/%d/exe",
+             rows, target_for(isa).name, (int)getpid());
     FILE *listing = popen(line, "r");
     assert_non_null(listing);
     int count = 0;
@@ -38,7 +39,7 @@ static int disassemble(int rows)
             .address = address,
             .jump_target = *text == 'j' ? strtoul(text + strcspn(text, " "), NULL, 16) : 0,
             .is_fma = strstr(text, "vfmadd") != NULL,
-            .uses_stack = strstr(text, "(%rsp") != NULL,
+            .uses_stack = strstr(text, "(%rsp") || (strstr(text, "(%rbp)") && strstr(text, "vmov")),
         };
     }
     return pclose(listing) == 0 ? count : -1;
@@ -75,7 +76,7 @@ static const char *reason_to_skip(void)
 #else
     if (__asan_init || __tsan_init || __ubsan_handle_type_mismatch_v1_abort)
         return "sanitizers change the code";
-    return disassemble(1) < 0 ? "objdump is missing" : NULL;
+    return disassemble(ISA_AVX2, 1) < 0 ? "objdump is missing" : NULL;
 #endif
 }
 
@@ -86,8 +87,11 @@ TEST(the_tiles_keep_their_sums_in_registers)
         print_message("not checked: %s\n", reason);
         skip();
     }
-    for (int rows = 1; rows <= target_for(ISA_AVX2).tile_rows; rows++)
-        check_tile(rows, disassemble(rows));
+    for (enum isa isa = ISA_AVX2; isa <= ISA_AVX512; isa++) {
+        print_message("%s\n", target_for(isa).name);
+        for (int rows = 1; rows <= target_for(isa).tile_rows; rows++)
+            check_tile(rows, disassemble(isa, rows));
+    }
 }
 
 int main(void)

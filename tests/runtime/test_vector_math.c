@@ -1,4 +1,4 @@
-// The accuracy of exp, log, erf and tanh against libm's double functions, over all of float32.
+// The accuracy of exp, log, erf, tanh and sigmoid against libm's double functions, over all of float32.
 //
 // An argument gives the step between the bit patterns that are tried: 1 tries them all, and takes minutes.
 #include <float.h>
@@ -19,17 +19,12 @@ static uint64_t step = 1021;
 
 static tile_loop *loop_for(enum isa isa, enum scalar_op op)
 {
-#ifdef __x86_64__
-    if (isa == ISA_AVX2)
-        return op_loops_avx2.op[LANE_F32][op];
-#endif
-    (void)isa;
-    return op_loops_portable.op[LANE_F32][op];
+    return BUILD_FOR(op_loops, isa)->op[LANE_F32][op];
 }
 
 static float apply(enum isa isa, enum scalar_op op, float x)
 {
-    float lanes[TILE_PADDING] = {x};
+    float lanes[MOST_TILE_PADDING] = {x};
     loop_for(isa, op)((struct view[]){{(char *)lanes, 0}, {(char *)lanes, 0}}, 1, 1);
     return lanes[0];
 }
@@ -40,9 +35,9 @@ static double error_in_ulp(enum scalar_op op, float got, double wanted)
         return isnan(wanted) && isnan(got) ? 0 : INFINITY;
     if (isinf((float)wanted) || isinf(got))
         return got == (float)wanted ? 0 : INFINITY;
-    if (op == SCALAR_EXP && wanted < LEAST_EXP && got == 0)
+    if ((op == SCALAR_EXP || op == SCALAR_SIGMOID) && wanted < LEAST_EXP && got == 0)
         return 0;
-    if ((op == SCALAR_ERF || op == SCALAR_TANH) && fabsf(got) > 1)
+    if ((op == SCALAR_ERF || op == SCALAR_TANH || op == SCALAR_SIGMOID) && fabsf(got) > 1)
         return INFINITY;
     return fabs(got - wanted) / ldexp(1, ilogb(fmax(fabs(wanted), FLT_MIN)) - (FLT_MANT_DIG - 1));
 }
@@ -51,7 +46,7 @@ static void check_accuracy(const char *name, enum scalar_op op, double (*exact)(
 {
     static float x[BATCH], y[BATCH];
     static double wanted[BATCH];
-    double worst[ISA_AVX2 + 1] = {0};
+    double worst[ISA_COUNT] = {0};
     enum isa best = target_host().isa;
     for (uint64_t bits = 0; bits <= UINT32_MAX;) {
         for (int i = 0; i < BATCH; i++, bits += step) {
@@ -104,6 +99,16 @@ TEST(tanh_is_accurate)
     check_accuracy("tanh", SCALAR_TANH, tanh, 7);
 }
 
+static double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+TEST(sigmoid_is_accurate)
+{
+    check_accuracy("sigmoid", SCALAR_SIGMOID, sigmoid, 7);
+}
+
 TEST(limits_are_exact)
 {
     static const struct {
@@ -115,7 +120,7 @@ TEST(limits_are_exact)
         {SCALAR_LOG, 1, 0},          {SCALAR_LOG, -0.0F, -INFINITY},   {SCALAR_LOG, INFINITY, INFINITY},
         {SCALAR_ERF, -0.0F, -0.0F},  {SCALAR_ERF, -3.93F, -1},         {SCALAR_ERF, INFINITY, 1},
         {SCALAR_TANH, -0.0F, -0.0F}, {SCALAR_TANH, 1e-30F, 1e-30F},    {SCALAR_TANH, 9.1F, 1},
-        {SCALAR_TANH, -INFINITY, -1}};
+        {SCALAR_TANH, -INFINITY, -1}, {SCALAR_SIGMOID, -INFINITY, 0}, {SCALAR_SIGMOID, 0, 0.5F}, {SCALAR_SIGMOID, 18, 1}, {SCALAR_SIGMOID, INFINITY, 1}};
     for (enum isa isa = ISA_PORTABLE; isa <= target_host().isa; isa++) {
         for (size_t k = 0; k < sizeof cases / sizeof cases[0]; k++) {
             float y = apply(isa, cases[k].op, cases[k].x);
@@ -131,6 +136,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_accurate),  cmocka_unit_test(log_is_accurate),
         cmocka_unit_test(erf_is_accurate),  cmocka_unit_test(tanh_is_accurate),
+        cmocka_unit_test(sigmoid_is_accurate),
         cmocka_unit_test(limits_are_exact), cmocka_unit_test(erf_is_most_accurate_near_its_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

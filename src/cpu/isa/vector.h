@@ -20,7 +20,64 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
-#if defined(INGOT_ISA_AVX2)
+#if defined(INGOT_ISA_AVX512)
+
+#include <immintrin.h>
+
+enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 2 };
+typedef float vector __attribute__((vector_size(64)));
+
+INLINE vector vector_splat(float x)
+{
+    return _mm512_set1_ps(x);
+}
+
+INLINE vector vector_load(const float *source)
+{
+    return _mm512_loadu_ps(source);
+}
+
+INLINE void vector_store(float *target, vector x)
+{
+    _mm512_storeu_ps(target, x);
+}
+
+INLINE uint16_t first_lanes(int64_t count)
+{
+    return (uint16_t)((1U << count) - 1);
+}
+
+INLINE vector vector_load_part(const float *source, int64_t count)
+{
+    return _mm512_maskz_loadu_ps(first_lanes(count), source);
+}
+
+INLINE void vector_store_part(float *target, vector x, int64_t count)
+{
+    _mm512_mask_storeu_ps(target, first_lanes(count), x);
+}
+
+INLINE vector vector_fma(vector a, vector b, vector c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE vector vector_accumulate(vector sum, vector a, vector b)
+{
+    return vector_fma(a, b, sum);
+}
+
+INLINE vector vector_max(vector a, vector b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE vector vector_min(vector a, vector b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+#elif defined(INGOT_ISA_AVX2)
 
 #include <immintrin.h>
 
@@ -79,9 +136,9 @@ INLINE vector vector_min(vector a, vector b)
     return _mm256_min_ps(a, b);
 }
 
-#elif defined(INGOT_ISA_PORTABLE)
+#elif defined(INGOT_ISA_NEON) || defined(INGOT_ISA_PORTABLE)
 
-enum { LANES = 4, TILE_ROWS = 6, TILE_VECTORS = 2 };
+enum { LANES = 4, TILE_ROWS = 6 };
 typedef float vector __attribute__((vector_size(16)));
 
 INLINE vector vector_splat(float x)
@@ -115,6 +172,38 @@ INLINE void vector_store_part(float *target, vector x, int64_t count)
             target[lane] = x[lane];
 }
 
+#ifdef INGOT_ISA_NEON
+
+#include <arm_neon.h>
+
+enum { TILE_VECTORS = 4 };
+
+INLINE vector vector_fma(vector a, vector b, vector c)
+{
+    return vfmaq_f32(c, a, b);
+}
+
+// Given the intrinsic, GCC loads the operands of several steps early, and spills sums to make room.
+INLINE vector vector_accumulate(vector sum, vector a, vector b)
+{
+    __asm__ volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+}
+
+INLINE vector vector_max(vector a, vector b)
+{
+    return vmaxq_f32(a, b);
+}
+
+INLINE vector vector_min(vector a, vector b)
+{
+    return vminq_f32(a, b);
+}
+
+#else
+
+enum { TILE_VECTORS = 2 };
+
 INLINE vector vector_fma(vector a, vector b, vector c)
 {
     return a * b + c;
@@ -136,6 +225,8 @@ INLINE vector vector_min(vector a, vector b)
     __typeof__(a < b) first = a < b;
     return (vector)((first & (__typeof__(first))a) | (~first & (__typeof__(first))b));
 }
+
+#endif
 
 #else
 #error "this file is built once for each instruction set: see cmake/folders.cmake"

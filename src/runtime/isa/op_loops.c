@@ -2,7 +2,7 @@
 #include "runtime/evaluator_loops.h"
 #include "runtime/prelude.h"
 
-_Static_assert(TILE_PADDING % LANES == 0, "a padded row is whole vectors");
+_Static_assert(MOST_TILE_PADDING % LANES == 0, "a padded row is whole vectors");
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 
@@ -72,6 +72,7 @@ _Static_assert(TILE_PADDING % LANES == 0, "a padded row is whole vectors");
     X(LOG, log, FAST##_1, lane, lane) \
     X(ERF, erf, FAST##_1, lane, lane) \
     X(TANH, tanh, FAST##_1, lane, lane) \
+    X(SIGMOID, sigmoid, FAST##_1, lane, lane) \
     X(EXPM1, expm1, SCALAR_1, lane, lane) \
     X(LOG1P, log1p, SCALAR_1, lane, lane) \
     X(SIN, sin, SCALAR_1, lane, lane) \
@@ -212,6 +213,7 @@ DEFINE_SCALAR_FOLDS(u64)
     [SCALAR_MAX] = rows_max_##lane
 
 const struct op_loops WITH_ISA(op_loops, INGOT_ISA) = {
+    .padding = LANES > LEAST_TILE_PADDING ? LANES : LEAST_TILE_PADDING,
     .op = {[LANE_F32] = {FLOAT_LOOPS(OP_ENTRY, VECTOR, f32)},
            [LANE_F64] = {FLOAT_LOOPS(OP_ENTRY, SCALAR, f64)},
            [LANE_I32] = {INTEGER_LOOPS(OP_ENTRY, VECTOR, i32)},

@@ -50,12 +50,7 @@ struct sweep {
 
 static const struct cell_steps *steps_for(const struct target *target)
 {
-    (void)target;
-#ifdef __x86_64__
-    if (target->isa == ISA_AVX2)
-        return &cell_steps_avx2;
-#endif
-    return &cell_steps_portable;
+    return BUILD_FOR(cell_steps, target->isa);
 }
 
 static struct matmul product_of(const struct library_call *call, int64_t direction)

@@ -72,6 +72,6 @@ struct cell_steps {
     cell_step *reset_gru;
 };
 
-extern const struct cell_steps cell_steps_portable, cell_steps_avx2;
+extern const struct cell_steps EACH_BUILD(cell_steps);
 
 #endif

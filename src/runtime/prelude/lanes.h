@@ -1,5 +1,5 @@
 // The scalar ops, as OP_LANE(), and the conversions between lanes, as LANE_from_LANE(). None traps or is
-// undefined on any operand. vector_math.h has exp, log, erf and tanh for f32.
+// undefined on any operand. vector_math.h has exp, log, erf, tanh and sigmoid for f32.
 #ifndef INGOT_RUNTIME_PRELUDE_LANES_H
 #define INGOT_RUNTIME_PRELUDE_LANES_H
 
@@ -92,6 +92,7 @@ DEFINE_LIBM(exp, f64, )
 DEFINE_LIBM(log, f64, )
 DEFINE_LIBM(erf, f64, )
 DEFINE_LIBM(tanh, f64, )
+DEFINE_UNARY(sigmoid_f64, f64, f64, 1 / (1 + exp_f64(-a)))
 
 #define DEFINE_INTEGER_OPS(lane, wrapping) \
     DEFINE_NUMBER_OPS(lane, wrapping) \

@@ -3,7 +3,12 @@
 #define INGOT_RUNTIME_PRELUDE_VECTOR_H
 
 // EACH_LANE(F) is the initialiser {F(0), F(1), ...}. X86(name) is the instruction for this width.
-#if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#if defined(__AVX512F__)
+#define VECTOR_AVX512
+#define LANES 16
+#define EACH_LANE(F) \
+    F(0), F(1), F(2), F(3), F(4), F(5), F(6), F(7), F(8), F(9), F(10), F(11), F(12), F(13), F(14), F(15)
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #define VECTOR_AVX2
 #define LANES 8
 #define EACH_LANE(F) F(0), F(1), F(2), F(3), F(4), F(5), F(6), F(7)
@@ -36,12 +41,39 @@ DEFINE_UNARY(first_lanes, vector_i32, i64, ((vector_i32){EACH_LANE(LANE_NUMBER)}
         return a; \
     }
 
-#ifdef VECTOR_AVX2
-
 INLINE vector_f32 vector_select_f32(vector_i32 truth, vector_f32 a, vector_f32 b)
 {
+#ifdef VECTOR_AVX2
     return X86(blendvps)(b, a, (vector_f32)truth);
+#else
+    return (vector_f32)((truth & (vector_i32)a) | (~truth & (vector_i32)b));
+#endif
 }
+
+// The ordered min and max give b unless a is beyond it, and so when either is NaN.
+#if defined(VECTOR_AVX512)
+
+// The last arguments of a builtin: no lane is masked, and rounding is as the processor is set.
+#define UNMASKED(name, ...) __builtin_ia32_##name##_mask(__VA_ARGS__, 0xffff, 4)
+#ifdef __clang__
+#define PLAIN(name, ...) __builtin_ia32_##name(__VA_ARGS__, 4)
+#else
+#define PLAIN(name, ...) UNMASKED(name, __VA_ARGS__, a)
+#endif
+
+INLINE vector_f32 vector_fma(vector_f32 a, vector_f32 b, vector_f32 c)
+{
+    return UNMASKED(vfmaddps512, a, b, c);
+}
+
+DEFINE_UNARY(vector_round_f32, vector_f32, vector_f32, UNMASKED(rndscaleps, a, 8, a))
+DEFINE_UNARY(vector_floor_f32, vector_f32, vector_f32, UNMASKED(rndscaleps, a, 9, a))
+DEFINE_UNARY(vector_ceil_f32, vector_f32, vector_f32, UNMASKED(rndscaleps, a, 10, a))
+DEFINE_UNARY(vector_sqrt_f32, vector_f32, vector_f32, PLAIN(sqrtps512, a))
+DEFINE_BINARY(vector_ordered_min_f32, vector_f32, vector_f32, PLAIN(minps512, a, b))
+DEFINE_BINARY(vector_ordered_max_f32, vector_f32, vector_f32, PLAIN(maxps512, a, b))
+
+#elif defined(VECTOR_AVX2)
 
 INLINE vector_f32 vector_fma(vector_f32 a, vector_f32 b, vector_f32 c)
 {
@@ -52,17 +84,32 @@ DEFINE_UNARY(vector_round_f32, vector_f32, vector_f32, X86(roundps)(a, 8))
 DEFINE_UNARY(vector_floor_f32, vector_f32, vector_f32, X86(roundps)(a, 9))
 DEFINE_UNARY(vector_ceil_f32, vector_f32, vector_f32, X86(roundps)(a, 10))
 
-#else
+#elif defined(__aarch64__)
 
-INLINE vector_f32 vector_select_f32(vector_i32 truth, vector_f32 a, vector_f32 b)
+INLINE vector_f32 vector_fma(vector_f32 a, vector_f32 b, vector_f32 c)
 {
-    return (vector_f32)((truth & (vector_i32)a) | (~truth & (vector_i32)b));
+    __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
+    return c;
 }
+
+#define DEFINE_NEON(name, instruction) \
+    INLINE vector_f32 vector_##name##_f32(vector_f32 a) \
+    { \
+        __asm__(instruction " %0.4s, %1.4s" : "=w"(a) : "w"(a)); \
+        return a; \
+    }
+
+DEFINE_NEON(round, "frintn")
+DEFINE_NEON(floor, "frintm")
+DEFINE_NEON(ceil, "frintp")
+DEFINE_NEON(sqrt, "fsqrt")
+
+#else
 
 // Rounds twice where the processor has no fused multiply-add.
 INLINE vector_f32 vector_fma(vector_f32 a, vector_f32 b, vector_f32 c)
 {
-#if defined(__FP_FAST_FMAF) || defined(__ARM_FEATURE_FMA)
+#ifdef __FP_FAST_FMAF
 #define LANE_FMA(l) __builtin_fmaf(a[l], b[l], c[l])
     return (vector_f32){EACH_LANE(LANE_FMA)};
 #else
@@ -73,17 +120,19 @@ INLINE vector_f32 vector_fma(vector_f32 a, vector_f32 b, vector_f32 c)
 DEFINE_LANE_BY_LANE(round, f32, round_f32)
 DEFINE_LANE_BY_LANE(floor, f32, floor_f32)
 DEFINE_LANE_BY_LANE(ceil, f32, ceil_f32)
+#ifndef X86
+DEFINE_LANE_BY_LANE(sqrt, f32, sqrt_f32)
+#endif
 
 #endif
 
-#ifdef X86
+#if defined(X86)
 DEFINE_BINARY(vector_ordered_min_f32, vector_f32, vector_f32, X86(minps)(a, b))
 DEFINE_BINARY(vector_ordered_max_f32, vector_f32, vector_f32, X86(maxps)(a, b))
 DEFINE_UNARY(vector_sqrt_f32, vector_f32, vector_f32, X86(sqrtps)(a))
-#else
+#elif !defined(VECTOR_AVX512)
 DEFINE_BINARY(vector_ordered_min_f32, vector_f32, vector_f32, vector_select_f32(a < b, a, b))
 DEFINE_BINARY(vector_ordered_max_f32, vector_f32, vector_f32, vector_select_f32(a > b, a, b))
-DEFINE_LANE_BY_LANE(sqrt, f32, sqrt_f32)
 #endif
 
 INLINE vector_i32 vector_select_i32(vector_i32 truth, vector_i32 a, vector_i32 b)
@@ -130,11 +179,14 @@ INLINE vector_i32 vector_i32_from_f32(vector_f32 a)
 }
 
 // fold_OP_LANE() combines a vector's lanes, by halves.
+#define LANE_ACROSS_8(l) a[((l) ^ 8) % LANES]
 #define LANE_ACROSS_4(l) a[((l) ^ 4) % LANES]
 #define LANE_ACROSS_2(l) a[(l) ^ 2]
 #define DEFINE_FOLD(op, lane) \
     INLINE lane fold_##op##_##lane(vector_##lane a) \
     { \
+        if (LANES > 8) \
+            a = vector_##op##_##lane(a, (vector_##lane){EACH_LANE(LANE_ACROSS_8)}); \
         if (LANES > 4) \
             a = vector_##op##_##lane(a, (vector_##lane){EACH_LANE(LANE_ACROSS_4)}); \
         a = vector_##op##_##lane(a, (vector_##lane){EACH_LANE(LANE_ACROSS_2)}); \

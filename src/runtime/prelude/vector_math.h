@@ -1,4 +1,4 @@
-// exp, log, erf and tanh of f32, without branches. docs/generated-code.md gives their accuracy.
+// exp, log, erf, tanh and sigmoid of f32, without branches. docs/generated-code.md gives their accuracy.
 //
 // The coefficients are minimax fits of relative error over the stated ranges.
 #ifndef INGOT_RUNTIME_PRELUDE_VECTOR_MATH_H
@@ -36,6 +36,24 @@ INLINE vector_f32 vector_exp_f32(vector_f32 x)
     p = horner(p, r, 2.0F);
     p = horner(p, r, 2.0F);
     return p * (vector_f32)((vector_u32)shifted << 23);
+}
+
+// With x = r - n ln 2, exp(-x) is 2^n (p - r) / (p + r), where p = r coth(r / 2). That division and the
+// sigmoid's own are one. At the ends of the range, the bits of 2^n are those of 0 and of infinity.
+INLINE vector_f32 vector_sigmoid_f32(vector_f32 x)
+{
+    const f32 shifter = 0x1.8p23F + 127;
+    x = vector_clamp(x, -88.75F, 88.0F);
+    vector_f32 shifted = horner(x, splat_f32(-1.44269504F), shifter);
+    vector_f32 n = shifted - shifter;
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    vector_f32 r = vector_fma(n, splat_f32(LN2_HIGH + LN2_LOW), x);
+#else
+    vector_f32 r = vector_fma(n, splat_f32(LN2_LOW), vector_fma(n, splat_f32(LN2_HIGH), x));
+#endif
+    vector_f32 z = r * r;
+    vector_f32 p = horner(horner(splat_f32(-0.00276673F), z, 0.16666626F), z, 2.0F);
+    return (p + r) / vector_fma(p - r, (vector_f32)((vector_u32)shifted << 23), p + r);
 }
 
 // With x = (1 + f) 2^e and 1 + f between the square roots of 1/2 and 2.
@@ -94,6 +112,7 @@ INLINE vector_f32 vector_tanh_f32(vector_f32 x)
 DEFINE_UNARY(exp_f32, f32, f32, vector_exp_f32(splat_f32(a))[0])
 DEFINE_UNARY(log_f32, f32, f32, vector_log_f32(splat_f32(a))[0])
 DEFINE_UNARY(erf_f32, f32, f32, vector_erf_f32(splat_f32(a))[0])
+DEFINE_UNARY(sigmoid_f32, f32, f32, vector_sigmoid_f32(splat_f32(a))[0])
 DEFINE_UNARY(tanh_f32, f32, f32, vector_tanh_f32(splat_f32(a))[0])
 
 #endif

@@ -64,7 +64,23 @@ INLINE vector_i32 vector_round_to_bfloat16(vector_f32 a)
 DEFINE_VECTOR_ACCESS(bfloat16, f32, (vector_u32)WIDENED << 16,
                      STORE_NARROWED(u16, vector_round_to_bfloat16(a)))
 
-#ifdef VECTOR_AVX2
+#if defined(VECTOR_AVX512)
+
+DEFINE_VECTOR_ACCESS(float16, f32, UNMASKED(vcvtph2ps512, *(const unaligned_i16 *)from, splat_f32(0)),
+                     *(unaligned_i16 *)to = __builtin_ia32_vcvtps2ph512_mask(a, 0, (unaligned_i16){0},
+                                                                             0xffff))
+
+INLINE vector_f32 load_first(const void *from, i64 count)
+{
+    return __builtin_ia32_loadups512_mask(from, splat_f32(0), (u16)((1U << count) - 1));
+}
+
+INLINE void store_first(void *to, vector_f32 a, i64 count)
+{
+    __builtin_ia32_storeups512_mask(to, a, (u16)((1U << count) - 1));
+}
+
+#elif defined(VECTOR_AVX2)
 
 DEFINE_VECTOR_ACCESS(float16, f32, X86(vcvtph2ps)(*(const unaligned_i16 *)from),
                      *(unaligned_i16 *)to = X86(vcvtps2ph)(a, 0))
