@@ -86,6 +86,7 @@ struct onnx_attribute {
 
 struct onnx_node {
     const char *name, *op, *domain, *overload;
+    const char *module_path;    // from PyTorch's metadata, such as "/layer1/0/", or NULL
     onnx_names inputs, outputs; // "" stands for one that is left out
     LIST(struct onnx_attribute) attributes;
 };

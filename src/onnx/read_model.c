@@ -240,7 +240,7 @@ static struct onnx_attribute read_attribute(struct reader *reader, const struct 
 
 static struct onnx_node read_node(struct reader *reader, const struct field *field)
 {
-    enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP = 4, ATTRIBUTE = 5, DOMAIN = 7, OVERLOAD = 8 };
+    enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP = 4, ATTRIBUTE = 5, DOMAIN = 7, OVERLOAD = 8, METADATA = 9 };
     struct arena *arena = reader->arena;
     struct onnx_node node = {.name = "", .op = "", .domain = "", .overload = ""};
     struct wire wire = field_message(field, "NodeProto");
@@ -259,6 +259,8 @@ static struct onnx_node read_node(struct reader *reader, const struct field *fie
             node.domain = read_domain(reader, &part);
         else if (part.number == OVERLOAD)
             node.overload = field_string(arena, &part);
+        else if (part.number == METADATA)
+            read_module_path(arena, &part, &node.module_path);
     }
     return node;
 }

@@ -23,4 +23,7 @@ struct onnx_property read_property(struct reader *reader, const struct field *fi
 struct onnx_tensor read_tensor(struct reader *reader, const struct field *field);
 struct onnx_tensor read_sparse_tensor(struct reader *reader, const struct field *field);
 
+// Sets *path if this entry of a node's metadata holds PyTorch's name scopes.
+void read_module_path(struct arena *arena, const struct field *field, const char **path);
+
 #endif

@@ -201,7 +201,8 @@ static bool attempt_task(struct task *task)
 {
     struct lowering *op = &task->op;
     const struct origin *outer_origin = op->builder->origin;
-    op->builder->origin = origin_create(op->builder->module, (struct source){op->name, op->node->op});
+    op->builder->origin =
+        origin_create(op->builder->module, (struct source){op->name, op->node->op, op->node->module_path});
     struct error error = {0};
     int first = op->builder->graph->nodes.count;
     bool done = attempt(run_task, task, &error);

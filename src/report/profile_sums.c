@@ -151,13 +151,13 @@ static void share_among_modules(struct summer *summer, struct row_list *touched,
                                 const struct trace_node *node)
 {
     struct row_list *list = &summer->sums.modules;
-    const char *end = node->name;
+    const char *path = *node->module_path ? node->module_path : node->name, *end = path;
     for (int depth = 0; end; depth++) {
-        size_t length = (size_t)(end - node->name);
-        struct profile_row *row = row_for(summer, &summer->modules, node->name, length, list,
+        size_t length = (size_t)(end - path);
+        struct profile_row *row = row_for(summer, &summer->modules, path, length, list,
                                           &(struct profile_row){.depth = depth, .share = -1});
         if (!row->name)
-            row->name = length ? arena_string(summer->arena, node->name, length) : "/";
+            row->name = length ? arena_string(summer->arena, path, length) : "/";
         end = *end && depth < MAX_ROW_DEPTH ? strchr(end + 1, '/') : NULL;
         give_share(summer, touched, row, node->share, !end);
         list = &row->inner;
@@ -168,7 +168,7 @@ static void share_among_modules(struct summer *summer, struct row_list *touched,
 static void share_kernel(struct summer *summer, const struct profile_row *kernel)
 {
     struct row_list touched = {0};
-    const struct trace_node nameless = {"", "(none)", 1};
+    const struct trace_node nameless = {"", "(none)", 1, ""};
     int count = kernel->kernel->node_count;
     const struct trace_node *nodes = count ? kernel->kernel->nodes : &nameless;
     for (const struct trace_node *node = nodes; node < nodes + (count ? count : 1); node++) {

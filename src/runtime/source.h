@@ -5,6 +5,7 @@
 struct source {
     const char *name; // never empty: a node without a name is given one
     const char *op;
+    const char *module_path; // such as "/layer1/0/" if the model gives one; NULL in a Program
 };
 
 #endif

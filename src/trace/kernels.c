@@ -18,6 +18,7 @@ struct trace_kernel trace_kernel_copy(struct arena *arena, const struct trace_ke
     for (int i = 0; i < kernel->node_count; i++) {
         nodes[i].name = copy_text(arena, kernel->nodes[i].name);
         nodes[i].op_type = copy_text(arena, kernel->nodes[i].op_type);
+        nodes[i].module_path = copy_text(arena, kernel->nodes[i].module_path);
         nodes[i].share = kernel->nodes[i].share;
     }
     struct trace_kernel copy = *kernel;

@@ -9,6 +9,7 @@
 struct trace_node {
     const char *name, *op_type; // as in the ONNX graph
     double share;               // of the kernel's time; a kernel's shares add up to 1
+    const char *module_path;    // ends in a slash; without one, the name is the path
 };
 
 // A NULL text is copied as "".

@@ -144,6 +144,25 @@ def test_modules_nest(tables):
     assert root["total_seconds"] == pytest.approx(root["self_seconds"] + net["total_seconds"])
 
 
+@pytest.mark.parametrize(
+    ("scopes", "paths"),
+    [
+        ("['', 'layer1', 'layer1.0', 'layer1.0.act', 'neg']", ["/", "/layer1", "/layer1/0", "/layer1/0/act"]),
+        ("['', 'body', 'shared.act', 'neg']", ["/", "/body", "/body/shared.act"]),
+        ("['', 'neg']", ["/"]),
+        ("['cut short", ["/"]),
+    ],
+)
+def test_modules_from_the_dynamo_exporter(scopes, paths):
+    negation = node("Neg", ["x"], ["y"], "node_neg")
+    negation.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+    negation.metadata_props.add(key="pkg.torch.onnx.fx_node", value="['other', 'text']")
+    model = graphs.load(graphs.build([negation], {"x": normal(4)}, ["y"]), jit=False)
+    with ingot.profile() as profile:
+        model.run({"x": normal(4)})
+    assert [row["path"] for row in profile.tables(ceilings=False)["modules"]] == paths
+
+
 def test_the_roofline_follows_from_the_ceilings(tables):
     for row in tables["kernels"]:
         arithmetic = row["executed_gflops"] / row["ceiling_gflops"] if row["flops"] else 0

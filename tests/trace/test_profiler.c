@@ -112,7 +112,7 @@ TEST(counts_dropped_events_and_makes_room_on_take)
 TEST(kernel_details_outlive_their_model)
 {
     char node_name[] = "/layer1/Conv";
-    struct trace_node node = {node_name, "Conv", 1};
+    struct trace_node node = {node_name, "Conv", 1, NULL};
     struct trace_kernel kernel = {.id = 7, .name = "conv", .kind = "heavy", .nodes = &node, .node_count = 1};
     ingot_profiler *profiler = start(DEFAULTS);
     for (int i = 0; i < 2; i++) {

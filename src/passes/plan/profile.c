@@ -43,7 +43,8 @@ static void describe_nodes(struct planner *planner, const struct kernel *kernel,
     struct map by_source = {0};
     for (int i = 0; i < count; i++) {
         const struct source *source = &module->sources.items[sources[i]];
-        nodes[i] = (struct trace_node){.name = source->name, .op_type = source->op};
+        nodes[i] = (struct trace_node){
+            .name = source->name, .op_type = source->op, .module_path = source->module_path};
         *map_slot(planner->scratch, &by_source, &sources[i], sizeof sources[i]) = &nodes[i];
     }
     double total = 0;

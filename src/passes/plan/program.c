@@ -146,7 +146,7 @@ static void plan_names(struct planner *planner, struct program *program)
     struct source *sources = NEW_ARRAY(planner->arena, struct source, module->sources.count);
     for (int i = 0; i < module->sources.count; i++)
         sources[i] = (struct source){keep_text(planner, module->sources.items[i].name),
-                                     keep_text(planner, module->sources.items[i].op)};
+                                     keep_text(planner, module->sources.items[i].op), NULL};
     program->source_count = module->sources.count;
     program->sources = sources;
 
