@@ -37,6 +37,7 @@
     X(signal) \
     X(sequence) \
     X(slice) \
+    X(text) \
     X(stateful) \
     X(window)
 

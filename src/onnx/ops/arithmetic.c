@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "onnx/formulas.h"
+#include "onnx/text.h"
 
 static void lower_unary(struct lowering *op)
 {
@@ -22,6 +23,14 @@ static struct value *second_operand(struct lowering *op)
 static void lower_binary(struct lowering *op)
 {
     set_output(op, 0, ir_binary(op->builder, op->variant, input(op, 0), second_operand(op)));
+}
+
+static void lower_equal(struct lowering *op)
+{
+    if (input(op, 0)->type == INGOT_STRING)
+        set_output(op, 0, text_equal(op->builder, input(op, 0), input(op, 1)));
+    else
+        lower_binary(op);
 }
 
 static void lower_swapped(struct lowering *op)
@@ -148,7 +157,7 @@ static const struct operator_row operators[] = {
     {STANDARD, "Cos", 7, NEWEST, lower_unary, OP_COS},
     {STANDARD, "Cosh", 9, NEWEST, lower_unary, OP_COSH},
     {STANDARD, "Div", 1, NEWEST, lower_binary, OP_DIV},
-    {STANDARD, "Equal", 1, NEWEST, lower_binary, OP_EQUAL},
+    {STANDARD, "Equal", 1, NEWEST, lower_equal, OP_EQUAL},
     {STANDARD, "Erf", 9, NEWEST, lower_unary, OP_ERF},
     {STANDARD, "Exp", 1, NEWEST, lower_unary, OP_EXP},
     {STANDARD, "Expm1", 29, NEWEST, lower_unary, OP_EXPM1},

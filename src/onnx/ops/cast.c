@@ -1,5 +1,6 @@
 // Conversions between element types.
 #include "onnx/formulas.h"
+#include "onnx/text.h"
 
 // The largest value of a type that casts saturate to, and 0 for the other types.
 static double saturation_limit(ingot_type type)
@@ -59,6 +60,8 @@ static void cast_input(struct lowering *op, ingot_type type)
 {
     struct value *x = input(op, 0);
     bool saturate = attr_int(op, "saturate", 1);
+    if ((x->type == INGOT_STRING) != (type == INGOT_STRING))
+        x = type == INGOT_STRING ? number_to_text(op->builder, x) : text_to_number(op->builder, x, type);
     if (type == INGOT_FLOAT8_E8M0 && x->type != type)
         set_output(op, 0, cast_to_power_of_two(op, x, saturate));
     else if (type_is_float(x->type) && type_is_integer(type) && type_bits(type) < 8)

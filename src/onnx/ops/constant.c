@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "onnx/formulas.h"
+#include "onnx/text.h"
 
 static struct value *constant_attribute(struct lowering *op)
 {
@@ -21,8 +22,10 @@ static struct value *constant_attribute(struct lowering *op)
     if (attr_any(op, "value_ints"))
         return ir_constant(b, INGOT_INT64, 1, &(int64_t){ints.count},
                            ints.count ? (const void *)ints.items : "");
-    if (attr_any(op, "value_string") || attr_any(op, "value_strings"))
-        unsupported(op, "string tensors are not implemented");
+    if (attr_any(op, "value_string"))
+        return attr_text_constant(op, "value_string", false);
+    if (attr_any(op, "value_strings"))
+        return attr_text_constant(op, "value_strings", true);
     invalid("expected an attribute with its value, but found none");
 }
 
