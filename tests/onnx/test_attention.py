@@ -138,6 +138,13 @@ def test_group_query_attention(packed, extras, settings):
         check(GROUPED, *inputs, sizes=[step], **HEADS, **settings)
 
 
+@pytest.mark.parametrize("step", STEPS)
+def test_group_query_attention_at_given_positions(step):
+    tokens, past = [Fed(1, "m", 64), Fed(1, "m", 32), Fed(1, "m", 32)], Fed(1, 2, "p", 16)
+    rotation = [graphs.normal(20, 8), graphs.normal(20, 8, seed=1), fed([[3, 9, 1, 4, 2][: step["m"]]])]
+    check(GROUPED, *tokens, past, past, *lengths(step["t"]), *rotation, sizes=[step], do_rotary=1, **HEADS)
+
+
 @pytest.mark.parametrize("room", [5, 9])
 @pytest.mark.parametrize("jit", [False, True])
 def test_group_query_attention_with_unequal_sequences(room, jit):

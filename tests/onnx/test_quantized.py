@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import graphs
 import ingot
-from one_node import Fed, check, fed, run
+from one_node import Fed, check, fed, feeds_of, model_of, run
 
 
 def integers(*shape, dtype=np.uint8, low=None):
@@ -51,9 +52,9 @@ def test_dynamic_quantize(x):
 def test_matmul_sums_are_exact(depth, symbolic):
     x, weights = integers(2, 3, depth, low=250), integers(depth, 5, dtype=np.int8, low=120)
     zero = np.int8([-128, -127, 0, 5, -128])
+    k = "k" if symbolic else depth
     model = graphs.parse(
-        f"(uint8[n, 3, {'k' if symbolic else depth}] x, int8[{'k' if symbolic else depth}, 5] w) => (int32[] y)"
-        "{ y = MatMulInteger (x, w, , zero) }",
+        f"(uint8[n, 3, {k}] x, int8[{k}, 5] w) => (int32[] y) {{ y = MatMulInteger (x, w, , zero) }}",
         zero=zero,
     )
     result = graphs.load(model, jit=False).run({"x": x, "w": weights})["y"]
@@ -119,6 +120,14 @@ IMAGE = described(2, 3, 6, 5)
 )
 def test_qlinear_operators(op, inputs, settings):
     check(f"com.microsoft.QLinear{op}", *inputs, **settings)
+
+
+@pytest.mark.parametrize(("version", "expected"), [(12, 64), (13, 128)])
+def test_qlinear_softmax(version, expected):
+    inputs = [fed(np.full((1, 2, 2), 7, np.uint8)), *RESULT, np.float32(1 / 256), np.uint8(0)]
+    model = model_of("com.microsoft.QLinearSoftmax", *inputs, axis=1)
+    model.graph.node[0].attribute.append(helper.make_attribute("opset", version))
+    assert (graphs.load(model, jit=False).run(feeds_of(inputs))["y0"] == expected).all()
 
 
 def test_qlinear_reduce_mean():

@@ -235,12 +235,18 @@ static struct attention grouped_inputs(struct lowering *op)
         .query = parts[0], .key = parts[1], .value = parts[2], .softcap = attr_float(op, "softcap", 0)};
 }
 
-static void rotate_inputs(struct lowering *op, struct attention *attention, struct value *kept)
+// The first prompt counts on from the first position that is given, and ignores the others.
+static void rotate_inputs(struct lowering *op, struct attention *attention, struct value *kept,
+                          struct value *is_first)
 {
     struct builder *b = op->builder;
     struct value *steps = ir_iota(b, attention->query->shape.dims[2]);
-    struct value *places =
-        optional_input(op, 9) ? input_of_rank(op, 9, 2, 2) : ir_add(b, ir_squeeze(b, kept, 6), steps);
+    struct value *places = ir_add(b, ir_squeeze(b, kept, 6), steps);
+    if (optional_input(op, 9)) {
+        struct value *given = ir_broadcast(b, input_of_rank(op, 9, 2, 2), &places->shape);
+        struct value *start = ir_gather(b, merge_axes(b, given, 0), number_like(b, steps, 0), 0);
+        places = ir_select(b, is_first, ir_add(b, start, steps), given);
+    }
     struct value *cosines = ir_gather(b, input_of_rank(op, 7, 2, 2), places, 0);
     struct value *sines = ir_gather(b, input_of_rank(op, 8, 2, 2), places, 0);
     bool interleaved = attr_int(op, "rotary_interleaved", 0);
@@ -307,7 +313,7 @@ static void lower_group_query_attention(struct lowering *op)
     kept = checked(b, ir_select(b, is_first, number_like(b, kept, 0), kept), held);
 
     if (attr_int(op, "do_rotary", 0))
-        rotate_inputs(op, &attention, kept);
+        rotate_inputs(op, &attention, kept, is_first);
     const struct dim *room = dim_max(total, held);
     attention.key = written_into(b, past, attention.key, kept, room);
     attention.value = written_into(b, optional_of_rank(op, 4, 4), attention.value, kept, room);

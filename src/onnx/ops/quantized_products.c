@@ -77,11 +77,12 @@ enum { ROWS = -2, COLUMNS = -1, NO_INPUT = INT32_MAX };
 // x with the scale and zero point that are these inputs. Vectors of them lie along `axis`.
 static struct quantized described(struct lowering *op, struct value *x, int scale, int zero, int axis)
 {
-    if (scale != NO_INPUT)
+    struct quantized result = {x, ir_number(op->builder, INGOT_FLOAT32, 1),
+                               parameter_along(op, zero, x, axis)};
+    if (scale != NO_INPUT) {
         input(op, scale);
-    struct quantized result = {x, parameter_along(op, scale, x, axis), NULL};
-    result.zero = parameter_along(op, zero, x, axis);
-    result.scale = result.scale ? ir_cast(op->builder, result.scale, INGOT_FLOAT32) : NULL;
+        result.scale = ir_cast(op->builder, parameter_along(op, scale, x, axis), INGOT_FLOAT32);
+    }
     return result;
 }
 
