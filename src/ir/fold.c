@@ -26,15 +26,19 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
     void **buffers = NEW_ARRAY(module->arena, void *, bound->buffers.count);
     for (int i = 0; i < bound->buffers.count; i++)
         buffers[i] = buffer_address(module, bound->buffers.items[i]);
-    size_t scratch_bytes = evaluator_scratch_bytes(&bound->nest, NULL);
+    int64_t *dims = NEW_ARRAY(module->arena, int64_t, bound->dims.count);
+    for (int i = 0; i < bound->dims.count; i++)
+        dims[i] = dim_value(bound->dims.items[i]);
+    size_t scratch_bytes = evaluator_scratch_bytes(&bound->nest, dims);
     if (scratch_bytes > module->scratch_bytes) {
         module->scratch = arena_alloc_data(module->arena, 2 * scratch_bytes);
         module->scratch_bytes = 2 * scratch_bytes;
     }
     struct fault fault = {0};
     struct nest_call call = {.buffers = buffers,
-                             .row_end = nest_rows(&bound->nest, NULL),
-                             .column_end = nest_columns(&bound->nest, NULL),
+                             .dims = dims,
+                             .row_end = nest_rows(&bound->nest, dims),
+                             .column_end = nest_columns(&bound->nest, dims),
                              .scratch = module->scratch,
                              .fault = &fault};
     evaluate_nest(module->target.isa, &bound->nest, &call);

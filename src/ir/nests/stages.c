@@ -150,6 +150,16 @@ static struct amount amount_of(struct writer *writer, const struct dim *dim)
     return (struct amount){0, place};
 }
 
+// A fixed size that the code would gain nothing by knowing is an argument too, so that layers which differ
+// only in such sizes share one function.
+static struct amount argument_of(struct writer *writer, const struct dim *dim)
+{
+    if (!dim_is_constant(dim) || dim_is(dim, 0) || dim_is(dim, 1))
+        return amount_of(writer, dim);
+    LIST_PUSH(writer->arena, &writer->bound.dims, dim);
+    return (struct amount){0, writer->bound.dims.count - 1};
+}
+
 static int write_integer_op(struct writer *writer, enum scalar_op op, int left, int right)
 {
     if (left == NO_OPERAND)
@@ -236,6 +246,14 @@ static struct amount stream_mark(struct writer *writer, const struct value *valu
     return (struct amount){1, amount_of(writer, hint->stream).dim};
 }
 
+static int vector_loop(const struct piece *piece)
+{
+    int loop = piece->loops.count - 1;
+    while (piece->by_columns && piece->loops.items[loop].inner)
+        loop--;
+    return loop;
+}
+
 static int write_access(struct writer *writer, const struct expression *expression)
 {
     const struct loops *loops = &writer->piece->loops;
@@ -248,7 +266,7 @@ static int write_access(struct writer *writer, const struct expression *expressi
         instruction.operands[1] = write_expression(writer, expression->operands[0]);
     struct amount *strides = NEW_ARRAY(writer->arena, struct amount, loops->count);
     for (int i = 0; i < loops->count; i++)
-        strides[i] = amount_of(writer, address.strides[i]);
+        strides[i] = (i == vector_loop(writer->piece) ? amount_of : argument_of)(writer, address.strides[i]);
     int buffer = buffer_slot(writer, expression->value, address.fixed);
     instruction.access =
         (struct access){buffer, expression->type, strides, stream_mark(writer, expression->value)};
@@ -351,7 +369,9 @@ struct bound_nest nest_of_piece(const struct piece *piece)
     struct amount *extents = NEW_ARRAY(writer.arena, struct amount, piece->loops.count);
     int outer_count = 0;
     for (int i = 0; i < piece->loops.count; i++) {
-        extents[i] = amount_of(&writer, piece->loops.items[i].extent);
+        // A call's columns are a range, but a row's length decides whether it has a tail.
+        bool is_row = !piece->by_columns && i == vector_loop(piece);
+        extents[i] = (is_row ? amount_of : argument_of)(&writer, piece->loops.items[i].extent);
         outer_count += !piece->loops.items[i].inner;
     }
     for (int count = assign_stages(piece); writer.stage < count; writer.stage++)
