@@ -18,7 +18,7 @@ TOKEN_SHAPES = [(1, 1), (3, 1), (1, 2), (2, 7), (1, 16), (5, 33), (1, 128), (2, 
 # By task, the batch and size of each seeded input.
 SHAPES: dict[str, list[tuple[int, Size]]] = {
     "scene": [(1, (224, 224)), (2, (126, 182)), (1, (333, 251))],
-    "detector": [(1, (320, 320)), (1, (240, 427)), (1, (501, 333))],
+    "detector": [(1, (320, 480)), (1, (256, 192)), (1, (501, 333))],  # no two scores within 1e-4
     "page": [(1, (32, 128)), (2, (96, 224)), (1, (320, 256))],
     "line": [(1, (48, 192)), (3, (48, 320)), (2, (48, 117))],
     "encoder": TOKEN_SHAPES,
@@ -60,10 +60,16 @@ def make_cases(model: Model, path: Path, photos: list[Path]) -> list[Case]:
         return [case for sizes in GENERATIONS for case in _generate(reference, signature, *sizes)]
     if model.task == "stream":
         return [case for sizes in STREAMS for case in _stream(reference, *sizes)]
-    labelled = _images(signature, photos) if model.task == "image" else _seeded(signature, model)
-    if model.task in ("encoder", "decoder"):
-        labelled["one sentence"] = inputs.sentences(signature, model.source, SENTENCES[:1])
-        labelled["padded sentences"] = inputs.sentences(signature, model.source, SENTENCES)
+    if model.task == "image":
+        labelled = _images(signature, photos)
+    elif model.precision == "int8":
+        # On long runs of random tokens, ONNX Runtime with and without its optimisations agrees with
+        # itself to a cosine of only 0.984.
+        labelled = _texts(signature, model)
+    elif model.task in ("encoder", "decoder"):
+        labelled = _seeded(signature, model) | _texts(signature, model)
+    else:
+        labelled = _seeded(signature, model)
     return [Case(label, feeds, reference(feeds)) for label, feeds in labelled.items()]
 
 
@@ -107,6 +113,16 @@ def _seeded(signature: inputs.Signature, model: Model) -> dict[str, Tensors]:
         f"batch {batch}, size {size}": inputs.seeded(model.task, signature, batch, size)
         for batch, size in SHAPES[model.task]
     }
+
+
+def _texts(signature: inputs.Signature, model: Model) -> dict[str, Tensors]:
+    texts = {
+        "one word": SENTENCES[1:2],
+        "one sentence": SENTENCES[:1],
+        "padded sentences": SENTENCES,
+        "a paragraph": [" ".join(SENTENCES)],
+    }
+    return {label: inputs.sentences(signature, model.source, batch) for label, batch in texts.items()}
 
 
 def _images(signature: inputs.Signature, photos: list[Path]) -> dict[str, Tensors]:

@@ -63,7 +63,7 @@ def seeded(task: Task, signature: Signature, batch: int, size: Size) -> Tensors:
         case "image" | "scene":
             return _only_feed(signature, random.standard_normal((batch, 3, height, width), np.float32))
         case "detector":
-            return _only_feed(signature, random.standard_normal((3, height, width), np.float32))
+            return _only_feed(signature, signals.patches(random, height, width))
         case "page" | "line":
             return _only_feed(signature, [signals.printed_text(random, height, width) for _ in range(batch)])
         case "encoder" | "decoder":

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
+from . import signals
 from .catalogue import IMAGE_SIDE, Model
 
 Axes = dict[int, str]
@@ -13,7 +15,7 @@ BATCH = {0: "batch"}
 TOKENS = {0: "batch", 1: "sequence"}
 ENCODED = {0: "batch", 1: "encoded"}
 DETECTOR_CLASSES = 5
-DETECTIONS = 20
+DETECTIONS = 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Adapter(torch.nn.Module):
 
 
 @torch.no_grad()
-def imitate_training(network: torch.nn.Module) -> None:
+def imitate_training(network: torch.nn.Module, images: torch.Tensor | None = None) -> None:
     """Gives seeded weights the scale of trained ones, so that every layer shows in the output.
 
     Fresh biases are all 0, layer scales 1e-6 and batch-norm statistics 0 and 1: activations fade
@@ -55,7 +57,7 @@ def imitate_training(network: torch.nn.Module) -> None:
         norm.momentum = 1.0
         norm.train()
     if norms:
-        network(torch.randn(8, 3, IMAGE_SIDE, IMAGE_SIDE))
+        network(torch.randn(8, 3, IMAGE_SIDE, IMAGE_SIDE) if images is None else images)
 
 
 def _pretrained(kind: str, model: Model) -> torch.nn.Module:
@@ -124,7 +126,9 @@ def _detector(model: Model) -> Network:
         image_mean=[0, 0, 0],
         image_std=[1, 1, 1],
     )
-    imitate_training(network)
+    # In white noise every box scores almost the same, and rounding would decide their order.
+    random = np.random.default_rng(0)
+    imitate_training(network, torch.tensor(np.stack([signals.patches(random, 320, 320) for _ in range(8)])))
     outputs = {name: {0: "detections"} for name in ("boxes", "labels", "scores")}
 
     def detect(image: torch.Tensor) -> tuple[torch.Tensor, ...]:

@@ -1,12 +1,23 @@
-"""Seeded print and speech, since models that look for them answer noise with little but zeros."""
+"""Seeded pictures, print and speech, for the models that find nothing in white noise."""
 
 import numpy as np
 
 WORDS = ["copper", "Ferry", "dawn", "4.50", "mould", "Weight", "1987", "forecast", "tap", "Monday", "quiz"]
 LINE_PIXELS = 48
+PATCH_PIXELS = [3, 11, 29, 71]
 FORMANTS_HERTZ = [(730, 1090, 2440), (270, 2290, 3010), (530, 1840, 2480), (570, 840, 2410)]  # a, i, e, o
 FORMANT_WIDTH_HERTZ = 90
 SYLLABLE_SECONDS = 0.2
+
+
+def patches(random: np.random.Generator, height: int, width: int) -> np.ndarray:
+    """Coloured squares of several sizes, as [3, height, width] of unit variance."""
+    rows, columns = np.ogrid[:height, :width]
+    layers = [
+        random.standard_normal((3, height // side + 1, width // side + 1))[:, rows // side, columns // side]
+        for side in PATCH_PIXELS
+    ]
+    return (sum(layers) / np.sqrt(len(layers))).astype(np.float32)
 
 
 def printed_text(random: np.random.Generator, height: int, width: int) -> np.ndarray:
