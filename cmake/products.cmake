@@ -38,6 +38,9 @@ add_executable(event_cost bench/event_cost.c)
 target_link_libraries(event_cost PRIVATE ingot)
 ingot_public_only(event_cost)
 
+add_executable(list_operators scripts/list_operators.c)
+target_link_libraries(list_operators PRIVATE ingot_onnx)
+
 if(SKBUILD)
     set(python_required REQUIRED)
 endif()

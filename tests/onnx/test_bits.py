@@ -1,9 +1,10 @@
-"""BitCast, Pack and Unpack."""
+"""BitCast, Pack, Unpack and DequantizePacked."""
 
 import ml_dtypes
 import numpy as np
 import pytest
 from onnx.helper import np_dtype_to_tensor_dtype
+from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
 import ingot
 from one_node import Fed, check, fed, run, specification
@@ -46,3 +47,21 @@ def test_codes_that_do_not_fit():
         run("Pack", fed([4], np.uint8), bits=2, opset=29)
     with pytest.raises(ingot.Error, match=r"'tested'.*take 25 words, but there are 2"):
         run("Unpack", Fed(2, dtype=np.uint8), fed(100), bits=2, opset=29)
+
+
+@pytest.mark.parametrize("name", GGUF_FORMATS)
+def test_gguf_formats_are_exact_or_refused(name):
+    elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[name]]
+    blocks = fed(np.random.default_rng(0).integers(0, 256, 200 * size), np.uint8)
+    settings = {"format": name, "shape": [100, 2 * elements], "opset": 29}
+    if name.startswith(("gguf:iq1", "gguf:iq2", "gguf:iq3")):
+        with pytest.raises(ingot.UnsupportedError, match=name):
+            run("DequantizePacked", blocks, **settings)
+        return
+    with np.errstate(invalid="ignore", over="ignore"):
+        check("DequantizePacked", blocks, oracle=specification, tolerance=0, sizes=[{}], **settings)
+
+
+def test_too_few_bytes_for_the_blocks():
+    with pytest.raises(ingot.Error, match=r"'tested'.*take 18 bytes, but there are 7"):
+        run("DequantizePacked", Fed("m", dtype=np.uint8), format="gguf:q4_0", shape=[32], opset=29)

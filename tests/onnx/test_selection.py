@@ -125,6 +125,12 @@ def test_non_max_suppression_defaults_and_threads():
     assert run("NonMaxSuppression", *inputs[:2]).shape == (0, 3)
 
 
+@pytest.mark.parametrize("order", [np.sort, np.round, np.asarray])
+def test_non_max_suppression_that_must_look_far_down_the_ranking(order):
+    scores = order(graphs.normal(2, 3, 4000))
+    check("NonMaxSuppression", fed(boxes_of(4000, False)), fed(scores), fed([120]), fed([0.01], np.float32))
+
+
 def test_non_max_suppression_refuses_bad_operands():
     with pytest.raises(ingot.Error, match=r"'tested'.*between 0 and 1"):
         run("NonMaxSuppression", Fed(1, 3, 4), Fed(1, 1, 3), fed([1]), fed([1.5], np.float32))

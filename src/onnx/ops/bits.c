@@ -1,7 +1,8 @@
-// Operators on representations: BitCast, Pack and Unpack.
+// Operators on representations: BitCast, Pack, Unpack and DequantizePacked.
 #include <inttypes.h>
 
 #include "onnx/irregular.h"
+#include "runtime/library/gguf.h"
 
 static void lower_bit_cast(struct lowering *op)
 {
@@ -79,8 +80,31 @@ static void lower_unpack(struct lowering *op)
            count);
 }
 
+static void lower_dequantize_packed(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    const char *format = attr_string(op, "format", "");
+    struct gguf_block block = gguf_block_named(format);
+    if (block.format < 0)
+        unsupported(op, "the format '%s' is not implemented", format);
+    struct value *bytes = input_of_rank(op, 0, 1, 1);
+    if (bytes->type != INGOT_UINT8)
+        invalid("expected blocks of uint8, but found %s", type_name(bytes->type));
+    struct ints sizes = attr_ints(op, "shape");
+    if (sizes.count == 0 || sizes.items[sizes.count - 1] % block.elements != 0)
+        invalid("attribute 'shape' must end in a multiple of %d", block.elements);
+    struct shape shape = {0};
+    for (int i = 0; i < sizes.count; i++)
+        shape_append(&shape, as_size(b, ir_dim(b, sizes.items[i])));
+    ir_require_equal(b, ir_dim(b, shape_fixed_count(&shape) / block.elements * block.bytes),
+                     bytes->shape.dims[0], "its blocks take {} bytes, but there are {}");
+    struct irregular call = {&gguf_kernel, {bytes}, {INGOT_FLOAT32}, {shape}, PARAMETERS(block)};
+    set_output(op, 0, ir_cast(b, call_irregular(b, &call)[0], attr_type(op, "output_dtype", INGOT_FLOAT32)));
+}
+
 static const struct operator_row operators[] = {
     {STANDARD, "BitCast", 26, NEWEST, lower_bit_cast, 0},
+    {STANDARD, "DequantizePacked", 29, NEWEST, lower_dequantize_packed, 0},
     {STANDARD, "Pack", 29, NEWEST, lower_pack, 0},
     {STANDARD, "Unpack", 29, NEWEST, lower_unpack, 0},
 };

@@ -18,11 +18,16 @@ int64_t packed_recurrence_floats(const struct target *target, int64_t hidden, in
            (int64_t)sizeof(float);
 }
 
-// The part of a tensor that belongs to a direction. NULL if it is empty.
-static float *part_of(const ingot_tensor *tensor, int64_t direction)
+// The part of a tensor at a place on its first axis.
+static float *part_of(const ingot_tensor *tensor, int64_t place)
 {
-    return count_of(tensor) ? (float *)tensor->data + direction * count_between(tensor, 1, tensor->rank)
-                            : NULL;
+    return (float *)tensor->data + place * count_between(tensor, 1, tensor->rank);
+}
+
+// NULL if it is empty.
+static float *optional_part(const ingot_tensor *tensor, int64_t place)
+{
+    return count_of(tensor) ? part_of(tensor, place) : NULL;
 }
 
 static bool pack(const struct library_call *call, struct error *error)
@@ -61,10 +66,10 @@ static struct matmul product_of(const struct library_call *call, int64_t directi
     return (struct matmul){.m = gates->shape[1],
                            .n = is_gru ? 2 * size : gates->shape[3],
                            .k = size,
-                           .a = {part_of(&call->outputs[1], direction), size, 1},
+                           .a = {optional_part(&call->outputs[1], direction), size, 1, {0}},
                            .packed = part_of(&call->inputs[RECURRENCE_WEIGHTS], direction),
-                           .c = {NULL, gates->shape[3], 1},
-                           .residual = {NULL, count_between(gates, 2, 4), 1},
+                           .c = {.row_stride = gates->shape[3], .column_stride = 1},
+                           .residual = {.row_stride = count_between(gates, 2, 4), .column_stride = 1},
                            .epilogue = {.low = -INFINITY, .high = INFINITY}};
 }
 
@@ -102,7 +107,7 @@ static void set_vector(float *to, const float *from, int64_t size)
 static void start_state(const struct sweep *sweep, enum recurrence_input which, float *state)
 {
     const struct library_call *call = sweep->call;
-    const float *initial = part_of(&call->inputs[which], sweep->direction);
+    const float *initial = optional_part(&call->inputs[which], sweep->direction);
     int64_t size = sweep->first.size;
     for (int64_t i = 0; i < sweep->batch; i++) {
         bool is_void = call->inputs[RECURRENCE_LENGTHS].shape[0] && length_of(call, i) == 0;
@@ -132,7 +137,7 @@ static void multiply_candidate(const struct sweep *sweep)
     product.packed = part_of(&sweep->call->inputs[RECURRENCE_CANDIDATE_WEIGHTS], sweep->direction);
     product.c.data += sweep->product.n;
     product.residual.data = NULL;
-    product.epilogue.bias = part_of(&sweep->call->inputs[RECURRENCE_EXTRA], sweep->direction);
+    product.epilogue.bias = optional_part(&sweep->call->inputs[RECURRENCE_EXTRA], sweep->direction);
     matmul_run(&sweep->machine, &product);
 }
 
@@ -148,7 +153,7 @@ static void take_step(struct sweep *sweep, int64_t time)
         multiply_candidate(sweep);
     }
     for_each_cell(sweep, time, sweep->steps->finish[kind]);
-    float *states = part_of(&call->outputs[0], time);
+    float *states = optional_part(&call->outputs[0], time);
     int64_t size = sweep->first.size;
     for (int64_t i = 0; states && i < sweep->batch; i++)
         set_vector(states + (sweep->direction * sweep->batch + i) * size,
@@ -175,7 +180,7 @@ static struct sweep start_sweep(const struct library_call *call, int64_t directi
                   .gates = gates,
                   .hidden = part_of(&call->outputs[1], direction),
                   .memory = is_lstm ? part_of(&call->outputs[2], direction) : gates + shape[1] * shape[3],
-                  .peepholes = is_lstm ? part_of(&call->inputs[RECURRENCE_EXTRA], direction) : NULL},
+                  .peepholes = is_lstm ? optional_part(&call->inputs[RECURRENCE_EXTRA], direction) : NULL},
         .product = product_of(call, direction),
     };
     sweep.product.c.data = gates;

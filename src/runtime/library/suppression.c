@@ -4,7 +4,7 @@
 #include "runtime/library/rows.h"
 #include "runtime/prelude.h"
 
-enum { SELECTION = 3, BLOCKS_PER_TEST = 4, NO_MORE = -1 };
+enum { SELECTION = 3, BLOCKS_PER_TEST = 4, NO_MORE = -1, SAMPLES = 48 };
 
 // LANES boxes. A lane of zeros overlaps nothing.
 struct boxes {
@@ -59,8 +59,8 @@ static void keep(struct boxes *kept, int64_t count, const struct boxes *box)
     block->area[lane] = box->area[0];
 }
 
-// Best first. Returns how many pass the score threshold.
-static int64_t rank_candidates(const struct library_call *call, int64_t row, struct ranked *candidates)
+// Returns how many pass the score threshold. The best has the least key.
+static int64_t find_candidates(const struct library_call *call, int64_t row, struct ranked *candidates)
 {
     int64_t boxes = call->inputs[0].shape[1];
     const float *scores = (const float *)call->inputs[1].data + row * boxes;
@@ -69,8 +69,30 @@ static int64_t rank_candidates(const struct library_call *call, int64_t row, str
     for (int64_t i = 0; i < boxes; i++)
         if (!threshold || scores[i] > *threshold)
             candidates[count++] = (struct ranked){~float_key(scores[i]), i};
-    sort_ranked(candidates, candidates + boxes, count);
     return count;
+}
+
+// Puts about `wanted` of the best candidates first, in order, and returns how many. The bar comes from a
+// sample.
+static int64_t sort_front(struct ranked *candidates, struct ranked *spare, int64_t count, int64_t wanted)
+{
+    int64_t front = count;
+    if (count > 4 * max_int(wanted, SAMPLES)) {
+        struct ranked samples[SAMPLES];
+        for (int64_t i = 0; i < SAMPLES; i++)
+            samples[i] = candidates[i * (count / SAMPLES)];
+        sort_ranked(samples, spare, SAMPLES);
+        uint64_t bar = samples[wanted * SAMPLES / count + 1].key;
+        front = 0;
+        for (int64_t i = 0; i < count; i++) {
+            struct ranked candidate = candidates[i];
+            candidates[front] = spare[i - front] = candidate;
+            front += candidate.key <= bar;
+        }
+        memcpy(candidates + front, spare, (size_t)(count - front) * sizeof *spare);
+    }
+    sort_ranked(candidates, spare, front);
+    return front;
 }
 
 // Fills the part of the result that belongs to one class of one image.
@@ -85,7 +107,10 @@ static void select_in_class(const struct library_call *call, int64_t row, void *
     struct boxes *kept = scratch;
     struct ranked *candidates = (struct ranked *)(kept + divide_up(limit, LANES));
     int64_t count = 0;
-    for (int64_t i = 0, end = rank_candidates(call, row, candidates); i < end && count < limit; i++) {
+    int64_t end = find_candidates(call, row, candidates);
+    for (int64_t i = 0, sorted = 0; i < end && count < limit; i++) {
+        if (i == sorted) // a low limit is often reached long before the end
+            sorted += sort_front(candidates + i, candidates + boxes, end - i, 2 * limit + 4 * i);
         struct boxes box = read_box(image + 4 * candidates[i].position, *(const bool *)call->parameters);
         if (is_suppressed(&box, kept, divide_up(count, LANES), threshold))
             continue;

@@ -1,0 +1,67 @@
+// Prints docs/operators.md from the operator table.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "onnx/operators.h"
+
+static const char introduction[] =
+    "# Operators\n"
+    "\n"
+    "The ONNX operators that Ingot runs, with the opsets in which it accepts each.\n"
+    "A model that needs another is refused at load, with a list of the nodes at fault.\n"
+    "This page is generated: `build/list_operators > docs/operators.md`.\n"
+    "\n"
+    "## Choices and limits\n"
+    "\n"
+    "| operators | behaviour |\n"
+    "|---|---|\n"
+    "| random operators, Dropout in training | With a `seed`, a node gives the same numbers on every run "
+    "and at any thread count. Without one, every run differs. The numbers are not another runtime's. |\n"
+    "| RNN, GRU, LSTM | float64 is refused. A sequence whose length is given as 0 ends with a state of "
+    "zeros. |\n"
+    "| TopK, Unique | NaN is the greatest number, and ties go to the lower index. |\n"
+    "| scatters | Updates apply in order, so the last write to a place wins. |\n"
+    "| DFT, STFT, Det | Computed in float64. A transform of any length takes O(n log n) time. |\n"
+    "| DequantizePacked | The formats with vector codebooks (IQ1, IQ2 and IQ3) are refused. |\n"
+    "| BitCast | A float16 or bfloat16 NaN may not keep its payload. |\n";
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct operator_row *a = first;
+    const struct operator_row *b = second;
+    int order = strcmp(a->domain, b->domain);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : a->first_opset - b->first_opset;
+}
+
+static void print_row(const struct operator_row *row)
+{
+    if (row->first_opset == row->last_opset)
+        printf("| %s | %d |\n", row->name, row->first_opset);
+    else
+        printf("| %s | %d to %d |\n", row->name, row->first_opset, row->last_opset);
+}
+
+int main(void)
+{
+    int count = 1;
+    while (operator_at(count))
+        count++;
+    struct operator_row *rows = calloc((size_t)count, sizeof *rows);
+    if (!rows)
+        return EXIT_FAILURE;
+    for (int i = 0; i < count; i++)
+        rows[i] = *operator_at(i);
+    qsort(rows, (size_t)count, sizeof *rows, compare_rows);
+
+    fputs(introduction, stdout);
+    for (int i = 0; i < count; i++) {
+        if (i == 0 || strcmp(rows[i].domain, rows[i - 1].domain) != 0)
+            printf("\n## %s\n\n| operator | opsets |\n|---|---|\n",
+                   rows[i].domain[0] ? rows[i].domain : "The standard domain");
+        print_row(&rows[i]);
+    }
+    free(rows);
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
