@@ -45,7 +45,7 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
     return !fault.raised;
 }
 
-// The node's inputs are constants, or strided views of them.
+// All that the node is computed from is constant.
 static struct value *fold_node(struct builder *b, struct node *node)
 {
     struct module *module = b->module;
@@ -72,47 +72,60 @@ static struct value *fold_node(struct builder *b, struct node *node)
     return constant;
 }
 
-// The value as a constant, or as strided views of one, which need no folding of their own.
-static struct value *on_constants(struct builder *b, struct value *value)
+struct gathering {
+    struct builder *builder;
+    int scalars, views;    // that may still be taken in
+    struct value *missing; // an operand that must be folded first
+};
+
+static struct node *on_constants(struct gathering *gathering, const struct node *node);
+
+// Strided views, and scalar ops that nothing else reads, are computed on the way and take no memory.
+static struct value *operand_on_constants(struct gathering *gathering, struct value *value)
 {
-    if (!value->producer || !node_is_strided_view(value->producer))
-        return value->producer ? value->folded : value;
-    const struct node *view = value->producer;
-    struct value *input = on_constants(b, view->inputs[0]);
-    if (input == view->inputs[0])
-        return value;
-    return node_copy(b, view, 1, &input)->outputs[0];
+    const struct node *node = value->producer;
+    if (!node || value->folded)
+        return node ? value->folded : value;
+    bool taken = node_is_strided_view(node) ? gathering->views-- > 0
+                                            : op_info(node->op)->class == CLASS_SCALAR &&
+                                                  value->use_count == 1 && gathering->scalars-- > 0;
+    if (taken)
+        return on_constants(gathering, node)->outputs[0];
+    gathering->missing = value;
+    return value;
 }
 
-static struct value *unfolded_input(const struct node *node)
+// A copy of the node, and of those that it takes in, that reads only constants.
+static struct node *on_constants(struct gathering *gathering, const struct node *node)
 {
-    for (int i = 0; i < node->input_count; i++) {
-        struct value *base = node->inputs[i];
-        while (base->producer && node_is_strided_view(base->producer))
-            base = base->producer->inputs[0];
-        if (base->producer && !base->folded)
-            return base;
-    }
-    return NULL;
+    struct node *copy = node_copy(gathering->builder, node, node->input_count, node->inputs);
+    for (int i = 0; i < node->input_count && !gathering->missing; i++)
+        copy->inputs[i] = operand_on_constants(gathering, node->inputs[i]);
+    return copy;
 }
 
 struct value *fold_value(struct builder *b, struct value *x)
 {
+    enum { MOST_TAKEN_IN = 32 };
     LIST(struct value *) pending = {0};
     if (x->producer && !x->folded)
         LIST_PUSH(b->module->arena, &pending, x);
     while (pending.count) {
         struct value *value = pending.items[pending.count - 1];
         const struct node *node = value->producer;
-        struct value *input = unfolded_input(node);
-        if (input) {
-            LIST_PUSH(b->module->arena, &pending, input);
+        struct gathering gathering = {b, MOST_TAKEN_IN, MOST_TAKEN_IN, NULL};
+        int waiting = pending.count;
+        // A concat's parts are all folded first, lest a long one be gathered again for each.
+        for (int i = 0; i < node->input_count && node->op == OP_CONCAT; i++)
+            if (node->inputs[i]->producer && !node->inputs[i]->folded)
+                LIST_PUSH(b->module->arena, &pending, node->inputs[i]);
+        struct node *copy = pending.count > waiting || value->folded ? NULL : on_constants(&gathering, node);
+        if (gathering.missing)
+            LIST_PUSH(b->module->arena, &pending, gathering.missing);
+        if (pending.count > waiting)
             continue;
-        }
-        struct node *copy = node_copy(b, node, node->input_count, node->inputs);
-        for (int i = 0; i < node->input_count; i++)
-            copy->inputs[i] = on_constants(b, node->inputs[i]);
-        value->folded = fold_node(b, copy);
+        if (copy)
+            value->folded = fold_node(b, copy);
         if (!value->folded)
             return NULL;
         pending.count--;

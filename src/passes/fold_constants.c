@@ -14,23 +14,43 @@ static bool grows_too_much(const struct node *node)
     return written > ALWAYS_FOLDED && written / MAX_GROWTH > read;
 }
 
-static struct value *fold_node(struct builder *b, struct node *node, void *unused)
+static bool is_foldable(const struct node *node)
 {
-    (void)unused;
-    if (!node_is_fusable(node) || !node->outputs[0]->foldable)
-        return NULL;
+    return node_is_fusable(node) && node->outputs[0]->foldable;
+}
+
+static void rule_out_growth(const struct node *node)
+{
     struct value *result = node->outputs[0];
     for (int i = 0; i < node->input_count; i++)
         result->foldable &= node->inputs[i]->foldable;
-    // A strided view needs no copy: packing and kernels read through it.
-    if (!result->foldable || node_is_strided_view(node))
+    if (result->foldable && !node_is_strided_view(node))
+        result->foldable = !grows_too_much(node);
+}
+
+static struct value *fold_node(struct builder *b, struct node *node, void *wanted)
+{
+    if (!is_foldable(node) || !((const bool *)wanted)[node->outputs[0]->id])
         return NULL;
-    struct value *constant = grows_too_much(node) ? NULL : fold_value(b, result);
-    result->foldable = constant != NULL;
+    struct value *constant = fold_value(b, node->outputs[0]);
+    node->outputs[0]->foldable = constant != NULL;
     return constant;
 }
 
+// Only what the rest of the graph reads is kept, and not the steps towards it. A strided view needs no copy:
+// packing and kernels read through it.
 void fold_constants(struct graph *graph)
 {
-    rewrite_graph(graph, fold_node, NULL);
+    bool *wanted = NEW_ARRAY(graph->module->arena, bool, graph->module->value_count);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        if (is_foldable(node))
+            rule_out_growth(node);
+        for (int j = 0; j < node->input_count && !is_foldable(node); j++)
+            if (node->inputs[j]->foldable)
+                wanted[value_base(node->inputs[j])->id] = true;
+    }
+    for (int i = 0; i < graph->outputs.count; i++)
+        wanted[value_base(graph->outputs.items[i].value)->id] = true;
+    rewrite_graph(graph, fold_node, wanted);
 }
