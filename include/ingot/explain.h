@@ -22,10 +22,10 @@ typedef struct ingot_draw_options {
     // "onnx" for the graph as read, "lower", a pass's name for its last run, or a name that ingot_draw_passes
     // gives, such as "06-simplify". NULL for the kernels.
     const char *after;
-    const char *around; // draw only what is near this node, tensor, module or "kernel N"
-    int radius;         // in operators or kernels; 0 means 2
-    int fold_depth;     // draw each module that is this many names deep as one box; 0 folds none
-    int as_text;        // the IR's text form in place of DOT
+    const char *around;           // draw only what is near this node, tensor, module or "kernel N"
+    int radius;                   // in operators or kernels; 0 means 2
+    int fold_depth;               // draw each module that is this many names deep as one box; 0 folds none
+    int as_text;                  // the IR's text form in place of DOT
     const double *kernel_seconds; // by kernel id, to colour kernels by
     size_t kernel_count;
 } ingot_draw_options;

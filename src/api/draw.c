@@ -66,7 +66,7 @@ static void finish_picture(struct sitting *sitting, struct picture *picture)
         bool found =
             picture_keep_around(picture, drawing->around, drawing->radius ? drawing->radius : DEFAULT_RADIUS);
         if (!found && (!sitting->take || !sitting->found_around))
-            abandon(INGOT_BAD_ARGUMENT, "there is no node, tensor, module or kernel named '%s' %s",
+            abandon(INGOT_BAD_ARGUMENT, "there is no node, tensor, module or kernel named '%s' (%s)",
                     drawing->around, picture->title);
         sitting->found_around = true;
     }
@@ -88,7 +88,8 @@ static void draw_stage(void *argument, const char *stage, const struct graph *gr
     } else {
         struct picture picture = {.arena = &sitting->arena};
         draw_graph(&picture, graph,
-                   &(struct graph_drawing){stage, sitting->take ? &sitting->history : NULL,
+                   &(struct graph_drawing){sitting->take || sitting->drawing.after ? stage : NULL,
+                                           sitting->take ? &sitting->history : NULL,
                                            sitting->drawing.kernel_seconds, sitting->drawing.kernel_count});
         finish_picture(sitting, &picture);
     }

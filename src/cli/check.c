@@ -66,6 +66,9 @@ static void print_verdict(const json_t *verdict)
             "the tolerance %g.",
             number_at(verdict, "tensors"), number_at(verdict, "tensors") == 1 ? "" : "s",
             number_at(verdict, "largest_error"), number_at(verdict, "tolerance"));
+    if (number_at(verdict, "random_tensors") > 0)
+        print_line("Left uncompared, since they follow from random numbers with no seed: %.0f.",
+                   number_at(verdict, "random_tensors"));
     if (!json_is_object(non_finite))
         print_line("No NaN or infinity arises.");
 }

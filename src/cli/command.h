@@ -31,7 +31,7 @@ struct arguments {
     int64_t top, runs; // 0 when not given
     const char *trace;
     int level, rows;
-    double seconds;    // 0 when not given
+    double seconds; // 0 when not given
     ingot_draw_options drawing;
     const char *drawing_file, *each_pass;
     bool profile, source;

@@ -70,9 +70,11 @@ static void print_operand(const char *heading, const json_t *operand)
               : json_array_size(readers) > 1 ? ", for kernels "
                                              : ", for kernel ",
               json_integer_value(json_array_get(readers, i)));
-    if (strcmp(text_at(operand, "cache"), "keep") != 0)
-        print("; %s: %s", text_at(operand, "cache"), text_at(operand, "reason"));
     putchar('\n');
+    if (strcmp(text_at(operand, "cache"), "keep") != 0) {
+        print_heading("");
+        print_line("  cache hint %s: %s", text_at(operand, "cache"), text_at(operand, "reason"));
+    }
 }
 
 static void print_kernel(const json_t *kernel)

@@ -1,6 +1,5 @@
 // `ingot graph`: draws a model at any stage of its compilation.
 #include <stdlib.h>
-#include <string.h>
 
 #include <ingot/explain.h>
 #include <ingot/profile.h>
@@ -71,8 +70,6 @@ static void check_usage(const struct arguments *arguments)
         stop(EXIT_BAD_USAGE, "a drawing has no JSON form; see 'ingot explain --json', or use 'dot -Tjson'");
     if (arguments->input_count && !arguments->profile)
         stop(EXIT_BAD_USAGE, "inputs are used only with --profile, but got '%s'", arguments->inputs[0]);
-    if (arguments->profile && arguments->drawing.after && !strstr(arguments->drawing.after, "fuse"))
-        stop(EXIT_BAD_USAGE, "--profile colours kernels, so leave out --after %s", arguments->drawing.after);
 }
 
 static void graph(const struct arguments *arguments)

@@ -94,6 +94,15 @@ static json_t *number_json(double number)
     return json_string(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
 }
 
+static json_t *element_json(const ingot_tensor *tensor, int64_t index)
+{
+    if (tensor->type == INGOT_STRING)
+        return json_text(((char **)tensor->data)[index]);
+    if (tensor->type == INGOT_SEQUENCE)
+        return json_string("a tensor");
+    return number_json(element_as_double(tensor->type, tensor->data, index));
+}
+
 static json_t *shape_json(const ingot_tensor *tensor)
 {
     json_t *shape = json_array();
@@ -134,6 +143,9 @@ static bool has_found(const struct verdict *verdict, const char *key)
 static bool compare(struct verdict *verdict, const char *name, const ingot_tensor *optimized,
                     const ingot_tensor *plain, bool only_when_fused)
 {
+    const struct probe *probe = map_get_name(&verdict->checker.names, name);
+    if (probe && probe->is_random)
+        return false;
     struct gap gap = measure_gap(optimized, plain, verdict->checker.tolerance);
     if (!gap.parts) {
         verdict->largest_error = fmax(verdict->largest_error, gap.error);
@@ -146,8 +158,7 @@ static bool compare(struct verdict *verdict, const char *name, const ingot_tenso
         json_object_update_new(
             finding, json_pack("{sI so so so so}", "count", (json_int_t)gap.count, "error",
                                number_json(gap.error), "index", index_json(plain, gap.index), "optimized",
-                               number_json(element_as_double(plain->type, optimized->data, gap.index)),
-                               "plain", number_json(element_as_double(plain->type, plain->data, gap.index))));
+                               element_json(optimized, gap.index), "plain", element_json(plain, gap.index)));
     return true;
 }
 
@@ -175,9 +186,8 @@ static void look_for_non_finite(struct verdict *verdict, struct probe *probe, co
     json_object_update_new(start_finding(verdict, "non_finite", probe->name, tensor),
                            json_pack("{sI sI so so so}", "nans", (json_int_t)census.nans, "infinities",
                                      (json_int_t)census.infinities, "index", index_json(tensor, index),
-                                     "value",
-                                     number_json(element_as_double(tensor->type, tensor->data, index)),
-                                     "weight", weight ? json_text(weight) : json_null()));
+                                     "value", element_json(tensor, index), "weight",
+                                     weight ? json_text(weight) : json_null()));
 }
 
 // ---- Every tensor ----
@@ -213,11 +223,20 @@ static bool *find_ancestors(struct verdict *verdict, const struct probe *last)
 {
     const struct checker *checker = &verdict->checker;
     bool *ancestors = NEW_ARRAY(checker->study->arena, bool, checker->probes.count);
-    for (int place = last->place; place >= 0; place--) {
-        const struct probe *probe = checker->probes.items[place];
-        for (int i = 0; (probe == last || ancestors[place]) && i < probe->reads.count; i++)
-            if (probe->reads.items[i]->place >= 0)
-                ancestors[probe->reads.items[i]->place] = true;
+    struct map seen = {0};
+    LIST(const struct probe *) pending = {0};
+    LIST_PUSH(&verdict->fetched, &pending, last);
+    while (pending.count) {
+        const struct probe *probe = pending.items[--pending.count];
+        for (int i = 0; i < probe->reads.count; i++) {
+            const struct probe *read = probe->reads.items[i];
+            if (map_get_name(&seen, read->name))
+                continue;
+            map_put_name(&verdict->fetched, &seen, read->name, read);
+            LIST_PUSH(&verdict->fetched, &pending, read);
+            if (read->place >= 0)
+                ancestors[read->place] = true;
+        }
     }
     return ancestors;
 }
@@ -271,7 +290,7 @@ static void compare_outputs(struct verdict *verdict)
     for (int i = 0; i < count; i++) {
         if (compare(verdict, names[i], &pair.optimized[i], &pair.plain[i], true)) {
             const struct probe *probe = map_get_name(&verdict->checker.names, names[i]);
-            if (probe && probe->place >= 0)
+            if (probe)
                 bisect(verdict, probe);
             return;
         }
@@ -297,8 +316,12 @@ static void check_model(struct study *study, void *argument)
     checker->study = study;
     check_inputs(checker);
     find_probes(checker);
-    verdict->result = json_pack("{sb si sf sn sn}", "passed", true, "tensors", checker->probes.count,
-                                "tolerance", checker->tolerance, "difference", "non_finite");
+    int random = 0;
+    for (int i = 0; i < checker->probes.count; i++)
+        random += checker->probes.items[i]->is_random;
+    verdict->result =
+        json_pack("{sb si si sf sn sn}", "passed", true, "tensors", checker->probes.count - random,
+                  "random_tensors", random, "tolerance", checker->tolerance, "difference", "non_finite");
     for (size_t i = 0; i < checker->input_count; i++)
         look_for_non_finite(verdict, map_get_name(&checker->names, checker->inputs[i].name),
                             &checker->inputs[i].tensor);

@@ -14,6 +14,7 @@ struct probe {
     size_t bytes;                     // of a result; a guess if its size depends on data
     int place;                        // among the checker's probes, or -1
     LIST(struct probe *) reads;       // its node's inputs, and what the node's graphs read from outside
+    bool is_random;                   // it follows from an operator that has no seed, so no two runs agree
     bool is_tested;                   // an IsNaN or IsInf reads it, so the model expects such elements
     enum masking { MASKING_UNKNOWN, MASKING, NOT_MASKING } masking; // see reads_masking()
 };
@@ -48,7 +49,7 @@ struct census take_census(ingot_type type, const void *data, int64_t count);
 
 struct gap {
     bool parts;
-    bool same_shape; // and type; the rest is set only if so
+    bool same_shape; // and type; the index and the count are set only if so
     double error;    // the largest, relative; infinite if the element is not a finite number on both sides
     int64_t index, count; // of that element, and of all that are beyond the tolerance
 };

@@ -55,16 +55,16 @@ struct census take_census(ingot_type type, const void *data, int64_t count)
 // Rounding errors are as large as a typical element's, even in an element where the terms have cancelled.
 static double typical_size(const ingot_tensor *tensor, int64_t count)
 {
-    double sum = 0;
+    long double squares = 0;
     int64_t counted = 0;
     for (int64_t i = 0; i < count; i++) {
         double number = number_at(tensor->type, tensor->data, i);
         if (!isnan(number) && !is_extreme(number)) {
-            sum += fabs(number) / (double)count;
+            squares += (long double)number * number;
             counted++;
         }
     }
-    return counted ? sum * ((double)count / (double)counted) : 0;
+    return counted ? (double)sqrtl(squares / (long double)counted) : 0;
 }
 
 // One step of a narrow type: two results that are very close may round to neighbours.
@@ -81,6 +81,12 @@ static double error_at(const ingot_tensor *optimized, const ingot_tensor *plain,
                        double typical)
 {
     ingot_type type = plain->type;
+    if (type == INGOT_SEQUENCE)
+        return measure_gap((const ingot_tensor *)optimized->data + index,
+                           (const ingot_tensor *)plain->data + index, 0)
+            .error;
+    if (type == INGOT_STRING)
+        return strcmp(((char **)optimized->data)[index], ((char **)plain->data)[index]) == 0 ? 0 : INFINITY;
     if (!type_is_float(type))
         return element_as_int(type, optimized->data, index) == element_as_int(type, plain->data, index)
                    ? 0
@@ -97,7 +103,11 @@ struct gap measure_gap(const ingot_tensor *optimized, const ingot_tensor *plain,
     struct gap gap = {.same_shape = optimized->type == plain->type && optimized->rank == plain->rank};
     for (int i = 0; i < plain->rank && gap.same_shape; i++)
         gap.same_shape = optimized->shape[i] == plain->shape[i];
-    int64_t count = gap.same_shape && holds_numbers(plain->type) ? element_count(plain) : 0;
+    if (!gap.same_shape)
+        return (struct gap){.parts = true, .error = INFINITY};
+    bool comparable =
+        holds_numbers(plain->type) || plain->type == INGOT_STRING || plain->type == INGOT_SEQUENCE;
+    int64_t count = comparable ? element_count(plain) : 0;
     double typical = type_is_float(plain->type) ? typical_size(plain, count) : 0;
     for (int64_t i = 0; i < count; i++) {
         double error = error_at(optimized, plain, i, typical);
@@ -107,6 +117,6 @@ struct gap measure_gap(const ingot_tensor *optimized, const ingot_tensor *plain,
             gap.index = i;
         }
     }
-    gap.parts = !gap.same_shape || gap.count > 0;
+    gap.parts = gap.count > 0;
     return gap;
 }

@@ -4,6 +4,7 @@
 #include "api/check/check.h"
 #include "api/options.h"
 #include "onnx/scope.h"
+#include "runtime/elements.h"
 
 static struct probe *add_probe(struct checker *checker, const char *name)
 {
@@ -47,12 +48,33 @@ static struct lowered lower_as_fed(const struct checker *checker)
     abandon(INGOT_INTERNAL, "the model cannot be lowered even with all its inputs known");
 }
 
+static bool is_false(const struct probe *flag)
+{
+    if (flag->weight)
+        return flag->weight->count == 1 && element_as_int(flag->weight->type, flag->weight->data, 0) == 0;
+    double number;
+    return flag->value && value_as_number(flag->value, &number) && number == 0;
+}
+
+static bool draws_without_seed(const struct checker *checker, const struct onnx_node *node)
+{
+    const struct probe *training = strcmp(node->op, "Dropout") == 0 && node->inputs.count > 2
+                                       ? map_get_name(&checker->names, node->inputs.items[2])
+                                       : NULL;
+    bool may_train = training && !is_false(training);
+    bool draws = may_train || strncmp(node->op, "Random", strlen("Random")) == 0 ||
+                 strcmp(node->op, "Bernoulli") == 0 || strcmp(node->op, "Multinomial") == 0;
+    return draws && !onnx_find_attribute(node, "seed");
+}
+
 static void add_reads(struct checker *checker, struct probe *probe, const struct onnx_node *node)
 {
+    probe->is_random |= draws_without_seed(checker, node);
     for (int i = 0; i < node->inputs.count; i++) {
         struct probe *read = map_get_name(&checker->names, node->inputs.items[i]);
         if (read) {
             LIST_PUSH(checker->study->arena, &probe->reads, read);
+            probe->is_random |= read->is_random;
             read->is_tested |= strcmp(node->op, "IsNaN") == 0 || strcmp(node->op, "IsInf") == 0;
         }
     }

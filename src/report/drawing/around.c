@@ -73,6 +73,7 @@ static void hide_far_figures(struct picture *picture)
     for (int i = 0; i < picture->figures.count; i++) {
         struct figure *figure = picture->figures.items[i];
         figure->hidden = figure->kind != FIGURE_NOTE && !is_near(figure->part);
+        figure->is_centre = figure->kind == FIGURE_OPERATOR && figure->part->upstream == 1;
     }
     for (int i = 0; i < picture->arrows.count; i++) {
         const struct arrow *arrow = &picture->arrows.items[i];

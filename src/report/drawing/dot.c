@@ -91,7 +91,7 @@ static void write_figure(struct writer *writer, const struct figure *figure)
     text_add(text, ", class=\"%s%s%s\", %s, fillcolor=\"%s\", color=\"%s\"%s];\n", look->name,
              mark ? " " : "", mark ? mark->name : "", look->attributes,
              timed ? heat(writer, figure->seconds) : colours->fill, colours->line,
-             mark ? ", penwidth=2" : "");
+             mark || figure->is_centre ? ", penwidth=2.5" : "");
 }
 
 static void write_cluster(struct writer *writer, const struct cluster *cluster);

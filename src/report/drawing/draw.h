@@ -16,7 +16,7 @@ struct history {
 };
 
 struct graph_drawing {
-    const char *stage;            // for the title
+    const char *stage;            // for the title; NULL for the finished graph
     struct history *history;      // to mark changes by, and to bring up to date; or NULL
     const double *kernel_seconds; // by kernel id
     size_t kernel_count;

@@ -204,6 +204,7 @@ static void draw_contents(struct artist *artist, struct setting setting, const s
 static void draw_graphs_of(struct artist *artist, const struct node *node, struct figure *figure)
 {
     struct picture *picture = artist->picture;
+    figure->part->has_graphs = true;
     if (figure->part->kernel == NO_KERNEL)
         figure->cluster =
             picture_add_cluster(picture, (struct cluster){.kind = CLUSTER_NODE,
@@ -338,8 +339,9 @@ void draw_graph(struct picture *picture, const struct graph *graph, const struct
         draw_arrows(&artist, artist.spring_list.items[i]);
 
     struct text title = {.arena = picture->arena};
-    text_add(&title, "after %s: %d node%s", drawing->stage, artist.node_count,
-             artist.node_count == 1 ? "" : "s");
+    if (drawing->stage)
+        text_add(&title, "after %s: ", drawing->stage);
+    text_add(&title, "%d node%s", artist.node_count, artist.node_count == 1 ? "" : "s");
     if (artist.kernel_count)
         text_add(&title, " in %d kernel%s", artist.kernel_count, artist.kernel_count == 1 ? "" : "s");
     if (picture->seconds > 0)

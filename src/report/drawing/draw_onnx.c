@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "onnx/container.h"
 #include "onnx/scope.h"
 #include "report/drawing/draw.h"
 #include "runtime/elements.h"
@@ -57,6 +58,16 @@ static const char *type_text(struct arena *arena, const struct onnx_type *type)
     }
     text_add(&text, "%s", type->has_shape ? "]" : "");
     return text_string(&text);
+}
+
+static const char *lowered_label(struct artist *artist, const struct value *value)
+{
+    static const char *const kinds[] = {[INGOT_KIND_SEQUENCE] = "sequence",
+                                        [INGOT_KIND_OPTIONAL] = "optional",
+                                        [INGOT_KIND_OPTIONAL_SEQUENCE] = "optional sequence"};
+    if (value->container)
+        return arena_format(artist->arena, "%s of %s", kinds[kind_of(value)], type_name(form_of(value).type));
+    return value_label(artist->picture, artist->module, value->type, &value->shape);
 }
 
 static const char *literal_of(struct arena *arena, const struct onnx_tensor *tensor)
@@ -175,7 +186,8 @@ static void finish_operator(struct artist *artist, struct names *names, const st
     for (int i = 0, literals = 0; i < node->inputs.count; i++) {
         struct tensor *tensor = *node->inputs.items[i] ? find(artist, names, node->inputs.items[i]) : NULL;
         if (tensor && tensor->literal)
-            text_add(&heading, "%s%s", literals++ ? ", " : " ", tensor->literal);
+            text_add(&heading, "%s%s%s", literals++ ? ", " : " ", tensor->literal,
+                     i == 0 && node->inputs.count == 2 ? ", ·" : "");
         else if (tensor)
             LIST_PUSH(artist->arena, &tensor->readers, figure);
     }
@@ -210,8 +222,7 @@ static struct figure *start_operator(struct artist *artist, struct names *names,
     for (int i = 0; i < node->outputs.count; i++) {
         const struct value *value = map_get(&artist->values, &node->outputs.items[i], sizeof(char *));
         struct tensor *tensor =
-            define(artist, names, node->outputs.items[i],
-                   value ? value_label(artist->picture, artist->module, value->type, &value->shape) : "?");
+            define(artist, names, node->outputs.items[i], value ? lowered_label(artist, value) : "?");
         tensor->figure = figure;
         tensor->is_result = true;
     }
@@ -224,7 +235,8 @@ static void draw_inputs(struct artist *artist, struct names *names, const struct
         const struct onnx_port *port = &graph->inputs.items[i];
         if (map_get_name(&names->tensors, port->name))
             continue;
-        const struct value *value = names->outer ? NULL : map_get_name(&artist->inputs, port->name);
+        const struct value *value =
+            names->outer || port->type.inner ? NULL : map_get_name(&artist->inputs, port->name);
         const char *label = value ? value_label(artist->picture, artist->module, value->type, &value->shape)
                                   : picture_line(artist->picture, type_text(artist->arena, &port->type));
         define(artist, names, port->name, label)->figure =

@@ -1,4 +1,5 @@
-// Folds the parts of each module, such as /layer1/layer1.0, into one figure.
+// Folds the parts of each module, such as /layer1/layer1.0, into one figure. A kernel that is in no
+// such module becomes a figure of its own.
 #include <string.h>
 
 #include "report/drawing/picture.h"
@@ -10,7 +11,7 @@ struct group {
     struct figure *figure;
 };
 
-// The bytes of a node's name that spell its first `depth` modules, or all that it has. The last name is the
+// The bytes of a node's name that spell its first `depth` modules, or 0 if it has fewer. The last name is the
 // node's own.
 static size_t module_length(const char *name, int depth)
 {
@@ -31,7 +32,9 @@ static struct group *group_for(struct picture *picture, struct map *groups, cons
         return part->opener->group;
     size_t length = module_length(part->name, depth);
     if (!length)
-        return NULL;
+        return part->kernel == NO_KERNEL || part->has_graphs
+                   ? NULL
+                   : arena_copy(picture->arena, &(struct group){.home = part->home}, sizeof(struct group));
     const char *path = arena_string(picture->arena, part->name, length);
     const char *key = arena_format(picture->arena, "%p%s", (void *)part->home, path);
     struct group *group = map_get_name(groups, key);
@@ -70,10 +73,15 @@ static struct figure *add_module(struct picture *picture, const struct group *gr
         seconds += group->parts.items[i]->seconds;
     }
     struct text label = {.arena = picture->arena};
-    text_add(&label, "%s", picture_line(picture, group->path));
-    if (group->parts.items[0]->kernel != NO_KERNEL)
-        add_kernel_ids(&label, group);
-    text_add(&label, "\n%s", tally_text(picture, &tally));
+    const struct part *first = group->parts.items[0];
+    if (group->parts.count == 1) {
+        text_add(&label, "%s\nkernel %d: %s", picture_line(picture, first->name), first->kernel, first->what);
+    } else {
+        text_add(&label, "%s", picture_line(picture, group->path));
+        if (first->kernel != NO_KERNEL)
+            add_kernel_ids(&label, group);
+        text_add(&label, "\n%s", tally_text(picture, &tally));
+    }
     return picture_add(picture, (struct figure){.kind = FIGURE_MODULE,
                                                 .label = text_string(&label),
                                                 .cluster = group->home,
@@ -85,10 +93,11 @@ static void fold_figures(struct picture *picture)
     for (int i = 0, count = picture->figures.count; i < count; i++) {
         struct figure *figure = picture->figures.items[i];
         struct group *group = figure->part ? figure->part->group : NULL;
-        if (figure->hidden || !group || group->parts.count < 2)
+        if (figure->hidden || !group || (group->parts.count == 1 && figure->part->kernel == NO_KERNEL))
             continue;
         if (!group->figure)
             group->figure = add_module(picture, group);
+        group->figure->is_centre |= figure->is_centre;
         figure->stand_in = group->figure;
         figure->hidden = true;
         if (figure->mark != MARK_NONE && group->figure->mark != MARK_UNSUPPORTED)

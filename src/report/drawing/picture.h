@@ -41,6 +41,7 @@ struct part {
     LIST(const char *) sources;
     int kernel;
     double seconds;
+    bool has_graphs;
     struct cluster *home; // the graph that it is in; NULL for the model's
     struct part *opener;  // the part whose graph that is
 
@@ -60,6 +61,7 @@ struct figure {
 
     int id;
     bool hidden;
+    bool is_centre;          // of a picture that is narrowed
     struct figure *stand_in; // at which its arrows now end
 };
 
