@@ -281,9 +281,9 @@ static void draw_arrows(struct artist *artist, const struct tensor *tensor)
 {
     struct picture *picture = artist->picture;
     struct figure *from = tensor->figure;
-    if (!from && tensor->readers.count)
+    if (!from && tensor->readers.count) {
         from = picture_add_tensor(picture, FIGURE_WEIGHT, tensor->name, tensor->cluster, NULL);
-    if (tensor->is_result && tensor->readers.count > 1) {
+    } else if (from && tensor->is_result && tensor->readers.count > 1) {
         from = picture_add_tensor(picture, FIGURE_VALUE, tensor->name, tensor->cluster, tensor->figure->part);
         LIST_PUSH(artist->arena, &picture->arrows, {tensor->figure, from, tensor->label, tensor->name});
     }
