@@ -63,11 +63,12 @@ static void mark_operands(struct translation *translation, const struct node *no
     struct question *question = NULL;
     for (int i = 0; i < node->output_count && !question; i++)
         question = question_on(translation, node->outputs[i]);
-    for (int i = 0; node->op == OP_BIND && i < node->dim_count && !question; i++)
+    for (int i = 0; (node->op == OP_BIND || node->op == OP_IF) && i < node->dim_count && !question; i++)
         question = question_on(translation, node->dims[i]);
     if (!question)
         return;
-    for (int i = 0; i < node->input_count; i++)
+    // Once an if's condition is known, the branch taken shows what else is needed.
+    for (int i = 0; i < (node->op == OP_IF ? 1 : node->input_count); i++)
         mark_value(translation, node->inputs[i], question);
     for (int i = 0; i < node->dim_count; i++)
         mark_dim(translation, node->dims[i], question);

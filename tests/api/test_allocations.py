@@ -11,10 +11,18 @@ MODEL = """(float[n,3,size,size] x) => (y) {
     c = Conv <pads=[1,1,1,1]> (x, first)  r = Relu (c)  d = Conv <pads=[1,1,1,1]> (r, second)  s = Sigmoid (d)
     p = MaxPool <kernel_shape=[2,2], strides=[2,2]> (s)  t = Transpose <perm=[0,1,3,2]> (p)  m = MatMul (p, t)
     y = Softmax (m) }"""
+LOOP = """(float[n,3,size,size] x) => (y) {
+    trips = Size (x)  last, y = Loop (trips, , x) <body = body (int64 i, bool c, float[] h) => (c, g, s) {
+        odd = Cast <to=9> (i)  s = ReduceMax (h)
+        g = If (odd) <then_branch = a () => (p) { p = Neg (h) },
+                      else_branch = b () => (p) { p = Conv <pads=[1,1,1,1]> (h, first) }> }> }"""
 
 
+@pytest.mark.parametrize(
+    ("text", "channels"), [pytest.param(MODEL, 32, id="plain"), pytest.param(LOOP, 3, id="loop")]
+)
 @pytest.mark.parametrize("backend", ["jit", "evaluator"])
-def test_counted_allocations(root, build, tmp_path, backend):
+def test_counted_allocations(root, build, tmp_path, backend, text, channels):
     if "INGOT_SANITIZE:STRING=address" in (build / "CMakeCache.txt").read_text():
         pytest.skip("AddressSanitizer has its own allocator")
     program = tmp_path / "count"
@@ -23,7 +31,8 @@ def test_counted_allocations(root, build, tmp_path, backend):
         ["cc", source, "-o", program, f"-I{root}/include", f"-L{build}", "-lingot", f"-Wl,-rpath,{build}"],
         check=True,
     )
-    path = graphs.save(graphs.parse(MODEL, first=normal(32, 3, 3, 3), second=normal(32, 32, 3, 3)), tmp_path)
+    model = graphs.parse(text, first=normal(channels, 3, 3, 3), second=normal(32, 32, 3, 3))
+    path = graphs.save(model, tmp_path)
     counts = subprocess.run(
         [program, path, backend], check=True, capture_output=True, text=True
     ).stdout.split()

@@ -87,6 +87,18 @@ def test_branches_that_differ_in_rank_specialise():
     assert loaded.stats["specialisations"] == 2
 
 
+def test_axes_from_a_branch_specialise_on_the_condition_alone():
+    model = graphs.parse("""(bool c, float[2, 3] x) => (float[] y) {
+        axes, z = If (c) <
+            then_branch = a () => (int64[] p, float[] q) { p = Constant <value_ints = [0]> ()  q = Neg (x) },
+            else_branch = b () => (int64[] p, float[] q) { p = Constant <value_ints = [1,2]> ()  q = Abs (x) }
+        >
+        y = Unsqueeze (z, axes)
+    }""")
+    feeds = [{"c": np.array(i % 2 == 0), "x": normal(2, 3, seed=i)} for i in range(4)]
+    assert check_all(model, feeds, jit=False).stats["specialisations"] == 2
+
+
 GROWING = """(int64 trips, float limit, float[n, 2] x) => (float[] all, float total, float[] sums) {
     go = Constant <value = bool {1}> ()
     zero = Constant <value = float {0}> ()

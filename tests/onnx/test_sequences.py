@@ -42,7 +42,8 @@ def test_a_sequence_of_known_length_costs_nothing():
     assert check_all(model, [{"x": normal(n, 3)} for n in (1, 5)]).stats["kernels"] == 1
 
 
-EDITS = """(seq(float[a, b]) s, float[c, d] x, int64 at) => (seq(float[]) more, seq(float[]) less, float[] y) {
+EDITS = """(seq(float[a, b]) s, float[c, d] x, int64 at)
+        => (seq(float[]) more, seq(float[]) less, float[] y) {
     more = SequenceInsert (s, x, at)
     less = SequenceErase (s, at)
     item = SequenceAt (s, at)
@@ -85,7 +86,8 @@ def test_a_loop_reads_one_sequence_and_grows_another(length):
             columns = SplitToSequence <axis = 1> (x, four)
             trips = SequenceLength (columns)
             none = SequenceEmpty ()
-            all = Loop (trips, , none) <body = body (int64 i, bool c, seq(float[]) s) => (bool d, seq(float[]) t) {{
+            all = Loop (trips, , none) <body = body (int64 i, bool c, seq(float[]) s)
+                    => (bool d, seq(float[]) t) {{
                 d = Identity (c)
                 column = SequenceAt (columns, i)
                 product = MatMul (w, column)
@@ -134,7 +136,8 @@ def test_optionals():
             => (optional(float[]) y, optional(seq(float[])) t) {
         there = OptionalHasElement (x)
         y = If (there) <
-            then_branch = a () => (optional(float[]) p) { v = OptionalGetElement (x)  w = Neg (v)  p = Optional (w) },
+            then_branch = a () => (optional(float[]) p) {
+                v = OptionalGetElement (x)  w = Neg (v)  p = Optional (w) },
             else_branch = b () => (optional(float[]) p) { p = Identity (x) }>
         t = Identity (s)
     }""")

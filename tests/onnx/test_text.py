@@ -58,7 +58,8 @@ def test_results_own_their_text():
 def test_a_loop_carries_strings():
     model = graphs.parse(
         """(int64 trips, string x) => (string y, string[] all) {
-            y, all = Loop (trips, , x) <body = body (int64 i, bool c, string s) => (bool d, string t, string u) {
+            y, all = Loop (trips, , x) <body = body (int64 i, bool c, string s)
+                    => (bool d, string t, string u) {
                 d = Identity (c)
                 digit = Cast <to = 8> (i)
                 t = StringConcat (s, digit)
