@@ -1,4 +1,5 @@
-// Depthwise convolution, a few neighbouring pixels at a time. The weights are packed as [tap][channel].
+// Depthwise convolution, a few neighbouring pixels at a time. The weights are packed as a matrix with a row
+// for each tap.
 #include "cpu/conv.h"
 #include "cpu/pack.h"
 #include "cpu/spread.h"
@@ -12,41 +13,31 @@ struct plan {
     const struct machine *machine;
     const struct conv *conv;
     const struct depthwise_kernel *kernel;
-    int64_t span;                    // pointers in a line of the kernel's table
+    int64_t span;                    // places of the input under a line
     int64_t grid[WINDOW_AXES], runs; // runs of pixels along each axis, and in all images
     int64_t tasks;
 };
 
-static int64_t weight_stride(const struct target *target, const struct conv_shape *shape)
-{
-    return round_up(shape->groups, target->tile_columns);
-}
-
 static int64_t packed_floats(const struct target *target, const struct conv_shape *shape, int variant)
 {
     (void)variant;
-    return volume(shape->window.kernel) * weight_stride(target, shape);
+    return volume(shape->window.kernel) * round_up(shape->groups, target->tile_columns);
 }
 
 static void pack(struct pool *pool, struct conv_packing *packing)
 {
     (void)pool;
     int64_t taps = volume(packing->shape->window.kernel);
-    for (int64_t tap = 0; tap < taps; tap++) {
-        struct unpacked row = {
-            weights_at(packing->weights, tap), 1, packing->shape->groups, 0, taps, packing->scale};
-        pack_panels(packing->target, &row,
-                    packing->packed + tap * weight_stride(packing->target, packing->shape),
-                    packing->target->tile_columns);
-    }
+    struct unpacked source = {packing->weights, taps, packing->shape->groups, 1, taps, packing->scale};
+    pack_panels(packing->target, &source, packing->packed, taps * packing->target->tile_columns);
 }
 
-// No kernel needs more than a run's pointers and one to the weights for each tap.
+// No kernel needs more than a line for each tap.
 static size_t scratch_bytes(const struct target *target, const struct conv *conv, int threads)
 {
     (void)target;
-    int64_t pointers = volume(conv->shape.window.kernel) * (DEPTHWISE_PIXELS + 1);
-    return (size_t)(round_up(pointers * (int64_t)sizeof(float *), 128) * threads);
+    int64_t bytes = volume(conv->shape.window.kernel) * (int64_t)sizeof(struct depthwise_line);
+    return (size_t)(round_up(bytes, 128) * threads);
 }
 
 static const struct depthwise_kernel *choose_kernel(const struct kernels *kernels,
@@ -60,40 +51,57 @@ static const struct depthwise_kernel *choose_kernel(const struct kernels *kernel
     return kernel;
 }
 
-static void point_along_line(const struct plan *plan, const float *line, int64_t x, const float **inputs)
+static int64_t step_between_places(const struct plan *plan)
 {
-    const struct window *window = &plan->conv->shape.window;
-    int64_t step = plan->kernel->width > 1 ? 1 : window->stride[WIDTH];
-    int64_t stride = plan->conv->input.strides[WIDTH], span = plan->span;
-    if (x >= 0 && x + (span - 1) * step < window->input[WIDTH]) {
-        for (int64_t i = 0; i < span; i++)
-            inputs[i] = line + (x + i * step) * stride;
-        return;
-    }
-    for (int64_t i = 0; i < span; i++, x += step)
-        inputs[i] = is_inside(window, WIDTH, x) ? line + x * stride : zeros;
+    return plan->kernel->width > 1 ? 1 : plan->conv->shape.window.stride[WIDTH];
 }
 
-// Leaves out the lines that are all padding. Returns how many remain.
-static int64_t find_lines(const struct plan *plan, const struct cursor *pixel, int64_t channel,
-                          const float **inputs, const float **weights)
+static unsigned places_inside(const struct plan *plan, int64_t x)
+{
+    const struct window *window = &plan->conv->shape.window;
+    int64_t step = step_between_places(plan);
+    if (step == 1) {
+        int64_t begin = min_int(max_int(-x, 0), plan->span);
+        int64_t end = min_int(max_int(window->input[WIDTH] - x, begin), plan->span);
+        return (1U << end) - (1U << begin);
+    }
+    unsigned inside = 0;
+    for (int64_t place = 0; place < plan->span; place++)
+        inside |= (unsigned)is_inside(window, WIDTH, x + place * step) << place;
+    return inside;
+}
+
+// Leaves out the rows that are all padding. Returns how many lines remain.
+static int64_t find_lines(const struct plan *plan, const struct cursor *pixel, struct depthwise_line *lines)
 {
     const struct conv *conv = plan->conv;
     const struct window *window = &conv->shape.window;
-    int64_t stride = weight_stride(plan->machine->target, &conv->shape), lines = 0, offset;
+    int64_t count = 0, offset;
     for (int64_t z = 0; z < window->kernel[DEPTH]; z++) {
         for (int64_t y = 0; y < window->kernel[HEIGHT]; y++) {
-            if (window->input[WIDTH] == 0 || !find_line(window, &conv->input, pixel, z, y, &offset))
+            if (!find_line(window, &conv->input, pixel, z, y, &offset))
                 continue;
             int64_t tap = (z * window->kernel[HEIGHT] + y) * window->kernel[WIDTH];
-            for (int64_t x = 0; x < window->kernel[WIDTH]; x += plan->kernel->width, lines++) {
-                weights[lines] = conv->packed + (tap + x) * stride + channel;
-                point_along_line(plan, conv->input.data + offset + channel,
-                                 input_at(window, WIDTH, pixel->at[WIDTH], x), inputs + lines * plan->span);
+            for (int64_t i = 0; i < window->kernel[WIDTH]; i += plan->kernel->width) {
+                int64_t x = input_at(window, WIDTH, pixel->at[WIDTH], i);
+                lines[count++] = (struct depthwise_line){offset + x * conv->input.strides[WIDTH], tap + i,
+                                                         places_inside(plan, x)};
             }
         }
     }
-    return lines;
+    return count;
+}
+
+// From the run before, for a kernel that takes whole rows of the window.
+static void move_lines(const struct plan *plan, const struct cursor *pixel, struct depthwise_line *lines,
+                       int64_t count)
+{
+    const struct conv *conv = plan->conv;
+    unsigned inside = places_inside(plan, input_at(&conv->shape.window, WIDTH, pixel->at[WIDTH], 0));
+    for (int64_t i = 0; i < count; i++) {
+        lines[i].start += (int64_t)DEPTHWISE_PIXELS * plan->kernel->stride * conv->input.strides[WIDTH];
+        lines[i].inside = inside;
+    }
 }
 
 static void run_task(void *argument, int64_t index, int thread)
@@ -101,28 +109,30 @@ static void run_task(void *argument, int64_t index, int thread)
     const struct plan *plan = argument;
     const struct conv *conv = plan->conv;
     const int64_t *size = conv->shape.window.output;
-    const float **weights =
-        (const float **)((char *)plan->machine->scratch + scratch_bytes(NULL, conv, thread));
-    const float **inputs = weights + volume(conv->shape.window.kernel);
-    struct depthwise_run run = {.inputs = inputs,
-                                .weights = weights,
-                                .weight_stride = weight_stride(plan->machine->target, &conv->shape)};
-    int64_t first = part_start(plan->runs, plan->tasks, index), channels = conv->shape.groups;
+    struct depthwise_line *lines =
+        (struct depthwise_line *)((char *)plan->machine->scratch + scratch_bytes(NULL, conv, thread));
+    struct depthwise_run run = {.channels = conv->shape.groups,
+                                .lines = lines,
+                                .input = conv->input.data,
+                                .step = step_between_places(plan) * conv->input.strides[WIDTH],
+                                .weights = conv->packed,
+                                .taps = volume(conv->shape.window.kernel)};
+    int64_t first = part_start(plan->runs, plan->tasks, index);
     struct cursor pixel = cursor_at(plan->grid, first);
     pixel.at[WIDTH] *= DEPTHWISE_PIXELS;
     int64_t first_row = first / plan->grid[WIDTH] * size[WIDTH] + pixel.at[WIDTH], row = first_row;
     for (int64_t left = part_start(plan->runs, plan->tasks, index + 1) - first; left > 0; left--) {
+        if (row > first_row && pixel.at[WIDTH] > 0 && plan->kernel->width > 1)
+            move_lines(plan, &pixel, lines, run.line_count);
+        else
+            run.line_count = find_lines(plan, &pixel, lines);
         run.pixels = min_int(DEPTHWISE_PIXELS, size[WIDTH] - pixel.at[WIDTH]);
-        for (int64_t channel = 0; channel < channels; channel += ZEROS) {
-            run.channels = min_int(ZEROS, channels - channel);
-            run.lines = find_lines(plan, &pixel, channel, inputs, weights);
-            run.results = results_at(conv_results(conv), row, channel);
-            plan->kernel->run(&run);
-        }
+        run.results = results_at(conv_results(conv), row, 0);
+        plan->kernel->run(&run);
         row += run.pixels;
         cursor_advance(&pixel, size, run.pixels);
     }
-    call_hook(&conv->epilogue, thread, first_row, row - first_row, 0, channels);
+    call_hook(&conv->epilogue, thread, first_row, row - first_row, 0, run.channels);
 }
 
 static void run(const struct machine *machine, const struct conv *conv)

@@ -219,6 +219,52 @@ static void copy_along_line(const struct conv *conv, const float *line, int64_t 
         target[i * target_step] = 0;
 }
 
+// Likewise with a step of 1, for four lines whose elements are adjacent and whose copies lie side by side.
+static void copy_along_lines(const struct conv *conv, const float *const lines[QUAD], int64_t x,
+                             int64_t count, float *target, int64_t target_step)
+{
+    int64_t begin = min_int(max_int(-x, 0), count), end = begin;
+    int64_t limit = min_int(count, conv->shape.window.input[WIDTH] - x);
+    const float *a = lines[0], *b = lines[1], *c = lines[2], *d = lines[3];
+    for (; end + QUAD <= limit; end += QUAD)
+        store_transposed(target + end * target_step, target_step, load_quad(a, x + end),
+                         load_quad(b, x + end), load_quad(c, x + end), load_quad(d, x + end));
+    for (int i = 0; i < QUAD; i++) {
+        copy_along_line(conv, lines[i], x, 1, begin, target + i, target_step);
+        copy_along_line(conv, lines[i], x + end, 1, count - end, target + end * target_step + i, target_step);
+    }
+}
+
+// The input line under an element of a column, or NULL for padding.
+static const float *line_under(const struct conv *conv, const float *image, const struct cursor *pixel,
+                               const struct cursor *tap)
+{
+    const struct window *window = &conv->shape.window;
+    int64_t offset;
+    if (window->input[WIDTH] == 0 || !find_line(window, &conv->input, pixel, tap->at[1], tap->at[2], &offset))
+        return NULL;
+    return image + offset + tap->at[0] * conv->input.channel_stride;
+}
+
+// Copies the elements of whole, shared columns four at a time. Returns how many it has done.
+static int64_t gather_quads(const struct conv *conv, const float *image, const struct cursor *pixel,
+                            const int64_t column_sizes[WINDOW_AXES], int64_t columns, float *rows)
+{
+    int64_t column_floats = volume(column_sizes),
+            x = input_at(&conv->shape.window, WIDTH, pixel->at[WIDTH], 0), k = 0;
+    for (struct cursor tap = {0}; k + QUAD <= column_floats; k += QUAD) {
+        const float *lines[QUAD];
+        for (int i = 0; i < QUAD; i++, cursor_advance(&tap, column_sizes, 1))
+            lines[i] = line_under(conv, image, pixel, &tap);
+        if (lines[0] && lines[1] && lines[2] && lines[3])
+            copy_along_lines(conv, lines, x, columns, rows + k, column_floats);
+        else
+            for (int i = 0; i < QUAD; i++)
+                copy_along_line(conv, lines[i], x, 1, columns, rows + k + i, column_floats);
+    }
+    return k;
+}
+
 // For the request's rows from `row` on, which are `count` pixels of one line.
 static void gather_line(const struct conv *conv, const struct row_request *request,
                         const struct cursor *pixel, int64_t row, int64_t count)
@@ -234,12 +280,14 @@ static void gather_line(const struct conv *conv, const struct row_request *reque
     for (int64_t i = 0; i < count; i++)
         request->pointers[row + i] = rows + i * row_step;
 
-    struct cursor tap = cursor_at(column_sizes, request->slice.offset); // its `image` counts columns
-    for (int64_t k = 0; k < min_int(column_floats, depth); k++, cursor_advance(&tap, column_sizes, 1)) {
-        int64_t offset, columns = divide_up(depth - k, column_floats);
-        const float *line = NULL;
-        if (window->input[WIDTH] > 0 && find_line(window, &conv->input, pixel, tap.at[1], tap.at[2], &offset))
-            line = request->a + offset + tap.at[0] * conv->input.channel_stride;
+    int64_t k = 0;
+    if (shares && conv->input.strides[WIDTH] == 1 && depth == column_floats * window->kernel[WIDTH])
+        k = gather_quads(conv, request->a, pixel, column_sizes, (count - 1) * stride + window->kernel[WIDTH],
+                         rows);
+    struct cursor tap = cursor_at(column_sizes, request->slice.offset + k); // its `image` counts columns
+    for (; k < min_int(column_floats, depth); k++, cursor_advance(&tap, column_sizes, 1)) {
+        int64_t columns = divide_up(depth - k, column_floats);
+        const float *line = line_under(conv, request->a, pixel, &tap);
         int64_t x = input_at(window, WIDTH, pixel->at[WIDTH], tap.image);
         if (shares) {
             copy_along_line(conv, line, x, 1, (count - 1) * stride + columns, rows + k, column_floats);

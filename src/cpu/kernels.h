@@ -57,12 +57,21 @@ struct winograd_tile {
 // Neighbouring output pixels of a depthwise convolution. With a 7-wide kernel, 7 fill 16 registers.
 enum { DEPTHWISE_PIXELS = 7 };
 
+// A row of the window, or one tap. It covers (DEPTHWISE_PIXELS - 1) x stride + width places of the input.
+struct depthwise_line {
+    int64_t start;   // in the input, of the first place
+    int64_t tap;     // its first
+    unsigned inside; // a bit for each place that is not padding
+};
+
 struct depthwise_run {
     int64_t pixels, channels;
-    int64_t lines;               // rows of the window; may be 0
-    const float *const *inputs;  // [lines][(DEPTHWISE_PIXELS - 1) x stride + width]
-    const float *const *weights; // [lines], each [width][weight_stride], padded to whole vectors
-    int64_t weight_stride;
+    int64_t line_count; // may be 0
+    const struct depthwise_line *lines;
+    const float *input;
+    int64_t step;         // from place to place
+    const float *weights; // panels of [taps][tile_columns], padded with zeros
+    int64_t taps;
     struct results results;
 };
 

@@ -7,32 +7,13 @@ enum {
     BAND_ROWS = 32, // of a row-major source, read across all of a task's panels
 };
 
-static quad load_quad(const void *source, int64_t index)
-{
-    quad x;
-    memcpy(&x, weights_at(source, index), sizeof x);
-    return x;
-}
-
-static void store_quad(float *target, quad x)
-{
-    memcpy(target, &x, sizeof x);
-}
-
 // Four columns that are each contiguous. Returns the rows done.
 static int64_t transpose_quads(const void *source, int64_t stride, int64_t rows, float *target, int64_t width)
 {
     int64_t row = 0;
-    for (; row + QUAD <= rows; row += QUAD, target += QUAD * width) {
-        quad a = load_quad(source, row), b = load_quad(source, stride + row);
-        quad c = load_quad(source, 2 * stride + row), d = load_quad(source, 3 * stride + row);
-        quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-        quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
-        store_quad(target, (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]});
-        store_quad(target + width, (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]});
-        store_quad(target + 2 * width, (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]});
-        store_quad(target + 3 * width, (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]});
-    }
+    for (; row + QUAD <= rows; row += QUAD, target += QUAD * width)
+        store_transposed(target, width, load_quad(source, row), load_quad(source, stride + row),
+                         load_quad(source, 2 * stride + row), load_quad(source, 3 * stride + row));
     return row;
 }
 

@@ -10,6 +10,37 @@
 typedef float quad __attribute__((vector_size(16)));
 enum { QUAD = 4, MAX_TILE_COLUMNS = 64 };
 
+static inline quad load_quad(const void *source, int64_t index)
+{
+    quad x;
+    memcpy(&x, (const char *)source + index * (int64_t)sizeof(float), sizeof x);
+    return x;
+}
+
+static inline void store_quad(float *target, quad x)
+{
+    memcpy(target, &x, sizeof x);
+}
+
+// Given the lanes one by one, GCC moves them through integer registers.
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int quad_lanes __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_lanes){__VA_ARGS__})
+#endif
+
+// As the columns of four rows.
+static inline void store_transposed(float *target, int64_t stride, quad a, quad b, quad c, quad d)
+{
+    quad ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);
+    quad cd_low = SHUFFLE(c, d, 0, 4, 1, 5), cd_high = SHUFFLE(c, d, 2, 6, 3, 7);
+    store_quad(target, SHUFFLE(ab_low, cd_low, 0, 1, 4, 5));
+    store_quad(target + stride, SHUFFLE(ab_low, cd_low, 2, 3, 6, 7));
+    store_quad(target + 2 * stride, SHUFFLE(ab_high, cd_high, 0, 1, 4, 5));
+    store_quad(target + 3 * stride, SHUFFLE(ab_high, cd_high, 2, 3, 6, 7));
+}
+
 // Weights lie in a mapped file, at any alignment.
 static inline const void *weights_at(const void *weights, int64_t index)
 {

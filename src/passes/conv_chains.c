@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cpu/bands.h"
+#include "cpu/window.h"
 #include "passes/chains.h"
 #include "passes/windows.h"
 
@@ -27,8 +28,7 @@ static bool describe_link(const struct module *module, struct kernel *kernel, st
 static double input_floats(const struct link *link)
 {
     const struct conv_shape *shape = &link->conv.shape;
-    return (double)shape->input_channels * (double)shape->window.input[WINDOW_AXES - 2] *
-           (double)shape->window.input[WINDOW_AXES - 1];
+    return (double)shape->input_channels * (double)volume(shape->window.input);
 }
 
 static int by_falling_input(const void *left, const void *right)

@@ -1,6 +1,7 @@
 // Finds the gate on a pointwise convolution's input.
 #include "passes/gates.h"
 
+#include "cpu/window.h"
 #include "ir/index.h"
 #include "passes/rewrite.h"
 #include "passes/windows.h"
@@ -13,7 +14,8 @@ static bool takes_gate(const struct node *node)
         if (!dim_is(node->dims[i], 0))
             return false;
     struct conv_shape shape = nominal_conv_shape(node);
-    return conv_takes_gate(&shape);
+    return conv_takes_gate(&shape) &&
+           volume(shape.window.input) > 1; // on one pixel, any product looks like a gate
 }
 
 static bool is_gate(struct module *module, struct value *factors, const struct shape *shape)

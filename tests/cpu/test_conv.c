@@ -30,6 +30,8 @@ static void expect_row(const struct subject *subject, const float *weights, int6
     const struct conv *conv = &subject->conv;
     const struct conv_shape *shape = &conv->shape;
     int64_t taps = volume(shape->window.kernel), inputs = shape->input_channels / shape->groups;
+    const float *gate =
+        conv->gate ? conv->gate + row / volume(shape->window.output) * conv->gate_stride : NULL;
     for (int64_t output = 0; output < shape->output_channels; output++)
         sums[output] = 0;
     for (int64_t tap = 0; tap < taps; tap++) {
@@ -40,6 +42,7 @@ static void expect_row(const struct subject *subject, const float *weights, int6
             int64_t first = output / (shape->output_channels / shape->groups) * inputs;
             for (int64_t input = 0; input < inputs; input++)
                 sums[output] += (double)weights[(output * inputs + input) * taps + tap] *
+                                (gate ? gate[input] : 1) *
                                 conv->input.data[offset + (first + input) * conv->input.channel_stride];
         }
     }
@@ -50,7 +53,9 @@ static void expect_row(const struct subject *subject, const float *weights, int6
     }
 }
 
-static void check_format(struct conv_shape shape, struct conv_format format, bool channels_first)
+enum input_kind { CHANNELS_LAST, CHANNELS_FIRST, GATED };
+
+static void check_format(struct conv_shape shape, struct conv_format format, enum input_kind kind)
 {
     int64_t rows = shape.batch * volume(shape.window.output), columns = shape.output_channels;
     int64_t weight_count = columns * (shape.input_channels / shape.groups) * volume(shape.window.kernel);
@@ -59,7 +64,12 @@ static void check_format(struct conv_shape shape, struct conv_format format, boo
                               .weights = misaligned(weights, weight_count)};
     subject.scale = random_between(0, 1) ? random_floats(columns) : NULL;
     struct conv *conv = &subject.conv;
-    conv->input = random_images(shape.batch, shape.input_channels, shape.window.input, channels_first);
+    conv->input =
+        random_images(shape.batch, shape.input_channels, shape.window.input, kind == CHANNELS_FIRST);
+    if (kind == GATED) {
+        conv->gate_stride = random_between(0, 2) ? shape.input_channels + 1 : 0;
+        conv->gate = random_floats((shape.batch - 1) * conv->gate_stride + shape.input_channels);
+    }
     conv->output_stride = columns + random_between(0, 2);
     conv->residual_stride = columns + random_between(0, 2);
     if (rows > 0 && random_between(0, 1))
@@ -92,9 +102,9 @@ static struct conv_format choose(struct conv_shape shape)
 
 static void check(struct conv_shape shape)
 {
-    check_format(shape, choose(shape), false);
+    check_format(shape, choose(shape), CHANNELS_LAST);
     if (conv_takes_any_layout(&shape))
-        check_format(shape, choose(shape), true);
+        check_format(shape, choose(shape), CHANNELS_FIRST);
 }
 
 TEST(random_windows_and_groups)
@@ -113,6 +123,17 @@ TEST(direct_in_several_blocks)
     check((struct conv_shape){2, 1, 24, 40, square_window(2, 19, 1, 1, 0)});
     check((struct conv_shape){1, 1, 40, 90, square_window(2, 19, 1, 2, 0)});
     check((struct conv_shape){1, 2, 12, 20, square_window(2, 16, 7, 1, 3)});
+}
+
+TEST(gates_on_rows_and_on_weights)
+{
+    for (int i = 0; i < 2; i++) {
+        struct conv_format format = {.algorithm = CONV_DIRECT, .gates_weights = i};
+        check_format((struct conv_shape){3, 1, 21, 24, square_window(2, 19, 1, 1, 0)}, format, GATED);
+        check_format((struct conv_shape){2, 1, 16, 300, square_window(2, 9, 1, 2, 0)}, format, GATED);
+        check_format((struct conv_shape){2, 1, 1030, 90, square_window(2, 4, 1, 1, 0)}, format, GATED);
+        check_format((struct conv_shape){2, 1, 512, 70, square_window(1, 5, 1, 1, 0)}, format, GATED);
+    }
 }
 
 TEST(stems)
@@ -141,7 +162,7 @@ TEST(winograd_at_every_edge)
             }
             fit_output(&window, false);
             check_format((struct conv_shape){random_between(1, 2), 1, random_between(5, 18), 1 + i, window},
-                         (struct conv_format){CONV_WINOGRAD, variant, false}, false);
+                         (struct conv_format){CONV_WINOGRAD, variant, false}, CHANNELS_LAST);
         }
     }
 }
@@ -150,9 +171,9 @@ TEST(winograd_in_several_blocks)
 {
     for (int variant = 0; variant < WINOGRAD_VARIANTS; variant++) {
         struct conv_format format = {CONV_WINOGRAD, variant, false};
-        check_format((struct conv_shape){2, 1, 16, 24, square_window(2, 26, 3, 1, 1)}, format, false);
-        check_format((struct conv_shape){1, 1, 40, 150, square_window(2, 9, 3, 1, 1)}, format, false);
-        check_format((struct conv_shape){1, 1, 1030, 9, square_window(2, 5, 3, 1, 1)}, format, false);
+        check_format((struct conv_shape){2, 1, 16, 24, square_window(2, 26, 3, 1, 1)}, format, CHANNELS_LAST);
+        check_format((struct conv_shape){1, 1, 40, 150, square_window(2, 9, 3, 1, 1)}, format, CHANNELS_LAST);
+        check_format((struct conv_shape){1, 1, 1030, 9, square_window(2, 5, 3, 1, 1)}, format, CHANNELS_LAST);
     }
 }
 
@@ -204,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_windows_and_groups),
         cmocka_unit_test(direct_in_several_blocks),
+        cmocka_unit_test(gates_on_rows_and_on_weights),
         cmocka_unit_test(stems),
         cmocka_unit_test(winograd_at_every_edge),
         cmocka_unit_test(winograd_in_several_blocks),

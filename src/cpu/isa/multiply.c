@@ -6,7 +6,10 @@
 enum {
     STEPS = 4, // of depth in one turn of the inner loop
     STEP_BYTES = TILE_COLUMNS * sizeof(float),
-    LINE_BYTES = 64,
+    // A lone vector of columns has too few sums for its loads, so it joins the last panel in a lower tile.
+    WIDE_ROWS = TILE_ROWS * TILE_VECTORS / (TILE_VECTORS + 1),
+    // One row waits for memory, which is faster with several panels to fetch at once.
+    ROW_VECTORS = 8,
 };
 
 // A tile's rows across all the columns of a block.
@@ -17,14 +20,15 @@ struct strip {
     bool clamps;
 };
 
-typedef vector tile_sums[TILE_ROWS][TILE_VECTORS];
+typedef vector tile_sums[TILE_ROWS][ROW_VECTORS];
 
-INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *a, int64_t k, const float *b)
+INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *a, int64_t k, const float *b,
+                     int64_t panel_stride)
 {
-    vector weights[TILE_VECTORS];
+    vector weights[ROW_VECTORS];
     UNROLL
     for (int64_t v = 0; v < vectors; v++)
-        weights[v] = vector_load(b + v * LANES);
+        weights[v] = vector_load(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
     UNROLL
     for (int row = 0; row < TILE_ROWS; row++) {
         if (row >= rows) // as the loop's bound, this makes Clang keep a one-row tile in memory
@@ -54,18 +58,18 @@ INLINE void add_products(int rows, int vectors, tile_sums sums, const struct blo
         for (int row = 0; row < rows; row++)
             a[row] = pointers[row];
         int64_t k = 0;
-        for (; k < depth - (STEPS - 1); k += STEPS) {
+        for (const float *end = b + depth / STEPS * STEPS * TILE_COLUMNS; b < end; k += STEPS) {
             UNROLL
             for (int step = 0; step < STEPS; step++, b += TILE_COLUMNS) {
                 if (step % 2 == 0) {
                     prefetch(ahead);
                     ahead += ahead_step;
                 }
-                add_step(rows, vectors, sums, a, k + step, b);
+                add_step(rows, vectors, sums, a, k + step, b, block->panel_stride);
             }
         }
         for (; k < depth; k++, b += TILE_COLUMNS)
-            add_step(rows, vectors, sums, a, k, b);
+            add_step(rows, vectors, sums, a, k, b, block->panel_stride);
     }
 }
 
@@ -131,7 +135,11 @@ INLINE void multiply_tile(int rows, int vectors, int64_t last, const struct bloc
 
 INLINE void multiply_whole_panels(int rows, const struct block *block, const struct strip *strip)
 {
-    for (int64_t panel = 0; panel < block->columns / TILE_COLUMNS; panel++)
+    enum { ROW_PANELS = ROW_VECTORS / TILE_VECTORS };
+    int64_t panel = 0;
+    for (; rows == 1 && panel + ROW_PANELS <= block->columns / TILE_COLUMNS; panel += ROW_PANELS)
+        multiply_tile(1, ROW_VECTORS, LANES, block, strip, panel);
+    for (; panel < block->columns / TILE_COLUMNS; panel++)
         multiply_tile(rows, TILE_VECTORS, LANES, block, strip, panel);
 }
 
@@ -172,24 +180,62 @@ static const struct {
 };
 _Static_assert(sizeof strips / sizeof strips[0] == TILE_ROWS, "a strip for each height");
 
-// Rows are shared evenly, since a low tile has too few sums to hide the FMA's latency: 49 = 4 x 6 + 5 x 5.
-// So is the next block of B, which then arrives at a steady rate. A lone strip waits for memory anyway, and
-// does better with the processor's own prefetching.
-void ISA_NAME(multiply)(const struct block *block)
+static __attribute__((noinline)) void wide_tile(const struct block *block, const struct strip *strip)
 {
-    int count = (int)divide_up(block->rows, TILE_ROWS);
-    int height = (int)block->rows / count, taller = (int)block->rows % count;
-    struct strip strip = {
+    int64_t panel = block->columns / TILE_COLUMNS - 1, last = block->columns % TILE_COLUMNS;
+    if (last == LANES)
+        multiply_tile(WIDE_ROWS, TILE_VECTORS + 1, LANES, block, strip, panel);
+    else
+        multiply_tile(WIDE_ROWS, TILE_VECTORS + 1, last, block, strip, panel);
+}
+
+// The strips share the next block of B evenly, so that it arrives at a steady rate. A lone strip waits for
+// memory anyway, and does better with the processor's own prefetching.
+static struct strip first_strip(const struct block *block, int64_t row, int count)
+{
+    return (struct strip){
+        .row = row,
         .ahead = (uintptr_t)(count > 1 ? block->next_b : block->b),
         .ahead_step = (2 * STEP_BYTES + count - 1) / count,
         .clamps = block->results.low != -INFINITY || block->results.high != INFINITY,
     };
+}
+
+static void next_strip(const struct block *block, struct strip *strip, int rows)
+{
+    strip->row += rows;
+    strip->ahead += strip->ahead_step * (block->segments * block->depth / 2);
+}
+
+// Rows are shared evenly, since a low tile has too few sums to hide the FMA's latency: 49 = 4 x 6 + 5 x 5.
+static void multiply_rows(const struct block *block, int64_t begin, int64_t end)
+{
+    int count = (int)divide_up(end - begin, TILE_ROWS);
+    int height = (int)(end - begin) / count, taller = (int)(end - begin) % count;
+    struct strip strip = first_strip(block, begin, count);
     for (int index = 0; index < count; index++) {
         int rows = height + (index < taller);
         strips[rows - 1].whole_panels(block, &strip);
         if (block->columns % TILE_COLUMNS != 0)
             strips[rows - 1].last_panel(block, &strip);
-        strip.row += rows;
-        strip.ahead += strip.ahead_step * (block->segments * block->depth / 2);
+        next_strip(block, &strip, rows);
     }
+}
+
+void ISA_NAME(multiply)(const struct block *block)
+{
+    int64_t last = block->columns % TILE_COLUMNS, wide = block->rows / WIDE_ROWS;
+    if (block->columns < TILE_COLUMNS || last == 0 || last > LANES || wide == 0) {
+        multiply_rows(block, 0, block->rows);
+        return;
+    }
+    struct block before = *block;
+    before.columns -= TILE_COLUMNS + last;
+    if (before.columns > 0)
+        multiply_rows(&before, 0, wide * WIDE_ROWS);
+    struct strip strip = first_strip(block, 0, (int)wide);
+    for (int64_t index = 0; index < wide; index++, next_strip(block, &strip, WIDE_ROWS))
+        wide_tile(block, &strip);
+    if (strip.row < block->rows)
+        multiply_rows(block, strip.row, block->rows);
 }
