@@ -54,18 +54,6 @@ static struct value *simplify_division(struct builder *b, struct value *x, const
     return ir_mul(b, x, ir_number(b, x->type, 1 / number));
 }
 
-// x * (1 / y) is x / y, with one rounding and one operation fewer. SiLU is written that way.
-static struct value *simplify_product(struct builder *b, const struct node *node)
-{
-    for (int side = 0; side < 2 && type_is_float(node->outputs[0]->type); side++) {
-        const struct node *quotient = sole_use_of(node->inputs[side], OP_DIV);
-        if (quotient && is_number(quotient->inputs[0], 1) &&
-            shape_equal(&quotient->inputs[1]->shape, &node->outputs[0]->shape))
-            return ir_div(b, node->inputs[1 - side], quotient->inputs[1]);
-    }
-    return beside(node, 1);
-}
-
 static bool holds_every_value_of(ingot_type wide, ingot_type narrow)
 {
     if (narrow == INGOT_BOOL)
@@ -114,7 +102,7 @@ static struct value *simplify_scalar(struct builder *b, const struct node *node)
     case OP_SUB:
         return !floats && is_number(node->inputs[1], 0) ? x : NULL;
     case OP_MUL:
-        return simplify_product(b, node);
+        return beside(node, 1);
     case OP_DIV:
         return simplify_division(b, x, node->inputs[1]);
     case OP_POW:

@@ -35,6 +35,7 @@ enum scalar_domain { ON_FLOATS = 1, ON_INTEGERS = 2, ON_NUMBERS = ON_FLOATS | ON
     X(LOG1P, log1p, 1, ON_FLOATS, 100) \
     X(ERF, erf, 1, ON_FLOATS, 18) \
     X(TANH, tanh, 1, ON_FLOATS, 16) \
+    X(SIGMOID, sigmoid, 1, ON_FLOATS, 14) \
     X(SIN, sin, 1, ON_FLOATS, 100) \
     X(COS, cos, 1, ON_FLOATS, 100) \
     X(TAN, tan, 1, ON_FLOATS, 100) \

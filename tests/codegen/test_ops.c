@@ -146,7 +146,8 @@ TEST(float_ops_match_libm)
                 double got = float_result(lane, op, k / VALUES, k % VALUES);
                 wanted = lane == LANE_F32 ? (float)wanted : wanted;
                 double allowed = lane == LANE_F32 && isfinite(wanted) ? 5e-7 * fabs(wanted) : 0;
-                allowed += lane == LANE_F32 && op == SCALAR_EXP ? 2e-38 : 0; // it makes no denormals
+                allowed +=
+                    lane == LANE_F32 && (op == SCALAR_EXP || op == SCALAR_SIGMOID) ? 2e-38 : 0; // may be 0
                 if (!(got == wanted || (isnan(got) && isnan(wanted)) || fabs(got - wanted) <= allowed))
                     fail_msg("lane %d, op %d, pair %d: %g, not %g", lane, op, k, got, wanted);
             }

@@ -115,12 +115,13 @@ TEST(limits_are_exact)
         enum scalar_op op;
         float x, y;
     } cases[] = {
-        {SCALAR_EXP, -INFINITY, 0},  {SCALAR_EXP, -1e30F, 0},          {SCALAR_EXP, -88, 0},
-        {SCALAR_EXP, 0, 1},          {SCALAR_EXP, INFINITY, INFINITY}, {SCALAR_EXP, 88.73F, INFINITY},
-        {SCALAR_LOG, 1, 0},          {SCALAR_LOG, -0.0F, -INFINITY},   {SCALAR_LOG, INFINITY, INFINITY},
-        {SCALAR_ERF, -0.0F, -0.0F},  {SCALAR_ERF, -3.93F, -1},         {SCALAR_ERF, INFINITY, 1},
-        {SCALAR_TANH, -0.0F, -0.0F}, {SCALAR_TANH, 1e-30F, 1e-30F},    {SCALAR_TANH, 9.1F, 1},
-        {SCALAR_TANH, -INFINITY, -1}, {SCALAR_SIGMOID, -INFINITY, 0}, {SCALAR_SIGMOID, 0, 0.5F}, {SCALAR_SIGMOID, 18, 1}, {SCALAR_SIGMOID, INFINITY, 1}};
+        {SCALAR_EXP, -INFINITY, 0},   {SCALAR_EXP, -1e30F, 0},          {SCALAR_EXP, -88, 0},
+        {SCALAR_EXP, 0, 1},           {SCALAR_EXP, INFINITY, INFINITY}, {SCALAR_EXP, 88.73F, INFINITY},
+        {SCALAR_LOG, 1, 0},           {SCALAR_LOG, -0.0F, -INFINITY},   {SCALAR_LOG, INFINITY, INFINITY},
+        {SCALAR_ERF, -0.0F, -0.0F},   {SCALAR_ERF, -3.93F, -1},         {SCALAR_ERF, INFINITY, 1},
+        {SCALAR_TANH, -0.0F, -0.0F},  {SCALAR_TANH, 1e-30F, 1e-30F},    {SCALAR_TANH, 9.1F, 1},
+        {SCALAR_TANH, -INFINITY, -1}, {SCALAR_SIGMOID, -INFINITY, 0},   {SCALAR_SIGMOID, 0, 0.5F},
+        {SCALAR_SIGMOID, 18, 1},      {SCALAR_SIGMOID, INFINITY, 1}};
     for (enum isa isa = ISA_PORTABLE; isa <= target_host().isa; isa++) {
         for (size_t k = 0; k < sizeof cases / sizeof cases[0]; k++) {
             float y = apply(isa, cases[k].op, cases[k].x);
@@ -134,10 +135,13 @@ int main(int count, char **arguments)
     if (count > 1)
         step = (uint64_t)max_int(strtol(arguments[1], NULL, 10), 1);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(exp_is_accurate),  cmocka_unit_test(log_is_accurate),
-        cmocka_unit_test(erf_is_accurate),  cmocka_unit_test(tanh_is_accurate),
+        cmocka_unit_test(exp_is_accurate),
+        cmocka_unit_test(log_is_accurate),
+        cmocka_unit_test(erf_is_accurate),
+        cmocka_unit_test(tanh_is_accurate),
         cmocka_unit_test(sigmoid_is_accurate),
-        cmocka_unit_test(limits_are_exact), cmocka_unit_test(erf_is_most_accurate_near_its_limits),
+        cmocka_unit_test(limits_are_exact),
+        cmocka_unit_test(erf_is_most_accurate_near_its_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

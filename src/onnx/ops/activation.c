@@ -25,7 +25,7 @@ static struct value *where_negative(struct builder *b, struct value *x, struct v
 
 struct value *sigmoid(struct builder *b, struct value *x)
 {
-    return reciprocal(b, plus(b, ir_unary(b, OP_EXP, ir_unary(b, OP_NEG, x)), 1));
+    return ir_unary(b, OP_SIGMOID, x);
 }
 
 // max(x, 0) + log(1 + e) with e = exp(-|x|). The last term gives back what rounding 1 + e lost.

@@ -78,18 +78,18 @@ INLINE vector_f32 vector_log_f32(vector_f32 x)
     return vector_select_f32(x == 0, splat_f32(-__builtin_inff()), y);
 }
 
-// 2t / (1 + t^2), where t = 2|x| P(x^2) / Q(x^2) rises to 1 at 3.93. That function is flat at t = 1, so
+// 2t / (1 + t^2), where t = |x| P(x^2) / 2Q(x^2) rises to 1 at 3.93. That function is flat at t = 1, so
 // errors in t vanish where 1 - erf(x) is small, and written as n / (n + d^2) it cannot pass 1.
 INLINE vector_f32 vector_erf_f32(vector_f32 x)
 {
     vector_f32 size = vector_ordered_min_f32(splat_f32(3.93F), vector_abs_f32(x)), z = size * size;
-    vector_f32 p = horner(splat_f32(0.00145598559F), z, 0.0173227116F);
-    vector_f32 q = horner(splat_f32(0.000228101591F), z, 0.0136300847F);
-    p = horner(p, z, 0.162986383F);
-    q = horner(q, z, 0.101856813F);
-    p = horner(p, z, 0.564189613F) * size;
-    q = horner(horner(q, z, 0.60782212F), z, 2.0F);
-    vector_f32 n = p * q, d = vector_fma(q, splat_f32(0.5F), -p);
+    vector_f32 p = horner(splat_f32(0.00291197118F), z, 0.0346454233F);
+    vector_f32 q = horner(splat_f32(0.000114050796F), z, 0.00681504235F);
+    p = horner(p, z, 0.325972766F);
+    q = horner(q, z, 0.0509284064F);
+    p = horner(p, z, 1.12837923F) * size;
+    q = horner(horner(q, z, 0.30391106F), z, 1.0F);
+    vector_f32 n = p * q, d = vector_fma(p, splat_f32(-0.5F), q);
     return (vector_f32)((vector_u32)(n / vector_fma(d, d, n)) | ((vector_u32)x & 0x80000000));
 }
 
