@@ -3,6 +3,7 @@
 
 #include "codegen/cpu_stage.h"
 #include "codegen/cpu_streaming.h"
+#include "codegen/cpu_tiles.h"
 
 enum {
     WIDEST_VECTOR = 16,
@@ -370,6 +371,24 @@ static void print_stages(struct code *code, const struct nest *nest)
     close_to(code, depth);
 }
 
+// Leaves the positions and the count of rows at the last row that it has done.
+static void print_row_of_tiles(struct code *code, const struct tiling *tiling)
+{
+    const struct nest *nest = &tiling->nest;
+    int depth = code->depth, loop = nest_row_loops(nest) - 1;
+    code_line(code, "const i64 top = p%d, height = min_i64(min_i64(rows, %d), %s - top);", loop, TILE_HEIGHT,
+              extent(code, nest, loop));
+    code_open(code, "for (i64 begin = column_begin; begin < column_end; begin += %d)", TILE_WIDTH);
+    code_line(code, "const i64 end = min_i64(begin + %d, column_end);", TILE_WIDTH);
+    print_tiles(code, tiling);
+    code_open(code, "for (i64 p%d = top; p%d < top + height; p%d++)", loop, loop, loop);
+    struct cpu_stage plan = plan_cpu_stage(code, nest, nest->stages);
+    print_column_stage(&plan);
+    close_to(code, depth);
+    code_line(code, "p%d += height - 1;", loop);
+    code_line(code, "rows -= height - 1;");
+}
+
 const char *print_cpu_nest(struct arena *arena, const struct nest *nest)
 {
     struct code code = {.text = {.arena = arena}};
@@ -381,11 +400,15 @@ const char *print_cpu_nest(struct arena *arena, const struct nest *nest)
         declare_row_locals(&code, nest);
     print_first_row(&code, nest);
     code_open(&code, "for (; rows > 0; rows--)");
-    print_stages(&code, nest);
+    struct tiling tiling = plan_tiles(arena, nest);
+    if (tiling.count)
+        print_row_of_tiles(&code, &tiling);
+    else
+        print_stages(&code, nest);
     print_next_row(&code, nest);
     code_close(&code);
     for (int k = 0; k < nest->stage_count; k++) {
-        struct cpu_stage plan = plan_cpu_stage(&code, nest, &nest->stages[k]);
+        struct cpu_stage plan = plan_cpu_stage(&code, &tiling.nest, &tiling.nest.stages[k]);
         print_streaming_fences(&plan);
     }
     code_close(&code);

@@ -12,5 +12,6 @@
 #include "runtime/prelude/vector_math.h"
 #include "runtime/prelude/vector_memory.h"
 #include "runtime/prelude/vector_sums.h"
+#include "runtime/prelude/vector_transpose.h"
 
 #endif

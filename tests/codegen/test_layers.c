@@ -4,6 +4,7 @@
 
 #include "codegen/cpu_nest.h"
 #include "layers.h"
+#include "plain.h"
 #include "testing.h"
 
 enum { ROWS = 11 };
@@ -102,6 +103,44 @@ TEST(cache_hints_change_no_bits)
     arena_free(&arena);
 }
 
+// y = x transposed, plus the row's number, for each of two images.
+static struct sketch *transposing_map(struct arena *arena, int64_t rows, int64_t columns, bool symbolic)
+{
+    int64_t size = rows * columns;
+    struct sketch *s = sketch_create(arena, true, 3, 3, (int64_t[]){2, rows, columns}, symbolic ? 7 : 0);
+    int x = sketch_buffer(s, INGOT_INT32, 2 * size), y = sketch_buffer(s, INGOT_INT32, 2 * size);
+    for (int32_t i = 0; i < 2 * size; i++) // as floats, these are signalling NaNs
+        ((int32_t *)s->buffers.items[x].data)[i] = 0x7f800001 + 7 * i;
+    sketch_stage(s, false);
+    int value = add_load(s, sketch_access(s, x, (int64_t[]){size, 1, rows}, symbolic ? 5 : 0), NO_OPERAND);
+    int row = add_instruction(s, INSTRUCTION_POSITION, LANE_I64, 1, NO_OPERAND, NO_OPERAND);
+    row = add_instruction(s, INSTRUCTION_CONVERT, LANE_I32, 0, row, NO_OPERAND);
+    add_store(s, sketch_access(s, y, (int64_t[]){size, columns, 1}, symbolic ? 3 : 0), NO_OPERAND,
+              add_op(s, SCALAR_ADD, value, row, NO_OPERAND));
+    sketch_stream(s, true, true);
+    return s;
+}
+
+TEST(a_transposing_map_goes_by_tiles)
+{
+    static const int64_t sizes[][2] = {{128, 131}, {64, 128}, {1, 1}, {3, 200}, {197, 3}, {33, 65}, {0, 9}};
+    struct arena arena = {0};
+    struct sketch *sketches[COUNT_OF(sizes)];
+    for (int k = 0; k < COUNT_OF(sizes); k++) {
+        sketches[k] = transposing_map(&arena, sizes[k][0], sizes[k][1], k > 0);
+        assert_non_null(strstr(print_cpu_nest(&arena, &sketches[k]->nest), "transpose("));
+    }
+    compile_sketches(sketches, COUNT_OF(sizes));
+    for (int k = 0; k < COUNT_OF(sizes); k++) {
+        for (int back_end = 0; back_end < back_end_count(); back_end++) {
+            assert_same_values(sketches[k], run_sketch(sketches[k], back_end, 0), run_plainly(sketches[k]),
+                               back_end);
+            assert_splits_agree(sketches[k], back_end);
+        }
+    }
+    arena_free(&arena);
+}
+
 // Adding 0.1 a million times in float alone is 1% out.
 TEST(long_sums_stay_accurate)
 {
@@ -181,6 +220,7 @@ int main(void)
         cmocka_unit_test(layer_norm_matches_its_formula),
         cmocka_unit_test(gelu_matches_its_formula),
         cmocka_unit_test(cache_hints_change_no_bits),
+        cmocka_unit_test(a_transposing_map_goes_by_tiles),
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(a_nan_anywhere_in_a_row_reaches_its_max_and_min),
         cmocka_unit_test(a_bad_index_is_clamped_and_recorded),
