@@ -4,6 +4,7 @@
 #   make demo       classifies a digit with the example model
 #   make test       the C and Python tests
 #   make sanitize   the same under AddressSanitizer and UBSan
+#   make emulated   the AVX-512 and NEON builds, tested on a processor with AVX2
 #   make lint       clang-format, clang-tidy, ruff and mypy
 #   make format     rewrites the sources as lint wants them
 #
@@ -13,7 +14,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 VENV := $(abspath $(BUILD))/venv
 DIGITS := examples/digits
-C_FILES = $(shell find include src python tests examples bench -name '*.[ch]')
+C_FILES = $(shell find include src python tests examples bench scripts -name '*.[ch]')
 
 # $(call configure,FOLDER,FLAGS). CMake reads the generator only when it creates the folder.
 configure = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
@@ -23,7 +24,7 @@ run_ctest = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 WITH_TESTS = -DINGOT_TESTS=ON -DPython_EXECUTABLE=$(VENV)/bin/python
 WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
 
-.PHONY: all demo test sanitize lint format clean venv test-build
+.PHONY: all demo test sanitize emulated lint format clean venv test-build
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -57,6 +58,11 @@ sanitize: venv
 	@$(call compile,$(BUILD)/sanitize)
 	$(call run_ctest,$(BUILD)/sanitize)
 	scripts/pytest-sanitized $(VENV)/bin/python $(BUILD)/sanitize $(PYTEST_FLAGS)
+
+emulated:
+	@scripts/require build emulate
+	JOBS=$(JOBS) tests/emulated/run avx512 $(BUILD)/avx512 $(CMAKE_FLAGS)
+	JOBS=$(JOBS) tests/emulated/run neon $(BUILD)/neon $(CMAKE_FLAGS)
 
 lint: test-build
 	@scripts/require lint

@@ -15,6 +15,8 @@ endif()
 # Without this GCC spills accumulators in the GEMM tile.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     set(INGOT_KERNEL_FLAGS -fira-region=one)
+    # On Arm it would also load several steps' operands early, and it warns of rows that no tile has.
+    list(APPEND INGOT_FLAGS_neon -fno-schedule-insns -Wno-maybe-uninitialized)
 endif()
 
 function(ingot_folder name)

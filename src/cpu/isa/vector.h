@@ -183,10 +183,10 @@ INLINE vector vector_fma(vector a, vector b, vector c)
     return vfmaq_f32(c, a, b);
 }
 
-// Given the intrinsic, GCC loads the operands of several steps early, and spills sums to make room.
+// The compiler folds a splat into this, as a multiply by one lane.
 INLINE vector vector_accumulate(vector sum, vector a, vector b)
 {
-    __asm__ volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+    sum = vfmaq_f32(sum, a, b);
     return sum;
 }
 
