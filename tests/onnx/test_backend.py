@@ -1,12 +1,13 @@
 """The onnx package's own tests, through ingot.backend, compiled and with the evaluator.
 
-backend_refusals.txt lists those that Ingot refuses. For a few tests, name them with a regular expression:
+backend_exceptions.txt lists those that do not pass. For a few tests, name them with a regular expression:
 
     INGOT_BACKEND_TESTS='lstm|gru' pytest tests/onnx/test_backend.py -k evaluator
 """
 
 import os
 import re
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,31 +17,33 @@ import pytest
 from onnx import numpy_helper
 from onnx.backend.test import loader, runner
 
+import graphs
 import ingot
 import ingot.backend
 
-KINDS_ON_DISK = ("simple", "pytorch-converted", "pytorch-operator")  # a release may lack some
+# Current releases no longer hold the tests that were exported from PyTorch.
+OLDER_DATA = Path(sys.prefix, "older-onnx", "onnx", "backend", "test", "data")
 MODES = {"compiled": {}, "evaluator": {"jit": False}}
 
 
 def all_cases():
     with warnings.catch_warnings(action="ignore"):  # the expected values overflow on purpose
         cases = list(loader.load_model_tests(kind="node"))
-    for kind in KINDS_ON_DISK:
-        if Path(loader.DATA_DIR, kind).is_dir():
-            cases += loader.load_model_tests(kind=kind)
+    cases += loader.load_model_tests(kind="simple")
+    for kind in ("pytorch-converted", "pytorch-operator") if OLDER_DATA.is_dir() else ():
+        cases += loader.load_model_tests(str(OLDER_DATA), kind)
     return {case.name: case for case in sorted(cases, key=lambda case: case.name) if not case.url}
 
 
-def read_refusals():
-    """Each line holds a test's name, a word that the refusal must contain, and the reason."""
-    lines = Path(__file__).with_name("backend_refusals.txt").read_text().splitlines()
+def read_exceptions():
+    """Each line holds a test's name, what happens, and the reason."""
+    lines = Path(__file__).with_name("backend_exceptions.txt").read_text().splitlines()
     rows = [line.split(maxsplit=2) for line in lines if line and not line.startswith("#")]
     return {name: word for name, word, _reason in rows}
 
 
 CASES = all_cases()
-REFUSALS = read_refusals()
+EXCEPTIONS = read_exceptions()
 CHOSEN = [name for name in CASES if re.search(os.environ.get("INGOT_BACKEND_TESTS", ""), name)]
 
 
@@ -106,13 +109,35 @@ def runs(request):
 @pytest.mark.parametrize("mode", MODES)
 def test_case(runs, mode, name):
     run = runs.pop((name, mode))
-    if name in REFUSALS:
-        with pytest.raises(ingot.UnsupportedError, match=re.escape(REFUSALS[name])):
+    verdict = EXCEPTIONS.get(name)
+    if verdict and not verdict.startswith("("):
+        with pytest.raises(ingot.UnsupportedError, match=verdict):
             run.result()
         return
     for actual, expected in run.result():
-        assert_matches(actual, expected, CASES[name])
+        if not verdict:
+            assert_matches(actual, expected, CASES[name])
+        elif verdict == "(random)":
+            assert [(y.dtype, y.shape) for y in actual] == [(y.dtype, y.shape) for y in expected]
+        else:
+            assert_expectation_is_at_fault(actual, CASES[name])
 
 
-def test_every_refusal_names_a_test():
-    assert set(REFUSALS) <= set(CASES)
+def assert_expectation_is_at_fault(actual, case):
+    ((inputs, expected),) = case.data_sets
+    feeds = {port.name: value for port, value in zip(case.model.graph.input, inputs, strict=True)}
+    peer = list(graphs.reference(case.model, feeds).values())
+    graphs.assert_close(actual[0], peer[0])
+    for outputs in (actual, peer):
+        with pytest.raises(AssertionError):
+            assert_matches(outputs, expected, case)
+
+
+def test_the_pytorch_tests_are_present():
+    if not OLDER_DATA.is_dir():
+        pytest.skip(f"`make test` puts an onnx release that has them in {OLDER_DATA}")
+    assert sum(name.startswith("test_operator_") for name in CASES) > 30
+
+
+def test_every_exception_names_a_test():
+    assert set(EXCEPTIONS) <= set(CASES)
