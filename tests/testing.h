@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -13,6 +14,9 @@
 #undef fail
 #undef fail_msg
 #define fail_msg(format, ...) (print_error("ERROR: " format "\n", ##__VA_ARGS__), _fail(__FILE__, __LINE__))
+
+// Emulation is slow, so tests then leave out the instruction sets that run natively, and some of their cases.
+#define IS_EMULATED (getenv("INGOT_TEST_EMULATED") != NULL)
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -15,9 +15,14 @@
 
 enum { GUARD_BYTE = 0xa5, GUARD_BYTES = 256 };
 
+static enum isa isa_of(int back_end)
+{
+    return IS_EMULATED ? target_host().isa : (enum isa)(back_end / 2);
+}
+
 int back_end_count(void)
 {
-    return 2 * ((int)target_host().isa + 1);
+    return IS_EMULATED ? 2 : 2 * ((int)target_host().isa + 1);
 }
 
 void compile_sketches(struct sketch **sketches, int count)
@@ -25,7 +30,7 @@ void compile_sketches(struct sketch **sketches, int count)
     struct arena *arena = sketches[0]->arena;
     struct jit_item *items = NEW_ARRAY(arena, struct jit_item, count);
     for (int isa = 0; isa < back_end_count() / 2; isa++) {
-        struct target target = target_for((enum isa)isa);
+        struct target target = target_for(isa_of(2 * isa));
         for (int i = 0; i < count; i++)
             items[i].nest = &sketches[i]->nest;
         struct jit_result result = jit_build(arena, &target, items, count, 2, NULL);
@@ -80,6 +85,7 @@ static int64_t next_cut(uint64_t *split, int64_t begin, int64_t end)
 
 static void call_in_pieces(const struct sketch *sketch, int back_end, struct nest_call *call, uint64_t split)
 {
+    enum isa isa = isa_of(back_end);
     int64_t rows = nest_rows(&sketch->nest, call->dims), columns = nest_columns(&sketch->nest, call->dims);
     do {
         call->row_begin = call->row_end;
@@ -91,7 +97,7 @@ static void call_in_pieces(const struct sketch *sketch, int back_end, struct nes
             if (back_end % 2)
                 sketch->functions[back_end / 2](call);
             else
-                evaluate_nest((enum isa)(back_end / 2), &sketch->nest, call);
+                evaluate_nest(isa, &sketch->nest, call);
         } while (call->column_end < columns);
     } while (call->row_end < rows);
 }

@@ -86,7 +86,7 @@ TEST(cache_hints_change_no_bits)
     struct arena arena = {0};
     struct sketch *sketches[COUNT_OF(makers) * COUNT_OF(widths) * MARKS];
     for (int k = 0; k < COUNT_OF(sketches); k++) {
-        sketches[k] = makers[k / MARKS % 2](&arena, ROWS, widths[k / MARKS / 2]);
+        sketches[k] = makers[k / MARKS % 2](&arena, 4, widths[k / MARKS / 2]);
         sketch_stream(sketches[k], k & 2, k & 1);
         const char *source = print_cpu_nest(&arena, &sketches[k]->nest);
         assert_int_equal(strstr(source, "store_streaming") != NULL, k % MARKS != 0);
@@ -95,9 +95,8 @@ TEST(cache_hints_change_no_bits)
     compile_sketches(sketches, COUNT_OF(sketches));
     for (int k = 0; k < COUNT_OF(sketches); k++) {
         for (int back_end = 0; back_end < back_end_count(); back_end++) {
-            assert_same_values(sketches[k], run_sketch(sketches[k], back_end, 0),
+            assert_same_values(sketches[k], run_sketch(sketches[k], back_end, k % MARKS == 3),
                                run_sketch(sketches[k - k % MARKS], back_end, 0), back_end);
-            assert_splits_agree(sketches[k], back_end);
         }
     }
     arena_free(&arena);

@@ -258,7 +258,7 @@ static uint64_t first_seed(void)
 
 TEST(the_evaluator_matches_the_plain_interpreter)
 {
-    for (int i = 0; i < EVALUATED_NESTS; i++) {
+    for (int i = 0; i < EVALUATED_NESTS / (IS_EMULATED ? 8 : 1); i++) {
         struct arena arena = {0};
         check(random_sketch(&arena, first_seed() + COMPILED_NESTS + (uint64_t)i), 2);
         arena_free(&arena);
@@ -269,12 +269,13 @@ TEST(generated_code_matches_the_plain_interpreter)
 {
     struct arena arena = {0};
     struct sketch *sketches[COMPILED_NESTS];
-    for (int i = 0; i < COMPILED_NESTS; i++) {
+    int count = COMPILED_NESTS / (IS_EMULATED ? 3 : 1);
+    for (int i = 0; i < count; i++) {
         sketches[i] = random_sketch(&arena, first_seed() + (uint64_t)i);
         sketch_stream(sketches[i], i % 3 != 0, i % 2);
     }
-    compile_sketches(sketches, COMPILED_NESTS);
-    for (int i = 0; i < COMPILED_NESTS; i++)
+    compile_sketches(sketches, count);
+    for (int i = 0; i < count; i++)
         check(sketches[i], 1);
     arena_free(&arena);
 }

@@ -162,7 +162,8 @@ void run_trial(struct trial *trial)
 {
     size_t bytes = (size_t)(trial->rows * trial->columns) * sizeof(float);
     float *first = guarded(bytes), *again = guarded(bytes);
-    for (int isa = ISA_PORTABLE; isa <= (int)target_host().isa; isa++) {
+    int best = (int)target_host().isa;
+    for (int isa = IS_EMULATED ? best : ISA_PORTABLE; isa <= best; isa++) {
         struct target target = target_for((enum isa)isa);
         run_once(trial, &target, 1, first);
         compare(trial, &target, first);
