@@ -146,11 +146,11 @@ static struct images images_in(const float *data, const struct conv_shape *maker
                            .channel_stride = 1};
 }
 
-static void run_link(const struct machine *machine, struct conv *conv, int64_t first_row, int first_thread)
+static void run_link(const struct machine *machine, struct conv conv, int64_t first_row, int first_thread)
 {
-    struct band band = {conv->epilogue.hook_argument, conv->output, first_row, first_thread};
-    conv->epilogue.hook_argument = &band;
-    conv_run(machine, conv);
+    struct band band = {conv.epilogue.hook_argument, conv.output, first_row, first_thread};
+    conv.epilogue.hook_argument = &band;
+    conv_run(machine, &conv);
 }
 
 // Computes some lines of one image, which lie together in the link's ring.
@@ -183,7 +183,7 @@ static void run_band(const struct plan *plan, int thread, int link, struct range
     conv.shape.batch = 1;
     window->output[HEIGHT] = lines.end - lines.begin;
     window->pad_before[HEIGHT] -= lines.begin * window->stride[HEIGHT];
-    run_link(&(struct machine){plan->machine->target, NULL, memory + plan->scratch_offset}, &conv, row,
+    run_link(&(struct machine){plan->machine->target, NULL, memory + plan->scratch_offset}, conv, row,
              thread);
 }
 
@@ -250,7 +250,7 @@ static void run_whole(const struct machine *machine, const struct banded_convs *
             conv.output = (float *)(memory + link % 2 * bytes);
             conv.output_stride = conv.shape.output_channels;
         }
-        run_link(&(struct machine){machine->target, machine->pool, memory + 2 * bytes}, &conv, 0, 0);
+        run_link(&(struct machine){machine->target, machine->pool, memory + 2 * bytes}, conv, 0, 0);
     }
 }
 

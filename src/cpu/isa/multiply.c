@@ -27,11 +27,14 @@ INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *
 {
     vector weights[ROW_VECTORS];
     UNROLL
-    for (int64_t v = 0; v < vectors; v++)
+    for (int64_t v = 0; v < vectors; v++) {
         weights[v] = vector_load(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
+        if (rows == 1) // at once, since there are not registers for all the weights
+            sums[0][v] = vector_accumulate(sums[0][v], vector_splat(a[0][k]), weights[v]);
+    }
     UNROLL
     for (int row = 0; row < TILE_ROWS; row++) {
-        if (row >= rows) // as the loop's bound, this makes Clang keep a one-row tile in memory
+        if (row >= rows || rows == 1) // as the loop's bound, this makes Clang keep sums in memory
             continue;
         vector x = vector_splat(a[row][k]);
         UNROLL
