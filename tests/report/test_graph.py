@@ -191,6 +191,18 @@ def test_modules_fold(draw, model):
 
 
 @pytest.mark.parametrize("stage", ["onnx", "lower", "fuse"])
+def test_modules_from_the_dynamo_exporter(draw, stage):
+    modules = ["body", "body", "head", "head"]
+    nodes = [graphs.node("MatMul", [f"t{i}", f"t{i}"], [f"t{i + 1}"], f"node_{i}") for i in range(4)]
+    for node, module in zip(nodes, modules, strict=True):
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=f"['', '{module}', 'matmul']")
+    source = graphs.build(nodes, {"t0": (np.float32, [8, 8])}, ["t4"])
+    assert draw(source, "--after", stage, "--fold", 1).headings("module") == ["/body", "/head"]
+    near = draw(source, "--after", stage, "--around", "/head", "--radius", 1)
+    assert sorted(shape.lines[-1] for shape in near.all("operator")) == ["node_1", "node_2", "node_3"]
+
+
+@pytest.mark.parametrize("stage", ["onnx", "lower", "fuse"])
 def test_names_stay_text(cli, tmp_path, stage):
     names = [
         '"]; a -> b ["',

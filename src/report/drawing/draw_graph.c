@@ -69,6 +69,12 @@ static const char *chief_name(const struct artist *artist, const struct node *no
     return source == NONE ? "" : artist->module->sources.items[source].name;
 }
 
+static const char *chief_module_path(const struct artist *artist, const struct node *node)
+{
+    int source = node_source(node);
+    return source == NONE ? NULL : artist->module->sources.items[source].module_path;
+}
+
 // ---- What a pass changed ----
 
 static const char *signature_of(struct module *module, const struct node *node, const struct kernel *kernel)
@@ -186,8 +192,12 @@ static void draw_arrows(struct artist *artist, const struct spring *spring)
 
 static void add_sources(struct artist *artist, struct part *part, const int *sources, int count)
 {
-    for (int i = 0; i < count; i++)
-        LIST_PUSH(artist->arena, &part->sources, artist->module->sources.items[sources[i]].name);
+    for (int i = 0; i < count; i++) {
+        const struct source *source = &artist->module->sources.items[sources[i]];
+        LIST_PUSH(artist->arena, &part->sources, source->name);
+        if (source->module_path)
+            LIST_PUSH(artist->arena, &part->sources, source->module_path);
+    }
 }
 
 static const char *sources_text(struct artist *artist, const int *sources, int count)
@@ -232,6 +242,7 @@ static void draw_node(struct artist *artist, struct setting *setting, const stru
     if (!part) {
         part = picture_add_part(picture,
                                 (struct part){.name = name,
+                                              .module_path = chief_module_path(artist, node),
                                               .what = op_info(node->op)->name,
                                               .kernel = NO_KERNEL,
                                               .home = setting->cluster,
@@ -271,14 +282,15 @@ static void draw_kernel(struct artist *artist, const struct setting *outer, cons
 {
     const struct graph_drawing *drawing = artist->drawing;
     bool timed = (size_t)kernel->id < drawing->kernel_count;
+    const struct node *chief = kernel->heavy ? kernel->heavy : kernel->root;
     struct part *part = picture_add_part(
-        artist->picture,
-        (struct part){.name = chief_name(artist, kernel->heavy ? kernel->heavy : kernel->root),
-                      .what = kernel_kind_name(kernel),
-                      .kernel = kernel->id,
-                      .seconds = timed ? drawing->kernel_seconds[kernel->id] : 0,
-                      .home = outer->cluster,
-                      .opener = outer->opener ? outer->opener->part : NULL});
+        artist->picture, (struct part){.name = chief_name(artist, chief),
+                                       .module_path = chief_module_path(artist, chief),
+                                       .what = kernel_kind_name(kernel),
+                                       .kernel = kernel->id,
+                                       .seconds = timed ? drawing->kernel_seconds[kernel->id] : 0,
+                                       .home = outer->cluster,
+                                       .opener = outer->opener ? outer->opener->part : NULL});
     artist->picture->seconds += part->seconds;
     int *sources;
     int source_count = kernel_sources(artist->module, kernel, &sources);

@@ -210,6 +210,7 @@ static struct figure *start_operator(struct artist *artist, struct names *names,
     const struct onnx_node *node = &graph->nodes.items[index];
     struct part *part = picture_add_part(
         artist->picture, (struct part){.name = node_name(artist->arena, names->prefix, graph, index),
+                                       .module_path = node->module_path,
                                        .what = arena_format(artist->arena, "%s%s%s", node->domain,
                                                             *node->domain ? "." : "", node->op),
                                        .kernel = NO_KERNEL,
@@ -217,6 +218,8 @@ static struct figure *start_operator(struct artist *artist, struct names *names,
                                        .opener = names->opener});
     LIST_PUSH(artist->arena, &part->sources, part->name);
     LIST_PUSH(artist->arena, &part->sources, part->name + strlen(names->prefix));
+    if (node->module_path)
+        LIST_PUSH(artist->arena, &part->sources, node->module_path);
     struct figure *figure = picture_add(
         artist->picture, (struct figure){.kind = FIGURE_OPERATOR, .cluster = names->cluster, .part = part});
     for (int i = 0; i < node->outputs.count; i++) {

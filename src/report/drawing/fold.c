@@ -30,12 +30,13 @@ static struct group *group_for(struct picture *picture, struct map *groups, cons
 {
     if (part->opener && part->opener->group)
         return part->opener->group;
-    size_t length = module_length(part->name, depth);
+    const char *whole_path = part->module_path ? part->module_path : part->name;
+    size_t length = module_length(whole_path, depth);
     if (!length)
         return part->kernel == NO_KERNEL || part->has_graphs
                    ? NULL
                    : arena_copy(picture->arena, &(struct group){.home = part->home}, sizeof(struct group));
-    const char *path = arena_string(picture->arena, part->name, length);
+    const char *path = arena_string(picture->arena, whole_path, length);
     const char *key = arena_format(picture->arena, "%p%s", (void *)part->home, path);
     struct group *group = map_get_name(groups, key);
     if (!group) {

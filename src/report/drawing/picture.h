@@ -36,9 +36,10 @@ struct cluster {
 
 // What is kept, left out or folded as a whole: a kernel, or else an operator.
 struct part {
-    const char *name; // of its chief ONNX node, which gives its module
-    const char *what; // its operator or kind
-    LIST(const char *) sources;
+    const char *name;           // of its chief ONNX node
+    const char *module_path;    // of that node; if NULL, its name gives its module
+    const char *what;           // its operator or kind
+    LIST(const char *) sources; // its ONNX nodes' names and module paths
     int kernel;
     double seconds;
     bool has_graphs;
