@@ -120,11 +120,15 @@ void note_seeded_inputs(const ingot_model *model, const ingot_tensor *inputs)
     FILE *stream = required(open_memstream(&text, &size));
     for (size_t i = 0; i < ingot_input_count(model); i++) {
         const ingot_port *port = ingot_input(model, i);
-        fprintf(stream, "\n  %s  %s [", port->name, ingot_type_name(port->type));
+        fputs("\n  ", stream);
+        write_safely(stream, port->name, false);
+        fprintf(stream, "  %s [", ingot_type_name(port->type));
         for (int axis = 0; axis < port->rank; axis++) {
             fputs(axis ? ", " : "", stream);
-            if (port->dim_names[axis])
-                fprintf(stream, "%s=", port->dim_names[axis]);
+            if (port->dim_names[axis]) {
+                write_safely(stream, port->dim_names[axis], false);
+                fputc('=', stream);
+            }
             fprintf(stream, "%lld", (long long)inputs[i].shape[axis]);
         }
         fputc(']', stream);

@@ -49,7 +49,10 @@ ingot_tensor tensor_create(ingot_type type, int rank, const int64_t *shape)
         if (__builtin_mul_overflow(count, shape[axis], &count))
             stop(EXIT_BAD_DATA, "an input has too many elements to fit in memory");
     }
-    return (ingot_tensor){type, rank, sizes, allocate(count, ingot_type_size(type))};
+    void *data = calloc(count ? count : 1, ingot_type_size(type));
+    if (!data)
+        stop(EXIT_BAD_DATA, "out of memory for an input of %zu %s elements", count, ingot_type_name(type));
+    return (ingot_tensor){type, rank, sizes, data};
 }
 
 void tensor_free(ingot_tensor *tensor)

@@ -316,9 +316,15 @@ static onnx_names output_names(struct entry *entry)
     if (entry->options->output_count == 0)
         return names;
 
+    struct map listed = {0};
+    for (int i = 0; i < names.count; i++)
+        map_put_name(entry->arena, &listed, names.items[i], names.items[i]);
     for (int i = 0; i < graph->nodes.count; i++)
-        for (int j = 0; j < graph->nodes.items[i].outputs.count; j++)
-            LIST_PUSH(entry->arena, &names, graph->nodes.items[i].outputs.items[j]);
+        for (int j = 0; j < graph->nodes.items[i].outputs.count; j++) {
+            const char *name = graph->nodes.items[i].outputs.items[j];
+            if (*name && !map_get_name(&listed, name))
+                LIST_PUSH(entry->arena, &names, name);
+        }
     onnx_names chosen = {0};
     for (size_t i = 0; i < entry->options->output_count; i++) {
         const char *name = entry->options->outputs[i];

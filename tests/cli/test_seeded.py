@@ -45,6 +45,12 @@ def test_dim_chooses_a_size(seeded):
     assert inputs["x"].shape == (1, 7) and "[batch=1, 7]" in said
 
 
+def test_a_name_stays_on_its_line(cli, tmp_path):
+    model = graphs.build([graphs.node("Neg", ["a\nb"], ["y"])], {"a\nb": ("float32", ["c\nd"])}, ["y"])
+    said = cli("run", graphs.save(model, tmp_path), "--no-jit").stderr
+    assert said.splitlines()[1:] == ["  a\\x0ab  float32 [c\\x0ad=128]"]
+
+
 @pytest.mark.parametrize("rows", [1, 2, 30])
 def test_ids_fit_a_small_table(cli, tmp_path, rows):
     text = "(int64[batch, seq] ids) => (float[batch, seq, 4] y) { y = Gather (table, ids) }"

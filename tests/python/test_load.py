@@ -106,3 +106,9 @@ def test_bad_options(options, error, cause):
 def test_a_model_proto_is_not_a_source():
     with pytest.raises(TypeError, match="got ModelProto"):
         ingot.load(graphs.parse(SCALE))
+
+
+def test_an_unknown_tensor_is_answered_with_each_known_one_once():
+    model = graphs.parse("(float[2] x) => (float[2] y) { a = Neg (x)  y = Abs (a) }")
+    with pytest.raises(ingot.ArgumentError, match=r"no tensor named 'b'; it has 'y', 'a'$"):
+        graphs.load(model, outputs=["b"])
