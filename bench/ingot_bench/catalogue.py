@@ -151,7 +151,7 @@ OTHER_WORKLOADS = {
     "t5-step": Workload("t5-decoder-torchscript", 32),
     "whisper-encoder": Workload("whisper-encoder-torchscript", 3000),
     "whisper-step": Workload("whisper-decoder-torchscript", 32),
-    "piper": Workload("piper-published", 64),
+    "piper": Workload("piper-published", 48),
     "ocr-detector": Workload("ocr-detector-published", (480, 640)),
     "ocr-classifier": Workload("ocr-classifier-published", (48, 192)),
     "ocr-recogniser": Workload("ocr-recogniser-published", (48, 320)),
