@@ -160,7 +160,7 @@ static const struct dim *apply_arithmetic(enum op op, const struct dim *x, const
     case OP_SUB:
         return dim_sub(x, y);
     case OP_MUL:
-        return dim_mul(x, y);
+        return dim_moderate_product(x, y);
     case OP_NEG:
         return dim_times(x, -1);
     case OP_ABS:
@@ -318,6 +318,8 @@ struct value *node_contents(struct builder *b, const struct node *node)
         elements[i] = result_element(&known, &index);
         if (!elements[i])
             return NULL;
+        if (result->type == INGOT_INT32 && dim_is_constant(elements[i]))
+            elements[i] = ir_dim(b, (int32_t)dim_value(elements[i]));
     }
     return ir_dims(b, result->type, &result->shape, elements);
 }

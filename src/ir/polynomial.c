@@ -276,6 +276,12 @@ const struct dim *dim_mul(const struct dim *a, const struct dim *b)
     return normalise(a->pool, terms, count);
 }
 
+const struct dim *dim_moderate_product(const struct dim *a, const struct dim *b)
+{
+    const struct dim *product = dim_mul(a, b);
+    return dim_is_constant(product) || dim_is_moderate(product) ? product : NULL;
+}
+
 const struct dim *dim_sub(const struct dim *a, const struct dim *b)
 {
     return a == b ? dim_constant(a->pool, 0) : dim_add(a, dim_times(b, -1));

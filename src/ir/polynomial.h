@@ -22,4 +22,7 @@ int64_t dim_constant_term(const struct dim *dim);
 // Whether its coefficients are small enough to be added to or multiplied by others like them.
 bool dim_is_moderate(const struct dim *dim);
 
+// Of two moderate dims. NULL if it is likely to overflow, which a tensor's element may do and a dim may not.
+const struct dim *dim_moderate_product(const struct dim *a, const struct dim *b);
+
 #endif

@@ -13,12 +13,15 @@ enum { MAX_VIEWS = 4 };
 static bool is_tame(const struct value *scale)
 {
     const double limit = 0x1p40;
+    double largest = 0;
     for (int64_t i = 0, count = shape_fixed_count(&scale->shape); i < count; i++) {
         double magnitude = fabs(element_as_double(scale->type, scale->data, i));
         if (!(magnitude < limit))
             return false;
+        largest = fmax(largest, magnitude);
     }
-    return true;
+    // Trained networks have dead channels, whose tiny scales are lost beside the others.
+    return largest == 0 || largest > 1 / limit;
 }
 
 static struct value *scale_affine(struct builder *b, struct affine affine, struct value *scale)

@@ -184,9 +184,11 @@ static void lay_out_outputs(struct graph *graph)
         struct graph_port *output = &graph->outputs.items[i];
         struct value *base = value_base(output->value);
         struct strided view;
+        // An empty view may have sizes that are not yet known when its base is computed.
+        const struct dim *count = shape_count(graph->module, &output->value->shape);
         bool in_place =
-            base->producer && base->stored != is_output &&
-            shape_count(graph->module, &base->shape) == shape_count(graph->module, &output->value->shape) &&
+            base->producer && base->stored != is_output && (base == output->value || !dim_is(count, 0)) &&
+            shape_count(graph->module, &base->shape) == count &&
             value_as_strided(graph->module, output->value, &output->value->shape, &view) &&
             dim_is(view.offset, 0) && strided_is_dense(graph->module, &view, &output->value->shape);
         const struct origin *origin = output->value->producer ? output->value->producer->origin : NULL;

@@ -148,3 +148,23 @@ def test_a_large_model_runs_without_its_file_but_cannot_be_specialised(tmp_path)
     graphs.assert_same_outputs(model.run(feeds), graphs.reference(proto, feeds))
     with pytest.raises(ingot.Error, match="has changed since it was loaded"):
         model.run({"a": normal(2, 1200), "b": normal(3, 1200)})
+
+
+def test_an_empty_output_has_the_sizes_that_data_gives_it():
+    text = "(float[n,0] x, int64[1] end) => (y) { r = Relu (x) y = Slice (r, zero, end, zero) }"
+    model = graphs.load(graphs.parse(text, zero=np.array([0])), jit=False)
+    for end in (2, 3):
+        assert model.run({"x": normal(5, 0), "end": np.array([end])})["y"].shape == (end, 0)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "a = Mul (s, prime) y = Mul (a, prime)",
+        "c = Concat <axis=0> (s, largest) narrow = Cast <to=6> (c) y = Cast <to=7> (narrow)",
+    ],
+)
+def test_arithmetic_on_sizes_wraps_as_any_integers_do(nodes):
+    text = f"(float[n] x) => (y) {{ s = Shape (x) {nodes} }}"
+    proto = graphs.parse(text, prime=np.array([2**31 - 1]), largest=np.array([2**63 - 1]))
+    graphs.check(proto, {"x": normal(5)}, jit=False)

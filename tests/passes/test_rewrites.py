@@ -98,6 +98,12 @@ def test_against_the_reference(case):
     graphs.check(graphs.parse(f"({inputs}) => (y) {{ {CASES[case]} }}", **WEIGHTS), FEEDS, jit=False)
 
 
+def test_a_scale_that_would_underflow_the_weights_is_not_folded():
+    text = "(float[4,4] x) => (y) { p = MatMul (x, w) y = Mul (p, scale) }"
+    proto = graphs.parse(text, w=normal(4, 4) * np.float32(1e-6), scale=np.float32(1e-35))
+    graphs.check(proto, {"x": normal(4, 4) * np.float32(1e30)}, jit=False)
+
+
 def test_adding_zero_keeps_its_effect_on_a_negative_zero():
     proto = graphs.parse("(float[1] x) => (y) { s = Add (x, zero) y = Reciprocal (s) }", zero=np.float32(0))
     assert graphs.load(proto, jit=False).run({"x": np.array([-0.0], np.float32)})["y"].tolist() == [np.inf]

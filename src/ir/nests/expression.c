@@ -68,8 +68,10 @@ static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int c
                    dim_is_moderate(operands[0]->dim) && dim_is_moderate(operands[1]->dim);
     if (of_dims && (op == SCALAR_ADD || op == SCALAR_SUB))
         return of_dim(tracer, (op == SCALAR_ADD ? dim_add : dim_sub)(operands[0]->dim, operands[1]->dim));
-    if (of_dims && op == SCALAR_MUL && (!operands[0]->dim->varies || !operands[1]->dim->varies))
-        return of_dim(tracer, dim_mul(operands[0]->dim, operands[1]->dim));
+    bool scales = of_dims && op == SCALAR_MUL && (!operands[0]->dim->varies || !operands[1]->dim->varies);
+    const struct dim *product = scales ? dim_moderate_product(operands[0]->dim, operands[1]->dim) : NULL;
+    if (product)
+        return of_dim(tracer, product);
 
     bool compares = op == SCALAR_EQUAL || op == SCALAR_LESS || op == SCALAR_LESS_EQUAL;
     enum lane lane = compares ? LANE_I32 : operands[count - 1]->lane;
