@@ -8,11 +8,14 @@
 #include "cpu/cores.h"
 #include "cpu/kernels.h"
 
-static const struct target targets[] = {
-    [ISA_PORTABLE] = {.isa = ISA_PORTABLE, .name = "portable", .lanes = 4, .tile_rows = 6, .tile_columns = 8},
-    [ISA_AVX2] = {.isa = ISA_AVX2, .name = "avx2", .lanes = 8, .tile_rows = 6, .tile_columns = 16},
-    [ISA_AVX512] = {.isa = ISA_AVX512, .name = "avx512", .lanes = 16, .tile_rows = 6, .tile_columns = 32},
-    [ISA_NEON] = {.isa = ISA_NEON, .name = "neon", .lanes = 4, .tile_rows = 6, .tile_columns = 16},
+static const struct {
+    const char *name;
+    int lanes, tile_rows, tile_columns;
+} sets[ISA_COUNT] = {
+    [ISA_PORTABLE] = {.name = "portable", .lanes = 4, .tile_rows = 6, .tile_columns = 8},
+    [ISA_AVX2] = {.name = "avx2", .lanes = 8, .tile_rows = 6, .tile_columns = 16},
+    [ISA_AVX512] = {.name = "avx512", .lanes = 16, .tile_rows = 6, .tile_columns = 32},
+    [ISA_NEON] = {.name = "neon", .lanes = 4, .tile_rows = 6, .tile_columns = 16},
 };
 
 extern const struct kernels EACH_BUILD(kernels);
@@ -26,7 +29,11 @@ const struct kernels *kernels_for(const struct target *target)
 
 struct target target_for(enum isa isa)
 {
-    struct target target = targets[isa];
+    struct target target = {.isa = isa,
+                            .name = sets[isa].name,
+                            .lanes = sets[isa].lanes,
+                            .tile_rows = sets[isa].tile_rows,
+                            .tile_columns = sets[isa].tile_columns};
     long l1 = 0, l2 = 0;
 #ifdef _SC_LEVEL1_DCACHE_SIZE
     l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
@@ -59,7 +66,7 @@ struct target target_host(void)
     const char *wanted = getenv("INGOT_ISA");
     enum isa best = best_isa();
     for (enum isa isa = ISA_PORTABLE; wanted && isa < best; isa++) {
-        if (strcmp(wanted, targets[isa].name) == 0)
+        if (strcmp(wanted, sets[isa].name) == 0)
             return target_for(isa);
     }
     return target_for(best);
