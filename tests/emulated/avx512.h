@@ -3,14 +3,15 @@
 #ifndef INGOT_TESTS_EMULATED_AVX512_H
 #define INGOT_TESTS_EMULATED_AVX512_H
 
-typedef float wide __attribute__((vector_size(64)));
-typedef short wide_halves __attribute__((vector_size(32)));
+typedef float emulated_floats __attribute__((vector_size(64)));
+typedef short emulated_halves __attribute__((vector_size(32)));
 
 // Calls keep the emulated code quick to compile.
 #define EMULATED static __attribute__((noinline, unused))
 
 #define DEFINE_MASKED(name, value, ...) \
-    EMULATED wide emulated_##name(__VA_ARGS__, wide kept, unsigned short mask, int rounding) \
+    EMULATED emulated_floats emulated_##name(__VA_ARGS__, emulated_floats kept, unsigned short mask, \
+                                             int rounding) \
     { \
         (void)rounding; \
         for (int l = 0; l < 16; l++) \
@@ -18,28 +19,28 @@ typedef short wide_halves __attribute__((vector_size(32)));
         return kept; \
     }
 
-DEFINE_MASKED(fma, __builtin_fmaf(a[l], b[l], c[l]), wide a, wide b, wide c)
-DEFINE_MASKED(min, a[l] < b[l] ? a[l] : b[l], wide a, wide b)
-DEFINE_MASKED(max, a[l] > b[l] ? a[l] : b[l], wide a, wide b)
-DEFINE_MASKED(sqrt, __builtin_sqrtf(a[l]), wide a)
+DEFINE_MASKED(fma, __builtin_fmaf(a[l], b[l], c[l]), emulated_floats a, emulated_floats b, emulated_floats c)
+DEFINE_MASKED(min, a[l] < b[l] ? a[l] : b[l], emulated_floats a, emulated_floats b)
+DEFINE_MASKED(max, a[l] > b[l] ? a[l] : b[l], emulated_floats a, emulated_floats b)
+DEFINE_MASKED(sqrt, __builtin_sqrtf(a[l]), emulated_floats a)
 DEFINE_MASKED(round,
               mode == 9    ? __builtin_floorf(a[l])
               : mode == 10 ? __builtin_ceilf(a[l])
                            : __builtin_nearbyintf(a[l]),
-              wide a, int mode)
+              emulated_floats a, int mode)
 DEFINE_MASKED(widen, __builtin_ia32_vcvtph2ps((short __attribute__((vector_size(16)))){a[l]})[0],
-              wide_halves a)
+              emulated_halves a)
 DEFINE_MASKED(load, from[l], const float *from)
 
-EMULATED wide_halves emulated_narrow(wide a)
+EMULATED emulated_halves emulated_narrow(emulated_floats a)
 {
-    wide_halves halves = {0};
+    emulated_halves halves = {0};
     for (int l = 0; l < 16; l++)
         halves[l] = __builtin_ia32_vcvtps2ph((float __attribute__((vector_size(16)))){a[l]}, 0)[0];
     return halves;
 }
 
-EMULATED void emulated_store(float *to, wide a, unsigned short mask)
+EMULATED void emulated_store(float *to, emulated_floats a, unsigned short mask)
 {
     for (int l = 0; l < 16; l++) {
         if (mask >> l & 1)
@@ -58,7 +59,7 @@ EMULATED void emulated_store(float *to, wide a, unsigned short mask)
 // Debian 12's SIMDe lacks these two.
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
-#define _mm512_maskz_loadu_ps(mask, from) emulated_load(from, (wide){0}, mask, 0)
+#define _mm512_maskz_loadu_ps(mask, from) emulated_load(from, (emulated_floats){0}, mask, 0)
 #define _mm512_mask_storeu_ps(to, mask, a) emulated_store(to, a, mask)
 #endif
 
