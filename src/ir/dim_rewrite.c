@@ -139,12 +139,41 @@ static int count_divisions(const struct dim *dim)
     return count;
 }
 
-// Expands `only`, or every modulo of a variable if that is NULL.
-static const struct dim *expand_modulo(const struct atom *atom, void *only)
+// The distinct modulos of variables in a dim, each written with a division. Large sizes repeat one in
+// hundreds of terms.
+enum { MAX_MODULOS = 4 * MAX_RANK };
+
+struct modulos {
+    int count;
+    const struct atom *atoms[MAX_MODULOS];
+    const struct dim *expansions[MAX_MODULOS];
+    const struct atom *only; // the one to expand, or NULL for all
+};
+
+static int place_of(const struct modulos *modulos, const struct atom *atom)
 {
-    if (atom->kind != ATOM_MOD || !atom->self->varies || (only && atom != only))
-        return atom->self;
-    return dim_sub(atom->left, dim_mul(atom->right, dim_div(atom->left, atom->right)));
+    int place = 0;
+    while (place < modulos->count && modulos->atoms[place] != atom)
+        place++;
+    return place;
+}
+
+static void note_modulo(struct modulos *modulos, const struct atom *atom)
+{
+    if (atom->kind != ATOM_MOD || !atom->self->varies || modulos->count == MAX_MODULOS ||
+        place_of(modulos, atom) < modulos->count)
+        return;
+    modulos->atoms[modulos->count] = atom;
+    modulos->expansions[modulos->count++] =
+        dim_sub(atom->left, dim_mul(atom->right, dim_div(atom->left, atom->right)));
+}
+
+static const struct dim *expand_modulo(const struct atom *atom, void *argument)
+{
+    const struct modulos *modulos = argument;
+    int place = place_of(modulos, atom);
+    bool expands = place < modulos->count && (!modulos->only || atom == modulos->only);
+    return expands ? modulos->expansions[place] : atom->self;
 }
 
 static const struct dim *recombine_once(const struct dim *dim)
@@ -152,15 +181,15 @@ static const struct dim *recombine_once(const struct dim *dim)
     int divisions = count_divisions(dim);
     if (divisions < 2)
         return NULL;
-    const struct dim *expanded = map_atoms(dim, expand_modulo, NULL);
-    if (count_divisions(expanded) < divisions)
-        return expanded;
-    for (int i = 0; i < dim->term_count; i++) {
-        for (int j = 0; j < dim->terms[i].degree; j++) {
-            expanded = map_atoms(dim, expand_modulo, (void *)dim->terms[i].atoms[j]);
-            if (count_divisions(expanded) < divisions)
-                return expanded;
-        }
+    struct modulos modulos = {0};
+    for (int i = 0; i < dim->term_count; i++)
+        for (int j = 0; j < dim->terms[i].degree; j++)
+            note_modulo(&modulos, dim->terms[i].atoms[j]);
+    for (int i = -1; i < modulos.count; i++) {
+        modulos.only = i < 0 ? NULL : modulos.atoms[i];
+        const struct dim *expanded = map_atoms(dim, expand_modulo, &modulos);
+        if (count_divisions(expanded) < divisions)
+            return expanded;
     }
     return NULL;
 }

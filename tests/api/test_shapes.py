@@ -168,3 +168,12 @@ def test_arithmetic_on_sizes_wraps_as_any_integers_do(nodes):
     text = f"(float[n] x) => (y) {{ s = Shape (x) {nodes} }}"
     proto = graphs.parse(text, prime=np.array([2**31 - 1]), largest=np.array([2**63 - 1]))
     graphs.check(proto, {"x": normal(5)}, jit=False)
+
+
+def test_a_reshape_of_sizes_that_are_large_polynomials():
+    text = """(float[3,n,3,3] x, int64[4] spread, int64[8] pads, int64[4] shape) => (y) {
+        e = Expand (x, spread)  t = Transpose <perm=[3,0,2,1]> (e)  p = Pad <mode="edge"> (t, pads)
+        y = Reshape (p, shape) }"""
+    sizes = {"spread": [3, 1, 3, 3], "pads": [0, 2, 0, 1, 0, 2, 0, 1], "shape": [1, 15, 1, -1]}
+    feeds = {name: np.array(values) for name, values in sizes.items()}
+    graphs.check(graphs.parse(text), {"x": normal(3, 3, 3, 3), **feeds}, jit=False)
