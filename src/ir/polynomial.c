@@ -266,8 +266,15 @@ const struct dim *dim_mul(const struct dim *a, const struct dim *b)
         return b;
     bool scales = dim_is_constant(a) || dim_is_constant(b);
     if (!scales && (a->term_count * b->term_count > MAX_PRODUCT_TERMS ||
-                    a->terms[0].degree + b->terms[0].degree > MAX_DEGREE))
-        return opaque_product(a, b);
+                    a->terms[0].degree + b->terms[0].degree > MAX_DEGREE)) {
+        const struct dim *position = a->varies ? a : b;
+        const struct dim *stride = a->varies ? b : a;
+        if (!position->varies || stride->varies || position->terms[0].degree == MAX_DEGREE)
+            return opaque_product(a, b);
+        // Only the stride becomes an atom, so that an address is still linear in its positions.
+        a = position;
+        b = dim_as_atom(stride) ? stride : opaque_product(stride, dim_constant(a->pool, 1));
+    }
     struct term terms[MAX_TERMS];
     int count = 0;
     for (int i = 0; i < a->term_count; i++)

@@ -177,3 +177,10 @@ def test_a_reshape_of_sizes_that_are_large_polynomials():
     sizes = {"spread": [3, 1, 3, 3], "pads": [0, 2, 0, 1, 0, 2, 0, 1], "shape": [1, 15, 1, -1]}
     feeds = {name: np.array(values) for name, values in sizes.items()}
     graphs.check(graphs.parse(text), {"x": normal(3, 3, 3, 3), **feeds}, jit=False)
+
+
+def test_a_matmul_whose_strides_are_products_of_many_sizes():
+    text = "(float[a,b,c,d,e] x, int64[5] repeats, float[f,g,h,i,j] z) => (y) {"
+    proto = graphs.parse(text + " t = Tile (x, repeats) y = MatMul (t, z) }")
+    feeds = {"x": normal(2, 1, 2, 3, 2), "repeats": np.array([1, 1, 2, 1, 2]), "z": normal(1, 3, 4, 4, 2)}
+    graphs.check(proto, feeds, jit=False)
