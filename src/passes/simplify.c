@@ -20,6 +20,13 @@ static struct value *beside(const struct node *node, double neutral)
     return is_number(node->inputs[0], neutral) ? node->inputs[1] : NULL;
 }
 
+// Unlike the square root, the power is positive at -0 and at -infinity.
+static struct value *half_power(struct builder *b, struct value *x)
+{
+    struct value *is_lowest = ir_equal(b, x, ir_number(b, x->type, -INFINITY));
+    return ir_unary(b, OP_ABS, ir_select(b, is_lowest, x, ir_unary(b, OP_SQRT, x)));
+}
+
 static struct value *simplify_power(struct builder *b, struct value *x, const struct value *exponent)
 {
     double power;
@@ -34,9 +41,9 @@ static struct value *simplify_power(struct builder *b, struct value *x, const st
     if (!type_is_float(x->type))
         return NULL;
     if (power == 0.5)
-        return ir_unary(b, OP_SQRT, x);
+        return half_power(b, x);
     if (power == -0.5 || power == -1)
-        return ir_div(b, ir_number(b, x->type, 1), power == -1 ? x : ir_unary(b, OP_SQRT, x));
+        return ir_div(b, ir_number(b, x->type, 1), power == -1 ? x : half_power(b, x));
     return NULL;
 }
 

@@ -109,6 +109,12 @@ def test_adding_zero_keeps_its_effect_on_a_negative_zero():
     assert graphs.load(proto, jit=False).run({"x": np.array([-0.0], np.float32)})["y"].tolist() == [np.inf]
 
 
+@pytest.mark.parametrize(("power", "expected"), [(0.5, [np.inf, 0, 2]), (-0.5, [0, np.inf, 0.5])])
+def test_a_half_power_is_not_quite_a_square_root(power, expected):
+    proto = graphs.parse("(float[3] x) => (y) { y = Pow (x, p) }", p=np.float32(power))
+    assert graphs.load(proto, jit=False).run({"x": np.float32([-np.inf, -0.0, 4])})["y"].tolist() == expected
+
+
 def test_a_division_is_not_a_product_with_a_rounded_reciprocal():
     proto = graphs.parse("(float[n] x) => (y) { q = Div (x, d) y = Floor (q) }", d=np.float32(41))
     x = 41 * np.arange(200, dtype=np.float32)
