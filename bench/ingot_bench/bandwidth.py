@@ -30,6 +30,7 @@ GRAPHS = {
     "gated SiLU": "s = Sigmoid (x)  g = Mul (s, x)  y = Mul (g, z)",
     "sum of squares over the outer axis": "d = Sub (x, z)  q = Mul (d, d)  y = ReduceSum (q, first)",
 }
+CONSTANTS = {"half": "float half = {0.5}", "last": "int64[1] last = {-1}", "first": "int64[1] first = {0}"}
 ENGINES = ["ingot", "ingot-no-cache-hints", *PEERS]
 
 
@@ -37,7 +38,8 @@ def write_job(nodes: str, folder: Path) -> Job:
     shapes = {"x": (ROWS, WIDTH), "z": (ROWS, WIDTH), "v": (WIDTH,)}
     shapes = {name: shape for name, shape in shapes.items() if f"({name}," in nodes or f"{name})" in nodes}
     inputs = ", ".join(f"float[{'rows, ' * (name != 'v')}{WIDTH}] {name}" for name in shapes)
-    constants = "<float half = {0.5}, int64[1] last = {-1}, int64[1] first = {0}>"
+    constants = ", ".join(text for name, text in CONSTANTS.items() if name in nodes)
+    constants = f"<{constants}>" if constants else ""
     header = '<ir_version: 10, opset_import: ["": 18]>'
     path = folder / "model.onnx"
     onnx.save(

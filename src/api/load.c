@@ -54,10 +54,8 @@ static void build_model(void *argument)
     stage_begin(log, "start threads");
     start_pool(model);
     stage_end(log);
-    struct compilation compilation = {.scratch = &load->scratch,
-                                      .options = &model->options,
-                                      .pool = model->pool,
-                                      .log = log};
+    struct compilation compilation = {
+        .scratch = &load->scratch, .options = &model->options, .pool = model->pool, .log = log};
     stage_begin(compilation.log, "read");
     compilation.onnx = read_source(&load->scratch, load->source, ONNX_BORROW);
     stage_end(compilation.log);

@@ -29,9 +29,9 @@ struct node *node_create(struct builder *b, enum op op, int input_count, struct 
     node->output_count = output_count;
     node->outputs = NEW_ARRAY(arena, struct value *, output_count);
     for (int i = 0; i < input_count; i++)
-        shape_resolve(&inputs[i]->shape);
+        shape_resolve(&node->inputs[i]->shape);
     for (int i = 0; i < dim_count; i++)
-        node->dims[i] = dim_resolve(dims[i]);
+        node->dims[i] = dim_resolve(node->dims[i]);
     for (int i = 0; i < output_count; i++) {
         node->outputs[i] = value_create(b->module, INGOT_UNDEFINED, NULL);
         node->outputs[i]->producer = node;
@@ -122,13 +122,12 @@ const struct dim *ir_dim(struct builder *b, int64_t value)
     return dim_constant(&b->module->dims, value);
 }
 
-static _Noreturn void refuse(struct builder *b, const char *message, const struct dim *const *values,
-                             int count)
+static _Noreturn void refuse(struct builder *b, const char *message, const struct dim *x, const struct dim *y)
 {
     struct text text = {.arena = b->module->arena};
-    for (const char *gap = strstr(message, "{}"); gap && count > 0; gap = strstr(message, "{}"), count--) {
+    for (const char *gap = strstr(message, "{}"); gap && x; gap = strstr(message, "{}"), x = y, y = NULL) {
         text_append(&text, message, (size_t)(gap - message));
-        dim_print(&text, *values++);
+        dim_print(&text, x);
         message = gap + 2;
     }
     abandon(INGOT_BAD_MODEL, "%s%s", text_string(&text), message);
@@ -142,7 +141,7 @@ void ir_require(struct builder *b, const struct dim *condition, const char *mess
     if (dims[0]->low > 0)
         return;
     if (dims[0]->high <= 0)
-        refuse(b, message, dims + 1, count - 1);
+        refuse(b, message, x, y);
     void **checked = map_slot(b->module->arena, &b->graph->checked, &dims[0]->id, sizeof dims[0]->id);
     if (*checked)
         return;

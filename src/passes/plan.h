@@ -19,7 +19,8 @@ struct plan_options {
 // Its nests have no functions yet.
 struct program *plan_program(const struct graph *graph, const struct plan_options *options);
 
-// For a profile or a plan: "map", "row", "matmul", "conv", "pool", "chain", a library kernel's name, or "bind".
+// For a profile or a plan: "map", "row", "matmul", "conv", "pool", "chain", a library kernel's name, or
+// "bind".
 const char *kernel_kind_name(const struct kernel *kernel);
 
 // The ONNX nodes that a kernel came from, as the module's source numbers in rising order.

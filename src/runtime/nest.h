@@ -51,14 +51,15 @@ enum instruction_kind {
     INSTRUCTION_DIM,      // call->dims[index], as I64
     INSTRUCTION_POSITION, // the position of loop `index`, as I64
     INSTRUCTION_SCALAR,   // `op` of the operands
-    INSTRUCTION_CONVERT,  // operand 0 in this lane type: integers wrap; floats truncate, saturate and take NaN to 0
-    INSTRUCTION_NARROW,   // operand 0 as it would come back from a store and a load of element type `index`
-    INSTRUCTION_INDEX,    // operand 0, plus operand 1 if negative, clamped to [0, max(operand 1, 1)), all I64.
-                          // If the clamp mattered, the call's fault records it with site `index`.
-    INSTRUCTION_LOAD,     // `access`, offset by operand 0 (I64) if there is one
-    INSTRUCTION_STORE,    // operand 1 to `access`, likewise. Integers wrap, floats round to nearest even.
-    INSTRUCTION_GET,      // local `index`
-    INSTRUCTION_PUT       // operand 0 into local `index`
+    INSTRUCTION_CONVERT, // operand 0 in this lane type: integers wrap; floats truncate, saturate and take NaN
+                         // to 0
+    INSTRUCTION_NARROW,  // operand 0 as it would come back from a store and a load of element type `index`
+    INSTRUCTION_INDEX,   // operand 0, plus operand 1 if negative, clamped to [0, max(operand 1, 1)), all I64.
+                         // If the clamp mattered, the call's fault records it with site `index`.
+    INSTRUCTION_LOAD,    // `access`, offset by operand 0 (I64) if there is one
+    INSTRUCTION_STORE,   // operand 1 to `access`, likewise. Integers wrap, floats round to nearest even.
+    INSTRUCTION_GET,     // local `index`
+    INSTRUCTION_PUT      // operand 0 into local `index`
 };
 
 union lane_value {
@@ -83,8 +84,9 @@ struct instruction {
 enum local_kind {
     LOCAL_ROW,     // one value, put by a stage that runs once
     LOCAL_ELEMENT, // a value for each inner position; never in a nest that goes by columns
-    // Reductions of all that an inner stage puts. They start at 0, 1, the lane's least value (-infinity) and its
-    // greatest. A long F32 sum is carried in double between short runs, so its error does not grow with length.
+    // Reductions of all that an inner stage puts. They start at 0, 1, the lane's least value (-infinity) and
+    // its greatest. A long F32 sum is carried in double between short runs, so its error does not grow with
+    // length.
     LOCAL_SUM,
     LOCAL_PRODUCT,
     LOCAL_MAX,

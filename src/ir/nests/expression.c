@@ -148,12 +148,12 @@ static struct expression *trace_dims(struct tracer *tracer, const struct node *n
                                      const struct index *index)
 {
     const struct dim *offset = index_offset(tracer->module, index, &node->outputs[0]->shape);
-    struct expression *result = NULL;
-    for (int i = 0; i < node->dim_count; i++) {
-        if (result && (i < offset->low || i > offset->high))
+    struct expression *result = of_dim(tracer, node->dims[0]);
+    for (int i = 1; i < node->dim_count; i++) {
+        if (i < offset->low || i > offset->high)
             continue;
         struct expression *element = of_dim(tracer, node->dims[i]);
-        if (!result || dim_is(offset, i)) {
+        if (dim_is(offset, i)) {
             result = element;
             continue;
         }
