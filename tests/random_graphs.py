@@ -215,6 +215,12 @@ class Generator:
         name = self.emit("Reshape", x, self.shape_like(x, groups), allowzero=int(not inferred))
         return Tensor(name, tuple(shape), x.exact)
 
+    def step_late_sizes(self, x):
+        """The same tensor, with sizes that are known only once its data has been read."""
+        zero = self.emit("ReduceSum", self.emit("Mul", x, self.constant(0, np.float32)), keepdims=0)
+        shape = self.emit("Add", self.emit("Shape", x), self.emit("Cast", zero, to=7))
+        return replace(x, name=self.emit("Reshape", x, shape, allowzero=1))
+
     def step_expand(self, x):
         if x.rank > 4:
             return None
