@@ -175,7 +175,7 @@ static struct scanner find_header(struct arena *arena, struct bytes file)
 static void copy_from_fortran_order(char *to, const char *from, const struct header *header, int64_t count)
 {
     size_t size = type_size(header->type);
-    int64_t strides[MAX_RANK], index[MAX_RANK] = {0}, offset = 0;
+    int64_t strides[MAX_RANK] = {0}, index[MAX_RANK] = {0}, offset = 0;
     for (int axis = 0; axis < header->rank; axis++)
         strides[axis] = axis ? strides[axis - 1] * header->shape[axis - 1] : (int64_t)size;
     for (int64_t i = 0; i < count; i++, to += size) {

@@ -138,8 +138,8 @@ static struct value *simplify_node(struct builder *b, struct node *node, void *u
 {
     (void)unused;
     if (op_info(node->op)->class == CLASS_SCALAR && node->input_count > 0) {
-        struct value *simpler = simplify_scalar(b, node);
-        return simpler ? simpler : drop_broadcasts(b, node);
+        struct value *simpler = drop_broadcasts(b, node);
+        return simpler ? simpler : simplify_scalar(b, node);
     }
     if (node->op != OP_RESHAPE && node->op != OP_BROADCAST)
         return NULL;

@@ -244,7 +244,7 @@ static void lower_roi_align(struct lowering *op)
     struct roi_align_parameters parameters = {
         .sampling_ratio = attr_int(op, "sampling_ratio", 0),
         .scale = (float)attr_float(op, "spatial_scale", 1),
-        .takes_maximum = attr_choice(op, "mode", "avg|max"),
+        .takes_maximum = attr_choice(op, "mode", "avg|max") == 1,
         .half_pixel = op->opset >= 16 &&
                       !attr_choice(op, "coordinate_transformation_mode", "half_pixel|output_half_pixel"),
     };

@@ -7,7 +7,7 @@
 struct roi_align_parameters {
     int64_t sampling_ratio; // samples along each side of a bin; if not positive, one for each pixel
     float scale;            // from the regions' coordinates to pixels
-    int16_t takes_maximum, half_pixel;
+    bool takes_maximum, half_pixel;
 };
 
 // Inputs: float32 images [batch, height, width, channels], float32 regions [count, 4] as x1, y1, x2, y2, and
