@@ -6,6 +6,7 @@
 #include "api/options.h"
 #include "api/status.h"
 #include "api/study.h"
+#include "base/versioned.h"
 #include "passes/passes.h"
 #include "report/drawing/draw.h"
 
@@ -28,12 +29,7 @@ struct sitting {
 static ingot_draw_options read_drawing(const ingot_draw_options *given)
 {
     ingot_draw_options known = INGOT_DRAW_OPTIONS_INIT;
-    if (!given)
-        return known;
-    if (given->struct_size < sizeof given->struct_size)
-        abandon(INGOT_BAD_ARGUMENT, "the drawing's struct_size is %zu; start from INGOT_DRAW_OPTIONS_INIT",
-                given->struct_size);
-    memcpy(&known, given, given->struct_size < sizeof known ? given->struct_size : sizeof known);
+    read_versioned_or_abandon(&known, sizeof known, given, "INGOT_DRAW_OPTIONS_INIT");
     if (known.radius < 0 || known.fold_depth < 0)
         abandon(INGOT_BAD_ARGUMENT, "expected a radius and a fold depth of 0 or more, got %d and %d",
                 known.radius, known.fold_depth);

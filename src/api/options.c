@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/versioned.h"
+
 enum { MAX_THREADS = 1024 };
 
 bool check_tensor(const ingot_tensor *tensor, const char *what, const char *name, size_t *bytes,
@@ -86,24 +88,10 @@ static void *copy_array(struct arena *arena, const void *items, size_t count, si
     return count ? memcpy(copy, items, count * size) : copy;
 }
 
-static ingot_options read_struct(const ingot_options *options)
-{
-    ingot_options known = INGOT_OPTIONS_INIT;
-    if (!options)
-        return known;
-    if (options->struct_size < sizeof options->struct_size)
-        abandon(INGOT_BAD_ARGUMENT, "the options' struct_size is %zu; start from INGOT_OPTIONS_INIT",
-                options->struct_size);
-    for (size_t i = sizeof known; i < options->struct_size; i++)
-        if (((const char *)options)[i])
-            abandon(INGOT_BAD_ARGUMENT, "the options use a field that is newer than Ingot %s", INGOT_VERSION);
-    memcpy(&known, options, options->struct_size < sizeof known ? options->struct_size : sizeof known);
-    return known;
-}
-
 ingot_options copy_options(struct arena *arena, const ingot_options *options)
 {
-    ingot_options copy = read_struct(options);
+    ingot_options copy = INGOT_OPTIONS_INIT;
+    read_versioned_or_abandon(&copy, sizeof copy, options, "INGOT_OPTIONS_INIT");
     if (copy.device && strcmp(copy.device, "cpu") != 0)
         abandon(INGOT_BAD_ARGUMENT, "expected the device 'cpu', got '%s'", copy.device);
     copy.device = "cpu";

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/status.h"
+#include "base/versioned.h"
 #include "trace/names.h"
 #include "trace/profiler.h"
 
@@ -42,14 +43,9 @@ ingot_status ingot_profiler_start(const ingot_profile_options *options, ingot_pr
         return api_refuse(INGOT_BAD_ARGUMENT, "ingot_profiler_start: `profiler` is NULL");
     *profiler = NULL;
     ingot_profile_options known = INGOT_PROFILE_OPTIONS_INIT;
-    if (options && options->struct_size < offsetof(ingot_profile_options, skip))
-        return api_refuse(INGOT_BAD_ARGUMENT,
-                          "the options' struct_size is %zu: start from INGOT_PROFILE_OPTIONS_INIT",
-                          options->struct_size);
-    if (options)
-        memcpy(&known, options, options->struct_size < sizeof known ? options->struct_size : sizeof known);
     struct error error = {0};
-    *profiler = profiler_start(&known, &error);
+    if (read_versioned(&known, sizeof known, options, "INGOT_PROFILE_OPTIONS_INIT", &error))
+        *profiler = profiler_start(&known, &error);
     return *profiler ? INGOT_OK : api_fail(&error);
 }
 

@@ -6,6 +6,7 @@
 #include "api/json.h"
 #include "api/status.h"
 #include "base/file.h"
+#include "base/versioned.h"
 #include "report/profile_report.h"
 
 enum { DEFAULT_ROWS = 20 };
@@ -59,13 +60,9 @@ static ingot_status make_text(void (*make)(void *argument), const ingot_profile 
     if (!profile || !text)
         return api_refuse(INGOT_BAD_ARGUMENT, "the profile or the place for its report is NULL");
     struct report report = {.profile = profile, .options = INGOT_REPORT_OPTIONS_INIT, .text = text};
-    if (options && options->struct_size < offsetof(ingot_report_options, rows))
-        return api_refuse(INGOT_BAD_ARGUMENT,
-                          "the options' struct_size is %zu: start from INGOT_REPORT_OPTIONS_INIT",
-                          options->struct_size);
-    if (options)
-        memcpy(&report.options, options,
-               options->struct_size < sizeof *options ? options->struct_size : sizeof *options);
+    struct error error = {0};
+    if (!read_versioned(&report.options, sizeof report.options, options, "INGOT_REPORT_OPTIONS_INIT", &error))
+        return api_fail(&error);
     if (report.options.rows < 0)
         return api_refuse(INGOT_BAD_ARGUMENT, "`rows` is %d; it must not be negative", report.options.rows);
     return run_report(make, &report);
