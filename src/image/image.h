@@ -1,0 +1,25 @@
+// The fused image operator. Any thread may call these; they return their errors, and never print.
+#ifndef INGOT_IMAGE_IMAGE_H
+#define INGOT_IMAGE_IMAGE_H
+
+#include <ingot/image.h>
+
+#include "base/error.h"
+
+// Checks options, and replaces each zero that stands for a default. The other calls take only settled
+// options. Settling twice changes nothing. The struct holds no pointer, so it can be stored as bytes.
+bool image_settle_options(ingot_image_options *options, struct error *error);
+
+int image_channel_count(const ingot_image_options *options);
+size_t image_result_bytes(const ingot_image_options *options, int height, int width);
+
+// Reads only the header. It gives the result's size when the options leave that to the image.
+bool image_place(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,
+                 ingot_placement *placement, struct error *error);
+
+// One image, on the calling thread, into `capacity` bytes at `result`. `placement` may be NULL.
+// A message starts with the image's name, if it has one.
+bool image_decode(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,
+                  void *result, size_t capacity, ingot_placement *placement, struct error *error);
+
+#endif
