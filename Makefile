@@ -23,6 +23,8 @@ compile = cmake --build $(1) --parallel $(JOBS)
 run_ctest = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 # One kernel cache for both runs of pytest: under the sanitizers' preloaded runtime, the C compiler is slow.
 WITH_CACHE = INGOT_CACHE_DIR=$(abspath $(BUILD))/kernel-cache
+# A file's tests stay in one process, because they share models that are slow to make.
+IN_PARALLEL = --numprocesses $(JOBS) --dist loadfile
 WITH_TESTS = -DINGOT_TESTS=ON -DPython_EXECUTABLE=$(VENV)/bin/python
 WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
 
@@ -53,13 +55,13 @@ test-build: venv
 
 test: test-build
 	$(call run_ctest,$(BUILD))
-	$(WITH_CACHE) PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+	$(WITH_CACHE) PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(IN_PARALLEL) $(PYTEST_FLAGS)
 
 sanitize: venv
 	@$(call configure,$(BUILD)/sanitize,$(WITH_TESTS) $(WITH_SANITIZERS))
 	@$(call compile,$(BUILD)/sanitize)
 	$(call run_ctest,$(BUILD)/sanitize)
-	$(WITH_CACHE) scripts/pytest-sanitized $(VENV)/bin/python $(BUILD)/sanitize $(PYTEST_FLAGS)
+	$(WITH_CACHE) scripts/pytest-sanitized $(VENV)/bin/python $(BUILD)/sanitize $(IN_PARALLEL) $(PYTEST_FLAGS)
 
 emulated:
 	@scripts/require build emulate

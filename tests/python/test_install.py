@@ -7,7 +7,7 @@ import venv
 import pytest
 
 
-@pytest.mark.install
+@pytest.mark.unsanitized
 def test_gives_the_module_and_the_command(root, digits, tmp_path):
     venv.create(tmp_path / "venv", with_pip=True)
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
