@@ -1,4 +1,4 @@
-"""The command line: `race`, `check`, `models`, `profiler`, `bandwidth`, `startup` and `fetch`."""
+"""The command line: a subcommand for each measurement."""
 
 import argparse
 import sys
@@ -6,14 +6,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from . import BenchError, bandwidth, inputs, overhead, report, startup, store
+from . import BenchError, bandwidth, chart, inputs, overhead, report, startup, store
 from .cases import make_cases
-from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, OTHER_WORKLOADS, WORKLOADS
+from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, RACEABLE, WORKLOAD_SETS, WORKLOADS
 from .check import MODES, THREAD_COUNTS, check
 from .engines import DEFAULT_ENGINES, ENGINES, Job
-from .race import race, reference_outputs
-
-RACEABLE = WORKLOADS | OTHER_WORKLOADS
+from .race import race
 
 
 def make_job(name: str, folder: Path, batch: int, threads: int) -> Job:
@@ -27,13 +25,13 @@ def make_job(name: str, folder: Path, batch: int, threads: int) -> Job:
 
 def race_workload(name: str, options: argparse.Namespace) -> list[report.Row]:
     single = make_job(name, options.model_dir, options.batch, threads=1)
-    expected = reference_outputs(single)
+    goal = RACEABLE[name].goal if options.batch == 1 else 1.0
     rows = []
     for threads in options.threads:
         print(f"racing {name}, threads {threads}", file=sys.stderr)
         job = replace(single, threads=threads)
-        entries = race(job, expected, options.engines, options.rounds, options.turn_ms / 1e3)
-        rows.append(report.Row(name, threads, entries))
+        entries = race(job, None, options.engines, options.rounds, options.turn_ms / 1e3)
+        rows.append(report.Row(name, threads, entries, goal))
     return rows
 
 
@@ -43,12 +41,19 @@ def run_race(options: argparse.Namespace) -> bool:
         options.json.touch()
     for name in options.models:
         store.fetch(MODELS[RACEABLE[name].model], options.model_dir)
-    rows = [row for name in options.models for row in race_workload(name, options)]
     settings = report.Settings(options.engines, options.batch, options.rounds, options.turn_ms / 1e3)
+    rows = []
+    for name in options.models:
+        rows += race_workload(name, options)
+        if options.json:
+            options.json.write_text(report.to_json(rows, settings))
     print(report.to_markdown(rows, settings))
-    if options.json:
-        options.json.write_text(report.to_json(rows, settings))
     return not any(entry.failure for row in rows for entry in row.entries.values())
+
+
+def run_chart(options: argparse.Namespace) -> bool:
+    options.output.write_text(chart.draw(chart.read_bars(options.results)), encoding="utf-8")
+    return True
 
 
 def check_model(name: str, photos: list[Path], options: argparse.Namespace) -> bool:
@@ -129,20 +134,21 @@ def add_names(
     flag: str,
     known: Collection[str],
     default: list[str],
-    others: Collection[str] = (),
+    sets: dict[str, list[str]] | None = None,
 ) -> None:
-    """An option that takes some of the `known` names and the `others`. `all` stands for the known."""
+    """An option that takes `known` names, `all` for every one of those, and `sets` or their members."""
+    sets = {"all": list(known), **(sets or {})}
 
     class Choose(argparse.Action):
         def __call__(self, _: object, options: argparse.Namespace, names: list[str], *__: object) -> None:
-            chosen = (each for name in names for each in (known if name == "all" else [name]))
+            chosen = (each for name in names for each in sets.get(name, [name]))
             setattr(options, self.dest, list(dict.fromkeys(chosen)))
 
     parser.add_argument(
         flag,
         nargs="+",
         action=Choose,
-        choices=[*known, "all", *others],
+        choices=[*sets, *dict.fromkeys(name for names in sets.values() for name in names)],
         default=default,
         metavar="NAME",
         help=f"from %(choices)s (default: {'all' if default == list(known) else ' '.join(default)})",
@@ -164,15 +170,20 @@ def make_parser() -> argparse.ArgumentParser:
 
     racing = commands.add_parser("race", help="time Ingot against ONNX Runtime and OpenVINO")
     racing.set_defaults(run=run_race)
-    add_names(racing, "--models", WORKLOADS, DEFAULT_WORKLOADS, OTHER_WORKLOADS)
+    add_names(racing, "--models", WORKLOADS, DEFAULT_WORKLOADS, WORKLOAD_SETS)
     add_names(racing, "--engines", ENGINES, DEFAULT_ENGINES)
     racing.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
     racing.add_argument("--batch", type=positive, default=1, help="default: %(default)s")
     racing.add_argument("--rounds", type=positive, default=18, help="default: %(default)s")
     racing.add_argument(
-        "--turn-ms", type=positive, default=250, help="timed part of a turn (default: %(default)s)"
+        "--turn-ms", type=positive, default=100, help="timed part of a turn (default: %(default)s)"
     )
     racing.add_argument("--json", type=Path, metavar="FILE", help="write every figure here too")
+
+    charting = commands.add_parser("chart", help="draw a race's speeds and goals as SVG")
+    charting.set_defaults(run=run_chart)
+    charting.add_argument("results", type=Path, help="what race --json wrote")
+    charting.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
 
     checking = commands.add_parser("check", help="compare Ingot's answers with ONNX Runtime's")
     add_check_options(checking, DEFAULT_CHECKS, THREAD_COUNTS)

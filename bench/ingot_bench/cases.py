@@ -26,6 +26,7 @@ SHAPES: dict[str, list[tuple[int, Size]]] = {
     "spectrogram": [(1, 3000), (2, 3000)],
     "voice": [(1, 3), (1, 37), (2, 14)],
     "recording": [(1, 1), (1, 7), (1, 60)],
+    "vector": [(1, 16), (3, 5)],
 }
 GENERATIONS = [(1, 5, 32), (3, 1, 4)]  # the batch, the prompt's tokens and the tokens generated
 STREAMS = [(1, 16000, 12), (3, 16000, 4), (2, 8000, 8)]  # the batch, the sample rate and the windows

@@ -9,6 +9,7 @@ Origin = Literal[
     "published",  # an ONNX file from the hub or from a wheel
     "float16",  # another model of the catalogue, converted by onnxruntime.transformers
     "optimised",  # the same, with its layers fused into com.microsoft operators
+    "written",  # in ONNX's text form, below
 ]
 
 # What a model is fed, and what an input's size counts.
@@ -25,6 +26,7 @@ Task = Literal[
     "voice",  # phonemes
     "stream",  # one window of sound, by its sample rate, and a state
     "recording",  # consecutive windows of sound
+    "vector",  # plain numbers
 ]
 
 # An image's side, its height and width, or a length.
@@ -38,8 +40,8 @@ class Model:
     family: str
     origin: Origin
     task: Task
-    library: Literal["timm", "torchvision", "transformers", "hub", "wheel"]
-    source: str  # the library's name for the model, or the wheel's requirement
+    library: Literal["timm", "torchvision", "transformers", "hub", "wheel", "onnx"]
+    source: str  # the library's name for the model, the wheel's requirement, or the model's text
     pretrained: bool = True  # otherwise the weights are seeded
     file: str = ""  # where a published model lies in its repository or wheel
     base: str = ""  # the model that this one is converted from
@@ -56,6 +58,11 @@ class Workload:
 
     model: str
     size: Size
+    goal: float = 1.0  # the least speed over the faster peer, at batch 1
+
+
+def _seeded_classifier(family: str, source: str) -> Model:
+    return Model(family, "torchscript", "image", "torchvision", source, pretrained=False)
 
 
 def _transformer(family: str, task: Task, source: str) -> Model:
@@ -82,6 +89,18 @@ _MINILM_ONNX = Model(
 _RESNET18 = Model("resnet18", "torchscript", "image", "timm", "resnet18.a1_in1k")
 _PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _DETECTOR = "fasterrcnn_mobilenet_v3_large_320_fpn"
+_ONE_NODE = """<ir_version: 8, opset_import: ["": 17]>
+    one_node (float[batch, width] x) => (float[batch, width] y) { y = Relu (x) }"""
+_OTHER_CLASSIFIERS = [
+    _seeded_classifier("densenet121", "densenet121"),
+    _seeded_classifier("googlenet", "googlenet"),
+    _seeded_classifier("mobilenetv3-l", "mobilenet_v3_large"),
+    _seeded_classifier("regnet-y-400mf", "regnet_y_400mf"),
+    _seeded_classifier("resnext50", "resnext50_32x4d"),
+    _seeded_classifier("shufflenetv2", "shufflenet_v2_x1_0"),
+    _seeded_classifier("squeezenet", "squeezenet1_1"),
+    _seeded_classifier("swin-t", "swin_t"),
+]
 
 _FIRST_CHECKS = [
     _RESNET18,
@@ -97,9 +116,10 @@ MODELS = {
     model.name: model
     for model in [
         *_FIRST_CHECKS,
-        Model("mobilenetv2", "torchscript", "image", "torchvision", "mobilenet_v2", False),
-        Model("efficientnet-b0", "torchscript", "image", "torchvision", "efficientnet_b0", False),
-        Model("convnext-t", "torchscript", "image", "torchvision", "convnext_tiny", False),
+        _seeded_classifier("mobilenetv2", "mobilenet_v2"),
+        _seeded_classifier("efficientnet-b0", "efficientnet_b0"),
+        _seeded_classifier("convnext-t", "convnext_tiny"),
+        *_OTHER_CLASSIFIERS,
         Model("faster-rcnn", "torchscript", "detector", "torchvision", _DETECTOR, False),
         Model("vit-s16", "torchscript", "image", "timm", "vit_small_patch16_224", False),
         _transformer("vit-base", "image", "google/vit-base-patch16-224"),
@@ -122,26 +142,28 @@ MODELS = {
         replace(_MINILM_ONNX, origin="optimised", base=_MINILM_ONNX.name),
         _float16(_MINILM_ONNX),
         _float16(_RESNET18),
+        Model("one-node", "written", "vector", "onnx", _ONE_NODE, pretrained=False),
     ]
 }
 
 IMAGE_SIDE = 224
 
 WORKLOADS = {
-    "resnet18": Workload("resnet18-torchscript", IMAGE_SIDE),
-    "resnet50": Workload("resnet50-torchscript", IMAGE_SIDE),
-    "mobilenetv2": Workload("mobilenetv2-torchscript", IMAGE_SIDE),
-    "efficientnet-b0": Workload("efficientnet-b0-torchscript", IMAGE_SIDE),
-    "convnext-t": Workload("convnext-t-torchscript", IMAGE_SIDE),
-    "vit-s16": Workload("vit-s16-torchscript", IMAGE_SIDE),
-    "minilm-128": Workload("minilm-published", 128),
-    "minilm-16": Workload("minilm-published", 16),
-    "bert-base-128": Workload("bert-base-torchscript", 128),
-    "distilgpt2-64": Workload("distilgpt2-torchscript", 64),
+    "resnet18": Workload("resnet18-torchscript", IMAGE_SIDE, goal=1.6),
+    "resnet50": Workload("resnet50-torchscript", IMAGE_SIDE, goal=1.25),
+    "mobilenetv2": Workload("mobilenetv2-torchscript", IMAGE_SIDE, goal=1.2),
+    "efficientnet-b0": Workload("efficientnet-b0-torchscript", IMAGE_SIDE, goal=1.5),
+    "convnext-t": Workload("convnext-t-torchscript", IMAGE_SIDE, goal=1.2),
+    "vit-s16": Workload("vit-s16-torchscript", IMAGE_SIDE, goal=1.1),
+    "minilm-128": Workload("minilm-published", 128, goal=1.1),
+    "minilm-16": Workload("minilm-published", 16, goal=1.3),
+    "bert-base-128": Workload("bert-base-torchscript", 128, goal=1.05),
+    "distilgpt2-64": Workload("distilgpt2-torchscript", 64, goal=1.05),
 }
 
-# Raced only by name, so that the geometric mean of "all" stays a figure of the same workloads.
+# Kept apart, so that the geometric mean of the first ten stays a figure of the same workloads.
 OTHER_WORKLOADS = {
+    **{model.family: Workload(model.name, IMAGE_SIDE) for model in _OTHER_CLASSIFIERS},
     "faster-rcnn": Workload("faster-rcnn-torchscript", (320, 480)),
     "vit-base": Workload("vit-base-torchscript", IMAGE_SIDE),
     "dinov2": Workload("dinov2-torchscript", IMAGE_SIDE),
@@ -159,6 +181,11 @@ OTHER_WORKLOADS = {
     "silero-vad-lstm": Workload("silero-vad-lstm-published", 100),
     "minilm-optimised": Workload("minilm-optimised", 128),
 }
+
+RACEABLE = WORKLOADS | OTHER_WORKLOADS | {"one-node": Workload("one-node-written", 16, goal=2.0)}
+
+# Names for several workloads, besides "all" for the first ten. In "calls", the cost of a call counts most.
+WORKLOAD_SETS = {"others": list(OTHER_WORKLOADS), "calls": ["one-node", "silero-vad"]}
 
 DEFAULT_WORKLOADS = ["resnet18", "resnet50", "minilm-128"]
 DEFAULT_CHECKS = [model.name for model in _FIRST_CHECKS]

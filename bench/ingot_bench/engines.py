@@ -32,6 +32,7 @@ class Session:
     version: str
     run: Callable[[], object]  # what is timed: the engine's own call, with no conversion around it
     outputs: Callable[[], Tensors]
+    least_seconds: Callable[[], float | None] = lambda: None  # of a run's arithmetic, at the FMA peak
 
 
 def load_ingot(path: Path, threads: int, jit: bool, **options: bool) -> "ingot.Model":
@@ -47,8 +48,23 @@ def load_ingot(path: Path, threads: int, jit: bool, **options: bool) -> "ingot.M
 
 
 def _open_ingot(job: Job, jit: bool, **options: bool) -> Session:
+    import ingot
+
     run = partial(load_ingot(job.path, job.threads, jit, **options).run, job.feeds)
-    return Session(metadata.version("ingot-onnx"), run, run)
+    return Session(ingot.__version__, run, run, partial(_seconds_at_peak, run))
+
+
+def _seconds_at_peak(run: Callable[[], object]) -> float | None:
+    """Counts what is executed, so not the multiplications that Winograd avoids."""
+    import ingot
+
+    with ingot.profile() as profile:
+        run()
+    kernels = [kernel for kernel in profile.tables()["kernels"] if kernel["ceiling_gflops"]]
+    if not kernels:
+        return None
+    executed = sum((kernel["executed_gflops"] or 0) * kernel["total_seconds"] for kernel in kernels)
+    return executed / max(kernel["ceiling_gflops"] for kernel in kernels)
 
 
 def _open_onnxruntime(job: Job) -> Session:

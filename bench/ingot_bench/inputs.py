@@ -85,6 +85,8 @@ def seeded(task: Task, signature: Signature, batch: int, size: Size) -> Tensors:
         case "recording":
             state = np.zeros((1, 1, STATE_WIDTH), np.float32)
             return {"input": _windows(random, RECORDING_RATE, size), "h": state, "c": state}
+        case "vector":
+            return _only_feed(signature, random.standard_normal((batch, size)))
 
 
 def generator_feeds(signature: Signature, batch: int, tokens: int, past: int) -> Tensors:

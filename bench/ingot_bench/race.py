@@ -1,12 +1,17 @@
 """One race: the engines' outputs are checked, then they take turns for a number of rounds."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from statistics import median
 
 from . import BenchError
 from .accuracy import TOLERANCE, Tensors, relative_error
 from .engines import REFERENCE, Job
-from .worker import Worker
+from .worker import Loaded, Worker
+
+# A run this long refills the caches within its first hundredth or so, and needs no warm-up.
+LONG_RUN_SECONDS = 0.25
 
 
 @dataclass
@@ -17,6 +22,7 @@ class Entry:
     error: float | None = None  # relative L2, against the reference engine
     failure: str | None = None
     seconds: list[float] = field(default_factory=list)  # the median latency of each round
+    peak_share: float | None = None  # of the processor's FMA peak, at the median of those
 
 
 def reference_outputs(job: Job) -> Tensors:
@@ -32,22 +38,33 @@ def turn_order(engines: list[str], round_number: int) -> list[str]:
 
 
 def race(
-    job: Job, expected: Tensors, engines: list[str], rounds: int, turn_seconds: float
+    job: Job, expected: Tensors | None, engines: list[str], rounds: int, turn_seconds: float
 ) -> dict[str, Entry]:
+    """With nothing `expected`, the reference engine says what is."""
     entries = {engine: Entry() for engine in engines}
     with ExitStack() as stack:
+        # The workers are killed first on the way out, which ends any load that a thread waits for.
+        loaders = stack.enter_context(ThreadPoolExecutor(len(engines)))
         workers = {engine: stack.enter_context(Worker(engine)) for engine in engines}
+        loads = {engine: loaders.submit(worker.load, job) for engine, worker in workers.items()}
+        if expected is None:
+            expected = loads[REFERENCE].result().outputs if REFERENCE in loads else reference_outputs(job)
         for engine in engines:
-            _qualify(workers[engine], entries[engine], job, expected)
+            _qualify(loads[engine], entries[engine], expected)
+        answers = [load.result().answer_seconds for load in loads.values() if not load.exception()]
+        warm_up = min(answers, default=0) < LONG_RUN_SECONDS
         for round_number in range(rounds):
             for engine in turn_order(engines, round_number):
-                _take_turn(workers[engine], entries[engine], turn_seconds)
+                _take_turn(workers[engine], entries[engine], turn_seconds, warm_up)
+        for engine, entry in entries.items():
+            if not entry.failure and (least := workers[engine].least_seconds()):
+                entry.peak_share = least / median(entry.seconds)
     return entries
 
 
-def _qualify(worker: Worker, entry: Entry, job: Job, expected: Tensors) -> None:
+def _qualify(load: Future[Loaded], entry: Entry, expected: Tensors) -> None:
     try:
-        loaded = worker.load(job)
+        loaded = load.result()
     except BenchError as failure:
         entry.failure = str(failure)
         return
@@ -59,11 +76,11 @@ def _qualify(worker: Worker, entry: Entry, job: Job, expected: Tensors) -> None:
         entry.failure = f"relative L2 error {error:.1e} against {REFERENCE} is over {TOLERANCE:.0e}"
 
 
-def _take_turn(worker: Worker, entry: Entry, seconds: float) -> None:
+def _take_turn(worker: Worker, entry: Entry, seconds: float, warm_up: bool) -> None:
     if entry.failure:
         return
     try:
-        entry.seconds.append(worker.time(seconds))
+        entry.seconds.append(worker.time(seconds, warm_up))
     except BenchError as failure:
         entry.failure = str(failure)
         entry.seconds.clear()

@@ -14,6 +14,7 @@ from .engines import PEERS
 from .race import Entry
 
 FASTER_PEER = "faster peer"
+GOAL_PAIR = ("ingot", FASTER_PEER)
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Row:
     workload: str
     threads: int
     entries: dict[str, Entry]
+    goal: float = 1.0  # the least speed over the faster peer
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ def comparisons(engines: list[str]) -> list[tuple[str, str]]:
 
 
 def speedup(entries: dict[str, Entry], subject: str, rival: str) -> Speedup | None:
-    """None if an engine that it needs has failed."""
-    rivals = PEERS if rival == FASTER_PEER else [rival]
-    if any(entries[engine].failure for engine in [subject, *rivals]):
+    """None if an engine that it needs has failed. A peer that fails leaves the other as the faster."""
+    rivals = [
+        engine for engine in (PEERS if rival == FASTER_PEER else [rival]) if not entries[engine].failure
+    ]
+    if entries[subject].failure or not rivals:
         return None
     # One peer stands for the whole race: the better of each round would count noise as speed.
     rival_seconds = min((entries[engine].seconds for engine in rivals), key=median)
@@ -75,11 +79,14 @@ def to_markdown(rows: list[Row], settings: Settings) -> str:
     header = ["model", "threads"]
     header += [f"{engine}, ms" for engine in settings.engines]
     header += [f"{subject} over {rival}" for subject, rival in pairs]
+    has_goals = GOAL_PAIR in pairs
+    header += ["goal", "share of FMA peak"] * has_goals
     table = [header, ["---"] + ["---:"] * (len(header) - 1)]
-    table += [_cells(row, settings.engines, pairs) for row in rows]
+    table += [_cells(row, settings.engines, pairs) + (_goal_cells(row) if has_goals else []) for row in rows]
     if pairs and len(rows) > 1:
         blanks = [""] * (1 + len(settings.engines))
-        table.append(["geometric mean", *blanks, *(_mean_cell(rows, *pair) for pair in pairs)])
+        means = [_mean_cell(rows, *pair) for pair in pairs]
+        table.append(["geometric mean", *blanks, *means, *["", ""] * has_goals])
     lines = ["| " + " | ".join(cells) + " |" for cells in table]
     return "\n".join([*lines, "", *_notes(rows, settings)])
 
@@ -101,8 +108,19 @@ def _cells(row: Row, engines: list[str], pairs: list[tuple[str, str]]) -> list[s
     cells = [row.workload, str(row.threads)]
     for engine in engines:
         entry = row.entries[engine]
-        cells.append("failed" if entry.failure else f"{median(entry.seconds) * 1e3:.2f}")
+        cells.append("failed" if entry.failure else _milliseconds(median(entry.seconds)))
     return cells + [_speedup_cell(speedup(row.entries, *pair)) for pair in pairs]
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.2f}" if seconds >= 1e-3 else f"{seconds * 1e3:#.3g}"
+
+
+def _goal_cells(row: Row) -> list[str]:
+    found = speedup(row.entries, *GOAL_PAIR)
+    missed = "" if found and found.median >= row.goal else ", missed"
+    share = row.entries["ingot"].peak_share
+    return [f"{row.goal:.2f}x{missed}", f"{share:.0%}" if share else "-"]
 
 
 def _speedup_cell(found: Speedup | None) -> str:
@@ -128,7 +146,7 @@ def _notes(rows: list[Row], settings: Settings) -> list[str]:
             worst = max(entry.error for entry in passed)
             notes.append(f"- {engine} {passed[0].version}: relative L2 error at most {worst:.1e}.")
     return notes + [
-        f"- FAILED: {engine} on {row.workload}, threads {row.threads}: {entry.failure}"
+        f"- FAILED: {engine} on {row.workload}, threads {row.threads}: {' '.join(entry.failure.split())}"
         for row in rows
         for engine, entry in row.entries.items()
         if entry.failure

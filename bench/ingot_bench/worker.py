@@ -14,17 +14,18 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
+from operator import methodcaller
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from . import BenchError
 from .accuracy import Tensors
-from .engines import ENGINES, Job, open_copy
+from .engines import ENGINES, Job, Session, open_copy
 
 PR_SET_PDEATHSIG = 1
 WARM_UP_SHARE = 0.25  # of a turn's timed length; it refills the caches that the last engine used
-LEAST_RUNS = 3
 TIMED_FROM_START = ["ingot", "onnxruntime"]  # importing them is no part of a load
 
 
@@ -33,6 +34,7 @@ class Loaded:
     version: str
     outputs: Tensors
     seconds: float  # to load the model and give the first answer
+    answer_seconds: float  # the first answer's part of that
     peak_bytes: int  # resident, of the whole process
 
 
@@ -58,11 +60,15 @@ class Worker:
     def load(self, job: Job) -> Loaded:
         return self._ask(job)
 
-    def time(self, seconds: float) -> float:
-        """The median latency, in seconds, of runs that go on for this long after a warm-up."""
-        return self._ask(seconds)
+    def time(self, seconds: float, warm_up: bool = True) -> float:
+        """The median latency, in seconds, of runs that go on for this long."""
+        return self._ask(partial(_take_turn, seconds=seconds, warm_up=warm_up))
 
-    def _ask(self, request: Job | float) -> Loaded | float:
+    def least_seconds(self) -> float | None:
+        """What a run's arithmetic would take at the FMA peak, if the engine can tell."""
+        return self._ask(methodcaller("least_seconds"))
+
+    def _ask(self, request: Job | Callable[[Session], object]) -> Any:
         os.kill(self.pid, signal.SIGCONT)
         try:
             self._pipe.send(request)
@@ -87,12 +93,12 @@ def _serve(engine: str, pipe: Connection) -> None:
             importlib.import_module(engine)
         start = time.perf_counter()
         session = open_copy(job) if engine == "copy" else ENGINES[engine](job)
+        loaded = time.perf_counter()
         outputs = session.outputs()
-        pipe.send(Loaded(session.version, outputs, time.perf_counter() - start, _peak_bytes()))
+        end = time.perf_counter()
+        pipe.send(Loaded(session.version, outputs, end - start, end - loaded, _peak_bytes()))
         while True:
-            seconds = pipe.recv()
-            _latencies(session.run, seconds * WARM_UP_SHARE, least_runs=1)
-            pipe.send(statistics.median(_latencies(session.run, seconds, LEAST_RUNS)))
+            pipe.send(pipe.recv()(session))
     except Exception as error:  # each engine raises classes of its own
         pipe.send(BenchError(f"{type(error).__name__}: {error}"))
 
@@ -102,10 +108,16 @@ def _peak_bytes() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _latencies(run: Callable[[], object], seconds: float, least_runs: int) -> list[float]:
+def _take_turn(session: Session, seconds: float, warm_up: bool) -> float:
+    if warm_up:
+        _latencies(session.run, seconds * WARM_UP_SHARE)
+    return statistics.median(_latencies(session.run, seconds))
+
+
+def _latencies(run: Callable[[], object], seconds: float) -> list[float]:
     latencies: list[float] = []
     end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or len(latencies) < least_runs:
+    while (start := time.perf_counter()) < end or not latencies:
         run()
         latencies.append(time.perf_counter() - start)
     return latencies
