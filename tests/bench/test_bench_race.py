@@ -6,6 +6,7 @@ import os
 import signal
 from collections import Counter
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -90,6 +91,45 @@ def test_a_failed_row_leaves_no_geometric_mean():
     text = report.to_markdown(rows, settings)
     assert "| geometric mean |  |  |  | - |" in text
     assert "FAILED: ingot on c, threads 1: no such operator" in text
+
+
+def table_of_goals():
+    def row(name, seconds, openvino):
+        ingot = Entry("1", 0.0, seconds=[seconds], peak_share=0.75)
+        peers = {"onnxruntime": Entry("1", 0.0, seconds=[6]), "openvino": openvino}
+        return report.Row(name, 1, {"ingot": ingot, **peers}, goal=1.5)
+
+    rows = [row("a & b", 4, Entry("1", 0.0, seconds=[4])), row("c", 3, Entry(failure="no such operator"))]
+    return rows, report.Settings(list(rows[0].entries), 1, 1, 1.0)
+
+
+def test_a_goal_is_judged_against_the_faster_peer_that_ran():
+    missed, met = report.to_markdown(*table_of_goals()).splitlines()[2:4]
+    assert missed.endswith("| 1.00x (1.00-1.00) | 1.50x, missed | 75% |")
+    assert met.endswith("| - | 2.00x (2.00-2.00) | 1.50x | 75% |")
+
+
+def test_the_charts_bars_are_as_long_as_the_speeds(tmp_path):
+    results, picture = tmp_path / "results.json", tmp_path / "speed.svg"
+    results.write_text(report.to_json(*table_of_goals()))
+    assert main(["chart", str(results), "-o", str(picture)]) == 0
+    svg = ElementTree.parse(picture)
+    assert {"a & b", "c", "1.00x", "2.00x"} <= {text.text for text in svg.iterfind("{*}text")}
+    slow, fast = (float(bar.get("width")) for bar in svg.findall("{*}rect")[-2:])
+    assert fast == pytest.approx(2 * slow)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("[1]", "is not what race"), ('{"races": []}', "holds no race")])
+def test_a_chart_needs_a_race(text, cause, tmp_path, capsys):
+    (tmp_path / "results.json").write_text(text)
+    assert main(["chart", str(tmp_path / "results.json"), "-o", str(tmp_path / "speed.svg")]) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_only_ingot_tells_its_share_of_the_peak(job):
+    entries = race(job, None, ["ingot-no-jit", "onnxruntime"], rounds=1, turn_seconds=0.001)
+    assert entries["ingot-no-jit"].peak_share > 0
+    assert entries["onnxruntime"].peak_share is None
 
 
 @pytest.mark.parametrize(
