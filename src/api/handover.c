@@ -6,8 +6,9 @@
 #include <string.h>
 
 #include "api/status.h"
+#include "base/memory.h"
 
-enum { ALIGNMENT = 64, SPARE_COUNT = 8, SMALLEST_SPARE = 128 << 10, LARGEST_SPARE = 1 << 30 };
+enum { SPARE_COUNT = 8, SMALLEST_SPARE = 128 << 10, LARGEST_SPARE = 1 << 30 };
 
 // Just before the caller's bytes.
 struct header {
@@ -47,11 +48,13 @@ void *handover_alloc(size_t bytes)
     void *spare = bytes >= SMALLEST_SPARE ? take_spare(bytes) : NULL;
     if (spare || bytes > PTRDIFF_MAX / 2)
         return spare;
-    char *allocation = malloc(sizeof(struct header) + ALIGNMENT + bytes);
+    size_t alignment = data_alignment(bytes);
+    char *allocation = malloc(sizeof(struct header) + alignment + bytes);
     if (!allocation)
         return NULL;
     char *memory = allocation + sizeof(struct header);
-    memory += -(uintptr_t)memory % ALIGNMENT;
+    memory += -(uintptr_t)memory % alignment;
+    advise_huge_pages(memory, bytes);
     *header_of(memory) = (struct header){allocation, bytes};
     return memory;
 }

@@ -6,9 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
+#include "base/memory.h"
+
+enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64 };
 
 // AddressSanitizer sees an overrun only if each allocation has a block of its own.
 #ifdef __SANITIZE_ADDRESS__
@@ -26,15 +27,6 @@ struct arena_cleanup {
     void (*release)(void *resource);
     void *resource;
 };
-
-// Weights are written once, into fresh pages, and the faults on small ones cost more than the packing.
-static void advise_huge_pages(void *memory, size_t bytes)
-{
-    size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
-    if (bytes >= skipped + HUGE_PAGE_BYTES)
-        madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
-                MADV_HUGEPAGE);
-}
 
 static char *add_block(struct arena *arena, size_t bytes)
 {

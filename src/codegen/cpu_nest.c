@@ -1,6 +1,7 @@
 // Prints a nest's loops for a CPU: the rows, the blocks of columns, and each stage's inner and vector loops.
 #include "codegen/cpu_nest.h"
 
+#include "codegen/cpu_prefetch.h"
 #include "codegen/cpu_stage.h"
 #include "codegen/cpu_streaming.h"
 #include "codegen/cpu_tiles.h"
@@ -9,11 +10,7 @@ enum {
     WIDEST_VECTOR = 16,
     // The additions to an F32 sum before it is carried into a double.
     ROW_SUM_RUN = 1024, // spread over all lanes and partial results
-    COLUMN_SUM_RUN = 64,
-    // Two longer rows of each buffer would not stay in L2.
-    LONGEST_PREFETCHED_ROW = 16384,
-    // Smaller tensors are often in cache already, where prefetching only costs time.
-    LEAST_PREFETCHED_ELEMENTS = 1 << 20
+    COLUMN_SUM_RUN = 64
 };
 
 typedef void reduction_printer(const struct cpu_stage *plan, int number, struct local local);
@@ -131,75 +128,6 @@ static const char *positions_passed(struct code *code, const struct nest *nest)
     return passed;
 }
 
-// Whether it is a load or a store of 4-byte elements that goes straight along a row, and on to another row.
-static bool goes_along_rows(const struct nest *nest, const struct instruction *instruction)
-{
-    if (instruction->kind != INSTRUCTION_LOAD && instruction->kind != INSTRUCTION_STORE)
-        return false;
-    const struct amount *strides = instruction->access.strides;
-    return instruction->operands[0] == NO_OPERAND && type_size(instruction->access.type) == 4 &&
-           amount_is(strides[nest->loop_count - 1], 1) && !amount_is(strides[nest->outer_count - 1], 0);
-}
-
-static int count_inner_stages(const struct nest *nest, const struct stage *end)
-{
-    int count = 0;
-    for (const struct stage *stage = nest->stages; stage < end; stage++)
-        count += stage->inner;
-    return count;
-}
-
-static bool may_prefetch(const struct cpu_stage *plan)
-{
-    const struct nest *nest = plan->nest;
-    return plan->vectorised && nest->outer_count && nest->loop_count == nest->outer_count + 1 &&
-           count_inner_stages(nest, nest->stages + nest->stage_count) > 1;
-}
-
-// For access `index` of the stage `owner`.
-static void print_prefetch(const struct cpu_stage *plan, const struct cpu_stage *owner, int index)
-{
-    const struct nest *nest = plan->nest;
-    const struct access *access = &owner->stage->instructions[index].access;
-    struct arena *arena = plan->code->text.arena;
-    const char *length = extent(plan->code, nest, nest->outer_count);
-    const char *row = arena_format(arena, "(f32 *)b%d + (%s + %s)", access->buffer,
-                                   spell_offset(arena, access->strides, nest->outer_count, NO_LOOP),
-                                   spell_amount(arena, access->strides[nest->outer_count - 1]));
-    bool may_stream = streaming_mark(owner, index) != NULL;
-    if (may_stream)
-        code_line(plan->code, "if (!(%s))", streaming_test(owner, index, row));
-    code_line(plan->code, "%sprefetch_share(%s, (i64)%s * %d + begin, end - begin, %d);",
-              may_stream ? "    " : "", row, length, count_inner_stages(nest, plan->stage),
-              count_inner_stages(nest, nest->stages + nest->stage_count));
-}
-
-// Memory would stand idle while later stages work on a row that is in cache. So before each run, a stage
-// prefetches its share of the next row, both of what is read and of what is written, unless that streams.
-static void print_prefetches(const struct cpu_stage *plan)
-{
-    const struct nest *nest = plan->nest;
-    const struct stage *end = nest->stages + nest->stage_count;
-    struct arena *arena = plan->code->text.arena;
-    const char *length = extent(plan->code, nest, nest->outer_count), *elements = length;
-    for (int loop = 0; loop < nest->outer_count; loop++)
-        elements = arena_format(arena, "%s * %s", extent(plan->code, nest, loop), elements);
-    code_open(plan->code, "if (!LIKELY((i64)%s < %d || %s > %d))", elements, LEAST_PREFETCHED_ELEMENTS,
-              length, LONGEST_PREFETCHED_ROW);
-    bool *seen = NEW_ARRAY(arena, bool, nest->buffer_count);
-    for (const struct stage *stage = nest->stages; stage < end; stage++) {
-        struct cpu_stage owner = plan_cpu_stage(plan->code, nest, stage);
-        for (int k = 0; k < stage->instruction_count && stage->inner; k++) {
-            const struct access *access = &stage->instructions[k].access;
-            if (!goes_along_rows(nest, &stage->instructions[k]) || seen[access->buffer])
-                continue;
-            seen[access->buffer] = true;
-            print_prefetch(plan, &owner, k);
-        }
-    }
-    code_close(plan->code);
-}
-
 static void print_inner_row_stage(const struct cpu_stage *plan)
 {
     struct code *code = plan->code;
@@ -210,7 +138,7 @@ static void print_inner_row_stage(const struct cpu_stage *plan)
 
     for_each_reduction(plan, start_row_reduction);
     open_inner_loops(plan, nest->loop_count - 1);
-    bool in_runs = may_prefetch(plan) || (plan->vectorised && has_f32_sum(plan));
+    bool in_runs = plan->vectorised && has_f32_sum(plan);
     if (in_runs && (known.dim != NO_OPERAND || known.constant > ROW_SUM_RUN)) {
         code_open(code, "for (i64 begin = 0; begin < %s; begin += %d)", length, ROW_SUM_RUN);
         code_line(code, "const i64 end = min_i64(begin + %d, %s);", ROW_SUM_RUN, length);
@@ -218,8 +146,7 @@ static void print_inner_row_stage(const struct cpu_stage *plan)
         code_open(code, "if (%s > 0)", length);
         code_line(code, "const i64 begin = 0, end = %s;", length);
     }
-    if (may_prefetch(plan))
-        print_prefetches(plan);
+    print_prefetch_addresses(plan);
     code_line(code, "const i64 passed = %s;", positions_passed(code, nest));
     print_hoisted(plan);
     for_each_reduction(plan, start_partials);

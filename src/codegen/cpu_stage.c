@@ -1,6 +1,7 @@
 // Chooses between scalars, vectors and lanes for each instruction of a stage, and prints it so.
 #include "codegen/cpu_stage.h"
 
+#include "codegen/cpu_prefetch.h"
 #include "codegen/cpu_streaming.h"
 
 // Beyond this cost in additions, a loop's own work hides the latency of a reduction.
@@ -347,6 +348,8 @@ static int print_lane_loop(const struct cpu_stage *plan, int first, bool tail)
 
 void print_body(const struct cpu_stage *plan, enum body body)
 {
+    if (body != BODY_TAIL)
+        print_prefetches(plan);
     for (int k = 0; k < plan->stage->instruction_count;) {
         if (plan->forms[k] == FORM_LANES) {
             k = print_lane_loop(plan, k, body == BODY_TAIL);

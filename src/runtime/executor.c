@@ -4,19 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "runtime/executor_state.h"
 #include "trace/trace.h"
 
 bool region_reserve(struct region *region, size_t bytes, struct error *error)
 {
-    enum { ALIGNMENT = 64 };
     if (region->data && bytes <= region->capacity)
         return true;
     free(region->data);
     *region = (struct region){0};
-    void *data = NULL;
-    if (posix_memalign(&data, ALIGNMENT, bytes ? bytes : ALIGNMENT) != 0)
+    void *data = allocate_data(bytes);
+    if (!data)
         return fail(error, INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes for a run", bytes);
     *region = (struct region){data, bytes};
     return true;

@@ -8,6 +8,10 @@
 // for. Several tasks a thread even out a core that is slow or busy.
 enum { LEAST_TASK_COST = 1 << 16, TASKS_PER_THREAD = 4, COLUMN_STEP = 64 };
 
+// The nests of a step are the sides of a pad or a concat, and often read the same rows. So they take turns,
+// and each moves about this much on each thread in a turn.
+enum { TURN_BYTES = 192 << 10 };
+
 void call_nest(const struct executor *executor, const struct nest_launch *launch,
                const struct nest_call *call)
 {
@@ -66,7 +70,7 @@ bool nest_job_finish(const struct nest_job *job, struct error *error)
 
 struct split {
     struct nest_job job;
-    int64_t rows, columns;
+    int64_t first_row, rows, columns;
     int64_t task_rows, task_columns, column_tasks;
 };
 
@@ -75,14 +79,19 @@ static void run_task(void *argument, int64_t index, int thread)
     struct split *split = argument;
     int64_t row = index / split->column_tasks * split->task_rows;
     int64_t column = index % split->column_tasks * split->task_columns;
-    nest_job_run(&split->job, thread, row, min_int(row + split->task_rows, split->rows), column,
+    nest_job_run(&split->job, thread, split->first_row + row,
+                 split->first_row + min_int(row + split->task_rows, split->rows), column,
                  min_int(column + split->task_columns, split->columns));
 }
 
-static bool run_nest(struct executor *executor, const struct nest_launch *launch, struct error *error)
+static bool run_nest(struct executor *executor, const struct nest_launch *launch, int64_t turn, int64_t turns,
+                     struct error *error)
 {
     struct split split = {.job = nest_job_prepare(executor, launch)};
-    split.rows = nest_rows(&launch->nest, executor->call_dims);
+    int64_t rows = nest_rows(&launch->nest, executor->call_dims),
+            turn_rows = turns > 1 ? divide_up(rows, turns) : rows;
+    split.first_row = turn * turn_rows;
+    split.rows = min_int(turn_rows, rows - split.first_row);
     split.columns = nest_columns(&launch->nest, executor->call_dims);
     if (split.rows <= 0 || split.columns <= 0)
         return true;
@@ -93,7 +102,7 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
                         split.job.scratch_bytes * (size_t)(shared ? executor->threads : 1), error))
         return false;
     if (!shared) {
-        nest_job_run(&split.job, 0, 0, split.rows, 0, split.columns);
+        nest_job_run(&split.job, 0, split.first_row, split.first_row + split.rows, 0, split.columns);
         return nest_job_finish(&split.job, error);
     }
     int64_t tasks = (int64_t)executor->threads * TASKS_PER_THREAD;
@@ -109,8 +118,12 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
 
 bool run_nests(struct executor *executor, const struct step *step, struct error *error)
 {
-    for (int i = 0; i < step->nest_count; i++)
-        if (!run_nest(executor, &step->nests[i], error))
-            return false;
+    int64_t turns = 1;
+    if (step->nest_count > 1)
+        turns += executor->dims[step->bytes] / ((int64_t)TURN_BYTES * step->nest_count * executor->threads);
+    for (int64_t turn = 0; turn < turns; turn++)
+        for (int i = 0; i < step->nest_count; i++)
+            if (!run_nest(executor, &step->nests[i], turn, turns, error))
+                return false;
     return true;
 }

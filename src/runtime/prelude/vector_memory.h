@@ -144,7 +144,7 @@ INLINE int suits_streaming(const void *first, i64 count, i64 pitch)
     return address % 16 == 0 && count >= 16384;
 }
 
-// Stores past the caches, 16 bytes at a time, since that is all the alignment that malloc gives.
+// Stores past the caches, 16 bytes at a time, since that is all the alignment that a caller's array may have.
 INLINE void store_streaming(void *to, vector_f32 a)
 {
     typedef f32 piece __attribute__((vector_size(16)));
@@ -170,13 +170,5 @@ INLINE void store_streaming(void *to, vector_f32 a)
 #define finish_streaming() ((void)0)
 
 #endif
-
-// Prefetches `count / shares` elements of a row, from element `first / shares` on.
-INLINE void prefetch_share(const f32 *row, u64 first, u64 count, u64 shares)
-{
-    const f32 *next = row + first / shares;
-    for (u64 done = 0; done < count; done += 16 * shares, next += 16)
-        __builtin_prefetch(next);
-}
 
 #endif

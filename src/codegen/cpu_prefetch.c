@@ -1,0 +1,93 @@
+// Memory would stand idle while later stages work on a row that is in cache. So the costliest of them
+// prefetches the next row as it goes, both of what is read and of what is written, unless that streams.
+#include "codegen/cpu_prefetch.h"
+
+#include "codegen/cpu_streaming.h"
+
+enum {
+    // Two longer rows of each buffer would not stay in L2.
+    LONGEST_PREFETCHED_ROW = 16384,
+    // Smaller tensors are often in cache already, where prefetching only costs time.
+    LEAST_PREFETCHED_ELEMENTS = 1 << 20
+};
+
+// Whether it is a load or a store of 4-byte elements that goes straight along a row, and on to another row.
+static bool goes_along_rows(const struct nest *nest, const struct instruction *instruction)
+{
+    if (instruction->kind != INSTRUCTION_LOAD && instruction->kind != INSTRUCTION_STORE)
+        return false;
+    const struct amount *strides = instruction->access.strides;
+    return instruction->operands[0] == NO_OPERAND && type_size(instruction->access.type) == 4 &&
+           amount_is(strides[nest->loop_count - 1], 1) && !amount_is(strides[nest->outer_count - 1], 0);
+}
+
+static bool prefetches(const struct cpu_stage *plan)
+{
+    const struct nest *nest = plan->nest;
+    if (nest->by_columns || !plan->vectorised || !nest->outer_count ||
+        nest->loop_count != nest->outer_count + 1)
+        return false;
+    const struct stage *costliest = NULL;
+    int greatest = 0, passes = 0;
+    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
+        int cost = stage->inner && passes++ ? plan_cpu_stage(plan->code, nest, stage).cost : 0;
+        costliest = cost > greatest ? stage : costliest;
+        greatest = cost > greatest ? cost : greatest;
+    }
+    return costliest == plan->stage;
+}
+
+// For access `index` of the stage `owner`.
+typedef void access_printer(const struct cpu_stage *owner, int index);
+
+static void for_each_prefetched_buffer(const struct cpu_stage *plan, access_printer *print)
+{
+    if (!prefetches(plan))
+        return;
+    const struct nest *nest = plan->nest;
+    bool *seen = NEW_ARRAY(plan->code->text.arena, bool, nest->buffer_count);
+    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
+        struct cpu_stage owner = plan_cpu_stage(plan->code, nest, stage);
+        for (int k = 0; k < stage->instruction_count && stage->inner; k++) {
+            int buffer = stage->instructions[k].access.buffer;
+            if (!goes_along_rows(nest, &stage->instructions[k]) || seen[buffer])
+                continue;
+            seen[buffer] = true;
+            print(&owner, k);
+        }
+    }
+}
+
+// The address is null where there is nothing to gain.
+static void print_address(const struct cpu_stage *owner, int index)
+{
+    const struct nest *nest = owner->nest;
+    const struct access *access = &owner->stage->instructions[index].access;
+    struct arena *arena = owner->code->text.arena;
+    const char *length = spell_amount(arena, nest->extents[nest->outer_count]), *elements = length;
+    for (int loop = 0; loop < nest->outer_count; loop++)
+        elements = arena_format(arena, "%s * %s", spell_amount(arena, nest->extents[loop]), elements);
+    const char *row = arena_format(arena, "(f32 *)b%d + (%s + %s)", access->buffer,
+                                   spell_offset(arena, access->strides, nest->outer_count, NO_LOOP),
+                                   spell_amount(arena, access->strides[nest->outer_count - 1]));
+    code_line(owner->code, "const f32 *const next%d = (i64)%s < %d || %s > %d || (%s) ? 0 : %s;",
+              access->buffer, elements, LEAST_PREFETCHED_ELEMENTS, length, LONGEST_PREFETCHED_ROW,
+              streaming_mark(owner, index) ? streaming_test(owner, index, row) : "0", row);
+}
+
+static void print_prefetch(const struct cpu_stage *owner, int index)
+{
+    int buffer = owner->stage->instructions[index].access.buffer;
+    code_line(owner->code, "if (next%d)", buffer);
+    code_line(owner->code, "    __builtin_prefetch(next%d + i);", buffer);
+}
+
+void print_prefetch_addresses(const struct cpu_stage *plan)
+{
+    for_each_prefetched_buffer(plan, print_address);
+}
+
+void print_prefetches(const struct cpu_stage *plan)
+{
+    for_each_prefetched_buffer(plan, print_prefetch);
+}
