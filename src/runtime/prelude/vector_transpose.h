@@ -21,8 +21,9 @@ SHARED void transpose(f32 *to, i64 pitch, const f32 *from, i64 stride, i64 rows,
 {
     for (i64 column = 0; column < columns; column += 4, to += 4, from += 4 * stride) {
         i64 row = 0, width = min_i64(columns - column, 4);
-        for (i64 k = 0; k < width; k++) { // the tile below, which the processor does not foresee
-            for (i64 ahead = rows + 15; ahead < 2 * rows + 15; ahead += 16)
+        for (i64 k = columns; k < columns + width;
+             k++) { // the next tile, which the processor does not foresee
+            for (i64 ahead = 0; ahead < rows + 15; ahead += 16)
                 __builtin_prefetch(from + k * stride + ahead, 0, 2);
         }
         for (; row <= rows - 4 && width == 4; row += 4)
