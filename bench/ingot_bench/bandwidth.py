@@ -17,12 +17,16 @@ from .worker import Worker
 
 ROWS, WIDTH = 32768, 1024  # 128 MiB a tensor
 TURN_SECONDS = 0.15
+# glibc streams its stores only past a threshold, 192 MiB on an EPYC, and copies half as fast below it.
+COPY_BYTES = 256 << 20
 
 # Each reads x, and perhaps z and the vector v.
 GRAPHS = {
     "add": "y = Add (x, z)",
     "residual + RMSNorm": """r = Add (x, z)  q = Mul (r, r)  m = ReduceMean (q, last)  e = Add (m, half)
         s = Sqrt (e)  d = Div (r, s)  y = Mul (d, v)""",
+    "layer norm": """m = ReduceMean (x, last)  d = Sub (x, m)  q = Mul (d, d)  w = ReduceMean (q, last)
+        e = Add (w, half)  s = Sqrt (e)  n = Div (d, s)  y = Mul (n, v)""",
     "scaled, masked softmax": """s = Mul (x, half)  a = Add (s, v)  m = ReduceMax (a, last)  d = Sub (a, m)
         e = Exp (d)  t = ReduceSum (e, last)  y = Div (e, t)""",
     "rotary embedding": """a, b = Split <axis=1, num_outputs=2> (x)  n = Neg (b)  r = Concat <axis=1> (n, a)
@@ -51,7 +55,7 @@ def write_job(nodes: str, folder: Path) -> Job:
 
 
 def measure(job: Job, rounds: int) -> dict[str, list[float]]:
-    """Each round's latency for each engine, and for a copy that reads and writes as many bytes."""
+    """Each round's latency for each engine, and the time that as many bytes take at a copy's rate."""
     expected = reference_outputs(job)
     moved = sum(tensor.nbytes for tensor in [*job.feeds.values(), *expected.values()])
     with ExitStack() as stack:
@@ -60,11 +64,12 @@ def measure(job: Job, rounds: int) -> dict[str, list[float]]:
             error = relative_error(workers[engine].load(job).outputs, expected)
             if not error <= TOLERANCE:
                 raise BenchError(f"{engine} has a relative L2 error of {error:.1e}")
-        workers["copy"].load(Job(job.path, {}, {"bytes": moved // 2}, threads=1))
+        workers["copy"].load(Job(job.path, {}, {"bytes": COPY_BYTES}, threads=1))
         seconds: dict[str, list[float]] = {engine: [] for engine in workers}
         for number in range(rounds):
             for engine in turn_order(list(workers), number):
                 seconds[engine].append(workers[engine].time(TURN_SECONDS))
+    seconds["copy"] = [turn * moved / (2 * COPY_BYTES) for turn in seconds["copy"]]
     return seconds
 
 
