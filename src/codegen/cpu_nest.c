@@ -214,6 +214,7 @@ static void print_column_stage(const struct cpu_stage *plan)
         code_line(code, "u64 added = 0;");
     if (plan->stage->inner)
         open_inner_loops(plan, plan->nest->loop_count);
+    print_prefetch_addresses(plan);
     print_hoisted(plan);
     print_vector_loop(plan, true);
     if (carries) {

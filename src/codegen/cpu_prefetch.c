@@ -18,19 +18,23 @@ static bool goes_along_rows(const struct nest *nest, const struct instruction *i
         return false;
     const struct amount *strides = instruction->access.strides;
     return instruction->operands[0] == NO_OPERAND && type_size(instruction->access.type) == 4 &&
-           amount_is(strides[nest->loop_count - 1], 1) && !amount_is(strides[nest->outer_count - 1], 0);
+           amount_is(strides[nest->loop_count - 1], 1) && !amount_is(strides[nest->loop_count - 2], 0);
+}
+
+static bool is_pass(const struct nest *nest, const struct stage *stage)
+{
+    return stage->inner || nest->by_columns;
 }
 
 static bool prefetches(const struct cpu_stage *plan)
 {
     const struct nest *nest = plan->nest;
-    if (nest->by_columns || !plan->vectorised || !nest->outer_count ||
-        nest->loop_count != nest->outer_count + 1)
+    if (!plan->vectorised || nest->loop_count < 2 || nest_row_loops(nest) != nest->loop_count - 1)
         return false;
     const struct stage *costliest = NULL;
     int greatest = 0, passes = 0;
     for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
-        int cost = stage->inner && passes++ ? plan_cpu_stage(plan->code, nest, stage).cost : 0;
+        int cost = is_pass(nest, stage) && passes++ ? plan_cpu_stage(plan->code, nest, stage).cost : 0;
         costliest = cost > greatest ? stage : costliest;
         greatest = cost > greatest ? cost : greatest;
     }
@@ -47,8 +51,11 @@ static void for_each_prefetched_buffer(const struct cpu_stage *plan, access_prin
     const struct nest *nest = plan->nest;
     bool *seen = NEW_ARRAY(plan->code->text.arena, bool, nest->buffer_count);
     for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
+        // The stages of a map are the sides of a concat, which read the same rows under other names.
+        if (nest->by_columns ? stage != plan->stage : !stage->inner)
+            continue;
         struct cpu_stage owner = plan_cpu_stage(plan->code, nest, stage);
-        for (int k = 0; k < stage->instruction_count && stage->inner; k++) {
+        for (int k = 0; k < stage->instruction_count; k++) {
             int buffer = stage->instructions[k].access.buffer;
             if (!goes_along_rows(nest, &stage->instructions[k]) || seen[buffer])
                 continue;
@@ -64,12 +71,12 @@ static void print_address(const struct cpu_stage *owner, int index)
     const struct nest *nest = owner->nest;
     const struct access *access = &owner->stage->instructions[index].access;
     struct arena *arena = owner->code->text.arena;
-    const char *length = spell_amount(arena, nest->extents[nest->outer_count]), *elements = length;
-    for (int loop = 0; loop < nest->outer_count; loop++)
+    const char *length = spell_amount(arena, nest->extents[nest->loop_count - 1]), *elements = length;
+    for (int loop = 0; loop < nest->loop_count - 1; loop++)
         elements = arena_format(arena, "%s * %s", spell_amount(arena, nest->extents[loop]), elements);
     const char *row = arena_format(arena, "(f32 *)b%d + (%s + %s)", access->buffer,
-                                   spell_offset(arena, access->strides, nest->outer_count, NO_LOOP),
-                                   spell_amount(arena, access->strides[nest->outer_count - 1]));
+                                   spell_offset(arena, access->strides, nest->loop_count - 1, NO_LOOP),
+                                   spell_amount(arena, access->strides[nest->loop_count - 2]));
     code_line(owner->code, "const f32 *const next%d = (i64)%s < %d || %s > %d || (%s) ? 0 : %s;",
               access->buffer, elements, LEAST_PREFETCHED_ELEMENTS, length, LONGEST_PREFETCHED_ROW,
               streaming_mark(owner, index) ? streaming_test(owner, index, row) : "0", row);

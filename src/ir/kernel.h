@@ -89,8 +89,8 @@ struct nest_list {
 
 // The nests that compute a map or row kernel, or the part of an epilogue that is not done in registers.
 // A value is loaded if it is `stored` by another kernel or has no producer; all else is computed in line.
-// Pad and concat give a nest for each piece. They must be read at a loop's position plus an offset, and not
-// in a row kernel or an epilogue.
+// Pad and concat give a nest or a stage for each piece. They must be read at a loop's position plus an
+// offset, and not in a row kernel or an epilogue.
 struct nest_list kernel_nests(struct module *module, const struct kernel *kernel);
 
 #endif

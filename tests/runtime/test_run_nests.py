@@ -24,3 +24,16 @@ def test_prefetching_the_row_after_the_last_changes_nothing():
     model = graphs.parse("(float[n, 1003] x) => (float[?, ?] y) { y = Softmax (x) }")
     loaded, x = ingot.load(model.SerializeToString()), normal(1100, 1003)
     np.testing.assert_array_equal(loaded.run({"x": x})["y"][-5:], loaded.run({"x": x[-5:]})["y"])
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_equal_sides_keep_their_own_sizes_and_faults(jit):
+    model = graphs.parse(
+        """(float[n, w] x, int64[m] i, int64[m] j) => (float[?, ?] y) {
+            [left] a = Gather (x, i)  [right] b = Gather (x, j)  c = Neg (b)  y = Concat <axis=1> (a, c) }"""
+    )
+    loaded = ingot.load(model.SerializeToString(), jit=jit)
+    x, i, j = normal(5, 19), np.array([4, 0, -1]), np.array([1, 2, 3])
+    np.testing.assert_array_equal(loaded.run({"x": x, "i": i, "j": j})["y"], np.hstack([x[i], -x[j]]))
+    with pytest.raises(ingot.Error, match=r"'right'.*index 5"):
+        loaded.run({"x": x, "i": i, "j": j + 2})

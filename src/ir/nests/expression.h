@@ -100,4 +100,7 @@ struct address {
 
 struct address address_of(const struct dim *dim, const struct loops *loops);
 
+// Makes `side` one more stage of `into`, where that saves a pass over memory. Returns whether it did.
+bool zip_nests(struct arena *arena, struct bound_nest *into, const struct bound_nest *side);
+
 #endif

@@ -129,7 +129,9 @@ static void build_region(const struct body *body, const struct region *region, s
         walk_expression(&walk, body->stores.items[i]);
     struct expression *pieces = walk.undecided;
     if (!pieces) {
-        LIST_PUSH(body->module->arena, nests, build_piece(body, region, walk.order));
+        struct bound_nest side = build_piece(body, region, walk.order);
+        if (!nests->count || !zip_nests(body->module->arena, &nests->items[nests->count - 1], &side))
+            LIST_PUSH(body->module->arena, nests, side);
         return;
     }
     for (int i = 0; i < pieces->operand_count; i++) {
