@@ -51,9 +51,11 @@ endif()
 
 # PYTHONPATH=<build>/python imports the package: the extension, beside links to the Python files.
 set(package ${PROJECT_BINARY_DIR}/python/ingot)
-file(MAKE_DIRECTORY ${package})
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/ingot python/ingot/*.py* python/ingot/py.typed)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/ingot
+     python/ingot/*.py python/ingot/*.pyi python/ingot/py.typed)
 foreach(file ${files})
+    get_filename_component(folder ${package}/${file} DIRECTORY)
+    file(MAKE_DIRECTORY ${folder})
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/ingot/${file} ${package}/${file} SYMBOLIC)
 endforeach()
 

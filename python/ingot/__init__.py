@@ -17,13 +17,27 @@ from ingot._errors import (
 from ingot._model import Model, Port, load
 from ingot._native import __version__
 from ingot._profile import DEFAULT_LEVEL, TASK_LEVEL, Profile, Profiler, profile, record_event
+from ingot.onnxruntime import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
+from ingot.onnxruntime.install import install_as_onnxruntime
 
 __all__ = [
     "DEFAULT_LEVEL",
     "TASK_LEVEL",
     "ArgumentError",
     "Error",
+    "ExecutionMode",
     "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "InputError",
     "LimitError",
     "Model",
@@ -32,11 +46,17 @@ __all__ = [
     "Port",
     "Profile",
     "Profiler",
+    "RunOptions",
+    "SessionOptions",
     "UnsupportedError",
     "__version__",
+    "get_available_providers",
+    "get_device",
+    "install_as_onnxruntime",
     "load",
     "profile",
     "record_event",
+    "set_default_logger_severity",
 ]
 
 for _name in __all__:

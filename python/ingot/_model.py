@@ -5,12 +5,12 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ingot import _native
+from ingot import _files, _native
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class Port:
 
 class Model(_native.Model):
     """A compiled model, made by load(). Any number of threads may run it at once."""
+
+    _source: _files.Files
+    _options: tuple[Any, ...]
 
     @property
     def inputs(self) -> list[Port]:
@@ -41,11 +44,34 @@ class Model(_native.Model):
         stats: dict[str, Any] = json.loads(self._stats())
         return stats
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """What the ONNX file says of itself: its `metadata`, its `producer`, its declared ports and so on."""
+        description: dict[str, Any] = json.loads(self._description())
+        return description
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """The files and the options as they were given, to be compiled for the machine that gets them."""
+        return _from_files, (_files.packed(self._source, operator.index(protocol)), self._options)
+
     def __repr__(self) -> str:
         inputs, outputs = (
             ", ".join(repr(port.name) for port in side) for side in (self.inputs, self.outputs)
         )
         return f"<ingot.Model ({inputs}) -> ({outputs})>"
+
+
+def _from_files(files: _files.Files, options: tuple[Any, ...]) -> Model:
+    views = tuple((name, memoryview(contents)) for name, contents in files)
+    model = Model(views, False, *options)
+    model._source, model._options = views, options
+    return model
+
+
+def _from_path(path: bytes, options: tuple[Any, ...]) -> Model:
+    model = Model(path, True, *options)
+    model._source, model._options = _files.on_disk(model._paths()), options
+    return model
 
 
 def load(
@@ -72,18 +98,19 @@ def load(
     """
     if isinstance(outputs, str):
         raise TypeError(f"outputs must be a list of names, such as [{outputs!r}]")
-    is_path = isinstance(model, str | os.PathLike)
-    if not is_path and not isinstance(model, bytes | bytearray | memoryview):
+    if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"expected a path or the bytes of an ONNX model, but got {type(model).__name__}")
-    return Model(
-        os.fsencode(model) if isinstance(model, str | os.PathLike) else model,
-        is_path,
+    # The model keeps these for pickling, so they share nothing that the caller can change.
+    options = (
         threads,
         device,
         optimize,
         jit,
         cache_hints,
         tuple((name, operator.index(size)) for name, size in (dims or {}).items()),
-        tuple((name, np.asarray(value)) for name, value in (constants or {}).items()),
+        tuple((name, np.array(value)) for name, value in (constants or {}).items()),
         tuple(outputs or ()),
     )
+    if isinstance(model, str | os.PathLike):
+        return _from_path(os.fsencode(model), options)
+    return _from_files(((None, bytes(model)),), options)

@@ -11,7 +11,7 @@ _PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None,
 class Model:
     def __new__(
         cls,
-        source: bytes | bytearray | memoryview,
+        source: bytes | tuple[tuple[bytes | None, memoryview], ...],
         is_path: bool,
         threads: int,
         device: str,
@@ -29,6 +29,8 @@ class Model:
     def _inputs(self) -> list[_PortFields]: ...
     def _outputs(self) -> list[_PortFields]: ...
     def _stats(self) -> str: ...
+    def _description(self) -> str: ...
+    def _paths(self) -> list[bytes]: ...
 
 DEFAULT_LEVEL: int
 TASK_LEVEL: int

@@ -62,19 +62,53 @@ static void free_request(struct request *request)
     PyMem_Free(request->outputs);
 }
 
-static bool compile(struct model *model, PyObject *source, bool is_path, const ingot_options *options)
+static bool load_path(struct model *model, PyObject *source, const ingot_options *options)
 {
     char *path = NULL;
-    Py_buffer bytes = {0};
-    if (is_path ? PyBytes_AsStringAndSize(source, &path, NULL)
-                : PyObject_GetBuffer(source, &bytes, PyBUF_SIMPLE))
+    if (PyBytes_AsStringAndSize(source, &path, NULL))
         return false;
     PyThreadState *thread = PyEval_SaveThread();
-    ingot_status status = is_path ? ingot_load(path, options, &model->compiled)
-                                  : ingot_load_bytes(bytes.buf, (size_t)bytes.len, options, &model->compiled);
+    ingot_status status = ingot_load(path, options, &model->compiled);
     PyEval_RestoreThread(thread);
-    PyBuffer_Release(&bytes);
     return succeeded(status);
+}
+
+// The memoryview goes on holding the bytes in place.
+static bool read_file(PyObject *pair, ingot_file *file)
+{
+    Py_ssize_t name_length = 0;
+    PyObject *memory = NULL;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(pair, "z#O!", &file->name, &name_length, &PyMemoryView_Type, &memory) ||
+        PyObject_GetBuffer(memory, &view, PyBUF_SIMPLE))
+        return false;
+    file->bytes = view.buf;
+    file->size = (size_t)view.len;
+    PyBuffer_Release(&view);
+    return true;
+}
+
+static bool load_files(struct model *model, PyObject *pairs, const ingot_options *options)
+{
+    Py_ssize_t count = PyTuple_Size(pairs);
+    ingot_file *files = count < 0 ? NULL : allocate_for(pairs, sizeof *files);
+    bool done = files != NULL;
+    for (Py_ssize_t i = 0; done && i < count; i++)
+        done = read_file(PyTuple_GetItem(pairs, i), &files[i]);
+    if (done) {
+        model->files = Py_NewRef(pairs);
+        PyThreadState *thread = PyEval_SaveThread();
+        ingot_status status = ingot_load_files(files, (size_t)count, options, &model->compiled);
+        PyEval_RestoreThread(thread);
+        done = succeeded(status);
+    }
+    PyMem_Free(files);
+    return done;
+}
+
+static bool compile(struct model *model, PyObject *source, bool is_path, const ingot_options *options)
+{
+    return is_path ? load_path(model, source, options) : load_files(model, source, options);
 }
 
 static bool name_outputs(struct model *model)
@@ -120,6 +154,7 @@ static void model_free(PyObject *self)
     free_runners(model->idle);
     ingot_model_free(model->compiled);
     Py_XDECREF(model->output_names);
+    Py_XDECREF(model->files);
     PyTypeObject *type = Py_TYPE(self);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF((PyObject *)type);
@@ -177,6 +212,24 @@ static PyObject *model_stats(PyObject *self, PyObject *Py_UNUSED(nothing))
     return text;
 }
 
+static PyObject *model_description(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return PyUnicode_FromString(ingot_model_description(((struct model *)self)->compiled));
+}
+
+static PyObject *model_paths(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    PyObject *list = PyList_New(0);
+    const char *path = NULL;
+    for (size_t i = 0; list && (path = ingot_model_file(((struct model *)self)->compiled, i)); i++) {
+        PyObject *item = PyBytes_FromString(path);
+        if (!item || PyList_Append(list, item) != 0)
+            Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    return list;
+}
+
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))model_run, METH_VARARGS | METH_KEYWORDS,
      "run($self, feeds, out=None)\n--\n\n"
@@ -185,6 +238,8 @@ static PyMethodDef methods[] = {
     {"_inputs", model_inputs, METH_NOARGS, NULL},
     {"_outputs", model_outputs, METH_NOARGS, NULL},
     {"_stats", model_stats, METH_NOARGS, NULL},
+    {"_description", model_description, METH_NOARGS, NULL},
+    {"_paths", model_paths, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

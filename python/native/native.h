@@ -50,6 +50,7 @@ struct model {
     PyObject base;
     ingot_model *compiled;
     PyObject *output_names; // a tuple
+    PyObject *files;        // the (name, memoryview) pairs that the model borrows, or NULL
     struct runner *idle;    // guarded by the GIL
 };
 

@@ -1,0 +1,58 @@
+"""A model's files, as they travel in a pickle to a machine that does not have them."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pickle import PickleBuffer
+from typing import Any, TypeAlias
+
+from ingot._errors import FileError
+
+# The model's own file, then its external data, named from the model's folder. A lone file needs no name.
+Files: TypeAlias = tuple[tuple[bytes | None, Any], ...]
+
+_FIRST_PROTOCOL_WITH_BUFFERS = 5
+
+
+def _stamp(path: bytes) -> tuple[int, ...] | None:
+    """What changes when a file does. None for one that cannot be read a second time."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@dataclass(frozen=True)
+class FileOnDisk:
+    """A file that a model was loaded from. It is read again only if the model is pickled."""
+
+    path: bytes
+    stamp: tuple[int, ...] | None
+
+    def read(self) -> bytes:
+        if self.stamp is not None and _stamp(self.path) == self.stamp:
+            with open(self.path, "rb") as file:
+                contents = file.read()
+            if _stamp(self.path) == self.stamp:
+                return contents
+        raise FileError(
+            f"cannot pickle the model: {os.fsdecode(self.path)!r} has changed or gone since it was loaded"
+        )
+
+
+def on_disk(paths: list[bytes]) -> Files:
+    """Notes the files that a load has just read. Each path starts with the folder of the first."""
+    folder_length = paths[0].rfind(b"/") + 1
+    start = b"" if os.path.isabs(paths[0]) else os.getcwdb()
+    return tuple(
+        (path[folder_length:], FileOnDisk(os.path.join(start, path), _stamp(path))) for path in paths
+    )
+
+
+def packed(files: Files, protocol: int) -> Files:
+    """With their contents. From protocol 5 on, Ray and others can pass those on without a copy."""
+    wrap = PickleBuffer if protocol >= _FIRST_PROTOCOL_WITH_BUFFERS else bytes
+    return tuple((name, wrap(file.read() if isinstance(file, FileOnDisk) else file)) for name, file in files)

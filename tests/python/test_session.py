@@ -1,0 +1,231 @@
+"""InferenceSession and the names beside it, each against the real ONNX Runtime."""
+
+import importlib.metadata
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+import graphs
+import ingot
+from ingot.onnxruntime import errors
+
+CPU, ABSENT = "CPUExecutionProvider", "CoreMLExecutionProvider"
+MIXED = """(float[n, ?, 3] x, int64 k, float[2] w)
+    => (float[a, b, c] y, int64 j, float[] z, float[?, ?, ?] q, float[2] v) <float[2] w = {1, 2}>
+    { y = Relu (x) j = Neg (k) z = Neg (x) q = Concat <axis = 0> (x, x) v = Abs (w) }"""
+CONTAINERS = """(seq(float[2]) x, optional(double[3]) p, string[1] s)
+    => (seq(float[2]) y, bool has, string[1] t)
+    { y = Identity (x) has = OptionalHasElement (p) t = Identity (s) }"""
+FEEDS = {"x": graphs.normal(2, 1, 3), "k": np.array(4)}
+
+
+@pytest.fixture(scope="module")
+def real():
+    return importlib.import_module("onnxruntime")
+
+
+@pytest.fixture(params=["ingot", "onnxruntime"])
+def runtime(request):
+    """A test that takes this states what both do."""
+    return importlib.import_module(request.param)
+
+
+def source(text=MIXED):
+    return graphs.source(graphs.parse(text))
+
+
+def ports(session):
+    sides = session.get_inputs(), session.get_outputs(), session.get_overridable_initializers()
+    return [[(port.name, port.type, port.shape) for port in side] for side in sides]
+
+
+def raised(call):
+    with pytest.raises(Exception, match=r".") as caught:
+        call()
+    return caught.value
+
+
+@pytest.mark.parametrize("text", [MIXED, CONTAINERS, "(float[] x) => (float[] y) { y = Relu (x) }"])
+def test_ports(real, text):
+    assert ports(ingot.InferenceSession(source(text))) == ports(real.InferenceSession(source(text)))
+
+
+def test_type_strings(real):
+    names = "float double float16 bfloat16 bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 string"
+    names += " float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz int4 uint4 float4e2m1 float8e8m0"
+    inputs = ", ".join(f"{name}[2] of_{name}" for name in names.split())
+    model = source(f"({inputs}) => (float[2] y) {{ y = Neg (of_float) }}")
+    assert ports(ingot.InferenceSession(model)) == ports(real.InferenceSession(model))
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_metadata(real, described):
+    model = graphs.parse(MIXED)
+    if described:
+        model.producer_name, model.domain, model.model_version = "a tool", "org.example", 7
+        model.doc_string, model.graph.doc_string = "the model", "the graph"
+        onnx.helper.set_model_props(model, {"character": '字\n"\\\n', "empty": ""})
+    ours, theirs = (r.InferenceSession(graphs.source(model)).get_modelmeta() for r in (ingot, real))
+    assert vars(ours) == {name: getattr(theirs, name) for name in dir(theirs) if name[0] != "_"}
+
+
+def test_outputs_come_in_the_order_asked_for(runtime, tmp_path):
+    session = runtime.InferenceSession(graphs.save(graphs.parse(MIXED), tmp_path))
+    assert len(session.run(None, FEEDS)) == len(session.run([], FEEDS)) == 5
+    z, j, v = session.run(output_names=("z", "j", "v"), input_feed=FEEDS | {"w": np.float32([-5, 6])})
+    assert (z == -FEEDS["x"]).all() and j == -4 and v.tolist() == [5, 6]
+
+
+def test_lists_and_single_elements_are_fed(runtime):
+    z, j = runtime.InferenceSession(source()).run(["z", "j"], {"x": [[[1, 2, 3]]], "k": np.array([4])})
+    assert (z.dtype, z.tolist(), j.item()) == (np.float32, [[[-1, -2, -3]]], -4)
+
+
+def test_containers_are_fed_and_an_optional_may_be_left_out(runtime):
+    y, has, t = runtime.InferenceSession(source(CONTAINERS)).run(
+        None, {"x": [np.float32([1, 2])], "s": ["é"]}
+    )
+    assert ([item.tolist() for item in y], has.item(), t.tolist()) == ([[1, 2]], False, ["é"])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda r: r.InferenceSession("absent.onnx"),
+        lambda r: r.InferenceSession(b"not a model"),
+        lambda r: r.InferenceSession(source()[:40]),
+        lambda r: r.InferenceSession(3),
+        lambda r: r.InferenceSession(source()).run(["absent"], FEEDS),
+        lambda r: r.InferenceSession(source()).run("y", FEEDS),
+        lambda r: r.InferenceSession(source()).run(None, {"x": FEEDS["x"]}),
+        lambda r: r.InferenceSession(source()).run(None, FEEDS | {"absent": np.ones(1)}),
+        lambda r: r.InferenceSession(source()).run(None, FEEDS | {"x": np.ones((2, 1, 3))}),
+        lambda r: r.InferenceSession(source()).run(None, FEEDS | {"x": graphs.normal(2, 1, 4)}),
+        lambda r: r.SessionOptions().get_session_config_entry("absent"),
+        lambda r: setattr(r.SessionOptions(), "misspelt", 1),
+        lambda r: r.set_default_logger_severity(7),
+    ],
+)
+def test_an_except_clause_for_onnxruntime_catches_the_same_failure(real, call):
+    theirs = type(raised(lambda: call(real)))
+    assert isinstance(raised(lambda: call(ingot)), getattr(errors, theirs.__name__, theirs))
+
+
+def test_an_unsupported_operator_is_named():
+    with pytest.raises(errors.NotImplemented, match="Unheard") as caught:
+        ingot.InferenceSession(source("(float[2] x) => (float[2] y) { y = Unheard (x) }"))
+    assert isinstance(caught.value, ingot.UnsupportedError)
+
+
+def test_terminate(runtime):
+    options, session = runtime.RunOptions(), runtime.InferenceSession(source())
+    assert session.run(["j"], FEEDS, options) == [-4]
+    options.terminate = True
+    assert type(raised(lambda: session.run(["j"], FEEDS, options))).__name__ == "Fail"
+
+
+@pytest.mark.parametrize("name", ["SessionOptions", "RunOptions"])
+def test_options_have_the_same_fields_and_defaults(real, name):
+    def fields(options):
+        values = {key: getattr(options, key) for key in dir(options) if key[0] != "_"}
+        return {key: getattr(value, "name", value) for key, value in values.items() if not callable(value)}
+
+    assert fields(getattr(ingot, name)()) == fields(getattr(real, name)())
+
+
+@pytest.mark.parametrize("name", ["GraphOptimizationLevel", "ExecutionMode", "ExecutionOrder"])
+def test_enums(real, name):
+    ours, theirs = (getattr(module, name).__members__ for module in (ingot.onnxruntime, real))
+    assert ours == {key: int(value) for key, value in theirs.items()}
+
+
+def test_threads_and_the_optimisation_level_take_effect():
+    model, options = (
+        source("(float[9] x) => (float[9] y) { t = Exp (x) y = Neg (t) }"),
+        ingot.SessionOptions(),
+    )
+    assert ingot.InferenceSession(model, options).ingot_model.stats["kernels"] == 1
+    options.intra_op_num_threads = 3
+    options.graph_optimization_level = ingot.GraphOptimizationLevel.ORT_DISABLE_ALL
+    stats = ingot.InferenceSession(model, options).ingot_model.stats
+    assert (stats["threads"], stats["kernels"]) == (3, 2)
+
+
+def test_dims_are_overridden_and_absent_ones_passed_over(runtime):
+    options = runtime.SessionOptions()
+    options.add_free_dimension_override_by_name("n", 4)
+    options.add_free_dimension_override_by_name("absent", 5)
+    session = runtime.InferenceSession(source(), sess_options=options)
+    assert (session.get_inputs()[0].shape, session.get_outputs()[0].shape) == ([4, None, 3], [4, "b", 3])
+
+
+def test_an_option_that_would_write_a_file_warns():
+    options = ingot.SessionOptions()
+    options.optimized_model_filepath = "optimised.onnx"
+    with pytest.warns(UserWarning, match="optimized_model_filepath"):
+        ingot.InferenceSession(source(), options)
+
+
+def test_falls_back_along_the_list_aloud(runtime):
+    with pytest.warns(UserWarning, match=ABSENT):
+        session = runtime.InferenceSession(source(), providers=[(ABSENT, {"device_id": 0}), CPU])
+    assert session.get_providers() == [CPU]
+    session.set_providers([CPU], [{}])
+    assert session.get_provider_options() == {CPU: {}} and session.run(["j"], FEEDS) == [-4]
+    assert runtime.get_available_providers()[-1] == CPU and runtime.get_device() in ("CPU", "GPU")
+
+
+def test_never_falls_back_beyond_the_list():
+    session = ingot.InferenceSession(source())
+    with pytest.raises(errors.EPFail, match=f"{ABSENT} is not available; add '{CPU}'"):
+        session.set_providers([ABSENT])
+    assert session.run(["j"], FEEDS) == [-4]
+
+
+@pytest.mark.parametrize(
+    ("providers", "options"), [([CPU], [{}, {}]), ([(CPU, 1)], None), ([(CPU, {})], [{}])]
+)
+def test_malformed_providers_are_refused(providers, options):
+    with pytest.raises(ValueError, match="expected"):
+        ingot.InferenceSession(source(), None, providers, options)
+
+
+def test_a_subclass_may_use_any_attribute(runtime):
+    class Wrapped(runtime.InferenceSession):
+        def __init__(self, model, **keywords):
+            super().__init__(model, **keywords)
+            self.model = self._model = self.inputs = self._options = None
+
+    assert Wrapped(source(), providers=[CPU], disabled_optimizers=[]).run(["j"], FEEDS) == [-4]
+
+
+def test_a_session_can_be_pickled():
+    assert pickle.loads(pickle.dumps(ingot.InferenceSession(source()))).run(["j"], FEEDS) == [-4]
+
+
+@pytest.mark.parametrize("before", ["", "import onnxruntime", "sys.modules['onnxruntime'] = None"])
+def test_install_as_onnxruntime(before):
+    script = f"""if True:
+        import importlib.util, sys
+        {before}
+        import ingot
+        ingot.install_as_onnxruntime()
+        import onnxruntime as ort
+        import onnxruntime.capi._pybind_state
+        from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
+        from onnxruntime.capi.onnxruntime_pybind11_state import NoSuchFile
+        ingot.install_as_onnxruntime()
+        assert ort is sys.modules["onnxruntime"] and importlib.util.find_spec("onnxruntime")
+        assert ort.InferenceSession is InferenceSession is ingot.InferenceSession
+        assert ort.capi._pybind_state.NoSuchFile is NoSuchFile and not hasattr(ort, "quantization")
+        try:
+            ort.InferenceSession("absent.onnx")
+        except NoSuchFile:
+            print(ort.__version__)
+    """
+    version = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    assert version == importlib.metadata.version("onnxruntime")
