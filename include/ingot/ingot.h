@@ -137,6 +137,18 @@ INGOT_API ingot_status ingot_load(const char *path, const ingot_options *options
 INGOT_API ingot_status ingot_load_bytes(const void *bytes, size_t size, const ingot_options *options,
                                         ingot_model **model);
 
+typedef struct ingot_file {
+    const char *name;
+    const void *bytes;
+    size_t size;
+} ingot_file;
+
+// Loads a model whose files are in memory: its own, then its external data, named by their paths as if all
+// were on a disk. A lone file's name may be NULL. The bytes are not copied, and must stay as they are until
+// the model is freed.
+INGOT_API ingot_status ingot_load_files(const ingot_file *files, size_t count, const ingot_options *options,
+                                        ingot_model **model);
+
 // Free its contexts first. Accepts NULL.
 INGOT_API void ingot_model_free(ingot_model *model);
 
@@ -167,6 +179,14 @@ INGOT_API const ingot_port *ingot_output(const ingot_model *model, size_t index)
 // A JSON object, for ingot_free: kernels, kernels_compiled, cache_hits, backend, backend_reason,
 // workspace_bytes, compile_seconds ({stage: seconds}), threads, instruction_set, and more on compile time.
 INGOT_API ingot_status ingot_model_stats(const ingot_model *model, char **json);
+
+// What the ONNX file says of itself, as a JSON object that is valid as long as the model: metadata ({key:
+// value}), producer, domain, version, ir_version, doc, graph_name, graph_doc, and the declared inputs and
+// outputs.
+INGOT_API const char *ingot_model_description(const ingot_model *model);
+
+// The path of each file that ingot_load read: the model's own, then its external data. NULL past the end.
+INGOT_API const char *ingot_model_file(const ingot_model *model, size_t index);
 
 // Describes a model without compiling it, so also one that ingot_load refuses as unsupported: its
 // inputs, outputs, operators, sizes and every unsupported node. Gives a JSON object, for ingot_free.

@@ -90,7 +90,7 @@ static ingot_status load_model(struct model_source source, const ingot_options *
     if (!model)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the model is NULL");
     *model = NULL;
-    if (!source.path && !source.bytes.data)
+    if (!source.path && !source.bytes.data && !source.files)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model's path or bytes are NULL");
     struct load load = {.model = calloc(1, sizeof *load.model), .source = source, .options = options};
     if (!load.model)
@@ -119,6 +119,13 @@ ingot_status ingot_load_bytes(const void *bytes, size_t size, const ingot_option
                               ingot_model **model)
 {
     return load_model((struct model_source){.bytes = {size ? bytes : "", size}}, options, model);
+}
+
+ingot_status ingot_load_files(const ingot_file *files, size_t count, const ingot_options *options,
+                              ingot_model **model)
+{
+    return load_model((struct model_source){.files = count ? files : NULL, .file_count = count}, options,
+                      model);
 }
 
 void ingot_model_free(ingot_model *model)

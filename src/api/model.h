@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "api/compile.h"
+#include "api/description.h"
 #include "api/source.h"
 #include "api/stats.h"
 
@@ -41,6 +42,7 @@ struct ingot_model {
     ingot_options options;
     struct pool *pool;
     struct kept_source source;
+    struct description description;
 
     int inlet_count, input_count, output_count;
     struct inlet *inlets;

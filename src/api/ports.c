@@ -79,6 +79,7 @@ static ingot_port planned_output(const struct program_port *output)
 void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program)
 {
     const ingot_options *options = &model->options;
+    model->description = describe_model(&model->arena, onnx);
     describe_inlets(model, onnx);
     model->output_count = options->output_count ? (int)options->output_count : onnx->graph.outputs.count;
     model->outputs = NEW_ARRAY(&model->arena, ingot_port, model->output_count);

@@ -9,6 +9,8 @@ enum { SMALL_MODEL_BYTES = 4 << 20 };
 const struct onnx_model *read_source(struct arena *arena, struct model_source source,
                                      enum onnx_weights weights)
 {
+    if (source.files)
+        return onnx_read_files(arena, source.files, source.file_count);
     if (source.path)
         return onnx_read_file(arena, source.path, weights);
     return onnx_read_bytes(arena, source.bytes.data, source.bytes.size, weights);

@@ -6,10 +6,12 @@
 
 #include "onnx/model.h"
 
-// One of a path and bytes.
+// One of a path, bytes, and files in memory, whose bytes outlive the model.
 struct model_source {
     const char *path;
     struct bytes bytes;
+    const ingot_file *files;
+    size_t file_count;
 };
 
 const struct onnx_model *read_source(struct arena *arena, struct model_source source,

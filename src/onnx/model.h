@@ -93,6 +93,7 @@ struct onnx_node {
 
 struct onnx_graph {
     const char *name;
+    const char *doc; // NULL when absent
     LIST(struct onnx_node) nodes;
     LIST(struct onnx_tensor) initializers;
     LIST(struct onnx_port) inputs, outputs;
@@ -137,6 +138,8 @@ enum onnx_weights { ONNX_BORROW, ONNX_COPY };
 const struct onnx_model *onnx_read_file(struct arena *arena, const char *path, enum onnx_weights weights);
 const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size,
                                          enum onnx_weights weights);
+// As onnx_read_file() on the first of these files, if they were all that there are. Weights are borrowed.
+const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count);
 
 // A TensorProto alone, as in a .pb file. Its type is known, and its data may point into `data`.
 struct onnx_tensor onnx_read_tensor(struct arena *arena, const void *data, size_t size);

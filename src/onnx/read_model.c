@@ -267,7 +267,7 @@ static struct onnx_node read_node(struct reader *reader, const struct field *fie
 
 static void read_graph(struct reader *reader, const struct field *field, struct onnx_graph *graph)
 {
-    enum { NODE = 1, NAME = 2, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, SPARSE_INITIALIZER = 15 };
+    enum { NODE = 1, NAME = 2, INITIALIZER = 5, DOC = 10, INPUT = 11, OUTPUT = 12, SPARSE_INITIALIZER = 15 };
     struct arena *arena = reader->arena;
     struct wire wire = field_message(field, "GraphProto");
     graph->name = "";
@@ -277,6 +277,8 @@ static void read_graph(struct reader *reader, const struct field *field, struct 
             LIST_PUSH(arena, &graph->nodes, read_node(reader, &part));
         else if (part.number == NAME)
             graph->name = field_string(arena, &part);
+        else if (part.number == DOC)
+            graph->doc = field_string(arena, &part);
         else if (part.number == INITIALIZER)
             LIST_PUSH(arena, &graph->initializers, read_tensor(reader, &part));
         else if (part.number == SPARSE_INITIALIZER)
@@ -425,6 +427,11 @@ static const struct onnx_model *read_source(struct reading *reading)
 
 struct bytes reader_map(struct reader *reader, const char *path)
 {
+    const ingot_file *given = map_get_name(&reader->given_files, path);
+    if (given)
+        return (struct bytes){given->size ? given->bytes : "", given->size};
+    if (reader->given_files.count)
+        abandon(INGOT_IO_ERROR, "'%s' is not among the files that were given", path);
     struct onnx_file file = {arena_string(reader->arena, path, strlen(path)), file_map(reader->arena, path)};
     LIST_PUSH(reader->arena, &reader->model->files, file);
     return file.bytes;
@@ -439,6 +446,19 @@ const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, 
                                          enum onnx_weights weights)
 {
     return read_source(&(struct reading){{.arena = arena, .weights = weights}, {data, size}});
+}
+
+const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count)
+{
+    if (count == 1 && !files->name && files->bytes)
+        return onnx_read_bytes(arena, files->bytes, files->size, ONNX_BORROW);
+    struct reading reading = {.reader = {.arena = arena, .path = files->name, .weights = ONNX_BORROW}};
+    for (size_t i = 0; i < count; i++) {
+        if (!files[i].name || (!files[i].bytes && files[i].size))
+            abandon(INGOT_BAD_ARGUMENT, "the name or the bytes of file %zu are NULL", i);
+        map_put_name(arena, &reading.reader.given_files, files[i].name, &files[i]);
+    }
+    return read_source(&reading);
 }
 
 int64_t onnx_opset_version(const onnx_opsets *opsets, const char *domain)

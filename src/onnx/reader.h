@@ -12,6 +12,7 @@ struct reader {
     const char *path; // NULL when reading from memory
     enum onnx_weights weights;
     struct map external_files; // path -> struct bytes
+    struct map given_files;    // path -> ingot_file; if there are any, no other file is opened
     size_t sparse_bytes;
     int nesting;
 };
