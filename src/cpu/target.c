@@ -49,6 +49,7 @@ struct target target_for(enum isa isa)
 static enum isa best_isa(void)
 {
 #if defined(__x86_64__)
+    __builtin_cpu_init(); // in case the caller is a constructor
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return ISA_PORTABLE;
     bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
@@ -59,6 +60,11 @@ static enum isa best_isa(void)
 #else
     return ISA_PORTABLE;
 #endif
+}
+
+bool isa_runs_here(enum isa isa)
+{
+    return isa <= best_isa();
 }
 
 struct target target_host(void)

@@ -2,6 +2,7 @@
 #ifndef INGOT_CPU_TARGET_H
 #define INGOT_CPU_TARGET_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // This architecture's come first, and a processor that runs one of them runs those before it.
@@ -34,5 +35,7 @@ struct target {
 // The best that this processor runs. INGOT_ISA in the environment may name a lesser one.
 struct target target_host(void);
 struct target target_for(enum isa isa); // with this processor's caches
+
+bool isa_runs_here(enum isa isa); // whatever INGOT_ISA says
 
 #endif
