@@ -2,22 +2,21 @@
 
 # Files in a folder's isa/ are built once per instruction set, with INGOT_ISA defined as its name.
 set(INGOT_ISAS portable)
-set(INGOT_FLAGS_portable "")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND INGOT_ISAS avx2 avx512)
-    set(INGOT_FLAGS_avx2 -mavx2 -mfma -mf16c)
-    set(INGOT_FLAGS_avx512 ${INGOT_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     list(APPEND INGOT_ISAS neon)
-    set(INGOT_FLAGS_neon "")
 endif()
 
+# Their flags. `ingot compile` uses them too, with any compiler and for any processor.
+set(INGOT_FLAGS_portable -O3 -fwrapv)
+set(INGOT_FLAGS_avx2 ${INGOT_FLAGS_portable} -mavx2 -mfma -mf16c)
+set(INGOT_FLAGS_avx512 ${INGOT_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+set(INGOT_FLAGS_neon ${INGOT_FLAGS_portable})
 # Without this GCC spills accumulators in the GEMM tile.
-if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    set(INGOT_KERNEL_FLAGS -fira-region=one)
-    # On Arm it would also load several steps' operands early, and it warns of rows that no tile has.
-    list(APPEND INGOT_FLAGS_neon -fno-schedule-insns -Wno-maybe-uninitialized)
-endif()
+set(INGOT_GCC_FLAGS -fira-region=one)
+# On Arm it would also load several steps' operands early, and it warns of rows that no tile has.
+set(INGOT_GCC_FLAGS_neon -fno-schedule-insns -Wno-maybe-uninitialized)
 
 function(ingot_folder name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
@@ -39,7 +38,10 @@ function(ingot_folder name)
         string(TOUPPER ${isa} upper)
         add_library(ingot_${name}_${isa} OBJECT ${isa_sources})
         target_compile_definitions(ingot_${name}_${isa} PRIVATE INGOT_ISA=${isa} INGOT_ISA_${upper})
-        target_compile_options(ingot_${name}_${isa} PRIVATE -O3 -fwrapv ${INGOT_FLAGS_${isa}} ${INGOT_KERNEL_FLAGS})
+        target_compile_options(ingot_${name}_${isa} PRIVATE ${INGOT_FLAGS_${isa}})
+        if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+            target_compile_options(ingot_${name}_${isa} PRIVATE ${INGOT_GCC_FLAGS} ${INGOT_GCC_FLAGS_${isa}})
+        endif()
         target_sources(ingot_${name} PRIVATE $<TARGET_OBJECTS:ingot_${name}_${isa}>)
     endforeach()
 endfunction()

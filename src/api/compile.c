@@ -22,7 +22,10 @@ static _Noreturn void refuse_unsupported(struct arena *arena, const struct lower
 struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)
 {
     stage_begin(compilation->log, "lower");
-    struct lowered lowered = lower_model(module_create(compilation->scratch), compilation->onnx, options);
+    struct module *module = module_create(compilation->scratch);
+    if (compilation->target)
+        module->target = *compilation->target;
+    struct lowered lowered = lower_model(module, compilation->onnx, options);
     if (lowered.unsupported.count)
         refuse_unsupported(compilation->scratch, &lowered);
     if (lowered.graph) {

@@ -13,6 +13,7 @@ struct compilation {
     const ingot_options *options;
     struct pool *pool;
     struct stage_log *log;
+    const struct target *target; // NULL for this processor
 };
 
 struct compiled {

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/options.h"
 #include "api/status.h"
+#include "api/tensor_checks.h"
 #include "runtime/boxes.h"
 #include "runtime/elements.h"
 

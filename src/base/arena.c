@@ -40,7 +40,7 @@ static char *add_block(struct arena *arena, size_t bytes)
     return (char *)memory + LINE_BYTES;
 }
 
-static void *allocate(struct arena *arena, size_t bytes, size_t alignment)
+static void *cut(struct arena *arena, size_t bytes, size_t alignment)
 {
     if (bytes + 1 > SHARED_LIMIT || bytes == SIZE_MAX)
         return add_block(arena, bytes);
@@ -52,6 +52,15 @@ static void *allocate(struct arena *arena, size_t bytes, size_t alignment)
     }
     char *memory = arena->next + padding;
     arena->next = memory + bytes;
+    return memory;
+}
+
+static void *allocate(struct arena *arena, size_t bytes, size_t alignment)
+{
+    if (!arena->watch)
+        return cut(arena, bytes, alignment);
+    void *memory = cut(arena, bytes ? bytes : 1, alignment);
+    arena->watch(arena->watcher, memory, bytes);
     return memory;
 }
 

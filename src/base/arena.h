@@ -13,6 +13,9 @@ struct arena {
     struct arena_block *blocks;
     struct arena_cleanup *cleanups;
     char *next, *end;
+    // If set, it is told of each allocation, and no two of those have one address.
+    void (*watch)(void *watcher, const void *memory, size_t bytes);
+    void *watcher;
 };
 
 void arena_free(struct arena *arena); // leaves it empty and usable

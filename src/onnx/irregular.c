@@ -93,7 +93,10 @@ struct value *const *call_irregular(struct builder *b, const struct irregular *c
         spec.input_count++;
     while (spec.output_count < MOST_RESULTS && call->types[spec.output_count])
         spec.output_count++;
-    struct value *const *constants = !call->never_folds && can_fold(b, &spec) ? fold(b, &spec) : NULL;
+    // A kernel with scratch may call the target's tuned kernels.
+    bool runs_here = !call->kernel->scratch_bytes || isa_runs_here(b->module->target.isa);
+    struct value *const *constants =
+        !call->never_folds && runs_here && can_fold(b, &spec) ? fold(b, &spec) : NULL;
     return constants ? constants : ir_library(b, &spec);
 }
 

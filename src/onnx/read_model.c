@@ -371,6 +371,10 @@ static const char *recognise(struct bytes bytes)
         {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; export the model to ONNX first"},
         {0, "\x80\2\x8a\n", "a PyTorch checkpoint; export the model to ONNX first"},
         {0, "\x1f\x8b", "a gzip archive"},
+        {0, "\177ELF",
+         "native code, which this call never runs; a library from `ingot compile` is opened by "
+         "ingot.load_compiled() or ingot_load_compiled(), and by `ingot run` if its name ends in .so"},
+        {0, "!<arch>\n", "a static library, which is for linking into a program"},
         {0, "<!", "a web page"},
         {0, "<html", "a web page"},
         {0, "\x93NUMPY", "a NumPy array"},

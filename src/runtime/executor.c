@@ -76,10 +76,34 @@ static bool lay_out(struct executor *executor, struct error *error)
     return workspace_lay_out(&executor->layout, program, executor->dims, error);
 }
 
+bool executor_measure(struct executor *executor, size_t *bytes, struct error *error)
+{
+    bool known = executor->prepared || lay_out(executor, error);
+    *bytes = executor->layout.size;
+    return known;
+}
+
+void executor_lend_workspace(struct executor *executor, void *memory, size_t bytes)
+{
+    if (!executor->workspace_is_lent)
+        free(executor->workspace.data);
+    executor->workspace = (struct region){memory, memory ? bytes : 0};
+    executor->workspace_is_lent = memory != NULL;
+    executor->prepared = false;
+}
+
+static bool reserve_workspace(struct executor *executor, struct error *error)
+{
+    if (executor->workspace_is_lent && executor->layout.size > executor->workspace.capacity)
+        return fail(error, INGOT_BAD_ARGUMENT, "the workspace has %zu bytes, but these inputs need %zu",
+                    executor->workspace.capacity, executor->layout.size);
+    return region_reserve(&executor->workspace, executor->layout.size, error);
+}
+
 static bool prepare(struct executor *executor, struct error *error)
 {
     const struct program *program = executor->program;
-    if (!lay_out(executor, error) || !region_reserve(&executor->workspace, executor->layout.size, error))
+    if (!lay_out(executor, error) || !reserve_workspace(executor, error))
         return false;
     for (int i = 0; i < program->buffer_count; i++)
         if (program->buffers[i].kind == BUFFER_WORKSPACE)
@@ -166,7 +190,7 @@ void executor_free(struct executor *executor)
     for (int i = 0; i < executor->program->control_count; i++)
         control_free(executor->controls[i]);
     heap_free(&executor->own_heap);
-    free(executor->workspace.data);
+    executor_lend_workspace(executor, NULL, 0);
     free(executor->scratch.data);
     free(executor);
 }

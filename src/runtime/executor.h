@@ -22,6 +22,12 @@ enum binding {
 // Checks one tensor for each of the program's inputs. Their data must last through the run.
 enum binding executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error);
 
+// After executor_bind(): the size of the workspace for those shapes.
+bool executor_measure(struct executor *executor, size_t *bytes, struct error *error);
+
+// Makes runs use the caller's memory, aligned to 64 bytes, as the workspace. NULL undoes it.
+void executor_lend_workspace(struct executor *executor, void *memory, size_t bytes);
+
 // Gives an output its memory, by setting tensor->data, once its shape is known. The shape is the executor's.
 typedef bool output_provider(void *argument, int index, ingot_tensor *tensor, struct error *error);
 

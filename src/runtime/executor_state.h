@@ -25,6 +25,7 @@ struct executor {
     char **addresses;
     struct workspace layout;
     struct region workspace, scratch, *late_slots;
+    bool workspace_is_lent;
     struct heap *heap, own_heap; // a nested executor uses the outermost one's
     struct fault *faults;        // one a thread
     struct control **controls;   // for each if and loop, once it has run

@@ -25,6 +25,7 @@ struct buffer {
     enum buffer_kind kind;
     int index; // of its input, its output, or the late slot that it shares with others
     int count, element_bytes;
+    ingot_type type;
     const void *data; // of a constant
     // Of a workspace or late buffer, for the profiler. The name lives as long as the kernel table.
     const char *profile_name;

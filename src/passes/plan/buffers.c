@@ -34,6 +34,7 @@ static struct buffer describe_buffer(struct planner *planner, const struct value
 {
     struct buffer buffer = {.kind = BUFFER_WORKSPACE,
                             .profile_name = value->name,
+                            .type = value->type,
                             .element_bytes = (int)type_size(value->type),
                             .count = plan_dim(planner, shape_count(planner->module, &value->shape))};
     const int *output = map_get(&planner->output_numbers, &value->id, sizeof value->id);
