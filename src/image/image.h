@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+enum { LONGEST_SIDE = 1 << 20 }; // of an image or a result
+
 // Checks options, and replaces each zero that stands for a default. The other calls take only settled
 // options. Settling twice changes nothing. The struct holds no pointer, so it can be stored as bytes.
 bool image_settle_options(ingot_image_options *options, struct error *error);

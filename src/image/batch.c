@@ -1,0 +1,109 @@
+// A batch: each image is written straight into its place, and those that failed are squeezed out at the end.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "image/loader.h"
+#include "trace/trace.h"
+
+struct batch {
+    ingot_batch shown;
+    void (*release)(void *memory);
+    int64_t places, shape[4];
+    size_t image_bytes;
+    int64_t *indices;
+    ingot_placement *placements;
+    struct error *errors;
+    ingot_image_failure *failures;
+};
+
+ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, int64_t count)
+{
+    const ingot_image_options *options = &loader->image_options;
+    struct batch *batch = calloc(1, sizeof *batch);
+    if (!batch)
+        return NULL;
+    int channels = image_channel_count(options), first_side = options->layout == INGOT_NCHW ? 2 : 1;
+    *batch = (struct batch){.shown.images = {options->type, COUNT_OF(batch->shape), batch->shape, NULL},
+                            .release = loader->memory.release,
+                            .shape = {count, channels, channels, channels},
+                            .image_bytes = image_result_bytes(options, options->height, options->width),
+                            .indices = calloc((size_t)count, sizeof *batch->indices),
+                            .placements = calloc((size_t)count, sizeof *batch->placements),
+                            .errors = calloc((size_t)count, sizeof *batch->errors),
+                            .failures = calloc((size_t)count, sizeof *batch->failures)};
+    batch->shape[first_side] = options->height;
+    batch->shape[first_side + 1] = options->width;
+    size_t bytes;
+    if (!__builtin_mul_overflow(batch->image_bytes, count, &bytes))
+        batch->shown.images.data = loader->memory.allocate(bytes);
+    if (!batch->shown.images.data || !batch->indices || !batch->placements || !batch->errors ||
+        !batch->failures) {
+        batch_free(&batch->shown);
+        return NULL;
+    }
+    batch->places = count;
+    memcpy(batch->indices, indices, (size_t)count * sizeof *indices);
+    return &batch->shown;
+}
+
+static char *image_at(const struct batch *batch, int64_t place)
+{
+    return (char *)batch->shown.images.data + (size_t)place * batch->image_bytes;
+}
+
+void batch_fill(ingot_batch *shown, const ingot_loader *loader, uint64_t epoch, int64_t place)
+{
+    struct batch *batch = (struct batch *)shown;
+    int64_t index = batch->indices[place];
+    const ingot_image *image = &loader->images[index];
+    ingot_span span = trace_begin(INGOT_TASK_LEVEL);
+    struct error error = {0};
+    if (!image_decode(image, &loader->image_options,
+                      (ingot_sample){loader->options.seed, epoch, (uint64_t)index}, image_at(batch, place),
+                      batch->image_bytes, &batch->placements[place], &error) &&
+        !image->name)
+        error_context(&error, "image %" PRId64, index);
+    struct error earlier = batch->errors[place];
+    batch->errors[place] = error;
+    error_clear(&earlier);
+    trace_end(span, "decode image", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
+}
+
+void batch_close_gaps(ingot_batch *shown)
+{
+    struct batch *batch = (struct batch *)shown;
+    int64_t kept = 0;
+    for (int64_t place = 0; place < batch->places; place++) {
+        const struct error *error = &batch->errors[place];
+        if (error->status != INGOT_OK) {
+            batch->failures[shown->failure_count++] =
+                (ingot_image_failure){batch->indices[place], error->status, error_message(error)};
+            continue;
+        }
+        if (kept < place)
+            memcpy(image_at(batch, kept), image_at(batch, place), batch->image_bytes);
+        batch->indices[kept] = batch->indices[place];
+        batch->placements[kept++] = batch->placements[place];
+    }
+    batch->shape[0] = kept;
+    shown->count = (size_t)kept;
+    shown->indices = batch->indices;
+    shown->placements = batch->placements;
+    shown->failures = batch->failures;
+}
+
+void batch_free(ingot_batch *shown)
+{
+    struct batch *batch = (struct batch *)shown;
+    if (!batch)
+        return;
+    for (int64_t place = 0; place < batch->places; place++)
+        error_clear(&batch->errors[place]);
+    batch->release(shown->images.data);
+    free(batch->indices);
+    free(batch->placements);
+    free(batch->errors);
+    free(batch->failures);
+    free(batch);
+}

@@ -1,0 +1,177 @@
+// One pass over a loader. The caller keeps `prefetch` batches open, and workers claim their samples one at a
+// time, in order, so none waits for another at the end of a batch.
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/thread.h"
+#include "base/types.h"
+#include "image/loader.h"
+#include "trace/trace.h"
+
+struct slot {
+    ingot_batch *batch;
+    int64_t filled;
+};
+
+struct ingot_epoch {
+    const ingot_loader *loader;
+    uint64_t number;
+    int64_t *order;
+    int64_t delivered; // batches
+    pthread_t *workers;
+    int worker_count;
+    pid_t process; // that the workers and the lock belong to; 0 for none
+
+    pthread_mutex_t lock; // guards what follows
+    pthread_cond_t batch_opened, batch_filled;
+    int64_t opened;  // batches
+    int64_t claimed; // samples
+    bool stopping;
+    struct slot slots[];
+};
+
+static struct slot *slot_of(ingot_epoch *epoch, int64_t batch)
+{
+    return &epoch->slots[batch % epoch->loader->options.prefetch];
+}
+
+static int64_t samples_in(const ingot_loader *loader, int64_t batch)
+{
+    return min_int(loader->options.batch_size, loader->sample_count - batch * loader->options.batch_size);
+}
+
+static void *work(void *argument)
+{
+    ingot_epoch *epoch = argument;
+    const ingot_loader *loader = epoch->loader;
+    pthread_mutex_lock(&epoch->lock);
+    while (!epoch->stopping && epoch->claimed < loader->sample_count) {
+        int64_t batch = epoch->claimed / loader->options.batch_size;
+        if (batch == epoch->opened) {
+            pthread_cond_wait(&epoch->batch_opened, &epoch->lock);
+            continue;
+        }
+        int64_t place = epoch->claimed++ % loader->options.batch_size;
+        struct slot *slot = slot_of(epoch, batch);
+        pthread_mutex_unlock(&epoch->lock);
+        batch_fill(slot->batch, loader, epoch->number, place);
+        pthread_mutex_lock(&epoch->lock);
+        if (++slot->filled == samples_in(loader, batch))
+            pthread_cond_signal(&epoch->batch_filled);
+    }
+    pthread_mutex_unlock(&epoch->lock);
+    return NULL;
+}
+
+// Stops early if memory runs out.
+static void open_batches(ingot_epoch *epoch)
+{
+    const ingot_loader *loader = epoch->loader;
+    while (epoch->opened < min_int(epoch->delivered + loader->options.prefetch, loader->batch_count)) {
+        ingot_batch *batch = batch_create(loader, epoch->order + epoch->opened * loader->options.batch_size,
+                                          samples_in(loader, epoch->opened));
+        if (!batch)
+            return;
+        pthread_mutex_lock(&epoch->lock);
+        *slot_of(epoch, epoch->opened++) = (struct slot){batch, 0};
+        pthread_cond_broadcast(&epoch->batch_opened);
+        pthread_mutex_unlock(&epoch->lock);
+    }
+}
+
+// A forked child has none of its parent's workers, and they may have held the lock. It starts its own, which
+// fill the open batches again. Fewer workers than were asked for will do.
+static bool ensure_workers(ingot_epoch *epoch, struct error *error)
+{
+    const ingot_loader *loader = epoch->loader;
+    if (epoch->process != getpid()) {
+        epoch->process = getpid();
+        epoch->worker_count = 0;
+        epoch->claimed = epoch->delivered * loader->options.batch_size;
+        for (int i = 0; i < loader->options.prefetch; i++)
+            epoch->slots[i].filled = 0;
+        pthread_mutex_init(&epoch->lock, NULL);
+        pthread_cond_init(&epoch->batch_opened, NULL);
+        pthread_cond_init(&epoch->batch_filled, NULL);
+    }
+    if (epoch->worker_count)
+        return true;
+    int status = 0;
+    while (status == 0 && epoch->worker_count < min_int(loader->options.threads, loader->sample_count)) {
+        status = thread_start(&epoch->workers[epoch->worker_count], work, epoch);
+        epoch->worker_count += status == 0;
+    }
+    return status == 0 || epoch->worker_count ||
+           fail(error, INGOT_NO_MEMORY, "could not start the loader's threads: %s", strerror(status));
+}
+
+ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct error *error)
+{
+    ingot_epoch *epoch = calloc(1, sizeof *epoch + (size_t)loader->options.prefetch * sizeof(struct slot));
+    if (epoch) {
+        epoch->loader = loader;
+        epoch->number = number;
+        epoch->order = loader_order(loader, number);
+        epoch->workers = calloc((size_t)loader->options.threads, sizeof *epoch->workers);
+    }
+    if (!epoch || !epoch->order || !epoch->workers) {
+        fail_no_memory(error);
+    } else if (ensure_workers(epoch, error)) {
+        open_batches(epoch);
+        return epoch;
+    }
+    epoch_free(epoch);
+    return NULL;
+}
+
+bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
+{
+    *batch = NULL;
+    if (epoch->delivered == epoch->loader->batch_count)
+        return true;
+    if (!ensure_workers(epoch, error))
+        return false;
+    open_batches(epoch);
+    if (epoch->opened == epoch->delivered)
+        return fail(error, INGOT_NO_MEMORY, "out of memory for a batch of images");
+
+    ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
+    struct slot *slot = slot_of(epoch, epoch->delivered);
+    pthread_mutex_lock(&epoch->lock);
+    while (slot->filled < samples_in(epoch->loader, epoch->delivered))
+        pthread_cond_wait(&epoch->batch_filled, &epoch->lock);
+    pthread_mutex_unlock(&epoch->lock);
+    *batch = slot->batch;
+    epoch->delivered++;
+    open_batches(epoch);
+    batch_close_gaps(*batch);
+    trace_end(span, "wait for batch", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
+    return true;
+}
+
+static void stop_workers(ingot_epoch *epoch)
+{
+    pthread_mutex_lock(&epoch->lock);
+    epoch->stopping = true;
+    pthread_cond_broadcast(&epoch->batch_opened);
+    pthread_mutex_unlock(&epoch->lock);
+    for (int i = 0; i < epoch->worker_count; i++)
+        pthread_join(epoch->workers[i], NULL);
+    pthread_cond_destroy(&epoch->batch_opened);
+    pthread_cond_destroy(&epoch->batch_filled);
+    pthread_mutex_destroy(&epoch->lock);
+}
+
+void epoch_free(ingot_epoch *epoch)
+{
+    if (!epoch)
+        return;
+    if (epoch->process == getpid())
+        stop_workers(epoch);
+    for (int64_t batch = epoch->delivered; batch < epoch->opened; batch++)
+        batch_free(slot_of(epoch, batch)->batch);
+    free(epoch->order);
+    free(epoch->workers);
+    free(epoch);
+}

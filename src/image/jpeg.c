@@ -1,0 +1,151 @@
+// JPEG, through libjpeg-turbo. Rows above a region are parsed but not transformed, and those below not read.
+#include <stdio.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "base/types.h"
+#include "image/decoder.h"
+
+// Encoders write about ten scans, and each is a pass over the whole image.
+enum { MOST_SCANS = 256 };
+
+struct jpeg {
+    struct decoder decoder;
+    struct jpeg_decompress_struct info;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+};
+
+static _Noreturn void cut_short(void)
+{
+    abandon(INGOT_BAD_INPUT, "damaged JPEG: the file is truncated");
+}
+
+static void on_error(j_common_ptr info)
+{
+    char text[JMSG_LENGTH_MAX];
+    info->err->format_message(info, text);
+    switch (info->err->msg_code) {
+    case JWRN_JPEG_EOF:
+        cut_short();
+    case JERR_OUT_OF_MEMORY:
+        abandon(INGOT_NO_MEMORY, "out of memory");
+    case JERR_IMAGE_TOO_BIG:
+        abandon(INGOT_LIMIT, "the JPEG has too many pixels: %s", text);
+    case JERR_BAD_PRECISION:
+    case JERR_SOF_UNSUPPORTED:
+    case JERR_CONVERSION_NOTIMPL:
+    case JERR_FRACT_SAMPLE_NOTIMPL:
+        abandon(INGOT_UNSUPPORTED, "cannot decode this kind of JPEG: %s", text);
+    default:
+        abandon(INGOT_BAD_INPUT, "damaged JPEG: %s", text);
+    }
+}
+
+// After these warnings the library would make pixels up. The others are about harmless quirks.
+static void on_message(j_common_ptr info, int level)
+{
+    int code = info->err->msg_code;
+    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
+                      code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC))
+        on_error(info);
+}
+
+static void on_progress(j_common_ptr info)
+{
+    if (((j_decompress_ptr)info)->input_scan_number > MOST_SCANS)
+        abandon(INGOT_LIMIT, "the JPEG has more than %d scans", MOST_SCANS);
+}
+
+// So that a truncated file is refused wherever the region lies. Coded data never holds the end marker.
+static void check_for_end(const struct jpeg_source_mgr *source)
+{
+    static const char end[] = {'\xff', '\xd9'};
+    const JOCTET *rest = source->next_input_byte;
+    size_t size = source->bytes_in_buffer;
+    bool is_last = size >= sizeof end && memcmp(rest + size - sizeof end, end, sizeof end) == 0;
+    if (!is_last && !memmem(rest, size, end, sizeof end))
+        cut_short();
+}
+
+// Files hold 255 for no ink, as Adobe's programs write them.
+static void inks_to_rgb(pixel *row, int count)
+{
+    for (int x = 0; x < count; x++) {
+        unsigned white = row[x] >> 24, colours[3];
+        for (int i = 0; i < 3; i++)
+            colours[i] = ((row[x] >> 8 * i & 255) * white + 127) / 255;
+        row[x] = make_pixel(colours[0], colours[1], colours[2]);
+    }
+}
+
+// Returns the first column that rows will hold. The library takes the cut for the image's edge when it
+// interpolates chroma, and does not interpolate two samples or fewer, so the cut keeps its distance.
+static int cut_columns(struct jpeg_decompress_struct *info, ingot_box box)
+{
+    enum { MARGIN = 2, LEAST_WIDTH = 6 };
+    int64_t end = min_int(max_int(box.left + box.width + MARGIN, LEAST_WIDTH), info->output_width);
+    JDIMENSION left = (JDIMENSION)max_int(min_int(box.left - MARGIN, end - LEAST_WIDTH), 0);
+    JDIMENSION width = (JDIMENSION)end - left;
+    jpeg_crop_scanline(info, &left, &width);
+    return (int)left;
+}
+
+static void read_jpeg(struct decoder *decoder, const struct region *region)
+{
+    struct jpeg_decompress_struct *info = &((struct jpeg *)decoder)->info;
+    check_for_end(info->src);
+    bool has_inks = info->out_color_space == JCS_CMYK;
+    if (!has_inks)
+        info->out_color_space = JCS_EXT_RGBX;
+    info->scale_num = 1;
+    info->scale_denom = (unsigned)region->reduction;
+    jpeg_start_decompress(info);
+
+    ingot_box box = region->box;
+    int skipped = box.left - cut_columns(info, box);
+    pixel *row = new_pixels(decoder, region, info->output_width);
+    jpeg_skip_scanlines(info, (JDIMENSION)box.top);
+    for (int y = 0; y < box.height; y++) {
+        if (jpeg_read_scanlines(info, &(JSAMPROW){(JSAMPROW)row}, 1) != 1)
+            cut_short();
+        if (has_inks)
+            inks_to_rgb(row + skipped, box.width);
+        region->take(region->argument, row + skipped);
+    }
+}
+
+static int find_orientation(const struct jpeg_decompress_struct *info)
+{
+    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next)
+        if (marker->data_length > 4 && memcmp(marker->data, "Exif", 4) == 0)
+            return exif_orientation((struct bytes){marker->data, marker->data_length});
+    return 1;
+}
+
+static void release(void *info)
+{
+    jpeg_destroy_decompress(info);
+}
+
+struct decoder *open_jpeg(struct arena *arena, struct bytes file)
+{
+    struct jpeg *jpeg = NEW(arena, struct jpeg);
+    struct jpeg_decompress_struct *info = &jpeg->info;
+    info->err = jpeg_std_error(&jpeg->errors);
+    jpeg->errors.error_exit = on_error;
+    jpeg->errors.emit_message = on_message;
+    arena_defer(arena, release, info);
+    jpeg_create_decompress(info);
+    jpeg->progress.progress_monitor = on_progress;
+    info->progress = &jpeg->progress;
+    jpeg_mem_src(info, file.data, file.size);
+    jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
+    jpeg_read_header(info, TRUE);
+    jpeg->decoder = (struct decoder){
+        arena, (int)info->image_width, (int)info->image_height, find_orientation(info), DCTSIZE, read_jpeg};
+    return &jpeg->decoder;
+}

@@ -1,0 +1,72 @@
+// A loader's list and options, and which samples an epoch gives to its shard.
+#include "image/loader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/types.h"
+#include "image/chance.h"
+
+enum { MOST_PREFETCH = 4096 };
+
+static void settle_options(ingot_loader_options *options)
+{
+    if (options->device && strcmp(options->device, "cpu") != 0)
+        abandon(INGOT_BAD_ARGUMENT, "a loader delivers to the device 'cpu', not '%s'", options->device);
+    options->device = "cpu";
+    options->batch_size = options->batch_size ?: 64;
+    if (options->batch_size < 0)
+        abandon(INGOT_BAD_ARGUMENT, "expected a batch size of 1 or more, got %d", options->batch_size);
+    options->shard_count = options->shard_count ?: 1;
+    if (options->shard < 0 || options->shard >= options->shard_count)
+        abandon(INGOT_BAD_ARGUMENT, "there is no shard %d of %d; they count from 0", options->shard,
+                options->shard_count);
+    if (options->prefetch < 0 || options->prefetch > MOST_PREFETCH)
+        abandon(INGOT_BAD_ARGUMENT, "expected a prefetch of 0 to %d batches, got %d", MOST_PREFETCH,
+                options->prefetch);
+    options->prefetch = options->prefetch ?: 1 + (int)divide_up(options->threads, options->batch_size);
+}
+
+void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
+                 const ingot_image_options *image_options, const ingot_loader_options *options,
+                 struct batch_memory memory)
+{
+    if (!image_options->height)
+        abandon(INGOT_BAD_ARGUMENT, "a loader needs the size of its images");
+    loader->image_options = *image_options;
+    loader->options = *options;
+    loader->memory = memory;
+    settle_options(&loader->options);
+
+    ingot_image *copies = NEW_ARRAY(&loader->arena, ingot_image, count);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = images[i];
+        if (images[i].name)
+            copies[i].name = arena_string(&loader->arena, images[i].name, strlen(images[i].name));
+    }
+    loader->images = copies;
+    loader->count = (int64_t)count;
+
+    const ingot_loader_options *settled = &loader->options;
+    int64_t samples =
+        divide_up(loader->count - (settled->even_shards ? 0 : settled->shard), settled->shard_count);
+    loader->sample_count = settled->drop_last ? samples - samples % settled->batch_size : samples;
+    loader->batch_count = divide_up(loader->sample_count, settled->batch_size);
+}
+
+int64_t *loader_order(const ingot_loader *loader, uint64_t epoch)
+{
+    const ingot_loader_options *options = &loader->options;
+    int64_t *all = calloc((size_t)loader->count + 1, sizeof *all);
+    int64_t *order = all ? calloc((size_t)loader->sample_count + 1, sizeof *order) : NULL;
+    struct chance chance = chance_for((ingot_sample){options->seed, epoch, 0}, CHOICE_ORDER);
+    for (int64_t i = 0; order && i < loader->count; i++) { // Fisher and Yates's shuffle, inside out
+        int64_t other = options->shuffle ? draw_below(&chance, i + 1) : i;
+        all[i] = all[other];
+        all[other] = i;
+    }
+    for (int64_t i = 0; order && i < loader->sample_count; i++)
+        order[i] = all[(options->shard + i * options->shard_count) % loader->count];
+    free(all);
+    return order;
+}

@@ -1,0 +1,47 @@
+// The loader: a list of images, the order of each epoch, and the threads that make its batches.
+#ifndef INGOT_IMAGE_LOADER_H
+#define INGOT_IMAGE_LOADER_H
+
+#include "base/arena.h"
+#include "image/image.h"
+
+// Where a batch's images go.
+struct batch_memory {
+    void *(*allocate)(size_t bytes); // NULL if there is none
+    void (*release)(void *memory);   // accepts NULL
+};
+
+struct ingot_loader {
+    struct arena arena;
+    const ingot_image *images;
+    int64_t count;
+    ingot_image_options image_options;
+    ingot_loader_options options;
+    struct batch_memory memory;
+    int64_t sample_count, batch_count; // of this shard, in an epoch
+};
+
+// Checks and copies into a zeroed loader; abandons. The image options are settled, and the threads counted.
+void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
+                 const ingot_image_options *image_options, const ingot_loader_options *options,
+                 struct batch_memory memory);
+
+// The positions in the list of an epoch's samples, for free(). NULL if there is no memory.
+int64_t *loader_order(const ingot_loader *loader, uint64_t epoch);
+
+// ---- batch.c ----
+
+// NULL if there is no memory.
+ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, int64_t count);
+// Threads may fill different places at once, and a place may be filled again.
+void batch_fill(ingot_batch *batch, const ingot_loader *loader, uint64_t epoch, int64_t place);
+void batch_close_gaps(ingot_batch *batch); // once all are filled
+void batch_free(ingot_batch *batch);       // accepts NULL
+
+// ---- epoch.c ----
+
+ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct error *error);
+bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error);
+void epoch_free(ingot_epoch *epoch); // accepts NULL
+
+#endif

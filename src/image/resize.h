@@ -1,0 +1,18 @@
+// Resizes a region as its rows are decoded, keeping only those that the next row of the result needs.
+#ifndef INGOT_IMAGE_RESIZE_H
+#define INGOT_IMAGE_RESIZE_H
+
+#include "image/rows.h"
+
+// "Across" and "down" are the directions of the image as it is stored.
+struct resize {
+    struct taps across, down; // the entries of `down` run from the top
+    int reduction;
+    bool prefers_down_first;
+    struct sink sink;
+    int64_t position, across_step, down_step; // in the sink, of the first entries and from one to the next
+};
+
+void resize_region(struct decoder *decoder, const struct resize *resize);
+
+#endif
