@@ -4,6 +4,7 @@ model = ingot.load("model.onnx")
 outputs = model.run({"x": x})
 """
 
+from ingot import image
 from ingot._errors import (
     ArgumentError,
     Error,
@@ -53,6 +54,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "install_as_onnxruntime",
+    "image",
     "load",
     "profile",
     "record_event",

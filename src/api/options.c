@@ -30,7 +30,7 @@ ingot_tensor copy_tensor(struct arena *arena, const ingot_tensor *tensor, bool c
     return copy;
 }
 
-static int choose_threads(int wanted)
+int choose_threads(int wanted)
 {
     if (wanted < 0 || wanted > MAX_THREADS)
         abandon(INGOT_BAD_ARGUMENT, "expected from 0 to %d threads, got %d", MAX_THREADS, wanted);

@@ -6,12 +6,12 @@
 #include "cpu/pool.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/thread.h"
 #include "base/types.h"
 #include "trace/trace.h"
 
@@ -221,22 +221,15 @@ static void crew_free(struct crew *crew)
     free(crew);
 }
 
-// Returns 0 or an error number. The workers leave the program's signals to its own threads.
+// Returns 0 or an error number.
 static int start_workers(struct crew *crew)
 {
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGPROF);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int status = 0;
     while (status == 0 && crew->started < crew->size) {
         struct member *member = &crew->members[crew->started];
-        status = pthread_create(&member->thread, NULL, work, member);
+        status = thread_start(&member->thread, work, member);
         crew->started += status == 0;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
 }
 

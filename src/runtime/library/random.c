@@ -4,17 +4,11 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/random.h"
 #include "runtime/library/irregular.h"
 #include "runtime/library/rows.h"
 
 enum { ROW = 4096 };
-
-static uint64_t scramble(uint64_t bits)
-{
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
 
 static void fill_row(const struct library_call *call, int64_t row, void *scratch)
 {
@@ -24,7 +18,7 @@ static void fill_row(const struct library_call *call, int64_t row, void *scratch
     // Bits beyond the type's precision could round up to 1.
     uint64_t precise = y.type == INGOT_FLOAT32 ? UINT64_MAX << 40 : UINT64_MAX;
     for (int64_t i = row * ROW, end = min_int(i + ROW, count_of(&y)); i < end; i++) {
-        uint64_t bits = scramble(origin + (uint64_t)(i + 1) * 0x9e3779b97f4a7c15) & precise;
+        uint64_t bits = random_bits(origin, (uint64_t)i) & precise;
         set_real(&y, i, (double)(int64_t)(bits >> 11) * 0x1p-53);
     }
 }
