@@ -1,10 +1,11 @@
 # The everyday commands. CMake does the building; CMAKE_FLAGS is passed on to it.
 #
-#   make            build/ingot and build/libingot.so
+#   make            build/ingot, build/libingot.so, and all else that `cmake --install build` needs
 #   make demo       classifies a digit with the example model
 #   make test       the C and Python tests
 #   make sanitize   the same under AddressSanitizer and UBSan
 #   make emulated   the AVX-512 and NEON builds, tested on a processor with AVX2
+#   make clang      a build with Clang, checked on the example model
 #   make lint       clang-format, clang-tidy, ruff and mypy
 #   make format     rewrites the sources as lint wants them
 #
@@ -26,16 +27,19 @@ WITH_CACHE = INGOT_CACHE_DIR=$(abspath $(BUILD))/kernel-cache
 # A file's tests stay in one process, because they share models that are slow to make.
 IN_PARALLEL = --numprocesses $(JOBS) --dist loadfile
 WITH_TESTS = -DINGOT_TESTS=ON -DPython_EXECUTABLE=$(VENV)/bin/python
+# The packaging tests build copies of the tree. With paths made relative, ccache has their objects already.
+export CCACHE_BASEDIR := $(CURDIR)
+WITH_CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache
 WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
 
-.PHONY: all demo test sanitize emulated lint format clean venv test-build
+.PHONY: all demo test sanitize emulated clang lint format clean venv test-build
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
 all:
 	@scripts/require --no-install build
 	@$(call configure,$(BUILD),-DINGOT_TESTS=OFF)
-	@$(call compile,$(BUILD)) --target ingot ingot_command
+	@$(call compile,$(BUILD)) --target installable
 
 demo:
 	@scripts/require build
@@ -50,7 +54,7 @@ venv:
 	@scripts/make-venv $(VENV)
 
 test-build: venv
-	@$(call configure,$(BUILD),$(WITH_TESTS))
+	@$(call configure,$(BUILD),$(WITH_TESTS) $(WITH_CCACHE))
 	@$(call compile,$(BUILD))
 
 test: test-build
@@ -67,6 +71,13 @@ emulated:
 	@scripts/require build emulate
 	JOBS=$(JOBS) tests/emulated/run avx512 $(BUILD)/avx512 $(CMAKE_FLAGS)
 	JOBS=$(JOBS) tests/emulated/run neon $(BUILD)/neon $(CMAKE_FLAGS)
+
+clang: venv
+	@scripts/require clang
+	@$(call configure,$(BUILD)/clang,$(WITH_TESTS) -DINGOT_TESTS=OFF -DCMAKE_C_COMPILER=clang)
+	@$(call compile,$(BUILD)/clang)
+	INGOT_CC=clang $(BUILD)/clang/ingot check $(DIGITS)/digits.onnx $(DIGITS)/seven.npy
+	PYTHONPATH=$(abspath $(BUILD))/clang/python $(VENV)/bin/python -m pytest -q tests/examples/test_examples.py
 
 lint: test-build
 	@scripts/require lint

@@ -16,6 +16,7 @@ endforeach()
 # CMake wants a source even for a library made only of others.
 file(CONFIGURE OUTPUT empty.c CONTENT "")
 add_library(ingot SHARED ${PROJECT_BINARY_DIR}/empty.c)
+set_target_properties(ingot PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_libraries(ingot PRIVATE -Wl,--whole-archive ${archives} -Wl,--no-whole-archive)
 target_link_options(ingot PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 if(NOT INGOT_SANITIZE) # Clang leaves a sanitizer's runtime to the program
@@ -43,6 +44,8 @@ target_link_libraries(list_operators PRIVATE ingot_onnx)
 
 if(SKBUILD)
     set(python_required REQUIRED)
+else()
+    include(${CMAKE_CURRENT_LIST_DIR}/install.cmake)
 endif()
 find_package(Python 3.11 ${python_required} COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND)
@@ -70,5 +73,5 @@ ingot_public_only(ingot_python)
 
 if(SKBUILD)
     install(TARGETS ingot_python DESTINATION ingot COMPONENT wheel)
-    install(TARGETS ingot_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+    install(TARGETS ingot_command DESTINATION _ingot_command COMPONENT wheel)
 endif()

@@ -1,0 +1,10 @@
+"""Runs other programs from a test."""
+
+import subprocess
+
+
+def output(*command, **options):
+    """What a command prints on standard output. It must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout
