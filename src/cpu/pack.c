@@ -17,18 +17,16 @@ static int64_t transpose_quads(const void *source, int64_t stride, int64_t rows,
     return row;
 }
 
-// Four columns, of which `count` exist.
-static void pack_quads(const struct unpacked *source, int64_t column, int64_t count, float *target,
-                       int64_t width)
+static void pack_column(const struct unpacked *source, int64_t column, float *target, int64_t width)
+{
+    const void *data = weights_at(source->data, column * source->column_stride);
+    for (int64_t row = 0, rows = source->rows, down = source->row_stride; row < rows; row++)
+        target[row * width] = load_weight(data, row * down);
+}
+
+static void pack_quads(const struct unpacked *source, int64_t column, float *target, int64_t width)
 {
     int64_t rows = source->rows, down = source->row_stride, across = source->column_stride, row = 0;
-    if (count < QUAD) {
-        for (; row < rows; row++)
-            for (int64_t i = 0; i < QUAD; i++)
-                target[row * width + i] =
-                    i < count ? load_weight(source->data, row * down + (column + i) * across) : 0;
-        return;
-    }
     const void *data = weights_at(source->data, column * across);
     if (down == 1)
         row = transpose_quads(data, across, rows, target, width);
@@ -38,6 +36,18 @@ static void pack_quads(const struct unpacked *source, int64_t column, int64_t co
                    (quad){load_weight(data, at), load_weight(data, at + across),
                           load_weight(data, at + 2 * across), load_weight(data, at + 3 * across)});
     }
+}
+
+static void gather_panel(const struct unpacked *source, int64_t first, int64_t columns, float *panel,
+                         int64_t width)
+{
+    if (columns < width)
+        memset(panel, 0, (size_t)(source->rows * width) * sizeof *panel);
+    int64_t i = 0;
+    for (; i + QUAD <= columns; i += QUAD)
+        pack_quads(source, first + i, panel + i, width);
+    for (; i < columns; i++)
+        pack_column(source, first + i, panel + i, width);
 }
 
 static void copy_rows(const void *source, int64_t stride, int64_t rows, float *panel, int64_t width)
@@ -65,8 +75,7 @@ void pack_panels(const struct target *target, const struct unpacked *source, flo
         if (source->column_stride == 1 && columns == width)
             copy_rows(weights_at(source->data, column), source->row_stride, source->rows, panels, width);
         else
-            for (int64_t i = 0; i < width; i += QUAD)
-                pack_quads(source, column + i, columns - i, panels + i, width);
+            gather_panel(source, column, columns, panels, width);
         if (source->scale)
             scale_panel(source->scale + column, columns, source->rows, panels, width);
     }

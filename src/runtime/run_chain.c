@@ -4,12 +4,13 @@
 // that puts the rows of the present block into the thread's own memory.
 #include "runtime/executor_state.h"
 
-// Two blocks and the keys fit in L2. With fewer rows, packing the keys again for each block shows.
+// Two blocks and the keys fit in L2. With fewer rows, reading the keys again for each block shows.
 // The cut depends on shapes alone, since a product of very few rows sums in another order.
 enum {
     BLOCK_FLOATS = 32 << 10,
     LEAST_ROWS = 48,
     WANTED_TASKS = 8,
+    MOST_PACKED_BLOCKS = 8, // bounds the copy that each thread keeps of the keys, and of the values
     LEAST_SHARED_WORK = 300000,
     LINE_BYTES = 64
 };
@@ -20,8 +21,15 @@ struct chain {
     const struct step *links;
     struct matmul products[LINKS]; // whole
     int64_t block_rows, blocks;    // of one batch
-    // A thread's memory: two blocks, a nest's arguments and scratch, and a product's scratch.
-    size_t block_bytes, argument_bytes, nest_bytes, product_bytes;
+    // A thread's memory: two blocks, a nest's arguments and scratch, the keys and the values if they are
+    // packed for several blocks, and a product's scratch.
+    size_t block_bytes, argument_bytes, nest_bytes, packed_bytes[LINKS], product_bytes;
+};
+
+// A right operand that a thread keeps for as long as its blocks belong to the same head.
+struct packed {
+    const float *source;
+    _Alignas(LINE_BYTES) float panels[];
 };
 
 struct block {
@@ -35,7 +43,30 @@ struct block {
 
 static size_t thread_bytes(const struct chain *chain)
 {
-    return 2 * chain->block_bytes + chain->argument_bytes + chain->nest_bytes + chain->product_bytes;
+    return 2 * chain->block_bytes + chain->argument_bytes + chain->nest_bytes + chain->packed_bytes[FIRST] +
+           chain->packed_bytes[SECOND] + chain->product_bytes;
+}
+
+static char *thread_memory(const struct chain *chain, int thread)
+{
+    return chain->executor->scratch.data + (size_t)thread * thread_bytes(chain);
+}
+
+static struct packed *packed_operand(const struct chain *chain, int thread, int link)
+{
+    char *end = thread_memory(chain, thread + 1) - chain->product_bytes;
+    return (struct packed *)(end - chain->packed_bytes[SECOND] -
+                             (link == FIRST ? chain->packed_bytes[FIRST] : 0));
+}
+
+static const float *pack_once(const struct block *block, int link, const struct matmul *part)
+{
+    struct packed *packed = packed_operand(block->chain, block->thread, link);
+    if (packed->source != part->b.data)
+        matmul_pack(&block->chain->executor->program->target, NULL, part->k, part->n, part->b.data,
+                    part->b.row_stride, part->b.column_stride, NULL, packed->panels);
+    packed->source = part->b.data;
+    return packed->panels;
 }
 
 static float *block_data(const struct block *block, int buffer)
@@ -105,6 +136,8 @@ static void run_product(struct block *block, int link)
         part.a.data = block_data(block, step->heavy.input.place.buffer);
     part.batch_rank = 0;
     part.m = block->rows;
+    if (chain->packed_bytes[link])
+        part.packed = pack_once(block, link, &part);
     if (step->nest_count) {
         prepare_nest(block, step->nests);
         part.epilogue.hook = run_rows;
@@ -122,13 +155,28 @@ static void run_block(void *argument, int64_t index, int thread)
                           .thread = thread,
                           .batch = index / chain->blocks,
                           .row = index % chain->blocks * chain->block_rows,
-                          .memory = chain->executor->scratch.data + (size_t)thread * thread_bytes(chain)};
+                          .memory = thread_memory(chain, thread)};
     block.rows = min_int(chain->block_rows, rows - block.row);
     block.first_row = block.batch * rows + block.row;
     run_product(&block, FIRST);
     prepare_nest(&block, chain->links[ROWS].nests);
     run_rows(&block, thread, 0, block.rows, 0, 1);
     run_product(&block, SECOND);
+}
+
+static size_t room_to_pack(const struct chain *chain, int link)
+{
+    const struct matmul *product = &chain->products[link];
+    size_t bytes = matmul_packed_bytes(&chain->executor->program->target, product->k, product->n);
+    if (chain->blocks == 1 || bytes > MOST_PACKED_BLOCKS * chain->block_bytes)
+        return 0;
+    return sizeof(struct packed) + (size_t)round_up((int64_t)bytes, LINE_BYTES);
+}
+
+static void forget_packed(const struct chain *chain, int link)
+{
+    for (int thread = 0; thread < chain->executor->threads && chain->packed_bytes[link]; thread++)
+        packed_operand(chain, thread, link)->source = NULL;
 }
 
 static void size_memory(struct chain *chain, const struct step *step)
@@ -142,6 +190,8 @@ static void size_memory(struct chain *chain, const struct step *step)
         size_t bytes = nest_job_prepare(chain->executor, &step->nests[i]).scratch_bytes;
         chain->nest_bytes = bytes > chain->nest_bytes ? bytes : chain->nest_bytes;
     }
+    chain->packed_bytes[FIRST] = room_to_pack(chain, FIRST);
+    chain->packed_bytes[SECOND] = room_to_pack(chain, SECOND);
     size_t first = matmul_scratch_bytes(&program->target, &chain->products[FIRST], 1);
     size_t second = matmul_scratch_bytes(&program->target, &chain->products[SECOND], 1);
     chain->product_bytes = (size_t)round_up((int64_t)(first > second ? first : second), LINE_BYTES);
@@ -167,6 +217,8 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
     size_memory(&chain, step);
     if (!region_reserve(&executor->scratch, thread_bytes(&chain) * (size_t)executor->threads, error))
         return false;
+    forget_packed(&chain, FIRST);
+    forget_packed(&chain, SECOND);
     double work = (double)batches * (double)max_int(second->m, executor->program->target.tile_rows) *
                   (double)second->k * (double)(second->n + chain.products[FIRST].k);
     pool_run(work >= LEAST_SHARED_WORK ? executor->pool : NULL, batches * chain.blocks, run_block, &chain);

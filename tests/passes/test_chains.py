@@ -59,6 +59,28 @@ def test_the_scores_take_no_workspace():
     assert not model.run({"q": normal(0, 8), "k": normal(8, 0), "v": normal(0, 8)})["y"].size
 
 
+@pytest.mark.parametrize(("key_heads", "depth"), [(1, 8), (3, 8), (3, 600)])
+def test_keys_packed_for_one_head_or_run_serve_no_other(key_heads, depth):
+    proto = graphs.parse(
+        """
+        (float[3,n,d] q, float[h,d,n] k, float[h,n,9] v) => (y) {  s = MatMul (q, k)  p = Softmax (s)
+        y = MatMul (p, v) }""".replace("h,", f"{key_heads},")
+    )
+    alone, shared = (graphs.load(proto, threads=threads) for threads in (1, 3))
+    assert alone.stats["kernels"] == 1
+    feeds = {
+        "q": normal(3, 151, depth) / depth,
+        "k": normal(key_heads, depth, 151),
+        "v": normal(key_heads, 151, 9),
+    }
+    for _ in range(2):
+        outputs = alone.run(feeds)
+        graphs.assert_same_outputs(outputs, graphs.reference(proto, feeds))
+        assert shared.run(feeds)["y"].tobytes() == outputs["y"].tobytes()
+        feeds["k"] *= -1
+        feeds["v"] += 1
+
+
 def test_products_with_an_epilogue_are_not_merged():
     text = "(float[n,64] x) => (y) { a = MatMul (x, w) g = Sigmoid (a) b = MatMul (x, u) y = Mul (g, b) }"
     model = graphs.check(graphs.parse(text, w=normal(64, 64), u=normal(64, 64, seed=1)), {"x": normal(5, 64)})
