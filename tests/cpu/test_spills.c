@@ -21,10 +21,10 @@ static struct instruction {
 } code[MAX_INSTRUCTIONS];
 
 // Lines look like "  1960:<tab>jl     1900 <name+0x150>". Returns -1 if objdump could not be run.
-static int disassemble(enum isa isa, int rows)
+static int disassemble(const char *pace, enum isa isa, int rows)
 {
     char line[512];
-    snprintf(line, sizeof line, "objdump --no-show-raw-insn --disassemble=whole_panels_%d_%s /proc/%d/exe",
+    snprintf(line, sizeof line, "objdump --no-show-raw-insn --disassemble=%s_panels_%d_%s /proc/%d/exe", pace,
              rows, target_for(isa).name, (int)getpid());
     FILE *listing = popen(line, "r");
     assert_non_null(listing);
@@ -76,7 +76,7 @@ static const char *reason_to_skip(void)
 #else
     if (__asan_init || __tsan_init || __ubsan_handle_type_mismatch_v1_abort)
         return "sanitizers change the code";
-    return disassemble(ISA_AVX2, 1) < 0 ? "objdump is missing" : NULL;
+    return disassemble("whole", ISA_AVX2, 1) < 0 ? "objdump is missing" : NULL;
 #endif
 }
 
@@ -90,7 +90,9 @@ TEST(the_tiles_keep_their_sums_in_registers)
     for (enum isa isa = ISA_AVX2; isa <= ISA_AVX512; isa++) {
         print_message("%s\n", target_for(isa).name);
         for (int rows = 1; rows <= target_for(isa).tile_rows; rows++)
-            check_tile(rows, disassemble(isa, rows));
+            check_tile(rows, disassemble("whole", isa, rows));
+        for (int rows = target_for(isa).tile_rows - 1; rows <= target_for(isa).tile_rows; rows++)
+            check_tile(rows, disassemble("long", isa, rows));
     }
 }
 
