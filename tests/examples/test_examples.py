@@ -1,4 +1,4 @@
-"""The example programs, the Python in the docs, and the library as C and C++ programs see it."""
+"""The example programs, and the library as C and C++ programs see it."""
 
 import re
 import subprocess
@@ -6,11 +6,7 @@ import sys
 
 import pytest
 
-
-def output(*command, cwd=None):
-    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+from programs import output
 
 
 def test_c_example(build, digits):
@@ -27,11 +23,6 @@ def test_c_example_reports_a_failure(build, digits):
 
 def test_python_example(root):
     assert output(sys.executable, root / "examples" / "classify.py").startswith("It is a 7")
-
-
-def test_python_in_the_docs(root):
-    blocks = re.findall(r"```python\n(.*?)```", (root / "docs" / "python.md").read_text(), re.DOTALL)
-    assert output(sys.executable, "-c", "\n".join(blocks), cwd=root).startswith("7\n")
 
 
 def test_cpp_links_against_the_header(root, build, digits, tmp_path):
