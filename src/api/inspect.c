@@ -3,6 +3,7 @@
 #include "api/model.h"
 #include "api/options.h"
 #include "api/status.h"
+#include "onnx/preprocess.h"
 
 struct inspection {
     const char *path;
@@ -102,7 +103,8 @@ static void inspect(void *argument)
     struct inspection *inspection = argument;
     struct arena *arena = &inspection->arena;
     ingot_options options = copy_options(arena, inspection->given);
-    const struct onnx_model *onnx = onnx_read_file(arena, inspection->path, ONNX_BORROW);
+    const struct onnx_model *onnx =
+        add_preprocess(arena, onnx_read_file(arena, inspection->path, ONNX_BORROW), &options);
     struct lower_options lower_options = lower_options_of(&options);
     struct lowered lowered = lower_model(module_create(arena), onnx, &lower_options);
 

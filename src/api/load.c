@@ -4,6 +4,7 @@
 #include "api/model.h"
 #include "api/options.h"
 #include "api/status.h"
+#include "onnx/preprocess.h"
 #include "runtime/executor.h"
 
 struct load {
@@ -60,6 +61,7 @@ static void build_model(void *argument)
     compilation.onnx = read_source(&load->scratch, load->source, ONNX_BORROW);
     stage_end(compilation.log);
     load->was_read = true;
+    compilation.onnx = add_preprocess(&load->scratch, compilation.onnx, &model->options);
 
     struct lower_options options = lower_options_of(&model->options);
     struct graph *graph = compile_lower(&compilation, &options).graph;

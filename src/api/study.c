@@ -6,6 +6,7 @@
 #include "api/model.h"
 #include "api/options.h"
 #include "api/status.h"
+#include "onnx/preprocess.h"
 
 struct job {
     struct study study;
@@ -23,6 +24,7 @@ static void run_job(void *argument)
                                               .arena = study->arena,
                                               .onnx = onnx_read_file(study->arena, study->path, ONNX_BORROW),
                                               .options = &study->options};
+    study->compilation.onnx = add_preprocess(study->arena, study->compilation.onnx, &study->options);
     study->compilation.log = stage_log_create(study->arena);
     job->work(study, job->argument);
 }

@@ -153,7 +153,7 @@ static bool takes_containers(const char *name)
 {
     return strstr(name, "Sequence") == name || strstr(name, "Optional") == name ||
            strcmp(name, "Loop") == 0 || strcmp(name, "Identity") == 0 ||
-           strcmp(name, "ConcatFromSequence") == 0;
+           strcmp(name, "ConcatFromSequence") == 0 || strcmp(name, "PrepareImages") == 0;
 }
 
 void check_containers(const struct lowering *op)

@@ -35,7 +35,7 @@ static void require_known(struct arena *arena, const char *kind, const char *nam
             known->count ? text_string(&list) : "none");
 }
 
-static const char *dim_name(struct arena *arena, const struct onnx_port *port, int axis)
+const char *input_dim_name(struct arena *arena, const struct onnx_port *port, int axis)
 {
     const char *name = port->type.dims.items[axis].name;
     // Some exporters write "?" for every dim that they cannot name.
@@ -50,7 +50,7 @@ static void check_dim_options(struct entry *entry)
     for (int i = 0; i < graph->inputs.count && entry->options->dim_count; i++) {
         const struct onnx_port *port = &graph->inputs.items[i];
         for (int axis = 0; axis < port->type.dims.count; axis++) {
-            const char *name = dim_name(entry->arena, port, axis);
+            const char *name = input_dim_name(entry->arena, port, axis);
             if (port->type.dims.items[axis].size >= 0 || map_get_name(&seen, name))
                 continue;
             map_put_name(entry->arena, &seen, name, name);
@@ -110,7 +110,7 @@ static struct shape declared_shape(struct entry *entry, const struct onnx_port *
             shape_append(&shape, ir_dim(entry->builder, size));
             continue;
         }
-        const char *name = dim_name(entry->arena, port, axis);
+        const char *name = input_dim_name(entry->arena, port, axis);
         const struct dim *dim = map_get_name(&entry->named_dims, name);
         if (!dim) {
             dim = dim_symbol(&entry->builder->module->dims, name, 0, MAX_ELEMENTS, false);

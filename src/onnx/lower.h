@@ -50,6 +50,9 @@ struct lowered {
     LIST(struct lowered_tensor) tensors; // each after those that it is made from; also when there is no graph
 };
 
+// What the options call a symbolic dim of an input.
+const char *input_dim_name(struct arena *arena, const struct onnx_port *port, int axis);
+
 // Abandons if the model is invalid or an option does not fit it, naming the node or the option.
 struct lowered lower_model(struct module *module, const struct onnx_model *model,
                            const struct lower_options *options);

@@ -89,6 +89,7 @@ struct onnx_node {
     const char *module_path;    // from PyTorch's metadata, such as "/layer1/0/", or NULL
     onnx_names inputs, outputs; // "" stands for one that is left out
     LIST(struct onnx_attribute) attributes;
+    const struct image_preparation *preparation; // never from a file; see onnx/preprocess.h
 };
 
 struct onnx_graph {

@@ -17,6 +17,7 @@
     X(einsum) \
     X(fused) \
     X(gather) \
+    X(image) \
     X(loss) \
     X(matmul) \
     X(matrices) \

@@ -7,7 +7,6 @@ import pytest
 from onnx import defs
 
 OLDEST_OPSET = 6
-NOT_IMPLEMENTED = {"ImageDecoder"}
 
 
 @pytest.fixture(scope="module")
@@ -35,4 +34,4 @@ def test_every_standard_operator_has_every_opset(generated):
         and not defs.get_schema(name, opset).deprecated
         and (name, opset) not in listed
     }
-    assert missing == NOT_IMPLEMENTED
+    assert not missing

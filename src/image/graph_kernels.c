@@ -1,0 +1,237 @@
+// Runs the image operator over a batch, an image a task.
+#include "image/graph_kernels.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "image/image.h"
+#include "runtime/boxes.h"
+
+enum { IMAGES, SEED, EPOCH, INDICES };
+enum { PIXELS, PLACEMENTS, ERRORS };
+
+static int64_t image_count(const struct library_call *call)
+{
+    return call->inputs[IMAGES].shape[0];
+}
+
+// ---- Inputs ----
+
+// NULL if it is empty.
+static box optional_at(const struct library_call *call, int input)
+{
+    bool is_given = input < call->input_count && call->inputs[input].shape[0];
+    return is_given ? *(const box *)call->inputs[input].data : NULL;
+}
+
+static bool check_samples(const struct library_call *call, struct error *error)
+{
+    static const char *const names[] = {
+        [SEED] = "the seed", [EPOCH] = "the epoch", [INDICES] = "the indices"};
+    for (int input = SEED; input <= INDICES; input++) {
+        box given = optional_at(call, input);
+        int64_t wanted = input == INDICES ? image_count(call) : 1;
+        if (given && element_count(given) != wanted)
+            return fail(error, INGOT_BAD_INPUT, "expected %" PRId64 " number%s for %s, got %" PRId64, wanted,
+                        wanted == 1 ? "" : "s", names[input], element_count(given));
+    }
+    return true;
+}
+
+static uint64_t number_or(box given, int64_t index, uint64_t otherwise)
+{
+    return given ? ((const uint64_t *)given->data)[index] : otherwise;
+}
+
+static ingot_sample sample_at(const struct library_call *call, int64_t index)
+{
+    const struct image_parameters *parameters = call->parameters;
+    return (ingot_sample){number_or(optional_at(call, SEED), 0, parameters->seed),
+                          number_or(optional_at(call, EPOCH), 0, 0),
+                          number_or(optional_at(call, INDICES), index, (uint64_t)index)};
+}
+
+static bool image_at(const struct library_call *call, int64_t index, ingot_image *image, struct error *error)
+{
+    const struct image_parameters *parameters = call->parameters;
+    box item = ((const box *)call->inputs[IMAGES].data)[index];
+    *image = (ingot_image){.kind = INGOT_IMAGE_ENCODED, .data = item->data};
+    if (item->rank == 1) {
+        image->size = (size_t)item->shape[0];
+        return true;
+    }
+    bool is_nv12 = item->rank == 2 && item->shape[0] % 3 == 0 && item->shape[1] % 2 == 0;
+    bool is_packed = item->rank == 3 && item->shape[2] == 3;
+    char shape[SHAPE_TEXT_BYTES];
+    if (!(is_nv12 || is_packed) || max_int(item->shape[0], item->shape[1]) > INT_MAX)
+        return fail(error, INGOT_BAD_INPUT,
+                    "expected a file's bytes, a frame [height, width, 3], or NV12 [height * 3 / 2, width] "
+                    "with even sides, got the shape %s",
+                    format_sizes(shape, item->rank, item->shape));
+    image->kind = is_nv12 ? INGOT_IMAGE_NV12 : parameters->bgr_frames ? INGOT_IMAGE_BGR : INGOT_IMAGE_RGB;
+    image->height = (int)(is_nv12 ? item->shape[0] / 3 * 2 : item->shape[0]);
+    image->width = (int)item->shape[1];
+    return true;
+}
+
+// ---- A size that is left to the image ----
+
+struct extent {
+    int64_t height, width;
+};
+
+// It rounds as Hugging Face's DETR processor does.
+static struct extent scale_by_sides(struct extent image, const struct image_parameters *parameters)
+{
+    double shorter = (double)min_int(image.height, image.width);
+    double longer = (double)max_int(image.height, image.width);
+    double target = parameters->short_side;
+    if (parameters->long_side && longer / shorter * target > parameters->long_side)
+        target = parameters->long_side * shorter / longer;
+    int64_t new_shorter = max_int((int64_t)nearbyint(target), 1);
+    if (new_shorter == (int64_t)shorter && shorter > 1)
+        return image;
+    int64_t new_longer = max_int((int64_t)(target * longer / shorter), 1);
+    return image.width < image.height ? (struct extent){new_longer, new_shorter}
+                                      : (struct extent){new_shorter, new_longer};
+}
+
+static bool own_size(const struct library_call *call, int64_t index, struct extent *size, struct error *error)
+{
+    const struct image_parameters *parameters = call->parameters;
+    ingot_image image;
+    ingot_placement placement;
+    if (!image_at(call, index, &image, error) ||
+        !image_place(&image, &parameters->options, sample_at(call, index), &placement, error))
+        return false;
+    *size = (struct extent){placement.height, placement.width};
+    if (parameters->short_side)
+        *size = scale_by_sides(*size, parameters);
+    if (max_int(size->height, size->width) > INT_MAX ||
+        size->height * size->width > parameters->options.max_pixels)
+        return fail(error, INGOT_LIMIT,
+                    "resized, it would be %" PRId64 " by %" PRId64 ", over the limit of %" PRId64 " pixels",
+                    size->width, size->height, parameters->options.max_pixels);
+    return true;
+}
+
+// The first image that can be read decides. What is wrong with the others shows when they are decoded.
+static bool measure_images(const struct library_call *call, struct error *error)
+{
+    const struct image_parameters *parameters = call->parameters;
+    if (!check_samples(call, error))
+        return false;
+    int64_t *sizes = call->outputs[0].data;
+    sizes[0] = sizes[1] = max_int(parameters->short_side, 1);
+    for (int64_t i = 0; i < image_count(call); i++) {
+        struct extent size;
+        if (own_size(call, i, &size, error)) {
+            sizes[0] = size.height;
+            sizes[1] = size.width;
+            break;
+        }
+        if (!parameters->skip_errors)
+            return error_context(error, "image %" PRId64, i);
+        error_clear(error);
+    }
+    return true;
+}
+
+const struct library_kernel measure_images_kernel = {"measure_images", NULL, measure_images};
+
+// ---- The batch ----
+
+struct batch {
+    const struct library_call *call;
+    ingot_image_options options; // with the result's size
+    size_t image_bytes;
+    struct error *errors;
+};
+
+static bool check_own_size(const struct batch *batch, int64_t index, struct error *error)
+{
+    const struct image_parameters *parameters = batch->call->parameters;
+    struct extent size;
+    if (parameters->options.height)
+        return true;
+    if (!own_size(batch->call, index, &size, error))
+        return false;
+    return (size.height == batch->options.height && size.width == batch->options.width) ||
+           fail(error, INGOT_BAD_INPUT,
+                "it comes to %" PRId64 " by %" PRId64
+                ", but the batch is %d by %d; give a size, or run it alone",
+                size.width, size.height, batch->options.width, batch->options.height);
+}
+
+static void prepare_image(void *argument, int64_t index, int thread __attribute__((unused)))
+{
+    const struct batch *batch = argument;
+    const struct library_call *call = batch->call;
+    struct error *error = &batch->errors[index];
+    char *pixels = (char *)call->outputs[PIXELS].data + (size_t)index * batch->image_bytes;
+    ingot_image image;
+    ingot_placement placed;
+    *error = (struct error){0};
+    if (!image_at(call, index, &image, error) || !check_own_size(batch, index, error) ||
+        !image_decode(&image, &batch->options, sample_at(call, index), pixels, batch->image_bytes, &placed,
+                      error)) {
+        memset(pixels, 0, batch->image_bytes);
+        placed = (ingot_placement){0};
+    }
+    const double row[PLACED_COLUMNS] = {[PLACED_CROP] = placed.crop.left,
+                                        placed.crop.top,
+                                        placed.crop.width,
+                                        placed.crop.height,
+                                        [PLACED_SCALE] = placed.scale_x,
+                                        placed.scale_y,
+                                        [PLACED_OFFSET] = placed.offset_x,
+                                        placed.offset_y,
+                                        [PLACED_PADDING] = placed.pad_left,
+                                        placed.pad_top,
+                                        placed.pad_right,
+                                        placed.pad_bottom,
+                                        [PLACED_FLIP] = placed.flipped};
+    memcpy((double *)call->outputs[PLACEMENTS].data + index * PLACED_COLUMNS, row, sizeof row);
+}
+
+// A lack of memory is no fault of the image's, so it is never skipped.
+static bool report_image(const struct batch *batch, int64_t index, struct error *error)
+{
+    const struct image_parameters *parameters = batch->call->parameters;
+    const struct error *found = &batch->errors[index];
+    const char *message = found->status ? error_message(found) : "";
+    if (found->status && (!parameters->skip_errors || found->status == INGOT_NO_MEMORY))
+        return fail(error, found->status, "image %" PRId64 ": %s", index, message);
+    const char **texts = batch->call->outputs[ERRORS].data;
+    texts[index] = heap_string(batch->call->heap, message, strlen(message), error);
+    return texts[index] != NULL;
+}
+
+static size_t error_bytes(const struct library_call *call)
+{
+    return (size_t)image_count(call) * sizeof(struct error);
+}
+
+static bool prepare_images(const struct library_call *call, struct error *error)
+{
+    const struct image_parameters *parameters = call->parameters;
+    if (!check_samples(call, error))
+        return false;
+    struct batch batch = {.call = call, .options = parameters->options, .errors = call->machine.scratch};
+    const int64_t *sides = call->outputs[PIXELS].shape + (batch.options.layout == INGOT_NCHW ? 2 : 1);
+    batch.options.height = (int)sides[0];
+    batch.options.width = (int)sides[1];
+    batch.image_bytes = image_result_bytes(&batch.options, batch.options.height, batch.options.width);
+    pool_run(call->machine.pool, image_count(call), prepare_image, &batch);
+    bool done = true;
+    for (int64_t i = 0; i < image_count(call); i++) {
+        done = done && report_image(&batch, i, error);
+        error_clear(&batch.errors[i]);
+    }
+    return done;
+}
+
+const struct library_kernel prepare_images_kernel = {"prepare_images", error_bytes, prepare_images};
