@@ -133,6 +133,12 @@ def text_art(image: np.ndarray) -> str:
     return "\n".join(line.rstrip() for line in lines).strip("\n") + "\n"
 
 
+def picture(image: np.ndarray) -> Image.Image:
+    """Eight times the model's size, so that it has to be resized."""
+    small = Image.fromarray(np.round(image[0] * 255).astype(np.uint8))
+    return small.resize((SIDE * 8, SIDE * 8), Image.Resampling.NEAREST)
+
+
 def main() -> None:
     folder = Path(__file__).parent
     torch.set_num_threads(1)
@@ -148,6 +154,7 @@ def main() -> None:
     seven = images[LABELS.index("seven")].numpy()
     save(network, folder / "digits.onnx")
     np.save(folder / "seven.npy", seven[None])
+    picture(seven).save(folder / "seven.png")
     (folder / "seven.txt").write_text(text_art(seven))
     (folder / "labels.txt").write_text("\n".join(LABELS) + "\n")
 

@@ -12,6 +12,8 @@
 #include "command.h"
 #include "constant.h"
 
+enum { LARGEST_BATCH = 4096 };
+
 // Options with a short form are numbered by its letter.
 enum option_id {
     OPTION_HELP = 'h',
@@ -40,6 +42,13 @@ enum option_id {
     OPTION_SOURCE,
     OPTION_TOLERANCE,
     OPTION_JSON,
+    OPTION_LIST,
+    OPTION_BATCH,
+    OPTION_SHARD,
+    OPTION_RESUME,
+    OPTION_PREPROCESS,
+    OPTION_IMAGE_FLAG, // plus an enum image_flag
+    OPTION_LAST_IMAGE_FLAG = OPTION_IMAGE_FLAG + IMAGE_FLAG_COUNT - 1,
 };
 
 static const struct option_row {
@@ -47,9 +56,14 @@ static const struct option_row {
     enum option_group group;
     const char *name, *value, *help;
 } option_rows[] = {
-    {OPTION_OUTPUT, RESULT_OPTIONS, "output", "DIR", "write each output to DIR/<name>.npy"},
+    {OPTION_OUTPUT, RESULT_OPTIONS, "output", "DIR",
+     "write each output to DIR/<name>.npy; for many photos, a file"},
     {OPTION_TOP, RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores"},
     {OPTION_LABELS, RESULT_OPTIONS, "labels", "FILE", "the classes' names, one a line"},
+    {OPTION_LIST, RESULT_OPTIONS, "list", "FILE", "the paths of photos, one a line; - is standard input"},
+    {OPTION_BATCH, RESULT_OPTIONS, "batch", "N", "photos in a run of the model (default: 8)"},
+    {OPTION_SHARD, RESULT_OPTIONS, "shard", "I/N", "take every Nth photo, from number I on; the first is 0"},
+    {OPTION_RESUME, RESULT_OPTIONS, "resume", NULL, "go on with the file that -o names"},
     {OPTION_TRACE, PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing"},
     {OPTION_LEVEL, PROFILE_OPTIONS, "level", "N", "keep events up to this level (default: 4; 5 adds tasks)"},
     {OPTION_ROWS, PROFILE_OPTIONS, "rows", "N", "the most rows of a table, or 0 for all (default: 20)"},
@@ -75,6 +89,29 @@ static const struct option_row {
     {OPTION_NO_CACHE_HINTS, COMPILE_OPTIONS, "no-cache-hints", NULL,
      "never let large tensors bypass the cache"},
     {OPTION_TIME_PASSES, COMPILE_OPTIONS, "time-passes", NULL, "say where the compile time went"},
+    {OPTION_PREPROCESS, MODEL_OPTIONS, "preprocess", "HOW",
+     "take images: auto, imagenet or a preprocessor_config.json"},
+    {OPTION_IMAGE_FLAG + FLAG_SIZE, MODEL_OPTIONS, "size", "HxW",
+     "the images' size, if the model leaves it open"},
+    {OPTION_IMAGE_FLAG + FLAG_CROP, MODEL_OPTIONS, "crop", "HOW",
+     "center, letterbox, none or LEFT,TOP,WIDTH,HEIGHT"},
+    {OPTION_IMAGE_FLAG + FLAG_RESIZE, MODEL_OPTIONS, "resize", "N", "the short side before a centre crop"},
+    {OPTION_IMAGE_FLAG + FLAG_SHORT_SIDE, MODEL_OPTIONS, "short-side", "N[,M]",
+     "keep proportions: short side N, long side at most M"},
+    {OPTION_IMAGE_FLAG + FLAG_INTERPOLATION, MODEL_OPTIONS, "interpolation", "HOW",
+     "bilinear, bicubic, nearest or linear"},
+    {OPTION_IMAGE_FLAG + FLAG_RESCALE, MODEL_OPTIONS, "rescale", "F",
+     "multiply pixels by this (default: 1/255)"},
+    {OPTION_IMAGE_FLAG + FLAG_MEAN, MODEL_OPTIONS, "mean", "M[,M,M]", "then subtract this"},
+    {OPTION_IMAGE_FLAG + FLAG_STD, MODEL_OPTIONS, "std", "S[,S,S]", "and divide by this"},
+    {OPTION_IMAGE_FLAG + FLAG_FILL, MODEL_OPTIONS, "fill", "R[,G,B]",
+     "the colour of a letterbox (default: 0)"},
+    {OPTION_IMAGE_FLAG + FLAG_BGR, MODEL_OPTIONS, "bgr", NULL, "the model takes blue first"},
+    {OPTION_IMAGE_FLAG + FLAG_FAST, MODEL_OPTIONS, "fast", NULL, "let the JPEG decoder scale down first"},
+    {OPTION_IMAGE_FLAG + FLAG_NO_EXIF, MODEL_OPTIONS, "no-exif", NULL,
+     "take images as they are stored, not upright"},
+    {OPTION_IMAGE_FLAG + FLAG_MAX_PIXELS, MODEL_OPTIONS, "max-pixels", "N",
+     "refuse a larger image (default: 2^28)"},
     {OPTION_JSON, REPORT_OPTIONS, "json", NULL, "print the result as JSON"},
     {OPTION_HELP, REPORT_OPTIONS, "help", NULL, "print this text"},
 };
@@ -98,7 +135,7 @@ static _Noreturn void show_help(const struct command *command)
     _Exit(EXIT_SUCCESS);
 }
 
-static int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most)
+int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most)
 {
     char *end = NULL;
     errno = 0;
@@ -135,6 +172,29 @@ static const char *cut_pair(char *pair, const char *usage)
         stop(EXIT_BAD_USAGE, "expected %s, but got '%s'", usage, pair);
     *equals = '\0';
     return equals + 1;
+}
+
+static void parse_shard(struct arguments *arguments, char *text)
+{
+    char *slash = strchr(text, '/');
+    if (!slash)
+        stop(EXIT_BAD_USAGE, "expected --shard I/N, but got '%s'", text);
+    *slash = '\0';
+    int64_t count = parse_integer("the N of --shard I/N", slash + 1, 1, INT_MAX);
+    arguments->shard = (size_t)parse_integer("the I of --shard I/N", text, 0, count - 1);
+    arguments->shard_count = (size_t)count;
+}
+
+static void apply_to_job(struct arguments *arguments, enum option_id id, char *value)
+{
+    arguments->has_job_option = true;
+    if (id == OPTION_LIST)
+        arguments->inputs[arguments->input_count++] = (struct operand){OPERAND_LIST, NULL, value};
+    if (id == OPTION_BATCH)
+        arguments->batch = (size_t)parse_integer("--batch", value, 1, LARGEST_BATCH);
+    if (id == OPTION_SHARD)
+        parse_shard(arguments, value);
+    arguments->resume |= id == OPTION_RESUME;
 }
 
 static void apply(struct arguments *arguments, enum option_id id, char *value)
@@ -224,6 +284,16 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
     case OPTION_JSON:
         arguments->json = true;
         break;
+    case OPTION_LIST ... OPTION_RESUME:
+        apply_to_job(arguments, id, value);
+        break;
+    case OPTION_PREPROCESS:
+        arguments->preparation_flags.source = value;
+        break;
+    case OPTION_IMAGE_FLAG ... OPTION_LAST_IMAGE_FLAG:
+        arguments->preparation_flags.values[id - OPTION_IMAGE_FLAG] = value ?: "";
+        arguments->preparation_flags.any = true;
+        break;
     case OPTION_HELP:
         break;
     }
@@ -267,6 +337,8 @@ struct arguments arguments_parse(const struct command *command, int word_count, 
         .drawing = INGOT_DRAW_OPTIONS_INIT,
         .tolerance = INGOT_DEFAULT_TOLERANCE,
         .level = INGOT_DEFAULT_LEVEL,
+        .shard_count = 1,
+        .inputs = allocate((size_t)word_count, sizeof(struct operand)),
         .dims = allocate((size_t)word_count, sizeof(ingot_dim_size)),
         .constants = allocate((size_t)word_count, sizeof(ingot_named_tensor)),
     };
@@ -287,8 +359,9 @@ struct arguments arguments_parse(const struct command *command, int word_count, 
     if (optind == word_count || (!command->takes_inputs && optind + 1 < word_count))
         stop(EXIT_BAD_USAGE, "usage: ingot %s %s [OPTION...]", command->name, command->operands);
     arguments.model = words[optind];
-    arguments.inputs = words + optind + 1;
-    arguments.input_count = (size_t)(word_count - optind - 1);
+    for (int i = optind + 1; i < word_count; i++)
+        arguments.inputs[arguments.input_count++] = operand_parse(words[i]);
+    preparation_choose(&arguments);
     return arguments;
 }
 
@@ -296,6 +369,10 @@ void arguments_free(struct arguments *arguments)
 {
     for (size_t i = 0; i < arguments->load.constant_count; i++)
         tensor_free(&arguments->constants[i].tensor);
+    for (size_t i = 0; i < arguments->input_count; i++)
+        free(arguments->inputs[i].name);
+    preparation_free(arguments->preparation);
+    free(arguments->inputs);
     free(arguments->constants);
     free(arguments->dims);
 }

@@ -1,54 +1,20 @@
 // Reads label files, and ranks scores.
 #include "classes.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-static json_t *parse_label(const char *line, size_t length, const char *path, size_t number)
-{
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    const char *end = line + length;
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
-        line += strlen(byte_order_mark);
-    while (line < end && isspace((unsigned char)end[-1]))
-        end--;
-    while (line < end && isspace((unsigned char)*line))
-        line++;
-    length = (size_t)(end - line);
-    json_t *label = memchr(line, '\0', length) ? NULL : json_stringn(line, length);
-    if (!label)
-        stop(EXIT_BAD_DATA, "line %zu of '%s' is not UTF-8 text; save the labels as UTF-8", number, path);
-    return label;
-}
-
-// What getline() gives may be several lines that end in a bare carriage return.
-static void add_labels(json_t *labels, const char *text, size_t length, const char *path)
-{
-    const char *end = text + length - (text[length - 1] == '\n');
-    do {
-        const char *line_end = memchr(text, '\r', (size_t)(end - text)) ?: end;
-        json_array_append_new(
-            labels, parse_label(text, (size_t)(line_end - text), path, json_array_size(labels) + 1));
-        text = line_end + 1;
-    } while (text < end);
-}
+#include "lines.h"
 
 json_t *labels_read(const char *path)
 {
-    FILE *file = fopen(path, "r");
+    struct lines lines = lines_open(path);
     json_t *labels = required(json_array());
-    char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t length; file && (length = getline(&line, &capacity, file)) > 0;)
-        add_labels(labels, line, (size_t)length, path);
-    if (!file || !feof(file))
-        stop(EXIT_BAD_DATA, "cannot read '%s': %s", path, strerror(errno));
-    free(line);
-    fclose(file);
+    for (const char *line; (line = lines_next(&lines, true));)
+        if (json_array_append_new(labels, json_string(line)) != 0)
+            lines_refuse_encoding(&lines);
+    lines_close(&lines);
     size_t count = json_array_size(labels);
     while (count > 0 && json_string_length(json_array_get(labels, count - 1)) == 0)
         json_array_remove(labels, --count);

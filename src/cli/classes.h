@@ -4,6 +4,8 @@
 
 #include "tensor.h"
 
+enum { DEFAULT_TOP = 5 };
+
 // An array of strings, from a UTF-8 file with a name on each line.
 json_t *labels_read(const char *path);
 

@@ -4,7 +4,8 @@
 
 #include <ingot/explain.h>
 
-#include "terminal.h"
+#include "photo_walk.h"
+#include "preparation.h"
 
 // Sets of options that a command may accept.
 enum option_group {
@@ -21,13 +22,17 @@ enum option_group {
 
 struct arguments {
     const char *model;
-    char **inputs; // each is [NAME=]FILE
+    struct operand *inputs;
     size_t input_count;
     ingot_options load; // its lists are the two below
     ingot_dim_size *dims;
     ingot_named_tensor *constants;
     bool json, time_passes;
     const char *output_folder, *labels;
+    struct preparation_flags preparation_flags;
+    struct preparation *preparation;  // NULL unless the model is to take images
+    size_t batch, shard, shard_count; // `batch` is 0 when not given
+    bool resume, has_job_option;
     int64_t top, runs; // 0 when not given
     const char *trace;
     int level, rows;
@@ -52,5 +57,7 @@ extern const struct command explain_command, graph_command, check_command;
 // `words` starts with the command's name. Ends the program on bad usage and after --help.
 struct arguments arguments_parse(const struct command *command, int word_count, char **words);
 void arguments_free(struct arguments *arguments);
+
+int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most);
 
 #endif

@@ -1,34 +1,13 @@
-// `ingot run`: runs a model once, and prints or saves its outputs.
+// `ingot run`: runs a model once, and prints or saves its outputs; many photos become a job.
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "classes.h"
 #include "output_files.h"
+#include "photo_job.h"
 #include "session.h"
 
-enum { PREVIEW_ELEMENTS = 10, DEFAULT_TOP = 5 };
-
-static ingot_tensor get_output(const struct session *session, size_t index)
-{
-    ingot_tensor tensor;
-    check(ingot_get_output(session->context, index, &tensor));
-    return tensor;
-}
-
-// A list that is one line too long would otherwise misname every class.
-static void check_label_count(const struct session *session, const json_t *labels, const char *path)
-{
-    size_t most = 0;
-    for (size_t i = 0; i < ingot_output_count(session->model); i++) {
-        ingot_tensor tensor = get_output(session, i);
-        size_t classes = class_count(&tensor);
-        if (classes == json_array_size(labels))
-            return;
-        most = classes > most ? classes : most;
-    }
-    stop(EXIT_BAD_DATA, "expected %zu labels, one a line, but '%s' has %zu", most, path,
-         json_array_size(labels));
-}
+enum { PREVIEW_ELEMENTS = 10 };
 
 static json_t *preview(const ingot_tensor *tensor)
 {
@@ -58,7 +37,7 @@ static void save_outputs(const struct session *session, const char *folder, json
     make_folder(folder);
     json_t *names = output_file_names(session->model);
     for (size_t i = 0; i < json_array_size(names); i++) {
-        ingot_tensor tensor = get_output(session, i);
+        ingot_tensor tensor = session_output(session, i);
         char *path = format_text("%s/%s", folder, json_string_value(json_array_get(names, i)));
         check(ingot_tensor_write(path, &tensor));
         json_object_set_new(json_array_get(outputs, i), "file", json_from_text(path));
@@ -85,17 +64,16 @@ static void print_output(const json_t *output)
     print_best_classes(json_object_get(output, "top"));
 }
 
-static void run(const struct arguments *arguments)
+static void run_once(const struct arguments *arguments, const json_t *labels)
 {
-    json_t *labels = arguments->labels ? labels_read(arguments->labels) : NULL;
     struct session session = session_start(arguments);
     if (labels)
-        check_label_count(&session, labels, arguments->labels);
+        session_check_labels(&session, labels, arguments->labels);
 
     json_t *outputs = required(json_array());
     json_t *report = required(json_pack("{so}", "outputs", outputs));
     for (size_t i = 0; i < ingot_output_count(session.model); i++) {
-        ingot_tensor tensor = get_output(&session, i);
+        ingot_tensor tensor = session_output(&session, i);
         json_array_append_new(outputs,
                               describe(ingot_output(session.model, i)->name, &tensor, arguments, labels));
     }
@@ -108,14 +86,23 @@ static void run(const struct arguments *arguments)
         for (size_t i = 0; i < json_array_size(outputs); i++)
             print_output(json_array_get(outputs, i));
     json_decref(report);
-    json_decref(labels);
     session_end(&session);
+}
+
+static void run(const struct arguments *arguments)
+{
+    json_t *labels = arguments->labels ? labels_read(arguments->labels) : NULL;
+    if (is_photo_job(arguments))
+        photo_job_run(arguments, labels);
+    else
+        run_once(arguments, labels);
+    json_decref(labels);
 }
 
 const struct command run_command = {
     .name = "run",
     .operands = "MODEL [[NAME=]FILE...]",
-    .summary = "Run a model on .npy or .pb files, and print or save its outputs",
+    .summary = "Run a model on tensors, photos, or a folder or list of photos, and print or save its outputs",
     .option_groups = REPORT_OPTIONS | MODEL_OPTIONS | COMPILE_OPTIONS | RESULT_OPTIONS,
     .takes_inputs = true,
     .run = run,

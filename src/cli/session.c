@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "classes.h"
 #include "compile_time.h"
 #include "seeded.h"
 
@@ -16,25 +16,36 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-// Names and paths may both hold '=', so the split is where the rest is a file that exists.
-static const char *find_path(const char *argument)
+static void read_tensor_files(struct session *session, const struct arguments *arguments)
 {
-    if (access(argument, F_OK) == 0)
-        return argument;
-    const char *first = strchr(argument, '=');
-    for (const char *equals = first; equals; equals = strchr(equals + 1, '='))
-        if (access(equals + 1, F_OK) == 0)
-            return equals + 1;
-    return first ? first + 1 : argument;
+    session->files = allocate(arguments->input_count, sizeof *session->files);
+    session->image_input = arguments->preparation ? text_at(arguments->preparation->input, "name") : NULL;
+    for (size_t i = 0; i < arguments->input_count; i++) {
+        const struct operand *operand = &arguments->inputs[i];
+        if (operand->kind != OPERAND_TENSOR)
+            continue;
+        struct input_file *file = &session->files[session->file_count++];
+        *file = (struct input_file){.name = operand->name ? required(strdup(operand->name)) : NULL,
+                                    .path = operand->path};
+        check(ingot_tensor_read(file->path, &file->tensor));
+    }
 }
 
-static struct input_file read_input_file(const char *argument)
+// They come last.
+static void read_photos(struct session *session, const struct arguments *arguments)
 {
-    struct input_file file = {.path = find_path(argument)};
-    if (file.path != argument)
-        file.name = required(strndup(argument, (size_t)(file.path - 1 - argument)));
-    check(ingot_tensor_read(file.path, &file.tensor));
-    return file;
+    if (session->file_count < arguments->input_count) {
+        struct photo_input *photos = photo_input_read(arguments);
+        session->files[session->file_count++] = (struct input_file){
+            required(strdup(session->image_input)), photos->paths[0], &photos->sequence, photos};
+    } else if (arguments->preparation) {
+        stop(EXIT_BAD_USAGE, "with options for images, input '%s' needs an image file", session->image_input);
+    }
+}
+
+static struct photo_input *photos_of(const struct session *session)
+{
+    return session->file_count ? session->files[session->file_count - 1].photos : NULL;
 }
 
 static const struct input_file *file_named(const struct session *session, const char *name)
@@ -48,9 +59,11 @@ static const struct input_file *file_named(const struct session *session, const 
 static const char *first_input_without_file(const struct session *session, const char *path)
 {
     size_t count = ingot_input_count(session->model);
-    for (size_t i = 0; i < count; i++)
-        if (!file_named(session, ingot_input(session->model, i)->name))
-            return ingot_input(session->model, i)->name;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = ingot_input(session->model, i)->name;
+        if (!file_named(session, name) && !(session->image_input && strcmp(name, session->image_input) == 0))
+            return name;
+    }
     stop(EXIT_BAD_DATA, "no input is left for '%s': the model takes %zu, but got %zu", path, count,
          session->file_count);
 }
@@ -112,36 +125,83 @@ json_t *session_stats(const struct session *session)
     return json_from_library(text);
 }
 
-static void note_evaluator(const struct session *session)
+static void note_compilation(const struct session *session, const struct arguments *arguments)
 {
+    if (arguments->time_passes)
+        report_compile_time(session->model);
     json_t *stats = session_stats(session);
-    if (strcmp(text_at(stats, "backend"), "evaluator") == 0)
+    if (!arguments->load.no_jit && strcmp(text_at(stats, "backend"), "evaluator") == 0)
         note("using the evaluator, which is slower: %s", text_at(stats, "backend_reason"));
     json_decref(stats);
 }
 
+static void load(struct session *session, const char *path, const ingot_options *options)
+{
+    double start = seconds_now();
+    check(ingot_load(path, options, &session->model));
+    check(ingot_context_create(session->model, &session->context));
+    session->load_seconds = seconds_now() - start;
+}
+
 struct session session_start(const struct arguments *arguments)
 {
-    struct session session = {.files = allocate(arguments->input_count, sizeof(struct input_file))};
-    for (size_t i = 0; i < arguments->input_count; i++)
-        session.files[session.file_count++] = read_input_file(arguments->inputs[i]);
-
-    double start = seconds_now();
-    check(ingot_load(arguments->model, &arguments->load, &session.model));
-    check(ingot_context_create(session.model, &session.context));
-    session.load_seconds = seconds_now() - start;
-
+    struct session session = {0};
+    read_tensor_files(&session, arguments);
+    read_photos(&session, arguments);
+    load(&session, arguments->model, &arguments->load);
     if (session.file_count == 0 && ingot_input_count(session.model) > 0) {
         run_seeded(&session);
     } else {
         set_input_files(&session);
-        check(run_first(&session));
+        ingot_status status = run_first(&session);
+        if (status != INGOT_OK && photos_of(&session))
+            photo_input_blame(photos_of(&session), ingot_error_message());
+        check(status);
     }
-    if (arguments->time_passes)
-        report_compile_time(session.model);
-    if (!arguments->load.no_jit)
-        note_evaluator(&session);
+    note_compilation(&session, arguments);
     return session;
+}
+
+struct session session_start_for_pixels(const struct arguments *arguments, const ingot_port **image_input)
+{
+    struct session session = {0};
+    ingot_options options = arguments->load;
+    options.preprocess = NULL;
+    read_tensor_files(&session, arguments);
+    load(&session, arguments->model, &options);
+    if (file_named(&session, session.image_input))
+        stop(EXIT_BAD_USAGE, "input '%s' is given twice", session.image_input);
+    set_input_files(&session);
+    for (size_t i = 0; i < ingot_input_count(session.model); i++)
+        if (strcmp(ingot_input(session.model, i)->name, session.image_input) == 0)
+            *image_input = ingot_input(session.model, i);
+    note_compilation(&session, arguments);
+    return session;
+}
+
+ingot_tensor session_output(const struct session *session, size_t index)
+{
+    ingot_tensor tensor;
+    check(ingot_get_output(session->context, index, &tensor));
+    struct photo_input *photos = photos_of(session);
+    if (photos)
+        photo_input_drop_filling(photos, &tensor);
+    return tensor;
+}
+
+// A list that is one line too long would otherwise misname every class.
+void session_check_labels(const struct session *session, const json_t *labels, const char *path)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < ingot_output_count(session->model); i++) {
+        ingot_tensor tensor = session_output(session, i);
+        size_t classes = class_count(&tensor);
+        if (classes == json_array_size(labels))
+            return;
+        most = classes > most ? classes : most;
+    }
+    stop(EXIT_BAD_DATA, "expected %zu labels, one a line, but '%s' has %zu", most, path,
+         json_array_size(labels));
 }
 
 void session_end(struct session *session)
@@ -150,7 +210,10 @@ void session_end(struct session *session)
     free_seeded(session);
     for (size_t i = 0; i < session->file_count; i++) {
         free(session->files[i].name);
-        ingot_free(session->files[i].tensor);
+        if (session->files[i].photos)
+            photo_input_free(session->files[i].photos);
+        else
+            ingot_free(session->files[i].tensor);
     }
     free(session->files);
     ingot_model_free(session->model);

@@ -1,11 +1,15 @@
 // Safe printing, fatal errors and small JSON helpers.
 #include "terminal.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -98,8 +102,35 @@ void print_bytes(double bytes)
     print("%.*f %s", unit ? 1 : 0, bytes, units[unit]);
 }
 
+static atomic_bool status_is_shown;
+
+void show_status(const char *text)
+{
+    enum { DEFAULT_COLUMNS = 80 };
+    // A line that wraps could not be rewritten.
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    fprintf(stderr, "\r%.*s\033[K", (window.ws_col ?: DEFAULT_COLUMNS) - 1, text);
+    fflush(stderr);
+    status_is_shown = true;
+}
+
+void erase_status(void)
+{
+    if (atomic_exchange(&status_is_shown, false)) {
+        fputs("\r\033[K", stderr);
+        fflush(stderr);
+    }
+}
+
+bool is_status_shown(void)
+{
+    return status_is_shown;
+}
+
 static void write_note(const char *format, va_list arguments)
 {
+    erase_status();
     fflush(stdout);
     fputs("ingot: ", stderr);
     write_formatted(stderr, format, arguments);
@@ -122,6 +153,11 @@ void stop(int exit_status, const char *format, ...)
     va_end(arguments);
     // Nothing is freed on the way out, so a leak checker's exit handler must not run.
     _Exit(exit_status);
+}
+
+void stop_unreadable(const char *path)
+{
+    stop(EXIT_BAD_DATA, "cannot read '%s': %s", path, strerror(errno));
 }
 
 void check(ingot_status status)

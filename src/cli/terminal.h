@@ -29,6 +29,12 @@ void print_bytes(double bytes);
 // A line on standard error.
 void note(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void stop(int exit_status, const char *format, ...) PRINTF_LIKE(2);
+_Noreturn void stop_unreadable(const char *path); // with the reason from errno
+
+// A line on standard error, which must be a terminal, that stays until the next of these calls or a note.
+void show_status(const char *text);
+void erase_status(void);
+bool is_status_shown(void);
 
 // Stops with the library's message unless the status is INGOT_OK.
 void check(ingot_status status);

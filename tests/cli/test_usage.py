@@ -31,7 +31,7 @@ def test_every_option_is_documented(cli, root, command):
         ("walk m.onnx", "no command 'walk'"),
         ("run", "usage: ingot run MODEL"),
         ("inspect m.onnx x.npy", "usage: ingot inspect MODEL"),
-        ("run m.onnx --fast", "no option '--fast'"),
+        ("run m.onnx --quick", "no option '--quick'"),
         ("run m.onnx -x", "no option '-x'"),
         ("bench m.onnx --top 3", "no option '--top'"),
         ("run m.onnx --top", "--top needs a value"),

@@ -1,0 +1,195 @@
+"""`ingot run` on folders and lists."""
+
+import fcntl
+import json
+import os
+import pty
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import graphs
+from pictures import colour_model, encoded
+
+COLOURS = ["red", "lime", "blue"]
+NAMES = [f"photos/{i:02}.png" for i in range(11)]
+PLAIN = ["--no-jit", "--crop", "none", "--mean", "0", "--std", "1"]
+
+
+def parsed(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def files(lines):
+    return [line["file"] for line in lines]
+
+
+@pytest.fixture
+def job(cli, tmp_path):
+    """Photo i has colour i % 3."""
+    (tmp_path / "photos").mkdir()
+    for i, name in enumerate(NAMES):
+        Image.new("RGB", (16 + i, 16), COLOURS[i % 3]).save(tmp_path / name)
+    (tmp_path / "labels.txt").write_text("\n".join(COLOURS))
+    graphs.save(colour_model(), tmp_path)
+    return lambda *arguments, status=0: cli(
+        "run", "model.onnx", *arguments, *PLAIN, status=status, cwd=tmp_path
+    )
+
+
+@pytest.mark.parametrize(("batch", "flags"), [("n", []), ("n", ["--batch", 3]), (1, []), (4, [])])
+def test_each_photo_gets_its_own_answer(job, tmp_path, batch, flags):
+    graphs.save(colour_model(batch), tmp_path)
+    done = job("photos/", "--labels", "labels.txt", "--top", 1, *flags)
+    assert parsed(done.stdout) == [
+        {"file": name, "top": [{"class": i % 3, "score": 1, "label": COLOURS[i % 3]}]}
+        for i, name in enumerate(NAMES)
+    ]
+    assert "11 photos" in done.stderr and "\r" not in done.stderr
+
+
+def test_without_top_a_line_has_the_outputs_and_the_placement(job):
+    assert parsed(job(NAMES[1], NAMES[0]).stdout)[1] == {
+        "file": NAMES[0],
+        "outputs": {"y": [1, 0, 0]},
+        "crop": [0, 0, 16, 16],
+        "scale": [0.5, 0.5],
+        "offset": [0, 0],
+        "padding": [0, 0, 0, 0],
+    }
+
+
+def test_outputs_without_rows_and_other_inputs(job, tmp_path):
+    text = """(float[k] bias, float[n, 3, h, w] x) => (y) {
+        most = ReduceMax <keepdims = 0> (x)
+        y = Add (most, bias)
+    }"""
+    graphs.save(graphs.parse(text), tmp_path)
+    np.save(tmp_path / "bias.npy", np.float32([10, 20]))
+    lines = parsed(job("photos", "bias.npy", "--short-side", 8).stdout)
+    assert [line["outputs"] for line in lines] == [{"y": [11, 21]}] * 11
+    assert "no row for each photo" in job("photos", "bias.npy", "--batch", 2, status=2).stderr
+
+
+def test_a_folder_as_people_have_it(job, tmp_path):
+    folder = tmp_path / "odd"
+    (folder / "inner").mkdir(parents=True)
+    good = ["UPPER.JPG", 'a "quote"\nand a line.png', "inner/été.webp", os.fsdecode(b"latin\xe9.png")]
+    for name in [*good, ".hidden.png"]:
+        (folder / name).write_bytes((tmp_path / NAMES[2]).read_bytes())
+    bad = {"empty.jpg": b"", "old.bmp": encoded(Image.new("RGB", (4, 4)), "BMP"), "text.png": b"<html>"}
+    for name, contents in (bad | {"notes.md": b""}).items():
+        (folder / name).write_bytes(contents)
+    (folder / "inner" / "loop").symlink_to(folder)
+    (folder / "gone.png").symlink_to("nowhere")
+    os.mkfifo(folder / "pipe.png")
+
+    done = job("odd", "--top", 1, "-o", "out.jsonl", status=1)
+    lines = parsed((tmp_path / "out.jsonl").read_text())
+    found = {os.fsdecode(bytes.fromhex(line.get("file_hex", ""))) or line["file"]: line for line in lines}
+    assert list(found) == sorted(f"odd/{name}" for name in [*good, *bad, "gone.png", "pipe.png"])
+    assert [found[f"odd/{name}"]["top"][0]["class"] for name in good] == [2] * 4
+    assert "BMP" in found["odd/old.bmp"]["error"] and "No such file" in found["odd/gone.png"]["error"]
+    assert "5 failed" in done.stderr and "passed over 1 file" in done.stderr and not done.stdout
+    assert "9 had a line" in job("odd", "--top", 1, "-o", "out.jsonl", "--resume").stderr
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", " \n\n"])
+def test_lists_as_people_save_them(job, tmp_path, ending):
+    names = NAMES[::-1] + NAMES[:2]
+    (tmp_path / "list.txt").write_bytes(ending.join(names).encode("utf-8-sig"))
+    assert files(parsed(job("list.txt").stdout)) == names
+
+
+def test_a_list_is_answered_as_it_comes(job, build, tmp_path):
+    command = [build / "ingot", "run", "model.onnx", "--list", "-", *PLAIN]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
+        for name in NAMES[:3]:
+            print(name, file=process.stdin, flush=True)
+            assert json.loads(process.stdout.readline())["file"] == name
+
+
+def test_shards_share_the_photos_out(job):
+    assert [files(parsed(job("photos", "--shard", f"{i}/3").stdout)) for i in range(3)] == [
+        NAMES[i::3] for i in range(3)
+    ]
+
+
+def test_resume_from_any_byte(job, tmp_path):
+    (tmp_path / "list.txt").write_text("\n".join(NAMES + NAMES[:4]))
+    arguments = ["list.txt", "--top", 2, "--shard", "1/2"]
+    whole, results = job(*arguments).stdout, tmp_path / "out.jsonl"
+    line = whole.index("\n") + 1
+    for length in 0, 3, line - 1, line, 3 * line + 20, len(whole) - 1, len(whole):
+        results.write_text(whole[:length])
+        job(*arguments, "-o", results, "--resume")
+        assert results.read_text() == whole
+
+
+def test_resume_after_the_list_has_changed(job, tmp_path):
+    job(*NAMES[4:8], "-o", "out.jsonl", "--resume")
+    job("photos", NAMES[5], "-o", "out.jsonl", "--resume")
+    assert (
+        files(parsed((tmp_path / "out.jsonl").read_text())) == NAMES[4:8] + NAMES[:4] + NAMES[8:] + NAMES[5:6]
+    )
+
+
+@pytest.mark.parametrize(
+    ("contents", "flags", "status", "cause"),
+    [
+        ('{"file": "a"}\n', [], 2, "add --resume"),
+        ("my notes", ["--resume"], 1, "line 1 of 'out.jsonl' is not the result"),
+        ('{"file": "a"}\n{"fi\n{"file": "b"', ["--resume"], 1, "line 2"),
+    ],
+)
+def test_earlier_results_are_never_lost(job, tmp_path, contents, flags, status, cause):
+    (tmp_path / "out.jsonl").write_text(contents)
+    assert cause in job("photos", "-o", "out.jsonl", *flags, status=status).stderr
+    assert (tmp_path / "out.jsonl").read_text() == contents
+
+
+def test_two_jobs_cannot_share_a_file(job, tmp_path):
+    with open(tmp_path / "out.jsonl", "w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "another job" in job("photos", "-o", "out.jsonl", "--resume", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("photos --shard 3/3", 2, "from 0 to 2, but got '3'"),
+        ("photos --shard 3", 2, "I/N"),
+        ("photos --resume", 2, "needs -o FILE"),
+        ("photos -o photos", 2, "is a folder"),
+        ("photos -o /dev/full", 1, "cannot write '/dev/full'"),
+        ("photos --labels two.txt", 1, "expected 3 labels"),
+        ("--shard 0/2", 2, "need photos"),
+        ("absent.txt", 1, "cannot read 'absent.txt'"),
+        ("wide.txt", 1, "save the file as UTF-8"),
+        ("long.txt", 1, "line 1 of 'long.txt' is over the limit"),
+        ("empty", 1, "found no photos"),
+    ],
+)
+def test_jobs_that_are_refused(job, tmp_path, arguments, status, cause):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "two.txt").write_text("a\nb\n")
+    (tmp_path / "wide.txt").write_text(NAMES[0], "utf-16")
+    (tmp_path / "long.txt").write_text("a" * 70000)
+    assert cause in job(*arguments.split(), status=status).stderr
+
+
+def test_progress_on_a_terminal(job, build, tmp_path):
+    reader, terminal = pty.openpty()
+    command = [build / "ingot", "run", "model.onnx", "photos", *PLAIN]
+    environment = os.environ | {"TERM": "xterm"}
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=terminal, env=environment)
+    os.close(terminal)
+    shown = b""
+    while b"batches of" not in shown:
+        shown += os.read(reader, 4096)
+    os.close(reader)
+    assert b" a second" in shown.split(b"\x1b[K")[0] and b"\r\x1b[Kingot: 11 photos" in shown
+    assert files(parsed(done.stdout.decode())) == NAMES
