@@ -57,6 +57,7 @@ typedef struct ingot_options {
     size_t constant_count;
     const char *const *outputs; // any tensors of the graph, in place of its outputs
     size_t output_count;
+    const struct ingot_preprocess *preprocess; // makes the model take images; see <ingot/preprocess.h>
 } ingot_options;
 
 #ifdef __cplusplus

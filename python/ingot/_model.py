@@ -5,12 +5,14 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ingot import _files, _native
+from ingot import _files, _native, _preprocess
+from ingot._errors import Error
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,42 @@ class Model(_native.Model):
         return f"<ingot.Model ({inputs}) -> ({outputs})>"
 
 
+class ImageModel(Model):
+    """A model loaded with `preprocess`. Its image input takes a list of paths, bytes or frames."""
+
+    @cached_property
+    def _images(self) -> tuple[str, _preprocess.Packed]:
+        packed = _preprocess_among(self._options)
+        lists = (port.name for port in self.inputs if port.kind == "sequence" and port.dtype == np.uint8)
+        return packed.input or next(lists), packed
+
+    def run(self, feeds: Mapping[str, Any], out: Mapping[str, NDArray[Any]] | None = None) -> dict[str, Any]:
+        name, options = self._images
+        if not isinstance(feeds, Mapping) or name not in feeds:
+            return super().run(feeds, out)
+        images = _preprocess.Images(name, feeds[name], options)
+        try:
+            result = super().run({**feeds, name: images.items}, out)
+        except Error as error:
+            raise images.name_in(error) from None
+        if f"{name}.errors" in result:
+            images.name_all(result[f"{name}.errors"])
+        return result
+
+
+def _preprocess_among(options: tuple[Any, ...]) -> Any:
+    return next((option for option in options if isinstance(option, _preprocess.Packed)), None)
+
+
 def _from_files(files: _files.Files, options: tuple[Any, ...]) -> Model:
     views = tuple((name, memoryview(contents)) for name, contents in files)
-    model = Model(views, False, *options)
+    model = (ImageModel if _preprocess_among(options) else Model)(views, False, *options)
     model._source, model._options = views, options
     return model
 
 
 def _from_path(path: bytes, options: tuple[Any, ...]) -> Model:
-    model = Model(path, True, *options)
+    model = (ImageModel if _preprocess_among(options) else Model)(path, True, *options)
     model._source, model._options = _files.on_disk(model._paths()), options
     return model
 
@@ -85,6 +114,7 @@ def load(
     jit: bool = True,
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
+    preprocess: Mapping[str, Any] | None = None,
 ) -> Model:
     """Compiles an ONNX model, from its path or its bytes.
 
@@ -95,6 +125,7 @@ def load(
     jit: False uses the evaluator in place of a C compiler.
     cache_hints: False never lets large tensors bypass the cache.
     outputs: any tensors of the graph, by name, in place of its outputs.
+    preprocess: options as in ingot.image, which make the image input take a list of paths, bytes or frames.
     """
     if isinstance(outputs, str):
         raise TypeError(f"outputs must be a list of names, such as [{outputs!r}]")
@@ -110,6 +141,7 @@ def load(
         tuple((name, operator.index(size)) for name, size in (dims or {}).items()),
         tuple((name, np.array(value)) for name, value in (constants or {}).items()),
         tuple(outputs or ()),
+        None if preprocess is None else _preprocess.pack(preprocess),
     )
     if isinstance(model, str | os.PathLike):
         return _from_path(os.fsencode(model), options)

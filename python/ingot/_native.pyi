@@ -21,6 +21,7 @@ class Model:
         dims: tuple[tuple[str, int], ...],
         constants: tuple[tuple[str, NDArray[Any]], ...],
         outputs: tuple[str, ...],
+        preprocess: tuple[Any, ...] | None,
         /,
     ) -> Self: ...
     def run(

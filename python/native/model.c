@@ -8,6 +8,8 @@ struct request {
     ingot_named_tensor *constants;
     Py_buffer *constant_views;
     const char **outputs;
+    ingot_preprocess preprocess;
+    ingot_image_options image;
 };
 
 static void *allocate_for(PyObject *tuple, size_t item_size)
@@ -127,13 +129,17 @@ static bool name_outputs(struct model *model)
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     struct request request = {.options = INGOT_OPTIONS_INIT};
-    PyObject *source = NULL, *dims = NULL, *constants = NULL, *outputs = NULL;
+    PyObject *source = NULL, *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None;
     int is_path = 0, optimize = 0, jit = 0, cache_hints = 0;
-    if (!PyArg_ParseTuple(
-            arguments, "OpispppO!O!O!;use ingot.load(), with an int for threads and a str for device",
-            &source, &is_path, &request.options.threads, &request.options.device, &optimize, &jit,
-            &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs))
+    if (!PyArg_ParseTuple(arguments,
+                          "OpispppO!O!O!O;use ingot.load(), with an int for threads and a str for device",
+                          &source, &is_path, &request.options.threads, &request.options.device, &optimize,
+                          &jit, &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
+                          &outputs, &preprocess))
         return NULL;
+    if (preprocess != Py_None && !read_preprocess(preprocess, &request.preprocess, &request.image))
+        return NULL;
+    request.options.preprocess = preprocess != Py_None ? &request.preprocess : NULL;
     request.options.no_optimize = !optimize;
     request.options.no_jit = !jit;
     request.options.no_cache_hints = !cache_hints;

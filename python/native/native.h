@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include <ingot/ingot.h>
+#include <ingot/preprocess.h>
 
 // ---- module.c ----
 
@@ -55,6 +55,11 @@ struct model {
 };
 
 extern PyType_Spec model_spec;
+
+// ---- preprocess.c ----
+
+// From an ingot._preprocess.Packed, which must outlive the result.
+bool read_preprocess(PyObject *packed, ingot_preprocess *preprocess, ingot_image_options *image);
 
 // ---- profile.c ----
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/preprocess.h"
 #include "base/versioned.h"
 
 enum { MAX_THREADS = 1024 };
@@ -78,6 +79,7 @@ ingot_options copy_options(struct arena *arena, const ingot_options *options)
             abandon_with(&error);
         constants[i].tensor = copy_tensor(arena, &constants[i].tensor, true);
     }
+    copy.preprocess = copy_preprocess(arena, copy.preprocess);
     copy.dims = dims;
     copy.outputs = outputs;
     copy.constants = constants;

@@ -6,6 +6,7 @@
 #include "api/containers.h"
 #include "api/model.h"
 #include "api/options.h"
+#include "onnx/preprocess.h"
 
 struct variant *variant_create(void)
 {
@@ -144,7 +145,8 @@ static void specialise(void *argument)
                                       .pool = model->pool,
                                       .log = begin_compilation(&work->log_arena, "specialise")};
     stage_begin(compilation.log, "read");
-    compilation.onnx = reread_source(&work->scratch, &model->source);
+    compilation.onnx =
+        add_preprocess(&work->scratch, reread_source(&work->scratch, &model->source), &model->options);
     stage_end(compilation.log);
 
     struct lowered lowered = {0};

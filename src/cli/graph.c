@@ -69,7 +69,7 @@ static void check_usage(const struct arguments *arguments)
     if (arguments->json)
         stop(EXIT_BAD_USAGE, "a drawing has no JSON form; see 'ingot explain --json', or use 'dot -Tjson'");
     if (arguments->input_count && !arguments->profile)
-        stop(EXIT_BAD_USAGE, "inputs are used only with --profile, but got '%s'", arguments->inputs[0]);
+        stop(EXIT_BAD_USAGE, "inputs are used only with --profile, but got '%s'", arguments->inputs[0].path);
 }
 
 static void graph(const struct arguments *arguments)

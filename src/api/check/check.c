@@ -304,6 +304,8 @@ static void check_inputs(const struct checker *checker)
         size_t bytes;
         if (!checker->inputs[i].name)
             abandon(INGOT_BAD_ARGUMENT, "the name of input %zu is NULL", i);
+        if (checker->study->options.preprocess && checker->inputs[i].tensor.type == INGOT_SEQUENCE)
+            continue; // images, which are checked when they are fed
         if (!check_tensor(&checker->inputs[i].tensor, "input", checker->inputs[i].name, &bytes, &error))
             abandon_with(&error);
     }
