@@ -9,20 +9,15 @@ enum {
     FMAS_PER_CYCLE = 2,
     WEIGHT_BYTES_PER_CYCLE = 5,
     CYCLES_PER_POINT = 4,
+    CYCLES_PER_SEGMENT = 7,
 };
 
 static const struct conv_algorithm *const algorithms[] = {
     [CONV_DIRECT] = &conv_direct,
     [CONV_GATHERED] = &conv_gathered,
     [CONV_WINOGRAD] = &conv_winograd,
-    [CONV_DEPTHWISE] = &conv_depthwise,
+    [CONV_SLIDING] = &conv_sliding,
 };
-
-static bool is_depthwise(const struct conv_shape *shape)
-{
-    return shape->groups > 1 && shape->groups == shape->input_channels &&
-           shape->groups == shape->output_channels;
-}
 
 bool conv_takes_any_layout(const struct conv_shape *shape)
 {
@@ -66,10 +61,35 @@ static double winograd_cycles(const struct target *target, const struct conv_sha
     return product_cycles(target, shape, points, tiles) + tiles * points * (double)vectors * CYCLES_PER_POINT;
 }
 
+enum slide_variant slide_variant_for(const struct target *target, const struct conv_shape *shape)
+{
+    int64_t inputs = shape->input_channels / shape->groups, outputs = shape->output_channels / shape->groups;
+    if (inputs != outputs || inputs >= target->lanes || target->lanes % inputs != 0)
+        return SLIDE_BROADCAST;
+    return inputs == 1 ? SLIDE_DEPTHWISE : SLIDE_ROTATED;
+}
+
+// Compares the cycles for one pixel of one group. A product pays for a table of pointers to each tap. A slide
+// has fewer sums to hide the FMA's latency, more loads if it goes tap by tap, and computes whole runs.
+static bool suits_sliding(const struct target *target, const struct conv_shape *shape)
+{
+    const struct window *window = &shape->window;
+    int64_t inputs = shape->input_channels / shape->groups, outputs = shape->output_channels / shape->groups;
+    if (shape->groups == 1 || inputs == 0 || inputs > STAGED_CHANNELS)
+        return false;
+    if (inputs <= FEW_CHANNELS || slide_variant_for(target, shape) == SLIDE_ROTATED)
+        return true;
+    double fmas = (double)(inputs * divide_up(outputs, target->lanes)) / FMAS_PER_CYCLE;
+    double width = (double)max_int(window->output[WIDTH], 1);
+    bool by_lines = window->kernel[WIDTH] == 3 && window->stride[WIDTH] <= 2 && window->dilation[WIDTH] == 1;
+    double sliding = fmas / (by_lines ? 0.75 : 0.5) * ceil(width / SLIDE_PIXELS) * SLIDE_PIXELS / width;
+    return sliding < fmas / 0.9 + CYCLES_PER_SEGMENT;
+}
+
 struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal)
 {
-    if (is_depthwise(nominal))
-        return (struct conv_format){.algorithm = CONV_DEPTHWISE};
+    if (suits_sliding(target, nominal))
+        return (struct conv_format){.algorithm = CONV_SLIDING, .variant = slide_variant_for(target, nominal)};
     if (nominal->input_channels <= FEW_CHANNELS * nominal->groups)
         return (struct conv_format){.algorithm = CONV_GATHERED};
     struct conv_format best = {.algorithm = CONV_DIRECT,
@@ -93,8 +113,8 @@ const char *conv_format_name(struct conv_format format)
     switch (format.algorithm) {
     case CONV_WINOGRAD:
         return format.variant == WINOGRAD_4 ? "winograd F(4,3)" : "winograd F(2,3)";
-    case CONV_DEPTHWISE:
-        return "depthwise";
+    case CONV_SLIDING:
+        return format.variant == SLIDE_DEPTHWISE ? "depthwise" : "grouped";
     case CONV_GATHERED:
         return "gathered";
     default:

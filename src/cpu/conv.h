@@ -6,7 +6,7 @@
 #include "cpu/window.h"
 
 // The values of conv_format.algorithm.
-enum { CONV_DIRECT, CONV_GATHERED, CONV_WINOGRAD, CONV_DEPTHWISE };
+enum { CONV_DIRECT, CONV_GATHERED, CONV_WINOGRAD, CONV_SLIDING };
 
 struct conv_packing {
     const struct target *target;
@@ -25,7 +25,10 @@ struct conv_algorithm {
     void (*run)(const struct machine *machine, const struct conv *conv);
 };
 
-extern const struct conv_algorithm conv_direct, conv_gathered, conv_winograd, conv_depthwise;
+extern const struct conv_algorithm conv_direct, conv_gathered, conv_winograd, conv_sliding;
+
+// For groups of 1 to STAGED_CHANNELS input channels.
+enum slide_variant slide_variant_for(const struct target *target, const struct conv_shape *shape);
 
 // The output pixels along each side of a variant's tile.
 static inline int64_t winograd_side(int variant)
@@ -43,6 +46,7 @@ static inline struct results conv_results(const struct conv *conv)
         .addend_stride = conv->residual_stride,
         .low = conv->epilogue.low,
         .high = conv->epilogue.high,
+        .silu = conv->silu,
     };
 }
 

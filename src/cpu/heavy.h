@@ -126,6 +126,7 @@ struct conv {
     const float *residual; // likewise, or NULL
     int64_t output_stride, residual_stride; // from row to row
     struct epilogue epilogue;
+    bool silu; // result = result x sigmoid(result), after the clamp and before the hook
 };
 
 size_t conv_scratch_bytes(const struct target *target, const struct conv *conv, int threads); // reads no data

@@ -17,6 +17,7 @@ struct results {
     const float *addend; // or NULL; may be `c`
     int64_t c_stride, addend_stride;
     float low, high;
+    bool silu; // c = c x sigmoid(c) follows; only in a block or a slide
 };
 
 // A block of a matrix product. Each row of A comes in segments, each found through a pointer: that is how one
@@ -54,33 +55,42 @@ struct winograd_tile {
     struct results results;
 };
 
-// Neighbouring output pixels of a depthwise convolution. With a 7-wide kernel, 7 fill 16 registers.
-enum { DEPTHWISE_PIXELS = 7 };
+// Neighbouring output pixels of a sliding convolution. With a 7-wide kernel, 7 fill 16 registers.
+enum { SLIDE_PIXELS = 7 };
 
-// A row of the window, or one tap. It covers (DEPTHWISE_PIXELS - 1) x stride + width places of the input.
-struct depthwise_line {
-    int64_t start;   // in the input, of the first place
-    int64_t tap;     // its first
-    unsigned inside; // a bit for each place that is not padding
+enum slide_variant {
+    SLIDE_DEPTHWISE, // a lane for each group, of one channel in and out
+    SLIDE_ROTATED,   // a vector holds several groups, as wide in as out; the sums pass each lane of theirs
+    SLIDE_BROADCAST  // each input channel of a group is spread over the lanes
 };
 
-struct depthwise_run {
-    int64_t pixels, channels;
-    int64_t line_count; // may be 0
-    const struct depthwise_line *lines;
+enum { STAGED_CHANNELS = 32 }; // the most input channels of a group
+
+// A row of the window, or one tap. It covers (SLIDE_PIXELS - 1) x stride + width places of the input.
+struct slide_line {
+    int64_t start;        // in the input, of the first place
+    int64_t weight_bytes; // before its first tap's, in a turn
+    unsigned inside;      // a bit for each place that is not padding
+};
+
+struct slide_run {
+    int64_t pixels, groups, columns; // the columns of all groups together
+    int64_t line_count;              // may be 0
+    const struct slide_line *lines;
     const float *input;
     int64_t step;         // from place to place
-    const float *weights; // panels of [taps][tile_columns], padded with zeros
-    int64_t taps;
+    const float *weights; // [vectors][turns][taps][lanes], padded with zeros
+    int64_t turns, taps;  // a turn for each input channel of a group
+    float *staged;        // scratch for all but depthwise: [lines][places][STAGED_CHANNELS]
     struct results results;
 };
 
-struct depthwise_kernel {
+// The last of each variant has width and stride 1: it takes any window, a tap to a line.
+struct slide_kernel {
+    enum slide_variant variant;
     int width, stride;
-    void (*run)(const struct depthwise_run *run);
+    void (*run)(const struct slide_run *run);
 };
-
-enum { DEPTHWISE_KERNELS = 7 }; // the last has width and stride 1: it takes any window, a tap to a line
 
 // One output pixel of a pooling.
 struct pooling_window {
@@ -102,7 +112,8 @@ struct kernels {
     void (*scale_panel)(float *target, const float *panel, const float *factors, int64_t depth);
     winograd_input *winograd_inputs[WINOGRAD_VARIANTS];
     void (*winograd_outputs[WINOGRAD_VARIANTS])(const struct winograd_tile *tile);
-    const struct depthwise_kernel *depthwise;
+    const struct slide_kernel *slides;
+    void (*silu)(float *c, int64_t stride, int64_t rows, int64_t columns);
     void (*pool_max)(const struct pooling_window *window);
     void (*pool_average)(const struct pooling_window *window);
     int64_t (*peak_arithmetic)(int64_t rounds, float *data);              // returns the operations done

@@ -252,8 +252,12 @@ static void transform_output_line(const struct plan *plan, const struct task *ta
         tile.results = results_at(conv_results(conv), row + i * plan->side, task->column);
         plan->kernels->winograd_outputs[conv->format.variant](&tile);
     }
-    for (int64_t y = 0; y < tile.height; y++)
-        call_hook(&conv->epilogue, thread, row + y * size[WIDTH], width, task->column, task->columns);
+    for (int64_t y = 0; y < tile.height; y++, row += size[WIDTH]) {
+        if (conv->silu)
+            plan->kernels->silu(conv->output + row * conv->output_stride + task->column, conv->output_stride,
+                                width, task->columns);
+        call_hook(&conv->epilogue, thread, row, width, task->column, task->columns);
+    }
 }
 
 static void transform_outputs(const struct plan *plan, const struct task *task, int thread)

@@ -183,6 +183,17 @@ static void form_kernel(struct growth *growth)
     LIST_PUSH(arena, &kernel->outputs, (struct kernel_output){result, false});
 }
 
+bool ends_in_silu(const struct kernel *kernel)
+{
+    const struct node *product = kernel->root;
+    const struct value *x = kernel->registers.result;
+    if (kernel->heavy->op != OP_CONV || product->op != OP_MUL)
+        return false;
+    int side = product->inputs[0] == x;
+    const struct node *sigmoid = value_made_by(product->inputs[side], OP_SIGMOID);
+    return product->inputs[1 - side] == x && sigmoid && sigmoid->inputs[0] == x;
+}
+
 void form_epilogues(struct graph *graph, int limit)
 {
     struct arena *arena = graph->module->arena;

@@ -11,4 +11,7 @@ enum { MAX_KERNEL_NODES = 64 };
 // and stores the kernel's result, but leaves its `nodes` empty.
 void form_epilogues(struct graph *graph, int limit);
 
+// Whether the kernel is a convolution's, and all that its registers leave to do is x * sigmoid(x).
+bool ends_in_silu(const struct kernel *kernel);
+
 #endif

@@ -1,4 +1,5 @@
 // Every convolution algorithm against a naive one in double precision, and the choice among them.
+#include <math.h>
 #include <stdio.h>
 
 #include "cpu/conv.h"
@@ -14,6 +15,8 @@ static void run(void *argument, const struct target *target, struct pool *pool)
 {
     const struct subject *subject = argument;
     struct conv conv = subject->conv;
+    if (conv.format.algorithm == CONV_SLIDING) // the variant depends on the lanes
+        conv.format.variant = slide_variant_for(target, &conv.shape);
     struct conv_shape unsized = {0, conv.shape.groups, conv.shape.input_channels, conv.shape.output_channels,
                                  conv.shape.window};
     for (int axis = 0; axis < WINDOW_AXES; axis++)
@@ -49,7 +52,8 @@ static void expect_row(const struct subject *subject, const float *weights, int6
     for (int64_t output = 0; output < shape->output_channels; output++) {
         double sum = sums[output] * (subject->scale ? subject->scale[output] : 1);
         sum += conv->residual ? conv->residual[row * conv->residual_stride + output] : 0;
-        sums[output] = apply_epilogue(&conv->epilogue, sum, output);
+        sum = apply_epilogue(&conv->epilogue, sum, output);
+        sums[output] = conv->silu ? sum / (1 + exp(-sum)) : sum;
     }
 }
 
@@ -75,6 +79,7 @@ static void check_format(struct conv_shape shape, struct conv_format format, enu
     if (rows > 0 && random_between(0, 1))
         conv->residual = random_floats((rows - 1) * conv->residual_stride + columns);
     random_epilogue(&conv->epilogue, columns);
+    conv->silu = random_between(0, 2) == 0;
     if (format.algorithm == CONV_WINOGRAD) // the tolerance is relative to the sums, which this would hide
         conv->epilogue.high = 1000;
 
@@ -196,6 +201,51 @@ TEST(depthwise)
     check((struct conv_shape){1, 1035, 1035, 1035, square_window(2, 8, 3, 1, 1)});
 }
 
+static void check_groups(int64_t groups, int64_t inputs, int64_t outputs, struct window window)
+{
+    check_format((struct conv_shape){random_between(1, 2), groups, groups * inputs, groups * outputs, window},
+                 (struct conv_format){.algorithm = CONV_SLIDING}, CHANNELS_LAST);
+}
+
+TEST(groups_that_slide)
+{
+    static const int64_t widths[][2] = {{2, 2}, {4, 4}, {8, 8},  {16, 16}, {32, 32}, {1, 2},
+                                        {1, 9}, {3, 3}, {4, 16}, {12, 5},  {17, 35}};
+    for (int i = 0; i < COUNT_OF(widths); i++) {
+        int64_t inputs = widths[i][0], outputs = widths[i][1], most = 2 + 64 / max_int(inputs, outputs);
+        for (int64_t stride = 1; stride <= 2; stride++) {
+            struct window window = square_window(2, 3, 3, stride, random_between(0, 2));
+            window.input[WIDTH] = random_between(7, 20) * stride;
+            fit_output(&window, false);
+            check_groups(stride == 1 ? most : most - 1, inputs, outputs, window);
+        }
+        for (int axes = 1; axes <= WINDOW_AXES; axes++)
+            check_groups(random_between(2, most), inputs, outputs, random_window(axes));
+    }
+}
+
+TEST(silu_is_accurate_and_keeps_the_limits)
+{
+    enum { COUNT = 100003 };
+    const float edges[] = {NAN, -INFINITY, INFINITY, 3e38F, -3e38F, -200, 0};
+    for (int isa = IS_EMULATED ? (int)target_host().isa : 0; isa <= (int)target_host().isa; isa++) {
+        struct target target = target_for((enum isa)isa);
+        float *x = random_floats(COUNT), *y = guarded(COUNT * sizeof *y);
+        for (int i = 0; i < COUNT; i++)
+            y[i] = x[i] = i < COUNT_OF(edges) ? edges[i] : x[i] * (i % 2 ? 80.0F : 4.0F);
+        kernels_for(&target)->silu(y, COUNT, 1, COUNT);
+        assert_true(isnan(y[0]) && isnan(y[1]) && y[2] == x[2] && y[3] == x[3]);
+        assert_true(y[4] == 0 && y[5] == 0 && y[6] == 0);
+        double worst = 0;
+        for (int i = COUNT_OF(edges); i < COUNT; i++)
+            if (x[i] != 0)
+                worst = fmax(worst, fabs(y[i] * (1 + exp(-(double)x[i])) / x[i] - 1));
+        print_message("%s: relative error %.2g\n", target.name, worst);
+        assert_true(worst < 1e-6);
+        release_guarded();
+    }
+}
+
 TEST(empty_sizes)
 {
     check((struct conv_shape){0, 1, 8, 8, square_window(2, 8, 3, 1, 1)});
@@ -218,6 +268,9 @@ TEST(the_choice_weighs_tiles_against_weights)
     assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 96, 96, strided})), "direct");
     assert_string_equal(conv_format_name(choose((struct conv_shape){1, 96, 96, 96, large})), "depthwise");
     assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 3, 96, large})), "gathered");
+    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 12, 96, 96, large})), "grouped");
+    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 96, 96, 192, large})), "grouped");
+    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 3, 96, 96, large})), "direct");
 }
 
 int main(void)
@@ -230,6 +283,8 @@ int main(void)
         cmocka_unit_test(winograd_at_every_edge),
         cmocka_unit_test(winograd_in_several_blocks),
         cmocka_unit_test(depthwise),
+        cmocka_unit_test(groups_that_slide),
+        cmocka_unit_test(silu_is_accurate_and_keeps_the_limits),
         cmocka_unit_test(empty_sizes),
         cmocka_unit_test(the_choice_weighs_tiles_against_weights),
     };

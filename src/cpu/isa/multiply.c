@@ -1,10 +1,13 @@
 // The GEMM's register tile, and its walk over a block.
+//
+// With a depth of 16 a tile is 350 instructions, so those around it count, all the more on a shared core.
 #include <math.h>
 
 #include "cpu/isa/inner.h"
 
 enum {
     LINE_BYTES = 64,
+    SLOWER = 4, // the long pace's prefetches, than the short one's
     FLOAT_BYTES = sizeof(float),
     STEP_BYTES = TILE_COLUMNS * sizeof(float),
     // A lone vector of columns has too few sums for its loads, so it joins the last panel in a lower tile.
@@ -13,33 +16,32 @@ enum {
     ROW_VECTORS = 8,
 };
 
-// The steps of depth in one turn of the inner loop, and from one prefetch to the next. On a core that runs a
-// second thread, the tile is bound by its count of instructions, so strips that are many take the long pace.
+// The steps of depth in one turn of the inner loop, and from one prefetch to the next. Strips with little to
+// prefetch take the long pace.
 struct pace {
     int steps, prefetch_steps;
 };
 #define SHORT_PACE ((struct pace){4, 2})
-#define LONG_PACE ((struct pace){8, 8})
-
-// Left to itself, the compiler advances a pointer for each row of A, and keeps other values on the stack.
-#if defined(__AVX2__)
-#define HOLD_IN_REGISTERS(first, second) __asm__("" : "+r"(first), "+r"(second))
-#else
-#define HOLD_IN_REGISTERS(first, second) (void)0
-#endif
+#define LONG_PACE ((struct pace){8, 2 * SLOWER})
 
 // A tile's rows across all the columns of a block.
 struct strip {
-    int64_t row;
-    uintptr_t ahead;    // its share of the next block's first panel
-    int64_t ahead_step; // bytes for each two steps of depth
-    bool clamps;
+    struct block block;                           // from the strip's first row on, but for the count of rows
+    int64_t bytes, unrolled_bytes;                // of a segment of a row: all, and those in whole turns
+    uintptr_t ahead;                              // what its first panel prefetches
+    int64_t ahead_step, ahead_panel, ahead_share; // bytes to the next prefetch, panel and strip
+    bool has_low, has_high;
 };
 
 typedef vector tile_sums[TILE_ROWS][ROW_VECTORS];
 
-// `offset` counts bytes along the rows of A.
-INLINE void add_step(int rows, int vectors, tile_sums sums, const char *const *a, int64_t offset,
+// One offset in bytes serves all the rows.
+INLINE vector splat_at(const float *row, int64_t offset)
+{
+    return vector_splat(*(const float *)((const char *)row + offset));
+}
+
+INLINE void add_step(int rows, int vectors, tile_sums sums, const float *const *a, int64_t offset,
                      const float *b, int64_t panel_stride)
 {
     vector weights[ROW_VECTORS];
@@ -47,81 +49,88 @@ INLINE void add_step(int rows, int vectors, tile_sums sums, const char *const *a
     for (int64_t v = 0; v < vectors; v++) {
         weights[v] = vector_load(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
         if (rows == 1) // at once, since there are not registers for all the weights
-            sums[0][v] =
-                vector_accumulate(sums[0][v], vector_splat(*(const float *)(a[0] + offset)), weights[v]);
+            sums[0][v] = vector_accumulate(sums[0][v], splat_at(a[0], offset), weights[v]);
     }
     UNROLL
     for (int row = 0; row < TILE_ROWS; row++) {
         if (row >= rows || rows == 1) // as the loop's bound, this makes Clang keep sums in memory
             continue;
-        vector x = vector_splat(*(const float *)(a[row] + offset));
+        vector x = splat_at(a[row], offset);
         UNROLL
         for (int v = 0; v < vectors; v++)
             sums[row][v] = vector_accumulate(sums[row][v], x, weights[v]);
     }
 }
 
-INLINE void prefetch(uintptr_t address)
+INLINE void add_products(struct pace pace, int rows, int vectors, tile_sums sums, const struct strip *strip,
+                         int64_t panel)
 {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr): may pass the end
-}
-
-INLINE void add_products(struct pace pace, int rows, int vectors, tile_sums sums, const struct block *block,
-                         const struct strip *strip, int64_t panel)
-{
+    const struct block *block = &strip->block;
     const float *b = block->b + panel * block->panel_stride;
-    uintptr_t ahead = strip->ahead + panel * block->panel_stride * sizeof(float);
-    int64_t ahead_step = strip->ahead_step * (pace.prefetch_steps / 2);
-    int64_t rest = block->depth & (pace.steps - 1), in_turns = block->depth - rest;
-    const float *const *pointers = block->a + strip->row;
+    uintptr_t ahead = strip->ahead + panel * strip->ahead_panel;
+    int64_t panel_stride = block->panel_stride;
+    const float *const *pointers = block->a;
     for (int64_t segment = block->segments; segment > 0; segment--, pointers += block->rows) {
-        const char *a[TILE_ROWS]; // where the whole turns end, so that the offset rises to 0
+        const float *a[TILE_ROWS];
         UNROLL
         for (int row = 0; row < rows; row++)
-            a[row] = (const char *)(pointers[row] + in_turns);
-        for (int64_t offset = -in_turns * FLOAT_BYTES; offset != 0;
-             offset += (int64_t)pace.steps * FLOAT_BYTES) {
-            HOLD_IN_REGISTERS(offset, ahead_step);
+            a[row] = pointers[row];
+        int64_t offset = 0;
+        for (; offset < strip->unrolled_bytes; offset += (int64_t)pace.steps * FLOAT_BYTES) {
+            OPAQUE(offset);
+            OPAQUE(b);
+            RELOAD();
             UNROLL
             for (int64_t step = 0; step < pace.steps; step++, b += TILE_COLUMNS) {
                 if (step % pace.prefetch_steps == 0) {
                     prefetch(ahead);
-                    ahead += ahead_step;
+                    ahead += strip->ahead_step;
+                    OPAQUE(ahead);
                 }
-                add_step(rows, vectors, sums, a, offset + step * FLOAT_BYTES, b, block->panel_stride);
+                add_step(rows, vectors, sums, a, offset + step * FLOAT_BYTES, b, panel_stride);
             }
         }
-        for (int64_t k = 0; k < rest; k++, b += TILE_COLUMNS)
-            add_step(rows, vectors, sums, a, k * FLOAT_BYTES, b, block->panel_stride);
+        for (; __builtin_expect(offset < strip->bytes, 0); offset += FLOAT_BYTES, b += TILE_COLUMNS) {
+            OPAQUE(offset);
+            add_step(rows, vectors, sums, a, offset, b, panel_stride);
+        }
+    }
+}
+
+INLINE void bound_tile(int rows, int vectors, tile_sums sums, bool is_low, float bound)
+{
+    vector bounds = vector_splat(bound);
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[row][v] = is_low ? vector_max(bounds, sums[row][v]) : vector_min(bounds, sums[row][v]);
     }
 }
 
 // The last vector holds `last` columns.
-INLINE void store_tile(int rows, int vectors, int64_t last, tile_sums sums, const struct results *results,
-                       const struct strip *strip, int64_t column)
+INLINE void store_tile(int rows, int vectors, int64_t last, tile_sums sums, const struct strip *strip,
+                       int64_t column)
 {
+    const struct results *results = &strip->block.results;
     if (results->addend) {
-        const float *addend = results->addend + strip->row * results->addend_stride + column;
+        struct walk walk = walk_from(results->addend + column, results->addend_stride);
         UNROLL
-        for (int row = 0; row < rows; row++, addend += results->addend_stride) {
+        for (int row = 0; row < rows; row++) {
+            const float *addend = walk_to(&walk, row);
             UNROLL
             for (int64_t v = 0; v < vectors; v++)
                 sums[row][v] += vector_load_up_to(addend + v * LANES, v == vectors - 1 ? last : LANES);
         }
     }
-    if (strip->clamps) {
-        vector low = vector_splat(results->low), high = vector_splat(results->high);
-        UNROLL
-        for (int row = 0; row < rows; row++) {
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[row][v] = vector_clamp(sums[row][v], low, high);
-        }
-    }
-    int64_t stride = results->c_stride;
-    float *c = results->c + strip->row * stride + column;
+    if (strip->has_low)
+        bound_tile(rows, vectors, sums, true, results->low);
+    if (strip->has_high)
+        bound_tile(rows, vectors, sums, false, results->high);
+    struct walk walk = walk_from(results->c + column, results->c_stride);
     UNROLL
-    for (int row = 0; row < rows; row++, c += stride) {
+    for (int row = 0; row < rows; row++) {
+        float *c = walk_to(&walk, row);
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
             vector_store_up_to(c + v * LANES, sums[row][v], v == vectors - 1 ? last : LANES);
@@ -129,63 +138,84 @@ INLINE void store_tile(int rows, int vectors, int64_t last, tile_sums sums, cons
 }
 
 // They arrive while the sums are taken.
-INLINE void prefetch_rows(int rows, const float *matrix, int64_t stride, int64_t first_row, int64_t column)
+INLINE void prefetch_rows(int rows, const float *first, int64_t stride)
 {
-    matrix += first_row * stride + column;
+    struct walk walk = walk_from(first, stride);
     UNROLL
-    for (int64_t row = 0; row < rows; row++)
-        __builtin_prefetch(matrix + row * stride);
+    for (int row = 0; row < rows; row++)
+        __builtin_prefetch(walk_to(&walk, row));
 }
 
-INLINE void multiply_tile(struct pace pace, int rows, int vectors, int64_t last, const struct block *block,
-                          const struct strip *strip, int64_t panel)
+INLINE void multiply_tile(struct pace pace, int rows, int vectors, int64_t last, const struct strip *strip,
+                          int64_t column)
 {
-    int64_t column = panel * TILE_COLUMNS;
+    RELOAD();
+    const struct results *results = &strip->block.results;
     tile_sums sums;
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
-        vector bias = load_bias(&block->results, column + v * LANES, v == vectors - 1 ? last : LANES);
+        vector bias = load_bias(results, column + v * LANES, v == vectors - 1 ? last : LANES);
         UNROLL
         for (int row = 0; row < rows; row++)
             sums[row][v] = bias;
     }
-    prefetch_rows(rows, block->results.c, block->results.c_stride, strip->row, column);
-    if (block->results.addend)
-        prefetch_rows(rows, block->results.addend, block->results.addend_stride, strip->row, column);
-    add_products(pace, rows, vectors, sums, block, strip, panel);
-    store_tile(rows, vectors, last, sums, &block->results, strip, column);
+    prefetch_rows(rows, results->c + column, results->c_stride);
+    if (results->addend)
+        prefetch_rows(rows, results->addend + column, results->addend_stride);
+    add_products(pace, rows, vectors, sums, strip, (int64_t)((uint64_t)column / TILE_COLUMNS));
+    RELOAD();
+    store_tile(rows, vectors, last, sums, strip, column);
 }
 
-INLINE void multiply_whole_panels(struct pace pace, int rows, const struct block *block,
-                                  const struct strip *strip)
+INLINE void finish_strip(int rows, struct strip *strip)
 {
-    enum { ROW_PANELS = ROW_VECTORS / TILE_VECTORS };
-    int64_t panel = 0;
-    for (; rows == 1 && panel + ROW_PANELS <= block->columns / TILE_COLUMNS; panel += ROW_PANELS)
-        multiply_tile(pace, 1, ROW_VECTORS, LANES, block, strip, panel);
-    for (; panel < block->columns / TILE_COLUMNS; panel++)
-        multiply_tile(pace, rows, TILE_VECTORS, LANES, block, strip, panel);
+    struct results *results = &strip->block.results;
+    finish_rows(results, rows, strip->block.columns);
+    results->c += rows * results->c_stride;
+    if (results->addend)
+        results->addend += rows * results->addend_stride;
+    strip->block.a += rows;
+    strip->ahead += strip->ahead_share;
 }
 
-INLINE void multiply_last_panel(int rows, const struct block *block, const struct strip *strip)
+typedef void last_panel(const struct strip *strip, int64_t column);
+
+INLINE void multiply_strips(struct pace pace, int rows, last_panel *multiply_last, struct strip *strip,
+                            int64_t count)
 {
-    int64_t panel = block->columns / TILE_COLUMNS, columns = block->columns % TILE_COLUMNS;
+    enum { ROW_COLUMNS = ROW_VECTORS * LANES };
+    for (; count > 0; count--) {
+        int64_t column = 0;
+        for (; rows == 1 && column + ROW_COLUMNS <= strip->block.columns; column += ROW_COLUMNS)
+            multiply_tile(pace, 1, ROW_VECTORS, LANES, strip, column);
+        for (; column + TILE_COLUMNS <= strip->block.columns; column += TILE_COLUMNS) {
+            OPAQUE(column);
+            multiply_tile(pace, rows, TILE_VECTORS, LANES, strip, column);
+        }
+        if (column < strip->block.columns)
+            multiply_last(strip, column);
+        finish_strip(rows, strip);
+    }
+}
+
+INLINE void multiply_last_panel(int rows, const struct strip *strip, int64_t column)
+{
+    int64_t columns = strip->block.columns - column;
     UNROLL
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++)
         if (divide_up(columns, LANES) == vectors)
-            multiply_tile(SHORT_PACE, rows, vectors, columns - (int64_t)(vectors - 1) * LANES, block, strip,
-                          panel);
+            multiply_tile(SHORT_PACE, rows, vectors, columns - (int64_t)(vectors - 1) * LANES, strip, column);
 }
 
 // A function for each height keeps the register allocator's problem small. test_spills.c finds them by name.
 #define DEFINE_STRIPS(rows) \
-    static void ISA_NAME(whole_panels_##rows)(const struct block *block, const struct strip *strip) \
+    static __attribute__((noinline)) void last_panel_##rows(const struct strip *strip, int64_t column) \
     { \
-        multiply_whole_panels(SHORT_PACE, rows, block, strip); \
+        multiply_last_panel(rows, strip, column); \
     } \
-    static void last_panel_##rows(const struct block *block, const struct strip *strip) \
+    static void ISA_NAME(whole_panels_##rows)(struct strip * strip, int64_t count) \
     { \
-        multiply_last_panel(rows, block, strip); \
+        multiply_strips(SHORT_PACE, rows, last_panel_##rows, strip, count); \
     }
 
 DEFINE_STRIPS(1)
@@ -195,55 +225,77 @@ DEFINE_STRIPS(4)
 DEFINE_STRIPS(5)
 DEFINE_STRIPS(6)
 
-static void ISA_NAME(long_panels_5)(const struct block *block, const struct strip *strip)
+static void ISA_NAME(long_panels_5)(struct strip *strip, int64_t count)
 {
-    multiply_whole_panels(LONG_PACE, 5, block, strip);
+    multiply_strips(LONG_PACE, 5, last_panel_5, strip, count);
 }
 
-static void ISA_NAME(long_panels_6)(const struct block *block, const struct strip *strip)
+static void ISA_NAME(long_panels_6)(struct strip *strip, int64_t count)
 {
-    multiply_whole_panels(LONG_PACE, 6, block, strip);
+    multiply_strips(LONG_PACE, 6, last_panel_6, strip, count);
 }
 
-static const struct {
-    void (*whole_panels)(const struct block *block, const struct strip *strip);
-    void (*last_panel)(const struct block *block, const struct strip *strip);
-    void (*long_panels)(const struct block *block, const struct strip *strip); // many strips are never lower
-} strips[] = {
-    {ISA_NAME(whole_panels_1), last_panel_1, NULL},
-    {ISA_NAME(whole_panels_2), last_panel_2, NULL},
-    {ISA_NAME(whole_panels_3), last_panel_3, NULL},
-    {ISA_NAME(whole_panels_4), last_panel_4, NULL},
-    {ISA_NAME(whole_panels_5), last_panel_5, ISA_NAME(long_panels_5)},
-    {ISA_NAME(whole_panels_6), last_panel_6, ISA_NAME(long_panels_6)},
+// Short, then long. Many strips are never lower than 5.
+static void (*const strips[][2])(struct strip *strip, int64_t count) = {
+    {ISA_NAME(whole_panels_1), NULL},
+    {ISA_NAME(whole_panels_2), NULL},
+    {ISA_NAME(whole_panels_3), NULL},
+    {ISA_NAME(whole_panels_4), NULL},
+    {ISA_NAME(whole_panels_5), ISA_NAME(long_panels_5)},
+    {ISA_NAME(whole_panels_6), ISA_NAME(long_panels_6)},
 };
 _Static_assert(sizeof strips / sizeof strips[0] == TILE_ROWS, "a strip for each height");
 
-static __attribute__((noinline)) void wide_tile(const struct block *block, const struct strip *strip)
+static __attribute__((noinline)) void wide_tiles(struct strip *strip, int64_t count)
 {
-    int64_t panel = block->columns / TILE_COLUMNS - 1, last = block->columns % TILE_COLUMNS;
-    if (last == LANES)
-        multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, LANES, block, strip, panel);
-    else
-        multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, last, block, strip, panel);
+    int64_t last = strip->block.columns % TILE_COLUMNS, column = strip->block.columns - last - TILE_COLUMNS;
+    for (; count > 0; count--) {
+        if (last == LANES)
+            multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, LANES, strip, column);
+        else
+            multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, last, strip, column);
+        finish_strip(WIDE_ROWS, strip);
+    }
 }
 
 // The strips share the next block of B evenly, so that it arrives at a steady rate. A lone strip waits for
 // memory anyway, and does better with the processor's own prefetching.
-static struct strip first_strip(const struct block *block, int64_t row, int count)
+static void aim_at_next_block(struct strip *strip, int count)
 {
-    return (struct strip){
-        .row = row,
-        .ahead = (uintptr_t)(count > 1 ? block->next_b : block->b),
-        .ahead_step = (2 * STEP_BYTES + count - 1) / count,
-        .clamps = block->results.low != -INFINITY || block->results.high != INFINITY,
-    };
+    const struct block *block = &strip->block;
+    strip->ahead = (uintptr_t)(count > 1 ? block->next_b : block->b);
+    strip->ahead_step = (2 * STEP_BYTES + count - 1) / count;
+    strip->ahead_panel = block->panel_stride * FLOAT_BYTES;
+    strip->ahead_share = strip->ahead_step * (block->segments * block->depth / 2);
 }
 
-static void next_strip(const struct block *block, struct strip *strip, int rows)
+// The processor's own prefetching loses track of several rows in one page.
+static void aim_at_next_rows(struct strip *strip, int rows)
 {
-    strip->row += rows;
-    strip->ahead += strip->ahead_step * (block->segments * block->depth / 2);
+    int panels = (int)max_int(strip->block.columns / TILE_COLUMNS, 1);
+    strip->ahead_share = rows * strip->bytes;
+    strip->ahead = (uintptr_t)strip->block.a[0] + strip->ahead_share;
+    strip->ahead_step = (2 * rows * FLOAT_BYTES + panels - 1) / panels;
+    strip->ahead_panel = strip->ahead_step * strip->block.depth / 2;
+}
+
+static struct strip first_strip(const struct block *block, int64_t row, int count, int rows)
+{
+    struct strip strip = {
+        .block = *block,
+        .bytes = block->depth * FLOAT_BYTES,
+        .unrolled_bytes = (block->depth & -SHORT_PACE.steps) * FLOAT_BYTES,
+        .has_low = block->results.low != -INFINITY,
+        .has_high = block->results.high != INFINITY,
+    };
+    strip.block.a += row;
+    strip.block.results = results_at(block->results, row, 0);
+    if (block->next_b == block->b && block->segments == 1 && count > 1 &&
+        (uintptr_t)strip.block.a[1] - (uintptr_t)strip.block.a[0] == (uintptr_t)strip.bytes)
+        aim_at_next_rows(&strip, rows);
+    else
+        aim_at_next_block(&strip, count);
+    return strip;
 }
 
 // Rows are shared evenly, since a low tile has too few sums to hide the FMA's latency: 49 = 4 x 6 + 5 x 5.
@@ -251,17 +303,14 @@ static void multiply_rows(const struct block *block, int64_t begin, int64_t end)
 {
     int count = (int)divide_up(end - begin, TILE_ROWS);
     int height = (int)(end - begin) / count, taller = (int)(end - begin) % count;
-    struct strip strip = first_strip(block, begin, count);
-    // A strip's share of the next block must be at most a line for each prefetch.
-    bool is_long = strips[height - 1].long_panels && block->depth % LONG_PACE.steps < SHORT_PACE.steps &&
-                   strip.ahead_step * (LONG_PACE.prefetch_steps / 2) <= LINE_BYTES;
-    for (int index = 0; index < count; index++) {
-        int rows = height + (index < taller);
-        (is_long ? strips[rows - 1].long_panels : strips[rows - 1].whole_panels)(block, &strip);
-        if (block->columns % TILE_COLUMNS != 0)
-            strips[rows - 1].last_panel(block, &strip);
-        next_strip(block, &strip, rows);
-    }
+    struct strip strip = first_strip(block, begin, count, height + (taller > 0));
+    // A prefetch must not skip a line.
+    bool is_long = strips[height - 1][1] && block->depth % LONG_PACE.steps < SHORT_PACE.steps &&
+                   strip.ahead_step * SLOWER <= LINE_BYTES;
+    strip.ahead_step *= is_long ? SLOWER : 1;
+    if (taller > 0)
+        strips[height][is_long](&strip, taller);
+    strips[height - 1][is_long](&strip, count - taller);
 }
 
 void ISA_NAME(multiply)(const struct block *block)
@@ -273,11 +322,11 @@ void ISA_NAME(multiply)(const struct block *block)
     }
     struct block before = *block;
     before.columns -= TILE_COLUMNS + last;
+    before.results.silu = false;
     if (before.columns > 0)
         multiply_rows(&before, 0, wide * WIDE_ROWS);
-    struct strip strip = first_strip(block, 0, (int)wide);
-    for (int64_t index = 0; index < wide; index++, next_strip(block, &strip, WIDE_ROWS))
-        wide_tile(block, &strip);
-    if (strip.row < block->rows)
-        multiply_rows(block, strip.row, block->rows);
+    struct strip strip = first_strip(block, 0, (int)wide, WIDE_ROWS);
+    wide_tiles(&strip, wide);
+    if (wide * WIDE_ROWS < block->rows)
+        multiply_rows(block, wide * WIDE_ROWS, block->rows);
 }

@@ -9,7 +9,8 @@ const struct kernels ISA_NAME(kernels) = {
     .winograd_inputs = {[WINOGRAD_2] = ISA_NAME(winograd_input_2), [WINOGRAD_4] = ISA_NAME(winograd_input_4)},
     .winograd_outputs =
         {[WINOGRAD_2] = ISA_NAME(winograd_output_2), [WINOGRAD_4] = ISA_NAME(winograd_output_4)},
-    .depthwise = ISA_NAME(depthwise_kernels),
+    .slides = ISA_NAME(slides),
+    .silu = ISA_NAME(silu),
     .pool_max = ISA_NAME(pool_max),
     .pool_average = ISA_NAME(pool_average),
     .peak_arithmetic = ISA_NAME(peak_arithmetic),

@@ -1,9 +1,10 @@
 // Vectors of floats: all that the kernels know about an instruction set, in one section for each.
 //
 // LANES, TILE_ROWS and TILE_VECTORS match the set's row in target.c. +, - and * work on vectors as they are.
-// Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to LANES.
+// Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to below LANES.
 // vector_max and vector_min return their second operand if it is NaN. vector_accumulate is vector_fma for a
-// sum that has to stay in its register.
+// sum that has to stay in its register. vector_rotate_groups moves each lane down by one within its group,
+// whose size is a power of two from 2 to below LANES.
 #ifndef INGOT_CPU_ISA_VECTOR_H
 #define INGOT_CPU_ISA_VECTOR_H
 
@@ -24,7 +25,7 @@
 
 #include <immintrin.h>
 
-enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 2 };
+enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 2, FUSES_MULTIPLY_ADD = 1 };
 typedef float vector __attribute__((vector_size(64)));
 
 INLINE vector vector_splat(float x)
@@ -77,11 +78,18 @@ INLINE vector vector_min(vector a, vector b)
     return _mm512_min_ps(a, b);
 }
 
+INLINE vector vector_rotate_groups(vector x, int size)
+{
+    typedef int32_t indices __attribute__((vector_size(64)));
+    const indices lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return _mm512_permutexvar_ps((__m512i)((lanes & -size) | ((lanes + 1) & (size - 1))), x);
+}
+
 #elif defined(INGOT_ISA_AVX2)
 
 #include <immintrin.h>
 
-enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
+enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2, FUSES_MULTIPLY_ADD = 1 };
 typedef float vector __attribute__((vector_size(32)));
 
 INLINE vector vector_splat(float x)
@@ -109,9 +117,20 @@ INLINE vector vector_load_part(const float *source, int64_t count)
     return _mm256_maskload_ps(source, first_lanes(count));
 }
 
+// A masked store takes AMD's processors about 20 cycles.
 INLINE void vector_store_part(float *target, vector x, int64_t count)
 {
-    _mm256_maskstore_ps(target, first_lanes(count), x);
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (count & 4) {
+        _mm_storeu_ps(target, rest);
+        rest = _mm256_extractf128_ps(x, 1);
+    }
+    if (count & 2) {
+        memcpy(target + (count & 4), &rest, 2 * sizeof(float));
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (count & 1)
+        target[count - 1] = rest[0];
 }
 
 INLINE vector vector_fma(vector a, vector b, vector c)
@@ -134,6 +153,12 @@ INLINE vector vector_max(vector a, vector b)
 INLINE vector vector_min(vector a, vector b)
 {
     return _mm256_min_ps(a, b);
+}
+
+INLINE vector vector_rotate_groups(vector x, int size)
+{
+    return size == 4 ? _mm256_permute_ps(x, _MM_SHUFFLE(0, 3, 2, 1))
+                     : _mm256_permute_ps(x, _MM_SHUFFLE(2, 3, 0, 1));
 }
 
 #elif defined(INGOT_ISA_NEON) || defined(INGOT_ISA_PORTABLE)
@@ -172,11 +197,17 @@ INLINE void vector_store_part(float *target, vector x, int64_t count)
             target[lane] = x[lane];
 }
 
+INLINE vector vector_rotate_groups(vector x, int size)
+{
+    (void)size;
+    return (vector){x[1], x[0], x[3], x[2]};
+}
+
 #ifdef INGOT_ISA_NEON
 
 #include <arm_neon.h>
 
-enum { TILE_VECTORS = 4 };
+enum { TILE_VECTORS = 4, FUSES_MULTIPLY_ADD = 1 };
 
 INLINE vector vector_fma(vector a, vector b, vector c)
 {
@@ -202,7 +233,7 @@ INLINE vector vector_min(vector a, vector b)
 
 #else
 
-enum { TILE_VECTORS = 2 };
+enum { TILE_VECTORS = 2, FUSES_MULTIPLY_ADD = 0 };
 
 INLINE vector vector_fma(vector a, vector b, vector c)
 {
