@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,7 +29,7 @@ static char *folder_path(struct arena *arena)
     return home && *home ? arena_format(arena, "%s/.cache/ingot/kernels", home) : NULL;
 }
 
-static void make_folders(char *path)
+void make_folders(char *path)
 {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
@@ -83,14 +84,23 @@ static XXH128_canonical_t checksum(const char *data, size_t size)
     return sum;
 }
 
-static bool is_sound(struct arena *arena, const char *path, size_t size)
+// Returns the file, or NULL unless it ends with the checksum of the rest.
+static const char *read_sound(struct arena *arena, const char *path, size_t size)
 {
     const char *data =
         size > sizeof(XXH128_canonical_t) && size < LIMIT_BYTES ? read_file(arena, path, size) : NULL;
     if (!data)
-        return false;
+        return NULL;
     XXH128_canonical_t sum = checksum(data, size - sizeof sum);
-    return memcmp(&sum, data + size - sizeof sum, sizeof sum) == 0;
+    if (memcmp(&sum, data + size - sizeof sum, sizeof sum) != 0)
+        return NULL;
+    utimensat(AT_FDCWD, path, NULL, 0); // the time of last use, for cache_trim()
+    return data;
+}
+
+static bool is_trusted_file(const char *path, struct stat *status)
+{
+    return stat(path, status) == 0 && S_ISREG(status->st_mode) && has_trusted_owner(status);
 }
 
 nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name)
@@ -99,13 +109,11 @@ nest_function *cache_find(struct cache *cache, struct arena *keep, const char *n
         return NULL;
     const char *path = entry_path(cache, name);
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !has_trusted_owner(&status))
+    if (!is_trusted_file(path, &status))
         return NULL;
     void **library = map_slot(cache->arena, &cache->libraries, &status.st_ino, sizeof status.st_ino);
-    if (!*library && is_sound(cache->arena, path, (size_t)status.st_size)) {
+    if (!*library && read_sound(cache->arena, path, (size_t)status.st_size))
         *library = library_open(keep, path);
-        utimensat(AT_FDCWD, path, NULL, 0); // the time of last use, for cache_trim()
-    }
     return library_function(*library, name);
 }
 
@@ -139,6 +147,35 @@ void cache_add(struct cache *cache, const char *library_path, const char *const 
     unlink(partial);
 }
 
+struct bytes cache_read(struct cache *cache, const char *name)
+{
+    const char *path = cache->folder ? arena_format(cache->arena, "%s/%s.bin", cache->folder, name) : NULL;
+    struct stat status;
+    const char *data = path && is_trusted_file(path, &status)
+                           ? read_sound(cache->arena, path, (size_t)status.st_size)
+                           : NULL;
+    return (struct bytes){data, data ? (size_t)status.st_size - sizeof(XXH128_canonical_t) : 0};
+}
+
+void cache_write(struct cache *cache, const char *name, struct bytes module)
+{
+    if (!cache->folder)
+        return;
+    XXH128_canonical_t sum = checksum(module.data, module.size);
+    struct bytes pieces[] = {module, {&sum, sizeof sum}};
+    struct error ignored = {0};
+    file_replace(arena_format(cache->arena, "%s/%s.bin", cache->folder, name), pieces, COUNT_OF(pieces),
+                 &ignored);
+    error_clear(&ignored);
+}
+
+const char *name_by_content(struct arena *arena, const char *prefix, const char *text, uint64_t seed)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(text, strlen(text), seed);
+    return arena_format(arena, "%s_%016" PRIx64 "%016" PRIx64, prefix, (uint64_t)hash.high64,
+                        (uint64_t)hash.low64);
+}
+
 struct entry {
     const char *path;
     int64_t bytes; // its share of its library
@@ -169,6 +206,7 @@ void cache_trim(struct cache *cache)
     for (struct dirent *found; (found = readdir(folder));) {
         struct stat status;
         bool ours = !strncmp(found->d_name, "nest_", strlen("nest_")) ||
+                    !strncmp(found->d_name, "gpu_", strlen("gpu_")) ||
                     !strncmp(found->d_name, "part-", strlen("part-"));
         if (!ours || fstatat(dirfd(folder), found->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -64,12 +63,6 @@ static uint64_t hash_setting(const struct target *target)
     return hash;
 }
 
-static const char *name_function(struct arena *arena, const char *body, uint64_t setting)
-{
-    XXH128_hash_t hash = XXH3_128bits_withSeed(body, strlen(body), setting);
-    return arena_format(arena, "nest_%016" PRIx64 "%016" PRIx64, (uint64_t)hash.high64, (uint64_t)hash.low64);
-}
-
 static void add_definition(struct text *source, const char *name, const char *body)
 {
     text_add(source, "void %s(const struct nest_call *call)\n%s", name, body);
@@ -79,26 +72,13 @@ const char *jit_source(struct arena *arena, const struct target *target, const s
 {
     const char *body = print_cpu_nest(arena, nest);
     struct text source = {.arena = arena};
-    add_definition(&source, name_function(arena, body, hash_setting(target)), body);
+    add_definition(&source, name_by_content(arena, "nest", body, hash_setting(target)), body);
     return text_string(&source);
 }
 
 const char *jit_prelude(void)
 {
     return cpu_prelude;
-}
-
-static void free_arena(void *arena)
-{
-    arena_free(arena);
-}
-
-// An arena that may be freed early, and is freed with `parent` if the work is abandoned.
-static struct arena *child_arena(struct arena *parent)
-{
-    struct arena *child = NEW(parent, struct arena);
-    arena_defer(parent, free_arena, child);
-    return child;
 }
 
 // Returns each item's function.
@@ -110,7 +90,7 @@ static struct function **print_functions(struct build *build, const struct jit_i
     uint64_t setting = hash_setting(build->target);
     for (int i = 0; i < count; i++) {
         const char *body = print_cpu_nest(printing, items[i].nest);
-        const char *name = name_function(printing, body, setting);
+        const char *name = name_by_content(printing, "nest", body, setting);
         functions[i] = map_get_name(&by_name, name);
         if (!functions[i]) {
             functions[i] = NEW(build->scratch, struct function);

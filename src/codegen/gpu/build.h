@@ -17,4 +17,7 @@ struct gpu_item {
 struct jit_result gpu_build(struct arena *arena, const struct device *device, struct gpu_item *items,
                             int count, struct stage_log *log);
 
+// A step's kernels, without the prelude that makes them CUDA or OpenCL C.
+const char *gpu_source(struct arena *arena, const struct step *step);
+
 #endif

@@ -28,7 +28,7 @@ static const char *nest_obstacle(const struct device *device, const struct nest 
             if (instruction->lane == LANE_F64 && !device->has_float64)
                 return gpu_type_obstacle(device, INGOT_FLOAT64);
             // Its threads would load an element again after one of them had stored it.
-            if (nest->stage_count > 1 && instruction->kind == INSTRUCTION_STORE &&
+            if (!nest_is_map(nest) && instruction->kind == INSTRUCTION_STORE &&
                 is_loaded(stage, instruction->access.buffer))
                 return "a reduction cannot work in place on a GPU";
         }

@@ -1,0 +1,155 @@
+// A CUDA device with no GPU behind it. A model loads on it as on a real one, so its kernels can be read and
+// its cubins cached, but nothing runs.
+#include <stdlib.h>
+
+#include "gpu/nvrtc.h"
+
+struct offline_state {
+    const struct nvrtc *nvrtc;
+    int target;
+};
+
+static bool refuse(const struct device *device, struct error *error)
+{
+    return fail(error, INGOT_UNSUPPORTED, "%s only compiles: to run the model, name a GPU, such as cuda:0",
+                device->name);
+}
+
+// The device itself stands for each memory, queue, event, module and kernel.
+// NOLINTBEGIN(misc-unused-parameters)
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static bool allocate(const struct device *device, size_t bytes, void **memory, struct error *error)
+{
+    *memory = device->state;
+    return true;
+}
+
+static void release(const struct device *device, void *thing)
+{
+}
+
+static bool pin(const struct device *device, size_t bytes, struct pinned *pinned, struct error *error)
+{
+    *pinned = (struct pinned){.data = malloc(bytes ? bytes : 1)};
+    return pinned->data || fail_no_memory(error);
+}
+
+static void unpin(const struct device *device, struct pinned pinned)
+{
+    free(pinned.data);
+}
+
+static bool create_queue(const struct device *device, void **queue, struct error *error)
+{
+    return allocate(device, 0, queue, error);
+}
+
+static bool wait_for(const struct device *device, void *thing, struct error *error)
+{
+    return true;
+}
+
+static bool upload(const struct device *device, void *queue, struct device_address to, const void *from,
+                   size_t bytes, struct error *error)
+{
+    return true;
+}
+
+static bool download(const struct device *device, void *queue, void *to, struct device_address from,
+                     size_t bytes, struct error *error)
+{
+    return refuse(device, error);
+}
+
+static bool copy(const struct device *device, void *queue, struct device_address to,
+                 struct device_address from, size_t bytes, struct error *error)
+{
+    return refuse(device, error);
+}
+
+static bool launch_kernel(const struct device *device, void *queue, const struct device_launch *launch,
+                          struct error *error)
+{
+    return refuse(device, error);
+}
+
+static bool record(const struct device *device, void *queue, void **event, struct error *error)
+{
+    return allocate(device, 0, event, error);
+}
+
+static bool seconds_between(const struct device *device, void *first, void *second, double *seconds,
+                            struct error *error)
+{
+    *seconds = 0;
+    return refuse(device, error);
+}
+
+static void *compile(const struct device *device, struct arena *keep, const char *source, struct arena *arena,
+                     struct device_binary *binary)
+{
+    const struct offline_state *state = device->state;
+    *binary = nvrtc_compile(state->nvrtc, arena, state->target, source);
+    return device->state;
+}
+
+static void *load(const struct device *device, struct arena *keep, struct bytes code)
+{
+    return device->state;
+}
+
+static void *find_kernel(const struct device *device, struct arena *keep, void *module, const char *name)
+{
+    return module;
+}
+// NOLINTEND(misc-unused-parameters)
+
+static const struct device_calls calls = {
+    .allocate = allocate,
+    .free = release,
+    .pin = pin,
+    .unpin = unpin,
+    .create_queue = create_queue,
+    .free_queue = release,
+    .finish = wait_for,
+    .upload = upload,
+    .download = download,
+    .copy = copy,
+    .launch = launch_kernel,
+    .record = record,
+    .wait = wait_for,
+    .seconds_between = seconds_between,
+    .free_event = release,
+    .compile = compile,
+    .load = load,
+    .find_kernel = find_kernel,
+};
+
+// It has the sizes of an A100, or from sm_90 on of an H100.
+const struct device *cuda_offline_device(struct arena *arena, int architecture)
+{
+    const char *problem = NULL;
+    struct offline_state *state = NEW(arena, struct offline_state);
+    state->nvrtc = nvrtc_open(arena, 0, &problem);
+    if (!state->nvrtc)
+        abandon(INGOT_UNSUPPORTED, "cannot compile for sm_%d: %s", architecture, problem);
+    state->target = nvrtc_target(state->nvrtc, arena, architecture);
+    if (!state->target)
+        abandon(INGOT_UNSUPPORTED, "NVRTC %d.%d cannot compile for sm_%d", state->nvrtc->major,
+                state->nvrtc->minor, architecture);
+    struct device *device = NEW(arena, struct device);
+    *device = (struct device){
+        .kind = DEVICE_CUDA,
+        .name = arena_format(arena, "cuda:sm_%d", architecture),
+        .product = "no GPU",
+        .compiler = nvrtc_describe(state->nvrtc, arena, state->target),
+        .memory_bytes = (int64_t)80 << 30,
+        .l2_bytes = (architecture < 90 ? 40 : 50) << 20,
+        .processors = architecture < 90 ? 108 : 132,
+        .has_float64 = true,
+        .calls = &calls,
+        .state = state,
+    };
+    return device;
+}
