@@ -49,6 +49,7 @@ ingot_folder(report ingot_onnx ingot_passes PkgConfig::JANSSON)
 ingot_folder(api ingot_io ingot_passes ingot_codegen ingot_report ingot_gpu ingot_image)
 
 include(cmake/codegen.cmake OPTIONAL)
+include(cmake/gpu.cmake)
 include(cmake/products.cmake OPTIONAL)
 
 if(INGOT_TESTS)

@@ -25,3 +25,5 @@ foreach(test ${tests})
     add_test(NAME ${folder}_${name} COMMAND ${folder}_${name})
     set_tests_properties(${folder}_${name} PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
 endforeach()
+
+include(cmake/gpu_tests.cmake)

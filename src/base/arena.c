@@ -141,3 +141,15 @@ void *list_grow(struct arena *arena, void *items, int *capacity, size_t item_siz
     *capacity = larger;
     return moved;
 }
+
+static void free_child(void *child)
+{
+    arena_free(child);
+}
+
+struct arena *child_arena(struct arena *parent)
+{
+    struct arena *child = NEW(parent, struct arena);
+    arena_defer(parent, free_child, child);
+    return child;
+}

@@ -31,6 +31,9 @@ char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 // Calls release(resource) when the arena is freed, newest first, or at once if memory has run out.
 void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource);
 
+// An arena that may be freed early, and is otherwise freed with `parent`.
+struct arena *child_arena(struct arena *parent);
+
 #define NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))
 #define NEW_ARRAY(arena, type, count) ((type *)arena_alloc(arena, (size_t)(count), sizeof(type)))
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))

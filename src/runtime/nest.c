@@ -1,6 +1,7 @@
 // The sizes of a loop nest.
 #include "runtime/nest.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum lane lane_of(ingot_type type)
@@ -104,4 +105,12 @@ int instruction_operand_count(const struct instruction *instruction)
         [INSTRUCTION_CONVERT] = 1, [INSTRUCTION_NARROW] = 1, [INSTRUCTION_INDEX] = 2,
         [INSTRUCTION_LOAD] = 1,    [INSTRUCTION_STORE] = 2,  [INSTRUCTION_PUT] = 1};
     return instruction->kind == INSTRUCTION_SCALAR ? of_op[instruction->op] : of_kind[instruction->kind];
+}
+
+bool fail_index(struct error *error, int64_t index, int64_t extent)
+{
+    return fail(error, INGOT_BAD_INPUT,
+                "index %" PRId64 " is out of range for an axis of size %" PRId64 ": expected %" PRId64
+                " to %" PRId64,
+                index, extent, -extent, extent - 1);
 }

@@ -12,6 +12,7 @@
 #ifndef INGOT_RUNTIME_NEST_H
 #define INGOT_RUNTIME_NEST_H
 
+#include "base/error.h"
 #include "base/types.h"
 #include "runtime/nest_call.h"
 #include "runtime/scalar_ops.h"
@@ -140,6 +141,9 @@ static inline bool local_is_f32_sum(struct local local)
 {
     return local.kind == LOCAL_SUM && local.lane == LANE_F32;
 }
+
+// Words the fault of an INSTRUCTION_INDEX. Returns false.
+bool fail_index(struct error *error, int64_t index, int64_t extent);
 
 // For the locals that are reductions.
 enum scalar_op reduction_op(enum local_kind kind);

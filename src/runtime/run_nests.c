@@ -1,6 +1,4 @@
 // Launches fused kernels: gathers their arguments, and shares their rows and columns among threads.
-#include <inttypes.h>
-
 #include "runtime/evaluator.h"
 #include "runtime/executor_state.h"
 
@@ -61,10 +59,7 @@ bool nest_job_finish(const struct nest_job *job, struct error *error)
     }
     if (!found.raised)
         return true;
-    fail(error, INGOT_BAD_INPUT,
-         "index %" PRId64 " is out of range for an axis of size %" PRId64 ": expected %" PRId64
-         " to %" PRId64,
-         (int64_t)found.index, (int64_t)found.extent, (int64_t)-found.extent, (int64_t)found.extent - 1);
+    fail_index(error, found.index, found.extent);
     return blame(job->executor, job->launch->sites[found.site], error);
 }
 
