@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
 project(ingot VERSION 0.1.0 LANGUAGES C)
 
+option(INGOT_IMAGE "Decode JPEG, PNG and WebP" ON)
+option(INGOT_GPU "Run on CUDA and OpenCL devices" ON)
 option(INGOT_TESTS "Build the C tests" ON)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -29,7 +31,14 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux)
+if(INGOT_IMAGE)
+    pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux)
+else()
+    add_library(PkgConfig::CODECS INTERFACE IMPORTED)
+    # These hide what an earlier configuration left in the cache.
+    set(CODECS_LDFLAGS "")
+    set(CODECS_STATIC_LDFLAGS "")
+endif()
 
 include(cmake/folders.cmake)
 
@@ -51,6 +60,8 @@ ingot_folder(api ingot_io ingot_passes ingot_codegen ingot_report ingot_gpu ingo
 include(cmake/codegen.cmake OPTIONAL)
 include(cmake/gpu.cmake)
 include(cmake/products.cmake OPTIONAL)
+
+include(cmake/parts.cmake)
 
 if(INGOT_TESTS)
     enable_testing()

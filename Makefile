@@ -37,7 +37,7 @@ WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
 MAKEFLAGS += --no-print-directory
 
 all:
-	@scripts/require --no-install build
+	@scripts/require --no-install build$(if $(findstring INGOT_IMAGE=OFF,$(CMAKE_FLAGS)),-without-images)
 	@$(call configure,$(BUILD),-DINGOT_TESTS=OFF)
 	@$(call compile,$(BUILD)) --target installable
 

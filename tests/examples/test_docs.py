@@ -23,9 +23,10 @@ def add_stand_ins(folder):
     text = """(float[batch, 3, 224, 224] input) => (float[batch, 1000] logits)
         { p = GlobalAveragePool (input) f = Flatten (p) logits = MatMul (f, w) }"""
     graphs.save(graphs.parse(text, w=graphs.normal(3, 1000)), folder, "resnet50.onnx")
-    (folder / "labels.txt").write_text("".join(f"class {i}\n" for i in range(1000)))
+    for name in "labels.txt", "classes.txt":
+        (folder / name).write_text("".join(f"class {i}\n" for i in range(1000)))
     (folder / "photos").mkdir()
-    for seed, name in enumerate(["cat.jpg", "photos/cat.jpg", "photos/dog.png"]):
+    for seed, name in enumerate(["cat.jpg", "hen.jpg", "photos/cat.jpg", "photos/dog.png"]):
         Image.fromarray(np.random.default_rng(seed).integers(0, 256, (240, 320, 3), np.uint8)).save(
             folder / name
         )
