@@ -163,6 +163,7 @@ static struct results slice_results(struct results results, bool is_first, bool 
     if (!is_last) {
         results.low = -INFINITY;
         results.high = INFINITY;
+        results.silu = false;
     }
     return results;
 }

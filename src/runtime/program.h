@@ -61,6 +61,7 @@ struct heavy_step {
     const float *packed; // NULL if the weights are known only during the run
     const float *bias;
     float low, high;
+    bool silu;               // of a conv on the host, in place of a nest
     struct conv_shape shape; // of a conv or pool, but for the sizes and pads
     const int *pads;
     struct conv_format format;

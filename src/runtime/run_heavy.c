@@ -102,6 +102,7 @@ struct conv conv_of(const struct executor *executor, const struct heavy_step *st
         .gate = executor_address(executor, step->gate.place),
         .gate_stride = step->gate.place.buffer == NONE ? 0 : executor->dims[step->gate.strides[0]],
         .epilogue = {.bias = step->bias, .low = step->low, .high = step->high},
+        .silu = step->silu,
     };
     conv.shape.batch = executor->dims[step->result.sizes[0]];
     conv.input = images_of(executor, step, &conv.shape.window);

@@ -1,5 +1,6 @@
 // Plans a tuned kernel's launch: its operands, its algorithm, and its weights, packed once for all who share
 // them.
+#include "passes/epilogues.h"
 #include "passes/plan/planner.h"
 #include "passes/windows.h"
 
@@ -175,6 +176,7 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
         step->kind = STEP_CONV;
         heavy->shape = nominal_conv_shape(node);
         heavy->format = conv_choose(&planner->module->target, &heavy->shape);
+        heavy->silu = ends_in_silu(kernel);
         pack_filters(planner, node, heavy);
     } else {
         step->kind = STEP_POOL;
@@ -188,6 +190,6 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
     heavy->bias = registers->bias ? plan_constant(planner, registers->bias) : NULL;
     heavy->low = registers->low;
     heavy->high = registers->high;
-    if (registers->result != kernel->root->outputs[0])
+    if (registers->result != kernel->root->outputs[0] && !heavy->silu)
         plan_nests(planner, kernel, step);
 }
