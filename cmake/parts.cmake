@@ -12,3 +12,4 @@ function(ingot_part folder is_on)
 endfunction()
 
 ingot_part(image ${INGOT_IMAGE} src/image/jpeg.c src/image/png.c src/image/webp.c)
+ingot_part(gpu ${INGOT_GPU} src/gpu/*.c)
