@@ -214,9 +214,9 @@ static void apply_geometry(const struct config *config, struct preparation *prep
 static ingot_interpolation take_resample(const struct config *config, bool is_replaced)
 {
     const json_t *value = take(config, "resample");
-    json_int_t resample = !value                   ? config->processor->resample
-                          : json_is_integer(value) ? json_integer_value(value)
-                                                   : -1;
+    double resample = !value                  ? config->processor->resample
+                      : json_is_number(value) ? json_number_value(value)
+                                              : -1;
     if (resample != PILLOW_NEAREST && resample != PILLOW_BILINEAR && resample != PILLOW_BICUBIC &&
         !is_replaced)
         refuse(config, "resample",

@@ -222,18 +222,28 @@ static struct value *fed_input(struct entry *entry, const struct onnx_port *port
     return ir_input(entry->builder, port->name, port->type.element, &shape);
 }
 
+// A list of images stands in for a tensor, whose dims it keeps. Its length is that tensor's batch.
+static const struct dim *container_length_of(struct entry *entry, const struct onnx_port *port)
+{
+    const struct dim *batch = port->type.dims.count == 4 ? declared_shape(entry, port).dims[0] : NULL;
+    if (batch && !dim_is_constant(batch))
+        return batch;
+    return dim_symbol(&entry->builder->module->dims, arena_format(entry->arena, "len(%s)", port->name), 0,
+                      MAX_ELEMENTS, false);
+}
+
 // Of its items' declared shape only the rank is relied on, and that only by what reads an item.
-static struct value *container_input(struct entry *entry, const char *name, ingot_kind kind,
+static struct value *container_input(struct entry *entry, const struct onnx_port *port, ingot_kind kind,
                                      const struct onnx_type *tensor)
 {
     struct builder *b = entry->builder;
+    const char *name = port->name;
     const ingot_tensor *given = find_tensor(entry->options->shapes, entry->options->shape_count, name);
     if (find_tensor(entry->options->constants, entry->options->constant_count, name))
         abandon(INGOT_BAD_ARGUMENT, "input '%s' is not a tensor, so it cannot be a constant", name);
     if (tensor->dims.count > MAX_RANK)
         abandon(INGOT_LIMIT, "input '%s' has more than %d axes", name, MAX_RANK);
-    const struct dim *length =
-        dim_symbol(&b->module->dims, arena_format(entry->arena, "len(%s)", name), 0, MAX_ELEMENTS, false);
+    const struct dim *length = container_length_of(entry, port);
     struct item_form form = form_of_rank(tensor->element, tensor->has_shape ? tensor->dims.count : NO_ITEMS);
     form.rank = given ? given->rank : form.rank;
     form.undeclared = given || tensor->has_shape ? NULL : length;
@@ -278,7 +288,7 @@ static void bind_input(struct entry *entry, const struct onnx_port *port, bool h
         LIST_PUSH(entry->arena, &entry->translation->result.unsupported,
                   {"input", STANDARD, port->name, why, onnx_opset_version(entry->scope->opsets, STANDARD)});
     else if (kind != INGOT_KIND_TENSOR)
-        value = container_input(entry, port->name, kind, tensor);
+        value = container_input(entry, port, kind, tensor);
     else
         value = constant ? fixed_input(entry, port, constant) : fed_input(entry, port);
     if (value) {

@@ -138,7 +138,7 @@ static void add_inputs(struct arena *arena, struct onnx_graph *graph, struct onn
     static const char *const sample_parts[] = {"seed", "epoch", "indices"};
     ptrdiff_t place = node->preparation->input.port - graph->inputs.items;
     OWN(arena, &graph->inputs);
-    // The port keeps its dims, so that their names can still be given sizes.
+    // The port keeps its dims, so that their names keep their meaning.
     graph->inputs.items[place].type.kind = ONNX_SEQUENCE;
     graph->inputs.items[place].type.inner = &bytes;
     const char *name = graph->inputs.items[place].name;

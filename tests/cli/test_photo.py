@@ -87,7 +87,7 @@ def test_bad_flags(prepare, flags, cause):
         ),
         ({"size": 28, "do_resize": True}, PHOTO.resize((28, 28), BILINEAR), 0.5, 0.5),
         (
-            {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 31}, "resample": 2}
+            {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 31}, "resample": 2.0}
             | {"crop_size": {"height": 20, "width": 30}, "do_convert_rgb": True, **STATISTICS},
             centre(PHOTO, 31, 20, 30, BILINEAR, math.floor),
             MEAN,
@@ -168,7 +168,7 @@ def test_a_bad_photo_is_named(cli, tmp_path, red):
 def test_the_other_commands_show_the_operator(cli, tmp_path, red):
     model = graphs.save(colour_model(), tmp_path)
     plan = json.loads(cli("explain", model, "--preprocess", "auto", "--json").stdout)
-    assert plan["kernels"][0]["nodes"] == ["preprocess"]
+    assert plan["kernels"][0]["nodes"] == ["preprocess"] and plan["sizes"] == {"n": 1}
     for stage in ["--after", "onnx"], []:
         assert "preprocess" in cli("graph", model, "--crop", "letterbox", *stage).stdout
     assert "sequence" in cli("inspect", model, "--preprocess", "auto").stdout

@@ -25,6 +25,7 @@ def test_paths_and_bytes_match_pillow(tmp_path):
     (tmp_path / "a.png").write_bytes(encoded(picture()))
     model = load(mirror(), resize=36, mean=MEAN, std=STD)
     assert [(port.name, port.kind) for port in model.inputs] == [("x", "sequence")]
+    assert model.outputs[0].shape == ("n", 3, 24, 32)
     result = model.run({"x": [tmp_path / "a.png", str(tmp_path / "a.png"), encoded(picture())]})
     assert list(result) == ["y"] and result["y"].shape == (3, 3, 24, 32)
     for planes in result["y"]:

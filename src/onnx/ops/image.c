@@ -75,6 +75,9 @@ static void lower_prepare_images(struct lowering *op)
         unsupported(op, "only the option `preprocess` can add it to a model");
     const struct image_input *form = &preparation->input;
     const struct dim *count = container_length(b, input(op, 0));
+    // Algorithms are then chosen as they are for the model alone.
+    if (dim_as_atom(count))
+        ((struct atom *)dim_as_atom(count))->is_batch = true;
     if (form->batch)
         count = ir_require_equal(b, ir_dim(b, form->batch), count,
                                  "the model's batch is fixed at {}, but the list of images holds {}");
