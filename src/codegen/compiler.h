@@ -4,16 +4,14 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "codegen/tools.h"
 #include "cpu/target.h"
+
+const char *compiler_name(void);
 
 // The flags that decide what code is made, ending with NULL.
 enum { MOST_COMPILER_FLAGS = 24 };
 void compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_FLAGS]);
-
-// Makes a new private folder inside `parent`, which is removed with its files when the arena is freed.
-// Returns NULL, with errno set, on failure.
-const char *make_work_folder(struct arena *arena, const char *parent);
 
 struct compilation {
     const char *source;
