@@ -1,0 +1,32 @@
+# `ingot compile` builds the runtime again for each compiled library's target, so Ingot carries its sources.
+
+# Built here only so that the compiler and the linters see it.
+file(GLOB standalone CONFIGURE_DEPENDS src/standalone/*.c)
+add_library(standalone_checked OBJECT ${standalone})
+
+set(patterns include/ingot/*.h src/api/containers.[ch] src/api/tensor_checks.[ch] src/api/status.h)
+foreach(folder base trace cpu runtime standalone image)
+    list(APPEND patterns src/${folder}/*.[ch])
+endforeach()
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
+# A library runs on the CPU, and every fused kernel of it is native code.
+list(FILTER files EXCLUDE REGEX "^src/runtime/(gpu/.*|offload/.*|evaluator.*|isa/.*_loops)\\.c$")
+if(DEFINED INGOT_IMAGE AND NOT INGOT_IMAGE)
+    list(FILTER files EXCLUDE REGEX "^src/image/")
+endif()
+
+set(recipe ${PROJECT_BINARY_DIR}/recipe)
+set(settings "set(files ${files})\nset(CODECS_LIBRARIES ${CODECS_LIBRARIES})\n")
+foreach(isa portable avx2 avx512 neon)
+    string(APPEND settings "set(flags_${isa} ${INGOT_FLAGS_${isa}})\n"
+                           "set(gcc_flags_${isa} ${INGOT_GCC_FLAGS} ${INGOT_GCC_FLAGS_${isa}})\n")
+endforeach()
+file(CONFIGURE OUTPUT ${recipe}/settings.cmake CONTENT "${settings}" @ONLY)
+
+add_custom_command(
+    OUTPUT ${recipe}/recipe.c
+    COMMAND ${CMAKE_COMMAND} -Drecipe=${recipe} -P ${CMAKE_CURRENT_LIST_DIR}/write_recipe.cmake
+    DEPENDS ${files} ${recipe}/settings.cmake ${CMAKE_CURRENT_LIST_DIR}/write_recipe.cmake
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    VERBATIM)
+target_sources(ingot_deploy PRIVATE ${recipe}/recipe.c)

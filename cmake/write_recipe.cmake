@@ -1,0 +1,53 @@
+# Writes what src/deploy/recipe.h declares. It runs in the source folder, during the build.
+include(${recipe}/settings.cmake)
+
+function(c_strings result prefix)
+    list(TRANSFORM ARGN REPLACE "(.+)" "\"${prefix}\\1\", ")
+    string(JOIN "" items ${ARGN})
+    set(${result} "(const char *const[]){${items}0}" PARENT_SCOPE)
+endfunction()
+
+set(ENV{SOURCE_DATE_EPOCH} 0) # equal sources give an equal archive, and so share what is cached
+execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${recipe}/sources.tar.gz --format=gnutar
+                        "--mtime=2000-01-01 UTC" ${files} RESULT_VARIABLE failed)
+if(failed)
+    message(FATAL_ERROR "cannot pack the runtime's sources")
+endif()
+file(READ ${recipe}/sources.tar.gz bytes HEX)
+string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+
+list(FILTER files INCLUDE REGEX "\\.c$")
+foreach(file ${files})
+    set(part runtime)
+    if(file MATCHES "^src/image/")
+        set(part image)
+    endif()
+    list(APPEND ${part}_files ${file})
+    file(STRINGS ${file} definitions REGEX "^const struct library_kernel [a-z0-9_]+ =")
+    string(REGEX MATCHALL "const struct library_kernel [a-z0-9_]+" definitions "${definitions}")
+    foreach(definition ${definitions})
+        string(REGEX REPLACE ".* " "" symbol "${definition}")
+        string(APPEND declarations "extern ${definition};\n")
+        string(APPEND kernels "    {&${symbol}, \"${symbol}\", &${part}_sources},\n")
+    endforeach()
+endforeach()
+
+foreach(isa portable avx2 avx512 neon)
+    string(TOUPPER ${isa} upper)
+    c_strings(any "" ${flags_${isa}})
+    c_strings(gcc "" ${gcc_flags_${isa}})
+    string(APPEND flags "    [ISA_${upper}] = {\"${upper}\", ${any}, ${gcc}},\n")
+endforeach()
+c_strings(runtime_files "" ${runtime_files})
+c_strings(image_files "" ${image_files})
+c_strings(no_libraries "")
+c_strings(codecs -l ${CODECS_LIBRARIES})
+
+file(WRITE ${recipe}/recipe.c "#include \"deploy/recipe.h\"
+static const char archive[] = \"${bytes}\";
+const struct bytes source_archive = {archive, sizeof archive - 1};
+const struct source_set runtime_sources = {\"runtime\", ${runtime_files}, ${no_libraries}};
+const struct source_set image_sources = {\"image\", ${image_files}, ${codecs}};
+const struct isa_flags isa_flags[ISA_COUNT] = {\n${flags}};
+${declarations}const struct kernel_symbol kernel_symbols[] = {\n${kernels}    {0}};
+")

@@ -1,0 +1,111 @@
+// ingot_compile(): a model's program, planned for a target and written as a library.
+#include <string.h>
+
+#include <ingot/compiled.h>
+
+#include "api/json.h"
+#include "api/model.h"
+#include "api/options.h"
+#include "api/status.h"
+#include "api/study.h"
+#include "base/versioned.h"
+#include "deploy/deploy.h"
+
+struct request {
+    const char *library;
+    const ingot_compile_options *given;
+    json_t *report;
+};
+
+static _Noreturn void refuse_needs(const struct study *study, const struct lowered *lowered)
+{
+    struct text text = {.arena = study->arena};
+    text_add(&text, "the model would need the compiler at run time, which a library lacks:");
+    for (int i = 0; i < lowered->needs.count; i++) {
+        const struct lower_need *need = &lowered->needs.items[i];
+        text_add(&text, "\n  node '%s': %s; settle it with %s", need->node, need->reason,
+                 need_remedy(study, need));
+    }
+    abandon(INGOT_UNSUPPORTED, "%s", text_string(&text));
+}
+
+static void free_pool(void *pool)
+{
+    pool_free(pool);
+}
+
+static const struct program *plan(struct study *study, const struct target *target, struct arena *arena)
+{
+    struct error error = {0};
+    struct compilation *compilation = &study->compilation;
+    compilation->pool = pool_create(study->options.threads, &error);
+    if (!compilation->pool)
+        abandon_with(&error);
+    arena_defer(study->arena, free_pool, compilation->pool);
+    compilation->arena = arena;
+    compilation->target = target;
+    study->options.no_jit = true; // the fused kernels are built with the library
+
+    struct lower_options options = lower_options_of(&study->options);
+    struct lowered lowered = compile_lower(compilation, &options);
+    if (!lowered.graph)
+        refuse_needs(study, &lowered);
+    return compile_graph(compilation, lowered.graph).program;
+}
+
+// They are those of the loaded model.
+static void add_ports(struct study *study, struct deployment *deployment)
+{
+    const struct program *program = deployment->program;
+    ingot_model *model = NEW(study->arena, ingot_model);
+    model->options = study->options;
+    arena_defer(study->arena, (void (*)(void *))arena_free, &model->arena);
+    describe_ports(model, study->compilation.onnx, program);
+    ingot_port *inputs = NEW_ARRAY(study->arena, ingot_port, program->input_count);
+    for (int i = 0; i < program->input_count; i++) {
+        const struct inlet *inlet = map_get_name(&model->inlet_names, program->inputs[i].port.name);
+        inputs[i] = inlet->port;
+    }
+    deployment->inputs = inputs;
+    deployment->outputs = model->outputs;
+}
+
+static void compile_library(struct study *study, void *argument)
+{
+    struct request *request = argument;
+    ingot_compile_options options = INGOT_COMPILE_OPTIONS_INIT;
+    read_versioned_or_abandon(&options, sizeof options, request->given, "INGOT_COMPILE_OPTIONS_INIT");
+    if (strcmp(study->options.device, "cpu") != 0)
+        abandon(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", study->options.device);
+    if (study->options.no_jit)
+        abandon(INGOT_BAD_ARGUMENT, "a library holds native code, and cannot use the evaluator");
+
+    struct ledger *ledger = ledger_create(study->arena);
+    struct deployment deployment = {
+        .destination = choose_destination(study->arena, request->library, options.name, options.target),
+        .ledger = ledger,
+        .description = describe_model(study->arena, study->compilation.onnx).json};
+    const struct destination *destination = &deployment.destination;
+    deployment.program = plan(study, &destination->target, &ledger->watched);
+    add_ports(study, &deployment);
+    struct deployed deployed = deploy(study->arena, &deployment);
+    request->report =
+        json_pack("{so so ss ss si sI sI ss}", "library", json_text(destination->library), "header",
+                  json_text(destination->header), "name", destination->name, "instruction_set",
+                  destination->target.name, "kernels", deployment.program->kernel_count, "file_bytes",
+                  (json_int_t)deployed.file_bytes, "weight_bytes", (json_int_t)deployed.weight_bytes,
+                  "link_with", deployed.link_with);
+}
+
+ingot_status ingot_compile(const char *path, const ingot_options *options, const char *library,
+                           const ingot_compile_options *compile_options, char **json)
+{
+    if (!library)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the library's path is NULL");
+    struct request request = {library, compile_options, NULL};
+    ingot_status status = study_model(path, options, compile_library, &request);
+    if (status == INGOT_OK && json)
+        return handover_json(request.report, json);
+    json_decref(request.report);
+    return status;
+}

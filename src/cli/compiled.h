@@ -1,0 +1,17 @@
+// Compiled libraries on the command line.
+#ifndef INGOT_CLI_COMPILED_H
+#define INGOT_CLI_COMPILED_H
+
+#include "command.h"
+
+// Only the name decides, so that a file that is passed off as an ONNX model is never run.
+bool names_a_library(const char *path);
+
+// Loads the command's model, or opens it if it is a library.
+ingot_model *open_model(const struct arguments *arguments);
+
+// Its name, release, instruction set and sizes, and its ports as ingot_inspect() gives them.
+json_t *inspect_library(const struct arguments *arguments);
+void print_library_summary(const json_t *report);
+
+#endif

@@ -1,0 +1,176 @@
+// Builds a library in three steps. The program, its fused kernels and what they use of the runtime become one
+// object, in which only the header's functions are global. The weights become another. The two are then
+// linked or archived.
+#include "deploy/deploy.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "codegen/compiler.h"
+#include "deploy/header.h"
+#include "deploy/program_source.h"
+#include "deploy/runtime_archive.h"
+
+// Code reaches its data by offsets of 32 bits, so gigabytes of weights must not lie between the two. On
+// x86-64 the linker puts this section after all others by itself; on AArch64 it has to be told.
+#define WEIGHTS_SECTION ".lrodata"
+static const char weights_last[] =
+    "SECTIONS { " WEIGHTS_SECTION " ALIGN(CONSTANT(MAXPAGESIZE)) : { *(" WEIGHTS_SECTION
+    ") } } INSERT AFTER .bss;\n";
+
+struct build {
+    struct workshop shop;
+    const struct destination *destination;
+    struct program_source source;
+    struct words unused, functions, libraries;
+    const char *weights_symbol; // global in a static library, so it too has the model's prefix
+};
+
+static const char *write_text(const struct workshop *shop, const char *name, const char *text)
+{
+    return workshop_write(shop, name, &(struct bytes){text, strlen(text)}, 1);
+}
+
+static struct words compile_program(struct build *build, const char *object)
+{
+    const struct workshop *shop = &build->shop;
+    const char *machine = shop->for_arm ? "aarch64" : "x86_64";
+    struct text source = {.arena = shop->arena};
+    text_add(&source, "#ifndef __%s__\n#error the target needs a compiler for %s\n#endif\n", machine,
+             machine);
+    text_add(&source, "#define model_weights %s\n%s%s", build->weights_symbol,
+             text_string(&build->source.declarations), text_string(&build->source.data.text));
+    text_add(&source, "static void left_out(void) { __builtin_trap(); }\n");
+    for (int i = 0; i < build->unused.list.count; i++)
+        text_add(&source, "void __wrap_%s(void) __attribute__((alias(\"left_out\")));\n",
+                 build->unused.list.items[i]);
+    struct words command = runtime_command(shop);
+    ADD_WORDS(&command, write_text(shop, "program.c", text_string(&source)), "-o", object);
+    return command;
+}
+
+static struct words compile_functions(struct build *build, const char *object)
+{
+    const struct workshop *shop = &build->shop;
+    const char *flags[MOST_COMPILER_FLAGS];
+    compiler_flags(&shop->target, flags);
+    struct words command = command_for(shop, shop->compiler);
+    add_words(&command, flags);
+    ADD_WORDS(&command, "-c", write_text(shop, "functions.c", text_string(&build->source.functions)), "-o",
+              object);
+    return command;
+}
+
+static struct words assemble_weights(struct build *build, const char *object)
+{
+    const struct workshop *shop = &build->shop;
+    const char *symbol = build->weights_symbol;
+    workshop_write(shop, "weights.bin", build->source.data.weights.items, build->source.data.weights.count);
+    const char *source =
+        arena_format(shop->arena,
+                     ".section .note.GNU-stack,\"\",%%progbits\n"
+                     ".section " WEIGHTS_SECTION ",\"a\",%%progbits\n"
+                     ".balign 64\n.globl %s\n.hidden %s\n%s:\n.incbin \"%s\"\n.byte 0\n",
+                     symbol, symbol, symbol, escaped(shop->arena, workshop_path(shop, "weights.bin")));
+    struct words command = command_for(shop, shop->compiler);
+    ADD_WORDS(&command, "-c", write_text(shop, "weights.s", source), "-o", object);
+    return command;
+}
+
+static void add_runtime(struct build *build, struct words *command, const struct source_set *sources)
+{
+    ADD_WORDS(command, runtime_archive(&build->shop, sources));
+    add_words(&build->libraries, sources->libraries);
+}
+
+static void join_code(struct build *build, const char *program, const char *functions, const char *object)
+{
+    struct words command = command_for(&build->shop, build->shop.compiler);
+    ADD_WORDS(&command, "-r", "-nostdlib", "-Wl,--gc-sections", "-o", object, program, functions);
+    for (int i = 0; i < build->functions.list.count; i++)
+        add_word(&command, "-Wl,--undefined=" STAND_IN "%s", build->functions.list.items[i]);
+    for (int i = 0; i < build->unused.list.count; i++)
+        add_word(&command, "-Wl,--wrap=%s", build->unused.list.items[i]);
+    if (build->source.parts.images)
+        add_runtime(build, &command, &image_sources);
+    add_runtime(build, &command, &runtime_sources);
+    workshop_run(&build->shop, &command, 1);
+}
+
+// The runtime's own names are made local first, since the model's may be among them, as conv_run is.
+static void name_functions(struct build *build, const char *object)
+{
+    const struct workshop *shop = &build->shop;
+    struct words hide = command_for(shop, shop->object_copier);
+    struct words rename = command_for(shop, shop->object_copier);
+    ADD_WORDS(&hide, object, "--strip-unneeded");
+    ADD_WORDS(&rename, object);
+    for (int i = 0; i < build->functions.list.count; i++) {
+        const char *function = build->functions.list.items[i];
+        add_word(&hide, "--keep-global-symbol=" STAND_IN "%s", function);
+        add_word(&rename, "--redefine-sym=" STAND_IN "%s=%s_%s", function, build->destination->name,
+                 function);
+    }
+    workshop_run(shop, &hide, 1);
+    workshop_run(shop, &rename, 1);
+}
+
+static const char *pack(struct build *build, const char *code, const char *weights)
+{
+    const struct workshop *shop = &build->shop;
+    bool is_static = build->destination->is_static;
+    const char *library = workshop_path(shop, is_static ? "model.a" : "model.so");
+    struct words command = command_for(shop, is_static ? shop->archiver : shop->compiler);
+    if (is_static) {
+        ADD_WORDS(&command, "rcsD", library, code, weights);
+    } else {
+        ADD_WORDS(&command, "-shared", "-s", "-Wl,--as-needed,--no-undefined,--build-id=none,-Bsymbolic",
+                  "-o", library, code, weights);
+        for (int i = 0; i < build->libraries.list.count; i++)
+            ADD_WORDS(&command, build->libraries.list.items[i]);
+        if (shop->for_arm)
+            ADD_WORDS(&command, "-T", write_text(shop, "weights.ld", weights_last));
+    }
+    workshop_run(shop, &command, 1);
+    return library;
+}
+
+static const char *build_library(struct build *build)
+{
+    const struct workshop *shop = &build->shop;
+    const char *program = workshop_path(shop, "program.o"), *functions = workshop_path(shop, "functions.o");
+    const char *code = workshop_path(shop, "code.o"), *weights = workshop_path(shop, "weights.o");
+    struct words commands[] = {compile_program(build, program), compile_functions(build, functions),
+                               assemble_weights(build, weights)};
+    workshop_run(shop, commands, COUNT_OF(commands));
+    unlink(workshop_path(shop, "weights.bin"));
+    join_code(build, program, functions, code);
+    name_functions(build, code);
+    ADD_WORDS(&build->libraries, "-lm", "-pthread");
+    const char *library = pack(build, code, weights);
+    unlink(weights);
+    return library;
+}
+
+struct deployed deploy(struct arena *arena, const struct deployment *deployment)
+{
+    const struct destination *destination = &deployment->destination;
+    struct build build = {.shop = workshop_open(arena, &destination->target),
+                          .destination = destination,
+                          .source = print_program(arena, deployment),
+                          .libraries.arena = arena,
+                          .weights_symbol = arena_format(arena, "%s_packed_weights", destination->name)};
+    build.unused = unused_symbols(arena, build.source.parts, &destination->target);
+    build.functions = header_functions(&build.shop);
+    struct bytes library = file_map(arena, build_library(&build));
+    const char *header = print_header(&build.shop, deployment);
+
+    struct error error = {0};
+    if (!file_replace(destination->library, &library, 1, &error) ||
+        !file_replace(destination->header, &(struct bytes){header, strlen(header)}, 1, &error))
+        abandon_with(&error);
+    struct text flags = {.arena = arena};
+    for (int i = 0; i < build.libraries.list.count; i++)
+        text_add(&flags, "%s%s", i ? " " : "", build.libraries.list.items[i]);
+    return (struct deployed){library.size, build.source.data.weight_bytes, text_string(&flags)};
+}

@@ -1,0 +1,125 @@
+// Finds a library's entry point in its file, and then loads it.
+#include "deploy/entry_point.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "codegen/library.h"
+
+#ifdef __aarch64__
+enum { THIS_MACHINE = EM_AARCH64 };
+#else
+enum { THIS_MACHINE = EM_X86_64 };
+#endif
+
+static const char entry_suffix[] = "_ingot_entry";
+
+static const void *part_of(struct bytes file, uint64_t offset, uint64_t size, size_t alignment)
+{
+    if (offset > file.size || size > file.size - offset || offset % alignment != 0)
+        abandon(INGOT_BAD_MODEL, "the library is truncated or damaged");
+    return (const char *)file.data + offset;
+}
+
+#define TABLE(type, file, offset, count) \
+    ((const type *)part_of(file, offset, (count) * sizeof(type), _Alignof(type)))
+
+static bool starts_with(struct bytes file, const char *start)
+{
+    return file.size >= strlen(start) && memcmp(file.data, start, strlen(start)) == 0;
+}
+
+// The loader would map a segment that the file lacks, and the first touch of it would kill the process.
+static const Elf64_Ehdr *check_file(struct bytes file)
+{
+    if (starts_with(file, "!<arch>\n"))
+        abandon(INGOT_BAD_MODEL, "it is a static library, which is for linking into a program");
+    if (!starts_with(file, ELFMAG))
+        abandon(INGOT_BAD_MODEL,
+                "it is not a shared library; an ONNX model is opened by ingot.load() or ingot_load()");
+    const Elf64_Ehdr *header = TABLE(Elf64_Ehdr, file, 0, 1);
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != THIS_MACHINE)
+        abandon(INGOT_UNSUPPORTED, "it was compiled for %s, which this processor is not",
+                header->e_machine == EM_AARCH64  ? "aarch64"
+                : header->e_machine == EM_X86_64 ? "x86-64"
+                                                 : "another architecture");
+    const Elf64_Phdr *segments = TABLE(Elf64_Phdr, file, header->e_phoff, header->e_phnum);
+    for (int i = 0; i < header->e_phnum; i++)
+        part_of(file, segments[i].p_offset, segments[i].p_filesz, 1);
+    return header;
+}
+
+static const char *find_entry_among(struct bytes file, const Elf64_Shdr *table, const Elf64_Shdr *texts)
+{
+    size_t count = table->sh_size / sizeof(Elf64_Sym);
+    const Elf64_Sym *symbols = TABLE(Elf64_Sym, file, table->sh_offset, count);
+    const char *names = TABLE(char, file, texts->sh_offset, texts->sh_size);
+    const char *found = NULL;
+    for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->st_shndx == SHN_UNDEF || symbol->st_name >= texts->sh_size)
+            continue;
+        const char *name = names + symbol->st_name;
+        const char *end = memchr(name, '\0', texts->sh_size - symbol->st_name);
+        if (!end || strlen(name) < strlen(entry_suffix) ||
+            strcmp(end - strlen(entry_suffix), entry_suffix) != 0)
+            continue;
+        if (found)
+            abandon(INGOT_BAD_MODEL, "it holds more than one model: %s and %s", found, name);
+        found = name;
+    }
+    return found;
+}
+
+static const char *find_entry(struct bytes file)
+{
+    const Elf64_Ehdr *header = check_file(file);
+    const Elf64_Shdr *sections = TABLE(Elf64_Shdr, file, header->e_shoff, header->e_shnum);
+    const char *name = NULL;
+    for (int i = 0; i < header->e_shnum && !name; i++)
+        if (sections[i].sh_type == SHT_DYNSYM && sections[i].sh_link < header->e_shnum)
+            name = find_entry_among(file, &sections[i], &sections[sections[i].sh_link]);
+    if (!name)
+        abandon(INGOT_BAD_MODEL, "it is not from `ingot compile`: no symbol ends in %s", entry_suffix);
+    return name;
+}
+
+// Asked for a path that it has loaded, the loader gives the same library again, even if the file has been
+// replaced since. So the path spells out the file's inode, as a run of "/" and "./". It also has a slash, so
+// that no search path is used.
+static const char *path_of_this_file(struct arena *arena, const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    const char *slash = strrchr(path, '/');
+    struct text spelled = {.arena = arena};
+    text_add(&spelled, "%.*s/", slash ? (int)(slash - path) : 1, slash ? path : ".");
+    for (ino_t bits = status.st_ino; bits; bits >>= 1)
+        text_add(&spelled, bits & 1 ? "./" : "/");
+    text_add(&spelled, "%s", slash ? slash + 1 : path);
+    return text_string(&spelled);
+}
+
+const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path)
+{
+    const char *name = find_entry(file_map(scratch, path));
+    const char *spelled = path_of_this_file(scratch, path);
+    void *library = library_open(keep, spelled);
+    ingot_entry_point *entry_point = library ? (ingot_entry_point *)dlsym(library, name) : NULL;
+    if (!entry_point) {
+        const char *problem = dlerror() ?: "its entry point is NULL";
+        size_t named = strlen(spelled);
+        abandon(INGOT_BAD_MODEL, "it cannot be loaded: %s",
+                strncmp(problem, spelled, named) == 0 ? problem + named + strspn(problem + named, ": ")
+                                                      : problem);
+    }
+    const ingot_entry_v1 *entry = entry_point(1);
+    if (!entry)
+        abandon(INGOT_UNSUPPORTED,
+                "it is from a newer release than Ingot %s, and lacks version 1 of the entry point",
+                INGOT_VERSION);
+    return entry;
+}

@@ -1,0 +1,13 @@
+// Opens a shared library that deploy() wrote.
+#ifndef INGOT_DEPLOY_ENTRY_POINT_H
+#define INGOT_DEPLOY_ENTRY_POINT_H
+
+#include <ingot/entry.h>
+
+#include "base/arena.h"
+
+// The library stays loaded until `keep` is freed. Abandons, before any of its code has run, if the file is
+// not such a library, is cut short or is for another architecture.
+const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path);
+
+#endif

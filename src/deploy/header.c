@@ -1,0 +1,78 @@
+// Makes a library's header out of the ones that it was built with.
+#include "deploy/header.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "deploy/literals.h"
+#include "runtime/executor.h"
+
+static const char first_line[] = "// Written by `ingot compile`.";
+static const char functions_path[] = "src/standalone/model.h";
+
+static char *read_source(struct workshop *shop, const char *path)
+{
+    struct bytes bytes = file_map(shop->arena, workshop_path(shop, path));
+    return arena_string(shop->arena, bytes.data, bytes.size);
+}
+
+static void add_source(struct text *header, char *source, const char *name)
+{
+    static const char include[] = "#include <ingot/";
+    text_add(header, "\n");
+    for (char *line; (line = strsep(&source, "\n")) && source;) {
+        if (strncmp(line, include, strlen(include)) == 0) {
+            source += *source == '\n';
+            continue;
+        }
+        for (char *place; (place = strstr(line, STAND_IN)); line = place + strlen(STAND_IN))
+            text_add(header, "%.*s%s_", (int)(place - line), line, name);
+        text_add(header, "%s\n", line);
+    }
+}
+
+static void describe_ports(struct text *header, const char *side, const ingot_port *ports, int count)
+{
+    for (int i = 0; i < count; i++) {
+        char shape[SHAPE_TEXT_BYTES];
+        text_add(header, "//   %s %d: \"%s\", %s%s%s %s\n", side, i, escaped(header->arena, ports[i].name),
+                 ports[i].kind & INGOT_KIND_OPTIONAL ? "optional " : "",
+                 ports[i].kind & INGOT_KIND_SEQUENCE ? "sequence of " : "", type_name(ports[i].type),
+                 escaped(header->arena, format_port_shape(shape, &ports[i])));
+    }
+}
+
+const char *print_header(struct workshop *shop, const struct deployment *deployment)
+{
+    const char *name = deployment->destination.name;
+    struct text header = {.arena = shop->arena};
+    text_add(&header, "%s The model %s, for %s, from Ingot %s.\n//\n", first_line, name, shop->target.name,
+             INGOT_VERSION);
+    describe_ports(&header, "input", deployment->inputs, deployment->program->input_count);
+    describe_ports(&header, "output", deployment->outputs, deployment->program->output_count);
+    add_source(&header, read_source(shop, "include/ingot/types.h"), name);
+    add_source(&header, read_source(shop, "include/ingot/entry.h"), name);
+    add_source(&header, read_source(shop, functions_path), name);
+    return text_string(&header);
+}
+
+struct words header_functions(struct workshop *shop)
+{
+    struct words functions = {.arena = shop->arena};
+    for (const char *place = read_source(shop, functions_path); (place = strstr(place, STAND_IN));) {
+        place += strlen(STAND_IN);
+        size_t length = strspn(place, "abcdefghijklmnopqrstuvwxyz_");
+        if (place[length] == '(')
+            add_word(&functions, "%.*s", (int)length, place);
+    }
+    return functions;
+}
+
+bool header_may_be_replaced(struct arena *arena, const char *path)
+{
+    if (access(path, F_OK) != 0)
+        return true;
+    struct bytes bytes = file_map(arena, path);
+    return !bytes.size ||
+           (bytes.size >= strlen(first_line) && memcmp(bytes.data, first_line, strlen(first_line)) == 0);
+}

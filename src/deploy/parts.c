@@ -1,0 +1,91 @@
+// The linker drops what nothing refers to, such as the library kernels that no step names. But the executor
+// and the kernel table refer to every way of running a step, so those references are listed here, to be cut.
+// A symbol that is missing from the list only makes libraries larger.
+#include "deploy/parts.h"
+
+#include "cpu/conv.h"
+
+enum part {
+    PART_NEVER = 0,
+    PART_CONTROL = 1 << 0,
+    PART_HEAVY = 1 << 1,
+    PART_MATMUL_CHAIN = 1 << 2,
+    PART_BANDS = 1 << 3,
+    PART_CONV = 1 << 4,
+    PART_WINOGRAD = 1 << 5,
+    PART_DEPTHWISE = 1 << 6,
+    PART_POOLING = 1 << 7
+};
+
+enum { MOST_SYMBOLS = 5 };
+
+static const struct {
+    enum part part;
+    const char *symbols[MOST_SYMBOLS];
+    const char *isa_symbols[MOST_SYMBOLS]; // without the instruction set's name
+} references[] = {
+    {PART_NEVER, {"evaluate_nest", "evaluator_scratch_bytes"}, {"peak_arithmetic", "peak_copy"}},
+    {PART_CONTROL, {"run_if", "run_loop", "place_results", "control_bytes", "control_free"}, {0}},
+    {PART_HEAVY, {"run_heavy"}, {0}},
+    {PART_MATMUL_CHAIN, {"run_chain"}, {0}},
+    {PART_BANDS, {"run_bands"}, {0}},
+    {PART_CONV, {"conv_run", "conv_scratch_bytes", "conv_pack", "conv_packed_bytes"}, {0}},
+    {PART_WINOGRAD,
+     {"conv_winograd"},
+     {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4"}},
+    {PART_DEPTHWISE, {"conv_depthwise"}, {"depthwise_kernels"}},
+    {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
+};
+
+static unsigned algorithm_parts(struct conv_format format)
+{
+    switch (format.algorithm) {
+    case CONV_DIRECT:
+    case CONV_GATHERED:
+        return 0;
+    case CONV_WINOGRAD:
+        return PART_WINOGRAD;
+    case CONV_DEPTHWISE:
+        return PART_DEPTHWISE;
+    default:
+        return PART_WINOGRAD | PART_DEPTHWISE;
+    }
+}
+
+void note_parts(struct parts *parts, const struct step *step)
+{
+    if (step->kind == STEP_MATMUL)
+        parts->used |= PART_HEAVY;
+    else if (step->kind == STEP_CONV)
+        parts->used |= PART_HEAVY | PART_CONV | algorithm_parts(step->heavy.format);
+    else if (step->kind == STEP_POOL)
+        parts->used |= PART_HEAVY | PART_POOLING;
+    else if (step->kind == STEP_CHAIN)
+        parts->used |= step->chain.links->kind == STEP_CONV ? PART_BANDS : PART_MATMUL_CHAIN;
+    else if (step->kind == STEP_LIBRARY)
+        parts->images |= find_kernel_symbol(step->library.kernel)->sources == &image_sources;
+    else if (step_program_count(step))
+        parts->used |= PART_CONTROL;
+}
+
+struct words unused_symbols(struct arena *arena, struct parts parts, const struct target *target)
+{
+    struct words symbols = {.arena = arena};
+    for (int row = 0; row < COUNT_OF(references); row++) {
+        for (int i = 0; i < MOST_SYMBOLS && !(parts.used & references[row].part); i++) {
+            if (references[row].symbols[i])
+                add_word(&symbols, "%s", references[row].symbols[i]);
+            if (references[row].isa_symbols[i])
+                add_word(&symbols, "%s_%s", references[row].isa_symbols[i], target->name);
+        }
+    }
+    return symbols;
+}
+
+const struct kernel_symbol *find_kernel_symbol(const struct library_kernel *kernel)
+{
+    for (const struct kernel_symbol *row = kernel_symbols; row->kernel; row++)
+        if (row->kernel == kernel)
+            return row;
+    abandon(INGOT_INTERNAL, "the kernel '%s' is not among the runtime's sources", kernel->name);
+}

@@ -1,0 +1,18 @@
+// A Program as C source.
+#ifndef INGOT_DEPLOY_PROGRAM_SOURCE_H
+#define INGOT_DEPLOY_PROGRAM_SOURCE_H
+
+#include "deploy/literals.h"
+#include "deploy/parts.h"
+
+struct program_source {
+    struct literals data;     // defines what standalone/state.h declares
+    struct text declarations; // that must come before it
+    struct text functions;    // the fused kernels: a file of their own, for the target's instruction set
+    struct map function_names;
+    struct parts parts;
+};
+
+struct program_source print_program(struct arena *arena, const struct deployment *deployment);
+
+#endif

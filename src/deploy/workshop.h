@@ -1,0 +1,45 @@
+// A private folder that holds the runtime's sources, and the target's tools to work in it. All here abandons
+// on failure.
+#ifndef INGOT_DEPLOY_WORKSHOP_H
+#define INGOT_DEPLOY_WORKSHOP_H
+
+#include "base/file.h"
+#include "codegen/cache.h"
+#include "codegen/tools.h"
+#include "cpu/target.h"
+
+// Starts as {.arena = arena}.
+struct words {
+    struct arena *arena;
+    LIST(const char *) list;
+};
+
+void add_word(struct words *words, const char *format, ...) PRINTF_LIKE(2);
+void add_words(struct words *words, const char *const *more); // up to a NULL
+#define ADD_WORDS(words, ...) add_words(words, (const char *const[]){__VA_ARGS__, NULL})
+
+struct workshop {
+    struct arena *arena; // the folder is removed when it is freed
+    struct target target;
+    bool for_arm;
+    struct cache cache;
+    const char *folder;
+    const char *compiler, *compiler_version, *archiver, *object_copier;
+};
+
+struct workshop workshop_open(struct arena *arena, const struct target *target);
+
+const char *workshop_path(const struct workshop *shop, const char *name);
+const char *workshop_write(const struct workshop *shop, const char *name, const struct bytes *pieces,
+                           int piece_count); // returns its path
+
+// A command line that starts with the program.
+struct words command_for(const struct workshop *shop, const char *program);
+
+// One that compiles a C file of the library, given the file and where its object goes.
+struct words runtime_command(const struct workshop *shop);
+
+// Runs the commands, as many at once as there are cores. Returns the start of what the first printed.
+const char *workshop_run(const struct workshop *shop, struct words *commands, int count);
+
+#endif

@@ -1,0 +1,217 @@
+// A compiled library's contexts: they check what is fed, run the executor and hold the outputs.
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/containers.h"
+#include "api/status.h"
+#include "api/tensor_checks.h"
+#include "runtime/executor_state.h"
+#include "standalone/state.h"
+
+enum { WORKSPACE_ALIGNMENT = 64 };
+
+struct result {
+    ingot_tensor tensor;
+    int64_t shape[MAX_RANK];
+    struct region regions[2]; // a run writes into the second when the first is fed to it
+    void *exported, *retired; // strings or items: this run's, and the last's, which may have been fed
+};
+
+struct standalone_context {
+    struct executor *executor;
+    struct heap heap; // for boxed and realigned inputs, and outputs that are yet to be exported
+    ingot_tensor *inputs;
+    ingot_output_memory *provide;
+    void *argument;
+    struct result results[];
+};
+
+// What export_output() allocates. A library hands no memory over, so it is plain.
+void *handover_alloc(size_t bytes)
+{
+    return malloc(bytes ?: 1);
+}
+
+ingot_status standalone_context_create(standalone_model *model, standalone_context **result)
+{
+    if (!model || !result)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the model or the place for its context is NULL");
+    standalone_context *context = *result =
+        calloc(1, sizeof *context + (size_t)model_program.output_count * sizeof context->results[0]);
+    if (context) {
+        context->inputs = calloc((size_t)model_program.input_count + 1, sizeof *context->inputs);
+        context->executor = executor_create(&model_program, model->pool);
+    }
+    if (context && context->inputs && context->executor)
+        return INGOT_OK;
+    standalone_context_free(context);
+    *result = NULL;
+    return refuse_call(INGOT_NO_MEMORY, "out of memory");
+}
+
+void standalone_context_free(standalone_context *context)
+{
+    if (!context)
+        return;
+    for (int i = 0; i < model_program.output_count; i++) {
+        free(context->results[i].regions[0].data);
+        free(context->results[i].regions[1].data);
+        free(context->results[i].exported);
+    }
+    executor_free(context->executor);
+    heap_free(&context->heap);
+    free(context->inputs);
+    free(context);
+}
+
+// ---- Inputs ----
+
+static bool is_fed(const standalone_context *context, struct region region)
+{
+    for (int i = 0; i < model_program.input_count; i++)
+        if ((uintptr_t)context->inputs[i].data - (uintptr_t)region.data < region.capacity)
+            return true;
+    return false;
+}
+
+static bool align_input(struct heap *heap, ingot_tensor *input, size_t bytes, struct error *error)
+{
+    if (!bytes || (uintptr_t)input->data % type_size(input->type) == 0)
+        return true;
+    void *copy = heap_alloc(heap, bytes, error);
+    input->data = copy ? memcpy(copy, input->data, bytes) : NULL;
+    return copy != NULL;
+}
+
+static bool take_input(standalone_context *context, int index, bool shape_only, struct error *error)
+{
+    const ingot_port *port = &model_inputs[index];
+    ingot_tensor *input = &context->inputs[index];
+    if (port->kind != INGOT_KIND_TENSOR)
+        return check_container(port, input, error) &&
+               container_to_boxes(&context->heap, port, input, input, error);
+    size_t bytes = 0;
+    if (shape_only) {
+        input->data = context; // never read
+        return check_tensor(input, "input", port->name, &bytes, error);
+    }
+    return check_tensor(input, "input", port->name, &bytes, error) &&
+           check_strings(input, port->name, error) && align_input(&context->heap, input, bytes, error);
+}
+
+static bool take_inputs(standalone_context *context, const ingot_tensor *inputs, bool shapes_only,
+                        struct error *error)
+{
+    if (!inputs && model_program.input_count)
+        return fail(error, INGOT_BAD_ARGUMENT, "the inputs are NULL");
+    heap_reset(&context->heap);
+    for (int i = 0; i < model_program.input_count; i++) {
+        context->inputs[i] = inputs[i];
+        if (!take_input(context, i, shapes_only, error))
+            return false;
+    }
+    return executor_bind(context->executor, context->inputs, error) == BINDING_DONE;
+}
+
+// ---- Outputs ----
+
+static bool ask_caller(standalone_context *context, int index, ingot_tensor *tensor, size_t bytes,
+                       struct error *error)
+{
+    tensor->data = context->provide(context->argument, (size_t)index, tensor);
+    if (!tensor->data && bytes)
+        return fail(error, INGOT_BAD_ARGUMENT, "output '%s': the caller gave no memory for its %zu bytes",
+                    model_outputs[index].name, bytes);
+    return (uintptr_t)tensor->data % type_size(tensor->type) == 0 ||
+           fail(error, INGOT_BAD_ARGUMENT, "output '%s': the data is not aligned to its elements",
+                model_outputs[index].name);
+}
+
+static bool provide_result(void *argument, int index, ingot_tensor *tensor, struct error *error)
+{
+    standalone_context *context = argument;
+    struct result *result = &context->results[index];
+    int64_t count = 0;
+    count_elements(tensor->rank, tensor->shape, &count);
+    size_t bytes = (size_t)count * type_size(tensor->type);
+    bool provided;
+    if (needs_export(&model_program.outputs[index])) {
+        tensor->data = heap_alloc(&context->heap, bytes, error);
+        provided = tensor->data != NULL;
+    } else if (context->provide) {
+        provided = ask_caller(context, index, tensor, bytes, error);
+    } else {
+        struct region *region = &result->regions[is_fed(context, result->regions[0])];
+        provided = region_reserve(region, bytes, error);
+        tensor->data = region->data;
+    }
+    memcpy(result->shape, tensor->shape, (size_t)tensor->rank * sizeof *tensor->shape);
+    result->tensor = (ingot_tensor){tensor->type, tensor->rank, result->shape, tensor->data};
+    return provided;
+}
+
+static bool give_results(standalone_context *context, ingot_tensor *outputs, struct error *error)
+{
+    bool done = true;
+    for (int i = 0; i < model_program.output_count && done; i++) {
+        struct result *result = &context->results[i];
+        outputs[i] = result->tensor;
+        if (!needs_export(&model_program.outputs[i]))
+            continue;
+        done = export_output(&model_program.outputs[i], &result->tensor, &outputs[i], result->shape);
+        result->retired = result->exported;
+        result->exported = done ? outputs[i].data : NULL;
+    }
+    for (int i = 0; i < model_program.output_count; i++) {
+        free(context->results[i].retired);
+        context->results[i].retired = NULL;
+    }
+    return done || fail_no_memory(error);
+}
+
+// ---- Calls ----
+
+ingot_status standalone_run_into(standalone_context *context, const ingot_tensor *inputs,
+                                 ingot_tensor *outputs, ingot_output_memory *provide, void *argument)
+{
+    if (!context || !outputs)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the context or the place for the outputs is NULL");
+    context->provide = provide;
+    context->argument = argument;
+    struct error error = {0};
+    return finish_call(take_inputs(context, inputs, false, &error) &&
+                           executor_run(context->executor, provide_result, context, &error) &&
+                           give_results(context, outputs, &error),
+                       &error);
+}
+
+ingot_status standalone_run(standalone_context *context, const ingot_tensor *inputs, ingot_tensor *outputs)
+{
+    return standalone_run_into(context, inputs, outputs, NULL, NULL);
+}
+
+ingot_status standalone_workspace_bytes(standalone_context *context, const ingot_tensor *inputs,
+                                        size_t *bytes)
+{
+    if (!context || !bytes)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the context or the place for the size is NULL");
+    struct error error = {0};
+    return finish_call(take_inputs(context, inputs, true, &error) &&
+                           executor_measure(context->executor, bytes, &error),
+                       &error);
+}
+
+ingot_status standalone_set_workspace(standalone_context *context, void *memory, size_t bytes)
+{
+    if (!context)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the context is NULL");
+    if ((uintptr_t)memory % WORKSPACE_ALIGNMENT != 0)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the workspace is not aligned to 64 bytes");
+    executor_lend_workspace(context->executor, memory, bytes);
+    return INGOT_OK;
+}
+
+size_t standalone_workspace_used(const standalone_context *context)
+{
+    return context ? executor_workspace_bytes(context->executor) : 0;
+}
