@@ -2,7 +2,7 @@
 #ifndef INGOT_COMPILED_H
 #define INGOT_COMPILED_H
 
-#include <ingot/ingot.h>
+#include <ingot/preprocess.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,19 +15,7 @@ typedef struct ingot_compile_options {
     const char *target; // "native" (the default), "portable", "avx2", "avx512", or "aarch64" or "neon"
 } ingot_compile_options;
 
-#ifdef __cplusplus
-#define INGOT_COMPILE_OPTIONS_INIT \
-    ([] { \
-        ingot_compile_options o = {}; \
-        o.struct_size = sizeof o; \
-        return o; \
-    }())
-#else
-#define INGOT_COMPILE_OPTIONS_INIT \
-    { \
-        .struct_size = sizeof(ingot_compile_options) \
-    }
-#endif
+#define INGOT_COMPILE_OPTIONS_INIT INGOT_SIZED_INIT(ingot_compile_options)
 
 // Compiles the ONNX model at `path` into `library`, which is NAME.so or NAME.a, and writes NAME.h beside it.
 // A failure leaves no half-written file. Either options may be NULL. Unless `json` is NULL it gets an object,

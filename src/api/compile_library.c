@@ -10,6 +10,7 @@
 #include "api/study.h"
 #include "base/versioned.h"
 #include "deploy/deploy.h"
+#include "onnx/preprocess.h"
 
 struct request {
     const char *library;
@@ -70,6 +71,27 @@ static void add_ports(struct study *study, struct deployment *deployment)
     deployment->outputs = model->outputs;
 }
 
+// With what a caller must know in order to feed images, if the library takes them.
+static const char *describe(struct study *study)
+{
+    const ingot_preprocess *preprocess = study->options.preprocess;
+    const char *text = describe_model(study->arena, study->compilation.onnx).json;
+    if (!preprocess)
+        return text;
+    struct image_input input = find_image_input(
+        study->arena, onnx_read_file(study->arena, study->path, ONNX_BORROW), &study->options);
+    json_t *description = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_object_set_new(description, "images",
+                        json_pack("{so sI ss ss}", "name", json_text(input.port->name), "batch",
+                                  (json_int_t)input.batch, "frames", preprocess->bgr_frames ? "bgr" : "rgb",
+                                  "on_error", preprocess->skip_errors ? "skip" : "raise"));
+    char *whole = NULL;
+    if (handover_json(description, &whole) != INGOT_OK)
+        abandon(INGOT_NO_MEMORY, "out of memory");
+    arena_defer(study->arena, ingot_free, whole);
+    return whole;
+}
+
 static void compile_library(struct study *study, void *argument)
 {
     struct request *request = argument;
@@ -84,7 +106,7 @@ static void compile_library(struct study *study, void *argument)
     struct deployment deployment = {
         .destination = choose_destination(study->arena, request->library, options.name, options.target),
         .ledger = ledger,
-        .description = describe_model(study->arena, study->compilation.onnx).json};
+        .description = describe(study)};
     const struct destination *destination = &deployment.destination;
     deployment.program = plan(study, &destination->target, &ledger->watched);
     add_ports(study, &deployment);

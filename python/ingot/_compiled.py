@@ -1,0 +1,88 @@
+"""A model as a library: writing one, and opening one."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, SupportsIndex
+
+from numpy.typing import ArrayLike
+
+from ingot import _native, _preprocess
+from ingot._model import ImageModel, Model, pack_options
+
+
+def compile(
+    model: str | os.PathLike[str],
+    library: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    target: str = "native",
+    dims: Mapping[str, int] | None = None,
+    constants: Mapping[str, ArrayLike] | None = None,
+    optimize: bool = True,
+    cache_hints: bool = True,
+    outputs: Iterable[str] | None = None,
+    preprocess: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Writes an ONNX file as a self-contained library, NAME.so or NAME.a, with NAME.h beside it.
+
+    name: the prefix of the library's symbols. By default it is made from the library's file name.
+    target: "native", "portable", "avx2", "avx512" or "aarch64".
+
+    The other options are those of load(). Returns what `ingot compile --json` prints.
+    """
+    if isinstance(model, bytes):
+        raise TypeError("expected the path of an ONNX model, but got bytes")
+    options = pack_options(
+        dims=dims,
+        constants=constants,
+        optimize=optimize,
+        cache_hints=cache_hints,
+        outputs=outputs,
+        preprocess=preprocess,
+    )
+    report: dict[str, Any] = json.loads(
+        _native.compile(os.fsencode(model), os.fsencode(library), name, target, options)
+    )
+    return report
+
+
+class CompiledModel(Model):
+    """A model from load_compiled()."""
+
+    _arguments: tuple[str, int]
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """The library's path, so that the processes of a machine share its weights."""
+        return _open, self._arguments
+
+
+class CompiledImageModel(CompiledModel, ImageModel):
+    """One that was compiled with `preprocess`."""
+
+    @cached_property
+    def _images(self) -> tuple[str, _preprocess.Packed]:
+        images = self.description["images"]
+        return images["name"], _preprocess.pack({key: images[key] for key in ("frames", "on_error")})
+
+
+def _open(path: str, threads: int) -> Model:
+    arguments = os.fsencode(path), _native.FROM_LIBRARY, *pack_options(threads=threads)
+    model = CompiledModel(*arguments)
+    if "images" in model.description:
+        model = CompiledImageModel(*arguments)
+    model._arguments = path, threads
+    return model
+
+
+def load_compiled(library: str | os.PathLike[str], *, threads: int = 0) -> Model:
+    """Opens a shared library that compile() or `ingot compile` wrote. It needs no C compiler.
+
+    This runs the library's code, so trust the file as you would a program.
+    threads: 0 means INGOT_THREADS, or else the cores that this process may use.
+    """
+    if isinstance(library, bytes):
+        raise TypeError("expected the path of a library, but got bytes")
+    path = os.fspath(library)
+    return _open(path if os.path.isabs(path) else os.path.join(os.getcwd(), path), threads)
