@@ -10,7 +10,7 @@ foreach(folder base trace cpu runtime standalone image)
 endforeach()
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
 # A library runs on the CPU, and every fused kernel of it is native code.
-list(FILTER files EXCLUDE REGEX "^src/runtime/(gpu/.*|offload/.*|evaluator.*|isa/.*_loops)\\.c$")
+list(FILTER files EXCLUDE REGEX "^src/runtime/((evaluator.*|isa/.*_loops)\\.c$|gpu/|offload/)")
 if(DEFINED INGOT_IMAGE AND NOT INGOT_IMAGE)
     list(FILTER files EXCLUDE REGEX "^src/image/")
 endif()
