@@ -13,7 +13,7 @@ enum part {
     PART_BANDS = 1 << 3,
     PART_CONV = 1 << 4,
     PART_WINOGRAD = 1 << 5,
-    PART_DEPTHWISE = 1 << 6,
+    PART_SLIDING = 1 << 6,
     PART_POOLING = 1 << 7
 };
 
@@ -33,7 +33,7 @@ static const struct {
     {PART_WINOGRAD,
      {"conv_winograd"},
      {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4"}},
-    {PART_DEPTHWISE, {"conv_depthwise"}, {"depthwise_kernels"}},
+    {PART_SLIDING, {"conv_sliding"}, {"slides"}},
     {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
 };
 
@@ -45,10 +45,10 @@ static unsigned algorithm_parts(struct conv_format format)
         return 0;
     case CONV_WINOGRAD:
         return PART_WINOGRAD;
-    case CONV_DEPTHWISE:
-        return PART_DEPTHWISE;
+    case CONV_SLIDING:
+        return PART_SLIDING;
     default:
-        return PART_WINOGRAD | PART_DEPTHWISE;
+        return PART_WINOGRAD | PART_SLIDING;
     }
 }
 
