@@ -138,7 +138,7 @@ static void put_heavy_step(struct program_source *source, const struct heavy_ste
 {
     FIELDS(STRUCT(input, operand), STRUCT(weights, operand), STRUCT(residual, operand),
            STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), DATA(bias), FLOAT(low), FLOAT(high),
-           STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, conv_format), NUMBER(pooling));
+           NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, conv_format), NUMBER(pooling));
 }
 
 static void put_chain_step(struct program_source *source, const struct chain_step *x)
