@@ -5,6 +5,7 @@ outputs = model.run({"x": x})
 """
 
 from ingot import image
+from ingot._compiled import compile, load_compiled
 from ingot._errors import (
     ArgumentError,
     Error,
@@ -51,11 +52,13 @@ __all__ = [
     "SessionOptions",
     "UnsupportedError",
     "__version__",
+    "compile",
     "get_available_providers",
     "get_device",
-    "install_as_onnxruntime",
     "image",
+    "install_as_onnxruntime",
     "load",
+    "load_compiled",
     "profile",
     "record_event",
     "set_default_logger_severity",

@@ -103,6 +103,34 @@ def _from_path(path: bytes, options: tuple[Any, ...]) -> Model:
     return model
 
 
+def pack_options(
+    threads: int = 0,
+    device: str = "cpu",
+    dims: Mapping[str, int] | None = None,
+    constants: Mapping[str, ArrayLike] | None = None,
+    optimize: bool = True,
+    jit: bool = True,
+    cache_hints: bool = True,
+    outputs: Iterable[str] | None = None,
+    preprocess: Mapping[str, Any] | None = None,
+) -> tuple[Any, ...]:
+    """As the extension takes them."""
+    if isinstance(outputs, str):
+        raise TypeError(f"outputs must be a list of names, such as [{outputs!r}]")
+    # The model keeps these for pickling, so they share nothing that the caller can change.
+    return (
+        threads,
+        device,
+        optimize,
+        jit,
+        cache_hints,
+        tuple((name, operator.index(size)) for name, size in (dims or {}).items()),
+        tuple((name, np.array(value)) for name, value in (constants or {}).items()),
+        tuple(outputs or ()),
+        None if preprocess is None else _preprocess.pack(preprocess),
+    )
+
+
 def load(
     model: str | os.PathLike[str] | bytes | bytearray | memoryview,
     *,
@@ -127,22 +155,9 @@ def load(
     outputs: any tensors of the graph, by name, in place of its outputs.
     preprocess: options as in ingot.image, which make the image input take a list of paths, bytes or frames.
     """
-    if isinstance(outputs, str):
-        raise TypeError(f"outputs must be a list of names, such as [{outputs!r}]")
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"expected a path or the bytes of an ONNX model, but got {type(model).__name__}")
-    # The model keeps these for pickling, so they share nothing that the caller can change.
-    options = (
-        threads,
-        device,
-        optimize,
-        jit,
-        cache_hints,
-        tuple((name, operator.index(size)) for name, size in (dims or {}).items()),
-        tuple((name, np.array(value)) for name, value in (constants or {}).items()),
-        tuple(outputs or ()),
-        None if preprocess is None else _preprocess.pack(preprocess),
-    )
+    options = pack_options(threads, device, dims, constants, optimize, jit, cache_hints, outputs, preprocess)
     if isinstance(model, str | os.PathLike):
         return _from_path(os.fsencode(model), options)
     return _from_files(((None, bytes(model)),), options)

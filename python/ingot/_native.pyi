@@ -12,7 +12,7 @@ class Model:
     def __new__(
         cls,
         source: bytes | tuple[tuple[bytes | None, memoryview], ...],
-        is_path: bool,
+        origin: int,
         threads: int,
         device: str,
         optimize: bool,
@@ -32,6 +32,12 @@ class Model:
     def _stats(self) -> str: ...
     def _description(self) -> str: ...
     def _paths(self) -> list[bytes]: ...
+
+FROM_LIBRARY: int
+
+def compile(
+    path: bytes, library: bytes, name: str | None, target: str, options: tuple[Any, ...], /
+) -> str: ...
 
 DEFAULT_LEVEL: int
 TASK_LEVEL: int

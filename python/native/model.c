@@ -1,6 +1,10 @@
 // The type `Model`: loading, and describing what was loaded.
 #include "native.h"
 
+#include <ingot/compiled.h>
+
+enum origin { FROM_FILES, FROM_PATH, FROM_LIBRARY };
+
 // Options, and what keeps their contents alive during a load.
 struct request {
     ingot_options options;
@@ -64,13 +68,14 @@ static void free_request(struct request *request)
     PyMem_Free(request->outputs);
 }
 
-static bool load_path(struct model *model, PyObject *source, const ingot_options *options)
+static bool load_path(struct model *model, PyObject *source, int origin, const ingot_options *options)
 {
     char *path = NULL;
     if (PyBytes_AsStringAndSize(source, &path, NULL))
         return false;
     PyThreadState *thread = PyEval_SaveThread();
-    ingot_status status = ingot_load(path, options, &model->compiled);
+    ingot_status status =
+        (origin == FROM_LIBRARY ? ingot_load_compiled : ingot_load)(path, options, &model->compiled);
     PyEval_RestoreThread(thread);
     return succeeded(status);
 }
@@ -108,9 +113,10 @@ static bool load_files(struct model *model, PyObject *pairs, const ingot_options
     return done;
 }
 
-static bool compile(struct model *model, PyObject *source, bool is_path, const ingot_options *options)
+static bool compile(struct model *model, PyObject *source, int origin, const ingot_options *options)
 {
-    return is_path ? load_path(model, source, options) : load_files(model, source, options);
+    return origin == FROM_FILES ? load_files(model, source, options)
+                                : load_path(model, source, origin, options);
 }
 
 static bool name_outputs(struct model *model)
@@ -126,32 +132,67 @@ static bool name_outputs(struct model *model)
     return true;
 }
 
+// From what pack_options() gives. The request is to be freed either way.
+static bool read_request(struct request *request, PyObject *options)
+{
+    *request = (struct request){.options = INGOT_OPTIONS_INIT};
+    PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None;
+    int optimize = 0, jit = 0, cache_hints = 0;
+    if (!PyArg_ParseTuple(
+            options, "ispppO!O!O!O;use ingot.load(), with an int for threads and a str for device",
+            &request->options.threads, &request->options.device, &optimize, &jit, &cache_hints, &PyTuple_Type,
+            &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs, &preprocess))
+        return false;
+    if (preprocess != Py_None && !read_preprocess(preprocess, &request->preprocess, &request->image))
+        return false;
+    request->options.preprocess = preprocess != Py_None ? &request->preprocess : NULL;
+    request->options.no_optimize = !optimize;
+    request->options.no_jit = !jit;
+    request->options.no_cache_hints = !cache_hints;
+    return read_dims(request, dims) && read_constants(request, constants) && read_outputs(request, outputs);
+}
+
+// The arguments are the source, its origin and then the options.
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
-    struct request request = {.options = INGOT_OPTIONS_INIT};
-    PyObject *source = NULL, *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None;
-    int is_path = 0, optimize = 0, jit = 0, cache_hints = 0;
-    if (!PyArg_ParseTuple(arguments,
-                          "OpispppO!O!O!O;use ingot.load(), with an int for threads and a str for device",
-                          &source, &is_path, &request.options.threads, &request.options.device, &optimize,
-                          &jit, &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
-                          &outputs, &preprocess))
-        return NULL;
-    if (preprocess != Py_None && !read_preprocess(preprocess, &request.preprocess, &request.image))
-        return NULL;
-    request.options.preprocess = preprocess != Py_None ? &request.preprocess : NULL;
-    request.options.no_optimize = !optimize;
-    request.options.no_jit = !jit;
-    request.options.no_cache_hints = !cache_hints;
-
-    PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self && !(read_dims(&request, dims) && read_constants(&request, constants) &&
-                  read_outputs(&request, outputs) &&
-                  compile((struct model *)self, source, is_path, &request.options) &&
-                  name_outputs((struct model *)self)))
+    struct request request = {0};
+    PyObject *options = PyTuple_GetSlice(arguments, 2, PY_SSIZE_T_MAX);
+    PyObject *self = options && read_request(&request, options) ? PyType_GenericAlloc(type, 0) : NULL;
+    int origin = self ? (int)PyLong_AsLong(PyTuple_GetItem(arguments, 1)) : -1;
+    if (PyErr_Occurred() ||
+        !compile((struct model *)self, PyTuple_GetItem(arguments, 0), origin, &request.options) ||
+        !name_outputs((struct model *)self))
         Py_CLEAR(self);
     free_request(&request);
+    Py_XDECREF(options);
     return self;
+}
+
+static PyObject *compile_library(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    struct request request = {0};
+    ingot_compile_options wanted = INGOT_COMPILE_OPTIONS_INIT;
+    const char *path = NULL, *library = NULL;
+    PyObject *options = NULL, *report = NULL;
+    if (PyArg_ParseTuple(arguments, "yyzzO!:compile", &path, &library, &wanted.name, &wanted.target,
+                         &PyTuple_Type, &options) &&
+        read_request(&request, options)) {
+        char *json = NULL;
+        PyThreadState *thread = PyEval_SaveThread();
+        ingot_status status = ingot_compile(path, &request.options, library, &wanted, &json);
+        PyEval_RestoreThread(thread);
+        report = succeeded(status) ? PyUnicode_FromString(json) : NULL;
+        ingot_free(json);
+    }
+    free_request(&request);
+    return report;
+}
+
+bool libraries_start(PyObject *module)
+{
+    static PyMethodDef functions[] = {{"compile", compile_library, METH_VARARGS, NULL},
+                                      {NULL, NULL, 0, NULL}};
+    return PyModule_AddFunctions(module, functions) == 0 && PyModule_AddIntMacro(module, FROM_LIBRARY) == 0;
 }
 
 static void model_free(PyObject *self)

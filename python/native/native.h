@@ -55,6 +55,7 @@ struct model {
 };
 
 extern PyType_Spec model_spec;
+bool libraries_start(PyObject *module); // adds what ingot._compiled needs
 
 // ---- preprocess.c ----
 

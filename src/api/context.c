@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/containers.h"
+#include "api/opened_library.h"
 #include "api/options.h"
 #include "api/status.h"
 
@@ -38,6 +39,7 @@ void ingot_context_free(ingot_context *context)
         ingot_free(context->holders[i].memory);
     for (int i = 0; context->outlets && i < context->model->output_count; i++)
         ingot_free(context->outlets[i].holder.memory);
+    free_library_context(context);
     heap_free(&context->heap);
     executor_free(context->main);
     executor_free(context->special);

@@ -28,10 +28,16 @@ struct ingot_context {
     struct executor *main, *special;
     struct variant *variant; // that `special` runs
     const struct program *running;
-    struct heap heap; // for boxed inputs, and outputs that are yet to be exported
+    struct heap heap;      // for boxed inputs, and outputs that are yet to be exported
+    void *library_context; // of a compiled library, once it has run
 };
 
 // Makes the holder's memory hold at least `bytes`. Its contents are lost.
 bool holder_reserve(struct holder *holder, size_t bytes, struct error *error);
+
+// The parts of a run that one through a compiled library shares.
+bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *input, struct error *error);
+output_provider provide_output;
+bool export_outputs(ingot_context *context, struct error *error);
 
 #endif

@@ -43,7 +43,7 @@ static void count_graph(struct arena *arena, struct sizes *sizes, const struct o
     }
 }
 
-static json_t *port_json(const ingot_port *port)
+json_t *port_json(const ingot_port *port)
 {
     json_t *shape = port->rank < 0 ? json_null() : json_array();
     for (int i = 0; i < port->rank; i++)

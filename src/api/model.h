@@ -49,7 +49,8 @@ struct ingot_model {
     struct map inlet_names, output_names; // to the inlet, and to the port
     ingot_port *outputs;
 
-    struct variant *main; // NULL if every run needs a variant
+    struct variant *main;           // NULL if every run needs a variant
+    struct opened_library *library; // in place of any variant, if ingot_load_compiled() made it
     atomic_size_t workspace_bytes;
 
     pthread_mutex_t lock; // for the rest

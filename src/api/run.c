@@ -3,6 +3,7 @@
 
 #include "api/containers.h"
 #include "api/context.h"
+#include "api/opened_library.h"
 #include "api/status.h"
 #include "trace/trace.h"
 
@@ -43,7 +44,7 @@ static bool check_callers_output(const ingot_context *context, int index, const 
            fail(error, INGOT_BAD_INPUT, "output '%s': its memory overlaps that of '%s'", name, other);
 }
 
-static bool provide_output(void *argument, int index, ingot_tensor *tensor, struct error *error)
+bool provide_output(void *argument, int index, ingot_tensor *tensor, struct error *error)
 {
     ingot_context *context = argument;
     struct outlet *outlet = &context->outlets[index];
@@ -68,7 +69,7 @@ static bool provide_output(void *argument, int index, ingot_tensor *tensor, stru
     return tensor->data != NULL;
 }
 
-static bool export_outputs(ingot_context *context, struct error *error)
+bool export_outputs(ingot_context *context, struct error *error)
 {
     bool done = true;
     for (int i = 0; i < context->running->output_count && done; i++) {
@@ -98,6 +99,18 @@ static bool is_in_an_outlet(const ingot_context *context, const void *data, size
     return false;
 }
 
+// Copies an input that is misaligned, or that the run would write over.
+bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *input, struct error *error)
+{
+    if (!holder->bytes || ((uintptr_t)input->data % type_size(input->type) == 0 &&
+                           !is_in_an_outlet(context, input->data, holder->bytes)))
+        return true;
+    if (!holder_reserve(holder, holder->bytes, error))
+        return false;
+    input->data = memcpy(holder->memory, input->data, holder->bytes);
+    return true;
+}
+
 static enum binding bind_inputs(ingot_context *context, const struct variant *variant,
                                 struct executor *executor, struct error *error)
 {
@@ -110,12 +123,8 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
         *input = context->feeds[variant->inlets[i]];
         if (port->kind != INGOT_KIND_TENSOR && !container_to_boxes(&context->heap, port, input, input, error))
             return BINDING_REFUSED;
-        if (!holder->bytes || ((uintptr_t)input->data % type_size(input->type) == 0 &&
-                               !is_in_an_outlet(context, input->data, holder->bytes)))
-            continue;
-        if (!holder_reserve(holder, holder->bytes, error))
+        if (!settle_input(context, holder, input, error))
             return BINDING_REFUSED;
-        input->data = memcpy(holder->memory, input->data, holder->bytes);
     }
     return executor_bind(executor, context->inputs, error);
 }
@@ -179,6 +188,8 @@ static bool run(ingot_context *context, struct error *error)
             context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
     if (!check_all_fed(context, error))
         return false;
+    if (model->library)
+        return run_opened_library(context, error);
     bool special = !model->main;
     for (int i = model->input_count; i < model->inlet_count; i++)
         special |= context->feeds[i].type != INGOT_UNDEFINED;

@@ -5,6 +5,7 @@
 
 #include "api/json.h"
 #include "api/model.h"
+#include "api/opened_library.h"
 #include "api/status.h"
 
 struct stage_log *begin_compilation(struct arena *log_arena, const char *name)
@@ -170,6 +171,8 @@ static json_t *stats_of(const ingot_model *model)
                   json_text(obstacle ? obstacle : "every fused kernel has native code"), "workspace_bytes",
                   (json_int_t)model->workspace_bytes, "threads", model->options.threads, "instruction_set",
                   target_host().name);
+    if (model->library)
+        add_library_stats(model, stats);
     if (json_object_update_new(stats, describe_times(&model->compile_times)) == 0)
         return stats;
     json_decref(stats);

@@ -41,6 +41,8 @@ enum option_id {
     OPTION_PROFILE,
     OPTION_SOURCE,
     OPTION_TOLERANCE,
+    OPTION_NAME,
+    OPTION_TARGET,
     OPTION_JSON,
     OPTION_LIST,
     OPTION_BATCH,
@@ -78,6 +80,10 @@ static const struct option_row {
     {OPTION_PROFILE, GRAPH_OPTIONS, "profile", NULL, "run the model, and colour its kernels by time"},
     {OPTION_SOURCE, EXPLAIN_OPTIONS, "source", NULL, "print each kernel's generated code"},
     {OPTION_TOLERANCE, CHECK_OPTIONS, "tolerance", "T", "the relative error allowed (default: 0.001)"},
+    {OPTION_OUTPUT, LIBRARY_OPTIONS, "output", "FILE", "NAME.so or NAME.a; NAME.h is written beside it"},
+    {OPTION_NAME, LIBRARY_OPTIONS, "name", "NAME",
+     "the prefix of its symbols (default: from the file's name)"},
+    {OPTION_TARGET, LIBRARY_OPTIONS, "target", "ISA", "native (default), portable, avx2, avx512 or aarch64"},
     {OPTION_SECONDS, TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)"},
     {OPTION_RUNS, TIMING_OPTIONS, "runs", "N", "measure this many runs instead"},
     {OPTION_DIM, MODEL_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim"},
@@ -280,6 +286,12 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
         break;
     case OPTION_TOLERANCE:
         arguments->tolerance = parse_tolerance(value);
+        break;
+    case OPTION_NAME:
+        arguments->library_name = value;
+        break;
+    case OPTION_TARGET:
+        arguments->target = value;
         break;
     case OPTION_JSON:
         arguments->json = true;

@@ -18,6 +18,7 @@ enum option_group {
     GRAPH_OPTIONS = 1 << 8,
     CHECK_OPTIONS = 1 << 9,
     PROFILE_OPTIONS = 1 << 10,
+    LIBRARY_OPTIONS = 1 << 12,
 };
 
 struct arguments {
@@ -41,6 +42,7 @@ struct arguments {
     const char *drawing_file, *each_pass;
     bool profile, source;
     double tolerance;
+    const char *library_name, *target;
 };
 
 struct command {
@@ -52,7 +54,7 @@ struct command {
 
 extern const struct command profile_command;
 extern const struct command run_command, inspect_command, bench_command;
-extern const struct command explain_command, graph_command, check_command;
+extern const struct command explain_command, graph_command, check_command, compile_command;
 
 // `words` starts with the command's name. Ends the program on bad usage and after --help.
 struct arguments arguments_parse(const struct command *command, int word_count, char **words);

@@ -1,7 +1,7 @@
 // `ingot inspect`: describes a model without compiling it.
 #include <stdio.h>
 
-#include "command.h"
+#include "compiled.h"
 
 static void print_summary(json_t *report)
 {
@@ -62,11 +62,17 @@ static void print_unsupported(const json_t *nodes)
 
 static void inspect(const struct arguments *arguments)
 {
+    bool is_library = names_a_library(arguments->model);
     char *text = NULL;
-    check(ingot_inspect(arguments->model, &arguments->load, &text));
-    json_t *report = json_from_library(text);
+    if (!is_library)
+        check(ingot_inspect(arguments->model, &arguments->load, &text));
+    json_t *report = is_library ? inspect_library(arguments) : json_from_library(text);
     if (arguments->json) {
         print_json(report);
+    } else if (is_library) {
+        print_library_summary(report);
+        print_ports(report, "inputs");
+        print_ports(report, "outputs");
     } else {
         print_summary(report);
         print_ports(report, "inputs");

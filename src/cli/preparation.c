@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "compiled.h"
 
 enum { IMAGENET_SIDE = 224, IMAGENET_RESIZE = 256 };
 
@@ -273,6 +273,10 @@ void preparation_choose(struct arguments *arguments)
         return;
     struct preparation *preparation = arguments->preparation = allocate(1, sizeof *preparation);
     *preparation = (struct preparation){INGOT_PREPROCESS_INIT, INGOT_IMAGE_OPTIONS_INIT, NULL};
+    if (names_a_library(arguments->model)) {
+        preparation->input = library_image_input(arguments, input);
+        return;
+    }
     preparation->preprocess.image = &preparation->image;
     preparation->preprocess.input = input;
     arguments->load.preprocess = &preparation->preprocess;

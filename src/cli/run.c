@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "classes.h"
+#include "compiled.h"
 #include "output_files.h"
 #include "photo_job.h"
 #include "session.h"
@@ -92,6 +93,8 @@ static void run_once(const struct arguments *arguments, const json_t *labels)
 static void run(const struct arguments *arguments)
 {
     json_t *labels = arguments->labels ? labels_read(arguments->labels) : NULL;
+    if (is_photo_job(arguments) && names_a_library(arguments->model))
+        stop(EXIT_BAD_USAGE, "a library takes one photo here; a job over many needs the ONNX model");
     if (is_photo_job(arguments))
         photo_job_run(arguments, labels);
     else

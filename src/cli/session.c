@@ -7,6 +7,7 @@
 
 #include "classes.h"
 #include "compile_time.h"
+#include "compiled.h"
 #include "seeded.h"
 
 double seconds_now(void)
@@ -138,7 +139,7 @@ static void note_compilation(const struct session *session, const struct argumen
 static void load(struct session *session, const char *path, const ingot_options *options)
 {
     double start = seconds_now();
-    check(ingot_load(path, options, &session->model));
+    session->model = open_model(path, options);
     check(ingot_context_create(session->model, &session->context));
     session->load_seconds = seconds_now() - start;
 }

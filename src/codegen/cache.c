@@ -207,6 +207,7 @@ void cache_trim(struct cache *cache)
         struct stat status;
         bool ours = !strncmp(found->d_name, "nest_", strlen("nest_")) ||
                     !strncmp(found->d_name, "gpu_", strlen("gpu_")) ||
+                    !strncmp(found->d_name, "runtime_", strlen("runtime_")) ||
                     !strncmp(found->d_name, "part-", strlen("part-"));
         if (!ours || fstatat(dirfd(folder), found->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;

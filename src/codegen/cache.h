@@ -29,7 +29,8 @@ nest_function *cache_find(struct cache *cache, struct arena *keep, const char *n
 // Enters a copy of the library under the name of each of its functions.
 void cache_add(struct cache *cache, const char *library_path, const char *const *names, int count);
 
-// A module's name starts with "gpu_". The size is 0 unless the entry is there and sound.
+// A module's name starts with "gpu_", and that of a compiled library's runtime with "runtime_". The size is 0
+// unless the entry is there and sound.
 struct bytes cache_read(struct cache *cache, const char *name);
 void cache_write(struct cache *cache, const char *name, struct bytes module);
 

@@ -2,7 +2,6 @@
 #include "codegen/jit.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -146,22 +145,6 @@ static struct batch *share_out(struct build *build, int count)
     return batches;
 }
 
-// A read-only system may have nowhere to write but the cache.
-static const char *find_work_folder(struct build *build)
-{
-    const char *temporary = secure_getenv("TMPDIR");
-    temporary = temporary && *temporary == '/' ? temporary : "/tmp";
-    const char *folder = make_work_folder(build->scratch, temporary);
-    int problem = errno;
-    if (!folder && build->cache.folder)
-        folder = make_work_folder(build->scratch, build->cache.folder);
-    if (!folder)
-        note_failure(build,
-                     arena_format(build->scratch, "cannot make a folder for the C compiler in '%s': %s",
-                                  temporary, strerror(problem)));
-    return folder;
-}
-
 // Either the work folder or the cache may be mounted noexec, so both copies are tried.
 static void load_batch(struct build *build, const struct batch *batch, const char *path)
 {
@@ -184,9 +167,12 @@ static void load_batch(struct build *build, const struct batch *batch, const cha
 
 static void compile_missing(struct build *build, int jobs)
 {
-    const char *folder = find_work_folder(build);
-    if (!folder)
+    const char *failure = NULL;
+    const char *folder = find_work_folder(build->scratch, build->cache.folder, &failure);
+    if (!folder) {
+        note_failure(build, failure);
         return;
+    }
     stage_begin(build->log, "C compiler");
     int count = (int)max_int(1, min_int(min_int(jobs, MOST_BATCHES), build->missing.count / LEAST_BATCH));
     struct batch *batches = share_out(build, count);
