@@ -7,7 +7,7 @@
 #include <jerror.h>
 
 #include "base/types.h"
-#include "image/decoder.h"
+#include "image/jpeg_scan.h"
 
 // Encoders write about ten scans, and each is a pass over the whole image.
 enum { MOST_SCANS = 256 };
@@ -87,6 +87,9 @@ static void inks_to_rgb(pixel *row, int count)
 static int cut_columns(struct jpeg_decompress_struct *info, ingot_box box)
 {
     enum { MARGIN = 2, LEAST_WIDTH = 6 };
+    // libjpeg-turbo 2.1 gets the width of cut chroma wrong if that is both scaled and interpolated.
+    if (info->scale_denom > 1 && (info->max_h_samp_factor > 2 || info->max_v_samp_factor > 2))
+        return 0;
     int64_t end = min_int(max_int(box.left + box.width + MARGIN, LEAST_WIDTH), info->output_width);
     JDIMENSION left = (JDIMENSION)max_int(min_int(box.left - MARGIN, end - LEAST_WIDTH), 0);
     JDIMENSION width = (JDIMENSION)end - left;
@@ -106,8 +109,11 @@ static void read_jpeg(struct decoder *decoder, const struct region *region)
     jpeg_start_decompress(info);
 
     ingot_box box = region->box;
-    int skipped = box.left - cut_columns(info, box);
-    pixel *row = new_pixels(decoder, region, info->output_width);
+    int left = cut_columns(info, box), skipped = box.left - left;
+    take_over_scan(decoder->arena, info, (ingot_box){left, box.top, (int)info->output_width, box.height},
+                   region->reduction);
+    // To an aligned row the library writes past the cache, and the resize then waits for memory.
+    pixel *row = new_pixels(decoder, region, info->output_width + 1) + 1;
     jpeg_skip_scanlines(info, (JDIMENSION)box.top);
     for (int y = 0; y < box.height; y++) {
         if (jpeg_read_scanlines(info, &(JSAMPROW){(JSAMPROW)row}, 1) != 1)

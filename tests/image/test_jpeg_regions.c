@@ -1,0 +1,181 @@
+// A region of a JPEG has exactly the pixels that libjpeg gives when it decodes all of it.
+#include <stdio.h>
+#include <string.h>
+
+#include "testing.h"
+
+#include <jpeglib.h>
+
+#include "base/random.h"
+#include "image/decoder.h"
+
+enum { MOST_SIDE = 100 };
+
+struct recipe {
+    J_COLOR_SPACE space;
+    int across, down; // the first component's sampling factors
+    int quality;
+    unsigned restart_interval;
+    bool progressive, optimised, arithmetic;
+};
+
+static uint64_t drawn;
+
+static int below(int count)
+{
+    return (int)(random_bits(1, drawn++) % (uint64_t)count);
+}
+
+// Noise beside flat areas gives both full blocks and empty ones.
+static struct bytes encode(struct recipe recipe, int width, int height)
+{
+    struct jpeg_compress_struct info;
+    struct jpeg_error_mgr errors;
+    info.err = jpeg_std_error(&errors);
+    jpeg_create_compress(&info);
+    unsigned char *data = NULL, row[4 * MOST_SIDE];
+    unsigned long size = 0;
+    jpeg_mem_dest(&info, &data, &size);
+    bool has_inks = recipe.space == JCS_CMYK || recipe.space == JCS_YCCK;
+    info.image_width = (JDIMENSION)width;
+    info.image_height = (JDIMENSION)height;
+    info.input_components = has_inks ? 4 : 3;
+    info.in_color_space = has_inks ? JCS_CMYK : JCS_RGB;
+    jpeg_set_defaults(&info);
+    jpeg_set_colorspace(&info, recipe.space);
+    jpeg_set_quality(&info, recipe.quality, TRUE);
+    info.comp_info[0].h_samp_factor = recipe.across;
+    info.comp_info[0].v_samp_factor = recipe.down;
+    if (recipe.space == JCS_YCCK)
+        info.comp_info[3].h_samp_factor = info.comp_info[3].v_samp_factor = 1;
+    info.restart_interval = recipe.restart_interval;
+    info.optimize_coding = recipe.optimised && !recipe.arithmetic;
+    info.arith_code = recipe.arithmetic;
+    if (recipe.progressive)
+        jpeg_simple_progression(&info);
+    jpeg_start_compress(&info, TRUE);
+    for (int y = 0; y < height; y++) {
+        for (int i = 0; i < width * info.input_components; i++)
+            row[i] = (unsigned char)((i / 50 + y / 20) % 3 ? below(256) : i % info.input_components * 70 + y);
+        jpeg_write_scanlines(&info, &(JSAMPROW){row}, 1);
+    }
+    jpeg_finish_compress(&info);
+    jpeg_destroy_compress(&info);
+    return (struct bytes){data, size};
+}
+
+struct comparison {
+    uint8_t whole[MOST_SIDE][MOST_SIDE][4];
+    int width, height;
+    bool has_inks;
+    struct bytes file;
+    struct arena arena;
+    struct region region;
+    int rows, wrong;
+};
+
+static void decode_whole(struct comparison *c)
+{
+    struct jpeg_decompress_struct info;
+    struct jpeg_error_mgr errors;
+    info.err = jpeg_std_error(&errors);
+    jpeg_create_decompress(&info);
+    jpeg_mem_src(&info, c->file.data, c->file.size);
+    jpeg_read_header(&info, TRUE);
+    c->has_inks = info.num_components == 4;
+    info.out_color_space = c->has_inks ? JCS_CMYK : JCS_EXT_RGBX;
+    info.scale_num = 1;
+    info.scale_denom = (unsigned)c->region.reduction;
+    jpeg_start_decompress(&info);
+    c->width = (int)info.output_width;
+    c->height = (int)info.output_height;
+    for (int y = 0; y < c->height; y++)
+        jpeg_read_scanlines(&info, &(JSAMPROW){&c->whole[y][0][0]}, 1);
+    jpeg_destroy_decompress(&info);
+}
+
+static void compare_row(void *argument, const pixel *row)
+{
+    struct comparison *c = argument;
+    for (int x = 0; x < c->region.box.width; x++) {
+        const uint8_t *expected = c->whole[c->region.box.top + c->rows][c->region.box.left + x];
+        for (int i = 0; i < 3; i++)
+            c->wrong += (int)(row[x] >> 8 * i & 255) !=
+                        (c->has_inks ? (expected[i] * expected[3] + 127) / 255 : expected[i]);
+    }
+    c->rows++;
+}
+
+static void read_region(void *argument)
+{
+    struct comparison *c = argument;
+    struct decoder *decoder = open_jpeg(&c->arena, c->file);
+    decoder->read(decoder, &c->region);
+}
+
+static void compare_regions(struct recipe recipe)
+{
+    static struct comparison c;
+    int width = 1 + below(below(4) ? MOST_SIDE : 12), height = 1 + below(MOST_SIDE);
+    c.file = encode(recipe, width, height);
+    for (int reduction = 1; reduction <= 8; reduction *= 2) {
+        c.region = (struct region){.reduction = reduction, .take = compare_row, .argument = &c};
+        decode_whole(&c);
+        for (int i = 0; i < 8; i++) {
+            int left = i ? below(c.width) : 0, top = i ? below(c.height) : 0;
+            ingot_box box = {left, top, i ? 1 + below(c.width - left) : c.width,
+                             i ? 1 + below(c.height - top) : c.height};
+            c.region.box = box;
+            c.rows = c.wrong = 0;
+            struct error error = {0};
+            bool done = attempt(read_region, &c, &error);
+            arena_free(&c.arena);
+            if (!done || c.wrong || c.rows != box.height)
+                fail_msg(
+                    "%d wrong in (%d, %d, %d, %d) of %d x %d at 1/%d; space %d, sampling %d x %d, restart "
+                    "%u, progressive %d. %s",
+                    c.wrong, box.left, box.top, box.width, box.height, width, height, reduction, recipe.space,
+                    recipe.across, recipe.down, recipe.restart_interval, recipe.progressive,
+                    error_message(&error));
+        }
+    }
+    free((void *)c.file.data);
+}
+
+static void compare_every_sampling(bool progressive, bool arithmetic, int repeats)
+{
+    static const J_COLOR_SPACE spaces[] = {JCS_YCbCr, JCS_GRAYSCALE, JCS_RGB, JCS_CMYK, JCS_YCCK};
+    static const int factors[][2] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1},
+                                     {1, 4}, {3, 1}, {3, 2}, {4, 2}, {2, 4}};
+    static const int qualities[] = {20, 75, 95, 100};
+    for (int s = 0; s < COUNT_OF(spaces); s++) {
+        bool has_inks = spaces[s] == JCS_CMYK || spaces[s] == JCS_YCCK; // a unit has at most ten blocks
+        for (int f = 0; f < COUNT_OF(factors) - (has_inks ? 2 : 0); f++)
+            for (int i = 0; i < repeats; i++)
+                compare_regions((struct recipe){spaces[s], factors[f][0], factors[f][1], qualities[below(4)],
+                                                below(2) ? 0 : 1 + (unsigned)below(9), progressive, below(2),
+                                                arithmetic});
+    }
+}
+
+TEST(baseline)
+{
+    compare_every_sampling(false, false, 8);
+}
+
+TEST(progressive)
+{
+    compare_every_sampling(true, false, 2);
+}
+
+TEST(arithmetic)
+{
+    compare_every_sampling(false, true, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(baseline), cmocka_unit_test(progressive),
+                                       cmocka_unit_test(arithmetic)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
