@@ -170,11 +170,12 @@ struct session session_start_for_pixels(const struct arguments *arguments, const
     options.preprocess = NULL;
     read_tensor_files(&session, arguments);
     load(&session, arguments->model, &options);
-    if (file_named(&session, session.image_input))
-        stop(EXIT_BAD_USAGE, "input '%s' is given twice", session.image_input);
+    const char *name = text_at(arguments->preparation->input, "name");
+    if (file_named(&session, name))
+        stop(EXIT_BAD_USAGE, "input '%s' is given twice", name);
     set_input_files(&session);
     for (size_t i = 0; i < ingot_input_count(session.model); i++)
-        if (strcmp(ingot_input(session.model, i)->name, session.image_input) == 0)
+        if (strcmp(ingot_input(session.model, i)->name, name) == 0)
             *image_input = ingot_input(session.model, i);
     note_compilation(&session, arguments);
     return session;
