@@ -51,9 +51,9 @@ static struct photo_input *photos_of(const struct session *session)
 
 static const struct input_file *file_named(const struct session *session, const char *name)
 {
-    for (size_t i = 0; i < session->file_count; i++)
-        if (session->files[i].name && strcmp(session->files[i].name, name) == 0)
-            return &session->files[i];
+    for (const struct input_file *file = session->files; file < session->files + session->file_count; file++)
+        if (file->name && strcmp(file->name, name) == 0)
+            return file;
     return NULL;
 }
 
