@@ -35,13 +35,13 @@ static void read_tensor_files(struct session *session, const struct arguments *a
 // They come last.
 static void read_photos(struct session *session, const struct arguments *arguments)
 {
-    if (session->file_count < arguments->input_count) {
-        struct photo_input *photos = photo_input_read(arguments);
-        session->files[session->file_count++] = (struct input_file){
-            required(strdup(session->image_input)), photos->paths[0], &photos->sequence, photos};
-    } else if (arguments->preparation) {
+    if (!session->image_input)
+        return;
+    if (session->file_count == arguments->input_count)
         stop(EXIT_BAD_USAGE, "with options for images, input '%s' needs an image file", session->image_input);
-    }
+    struct photo_input *photos = photo_input_read(arguments);
+    session->files[session->file_count++] = (struct input_file){required(strdup(session->image_input)),
+                                                                photos->paths[0], &photos->sequence, photos};
 }
 
 static struct photo_input *photos_of(const struct session *session)
@@ -72,10 +72,11 @@ static const char *first_input_without_file(const struct session *session, const
 static void set_input_files(struct session *session)
 {
     for (struct input_file *file = session->files; file < session->files + session->file_count; file++) {
+        const char *name = file->name ?: first_input_without_file(session, file->path);
         if (!file->name)
-            file->name = required(strdup(first_input_without_file(session, file->path)));
-        if (file_named(session, file->name) != file)
-            stop(EXIT_BAD_USAGE, "input '%s' is given twice", file->name);
+            file->name = required(strdup(name));
+        if (file_named(session, name) != file)
+            stop(EXIT_BAD_USAGE, "input '%s' is given twice", name);
         if (ingot_set_input(session->context, file->name, file->tensor) != INGOT_OK)
             stop(EXIT_BAD_DATA, "%s: %s", file->path, ingot_error_message());
     }
