@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from . import BenchError, bandwidth, chart, inputs, overhead, report, startup, store
+from . import BenchError, bandwidth, chart, images, inputs, overhead, report, startup, store
 from .cases import make_cases
 from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, RACEABLE, WORKLOAD_SETS, WORKLOADS
 from .check import MODES, THREAD_COUNTS, check
@@ -207,11 +207,14 @@ def make_parser() -> argparse.ArgumentParser:
     starting.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
     starting.add_argument("--rounds", type=positive, default=7, help="default: %(default)s")
 
+    imaging = commands.add_parser("images", help="time the preparation of photos against other libraries")
+    images.add_options(imaging, positive)
+
     fetching = commands.add_parser("fetch", help="download or export models, and print their paths")
     fetching.set_defaults(run=run_fetch)
     add_names(fetching, "--models", MODELS, DEFAULT_CHECKS)
 
-    for command in (racing, checking, surveying, profiling, starting, fetching):
+    for command in (racing, checking, surveying, profiling, starting, imaging, fetching):
         command.add_argument(
             "--model-dir",
             type=Path,
