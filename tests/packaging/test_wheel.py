@@ -11,6 +11,7 @@ import venv
 import zipfile
 
 import pytest
+from PIL import Image
 
 import ingot
 from programs import output
@@ -83,7 +84,7 @@ def test_the_wheel_is_abi3_and_typed_and_has_the_notices_of_its_libraries(wheel)
         names = archive.namelist()
     assert {"ingot/_native.abi3.so", "ingot/_native.pyi", "ingot/py.typed"} <= set(names)
     bundled = {match[1] for name in names if (match := re.match(r".*\.libs/lib([a-z]+)", name))}
-    assert bundled >= {"jansson", "xxhash"}
+    assert bundled >= {"jansson", "xxhash", "jpeg", "png", "webp"}
     notices = [name for name in names if ".dist-info/licenses/" in name and not name.endswith("/")]
     assert all(any(library in notice for notice in notices) for library in bundled), notices
 
@@ -99,6 +100,23 @@ def test_runs_a_model(installed, digits, env, tmp_path):
     files = digits / "digits.onnx", digits / "seven.npy"
     assert output(installed / "python", "-c", USE_THE_MODULE, *files, env=env, cwd=tmp_path) == "jit 7\n"
     assert output(installed / "ingot", "run", *files, "--top=1", env=env, cwd=tmp_path).split()[-2] == "7"
+
+
+def test_compiles_a_model(installed, digits, env, tmp_path):
+    output(installed / "ingot", "compile", digits / "digits.onnx", "-o", "digits.so", env=env, cwd=tmp_path)
+    script = USE_THE_MODULE.replace("ingot.load(", "ingot.load_compiled(")
+    printed = output(
+        installed / "python", "-c", script, "digits.so", digits / "seven.npy", env=env, cwd=tmp_path
+    )
+    assert printed.split()[-1] == "7" and (tmp_path / "digits.h").exists()
+
+
+def test_decodes_images(installed, env, tmp_path):
+    names = ["red.jpg", "red.png", "red.webp"]
+    for name in names:
+        Image.new("RGB", (20, 10), "red").save(tmp_path / name)
+    script = f"from ingot import image; print([int(image.decode(name)[5, 5].argmax()) for name in {names}])"
+    assert output(installed / "python", "-c", script, env=env, cwd=tmp_path) == "[0, 0, 0]\n"
 
 
 def test_the_command_ends_as_the_native_one_does(installed, env):
