@@ -9,14 +9,24 @@ foreach(folder base trace cpu runtime standalone image)
     list(APPEND patterns src/${folder}/*.[ch])
 endforeach()
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
-# A library runs on the CPU, and every fused kernel of it is native code.
+# A library runs on the CPU with no profiler, and every fused kernel of it is native code.
+list(FILTER files EXCLUDE REGEX "^src/(trace/.*|runtime/trace_run|cpu/ceilings)\\.c$")
 list(FILTER files EXCLUDE REGEX "^src/runtime/((evaluator.*|isa/.*_loops)\\.c$|gpu/|offload/)")
-if(DEFINED INGOT_IMAGE AND NOT INGOT_IMAGE)
-    list(FILTER files EXCLUDE REGEX "^src/image/")
+
+set(codecs ${CODECS_LIBRARIES})
+if(NOT INGOT_IMAGE)
+    foreach(file ${files})
+        get_source_file_property(switched_off ${file} HEADER_FILE_ONLY)
+        if(switched_off)
+            list(REMOVE_ITEM files ${file})
+        endif()
+    endforeach()
+    list(APPEND files src/switched_off/image.c)
+    set(codecs "")
 endif()
 
 set(recipe ${PROJECT_BINARY_DIR}/recipe)
-set(settings "set(files ${files})\nset(CODECS_LIBRARIES ${CODECS_LIBRARIES})\n")
+set(settings "set(files ${files})\nset(codecs ${codecs})\n")
 foreach(isa portable avx2 avx512 neon)
     string(APPEND settings "set(flags_${isa} ${INGOT_FLAGS_${isa}})\n"
                            "set(gcc_flags_${isa} ${INGOT_GCC_FLAGS} ${INGOT_GCC_FLAGS_${isa}})\n")

@@ -93,6 +93,8 @@ static void join_code(struct build *build, const char *program, const char *func
         add_word(&command, "-Wl,--wrap=%s", build->unused.list.items[i]);
     if (build->source.parts.images)
         add_runtime(build, &command, &image_sources);
+    if (build->source.parts.irregular)
+        add_runtime(build, &command, &irregular_sources);
     add_runtime(build, &command, &runtime_sources);
     workshop_run(&build->shop, &command, 1);
 }

@@ -52,6 +52,12 @@ static unsigned algorithm_parts(struct conv_format format)
     }
 }
 
+static void note_sources(struct parts *parts, const struct source_set *sources)
+{
+    parts->irregular |= sources == &irregular_sources;
+    parts->images |= sources == &image_sources;
+}
+
 void note_parts(struct parts *parts, const struct step *step)
 {
     if (step->kind == STEP_MATMUL)
@@ -63,7 +69,7 @@ void note_parts(struct parts *parts, const struct step *step)
     else if (step->kind == STEP_CHAIN)
         parts->used |= step->chain.links->kind == STEP_CONV ? PART_BANDS : PART_MATMUL_CHAIN;
     else if (step->kind == STEP_LIBRARY)
-        parts->images |= find_kernel_symbol(step->library.kernel)->sources == &image_sources;
+        note_sources(parts, find_kernel_symbol(step->library.kernel)->sources);
     else if (step_program_count(step))
         parts->used |= PART_CONTROL;
 }

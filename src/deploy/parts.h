@@ -9,7 +9,7 @@
 // Starts as {0}.
 struct parts {
     unsigned used;
-    bool images;
+    bool irregular, images; // the sets of sources
 };
 
 void note_parts(struct parts *parts, const struct step *step); // of this step, not of those inside it

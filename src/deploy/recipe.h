@@ -14,7 +14,8 @@ struct source_set {
     const char *const *libraries; // flags for the linker, beyond those for libm and pthreads
 };
 
-extern const struct source_set runtime_sources, image_sources;
+// The last two are built only for a model that needs them: most library kernels, and the image operator.
+extern const struct source_set runtime_sources, irregular_sources, image_sources;
 
 // For the files of an isa/ folder.
 struct isa_flags {

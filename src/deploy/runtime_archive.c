@@ -1,8 +1,11 @@
 // Builds the runtime's sources once for each release, compiler and target.
 #include "deploy/runtime_archive.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 static void add_isa_flags(const struct workshop *shop, struct words *command)
@@ -27,8 +30,9 @@ static const char *cache_name(const struct workshop *shop, const struct source_s
     return arena_format(shop->arena, "runtime_%016" PRIx64, hash);
 }
 
-static void build_archive(const struct workshop *shop, const struct source_set *sources, const char *path)
+static struct bytes build_archive(const struct workshop *shop, const struct source_set *sources)
 {
+    const char *path = arena_format(shop->arena, "%s/new_%s.a", shop->folder, sources->name);
     LIST(struct words) commands = {0};
     struct words pack = command_for(shop, shop->archiver);
     ADD_WORDS(&pack, "rcsD", path);
@@ -44,18 +48,42 @@ static void build_archive(const struct workshop *shop, const struct source_set *
     }
     workshop_run(shop, commands.items, commands.count);
     workshop_run(shop, &pack, 1);
+    return file_map(shop->arena, path);
+}
+
+static void unlock(void *descriptor)
+{
+    int *lock = descriptor;
+    if (*lock >= 0) {
+        flock(*lock, LOCK_UN); // a child that was forked meanwhile holds it too
+        close(*lock);
+    }
+    *lock = -1;
+}
+
+// So that the jobs of a parallel make do not each build the same. Without the lock they only waste time.
+static int *lock_cache(const struct workshop *shop)
+{
+    int *lock = NEW(shop->arena, int);
+    *lock = shop->cache.folder ? open(shop->cache.folder, O_RDONLY | O_CLOEXEC) : -1;
+    arena_defer(shop->arena, unlock, lock);
+    flock(*lock, LOCK_EX);
+    return lock;
 }
 
 const char *runtime_archive(struct workshop *shop, const struct source_set *sources)
 {
     const char *name = cache_name(shop, sources);
-    const char *file = arena_format(shop->arena, "%s.a", sources->name);
-    struct bytes cached = cache_read(&shop->cache, name);
-    if (cached.size)
-        return workshop_write(shop, file, &cached, 1);
-    const char *path = workshop_path(shop, file);
-    build_archive(shop, sources, path);
-    cache_write(&shop->cache, name, file_map(shop->arena, path));
-    cache_trim(&shop->cache);
-    return path;
+    struct bytes archive = cache_read(&shop->cache, name);
+    if (!archive.size) {
+        int *lock = lock_cache(shop);
+        archive = cache_read(&shop->cache, name);
+        if (!archive.size) {
+            archive = build_archive(shop, sources);
+            cache_write(&shop->cache, name, archive);
+            cache_trim(&shop->cache);
+        }
+        unlock(lock);
+    }
+    return workshop_write(shop, arena_format(shop->arena, "%s.a", sources->name), &archive, 1);
 }

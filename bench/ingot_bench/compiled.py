@@ -1,0 +1,130 @@
+"""A model as a library: its size, a C program's time to the first answer, and its steady speed."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING
+
+import numpy as np
+from onnx import helper
+
+from . import BenchError
+from .accuracy import TOLERANCE, Tensors, relative_error, same_bits
+from .engines import Job, load_ingot
+from .report import Speedup, speedup_cell
+
+if TYPE_CHECKING:
+    import ingot
+
+SOURCES = Path(__file__).parent / "first_answer"
+INCLUDE = Path(__file__).parents[2] / "include"
+PAIRS_PER_ROUND = 3
+
+HEADER = (
+    "| model | all but weights, KB | library over ONNX file | first answer, ms | ONNX Runtime's, ms | sooner "
+    "| steady speed over the loaded model's |\n"
+    "|---|---:|---:|---:|---:|---:|---:|"
+)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A C program, and what it must answer."""
+
+    path: Path
+    job: Job
+    expected: Tensors
+
+    def seconds_to_answer(self) -> float:
+        """From before the process exists. The two share the monotonic clock."""
+        (name, expected), feeds = next(iter(self.expected.items())), self.job.feeds
+        words = [self.path, self.job.path, self.job.threads, name, expected.nbytes]
+        for input_name, x in feeds.items():
+            words += [input_name, helper.np_dtype_to_tensor_dtype(x.dtype), x.nbytes, x.ndim, *x.shape]
+        data = b"".join(x.tobytes() for x in feeds.values())
+        start = time.monotonic_ns()
+        printed = _output(*words, input=data, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"})
+        answer = np.frombuffer(printed, expected.dtype, offset=8).reshape(expected.shape)
+        if not relative_error({name: answer}, {name: expected}) <= TOLERANCE:
+            raise BenchError(f"the program {self.path.name} gives another answer than the loaded model")
+        return (int(np.frombuffer(printed, np.int64, 1)[0]) - start) / 1e9
+
+
+def _output(*words: object, **options: object) -> bytes:
+    done = subprocess.run(list(map(str, words)), capture_output=True, check=False, **options)
+    if done.returncode != 0:
+        raise BenchError(f"{words[0]} ended with status {done.returncode}: {done.stderr.decode()}")
+    return done.stdout
+
+
+def _build(engine: str, library: Path, folder: Path) -> Path:
+    sources = SOURCES / "main.c", SOURCES / f"{engine}.c"
+    _output(
+        "cc", "-O2", "-I", INCLUDE, *sources, library, "-Xlinker", f"-rpath={folder}", "-o", folder / engine
+    )
+    return folder / engine
+
+
+def _onnxruntime_library(folder: Path) -> Path:
+    """The wheel's, under the name that it gives itself."""
+    package = find_spec("onnxruntime")
+    found = sorted(Path(package.origin).parent.glob("capi/libonnxruntime.so.*")) if package else []
+    if not found:
+        raise BenchError("found no libonnxruntime.so in the onnxruntime package")
+    link = folder / "libonnxruntime.so.1"
+    link.symlink_to(found[0])
+    return link
+
+
+def _spread(ratios: np.ndarray) -> str:
+    return speedup_cell(Speedup(*np.percentile(ratios, [50, 25, 75]).tolist()))
+
+
+def _time_run(model: "ingot.Model", feeds: Tensors) -> float:
+    start = time.perf_counter()
+    model.run(feeds)
+    return time.perf_counter() - start
+
+
+def _in_turns(timers: list[Callable[[], float]], rounds: int) -> np.ndarray:
+    """A row of seconds for each timer. Each goes first in every other round."""
+    seconds = np.zeros((len(timers), rounds))
+    for number in range(rounds):
+        for index in range(len(timers))[:: -1 if number % 2 else 1]:
+            seconds[index, number] = timers[index]()
+    return seconds
+
+
+def row(name: str, job: Job, rounds: int) -> str:
+    import ingot
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, library = Path(scratch), Path(scratch, "model.so")
+        report = ingot.compile(job.path, library)
+        loaded = load_ingot(job.path, job.threads, jit=True)
+        opened = ingot.load_compiled(library, threads=job.threads)
+        job = replace(job, feeds={port.name: job.feeds[port.name] for port in opened.inputs})
+        expected = loaded.run(job.feeds)
+        if not same_bits(opened.run(job.feeds), expected):
+            raise BenchError("the library gives other bits than the loaded model")
+        programs = [
+            Program(_build("library", library, folder), job, expected),
+            Program(_build("onnxruntime", _onnxruntime_library(folder), folder), job, expected),
+        ]
+        os.sync()  # so that the library is not being written out meanwhile
+        own, peer = _in_turns([program.seconds_to_answer for program in programs], rounds)
+        runs = [partial(_time_run, model, job.feeds) for model in (loaded, opened)]
+        steady = _in_turns(runs, rounds * PAIRS_PER_ROUND)
+    onnx_bytes = sum(file.stat().st_size for file in job.path.parent.glob(f"{job.path.name}*"))
+    return (
+        f"| {name} | {(report['file_bytes'] - report['weight_bytes']) / 1e3:.0f} "
+        f"| {report['file_bytes'] / onnx_bytes:.3f}x | {median(own) * 1e3:.0f} | {median(peer) * 1e3:.0f} "
+        f"| {_spread(peer / own)} | {_spread(steady[0] / steady[1])} |"
+    )
