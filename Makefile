@@ -16,6 +16,8 @@ JOBS ?= $(shell nproc)
 VENV := $(abspath $(BUILD))/venv
 DIGITS := examples/digits
 C_FILES = $(shell find include src python tests examples bench scripts -name '*.[ch]')
+# Those programs include headers that only their tests make.
+TIDY_FILES = $(filter-out tests/deploy/programs/%,$(filter %.c,$(C_FILES)))
 
 # $(call configure,FOLDER,FLAGS). CMake reads the generator only when it creates the folder.
 configure = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
@@ -86,7 +88,7 @@ lint: test-build
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
-	@echo clang-tidy; $(VENV)/bin/python scripts/tidy.py --jobs $(JOBS) $(BUILD) $(filter %.c,$(C_FILES))
+	@echo clang-tidy; $(VENV)/bin/python scripts/tidy.py --jobs $(JOBS) $(BUILD) $(TIDY_FILES)
 
 format: venv
 	@scripts/require lint

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from . import BenchError, bandwidth, chart, images, inputs, overhead, report, startup, store
+from . import BenchError, bandwidth, chart, compiled, images, inputs, overhead, report, startup, store
 from .cases import make_cases
 from .catalogue import DEFAULT_CHECKS, DEFAULT_WORKLOADS, MODELS, RACEABLE, WORKLOAD_SETS, WORKLOADS
 from .check import MODES, THREAD_COUNTS, check
@@ -117,6 +117,14 @@ def run_startup(options: argparse.Namespace) -> bool:
     return True
 
 
+def run_compiled(options: argparse.Namespace) -> bool:
+    print(compiled.HEADER)
+    for name in options.models:
+        job = make_job(name, options.model_dir, 1, options.threads)
+        print(compiled.row(name, job, options.rounds), flush=True)
+    return True
+
+
 def run_fetch(options: argparse.Namespace) -> bool:
     for name in options.models:
         print(store.fetch(MODELS[name], options.model_dir), flush=True)
@@ -210,11 +218,17 @@ def make_parser() -> argparse.ArgumentParser:
     imaging = commands.add_parser("images", help="time the preparation of photos against other libraries")
     images.add_options(imaging, positive)
 
+    compiling = commands.add_parser("compiled", help="weigh and time the libraries of ingot compile")
+    compiling.set_defaults(run=run_compiled)
+    add_names(compiling, "--models", WORKLOADS, ["resnet50", "minilm-128", "bert-base-128"])
+    compiling.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
+    compiling.add_argument("--rounds", type=positive, default=10, help="default: %(default)s")
+
     fetching = commands.add_parser("fetch", help="download or export models, and print their paths")
     fetching.set_defaults(run=run_fetch)
     add_names(fetching, "--models", MODELS, DEFAULT_CHECKS)
 
-    for command in (racing, checking, surveying, profiling, starting, imaging, fetching):
+    for command in (racing, checking, surveying, profiling, starting, imaging, compiling, fetching):
         command.add_argument(
             "--model-dir",
             type=Path,

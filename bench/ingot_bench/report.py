@@ -109,7 +109,7 @@ def _cells(row: Row, engines: list[str], pairs: list[tuple[str, str]]) -> list[s
     for engine in engines:
         entry = row.entries[engine]
         cells.append("failed" if entry.failure else _milliseconds(median(entry.seconds)))
-    return cells + [_speedup_cell(speedup(row.entries, *pair)) for pair in pairs]
+    return cells + [speedup_cell(speedup(row.entries, *pair)) for pair in pairs]
 
 
 def _milliseconds(seconds: float) -> str:
@@ -123,7 +123,7 @@ def _goal_cells(row: Row) -> list[str]:
     return [f"{row.goal:.2f}x{missed}", f"{share:.0%}" if share else "-"]
 
 
-def _speedup_cell(found: Speedup | None) -> str:
+def speedup_cell(found: Speedup | None) -> str:
     if not found:
         return "-"
     return f"{found.median:.2f}x ({found.lower_quartile:.2f}-{found.upper_quartile:.2f})"

@@ -14,7 +14,7 @@ from programs import output
 
 pytestmark = pytest.mark.unsanitized
 
-PAGES = ["image-input", "command-line", "c-api", "python", "onnxruntime", "install"]
+PAGES = ["image-input", "command-line", "c-api", "python", "onnxruntime", "install", "deployment"]
 NUMBER = r"-?\d[\d.,]*(?:e[-+]?\d+)?"
 
 
