@@ -1,4 +1,5 @@
 // Batched matrix products of any strides.
+#include "cpu/pack.h"
 #include "cpu/product.h"
 #include "cpu/spread.h"
 
@@ -170,5 +171,6 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         .find_operands = find_operands,
         .find_rows = find_rows,
     };
-    product_run(machine, &product);
+    struct target target = merged.packed ? target_for_packed(machine->target, merged.n) : *machine->target;
+    product_run(&(struct machine){&target, machine->pool, machine->scratch}, &product);
 }

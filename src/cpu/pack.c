@@ -1,10 +1,13 @@
 // Packs matrices into panels.
 #include "cpu/pack.h"
 
+#include "cpu/kernels.h"
+
 enum {
-    SHARED_FLOATS = 1 << 15, // less is packed before a worker wakes
-    TASK_COLUMNS = 64,
-    BAND_ROWS = 32, // of a row-major source, read across all of a task's panels
+    SHARED_FLOATS = 1 << 15,   // less is packed before a worker wakes
+    TASK_COLUMNS = 96,         // whole panels of every width
+    LEAST_BROAD_COLUMNS = 256, // with fewer, a narrow last panel loses what the others gain
+    BAND_ROWS = 32,            // of a row-major source, read across all of a task's panels
 };
 
 // Four columns that are each contiguous. Returns the rows done.
@@ -87,9 +90,19 @@ void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *ta
         pool_run(floats >= SHARED_FLOATS ? pool : NULL, count, task, argument);
 }
 
+struct target target_for_packed(const struct target *target, int64_t n)
+{
+    struct target chosen = *target;
+    if (target->isa == ISA_AVX2 && (n >= LEAST_BROAD_COLUMNS || n % BROAD_COLUMNS == 0)) {
+        chosen.tile_rows = BROAD_ROWS;
+        chosen.tile_columns = BROAD_COLUMNS;
+    }
+    return chosen;
+}
+
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n)
 {
-    return (size_t)(k * round_up(n, target->tile_columns)) * sizeof(float);
+    return (size_t)(k * round_up(n, target_for_packed(target, n).tile_columns)) * sizeof(float);
 }
 
 struct packing {
@@ -116,9 +129,36 @@ static void pack_columns(void *argument, int64_t index, int thread)
     }
 }
 
+// Fills the rest of a panel that an earlier part began, and takes those columns off the source.
+static void finish_panel(struct unpacked *source, int64_t count, float *target, int64_t width)
+{
+    for (int64_t column = 0; column < count; column++) {
+        pack_column(source, column, target + column, width);
+        for (int64_t row = 0; source->scale && row < source->rows; row++)
+            target[row * width + column] *= source->scale[column];
+    }
+    source->data = weights_at(source->data, count * source->column_stride);
+    source->scale = source->scale ? source->scale + count : NULL;
+    source->columns -= count;
+}
+
+void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
+                      int64_t columns, const void *weights, int64_t row_stride, int64_t column_stride,
+                      const float *scale, float *packed)
+{
+    if (k == 0 || columns == 0)
+        return;
+    struct target chosen = target_for_packed(target, n);
+    int64_t width = chosen.tile_columns, begun = first % width, whole = round_up(first, width);
+    struct packing packing = {
+        &chosen, {weights, k, columns, row_stride, column_stride, scale}, packed + whole * k};
+    finish_panel(&packing.source, min_int(whole - first, columns), packed + (first - begun) * k + begun,
+                 width);
+    run_packing(pool, k * columns, divide_up(packing.source.columns, TASK_COLUMNS), pack_columns, &packing);
+}
+
 void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
                  int64_t row_stride, int64_t column_stride, const float *scale, float *packed)
 {
-    struct packing packing = {target, {weights, k, n, row_stride, column_stride, scale}, packed};
-    run_packing(pool, k * n, divide_up(n, TASK_COLUMNS), pack_columns, &packing);
+    matmul_pack_part(target, pool, k, n, 0, n, weights, row_stride, column_stride, scale, packed);
 }

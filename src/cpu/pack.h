@@ -63,6 +63,9 @@ struct unpacked {
 void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
                  int64_t panel_stride);
 
+// The target, with the tile that matmul_pack() chooses for a matrix of `n` columns.
+struct target target_for_packed(const struct target *target, int64_t n);
+
 // Runs tasks that pack `floats` in all, on several threads if that is enough to share.
 void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument);
 

@@ -15,6 +15,7 @@ enum {
     MAX_SEGMENTS = 16,
     MIN_COLUMNS = 64,
     MAX_COLUMNS = 256,
+    LONE_ROW_PANELS = 4, // which the kernel fetches at once
     B_BLOCK_FLOATS = BLOCK_DEPTH * MIN_COLUMNS,
     TASKS_PER_THREAD = 4, // lets a fast thread relieve a slow one
     STREAMED_ROWS = 8,    // fetching a weight takes as long as using it for this many rows
@@ -26,6 +27,7 @@ enum {
 struct plan {
     const struct machine *machine;
     const struct product *product;
+    void (*multiply)(const struct block *block);
     int64_t slices, slice_segments, slice_depth, pieces; // pieces of one segment
     int64_t panels, block_columns;
     int64_t row_parts, column_parts;
@@ -77,8 +79,10 @@ static void plan_tasks(struct plan *plan, int threads)
     int64_t rows = target->l2_bytes / (int64_t)sizeof(float) / depth;
     rows = min_int(max_int(rows, MIN_SHARED_ROWS), MAX_ROWS);
     plan->panels = divide_up(product->n, target->tile_columns);
-    plan->block_columns =
-        min_int(max_int(B_BLOCK_FLOATS / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
+    int64_t columns = min_int(max_int(B_BLOCK_FLOATS / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
+    if (product->m == 1 && target->tile_columns == BROAD_COLUMNS)
+        columns = max_int(columns, (int64_t)LONE_ROW_PANELS * BROAD_COLUMNS);
+    plan->block_columns = columns - columns % target->tile_columns;
     plan->row_parts = divide_up(product->m, rows);
     plan->column_parts = 1;
     int64_t wanted = divide_up((int64_t)threads * TASKS_PER_THREAD, product->batches);
@@ -186,7 +190,7 @@ static void run_slice(const struct plan *plan, struct task *task, int64_t slice)
         block.b = block.next_b = zeros;
         if (block.depth > 0)
             find_b(plan, task, slice, column, &block);
-        kernels_for(plan->machine->target)->multiply(&block);
+        plan->multiply(&block);
         if (is_last)
             call_hook(product->epilogue, task->thread, task->operands.first_row + request->row, block.rows,
                       task->operands.first_column + column, block.columns);
@@ -231,6 +235,9 @@ void product_run(const struct machine *machine, const struct product *product)
                   (double)(product->segments * product->segment_depth + 1);
     int threads = threads_for(machine->pool, work);
     struct plan plan = {.machine = machine, .product = product};
+    const struct kernels *kernels = kernels_for(machine->target);
+    plan.multiply =
+        machine->target->tile_columns == BROAD_COLUMNS ? kernels->multiply_broad : kernels->multiply;
     plan_slices(&plan);
     plan_tasks(&plan, threads);
     spread(machine->pool, threads, product->batches * plan.row_parts * plan.column_parts, run_task, &plan);

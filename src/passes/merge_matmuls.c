@@ -4,7 +4,10 @@
 #include "passes/affine.h"
 #include "passes/rewrite.h"
 
-enum { MAX_SIBLINGS = 8 };
+enum {
+    MAX_SIBLINGS = 8,
+    COLUMN_STEP = 64 // of a sibling, which keeps the rows of its result aligned
+};
 
 struct siblings {
     int count;
@@ -31,7 +34,7 @@ static void enrol(struct merger *merger, struct module *module, const struct val
     struct strided view;
     if (!affine.heavy || affine.heavy->op != OP_MATMUL ||
         merger->view_uses[result->id] != result->use_count ||
-        dim_value(columns_of(affine.heavy)) % PACKED_COLUMN_STEP != 0 ||
+        dim_value(columns_of(affine.heavy)) % COLUMN_STEP != 0 ||
         !value_as_strided(module, affine.heavy->inputs[1], &affine.heavy->inputs[1]->shape, &view))
         return;
     struct siblings **family = &merger->families[affine.heavy->inputs[0]->id];
