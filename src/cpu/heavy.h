@@ -50,16 +50,17 @@ struct matmul {
     struct epilogue epilogue;
 };
 
-// Matrices whose columns are a multiple of this, packed one after another, are the matrix that has them side
-// by side.
-enum { PACKED_COLUMN_STEP = 64 };
-
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n);
 
 // `weights` need not be aligned. Each column is multiplied by its `scale`, unless that is NULL.
 // `packed` is aligned to 64 bytes. `pool` may be NULL.
 void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
                  int64_t row_stride, int64_t column_stride, const float *scale, float *packed);
+
+// Packs `columns` of a matrix that has `n`, from its column `first` on. The parts go from left to right.
+void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
+                      int64_t columns, const void *weights, int64_t row_stride, int64_t column_stride,
+                      const float *scale, float *packed);
 
 // These read sizes, strides and whether `packed` is NULL, but no data.
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads);

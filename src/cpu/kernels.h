@@ -20,6 +20,8 @@ struct results {
     bool silu; // c = c x sigmoid(c) follows; only in a block or a slide
 };
 
+enum { BROAD_ROWS = 4, BROAD_COLUMNS = 24 };
+
 // A block of a matrix product. Each row of A comes in segments, each found through a pointer: that is how one
 // kernel serves any row stride and convolution too. Every sum is taken in order of depth.
 struct block {
@@ -105,6 +107,7 @@ enum { PEAK_COPY_STEP = 64 };
 
 struct kernels {
     void (*multiply)(const struct block *block);
+    void (*multiply_broad)(const struct block *block); // for panels of BROAD_COLUMNS; only on AVX2
     void (*multiply_thin)(const struct thin_row *row);
     // Copies times a factor for each step of the depth: a row of A, padded to whole vectors, and a panel of
     // B.

@@ -139,6 +139,15 @@ TEST(every_tail_of_the_tile)
             check(make(1, 1, m, n, random_between(1, 13), DENSE, DENSE, true));
 }
 
+TEST(every_tail_of_a_wide_matrix)
+{
+    for (int64_t n = 256; n <= 280; n++)
+        for (int64_t m = 1 + n % 2; m <= 6; m += 2)
+            check(make(1, 1, m, n, random_between(1, 13), DENSE, n % 3 ? DENSE : TRANSPOSED, true));
+    for (int64_t k = 7; k <= 19; k += 3)
+        check(make(1, 1, 47 + k, 72, k, PADDED, DENSE, true));
+}
+
 TEST(every_layout)
 {
     for (int a = 0; a < LAYOUTS; a++)
@@ -221,6 +230,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_tail_of_the_tile),
+        cmocka_unit_test(every_tail_of_a_wide_matrix),
         cmocka_unit_test(every_layout),
         cmocka_unit_test(several_blocks_each_way),
         cmocka_unit_test(attention_heads),

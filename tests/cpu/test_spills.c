@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cpu/target.h"
+#include "cpu/kernels.h"
 #include "testing.h"
 
 enum { MAX_INSTRUCTIONS = 8192, FMAS_PER_ROW = 8 }; // two vectors, four steps
@@ -21,11 +21,11 @@ static struct instruction {
 } code[MAX_INSTRUCTIONS];
 
 // Lines look like "  1960:<tab>jl     1900 <name+0x150>". Returns -1 if objdump could not be run.
-static int disassemble(const char *pace, enum isa isa, int rows)
+static int disassemble(const char *pace, const char *build, int rows)
 {
     char line[512];
     snprintf(line, sizeof line, "objdump --no-show-raw-insn --disassemble=%s_panels_%d_%s /proc/%d/exe", pace,
-             rows, target_for(isa).name, (int)getpid());
+             rows, build, (int)getpid());
     FILE *listing = popen(line, "r");
     assert_non_null(listing);
     int count = 0;
@@ -76,8 +76,17 @@ static const char *reason_to_skip(void)
 #else
     if (__asan_init || __tsan_init || __ubsan_handle_type_mismatch_v1_abort)
         return "sanitizers change the code";
-    return disassemble("whole", ISA_AVX2, 1) < 0 ? "objdump is missing" : NULL;
+    return disassemble("whole", "avx2", 1) < 0 ? "objdump is missing" : NULL;
 #endif
+}
+
+static void check_tiles(const char *build, int tile_rows)
+{
+    print_message("%s\n", build);
+    for (int rows = 1; rows <= tile_rows; rows++)
+        check_tile(rows, disassemble("whole", build, rows));
+    for (int rows = tile_rows - 1; rows <= tile_rows; rows++)
+        check_tile(rows, disassemble("long", build, rows));
 }
 
 TEST(the_tiles_keep_their_sums_in_registers)
@@ -87,13 +96,9 @@ TEST(the_tiles_keep_their_sums_in_registers)
         print_message("not checked: %s\n", reason);
         skip();
     }
-    for (enum isa isa = ISA_AVX2; isa <= ISA_AVX512; isa++) {
-        print_message("%s\n", target_for(isa).name);
-        for (int rows = 1; rows <= target_for(isa).tile_rows; rows++)
-            check_tile(rows, disassemble("whole", isa, rows));
-        for (int rows = target_for(isa).tile_rows - 1; rows <= target_for(isa).tile_rows; rows++)
-            check_tile(rows, disassemble("long", isa, rows));
-    }
+    for (enum isa isa = ISA_AVX2; isa <= ISA_AVX512; isa++)
+        check_tiles(target_for(isa).name, target_for(isa).tile_rows);
+    check_tiles("broad_avx2", BROAD_ROWS);
 }
 
 int main(void)

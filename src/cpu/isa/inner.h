@@ -10,6 +10,7 @@
 #define ISA_NAME(name) ISA_EXPAND(name, INGOT_ISA)
 
 void ISA_NAME(multiply)(const struct block *block);
+void multiply_broad_avx2(const struct block *block);
 void ISA_NAME(multiply_thin)(const struct thin_row *row);
 void ISA_NAME(scale_row)(float *target, const float *row, const float *factors, int64_t depth);
 void ISA_NAME(scale_panel)(float *target, const float *panel, const float *factors, int64_t depth);

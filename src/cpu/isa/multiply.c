@@ -12,8 +12,9 @@ enum {
     STEP_BYTES = TILE_COLUMNS * sizeof(float),
     // A lone vector of columns has too few sums for its loads, so it joins the last panel in a lower tile.
     WIDE_ROWS = TILE_ROWS * TILE_VECTORS / (TILE_VECTORS + 1),
+    HAS_WIDE_TILE = TILE_VECTORS != 3, // 3 x 4 would need 17 registers
     // One row waits for memory, which is faster with several panels to fetch at once.
-    ROW_VECTORS = 8,
+    ROW_VECTORS = TILE_VECTORS == 3 ? 12 : 8,
 };
 
 // The steps of depth in one turn of the inner loop, and from one prefetch to the next. Strips with little to
@@ -142,8 +143,12 @@ INLINE void prefetch_rows(int rows, const float *first, int64_t stride)
 {
     struct walk walk = walk_from(first, stride);
     UNROLL
-    for (int row = 0; row < rows; row++)
-        __builtin_prefetch(walk_to(&walk, row));
+    for (int row = 0; row < rows; row++) {
+        const float *start = walk_to(&walk, row);
+        __builtin_prefetch(start);
+        if (TILE_VECTORS == 3) // it always lies on two lines
+            __builtin_prefetch((const char *)start + LINE_BYTES);
+    }
 }
 
 INLINE void multiply_tile(struct pace pace, int rows, int vectors, int64_t last, const struct strip *strip,
@@ -218,31 +223,39 @@ INLINE void multiply_last_panel(int rows, const struct strip *strip, int64_t col
         multiply_strips(SHORT_PACE, rows, last_panel_##rows, strip, count); \
     }
 
+#define DEFINE_LONG_STRIPS(rows) \
+    static void ISA_NAME(long_panels_##rows)(struct strip * strip, int64_t count) \
+    { \
+        multiply_strips(LONG_PACE, rows, last_panel_##rows, strip, count); \
+    }
+
 DEFINE_STRIPS(1)
 DEFINE_STRIPS(2)
 DEFINE_STRIPS(3)
 DEFINE_STRIPS(4)
+#ifdef BROAD_TILE
+DEFINE_LONG_STRIPS(3)
+DEFINE_LONG_STRIPS(4)
+#else
 DEFINE_STRIPS(5)
 DEFINE_STRIPS(6)
+DEFINE_LONG_STRIPS(5)
+DEFINE_LONG_STRIPS(6)
+#endif
 
-static void ISA_NAME(long_panels_5)(struct strip *strip, int64_t count)
-{
-    multiply_strips(LONG_PACE, 5, last_panel_5, strip, count);
-}
-
-static void ISA_NAME(long_panels_6)(struct strip *strip, int64_t count)
-{
-    multiply_strips(LONG_PACE, 6, last_panel_6, strip, count);
-}
-
-// Short, then long. Many strips are never lower than 5.
+// Short, then long. Many strips have only the two greatest heights.
 static void (*const strips[][2])(struct strip *strip, int64_t count) = {
     {ISA_NAME(whole_panels_1), NULL},
     {ISA_NAME(whole_panels_2), NULL},
+#ifdef BROAD_TILE
+    {ISA_NAME(whole_panels_3), ISA_NAME(long_panels_3)},
+    {ISA_NAME(whole_panels_4), ISA_NAME(long_panels_4)},
+#else
     {ISA_NAME(whole_panels_3), NULL},
     {ISA_NAME(whole_panels_4), NULL},
     {ISA_NAME(whole_panels_5), ISA_NAME(long_panels_5)},
     {ISA_NAME(whole_panels_6), ISA_NAME(long_panels_6)},
+#endif
 };
 _Static_assert(sizeof strips / sizeof strips[0] == TILE_ROWS, "a strip for each height");
 
@@ -316,7 +329,7 @@ static void multiply_rows(const struct block *block, int64_t begin, int64_t end)
 void ISA_NAME(multiply)(const struct block *block)
 {
     int64_t last = block->columns % TILE_COLUMNS, wide = block->rows / WIDE_ROWS;
-    if (block->columns < TILE_COLUMNS || last == 0 || last > LANES || wide == 0) {
+    if (!HAS_WIDE_TILE || block->columns < TILE_COLUMNS || last == 0 || last > LANES || wide == 0) {
         multiply_rows(block, 0, block->rows);
         return;
     }

@@ -3,6 +3,9 @@
 
 const struct kernels ISA_NAME(kernels) = {
     .multiply = ISA_NAME(multiply),
+#ifdef INGOT_ISA_AVX2
+    .multiply_broad = multiply_broad_avx2,
+#endif
     .multiply_thin = ISA_NAME(multiply_thin),
     .scale_row = ISA_NAME(scale_row),
     .scale_panel = ISA_NAME(scale_panel),

@@ -57,6 +57,8 @@ static struct value *matrix_part(const struct node *node, int part)
 static void pack_parts(struct planner *planner, const struct node *node, const float *scale, float *memory)
 {
     const struct target *target = &planner->module->target;
+    const struct shape *result = &node->outputs[0]->shape;
+    int64_t first = 0, all = dim_value(result->dims[result->rank - 1]);
     for (int part = 0; part < max_int(node->input_count - 2, 1); part++) {
         struct value *weights = matrix_part(node, part);
         int rank = weights->shape.rank;
@@ -66,10 +68,10 @@ static void pack_parts(struct planner *planner, const struct node *node, const f
         const void *data = constant_weights(planner, weights, &view);
         if (!data)
             abandon(INGOT_INTERNAL, "a merged matmul's weights are not constant");
-        matmul_pack(target, planner->options->pool, k, n, data, dim_value(view.strides[rank - 2]),
-                    dim_value(view.strides[rank - 1]), scale, memory);
+        matmul_pack_part(target, planner->options->pool, k, all, first, n, data,
+                         dim_value(view.strides[rank - 2]), dim_value(view.strides[rank - 1]), scale, memory);
         plan_done_with(planner, view.base);
-        memory += matmul_packed_bytes(target, k, n) / sizeof *memory;
+        first += n;
         scale = scale ? scale + n : NULL;
     }
 }
