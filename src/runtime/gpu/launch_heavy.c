@@ -246,8 +246,10 @@ static bool launch_conv(struct job *job, struct error *error)
     heavy->b_tap = packed ? inputs * heavy->n : 1;
     heavy->b_depth = packed ? heavy->n : taps;
     heavy->b_column = packed ? 1 : heavy->k;
-    if (job->call->code->variants[HEAVY_WINDOWS])
+    if (job->call->code->variants[HEAVY_WINDOWS]) {
+        narrow(job, (int64_t)heavy->k * heavy->n);
         return launch_windows(job, error);
+    }
     heavy->batches = narrow(job, shape->groups);
     heavy->batch[0] = (struct gpu_batch_axis){
         .size = shape->groups, .a = inputs * heavy->a_depth, .b = outputs * heavy->b_column};

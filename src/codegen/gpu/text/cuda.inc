@@ -8,7 +8,8 @@
 #define __UINT32_TYPE__ unsigned
 #define __UINT64_TYPE__ unsigned long long
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(256)
+// Without the 1, ptxas spills a few registers wherever that lets one more block fit.
+#define KERNEL extern "C" __global__ void __launch_bounds__(256, 1)
 #define GLOBAL
 #define RESTRICT __restrict__
 #define SHARED __shared__

@@ -8,12 +8,13 @@ int corner[3];
 i64 window;
 FIND_WINDOW(i, corner, window)
 f32 sums[QUAD];
-i64 a_own[QUAD], b_own[QUAD];
+i64 a_own[QUAD];
+int b_own[QUAD];
 UNROLL for (int e = 0; e < QUAD; e++) {
     const int channel = min_i32(first_column + e * h.column_tiles, h.n - 1);
     sums[e] = IS_MAX ? f32_from_bits(0xff800000) : 0;
     a_own[e] = window + (IS_CONV ? quotient(channel, h.group_outputs) * h.group_inputs.value : channel) * h.a_depth;
-    b_own[e] = channel * h.b_column;
+    b_own[e] = channel * (int)h.b_column;
 }
 
 // Along each axis, the taps from `first` up to `last` lie inside the input.
@@ -38,11 +39,12 @@ ONCE for (int z = first[0]; z < last[0]; z++) {
         const int line_tap = (z * (int)h.axes[1].taps.value + y) * (int)h.axes[2].taps.value;
         ONCE for (int x = first[2]; x < last[2]; x++) {
             const i64 pixel = line + x * h.axes[2].dilation * h.axes[2].input_stride;
-            for (int k = 0; k < depth; k++) {
+            ONCE for (int k = 0; k < depth; k++) {
+                const int weight = (line_tap + x) * (int)h.b_tap + k * (int)h.b_depth;
                 UNROLL for (int e = 0; e < QUAD; e++) {
                     const f32 element = a[a_own[e] + pixel + k * h.a_depth];
                     if (IS_CONV)
-                        sums[e] = FOR_FLOAT(fma)(element, b[b_own[e] + (line_tap + x) * h.b_tap + k * h.b_depth], sums[e]);
+                        sums[e] = FOR_FLOAT(fma)(element, b[b_own[e] + weight], sums[e]);
                     else
                         sums[e] = IS_MAX ? max_f32(sums[e], element) : sums[e] + element;
                 }
