@@ -5,6 +5,7 @@
 #   make test       the C and Python tests
 #   make sanitize   the same under AddressSanitizer and UBSan
 #   make emulated   the AVX-512 and NEON builds, tested on a processor with AVX2
+#   make oclgrind   the GPU kernels in a simulator that finds races and stray accesses
 #   make clang      a build with Clang, checked on the example model
 #   make lint       clang-format, clang-tidy, ruff and mypy
 #   make format     rewrites the sources as lint wants them
@@ -34,7 +35,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 WITH_CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache
 WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
 
-.PHONY: all demo test sanitize emulated clang lint format clean venv test-build
+.PHONY: all demo test sanitize emulated oclgrind clang lint format clean venv test-build
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -74,6 +75,10 @@ emulated:
 	@scripts/require build emulate
 	JOBS=$(JOBS) tests/emulated/run avx512 $(BUILD)/avx512 $(CMAKE_FLAGS)
 	JOBS=$(JOBS) tests/emulated/run neon $(BUILD)/neon $(CMAKE_FLAGS)
+
+oclgrind: test-build
+	@scripts/require oclgrind
+	tests/gpu/run-oclgrind $(BUILD)
 
 clang: venv
 	@scripts/require clang

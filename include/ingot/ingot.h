@@ -119,6 +119,10 @@ INGOT_API const char *ingot_model_file(const ingot_model *model, size_t index);
 // inputs, outputs, operators, sizes and every unsupported node. Gives a JSON object, for ingot_free.
 INGOT_API ingot_status ingot_inspect(const char *path, const ingot_options *options, char **json);
 
+// Lists the devices that can run a model here, and says why any others cannot. The first call loads the GPU
+// drivers. Gives a JSON object, for ingot_free.
+INGOT_API ingot_status ingot_devices(char **json);
+
 // ---- Running ----
 
 // All that a run changes. One thread at a time may use it. A failed call leaves it usable.

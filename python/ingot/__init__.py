@@ -6,6 +6,7 @@ outputs = model.run({"x": x})
 
 from ingot import image
 from ingot._compiled import compile, load_compiled
+from ingot._devices import devices
 from ingot._errors import (
     ArgumentError,
     Error,
@@ -53,6 +54,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "compile",
+    "devices",
     "get_available_providers",
     "get_device",
     "image",

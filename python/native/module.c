@@ -57,9 +57,22 @@ PyObject *name_to_python(const char *name)
     return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "backslashreplace");
 }
 
+static PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    char *text = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    ingot_status status = ingot_devices(&text);
+    PyEval_RestoreThread(thread);
+    PyObject *report = succeeded(status) ? PyUnicode_FromString(text) : NULL;
+    ingot_free(text);
+    return report;
+}
+
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ingot._native", .m_size = -1};
+    static PyMethodDef functions[] = {{"devices", list_devices, METH_NOARGS, NULL}, {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ingot._native", .m_size = -1,
+                                     .m_methods = functions};
     if (!import_error_classes() || !arrays_start())
         return NULL;
     PyObject *module = PyModule_Create(&definition);

@@ -368,7 +368,8 @@ struct arguments arguments_parse(const struct command *command, int word_count, 
         apply(&arguments, id, optarg);
     }
 
-    if (optind == word_count || (!command->takes_inputs && optind + 1 < word_count))
+    int models = *command->operands != '\0';
+    if (optind + models > word_count || (!command->takes_inputs && optind + models < word_count))
         stop(EXIT_BAD_USAGE, "usage: ingot %s %s [OPTION...]", command->name, command->operands);
     arguments.model = words[optind];
     for (int i = optind + 1; i < word_count; i++)

@@ -52,7 +52,7 @@ struct command {
     void (*run)(const struct arguments *arguments); // returns only on success
 };
 
-extern const struct command profile_command;
+extern const struct command devices_command, profile_command;
 extern const struct command run_command, inspect_command, bench_command;
 extern const struct command explain_command, graph_command, check_command, compile_command;
 

@@ -7,7 +7,7 @@
 
 static const struct command *const commands[] = {&run_command,     &inspect_command, &bench_command,
                                                  &profile_command, &explain_command, &graph_command,
-                                                 &check_command,   &compile_command};
+                                                 &check_command,   &compile_command, &devices_command};
 
 static void print_overview(FILE *stream)
 {

@@ -172,8 +172,9 @@ INLINE i64 checked_index(i64 index, i64 extent, i64 site, struct fault *fault)
     i64 wrapped = index < 0 ? add_i64(index, extent) : index;
     if (LIKELY(wrapped >= 0 && wrapped < extent))
         return wrapped;
+    struct fault found = {1, site, index, extent}; // CUDA, which also compiles this, has no compound literals
     if (!fault->raised)
-        *fault = (struct fault){1, site, index, extent};
+        *fault = found;
     return wrapped < 0 || extent < 1 ? 0 : extent - 1;
 }
 
