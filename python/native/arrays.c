@@ -1,5 +1,5 @@
 // NumPy arrays as tensors and tensors as NumPy arrays, with no copy either way.
-#include "native.h"
+#include "dlpack.h"
 
 #include <string.h>
 
@@ -67,6 +67,11 @@ bool arrays_start(void)
            (memory_type = (PyTypeObject *)PyType_FromSpec(&memory_spec)) && find_dtypes();
 }
 
+bool is_plain_array(PyObject *value)
+{
+    return (PyObject *)Py_TYPE(value) == ndarray;
+}
+
 PyObject *dtype_of(ingot_type type)
 {
     return type == INGOT_STRING ? PyObject_CallFunction(make_dtype, "s", "object") : Py_NewRef(dtypes[type]);
@@ -131,7 +136,7 @@ static const ingot_port *input_named(const ingot_model *model, PyObject *name)
 bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_buffer *view,
                 ingot_tensor *tensor)
 {
-    if ((PyObject *)Py_TYPE(value) == ndarray && view_as_is(value, find_type(value, false), 0, view, tensor))
+    if (is_plain_array(value) && view_as_is(value, find_type(value, false), 0, view, tensor))
         return true;
     const ingot_port *port = input_named(model, name);
     if (port && (port->kind != INGOT_KIND_TENSOR || port->type == INGOT_STRING))

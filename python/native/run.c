@@ -1,5 +1,5 @@
 // Model.run: the hot path.
-#include "native.h"
+#include "dlpack.h"
 
 // What one call needs. A model keeps as many as there have been calls at once.
 struct runner {
@@ -57,33 +57,30 @@ static bool reserve_views(struct runner *runner, Py_ssize_t count)
     return true;
 }
 
-static bool set_inputs(const struct model *model, struct runner *runner, PyObject *feeds)
+static bool set_value(const struct model *model, struct runner *runner, PyObject *name, PyObject *value,
+                      bool is_input)
 {
-    PyObject *name = NULL, *value = NULL;
-    for (Py_ssize_t position = 0; PyDict_Next(feeds, &position, &name, &value);) {
-        const char *text = name_from_python(name);
-        ingot_tensor tensor;
-        if (!text || !view_input(model->compiled, name, value, &runner->views[runner->view_count], &tensor))
-            return false;
-        runner->view_count++;
-        if (!succeeded(ingot_set_input(runner->context, text, &tensor)))
-            return false;
-    }
-    return true;
+    const char *text = name_from_python(name);
+    Py_buffer *view = &runner->views[runner->view_count];
+    const struct DLManagedTensor *on_device = NULL;
+    ingot_tensor tensor;
+    if (!text || !view_on_device(value, view, &on_device) ||
+        !(on_device || (is_input ? view_input(model->compiled, name, value, view, &tensor)
+                                 : view_output(name, value, view, &tensor))))
+        return false;
+    runner->view_count++;
+    if (on_device)
+        return succeeded(
+            (is_input ? ingot_set_input_dlpack : ingot_set_output_dlpack)(runner->context, text, on_device));
+    return succeeded((is_input ? ingot_set_input : ingot_set_output)(runner->context, text, &tensor));
 }
 
-static bool set_outputs(struct runner *runner, PyObject *out)
+static bool set_values(const struct model *model, struct runner *runner, PyObject *values, bool are_inputs)
 {
     PyObject *name = NULL, *value = NULL;
-    for (Py_ssize_t position = 0; PyDict_Next(out, &position, &name, &value);) {
-        const char *text = name_from_python(name);
-        ingot_tensor tensor;
-        if (!text || !view_output(name, value, &runner->views[runner->view_count], &tensor))
+    for (Py_ssize_t position = 0; PyDict_Next(values, &position, &name, &value);)
+        if (!set_value(model, runner, name, value, are_inputs))
             return false;
-        runner->view_count++;
-        if (!succeeded(ingot_set_output(runner->context, text, &tensor)))
-            return false;
-    }
     return true;
 }
 
@@ -97,6 +94,11 @@ static bool run_without_gil(ingot_context *context)
 
 static PyObject *take_output(ingot_context *context, Py_ssize_t index)
 {
+    struct DLManagedTensor *kept = NULL;
+    if (!succeeded(ingot_take_output_dlpack(context, (size_t)index, &kept)))
+        return NULL;
+    if (kept)
+        return device_tensor_from(kept);
     ingot_tensor tensor;
     return succeeded(ingot_take_output(context, (size_t)index, &tensor)) ? value_from_tensor(&tensor) : NULL;
 }
@@ -117,13 +119,14 @@ static PyObject *collect_outputs(const struct model *model, ingot_context *conte
 }
 
 // `out` may be NULL.
-static PyObject *run(struct model *model, PyObject *feeds, PyObject *out)
+static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool on_device)
 {
     struct runner *runner = take_runner(model);
     if (!runner)
         return NULL;
     bool done = reserve_views(runner, PyDict_Size(feeds) + (out ? PyDict_Size(out) : 0)) &&
-                set_inputs(model, runner, feeds) && (!out || set_outputs(runner, out)) &&
+                set_values(model, runner, feeds, true) && (!out || set_values(model, runner, out, false)) &&
+                (!on_device || succeeded(ingot_keep_outputs_on_device(runner->context, true))) &&
                 run_without_gil(runner->context);
     PyObject *result = done ? collect_outputs(model, runner->context, out) : NULL;
     put_back(model, runner);
@@ -146,13 +149,15 @@ static PyObject *private_dict(PyObject *mapping, const char *parameter)
 
 PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"feeds", "out", NULL};
+    static char *names[] = {"feeds", "out", "on_device", NULL};
     PyObject *given_feeds = NULL, *given_out = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:run", names, &given_feeds, &given_out))
+    int on_device = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$p:run", names, &given_feeds, &given_out,
+                                     &on_device))
         return NULL;
     PyObject *feeds = private_dict(given_feeds, "feeds"), *out = NULL, *result = NULL;
     if (feeds && (given_out == Py_None || (out = private_dict(given_out, "out"))))
-        result = run((struct model *)self, feeds, out);
+        result = run((struct model *)self, feeds, out, on_device);
     Py_XDECREF(out);
     Py_XDECREF(feeds);
     return result;

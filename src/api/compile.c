@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "api/installation.h"
+#include "api/placements.h"
 #include "passes/passes.h"
 #include "passes/plan.h"
 
@@ -21,14 +23,24 @@ static _Noreturn void refuse_unsupported(struct arena *arena, const struct lower
 
 struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)
 {
-    stage_begin(compilation->log, "lower");
     struct module *module = module_create(compilation->scratch);
+    struct stage_log *opening = gpu_of_options(compilation->options) ? compilation->log : NULL;
+    stage_begin(opening, "open devices");
+    choose_placements(module, compilation->options);
+    stage_end(opening);
+
+    stage_begin(compilation->log, "lower");
     if (compilation->target)
         module->target = *compilation->target;
-    struct lowered lowered = lower_model(module, compilation->onnx, options);
+    struct lower_options loosened = *options;
+    const struct onnx_model *onnx = compilation->onnx;
+    if (placing_splits(&module->placing))
+        onnx = loosen_batch(module->arena, onnx, &loosened);
+    struct lowered lowered = lower_model(module, onnx, &loosened);
     if (lowered.unsupported.count)
         refuse_unsupported(compilation->scratch, &lowered);
     if (lowered.graph) {
+        check_pins(module, onnx, compilation->options);
         graph_verify(lowered.graph, "lowering");
         stage_count_nodes(compilation->log, compilation->onnx->graph.nodes.count, lowered.graph->nodes.count);
     }
@@ -49,7 +61,7 @@ typedef LIST(struct nest_launch *) launch_list;
 static void list_launches(struct arena *arena, const struct program *program, launch_list *launches)
 {
     for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
-        for (int i = 0; i < step->nest_count; i++)
+        for (int i = 0; i < step->nest_count && step->placement == ON_HOST; i++)
             LIST_PUSH(arena, launches, &step->nests[i]);
         for (int i = 0; i < step_program_count(step); i++)
             list_launches(arena, step->control.programs[i], launches);
@@ -82,9 +94,19 @@ struct compiled compile_graph(const struct compilation *compilation, struct grap
                                    .log = compilation->log,
                                    .done_with = release_pages,
                                    .argument = (void *)compilation->onnx};
+    struct installer installer = {0};
+    if (graph->module->placing.placements.count && !compilation->plans_only) {
+        installer = start_installation(compilation, &graph->module->placing);
+        options.upload = install_constant;
+        options.uploads = &installer;
+    }
     struct program *program = plan_program(graph, &options);
-    struct compiled compiled = {.program = program};
+    struct compiled compiled = {.program = program,
+                                .installation = installer.installation,
+                                .placement = summarise_placement(compilation->arena, graph)};
     if (!compilation->options->no_jit)
         compiled.jit = generate_code(compilation, program);
+    if (installer.installation)
+        finish_installation(&installer, program, &compiled.jit);
     return compiled;
 }

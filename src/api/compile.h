@@ -2,6 +2,7 @@
 #ifndef INGOT_API_COMPILE_H
 #define INGOT_API_COMPILE_H
 
+#include "api/placement_report.h"
 #include "codegen/jit.h"
 #include "onnx/lower.h"
 #include "runtime/program.h"
@@ -14,11 +15,14 @@ struct compilation {
     struct pool *pool;
     struct stage_log *log;
     const struct target *target; // NULL for this processor
+    bool plans_only;             // nothing is put on a GPU, so the program cannot run
 };
 
 struct compiled {
     const struct program *program;
     struct jit_result jit;
+    const struct installation *installation; // NULL unless the program uses GPUs
+    struct placement_summary placement;
 };
 
 // Abandons, with a list of them all, if there are unsupported nodes.

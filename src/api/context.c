@@ -7,6 +7,7 @@
 #include "api/containers.h"
 #include "api/opened_library.h"
 #include "api/options.h"
+#include "api/residents.h"
 #include "api/status.h"
 
 ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
@@ -22,13 +23,14 @@ ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
     context->inputs = calloc(inlets, sizeof *context->inputs);
     context->holders = calloc(inlets, sizeof *context->holders);
     context->outlets = calloc((size_t)model->output_count + 1, sizeof *context->outlets);
-    context->main = model->main ? executor_create(model->main->compiled.program, model->pool) : NULL;
-    if (context->feeds && context->inputs && context->holders && context->outlets &&
-        (context->main || !model->main))
+    struct error error = {0};
+    if (!context->feeds || !context->inputs || !context->holders || !context->outlets)
+        fail_no_memory(&error);
+    else if (!model->main || engine_start(&context->main, &model->main->compiled, model->pool, &error))
         return INGOT_OK;
     ingot_context_free(context);
     *result = NULL;
-    return api_refuse(INGOT_NO_MEMORY, "out of memory");
+    return api_fail(&error);
 }
 
 void ingot_context_free(ingot_context *context)
@@ -41,8 +43,10 @@ void ingot_context_free(ingot_context *context)
         ingot_free(context->outlets[i].holder.memory);
     free_library_context(context);
     heap_free(&context->heap);
-    executor_free(context->main);
-    executor_free(context->special);
+    engine_stop(context->main);
+    engine_stop(context->special);
+    if (context->residents)
+        residents_free(context);
     variant_release(context->variant);
     free(context->feeds);
     free(context->inputs);
@@ -101,6 +105,8 @@ ingot_status ingot_set_input(ingot_context *context, const char *name, const ing
         return api_fail(&error);
     ptrdiff_t index = inlet - context->model->inlets;
     context->feeds[index] = hold_shape(&context->holders[index], tensor, bytes);
+    if (context->residents)
+        resident_clear(&context->residents->fed[index]);
     return INGOT_OK;
 }
 
@@ -118,6 +124,8 @@ ingot_status ingot_set_output(ingot_context *context, const char *name, const in
     if (tensor && (uintptr_t)tensor->data % type_size(tensor->type) != 0)
         return api_refuse(INGOT_BAD_INPUT, "output '%s': the data is not aligned to its elements", name);
     struct outlet *outlet = &context->outlets[port - context->model->outputs];
+    if (context->residents)
+        resident_clear(&context->residents->outputs[port - context->model->outputs]);
     outlet->callers = tensor != NULL;
     outlet->ready = false;
     if (tensor)
@@ -127,6 +135,8 @@ ingot_status ingot_set_output(ingot_context *context, const char *name, const in
 
 void ingot_context_reset(ingot_context *context)
 {
+    if (context && context->residents)
+        residents_reset(context);
     for (int i = 0; context && i < context->model->inlet_count; i++)
         context->feeds[i].type = INGOT_UNDEFINED;
     for (int i = 0; context && i < context->model->output_count; i++) {
@@ -135,9 +145,9 @@ void ingot_context_reset(ingot_context *context)
     }
 }
 
-ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor *tensor)
+ingot_status check_output_ready(const ingot_context *context, size_t index, const void *place)
 {
-    if (!context || !tensor)
+    if (!context || !place)
         return api_refuse(INGOT_BAD_ARGUMENT, "the context or the place for the output is NULL");
     if (index >= (size_t)context->model->output_count)
         return api_refuse(INGOT_BAD_ARGUMENT, "expected an output number below %d, got %zu",
@@ -146,6 +156,18 @@ ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor
         return api_refuse(INGOT_BAD_ARGUMENT,
                           "output '%s' has no value: no run has succeeded since it was last taken or set",
                           context->model->outputs[index].name);
+    return INGOT_OK;
+}
+
+ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor *tensor)
+{
+    ingot_status status = check_output_ready(context, index, tensor);
+    if (status != INGOT_OK)
+        return status;
+    if (context->residents && context->residents->outputs[index].device)
+        return api_refuse(INGOT_BAD_ARGUMENT, "output '%s' is on %s; see <ingot/dlpack.h>",
+                          context->model->outputs[index].name,
+                          context->residents->outputs[index].device->name);
     *tensor = context->outlets[index].tensor;
     return INGOT_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef INGOT_API_CONTEXT_H
 #define INGOT_API_CONTEXT_H
 
+#include "api/engine.h"
 #include "api/model.h"
-#include "runtime/executor.h"
 
 // Room for a tensor's shape, and memory of the context's own.
 struct holder {
@@ -25,11 +25,12 @@ struct ingot_context {
     struct holder *holders; // likewise; their memory is for an aligned copy
     ingot_tensor *inputs;   // for each of the running program's
     struct outlet *outlets;
-    struct executor *main, *special;
+    struct engine main, special;
     struct variant *variant; // that `special` runs
     const struct program *running;
-    struct heap heap;      // for boxed inputs, and outputs that are yet to be exported
-    void *library_context; // of a compiled library, once it has run
+    struct heap heap;            // for boxed inputs, and outputs that are yet to be exported
+    void *library_context;       // of a compiled library, once it has run
+    struct residents *residents; // NULL until a tensor on a GPU is set or asked for
 };
 
 // Makes the holder's memory hold at least `bytes`. Its contents are lost.
@@ -39,5 +40,12 @@ bool holder_reserve(struct holder *holder, size_t bytes, struct error *error);
 bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *input, struct error *error);
 output_provider provide_output;
 bool export_outputs(ingot_context *context, struct error *error);
+
+// Whether the caller's tensor for an output has the result's type and shape.
+bool output_fits(const ingot_context *context, int index, const ingot_tensor *given,
+                 const ingot_tensor *wanted, struct error *error);
+
+// Refuses unless the last run has left that output, and there is a `place` to put it in.
+ingot_status check_output_ready(const ingot_context *context, size_t index, const void *place);
 
 #endif

@@ -8,6 +8,7 @@
 #include "api/options.h"
 #include "api/status.h"
 #include "api/study.h"
+#include "codegen/gpu/build.h"
 #include "ir/kernel.h"
 #include "passes/plan/planner.h"
 
@@ -94,11 +95,11 @@ static json_t *add_operand(struct explanation *work, json_t *list, const struct 
                        : value->producer          ? "value"
                        : value_is_constant(value) ? "weight"
                                                   : "input";
-    json_array_append_new(list,
-                          json_pack("{so ss ss s[] ss ss ss}", "name", json_text(value_name(work, value)),
-                                    "role", role, "type", type_name(value->type), "shape", "device", "cpu",
-                                    "cache", cache.policy, "reason", cache.reason));
+    json_array_append_new(list, json_pack("{so ss ss s[] ss ss}", "name", json_text(value_name(work, value)),
+                                          "role", role, "type", type_name(value->type), "shape", "cache",
+                                          cache.policy, "reason", cache.reason));
     json_t *operand = json_array_get(list, json_array_size(list) - 1);
+    set_tensor_placement(operand, work->module, value, kernel->root->placement);
     for (int i = 0; i < shape->rank; i++) {
         const struct dim *dim = shape->dims[i];
         json_array_append_new(json_object_get(operand, "shape"),
@@ -136,7 +137,8 @@ static void add_operands(struct explanation *work, json_t *description, const st
 
 static const char *packing_text(const struct heavy_step *heavy)
 {
-    return heavy->packed ? "weights packed at load" : "both operands known only at run time";
+    return heavy->packed || heavy->packed_buffer != NONE ? "weights packed at load"
+                                                         : "both operands known only at run time";
 }
 
 static const char *algorithm_of(struct explanation *work, const struct kernel *kernel,
@@ -152,6 +154,9 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
         text_add(&text, ", a block at a time in cache");
     else if (step_program_count(step))
         text_add(&text, "runs the kernels within it");
+    else if (kernel->heavy && step->placement != ON_HOST)
+        text_add(&text, "generated%s%s", step->kind == STEP_POOL ? "" : ", ",
+                 step->kind == STEP_POOL ? "" : packing_text(&step->heavy));
     else if (step->kind == STEP_MATMUL)
         text_add(&text, "tuned GEMM, %s", packing_text(&step->heavy));
     else if (step->kind == STEP_CONV)
@@ -220,10 +225,11 @@ static void add_sources(struct explanation *work, json_t *description, const str
 static void add_code(struct explanation *work, json_t *description, const struct step *step)
 {
     struct text text = {.arena = work->arena};
-    for (int i = 0; i < step->nest_count; i++)
+    if (step->placement != ON_HOST)
+        text_add(&text, "%s", gpu_source(work->arena, step));
+    for (int i = 0; i < step->nest_count && step->placement == ON_HOST; i++)
         text_add(&text, "%s", jit_source(work->arena, &work->program->target, &step->nests[i].nest));
-    json_object_set_new(description, "source",
-                        step->nest_count ? json_text(text_string(&text)) : json_null());
+    json_object_set_new(description, "source", text.length ? json_text(text_string(&text)) : json_null());
 }
 
 struct launch {
@@ -235,10 +241,13 @@ static void add_kernel(struct explanation *work, const struct kernel *kernel, st
 {
     const struct step *step = launch.step;
     json_t *kernels = json_object_get(work->result, "kernels");
-    json_array_append_new(kernels, json_pack("{si ss ss}", "id", kernel->id, "kind", kernel_kind_name(kernel),
-                                             "device", "cpu"));
+    json_array_append_new(kernels,
+                          json_pack("{si ss ss}", "id", kernel->id, "kind", kernel_kind_name(kernel),
+                                    "device", placement_name(&work->module->placing, step->placement)));
     json_t *description = json_array_get(kernels, json_array_size(kernels) - 1);
     set_text(description, "algorithm", algorithm_of(work, kernel, step));
+    if (kernel->root->why_there && work->module->placing.placements.count)
+        set_text(description, "placed_because", kernel->root->why_there);
     add_sources(work, description, kernel);
     if (launch.within != NONE)
         json_object_set_new(description, "within", json_integer(launch.within));
@@ -312,7 +321,13 @@ static void explain_model(struct study *study, void *argument)
         return;
     study->options.no_jit = true;
     work->module = lowered.graph->module;
-    work->program = compile_graph(&study->compilation, lowered.graph).program;
+    study->compilation.plans_only = !work->with_source;
+    struct compiled compiled = compile_graph(&study->compilation, lowered.graph);
+    work->program = compiled.program;
+    add_transfers_json(json_object_get(work->result, "transfers"), lowered.graph);
+    json_object_set_new(work->result, "host_fallbacks", fallbacks_json(&compiled.placement));
+    if (work->module->placing.batch)
+        set_text(work->result, "batch", dim_text(work->module->placing.batch));
     add_kernels(work, lowered.graph);
     if (work->with_source)
         set_text(work->result, "prelude", jit_prelude());

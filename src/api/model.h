@@ -58,6 +58,7 @@ struct ingot_model {
     struct variant *variants[MAX_VARIANTS]; // the most recently used first
     int kernels, kernels_compiled, cache_hits, specialisations;
     const char *jit_failure;
+    struct placement_summary placement;
     struct compile_times compile_times;
 };
 

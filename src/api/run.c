@@ -4,6 +4,7 @@
 #include "api/containers.h"
 #include "api/context.h"
 #include "api/opened_library.h"
+#include "api/residents.h"
 #include "api/status.h"
 #include "trace/trace.h"
 
@@ -21,19 +22,28 @@ static const char *input_within(const ingot_context *context, const void *data, 
     return NULL;
 }
 
+bool output_fits(const ingot_context *context, int index, const ingot_tensor *given,
+                 const ingot_tensor *wanted, struct error *error)
+{
+    char expected[SHAPE_TEXT_BYTES];
+    char got[SHAPE_TEXT_BYTES];
+    if (given->type == wanted->type && given->rank == wanted->rank &&
+        memcmp(given->shape, wanted->shape, (size_t)given->rank * sizeof *given->shape) == 0)
+        return true;
+    return fail(error, INGOT_BAD_INPUT, "output '%s': expected room for %s %s, got %s %s",
+                context->model->outputs[index].name, type_name(wanted->type),
+                format_sizes(expected, wanted->rank, wanted->shape), type_name(given->type),
+                format_sizes(got, given->rank, given->shape));
+}
+
 static bool check_callers_output(const ingot_context *context, int index, const ingot_tensor *wanted,
                                  struct error *error)
 {
     const struct outlet *outlet = &context->outlets[index];
     const ingot_tensor *given = &outlet->tensor;
     const char *name = context->model->outputs[index].name;
-    char expected[SHAPE_TEXT_BYTES];
-    char got[SHAPE_TEXT_BYTES];
-    if (given->type != wanted->type || given->rank != wanted->rank ||
-        memcmp(given->shape, wanted->shape, (size_t)given->rank * sizeof *given->shape) != 0)
-        return fail(error, INGOT_BAD_INPUT, "output '%s': expected room for %s %s, got %s %s", name,
-                    type_name(wanted->type), format_sizes(expected, wanted->rank, wanted->shape),
-                    type_name(given->type), format_sizes(got, given->rank, given->shape));
+    if (!output_fits(context, index, given, wanted, error))
+        return false;
     const char *other = input_within(context, given->data, outlet->holder.bytes);
     for (int i = 0; i < context->model->output_count && !other; i++)
         if (i != index && context->outlets[i].callers &&
@@ -111,11 +121,13 @@ bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *i
     return true;
 }
 
-static enum binding bind_inputs(ingot_context *context, const struct variant *variant,
-                                struct executor *executor, struct error *error)
+static enum binding bind_inputs(ingot_context *context, const struct variant *variant, struct engine engine,
+                                struct error *error)
 {
     context->running = variant->compiled.program;
     heap_reset(&context->heap);
+    if (context->residents && !residents_bind(context, variant, engine.crew, error))
+        return BINDING_REFUSED;
     for (int i = 0; i < variant->compiled.program->input_count; i++) {
         const ingot_port *port = &context->model->inlets[variant->inlets[i]].port;
         ingot_tensor *input = &context->inputs[i];
@@ -126,23 +138,25 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
         if (!settle_input(context, holder, input, error))
             return BINDING_REFUSED;
     }
-    return executor_bind(executor, context->inputs, error);
+    return engine_bind(engine, context->inputs, error);
 }
 
 static bool switch_variant(ingot_context *context, bool separate_dims, struct error *error)
 {
     ingot_model *model = context->model;
+    if (context->residents && !residents_fetch_all(context, error))
+        return false;
     if (context->variant && variant_fits(model, context->variant, context->feeds, separate_dims))
         return true;
     struct variant *variant = variant_acquire(model, context->feeds, separate_dims, error);
-    struct executor *executor = variant ? executor_create(variant->compiled.program, model->pool) : NULL;
-    if (!executor) {
+    struct engine engine = {0};
+    if (!variant || !engine_start(&engine, &variant->compiled, model->pool, error)) {
         variant_release(variant);
-        return variant ? fail_no_memory(error) : false;
+        return false;
     }
-    executor_free(context->special);
+    engine_stop(context->special);
     variant_release(context->variant);
-    context->special = executor;
+    context->special = engine;
     context->variant = variant;
     return true;
 }
@@ -152,16 +166,17 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
     if (special && !switch_variant(context, separate_dims, error))
         return BINDING_REFUSED;
     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
-    struct executor *executor = special ? context->special : context->main;
+    struct engine engine = special ? context->special : context->main;
     enum binding binding =
-        bind_inputs(context, special ? context->variant : context->model->main, executor, error);
+        bind_inputs(context, special ? context->variant : context->model->main, engine, error);
     if (binding != BINDING_DONE)
         return binding;
-    if (!executor_run(executor, provide_output, context, error) || !export_outputs(context, error))
+    if (!engine_run(engine, provide_output, context, error) || !export_outputs(context, error) ||
+        (context->residents && !residents_deliver(context, error)))
         return BINDING_REFUSED;
     if (span.begin)
-        executor_trace_run(executor, span);
-    atomic_store_explicit(&context->model->workspace_bytes, executor_workspace_bytes(executor),
+        engine_trace_run(engine, span);
+    atomic_store_explicit(&context->model->workspace_bytes, engine_workspace_bytes(engine),
                           memory_order_relaxed);
     return BINDING_DONE;
 }
@@ -186,10 +201,12 @@ static bool run(ingot_context *context, struct error *error)
     for (int i = 0; i < model->input_count; i++)
         if (!context->feeds[i].type && model->inlets[i].port.kind & INGOT_KIND_OPTIONAL)
             context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
-    if (!check_all_fed(context, error))
+    if (!check_all_fed(context, error) || (context->residents && !residents_begin(context, error)))
         return false;
     if (model->library)
-        return run_opened_library(context, error);
+        return (!context->residents || residents_fetch_all(context, error)) &&
+               run_opened_library(context, error) &&
+               (!context->residents || residents_deliver(context, error));
     bool special = !model->main;
     for (int i = model->input_count; i < model->inlet_count; i++)
         special |= context->feeds[i].type != INGOT_UNDEFINED;

@@ -89,6 +89,7 @@ static void count_kernels(ingot_model *model, const struct compiled *compiled)
     model->cache_hits += compiled->jit.cache_hits;
     model->compile_times.reused += compiled->jit.reused;
     model->compile_times.generated += compiled->jit.generated;
+    merge_summary(&model->arena, &model->placement, &compiled->placement);
     if (compiled->jit.failure && !model->jit_failure)
         model->jit_failure = arena_format(&model->arena, "%s", compiled->jit.failure);
 }
@@ -173,7 +174,8 @@ static json_t *stats_of(const ingot_model *model)
                   target_host().name);
     if (model->library)
         add_library_stats(model, stats);
-    if (json_object_update_new(stats, describe_times(&model->compile_times)) == 0)
+    if (json_object_update_new(stats, describe_times(&model->compile_times)) == 0 &&
+        json_object_update_new(stats, placement_stats(&model->placement, &model->options)) == 0)
         return stats;
     json_decref(stats);
     return NULL;

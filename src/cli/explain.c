@@ -49,6 +49,14 @@ static void print_formula(const char *formula)
     putchar('\n');
 }
 
+static void print_sharing(const json_t *tensor)
+{
+    if (json_object_get(tensor, "split_axis"))
+        print(", split on axis %.0f", number_at(tensor, "split_axis"));
+    else if (json_object_get(tensor, "sharing"))
+        print(", copied to each device");
+}
+
 static void print_operand(const char *heading, const json_t *operand)
 {
     const json_t *order = json_object_get(operand, "order");
@@ -63,6 +71,7 @@ static void print_operand(const char *heading, const json_t *operand)
         print(", from kernel %.0f", number_at(operand, "writer"));
     else if (strcmp(text_at(operand, "role"), "value") != 0)
         print(", %s", text_at(operand, "role"));
+    print_sharing(operand);
     const json_t *readers = json_object_get(operand, "readers");
     for (size_t i = 0; i < json_array_size(readers); i++)
         print("%s%lld",
@@ -77,7 +86,7 @@ static void print_operand(const char *heading, const json_t *operand)
     }
 }
 
-static void print_kernel(const json_t *kernel)
+static void print_kernel(const json_t *kernel, bool with_device)
 {
     putchar('\n');
     print("kernel %.0f  %s: %s", number_at(kernel, "id"), text_at(kernel, "kind"),
@@ -85,6 +94,11 @@ static void print_kernel(const json_t *kernel)
     if (json_object_get(kernel, "within"))
         print("; within kernel %.0f", number_at(kernel, "within"));
     putchar('\n');
+    if (with_device) {
+        const char *why = text_at(kernel, "placed_because");
+        print_heading("runs on");
+        print_line("%s%s%s", text_at(kernel, "device"), *why ? ": " : "", why);
+    }
     print_list("nodes", json_object_get(kernel, "nodes"));
     print_list("computes", json_object_get(kernel, "operations"));
     print_list("registers", json_object_get(kernel, "registers"));
@@ -140,6 +154,34 @@ static void print_specialisations(const json_t *needs)
     }
 }
 
+static void print_transfers(const json_t *transfers)
+{
+    size_t count = json_array_size(transfers);
+    if (count)
+        printf("\n%zu transfer%s\n", count, count == 1 ? "" : "s");
+    for (size_t i = 0; i < count; i++) {
+        const json_t *transfer = json_array_get(transfers, i);
+        print("  %s -> %s  %s  ", text_at(transfer, "from"), text_at(transfer, "to"),
+              text_at(transfer, "name"));
+        print_bytes(number_at(transfer, "bytes"));
+        print_sharing(transfer);
+        if (json_object_get(transfer, "within"))
+            print(", within kernel %.0f", number_at(transfer, "within"));
+        putchar('\n');
+    }
+}
+
+static void print_fallbacks(const json_t *fallbacks)
+{
+    if (json_array_size(fallbacks))
+        puts("\nThese nodes run on the host:");
+    for (size_t i = 0; i < json_array_size(fallbacks); i++) {
+        const json_t *fallback = json_array_get(fallbacks, i);
+        print_line("  %s (%s): %s", text_at(fallback, "node"), text_at(fallback, "op"),
+                   text_at(fallback, "reason"));
+    }
+}
+
 static void print_plan(json_t *plan)
 {
     const json_t *needs = json_object_get(plan, "specialisations"),
@@ -153,8 +195,12 @@ static void print_plan(json_t *plan)
              "use.");
         print_list("", json_object_get(plan, "defaults"));
     }
+    const json_t *transfers = json_object_get(plan, "transfers"),
+                 *fallbacks = json_object_get(plan, "host_fallbacks");
+    print_transfers(transfers);
+    print_fallbacks(fallbacks);
     for (size_t i = 0; i < json_array_size(kernels); i++)
-        print_kernel(json_array_get(kernels, i));
+        print_kernel(json_array_get(kernels, i), json_array_size(transfers) || json_array_size(fallbacks));
 }
 
 static void explain(const struct arguments *arguments)

@@ -78,6 +78,14 @@ int origin_sources(struct module *module, const struct origin *origin, int **sou
     return found.count;
 }
 
+bool graph_uses_gpu(const struct graph *graph)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->placement != ON_HOST)
+            return true;
+    return false;
+}
+
 void graph_visit(struct graph *graph, void (*visit)(struct graph *graph))
 {
     visit(graph);

@@ -7,6 +7,7 @@
 #include "cpu/heavy.h"
 #include "ir/dim.h"
 #include "ir/ops.h"
+#include "ir/placement.h"
 #include "runtime/library.h"
 #include "runtime/source.h"
 
@@ -37,6 +38,10 @@ struct value {
 
     struct value *replacement; // set by a rewrite
     int use_count;             // by nodes and outputs; see graph_count_uses()
+
+    // Set by the split and placement passes. A constant is wherever it is read.
+    int placement;
+    const struct batch_split *split; // NULL if each device has all of it
 
     // Set by the layout and fusion passes.
     const char *stored;     // why it is kept in memory; NULL if the kernels that read it compute it
@@ -83,6 +88,9 @@ struct node {
     } attributes;
     const struct origin *origin;
 
+    int placement;         // where it runs; a transfer's is that of its result
+    const char *why_there; // NULL on its scope's device
+
     int position;          // in the graph; see graph_count_uses()
     struct kernel *kernel; // set by fusion; a view that several kernels read through has none
 };
@@ -94,6 +102,8 @@ struct graph_port {
     struct value *value;
     ingot_kind kind; // for all but a tensor, the value is a list of boxes (runtime/boxes.h)
     ingot_type item_type;
+    int placement;
+    const struct batch_split *split; // of `shape`
 };
 
 struct graph {
@@ -116,6 +126,7 @@ struct module {
     LIST(struct kernel *) kernels; // of all the graphs, by id
     int graph_count, value_count, node_count, visits;
     struct target target;
+    struct placing placing;
     size_t folded_bytes, scratch_bytes;
     void *scratch; // for folding
 };
@@ -135,6 +146,9 @@ static inline int node_graph_count(const struct node *node)
 {
     return node->op == OP_IF || node->op == OP_LOOP ? node->attributes.control.graph_count : 0;
 }
+
+// Whether any of its own nodes runs on a GPU.
+bool graph_uses_gpu(const struct graph *graph);
 
 // Calls `visit` on the graph, and then on those that are left inside it.
 void graph_visit(struct graph *graph, void (*visit)(struct graph *graph));

@@ -221,6 +221,7 @@ static const struct op_info table[OP_COUNT] = {
     [OP_CONV] = {"conv", CLASS_HEAVY, 2, infer_heavy},
     [OP_POOL] = {"pool", CLASS_HEAVY, 1, infer_heavy},
     [OP_LIBRARY] = {"library", CLASS_IRREGULAR, 1, NULL},
+    [OP_TRANSFER] = {"transfer", CLASS_IRREGULAR, 0, infer_copy},
     [OP_BIND] = {"bind", CLASS_CONTROL, 0, NULL},
     [OP_CHECK] = {"check", CLASS_CONTROL, 0, NULL},
     [OP_IF] = {"if", CLASS_CONTROL, 0, NULL},

@@ -29,9 +29,10 @@ enum op {
     OP_CONV,   // inputs: image, weights, and perhaps a constant scale for each channel; dims: pads
     OP_POOL,   // dims: pads
 
-    OP_LIBRARY, // an irregular kernel of the runtime; dims: its integer arguments
-    OP_BIND,    // gives the late symbols in its dims the values of its input's elements
-    OP_CHECK,   // dims: a condition, then the values that its message shows
+    OP_LIBRARY,  // an irregular kernel of the runtime; dims: its integer arguments
+    OP_TRANSFER, // the same elements, row-major, at another placement; one of the two is the host
+    OP_BIND,     // gives the late symbols in its dims the values of its input's elements
+    OP_CHECK,    // dims: a condition, then the values that its message shows
     // Both end their inputs with their graphs' captures, and bind the late symbols in their dims.
     OP_IF,   // inputs: condition
     OP_LOOP, // inputs: trip count, carried...; the body's inputs match, with the iteration's number first

@@ -95,6 +95,10 @@ static void print_definition(struct text *text, struct module *module, const str
     text_add(text, "%%%d: %s%s", value->id, type_name(value->type), shape_text(module, &value->shape));
     if (value->has_order)
         print_axes(text, "order", value->order, value->shape.rank);
+    if (value->placement != ON_HOST)
+        text_add(text, " on %s", placement_name(&module->placing, value->placement));
+    if (value->split)
+        text_add(text, " split=%d", value->split->axis);
 }
 
 static void print_node(struct text *text, struct module *module, const struct node *node)

@@ -62,6 +62,16 @@ static void verify_operands(const struct verifier *verifier, const struct node *
     }
 }
 
+static void verify_placement(const struct verifier *verifier, const struct node *node)
+{
+    if (node->op == OP_TRANSFER)
+        expect(verifier, (node->inputs[0]->placement == ON_HOST) != (node->placement == ON_HOST),
+               "a transfer does not join the host and a device");
+    for (int i = 0; i < node->input_count && op_info(node->op)->class <= CLASS_HEAVY; i++)
+        expect(verifier, value_is_constant(node->inputs[i]) || node->inputs[i]->placement == node->placement,
+               "a node reads what is at another placement");
+}
+
 static void verify_graph(struct verifier verifier);
 
 static void verify_nested(const struct verifier *verifier, const struct node *node)
@@ -94,6 +104,7 @@ static void verify_graph(struct verifier verifier)
         for (int j = 0; j < node->output_count; j++)
             verify_definition(&verifier, node->outputs[j]);
         verify_operands(&verifier, node);
+        verify_placement(&verifier, node);
         verify_nested(&verifier, node);
     }
     verifier.node = NULL;

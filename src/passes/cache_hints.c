@@ -24,6 +24,18 @@ static const char *size_text(const struct dim *bytes)
     return arena_format(bytes->pool->arena, "%.4g MiB", (double)dim_value(bytes) / MIB);
 }
 
+// Of a GPU it is the L2, and of several the smallest.
+static int64_t cache_bytes(const struct module *module, const struct kernel *kernel)
+{
+    if (kernel->root->placement == ON_HOST)
+        return module->target.last_level_bytes;
+    const struct placement *placement = &module->placing.placements.items[kernel->root->placement];
+    int64_t least = INT64_MAX;
+    for (int i = 0; i < placement->device_count; i++)
+        least = min_int(least, placement->devices[i]->l2_bytes);
+    return least;
+}
+
 static const struct node *reader_in(const struct kernel *kernel, const struct value *value)
 {
     for (int i = 0; i < kernel->nodes.count; i++)
@@ -59,7 +71,7 @@ static const char *why_read_again(struct module *module, const struct kernel *ke
 static struct cache_hint input_hint(struct module *module, const struct kernel *kernel,
                                     const struct value *input, const struct dim *total)
 {
-    int64_t cache = module->target.last_level_bytes;
+    int64_t cache = cache_bytes(module, kernel);
     const struct dim *own = bytes_of(module, input);
     const struct dim *never = dim_constant(&module->dims, 0);
     if (dim_is(exceeds(own, SMALL_BYTES), 0))
@@ -79,7 +91,7 @@ static struct cache_hint input_hint(struct module *module, const struct kernel *
 static struct cache_hint output_hint(struct module *module, const struct kernel *kernel,
                                      const struct value *output)
 {
-    int64_t cache = module->target.last_level_bytes;
+    int64_t cache = cache_bytes(module, kernel);
     const struct dim *own = bytes_of(module, output);
     const struct dim *stream = exceeds(own, 2 * cache);
     const char *verdict = !dim_is_constant(stream) ? "streamed when that is over"

@@ -1,7 +1,7 @@
 // The pipeline.
 #include "passes/passes.h"
 
-enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED };
+enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, PLACED, SPLIT };
 
 static const struct pass {
     const char *name;
@@ -20,6 +20,8 @@ static const struct pass {
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},
     {"merge-matmuls", merge_matmuls, OPTIMIZED},
+    {"split", split_batch, SPLIT},
+    {"place", place_on_devices, PLACED},
     {"layout", choose_layouts, ALWAYS},
     {"fuse", fuse, OPTIMIZED},
     {"fuse", keep_apart, PLAIN},
@@ -31,7 +33,9 @@ void run_passes(struct graph *graph, const struct pass_options *options)
     const bool wanted[] = {[ALWAYS] = true,
                            [OPTIMIZED] = options->optimize,
                            [PLAIN] = !options->optimize,
-                           [HINTED] = options->optimize && options->cache_hints};
+                           [HINTED] = options->optimize && options->cache_hints,
+                           [PLACED] = graph->module->placing.placements.count > 0,
+                           [SPLIT] = placing_splits(&graph->module->placing)};
     for (int i = 0; i < COUNT_OF(passes); i++) {
         const struct pass *pass = &passes[i];
         if (!wanted[pass->when])

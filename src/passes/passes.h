@@ -27,6 +27,12 @@ void fold_pads(struct graph *graph);
 void fold_scales(struct graph *graph);
 void merge_matmuls(struct graph *graph);
 
+// These two act on the outermost graph and all within it, by the module's placements. The first abandons,
+// naming the node, if rows of the batch are mixed. After the second no node but a transfer reads a value at
+// another placement than its signature names.
+void split_batch(struct graph *graph);
+void place_on_devices(struct graph *graph);
+
 // Gives values their order in memory, and makes each operand of a heavy or irregular op a view that it can
 // read of a stored value. Afterwards each output is a value of its own, whose memory is the output's,
 // row-major.

@@ -14,10 +14,16 @@ struct plan_options {
     // NULL.
     void (*done_with)(void *argument, const void *data, size_t bytes);
     void *argument;
+    // Takes a constant for a GPU, whose data is not kept, and returns a number for it. NULL if the program
+    // will never run.
+    int (*upload)(void *uploads, int placement, const void *data, size_t bytes);
+    void *uploads;
 };
 
 // Its nests have no functions yet.
 struct program *plan_program(const struct graph *graph, const struct plan_options *options);
+
+int node_source(const struct node *node); // the ONNX node that it chiefly came from, or NONE
 
 // For a profile or a plan: "map", "row", "matmul", "conv", "pool", "chain", a library kernel's name, or
 // "bind".

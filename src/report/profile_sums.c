@@ -120,6 +120,7 @@ static void add_thread(struct summer *summer, const struct profile_thread *threa
         // A kernel's tasks are its own work. The kernels in a loop's body are not.
         add_call(&row->timing, duration, event->kernel ? duration : (double)event->self);
         if (event->kernel) {
+            row->device = !row->device || row->device == event->device ? event->device : "several GPUs";
             roofline_add(&row->roofline, event, summer->ceilings);
             if (around.kernel)
                 around.kernel->timing.self -= duration;

@@ -32,6 +32,7 @@ struct profile_row {
 
     // Of a kernel.
     const struct trace_kernel *kernel;
+    const char *device; // the GPU that ran it, "several GPUs", or NULL
     int program;
     struct roofline roofline;
 

@@ -68,9 +68,10 @@ static void add_events(json_t *table, const struct row_list *rows, double busy)
 static void add_kernel(json_t *table, const struct profile_row *row, const struct profile_sums *sums)
 {
     const struct trace_kernel *kernel = row->kernel;
-    json_t *item = add_item(table, json_pack("{si si so ss ss?}", "id", kernel->id, "program", row->program,
-                                             "name", json_text(kernel->name), "kind", kernel->kind,
-                                             "algorithm", *kernel->algorithm ? kernel->algorithm : NULL));
+    json_t *item =
+        add_item(table, json_pack("{si ss si so ss ss?}", "id", kernel->id, "device", row->device ?: "cpu",
+                                  "program", row->program, "name", json_text(kernel->name), "kind",
+                                  kernel->kind, "algorithm", *kernel->algorithm ? kernel->algorithm : NULL));
     json_t *nodes = add_array(item, "nodes"), *op_types = add_array(item, "op_types");
     json_t *shares = add_array(item, "node_shares");
     for (const struct trace_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {

@@ -1,5 +1,6 @@
 // A profile's tables as text. A name comes last on its line, so that no name can spoil the columns.
 #include <stdlib.h>
+#include <string.h>
 
 #include "report/profile_report.h"
 
@@ -93,6 +94,8 @@ static void write_kernel(struct page *page, const json_t *row)
     size_t nodes = json_array_size(json_object_get(row, "nodes"));
     if (nodes > 1)
         text_add(&page->text, " +%zu", nodes - 1);
+    if (strcmp(string(row, "device"), "cpu") != 0)
+        text_add(&page->text, " on %s", string(row, "device"));
     const json_t *inner = json_object_get(row, "inner");
     for (size_t i = 0; i < json_array_size(inner); i++) {
         const json_t *event = json_array_get(inner, i);

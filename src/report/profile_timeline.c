@@ -10,7 +10,7 @@
 #include "trace/names.h"
 
 enum {
-    FIRST_SPARE_TRACK = 1 << 23, // above any of Linux's thread ids
+    FIRST_SPARE_TRACK = 1 << 23, // above those of threads and devices
     MOST_PROBES = 64,            // for a free spare track, so that many overlapping events take linear time
 };
 
@@ -24,7 +24,7 @@ struct timeline {
     const struct ingot_profile *profile;
     struct text text;
     struct map spellings;
-    int spare_tracks;
+    int spare_tracks, flows;
 
     // Of the thread that is being written.
     const struct profile_thread *thread;
@@ -109,7 +109,8 @@ static int track_for(struct timeline *timeline, const struct profile_event *even
     __auto_type open = &timeline->open_ends;
     while (open->count && open->items[open->count - 1] <= event->begin)
         open->count--;
-    if (event->role == INGOT_ROLE_SPECIAL || (open->count && open->items[open->count - 1] < event->end))
+    if (event->role == INGOT_ROLE_SPECIAL ||
+        (open->count && (event->device || open->items[open->count - 1] < event->end)))
         return spare_track_for(timeline, event);
     LIST_PUSH(timeline->arena, open, event->end);
     return timeline->thread->id;
@@ -119,6 +120,20 @@ static void add_microseconds(struct text *text, const char *key, int64_t nanosec
 {
     nanoseconds = nanoseconds > 0 ? nanoseconds : 0;
     text_add(text, ",\"%s\":%" PRId64 ".%03d", key, nanoseconds / 1000, (int)(nanoseconds % 1000));
+}
+
+// An arrow from the event that queued a GPU's work to that work.
+static void write_flow(struct timeline *timeline, const struct profile_event *event, int track)
+{
+    timeline->flows++;
+    for (int arrives = 0; arrives < 2; arrives++) {
+        text_add(&timeline->text,
+                 ",\n{\"ph\":%s,\"name\":\"launch\",\"cat\":\"launch\",\"id\":%d,\"pid\":%d,\"tid\":%d",
+                 arrives ? "\"f\",\"bp\":\"e\"" : "\"s\"", timeline->flows, timeline->profile->process_id,
+                 arrives ? track : event->launcher);
+        add_microseconds(&timeline->text, "ts", arrives ? event->begin : event->launched);
+        text_add(&timeline->text, "}");
+    }
 }
 
 static void write_event(struct timeline *timeline, const struct profile_event *event)
@@ -136,7 +151,13 @@ static void write_event(struct timeline *timeline, const struct profile_event *e
                  spell_kernel(timeline, event->kernel), event->flops, event->bytes, event->threads);
     if (event->memory)
         text_add(text, ",\"workspace_bytes\":%" PRId64, event->memory->workspace_bytes);
+    if (event->device)
+        text_add(text, ",\"device\":%s", spell_name(timeline, event->device));
+    if (event->device && !event->kernel)
+        text_add(text, ",\"bytes\":%" PRId64, event->bytes);
     text_add(text, "}}");
+    if (event->device)
+        write_flow(timeline, event, track);
 }
 
 struct text profile_timeline(struct arena *arena, const struct ingot_profile *profile)

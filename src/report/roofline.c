@@ -17,7 +17,8 @@ void roofline_add(struct roofline *roofline, const struct profile_event *event, 
     roofline->bytes += (double)event->bytes;
     if (event->threads > roofline->threads)
         roofline->threads = event->threads;
-    if (!ceilings)
+    // The ceilings are the host's.
+    if (!ceilings || event->device)
         return;
     double executed = (double)event->flops * (1 - event->kernel->flops_saved);
     double arithmetic = executed > 0 ? ratio(executed, ceiling_flops(event->threads)) : 0;

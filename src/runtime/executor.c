@@ -18,8 +18,16 @@ bool region_reserve(struct region *region, size_t bytes, struct error *error)
     void *data = allocate_data(bytes);
     if (!data)
         return fail(error, INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes for a run", bytes);
-    *region = (struct region){data, bytes};
+    *region = (struct region){data, bytes, ON_HOST};
     return true;
+}
+
+void region_free(struct offload *offload, struct region region)
+{
+    if (region.placement == ON_HOST)
+        free(region.data);
+    else
+        offload->release(offload, region);
 }
 
 bool blame(const struct executor *executor, int source, struct error *error)
@@ -73,7 +81,12 @@ static bool lay_out(struct executor *executor, struct error *error)
     for (int i = 0; i < program->check_count; i++)
         if (!passes(executor, &program->checks[i], error))
             return add_input_shapes(executor, error);
-    return workspace_lay_out(&executor->layout, program, executor->dims, error);
+    for (int i = 1; i <= program->gpu_placements; i++) {
+        if (!workspace_lay_out(&executor->layout, program, i, executor->dims, error))
+            return false;
+        executor->gpu_sizes[i] = executor->layout.size;
+    }
+    return workspace_lay_out(&executor->layout, program, ON_HOST, executor->dims, error);
 }
 
 bool executor_measure(struct executor *executor, size_t *bytes, struct error *error)
@@ -87,7 +100,7 @@ void executor_lend_workspace(struct executor *executor, void *memory, size_t byt
 {
     if (!executor->workspace_is_lent)
         free(executor->workspace.data);
-    executor->workspace = (struct region){memory, memory ? bytes : 0};
+    executor->workspace = (struct region){memory, memory ? bytes : 0, ON_HOST};
     executor->workspace_is_lent = memory != NULL;
     executor->prepared = false;
 }
@@ -103,10 +116,11 @@ static bool reserve_workspace(struct executor *executor, struct error *error)
 static bool prepare(struct executor *executor, struct error *error)
 {
     const struct program *program = executor->program;
-    if (!lay_out(executor, error) || !reserve_workspace(executor, error))
+    if (!lay_out(executor, error) || !reserve_workspace(executor, error) ||
+        (executor->offload && !executor->offload->prepare(executor, error)))
         return false;
     for (int i = 0; i < program->buffer_count; i++)
-        if (program->buffers[i].kind == BUFFER_WORKSPACE)
+        if (program->buffers[i].kind == BUFFER_WORKSPACE && program->buffers[i].placement == ON_HOST)
             executor->addresses[i] = executor->workspace.data + executor->layout.offsets[i];
     executor->prepared = true;
     return true;
@@ -138,6 +152,11 @@ static void carve_arrays(struct carver *carver, struct executor *executor)
     executor->late_slots = carve(carver, program->late_slot_count, sizeof *executor->late_slots);
     executor->controls = carve(carver, program->control_count, sizeof(struct control *));
     executor->faults = carve(carver, executor->threads, sizeof *executor->faults);
+    int placements = program->gpu_placements ? 1 + program->gpu_placements : 0;
+    executor->gpu_addresses =
+        carve(carver, placements ? program->buffer_count : 0, sizeof *executor->gpu_addresses);
+    executor->gpu_workspaces = carve(carver, placements, sizeof *executor->gpu_workspaces);
+    executor->gpu_sizes = carve(carver, placements, sizeof *executor->gpu_sizes);
     executor->call_buffers = carve(carver, program->widest_step, sizeof *executor->call_buffers);
     executor->call_dims = carve(carver, program->widest_step, sizeof *executor->call_dims);
     executor->call_tensors = carve(carver, program->widest_step, sizeof *executor->call_tensors);
@@ -166,6 +185,7 @@ struct executor *executor_create_nested(const struct program *program, const str
     if (executor) {
         executor->symbols = outer->symbols;
         executor->heap = outer->heap;
+        executor->offload = outer->offload;
     }
     return executor;
 }
@@ -186,7 +206,9 @@ void executor_free(struct executor *executor)
     if (!executor)
         return;
     for (int i = 0; i < executor->program->late_slot_count; i++)
-        free(executor->late_slots[i].data);
+        region_free(executor->offload, executor->late_slots[i]);
+    for (int i = 1; i <= executor->program->gpu_placements; i++)
+        region_free(executor->offload, executor->gpu_workspaces[i]);
     for (int i = 0; i < executor->program->control_count; i++)
         control_free(executor->controls[i]);
     heap_free(&executor->own_heap);
@@ -198,6 +220,8 @@ void executor_free(struct executor *executor)
 size_t executor_workspace_bytes(const struct executor *executor)
 {
     size_t bytes = executor->layout.size;
+    for (int i = 1; i <= executor->program->gpu_placements; i++)
+        bytes += executor->gpu_sizes[i];
     for (int i = 0; i < executor->program->late_slot_count; i++)
         bytes += executor->late_slots[i].capacity;
     for (int i = 0; i < executor->program->control_count; i++)
@@ -217,6 +241,8 @@ static bool give_memory(const struct run *run, int index)
     struct executor *executor = run->executor;
     const struct buffer *buffer = &executor->program->buffers[index];
     size_t bytes = 0;
+    if (buffer->placement != ON_HOST && buffer->kind != BUFFER_OUTPUT)
+        return executor->offload->give_memory(executor, index, run->error);
     if (buffer->kind == BUFFER_WORKSPACE)
         return true;
     if (!buffer_bytes(buffer, executor->dims, &bytes, run->error))
@@ -232,7 +258,8 @@ static bool give_memory(const struct run *run, int index)
     for (int i = 0; i < tensor.rank; i++)
         executor->call_shapes[i] = executor->dims[output->dims[i]];
     bool provided = run->provide(run->argument, buffer->index, &tensor, run->error);
-    executor->addresses[index] = tensor.data;
+    if (provided)
+        executor_locate(executor, index, tensor.data);
     return provided;
 }
 
@@ -267,8 +294,7 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
     case STEP_LOOP:
         return run_loop(executor, step, error);
     case STEP_RESULTS:
-        place_results(executor, step);
-        return true;
+        return place_results(executor, step, error);
     case STEP_CHECK:
         return passes(executor, &step->check, error);
     default:
@@ -290,6 +316,11 @@ bool executor_run(struct executor *executor, output_provider *provide, void *arg
         for (int i = 0; i < step->born_count; i++)
             if (!give_memory(&run, step->born[i]))
                 return false;
+        if (step->placement != ON_HOST) {
+            if (!executor->offload->run_step(executor, step, error))
+                return false;
+            continue;
+        }
         ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
         if (!run_step(executor, step, error))
             return false;

@@ -29,6 +29,7 @@ bool executor_measure(struct executor *executor, size_t *bytes, struct error *er
 void executor_lend_workspace(struct executor *executor, void *memory, size_t bytes);
 
 // Gives an output its memory, by setting tensor->data, once its shape is known. The shape is the executor's.
+// Only a nested program has outputs on a GPU; theirs is a location (runtime/offload.h).
 typedef bool output_provider(void *argument, int index, ingot_tensor *tensor, struct error *error);
 
 // At sizes that the executor has seen before, it allocates nothing.

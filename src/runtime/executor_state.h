@@ -3,15 +3,12 @@
 #define INGOT_RUNTIME_EXECUTOR_STATE_H
 
 #include "runtime/executor.h"
+#include "runtime/offload.h"
 #include "runtime/workspace.h"
 
-// Memory that only ever grows, aligned to 64 bytes. Growing loses its contents.
-struct region {
-    char *data;
-    size_t capacity;
-};
-
+// For a region on the host. Growing loses its contents.
 bool region_reserve(struct region *region, size_t bytes, struct error *error);
+void region_free(struct offload *offload, struct region region);
 
 struct executor {
     const struct program *program;
@@ -29,6 +26,12 @@ struct executor {
     struct heap *heap, own_heap; // a nested executor uses the outermost one's
     struct fault *faults;        // one a thread
     struct control **controls;   // for each if and loop, once it has run
+
+    // Only for a program that uses GPUs.
+    struct offload *offload;
+    struct device_address *gpu_addresses; // by buffer
+    struct region *gpu_workspaces;        // by placement
+    size_t *gpu_sizes;                    // of their layouts
 
     // Room for one launch's arguments.
     void **call_buffers;
@@ -50,6 +53,24 @@ static inline void *executor_address(const struct executor *executor, struct pla
     uintptr_t bytes = (uintptr_t)executor->dims[place.offset] *
                       (uintptr_t)executor->program->buffers[place.buffer].element_bytes;
     return displaced(executor->addresses[place.buffer], bytes);
+}
+
+static inline struct device_address executor_gpu_address(const struct executor *executor, struct place place)
+{
+    struct device_address address = executor->gpu_addresses[place.buffer];
+    uint64_t bytes = (uint64_t)executor->dims[place.offset] *
+                     (uint64_t)executor->program->buffers[place.buffer].element_bytes;
+    address.offset = (int64_t)((uint64_t)address.offset + bytes);
+    return address;
+}
+
+// Tells the executor where an input or output is. See offload.h for what a location is.
+static inline void executor_locate(struct executor *executor, int buffer, void *location)
+{
+    if (executor->program->buffers[buffer].placement == ON_HOST)
+        executor->addresses[buffer] = location;
+    else
+        executor->gpu_addresses[buffer] = *(const struct device_address *)location;
 }
 
 // Puts the source's name, if there is one, in front of the error. Returns false.
@@ -81,7 +102,7 @@ struct executor *executor_create_nested(const struct program *program, const str
 
 bool run_if(struct executor *executor, const struct step *step, struct error *error);
 bool run_loop(struct executor *executor, const struct step *step, struct error *error);
-void place_results(struct executor *executor, const struct step *step);
+bool place_results(struct executor *executor, const struct step *step, struct error *error);
 size_t control_bytes(const struct control *control); // accepts NULL
 void control_free(struct control *control);          // likewise
 

@@ -5,6 +5,7 @@
 #define INGOT_RUNTIME_PROGRAM_H
 
 #include "runtime/dims.h"
+#include "runtime/host.h"
 #include "runtime/library.h"
 #include "runtime/nest.h"
 #include "runtime/source.h"
@@ -23,13 +24,14 @@ enum buffer_kind {
 
 struct buffer {
     enum buffer_kind kind;
-    int index; // of its input, its output, or the late slot that it shares with others
+    int index; // of its input, its output, the late slot that it shares with others, or a GPU's constant
     int count, element_bytes;
     ingot_type type;
-    const void *data; // of a constant
+    const void *data; // of a constant on the host
     // Of a workspace or late buffer, for the profiler. The name lives as long as the kernel table.
     const char *profile_name;
     int first_step, last_step;
+    int placement;
 };
 
 // A place in a buffer. The offset counts elements.
@@ -66,6 +68,7 @@ struct heavy_step {
     const int *pads;
     struct conv_format format;
     enum pooling_kind pooling;
+    int packed_buffer, bias_buffer; // on a GPU, in place of `packed` and `bias`; or NONE
 };
 
 // The step's nests are those of all its links, in order.
@@ -87,6 +90,15 @@ struct bind_step {
     struct place values;
     int first_symbol, symbol_count;
     int64_t least;
+};
+
+// Between the host and the step's placement.
+struct transfer_step {
+    struct place from, to;
+    // The program's input or output that is at the host's end, if the host does nothing else with it; or
+    // NONE.
+    int port;
+    const char *profile_name; // lives as long as the kernel table
 };
 
 struct check {
@@ -116,16 +128,18 @@ enum step_kind {
     STEP_CHECK,
     STEP_IF,
     STEP_LOOP,
-    STEP_RESULTS
+    STEP_RESULTS,
+    STEP_TRANSFER
 };
 
 struct step {
     enum step_kind kind;
-    int kernel;   // its id, or NONE for a check
+    int kernel;   // its id, or NONE for a check or a transfer
     int source;   // that an error names, or NONE
     int dims_end; // the late dims before this place in the table can be evaluated by now, and are all it
                   // needs
     int flops, bytes;
+    int placement;
     int born_count, dying_count;
     const int *born, *dying; // the buffers that it is the first, and the last, to touch
     int nest_count;
@@ -136,6 +150,7 @@ struct step {
         struct library_step library;
         struct bind_step bind;
         struct check check;
+        struct transfer_step transfer;
         struct control_step control;
     };
 };
@@ -152,6 +167,9 @@ struct program_port {
     int buffer;
     ingot_kind kind; // of an output: for all but a tensor, `port` describes a list of boxes (runtime/boxes.h)
     ingot_type item_type;
+    // Among several devices: the axis that holds the batch, or NONE if each has all of the tensor; and the
+    // consecutive positions along it that belong to one row.
+    int split_axis, split_inner;
 };
 
 struct program {
@@ -167,6 +185,7 @@ struct program {
     int kernel_count;
     const struct kernel_table *kernels; // for the profiler
     int widest_step;                    // the most buffers, dims or operands that one launch takes
+    int gpu_placements;                 // numbered from 1
 };
 
 #endif

@@ -9,7 +9,8 @@
 // One output of a nested program.
 struct slot {
     struct region region;
-    struct region spare; // of a carried value: the next turn writes here while it reads `region`
+    struct region spare;           // of a carried value: the next turn writes here while it reads `region`
+    struct device_address located; // the last location that was given out, if it is on a GPU
     size_t bytes;
     int rank;
     int64_t shape[MAX_RANK]; // of a scanned value, in one turn
@@ -17,6 +18,7 @@ struct slot {
 
 struct control {
     struct executor *executors[2];
+    struct offload *offload;
     const struct control_step *step;
     int64_t turn;
     bool proceed;
@@ -31,8 +33,8 @@ void control_free(struct control *control)
     for (int i = 0; i < COUNT_OF(control->executors); i++)
         executor_free(control->executors[i]);
     for (int i = 0; i < control->slot_count; i++) {
-        free(control->slots[i].region.data);
-        free(control->slots[i].spare.data);
+        region_free(control->offload, control->slots[i].region);
+        region_free(control->offload, control->slots[i].spare);
     }
     free(control);
 }
@@ -56,7 +58,12 @@ static struct executor *enter(struct executor *outer, const struct control_step 
         if (!control)
             return NULL;
         control->step = step;
+        control->offload = outer->offload;
         control->slot_count = step->result_count;
+        const struct program *first = step->programs[0];
+        for (int i = 0; i < step->result_count; i++)
+            control->slots[i].region.placement = control->slots[i].spare.placement =
+                first->buffers[first->outputs[i].buffer].placement;
         outer->controls[step->number] = control;
     }
     if (!control->executors[which])
@@ -72,10 +79,53 @@ static void notice_symbols(struct executor *inner)
             inner->prepared = inner->dims[i] == inner->symbols[entries[i].value];
 }
 
-static void feed(struct executor *inner, int input, void *data)
+// ---- Locations, as runtime/offload.h has them ----
+
+static void *location_in(struct slot *slot, const struct region *region, size_t offset)
 {
-    inner->addresses[inner->program->inputs[input].buffer] = data;
+    slot->located = (struct device_address){region->data, (int64_t)offset};
+    return region->placement == ON_HOST ? (void *)(region->data + offset) : &slot->located;
 }
+
+// `room` holds a location on a GPU.
+static void *location_of(const struct executor *executor, struct place place, struct device_address *room)
+{
+    if (executor->program->buffers[place.buffer].placement == ON_HOST)
+        return executor_address(executor, place);
+    *room = executor_gpu_address(executor, place);
+    return room;
+}
+
+// Between a slot and an operand at the same placement.
+static bool copy_slot(const struct executor *executor, struct slot *slot, struct place operand,
+                      bool into_slot, struct error *error)
+{
+    if (!slot->bytes)
+        return true;
+    struct device_address room;
+    void *own = location_in(slot, &slot->region, 0), *other = location_of(executor, operand, &room);
+    void *to = into_slot ? own : other, *from = into_slot ? other : own;
+    if (slot->region.placement != ON_HOST)
+        return executor->offload->copy(executor->offload, slot->region.placement,
+                                       *(struct device_address *)to, *(struct device_address *)from,
+                                       slot->bytes, error);
+    memcpy(to, from, slot->bytes);
+    return true;
+}
+
+static void feed(struct executor *inner, int input, void *location)
+{
+    executor_locate(inner, inner->program->inputs[input].buffer, location);
+}
+
+static void feed_operand(struct executor *inner, int input, const struct executor *outer,
+                         struct place operand)
+{
+    struct device_address room;
+    feed(inner, input, location_of(outer, operand, &room));
+}
+
+// ---- Slots ----
 
 // True if a symbol has changed.
 static bool bind_sizes(int64_t *values, const int *symbols, const struct slot *slot)
@@ -91,12 +141,16 @@ static bool bind_sizes(int64_t *values, const int *symbols, const struct slot *s
 }
 
 // Makes room for `bytes`, keeping the first `kept`. It leaves room to grow, as a loop's values often do.
-static bool grow(struct region *region, size_t kept, size_t bytes, struct error *error)
+static bool grow(struct offload *offload, struct region *region, size_t kept, size_t bytes,
+                 struct error *error)
 {
     if (region->data && bytes <= region->capacity)
         return true;
+    size_t capacity = bytes > 2 * region->capacity ? bytes : 2 * region->capacity;
+    if (region->placement != ON_HOST)
+        return offload->resize(offload, region, kept, capacity, error);
     struct region larger = {0};
-    if (!region_reserve(&larger, bytes > 2 * region->capacity ? bytes : 2 * region->capacity, error))
+    if (!region_reserve(&larger, capacity, error))
         return false;
     if (region->data)
         memcpy(larger.data, region->data, kept);
@@ -117,15 +171,23 @@ static size_t note_shape(struct slot *slot, const ingot_tensor *tensor)
     return bytes;
 }
 
+static bool provide_in(const struct control *control, struct slot *slot, struct region *region,
+                       ingot_tensor *tensor, struct error *error)
+{
+    slot->bytes = note_shape(slot, tensor);
+    if (!grow(control->offload, region, 0, slot->bytes, error))
+        return false;
+    tensor->data = location_in(slot, region, 0);
+    return true;
+}
+
 // ---- If ----
 
 static bool provide_result(void *argument, int index, ingot_tensor *tensor, struct error *error)
 {
-    struct slot *slot = &((struct control *)argument)->slots[index];
-    slot->bytes = note_shape(slot, tensor);
-    bool reserved = grow(&slot->region, 0, slot->bytes, error);
-    tensor->data = slot->region.data;
-    return reserved;
+    struct control *control = argument;
+    struct slot *slot = &control->slots[index];
+    return provide_in(control, slot, &slot->region, tensor, error);
 }
 
 bool run_if(struct executor *executor, const struct step *step, struct error *error)
@@ -137,7 +199,7 @@ bool run_if(struct executor *executor, const struct step *step, struct error *er
         return fail_no_memory(error);
     const struct operand *captures = &branches->operands[1 + taken * branches->programs[0]->input_count];
     for (int i = 0; i < inner->program->input_count; i++)
-        feed(inner, i, executor_address(executor, captures[i].place));
+        feed_operand(inner, i, executor, captures[i].place);
     notice_symbols(inner);
     struct control *control = executor->controls[branches->number];
     if (!executor_run(inner, provide_result, control, error))
@@ -159,9 +221,9 @@ static bool provide_scanned(struct control *control, struct slot *slot, ingot_te
                     format_sizes(now, tensor->rank, tensor->shape),
                     format_sizes(first, slot->rank, slot->shape));
     size_t bytes = note_shape(slot, tensor);
-    if (!grow(&slot->region, slot->bytes, slot->bytes + bytes, error))
+    if (!grow(control->offload, &slot->region, slot->bytes, slot->bytes + bytes, error))
         return false;
-    tensor->data = slot->region.data + slot->bytes;
+    tensor->data = location_in(slot, &slot->region, slot->bytes);
     slot->bytes += bytes;
     return true;
 }
@@ -176,10 +238,7 @@ static bool provide_in_turn(void *argument, int index, ingot_tensor *tensor, str
     struct slot *slot = &control->slots[index];
     if (index >= control->step->carried_count)
         return provide_scanned(control, slot, tensor, error);
-    slot->bytes = note_shape(slot, tensor);
-    bool reserved = grow(&slot->spare, 0, slot->bytes, error);
-    tensor->data = slot->spare.data;
-    return reserved;
+    return provide_in(control, slot, &slot->spare, tensor, error);
 }
 
 static bool start_carried(const struct executor *executor, const struct operand *initial, struct slot *slot,
@@ -189,11 +248,8 @@ static bool start_carried(const struct executor *executor, const struct operand 
     for (int axis = 0; axis < initial->rank; axis++)
         shape[axis] = executor->dims[initial->sizes[axis]];
     slot->bytes = note_shape(slot, &(ingot_tensor){initial->type, initial->rank, shape, NULL});
-    if (!grow(&slot->region, 0, slot->bytes, error))
-        return false;
-    if (slot->bytes)
-        memcpy(slot->region.data, executor_address(executor, initial->place), slot->bytes);
-    return true;
+    return grow(executor->offload, &slot->region, 0, slot->bytes, error) &&
+           copy_slot(executor, slot, initial->place, true, error);
 }
 
 static bool start_loop(struct executor *executor, struct control *control, struct error *error)
@@ -211,7 +267,7 @@ static bool start_loop(struct executor *executor, struct control *control, struc
     }
     feed(inner, 0, &control->turn);
     for (int i = 1 + loop->carried_count; i < inner->program->input_count; i++)
-        feed(inner, i, executor_address(executor, loop->operands[i].place));
+        feed_operand(inner, i, executor, loop->operands[i].place);
     notice_symbols(inner);
     control->turn = 0;
     control->proceed = true;
@@ -223,7 +279,7 @@ static bool run_turn(struct control *control, struct error *error)
     const struct control_step *loop = control->step;
     struct executor *inner = control->executors[0];
     for (int i = 0; i < loop->carried_count; i++)
-        feed(inner, 1 + i, control->slots[i].region.data);
+        feed(inner, 1 + i, location_in(&control->slots[i], &control->slots[i].region, 0));
     if (!executor_run(inner, provide_in_turn, control, error))
         return error_context(error, "iteration %" PRId64, control->turn);
     for (int i = 0; i < loop->carried_count; i++) {
@@ -256,11 +312,11 @@ bool run_loop(struct executor *executor, const struct step *step, struct error *
     return true;
 }
 
-void place_results(struct executor *executor, const struct step *step)
+bool place_results(struct executor *executor, const struct step *step, struct error *error)
 {
-    const struct slot *slots = executor->controls[step->control.number]->slots;
+    struct slot *slots = executor->controls[step->control.number]->slots;
     for (int i = 0; i < step->control.result_count; i++)
-        if (slots[i].bytes)
-            memcpy(executor_address(executor, step->control.operands[i].place), slots[i].region.data,
-                   slots[i].bytes);
+        if (!copy_slot(executor, &slots[i], step->control.operands[i].place, false, error))
+            return false;
+    return true;
 }

@@ -5,14 +5,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { LINE_BYTES = 64 };
+enum { LINE_BYTES = 64, GPU_ALIGNMENT = 256 };
 
 bool buffer_bytes(const struct buffer *buffer, const int64_t *dims, size_t *bytes, struct error *error)
 {
     int64_t count = dims[buffer->count];
     if (count < 0 || count > MAX_ELEMENTS)
         return fail(error, INGOT_LIMIT, "a tensor would have %" PRId64 " elements", count);
-    *bytes = (size_t)round_up(count * buffer->element_bytes, LINE_BYTES);
+    *bytes = (size_t)round_up(count * buffer->element_bytes,
+                              buffer->placement == ON_HOST ? LINE_BYTES : GPU_ALIGNMENT);
     return true;
 }
 
@@ -64,8 +65,8 @@ static void give_back(struct workspace *workspace, struct gap freed)
     gaps[place] = freed;
 }
 
-bool workspace_lay_out(struct workspace *workspace, const struct program *program, const int64_t *dims,
-                       struct error *error)
+bool workspace_lay_out(struct workspace *workspace, const struct program *program, int placement,
+                       const int64_t *dims, struct error *error)
 {
     workspace->size = 0;
     workspace->gap_count = 0;
@@ -74,7 +75,8 @@ bool workspace_lay_out(struct workspace *workspace, const struct program *progra
             bool born = i < step->born_count;
             int buffer = born ? step->born[i] : step->dying[i - step->born_count];
             size_t bytes = 0;
-            if (program->buffers[buffer].kind != BUFFER_WORKSPACE)
+            if (program->buffers[buffer].kind != BUFFER_WORKSPACE ||
+                program->buffers[buffer].placement != placement)
                 continue;
             if (!buffer_bytes(&program->buffers[buffer], dims, &bytes, error))
                 return false;

@@ -17,10 +17,11 @@ struct workspace {
     size_t size;
 };
 
-// Rounded up to a cache line. False if the buffer is absurdly large.
+// Rounded up to a cache line, or to a GPU's unit of alignment. False if the buffer is absurdly large.
 bool buffer_bytes(const struct buffer *buffer, const int64_t *dims, size_t *bytes, struct error *error);
 
-bool workspace_lay_out(struct workspace *workspace, const struct program *program, const int64_t *dims,
-                       struct error *error);
+// Sets the offsets of that placement's buffers, and the size.
+bool workspace_lay_out(struct workspace *workspace, const struct program *program, int placement,
+                       const int64_t *dims, struct error *error);
 
 #endif

@@ -175,6 +175,13 @@ void trace_add_run(ingot_span span, const struct trace_memory *memory)
            memory, memory ? trace_memory_size(memory) : 0);
 }
 
+void trace_add_device(const struct trace_record *record, const struct device_work *work)
+{
+    struct trace_record copy = *record;
+    copy.form = RECORD_DEVICE;
+    append(copy, work, sizeof *work);
+}
+
 void trace_note_threads(int threads)
 {
     last_shared.tick = trace_ticks();

@@ -8,11 +8,18 @@
 #include "base/map.h"
 #include "trace/buffers.h"
 
+struct device_track {
+    const char *device;
+    ingot_event_type type;
+    LIST(struct profile_event) events;
+};
+
 struct collector {
     const struct snapshot_source *source;
     struct ingot_profile *profile;
     struct arena scratch;
     struct map names, kernels, memories;
+    LIST(struct device_track) tracks;
     double nanoseconds_per_tick;
 };
 
@@ -71,7 +78,8 @@ static struct profile_event read_event(struct collector *collector, const struct
                                   .type = record->type,
                                   .role = record->role};
     event.self = event.end - event.begin;
-    if (record->form == RECORD_KERNEL) {
+    if (record->form == RECORD_KERNEL ||
+        (record->form == RECORD_DEVICE && record->type == INGOT_EVENT_KERNEL)) {
         const struct kernel_work *work = (const struct kernel_work *)(record + 1);
         event.kernel = intern_kernel(collector, record->kernel);
         event.name = event.kernel->name;
@@ -87,6 +95,43 @@ static struct profile_event read_event(struct collector *collector, const struct
     if (record->form == RECORD_RUN)
         event.memory = intern_memory(collector, record + 1, record->size - sizeof *record);
     return event;
+}
+
+static void add_to_device_track(struct collector *collector, const struct trace_record *record, int thread_id)
+{
+    const struct device_work *work = (const struct device_work *)(record + 1);
+    struct profile_event event = read_event(collector, record);
+    event.device = intern_name(collector, work->device, strlen(work->device));
+    event.bytes = work->work.bytes;
+    event.launcher = thread_id;
+    event.launched = to_nanoseconds(collector, work->launched);
+    __auto_type tracks = &collector->tracks;
+    int place = 0;
+    while (place < tracks->count &&
+           (tracks->items[place].device != event.device || tracks->items[place].type != event.type))
+        place++;
+    if (place == tracks->count)
+        LIST_PUSH(&collector->scratch, tracks, {.device = event.device, .type = event.type});
+    LIST_PUSH(&collector->profile->arena, &tracks->items[place].events, event);
+}
+
+static int earlier_first(const void *left, const void *right)
+{
+    const struct profile_event *a = left, *b = right;
+    int64_t difference = a->begin != b->begin ? a->begin - b->begin : a->launched - b->launched;
+    return (difference > 0) - (difference < 0);
+}
+
+static struct profile_thread read_device_track(struct collector *collector, int place)
+{
+    const struct device_track *track = &collector->tracks.items[place];
+    qsort(track->events.items, (size_t)track->events.count, sizeof *track->events.items, earlier_first);
+    return (struct profile_thread){.id = FIRST_DEVICE_TRACK + place,
+                                   .name =
+                                       arena_format(&collector->profile->arena, "%s %s", track->device,
+                                                    track->type == INGOT_EVENT_COPY ? "copies" : "kernels"),
+                                   .events = track->events.items,
+                                   .event_count = track->events.count};
 }
 
 // Of two events that begin together the outer is the longer, or else the one that was written later.
@@ -129,8 +174,14 @@ static struct profile_thread read_thread(struct collector *collector, const stru
     const struct trace_record **records =
         NEW_ARRAY(&collector->scratch, const struct trace_record *, used / sizeof(struct trace_record));
     int count = 0;
-    for (size_t offset = 0; offset < used; offset += records[count++]->size)
-        records[count] = (const struct trace_record *)(buffer->records + offset);
+    for (size_t offset = 0; offset < used;) {
+        const struct trace_record *record = (const struct trace_record *)(buffer->records + offset);
+        if (record->form == RECORD_DEVICE)
+            add_to_device_track(collector, record, buffer->thread_id);
+        else
+            records[count++] = record;
+        offset += record->size;
+    }
     qsort(records, (size_t)count, sizeof *records, outer_first);
 
     struct profile_event *events = NEW_ARRAY(&collector->profile->arena, struct profile_event, count);
@@ -156,6 +207,10 @@ static void read_buffers(void *argument)
         profile->dropped += thread.dropped;
         if (thread.event_count || thread.dropped)
             LIST_PUSH(&profile->arena, &threads, thread);
+    }
+    for (int i = 0; i < collector->tracks.count; i++) {
+        profile->event_count += (size_t)collector->tracks.items[i].events.count;
+        LIST_PUSH(&profile->arena, &threads, read_device_track(collector, i));
     }
     profile->threads = threads.items;
     profile->thread_count = threads.count;

@@ -4,7 +4,7 @@
 
 #include "trace/trace.h"
 
-enum { NO_PARENT = -1 };
+enum { NO_PARENT = -1, FIRST_DEVICE_TRACK = 1 << 22 }; // above any of Linux's thread ids
 
 struct profile_event {
     const char *name;                  // equal names in one profile are the same pointer
@@ -16,13 +16,17 @@ struct profile_event {
     int parent;                        // the index of an earlier event of the thread, or NO_PARENT
     int depth;
     int level;
-    int threads; // that shared a kernel's work
+    int threads;        // that shared a kernel's work
+    const char *device; // the GPU that it ran on, or NULL
+    int launcher;       // then, the thread that queued it
+    int64_t launched;   // and the beginning of the event that did
     ingot_event_type type;
     ingot_event_role role;
 };
 
+// A thread, or the kernels or the copies of one GPU. Those do not nest.
 struct profile_thread {
-    int id;                             // the system's
+    int id;                             // the system's, or from FIRST_DEVICE_TRACK
     const char *name;                   // the system's: up to 15 bytes, which may end inside a character
     const struct profile_event *events; // by their beginning, so a parent comes before its children
     int event_count;

@@ -15,7 +15,8 @@ enum record_form {
     RECORD_CONSTANT, // `name` is set
     RECORD_COPIED,   // in a buffer, the name follows the record
     RECORD_RUN,      // `name` is set; in a buffer, the used part of a trace_memory follows the record
-    RECORD_KERNEL    // `kernel` is set; in a buffer, a kernel_work follows the record
+    RECORD_KERNEL,   // `kernel` is set; in a buffer, a kernel_work follows the record
+    RECORD_DEVICE    // `kernel` is set, or a copy's `name`; in a buffer, a device_work follows the record
 };
 
 // A finished event, in ticks.
@@ -32,6 +33,13 @@ struct trace_record {
 
 struct kernel_work {
     int64_t flops, bytes;
+};
+
+// A kernel or a copy that ran on a GPU.
+struct device_work {
+    struct kernel_work work;
+    uint64_t launched;  // the beginning of the event of this thread that queued it
+    const char *device; // its name, which lasts as long as the process
 };
 
 enum { MOST_LISTED_TENSORS = 32 };
@@ -69,6 +77,7 @@ void trace_add(ingot_span span, const char *name, ingot_event_type type, ingot_e
 void trace_add_copy(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);
 void trace_add_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops, int64_t bytes);
 void trace_add_run(ingot_span span, const struct trace_memory *memory); // which may be NULL
+void trace_add_device(const struct trace_record *record, const struct device_work *work);
 
 // Tells the kernel that is running on this thread that its work is shared among that many.
 void trace_note_threads(int threads);

@@ -3,7 +3,7 @@
 
 #include "passes/plan/planner.h"
 
-static size_t constant_bytes(const struct value *constant)
+size_t constant_bytes(const struct value *constant)
 {
     return (size_t)shape_fixed_count(&constant->shape) * type_size(constant->type);
 }
@@ -30,9 +30,10 @@ const void *plan_constant(struct planner *planner, const struct value *constant)
     return copy;
 }
 
-static struct buffer describe_buffer(struct planner *planner, const struct value *value)
+static struct buffer describe_buffer(struct planner *planner, const struct value *value, int placement)
 {
     struct buffer buffer = {.kind = BUFFER_WORKSPACE,
+                            .placement = placement,
                             .profile_name = value->name,
                             .type = value->type,
                             .element_bytes = (int)type_size(value->type),
@@ -40,7 +41,10 @@ static struct buffer describe_buffer(struct planner *planner, const struct value
     const int *output = map_get(&planner->output_numbers, &value->id, sizeof value->id);
     if (value_is_constant(value)) {
         buffer.kind = BUFFER_CONSTANT;
-        buffer.data = plan_constant(planner, value);
+        if (placement == ON_HOST)
+            buffer.data = plan_constant(planner, value);
+        else
+            buffer.index = plan_upload(planner, value);
     } else if (!value->producer) {
         buffer.kind = BUFFER_INPUT;
     } else if (output) {
@@ -52,16 +56,22 @@ static struct buffer describe_buffer(struct planner *planner, const struct value
     return buffer;
 }
 
+int add_buffer(struct planner *planner, struct buffer buffer)
+{
+    int step = planner->steps.count;
+    LIST_PUSH(planner->scratch, &planner->buffers, buffer);
+    LIST_PUSH(planner->scratch, &planner->lifetimes, (struct lifetime){step, step});
+    return planner->buffers.count - 1;
+}
+
 int plan_buffer(struct planner *planner, struct value *value)
 {
-    int *place = number_slot(planner, &planner->buffer_places, &value->id, sizeof value->id);
-    int step = planner->steps.count;
-    if (*place == NONE) {
-        *place = planner->buffers.count;
-        LIST_PUSH(planner->scratch, &planner->buffers, describe_buffer(planner, value));
-        LIST_PUSH(planner->scratch, &planner->lifetimes, (struct lifetime){step, step});
-    }
-    planner->lifetimes.items[*place].last = step;
+    int placement = value_is_constant(value) ? planner->placement : value->placement;
+    int key[] = {value->id, placement};
+    int *place = number_slot(planner, &planner->buffer_places, key, sizeof key);
+    if (*place == NONE)
+        *place = add_buffer(planner, describe_buffer(planner, value, placement));
+    planner->lifetimes.items[*place].last = planner->steps.count;
     return *place;
 }
 
@@ -96,7 +106,8 @@ int plan_lifetimes(struct planner *planner)
             LIST_PUSH(planner->scratch, &events[planner->lifetimes.items[i].last].dying, i);
     }
     int slot_count = 0;
-    LIST(int) free_slots = {0};
+    LIST(int) *free_slots =
+        arena_alloc(planner->scratch, 1 + (size_t)planner->program->gpu_placements, sizeof *free_slots);
     for (int i = 0; i < planner->steps.count; i++) {
         struct step *step = &planner->steps.items[i];
         step->born_count = events[i].born.count;
@@ -105,12 +116,15 @@ int plan_lifetimes(struct planner *planner)
         step->dying = KEEP_LIST(planner, events[i].dying);
         for (int j = 0; j < step->born_count; j++) {
             struct buffer *buffer = &planner->buffers.items[step->born[j]];
+            __auto_type slots = &free_slots[buffer->placement];
             if (buffer->kind == BUFFER_LATE)
-                buffer->index = free_slots.count ? free_slots.items[--free_slots.count] : slot_count++;
+                buffer->index = slots->count ? slots->items[--slots->count] : slot_count++;
         }
-        for (int j = 0; j < step->dying_count; j++)
-            if (planner->buffers.items[step->dying[j]].kind == BUFFER_LATE)
-                LIST_PUSH(planner->scratch, &free_slots, planner->buffers.items[step->dying[j]].index);
+        for (int j = 0; j < step->dying_count; j++) {
+            const struct buffer *buffer = &planner->buffers.items[step->dying[j]];
+            if (buffer->kind == BUFFER_LATE)
+                LIST_PUSH(planner->scratch, &free_slots[buffer->placement], buffer->index);
+        }
     }
     return slot_count;
 }

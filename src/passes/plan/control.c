@@ -19,8 +19,13 @@ void plan_control(struct planner *planner, const struct kernel *kernel)
     const struct node *node = kernel->root;
     const struct control_attributes *attributes = &node->attributes.control;
     struct operand *inputs = NEW_ARRAY(planner->arena, struct operand, node->input_count);
-    for (int i = 0; i < node->input_count; i++)
-        inputs[i] = plan_operand(planner, node->inputs[i], &node->inputs[i]->shape);
+    inputs[0] = plan_operand(planner, node->inputs[0], &node->inputs[0]->shape);
+    for (int i = 0, next = 1; i < attributes->graph_count; i++) {
+        for (int j = node->op == OP_LOOP; j < attributes->graphs[i]->inputs.count; j++, next++) {
+            planner->placement = attributes->graphs[i]->inputs.items[j].placement;
+            inputs[next] = plan_operand(planner, node->inputs[next], &node->inputs[next]->shape);
+        }
+    }
     const int **symbols = NEW_ARRAY(planner->arena, const int *, node->output_count);
     for (int i = 0; i < node->output_count; i++)
         symbols[i] = plan_symbols(planner, node, &node->outputs[i]->shape);

@@ -10,7 +10,7 @@ struct packing {
     int64_t layout[3 * WINDOW_AXES + 6];
 };
 
-static const float *scale_of(struct planner *planner, const struct node *node)
+const float *scale_of(struct planner *planner, const struct node *node)
 {
     if (node->input_count < 3)
         return NULL;
@@ -35,8 +35,7 @@ static float *start_packing(struct planner *planner, const struct packing *packi
     return memory;
 }
 
-// Where the weights start, if they are a constant with fixed strides.
-static const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view)
+const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view)
 {
     if (shape_fixed_count(&weights->shape) < 0 ||
         !value_as_strided(planner->module, weights, &weights->shape, view) ||
@@ -48,10 +47,12 @@ static const void *constant_weights(struct planner *planner, struct value *weigh
     return (const char *)view->base->data + dim_value(view->offset) * (int64_t)sizeof(float);
 }
 
-// A merged matmul's weights after the first follow its scale.
-static struct value *matrix_part(const struct node *node, int part)
+const void *constant_matrix(struct planner *planner, const struct node *matmul, struct strided *view)
 {
-    return node->inputs[part ? 2 + part : 1];
+    const void *data = constant_weights(planner, matmul->inputs[1], view);
+    for (int i = 0; i < matmul->inputs[1]->shape.rank - 2 && data; i++)
+        data = dim_is(view->strides[i], 0) ? data : NULL;
+    return data;
 }
 
 static void pack_parts(struct planner *planner, const struct node *node, const float *scale, float *memory)
@@ -81,9 +82,7 @@ static void pack_matrix(struct planner *planner, const struct node *node, struct
     struct value *weights = node->inputs[1];
     int rank = weights->shape.rank;
     struct strided view;
-    const void *data = constant_weights(planner, weights, &view);
-    for (int i = 0; i < rank - 2 && data; i++)
-        data = dim_is(view.strides[i], 0) ? data : NULL;
+    const void *data = constant_matrix(planner, node, &view);
     if (!data)
         return;
     const struct shape *result = &node->outputs[0]->shape;
@@ -127,6 +126,19 @@ static void pack_filters(struct planner *planner, const struct node *node, struc
     }
 }
 
+static void plan_host_weights(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
+{
+    const struct node *node = kernel->heavy;
+    if (node->op == OP_MATMUL) {
+        pack_matrix(planner, node, step);
+    } else if (node->op == OP_CONV) {
+        step->format = conv_choose(&planner->module->target, &step->shape);
+        step->silu = ends_in_silu(kernel);
+        pack_filters(planner, node, step);
+    }
+    step->bias = kernel->registers.bias ? plan_constant(planner, kernel->registers.bias) : NULL;
+}
+
 // The result's batch axes, then the operand's own two.
 static struct shape matrix_shape(const struct value *operand, const struct shape *result)
 {
@@ -145,7 +157,7 @@ static void plan_inputs(struct planner *planner, const struct kernel *kernel, st
     step->input = plan_operand(planner, kernel->gated ? kernel->gated : node->inputs[0], &input);
     step->gate = plan_operand(planner, kernel->gate, &input);
     step->weights.place.buffer = NONE;
-    if (node->op == OP_POOL || step->packed)
+    if (node->op == OP_POOL || step->packed || step->packed_buffer != NONE)
         return;
     if (node->input_count > 2)
         abandon(INGOT_INTERNAL, "weights that carry a scale were not packed");
@@ -171,25 +183,19 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
     const struct node *node = kernel->heavy;
     const struct register_epilogue *registers = &kernel->registers;
     struct heavy_step *heavy = &step->heavy;
-    if (node->op == OP_MATMUL) {
-        step->kind = STEP_MATMUL;
-        pack_matrix(planner, node, heavy);
-    } else if (node->op == OP_CONV) {
-        step->kind = STEP_CONV;
+    step->kind = node->op == OP_MATMUL ? STEP_MATMUL : node->op == OP_CONV ? STEP_CONV : STEP_POOL;
+    if (node->op == OP_CONV) {
         heavy->shape = nominal_conv_shape(node);
-        heavy->format = conv_choose(&planner->module->target, &heavy->shape);
-        heavy->silu = ends_in_silu(kernel);
-        pack_filters(planner, node, heavy);
-    } else {
-        step->kind = STEP_POOL;
+    } else if (node->op == OP_POOL) {
         heavy->shape.window = nominal_window(node);
         heavy->pooling = node->attributes.window.pooling;
     }
+    heavy->packed_buffer = heavy->bias_buffer = NONE;
+    (node->placement == ON_HOST ? plan_host_weights : plan_gpu_weights)(planner, kernel, heavy);
     plan_inputs(planner, kernel, heavy);
     heavy->pads = plan_dims(planner, node->dims, node->dim_count);
     heavy->result = plan_result(planner, kernel);
     heavy->residual = plan_operand(planner, registers->residual, &node->outputs[0]->shape);
-    heavy->bias = registers->bias ? plan_constant(planner, registers->bias) : NULL;
     heavy->low = registers->low;
     heavy->high = registers->high;
     if (registers->result != kernel->root->outputs[0] && !heavy->silu)

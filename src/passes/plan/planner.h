@@ -27,6 +27,7 @@ struct planner {
     LIST(struct lifetime) lifetimes;
     LIST(struct step) steps;
     int widest_step;
+    int placement; // where the step being planned wants its constants
 };
 
 // A map's value as a number, which is NONE until it is set.
@@ -39,16 +40,39 @@ int *number_slot(struct planner *planner, struct map *map, const void *key, size
 int plan_dim(struct planner *planner, const struct dim *dim);
 const int *plan_dims(struct planner *planner, const struct dim *const *dims, int count);
 
+size_t constant_bytes(const struct value *constant);
+int add_buffer(struct planner *planner, struct buffer buffer); // which is born at the step being planned
+
 // Also notes that the step being planned touches the buffer.
 int plan_buffer(struct planner *planner, struct value *value);
 const void *plan_constant(struct planner *planner, const struct value *constant);
 void plan_done_with(struct planner *planner, const struct value *constant);
 struct operand plan_operand(struct planner *planner, struct value *value, const struct shape *shape);
 
+// ---- gpu.c ----
+
+// The number of a constant at the planner's placement, which is a GPU.
+int plan_upload(struct planner *planner, const struct value *constant);
+void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, struct heavy_step *step);
+void plan_transfer(struct planner *planner, const struct node *node, struct step *step);
+
+// ---- heavy.c ----
+
+// Where the weights start, if they are a constant with fixed strides.
+const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view);
+const void *constant_matrix(struct planner *planner, const struct node *matmul,
+                            struct strided *view); // for all batches
+const float *scale_of(struct planner *planner, const struct node *node);
+
+// A merged matmul's weights after the first follow its scale.
+static inline struct value *matrix_part(const struct node *node, int part)
+{
+    return node->inputs[part ? 2 + part : 1];
+}
+
 // Tells each step which buffers start and end with it. Returns the number of late slots.
 int plan_lifetimes(struct planner *planner);
 
-int node_source(const struct node *node); // the ONNX node that it chiefly came from, or NONE
 const struct dim *node_flops(struct module *module, const struct node *node);
 const struct kernel_table *plan_kernel_table(struct planner *planner); // of all the module's graphs
 void plan_profile(struct planner *planner); // completes it for one graph, once its steps are planned

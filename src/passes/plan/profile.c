@@ -120,7 +120,7 @@ void plan_profile(struct planner *planner)
     struct kernel_table *table = (struct kernel_table *)planner->program->kernels;
     for (int i = 0; i < planner->steps.count; i++) {
         const struct step *step = &planner->steps.items[i];
-        if (step->kind == STEP_CONV)
+        if (step->kind == STEP_CONV && step->placement == ON_HOST)
             describe_conv(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);
     }
     describe_tensors(planner, table);

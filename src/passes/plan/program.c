@@ -82,23 +82,30 @@ static struct program_port plan_port(struct planner *planner, const struct graph
         plan_dims(planner, port->shape.dims, rank),
         plan_buffer(planner, port->value),
         port->kind,
-        port->item_type};
+        port->item_type,
+        port->split ? port->split->axis : NONE,
+        port->split ? plan_dim(planner, port->split->inner) : NONE};
+}
+
+static void plan_stored(struct planner *planner, struct value *value, struct program_port *outputs)
+{
+    const int *number = map_get(&planner->output_numbers, &value->id, sizeof value->id);
+    plan_buffer(planner, value);
+    if (number)
+        outputs[*number] = plan_port(planner, &planner->graph->outputs.items[*number]);
 }
 
 static struct step plan_kernel(struct planner *planner, const struct kernel *kernel,
                                struct program_port *outputs)
 {
     const struct node *root = kernel->root;
-    struct step step = {.kind = STEP_NESTS, .kernel = kernel->id, .source = node_source(root)};
+    struct step step = {
+        .kind = STEP_NESTS, .kernel = kernel->id, .source = node_source(root), .placement = root->placement};
+    planner->placement = root->placement;
     if (node_graph_count(root))
         plan_control(planner, kernel);
-    for (int i = 0; i < kernel->outputs.count; i++) {
-        struct value *value = kernel->outputs.items[i].value;
-        const int *number = map_get(&planner->output_numbers, &value->id, sizeof value->id);
-        plan_buffer(planner, value);
-        if (number)
-            outputs[*number] = plan_port(planner, &planner->graph->outputs.items[*number]);
-    }
+    for (int i = 0; i < kernel->outputs.count; i++)
+        plan_stored(planner, kernel->outputs.items[i].value, outputs);
     step.flops = plan_dim(planner, kernel_flops(planner->module, kernel));
     step.bytes = plan_dim(planner, kernel_bytes(planner->module, kernel));
     if (kernel->heavy)
@@ -124,11 +131,15 @@ static void plan_steps(struct planner *planner, struct program *program)
     for (int i = 0; i < graph->nodes.count; i++) {
         const struct node *node = graph->nodes.items[i];
         struct step step = {.kind = STEP_CHECK, .kernel = NONE, .source = node_source(node)};
-        bool is_step = node->kernel && node->kernel->root == node;
-        if (is_step)
+        bool is_step = node->op == OP_TRANSFER || (node->kernel && node->kernel->root == node);
+        if (node->op == OP_TRANSFER) {
+            plan_stored(planner, node->outputs[0], outputs);
+            plan_transfer(planner, node, &step);
+        } else if (is_step) {
             step = plan_kernel(planner, node->kernel, outputs);
-        else if (node->op == OP_CHECK)
+        } else if (node->op == OP_CHECK) {
             step.check = plan_check(planner, node, &is_step);
+        }
         step.dims_end = planner->late_end;
         if (is_step)
             LIST_PUSH(planner->scratch, &planner->steps, step);
@@ -174,6 +185,7 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
                               .scratch = graph->module->arena,
                               .widest_step = 1};
     struct program *program = planner.program = NEW(planner.arena, struct program);
+    program->gpu_placements = (int)max_int(graph->module->placing.placements.count - 1, 0);
     if (outer)
         inherit(&planner, outer);
     else

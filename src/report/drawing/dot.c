@@ -80,7 +80,9 @@ static const char *heat(const struct writer *writer, double seconds)
 static void write_figure(struct writer *writer, const struct figure *figure)
 {
     struct text *text = &writer->text;
-    const struct look *look = &figure_looks[figure->kind];
+    static const struct look transfer = {"transfer", "shape=cds, style=filled, margin=0.2", "#eadcf7",
+                                         "#6b3fa0"};
+    const struct look *look = figure->is_transfer ? &transfer : &figure_looks[figure->kind];
     const struct look *mark = figure->mark == MARK_NONE ? NULL : &mark_looks[figure->mark];
     const struct look *colours = mark ? mark : look;
     bool timed = figure->kind == FIGURE_MODULE && writer->picture->seconds > 0;

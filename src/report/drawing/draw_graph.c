@@ -29,6 +29,7 @@ struct artist {
     LIST(struct spring *) spring_list;
     int counts[MARK_REMOVED + 1];
     int node_count, kernel_count;
+    bool is_placed, is_fused;
 };
 
 // Where figures are being put.
@@ -55,7 +56,17 @@ static const char *label_with_order(struct artist *artist, const struct value *v
     text_add(&text, "%s", value_label(artist->picture, artist->module, value->type, &value->shape));
     for (int i = 0; value->has_order && value->stored && i < value->shape.rank; i++)
         text_add(&text, "%s%d", i ? "," : " in order ", value->order[i]);
+    if (value->split)
+        text_add(&text, " split on %d", value->split->axis);
     return text_string(&text);
+}
+
+// Empty until the graph has been placed, and when there is only the host.
+static const char *placement_label(const struct artist *artist, const struct node *node)
+{
+    if (!artist->is_placed)
+        return "";
+    return arena_format(artist->arena, " on %s", placement_name(&artist->module->placing, node->placement));
 }
 
 static const char *name_of(const struct artist *artist, const struct value *value)
@@ -89,6 +100,7 @@ static const char *signature_of(struct module *module, const struct node *node, 
         for (int j = 0; value->has_order && j < value->shape.rank; j++)
             text_add(&text, ",%d", value->order[j]);
     }
+    text_add(&text, " %d", node->placement);
     text_add(&text, "%s", kernel && kernel->nodes.count > 1 ? " fused" : "");
     return text_string(&text);
 }
@@ -157,6 +169,9 @@ static struct spring *spring_of(struct artist *artist, const struct value *value
 static void add_reader(struct artist *artist, const struct value *value, const struct kernel *kernel,
                        struct figure *reader)
 {
+    // A transfer belongs to no kernel, and reads through any view that none holds.
+    if (reader->is_transfer && value->producer && artist->is_fused)
+        value = value_base((struct value *)value);
     bool inside = value->producer && (!value->stored || value->producer->kernel == kernel);
     struct spring *spring = spring_of(artist, value, inside ? kernel : NULL);
     LIST_PUSH(artist->arena, &spring->readers, reader);
@@ -251,6 +266,7 @@ static void draw_node(struct artist *artist, struct setting *setting, const stru
     }
     struct figure *figure =
         picture_add(picture, (struct figure){.kind = FIGURE_OPERATOR,
+                                             .is_transfer = node->op == OP_TRANSFER,
                                              .tooltip = sources_text(artist, sources, source_count),
                                              .mark = mark_of(artist, node, setting->kernel),
                                              .cluster = setting->cluster,
@@ -258,6 +274,11 @@ static void draw_node(struct artist *artist, struct setting *setting, const stru
     struct text heading = {.arena = artist->arena};
     text_add(&heading, "%s", op_info(node->op)->name);
     node_print_attributes(&heading, node);
+    if (node->op == OP_TRANSFER)
+        text_add(&heading, " %s -> %s", placement_name(&artist->module->placing, node->inputs[0]->placement),
+                 placement_name(&artist->module->placing, node->placement));
+    else if (!setting->kernel)
+        text_add(&heading, "%s", placement_label(artist, node));
     for (int i = 0; i < node->input_count; i++) {
         double number;
         if (value_is_constant(node->inputs[i]) && value_as_number(node->inputs[i], &number))
@@ -265,7 +286,7 @@ static void draw_node(struct artist *artist, struct setting *setting, const stru
         else
             add_reader(artist, node->inputs[i], setting->kernel, figure);
     }
-    bool named = *name && !(setting->kernel && name == setting->last_name);
+    bool named = *name && node->op != OP_TRANSFER && !(setting->kernel && name == setting->last_name);
     figure->label = arena_format(artist->arena, "%s%s%s", picture_line(picture, text_string(&heading)),
                                  named ? "\n" : "", named ? picture_line(picture, name) : "");
     setting->last_name = name;
@@ -296,7 +317,8 @@ static void draw_kernel(struct artist *artist, const struct setting *outer, cons
     int source_count = kernel_sources(artist->module, kernel, &sources);
     add_sources(artist, part, sources, source_count);
     struct cluster frame = {.kind = CLUSTER_KERNEL,
-                            .label = arena_format(artist->arena, "kernel %d: %s", kernel->id, part->what),
+                            .label = arena_format(artist->arena, "kernel %d: %s%s", kernel->id, part->what,
+                                                  placement_label(artist, kernel->root)),
                             .part = part,
                             .outer = outer->cluster};
     struct setting setting = {picture_add_cluster(artist->picture, frame), outer->opener, kernel, part, NULL};
@@ -328,7 +350,7 @@ static void draw_contents(struct artist *artist, struct setting setting, const s
         if (graph->nodes.items[i]->op == OP_CHECK)
             continue;
         artist->node_count++;
-        if (!graph->kernels.count)
+        if (!graph->kernels.count || graph->nodes.items[i]->op == OP_TRANSFER)
             draw_node(artist, &setting, graph->nodes.items[i]);
     }
     artist->kernel_count += graph->kernels.count;
@@ -344,8 +366,12 @@ static void draw_contents(struct artist *artist, struct setting setting, const s
 
 void draw_graph(struct picture *picture, const struct graph *graph, const struct graph_drawing *drawing)
 {
-    struct artist artist = {
-        .picture = picture, .arena = picture->arena, .module = graph->module, .drawing = drawing};
+    struct artist artist = {.picture = picture,
+                            .arena = picture->arena,
+                            .module = graph->module,
+                            .drawing = drawing,
+                            .is_fused = graph->module->kernels.count > 0,
+                            .is_placed = graph->module->placing.is_done};
     draw_contents(&artist, (struct setting){0}, graph);
     for (int i = 0; i < artist.spring_list.count; i++)
         draw_arrows(&artist, artist.spring_list.items[i]);

@@ -56,6 +56,7 @@ struct figure {
     const char *tensor; // the name of a figure that is one, or NULL
     const char *tooltip;
     enum mark mark;
+    bool is_transfer; // an operator that moves a tensor between placements
     struct cluster *cluster;
     struct part *part; // of an operator, and of a value that it makes
     double seconds;    // of a module

@@ -1,0 +1,266 @@
+// The calls of <ingot/dlpack.h>.
+#include <ingot/dlpack.h>
+
+#include <dlpack/dlpack.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/options.h"
+#include "api/placements.h"
+#include "api/residents.h"
+#include "api/status.h"
+#include "gpu/gpu.h"
+
+// DLPack's codes that are newer than the oldest header in use.
+enum { DL_BOOL = 6, DL_E4M3FN = 10, DL_E4M3FNUZ, DL_E5M2, DL_E5M2FNUZ, DL_E8M0 };
+
+static const DLDataType data_types[TYPE_COUNT] = {
+    [INGOT_FLOAT16] = {kDLFloat, 16, 1},
+    [INGOT_FLOAT32] = {kDLFloat, 32, 1},
+    [INGOT_FLOAT64] = {kDLFloat, 64, 1},
+    [INGOT_BFLOAT16] = {kDLBfloat, 16, 1},
+    [INGOT_INT8] = {kDLInt, 8, 1},
+    [INGOT_INT16] = {kDLInt, 16, 1},
+    [INGOT_INT32] = {kDLInt, 32, 1},
+    [INGOT_INT64] = {kDLInt, 64, 1},
+    [INGOT_UINT8] = {kDLUInt, 8, 1},
+    [INGOT_UINT16] = {kDLUInt, 16, 1},
+    [INGOT_UINT32] = {kDLUInt, 32, 1},
+    [INGOT_UINT64] = {kDLUInt, 64, 1},
+    [INGOT_BOOL] = {DL_BOOL, 8, 1},
+    [INGOT_FLOAT8_E8M0] = {DL_E8M0, 8, 1},
+    [INGOT_FLOAT8_E4M3FN] = {DL_E4M3FN, 8, 1},
+    [INGOT_FLOAT8_E4M3FNUZ] = {DL_E4M3FNUZ, 8, 1},
+    [INGOT_FLOAT8_E5M2] = {DL_E5M2, 8, 1},
+    [INGOT_FLOAT8_E5M2FNUZ] = {DL_E5M2FNUZ, 8, 1},
+};
+
+bool dlpack_has_type(ingot_type type)
+{
+    return (unsigned)type < TYPE_COUNT && data_types[type].lanes;
+}
+
+// ---- The caller's tensors ----
+
+static ingot_type type_of(DLDataType given)
+{
+    for (int type = 0; type < TYPE_COUNT; type++)
+        if (given.lanes == 1 && memcmp(&data_types[type], &given, sizeof given) == 0)
+            return type;
+    return INGOT_UNDEFINED;
+}
+
+static bool is_dense(const DLTensor *tensor)
+{
+    int64_t stride = 1;
+    for (int axis = tensor->ndim - 1; axis >= 0 && tensor->strides; stride *= tensor->shape[axis--])
+        if (tensor->shape[axis] != 1 && tensor->strides[axis] != stride)
+            return false;
+    return true;
+}
+
+static bool open_device(DLDevice where, const struct device **device, struct error *error)
+{
+    if (where.device_type != kDLCUDA && where.device_type != kDLOpenCL)
+        return fail(error, INGOT_BAD_INPUT,
+                    "expected a tensor on a CUDA or OpenCL device, got DLPack's kind %d",
+                    (int)where.device_type);
+    char name[32];
+    snprintf(name, sizeof name, "%s:%d",
+             gpu_kind_name(where.device_type == kDLCUDA ? DEVICE_CUDA : DEVICE_OPENCL), where.device_id);
+    struct gpu_list list;
+    if (!gpu_open(name, &list, error))
+        return false;
+    *device = list.devices[0];
+    return true;
+}
+
+// The tensor's data is the device's handle.
+static bool read_tensor(const DLManagedTensor *managed, const char *what, const char *name,
+                        ingot_tensor *tensor, struct resident *resident, struct error *error)
+{
+    const DLTensor *given = &managed->dl_tensor;
+    *tensor = (ingot_tensor){type_of(given->dtype), given->ndim, given->shape, given->data};
+    *resident = (struct resident){.address = {given->data, (int64_t)given->byte_offset}, .callers = true};
+    if (!tensor->type)
+        return fail(error, INGOT_BAD_INPUT,
+                    "%s '%s': no element type has DLPack's code %d, %d bits and %d lanes", what, name,
+                    given->dtype.code, given->dtype.bits, given->dtype.lanes);
+    if (!check_tensor(tensor, what, name, &resident->capacity, error))
+        return false;
+    if (resident->capacity && !is_dense(given))
+        return fail(error, INGOT_BAD_INPUT, "%s '%s': a tensor on a GPU must be contiguous", what, name);
+    if (((uintptr_t)given->data + given->byte_offset) % type_size(tensor->type) != 0)
+        return fail(error, INGOT_BAD_INPUT, "%s '%s': the data is not aligned to its elements", what, name);
+    return open_device(given->device, &resident->device, error) ||
+           error_context(error, "%s '%s'", what, name);
+}
+
+ingot_status ingot_set_input_dlpack(ingot_context *context, const char *name, const DLManagedTensor *tensor)
+{
+    if (!context || !name || !tensor)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context, the input's name or its tensor is NULL");
+    struct error error = {0};
+    ingot_tensor described;
+    struct resident resident;
+    if (!read_tensor(tensor, "input", name, &described, &resident, &error) ||
+        !residents_start(context, &error))
+        return api_fail(&error);
+    ingot_status status = ingot_set_input(context, name, &described);
+    const struct inlet *inlet = map_get_name(&context->model->inlet_names, name);
+    if (status == INGOT_OK)
+        context->residents->fed[inlet - context->model->inlets] = resident;
+    return status;
+}
+
+ingot_status ingot_set_output_dlpack(ingot_context *context, const char *name, const DLManagedTensor *tensor)
+{
+    ingot_status status = ingot_set_output(context, name, NULL);
+    if (status != INGOT_OK || !tensor)
+        return status;
+    struct error error = {0};
+    ingot_tensor described;
+    struct resident resident;
+    if (!read_tensor(tensor, "output", name, &described, &resident, &error) ||
+        !residents_start(context, &error))
+        return api_fail(&error);
+    ptrdiff_t index =
+        (const ingot_port *)map_get_name(&context->model->output_names, name) - context->model->outputs;
+    struct room *room = &context->residents->rooms[index];
+    for (int axis = 0; axis < described.rank; axis++)
+        room->shape[axis] = described.shape[axis];
+    room->tensor = (ingot_tensor){described.type, described.rank, room->shape, NULL};
+    context->residents->outputs[index] = resident;
+    return INGOT_OK;
+}
+
+ingot_status ingot_dlpack_describe(const DLManagedTensor *from, ingot_tensor *to, const char **device)
+{
+    if (!from || !to || !device)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the tensor or a place for its description is NULL");
+    struct error error = {0};
+    struct resident resident;
+    if (!read_tensor(from, "tensor", "from", to, &resident, &error))
+        return api_fail(&error);
+    to->data = NULL;
+    *device = resident.device->name;
+    return INGOT_OK;
+}
+
+ingot_status ingot_dlpack_download(const DLManagedTensor *from, ingot_tensor *to)
+{
+    if (!from || !to)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the tensor or the place for its copy is NULL");
+    struct error error = {0};
+    struct resident resident;
+    struct holder holder = {0};
+    bool done = read_tensor(from, "tensor", "from", to, &resident, &error) &&
+                holder_reserve(&holder, resident.capacity, &error) &&
+                wait_for_others(resident.device, &error) &&
+                resident_read(&resident, holder.memory, resident.capacity, &error);
+    to->data = done ? holder.memory : NULL;
+    if (done)
+        return INGOT_OK;
+    ingot_free(holder.memory);
+    return api_fail(&error);
+}
+
+// ---- Ingot's tensors ----
+
+struct owned {
+    DLManagedTensor managed;
+    struct resident resident;
+    int64_t shape[MAX_RANK], strides[MAX_RANK];
+};
+
+static void delete_owned(DLManagedTensor *managed)
+{
+    struct owned *owned = managed->manager_ctx;
+    resident_clear(&owned->resident);
+    free(owned);
+}
+
+// On success it has taken over the resident's memory.
+static bool hand_over(struct resident *resident, const ingot_tensor *form, DLManagedTensor **tensor,
+                      struct error *error)
+{
+    struct owned *owned = malloc(sizeof *owned);
+    if (!owned)
+        return fail_no_memory(error);
+    int64_t stride = 1;
+    for (int axis = form->rank - 1; axis >= 0; stride *= form->shape[axis--]) {
+        owned->shape[axis] = form->shape[axis];
+        owned->strides[axis] = stride;
+    }
+    const struct device *device = resident->device;
+    owned->resident = *resident;
+    owned->managed =
+        (DLManagedTensor){{.data = resident->address.memory,
+                           .device = {device->kind == DEVICE_CUDA ? kDLCUDA : kDLOpenCL, device->index},
+                           .ndim = form->rank,
+                           .dtype = data_types[form->type],
+                           .shape = owned->shape,
+                           .strides = owned->strides},
+                          owned,
+                          delete_owned};
+    *resident = (struct resident){0};
+    *tensor = &owned->managed;
+    return true;
+}
+
+ingot_status ingot_keep_outputs_on_device(ingot_context *context, int keep)
+{
+    if (!context)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL");
+    const char *names = gpu_of_options(&context->model->options);
+    if (keep && !names)
+        return api_refuse(INGOT_BAD_ARGUMENT,
+                          "the model was loaded for the CPU, so no GPU can keep its outputs");
+    struct error error = {0};
+    struct gpu_list list = {0};
+    if (!residents_start(context, &error) || (keep && !gpu_open(names, &list, &error)))
+        return api_fail(&error);
+    context->residents->keeper = list.devices[0];
+    return INGOT_OK;
+}
+
+ingot_status ingot_take_output_dlpack(ingot_context *context, size_t index, DLManagedTensor **tensor)
+{
+    ingot_status status = check_output_ready(context, index, tensor);
+    if (status != INGOT_OK)
+        return status;
+    *tensor = NULL;
+    struct resident *resident = context->residents ? &context->residents->outputs[index] : NULL;
+    if (!resident || !resident->device)
+        return INGOT_OK;
+    if (resident->callers)
+        return api_refuse(INGOT_BAD_ARGUMENT, "output '%s' is already in the caller's memory",
+                          context->model->outputs[index].name);
+    struct error error = {0};
+    if (!hand_over(resident, &context->outlets[index].tensor, tensor, &error))
+        return api_fail(&error);
+    context->outlets[index].ready = false;
+    return INGOT_OK;
+}
+
+ingot_status ingot_dlpack_upload(const ingot_tensor *from, const char *device, DLManagedTensor **to)
+{
+    if (!from || !device || !to)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the tensor, the device or the place for the copy is NULL");
+    struct error error = {0};
+    struct gpu_list list;
+    size_t bytes = 0;
+    if (!check_tensor(from, "tensor", "from", &bytes, &error) || !gpu_open(device, &list, &error))
+        return api_fail(&error);
+    if (list.count != 1)
+        return api_refuse(INGOT_BAD_ARGUMENT, "expected one device for a tensor, got '%s'", device);
+    if (!dlpack_has_type(from->type))
+        return api_refuse(INGOT_BAD_INPUT, "DLPack cannot describe a tensor of %s", type_name(from->type));
+    struct resident resident = {.device = list.devices[0]};
+    if (resident_reserve(&resident, bytes, &error) && resident_write(&resident, from->data, bytes, &error) &&
+        hand_over(&resident, from, to, &error))
+        return INGOT_OK;
+    resident_clear(&resident);
+    return api_fail(&error);
+}

@@ -1,0 +1,107 @@
+// Uploads constants as the planner meets them, and then builds each device's kernels.
+#include "api/installation.h"
+
+#include "codegen/gpu/build.h"
+
+static void free_constants(void *argument)
+{
+    const struct residence *residence = argument;
+    for (int i = 0; i < residence->constants.count; i++)
+        residence->device->calls->free(residence->device, residence->constants.items[i]);
+}
+
+static void close_stream(void *stream)
+{
+    gpu_stream_close(stream);
+}
+
+struct installer start_installation(const struct compilation *compilation, const struct placing *placing)
+{
+    int count = placing->placements.count;
+    struct installed_placement *placements = NEW_ARRAY(compilation->arena, struct installed_placement, count);
+    struct installer installer = {compilation, NEW(compilation->arena, struct installation),
+                                  NEW_ARRAY(compilation->scratch, struct gpu_stream *, count)};
+    installer.installation->placements = placements;
+    for (int i = 1; i < count; i++) {
+        const struct placement *placement = &placing->placements.items[i];
+        placements[i] = (struct installed_placement){
+            placement->device_count,
+            NEW_ARRAY(compilation->arena, struct residence, placement->device_count)};
+        installer.installation->widest =
+            (int)max_int(installer.installation->widest, placement->device_count);
+        installer.streams[i] = NEW_ARRAY(compilation->scratch, struct gpu_stream, placement->device_count);
+        for (int j = 0; j < placement->device_count; j++) {
+            struct error error = {0};
+            placements[i].residences[j].device = placement->devices[j];
+            arena_defer(compilation->arena, free_constants, &placements[i].residences[j]);
+            arena_defer(compilation->scratch, close_stream, &installer.streams[i][j]);
+            if (!gpu_stream_open(&installer.streams[i][j], placement->devices[j], &error))
+                abandon_with(&error);
+        }
+    }
+    return installer;
+}
+
+int install_constant(void *argument, int placement, const void *data, size_t bytes)
+{
+    const struct installer *installer = argument;
+    const struct installed_placement *installed = &installer->installation->placements[placement];
+    stage_begin(installer->compilation->log, "upload weights");
+    for (int i = 0; i < installed->device_count; i++) {
+        struct residence *residence = &installed->residences[i];
+        struct error error = {0};
+        LIST_PUSH(installer->compilation->arena, &residence->constants, NULL);
+        void **memory = &residence->constants.items[residence->constants.count - 1];
+        if (!residence->device->calls->allocate(residence->device, bytes, memory, &error) ||
+            (bytes && !gpu_upload(&installer->streams[placement][i], (struct device_address){*memory, 0},
+                                  data, bytes, &error)))
+            abandon_with(&error);
+    }
+    stage_end(installer->compilation->log);
+    return installed->residences->constants.count - 1;
+}
+
+typedef LIST(struct gpu_item) item_list;
+
+static void list_steps(struct arena *arena, const struct program *program, int placement, item_list *items)
+{
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        if (step->placement == placement && step->kind != STEP_TRANSFER)
+            LIST_PUSH(arena, items, {.step = step});
+        for (int i = 0; i < step_program_count(step); i++)
+            list_steps(arena, step->control.programs[i], placement, items);
+    }
+}
+
+static void build_kernels(const struct compilation *compilation, const struct program *program, int placement,
+                          struct residence *residence, struct jit_result *counts)
+{
+    item_list items = {0};
+    list_steps(compilation->scratch, program, placement, &items);
+    if (!items.count)
+        return;
+    struct jit_result built =
+        gpu_build(compilation->arena, residence->device, items.items, items.count, compilation->log);
+    residence->codes = NEW_ARRAY(compilation->arena, const struct gpu_code *, program->kernel_count);
+    for (int i = 0; i < items.count; i++)
+        residence->codes[items.items[i].step->kernel] = items.items[i].code;
+    counts->generated += built.generated;
+    counts->compiled += built.compiled;
+    counts->cache_hits += built.cache_hits;
+    counts->reused += built.reused;
+}
+
+void finish_installation(const struct installer *installer, const struct program *program,
+                         struct jit_result *counts)
+{
+    for (int i = 1; i <= program->gpu_placements; i++) {
+        const struct installed_placement *installed = &installer->installation->placements[i];
+        for (int j = 0; j < installed->device_count; j++) {
+            struct error error = {0};
+            int source = NONE;
+            build_kernels(installer->compilation, program, i, &installed->residences[j], counts);
+            if (!gpu_stream_finish(&installer->streams[i][j], &source, &error))
+                abandon_with(&error);
+        }
+    }
+}
