@@ -43,6 +43,11 @@ typedef struct ingot_named_tensor {
     ingot_tensor tensor;
 } ingot_named_tensor;
 
+typedef struct ingot_pin {
+    const char *node;   // an ONNX node's name
+    const char *device; // as in the options
+} ingot_pin;
+
 // Start from INGOT_OPTIONS_INIT. Zero is every field's default, and fields are only ever added at the end.
 typedef struct ingot_options {
     size_t struct_size;
@@ -50,7 +55,7 @@ typedef struct ingot_options {
     int no_optimize;            // no rewriting and no fusion
     int no_jit;                 // run fused kernels with the evaluator
     int no_cache_hints;         // never let large tensors bypass the cache
-    const char *device;         // "cpu"
+    const char *device;         // "cpu", "cuda[:N,...]" or "opencl[:N,...]"
     const ingot_dim_size *dims; // symbolic input dims to fix
     size_t dim_count;
     const ingot_named_tensor *constants; // inputs to fix; numbers are converted to the input's type
@@ -58,6 +63,8 @@ typedef struct ingot_options {
     const char *const *outputs; // any tensors of the graph, in place of its outputs
     size_t output_count;
     const struct ingot_preprocess *preprocess; // makes the model take images; see <ingot/preprocess.h>
+    const ingot_pin *pins;                     // nodes to run elsewhere than on `device`
+    size_t pin_count;
 } ingot_options;
 
 #ifdef __cplusplus

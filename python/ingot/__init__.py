@@ -6,6 +6,7 @@ outputs = model.run({"x": x})
 
 from ingot import image
 from ingot._compiled import compile, load_compiled
+from ingot._device import DeviceTensor, to_device
 from ingot._devices import devices
 from ingot._errors import (
     ArgumentError,
@@ -36,6 +37,7 @@ __all__ = [
     "DEFAULT_LEVEL",
     "TASK_LEVEL",
     "ArgumentError",
+    "DeviceTensor",
     "Error",
     "ExecutionMode",
     "FileError",
@@ -64,6 +66,7 @@ __all__ = [
     "profile",
     "record_event",
     "set_default_logger_severity",
+    "to_device",
 ]
 
 for _name in __all__:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ingot import _files, _native, _preprocess
 from ingot._errors import Error
@@ -72,13 +72,15 @@ class ImageModel(Model):
         lists = (port.name for port in self.inputs if port.kind == "sequence" and port.dtype == np.uint8)
         return packed.input or next(lists), packed
 
-    def run(self, feeds: Mapping[str, Any], out: Mapping[str, NDArray[Any]] | None = None) -> dict[str, Any]:
+    def run(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None = None, *, on_device: bool = False
+    ) -> dict[str, Any]:
         name, options = self._images
         if not isinstance(feeds, Mapping) or name not in feeds:
-            return super().run(feeds, out)
+            return super().run(feeds, out, on_device=on_device)
         images = _preprocess.Images(name, feeds[name], options)
         try:
-            result = super().run({**feeds, name: images.items}, out)
+            result = super().run({**feeds, name: images.items}, out, on_device=on_device)
         except Error as error:
             raise images.name_in(error) from None
         if f"{name}.errors" in result:
@@ -113,6 +115,7 @@ def pack_options(
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
     preprocess: Mapping[str, Any] | None = None,
+    pin: Mapping[str, str] | None = None,
 ) -> tuple[Any, ...]:
     """As the extension takes them."""
     if isinstance(outputs, str):
@@ -128,6 +131,7 @@ def pack_options(
         tuple((name, np.array(value)) for name, value in (constants or {}).items()),
         tuple(outputs or ()),
         None if preprocess is None else _preprocess.pack(preprocess),
+        tuple((pin or {}).items()),
     )
 
 
@@ -142,22 +146,27 @@ def load(
     jit: bool = True,
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
+    pin: Mapping[str, str] | None = None,
     preprocess: Mapping[str, Any] | None = None,
 ) -> Model:
     """Compiles an ONNX model, from its path or its bytes.
 
     threads: 0 means INGOT_THREADS, or else the cores that this process may use.
+    device: "cpu", "cuda[:N,...]" or "opencl[:N,...]". Several devices share the batch.
     dims: sizes to fix symbolic dims to.
     constants: values to fix inputs to. Numbers are converted to the input's type.
     optimize: False switches rewriting and fusion off.
     jit: False uses the evaluator in place of a C compiler.
     cache_hints: False never lets large tensors bypass the cache.
     outputs: any tensors of the graph, by name, in place of its outputs.
+    pin: a device for single nodes, by their names.
     preprocess: options as in ingot.image, which make the image input take a list of paths, bytes or frames.
     """
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"expected a path or the bytes of an ONNX model, but got {type(model).__name__}")
-    options = pack_options(threads, device, dims, constants, optimize, jit, cache_hints, outputs, preprocess)
+    options = pack_options(
+        threads, device, dims, constants, optimize, jit, cache_hints, outputs, preprocess, pin
+    )
     if isinstance(model, str | os.PathLike):
         return _from_path(os.fsencode(model), options)
     return _from_files(((None, bytes(model)),), options)

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 __version__: str
 
 _PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None, str]
+
+class _OnDevice(Protocol):
+    def __dlpack_device__(self) -> tuple[int, int]: ...
 
 class Model:
     def __new__(
@@ -22,10 +25,15 @@ class Model:
         constants: tuple[tuple[str, NDArray[Any]], ...],
         outputs: tuple[str, ...],
         preprocess: tuple[Any, ...] | None,
+        pin: tuple[tuple[str, str], ...],
         /,
     ) -> Self: ...
     def run(
-        self, feeds: Mapping[str, ArrayLike | None], out: Mapping[str, NDArray[Any]] | None = None
+        self,
+        feeds: Mapping[str, ArrayLike | _OnDevice | None],
+        out: Mapping[str, NDArray[Any] | _OnDevice] | None = None,
+        *,
+        on_device: bool = False,
     ) -> dict[str, Any]: ...
     def _inputs(self) -> list[_PortFields]: ...
     def _outputs(self) -> list[_PortFields]: ...
@@ -45,6 +53,10 @@ EVENT_TYPES: dict[str, int]
 EVENT_ROLES: dict[str, int]
 
 def devices() -> str: ...
+def dlpack_share(capsule: object, /) -> object: ...
+def dlpack_describe(capsule: object, /) -> tuple[tuple[int, ...], np.dtype[Any], str, tuple[int, int]]: ...
+def dlpack_download(capsule: object, /) -> NDArray[Any]: ...
+def dlpack_upload(name: str, array: NDArray[Any], device: str, /) -> object: ...
 def profiler_start(*options: int) -> object: ...
 def profiler_step(profiler: object, /) -> bool: ...
 def profiler_take(profiler: object, /) -> object: ...

@@ -12,6 +12,7 @@ struct request {
     ingot_named_tensor *constants;
     Py_buffer *constant_views;
     const char **outputs;
+    ingot_pin *pins;
     ingot_preprocess preprocess;
     ingot_image_options image;
 };
@@ -58,6 +59,17 @@ static bool read_outputs(struct request *request, PyObject *names)
     return true;
 }
 
+static bool read_pins(struct request *request, PyObject *pairs)
+{
+    if (!(request->options.pins = request->pins = allocate_for(pairs, sizeof *request->pins)))
+        return false;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, request->options.pin_count++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "ss;pin must map names of nodes to names of devices",
+                              &request->pins[i].node, &request->pins[i].device))
+            return false;
+    return true;
+}
+
 static void free_request(struct request *request)
 {
     for (size_t i = 0; i < request->options.constant_count; i++)
@@ -66,6 +78,7 @@ static void free_request(struct request *request)
     PyMem_Free(request->constants);
     PyMem_Free(request->constant_views);
     PyMem_Free(request->outputs);
+    PyMem_Free(request->pins);
 }
 
 static bool load_path(struct model *model, PyObject *source, int origin, const ingot_options *options)
@@ -136,12 +149,12 @@ static bool name_outputs(struct model *model)
 static bool read_request(struct request *request, PyObject *options)
 {
     *request = (struct request){.options = INGOT_OPTIONS_INIT};
-    PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None;
+    PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None, *pins = NULL;
     int optimize = 0, jit = 0, cache_hints = 0;
     if (!PyArg_ParseTuple(
-            options, "ispppO!O!O!O;use ingot.load(), with an int for threads and a str for device",
+            options, "ispppO!O!O!OO!;use ingot.load(), with an int for threads and a str for device",
             &request->options.threads, &request->options.device, &optimize, &jit, &cache_hints, &PyTuple_Type,
-            &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs, &preprocess))
+            &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs, &preprocess, &PyTuple_Type, &pins))
         return false;
     if (preprocess != Py_None && !read_preprocess(preprocess, &request->preprocess, &request->image))
         return false;
@@ -149,7 +162,8 @@ static bool read_request(struct request *request, PyObject *options)
     request->options.no_optimize = !optimize;
     request->options.no_jit = !jit;
     request->options.no_cache_hints = !cache_hints;
-    return read_dims(request, dims) && read_constants(request, constants) && read_outputs(request, outputs);
+    return read_dims(request, dims) && read_constants(request, constants) && read_outputs(request, outputs) &&
+           read_pins(request, pins);
 }
 
 // The arguments are the source, its origin and then the options.
@@ -279,9 +293,10 @@ static PyObject *model_paths(PyObject *self, PyObject *Py_UNUSED(nothing))
 
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))model_run, METH_VARARGS | METH_KEYWORDS,
-     "run($self, feeds, out=None)\n--\n\n"
+     "run($self, feeds, out=None, *, on_device=False)\n--\n\n"
      "Runs the model on arrays by name, and returns a dict of its outputs in order.\n\n"
-     "Outputs named in `out` are written into those arrays. The GIL is released meanwhile."},
+     "Outputs named in `out` are written into those arrays. With `on_device` the others stay on "
+     "the GPU, as DeviceTensors. The GIL is released meanwhile."},
     {"_inputs", model_inputs, METH_NOARGS, NULL},
     {"_outputs", model_outputs, METH_NOARGS, NULL},
     {"_stats", model_stats, METH_NOARGS, NULL},

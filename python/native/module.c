@@ -1,4 +1,5 @@
 // The module's entry point, and errors and names as they cross into Python.
+#include "dlpack.h"
 #include "image.h"
 
 #include <string.h>
@@ -78,7 +79,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;
     if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 || !profile_start(module) ||
-        !image_start(module) || !libraries_start(module) ||
+        !image_start(module) || !libraries_start(module) || !dlpack_start(module) ||
         PyModule_AddStringConstant(module, "__version__", ingot_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(model_type);

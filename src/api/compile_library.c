@@ -6,6 +6,7 @@
 #include "api/json.h"
 #include "api/model.h"
 #include "api/options.h"
+#include "api/placements.h"
 #include "api/status.h"
 #include "api/study.h"
 #include "base/versioned.h"
@@ -97,8 +98,8 @@ static void compile_library(struct study *study, void *argument)
     struct request *request = argument;
     ingot_compile_options options = INGOT_COMPILE_OPTIONS_INIT;
     read_versioned_or_abandon(&options, sizeof options, request->given, "INGOT_COMPILE_OPTIONS_INIT");
-    if (strcmp(study->options.device, "cpu") != 0)
-        abandon(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", study->options.device);
+    if (gpu_of_options(&study->options))
+        abandon(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", gpu_of_options(&study->options));
     if (study->options.no_jit)
         abandon(INGOT_BAD_ARGUMENT, "a library holds native code, and cannot use the evaluator");
 

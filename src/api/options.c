@@ -59,9 +59,11 @@ ingot_options copy_options(struct arena *arena, const ingot_options *options)
 {
     ingot_options copy = INGOT_OPTIONS_INIT;
     read_versioned_or_abandon(&copy, sizeof copy, options, "INGOT_OPTIONS_INIT");
-    if (copy.device && strcmp(copy.device, "cpu") != 0)
-        abandon(INGOT_BAD_ARGUMENT, "expected the device 'cpu', got '%s'", copy.device);
-    copy.device = "cpu";
+    copy.device = copy_name(arena, copy.device ?: "cpu");
+    ingot_pin *pins = copy_array(arena, copy.pins, copy.pin_count, sizeof *pins);
+    for (size_t i = 0; i < copy.pin_count; i++)
+        pins[i] = (ingot_pin){copy_name(arena, pins[i].node), copy_name(arena, pins[i].device)};
+    copy.pins = pins;
     copy.threads = choose_threads(copy.threads);
 
     ingot_dim_size *dims = copy_array(arena, copy.dims, copy.dim_count, sizeof *dims);

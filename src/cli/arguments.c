@@ -27,6 +27,7 @@ enum option_id {
     OPTION_CONST,
     OPTION_THREADS,
     OPTION_DEVICE,
+    OPTION_PIN,
     OPTION_NO_JIT,
     OPTION_NO_CACHE_HINTS,
     OPTION_TIME_PASSES,
@@ -89,7 +90,8 @@ static const struct option_row {
     {OPTION_DIM, MODEL_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim"},
     {OPTION_CONST, MODEL_OPTIONS, "const", "INPUT=VALUE", "fix an input to a number, a [list] or a file"},
     {OPTION_THREADS, COMPILE_OPTIONS, "threads", "N", "default: INGOT_THREADS, or else the usable cores"},
-    {OPTION_DEVICE, COMPILE_OPTIONS, "device", "NAME", "where to run (default: cpu)"},
+    {OPTION_DEVICE, COMPILE_OPTIONS, "device", "NAME", "cpu (the default), cuda[:N,...] or opencl[:N,...]"},
+    {OPTION_PIN, COMPILE_OPTIONS, "pin", "NODE=DEVICE", "run one node elsewhere"},
     {OPTION_OPTIMIZE, COMPILE_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off"},
     {OPTION_NO_JIT, COMPILE_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler"},
     {OPTION_NO_CACHE_HINTS, COMPILE_OPTIONS, "no-cache-hints", NULL,
@@ -203,6 +205,16 @@ static void apply_to_job(struct arguments *arguments, enum option_id id, char *v
     arguments->resume |= id == OPTION_RESUME;
 }
 
+// A node's name may hold '=', and a device's may not.
+static ingot_pin parse_pin(char *pair)
+{
+    char *equals = strrchr(pair, '=');
+    if (!equals || equals == pair)
+        stop(EXIT_BAD_USAGE, "expected --pin NODE=DEVICE, but got '%s'", pair);
+    *equals = '\0';
+    return (ingot_pin){pair, equals + 1};
+}
+
 static void apply(struct arguments *arguments, enum option_id id, char *value)
 {
     ingot_options *load = &arguments->load;
@@ -237,6 +249,9 @@ static void apply(struct arguments *arguments, enum option_id id, char *value)
         break;
     case OPTION_DEVICE:
         load->device = value;
+        break;
+    case OPTION_PIN:
+        arguments->pins[load->pin_count++] = parse_pin(value);
         break;
     case OPTION_OPTIMIZE:
         load->no_optimize = parse_integer("-O", value, 0, 1) == 0;
@@ -353,9 +368,11 @@ struct arguments arguments_parse(const struct command *command, int word_count, 
         .inputs = allocate((size_t)word_count, sizeof(struct operand)),
         .dims = allocate((size_t)word_count, sizeof(ingot_dim_size)),
         .constants = allocate((size_t)word_count, sizeof(ingot_named_tensor)),
+        .pins = allocate((size_t)word_count, sizeof(ingot_pin)),
     };
     arguments.load.dims = arguments.dims;
     arguments.load.constants = arguments.constants;
+    arguments.load.pins = arguments.pins;
 
     struct getopt_tables tables = make_tables(command);
     for (int id; (id = getopt_long(word_count, words, tables.short_forms, tables.long_forms, NULL)) != -1;) {
@@ -388,4 +405,5 @@ void arguments_free(struct arguments *arguments)
     free(arguments->inputs);
     free(arguments->constants);
     free(arguments->dims);
+    free(arguments->pins);
 }

@@ -25,9 +25,10 @@ struct arguments {
     const char *model;
     struct operand *inputs;
     size_t input_count;
-    ingot_options load; // its lists are the two below
+    ingot_options load; // its lists are the three below
     ingot_dim_size *dims;
     ingot_named_tensor *constants;
+    ingot_pin *pins;
     bool json, time_passes;
     const char *output_folder, *labels;
     struct preparation_flags preparation_flags;

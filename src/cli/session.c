@@ -134,6 +134,8 @@ static void note_compilation(const struct session *session, const struct argumen
     json_t *stats = session_stats(session);
     if (!arguments->load.no_jit && strcmp(text_at(stats, "backend"), "evaluator") == 0)
         note("using the evaluator, which is slower: %s", text_at(stats, "backend_reason"));
+    if (json_array_size(json_object_get(stats, "host_fallbacks")))
+        note("%s", text_at(stats, "backend_reason"));
     json_decref(stats);
 }
 

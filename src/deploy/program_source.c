@@ -138,7 +138,8 @@ static void put_heavy_step(struct program_source *source, const struct heavy_ste
 {
     FIELDS(STRUCT(input, operand), STRUCT(weights, operand), STRUCT(residual, operand),
            STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), DATA(bias), FLOAT(low), FLOAT(high),
-           NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, conv_format), NUMBER(pooling));
+           NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, conv_format), NUMBER(pooling),
+           LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer));
 }
 
 static void put_chain_step(struct program_source *source, const struct chain_step *x)
@@ -204,6 +205,7 @@ static void put_particulars(struct program_source *source, const struct step *x)
 {
     switch (x->kind) {
     case STEP_NESTS:
+    case STEP_TRANSFER: // a library has none
         return;
     case STEP_MATMUL:
     case STEP_CONV:
@@ -235,8 +237,9 @@ static void put_step(struct program_source *source, const void *item)
     const struct step *x = item;
     note_parts(&source->parts, x);
     FIELDS(NUMBER(kind), NUMBER(kernel), NUMBER(source), NUMBER(dims_end), NUMBER(flops), NUMBER(bytes),
-           NUMBER(born_count), NUMBER(dying_count), INTS(born), INTS(dying), NUMBER(nest_count),
-           ARRAY(nests, nest_launch, x->nest_count), {(put_particulars(source, x), x->heavy)});
+           LEFT_OUT(placement), NUMBER(born_count), NUMBER(dying_count), INTS(born), INTS(dying),
+           NUMBER(nest_count), ARRAY(nests, nest_launch, x->nest_count),
+           {(put_particulars(source, x), x->heavy)});
 }
 
 // ---- Programs ----
@@ -254,7 +257,7 @@ static void put_buffer(struct program_source *source, const void *item)
     const struct buffer *x = item;
     FIELDS(NUMBER(kind), NUMBER(index), NUMBER(count), NUMBER(element_bytes), NUMBER(type),
            FIELD(data, put_constant(source, x)), LEFT_OUT(profile_name), LEFT_OUT(first_step),
-           LEFT_OUT(last_step));
+           LEFT_OUT(last_step), LEFT_OUT(placement));
 }
 
 static void put_ingot_port(struct program_source *source, const void *item)
@@ -269,7 +272,8 @@ static void put_ingot_port(struct program_source *source, const void *item)
 static void put_program_port(struct program_source *source, const void *item)
 {
     const struct program_port *x = item;
-    FIELDS(STRUCT(port, ingot_port), INTS(dims), NUMBER(buffer), NUMBER(kind), NUMBER(item_type));
+    FIELDS(STRUCT(port, ingot_port), INTS(dims), NUMBER(buffer), NUMBER(kind), NUMBER(item_type),
+           LEFT_OUT(split_axis), LEFT_OUT(split_inner));
 }
 
 static void put_dim_entry(struct program_source *source, const void *item)
@@ -302,7 +306,7 @@ static void put_program(struct program_source *source, const void *item)
            ARRAY(dims, dim_entry, x->dim_count), ARRAY(checks, check, x->check_count),
            ARRAY(buffers, buffer, x->buffer_count), ARRAY(steps, step, x->step_count),
            FIELD(sources, put(source, "sources")), NUMBER(kernel_count), LEFT_OUT(kernels),
-           NUMBER(widest_step));
+           NUMBER(widest_step), LEFT_OUT(gpu_placements));
 }
 
 struct program_source print_program(struct arena *arena, const struct deployment *deployment)

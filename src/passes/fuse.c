@@ -301,12 +301,12 @@ static void form_kernels(struct graph *graph, bool enabled)
         if (node_is_fusable(graph->nodes.items[i]))
             find_facts(&fuser, graph->nodes.items[i]);
     for (int i = graph->nodes.count - 1; i >= 0; i--)
-        if (graph->nodes.items[i]->op != OP_CHECK)
+        if (graph->nodes.items[i]->op != OP_CHECK && graph->nodes.items[i]->op != OP_TRANSFER)
             place(&fuser, graph->nodes.items[i]);
     for (int i = 0; i < graph->nodes.count; i++)
         if (fuser.groups[i])
             finish_group(graph, fuser.groups[i]);
-    if (enabled)
+    if (enabled && !graph_uses_gpu(graph))
         form_chains(graph);
     for (int i = 0; i < graph->kernels.count; i++) {
         graph->kernels.items[i]->id = module->kernels.count;

@@ -8,7 +8,7 @@
 
 static bool takes_gate(const struct node *node)
 {
-    if (node->op != OP_CONV)
+    if (node->op != OP_CONV || node->placement != ON_HOST)
         return false;
     for (int i = 0; i < node->dim_count; i++)
         if (!dim_is(node->dims[i], 0))

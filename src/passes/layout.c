@@ -125,26 +125,29 @@ static bool meets(struct module *module, struct value *value, enum demand demand
 }
 
 // Never folded, since it may be wanted for its memory alone.
-static struct value *copy_of(struct builder *b, struct value *value)
+static struct value *copy_of(struct builder *b, struct value *value, int placement)
 {
     struct node *copy = node_create(b, OP_COPY, 1, &value, 0, NULL, 1);
     op_info(OP_COPY)->infer(b, copy);
     copy->outputs[0]->name = value->name;
+    copy->outputs[0]->split = value->split;
+    copy->placement = copy->outputs[0]->placement = placement;
     node_append(b, copy);
     return copy->outputs[0];
 }
 
-static struct value *conform(struct builder *b, struct map *copies, struct value *value, enum demand demand)
+static struct value *conform(struct builder *b, struct map *copies, struct value *value, enum demand demand,
+                             int placement)
 {
     if (meets(b->module, value, demand))
         return value;
     struct value *constant = demand == CHANNELS_LAST ? NULL : ir_fold(b, value);
     if (constant)
         return constant;
-    int key[] = {value->id, demand == CHANNELS_LAST};
+    int key[] = {value->id, demand == CHANNELS_LAST, placement};
     struct value *copy = map_get(copies, key, sizeof key);
     if (!copy) {
-        copy = copy_of(b, value);
+        copy = copy_of(b, value, placement);
         if (demand == CHANNELS_LAST)
             set_channels_last(copy);
         *map_slot(b->module->arena, copies, key, sizeof key) = copy;
@@ -167,10 +170,12 @@ static enum demand demand_of(const struct node *node, int input)
 static struct value *lay_out_node(struct builder *b, struct node *node, void *copies)
 {
     for (int i = 0; i < node->input_count && !node_is_fusable(node); i++) {
-        node->inputs[i] = conform(b, copies, node->inputs[i], demand_of(node, i));
+        int placement = value_is_constant(node->inputs[i]) ? node->placement : node->inputs[i]->placement;
+        node->inputs[i] = conform(b, copies, node->inputs[i], demand_of(node, i), placement);
         struct value *base = value_base(node->inputs[i]);
         if (base->producer && !base->stored)
             base->stored = op_info(node->op)->class == CLASS_HEAVY ? "a tuned kernel reads it from memory"
+                           : node->op == OP_TRANSFER               ? "a transfer reads it"
                                                                    : "an irregular op reads it from memory";
     }
     choose_order(b->module, node);
@@ -194,8 +199,9 @@ static void lay_out_outputs(struct graph *graph)
         const struct origin *origin = output->value->producer ? output->value->producer->origin : NULL;
         if (in_place)
             base->producer->origin = origin_union(graph->module, base->producer->origin, origin);
-        output->value =
-            in_place ? base : copy_of(&(struct builder){graph->module, graph, origin}, output->value);
+        output->value = in_place ? base
+                                 : copy_of(&(struct builder){graph->module, graph, origin}, output->value,
+                                           output->placement);
         output->value->stored = is_output;
         output->value->name = output->name;
     }

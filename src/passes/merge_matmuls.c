@@ -2,6 +2,7 @@
 // The weights are not copied: the node lists them, and packing lays them side by side.
 #include "ir/index.h"
 #include "passes/affine.h"
+#include "passes/place/placer.h"
 #include "passes/rewrite.h"
 
 enum {
@@ -32,7 +33,7 @@ static void enrol(struct merger *merger, struct module *module, const struct val
 {
     struct affine affine = as_affine(result);
     struct strided view;
-    if (!affine.heavy || affine.heavy->op != OP_MATMUL ||
+    if (!affine.heavy || affine.heavy->op != OP_MATMUL || node_pin(module, affine.heavy) != NONE ||
         merger->view_uses[result->id] != result->use_count ||
         dim_value(columns_of(affine.heavy)) % COLUMN_STEP != 0 ||
         !value_as_strided(module, affine.heavy->inputs[1], &affine.heavy->inputs[1]->shape, &view))

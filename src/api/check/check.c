@@ -6,6 +6,7 @@
 #include <ingot/explain.h>
 
 #include <math.h>
+#include <string.h>
 
 #include "api/check/check.h"
 #include "api/json.h"
@@ -55,6 +56,10 @@ static ingot_tensor *fetch(struct verdict *verdict, enum side side, const char *
     options.output_count = (size_t)count;
     options.no_optimize |= side == PLAIN;
     options.no_jit |= side == PLAIN;
+    // Not every tensor within a model can be joined from several devices, so the first is checked.
+    options.device =
+        side == PLAIN ? "cpu" : arena_string(arena, options.device, strcspn(options.device, ","));
+    options.pin_count = side == PLAIN ? 0 : options.pin_count;
     struct loaded *loaded = NEW(arena, struct loaded);
     arena_defer(arena, unload, loaded);
     require(ingot_load(checker->study->path, &options, &loaded->model), side);
