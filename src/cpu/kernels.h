@@ -46,14 +46,22 @@ struct thin_row {
 enum winograd_variant { WINOGRAD_2, WINOGRAD_4, WINOGRAD_VARIANTS };
 enum { MAX_PATCH_SIDE = 6 };
 
-// Writes whole vectors: rows of `points` are padded.
-typedef void winograd_input(const float *const *patch, int64_t channels, float *points, int64_t point_stride);
+struct winograd_patch {
+    const float *pixels[MAX_PATCH_SIDE * MAX_PATCH_SIDE];
+    int64_t channels;
+    int64_t ahead; // from a pixel to the one to prefetch
+    float *points; // padded to whole vectors
+    int64_t point_stride;
+};
+
+typedef void winograd_input(const struct winograd_patch *patch);
 
 struct winograd_tile {
     const float *points; // padded to whole vectors
     int64_t point_stride, channels;
     int64_t height, width; // the part that lies inside the image
     int64_t image_width;
+    int64_t ahead; // the pixels from a result to the one to prefetch
     struct results results;
 };
 

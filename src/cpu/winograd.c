@@ -11,8 +11,8 @@
 #include "cpu/spread.h"
 
 enum {
-    MAX_POINTS = MAX_PATCH_SIDE * MAX_PATCH_SIDE,
-    MIN_TILES = 18, // in a block; 12 and 24 measured slower
+    CHANNELS_AHEAD = 64, // a transform prefetches for the tile this much work on
+    MIN_TILES = 24,      // in a block; 12 and 18 measured slower
     MAX_TILES = 64,
     MAX_COLUMNS = 64,
     ENOUGH_TASKS_PER_THREAD = 8, // from here on, they need not divide evenly
@@ -112,7 +112,8 @@ struct plan {
     int64_t grid[WINDOW_AXES], tiles; // tiles along each axis, and in all images
     int64_t most_tiles;               // in a block
     int64_t tile_parts, panels, column_parts;
-    int64_t row_floats, input_stride, output_stride; // of the input's points; from point to point
+    int64_t row_floats, column_floats;   // of a tile at one point, before and after the products
+    int64_t input_stride, output_stride; // from point to point
     size_t thread_bytes;
 };
 
@@ -138,14 +139,15 @@ static struct plan plan_blocks(const struct target *target, const struct conv *c
     plan.grid[WIDTH] = divide_up(shape->window.output[WIDTH], plan.side);
     plan.tiles = shape->batch * volume(plan.grid);
     plan.row_floats = round_up(shape->input_channels, LINE_FLOATS);
-    int64_t tile_bytes = plan.points * (plan.row_floats + MAX_COLUMNS) * (int64_t)sizeof(float);
+    plan.column_floats = min_int(round_up(shape->output_channels, target->tile_columns), MAX_COLUMNS);
+    int64_t tile_bytes = plan.points * (plan.row_floats + plan.column_floats) * (int64_t)sizeof(float);
     int64_t weight_bytes = packed_floats(target, shape, conv->format.variant) * (int64_t)sizeof(float);
     int64_t fewest = weight_bytes > 2 * target->l2_bytes ? MAX_TILES : MIN_TILES;
     int64_t fitting = target->l2_bytes / 2 / tile_bytes / target->tile_rows * target->tile_rows;
     plan.most_tiles = min_int(min_int(max_int(fitting, fewest), MAX_TILES), plan.tiles);
     // An odd number of lines keeps the points of a tile from falling into one set of the cache.
     plan.input_stride = (plan.most_tiles * plan.row_floats) | LINE_FLOATS;
-    plan.output_stride = plan.most_tiles * MAX_COLUMNS + LINE_FLOATS;
+    plan.output_stride = round_up(plan.most_tiles * plan.column_floats, LINE_FLOATS) | LINE_FLOATS;
     plan.thread_bytes = sizeof(struct workspace) +
                         (size_t)(plan.points * (plan.input_stride + plan.output_stride)) * sizeof(float);
     return plan;
@@ -181,17 +183,25 @@ static void find_patch(const struct plan *plan, const struct cursor *tile, int64
     }
 }
 
+// The processor's own prefetching does not follow six short rows at once.
+static int64_t pixels_ahead(const struct plan *plan, int64_t channels)
+{
+    return plan->side * divide_up(CHANNELS_AHEAD, channels);
+}
+
 static void transform_inputs(const struct plan *plan, const struct task *task)
 {
     winograd_input *transform = plan->kernels->winograd_inputs[plan->conv->format.variant];
     int64_t channels = plan->conv->shape.input_channels;
+    struct winograd_patch patch = {.ahead = pixels_ahead(plan, channels) * plan->conv->input.strides[WIDTH],
+                                   .point_stride = plan->input_stride};
     struct cursor tile = cursor_at(plan->grid, task->first_tile);
     for (int64_t i = 0; i < task->tiles; i++, cursor_advance(&tile, plan->grid, 1)) {
         for (int64_t channel = 0; channel < channels; channel += ZEROS) {
-            const float *patch[MAX_POINTS];
-            find_patch(plan, &tile, channel, patch);
-            transform(patch, min_int(ZEROS, channels - channel),
-                      task->inputs + i * plan->row_floats + channel, plan->input_stride);
+            find_patch(plan, &tile, channel, patch.pixels);
+            patch.channels = min_int(ZEROS, channels - channel);
+            patch.points = task->inputs + i * plan->row_floats + channel;
+            transform(&patch);
         }
     }
 }
@@ -211,8 +221,8 @@ static void multiply_points(const struct plan *plan, const struct task *task)
         .a = rows,
         .next_b = conv->packed + task->column * k,
         .panel_stride = k * width,
-        .results = {.c_stride = MAX_COLUMNS,
-                    .addend_stride = MAX_COLUMNS,
+        .results = {.c_stride = plan->column_floats,
+                    .addend_stride = plan->column_floats,
                     .low = -INFINITY,
                     .high = INFINITY},
     };
@@ -245,9 +255,10 @@ static void transform_output_line(const struct plan *plan, const struct task *ta
         .channels = task->columns,
         .height = min_int(plan->side, size[HEIGHT] - top),
         .image_width = size[WIDTH],
+        .ahead = pixels_ahead(plan, task->columns),
     };
     for (int64_t i = 0; i < count; i++) {
-        tile.points = task->outputs + (first + i) * MAX_COLUMNS;
+        tile.points = task->outputs + (first + i) * plan->column_floats;
         tile.width = min_int(plan->side, width - i * plan->side);
         tile.results = results_at(conv_results(conv), row + i * plan->side, task->column);
         plan->kernels->winograd_outputs[conv->format.variant](&tile);

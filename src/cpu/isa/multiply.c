@@ -329,6 +329,8 @@ static void multiply_rows(const struct block *block, int64_t begin, int64_t end)
 void ISA_NAME(multiply)(const struct block *block)
 {
     int64_t last = block->columns % TILE_COLUMNS, wide = block->rows / WIDE_ROWS;
+    if (wide > 0 && block->rows % WIDE_ROWS != 0 && block->rows % WIDE_ROWS + WIDE_ROWS <= TILE_ROWS)
+        wide--; // a tall strip for the rest costs less than a wide one and a low one
     if (!HAS_WIDE_TILE || block->columns < TILE_COLUMNS || last == 0 || last > LANES || wide == 0) {
         multiply_rows(block, 0, block->rows);
         return;

@@ -38,19 +38,25 @@ INLINE void collect_line(int side, const vector *points, vector *pixels)
     pixels[3] = vector_fma(vector_splat(8), odd_2, odd_1) + points[5];
 }
 
-INLINE void spread_patch(int side, const float *const *patch, int64_t channel, int64_t count, float *points,
-                         int64_t point_stride)
+INLINE void spread_patch(int side, const struct winograd_patch *patch, int64_t channel, int64_t count)
 {
     int span = side + 2;
     vector half_way[MAX_PATCH_SIDE][MAX_PATCH_SIDE], line[MAX_PATCH_SIDE], spread[MAX_PATCH_SIDE];
+    uintptr_t offset = (uintptr_t)channel * sizeof(float), ahead = offset + patch->ahead * sizeof(float);
+    OPAQUE(offset);
+    OPAQUE(ahead);
     UNROLL
     for (int y = 0; y < span; y++) {
         UNROLL
-        for (int x = 0; x < span; x++)
-            line[x] = vector_load_up_to(patch[y * span + x] + channel, count);
+        for (int x = 0; x < span; x++) {
+            const float *pixel = patch->pixels[y * span + x];
+            line[x] = vector_load_up_to((const float *)((const char *)pixel + offset), count);
+            if (x >= 2)
+                prefetch((uintptr_t)pixel + ahead);
+        }
         spread_line(side, line, half_way[y]);
     }
-    points += channel;
+    struct walk points = walk_from(patch->points + channel, patch->point_stride);
     UNROLL
     for (int x = 0; x < span; x++) {
         UNROLL
@@ -58,75 +64,101 @@ INLINE void spread_patch(int side, const float *const *patch, int64_t channel, i
             line[y] = half_way[y][x];
         spread_line(side, line, spread);
         UNROLL
-        for (int y = 0; y < span; y++, points += point_stride)
-            vector_store(points, spread[y]);
+        for (int y = 0; y < span; y++)
+            vector_store(walk_to(&points, x * span + y), spread[y]);
     }
 }
 
-INLINE void transform_input(int side, const float *const *patch, int64_t channels, float *points,
-                            int64_t point_stride)
+INLINE void transform_input(int side, const struct winograd_patch *patch)
 {
     int64_t channel = 0;
-    for (; channel + LANES <= channels; channel += LANES)
-        spread_patch(side, patch, channel, LANES, points, point_stride);
-    if (channel < channels)
-        spread_patch(side, patch, channel, channels - channel, points, point_stride);
+    for (; channel + LANES <= patch->channels; channel += LANES)
+        spread_patch(side, patch, channel, LANES);
+    if (channel < patch->channels)
+        spread_patch(side, patch, channel, patch->channels - channel);
 }
 
-// Points are in order of x, then y.
-INLINE void collect_tile(int side, const struct winograd_tile *tile, int64_t channel, int64_t count)
+// Of a tile that is as wide as any, and a whole vector.
+INLINE void store_line(int side, const struct winograd_tile *tile, int64_t row, int64_t channel,
+                       vector *pixels)
+{
+    const struct results *results = &tile->results;
+    if (results->addend) {
+        struct walk addend =
+            walk_from(results->addend + row * results->addend_stride + channel, results->addend_stride);
+        UNROLL
+        for (int x = 0; x < side; x++) {
+            const float *place = walk_to(&addend, x);
+            pixels[x] += vector_load(place);
+            prefetch((uintptr_t)place + tile->ahead * addend.step);
+        }
+    }
+    struct walk c = walk_from(results->c + row * results->c_stride + channel, results->c_stride);
+    uintptr_t ahead = tile->ahead * c.step;
+    UNROLL
+    for (int x = 0; x < side; x++) {
+        float *place = walk_to(&c, x);
+        vector_store(place, vector_clamp(pixels[x], vector_splat(results->low), vector_splat(results->high)));
+        prefetch((uintptr_t)place + ahead);
+    }
+}
+
+// Points are in order of x, then y. Every pixel takes point (1, 1) once, so that one carries the bias.
+INLINE void collect_tile(int side, const struct winograd_tile *tile, int64_t channel)
 {
     int span = side + 2;
+    int64_t count = tile->channels - channel;
     vector half_way[MAX_PATCH_SIDE][MAX_PATCH_SIDE], line[MAX_PATCH_SIDE], pixels[MAX_PATCH_SIDE];
-    const float *points = tile->points + channel;
+    struct walk points = walk_from(tile->points + channel, tile->point_stride);
     UNROLL
     for (int x = 0; x < span; x++) {
         UNROLL
-        for (int y = 0; y < span; y++, points += tile->point_stride)
-            line[y] = vector_load(points);
+        for (int y = 0; y < span; y++)
+            line[y] = vector_load(walk_to(&points, x * span + y));
+        if (x == 1)
+            line[1] += load_bias(&tile->results, channel, count);
         collect_line(side, line, half_way[x]);
     }
-    vector bias = load_bias(&tile->results, channel, count);
     for (int y = 0; y < tile->height; y++) {
         UNROLL
         for (int x = 0; x < span; x++)
             line[x] = half_way[x][y];
         collect_line(side, line, pixels);
+        if (__builtin_expect(tile->width == side && count >= LANES, 1)) {
+            store_line(side, tile, y * tile->image_width, channel, pixels);
+            continue;
+        }
         UNROLL
         for (int x = 0; x < side; x++)
             if (x < tile->width)
-                store_result(&tile->results, y * tile->image_width + x, channel, pixels[x] + bias, count);
+                store_result(&tile->results, y * tile->image_width + x, channel, pixels[x], count);
     }
 }
 
-// The copy tells the compiler that no store changes it.
-INLINE void transform_output(int side, struct winograd_tile tile)
+INLINE void transform_output(int side, const struct winograd_tile *tile)
 {
-    int64_t channel = 0;
-    for (; channel + LANES <= tile.channels; channel += LANES)
-        collect_tile(side, &tile, channel, LANES);
-    if (channel < tile.channels)
-        collect_tile(side, &tile, channel, tile.channels - channel);
+    for (int64_t channel = 0; channel < tile->channels; channel += LANES) {
+        OPAQUE(channel);
+        collect_tile(side, tile, channel);
+    }
 }
 
-void ISA_NAME(winograd_input_2)(const float *const *patch, int64_t channels, float *points,
-                                int64_t point_stride)
+void ISA_NAME(winograd_input_2)(const struct winograd_patch *patch)
 {
-    transform_input(2, patch, channels, points, point_stride);
+    transform_input(2, patch);
 }
 
-void ISA_NAME(winograd_input_4)(const float *const *patch, int64_t channels, float *points,
-                                int64_t point_stride)
+void ISA_NAME(winograd_input_4)(const struct winograd_patch *patch)
 {
-    transform_input(4, patch, channels, points, point_stride);
+    transform_input(4, patch);
 }
 
 void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile)
 {
-    transform_output(2, *tile);
+    transform_output(2, tile);
 }
 
 void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile)
 {
-    transform_output(4, *tile);
+    transform_output(4, tile);
 }
