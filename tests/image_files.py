@@ -44,10 +44,7 @@ def by_pillow(data, size=None, crop=None, interpolation="bilinear"):
     if crop is not None:
         left, top, width, height = crop
         picture = picture.crop((left, top, left + width, top + height))
-    if size:  # horizontally first, which Pillow 13 gives up when the height shrinks much more than the width
-        for sides in ((size[1], picture.height), size[::-1]):
-            picture = picture.resize(sides, FILTERS[interpolation])
-    return np.asarray(picture)
+    return np.asarray(picture.resize(size[::-1], FILTERS[interpolation]) if size else picture)
 
 
 def distance(a, b):

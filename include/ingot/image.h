@@ -93,6 +93,9 @@ typedef struct ingot_image_options {
     double std[3]; // all 0 means all 1
 
     int64_t max_pixels; // 2^28; a larger image is refused from its header, with INGOT_LIMIT
+
+    // Pillow 13 resizes vertically first if the height shrinks much more than the width, and so does Ingot.
+    int horizontal_first; // always, as older Pillows do
 } ingot_image_options;
 
 #ifdef __cplusplus

@@ -117,6 +117,7 @@ def pack_options(
     aspect: Sequence[float] = (3 / 4, 4 / 3),
     attempts: int = 10,
     interpolation: str = "bilinear",
+    horizontal_first: bool = False,
     exif: bool = True,
     fast: bool = False,
     flip: bool = False,
@@ -132,7 +133,7 @@ def pack_options(
     """The bytes of an ingot_image_options. The library checks the rest when it is given them."""
     sides = [0, 0] if size is None else _numbers("size", size, 2, whole=True, positive=True)
     is_named = isinstance(crop, str | None)
-    if not is_named and np.shape(crop) != (4,):  # type: ignore[arg-type]
+    if not is_named and np.asarray(crop).shape != (4,):
         raise ArgumentError(f"image option 'crop': expected (left, top, width, height), got {crop!r}")
     try:
         return _native.image_options(
@@ -156,6 +157,7 @@ def pack_options(
             _numbers("mean", mean, 3),
             _numbers("std", std, 3, positive=True),
             *_numbers("max_pixels", max_pixels, 1, whole=True, positive=True),
+            horizontal_first,
         )
     except OverflowError as error:
         raise ArgumentError(f"an image option is out of range: {error}") from None

@@ -46,7 +46,9 @@ class Placement:
         corners = np.array(boxes, np.float64)
         if self.flipped:
             corners[..., [0, 2]] = self.size[1] - corners[..., [2, 0]]
-        return (corners - np.tile(self.offset, 2)) / np.tile(self.scale, 2)
+        corners -= np.tile(self.offset, 2)
+        corners /= np.tile(self.scale, 2)
+        return corners
 
 
 def place(data: Image, *, seed: int = 0, epoch: int = 0, index: int = 0, **options: Any) -> Placement:

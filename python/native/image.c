@@ -52,13 +52,13 @@ static PyObject *image_options(PyObject *Py_UNUSED(module), PyObject *arguments)
     ingot_image_options o;
     memset(&o, 0, sizeof o); // the padding too, so that equal options give equal bytes
     o.struct_size = sizeof o;
-    if (!PyArg_ParseTuple(arguments, "(ii)ii(iiii)(iii)p(dd)(dd)ippp(bbb)iiid(ddd)(ddd)l", &o.height,
+    if (!PyArg_ParseTuple(arguments, "(ii)ii(iiii)(iii)p(dd)(dd)ippp(bbb)iiid(ddd)(ddd)lp", &o.height,
                           &o.width, &o.interpolation, &o.crop, &o.box.left, &o.box.top, &o.box.width,
                           &o.box.height, &o.resize, &o.resize_height, &o.resize_width, &o.center_rounds_down,
                           &o.min_area, &o.max_area, &o.min_aspect, &o.max_aspect, &o.attempts, &o.flip,
                           &o.ignore_exif, &o.fast, &o.fill[0], &o.fill[1], &o.fill[2], &o.type, &o.layout,
                           &o.channels, &o.rescale, &o.mean[0], &o.mean[1], &o.mean[2], &o.std[0], &o.std[1],
-                          &o.std[2], &o.max_pixels))
+                          &o.std[2], &o.max_pixels, &o.horizontal_first))
         return NULL;
     return PyBytes_FromStringAndSize((const char *)&o, sizeof o);
 }

@@ -8,7 +8,7 @@
 #include <ingot/image.h>
 
 // Converters for "O&". An image comes from _source(), and is valid as long as that object.
-int image_from_python(PyObject *source, void *image);
+int image_from_python(PyObject *source, void *target);
 int image_options_from_python(PyObject *packed, void *options);
 
 bool image_start(PyObject *module);  // adds the functions for one image

@@ -82,6 +82,13 @@ static void resize_for_letterbox(struct span *x, struct span *y)
     y->resized = nearest_size(y->length * scale, y->size);
 }
 
+// Pillow 13's rule.
+static bool goes_vertically_first(const ingot_image_options *options, struct span x, struct span y)
+{
+    return !options->horizontal_first && options->interpolation != INGOT_LINEAR &&
+           y.length - y.resized > max_int(2 * (x.length - x.resized), 0);
+}
+
 struct framing choose_framing(const ingot_image_options *options, ingot_sample sample, int width, int height)
 {
     ingot_box box = choose_box(options, sample, width, height);
@@ -99,6 +106,7 @@ struct framing choose_framing(const ingot_image_options *options, ingot_sample s
         resize_for_letterbox(&framing.x, &framing.y);
     center(&framing.x, is_center && options->center_rounds_down);
     center(&framing.y, is_center && options->center_rounds_down);
+    framing.vertical_first = goes_vertically_first(options, framing.x, framing.y);
     return framing;
 }
 

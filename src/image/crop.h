@@ -17,7 +17,8 @@ struct span {
 struct framing {
     int image_width, image_height;
     struct span x, y;
-    bool flipped; // afterwards
+    bool vertical_first; // the first pass is rounded and clamped, so the order shows at hard edges
+    bool flipped;        // afterwards
 };
 
 // Abandons if a given crop does not lie inside the image.

@@ -79,7 +79,7 @@ static void write_result(struct job *job, struct decoder *decoder, const struct 
     struct resize resize = {.across = turn.is_sideways ? y : x,
                             .down = turn.is_sideways ? x : y,
                             .reduction = reduction,
-                            .prefers_down_first = turn.is_sideways, // which is across, once upright
+                            .prefers_down_first = turn.is_sideways != framing->vertical_first,
                             .sink = make_sink(job),
                             .position = job->placement.pad_top * y_step + job->placement.pad_left * x_step,
                             .across_step = turn.is_sideways ? y_step : x_step,

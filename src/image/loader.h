@@ -34,9 +34,9 @@ int64_t *loader_order(const ingot_loader *loader, uint64_t epoch);
 // NULL if there is no memory.
 ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, int64_t count);
 // Threads may fill different places at once, and a place may be filled again.
-void batch_fill(ingot_batch *batch, const ingot_loader *loader, uint64_t epoch, int64_t place);
-void batch_close_gaps(ingot_batch *batch); // once all are filled
-void batch_free(ingot_batch *batch);       // accepts NULL
+void batch_fill(ingot_batch *shown, const ingot_loader *loader, uint64_t epoch, int64_t place);
+void batch_close_gaps(ingot_batch *shown); // once all are filled
+void batch_free(ingot_batch *shown);       // accepts NULL
 
 // ---- epoch.c ----
 

@@ -33,6 +33,15 @@ def test_a_large_reduction_is_as_by_pillow(size, orientation):
     )
 
 
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_horizontal_first_is_as_older_pillows(orientation):
+    data = encoded(scene(150, 200), orientation=orientation)
+    narrowed = by_pillow(data, (image.place(data).size[0], 170), None, "bicubic")
+    expected = by_pillow(encoded(narrowed, "PNG"), (60, 170), None, "bicubic")
+    assert distance(image.decode(data, (60, 170), None, "bicubic", horizontal_first=True), expected) <= 2
+    assert distance(image.decode(data, (60, 170), None, "bicubic"), expected) > 2
+
+
 @pytest.mark.parametrize("size", [(31, 47), (300, 333), (150, 9)])
 def test_linear_blends_the_two_nearest_pixels(size):
     expected = pixels = scene(150, 200)
