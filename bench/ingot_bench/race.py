@@ -45,7 +45,7 @@ def race(
     with ExitStack() as stack:
         # The workers are killed first on the way out, which ends any load that a thread waits for.
         loaders = stack.enter_context(ThreadPoolExecutor(len(engines)))
-        workers = {engine: stack.enter_context(Worker(engine)) for engine in engines}
+        workers = {engine: stack.enter_context(Worker(engine, forked=True)) for engine in engines}
         loads = {engine: loaders.submit(worker.load, job) for engine, worker in workers.items()}
         if expected is None:
             expected = loads[REFERENCE].result().outputs if REFERENCE in loads else reference_outputs(job)

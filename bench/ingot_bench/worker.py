@@ -41,8 +41,9 @@ class Loaded:
 class Worker:
     """A context manager, which kills the process on the way out. Call `load`, then `time`."""
 
-    def __init__(self, engine: str) -> None:
-        context = multiprocessing.get_context("spawn")
+    def __init__(self, engine: str, forked: bool = False) -> None:
+        """A forked process need not import NumPy again, but its memory is not the engine's alone."""
+        context = multiprocessing.get_context("fork" if forked else "spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(engine, far_end))
         self._process.start()
