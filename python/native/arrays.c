@@ -92,6 +92,11 @@ static ingot_type find_type(PyObject *array, bool by_equality)
     return found;
 }
 
+static ingot_type type_of(PyObject *array)
+{
+    return find_type(array, false) ?: find_type(array, true);
+}
+
 // False, with no exception, unless the array is contiguous and aligned.
 static bool view_as_is(PyObject *array, ingot_type type, int flags, Py_buffer *view, ingot_tensor *tensor)
 {
@@ -136,7 +141,7 @@ static const ingot_port *input_named(const ingot_model *model, PyObject *name)
 bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_buffer *view,
                 ingot_tensor *tensor)
 {
-    if (is_plain_array(value) && view_as_is(value, find_type(value, false), 0, view, tensor))
+    if (is_plain_array(value) && view_as_is(value, type_of(value), 0, view, tensor))
         return true;
     const ingot_port *port = input_named(model, name);
     if (port && (port->kind != INGOT_KIND_TENSOR || port->type == INGOT_STRING))
@@ -153,7 +158,7 @@ bool view_input(const ingot_model *model, PyObject *name, PyObject *value, Py_bu
 bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor *tensor)
 {
     if (PyObject_TypeCheck(value, (PyTypeObject *)ndarray) &&
-        view_as_is(value, find_type(value, false) ?: find_type(value, true), PyBUF_WRITABLE, view, tensor))
+        view_as_is(value, type_of(value), PyBUF_WRITABLE, view, tensor))
         return true;
     PyErr_Format(error_class(INGOT_BAD_ARGUMENT),
                  "out['%U'] must be a NumPy array of numbers that is writable, C-contiguous, aligned and in "
