@@ -75,6 +75,7 @@ static void grow(struct growth *growth, int limit)
     const struct value *start = growth->members[0]->outputs[0];
     struct index position = index_of_variables(&start->shape);
     const struct dim *address = index_address(growth->module, start, &position);
+    bool takes_home = growth->members[0]->op != OP_MATMUL; // windows write pixels at any stride
     int best = 1;
     int open_uses = start->use_count;
     const char *setback = NULL; // why the first scalar op after the best node could not end the kernel
@@ -92,8 +93,10 @@ static void grow(struct growth *growth, int limit)
         const struct value *result = reader->outputs[0];
         if (node_is_strided_view(reader)) {
             position = index_into_output(growth->module, reader, &position);
+            takes_home = false;
         } else {
-            bool moved = index_address(growth->module, result, &position) != address;
+            bool moved =
+                result->home ? !takes_home : index_address(growth->module, result, &position) != address;
             const char *reason = why_not_last(result, open_uses, moved);
             setback = reason && setback ? setback : reason;
             best = reason ? best : growth->count;

@@ -82,6 +82,8 @@ static const struct value *leading_operand(const struct node *node)
         bool full = node->op == OP_CONCAT || input->shape.rank == shape->rank;
         for (int j = 0; j < shape->rank && full && node->op != OP_CONCAT; j++)
             full = !dim_is(input->shape.dims[j], 1) || dim_is(shape->dims[j], 1);
+        if (node->op == OP_CONCAT && node->attributes.axis == 1) // upsampled and lone channels have no order
+            full = input->has_order;
         if (full && (!leader || position_of(input) > position_of(leader)))
             leader = input;
     }

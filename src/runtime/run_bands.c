@@ -1,6 +1,6 @@
 // Launches a chain of convolutions, which run band by band.
 //
-// An epilogue addresses its link's result as if that were whole. It is handed an address that puts the
+// An epilogue addresses an inner link's result as if that were whole. It is handed an address that puts the
 // present band's rows where they lie.
 #include "cpu/bands.h"
 #include "runtime/executor_state.h"
@@ -12,6 +12,7 @@ struct hooked_link {
     struct executor *executor;
     const struct step *step;
     size_t argument_bytes, thread_bytes;
+    bool is_inner;
 };
 
 static void run_epilogue(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
@@ -28,7 +29,7 @@ static void run_epilogue(void *argument, int thread, int64_t row_begin, int64_t 
     int64_t *dims = (int64_t *)(buffers + launch->nest.buffer_count);
     uintptr_t skipped = (uintptr_t)(band->first_row * heavy->shape.output_channels) * sizeof(float);
     for (int i = 0; i < launch->nest.buffer_count; i++) {
-        bool is_result = launch->buffers[i].buffer == heavy->result.place.buffer;
+        bool is_result = link->is_inner && launch->buffers[i].buffer == heavy->result.place.buffer;
         buffers[i] =
             is_result ? displaced(band->data, -skipped) : executor_address(executor, launch->buffers[i]);
     }
@@ -63,7 +64,7 @@ bool run_bands(struct executor *executor, const struct step *step, struct error 
     struct hooked_link hooked[MAX_BANDED_CONVS];
     for (int i = 0; i < convs.count; i++) {
         const struct step *link = &step->chain.links[i];
-        hooked[i] = (struct hooked_link){executor, link, argument_bytes, thread_bytes};
+        hooked[i] = (struct hooked_link){executor, link, argument_bytes, thread_bytes, i + 1 < convs.count};
         convs.links[i] = conv_of(executor, &link->heavy);
         convs.links[i].epilogue.hook = link->nest_count ? run_epilogue : NULL;
         convs.links[i].epilogue.hook_argument = &hooked[i];
