@@ -169,6 +169,8 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
         text_add(&text, "generated, in %d pieces", step->nest_count);
     else if (kernel->kind == KERNEL_MAP)
         text_add(&text, "generated, one pass");
+    else if (kernel->root->op == OP_CONCAT)
+        text_add(&text, "nothing to do: its parts are written in place");
     else if (step->kind == STEP_BIND)
         text_add(&text, "reads sizes that depend on data");
     else

@@ -47,6 +47,8 @@ struct value {
     const char *stored;     // why it is kept in memory; NULL if the kernels that read it compute it
     bool has_order;         // otherwise it is row-major
     int8_t order[MAX_RANK]; // its axes from the outermost in memory to the innermost
+    struct value *home;     // or NULL: a concat in whose memory it lies, from this channel on
+    int64_t home_channel;
 };
 
 enum reduction { REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN };

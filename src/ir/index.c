@@ -139,11 +139,14 @@ struct index index_into_output(struct module *module, const struct node *view, c
 
 const struct dim *index_address(struct module *module, const struct value *value, const struct index *index)
 {
+    struct index at = *index;
+    for (; value->home; value = value->home)
+        at.at[1] = dim_plus(at.at[1], value->home_channel);
     struct shape shape = {.rank = value->shape.rank};
     struct index ordered = {0};
     for (int i = 0; i < shape.rank; i++) {
         shape.dims[i] = value->shape.dims[value_axis(value, i)];
-        ordered.at[i] = index->at[value_axis(value, i)];
+        ordered.at[i] = at.at[value_axis(value, i)];
     }
     return index_offset(module, &ordered, &shape);
 }

@@ -34,7 +34,7 @@ static inline int value_axis(const struct value *value, int place)
     return value->has_order ? value->order[place] : place;
 }
 
-// The offset, in elements, in a value that is stored densely in its own order.
+// The offset, in elements, in a value that is stored densely in its own order, or in its home.
 const struct dim *index_address(struct module *module, const struct value *value, const struct index *index);
 
 struct strided {

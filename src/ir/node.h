@@ -39,9 +39,15 @@ static inline bool node_is_strided_view(const struct node *node)
            node->op == OP_SLICE;
 }
 
+// Whether it is a concat whose parts are written in place, which leaves it nothing to do.
+static inline bool node_is_assembled(const struct node *node)
+{
+    return node->op == OP_CONCAT && node->inputs[0]->home == node->outputs[0];
+}
+
 static inline bool node_is_fusable(const struct node *node)
 {
-    return op_info(node->op)->class <= CLASS_REDUCE;
+    return op_info(node->op)->class <= CLASS_REDUCE && !node_is_assembled(node);
 }
 
 #endif

@@ -23,6 +23,7 @@ static const struct pass {
     {"split", split_batch, SPLIT},
     {"place", place_on_devices, PLACED},
     {"layout", choose_layouts, ALWAYS},
+    {"concats", assemble_concats, OPTIMIZED},
     {"fuse", fuse, OPTIMIZED},
     {"fuse", keep_apart, PLAIN},
     {"cache-hints", mark_cache_hints, HINTED},

@@ -38,6 +38,9 @@ void place_on_devices(struct graph *graph);
 // row-major.
 void choose_layouts(struct graph *graph);
 
+// Gives the parts of a stored, channels-last concat their homes in it.
+void assemble_concats(struct graph *graph);
+
 // These set the graph's kernels: as few as the rules allow, or one for each node but the strided views.
 void fuse(struct graph *graph);
 void keep_apart(struct graph *graph);

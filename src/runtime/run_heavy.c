@@ -89,6 +89,15 @@ static struct images images_of(const struct executor *executor, const struct hea
     return images;
 }
 
+// More than the channels if the result is a part of a concat. An axis of size 1 has no stride.
+static int64_t pixel_stride(const struct executor *executor, const struct operand *result)
+{
+    int axis = result->rank - 1;
+    while (axis > 1 && executor->dims[result->strides[axis]] == 0)
+        axis--;
+    return max_int(executor->dims[result->strides[axis > 1 ? axis : 0]], executor->dims[result->sizes[1]]);
+}
+
 struct conv conv_of(const struct executor *executor, const struct heavy_step *step)
 {
     struct conv conv = {
@@ -97,7 +106,7 @@ struct conv conv_of(const struct executor *executor, const struct heavy_step *st
         .packed = step->packed,
         .output = executor_address(executor, step->result.place),
         .residual = executor_address(executor, step->residual.place),
-        .output_stride = step->shape.output_channels,
+        .output_stride = pixel_stride(executor, &step->result),
         .residual_stride = step->shape.output_channels,
         .gate = executor_address(executor, step->gate.place),
         .gate_stride = step->gate.place.buffer == NONE ? 0 : executor->dims[step->gate.strides[0]],
@@ -143,7 +152,7 @@ static bool run_pooling(const struct launch *launch, struct error *error)
         .channels = executor->dims[step->result.sizes[1]],
         .window = step->shape.window,
         .output = executor_address(executor, step->result.place),
-        .output_stride = executor->dims[step->result.sizes[1]],
+        .output_stride = pixel_stride(executor, &step->result),
         .epilogue = launch->epilogue,
     };
     pooling.input = images_of(executor, step, &pooling.window);

@@ -66,6 +66,8 @@ int add_buffer(struct planner *planner, struct buffer buffer)
 
 int plan_buffer(struct planner *planner, struct value *value)
 {
+    while (value->home)
+        value = value->home;
     int placement = value_is_constant(value) ? planner->placement : value->placement;
     int key[] = {value->id, placement};
     int *place = number_slot(planner, &planner->buffer_places, key, sizeof key);

@@ -83,6 +83,8 @@ static const struct dim *elements_read(struct module *module, const struct kerne
 const struct dim *kernel_bytes(struct module *module, const struct kernel *kernel)
 {
     const struct dim *bytes = dim_constant(&module->dims, 0);
+    if (node_is_assembled(kernel->root))
+        return bytes;
     struct value **inputs;
     int count = kernel_inputs(module, kernel, &inputs);
     for (int i = 0; i < count + kernel->outputs.count; i++) {

@@ -1,4 +1,5 @@
 // Copies a kernel's nests into the program, and ties their arguments to its buffers and dims.
+#include "ir/node.h"
 #include "passes/plan/planner.h"
 
 enum { ACCESS_COST = 4 }; // in additions
@@ -50,7 +51,8 @@ static struct nest_launch plan_launch(struct planner *planner, const struct boun
 
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step)
 {
-    if (shape_fixed_count(&kernel->root->outputs[0]->shape) == 0 && kernel->outputs.count == 1)
+    if (node_is_assembled(kernel->root) ||
+        (shape_fixed_count(&kernel->root->outputs[0]->shape) == 0 && kernel->outputs.count == 1))
         return;
     struct nest_list nests = kernel_nests(planner->module, kernel);
     step->nest_count = nests.count;
