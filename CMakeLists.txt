@@ -64,6 +64,7 @@ include(cmake/deploy.cmake)
 include(cmake/products.cmake OPTIONAL)
 
 include(cmake/parts.cmake)
+include(cmake/size.cmake)
 
 if(INGOT_TESTS)
     enable_testing()

@@ -85,7 +85,8 @@ clang: venv
 	@$(call configure,$(BUILD)/clang,$(WITH_TESTS) -DINGOT_TESTS=OFF -DCMAKE_C_COMPILER=clang)
 	@$(call compile,$(BUILD)/clang)
 	INGOT_CC=clang $(BUILD)/clang/ingot check $(DIGITS)/digits.onnx $(DIGITS)/seven.npy
-	PYTHONPATH=$(abspath $(BUILD))/clang/python $(VENV)/bin/python -m pytest -q tests/examples/test_examples.py
+	PYTHONPATH=$(abspath $(BUILD))/clang/python $(VENV)/bin/python -m pytest -q \
+	    tests/examples/test_examples.py tests/packaging/test_cmake_install.py
 
 lint: test-build
 	@scripts/require lint

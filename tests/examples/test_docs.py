@@ -42,10 +42,12 @@ def pattern_of(shown):
     return "".join(map(line_pattern, shown.splitlines()))
 
 
-def run_console(block, **where):
+def run_console(block, *, compare, **where):
     for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
         printed = output("sh", "-ec", command, **where)
-        assert re.fullmatch(pattern_of(shown), "".join(printed.split())), f"$ {command}\n{printed}"
+        assert not compare or re.fullmatch(pattern_of(shown), "".join(printed.split())), (
+            f"$ {command}\n{printed}"
+        )
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -57,13 +59,13 @@ def test_the_examples_run(root, build, tmp_path, page):
     where = {"cwd": tmp_path, "env": os.environ | {"PATH": path}}
 
     text = (root / "docs" / f"{page}.md").read_text()
-    blocks = re.findall(r"^```(sh|console|c|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    blocks = re.findall(r"^```(sh|console|text|c|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert blocks
     for language, block in blocks:
         if language == "sh":
             output("sh", "-ec", block, **where)
-        elif language == "console":
-            run_console(block, **where)
+        elif language in ("console", "text"):  # the second shows what a real model prints, not a stand-in
+            run_console(block, compare=language == "console", **where)
         elif language == "c":
             name = re.match(r"// (\w+\.c)\b", block)
             assert name and text.count(name[1]) > 1, f"no command builds this:\n{block}"

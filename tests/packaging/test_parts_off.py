@@ -47,3 +47,14 @@ def test_a_photo_is_refused(built, tmp_path, suffix):
     model = graphs.parse("(float[1, 3, 32, 32] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool (x) }")
     Image.new("RGB", (40, 40)).save(photo := tmp_path / f"photo.{suffix}")
     assert "built with INGOT_IMAGE=OFF" in refusal(built, "run", graphs.save(model, tmp_path), photo)
+
+
+@pytest.mark.parametrize("device", ["cuda", "opencl:0"])
+def test_a_gpu_is_refused(built, digits, device):
+    assert "built with INGOT_GPU=OFF" in refusal(built, "run", digits / "digits.onnx", "--device", device)
+    assert "INGOT_GPU=OFF" in output(built / "ingot", "devices", "--json")
+
+
+def test_a_library_with_preprocessing_is_refused(built, digits, tmp_path):
+    words = "compile", digits / "digits.onnx", "-o", tmp_path / "digits.so"
+    assert "INGOT_IMAGE=OFF" in refusal(built, *words, "--crop=none", "--mean=0", "--std=1")

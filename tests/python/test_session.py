@@ -1,6 +1,7 @@
 """InferenceSession and the names beside it, each against the real ONNX Runtime."""
 
 import importlib.metadata
+import os
 import pickle
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import graphs
 import ingot
 from ingot.onnxruntime import errors
 
-CPU, ABSENT = "CPUExecutionProvider", "CoreMLExecutionProvider"
+CPU, CUDA, ABSENT = "CPUExecutionProvider", "CUDAExecutionProvider", "CoreMLExecutionProvider"
 MIXED = """(float[n, ?, 3] x, int64 k, float[2] w)
     => (float[a, b, c] y, int64 j, float[] z, float[?, ?, ?] q, float[2] v) <float[2] w = {1, 2}>
     { y = Relu (x) j = Neg (k) z = Neg (x) q = Concat <axis = 0> (x, x) v = Abs (w) }"""
@@ -177,6 +178,28 @@ def test_falls_back_along_the_list_aloud(runtime):
     session.set_providers([CPU], [{}])
     assert session.get_provider_options() == {CPU: {}} and session.run(["j"], FEEDS) == [-4]
     assert runtime.get_available_providers()[-1] == CPU and runtime.get_device() in ("CPU", "GPU")
+
+
+@pytest.mark.unsanitized
+def test_cuda_is_used_where_it_works_and_left_where_it_fails(build):
+    model = source("(float[2] x) => (float[2] y) { y = Neg (x) }")
+    script = f"""if True:
+        import warnings, numpy, ingot
+        print(*ingot.get_available_providers(), ingot.get_device())
+        for device in 0, 99:
+            providers = [("CUDAExecutionProvider", {{"device_id": device}}), {CPU!r}]
+            with warnings.catch_warnings(record=True) as said:
+                session = ingot.InferenceSession({model!r}, None, providers)
+            (y,) = session.run(None, {{"x": numpy.float32([1, 2])}})
+            warned = any("cuda:99" in str(warning.message) for warning in said)
+            print(*session.get_providers(), session.ingot_model.stats["backend"], y, warned)
+    """
+    env = os.environ | {"LD_LIBRARY_PATH": str(build / "tests" / "mock")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).splitlines() == [
+        f"{CUDA} {CPU} GPU",
+        f"{CUDA} {CPU} cuda [-1. -2.] False",
+        f"{CPU} jit [-1. -2.] True",
+    ]
 
 
 def test_never_falls_back_beyond_the_list():

@@ -1,7 +1,10 @@
 """Execution providers, and the devices that they stand for."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
+
+from ingot._devices import devices
 
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]] | None
 ProviderOptions: TypeAlias = Sequence[Mapping[Any, Any]] | None
@@ -16,7 +19,11 @@ def get_all_providers() -> list[str]:
 
 def get_available_providers() -> list[str]:
     """Those that this machine has a device for, the fastest first."""
-    return [CPU]
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return [CPU]  # without starting every OpenCL driver, as listing the devices would
+    return [CUDA, CPU] if any(device["kind"] == "cuda" for device in devices()["devices"]) else [CPU]
 
 
 def get_device() -> str:

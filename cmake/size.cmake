@@ -1,0 +1,13 @@
+# What keeps the library under 2 MB with either compiler.
+
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
+    # These only build graphs or write text.
+    file(GLOB_RECURSE cold src/onnx/ops/*.c src/codegen/gpu/*.c src/deploy/*.c src/report/*.c)
+    set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
+
+# The evaluator's loops spell out their vectors. Unlike GCC, Clang would make them three times as large.
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+    set_property(SOURCE src/runtime/isa/op_loops.c src/runtime/isa/element_loops.c
+                 APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
+endif()
