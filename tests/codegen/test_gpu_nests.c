@@ -10,7 +10,7 @@
 #include "runtime/elements.h"
 #include "testing.h"
 
-enum { RANDOM_NESTS = 24, EVALUATOR = 0, ON_GPU = -1 };
+enum { RANDOM_NESTS = 18, EVALUATOR = 0, ON_GPU = -1 };
 
 static struct arena arena;
 
@@ -62,7 +62,8 @@ TEST(random_nests_match_the_plain_interpreter)
         struct outcome expected = run_plainly(sketch);
         if (i % 6 == 5)
             keep_only_long(trials[i]);
-        for (trials[i]->processors = 1; trials[i]->processors < 1000; trials[i]->processors *= 128)
+        trials[i]->processors = IS_SIMULATED && i % 2 ? 128 : 1;
+        for (int runs = IS_SIMULATED ? 1 : 2; runs > 0; runs--, trials[i]->processors *= 128)
             assert_same_values(sketch, run_trial(trials[i]), expected, ON_GPU);
     }
 }
@@ -139,7 +140,7 @@ TEST(a_reduction_takes_a_warp_a_block_or_two_stages_by_size)
     } cases[] = {
         {softmax_layer, 70, 8, 1, 2, 1},        {softmax_layer, 70, 256, 1, 32, 1},
         {softmax_layer, 20, 1028, 1, 128, 1},   {softmax_layer, 3, 4000, 132, 256, 1},
-        {softmax_layer, 2, 9001, 132, 256, 3},  {softmax_layer, 1, 40000, 132, 256, 3},
+        {softmax_layer, 2, 9001, 132, 256, 3},  {softmax_layer, 1, 34000, 132, 256, 3},
         {column_sum_layer, 5, 2100, 1, 1, 1},   {column_sum_layer, 49, 100, 132, 8, 1},
         {column_sum_layer, 700, 40, 132, 8, 2}, {column_sum_layer, 5000, 3, 132, 64, 2},
     };

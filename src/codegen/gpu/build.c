@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "codegen/cache.h"
 #include "codegen/gpu/print.h"
@@ -138,6 +139,11 @@ static struct entry **print_items(struct build *build, const struct gpu_item *it
     return entries.items;
 }
 
+static const char *kept_path(const struct build *build, const struct module *module, const char *suffix)
+{
+    return arena_format(build->scratch, "%s/%s.%s", build->keep_folder, module->name, suffix);
+}
+
 // A cubin serves every GPU of its architecture, but an OpenCL binary only the product that made it.
 static void search_cache(struct build *build)
 {
@@ -149,7 +155,9 @@ static void search_cache(struct build *build)
         struct module *module = build->modules.items[i];
         const char *key = arena_format(module->scratch, "%s\n%s", setting, text_string(&module->source));
         module->name = name_by_content(build->scratch, "gpu", key, 0);
-        struct bytes code = build->keep_folder ? (struct bytes){0} : cache_read(&build->cache, module->name);
+        // The cache holds no PTX, so a module that the user has yet to see is compiled again.
+        bool unseen = build->keep_folder && access(kept_path(build, module, "log"), F_OK) != 0;
+        struct bytes code = unseen ? (struct bytes){0} : cache_read(&build->cache, module->name);
         module->loaded = code.size ? device->calls->load(device, module->keep, code) : NULL;
         if (module->loaded)
             build->result.cache_hits += module->family_count;
@@ -161,11 +169,10 @@ static void search_cache(struct build *build)
 static void keep_file(const struct build *build, const struct module *module, const char *suffix,
                       const char *text)
 {
-    if (!build->keep_folder || !text || !*text)
+    if (!build->keep_folder || !text)
         return;
-    const char *path = arena_format(build->scratch, "%s/%s.%s", build->keep_folder, module->name, suffix);
     struct error error = {0};
-    if (!file_replace(path, &(struct bytes){text, strlen(text)}, 1, &error))
+    if (!file_replace(kept_path(build, module, suffix), &(struct bytes){text, strlen(text)}, 1, &error))
         abandon_with(&error);
 }
 
