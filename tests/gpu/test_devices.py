@@ -1,0 +1,44 @@
+"""`ingot devices`, with the drivers of this machine and with the mock of CUDA's."""
+
+import json
+
+import pytest
+
+import ingot
+
+
+@pytest.fixture
+def mock(build):
+    folder = build / "tests" / "mock"
+    if not (folder / "libcuda.so.1").exists():
+        pytest.skip("the mock driver is built with the C tests")
+    return {"LD_LIBRARY_PATH": str(folder), "CUDA_VISIBLE_DEVICES": "0,1,2"}
+
+
+def test_each_kind_is_listed_or_explained():
+    report = ingot.devices()
+    assert report["devices"][0]["name"] == "cpu"
+    assert {entry["kind"] for entry in report["devices"] + report["missing"]} == {"cpu", "cuda", "opencl"}
+    assert all(entry["reason"] for entry in report["missing"])
+
+
+def test_gpus_are_described(cli, mock):
+    report = json.loads(cli("devices", "--json", env=mock).stdout)
+    gpus = [device for device in report["devices"] if device["kind"] == "cuda"]
+    assert [(gpu["name"], gpu["cache_bytes"]) for gpu in gpus] == [("cuda:0", 50 << 20), ("cuda:2", 50 << 20)]
+    text = cli("devices", env=mock).stdout
+    assert "cuda:0     Mock H100: 132 compute units" in text and "'Mock K80' is an sm_37" in text
+
+
+def test_the_reason_for_a_missing_device_is_given(cli, mock, digits, tmp_path):
+    hidden = mock | {"CUDA_VISIBLE_DEVICES": "", "OCL_ICD_VENDORS": str(tmp_path)}
+    text = cli("devices", env=hidden).stdout
+    assert (
+        "no CUDA-capable device is detected" in text and "opencl     not available: the OpenCL loader" in text
+    )
+    refused = cli("run", digits / "digits.onnx", "--device", "cuda", env=hidden, status=1)
+    assert "there is no device cuda:0: NVIDIA's driver did not start" in refused.stderr
+
+
+def test_it_takes_no_operand(cli):
+    assert "usage: ingot devices" in cli("devices", "model.onnx", status=2).stderr
