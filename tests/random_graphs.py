@@ -509,17 +509,25 @@ def check_seed(seed, jit=True):
     return judged
 
 
-def compile_together(seeds):
-    """Fills the kernel cache for many graphs at once, which saves starting a compiler for each."""
-    whole = graphs.build([], {}, [])
+def merged(seeds):
+    """Many graphs side by side in one model, and its feeds for each run."""
+    whole, runs = graphs.build([], {}, []), [{} for _ in range(RUNS)]
     for seed in seeds:
-        graph = onnx.compose.add_prefix_graph(Generator(seed).build()[0].graph, f"{seed}/")
+        model, own_runs = Generator(seed).build()
+        for feeds, own in zip(runs, own_runs, strict=True):
+            feeds.update((f"{seed}/{name}", value) for name, value in own.items())
+        graph = onnx.compose.add_prefix_graph(model.graph, f"{seed}/")
         for dim in (
             dim for value in graph.input for dim in value.type.tensor_type.shape.dim if dim.dim_param
         ):
             dim.dim_param += str(seed)
         whole.graph.MergeFrom(graph)
-    graphs.load(whole, threads=1)
+    return whole, runs
+
+
+def compile_together(seeds):
+    """Fills the kernel cache for many graphs at once, which saves starting a compiler for each."""
+    graphs.load(merged(seeds)[0], threads=1)
 
 
 def main():
