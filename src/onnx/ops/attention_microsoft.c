@@ -57,6 +57,8 @@ static struct value *keys_within_bounds(struct lowering *op, const struct attent
     ir_require(b, dim_max(dim_equal(count, batch), dim_equal(count, both)),
                "expected one or two mask indices for each of {} sequences, but found {}", batch, count);
     mask = ir_cast(b, mask, INGOT_INT64);
+    if (dim_resolve(count) == dim_resolve(batch))
+        return ir_less(b, key_positions(b, attention), along_axis(b, mask, 0, 4));
     mask = ir_pad(b, mask, 0, ir_dim(b, 0), dim_sub(both, count), number_like(b, mask, 0));
     struct value *ends = along_axis(b, slice_from(b, mask, 0, ir_dim(b, 0), batch), 0, 4);
     struct value *starts = along_axis(b, slice_from(b, mask, 0, batch, batch), 0, 4);
