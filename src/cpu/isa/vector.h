@@ -279,6 +279,15 @@ INLINE void vector_store_up_to(float *target, vector x, int64_t count)
         vector_store_part(target, x, count);
 }
 
+// Stops the compiler from moving what gives `x` past the next such call.
+INLINE vector vector_in_order(vector x)
+{
+#ifdef INGOT_ISA_AVX2
+    __asm__ volatile("" : "+x"(x));
+#endif
+    return x;
+}
+
 INLINE vector vector_clamp(vector x, vector low, vector high)
 {
     return vector_min(high, vector_max(low, x));
