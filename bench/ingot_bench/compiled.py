@@ -118,7 +118,8 @@ def row(name: str, job: Job, rounds: int) -> str:
             Program(_build("library", library, folder), job, expected),
             Program(_build("onnxruntime", _onnxruntime_library(folder), folder), job, expected),
         ]
-        os.sync()  # so that the library is not being written out meanwhile
+        with library.open() as file:
+            os.fsync(file)  # so that it is not being written out meanwhile
         own, peer = _in_turns([program.seconds_to_answer for program in programs], rounds)
         runs = [partial(_time_run, model, job.feeds) for model in (loaded, opened)]
         steady = _in_turns(runs, rounds * PAIRS_PER_ROUND)
