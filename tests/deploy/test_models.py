@@ -76,6 +76,38 @@ def test_control_flow_and_sizes_that_depend_on_data(tmp_path):
     assert "(Gather): index 1000 is out of range" in message(opened, feeds)[1]
 
 
+def test_library_kernels(tmp_path):
+    model = graphs.parse(
+        """(float[n, 4] x, string[k] words)
+        => (sums, spread, distinct, det, spectrum, kept, noise, text, hit, parts) {
+            sums = CumSum (x, zero)
+            spread = ScatterElements <reduction = "add"> (x, places, updates)
+            distinct = Unique (x)
+            square = Slice (x, start, four)
+            det = Det (square)
+            signal = Unsqueeze (x, last)
+            spectrum = DFT (signal)
+            boxes = Unsqueeze (x, start)
+            flipped = Transpose <perm = [0, 2, 1]> (boxes)
+            kept = NonMaxSuppression (boxes, flipped, four)
+            noise = RandomUniformLike <seed = 3.0> (x)
+            text = Cast <to = 8> (x)
+            hit = RegexFullMatch <pattern = "a.*c"> (words)
+            parts, counts = StringSplit (words)
+        }""",
+        opset=20,
+        zero=np.array(0),
+        places=np.array([[1, 0, 1, 2]]),
+        updates=graphs.normal(1, 4),
+        start=np.array([0]),
+        four=np.array([4]),
+        last=np.array([2]),
+    )
+    opened, loaded = both(model, tmp_path)
+    feeds = {"x": graphs.normal(7, 4), "words": np.array(["a b c", "d"], object)}
+    assert_identical(opened.run(feeds), loaded.run(feeds))
+
+
 def test_strings_sequences_optionals_and_text_that_looks_like_code(tmp_path):
     nasty = '"); }\\\n#include </dev/zero>\n*/ ??/ %s %n é\\'
     model = graphs.parse(
