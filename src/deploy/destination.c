@@ -24,7 +24,8 @@ static const char *name_from_stem(struct arena *arena, const char *stem)
     const char *slash = strrchr(stem, '/');
     char *name = arena_format(arena, "%.*s", LONGEST_NAME, slash ? slash + 1 : stem);
     for (char *character = name; *character; character++)
-        *character = strchr(name_characters, *character) ? *character : '_';
+        if (!strchr(name_characters, *character))
+            *character = '_';
     return is_good_name(name) ? name : arena_format(arena, "model_%s", name);
 }
 

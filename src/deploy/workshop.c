@@ -61,9 +61,9 @@ struct words runtime_command(const struct workshop *shop)
     struct words command = command_for(shop, shop->compiler);
     ADD_WORDS(&command, "-c", "-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fPIC", "-pipe",
               "-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections",
-              "-ftls-model=initial-exec", "-D_GNU_SOURCE", "-DINGOT_VERSION=\"" INGOT_VERSION "\"", "-I",
-              workshop_path(shop, "include"), "-I", workshop_path(shop, "src"), "-include",
-              workshop_path(shop, "src/standalone/settings.h"));
+              "-ftls-model=initial-exec", "-D_GNU_SOURCE", "-I", workshop_path(shop, "include"), "-I",
+              workshop_path(shop, "src"), "-include", workshop_path(shop, "src/standalone/settings.h"));
+    add_word(&command, "-DINGOT_VERSION=\"%s\"", INGOT_VERSION);
     add_word(&command, "-DLIBRARY_ISA=%s", shop->target.name);
     return command;
 }

@@ -32,20 +32,20 @@ void *handover_alloc(size_t bytes)
     return malloc(bytes ?: 1);
 }
 
-ingot_status standalone_context_create(standalone_model *model, standalone_context **result)
+ingot_status standalone_context_create(standalone_model *model, standalone_context **context)
 {
-    if (!model || !result)
+    if (!model || !context)
         return refuse_call(INGOT_BAD_ARGUMENT, "the model or the place for its context is NULL");
-    standalone_context *context = *result =
-        calloc(1, sizeof *context + (size_t)model_program.output_count * sizeof context->results[0]);
-    if (context) {
-        context->inputs = calloc((size_t)model_program.input_count + 1, sizeof *context->inputs);
-        context->executor = executor_create(&model_program, model->pool);
+    standalone_context *made = *context =
+        calloc(1, sizeof *made + (size_t)model_program.output_count * sizeof made->results[0]);
+    if (made) {
+        made->inputs = calloc((size_t)model_program.input_count + 1, sizeof *made->inputs);
+        made->executor = executor_create(&model_program, model->pool);
     }
-    if (context && context->inputs && context->executor)
+    if (made && made->inputs && made->executor)
         return INGOT_OK;
-    standalone_context_free(context);
-    *result = NULL;
+    standalone_context_free(made);
+    *context = NULL;
     return refuse_call(INGOT_NO_MEMORY, "out of memory");
 }
 
@@ -102,10 +102,10 @@ static bool take_input(standalone_context *context, int index, bool shape_only, 
 static bool take_inputs(standalone_context *context, const ingot_tensor *inputs, bool shapes_only,
                         struct error *error)
 {
-    if (!inputs && model_program.input_count)
-        return fail(error, INGOT_BAD_ARGUMENT, "the inputs are NULL");
     heap_reset(&context->heap);
     for (int i = 0; i < model_program.input_count; i++) {
+        if (!inputs)
+            return fail(error, INGOT_BAD_ARGUMENT, "the inputs are NULL");
         context->inputs[i] = inputs[i];
         if (!take_input(context, i, shapes_only, error))
             return false;
