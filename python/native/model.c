@@ -173,7 +173,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
     PyObject *options = PyTuple_GetSlice(arguments, 2, PY_SSIZE_T_MAX);
     PyObject *self = options && read_request(&request, options) ? PyType_GenericAlloc(type, 0) : NULL;
     int origin = self ? (int)PyLong_AsLong(PyTuple_GetItem(arguments, 1)) : -1;
-    if (PyErr_Occurred() ||
+    if (!self || PyErr_Occurred() ||
         !compile((struct model *)self, PyTuple_GetItem(arguments, 0), origin, &request.options) ||
         !name_outputs((struct model *)self))
         Py_CLEAR(self);
