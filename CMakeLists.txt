@@ -60,10 +60,10 @@ ingot_folder(api ingot_io ingot_passes ingot_deploy ingot_report ingot_gpu ingot
 
 include(cmake/codegen.cmake OPTIONAL)
 include(cmake/gpu.cmake)
-include(cmake/deploy.cmake)
+include(cmake/parts.cmake)
+include(cmake/deploy.cmake) # after the parts, whose sources it packs
 include(cmake/products.cmake OPTIONAL)
 
-include(cmake/parts.cmake)
 include(cmake/size.cmake)
 
 if(INGOT_TESTS)

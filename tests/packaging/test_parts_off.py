@@ -55,6 +55,9 @@ def test_a_gpu_is_refused(built, digits, device):
     assert "INGOT_GPU=OFF" in output(built / "ingot", "devices", "--json")
 
 
-def test_a_library_with_preprocessing_is_refused(built, digits, tmp_path):
-    words = "compile", digits / "digits.onnx", "-o", tmp_path / "digits.so"
-    assert "INGOT_IMAGE=OFF" in refusal(built, *words, "--crop=none", "--mean=0", "--std=1")
+def test_a_compiled_library_refuses_photos_too(built, digits, tmp_path):
+    library = tmp_path / "digits.so"
+    output(
+        built / "ingot", "compile", digits / "digits.onnx", "-o", library, "--crop=none", "--target=portable"
+    )
+    assert "built with INGOT_IMAGE=OFF" in refusal(built, "run", library, digits / "seven.png")
