@@ -68,7 +68,7 @@ class CompiledImageModel(CompiledModel, ImageModel):
 
 
 def _open(path: str, threads: int) -> Model:
-    arguments = os.fsencode(path), _native.FROM_LIBRARY, *pack_options(threads=threads)
+    arguments: tuple[Any, ...] = os.fsencode(path), _native.FROM_LIBRARY, *pack_options(threads=threads)
     model = CompiledModel(*arguments)
     if "images" in model.description:
         model = CompiledImageModel(*arguments)
