@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
+import graphs
 import ingot
 
 
@@ -42,3 +44,24 @@ def test_the_reason_for_a_missing_device_is_given(cli, mock, digits, tmp_path):
 
 def test_it_takes_no_operand(cli):
     assert "usage: ingot devices" in cli("devices", "model.onnx", status=2).stderr
+
+
+@pytest.mark.unsanitized
+def test_a_batch_is_split_between_two_mock_gpus(cli, mock, tmp_path):
+    text = """(float[n,8] x) => (float[n,5] y) {
+        p = MatMul (x, w)
+        y = Softmax (p)
+    }"""
+    model, x = graphs.parse(text, w=graphs.normal(8, 5)), graphs.normal(3, 8)
+    np.save(tmp_path / "x.npy", x)
+    cli(
+        "run",
+        graphs.save(model, tmp_path),
+        tmp_path / "x.npy",
+        "--device",
+        "cuda:0,2",
+        "-o",
+        tmp_path,
+        env=mock,
+    )
+    graphs.assert_close(np.load(tmp_path / "y.npy"), graphs.reference(model, {"x": x})["y"])

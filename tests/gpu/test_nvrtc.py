@@ -1,17 +1,17 @@
-"""Models compiled by the real NVRTC, which needs no GPU: spills, cache hints, the cache and the stage's row."""
+"""Models compiled by the real NVRTC, which needs no GPU: spills, cache hints and the cache."""
 
 import re
 
 import numpy as np
 import pytest
 
+import architectures
 import graphs
 import ingot
-from ingot_bench import store
 
 pytestmark = pytest.mark.unsanitized
 
-NETWORKS = ["resnet18-torchscript", "mobilenetv2-torchscript", "minilm-published", "distilgpt2-torchscript"]
+NETWORKS = ["resnet18", "mobilenet_v2", "minilm", "decoder"]
 HUGE = "float[32768,32768]"  # 4 GiB, which exceeds any cache
 
 # The kinds of access that carry a hint, and those that do not, in each variant of the model's kernels.
@@ -58,7 +58,7 @@ def small_model(text):
 
 
 def accesses(folder):
-    """For each kernel, its float accesses of global memory in order, as ("ld" or "st", whether it is hinted)."""
+    """For each kernel, its float accesses of global memory in order: ("ld" or "st", is it hinted)."""
     return [
         [
             (kind, ".cs" in rest)
@@ -72,11 +72,8 @@ def accesses(folder):
 @pytest.mark.parametrize("architecture", [80, 90])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_kernel_compiles_with_no_spills(shared_folder, monkeypatch, name, architecture):
-    path = store.default_folder() / name / store.MODEL_FILE
-    if not path.exists():
-        pytest.skip(f"`bench/run models {name}` makes {path}")
     folder = shared_folder / str(architecture)
-    stats = compile_into(folder, monkeypatch, path, architecture).stats
+    stats = compile_into(folder, monkeypatch, getattr(architectures, name)(), architecture).stats
     assert stats["backend"] == "cuda" and stats["kernels_compiled"] + stats["cache_hits"] > 0
     pattern = (
         rf"function '(\w+)' for 'sm_{architecture}'\n.*\n.* (\d+) bytes spill stores, (\d+) bytes spill loads"

@@ -4,10 +4,7 @@
 
 #include "codegen/gpu/print.h"
 
-enum {
-    LEAST_TILED_CHANNELS = 16, // a group with fewer outputs would leave most of a tile empty
-    MOST_LARGE_TILE_COST = 96  // in additions: a large tile holds 64 copies of the epilogue
-};
+enum { LEAST_TILED_CHANNELS = 16 }; // a group with fewer outputs would leave most of a tile empty
 
 // The nest would load the sums from the result's buffer, where a CPU leaves them.
 static void print_epilogue(struct code *code, const struct step *step)
@@ -67,8 +64,7 @@ struct family print_gpu_heavy(struct arena *arena, const struct step *step)
     }
     family.bodies[HEAVY_SMALL] = print_kernel(arena, step, gpu_text_tiles, ", SIDE = SMALL_TILE");
     family.bodies[HEAVY_SUM_SPLITS] = print_kernel(arena, step, gpu_text_sum_splits, "");
-    if (!step->nest_count || step->nests->cost <= MOST_LARGE_TILE_COST)
-        family.bodies[HEAVY_LARGE] = print_kernel(arena, step, gpu_text_tiles, ", SIDE = LARGE_TILE");
+    family.bodies[HEAVY_LARGE] = print_kernel(arena, step, gpu_text_tiles, ", SIDE = LARGE_TILE");
     if (!is_conv)
         family.bodies[HEAVY_THIN] = print_kernel(arena, step, gpu_text_thin, "");
     return family;

@@ -68,7 +68,7 @@ enum heavy_variant gpu_choose_tiles(const struct device *device, const struct gp
     double filled =
         (double)heavy->batches * heavy->m * heavy->n / ((double)large_tiles * LARGE_TILE * LARGE_TILE);
     // A large tile's sums would not stay in the registers of a CPU.
-    if (code->variants[HEAVY_LARGE] && large_tiles >= device->processors && filled >= 0.75 && !device->is_cpu)
+    if (large_tiles >= device->processors && filled >= 0.75 && !device->is_cpu)
         variant = HEAVY_LARGE;
     else if (code->variants[HEAVY_THIN] && heavy->m <= MOST_THIN_ROWS)
         variant = HEAVY_THIN;

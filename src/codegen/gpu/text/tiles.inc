@@ -81,17 +81,21 @@ ONCE for (int k = begin; k < end + STEP; k += STEP) {
     BARRIER();
 }
 
-UNROLL for (int y = 0; y < EACH; y++) {
+// Each turn finishes the first row of sums and moves the rest up, so the epilogue is compiled for one row.
+ONCE for (int y = 0; y < EACH; y++) {
     UNROLL for (int x = 0; x < EACH; x++) {
         const int i = first_row + y / QUAD * 64 + THREAD / 16 * QUAD + y % QUAD, j = first_column + THREAD % 16 + x * 16;
         if (i >= h.m || j >= h.n)
             continue;
         if (SIDE == SMALL_TILE && h.splits > 1) {
-            SPLIT_SUM(split, i, j) = sums[y][x];
+            SPLIT_SUM(split, i, j) = sums[0][x];
             continue;
         }
-        FIND_RESULT(i, j, sums[y][x])
+        FIND_RESULT(i, j, sums[0][x])
         FINISH_SUM(i)
         EPILOGUE
     }
+    UNROLL for (int i = 1; i < EACH; i++)
+        UNROLL for (int j = 0; j < EACH; j++)
+            sums[i - 1][j] = sums[i][j];
 }
