@@ -22,6 +22,10 @@ add_test(NAME codegen_test_gpu_nests_on_mock_cuda COMMAND codegen_test_gpu_nests
 set_tests_properties(codegen_test_gpu_nests_on_mock_cuda PROPERTIES ENVIRONMENT
     "INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;INGOT_TEST_DEVICE=cuda;LD_LIBRARY_PATH=${mock_folder}")
 
+set_property(TEST codegen_test_gpu_nests codegen_test_gpu_heavy gpu_test_opencl APPEND PROPERTY ENVIRONMENT
+             "LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/gpu/leaks.supp"
+             "POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/pocl")
+
 if(NOT INGOT_GPU OR CMAKE_CROSSCOMPILING)
     set_target_properties(gpu_test_headers gpu_test_cuda gpu_test_opencl PROPERTIES EXCLUDE_FROM_ALL ON)
     set_tests_properties(gpu_test_headers gpu_test_cuda gpu_test_opencl codegen_test_gpu_nests_on_mock_cuda

@@ -146,8 +146,8 @@ static struct matrix add_matrix(struct trial *trial, const struct matmul *matmul
     int rank = matmul->batch_rank + 2;
     struct matrix matrix = {.row_stride = turned ? 1 : columns + gap,
                             .column_stride = turned ? rows + gap : 1};
-    int64_t sizes[MAX_RANK], strides[MAX_RANK],
-        step = turned ? (rows + gap) * columns : rows * (columns + gap);
+    int64_t sizes[MAX_RANK] = {0}, strides[MAX_RANK] = {0},
+            step = turned ? (rows + gap) * columns : rows * (columns + gap);
     sizes[rank - 2] = rows;
     sizes[rank - 1] = columns;
     strides[rank - 2] = matrix.row_stride;
@@ -269,7 +269,7 @@ static struct images add_images(struct trial *trial, int buffer, int axes, const
                                 int64_t batch, int64_t channels, bool planar, struct operand *operand)
 {
     struct images images = {0};
-    int64_t sizes[2 + WINDOW_AXES] = {batch, channels}, strides[2 + WINDOW_AXES],
+    int64_t sizes[2 + WINDOW_AXES] = {batch, channels}, strides[2 + WINDOW_AXES] = {0},
                       step = planar ? 1 : channels;
     for (int i = 1; i <= axes; i++) {
         sizes[2 + axes - i] = extents[WINDOW_AXES - i];
@@ -288,7 +288,7 @@ static struct trial *window_trial(enum step_kind kind, const struct conv_shape *
 {
     const struct window *window = &shape->window;
     int64_t rows = shape->batch * window->output[0] * window->output[1] * window->output[2],
-            pads[2 * WINDOW_AXES];
+            pads[2 * WINDOW_AXES] = {0};
     struct trial *trial = start_trial(kind, rows, shape->output_channels, extras);
     struct heavy_step *step = &trial->step.heavy;
     step->shape = *shape;

@@ -180,7 +180,7 @@ void check_events(const struct device *device)
     const struct device_calls *calls = device->calls;
     struct error error = {0};
     void *queue = NULL, *memory = NULL, *events[2] = {0};
-    struct pinned pinned;
+    struct pinned pinned = {0};
     assert_true(calls->create_queue(device, &queue, &error) &&
                 calls->allocate(device, BYTES, &memory, &error) &&
                 calls->pin(device, BYTES, &pinned, &error));

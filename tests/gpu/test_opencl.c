@@ -65,7 +65,7 @@ TEST(a_forked_child_is_refused)
     struct gpu_list list;
     struct error error = {0};
     if (!child)
-        _exit(gpu_open("opencl", &list, &error) ? INGOT_OK : error.status);
+        _exit(gpu_open("opencl", &list, &error) ? 0 : (int)error.status);
     int status;
     waitpid(child, &status, 0);
     assert_int_equal(WEXITSTATUS(status), INGOT_UNSUPPORTED);
