@@ -1,0 +1,1 @@
+"""What bench/gpu.sh runs: checks on a GPU, its sanitizer, and a race against PyTorch."""

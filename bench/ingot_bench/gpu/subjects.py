@@ -1,0 +1,100 @@
+"""What is checked and raced: each is an ONNX file, its seeded inputs, and the same function in PyTorch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from .. import bandwidth, inputs
+from ..catalogue import IMAGE_SIDE, Model
+from ..export import export
+from .sanitizer import Case
+
+ROWS = 131072  # 512 MiB a tensor: far beyond any L2, and long beside the cost of a call
+FEW_ROWS = 300
+TOKENS = 128
+SMALL_BERT = {"num_hidden_layers": 1, "hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 128}
+
+
+@dataclass(frozen=True)
+class Subject:
+    case: Case
+    function: Callable[..., object] | None = None  # takes the feeds in their order; None if it is not raced
+    sanitized: Case | None = None  # a smaller one, to stand in for it under the sanitizer
+
+
+def _rms_norm(x: torch.Tensor, z: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+    r = x + z
+    return r / torch.sqrt((r * r).mean(-1, keepdim=True) + 0.5) * v
+
+
+def _rotary(x: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+    first, second = x.chunk(2, 1)
+    return x * v + torch.cat((-second, first), 1) * 0.5
+
+
+# As a PyTorch user would write bandwidth.GRAPHS.
+FORMULAS = {
+    "add": lambda x, z: x + z,
+    "residual + RMSNorm": _rms_norm,
+    "layer norm": lambda x, v: torch.nn.functional.layer_norm(x, v.shape, v, eps=0.5),
+    "scaled, masked softmax": lambda x, v: torch.softmax(x * 0.5 + v, -1),
+    "rotary embedding": _rotary,
+    "gated SiLU": lambda x, z: torch.nn.functional.silu(x) * z,
+    "sum of squares over the outer axis": lambda x, z: (x - z).square().sum(0, keepdim=True),
+}
+
+
+def _memory_bound(name: str, folder: Path, small: bool) -> Subject:
+    job = bandwidth.write_job(bandwidth.GRAPHS[name], folder, FEW_ROWS if small else ROWS)
+    few = {name: feed[:FEW_ROWS].copy() if feed.ndim == 2 else feed for name, feed in job.feeds.items()}
+    return Subject(Case(job.path, job.feeds), FORMULAS[name], Case(job.path, few))
+
+
+def _exported(model: Model, folder: Path, size: int) -> Subject:
+    path = folder / "model.onnx"
+    network = export(model, str(path))
+    feeds = inputs.seeded(model.task, inputs.read_signature(path), 1, size)
+    return Subject(Case(path, {name: feeds[name] for name in network.inputs}), network.module.eval())
+
+
+def _resnet(folder: Path, small: bool) -> Subject:
+    source = "resnet18" if small else "resnet50"
+    return _exported(Model(source, "torchscript", "image", "torchvision", source, False), folder, IMAGE_SIDE)
+
+
+def _bert(folder: Path, small: bool) -> Subject:
+    import transformers
+
+    transformers.utils.logging.disable_progress_bar()
+    torch.manual_seed(0)
+    transformers.BertModel(transformers.BertConfig(**SMALL_BERT if small else {})).save_pretrained(folder)
+    subject = _exported(Model("bert", "torchscript", "encoder", "transformers", str(folder)), folder, TOKENS)
+    subject.function.model.pooler = None  # the export leaves it out, so PyTorch is not to pay for it
+    return subject
+
+
+def _image_operator(folder: Path, small: bool) -> Subject:
+    side = 32 if small else IMAGE_SIDE
+    shape = f"float[batch, 3, {side}, {side}]"
+    header = '<ir_version: 10, opset_import: ["": 18]>'
+    path = folder / "model.onnx"
+    onnx.save(onnx.parser.parse_model(f"{header} g ({shape} x) => ({shape} y) {{ y = Identity (x) }}"), path)
+    random = np.random.default_rng(0)
+    frames = [
+        random.integers(0, 256, (*random.integers(side // 2, 4 * side, 2), 3), np.uint8) for _ in range(8)
+    ]
+    preprocess = {"crop": "random", "flip": True, "interpolation": "bicubic", "mean": 0.45, "std": 0.225}
+    return Subject(Case(path, {"x": frames}, preprocess))
+
+
+NETWORKS = {"resnet50": _resnet, f"bert-base-{TOKENS}": _bert}
+MAKERS: dict[str, Callable[[Path, bool], Subject]] = {
+    **{name: partial(_memory_bound, name) for name in bandwidth.GRAPHS},
+    "image operator": _image_operator,
+    **NETWORKS,
+}

@@ -1,0 +1,56 @@
+"""What bench/gpu.sh does without PyTorch: its refusals, and its use of the sanitizer."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import graphs
+from ingot_bench import BenchError
+from ingot_bench.gpu import sanitizer
+
+pytestmark = pytest.mark.unsanitized
+
+
+def test_a_missing_gpu_is_named(root):
+    environment = os.environ | {"INGOT_BENCH_PYTHON": sys.executable, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [root / "bench" / "gpu.sh", "--device", "cuda:15"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and done.stderr.startswith("bench: there is no device cuda:15")
+
+
+def test_a_missing_sanitizer_is_named(tmp_path):
+    with pytest.raises(BenchError, match=r"absent.*CUDA toolkit"):
+        sanitizer.find(str(tmp_path / "absent"))
+
+
+@pytest.mark.parametrize(
+    ("script", "failure"),
+    [
+        ('[ "$1 $2 $3 $4" = "--tool racecheck --error-exitcode 1" ] && shift 4 && exec "$@"', None),
+        ("echo Race reported; exit 1", "status 1:\nRace reported"),
+        ("echo it ran nothing", "status 0"),
+        ("sleep 30", "did not finish"),
+    ],
+)
+def test_only_a_whole_run_with_no_findings_is_clean(tmp_path, monkeypatch, script, failure):
+    program = tmp_path / "compute-sanitizer"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    monkeypatch.setattr(sanitizer, "TOOL_SECONDS", 0.1 if "sleep" in script else 60)
+    path = graphs.save(graphs.parse("(float[2] x) => (float[2] y) { y = Identity (x) }"), tmp_path)
+    arguments = (
+        str(program),
+        "racecheck",
+        "cpu",
+        [sanitizer.Case(path, {"x": np.ones(2, np.float32)})],
+        tmp_path,
+    )
+    if failure:
+        with pytest.raises(BenchError, match=failure):
+            sanitizer.run(*arguments)
+    else:
+        assert sanitizer.run(*arguments) is None
