@@ -38,8 +38,8 @@ CONSTANTS = {"half": "float half = {0.5}", "last": "int64[1] last = {-1}", "firs
 ENGINES = ["ingot", "ingot-no-cache-hints", *PEERS]
 
 
-def write_job(nodes: str, folder: Path) -> Job:
-    shapes = {"x": (ROWS, WIDTH), "z": (ROWS, WIDTH), "v": (WIDTH,)}
+def write_job(nodes: str, folder: Path, rows: int = ROWS) -> Job:
+    shapes = {"x": (rows, WIDTH), "z": (rows, WIDTH), "v": (WIDTH,)}
     shapes = {name: shape for name, shape in shapes.items() if f"({name}," in nodes or f"{name})" in nodes}
     inputs = ", ".join(f"float[{'rows, ' * (name != 'v')}{WIDTH}] {name}" for name in shapes)
     constants = ", ".join(text for name, text in CONSTANTS.items() if name in nodes)
@@ -51,7 +51,7 @@ def write_job(nodes: str, folder: Path) -> Job:
     )
     random = np.random.default_rng(0)
     feeds = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    return Job(path, feeds, {"rows": ROWS}, threads=1)
+    return Job(path, feeds, {"rows": rows}, threads=1)
 
 
 def measure(job: Job, rounds: int) -> dict[str, list[float]]:

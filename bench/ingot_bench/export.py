@@ -1,15 +1,19 @@
 """Exports or converts one model of the catalogue: `python -m ingot_bench.export NAME FILE [BASE_FILE]`."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import onnx
 
 from .catalogue import MODELS, Model
 
+if TYPE_CHECKING:
+    from .networks import Network
+
 TORCHSCRIPT_OPSET = 17  # the first with LayerNormalization
 
 
-def export(model: Model, path: str) -> None:
+def export(model: Model, path: str) -> "Network":
     import torch
 
     from .networks import BUILDERS, Adapter
@@ -37,6 +41,7 @@ def export(model: Model, path: str) -> None:
         output_names=list(network.outputs),
         **options,
     )
+    return network
 
 
 def convert(model: Model, path: str, base_path: str) -> None:

@@ -157,7 +157,7 @@ typedef struct ingot_loader_options {
     int drop_last;          // leave out a last batch that is not full
     int threads;            // 0: INGOT_THREADS, or else the cores that this process may use
     int prefetch;           // batches in the making or waiting; 2, or as many as keep the threads busy
-    const char *device;     // "cpu"
+    const char *device;     // "cpu", or one GPU, such as "cuda:0"
 } ingot_loader_options;
 
 #define INGOT_LOADER_OPTIONS_INIT INGOT_SIZED_INIT(ingot_loader_options)
@@ -170,7 +170,7 @@ typedef struct ingot_image_failure {
 
 // The caller's, for ingot_batch_free(); it outlives its loader. An image that failed is left out and listed.
 typedef struct ingot_batch {
-    ingot_tensor images; // to keep the data, for ingot_free(), set it to NULL here
+    ingot_tensor images; // to keep the data, for ingot_free(), set it to NULL here; NULL on a GPU
     size_t count;
     const int64_t *indices; // positions in the loader's list
     const ingot_placement *placements;
@@ -179,6 +179,12 @@ typedef struct ingot_batch {
 } ingot_batch;
 
 INGOT_API void ingot_batch_free(ingot_batch *batch); // accepts NULL
+
+// Takes the images of a batch on a GPU, as <ingot/dlpack.h> describes such tensors. They are there in full,
+// and last until the tensor's deleter is called. It is NULL, with no error, for a batch on the host or if
+// taken.
+struct DLManagedTensor;
+INGOT_API ingot_status ingot_batch_take_dlpack(ingot_batch *batch, struct DLManagedTensor **images);
 
 // A list of images and what to do with them. It never changes, so threads and forked children may share it.
 typedef struct ingot_loader ingot_loader;
@@ -192,7 +198,7 @@ INGOT_API void ingot_loader_free(ingot_loader *loader);           // free its ep
 INGOT_API size_t ingot_loader_length(const ingot_loader *loader); // batches in an epoch
 
 // One pass over a loader, with threads of its own. One thread at a time may use it. In a forked child it
-// goes on from where it was.
+// goes on from where it was, unless it delivers to a GPU, which is then an error.
 typedef struct ingot_epoch ingot_epoch;
 
 INGOT_API ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **epoch);

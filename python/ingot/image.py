@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ingot import _native
+from ingot._device import DeviceTensor
 from ingot._errors import ArgumentError, FileError
 from ingot._image_inputs import Frame, Image, pack_options, source
 
@@ -106,9 +107,12 @@ def _whole(*numbers: int) -> tuple[int, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Its arrays are the caller's: `torch.from_numpy(batch.images)` copies nothing."""
+    """Its arrays are the caller's: `torch.from_numpy(batch.images)` copies nothing.
 
-    images: NDArray[Any]
+    With a GPU as the loader's device, `images` is a DeviceTensor, for `torch.from_dlpack` or Model.run().
+    """
+
+    images: NDArray[Any] | DeviceTensor
     indices: NDArray[np.int64]  # positions in the loader's files
     placements: list[Placement]
 
@@ -135,7 +139,7 @@ class Failure:
 class Loader:
     """Batches of images, made ahead on threads of its own. `files` is a list of images, or a folder.
 
-    It takes decode()'s other options too. It can be pickled, and used in a forked child.
+    It takes decode()'s other options too. It can be pickled, and on the CPU used in a forked child.
     """
 
     def __init__(
@@ -214,6 +218,6 @@ class Loader:
                 file = self.files[index]
                 path = os.fspath(file) if isinstance(file, str | os.PathLike) else None
                 self._failures[index] = Failure(index, path, message)
-            if len(images) or self._keeps_in_step:
+            if images.shape[0] or self._keeps_in_step:
                 places = list(map(Placement._unpack, _PLACEMENT.iter_unpack(placements)))
                 yield Batch(images, np.frombuffer(indices, np.int64).copy(), places)

@@ -1,4 +1,5 @@
 // The loader's calls. A loader and an epoch are capsules, each of which keeps alive what it reads from.
+#include "dlpack.h"
 #include "image.h"
 
 static const char loader_name[] = "ingot.loader", epoch_name[] = "ingot.epoch";
@@ -93,6 +94,16 @@ static PyObject *list_failures(const ingot_batch *batch)
     return list;
 }
 
+static PyObject *take_images(ingot_batch *batch)
+{
+    struct DLManagedTensor *on_device = NULL;
+    if (!succeeded(ingot_batch_take_dlpack(batch, &on_device)))
+        return NULL;
+    PyObject *images = on_device ? device_tensor_from(on_device) : array_from_tensor(&batch->images);
+    batch->images.data = NULL;
+    return images;
+}
+
 // The generator that calls this is never run by two threads at once.
 static PyObject *epoch_next(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
@@ -105,8 +116,7 @@ static PyObject *epoch_next(PyObject *Py_UNUSED(module), PyObject *capsule)
     PyEval_RestoreThread(state);
     if (!batch)
         return succeeded(status) ? Py_NewRef(Py_None) : NULL;
-    PyObject *images = array_from_tensor(&batch->images);
-    batch->images.data = NULL;
+    PyObject *images = take_images(batch);
     PyObject *failures = images ? list_failures(batch) : NULL;
     PyObject *result =
         failures ? Py_BuildValue("Oy#y#O", images, batch->indices, batch->count * sizeof *batch->indices,

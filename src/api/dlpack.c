@@ -11,6 +11,7 @@
 #include "api/residents.h"
 #include "api/status.h"
 #include "gpu/gpu.h"
+#include "image/loader.h"
 
 // DLPack's codes that are newer than the oldest header in use.
 enum { DL_BOOL = 6, DL_E4M3FN = 10, DL_E4M3FNUZ, DL_E5M2, DL_E5M2FNUZ, DL_E8M0 };
@@ -242,6 +243,17 @@ ingot_status ingot_take_output_dlpack(ingot_context *context, size_t index, DLMa
         return api_fail(&error);
     context->outlets[index].ready = false;
     return INGOT_OK;
+}
+
+ingot_status ingot_batch_take_dlpack(ingot_batch *batch, DLManagedTensor **images)
+{
+    if (!batch || !images)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the batch or the place for its images is NULL");
+    *images = NULL;
+    struct error error = {0};
+    struct resident *resident = batch_resident(batch);
+    return !resident->device || hand_over(resident, &batch->images, images, &error) ? INGOT_OK
+                                                                                    : api_fail(&error);
 }
 
 ingot_status ingot_dlpack_upload(const ingot_tensor *from, const char *device, DLManagedTensor **to)

@@ -55,7 +55,8 @@ void choose_placements(struct module *module, const ingot_options *options)
 
 // ---- The batch ----
 
-// Those that a run is fed, as tensors with axes.
+// Those that a run is fed, as tensors with axes. A list of images has the dims of the tensor that it stands
+// for.
 static bool *find_fed(struct arena *arena, const struct onnx_graph *graph,
                       const struct lower_options *options)
 {
@@ -67,7 +68,8 @@ static bool *find_fed(struct arena *arena, const struct onnx_graph *graph,
     bool *fed = NEW_ARRAY(arena, bool, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct onnx_port *port = &graph->inputs.items[i];
-        fed[i] = port->type.kind == ONNX_TENSOR && port->type.dims.count && !map_get_name(&fixed, port->name);
+        fed[i] = (port->type.kind == ONNX_TENSOR ? port->type.dims.count : port->type.dims.count == 4) &&
+                 !map_get_name(&fixed, port->name);
     }
     return fed;
 }

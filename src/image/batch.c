@@ -15,6 +15,8 @@ struct batch {
     ingot_placement *placements;
     struct error *errors;
     ingot_image_failure *failures;
+    struct resident resident;
+    struct error sending;
 };
 
 ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, int64_t count)
@@ -93,6 +95,27 @@ void batch_close_gaps(ingot_batch *shown)
     shown->failures = batch->failures;
 }
 
+void batch_send(ingot_batch *shown, struct courier *courier)
+{
+    struct batch *batch = (struct batch *)shown;
+    batch_close_gaps(shown);
+    courier_send(courier, &batch->resident, shown->images.data, shown->count * batch->image_bytes,
+                 &batch->sending);
+    batch->release(shown->images.data);
+    shown->images.data = NULL;
+}
+
+bool batch_arrived(const ingot_batch *shown, struct error *error)
+{
+    const struct error *sending = &((const struct batch *)shown)->sending;
+    return !sending->status || fail(error, sending->status, "a batch of images: %s", error_message(sending));
+}
+
+struct resident *batch_resident(ingot_batch *shown)
+{
+    return &((struct batch *)shown)->resident;
+}
+
 void batch_free(ingot_batch *shown)
 {
     struct batch *batch = (struct batch *)shown;
@@ -100,6 +123,8 @@ void batch_free(ingot_batch *shown)
         return;
     for (int64_t place = 0; place < batch->places; place++)
         error_clear(&batch->errors[place]);
+    error_clear(&batch->sending);
+    resident_clear(&batch->resident);
     batch->release(shown->images.data);
     free(batch->indices);
     free(batch->placements);

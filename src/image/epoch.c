@@ -1,5 +1,6 @@
 // One pass over a loader. The caller keeps `prefetch` batches open, and workers claim their samples one at a
-// time, in order, so none waits for another at the end of a batch.
+// time, in order, so none waits for another at the end of a batch. Whichever finishes one takes it to the
+// device.
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +19,8 @@ struct ingot_epoch {
     const ingot_loader *loader;
     uint64_t number;
     int64_t *order;
-    int64_t delivered; // batches
+    int64_t delivered;       // batches
+    struct courier *courier; // NULL for the host
     pthread_t *workers;
     int worker_count;
     pid_t process; // that the workers and the lock belong to; 0 for none
@@ -57,6 +59,11 @@ static void *work(void *argument)
         pthread_mutex_unlock(&epoch->lock);
         batch_fill(slot->batch, loader, epoch->number, place);
         pthread_mutex_lock(&epoch->lock);
+        if (epoch->courier && slot->filled + 1 == samples_in(loader, batch)) {
+            pthread_mutex_unlock(&epoch->lock);
+            batch_send(slot->batch, epoch->courier);
+            pthread_mutex_lock(&epoch->lock);
+        }
         if (++slot->filled == samples_in(loader, batch))
             pthread_cond_signal(&epoch->batch_filled);
     }
@@ -80,11 +87,28 @@ static void open_batches(ingot_epoch *epoch)
     }
 }
 
+static bool has_lost_device(const ingot_loader *loader)
+{
+    return loader->device && loader->process != getpid();
+}
+
+static bool ensure_courier(ingot_epoch *epoch, struct error *error)
+{
+    const struct device *device = epoch->loader->device;
+    if (has_lost_device(epoch->loader))
+        return fail(error, INGOT_BAD_ARGUMENT,
+                    "a forked child cannot use its parent's %s; start the process afresh, or load to the cpu",
+                    device->name);
+    return !device || epoch->courier || (epoch->courier = courier_create(device, error));
+}
+
 // A forked child has none of its parent's workers, and they may have held the lock. It starts its own, which
 // fill the open batches again. Fewer workers than were asked for will do.
 static bool ensure_workers(ingot_epoch *epoch, struct error *error)
 {
     const ingot_loader *loader = epoch->loader;
+    if (!ensure_courier(epoch, error))
+        return false;
     if (epoch->process != getpid()) {
         epoch->process = getpid();
         epoch->worker_count = 0;
@@ -145,9 +169,14 @@ bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
     *batch = slot->batch;
     epoch->delivered++;
     open_batches(epoch);
-    batch_close_gaps(*batch);
+    if (!epoch->courier)
+        batch_close_gaps(*batch);
     trace_end(span, "wait for batch", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
-    return true;
+    if (batch_arrived(*batch, error))
+        return true;
+    batch_free(*batch);
+    *batch = NULL;
+    return false;
 }
 
 static void stop_workers(ingot_epoch *epoch)
@@ -169,8 +198,11 @@ void epoch_free(ingot_epoch *epoch)
         return;
     if (epoch->process == getpid())
         stop_workers(epoch);
-    for (int64_t batch = epoch->delivered; batch < epoch->opened; batch++)
-        batch_free(slot_of(epoch, batch)->batch);
+    if (!has_lost_device(epoch->loader)) { // the driver may not answer in a child
+        for (int64_t batch = epoch->delivered; batch < epoch->opened; batch++)
+            batch_free(slot_of(epoch, batch)->batch);
+        courier_free(epoch->courier);
+    }
     free(epoch->order);
     free(epoch->workers);
     free(epoch);

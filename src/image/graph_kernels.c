@@ -7,15 +7,15 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "image/image.h"
+#include "image/graph_batch.h"
 #include "runtime/boxes.h"
 
 enum { IMAGES, SEED, EPOCH, INDICES };
-enum { PIXELS, PLACEMENTS, ERRORS };
 
-static int64_t image_count(const struct library_call *call)
+// Of the whole list, of which this device may have only a part.
+static int64_t list_length(const struct library_call *call)
 {
-    return call->inputs[IMAGES].shape[0];
+    return call->share.all_rows ?: image_count(call);
 }
 
 // ---- Inputs ----
@@ -31,9 +31,14 @@ static bool check_samples(const struct library_call *call, struct error *error)
 {
     static const char *const names[] = {
         [SEED] = "the seed", [EPOCH] = "the epoch", [INDICES] = "the indices"};
+    int64_t fixed = ((const struct image_parameters *)call->parameters)->fixed_batch;
+    if (fixed && fixed != list_length(call))
+        return fail(error, INGOT_BAD_INPUT,
+                    "the model's batch is fixed at %" PRId64 ", but the list of images holds %" PRId64, fixed,
+                    list_length(call));
     for (int input = SEED; input <= INDICES; input++) {
         box given = optional_at(call, input);
-        int64_t wanted = input == INDICES ? image_count(call) : 1;
+        int64_t wanted = input == INDICES ? list_length(call) : 1;
         if (given && element_count(given) != wanted)
             return fail(error, INGOT_BAD_INPUT, "expected %" PRId64 " number%s for %s, got %" PRId64, wanted,
                         wanted == 1 ? "" : "s", names[input], element_count(given));
@@ -49,6 +54,7 @@ static uint64_t number_or(box given, int64_t index, uint64_t otherwise)
 static ingot_sample sample_at(const struct library_call *call, int64_t index)
 {
     const struct image_parameters *parameters = call->parameters;
+    index += call->share.first_row;
     return (ingot_sample){number_or(optional_at(call, SEED), 0, parameters->seed),
                           number_or(optional_at(call, EPOCH), 0, 0),
                           number_or(optional_at(call, INDICES), index, (uint64_t)index)};
@@ -126,9 +132,9 @@ static bool measure_images(const struct library_call *call, struct error *error)
         return false;
     int64_t *sizes = call->outputs[0].data;
     sizes[0] = sizes[1] = max_int(parameters->short_side, 1);
-    for (int64_t i = 0; i < image_count(call); i++) {
+    for (int64_t i = 0; i < list_length(call); i++) {
         struct extent size;
-        if (own_size(call, i, &size, error)) {
+        if (own_size(call, i - call->share.first_row, &size, error)) {
             sizes[0] = size.height;
             sizes[1] = size.width;
             break;
@@ -144,14 +150,18 @@ const struct library_kernel measure_images_kernel = {"measure_images", NULL, mea
 
 // ---- The batch ----
 
-struct batch {
-    const struct library_call *call;
-    ingot_image_options options; // with the result's size
-    size_t image_bytes;
-    struct error *errors;
-};
+bool image_batch_start(struct image_batch *batch, const struct library_call *call, int64_t height,
+                       int64_t width, struct error *error)
+{
+    const struct image_parameters *parameters = call->parameters;
+    *batch =
+        (struct image_batch){.call = call, .options = parameters->options, .errors = call->machine.scratch};
+    batch->options.height = (int)height;
+    batch->options.width = (int)width;
+    return check_samples(call, error);
+}
 
-static bool check_own_size(const struct batch *batch, int64_t index, struct error *error)
+static bool check_own_size(const struct image_batch *batch, int64_t index, struct error *error)
 {
     const struct image_parameters *parameters = batch->call->parameters;
     struct extent size;
@@ -166,21 +176,22 @@ static bool check_own_size(const struct batch *batch, int64_t index, struct erro
                 size.width, size.height, batch->options.width, batch->options.height);
 }
 
+bool image_batch_item(const struct image_batch *batch, int64_t index, ingot_image *image,
+                      ingot_sample *sample, struct error *error)
+{
+    *sample = sample_at(batch->call, index);
+    return image_at(batch->call, index, image, error) && check_own_size(batch, index, error);
+}
+
 static void prepare_image(void *argument, int64_t index, int thread __attribute__((unused)))
 {
-    const struct batch *batch = argument;
+    const struct image_batch *batch = argument;
     const struct library_call *call = batch->call;
     struct error *error = &batch->errors[index];
-    char *pixels = (char *)call->outputs[PIXELS].data + (size_t)index * batch->image_bytes;
-    ingot_image image;
     ingot_placement placed;
     *error = (struct error){0};
-    if (!image_at(call, index, &image, error) || !check_own_size(batch, index, error) ||
-        !image_decode(&image, &batch->options, sample_at(call, index), pixels, batch->image_bytes, &placed,
-                      error)) {
-        memset(pixels, 0, batch->image_bytes);
+    if (!batch->work(batch, index, &placed, error))
         placed = (ingot_placement){0};
-    }
     const double row[PLACED_COLUMNS] = {[PLACED_CROP] = placed.crop.left,
                                         placed.crop.top,
                                         placed.crop.width,
@@ -198,40 +209,59 @@ static void prepare_image(void *argument, int64_t index, int thread __attribute_
 }
 
 // A lack of memory is no fault of the image's, so it is never skipped.
-static bool report_image(const struct batch *batch, int64_t index, struct error *error)
+static bool report_image(const struct image_batch *batch, int64_t index, struct error *error)
 {
     const struct image_parameters *parameters = batch->call->parameters;
     const struct error *found = &batch->errors[index];
     const char *message = found->status ? error_message(found) : "";
     if (found->status && (!parameters->skip_errors || found->status == INGOT_NO_MEMORY))
-        return fail(error, found->status, "image %" PRId64 ": %s", index, message);
+        return fail(error, found->status, "image %" PRId64 ": %s", batch->call->share.first_row + index,
+                    message);
     const char **texts = batch->call->outputs[ERRORS].data;
     texts[index] = heap_string(batch->call->heap, message, strlen(message), error);
     return texts[index] != NULL;
 }
 
-static size_t error_bytes(const struct library_call *call)
+size_t image_batch_scratch_bytes(const struct library_call *call)
 {
     return (size_t)image_count(call) * sizeof(struct error);
+}
+
+bool image_batch_run(struct image_batch *batch, image_work *work, struct error *error)
+{
+    const struct library_call *call = batch->call;
+    batch->work = work;
+    pool_run(call->machine.pool, image_count(call), prepare_image, batch);
+    bool done = true;
+    for (int64_t i = 0; i < image_count(call); i++) {
+        done = done && report_image(batch, i, error);
+        error_clear(&batch->errors[i]);
+    }
+    return done;
+}
+
+static bool write_pixels(const struct image_batch *batch, int64_t index, ingot_placement *placed,
+                         struct error *error)
+{
+    size_t bytes = image_result_bytes(&batch->options, batch->options.height, batch->options.width);
+    char *pixels = (char *)batch->call->outputs[PIXELS].data + (size_t)index * bytes;
+    ingot_image image;
+    ingot_sample sample;
+    bool done = image_batch_item(batch, index, &image, &sample, error) &&
+                image_decode(&image, &batch->options, sample, pixels, bytes, placed, error);
+    if (!done)
+        memset(pixels, 0, bytes);
+    return done;
 }
 
 static bool prepare_images(const struct library_call *call, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
-    if (!check_samples(call, error))
-        return false;
-    struct batch batch = {.call = call, .options = parameters->options, .errors = call->machine.scratch};
-    const int64_t *sides = call->outputs[PIXELS].shape + (batch.options.layout == INGOT_NCHW ? 2 : 1);
-    batch.options.height = (int)sides[0];
-    batch.options.width = (int)sides[1];
-    batch.image_bytes = image_result_bytes(&batch.options, batch.options.height, batch.options.width);
-    pool_run(call->machine.pool, image_count(call), prepare_image, &batch);
-    bool done = true;
-    for (int64_t i = 0; i < image_count(call); i++) {
-        done = done && report_image(&batch, i, error);
-        error_clear(&batch.errors[i]);
-    }
-    return done;
+    const int64_t *sides = call->outputs[PIXELS].shape + (parameters->options.layout == INGOT_NCHW ? 2 : 1);
+    struct image_batch batch;
+    return image_batch_start(&batch, call, sides[0], sides[1], error) &&
+           image_batch_run(&batch, write_pixels, error);
 }
 
-const struct library_kernel prepare_images_kernel = {"prepare_images", error_bytes, prepare_images};
+const struct library_kernel prepare_images_kernel = {"prepare_images", image_batch_scratch_bytes,
+                                                     prepare_images};

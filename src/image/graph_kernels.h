@@ -12,6 +12,7 @@ struct image_parameters {
     int short_side, long_side;
     bool bgr_frames, skip_errors;
     uint64_t seed;
+    int64_t fixed_batch; // if several devices split it, which then check it; otherwise 0
 };
 
 static inline bool draws_samples(const ingot_image_options *options)
@@ -27,6 +28,7 @@ enum { PLACED_COLUMNS = PLACED_FLIP + 1 };
 // -> int64 [2]: the height and width, for options that leave them to the images
 extern const struct library_kernel measure_images_kernel;
 // -> pixels, float64 [n, PLACED_COLUMNS], string [n]
+enum { PIXELS, PLACEMENTS, ERRORS };
 extern const struct library_kernel prepare_images_kernel;
 
 #endif

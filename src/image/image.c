@@ -9,6 +9,8 @@ struct job {
     ingot_sample sample;
     void *result; // NULL to stop after the header
     size_t capacity;
+    image_reader *read; // in place of a result
+    void *argument;
     ingot_placement placement;
     struct arena arena;
 };
@@ -30,6 +32,14 @@ static int choose_reduction(const struct framing *framing, int most)
     return reduction;
 }
 
+void image_normalisation(const ingot_image_options *options, float *scales, float *biases)
+{
+    for (int channel = 0; channel < image_channel_count(options); channel++) {
+        scales[channel] = (float)(options->rescale / options->std[channel]);
+        biases[channel] = (float)(-options->mean[channel] / options->std[channel]);
+    }
+}
+
 static struct sink make_sink(const struct job *job)
 {
     const ingot_image_options *options = job->options;
@@ -38,10 +48,7 @@ static struct sink make_sink(const struct job *job)
                         .is_float = options->type == INGOT_FLOAT32,
                         .channels = options->channels,
                         .channel_step = options->layout == INGOT_NCHW ? plane : 1};
-    for (int channel = 0; channel < image_channel_count(options); channel++) {
-        sink.scales[channel] = (float)(options->rescale / options->std[channel]);
-        sink.biases[channel] = (float)(-options->mean[channel] / options->std[channel]);
-    }
+    image_normalisation(options, sink.scales, sink.biases);
     return sink;
 }
 
@@ -79,6 +86,7 @@ static void write_result(struct job *job, struct decoder *decoder, const struct 
     struct resize resize = {.across = turn.is_sideways ? y : x,
                             .down = turn.is_sideways ? x : y,
                             .reduction = reduction,
+                            .is_sideways = turn.is_sideways,
                             .prefers_down_first = turn.is_sideways != framing->vertical_first,
                             .sink = make_sink(job),
                             .position = job->placement.pad_top * y_step + job->placement.pad_left * x_step,
@@ -87,6 +95,10 @@ static void write_result(struct job *job, struct decoder *decoder, const struct 
     if (turn.is_sideways ? turn.mirrors_x != framing->flipped : turn.mirrors_y) {
         resize.position += (resize.down.count - 1) * resize.down_step;
         resize.down_step = -resize.down_step;
+    }
+    if (job->read) {
+        job->read(job->argument, decoder, &resize, &job->placement);
+        return;
     }
     fill_padding(job, &resize.sink, x_step);
     resize_region(decoder, &resize);
@@ -101,10 +113,10 @@ static void do_job(void *argument)
         choose_framing(job->options, job->sample, turn.is_sideways ? decoder->height : decoder->width,
                        turn.is_sideways ? decoder->width : decoder->height);
     job->placement = placement_of(&framing);
-    if (!job->result)
+    if (!job->result && !job->read)
         return;
     size_t bytes = image_result_bytes(job->options, framing.y.size, framing.x.size);
-    if (bytes > job->capacity)
+    if (job->result && bytes > job->capacity)
         abandon(INGOT_BAD_ARGUMENT, "the result takes %zu bytes, but there is room for %zu", bytes,
                 job->capacity);
     write_result(job, decoder, &framing, turn);
@@ -125,6 +137,14 @@ bool image_place(const ingot_image *image, const ingot_image_options *options, i
                  ingot_placement *placement, struct error *error)
 {
     return run_job((struct job){.image = image, .options = options, .sample = sample}, placement, error);
+}
+
+bool image_read(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,
+                image_reader *read, void *argument, ingot_placement *placement, struct error *error)
+{
+    struct job job = {
+        .image = image, .options = options, .sample = sample, .read = read, .argument = argument};
+    return run_job(job, placement, error);
 }
 
 bool image_decode(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,

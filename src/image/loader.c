@@ -3,17 +3,31 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/types.h"
+#include "gpu/gpu.h"
 #include "image/chance.h"
 
 enum { MOST_PREFETCH = 4096 };
 
+static const struct device *open_device(const char *name)
+{
+    if (!name || strcmp(name, "cpu") == 0)
+        return NULL;
+    struct gpu_list list;
+    struct error error = {0};
+    if (!gpu_open(name, &list, &error))
+        abandon_with(&error);
+    if (list.count != 1)
+        abandon(INGOT_BAD_ARGUMENT,
+                "a loader delivers to one device, not '%s'; give each a loader with a shard of its own",
+                name);
+    return list.devices[0];
+}
+
 static void settle_options(ingot_loader_options *options)
 {
-    if (options->device && strcmp(options->device, "cpu") != 0)
-        abandon(INGOT_BAD_ARGUMENT, "a loader delivers to the device 'cpu', not '%s'", options->device);
-    options->device = "cpu";
     options->batch_size = options->batch_size ?: 64;
     if (options->batch_size < 0)
         abandon(INGOT_BAD_ARGUMENT, "expected a batch size of 1 or more, got %d", options->batch_size);
@@ -37,6 +51,9 @@ void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
     loader->options = *options;
     loader->memory = memory;
     settle_options(&loader->options);
+    loader->device = open_device(options->device);
+    loader->options.device = NULL;
+    loader->process = getpid();
 
     ingot_image *copies = NEW_ARRAY(&loader->arena, ingot_image, count);
     for (size_t i = 0; i < count; i++) {

@@ -2,7 +2,10 @@
 #ifndef INGOT_IMAGE_LOADER_H
 #define INGOT_IMAGE_LOADER_H
 
+#include <sys/types.h>
+
 #include "base/arena.h"
+#include "image/courier.h"
 #include "image/image.h"
 
 // Where a batch's images go.
@@ -18,6 +21,8 @@ struct ingot_loader {
     ingot_image_options image_options;
     ingot_loader_options options;
     struct batch_memory memory;
+    const struct device *device;       // NULL for the host
+    pid_t process;                     // that opened it
     int64_t sample_count, batch_count; // of this shard, in an epoch
 };
 
@@ -36,7 +41,11 @@ ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, in
 // Threads may fill different places at once, and a place may be filled again.
 void batch_fill(ingot_batch *shown, const ingot_loader *loader, uint64_t epoch, int64_t place);
 void batch_close_gaps(ingot_batch *shown); // once all are filled
-void batch_free(ingot_batch *shown);       // accepts NULL
+// In place of that: moves the images to a device. What goes wrong shows in batch_arrived().
+void batch_send(ingot_batch *batch, struct courier *courier);
+bool batch_arrived(const ingot_batch *batch, struct error *error);
+struct resident *batch_resident(ingot_batch *batch); // with no device unless it has been sent
+void batch_free(ingot_batch *shown);                 // accepts NULL
 
 // ---- epoch.c ----
 

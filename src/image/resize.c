@@ -78,6 +78,12 @@ static int64_t count_ring_rows(const struct taps *down)
     return most;
 }
 
+bool resizes_down_first(const struct resize *resize)
+{
+    int64_t ring_pixels = count_ring_rows(&resize->down) * resize->across.length;
+    return resize->prefers_down_first && ring_pixels * (int64_t)sizeof(pixel) <= MOST_WIDE_RING_BYTES;
+}
+
 void resize_region(struct decoder *decoder, const struct resize *resize)
 {
     const struct taps *across = &resize->across, *down = &resize->down;
@@ -90,8 +96,7 @@ void resize_region(struct decoder *decoder, const struct resize *resize)
                             .slack = across->width,
                             .take = take_row,
                             .argument = &resizer};
-    resizer.down_first = resize->prefers_down_first &&
-                         resizer.ring_rows * across->length * (int64_t)sizeof(pixel) <= MOST_WIDE_RING_BYTES;
+    resizer.down_first = resizes_down_first(resize);
     resizer.ring_width = round_up(resizer.down_first ? across->length : across->count, PIXEL_GROUP);
     resizer.ring = new_pixels(decoder, &region, resizer.ring_rows * resizer.ring_width);
     resizer.blended = new_pixels(decoder, &region, resizer.ring_width);

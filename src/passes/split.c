@@ -1,6 +1,7 @@
 // Infers for each value whether it is split along the batch or copied to every device. Each device then runs
 // the same program with its own share of the batch, which gives the same rows only if no node mixes them.
 #include "passes/passes.h"
+#include "passes/place/images.h"
 #include "passes/place/splitter.h"
 
 static _Noreturn void refuse(const struct splitter *splitter, const struct node *node, const char *fault)
@@ -124,6 +125,9 @@ static void split_result(const struct splitter *splitter, const struct node *nod
 {
     struct value *result = node->outputs[output];
     int axis = batch_axis(splitter, node, result);
+    // Each device packs its own images, and only the tables that it makes for its rows lead into the pack.
+    if (axis == NONE && reads_images(node))
+        return;
     bool joins_rows = node->op == OP_CONCAT && node->attributes.axis == axis;
     bool has_rows = node->op == OP_BROADCAST || node->op == OP_GATHER;
     const struct dim *inner = NULL;
@@ -267,6 +271,8 @@ static const struct atom *find_batch(const struct graph *graph)
     const struct dim *first = NULL;
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct graph_port *input = &graph->inputs.items[i];
+        if (is_image_list(graph, input))
+            return dim_as_atom(input->value->shape.dims[0]);
         for (int axis = 0; axis < input->shape.rank && input->kind == INGOT_KIND_TENSOR; axis++) {
             const struct atom *symbol = dim_as_atom(input->shape.dims[axis]);
             if (symbol && is_batch_name(symbol->name))
@@ -315,14 +321,15 @@ static void find_peers(struct splitter *splitter, const struct graph *graph)
     }
 }
 
-static void split_input(const struct splitter *splitter, struct graph_port *input)
+static void split_input(const struct splitter *splitter, const struct graph *graph, struct graph_port *input)
 {
     struct value *value = input->value;
+    bool has_rows = input->kind == INGOT_KIND_TENSOR || is_image_list(graph, input);
     for (int axis = 0; axis < value->shape.rank; axis++) {
         if (!holds_batch(splitter, value->shape.dims[axis]))
             continue;
         const struct dim *width = per_row(splitter, value->shape.dims[axis]);
-        if (value->split || !width || !dim_is(width, 1) || input->kind != INGOT_KIND_TENSOR)
+        if (value->split || !width || !dim_is(width, 1) || !has_rows)
             abandon(INGOT_UNSUPPORTED, "input '%s', of shape %s, cannot be split along the batch ('%s')",
                     input->name, shape_text(splitter->module, &value->shape), splitter->batch->name);
         set_split(splitter, value, axis, width);
@@ -342,7 +349,7 @@ void split_batch(struct graph *graph)
     settle_batch(&splitter, graph);
     find_peers(&splitter, graph);
     for (int i = 0; i < graph->inputs.count; i++)
-        split_input(&splitter, &graph->inputs.items[i]);
+        split_input(&splitter, graph, &graph->inputs.items[i]);
     split_graph(&splitter, graph);
     module->placing.batch = splitter.batch->self;
 }

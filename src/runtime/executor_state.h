@@ -24,8 +24,9 @@ struct executor {
     struct region workspace, scratch, *late_slots;
     bool workspace_is_lent;
     struct heap *heap, own_heap; // a nested executor uses the outermost one's
-    struct fault *faults;        // one a thread
-    struct control **controls;   // for each if and loop, once it has run
+    struct batch_share share;
+    struct fault *faults;      // one a thread
+    struct control **controls; // for each if and loop, once it has run
 
     // Only for a program that uses GPUs.
     struct offload *offload;

@@ -5,6 +5,12 @@
 #include "cpu/heavy.h"
 #include "runtime/heap.h"
 
+// Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
+// A list that is fed and split stays in one piece, so a kernel that reads it can look at the others' items.
+struct batch_share {
+    int64_t first_row, all_rows;
+};
+
 // Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing.
 // On the CPU a float16 or bfloat16 operand or result is held as float32.
 struct library_call {
@@ -14,6 +20,7 @@ struct library_call {
     const int64_t *dims;
     const void *parameters;
     struct heap *heap; // for what string and box results point to
+    struct batch_share share;
 };
 
 struct library_kernel {

@@ -23,6 +23,7 @@ bool run_library(struct executor *executor, const struct step *step, struct erro
         .dims = executor->call_dims,
         .parameters = library->parameters,
         .heap = executor->heap,
+        .share = executor->share,
     };
     if (library->kernel->scratch_bytes &&
         !region_reserve(&executor->scratch, library->kernel->scratch_bytes(&call), error))

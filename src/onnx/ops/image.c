@@ -2,14 +2,13 @@
 #include "image/image.h"
 
 #include "onnx/container.h"
-#include "onnx/irregular.h"
+#include "onnx/device_images.h"
 #include "onnx/preprocess.h"
-
-enum { PIXELS, PLACEMENTS, ERRORS };
 
 // `inputs` are the containers that the kernels take, and `count` the number of images.
 static struct value *const *prepare(struct builder *b, const struct image_parameters *parameters,
-                                    struct value *const *inputs, int input_count, const struct dim *count)
+                                    struct value *const *inputs, int input_count, const struct dim *count,
+                                    bool on_device)
 {
     const ingot_image_options *options = &parameters->options;
     struct irregular call = {.kernel = &measure_images_kernel,
@@ -34,7 +33,7 @@ static struct value *const *prepare(struct builder *b, const struct image_parame
     call.shapes[PLACEMENTS] = (struct shape){2, {count, ir_dim(b, PLACED_COLUMNS)}};
     call.types[ERRORS] = INGOT_STRING;
     call.shapes[ERRORS] = (struct shape){1, {count}};
-    return call_irregular(b, &call);
+    return on_device ? prepare_on_device(b, &call, input_count, height, width) : call_irregular(b, &call);
 }
 
 static void lower_image_decoder(struct lowering *op)
@@ -54,7 +53,7 @@ static void lower_image_decoder(struct lowering *op)
     if (!image_settle_options(&parameters->options, &error))
         abandon_with(&error);
     struct value *images = container_of_items(b, INGOT_KIND_SEQUENCE, INGOT_UINT8, 1, op->inputs);
-    set_output(op, 0, ir_squeeze(b, prepare(b, parameters, &images, 1, ir_dim(b, 1))[PIXELS], 1));
+    set_output(op, 0, ir_squeeze(b, prepare(b, parameters, &images, 1, ir_dim(b, 1), false)[PIXELS], 1));
 }
 
 static void set_placement(struct lowering *op, int output, struct value *table, int first, int end,
@@ -78,10 +77,14 @@ static void lower_prepare_images(struct lowering *op)
     // Algorithms are then chosen as they are for the model alone.
     if (dim_as_atom(count))
         ((struct atom *)dim_as_atom(count))->is_batch = true;
-    if (form->batch)
+    struct image_parameters *parameters = arena_copy(op->arena, &preparation->parameters, sizeof *parameters);
+    if (placing_splits(&b->module->placing))
+        parameters->fixed_batch = form->batch;
+    else if (form->batch)
         count = ir_require_equal(b, ir_dim(b, form->batch), count,
                                  "the model's batch is fixed at {}, but the list of images holds {}");
-    struct value *const *results = prepare(b, &preparation->parameters, op->inputs, op->input_count, count);
+    struct value *const *results =
+        prepare(b, parameters, op->inputs, op->input_count, count, is_for_device(op));
     struct value *pixels = ir_cast(b, results[PIXELS], form->port->type.element);
     set_output(op, IMAGE_PIXELS, form->has_batch_axis ? pixels : ir_squeeze(b, pixels, 1));
     set_output(op, IMAGE_ERRORS, results[ERRORS]);

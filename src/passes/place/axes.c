@@ -1,4 +1,5 @@
 // For each op, the axes along which it treats every position alike and alone.
+#include "passes/place/images.h"
 #include "passes/place/splitter.h"
 #include "runtime/library/irregular.h"
 #include "runtime/library/recurrence.h"
@@ -26,6 +27,8 @@ static bool library_keeps(const struct node *node, int input, int axis)
         int along = ((const struct scattering *)parameters)->axis;
         return along != BY_TUPLES && axis != along && node->inputs[0]->split && node->inputs[1]->split;
     }
+    if (reads_images(node))
+        return axis == 0;
     if (kernel == &grouped_product_kernel)
         return axis == 0 && input != 1;
     return kernel == &bit_cast_kernel || (kernel == &linear_attention_kernel && axis == 0);

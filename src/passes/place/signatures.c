@@ -1,4 +1,5 @@
 // Each op's signature: where it runs, and where its operands and results live.
+#include "passes/place/images.h"
 #include "passes/place/placer.h"
 #include "runtime/gpu/forms.h"
 
@@ -122,6 +123,10 @@ static int choose_placement(struct placer *placer, struct device_scope scope, co
     int pin = node->op == OP_BIND ? NONE : node_pin(module, node);
     if (pin == NONE && steers(placer, node)) {
         *why = "a size, a branch or a loop's end follows from it";
+        return scope.host;
+    }
+    if (reads_images(node)) {
+        *why = "images are decoded on the host";
         return scope.host;
     }
     *why = why_no_kernel(placer, pin == NONE ? scope.device : pin, node);

@@ -204,6 +204,7 @@ static enum binding bind_member(struct member *member, const ingot_tensor *input
             return BINDING_REFUSED;
         copy_part(member, part, inputs[i].data, false);
     }
+    member->worker.executor->share = (struct batch_share){member->first_row, member->crew->batch};
     return executor_bind(member->worker.executor, member->inputs, error);
 }
 
@@ -223,6 +224,7 @@ enum binding crew_bind(struct crew *crew, const ingot_tensor *inputs, struct err
         return binding;
     // A refusal must speak of the shapes that were fed.
     crew->busy_count = 1;
+    crew->members->worker.executor->share = (struct batch_share){0};
     error_clear(error);
     return executor_bind(crew->members->worker.executor, inputs, error);
 }
