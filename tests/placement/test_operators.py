@@ -23,6 +23,12 @@ PARTS = 16 if EVERYTHING else 2
 SEEDS = 120 if EVERYTHING else 4
 
 
+@pytest.fixture(autouse=True)
+def quick_compiles(monkeypatch):
+    """These kernels have little to do, and PoCL compiles them in half the time."""
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
+
+
 def is_for_float32(case):
     ports = [*case.model.graph.input, *case.model.graph.output]
     types = {port.type.tensor_type.elem_type for port in ports}

@@ -1,6 +1,8 @@
 // The memory of inputs and outputs on a GPU, and copies of them outside a run.
 #include "runtime/offload/resident.h"
 
+#include "runtime/gpu/stream.h"
+
 bool resident_reserve(struct resident *resident, size_t bytes, struct error *error)
 {
     const struct device *device = resident->device;
@@ -23,16 +25,15 @@ void resident_clear(struct resident *resident)
 static bool exchange(const struct resident *resident, void *to, const void *from, size_t bytes,
                      struct error *error)
 {
-    const struct device *device = resident->device;
-    const struct device_calls *calls = device->calls;
-    void *queue = NULL;
     if (!bytes)
         return true;
-    bool done = calls->create_queue(device, &queue, error) &&
-                (to ? calls->download(device, queue, to, resident->address, bytes, error)
-                    : calls->upload(device, queue, resident->address, from, bytes, error)) &&
-                calls->finish(device, queue, error);
-    calls->free_queue(device, queue);
+    struct gpu_stream stream = {0};
+    int source;
+    bool done = gpu_stream_open(&stream, resident->device, error) &&
+                (to ? gpu_download(&stream, to, resident->address, bytes, error)
+                    : gpu_upload(&stream, resident->address, from, bytes, error)) &&
+                gpu_stream_finish(&stream, &source, error);
+    gpu_stream_close(&stream);
     return done;
 }
 
