@@ -85,3 +85,16 @@ def test_concats(case, jit, cli, tmp_path):
     kinds = [kernel["kind"] for kernel in plan["kernels"]]
     assert (kinds.count("concat"), kinds.count("map")) == (assembled, generated)
     assert ("chain" in kinds) == ("chain" in case)
+
+
+def test_any_size_of_image():
+    proto = graphs.parse(
+        f"""(float[n,8,h,w] x) => (y) {{
+            {A}  {B}  t = Tanh (b)  c = Concat <axis=1> (a, t)  y = MaxPool <kernel_shape=[1,1]> (c) }}""",
+        **WEIGHTS,
+    )
+    model = graphs.load(proto)
+    for shape in [(2, 8, 9, 11), (3, 8, 5, 1), (3, 8, 1, 1), (1, 8, 1, 4)]:
+        feeds = {"x": normal(*shape)}
+        graphs.assert_same_outputs(model.run(feeds), graphs.reference(proto, feeds))
+    assert model.run({"x": normal(0, 8, 3, 3)})["y"].shape == (0, 20, 3, 3)
