@@ -1,4 +1,5 @@
 // JPEG, through libjpeg-turbo. Rows above a region are parsed but not transformed, and those below not read.
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,6 +18,7 @@ struct jpeg {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
+    int orientation; // 0 until EXIF data is found
 };
 
 static _Noreturn void cut_short(void)
@@ -37,6 +39,7 @@ static void on_error(j_common_ptr info)
         abandon(INGOT_LIMIT, "the JPEG has too many pixels: %s", text);
     case JERR_BAD_PRECISION:
     case JERR_SOF_UNSUPPORTED:
+    case JERR_NOTIMPL:
     case JERR_CONVERSION_NOTIMPL:
     case JERR_FRACT_SAMPLE_NOTIMPL:
         abandon(INGOT_UNSUPPORTED, "cannot decode this kind of JPEG: %s", text);
@@ -124,12 +127,24 @@ static void read_jpeg(struct decoder *decoder, const struct region *region)
     }
 }
 
-static int find_orientation(const struct jpeg_decompress_struct *info)
+// The library would copy each such segment, and append it to a list in quadratic time.
+static boolean on_exif_segment(j_decompress_ptr info)
 {
-    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next)
-        if (marker->data_length > 4 && memcmp(marker->data, "Exif", 4) == 0)
-            return exif_orientation((struct bytes){marker->data, marker->data_length});
-    return 1;
+    enum { LENGTH_BYTES = 2 };
+    struct jpeg *jpeg = (struct jpeg *)((char *)info - offsetof(struct jpeg, info));
+    struct jpeg_source_mgr *source = info->src;
+    const JOCTET *segment = source->next_input_byte;
+    if (source->bytes_in_buffer < LENGTH_BYTES)
+        cut_short();
+    size_t length = (size_t)max_int(segment[0] << 8 | segment[1], LENGTH_BYTES);
+    if (source->bytes_in_buffer < length)
+        cut_short();
+    struct bytes contents = {segment + LENGTH_BYTES, length - LENGTH_BYTES};
+    if (!jpeg->orientation && contents.size > 4 && memcmp(contents.data, "Exif", 4) == 0)
+        jpeg->orientation = exif_orientation(contents);
+    source->next_input_byte += length;
+    source->bytes_in_buffer -= length;
+    return TRUE;
 }
 
 static void release(void *info)
@@ -149,9 +164,9 @@ struct decoder *open_jpeg(struct arena *arena, struct bytes file)
     jpeg->progress.progress_monitor = on_progress;
     info->progress = &jpeg->progress;
     jpeg_mem_src(info, file.data, file.size);
-    jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
+    jpeg_set_marker_processor(info, JPEG_APP0 + 1, on_exif_segment);
     jpeg_read_header(info, TRUE);
     jpeg->decoder = (struct decoder){
-        arena, (int)info->image_width, (int)info->image_height, find_orientation(info), DCTSIZE, read_jpeg};
+        arena, (int)info->image_width, (int)info->image_height, jpeg->orientation ?: 1, DCTSIZE, read_jpeg};
     return &jpeg->decoder;
 }

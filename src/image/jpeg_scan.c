@@ -1,17 +1,25 @@
 // The scan's framing: stuffed bytes, restart markers, and which coded units are wanted.
 #include "image/jpeg_scan.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <jpeglib.h>
 
-#include <jpegint.h> // for the one pointer that is replaced
+#include <jerror.h>
 
 #include "base/types.h"
 #include "image/huffman.h"
 
 enum { CHUNK_BYTES = 16 << 10, MARKER = 0xff };
+
+// How the library's private entropy decoder begins. Many systems lack the header that says so, and it would
+// not speak for the library that is loaded at run time: is_known_library() does.
+struct entropy_decoder {
+    void (*start)(j_decompress_ptr info);
+    boolean (*decode_unit)(j_decompress_ptr info, JBLOCKROW *targets);
+};
 
 struct scan {
     const uint8_t *next, *end; // in the file
@@ -118,10 +126,26 @@ static const struct huffman_table *table_for(struct arena *arena, const struct h
     return *made;
 }
 
-void take_over_scan(struct arena *arena, struct jpeg_decompress_struct *info, ingot_box wanted, int reduction)
+// libjpeg-turbo 2.1 to 3.2. Its notice is all that it tells of itself at run time. Before adding a year, run
+// tests/image/test_jpeg_regions.c with that year's release in LD_PRELOAD.
+static bool is_known_library(const struct jpeg_error_mgr *errors)
 {
-    if (info->arith_code || jpeg_has_multiple_scans(info))
-        return;
+    return errors->jpeg_message_table && errors->last_jpeg_message >= JMSG_COPYRIGHT &&
+           fnmatch("Copyright (C) 1991-202[1-6] The libjpeg-turbo Project *",
+                   errors->jpeg_message_table[JMSG_COPYRIGHT], 0) == 0;
+}
+
+// Newer releases also read 12-bit files, and lossless ones, whose scan has no coefficients.
+static bool has_one_plain_scan(struct jpeg_decompress_struct *info)
+{
+    return !info->arith_code && !jpeg_has_multiple_scans(info) && info->data_precision == 8 &&
+           info->Ss == 0 && info->Se == DCTSIZE2 - 1;
+}
+
+bool take_over_scan(struct arena *arena, struct jpeg_decompress_struct *info, ingot_box wanted, int reduction)
+{
+    if (!is_known_library(info->err) || !has_one_plain_scan(info))
+        return false;
     struct scan *scan = NEW(arena, struct scan);
     scan->next = info->src->next_input_byte;
     scan->end = scan->next + info->src->bytes_in_buffer;
@@ -143,5 +167,6 @@ void take_over_scan(struct arena *arena, struct jpeg_decompress_struct *info, in
     scan->first_column = wanted.left / unit_width;
     scan->end_column = divide_up(wanted.left + wanted.width, unit_width);
     info->client_data = scan;
-    info->entropy->decode_mcu = decode_unit;
+    ((struct entropy_decoder *)info->entropy)->decode_unit = decode_unit;
+    return true;
 }

@@ -110,6 +110,23 @@ def test_harmless_quirks_are_passed_over():
     assert np.array_equal(image.decode(bad_profile), PIXELS)
 
 
+def test_the_first_exif_segment_is_found_among_very_many_others():
+    turned, other = encoded(PIXELS, orientation=6), encoded(PIXELS, orientation=3)
+    first, second = (data[data.index(b"\xff\xe1") : data.index(b"\xff\xdb")] for data in (turned, other))
+    crowded = turned.replace(first, b"\xff\xe1\0\2" * 10**6 + b"\xff\xe1\0\0" + first + second)
+    assert np.array_equal(image.decode(crowded), by_pillow(turned))
+    for length in range(2, len(first)):
+        with pytest.raises(ingot.InputError, match="truncated"):
+            image.place(b"\xff\xd8" + first[:length])
+
+
+def test_a_scan_that_claims_no_coefficients_is_read_as_the_library_reads_it():
+    jpeg = bytearray(FILES["jpeg restarts"])
+    jpeg[jpeg.index(b"\xff\xda") + 12] = 0
+    crop = (30, 40, 50, 20)
+    assert np.array_equal(image.decode(jpeg, crop=crop), by_pillow(FILES["jpeg restarts"], crop=crop))
+
+
 def test_a_motion_jpeg_frame_has_no_huffman_tables():
     jpeg = FILES["jpeg 4:2:2"]
     bare = jpeg[: jpeg.index(b"\xff\xc4")] + jpeg[jpeg.index(b"\xff\xda") :]

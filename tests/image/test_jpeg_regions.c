@@ -6,8 +6,10 @@
 
 #include <jpeglib.h>
 
+#include <jerror.h>
+
 #include "base/random.h"
-#include "image/decoder.h"
+#include "image/jpeg_scan.h"
 
 enum { MOST_SIDE = 100 };
 
@@ -17,6 +19,7 @@ struct recipe {
     int quality;
     unsigned restart_interval;
     bool progressive, optimised, arithmetic;
+    bool damaged; // it may then be refused
 };
 
 static uint64_t drawn;
@@ -74,11 +77,17 @@ struct comparison {
     int rows, wrong;
 };
 
+static void stay_silent(j_common_ptr info)
+{
+    (void)info;
+}
+
 static void decode_whole(struct comparison *c)
 {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
     info.err = jpeg_std_error(&errors);
+    errors.output_message = stay_silent;
     jpeg_create_decompress(&info);
     jpeg_mem_src(&info, c->file.data, c->file.size);
     jpeg_read_header(&info, TRUE);
@@ -113,11 +122,33 @@ static void read_region(void *argument)
     decoder->read(decoder, &c->region);
 }
 
+static uint8_t *find_marker(uint8_t *start, struct bytes file, const char *marker)
+{
+    return memmem(start, file.size - (size_t)(start - (const uint8_t *)file.data), marker, 2);
+}
+
+// Changes a byte of the coded data, or a symbol of the second Huffman table, where any is valid.
+static void damage(struct bytes file)
+{
+    enum { SCAN_HEADER_BYTES = 16, TABLE_HEADER_BYTES = 21 };
+    uint8_t *data = (uint8_t *)file.data;
+    uint8_t *table = find_marker(find_marker(data, file, "\xff\xc4") + 1, file, "\xff\xc4");
+    uint8_t *coded = find_marker(table, file, "\xff\xda") + SCAN_HEADER_BYTES;
+    int symbols = (table[2] << 8 | table[3]) + 2 - TABLE_HEADER_BYTES;
+    int coded_bytes = (int)(data + file.size - 2 - coded);
+    if (coded_bytes > 0 && below(3))
+        coded[below(coded_bytes)] = (uint8_t)(below(8) ? below(256) : 0xff);
+    else
+        table[TABLE_HEADER_BYTES + below(symbols)] ^= (uint8_t)(below(2) ? below(16) << 4 : below(256));
+}
+
 static void compare_regions(struct recipe recipe)
 {
     static struct comparison c;
     int width = 1 + below(below(4) ? MOST_SIDE : 12), height = 1 + below(MOST_SIDE);
     c.file = encode(recipe, width, height);
+    if (recipe.damaged)
+        damage(c.file);
     for (int reduction = 1; reduction <= 8; reduction *= 2) {
         c.region = (struct region){.reduction = reduction, .take = compare_row, .argument = &c};
         decode_whole(&c);
@@ -130,19 +161,21 @@ static void compare_regions(struct recipe recipe)
             struct error error = {0};
             bool done = attempt(read_region, &c, &error);
             arena_free(&c.arena);
-            if (!done || c.wrong || c.rows != box.height)
+            bool is_refused = recipe.damaged && error.status == INGOT_BAD_INPUT;
+            if (!is_refused && (!done || c.wrong || c.rows != box.height))
                 fail_msg(
                     "%d wrong in (%d, %d, %d, %d) of %d x %d at 1/%d; space %d, sampling %d x %d, restart "
                     "%u, progressive %d. %s",
                     c.wrong, box.left, box.top, box.width, box.height, width, height, reduction, recipe.space,
                     recipe.across, recipe.down, recipe.restart_interval, recipe.progressive,
                     error_message(&error));
+            error_clear(&error);
         }
     }
     free((void *)c.file.data);
 }
 
-static void compare_every_sampling(bool progressive, bool arithmetic, int repeats)
+static void compare_every_sampling(bool progressive, bool arithmetic, bool damaged, int repeats)
 {
     static const J_COLOR_SPACE spaces[] = {JCS_YCbCr, JCS_GRAYSCALE, JCS_RGB, JCS_CMYK, JCS_YCCK};
     static const int factors[][2] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1},
@@ -154,28 +187,74 @@ static void compare_every_sampling(bool progressive, bool arithmetic, int repeat
             for (int i = 0; i < repeats; i++)
                 compare_regions((struct recipe){spaces[s], factors[f][0], factors[f][1], qualities[below(4)],
                                                 below(2) ? 0 : 1 + (unsigned)below(9), progressive, below(2),
-                                                arithmetic});
+                                                arithmetic, damaged});
     }
 }
 
 TEST(baseline)
 {
-    compare_every_sampling(false, false, 8);
+    compare_every_sampling(false, false, false, 8);
 }
 
 TEST(progressive)
 {
-    compare_every_sampling(true, false, 2);
+    compare_every_sampling(true, false, false, 2);
 }
 
 TEST(arithmetic)
 {
-    compare_every_sampling(false, true, 1);
+    compare_every_sampling(false, true, false, 1);
+}
+
+TEST(damage_is_refused_or_gives_the_same_pixels)
+{
+    compare_every_sampling(false, false, true, 6);
+}
+
+struct offer {
+    struct jpeg_decompress_struct info;
+    struct arena arena;
+    bool taken;
+};
+
+static void offer_scan(void *argument)
+{
+    struct offer *offer = argument;
+    offer->taken = take_over_scan(&offer->arena, &offer->info, (ingot_box){0, 0, 8, 8}, 1);
+}
+
+static bool is_taken_over_under(const char *notice)
+{
+    struct bytes file = encode((struct recipe){JCS_YCbCr, 1, 1, .quality = 75}, 8, 8);
+    struct jpeg_error_mgr errors;
+    struct offer offer = {.info.err = jpeg_std_error(&errors)};
+    const char *messages[JMSG_COPYRIGHT + 1] = {[JMSG_COPYRIGHT] = notice};
+    jpeg_create_decompress(&offer.info);
+    jpeg_mem_src(&offer.info, file.data, file.size);
+    jpeg_read_header(&offer.info, TRUE);
+    jpeg_start_decompress(&offer.info);
+    errors.jpeg_message_table = notice ? messages : NULL;
+    struct error error = {0};
+    assert_true(attempt(offer_scan, &offer, &error));
+    jpeg_destroy_decompress(&offer.info);
+    arena_free(&offer.arena);
+    free((void *)file.data);
+    return offer.taken;
+}
+
+TEST(only_a_known_library_is_reached_into)
+{
+    assert_true(is_taken_over_under("Copyright (C) 1991-2023 The libjpeg-turbo Project and many others"));
+    assert_false(is_taken_over_under("Copyright (C) 1991-2099 The libjpeg-turbo Project and many others"));
+    assert_false(is_taken_over_under("Copyright (C) 2024, someone else"));
+    assert_false(is_taken_over_under(NULL));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(baseline), cmocka_unit_test(progressive),
-                                       cmocka_unit_test(arithmetic)};
+                                       cmocka_unit_test(arithmetic),
+                                       cmocka_unit_test(damage_is_refused_or_gives_the_same_pixels),
+                                       cmocka_unit_test(only_a_known_library_is_reached_into)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
