@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "classes.h"
+#include "job_record.h"
 #include "photo_batches.h"
 #include "session.h"
 
@@ -225,6 +226,7 @@ void photo_job_run(const struct arguments *arguments, const json_t *labels)
         check(ingot_set_input(job.batches.context, file->name, file->tensor));
     choose_batch(&job);
     job.results = results_open(arguments->output_folder, arguments->resume);
+    job_record_keep(&job.results, arguments, &job.session, labels);
 
     progress_start(&job.progress, arguments);
     photo_batches_start(&job.batches);

@@ -55,6 +55,9 @@ void preprocessor_config_apply(const char *path, const char *const *flags, struc
 
 extern const char *const interpolation_names[INGOT_LINEAR + 1];
 
+// In words, for free(): the geometry, the separator, and the colours.
+char *preparation_steps(const struct preparation *preparation, const char *separator);
+
 // `config` is NULL for ImageNet's way.
 void note_preparation(const struct preparation *preparation, const char *config, bool has_flags);
 

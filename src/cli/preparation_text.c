@@ -70,20 +70,24 @@ static void write_colours(FILE *stream, const struct preparation *preparation)
     write_channels(stream, "std", image->std, count);
 }
 
-void note_preparation(const struct preparation *preparation, const char *config, bool has_flags)
+char *preparation_steps(const struct preparation *preparation, const char *separator)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = required(open_memstream(&text, &size));
-    if (config)
-        fprintf(stream, "as '%s' says", config);
-    else
-        fputs("as for ImageNet", stream);
-    fputs(has_flags ? ", but for the flags:\n  " : ":\n  ", stream);
     write_geometry(stream, preparation);
-    fputs("\n  ", stream);
+    fputs(separator, stream);
     write_colours(stream, preparation);
     fclose(stream);
-    note("images for '%s' are prepared %s", text_at(preparation->input, "name"), text);
-    free(text);
+    return required(text);
+}
+
+void note_preparation(const struct preparation *preparation, const char *config, bool has_flags)
+{
+    char *source = config ? format_text("as '%s' says", config) : format_text("as for ImageNet");
+    char *steps = preparation_steps(preparation, "\n  ");
+    note("images for '%s' are prepared %s%s:\n  %s", text_at(preparation->input, "name"), source,
+         has_flags ? ", but for the flags" : "", steps);
+    free(steps);
+    free(source);
 }

@@ -83,7 +83,8 @@ struct results_file results_open(const char *path, bool resume)
     if (!results.stream || fstat(fileno(results.stream), &status) != 0)
         stop_unwritable(&results);
     results.is_terminal = isatty(fileno(results.stream));
-    if (!path || !S_ISREG(status.st_mode))
+    results.is_regular_file = path && S_ISREG(status.st_mode);
+    if (!results.is_regular_file)
         return results;
     if (flock(fileno(results.stream), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         stop(EXIT_BAD_DATA, "another job is writing '%s'; give each shard a file of its own", path);

@@ -7,7 +7,7 @@
 struct results_file {
     const char *path; // NULL for standard output
     FILE *stream;
-    bool is_terminal;
+    bool is_terminal, is_regular_file;
     size_t earlier_count;
     uint64_t *earlier; // sorted hashes of the files that have a line
     uint32_t *claims;  // at the first of equal hashes: how many of them this run has met

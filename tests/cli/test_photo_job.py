@@ -70,6 +70,9 @@ def test_outputs_without_rows_and_other_inputs(job, tmp_path):
     np.save(tmp_path / "bias.npy", np.float32([10, 20]))
     lines = parsed(job("photos", "bias.npy", "--short-side", 8).stdout)
     assert [line["outputs"] for line in lines] == [{"y": [11, 21]}] * 11
+    job("photos", "bias.npy", "-o", "out.jsonl")
+    np.save(tmp_path / "bias.npy", np.float32([10, 30]))
+    assert "value of an input" in job("photos", "bias.npy", "-o", "out.jsonl", "--resume", status=2).stderr
     assert "no row for each photo" in job("photos", "bias.npy", "--batch", 2, status=2).stderr
 
 
@@ -149,6 +152,29 @@ def test_earlier_results_are_never_lost(job, tmp_path, contents, flags, status, 
     (tmp_path / "out.jsonl").write_text(contents)
     assert cause in job("photos", "-o", "out.jsonl", *flags, status=status).stderr
     assert (tmp_path / "out.jsonl").read_text() == contents
+
+
+def test_resume_refuses_what_would_give_other_lines(job, tmp_path):
+    def resume(*flags, status=0):
+        return job("photos", "-o", "out.jsonl", "--resume", *flags, status=status).stderr
+
+    (tmp_path / "other.txt").write_text("a\nb\nc")
+    same = ["--labels", "labels.txt"]
+    resume(*same, "--shard", "0/2")
+    half = (tmp_path / "out.jsonl").read_text()
+    assert "another --top" in resume(*same, "--top", 1, status=2)
+    assert "another list of labels" in resume("--labels", "other.txt", status=2)
+    assert "another preparation" in resume(*same, "--bgr", status=2)
+    graphs.save(colour_model(1), tmp_path)
+    assert "another model" in resume(*same, status=2)
+    assert (tmp_path / "out.jsonl").read_text() == half
+
+    graphs.save(colour_model(), tmp_path)
+    assert "6 had a line" in resume(*same, "--top", 5, "--batch", 2, "--threads", 1)
+    (tmp_path / ".out.jsonl.job").unlink()
+    assert "taken to be from the same model" in resume("--top", 1)
+    (tmp_path / "out.jsonl").unlink()
+    assert "11 photos" in resume("--top", 2)
 
 
 def test_two_jobs_cannot_share_a_file(job, tmp_path):
