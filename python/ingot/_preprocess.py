@@ -67,7 +67,7 @@ def pack(preprocess: Mapping[str, Any]) -> Packed:
 
 def _item(image: Image, bgr_frames: bool) -> NDArray[np.uint8]:
     """As <ingot/preprocess.h> wants it. A bare array is a frame in the model's own order."""
-    if isinstance(image, np.ndarray) and image.dtype == np.uint8:
+    if isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.ndim != 2:  # grey is not NV12
         return image
     found = source(image)
     if isinstance(found, bytes):

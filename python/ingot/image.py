@@ -21,7 +21,6 @@ from ingot._image_inputs import Frame, Image, pack_options, source
 
 __all__ = ["Batch", "Failure", "Frame", "Loader", "Placement", "decode", "find", "place"]
 
-_options = pack_options
 _EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp")
 _PLACEMENT = struct.Struct("13i4d")  # ingot_placement
 

@@ -87,11 +87,12 @@ def test_frames(order):
         other,
         image.Frame(nv12[:48], "nv12", nv12[48:]),
     ]
-    y = load(mirror("n, 24, 32, 3", "uint8"), crop=None, frames=order).run({"x": [*frames, strided, nv12]})[
-        "y"
-    ]
-    for row, frame in zip(y, [*frames, image.Frame(strided, order), other], strict=True):
+    model = load(mirror("n, 24, 32, 3", "uint8"), crop=None, frames=order)
+    y = model.run({"x": [*frames, strided]})["y"]
+    for row, frame in zip(y, [*frames, image.Frame(strided, order)], strict=True):
         np.testing.assert_array_equal(row, image.decode(frame, (24, 32)))
+    with pytest.raises(ingot.InputError, match=r"got \[48, 80\]"):  # a grey image, which would fit NV12
+        model.run({"x": [pixels[..., 0]]})
 
 
 def test_a_random_crop_depends_on_seed_epoch_and_index_alone():
@@ -118,11 +119,11 @@ def test_a_bad_image_is_named_or_skipped(tmp_path):
     with pytest.raises(ingot.FileError, match=r"absent\.png"):
         model.run({"x": ["absent.png"]})
     result = load(mirror(), on_error="skip").run(
-        {"x": [*feeds["x"], "absent.png", np.zeros((4, 4), np.uint8)]}
+        {"x": [*feeds["x"], "absent.png", np.zeros((4, 4, 2), np.uint8)]}
     )
     good, cut, also_good, absent, misshapen = result["x.errors"]
     assert (
-        not good and not also_good and "cut.png" in cut and "absent.png" in absent and "[4, 4]" in misshapen
+        not good and not also_good and "cut.png" in cut and "absent.png" in absent and "4, 4, 2" in misshapen
     )
     np.testing.assert_array_equal(result["y"][[0, 2]], model.run({"x": FILES[:2]})["y"])
     assert not result["y"][[1, 3, 4]].any()
