@@ -6,6 +6,9 @@
 
 #include "image/image.h"
 
+// Files are copied, so that a loader outlives one that is rewritten under it. A huge one is only mapped.
+enum { MOST_COPIED_BYTES = 64 << 20 };
+
 #define SIGNATURE(position, text) position, sizeof(text) - 1, text
 
 static const struct format {
@@ -52,13 +55,13 @@ static struct decoder *open_encoded(struct arena *arena, struct bytes file)
     abandon(INGOT_BAD_INPUT, "not a JPEG, PNG or WebP image");
 }
 
-static struct decoder *open_kind(struct arena *arena, const ingot_image *image)
+static struct decoder *open_kind(struct arena *arena, const ingot_image *image, bool only_header)
 {
     switch (image->kind) {
     case INGOT_IMAGE_FILE:
         if (!image->name)
             abandon(INGOT_BAD_ARGUMENT, "the path is NULL");
-        return open_encoded(arena, file_map(arena, image->name));
+        return open_encoded(arena, file_read_or_map(arena, image->name, only_header ? 0 : MOST_COPIED_BYTES));
     case INGOT_IMAGE_ENCODED:
         return open_encoded(arena, (struct bytes){image->data, image->size});
     case INGOT_IMAGE_RGB:
@@ -69,9 +72,10 @@ static struct decoder *open_kind(struct arena *arena, const ingot_image *image)
     abandon(INGOT_BAD_ARGUMENT, "%d is not a kind of image", (int)image->kind);
 }
 
-struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels)
+struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels,
+                           bool only_header)
 {
-    struct decoder *decoder = open_kind(arena, image);
+    struct decoder *decoder = open_kind(arena, image, only_header);
     if ((int64_t)decoder->width * decoder->height > max_pixels)
         abandon(INGOT_LIMIT, "the image has %d x %d pixels, and the limit (max_pixels) is %" PRId64,
                 decoder->width, decoder->height, max_pixels);

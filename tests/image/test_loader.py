@@ -128,6 +128,16 @@ def test_a_damaged_file_is_raised_or_skipped(files, tmp_path):
     assert [batch.images.shape[0] for batch in in_step] == [2, 0, 1]
 
 
+def test_a_file_that_is_rewritten_meanwhile_is_skipped_at_worst(tmp_path):
+    path, data = tmp_path / "busy.jpg", encoded(scene(300, 400))
+    path.write_bytes(data)
+    expected = image.decode(data, 8)
+    options = {"dtype": "uint8", "layout": "NHWC", "threads": 2, "prefetch": 8, "on_error": "skip"}
+    for batch in image.Loader([path] * 100, 1, 8, None, **options):
+        path.write_bytes(data)
+        assert np.array_equal(batch.images, [expected])
+
+
 def test_a_batch_outlives_its_loader_and_is_lent_without_a_copy(files):
     loader = image.Loader(files, 4, 128)
     kept = next(iter(loader)).images
