@@ -12,7 +12,12 @@
 enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64 };
 
 // AddressSanitizer sees an overrun only if each allocation has a block of its own.
-#ifdef __SANITIZE_ADDRESS__
+#ifdef __has_feature
+#define HAS_FEATURE(name) __has_feature(name)
+#else
+#define HAS_FEATURE(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
 enum { SHARED_LIMIT = 0 };
 #else
 enum { SHARED_LIMIT = BLOCK_BYTES / 4 };

@@ -18,31 +18,59 @@ static void unmap(void *resource)
     munmap((void *)mapping->data, mapping->size);
 }
 
-// Returns why it failed, or NULL.
-static const char *map_descriptor(int descriptor, struct bytes *mapping)
+static void close_descriptor(void *descriptor)
 {
+    close(*(int *)descriptor);
+}
+
+static _Noreturn void refuse(const char *path, const char *problem)
+{
+    abandon(INGOT_IO_ERROR, "cannot read '%s': %s", path, problem);
+}
+
+// Fewer bytes than `size` if the file has shrunk.
+static struct bytes read_whole(struct arena *arena, const char *path, int descriptor, size_t size)
+{
+    char *data = arena_alloc_data(arena, size);
+    size_t done = 0;
+    for (ssize_t count = 1; count > 0 && done < size; done += (size_t)count) {
+        count = TEMP_FAILURE_RETRY(read(descriptor, data + done, size - done));
+        if (count < 0)
+            refuse(path, strerror(errno));
+    }
+    return (struct bytes){data, done};
+}
+
+struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read)
+{
+    struct arena *while_open = child_arena(arena);
+    struct bytes *contents = NEW(arena, struct bytes);
+    int *descriptor = NEW(arena, int);
+    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (*descriptor < 0)
+        refuse(path, strerror(errno));
+    arena_defer(while_open, close_descriptor, descriptor);
     struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return strerror(errno);
+    if (fstat(*descriptor, &status) != 0)
+        refuse(path, strerror(errno));
     if (!S_ISREG(status.st_mode))
-        return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
-    mapping->size = (size_t)status.st_size;
-    mapping->data = mapping->size ? mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
-    return mapping->data == MAP_FAILED ? strerror(errno) : NULL; // NOLINT(performance-no-int-to-ptr)
+        refuse(path, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
+    size_t size = (size_t)status.st_size;
+    if (size <= most_read) {
+        *contents = size ? read_whole(arena, path, *descriptor, size) : (struct bytes){"", 0};
+    } else {
+        *contents = (struct bytes){mmap(NULL, size, PROT_READ, MAP_PRIVATE, *descriptor, 0), size};
+        if (contents->data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
+            refuse(path, strerror(errno));
+        arena_defer(arena, unmap, contents);
+    }
+    arena_free(while_open);
+    return *contents;
 }
 
 struct bytes file_map(struct arena *arena, const char *path)
 {
-    struct bytes *mapping = NEW(arena, struct bytes);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *problem = descriptor < 0 ? strerror(errno) : map_descriptor(descriptor, mapping);
-    if (descriptor >= 0)
-        close(descriptor);
-    if (problem)
-        abandon(INGOT_IO_ERROR, "cannot read '%s': %s", path, problem);
-    if (mapping->size)
-        arena_defer(arena, unmap, mapping);
-    return *mapping;
+    return file_read_or_map(arena, path, 0);
 }
 
 void file_release(struct bytes mapping, struct bytes part)

@@ -11,6 +11,9 @@ struct bytes {
 
 // Maps a regular file until the arena is freed. Abandons with a message that names the path.
 struct bytes file_map(struct arena *arena, const char *path);
+// The same, but a file of up to `most_read` bytes is copied. Touching a mapping ends the process if the file
+// has shrunk or its disk has failed.
+struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read);
 
 // Lets the system take back the pages of `part`, if it lies in a mapping of file_map(). They can still be
 // read.
