@@ -145,7 +145,7 @@ ingot_status ingot_dlpack_describe(const DLManagedTensor *from, ingot_tensor *to
     if (!read_tensor(from, "tensor", "from", to, &resident, &error))
         return api_fail(&error);
     to->data = NULL;
-    *device = resident.device->name;
+    *device = resident.device ? resident.device->name : NULL;
     return INGOT_OK;
 }
 

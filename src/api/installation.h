@@ -14,8 +14,8 @@ struct installer {
 // The installation lives, with what it holds on the devices, as long as the compilation's arena.
 struct installer start_installation(const struct compilation *compilation, const struct placing *placing);
 
-// For the planner. `installer` is a `struct installer *`.
-int install_constant(void *installer, int placement, const void *data, size_t bytes);
+// For the planner. `argument` is a `struct installer *`.
+int install_constant(void *argument, int placement, const void *data, size_t bytes);
 
 // Compiles the steps for each device, adding to the counts, and waits for the constants to arrive.
 void finish_installation(const struct installer *installer, const struct program *program,

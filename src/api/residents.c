@@ -86,7 +86,7 @@ bool residents_begin(ingot_context *context, struct error *error)
         bool is_input = i < model->inlet_count;
         const struct resident *given =
             is_input ? &residents->fed[i] : &residents->outputs[i - model->inlet_count];
-        if (!given->callers)
+        if (!given->callers || !given->device)
             continue;
         if (is_input) {
             context->feeds[i].data = NULL;

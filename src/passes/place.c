@@ -68,7 +68,7 @@ static struct value *capture(struct site *site, const struct value *value, struc
 // The value at that placement. Each placement holds its own copy of a constant.
 static struct value *fetch(struct site *site, struct value *value, int placement)
 {
-    struct value *outer = map_get(&site->captured, &value->id, sizeof value->id);
+    struct value *outer = site->outer ? map_get(&site->captured, &value->id, sizeof value->id) : NULL;
     bool floats = site->placer->facts[value->id].floating;
     if (value_is_constant(value) || (value->placement == placement && !floats && !outer))
         return value;
@@ -192,7 +192,7 @@ static void place_control(struct site *site, struct node *node)
 {
     const struct control_attributes *control = &node->attributes.control;
     struct arena *arena = site->graph->module->arena;
-    struct site sites[2] = {0};
+    struct site sites[2] = {*site, *site};
     for (int i = 0, next = node->op == OP_IF; i < control->graph_count; i++) {
         int count = control->graphs[i]->inputs.count;
         sites[i] = enter(site, node, control->graphs[i], node->inputs + next,

@@ -220,9 +220,9 @@ static void join_result(const struct splitter *splitter, const struct node *node
 {
     int axis = batch_axis(splitter, node, result);
     if (axis != (given->split ? given->split->axis + added : NONE) ||
-        (result->split && given->split->inner && result->split->inner != given->split->inner))
+        (result->split && given->split && given->split->inner && result->split->inner != given->split->inner))
         refuse_mixing(splitter, node);
-    if (axis != NONE && !result->split)
+    if (given->split && !result->split)
         set_split(splitter, result, axis, inner_of(splitter, given));
 }
 

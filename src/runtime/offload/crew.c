@@ -73,8 +73,10 @@ struct crew *crew_create(const struct program *program, const struct installatio
     pthread_mutex_init(&crew->lock, NULL);
     crew->outputs = calloc(1 + (size_t)program->output_count, sizeof *crew->outputs);
     crew->uploads = calloc(1 + (size_t)program->input_count, sizeof(const struct step *));
-    if (!(crew->outputs && crew->uploads ? open_members(crew, installation, pool, error)
-                                         : fail_no_memory(error))) {
+    bool allocated = crew->outputs && crew->uploads;
+    if (!allocated)
+        fail_no_memory(error);
+    if (!allocated || !open_members(crew, installation, pool, error)) {
         crew_free(crew);
         return NULL;
     }
