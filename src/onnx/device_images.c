@@ -157,8 +157,6 @@ static struct value *lies_in_window(struct builder *b, struct value *windows, co
 static struct value *with_padding(struct builder *b, const ingot_image_options *options,
                                   struct value *windows, struct value *levels)
 {
-    if (options->crop != INGOT_CROP_CENTER && options->crop != INGOT_CROP_LETTERBOX)
-        return levels;
     int red = options->channels == INGOT_CHANNELS_BGR ? 2 : 0;
     const uint8_t fill[] = {options->fill[red], options->fill[1], options->fill[2 - red]};
     struct value *padding = by_channel(b, INGOT_UINT8, 3, fill);
@@ -199,11 +197,9 @@ struct value *const *prepare_on_device(struct builder *b, const struct irregular
         pixels = grey(b, pixels);
     if (options->type == INGOT_FLOAT32)
         pixels = normalised(b, options, pixels);
-    if (parameters->skip_errors) {
-        struct value *right = column(b, crops[CROP_WINDOWS], WINDOW_RIGHT, 0);
-        pixels =
-            ir_select(b, ir_equal(b, right, number_like(b, right, 0)), number_like(b, pixels, 0), pixels);
-    }
+    struct value *right = column(b, crops[CROP_WINDOWS], WINDOW_RIGHT, 0);
+    struct value *has_failed = ir_equal(b, right, number_like(b, right, 0));
+    pixels = ir_select(b, has_failed, number_like(b, pixels, 0), pixels);
     if (options->layout == INGOT_NCHW)
         pixels = ir_permute(b, pixels, (int[]){0, 3, 1, 2});
     struct value *results[] = {[PIXELS] = pixels, [PLACEMENTS] = crops[PLACEMENTS], [ERRORS] = crops[ERRORS]};

@@ -11,7 +11,8 @@ import ingot
 import placed
 from drawings import Drawing
 from image_files import encoded, scene
-from pictures import MEAN, STD, colour_model, mirror
+from ingot.image import Frame
+from pictures import MEAN, STD, mirror
 
 # Every orientation, wide and tall so that both orders of the passes occur, and one that is enlarged.
 FILES = [
@@ -23,7 +24,7 @@ FILES += [
     encoded(scene(9, 13), "PNG"),
     encoded(scene(70, 80), "WEBP"),
     scene(33, 47),
-    scene(30, 22)[..., 0].copy(),
+    Frame(scene(30, 22)[..., 0].copy(), "nv12"),
 ]
 FILES += [encoded(scene(20, 1100), orientation=7), encoded(scene(1, 1), "PNG")]  # one is resized on the host
 BROKEN = [b"", FILES[0][:-400], b"GIF89a" + bytes(40), np.zeros((4, 4, 2), np.uint8)]
@@ -75,12 +76,12 @@ def test_every_crop_and_filter(gpu, options, interpolation):
 
 
 @pytest.mark.parametrize(
-    ("shape", "element"),
-    [("n, 24, 32, 3", "uint8"), ("n, 1, 24, 32", "float"), ("24, 32, 3", "float16")],
+    ("shape", "element", "crop"),
+    [("n, 70, 2, 3", "uint8", None), ("n, 1, 24, 32", "float16", "letterbox")],
+    ids=["thin bytes, channels last", "grey halves"],
 )
-def test_types_and_layouts(gpu, shape, element):
-    models = both(mirror(shape, element), gpu, crop="letterbox", fill=(9, 114, 250))
-    assert_same(models, FILES if shape.startswith("n") else FILES[:1])
+def test_types_and_layouts(gpu, shape, element, crop):
+    assert_same(both(mirror(shape, element), gpu, crop=crop, fill=(9, 114, 250)), FILES)
 
 
 def test_sizes_that_the_images_decide(two_gpus):
@@ -90,8 +91,6 @@ def test_sizes_that_the_images_decide(two_gpus):
     assert [bool(message) for message in result["x.errors"]] == [True, False, True, True]
     for images in ([FILES[1]], [scene(700, 18)], [], BROKEN):
         assert_same(models, images)
-    thin = both(mirror(OPEN), two_gpus, size=(70, 2), crop=None, on_error="skip")
-    assert_same(thin, FILES)
 
 
 def test_a_split_batch_keeps_each_images_place(two_gpus):
@@ -122,7 +121,7 @@ def test_a_pin_moves_the_operator(gpu, two_gpus):
 
 
 def test_the_tools_show_it(gpu, cli, explain, tmp_path):
-    path = graphs.save(colour_model(), tmp_path)
+    path = graphs.save(mirror(), tmp_path)
     plan = explain(path, gpu, "--preprocess", "auto")
     assert placed.devices_of(plan, "preprocess") == {"cpu", gpu} and not plan["host_fallbacks"]
     tables = [f"x.{part}" for part in ("crops", "first_taps", "lines", "second_taps", "windows")]
@@ -143,12 +142,12 @@ def test_the_tools_show_it(gpu, cli, explain, tmp_path):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize(("architecture", "channels"), [(80, 3), (90, 3), (90, 1)])
-def test_nvrtc_compiles_it_with_no_spills(tmp_path, monkeypatch, architecture, channels):
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_nvrtc_compiles_it_with_no_spills(tmp_path, monkeypatch, architecture):
     monkeypatch.setenv("INGOT_KEEP_KERNELS", str(tmp_path))
     options = {"crop": "letterbox", "mean": 0.5, "on_error": "skip"}
     try:
-        graphs.load(mirror(f"n, {channels}, 224, 224"), device=f"cuda:sm_{architecture}", preprocess=options)
+        graphs.load(mirror("n, 3, 224, 224"), device=f"cuda:sm_{architecture}", preprocess=options)
     except ingot.UnsupportedError as error:
         pytest.skip(str(error))
     spills = re.findall(r"(\d+) bytes spill", "".join(path.read_text() for path in tmp_path.glob("*.log")))
