@@ -1,5 +1,6 @@
 """What is checked and raced: each is an ONNX file, its seeded inputs, and the same function in PyTorch."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -57,7 +58,8 @@ def _memory_bound(name: str, folder: Path, small: bool) -> Subject:
 
 def _exported(model: Model, folder: Path, size: int) -> Subject:
     path = folder / "model.onnx"
-    network = export(model, str(path))
+    with warnings.catch_warnings(action="ignore"):  # the tracer's would break up the table
+        network = export(model, str(path))
     feeds = inputs.seeded(model.task, inputs.read_signature(path), 1, size)
     return Subject(Case(path, {name: feeds[name] for name in network.inputs}), network.module.eval())
 
