@@ -61,6 +61,14 @@ def test_an_op_with_no_kernel_runs_on_the_host_and_is_reported(gpu, explain, cli
     assert f"{gpu} -> cpu  a" in text and "runs on   cpu: there is no GPU kernel" in text
 
 
+def test_a_tensor_is_written_before_it_crosses(gpu):
+    """Without the transfer, `a` would be stored on the way by the kernel that makes `y`."""
+    model = named(
+        "(float[n, 8] x) => (y) { a = Exp (x)  b = CumSum (a, axis)  y = Add (b, a) }", axis=np.int64(1)
+    )
+    placed.check(model, gpu, {"x": normal(5, 8)})
+
+
 def test_views_between_host_ops_do_not_travel(gpu, explain):
     model = named(
         "(float[n, 8] x) => (v, i) { a = Exp (x)  b = CumSum (a, axis)  v, i = TopK <axis=0> (b, k) }",

@@ -134,6 +134,9 @@ void plan_transfer(struct planner *planner, const struct node *node, struct step
     struct value *from = node->inputs[0], *to = node->outputs[0];
     struct arena *names = &((struct kernel_table *)planner->program->kernels)->arena;
     bool uploads = to->placement != ON_HOST;
+    const struct node *maker = value_base(from)->producer;
+    if (maker && maker->kernel && maker->kernel->root->position > node->position)
+        abandon(INGOT_INTERNAL, "a transfer comes before the kernel that writes its operand");
     planner->placement = ON_HOST;
     step->kind = STEP_TRANSFER;
     step->placement = uploads ? to->placement : from->placement;
