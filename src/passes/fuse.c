@@ -256,9 +256,20 @@ static bool is_repeated_in_readers(const struct fuser *fuser, const struct node 
     return facts->view_chain % MAX_VIEW_CHAIN != 0;
 }
 
+// A transfer is no kernel, but what it reads must not be left to a kernel that runs after it.
+static void read_by_transfer(struct fuser *fuser, struct node *node)
+{
+    struct group *group = NEW(fuser->module->arena, struct group);
+    group->kernel = NEW(fuser->module->arena, struct kernel);
+    group->kernel->root = node;
+    add_use(fuser, node->inputs[0], (struct use){.group = group, .level = LEVEL_MEMORY});
+}
+
 static void place(struct fuser *fuser, struct node *node)
 {
-    if (node->kernel) {
+    if (node->op == OP_TRANSFER) {
+        read_by_transfer(fuser, node);
+    } else if (node->kernel) {
         struct group *group = group_of(fuser, node->kernel);
         bool in_registers = node->position <= node->kernel->registers.result->producer->position;
         compute_in(fuser, node,
@@ -301,7 +312,7 @@ static void form_kernels(struct graph *graph, bool enabled)
         if (node_is_fusable(graph->nodes.items[i]))
             find_facts(&fuser, graph->nodes.items[i]);
     for (int i = graph->nodes.count - 1; i >= 0; i--)
-        if (graph->nodes.items[i]->op != OP_CHECK && graph->nodes.items[i]->op != OP_TRANSFER)
+        if (graph->nodes.items[i]->op != OP_CHECK)
             place(&fuser, graph->nodes.items[i]);
     for (int i = 0; i < graph->nodes.count; i++)
         if (fuser.groups[i])
