@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from ingot import _native, _preprocess
+from ingot import _files, _native, _preprocess
 from ingot._model import ImageModel, Model, pack_options
 
 
@@ -55,6 +55,8 @@ class CompiledModel(Model):
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """The library's path, so that the processes of a machine share its weights."""
+        for _, file in self._source:
+            file.check_unchanged()
         return _open, self._arguments
 
 
@@ -68,11 +70,11 @@ class CompiledImageModel(CompiledModel, ImageModel):
 
 
 def _open(path: str, threads: int) -> Model:
-    arguments: tuple[Any, ...] = os.fsencode(path), _native.FROM_LIBRARY, *pack_options(threads=threads)
-    model = CompiledModel(*arguments)
+    source = _files.on_disk([os.fsencode(path)])
+    model = CompiledModel(os.fsencode(path), _native.FROM_LIBRARY, *pack_options(threads=threads))
     if "images" in model.description:
-        model = CompiledImageModel(*arguments)
-    model._arguments = path, threads
+        model.__class__ = CompiledImageModel
+    model._source, model._arguments = source, (path, threads)
     return model
 
 

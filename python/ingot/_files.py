@@ -32,15 +32,18 @@ class FileOnDisk:
     path: bytes
     stamp: tuple[int, ...] | None
 
+    def check_unchanged(self) -> None:
+        if self.stamp is None or _stamp(self.path) != self.stamp:
+            raise FileError(
+                f"cannot pickle the model: {os.fsdecode(self.path)!r} has changed or gone since it was loaded"
+            )
+
     def read(self) -> bytes:
-        if self.stamp is not None and _stamp(self.path) == self.stamp:
-            with open(self.path, "rb") as file:
-                contents = file.read()
-            if _stamp(self.path) == self.stamp:
-                return contents
-        raise FileError(
-            f"cannot pickle the model: {os.fsdecode(self.path)!r} has changed or gone since it was loaded"
-        )
+        self.check_unchanged()
+        with open(self.path, "rb") as file:
+            contents = file.read()
+        self.check_unchanged()
+        return contents
 
 
 def on_disk(paths: list[bytes]) -> Files:

@@ -40,10 +40,11 @@ static const struct program *plan(struct study *study, const struct target *targ
 {
     struct error error = {0};
     struct compilation *compilation = &study->compilation;
+    struct arena *while_planning = child_arena(study->arena);
     compilation->pool = pool_create(study->options.threads, &error);
     if (!compilation->pool)
         abandon_with(&error);
-    arena_defer(study->arena, free_pool, compilation->pool);
+    arena_defer(while_planning, free_pool, compilation->pool);
     compilation->arena = arena;
     compilation->target = target;
     study->options.no_jit = true; // the fused kernels are built with the library
@@ -52,7 +53,10 @@ static const struct program *plan(struct study *study, const struct target *targ
     struct lowered lowered = compile_lower(compilation, &options);
     if (!lowered.graph)
         refuse_needs(study, &lowered);
-    return compile_graph(compilation, lowered.graph).program;
+    const struct program *program = compile_graph(compilation, lowered.graph).program;
+    arena_free(while_planning); // its threads would take the interrupts that deploy() puts off
+    compilation->pool = NULL;
+    return program;
 }
 
 // They are those of the loaded model.

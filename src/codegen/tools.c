@@ -14,9 +14,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/types.h"
 #include "trace/stages.h"
 
 enum { POLL_NANOSECONDS = 1000000, QUOTED_OUTPUT_BYTES = 600, OPEN_FOLDERS = 8 };
+
+static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
 struct process {
     pid_t id; // 0 unless it is running
@@ -61,6 +64,36 @@ const char *find_work_folder(struct arena *arena, const char *cache_folder, cons
     return folder;
 }
 
+static void release_interrupts(void *held)
+{
+    pthread_sigmask(SIG_UNBLOCK, held, NULL);
+}
+
+const sigset_t *hold_interrupts(struct arena *arena)
+{
+    sigset_t *held = NEW(arena, sigset_t), blocked;
+    sigemptyset(held);
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (int i = 0; i < COUNT_OF(interrupts); i++) {
+        struct sigaction action;
+        if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
+            !sigismember(&blocked, interrupts[i]))
+            sigaddset(held, interrupts[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, held, NULL);
+    arena_defer(arena, release_interrupts, held);
+    return held;
+}
+
+void check_interrupts(const sigset_t *held)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (int i = 0; i < COUNT_OF(interrupts); i++)
+        if (sigismember(held, interrupts[i]) && sigismember(&pending, interrupts[i]))
+            abandon(INGOT_IO_ERROR, "interrupted by signal %d", interrupts[i]);
+}
+
 // A tool's own temporary files go in the work folder, so that a killed one leaves nothing behind.
 static char **environment_for(struct arena *arena, const char *folder)
 {
@@ -91,8 +124,8 @@ static int spawn(struct process *process, char *const *arguments, char *const *e
                              POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
     int problem = ENOMEM;
     if (!posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) &&
-        !posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, process->output_path, O_WRONLY | O_CREAT | O_TRUNC,
-                                          0600) &&
+        !posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, process->output_path,
+                                          O_WRONLY | O_CREAT | O_TRUNC, 0600) &&
         !posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO))
         problem = posix_spawnp(&process->id, arguments[0], &files, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
@@ -166,14 +199,16 @@ static const char *judge(struct arena *arena, const struct process *process, con
 // fails, and the product alone tells how the tool did.
 static bool poll_tool(struct arena *arena, struct tool_run *run, struct process *process, double seconds)
 {
+    if (run->interrupts)
+        check_interrupts(run->interrupts);
     if (waitpid(process->id, &process->status, WNOHANG) != 0) {
         process->id = 0;
         run->output = quote_output(arena, process);
         run->failure = judge(arena, process, run);
     } else if (now() > process->deadline) {
         stop(process);
-        run->failure =
-            arena_format(arena, "%s '%s' did not finish in %g seconds", run->role, run->arguments[0], seconds);
+        run->failure = arena_format(arena, "%s '%s' did not finish in %g seconds", run->role,
+                                    run->arguments[0], seconds);
     }
     run->end = stage_clock();
     return process->id != 0;
@@ -186,9 +221,9 @@ void run_tools(struct arena *arena, const char *folder, struct tool_run *runs, i
     char **environment = environment_for(arena, folder);
     for (int started = 0, running = 0; started < count || running;) {
         for (; started < count && running < jobs; started++) {
-            processes[started] = (struct process){
-                .output_path = arena_format(arena, "%s/output%d.txt", folder, started),
-                .deadline = now() + seconds};
+            processes[started] =
+                (struct process){.output_path = arena_format(arena, "%s/output%d.txt", folder, started),
+                                 .deadline = now() + seconds};
             if (!runs[started].failure)
                 start(arena, &runs[started], environment, &processes[started]);
             running += processes[started].id != 0;

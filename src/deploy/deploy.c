@@ -26,11 +26,6 @@ struct build {
     const char *weights_symbol; // global in a static library, so it too has the model's prefix
 };
 
-static const char *write_text(const struct workshop *shop, const char *name, const char *text)
-{
-    return workshop_write(shop, name, &(struct bytes){text, strlen(text)}, 1);
-}
-
 static struct words compile_program(struct build *build, const char *object)
 {
     const struct workshop *shop = &build->shop;
@@ -45,7 +40,7 @@ static struct words compile_program(struct build *build, const char *object)
         text_add(&source, "void __wrap_%s(void) __attribute__((alias(\"left_out\")));\n",
                  build->unused.list.items[i]);
     struct words command = runtime_command(shop);
-    ADD_WORDS(&command, write_text(shop, "program.c", text_string(&source)), "-o", object);
+    ADD_WORDS(&command, workshop_write_text(shop, "program.c", text_string(&source)), "-o", object);
     return command;
 }
 
@@ -56,8 +51,8 @@ static struct words compile_functions(struct build *build, const char *object)
     compiler_flags(&shop->target, flags);
     struct words command = command_for(shop, shop->compiler);
     add_words(&command, flags);
-    ADD_WORDS(&command, "-c", write_text(shop, "functions.c", text_string(&build->source.functions)), "-o",
-              object);
+    ADD_WORDS(&command, "-c", workshop_write_text(shop, "functions.c", text_string(&build->source.functions)),
+              "-o", object);
     return command;
 }
 
@@ -73,7 +68,7 @@ static struct words assemble_weights(struct build *build, const char *object)
                      ".balign 64\n.globl %s\n.hidden %s\n%s:\n.incbin \"%s\"\n.byte 0\n",
                      symbol, symbol, symbol, escaped(shop->arena, workshop_path(shop, "weights.bin")));
     struct words command = command_for(shop, shop->compiler);
-    ADD_WORDS(&command, "-c", write_text(shop, "weights.s", source), "-o", object);
+    ADD_WORDS(&command, "-c", workshop_write_text(shop, "weights.s", source), "-o", object);
     return command;
 }
 
@@ -131,7 +126,7 @@ static const char *pack(struct build *build, const char *code, const char *weigh
         for (int i = 0; i < build->libraries.list.count; i++)
             ADD_WORDS(&command, build->libraries.list.items[i]);
         if (shop->for_arm)
-            ADD_WORDS(&command, "-T", write_text(shop, "weights.ld", weights_last));
+            ADD_WORDS(&command, "-T", workshop_write_text(shop, "weights.ld", weights_last));
     }
     workshop_run(shop, &command, 1);
     return library;

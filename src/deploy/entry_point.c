@@ -88,8 +88,8 @@ static const char *find_entry(struct bytes file)
 }
 
 // Asked for a path that it has loaded, the loader gives the same library again, even if the file has been
-// replaced since. So the path spells out the file's inode, as a run of "/" and "./". It also has a slash, so
-// that no search path is used.
+// replaced since. So the path spells out the file's device and inode, as a run of "/" and "./". It also has a
+// slash, so that no search path is used.
 static const char *path_of_this_file(struct arena *arena, const char *path)
 {
     struct stat status = {0};
@@ -97,16 +97,22 @@ static const char *path_of_this_file(struct arena *arena, const char *path)
     const char *slash = strrchr(path, '/');
     struct text spelled = {.arena = arena};
     text_add(&spelled, "%.*s/", slash ? (int)(slash - path) : 1, slash ? path : ".");
-    for (ino_t bits = status.st_ino; bits; bits >>= 1)
+    for (uint64_t bits = status.st_ino ^ (uint64_t)status.st_dev << 32; bits; bits >>= 1)
         text_add(&spelled, bits & 1 ? "./" : "/");
     text_add(&spelled, "%s", slash ? slash + 1 : path);
     return text_string(&spelled);
 }
 
+// The loader would replace $ORIGIN, $LIB and $PLATFORM in a path, and so open another file.
+static const char *path_without_dollars(struct arena *arena, const char *path)
+{
+    return strchr(path, '$') ? arena_format(arena, "/proc/self/fd/%d", file_open(arena, path)) : path;
+}
+
 const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path)
 {
     const char *name = find_entry(file_map(scratch, path));
-    const char *spelled = path_of_this_file(scratch, path);
+    const char *spelled = path_of_this_file(scratch, path_without_dollars(scratch, path));
     void *library = library_open(keep, spelled);
     ingot_entry_point *entry_point = library ? (ingot_entry_point *)dlsym(library, name) : NULL;
     if (!entry_point) {

@@ -1,12 +1,18 @@
-// Builds the runtime's sources once for each release, compiler and target.
+// Builds the runtime's sources once for each release, compiler, system and target.
 #include "deploy/runtime_archive.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
+
+#include "base/text.h"
+
+enum { LOCK_POLL_NANOSECONDS = 20000000 };
 
 static void add_isa_flags(const struct workshop *shop, struct words *command)
 {
@@ -18,12 +24,29 @@ static void add_isa_flags(const struct workshop *shop, struct words *command)
         add_words(command, flags->gcc);
 }
 
+// A compiler's name and version can be the same on machines that share a cache, though they differ in
+// architecture, C library or image libraries. The macros tell those apart.
+static struct bytes system_macros(const struct workshop *shop)
+{
+    static const char *const headers[] = {"stdio.h", "jconfig.h", "pnglibconf.h", "webp/decode.h"};
+    struct text probe = {.arena = shop->arena};
+    for (int i = 0; i < COUNT_OF(headers); i++)
+        text_add(&probe, "#if __has_include(<%s>)\n#include <%s>\n#endif\n", headers[i], headers[i]);
+    const char *macros = workshop_path(shop, "macros.h");
+    struct words command = command_for(shop, shop->compiler);
+    ADD_WORDS(&command, "-E", "-dM", workshop_write_text(shop, "probe.c", text_string(&probe)), "-o", macros);
+    workshop_run(shop, &command, 1);
+    return file_read_or_map(shop->arena, macros, SIZE_MAX);
+}
+
 static const char *cache_name(const struct workshop *shop, const struct source_set *sources)
 {
     struct words setting = runtime_command(shop);
     add_isa_flags(shop, &setting);
     ADD_WORDS(&setting, shop->compiler_version, sources->name);
     uint64_t hash = XXH3_64bits(source_archive.data, source_archive.size);
+    struct bytes macros = system_macros(shop);
+    hash = XXH3_64bits_withSeed(macros.data, macros.size, hash);
     for (int i = 0; i < setting.list.count; i++)
         if (!strstr(setting.list.items[i], shop->folder))
             hash = XXH3_64bits_withSeed(setting.list.items[i], strlen(setting.list.items[i]), hash);
@@ -67,7 +90,10 @@ static int *lock_cache(const struct workshop *shop)
     int *lock = NEW(shop->arena, int);
     *lock = shop->cache.folder ? open(shop->cache.folder, O_RDONLY | O_CLOEXEC) : -1;
     arena_defer(shop->arena, unlock, lock);
-    flock(*lock, LOCK_EX);
+    while (flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        check_interrupts(shop->interrupts);
+        nanosleep(&(struct timespec){.tv_nsec = LOCK_POLL_NANOSECONDS}, NULL);
+    }
     return lock;
 }
 

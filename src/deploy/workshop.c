@@ -2,6 +2,7 @@
 #include "deploy/workshop.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "codegen/compiler.h"
@@ -47,6 +48,11 @@ const char *workshop_write(const struct workshop *shop, const char *name, const 
     return path;
 }
 
+const char *workshop_write_text(const struct workshop *shop, const char *name, const char *text)
+{
+    return workshop_write(shop, name, &(struct bytes){text, strlen(text)}, 1);
+}
+
 struct words command_for(const struct workshop *shop, const char *program)
 {
     struct words command = {.arena = shop->arena};
@@ -74,6 +80,7 @@ const char *workshop_run(const struct workshop *shop, struct words *commands, in
     for (int i = 0; i < count; i++) {
         LIST_PUSH(shop->arena, &commands[i].list, NULL);
         runs[i].arguments = commands[i].list.items;
+        runs[i].interrupts = shop->interrupts;
         runs[i].role = runs[i].arguments[0] == shop->compiler ? "the C compiler" : "the tool";
     }
     run_tools(shop->arena, shop->folder, runs, count, pool_default_threads(), TOOL_SECONDS);
@@ -103,7 +110,8 @@ struct workshop workshop_open(struct arena *arena, const struct target *target)
     struct workshop shop = {.arena = arena,
                             .target = *target,
                             .for_arm = target->isa == ISA_PORTABLE ? on_arm : target->isa == ISA_NEON,
-                            .cache = cache_open(arena)};
+                            .cache = cache_open(arena),
+                            .interrupts = hold_interrupts(arena)};
     const char *failure = NULL;
     shop.folder = find_work_folder(arena, shop.cache.folder, &failure);
     if (!shop.folder)

@@ -23,6 +23,7 @@ struct workshop {
     struct target target;
     bool for_arm;
     struct cache cache;
+    const sigset_t *interrupts;
     const char *folder;
     const char *compiler, *compiler_version, *archiver, *object_copier;
 };
@@ -32,6 +33,7 @@ struct workshop workshop_open(struct arena *arena, const struct target *target);
 const char *workshop_path(const struct workshop *shop, const char *name);
 const char *workshop_write(const struct workshop *shop, const char *name, const struct bytes *pieces,
                            int piece_count); // returns its path
+const char *workshop_write_text(const struct workshop *shop, const char *name, const char *text);
 
 // A command line that starts with the program.
 struct words command_for(const struct workshop *shop, const char *program);

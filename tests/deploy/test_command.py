@@ -1,7 +1,10 @@
 """`ingot compile`, and the other commands on what it writes."""
 
 import json
+import os
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -35,22 +38,50 @@ def test_a_copied_command_and_awkward_paths(build, digits, digits_library, tmp_p
     assert sorted(path.name for path in folder.rglob("*")) == ["-o @x;.h", "-o @x;.so", "ingot", "tmp"]
 
 
-def test_a_failure_keeps_the_files_that_were_there(cli, digits, digits_library, tmp_path):
-    shutil.copytree(digits_library.parent, tmp_path / "out")
-    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
-    spoiler = tmp_path / "cc"
-    spoiler.write_text(
-        "#!/bin/sh\n"
-        'case "$*" in *--no-undefined*) echo half >"$TMPDIR/model.so"; echo disk full; exit 1;; esac\n'
-        'exec cc "$@"\n'
-    )
-    spoiler.chmod(0o755)
-    arguments = "compile", digits / "digits.onnx", "-o", tmp_path / "out" / "digits.so"
-    assert "status 1: disk full" in cli(*arguments, env={"INGOT_CC": str(spoiler)}, status=1).stderr
-    assert (
-        "cannot start the C compiler '/nonexistent/cc'" in cli(*arguments, env=NO_COMPILER, status=1).stderr
-    )
-    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+@pytest.fixture
+def compile_again(cli, digits, digits_library, tmp_path):
+    """Compiles over a copy of the library, with a script around `cc`. It must fail and change no file."""
+    for name in "bin", "tmp":
+        (tmp_path / name).mkdir()
+    out = shutil.copytree(digits_library.parent, tmp_path / "out")
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    compiler = os.environ.get("INGOT_CC") or "cc"
+    wrapper = tmp_path / "bin" / Path(compiler).name
+    env = {"PATH": f"{wrapper.parent}:{os.environ['PATH']}", "INGOT_CC": wrapper.name}
+
+    def run(script, status=1):
+        wrapper.write_text(f'#!/bin/sh\n{script}\nexec {shutil.which(compiler)} "$@"\n')
+        wrapper.chmod(0o755)
+        arguments = "compile", digits / "digits.onnx", "-o", out / "digits.so", "--threads", "2"
+        done = cli(*arguments, env=env | {"TMPDIR": str(tmp_path / "tmp")}, status=status)
+        assert {path: path.read_bytes() for path in out.iterdir()} == before
+        assert not list((tmp_path / "tmp").iterdir())
+        return done.stderr
+
+    return run
+
+
+def test_a_failure_keeps_the_files_that_were_there(compile_again):
+    script = 'case "$*" in *--no-undefined*) echo half >"$TMPDIR/model.so"; echo disk full; exit 1;; esac'
+    assert "status 1: disk full" in compile_again(script)
+
+
+def test_an_interrupt_stops_the_tools_and_leaves_nothing(compile_again, tmp_path):
+    script = f'case "$*" in *weights.s*) echo $$ >{tmp_path}/tool; kill -TERM $PPID; exec sleep 60;; esac'
+    assert compile_again(script, status=-signal.SIGTERM) == ""
+    assert not Path("/proc", (tmp_path / "tool").read_text().strip()).exists()
+
+
+def test_the_runtime_is_built_again_for_another_system_with_the_same_compiler(compile_again, tmp_path):
+    script = 'case "$*" in */runtime[0-9]*) echo builds; exit 1;; *--gc-sections*) echo links; exit 1;; esac'
+    assert "status 1: links" in compile_again(script)
+    (tmp_path / "jconfig.h").write_text("#define JPEG_LIB_VERSION 1000\n")
+    assert "status 1: builds" in compile_again(f"{script}; export CPATH={tmp_path}")
+
+
+def test_no_compiler(cli, digits, tmp_path):
+    done = cli("compile", digits / "digits.onnx", "-o", tmp_path / "model.so", env=NO_COMPILER, status=1)
+    assert "cannot start the C compiler '/nonexistent/cc'" in done.stderr
 
 
 def test_someone_elses_header_is_kept(digits, tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 import os
+import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -47,6 +49,27 @@ def test_a_library_that_was_replaced_while_open(tmp_path, monkeypatch):
     os.replace(handwritten("next.so", "-DFACTOR=5"), "model.so")
     after = ingot.load_compiled("model.so", threads=1)
     assert (before.run(X)["y"][0], after.run(X)["y"][0]) == (2, 5)
+    assert pickle.loads(pickle.dumps(after)).run(X)["y"][0] == 5
+    with pytest.raises(ingot.FileError, match="has changed or gone"):
+        pickle.dumps(before)
+
+
+def test_a_library_that_is_open_twice(tmp_path):
+    first, second = (
+        ingot.load_compiled(path, threads=1) for path in [handwritten(tmp_path / "model.so")] * 2
+    )
+    assert first.run(X)["runs"] == "1"
+    del first
+    assert second.run(X)["runs"] == "1"
+
+
+def test_paths_that_the_loader_would_expand(tmp_path):
+    models = []
+    for factor, name in enumerate(["$ORIGIN", "${LIB}", "a$PLATFORM"]):
+        (tmp_path / name).mkdir()
+        library = shutil.move(handwritten(tmp_path / "model.so", f"-DFACTOR={factor}"), tmp_path / name)
+        models.append(ingot.load_compiled(library, threads=1))
+    assert [model.run(X)["y"][0] for model in models] == [0, 1, 2]
 
 
 def test_only_load_compiled_runs_native_code(tmp_path, cli):
