@@ -41,25 +41,31 @@ static struct bytes read_whole(struct arena *arena, const char *path, int descri
     return (struct bytes){data, done};
 }
 
-struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read)
+int file_open(struct arena *arena, const char *path)
 {
-    struct arena *while_open = child_arena(arena);
-    struct bytes *contents = NEW(arena, struct bytes);
     int *descriptor = NEW(arena, int);
     *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (*descriptor < 0)
         refuse(path, strerror(errno));
-    arena_defer(while_open, close_descriptor, descriptor);
+    arena_defer(arena, close_descriptor, descriptor);
+    return *descriptor;
+}
+
+struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read)
+{
+    struct arena *while_open = child_arena(arena);
+    struct bytes *contents = NEW(arena, struct bytes);
+    int descriptor = file_open(while_open, path);
     struct stat status;
-    if (fstat(*descriptor, &status) != 0)
+    if (fstat(descriptor, &status) != 0)
         refuse(path, strerror(errno));
     if (!S_ISREG(status.st_mode))
         refuse(path, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
     size_t size = (size_t)status.st_size;
     if (size <= most_read) {
-        *contents = size ? read_whole(arena, path, *descriptor, size) : (struct bytes){"", 0};
+        *contents = size ? read_whole(arena, path, descriptor, size) : (struct bytes){"", 0};
     } else {
-        *contents = (struct bytes){mmap(NULL, size, PROT_READ, MAP_PRIVATE, *descriptor, 0), size};
+        *contents = (struct bytes){mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size};
         if (contents->data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
             refuse(path, strerror(errno));
         arena_defer(arena, unmap, contents);

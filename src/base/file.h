@@ -9,6 +9,9 @@ struct bytes {
     size_t size;
 };
 
+// A descriptor for reading, until the arena is freed. Abandons with a message that names the path.
+int file_open(struct arena *arena, const char *path);
+
 // Maps a regular file until the arena is freed. Abandons with a message that names the path.
 struct bytes file_map(struct arena *arena, const char *path);
 // The same, but a file of up to `most_read` bytes is copied. Touching a mapping ends the process if the file
