@@ -11,7 +11,7 @@ static struct cuda_api cuda;
 struct cuda_state {
     int id;
     const struct nvrtc *nvrtc;
-    int target;
+    const char *target;
     CUcontext context; // once it is open
 };
 
@@ -188,11 +188,11 @@ static void unload(void *argument)
     WITHIN(loaded->device, cuModuleUnload(loaded->module));
 }
 
-static unsigned load_cubin(const struct device *device, struct arena *keep, const void *cubin, void **module)
+static unsigned load_module(const struct device *device, struct arena *keep, const void *image, void **module)
 {
     struct loaded *loaded = NEW(keep, struct loaded);
     loaded->device = device;
-    unsigned code = WITHIN(device, cuModuleLoadData(&loaded->module, cubin));
+    unsigned code = WITHIN(device, cuModuleLoadData(&loaded->module, image));
     if (!code)
         arena_defer(keep, unload, loaded);
     *module = code ? NULL : loaded->module;
@@ -202,7 +202,7 @@ static unsigned load_cubin(const struct device *device, struct arena *keep, cons
 static void *load(const struct device *device, struct arena *keep, struct bytes code)
 {
     void *module;
-    load_cubin(device, keep, code.data, &module);
+    load_module(device, keep, code.data, &module);
     return module;
 }
 
@@ -212,7 +212,7 @@ static void *compile(const struct device *device, struct arena *keep, const char
     const struct cuda_state *state = device->state;
     *binary = nvrtc_compile(state->nvrtc, arena, state->target, source);
     void *module;
-    require(device, load_cubin(device, keep, binary->code.data, &module), "load a kernel");
+    require(device, load_module(device, keep, binary->code.data, &module), "load a kernel");
     return module;
 }
 
@@ -248,11 +248,12 @@ static const struct device_calls calls = {
 bool cuda_open(const struct device *device, struct error *error)
 {
     struct cuda_state *state = device->state;
-    CUcontext context = state->context;
-    if (!context && !check(device, cuda.cuDevicePrimaryCtxRetain(&context, state->id), "start", error))
+    if (state->context)
+        return true;
+    CUcontext context = NULL;
+    if (!check(device, cuda.cuDevicePrimaryCtxRetain(&context, state->id), "start", error))
         return false;
-    if (!state->context)
-        state->context = context;
+    state->context = context;
     return true;
 }
 

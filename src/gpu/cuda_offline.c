@@ -6,7 +6,7 @@
 
 struct offline_state {
     const struct nvrtc *nvrtc;
-    int target;
+    const char *target;
 };
 
 static bool refuse(const struct device *device, struct error *error)

@@ -1,20 +1,50 @@
 // Finds NVRTC, and turns source into cubins with it.
 #include "gpu/nvrtc.h"
 
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Newest first, each by the loader's search and then in the toolkit. The list ends with NULL.
+static const char *const *list_files(struct arena *arena, int driver_major)
+{
+    static const struct {
+        int major;
+        const char *name;
+    } versions[] = {
+        {13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}, {0, "libnvrtc.so"}};
+    const char *home = secure_getenv("CUDA_HOME");
+    const char **files = NEW_ARRAY(arena, const char *, 2 * COUNT_OF(versions) + 1), **next = files;
+    for (int i = 0; i < COUNT_OF(versions); i++) {
+        if (driver_major && versions[i].major > driver_major)
+            continue;
+        *next++ = versions[i].name;
+        *next++ =
+            arena_format(arena, "%s/lib64/%s", home && *home ? home : "/usr/local/cuda", versions[i].name);
+    }
+    return files;
+}
+
+// NVRTC opens its other half by name when it first compiles, and the toolkit's does not look beside itself.
+static void open_builtins(struct arena *arena, const struct nvrtc *nvrtc)
+{
+    Dl_info found;
+    const char *slash =
+        dladdr((void *)nvrtc->api.nvrtcVersion, &found) ? strrchr(found.dli_fname, '/') : NULL;
+    if (slash)
+        dlopen(arena_format(arena, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - found.dli_fname),
+                            found.dli_fname, nvrtc->major, nvrtc->minor),
+               RTLD_NOW | RTLD_LOCAL);
+}
+
 const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char **problem)
 {
     static const char *const names[] = {NVRTC_FUNCTIONS(DRIVER_NAME) NULL};
-    static const char *const files[] = {"libnvrtc.so.13",
-                                        "libnvrtc.so.12",
-                                        "libnvrtc.so.11.2",
-                                        "libnvrtc.so",
-                                        "/usr/local/cuda/lib64/libnvrtc.so",
-                                        NULL};
-    int too_new = driver_major && driver_major < 13 ? 13 - (int)max_int(driver_major, 11) : 0;
     struct nvrtc *nvrtc = NEW(arena, struct nvrtc);
-    *problem = driver_load(arena, files + too_new, names, &nvrtc->api);
+    *problem = driver_load(arena, list_files(arena, driver_major), names, &nvrtc->api);
     if (*problem) {
-        *problem = arena_format(arena, "NVRTC, of the CUDA toolkit, is not installed (%s)", *problem);
+        *problem = arena_format(
+            arena, "NVRTC was not found: install it, or set CUDA_HOME to the CUDA toolkit (%s)", *problem);
         return NULL;
     }
     nvrtc->api.nvrtcVersion(&nvrtc->major, &nvrtc->minor);
@@ -23,24 +53,26 @@ const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char
                                 nvrtc->major, nvrtc->minor, driver_major);
         return NULL;
     }
+    open_builtins(arena, nvrtc);
     return nvrtc;
 }
 
-int nvrtc_target(const struct nvrtc *nvrtc, struct arena *arena, int architecture)
+const char *nvrtc_target(const struct nvrtc *nvrtc, struct arena *arena, int architecture)
 {
     int count = 0, best = 0;
     nvrtc->api.nvrtcGetNumSupportedArchs(&count);
     int *targets = NEW_ARRAY(arena, int, count);
     nvrtc->api.nvrtcGetSupportedArchs(targets);
     for (int i = 0; i < count; i++)
-        if (targets[i] / 10 == architecture / 10 && targets[i] <= architecture && targets[i] > best)
+        if (targets[i] <= architecture && targets[i] > best)
             best = targets[i];
-    return best;
+    return best ? arena_format(arena, "%s_%d", best / 10 == architecture / 10 ? "sm" : "compute", best)
+                : NULL;
 }
 
-const char *nvrtc_describe(const struct nvrtc *nvrtc, struct arena *arena, int target)
+const char *nvrtc_describe(const struct nvrtc *nvrtc, struct arena *arena, const char *target)
 {
-    return arena_format(arena, "NVRTC %d.%d, sm_%d", nvrtc->major, nvrtc->minor, target);
+    return arena_format(arena, "NVRTC %d.%d, %s", nvrtc->major, nvrtc->minor, target);
 }
 
 struct compilation {
@@ -64,11 +96,11 @@ static struct bytes fetch(struct arena *arena, nvrtcProgram program,
     return (struct bytes){data, size && !get(program, data) ? size : 0};
 }
 
-struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *arena, int target,
+struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *arena, const char *target,
                                    const char *source)
 {
     const struct nvrtc_api *api = &nvrtc->api;
-    const char *options[] = {arena_format(arena, "--gpu-architecture=sm_%d", target),
+    const char *options[] = {arena_format(arena, "--gpu-architecture=%s", target),
                              "--std=c++17",
                              "--device-as-default-execution-space",
                              "--fmad=false",
@@ -86,9 +118,7 @@ struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *aren
     if (code)
         abandon(INGOT_INTERNAL, "NVRTC could not compile a kernel (%s): %.2000s",
                 api->nvrtcGetErrorString(code), log);
-    return (struct device_binary){
-        .code = fetch(arena, program, api->nvrtcGetCUBINSize, api->nvrtcGetCUBIN),
-        .assembly = fetch(arena, program, api->nvrtcGetPTXSize, api->nvrtcGetPTX).data,
-        .log = log,
-    };
+    struct bytes cubin = fetch(arena, program, api->nvrtcGetCUBINSize, api->nvrtcGetCUBIN);
+    struct bytes ptx = fetch(arena, program, api->nvrtcGetPTXSize, api->nvrtcGetPTX); // its size counts a NUL
+    return (struct device_binary){.code = cubin.size ? cubin : ptx, .assembly = ptx.data, .log = log};
 }

@@ -13,13 +13,14 @@ struct nvrtc {
 // `*problem`, if there is none.
 const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char **problem);
 
-// What to compile for, to run on sm_<architecture>: that, or else an earlier one of its generation, or 0.
-int nvrtc_target(const struct nvrtc *nvrtc, struct arena *arena, int architecture);
+// What to compile for, to run on sm_<architecture>: "sm_NN" of its generation; or else an earlier
+// "compute_NN", whose PTX the driver compiles; or NULL.
+const char *nvrtc_target(const struct nvrtc *nvrtc, struct arena *arena, int architecture);
 
-const char *nvrtc_describe(const struct nvrtc *nvrtc, struct arena *arena, int target);
+const char *nvrtc_describe(const struct nvrtc *nvrtc, struct arena *arena, const char *target);
 
-// The log has each kernel's registers and spills.
-struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *arena, int target,
+// The code is a cubin, or PTX. A cubin's log has each kernel's registers and spills.
+struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *arena, const char *target,
                                    const char *source);
 
 #endif

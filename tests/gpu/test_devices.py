@@ -1,6 +1,11 @@
 """`ingot devices`, with the drivers of this machine and with the mock of CUDA's."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,6 +45,42 @@ def test_the_reason_for_a_missing_device_is_given(cli, mock, digits, tmp_path):
     )
     refused = cli("run", digits / "digits.onnx", "--device", "cuda", env=hidden, status=1)
     assert "there is no device cuda:0: NVIDIA's driver did not start" in refused.stderr
+
+
+def mock_library(mock, name, folder):
+    folder.mkdir(parents=True)
+    shutil.copy(Path(mock["LD_LIBRARY_PATH"], name), folder)
+    return str(folder)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("folder", ["cu13", "cuda_nvrtc"])
+def test_python_finds_the_nvrtc_that_pip_installs(build, mock, tmp_path, folder):
+    shutil.copytree(build / "python" / "ingot", tmp_path / "ingot")
+    mock_library(mock, "libnvrtc.so.13", tmp_path / "nvidia" / folder / "lib")
+    driver = mock_library(mock, "libcuda.so.1", tmp_path / "driver")
+    report = subprocess.check_output(
+        [sys.executable, "-c", "import ingot; print(ingot.devices())"],
+        env=os.environ | mock | {"LD_LIBRARY_PATH": driver, "PYTHONPATH": str(tmp_path)},
+        text=True,
+    )
+    assert "NVRTC 13.999, sm_90" in report
+
+
+@pytest.mark.unsanitized
+def test_a_toolkit_off_the_loaders_path_is_found_with_its_builtins(build, mock, tmp_path):
+    toolkit = mock_library(mock, "libnvrtc.so.13", tmp_path / "lib64")
+    builtins = shutil.copy(f"{toolkit}/libnvrtc.so.13", f"{toolkit}/libnvrtc-builtins.so.13.999")
+    driver = mock_library(mock, "libcuda.so.1", tmp_path / "driver")
+    loader = next(word for word in Path("/proc/self/maps").read_text().split() if "/ld-linux" in word)
+    done = subprocess.run(
+        [loader, "--inhibit-cache", build / "ingot", "devices", "--json"],
+        env=mock | {"LD_LIBRARY_PATH": driver, "CUDA_HOME": str(tmp_path), "LD_DEBUG": "files"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "NVRTC 13.999, sm_90" in done.stdout and f"calling init: {builtins}" in done.stderr
 
 
 def test_it_takes_no_operand(cli):

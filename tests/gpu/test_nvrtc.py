@@ -116,6 +116,14 @@ def test_hints_can_be_switched_off(tmp_path, monkeypatch):
     assert ".cs" not in ptx and re.search(r"ld\.global\S*\.v4", ptx) and re.search(r"st\.global\.v4", ptx)
 
 
+def test_a_gpu_newer_than_nvrtc_is_given_ptx(tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+    compile_into(tmp_path, monkeypatch, small_model(HINTS["small"][0]), architecture=990)
+    [entry] = (tmp_path / "cache").rglob("gpu_*.bin")
+    assert entry.read_bytes().startswith(read_all(tmp_path, "ptx").encode() + b"\0")
+    assert ".entry " in read_all(tmp_path, "ptx")
+
+
 def test_cubins_are_cached_and_hold_no_text_of_the_model(tmp_path, monkeypatch):
     monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
     model = graphs.parse("(float[rumpelstiltskin] rumpel) => (float[] y) { y = Abs (rumpel) }")
