@@ -71,7 +71,12 @@ target_link_libraries(ingot_python PRIVATE ingot_api Python::Module)
 target_link_options(ingot_python PRIVATE LINKER:--exclude-libs,ALL)
 ingot_public_only(ingot_python)
 
+# pip puts NVRTC in site-packages/nvidia, where the loader would not look.
+set(pip_nvrtc $ORIGIN/../nvidia/cu13/lib $ORIGIN/../nvidia/cuda_nvrtc/lib)
+set_target_properties(ingot_python PROPERTIES BUILD_RPATH "${pip_nvrtc}" INSTALL_RPATH "${pip_nvrtc}")
+
 if(SKBUILD)
+    set_target_properties(ingot_command PROPERTIES INSTALL_RPATH "${pip_nvrtc}")
     install(TARGETS ingot_python DESTINATION ingot COMPONENT wheel)
     install(TARGETS ingot_command DESTINATION _ingot_command COMPONENT wheel)
 endif()

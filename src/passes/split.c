@@ -3,6 +3,7 @@
 #include "passes/passes.h"
 #include "passes/place/images.h"
 #include "passes/place/splitter.h"
+#include "runtime/library/irregular.h"
 
 static _Noreturn void refuse(const struct splitter *splitter, const struct node *node, const char *fault)
 {
@@ -190,6 +191,9 @@ static bool takes_batch_as_number(const struct splitter *splitter, const struct 
 
 static void split_node(struct splitter *splitter, struct graph *graph, const struct node *node)
 {
+    if (node->op == OP_LIBRARY && node->attributes.library.kernel == &uniform_kernel &&
+        ((const struct seeding *)node->attributes.library.parameters)->fresh)
+        refuse(splitter, node, "has no seed, and each device would draw its own numbers");
     const struct node *counter = counter_among(splitter, node);
     if (takes_batch_as_number(splitter, node)) {
         if (node->op != OP_DIMS && node->op != OP_IOTA)

@@ -118,6 +118,13 @@ def test_a_node_that_mixes_rows_is_named(two_gpus, name):
         graphs.load(model, device=two_gpus)
 
 
+def test_noise_that_rows_share_needs_a_seed(two_gpus):
+    text = "(float[n, 3] x) => (y) {{ noise = RandomUniform <shape=[3]{}> ()  y = Add (x, noise) }}"
+    placed.check(named(text.format(", seed=1.0")), two_gpus, {"x": normal(4, 3)})
+    with pytest.raises(ingot.UnsupportedError, match=r"node 'noise'.*has no seed"):
+        graphs.load(named(text.format("")), device=two_gpus)
+
+
 @pytest.mark.parametrize(
     ("port", "message"), [("float x", "no input has a batch"), ("float[1] x", "batch of 1")]
 )
