@@ -156,6 +156,16 @@ def test_threads_and_the_optimisation_level_take_effect():
     assert (stats["threads"], stats["kernels"]) == (3, 2)
 
 
+def test_onnxruntimes_own_options_are_taken(real):
+    chain = source("(float[n] x) => (y) { a = Relu (x) y = Neg (a) }")
+    options = real.SessionOptions()
+    options.intra_op_num_threads = 3
+    optimized = ingot.InferenceSession(chain, options).ingot_model.stats
+    options.graph_optimization_level = real.GraphOptimizationLevel.ORT_DISABLE_ALL
+    plain = ingot.InferenceSession(chain, options).ingot_model.stats
+    assert (optimized["threads"], optimized["kernels"], plain["kernels"]) == (3, 1, 2)
+
+
 def test_dims_are_overridden_and_absent_ones_passed_over(runtime):
     options = runtime.SessionOptions()
     options.add_free_dimension_override_by_name("n", 4)

@@ -54,6 +54,8 @@ class InferenceSession:
             )
         self.__source = path_or_bytes if isinstance(path_or_bytes, bytes) else os.path.abspath(path_or_bytes)
         self.__options = sess_options or SessionOptions()
+        # ONNX Runtime's own options are taken too, but do not tell which dims they override.
+        self.__dims: dict[str, int] = dict(getattr(self.__options, "_dims", {}))
         for option in "enable_profiling", "optimized_model_filepath":
             if getattr(self.__options, option):
                 warnings.warn(f"Ingot writes no file for SessionOptions.{option}", stacklevel=2)
@@ -62,10 +64,10 @@ class InferenceSession:
     def __load(self, device: str) -> Model:
         return _load_with_dims(
             self.__source,
-            self.__options._dims,
+            self.__dims,
             device=device,
             threads=max(self.__options.intra_op_num_threads, 0),
-            optimize=self.__options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+            optimize=int(self.__options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
         )
 
     def __open(self, providers: dict[str, dict[str, str]]) -> None:
@@ -90,7 +92,7 @@ class InferenceSession:
     def __adopt(self, model: Model, providers: dict[str, dict[str, str]]) -> None:
         self.__model = model
         self.__providers = providers
-        self.__signature = Signature(model, self.__options._dims)
+        self.__signature = Signature(model, self.__dims)
         self.__output_names = [port.name for port in model.outputs]
         self.__tensor_types = {port.name: port.dtype for port in model.inputs if "sequence" not in port.kind}
         self.__empty_optionals = {port.name: None for port in model.inputs if "optional" in port.kind}
