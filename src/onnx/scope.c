@@ -351,15 +351,3 @@ struct value **scope_lower(struct scope *scope, const char *const *names, int co
     }
     return values;
 }
-
-struct value **scope_lower_outputs(struct scope *scope)
-{
-    int count = scope->graph->outputs.count;
-    const char **names = NEW_ARRAY(arena_of(scope), const char *, count);
-    for (int i = 0; i < count; i++) {
-        names[i] = scope->graph->outputs.items[i].name;
-        if (!names[i][0])
-            invalid("output %d of graph '%s' has no name", i, scope->graph->name);
-    }
-    return scope_lower(scope, names, count);
-}

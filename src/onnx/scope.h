@@ -67,7 +67,6 @@ bool scope_defines(const struct scope *scope, const char *name);
 // scope. If an unsupported node or a need is in the way, it stops the opener's lowering, or returns NULL for
 // the model.
 struct value **scope_lower(struct scope *scope, const char *const *names, int count);
-struct value **scope_lower_outputs(struct scope *scope); // all of the graph's
 
 // Stops the lowering of a node for a reason that is already listed.
 _Noreturn void postpone(struct lowering *op);
