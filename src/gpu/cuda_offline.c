@@ -9,12 +9,6 @@ struct offline_state {
     const char *target;
 };
 
-static bool refuse(const struct device *device, struct error *error)
-{
-    return fail(error, INGOT_UNSUPPORTED, "%s only compiles: to run the model, name a GPU, such as cuda:0",
-                device->name);
-}
-
 // The device itself stands for each memory, queue, event, module and kernel.
 // NOLINTBEGIN(misc-unused-parameters)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -23,10 +17,6 @@ static bool allocate(const struct device *device, size_t bytes, void **memory, s
 {
     *memory = device->state;
     return true;
-}
-
-static void release(const struct device *device, void *thing)
-{
 }
 
 static bool pin(const struct device *device, size_t bytes, struct pinned *pinned, struct error *error)
@@ -56,34 +46,9 @@ static bool upload(const struct device *device, void *queue, struct device_addre
     return true;
 }
 
-static bool download(const struct device *device, void *queue, void *to, struct device_address from,
-                     size_t bytes, struct error *error)
-{
-    return refuse(device, error);
-}
-
-static bool copy(const struct device *device, void *queue, struct device_address to,
-                 struct device_address from, size_t bytes, struct error *error)
-{
-    return refuse(device, error);
-}
-
-static bool launch_kernel(const struct device *device, void *queue, const struct device_launch *launch,
-                          struct error *error)
-{
-    return refuse(device, error);
-}
-
 static bool record(const struct device *device, void *queue, void **event, struct error *error)
 {
     return allocate(device, 0, event, error);
-}
-
-static bool seconds_between(const struct device *device, void *first, void *second, double *seconds,
-                            struct error *error)
-{
-    *seconds = 0;
-    return refuse(device, error);
 }
 
 static void *compile(const struct device *device, struct arena *keep, const char *source, struct arena *arena,
@@ -105,26 +70,22 @@ static void *find_kernel(const struct device *device, struct arena *keep, void *
 }
 // NOLINTEND(misc-unused-parameters)
 
-static const struct device_calls calls = {
-    .allocate = allocate,
-    .free = release,
-    .pin = pin,
-    .unpin = unpin,
-    .create_queue = create_queue,
-    .free_queue = release,
-    .finish = wait_for,
-    .upload = upload,
-    .download = download,
-    .copy = copy,
-    .launch = launch_kernel,
-    .record = record,
-    .wait = wait_for,
-    .seconds_between = seconds_between,
-    .free_event = release,
-    .compile = compile,
-    .load = load,
-    .find_kernel = find_kernel,
-};
+// What a load calls succeeds, and the rest is refused.
+static const struct device_calls *loading_calls(struct arena *arena)
+{
+    struct device_calls *calls = arena_copy(arena, &refusing_calls, sizeof *calls);
+    calls->allocate = allocate;
+    calls->pin = pin;
+    calls->unpin = unpin;
+    calls->create_queue = create_queue;
+    calls->finish = calls->wait = wait_for;
+    calls->upload = upload;
+    calls->record = record;
+    calls->compile = compile;
+    calls->load = load;
+    calls->find_kernel = find_kernel;
+    return calls;
+}
 
 // It has the sizes of an A100, or from sm_90 on of an H100.
 const struct device *cuda_offline_device(struct arena *arena, int architecture)
@@ -148,7 +109,8 @@ const struct device *cuda_offline_device(struct arena *arena, int architecture)
         .l2_bytes = (architecture < 90 ? 40 : 50) << 20,
         .processors = architecture < 90 ? 108 : 132,
         .has_float64 = true,
-        .calls = &calls,
+        .refusal = "only compiles: to run the model, name a GPU, such as cuda:0",
+        .calls = loading_calls(arena),
         .state = state,
     };
     return device;

@@ -30,6 +30,9 @@ void opencl_survey(struct arena *arena, struct gpu_survey *survey);
 bool cuda_open(const struct device *device, struct error *error);
 bool opencl_open(const struct device *device, struct error *error);
 
+// Each fails with the device's `refusal`. There are none for compiling, which needs a queue to be made first.
+extern const struct device_calls refusing_calls;
+
 // A device that compiles for sm_<architecture> and runs nothing. Only inside attempt().
 const struct device *cuda_offline_device(struct arena *arena, int architecture);
 

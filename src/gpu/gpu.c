@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/map.h"
 #include "gpu/driver.h"
@@ -13,7 +12,7 @@ static struct driver {
     const char *name;
     void (*find)(struct arena *arena, struct gpu_survey *survey);
     bool (*open)(const struct device *device, struct error *error);
-    pid_t surveyor; // 0 until the survey
+    bool surveyed;
     struct gpu_survey survey;
 } drivers[] = {
     [DEVICE_CUDA] = {.name = "cuda", .find = cuda_survey, .open = cuda_open},
@@ -29,9 +28,22 @@ const char *gpu_kind_name(enum device_kind kind)
     return drivers[kind].name;
 }
 
+// A child has none of a driver's threads, so a call could wait for ever, even one that frees.
+static void disown_devices(void)
+{
+    for (int kind = 0; kind < COUNT_OF(drivers); kind++) {
+        for (int i = 0; i < drivers[kind].survey.count; i++) {
+            struct device *device = (struct device *)drivers[kind].survey.devices[i];
+            device->refusal = "cannot be used in a process that was forked after its driver had started";
+            device->calls = &refusing_calls;
+        }
+    }
+}
+
 static void survey_driver(void *argument)
 {
     struct driver *driver = argument;
+    pthread_atfork(NULL, NULL, disown_devices);
     driver->find(&lasting, &driver->survey);
 }
 
@@ -40,11 +52,10 @@ const struct gpu_survey *gpu_survey(enum device_kind kind)
     struct driver *driver = &drivers[kind];
     pthread_mutex_lock(&lock);
     struct error error = {0};
-    if (!driver->surveyor && !attempt(survey_driver, driver, &error))
+    if (!driver->surveyed && !attempt(survey_driver, driver, &error))
         driver->survey = (struct gpu_survey){.problem = "the host ran out of memory"};
     error_clear(&error);
-    if (!driver->surveyor)
-        driver->surveyor = getpid();
+    driver->surveyed = true;
     pthread_mutex_unlock(&lock);
     return &driver->survey;
 }
@@ -55,10 +66,8 @@ static bool open_device(enum device_kind kind, int index, struct gpu_list *list,
     const char *name = drivers[kind].name;
     if (!survey->count)
         return fail(error, INGOT_UNSUPPORTED, "there is no device %s:%d: %s", name, index, survey->problem);
-    if (drivers[kind].surveyor != getpid())
-        return fail(error, INGOT_UNSUPPORTED,
-                    "%s:%d cannot be used in a process that was forked after its driver had started", name,
-                    index);
+    if (survey->devices[0]->refusal)
+        return fail(error, INGOT_UNSUPPORTED, "%s:%d %s", name, index, survey->devices[0]->refusal);
     for (int i = 0; i < list->count; i++)
         if (list->devices[i]->index == index)
             return fail(error, INGOT_BAD_ARGUMENT, "the device %s:%d is named twice", name, index);

@@ -47,7 +47,8 @@ struct device {
     int64_t memory_bytes, l2_bytes;
     int processors; // multiprocessors, or compute units
     bool has_float64;
-    bool is_cpu; // an OpenCL driver that runs kernels on the host's cores
+    bool is_cpu;         // an OpenCL driver that runs kernels on the host's cores
+    const char *refusal; // why it runs nothing, or NULL
     const struct device_calls *calls;
     void *state;
 };

@@ -44,12 +44,10 @@ void gpu_stream_close(struct gpu_stream *stream)
     *stream = (struct gpu_stream){0};
 }
 
-static bool await_copy(const struct device *device, struct staging *staging, struct error *error)
+// This also keeps a forked child from the pinned memory, which it may not have inherited.
+static bool await_copy(const struct device *device, const struct staging *staging, struct error *error)
 {
-    if (staging->busy && !device->calls->wait(device, staging->event, error))
-        return false;
-    staging->busy = false;
-    return true;
+    return !staging->event || device->calls->wait(device, staging->event, error);
 }
 
 // The buffer that was used longer ago, free and large enough. NULL on failure.
@@ -73,8 +71,7 @@ static struct staging *take_staging(struct gpu_stream *stream, size_t bytes, str
 
 static bool mark_busy(struct gpu_stream *stream, struct staging *staging, struct error *error)
 {
-    staging->busy = stream->device->calls->record(stream->device, stream->queue, &staging->event, error);
-    return staging->busy;
+    return stream->device->calls->record(stream->device, stream->queue, &staging->event, error);
 }
 
 static size_t piece_at(size_t done, size_t bytes)

@@ -14,7 +14,6 @@ struct gpu_stream {
         struct pinned pinned;
         size_t capacity;
         void *event; // of its last copy
-        bool busy;
     } staging[2];
     int next_staging;
     void *scratch, *fault;
