@@ -22,8 +22,11 @@ add_test(NAME codegen_test_gpu_nests_on_mock_cuda COMMAND codegen_test_gpu_nests
 set_tests_properties(codegen_test_gpu_nests_on_mock_cuda PROPERTIES ENVIRONMENT
     "INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;INGOT_TEST_DEVICE=cuda;LD_LIBRARY_PATH=${mock_folder}")
 
-set_property(TEST codegen_test_gpu_nests codegen_test_gpu_heavy gpu_test_opencl APPEND PROPERTY ENVIRONMENT
-             "LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/gpu/leaks.supp"
+# GCC 12's leak checker may crash when it follows the thread-local data of a library that was opened late.
+set_property(TEST codegen_test_gpu_nests codegen_test_gpu_heavy codegen_test_gpu_nests_on_mock_cuda gpu_test_cuda
+                  gpu_test_opencl api_test_device_memory
+             APPEND PROPERTY ENVIRONMENT
+             "LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/gpu/leaks.supp:intercept_tls_get_addr=0"
              "POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/pocl")
 
 if(NOT INGOT_GPU OR CMAKE_CROSSCOMPILING)

@@ -121,10 +121,10 @@ const struct onnx_model *loosen_batch(struct arena *arena, const struct onnx_mod
     }
     if (first == NONE)
         return onnx;
-    name = name ?: declared_port(arena, &graph->inputs.items[first], &(ingot_options){0}).dim_names[0];
-    if (!name)
+    const struct onnx_port *port = &graph->inputs.items[first];
+    if (!name && port->type.dims.items[0].size >= 0)
         return name_batch(arena, onnx, fed, first);
-    forget_dim(arena, options, name);
+    forget_dim(arena, options, name ?: declared_dim_name(arena, port, &port->type.dims.items[0], 0));
     return onnx;
 }
 

@@ -9,6 +9,12 @@ static const char *keep(struct arena *arena, const char *text)
     return arena_string(arena, text, strlen(text));
 }
 
+const char *declared_dim_name(struct arena *arena, const struct onnx_port *port, const struct onnx_dim *dim,
+                              int axis)
+{
+    return *dim->name ? keep(arena, dim->name) : arena_format(arena, "%s[%d]", port->name, axis);
+}
+
 ingot_port declared_port(struct arena *arena, const struct onnx_port *port, const ingot_options *options)
 {
     ingot_kind kind;
@@ -18,7 +24,7 @@ ingot_port declared_port(struct arena *arena, const struct onnx_port *port, cons
     const char **names = NEW_ARRAY(arena, const char *, type->dims.count);
     for (int i = 0; i < type->dims.count; i++) {
         const struct onnx_dim *dim = &type->dims.items[i];
-        const char *name = *dim->name ? keep(arena, dim->name) : arena_format(arena, "%s[%d]", port->name, i);
+        const char *name = declared_dim_name(arena, port, dim, i);
         sizes[i] = dim->size;
         for (size_t j = 0; j < options->dim_count && dim->size < 0; j++)
             sizes[i] = strcmp(options->dims[j].name, name) == 0 ? options->dims[j].size : sizes[i];
