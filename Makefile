@@ -28,7 +28,7 @@ run_ctest = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 # One kernel cache for both runs of pytest: under the sanitizers' preloaded runtime, the C compiler is slow.
 WITH_CACHE = INGOT_CACHE_DIR=$(abspath $(BUILD))/kernel-cache
 # A file's tests stay in one process, because they share models that are slow to make.
-IN_PARALLEL = --numprocesses $(JOBS) --dist loadfile
+IN_PARALLEL = --numprocesses $(JOBS) --dist loadfile --max-worker-restart 0
 WITH_TESTS = -DINGOT_TESTS=ON -DPython_EXECUTABLE=$(VENV)/bin/python
 # The packaging tests build copies of the tree. With paths made relative, ccache has their objects already.
 export CCACHE_BASEDIR := $(CURDIR)
