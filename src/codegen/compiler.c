@@ -47,8 +47,9 @@ static struct tool_run prepare(struct arena *arena, const struct target *target,
     const char *library = arena_format(arena, "%s.so", stem);
     const char *arguments[MOST_COMPILER_FLAGS + 8] = {compiler_name(), source_path, "-o", library, "-lm"};
     compiler_flags(target, arguments + 5);
-    struct tool_run run = {
-        .role = "the C compiler", .arguments = arena_copy(arena, arguments, sizeof arguments), .product = library};
+    struct tool_run run = {.role = "the C compiler",
+                           .arguments = arena_copy(arena, arguments, sizeof arguments),
+                           .product = library};
     struct error error = {0};
     if (!file_replace(source_path, &(struct bytes){source, strlen(source)}, 1, &error)) {
         char message[MESSAGE_BYTES];
@@ -64,7 +65,8 @@ void compile_all(struct arena *arena, const struct target *target, const char *f
 {
     struct tool_run *runs = NEW_ARRAY(arena, struct tool_run, count);
     for (int i = 0; i < count; i++)
-        runs[i] = prepare(arena, target, arena_format(arena, "%s/batch%d", folder, i), compilations[i].source);
+        runs[i] =
+            prepare(arena, target, arena_format(arena, "%s/batch%d", folder, i), compilations[i].source);
     run_tools(arena, folder, runs, count, count, seconds);
     for (int i = 0; i < count; i++)
         compilations[i] = (struct compilation){compilations[i].source, runs[i].product, runs[i].failure,

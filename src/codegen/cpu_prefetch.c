@@ -31,14 +31,17 @@ static bool prefetches(const struct cpu_stage *plan)
     const struct nest *nest = plan->nest;
     if (!plan->vectorised || nest->loop_count < 2 || nest_row_loops(nest) != nest->loop_count - 1)
         return false;
-    const struct stage *costliest = NULL;
+    bool is_costliest = false;
     int greatest = 0, passes = 0;
-    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
+    for (int i = 0; i < nest->stage_count; i++) {
+        const struct stage *stage = &nest->stages[i];
         int cost = is_pass(nest, stage) && passes++ ? plan_cpu_stage(plan->code, nest, stage).cost : 0;
-        costliest = cost > greatest ? stage : costliest;
-        greatest = cost > greatest ? cost : greatest;
+        if (cost > greatest) {
+            greatest = cost;
+            is_costliest = stage == plan->stage;
+        }
     }
-    return costliest == plan->stage;
+    return is_costliest;
 }
 
 // For access `index` of the stage `owner`.

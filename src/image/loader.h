@@ -42,9 +42,9 @@ ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, in
 void batch_fill(ingot_batch *shown, const ingot_loader *loader, uint64_t epoch, int64_t place);
 void batch_close_gaps(ingot_batch *shown); // once all are filled
 // In place of that: moves the images to a device. What goes wrong shows in batch_arrived().
-void batch_send(ingot_batch *batch, struct courier *courier);
+void batch_send(ingot_batch *shown, struct courier *courier);
 bool batch_arrived(const ingot_batch *batch, struct error *error);
-struct resident *batch_resident(ingot_batch *batch); // with no device unless it has been sent
+struct resident *batch_resident(ingot_batch *shown); // with no device unless it has been sent
 void batch_free(ingot_batch *shown);                 // accepts NULL
 
 // ---- epoch.c ----
