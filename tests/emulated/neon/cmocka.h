@@ -10,6 +10,9 @@
 #define print_message(...) printf(__VA_ARGS__)
 #define print_error(...) fprintf(stderr, __VA_ARGS__)
 #define _fail(file, line) (print_error("%s:%d: failed\n", file, line), exit(1))
+#define skip() exit(1) // no emulated test may
+#define test_malloc malloc
+#define test_free free
 
 #define assert_true(condition) ((condition) ? (void)0 : _fail(__FILE__, __LINE__))
 #define assert_false(condition) assert_true(!(condition))
