@@ -2,8 +2,8 @@
 #include "codegen/cpu_streaming.h"
 
 // A loop that costs more additions than this waits for arithmetic, not for memory: streaming slowed GELU by
-// 15%, and sped a gated SiLU up by 10%.
-enum { HEAVIEST_STREAMING_BODY = 20 };
+// 15%, and moved a gated SiLU by 10% either way.
+enum { HEAVIEST_STREAMING_BODY = 16 };
 
 static bool is_loaded(const struct nest *nest, int buffer)
 {
