@@ -95,14 +95,16 @@ def run_case(case, options):
 
 @pytest.fixture(scope="module")
 def runs(request):
-    """Starts every selected test at once, so that the compiler has all the cores."""
+    """Runs every selected test at once, so that the compiler has all the cores.
+
+    They end before the first is judged: pytest changes the environment between tests, and a load reads it.
+    """
     selected = [item.callspec.params for item in request.session.items if "runs" in item.fixturenames]
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    yield {
-        (test["name"], test["mode"]): pool.submit(run_case, CASES[test["name"]], MODES[test["mode"]])
-        for test in selected
-    }
-    pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return {
+            (test["name"], test["mode"]): pool.submit(run_case, CASES[test["name"]], MODES[test["mode"]])
+            for test in selected
+        }
 
 
 @pytest.mark.parametrize("name", CHOSEN)
