@@ -40,7 +40,7 @@ static void write_trace(void *argument)
     struct report *report = argument;
     struct text text = profile_timeline(&report->arena, report->profile);
     struct error error = {0};
-    if (!file_replace(report->path, &(struct bytes){text.data, text.length}, 1, &error))
+    if (!file_save(report->path, &(struct bytes){text.data, text.length}, 1, &error))
         abandon_with(&error);
 }
 

@@ -111,6 +111,11 @@ char *arena_string(struct arena *arena, const char *text, size_t length)
     return length ? memcpy(copy, text, length) : copy;
 }
 
+char *arena_text(struct arena *arena, const char *text)
+{
+    return arena_string(arena, text, strlen(text));
+}
+
 char *arena_format(struct arena *arena, const char *format, ...)
 {
     va_list arguments;

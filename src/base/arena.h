@@ -26,6 +26,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__(
 void *arena_alloc_data(struct arena *arena, size_t bytes) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *data, size_t bytes) __attribute__((returns_nonnull));
 char *arena_string(struct arena *arena, const char *text, size_t length); // adds a NUL
+char *arena_text(struct arena *arena, const char *text);                  // copies up to the NUL
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 // Calls release(resource) when the arena is freed, newest first, or at once if memory has run out.

@@ -1,12 +1,9 @@
-// Mapping and replacing files.
+// Reading and mapping files.
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -85,30 +82,4 @@ void file_release(struct bytes mapping, struct bytes part)
     size_t offset = (uintptr_t)part.data - (uintptr_t)mapping.data;
     if (offset < mapping.size && part.size <= mapping.size - offset && part.size >= page)
         madvise((char *)mapping.data + offset - offset % page, part.size + offset % page, MADV_DONTNEED);
-}
-
-static bool write_new(const char *path, const struct bytes *pieces, int piece_count)
-{
-    FILE *file = fopen(path, "wbxe");
-    if (!file)
-        return false;
-    bool written = true;
-    for (int i = 0; i < piece_count && written; i++)
-        written = !pieces[i].size || fwrite(pieces[i].data, pieces[i].size, 1, file) == 1;
-    return fclose(file) == 0 && written;
-}
-
-bool file_replace(const char *path, const struct bytes *pieces, int piece_count, struct error *error)
-{
-    static atomic_uint serial;
-    char *partial = NULL;
-    if (asprintf(&partial, "%s.%d.%u.part", path, (int)getpid(), atomic_fetch_add(&serial, 1)) < 0)
-        return fail_no_memory(error);
-    bool done = write_new(partial, pieces, piece_count) && rename(partial, path) == 0;
-    if (!done) {
-        fail(error, INGOT_IO_ERROR, "cannot write '%s': %s", path, strerror(errno));
-        unlink(partial);
-    }
-    free(partial);
-    return done;
 }

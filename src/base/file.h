@@ -22,7 +22,12 @@ struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most
 // read.
 void file_release(struct bytes mapping, struct bytes part);
 
-// Writes the pieces to a new file beside `path`, then renames it: a reader sees the old file or all the new.
+// For the library's own files. Writes the pieces to a new file beside `path`, with a name that ends in
+// ".part", then renames it: a reader sees the old file or all the new. A link at `path` is itself replaced.
 bool file_replace(const char *path, const struct bytes *pieces, int piece_count, struct error *error);
+
+// For a file that the user names. The same, but it follows links, keeps the old file's mode and owner, and
+// has the data on the disk before the rename. A pipe, a device or /dev/stdout is simply written to.
+bool file_save(const char *path, const struct bytes *pieces, int piece_count, struct error *error);
 
 #endif
