@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+enum { MAX_THREADS = 1024 }; // that a caller may ask for
+
 struct pool;
 
 // The least of the affinity mask, the cgroup CPU quota and the physical cores.

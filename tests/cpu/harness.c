@@ -8,14 +8,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_MAPPINGS = 64, GUARD_BYTES = 256, FILLING = 0xff, MAX_THREADS = 3 };
+enum { MAX_MAPPINGS = 64, GUARD_BYTES = 256, FILLING = 0xff, MOST_SHARERS = 3 };
 
 static struct mapping {
     unsigned char *start, *data;
     size_t bytes;
 } mappings[MAX_MAPPINGS];
 static int mapping_count;
-static struct pool *pools[MAX_THREADS];
+static struct pool *pools[MOST_SHARERS];
 
 void *guarded(size_t bytes)
 {
@@ -167,7 +167,7 @@ void run_trial(struct trial *trial)
         struct target target = target_for((enum isa)isa);
         run_once(trial, &target, 1, first);
         compare(trial, &target, first);
-        for (int threads = 2; threads <= MAX_THREADS; threads++) {
+        for (int threads = 2; threads <= MOST_SHARERS; threads++) {
             run_once(trial, &target, threads, again);
             if (memcmp(first, again, bytes) != 0)
                 fail_msg("%s, %s: %d threads give other bits", trial->description, target.name, threads);
@@ -180,7 +180,7 @@ int start_pools(void **state)
 {
     (void)state;
     struct error error = {0};
-    for (int threads = 2; threads <= MAX_THREADS; threads++)
+    for (int threads = 2; threads <= MOST_SHARERS; threads++)
         if (!(pools[threads - 1] = pool_create(threads, &error)))
             return -1;
     return 0;
@@ -189,7 +189,7 @@ int start_pools(void **state)
 int stop_pools(void **state)
 {
     (void)state;
-    for (int i = 0; i < MAX_THREADS; i++)
+    for (int i = 0; i < MOST_SHARERS; i++)
         pool_free(pools[i]);
     return 0;
 }
