@@ -7,8 +7,6 @@
 #include "api/preprocess.h"
 #include "base/versioned.h"
 
-enum { MAX_THREADS = 1024 };
-
 static const char *copy_name(struct arena *arena, const char *name)
 {
     if (!name)

@@ -4,8 +4,6 @@
 
 #include "standalone/state.h"
 
-enum { MAX_THREADS = 1024 };
-
 // A key, since a thread-local variable would tie the library to the dynamic loader, and free nothing.
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t message_key;
