@@ -1,5 +1,6 @@
 """Memory-bound graphs, written out in elementary operators, against the peers and a plain copy."""
 
+import argparse
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ import onnx
 from . import BenchError
 from .accuracy import TOLERANCE, relative_error
 from .engines import PEERS, Job
+from .options import add_count
 from .race import reference_outputs, turn_order
 from .worker import Worker
 
@@ -88,3 +90,14 @@ def table(rounds: int) -> Iterator[str]:
         speedups.append(speedup)
         yield f"| {name} | {median(seconds['ingot']) * 1e3:.1f} | {copy:.0%} | {speedup:.2f}x | {gain:.2f}x |"
     yield f"| geometric mean | | | {geometric_mean(speedups):.2f}x | |"
+
+
+def run(options: argparse.Namespace) -> bool:
+    for line in table(options.rounds):
+        print(line, flush=True)
+    return True
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add_count(parser, "--rounds", 10)

@@ -1,5 +1,6 @@
 """A race's speeds over the faster peer as an SVG bar chart, with their quartiles and goals."""
 
+import argparse
 import json
 import math
 from dataclasses import dataclass
@@ -102,3 +103,14 @@ def _add_bar(svg: Element, bar: Bar, top: float, scale: float, colour: str) -> N
     _add_goal(svg, goal, top)
     _add(svg, "line", x1=low, x2=high, y1=top + BAR / 2, y2=top + BAR / 2, stroke=INK)
     _add(svg, "text", f"{bar.speed.median:.2f}x", x=max(high, goal) + 6, y=top + BAR - 2)
+
+
+def run(options: argparse.Namespace) -> bool:
+    options.output.write_text(draw(read_bars(options.results)), encoding="utf-8")
+    return True
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    parser.add_argument("results", type=Path, help="what race --json wrote")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")

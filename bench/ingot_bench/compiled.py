@@ -1,5 +1,6 @@
 """A model as a library: its size, a C program's time to the first answer, and its steady speed."""
 
+import argparse
 import os
 import subprocess
 import tempfile
@@ -17,7 +18,10 @@ from onnx import helper
 
 from . import BenchError
 from .accuracy import TOLERANCE, Tensors, relative_error, same_bits
+from .catalogue import WORKLOADS
 from .engines import Job, load_ingot
+from .jobs import make_job
+from .options import add_count, add_models
 from .report import Speedup, speedup_cell
 
 if TYPE_CHECKING:
@@ -129,3 +133,18 @@ def row(name: str, job: Job, rounds: int) -> str:
         f"| {report['file_bytes'] / onnx_bytes:.3f}x | {median(own) * 1e3:.0f} | {median(peer) * 1e3:.0f} "
         f"| {_spread(peer / own)} | {_spread(steady[0] / steady[1])} |"
     )
+
+
+def run(options: argparse.Namespace) -> bool:
+    print(HEADER)
+    for name in options.models:
+        job = make_job(name, options.model_dir, 1, options.threads)
+        print(row(name, job, options.rounds), flush=True)
+    return True
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add_models(parser, WORKLOADS, ["resnet50", "minilm-128", "bert-base-128"])
+    add_count(parser, "--threads", 2)
+    add_count(parser, "--rounds", 10)

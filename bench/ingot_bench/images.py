@@ -15,6 +15,7 @@ from . import image_pipelines as pipelines
 from . import inputs, store
 from .catalogue import IMAGE_SIDE, MODELS, WORKLOADS
 from .engines import load_ingot
+from .options import add_count, add_counts, add_model_dir
 
 if TYPE_CHECKING:
     import ingot
@@ -184,15 +185,14 @@ def run(options: argparse.Namespace) -> bool:
     return met
 
 
-def add_options(parser: argparse.ArgumentParser, positive: Callable[[str], int]) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=run)
     parser.add_argument("--photos", type=Path, metavar="DIR", required=True, help="photos of ImageNet's size")
     parser.add_argument(
         "--large", type=Path, metavar="DIR", help="camera photos (default: made of the others)"
     )
-    parser.add_argument("--most", type=positive, default=64, help="photos of a folder (default: %(default)s)")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument(
-        "--threads", nargs="+", type=positive, default=[1, 2], help="for labels; default: 1 2"
-    )
-    parser.add_argument("--rounds", type=positive, default=6, help="default: %(default)s")
+    add_count(parser, "--most", 64, "photos of a folder")
+    add_counts(parser, "--threads", [1, 2], "for labels")
+    add_count(parser, "--rounds", 6)
+    add_model_dir(parser)

@@ -1,5 +1,6 @@
 """What the profiler costs: the same model with it off and on, in interleaved rounds."""
 
+import argparse
 import contextlib
 import statistics
 import time
@@ -8,7 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import BenchError
+from .catalogue import WORKLOADS
 from .inputs import Tensors
+from .jobs import make_job
+from .options import add_count, add_counts, add_models
 
 if TYPE_CHECKING:
     import ingot
@@ -53,3 +57,26 @@ def measure(path: Path, feeds: Tensors, threads: int, rounds: int) -> Overhead:
         plain.append(seconds[False])
         ratios.append(seconds[True] / seconds[False])
     return Overhead(statistics.median(plain), statistics.quantiles(ratios, n=4, method="inclusive"))
+
+
+def run(options: argparse.Namespace) -> bool:
+    passed = True
+    for name in options.models:
+        job = make_job(name, options.model_dir, batch=1, threads=1)
+        for threads in options.threads:
+            cost = measure(job.path, job.feeds, threads, options.rounds)
+            low, median, high = (f"{ratio - 1:+.2%}" for ratio in cost.ratio_quartiles)
+            print(
+                f"{name}, threads {threads}: {cost.plain_seconds * 1e3:.3f} ms; profiled {median} "
+                f"(quartiles {low} to {high}; target {TARGET - 1:+.0%})",
+                flush=True,
+            )
+            passed = passed and cost.ratio <= TARGET
+    return passed
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add_models(parser, WORKLOADS, ["mobilenetv2"])
+    add_counts(parser, "--threads", [1, 2])
+    add_count(parser, "--rounds", 100)

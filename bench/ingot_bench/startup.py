@@ -1,11 +1,15 @@
 """The time from a model's file to its first answer, and the peak memory, each in a new process."""
 
+import argparse
 import os
 import tempfile
 from statistics import median
 from unittest import mock
 
+from .catalogue import WORKLOADS
 from .engines import REFERENCE, Job
+from .jobs import make_job
+from .options import add_count, add_models
 from .worker import Loaded, Worker
 
 HEADER = (
@@ -34,3 +38,18 @@ def row(name: str, job: Job, rounds: int) -> str:
         f"| {name} | {median(loaded.seconds for loaded in peer):.2f} | {speeds[0]:.2f}x | {speeds[1]:.2f}x "
         f"| {peaks[0]:.0f} | {peaks[1]:.0f} |"
     )
+
+
+def run(options: argparse.Namespace) -> bool:
+    print(HEADER)
+    for name in options.models:
+        job = make_job(name, options.model_dir, 1, options.threads)
+        print(row(name, job, options.rounds), flush=True)
+    return True
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add_models(parser, WORKLOADS, ["resnet50", "bert-base-128"])
+    add_count(parser, "--threads", 2)
+    add_count(parser, "--rounds", 7)

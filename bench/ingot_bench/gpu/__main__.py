@@ -5,7 +5,7 @@ import signal
 import sys
 from importlib.util import find_spec
 
-from .. import BenchError
+from .. import BenchError, exit_status
 
 MODULES = ["ingot", "numpy", "onnx", "torch", "torchvision", "transformers"]
 
@@ -39,27 +39,25 @@ def open_device(name: str) -> str:
         raise BenchError(str(error)) from None
 
 
+def run(options: argparse.Namespace) -> bool:
+    if find_spec("ingot") and find_spec("numpy"):
+        options.device = open_device(options.device)
+    if missing := [name for name in MODULES if not find_spec(name)]:
+        raise BenchError(
+            f"{sys.executable} lacks {', '.join(missing)}; INGOT_BENCH_PYTHON names another Python"
+        )
+    from . import stages
+
+    return stages.run(options)
+
+
 def main(arguments: list[str]) -> int:
     parser = make_parser()
     options = parser.parse_args(arguments)
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the models are deleted
-    try:
-        if find_spec("ingot") and find_spec("numpy"):
-            options.device = open_device(options.device)
-        if missing := [name for name in MODULES if not find_spec(name)]:
-            raise BenchError(
-                f"{sys.executable} lacks {', '.join(missing)}; INGOT_BENCH_PYTHON names another Python"
-            )
-        from . import stages
-
-        return 0 if stages.run(options) else 1
-    except (BenchError, OSError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return exit_status(lambda: run(options))
 
 
 if __name__ == "__main__":
