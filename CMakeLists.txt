@@ -58,11 +58,11 @@ ingot_folder(deploy ingot_codegen ingot_image)
 ingot_folder(report ingot_onnx ingot_passes PkgConfig::JANSSON)
 ingot_folder(api ingot_io ingot_passes ingot_deploy ingot_report ingot_gpu ingot_image)
 
-include(cmake/codegen.cmake OPTIONAL)
+include(cmake/codegen.cmake)
 include(cmake/gpu.cmake)
 include(cmake/parts.cmake)
 include(cmake/deploy.cmake) # after the parts, whose sources it packs
-include(cmake/products.cmake OPTIONAL)
+include(cmake/products.cmake)
 
 include(cmake/size.cmake)
 

@@ -7,7 +7,7 @@
 #   make emulated   the AVX-512 and NEON builds, tested on a processor with AVX2
 #   make oclgrind   the GPU kernels in a simulator that finds races and stray accesses
 #   make clang      a build with Clang, checked on the example model
-#   make lint       clang-format, clang-tidy, ruff and mypy
+#   make lint       clang-format, the include rules, ruff, mypy and clang-tidy
 #   make format     rewrites the sources as lint wants them
 #
 # All but the first install what is missing, on Debian and Ubuntu.
@@ -91,6 +91,7 @@ clang: venv
 lint: test-build
 	@scripts/require lint
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/python scripts/check_includes.py
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy

@@ -1,0 +1,74 @@
+"""Checks every #include against the rules and the table of folders in docs/architecture.md."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+PUBLIC = "include/ingot"
+FRONTS = ["src/cli", "python"]
+# What a compiled model is linked from, and so must need no library but the system's own.
+SELF_CONTAINED = [PUBLIC, "src/base", "src/trace", "src/cpu", "src/runtime", "src/standalone"]
+SYSTEM_HEADER = re.compile(
+    r"(std\w+|ctype|errno|f(cntl|env|loat)|inttypes|limits|locale|math|pthread|regex|sched|se(maphore|tjmp)"
+    r"|signal|string|time|unistd|wctype|cpuid|immintrin|arm_neon|(sys|linux|sanitizer)/\w+)\.h"
+)
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
+
+
+def listed_folders(root: Path) -> list[str]:
+    """In the table's order."""
+    page = (root / "docs" / "architecture.md").read_text(encoding="utf-8")
+    table = page.split("| folder |")[1].split("\n\n")[0]
+    cells = (row.split("|")[1] for row in table.splitlines()[2:])
+    return [name for cell in cells for name in re.findall(r"`(.+?)/`", cell)]
+
+
+def folder_of(root: Path, file: Path, folders: list[str]) -> str | None:
+    return next((folder for folder in folders if file.is_relative_to(root / folder)), None)
+
+
+def find_header(root: Path, file: Path, name: str, quoted: bool) -> Path | None:
+    """Where the compiler would find it in the tree."""
+    places = [file.parent] * quoted + [root / "include", root / "src", root / "src" / "cli"]
+    return next(((place / name).resolve() for place in places if (place / name).is_file()), None)
+
+
+def broken_rule(root: Path, file: Path, name: str, quoted: bool, folders: list[str]) -> str | None:
+    own = folder_of(root, file, folders)
+    header = find_header(root, file, name, quoted)
+    if header is None:
+        foreign = own in SELF_CONTAINED and not SYSTEM_HEADER.fullmatch(name)
+        return f"{own} may use only libc, libm and pthreads" if foreign else None
+    other = folder_of(root, header, folders)
+    if own in FRONTS and other not in (own, PUBLIC):
+        return f"{own} may see only the public API"
+    if other is None or folders.index(other) > folders.index(own):
+        return f"{own} may include only the folders above it in the table"
+    return None
+
+
+def faults(root: Path) -> Iterator[str]:
+    folders = listed_folders(root)
+    yield from (
+        f"{folder} is in the table, but not in the tree" for folder in folders if not (root / folder).is_dir()
+    )
+    for file in sorted(file for top in ("include", "src", "python") for file in (root / top).rglob("*.[ch]")):
+        path = file.relative_to(root)
+        if folder_of(root, file, folders) is None:
+            yield f"{path}: its folder is not in the table"
+            continue
+        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
+            found = INCLUDE.match(line)
+            if found and (rule := broken_rule(root, file, found[2], found[1] == '"', folders)):
+                yield f"{path}:{number}: includes {found[2]}, but {rule}"
+
+
+def main(root: Path) -> int:
+    found = list(faults(root.resolve()))
+    print("\n".join(found) or "The includes follow docs/architecture.md.")
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1]))
