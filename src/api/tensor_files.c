@@ -9,7 +9,7 @@
 struct owned_tensor {
     ingot_tensor tensor;
     int64_t shape[MAX_RANK];
-    _Alignas(64) char data[];
+    _Alignas(64) char data[]; // the elements, and then the text of any strings
 };
 
 struct transfer {
@@ -19,6 +19,23 @@ struct transfer {
     ingot_tensor **result;
 };
 
+static size_t bytes_of_text(const ingot_tensor *tensor, int64_t count)
+{
+    size_t bytes = 0;
+    for (int64_t i = 0; tensor->type == INGOT_STRING && i < count; i++)
+        bytes += strlen(((const char *const *)tensor->data)[i]) + 1;
+    return bytes;
+}
+
+static void move_strings(const char **strings, int64_t count, char *room)
+{
+    for (int64_t i = 0; i < count; i++) {
+        char *end = stpcpy(room, strings[i]);
+        strings[i] = room;
+        room = end + 1;
+    }
+}
+
 static void read_tensor_file(void *argument)
 {
     struct transfer *transfer = argument;
@@ -27,13 +44,15 @@ static void read_tensor_file(void *argument)
     count_elements(tensor.rank, tensor.shape, &count);
     size_t bytes = (size_t)count * type_size(tensor.type);
 
-    struct owned_tensor *owned = handover_alloc(sizeof *owned + bytes);
+    struct owned_tensor *owned = handover_alloc(sizeof *owned + bytes + bytes_of_text(&tensor, count));
     if (!owned)
         abandon(INGOT_NO_MEMORY, "out of memory for the %zu bytes of '%s'", bytes, transfer->path);
     for (int axis = 0; axis < tensor.rank; axis++)
         owned->shape[axis] = tensor.shape[axis];
     if (bytes)
         memcpy(owned->data, tensor.data, bytes);
+    if (tensor.type == INGOT_STRING)
+        move_strings((const char **)owned->data, count, owned->data + bytes);
     owned->tensor = (ingot_tensor){tensor.type, tensor.rank, owned->shape, owned->data};
     *transfer->result = &owned->tensor;
 }

@@ -1,7 +1,6 @@
 // Turns the text of --const into a tensor. The library converts it to the input's type.
 #include "constant.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static _Noreturn void refuse(const char *text)
@@ -14,8 +13,7 @@ static ingot_tensor from_file(const char *path)
 {
     ingot_tensor *file = NULL;
     check(ingot_tensor_read(path, &file));
-    ingot_tensor tensor = tensor_create(file->type, file->rank, file->shape);
-    memcpy(tensor.data, file->data, tensor_count(file) * ingot_type_size(file->type));
+    ingot_tensor tensor = tensor_copy(file);
     ingot_free(file);
     return tensor;
 }

@@ -42,17 +42,24 @@ static uint64_t hash_labels(const json_t *labels)
     return hash;
 }
 
+static uint64_t hash_elements(const ingot_tensor *tensor)
+{
+    if (tensor->type != INGOT_STRING)
+        return XXH3_64bits(tensor->data, tensor_count(tensor) * ingot_type_size(tensor->type));
+    uint64_t hash = 0;
+    for (size_t i = 0; i < tensor_count(tensor); i++)
+        hash = hash_text(((const char *const *)tensor->data)[i], hash);
+    return hash;
+}
+
 // A sum, since their order means nothing.
 static uint64_t hash_other_inputs(const struct arguments *arguments, const struct session *session)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < session->file_count; i++)
         sum += hash_text(session->files[i].name, hash_file(session->files[i].path));
-    for (size_t i = 0; i < arguments->load.constant_count; i++) {
-        const ingot_tensor *tensor = &arguments->constants[i].tensor;
-        size_t bytes = is_real_type(tensor->type) ? tensor_count(tensor) * ingot_type_size(tensor->type) : 0;
-        sum += hash_text(arguments->constants[i].name, XXH3_64bits(tensor->data, bytes));
-    }
+    for (size_t i = 0; i < arguments->load.constant_count; i++)
+        sum += hash_text(arguments->constants[i].name, hash_elements(&arguments->constants[i].tensor));
     return sum;
 }
 

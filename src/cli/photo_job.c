@@ -88,8 +88,7 @@ static json_t *nested_values(const ingot_tensor *tensor)
     if (tensor->type == INGOT_NONE)
         return json_null();
     if (tensor->rank == 0)
-        return tensor->type == INGOT_STRING ? json_from_text(*(const char **)tensor->data)
-                                            : element_to_json(tensor, 0);
+        return element_to_json(tensor, 0);
     json_t *values = required(json_array());
     for (size_t i = 0; i < (size_t)tensor->shape[0]; i++) {
         ingot_tensor part =

@@ -1,6 +1,7 @@
 // `ingot run`: runs a model once, and prints or saves its outputs; many photos become a job.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "classes.h"
 #include "compiled.h"
@@ -28,7 +29,7 @@ static json_t *describe(const char *name, const ingot_tensor *tensor, const stru
     if (labels ? classes == json_array_size(labels) : arguments->top && classes)
         json_object_set_new(output, "top",
                             best_classes(tensor, (size_t)arguments->top ?: DEFAULT_TOP, labels));
-    else if (!arguments->output_folder && is_real_type(tensor->type))
+    else if (!arguments->output_folder && (is_real_type(tensor->type) || tensor->type == INGOT_STRING))
         json_object_set_new(output, "preview", preview(tensor));
     return output;
 }
@@ -55,10 +56,12 @@ static void print_output(const json_t *output)
     print_line("%s%s", *file ? " -> " : "", file);
 
     const json_t *values = json_object_get(output, "preview");
+    const char *quote = strcmp(text_at(output, "type"), ingot_type_name(INGOT_STRING)) == 0 ? "'" : "";
     size_t shown = json_array_size(values);
     for (size_t i = 0; i < shown; i++) {
-        print(i ? " " : "  ");
+        print("%s%s", i ? " " : "  ", quote);
         print_element(json_array_get(values, i));
+        print("%s", quote);
     }
     if (shown)
         puts((double)shown < number_at(output, "elements") ? " ..." : "");

@@ -55,8 +55,19 @@ ingot_tensor tensor_create(ingot_type type, int rank, const int64_t *shape)
     return (ingot_tensor){type, rank, sizes, data};
 }
 
+ingot_tensor tensor_copy(const ingot_tensor *tensor)
+{
+    ingot_tensor copy = tensor_create(tensor->type, tensor->rank, tensor->shape);
+    char **strings = memcpy(copy.data, tensor->data, tensor_count(tensor) * ingot_type_size(tensor->type));
+    for (size_t i = 0; tensor->type == INGOT_STRING && i < tensor_count(tensor); i++)
+        strings[i] = required(strdup(strings[i]));
+    return copy;
+}
+
 void tensor_free(ingot_tensor *tensor)
 {
+    for (size_t i = 0; tensor->type == INGOT_STRING && i < tensor_count(tensor); i++)
+        free(((char **)tensor->data)[i]);
     free((void *)tensor->shape);
     free(tensor->data);
     *tensor = (ingot_tensor){0};
@@ -154,6 +165,8 @@ void element_set(const ingot_tensor *tensor, size_t index, double value)
 
 json_t *element_to_json(const ingot_tensor *tensor, size_t index)
 {
+    if (tensor->type == INGOT_STRING)
+        return json_from_text(((const char *const *)tensor->data)[index]);
     const struct layout *layout = &layouts[tensor->type];
     uint64_t bits = load_bits(tensor, index);
     if (layout->exponent_bits) {

@@ -3,10 +3,12 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/types.h"
+#include "io/npy_strings.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the byte order '<' is taken to be native");
 
@@ -22,6 +24,8 @@ static const char *const type_codes[TYPE_COUNT] = {
 
 struct header {
     ingot_type type;
+    size_t item_bytes;
+    size_t word_bytes; // of the parts of an item that have a byte order
     bool big_endian, fortran_order;
     int rank;
     int64_t shape[MAX_RANK];
@@ -31,6 +35,8 @@ struct scanner {
     struct arena *arena;
     const char *next, *end;
 };
+
+// ---- The header ----
 
 static _Noreturn void malformed(const char *expected)
 {
@@ -89,19 +95,40 @@ static void scan_shape(struct scanner *scanner, struct header *header)
     }
 }
 
-static const char *why_unsupported(char kind)
+static const char *why_unsupported(const char *code)
 {
-    switch (kind) {
-    case 'O':
-        return "it holds pickled Python objects; save an array of numbers";
-    case 'S':
-    case 'U':
-        return "it holds strings";
-    case 'V':
+    if (code[0] == 'O')
+        return "it holds pickled Python objects; save an array of numbers, or of the dtype str";
+    if (code[0] == 'V' || strcmp(code, "f1") == 0)
         return "NumPy saves bfloat16 and the other ml_dtypes types without their names; use a .pb file";
-    default:
-        return "ONNX has no such type";
+    return "ONNX has no such type";
+}
+
+// Such as "U12" or "S3". The width is capped where NumPy caps it.
+static bool read_string_code(const char *code, struct header *header)
+{
+    if ((code[0] != 'U' && code[0] != 'S') || !isdigit((unsigned char)code[1]))
+        return false;
+    char *end = NULL;
+    unsigned long long length = strtoull(code + 1, &end, 10);
+    header->type = INGOT_STRING;
+    header->word_bytes = code[0] == 'U' ? CODE_POINT_BYTES : 1;
+    header->item_bytes = length * header->word_bytes;
+    return !*end && length > 0 && length <= INT32_MAX / header->word_bytes;
+}
+
+static bool read_number_code(const char *code, struct header *header)
+{
+    for (ingot_type type = INGOT_FLOAT32; type < (ingot_type)TYPE_COUNT; type++) {
+        if (type == INGOT_STRING || strcmp(code, type_codes[type] ?: type_name(type)) != 0)
+            continue;
+        bool is_complex = type == INGOT_COMPLEX64 || type == INGOT_COMPLEX128;
+        header->type = type;
+        header->item_bytes = type_size(type);
+        header->word_bytes = type_size(type) / (is_complex ? 2 : 1);
+        return true;
     }
+    return false;
 }
 
 static void scan_type(struct scanner *scanner, struct header *header)
@@ -111,13 +138,8 @@ static void scan_type(struct scanner *scanner, struct header *header)
     const char *description = scan_string(scanner);
     const char *code = description + strspn(description, "<>|=");
     header->big_endian = description[0] == '>';
-    for (ingot_type type = INGOT_FLOAT32; type < (ingot_type)TYPE_COUNT; type++) {
-        if (type != INGOT_STRING && strcmp(code, type_codes[type] ?: type_name(type)) == 0) {
-            header->type = type;
-            return;
-        }
-    }
-    abandon(INGOT_UNSUPPORTED, "cannot use the dtype '%.40s': %s", description, why_unsupported(code[0]));
+    if (!read_number_code(code, header) && !read_string_code(code, header))
+        abandon(INGOT_UNSUPPORTED, "cannot use the dtype '%.40s': %s", description, why_unsupported(code));
 }
 
 static struct header scan_header(struct scanner *scanner)
@@ -171,10 +193,12 @@ static struct scanner find_header(struct arena *arena, struct bytes file)
     return (struct scanner){arena, start + offset, start + offset + length};
 }
 
+// ---- The elements ----
+
 // Copies elements in row-major order out of an array whose first axis varies fastest.
 static void copy_from_fortran_order(char *to, const char *from, const struct header *header, int64_t count)
 {
-    size_t size = type_size(header->type);
+    size_t size = header->item_bytes;
     int64_t strides[MAX_RANK] = {0}, index[MAX_RANK] = {0}, offset = 0;
     for (int axis = 0; axis < header->rank; axis++)
         strides[axis] = axis ? strides[axis - 1] * header->shape[axis - 1] : (int64_t)size;
@@ -190,10 +214,8 @@ static void copy_from_fortran_order(char *to, const char *from, const struct hea
     }
 }
 
-static void swap_bytes(char *data, size_t bytes, ingot_type type)
+static void swap_bytes(char *data, size_t bytes, size_t word)
 {
-    bool is_complex = type == INGOT_COMPLEX64 || type == INGOT_COMPLEX128;
-    size_t word = type_size(type) / (is_complex ? 2 : 1);
     for (size_t start = 0; start < bytes; start += word) {
         for (char *low = data + start, *high = low + word - 1; low < high; low++, high--) {
             char kept = *low;
@@ -201,6 +223,44 @@ static void swap_bytes(char *data, size_t bytes, ingot_type type)
             *high = kept;
         }
     }
+}
+
+// The elements in row-major order and this machine's byte order.
+static const char *read_elements(struct arena *arena, const struct header *header, const char *stored,
+                                 int64_t count)
+{
+    if (!header->fortran_order && !header->big_endian && header->type != INGOT_BOOL)
+        return stored;
+    size_t bytes = (size_t)count * header->item_bytes;
+    char *data = arena_alloc_data(arena, bytes);
+    if (header->fortran_order)
+        copy_from_fortran_order(data, stored, header, count);
+    else
+        memcpy(data, stored, bytes);
+    if (header->big_endian)
+        swap_bytes(data, bytes, header->word_bytes);
+    for (size_t i = 0; header->type == INGOT_BOOL && i < bytes; i++)
+        data[i] = (char)(data[i] != 0);
+    return data;
+}
+
+static int64_t count_present_elements(const struct header *header, size_t present_bytes)
+{
+    int64_t count = 0;
+    if (!count_elements(header->rank, header->shape, &count))
+        abandon(INGOT_LIMIT, "the array has more than %" PRId64 " elements", MAX_ELEMENTS);
+    // Counting an empty array's other axes too keeps the strides of Fortran order from overflowing.
+    int64_t span = (int64_t)header->item_bytes;
+    for (int axis = 0; axis < header->rank; axis++)
+        if (__builtin_mul_overflow(span, header->shape[axis] ?: 1, &span))
+            abandon(INGOT_LIMIT, "the array has more than %" PRId64 " bytes", INT64_MAX);
+    size_t bytes = (size_t)count * header->item_bytes;
+    char shape[SHAPE_TEXT_BYTES];
+    if (present_bytes < bytes)
+        abandon(INGOT_BAD_INPUT, "the file is truncated: %s %s needs %zu bytes of data, but it has %zu",
+                type_name(header->type), format_sizes(shape, header->rank, header->shape), bytes,
+                present_bytes);
+    return count;
 }
 
 bool npy_has_magic(struct bytes file)
@@ -214,42 +274,27 @@ ingot_tensor npy_parse(struct arena *arena, struct bytes file)
         abandon(INGOT_BAD_INPUT, "it does not start as a .npy file does; write it with numpy.save");
     struct scanner scanner = find_header(arena, file);
     struct header header = scan_header(&scanner);
-
-    int64_t count = 0;
-    if (!count_elements(header.rank, header.shape, &count))
-        abandon(INGOT_LIMIT, "the array has more than %" PRId64 " elements", MAX_ELEMENTS);
-    size_t bytes = (size_t)count * type_size(header.type);
-    size_t present = (size_t)((const char *)file.data + file.size - scanner.end);
-    char shape[SHAPE_TEXT_BYTES];
-    if (present < bytes)
-        abandon(INGOT_BAD_INPUT, "the file is truncated: %s %s needs %zu bytes of data, but it has %zu",
-                type_name(header.type), format_sizes(shape, header.rank, header.shape), bytes, present);
-
-    ingot_tensor tensor = {header.type, header.rank, arena_copy(arena, header.shape, sizeof header.shape),
-                           (void *)scanner.end};
-    if (!header.fortran_order && !header.big_endian)
-        return tensor;
-    tensor.data = arena_alloc_data(arena, bytes);
-    if (header.fortran_order)
-        copy_from_fortran_order(tensor.data, scanner.end, &header, count);
-    else
-        memcpy(tensor.data, scanner.end, bytes);
-    if (header.big_endian)
-        swap_bytes(tensor.data, bytes, header.type);
-    return tensor;
+    int64_t count =
+        count_present_elements(&header, (size_t)((const char *)file.data + file.size - scanner.end));
+    const void *data = read_elements(arena, &header, scanner.end, count);
+    if (header.type == INGOT_STRING) {
+        struct padded_strings padded = {header.word_bytes == CODE_POINT_BYTES, header.item_bytes, data};
+        data = strings_unpad(arena, padded, count);
+    }
+    return (ingot_tensor){header.type, header.rank, arena_copy(arena, header.shape, sizeof header.shape),
+                          (void *)data};
 }
 
-struct bytes npy_header(struct arena *arena, const ingot_tensor *tensor)
+// ---- Writing ----
+
+static struct bytes write_header(struct arena *arena, const ingot_tensor *tensor, const char *dtype)
 {
     enum { PREFIX_BYTES = MAGIC_BYTES + VERSION_BYTES + 2 };
     struct text text = {.arena = arena};
     text_append(&text, magic, MAGIC_BYTES);
     text_append(&text, "\1\0\0\0", PREFIX_BYTES - MAGIC_BYTES);
 
-    const char *code = type_codes[tensor->type];
-    const char *order = type_size(tensor->type) == 1 ? "|" : "<";
-    text_add(&text, "{'descr': '%s%s', 'fortran_order': False, 'shape': (", code ? order : "",
-             code ?: type_name(tensor->type));
+    text_add(&text, "{'descr': '%s', 'fortran_order': False, 'shape': (", dtype);
     for (int axis = 0; axis < tensor->rank; axis++)
         text_add(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
     text_add(&text, "%s), }", tensor->rank == 1 ? "," : "");
@@ -258,4 +303,22 @@ struct bytes npy_header(struct arena *arena, const ingot_tensor *tensor)
     uint16_t length = (uint16_t)(text.length - PREFIX_BYTES);
     memcpy(text.data + MAGIC_BYTES + VERSION_BYTES, &length, sizeof length);
     return (struct bytes){text.data, text.length};
+}
+
+void npy_encode(struct arena *arena, const ingot_tensor *tensor, struct bytes pieces[NPY_PIECES])
+{
+    int64_t count = 0;
+    count_elements(tensor->rank, tensor->shape, &count);
+    const char *dtype = type_name(tensor->type);
+    size_t size = type_size(tensor->type);
+    pieces[1] = (struct bytes){tensor->data, (size_t)count * size};
+    if (type_codes[tensor->type]) {
+        dtype = arena_format(arena, "%c%s", size == 1 ? '|' : '<', type_codes[tensor->type]);
+    } else if (tensor->type == INGOT_STRING) {
+        struct padded_strings padded = strings_pad(arena, tensor->data, count);
+        dtype = padded.is_unicode ? arena_format(arena, "<U%zu", padded.width / CODE_POINT_BYTES)
+                                  : arena_format(arena, "|S%zu", padded.width);
+        pieces[1] = (struct bytes){padded.data, (size_t)count * padded.width};
+    }
+    pieces[0] = write_header(arena, tensor, dtype);
 }

@@ -6,12 +6,13 @@
 
 bool npy_has_magic(struct bytes file);
 
-// The result is row-major and in this machine's byte order. Its data may be unaligned, and lies in the file
-// or the arena. Abandons with INGOT_BAD_INPUT or INGOT_UNSUPPORTED.
+// The result is row-major and in this machine's byte order; a bool is 0 or 1. Its data may be unaligned, and
+// lies in the file or the arena. Abandons with INGOT_BAD_INPUT, INGOT_UNSUPPORTED or INGOT_LIMIT.
 ingot_tensor npy_parse(struct arena *arena, struct bytes file);
 
-// What precedes the data in a file. The tensor must be valid. A type that NumPy lacks is named as ml_dtypes
-// names it, so that numpy.load understands it once that package is imported.
-struct bytes npy_header(struct arena *arena, const ingot_tensor *tensor);
+// Gives a file's header and its data, which lie in the arena or the tensor. The tensor must be valid. A type
+// that NumPy lacks is named as ml_dtypes names it, which numpy.load understands once that is imported.
+enum { NPY_PIECES = 2 };
+void npy_encode(struct arena *arena, const ingot_tensor *tensor, struct bytes pieces[NPY_PIECES]);
 
 #endif

@@ -32,12 +32,18 @@ static bool has_extension(const char *path, const char *extension)
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+// The second mark starts an archive that holds nothing.
+static bool is_zip_archive(struct bytes file)
+{
+    return file.size >= 4 && (memcmp(file.data, "PK\3\4", 4) == 0 || memcmp(file.data, "PK\5\6", 4) == 0);
+}
+
 ingot_tensor tensor_file_read(struct arena *arena, const char *path)
 {
     struct reading reading = {.arena = arena, .file = file_map(arena, path)};
     if (reading.file.size == 0)
         abandon(INGOT_BAD_INPUT, "'%s' is empty", path);
-    if (reading.file.size >= 4 && memcmp(reading.file.data, "PK\3\4", 4) == 0)
+    if (is_zip_archive(reading.file))
         abandon(INGOT_BAD_INPUT, "'%s' is a zip archive, such as a .npz; save each array with numpy.save",
                 path);
 
@@ -50,24 +56,31 @@ ingot_tensor tensor_file_read(struct arena *arena, const char *path)
             error.status = INGOT_BAD_INPUT;
         abandon_with(&error);
     }
-    if (reading.tensor.type == INGOT_STRING)
-        abandon(INGOT_UNSUPPORTED, "'%s': expected numbers, but it holds strings", path);
     return reading.tensor;
+}
+
+static bool is_valid(const ingot_tensor *tensor)
+{
+    int64_t count = 0;
+    if (tensor->rank < 0 || tensor->rank > MAX_RANK || (tensor->rank && !tensor->shape) ||
+        !count_elements(tensor->rank, tensor->shape, &count) || (count && !tensor->data))
+        return false;
+    for (int64_t i = 0; tensor->type == INGOT_STRING && i < count; i++)
+        if (!((const char *const *)tensor->data)[i])
+            return false;
+    return true;
 }
 
 void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor)
 {
-    if (tensor->type == INGOT_STRING || type_size(tensor->type) == 0)
-        abandon(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers, but the type is %s", path,
+    if (type_size(tensor->type) == 0)
+        abandon(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers or strings, but the type is %s", path,
                 type_name(tensor->type));
-    int64_t count = 0;
-    if (tensor->rank < 0 || tensor->rank > MAX_RANK || (tensor->rank && !tensor->shape) ||
-        !count_elements(tensor->rank, tensor->shape, &count) || (count && !tensor->data))
+    if (!is_valid(tensor))
         abandon(INGOT_BAD_ARGUMENT, "cannot write '%s': the tensor's rank, shape or data is not valid", path);
-
-    struct bytes pieces[] = {npy_header(arena, tensor),
-                             {tensor->data, (size_t)count * type_size(tensor->type)}};
+    struct bytes pieces[NPY_PIECES];
+    npy_encode(arena, tensor, pieces);
     struct error error = {0};
-    if (!file_replace(path, pieces, COUNT_OF(pieces), &error))
+    if (!file_save(path, pieces, NPY_PIECES, &error))
         abandon_with(&error);
 }

@@ -59,6 +59,15 @@ TEST(reads_other_spellings_of_the_header)
     }
 }
 
+TEST(swaps_each_part_of_a_complex_number_by_itself)
+{
+    struct parse parse;
+    assert_true(parse_prefix(&parse, "{'descr': '>c8', 'shape': ()}", 0));
+    assert_int_equal(parse.tensor.type, INGOT_COMPLEX64);
+    assert_memory_equal(parse.tensor.data, ((uint8_t[]){0, 2, 0, 1, 0, 4, 0, 3}), 8);
+    finish(&parse);
+}
+
 TEST(refuses_a_file_cut_at_any_byte)
 {
     static const char header[] = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n";
@@ -82,6 +91,11 @@ TEST(names_what_is_wrong_with_a_header)
         {"{'descr': '<i2', 'shape': (-6,)}", "expected a size"},
         {"{'descr': '<i2', 'shape': (6,), 'fortran_order': 1}", "expected 'False'"},
         {"{'descr': '<i2', 'shape': (6,), 'colour': 'red'}", "'fortran_order' or 'shape'"},
+        {"{'descr': '<U0', 'shape': (6,)}", "the dtype '<U0'"},
+        {"{'descr': '<U4611686018427387905', 'shape': (1,)}", "the dtype '<U46"},
+        {"{'descr': '|S2147483647', 'shape': (70368744177664, 0)}", "more than 9223372036854775807 bytes"},
+        {"{'descr': '<U4', 'shape': ()}", "string [] needs 16 bytes of data, but it has 12"},
+        {"{'descr': '>U3', 'shape': ()}", "string 0 is not valid Unicode"},
         {"{'descr': '', 'shape': (6,)}", "the dtype ''"},
         {"{'descr': '<i2', 'shape': (99999999999999999999999,)}", "more than 70368744177664 elements"},
         {"{'descr': '<i2', 'shape': (4294967296, 4294967296)}", "more than 70368744177664 elements"},
@@ -101,6 +115,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_other_spellings_of_the_header),
+        cmocka_unit_test(swaps_each_part_of_a_complex_number_by_itself),
         cmocka_unit_test(refuses_a_file_cut_at_any_byte),
         cmocka_unit_test(names_what_is_wrong_with_a_header),
     };
