@@ -53,7 +53,10 @@ struct ingot_model {
     struct opened_library *library; // in place of any variant, if ingot_load_compiled() made it
     atomic_size_t workspace_bytes;
 
-    pthread_mutex_t lock; // for the rest
+    pthread_mutex_t specialising; // held while a variant is compiled
+
+    pthread_mutex_t lock;     // for the rest; see model_lock()
+    unsigned fork_generation; // in which `specialising` was made
     int variant_count;
     struct variant *variants[MAX_VARIANTS]; // the most recently used first
     int kernels, kernels_compiled, cache_hits, specialisations;
@@ -61,6 +64,10 @@ struct ingot_model {
     struct placement_summary placement;
     struct compile_times compile_times;
 };
+
+// Nobody holds the lock for long, and no child is forked meanwhile.
+void model_lock(const ingot_model *model);
+void model_unlock(const ingot_model *model);
 
 // Fills in the inlets and outputs. `program` is NULL if there is no main one.
 void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program);

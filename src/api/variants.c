@@ -6,7 +6,20 @@
 #include "api/containers.h"
 #include "api/model.h"
 #include "api/options.h"
+#include "base/fork.h"
 #include "onnx/preprocess.h"
+
+void model_lock(const ingot_model *model)
+{
+    forks_postpone();
+    pthread_mutex_lock((pthread_mutex_t *)&model->lock);
+}
+
+void model_unlock(const ingot_model *model)
+{
+    pthread_mutex_unlock((pthread_mutex_t *)&model->lock);
+    forks_allow();
+}
 
 struct variant *variant_create(void)
 {
@@ -75,7 +88,9 @@ struct specialisation {
     ingot_model *model;
     const ingot_tensor *feeds;
     struct variant *variant;
+    struct variant *evicted; // to make room for it
     struct arena scratch, log_arena;
+    struct stage_log *log;
 };
 
 static struct lower_options options_for(struct specialisation *work)
@@ -139,11 +154,12 @@ static void specialise(void *argument)
     variant->assumptions = NEW_ARRAY(&variant->arena, struct assumption, model->inlet_count);
     for (int i = 0; i < model->inlet_count; i++)
         variant->assumptions[i].fed = work->feeds[i].type != INGOT_UNDEFINED;
+    work->log = begin_compilation(&work->log_arena, "specialise");
     struct compilation compilation = {.scratch = &work->scratch,
                                       .arena = &variant->arena,
                                       .options = &model->options,
                                       .pool = model->pool,
-                                      .log = begin_compilation(&work->log_arena, "specialise")};
+                                      .log = work->log};
     stage_begin(compilation.log, "read");
     compilation.onnx =
         add_preprocess(&work->scratch, reread_source(&work->scratch, &model->source), &model->options);
@@ -158,8 +174,29 @@ static void specialise(void *argument)
     }
     variant->compiled = compile_graph(&compilation, lowered.graph);
     connect_variant(model, variant);
-    end_compilation(model, &variant->compiled, &compilation, &work->log_arena);
+    end_compilation(&compilation);
+}
+
+// With the lock held. Whatever was at `place` is overwritten, and the caller gets a reference.
+static void put_first(ingot_model *model, int place, struct variant *variant)
+{
+    memmove(&model->variants[1], &model->variants[0], (size_t)place * sizeof model->variants[0]);
+    model->variants[0] = variant;
+    atomic_fetch_add(&variant->references, 1);
+}
+
+// With the lock held.
+static void keep_variant(void *argument)
+{
+    struct specialisation *work = argument;
+    ingot_model *model = work->model;
+    count_compilation(model, &work->variant->compiled, work->log, &work->log_arena);
     model->specialisations++;
+    if (model->variant_count == MAX_VARIANTS)
+        work->evicted = model->variants[MAX_VARIANTS - 1];
+    else
+        model->variant_count++;
+    put_first(model, model->variant_count - 1, work->variant);
 }
 
 static struct variant *compile_variant(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
@@ -172,6 +209,12 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
     }
     work.variant->separate_dims = separate_dims;
     bool built = attempt(specialise, &work, error);
+    if (built) {
+        model_lock(model);
+        built = attempt(keep_variant, &work, error);
+        model_unlock(model);
+    }
+    variant_release(work.evicted);
     arena_free(&work.scratch);
     arena_free(&work.log_arena);
     if (built)
@@ -183,25 +226,42 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
     return NULL;
 }
 
-struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                struct error *error)
+static struct variant *find_variant(ingot_model *model, const ingot_tensor *feeds, bool separate_dims)
 {
-    pthread_mutex_lock(&model->lock);
+    model_lock(model);
     int place = 0;
     while (place < model->variant_count && !variant_fits(model, model->variants[place], feeds, separate_dims))
         place++;
-    bool known = place < model->variant_count;
-    struct variant *variant =
-        known ? model->variants[place] : compile_variant(model, feeds, separate_dims, error);
-    if (variant) {
-        if (place == MAX_VARIANTS)
-            variant_release(model->variants[--place]);
-        else
-            model->variant_count += !known;
-        memmove(&model->variants[1], &model->variants[0], (size_t)place * sizeof model->variants[0]);
-        model->variants[0] = variant;
-        atomic_fetch_add(&variant->references, 1);
+    struct variant *variant = place < model->variant_count ? model->variants[place] : NULL;
+    if (variant)
+        put_first(model, place, variant);
+    model_unlock(model);
+    return variant;
+}
+
+// A thread that was specialising when this process was forked would never end its turn.
+static void await_turn_to_specialise(ingot_model *model)
+{
+    model_lock(model);
+    if (model->fork_generation != fork_generation()) {
+        model->fork_generation = fork_generation();
+        pthread_mutex_init(&model->specialising, NULL);
     }
-    pthread_mutex_unlock(&model->lock);
+    model_unlock(model);
+    pthread_mutex_lock(&model->specialising);
+}
+
+// Variants are compiled one at a time, so threads that need the same one share it, and the compiler's memory
+// is needed once. A run whose variant exists waits for none of that.
+struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
+                                struct error *error)
+{
+    struct variant *variant = find_variant(model, feeds, separate_dims);
+    if (variant)
+        return variant;
+    await_turn_to_specialise(model);
+    variant =
+        find_variant(model, feeds, separate_dims) ?: compile_variant(model, feeds, separate_dims, error);
+    pthread_mutex_unlock(&model->specialising);
     return variant;
 }

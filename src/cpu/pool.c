@@ -11,8 +11,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/fork.h"
 #include "base/thread.h"
 #include "base/types.h"
+#include "cpu/float_state.h"
 #include "trace/trace.h"
 
 enum {
@@ -33,11 +35,12 @@ struct crew {
     pool_task *task;
     void *argument;
     int64_t first_index;
+    uint64_t float_state; // the caller's, so that a result does not depend on which thread made it
     _Atomic int64_t unfinished;
 
     _Alignas(APART) atomic_int sleepers;
     atomic_bool caller_sleeps, stopping;
-    unsigned process;
+    unsigned generation;
     int size, started; // both count the caller
     pthread_mutex_t lock;
     pthread_cond_t work_came, work_ended;
@@ -46,23 +49,9 @@ struct crew {
 
 struct pool {
     int threads;
-    atomic_uint user; // the process in which a caller is using it, or 0
+    atomic_uint user; // the fork generation in which a caller is using it, or 0
     struct crew *crew;
 };
-
-// Goes up in a forked child, where neither the parent's workers nor its other callers exist.
-static atomic_uint this_process = 1;
-static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
-
-static void note_fork(void)
-{
-    this_process++;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, note_fork);
-}
 
 static int64_t nanoseconds(void)
 {
@@ -122,6 +111,8 @@ static bool drain(struct crew *crew, int thread)
     for (int step = 0; step < crew->size; step++) {
         struct member *owner = &crew->members[(thread + step) % crew->size];
         for (int64_t task; (task = claim(owner, step == 0)) >= 0; done++) {
+            if (done == 0 && thread != 0)
+                set_float_state(crew->float_state);
             ingot_span span = trace_begin(INGOT_TASK_LEVEL);
             crew->task(crew->argument, crew->first_index + task, thread);
             trace_end(span, "task", INGOT_EVENT_OPERATOR_INNER, INGOT_ROLE_INNER);
@@ -192,6 +183,7 @@ static void crew_run(struct crew *crew, int64_t first_index, int64_t count, pool
     crew->task = task;
     crew->argument = argument;
     crew->first_index = first_index;
+    crew->float_state = get_float_state();
     atomic_store_explicit(&crew->unfinished, count, memory_order_relaxed);
     int64_t sharers = min_int(crew->size, count);
     if (ingot_recording(INGOT_OPERATOR_LEVEL))
@@ -209,7 +201,7 @@ static void crew_run(struct crew *crew, int64_t first_index, int64_t count, pool
 // A parent's crew is only memory: its threads are gone, and its lock may be held for ever.
 static void crew_free(struct crew *crew)
 {
-    if (crew && crew->process == this_process) {
+    if (crew && crew->generation == fork_generation()) {
         crew->stopping = true;
         wake(crew, &crew->work_came);
         for (int thread = 1; thread < crew->started; thread++)
@@ -241,7 +233,7 @@ static struct crew *crew_create(int size, int *status)
     if (!crew)
         return NULL;
     memset(crew, 0, bytes);
-    crew->process = this_process;
+    crew->generation = fork_generation();
     crew->size = size;
     crew->started = 1;
     pthread_mutex_init(&crew->lock, NULL);
@@ -255,7 +247,6 @@ static struct crew *crew_create(int size, int *status)
 
 struct pool *pool_create(int threads, struct error *error)
 {
-    pthread_once(&fork_watch, watch_forks);
     int status = 0;
     struct pool *pool = calloc(1, sizeof *pool);
     if (pool) {
@@ -288,10 +279,10 @@ int pool_threads(const struct pool *pool)
 // Returns NULL if the pool is in use. Otherwise the caller clears `user` when it is done.
 static struct crew *borrow_crew(struct pool *pool)
 {
-    unsigned process = this_process;
-    if (atomic_exchange(&pool->user, process) == process)
+    unsigned generation = fork_generation();
+    if (atomic_exchange(&pool->user, generation) == generation)
         return NULL;
-    if (!pool->crew || pool->crew->process != process) {
+    if (!pool->crew || pool->crew->generation != generation) {
         struct crew *inherited = pool->crew;
         int status;
         pool->crew = crew_create(pool->threads, &status);

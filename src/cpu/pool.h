@@ -18,7 +18,8 @@ int pool_threads(const struct pool *pool); // 1 for NULL
 
 // Calls task(argument, index, thread) once for each index below `count`, and returns when all have ended.
 // No two calls of one pool_run overlap with the same `thread`, which is below pool_threads(); the caller is
-// 0. With a NULL pool, or one that another caller is using, the caller does all the work.
+// 0. With a NULL pool, or one that another caller is using, the caller does all the work. Each
+// call starts in the caller's floating-point state.
 typedef void pool_task(void *argument, int64_t index, int thread);
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument);
 

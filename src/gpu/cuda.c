@@ -177,25 +177,17 @@ static void require(const struct device *device, unsigned code, const char *acti
         abandon_with(&error);
 }
 
-struct loaded {
-    const struct device *device;
-    CUmodule module;
-};
-
-static void unload(void *argument)
+static void unload(const struct device *device, void *module)
 {
-    const struct loaded *loaded = argument;
-    WITHIN(loaded->device, cuModuleUnload(loaded->module));
+    WITHIN(device, cuModuleUnload(module));
 }
 
 static unsigned load_module(const struct device *device, struct arena *keep, const void *image, void **module)
 {
-    struct loaded *loaded = NEW(keep, struct loaded);
-    loaded->device = device;
-    unsigned code = WITHIN(device, cuModuleLoadData(&loaded->module, image));
-    if (!code)
-        arena_defer(keep, unload, loaded);
-    *module = code ? NULL : loaded->module;
+    void **kept = driver_keep(keep, device, unload);
+    CUmodule loaded = NULL;
+    unsigned code = WITHIN(device, cuModuleLoadData(&loaded, image));
+    *module = *kept = code ? NULL : loaded;
     return code;
 }
 

@@ -1,15 +1,25 @@
-// Loads a driver's library.
+// Loads a driver's library, and does what else is the same for all drivers.
 #include "gpu/driver.h"
 
 #include <dlfcn.h>
 #include <string.h>
+
+#include "base/fork.h"
+
+void *driver_open_library(const char *file)
+{
+    forks_postpone();
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    forks_allow();
+    return library;
+}
 
 const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,
                         void *pointers)
 {
     const char *problem = NULL;
     for (; *files; files++) {
-        void *library = dlopen(*files, RTLD_NOW | RTLD_LOCAL);
+        void *library = driver_open_library(*files);
         if (!library) {
             problem = problem ? problem : arena_format(arena, "%s", dlerror());
             continue;
@@ -23,6 +33,27 @@ const char *driver_load(struct arena *arena, const char *const *files, const cha
         return NULL;
     }
     return problem;
+}
+
+struct possession {
+    const struct device *device;
+    driver_release *release;
+    void *thing;
+};
+
+static void give_back(void *argument)
+{
+    const struct possession *possession = argument;
+    if (possession->thing && !possession->device->refusal)
+        possession->release(possession->device, possession->thing);
+}
+
+void **driver_keep(struct arena *keep, const struct device *device, driver_release *release)
+{
+    struct possession *possession = NEW(keep, struct possession);
+    *possession = (struct possession){device, release, NULL};
+    arena_defer(keep, give_back, possession);
+    return &possession->thing;
 }
 
 void driver_leave_out(struct arena *arena, struct gpu_survey *survey, const char *product, const char *reason)

@@ -10,10 +10,17 @@
 // For a table X(name, value). The prefix lets a test hold these beside the vendor's own.
 #define DRIVER_CONSTANT(name, value) K_##name = (value),
 
+void *driver_open_library(const char *file); // for good; NULL, with dlerror() set, on failure
+
 // Opens the first of the files that exists, and fills `pointers` with its functions. Both lists end with
 // NULL. Returns NULL, or else what went wrong.
 const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,
                         void *pointers);
+
+// Gives an empty place for something of the driver's. What it holds is released when `keep` is freed, but not
+// in a forked child.
+typedef void driver_release(const struct device *device, void *thing);
+void **driver_keep(struct arena *keep, const struct device *device, driver_release *release);
 
 // Adds "'<product>' <reason>" to the survey's problem.
 void driver_leave_out(struct arena *arena, struct gpu_survey *survey, const char *product,

@@ -12,7 +12,7 @@ static struct driver {
     const char *name;
     void (*find)(struct arena *arena, struct gpu_survey *survey);
     bool (*open)(const struct device *device, struct error *error);
-    bool surveyed;
+    enum { UNSURVEYED, SURVEYING, SURVEYED } progress;
     struct gpu_survey survey;
 } drivers[] = {
     [DEVICE_CUDA] = {.name = "cuda", .find = cuda_survey, .open = cuda_open},
@@ -29,21 +29,39 @@ const char *gpu_kind_name(enum device_kind kind)
 }
 
 // A child has none of a driver's threads, so a call could wait for ever, even one that frees.
-static void disown_devices(void)
+static void disown_devices(struct driver *driver)
 {
-    for (int kind = 0; kind < COUNT_OF(drivers); kind++) {
-        for (int i = 0; i < drivers[kind].survey.count; i++) {
-            struct device *device = (struct device *)drivers[kind].survey.devices[i];
-            device->refusal = "cannot be used in a process that was forked after its driver had started";
-            device->calls = &refusing_calls;
-        }
+    if (driver->progress == SURVEYING) {
+        driver->survey =
+            (struct gpu_survey){.problem = "this process was forked while the driver was starting"};
+        driver->progress = SURVEYED;
     }
+    for (int i = 0; i < driver->survey.count; i++) {
+        struct device *device = (struct device *)driver->survey.devices[i];
+        device->refusal = "cannot be used in a process that was forked after its driver had started";
+        device->calls = &refusing_calls;
+    }
+}
+
+// Another thread may have held the lock, and been changing what it guards. The old arena's contents stay.
+static void reset_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    lasting = (struct arena){0};
+    offline_devices = (struct map){0};
+    for (int kind = 0; kind < COUNT_OF(drivers); kind++)
+        disown_devices(&drivers[kind]);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
 }
 
 static void survey_driver(void *argument)
 {
     struct driver *driver = argument;
-    pthread_atfork(NULL, NULL, disown_devices);
+    driver->progress = SURVEYING;
     driver->find(&lasting, &driver->survey);
 }
 
@@ -52,10 +70,10 @@ const struct gpu_survey *gpu_survey(enum device_kind kind)
     struct driver *driver = &drivers[kind];
     pthread_mutex_lock(&lock);
     struct error error = {0};
-    if (!driver->surveyed && !attempt(survey_driver, driver, &error))
+    if (driver->progress == UNSURVEYED && !attempt(survey_driver, driver, &error))
         driver->survey = (struct gpu_survey){.problem = "the host ran out of memory"};
     error_clear(&error);
-    driver->surveyed = true;
+    driver->progress = SURVEYED;
     pthread_mutex_unlock(&lock);
     return &driver->survey;
 }

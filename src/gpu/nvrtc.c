@@ -32,9 +32,9 @@ static void open_builtins(struct arena *arena, const struct nvrtc *nvrtc)
     const char *slash =
         dladdr((void *)nvrtc->api.nvrtcVersion, &found) ? strrchr(found.dli_fname, '/') : NULL;
     if (slash)
-        dlopen(arena_format(arena, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - found.dli_fname),
-                            found.dli_fname, nvrtc->major, nvrtc->minor),
-               RTLD_NOW | RTLD_LOCAL);
+        driver_open_library(arena_format(arena, "%.*s/libnvrtc-builtins.so.%d.%d",
+                                         (int)(slash - found.dli_fname), found.dli_fname, nvrtc->major,
+                                         nvrtc->minor));
 }
 
 const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char **problem)

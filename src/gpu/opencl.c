@@ -183,8 +183,9 @@ static void require(const struct device *device, int32_t code, const char *actio
         abandon_with(&error);
 }
 
-static void release_program(void *program)
+static void release_program(const struct device *device, void *program)
 {
+    (void)device;
     opencl.clReleaseProgram(program);
 }
 
@@ -212,9 +213,9 @@ static void *compile(const struct device *device, struct arena *keep, const char
 {
     const struct opencl_state *state = device->state;
     int32_t code = 0;
-    cl_program program = opencl.clCreateProgramWithSource(state->context, 1, &source, NULL, &code);
+    void **kept = driver_keep(keep, device, release_program);
+    cl_program program = *kept = opencl.clCreateProgramWithSource(state->context, 1, &source, NULL, &code);
     require(device, code, "take a program");
-    arena_defer(keep, release_program, program);
     code = opencl.clBuildProgram(program, 1, &state->id, state->build_options, NULL, NULL);
     binary->log = build_log(state, program, arena);
     if (code)
@@ -229,26 +230,27 @@ static void *load(const struct device *device, struct arena *keep, struct bytes 
 {
     const struct opencl_state *state = device->state;
     const unsigned char *data = code.data;
-    cl_program program =
+    void **kept = driver_keep(keep, device, release_program);
+    cl_program program = *kept =
         opencl.clCreateProgramWithBinary(state->context, 1, &state->id, &code.size, &data, NULL, NULL);
     if (!program)
         return NULL;
-    arena_defer(keep, release_program, program);
     return opencl.clBuildProgram(program, 1, &state->id, state->build_options, NULL, NULL) ? NULL : program;
 }
 
-static void release_kernel(void *kernel)
+static void release_kernel(const struct device *device, void *kernel)
 {
+    (void)device;
     opencl.clReleaseKernel(kernel);
 }
 
 static void *find_kernel(const struct device *device, struct arena *keep, void *module, const char *name)
 {
     int32_t code = 0;
-    cl_kernel kernel = opencl.clCreateKernel(module, name, &code);
+    void **kernel = driver_keep(keep, device, release_kernel);
+    *kernel = opencl.clCreateKernel(module, name, &code);
     require(device, code, "find a kernel");
-    arena_defer(keep, release_kernel, kernel);
-    return kernel;
+    return *kernel;
 }
 
 const struct device_calls opencl_calls = {

@@ -24,7 +24,7 @@ static const char *ask_text(struct arena *arena, cl_device_id id, uint32_t quest
 {
     char text[TEXT_BYTES] = "";
     opencl.clGetDeviceInfo(id, question, sizeof text - 1, text, NULL);
-    return arena_string(arena, text, strlen(text));
+    return arena_text(arena, text);
 }
 
 static const char *why_unfit(struct arena *arena, cl_device_id id)

@@ -3,8 +3,9 @@
 // device.
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 
+#include "base/fork.h"
 #include "base/thread.h"
 #include "base/types.h"
 #include "image/loader.h"
@@ -23,7 +24,8 @@ struct ingot_epoch {
     struct courier *courier; // NULL for the host
     pthread_t *workers;
     int worker_count;
-    pid_t process; // that the workers and the lock belong to; 0 for none
+    unsigned fork_generation; // that the workers and the lock belong to; 0 for none
+    ingot_span waiting;       // for the next batch; it may take several calls
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t batch_opened, batch_filled;
@@ -89,7 +91,7 @@ static void open_batches(ingot_epoch *epoch)
 
 static bool has_lost_device(const ingot_loader *loader)
 {
-    return loader->device && loader->process != getpid();
+    return loader->device && loader->fork_generation != fork_generation();
 }
 
 static bool ensure_courier(ingot_epoch *epoch, struct error *error)
@@ -109,8 +111,8 @@ static bool ensure_workers(ingot_epoch *epoch, struct error *error)
     const ingot_loader *loader = epoch->loader;
     if (!ensure_courier(epoch, error))
         return false;
-    if (epoch->process != getpid()) {
-        epoch->process = getpid();
+    if (epoch->fork_generation != fork_generation()) {
+        epoch->fork_generation = fork_generation();
         epoch->worker_count = 0;
         epoch->claimed = epoch->delivered * loader->options.batch_size;
         for (int i = 0; i < loader->options.prefetch; i++)
@@ -149,29 +151,66 @@ ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct err
     return NULL;
 }
 
-bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
+// Makes sure that the next batch is on its way.
+static bool begin_wait(ingot_epoch *epoch, struct error *error)
 {
-    *batch = NULL;
-    if (epoch->delivered == epoch->loader->batch_count)
-        return true;
     if (!ensure_workers(epoch, error))
         return false;
     open_batches(epoch);
     if (epoch->opened == epoch->delivered)
         return fail(error, INGOT_NO_MEMORY, "out of memory for a batch of images");
+    if (!epoch->waiting.begin)
+        epoch->waiting = trace_begin(INGOT_OPERATOR_LEVEL);
+    return true;
+}
 
-    ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
-    struct slot *slot = slot_of(epoch, epoch->delivered);
+// With the lock held.
+static bool is_next_filled(ingot_epoch *epoch)
+{
+    return slot_of(epoch, epoch->delivered)->filled == samples_in(epoch->loader, epoch->delivered);
+}
+
+static struct timespec time_in(int milliseconds)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t nanoseconds = now.tv_nsec + max_int(milliseconds, 0) * 1000000;
+    return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+}
+
+bool epoch_wait(ingot_epoch *epoch, int milliseconds)
+{
+    struct error error = {0}; // for epoch_next() to meet again
+    if (epoch->delivered == epoch->loader->batch_count || !begin_wait(epoch, &error)) {
+        error_clear(&error);
+        return true;
+    }
+    struct timespec deadline = time_in(milliseconds);
     pthread_mutex_lock(&epoch->lock);
-    while (slot->filled < samples_in(epoch->loader, epoch->delivered))
+    for (int status = 0; status == 0 && !is_next_filled(epoch);)
+        status = pthread_cond_clockwait(&epoch->batch_filled, &epoch->lock, CLOCK_MONOTONIC, &deadline);
+    bool filled = is_next_filled(epoch);
+    pthread_mutex_unlock(&epoch->lock);
+    return filled;
+}
+
+bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
+{
+    *batch = NULL;
+    if (epoch->delivered == epoch->loader->batch_count)
+        return true;
+    if (!begin_wait(epoch, error))
+        return false;
+    pthread_mutex_lock(&epoch->lock);
+    while (!is_next_filled(epoch))
         pthread_cond_wait(&epoch->batch_filled, &epoch->lock);
     pthread_mutex_unlock(&epoch->lock);
-    *batch = slot->batch;
-    epoch->delivered++;
+    *batch = slot_of(epoch, epoch->delivered++)->batch;
     open_batches(epoch);
     if (!epoch->courier)
         batch_close_gaps(*batch);
-    trace_end(span, "wait for batch", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
+    trace_end(epoch->waiting, "wait for batch", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
+    epoch->waiting.begin = 0;
     if (batch_arrived(*batch, error))
         return true;
     batch_free(*batch);
@@ -196,7 +235,7 @@ void epoch_free(ingot_epoch *epoch)
 {
     if (!epoch)
         return;
-    if (epoch->process == getpid())
+    if (epoch->fork_generation == fork_generation())
         stop_workers(epoch);
     if (!has_lost_device(epoch->loader)) { // the driver may not answer in a child
         for (int64_t batch = epoch->delivered; batch < epoch->opened; batch++)

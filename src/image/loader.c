@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/fork.h"
 #include "base/types.h"
 #include "gpu/gpu.h"
 #include "image/chance.h"
@@ -53,13 +53,13 @@ void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
     settle_options(&loader->options);
     loader->device = open_device(options->device);
     loader->options.device = NULL;
-    loader->process = getpid();
+    loader->fork_generation = fork_generation();
 
     ingot_image *copies = NEW_ARRAY(&loader->arena, ingot_image, count);
     for (size_t i = 0; i < count; i++) {
         copies[i] = images[i];
         if (images[i].name)
-            copies[i].name = arena_string(&loader->arena, images[i].name, strlen(images[i].name));
+            copies[i].name = arena_text(&loader->arena, images[i].name);
     }
     loader->images = copies;
     loader->count = (int64_t)count;

@@ -2,8 +2,6 @@
 #ifndef INGOT_IMAGE_LOADER_H
 #define INGOT_IMAGE_LOADER_H
 
-#include <sys/types.h>
-
 #include "base/arena.h"
 #include "image/courier.h"
 #include "image/image.h"
@@ -22,7 +20,7 @@ struct ingot_loader {
     ingot_loader_options options;
     struct batch_memory memory;
     const struct device *device;       // NULL for the host
-    pid_t process;                     // that opened it
+    unsigned fork_generation;          // in which it was opened
     int64_t sample_count, batch_count; // of this shard, in an epoch
 };
 
@@ -50,6 +48,7 @@ void batch_free(ingot_batch *shown);                 // accepts NULL
 // ---- epoch.c ----
 
 ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct error *error);
+bool epoch_wait(ingot_epoch *epoch, int milliseconds); // false if epoch_next() would still have to wait
 bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error);
 void epoch_free(ingot_epoch *epoch); // accepts NULL
 

@@ -3,6 +3,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
+#include "base/fork.h"
 #include "base/types.h"
 #include "image/decoder.h"
 
@@ -37,7 +38,9 @@ static pixel *decode_part(struct webp *webp, const struct region *region, ingot_
     config.output.is_external_memory = 1;
     config.output.u.RGBA =
         (WebPRGBABuffer){(uint8_t *)pixels, part.width * (int)sizeof(pixel), (size_t)count * sizeof(pixel)};
+    forks_postpone(); // libwebp takes locks of its own
     VP8StatusCode status = WebPDecode(webp->frame.fragment.bytes, webp->frame.fragment.size, &config);
+    forks_allow();
     if (status == VP8_STATUS_OUT_OF_MEMORY)
         abandon(INGOT_NO_MEMORY, "out of memory");
     if (status != VP8_STATUS_OK)

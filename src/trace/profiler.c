@@ -43,17 +43,10 @@ static void reset_in_child(void)
     unlock_profiler();
 }
 
-static void initialise(void)
+// Not on first use: a child forked in the middle of that would add the handlers again.
+__attribute__((constructor)) static void initialise(void)
 {
     initialised = buffers_init() && pthread_atfork(lock_profiler, unlock_profiler, reset_in_child) == 0;
-}
-
-// The fork handlers must be in place before the lock is first taken.
-static bool ready(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, initialise);
-    return initialised;
 }
 
 static int64_t cycle_steps(const ingot_profile_options *options)
@@ -110,7 +103,7 @@ struct ingot_profiler *profiler_start(const ingot_profile_options *options, stru
 {
     if (!check_options(options, error))
         return NULL;
-    struct ingot_profiler *profiler = ready() ? calloc(1, sizeof *profiler) : NULL;
+    struct ingot_profiler *profiler = initialised ? calloc(1, sizeof *profiler) : NULL;
     if (!profiler) {
         fail_no_memory(error);
         return NULL;
@@ -197,8 +190,6 @@ bool profiler_stop(struct ingot_profiler *profiler, struct ingot_profile **profi
 
 bool profiler_keep_table(struct kernel_table *table)
 {
-    if (!ready())
-        return false;
     lock_profiler();
     bool kept = running != NULL;
     if (kept) {
