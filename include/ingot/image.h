@@ -205,6 +205,9 @@ INGOT_API ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t nu
 INGOT_API ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch); // NULL after the last
 INGOT_API void ingot_epoch_free(ingot_epoch *epoch); // at any point of the pass; accepts NULL
 
+// Waits at most that long for the next batch. Returns 0 if ingot_epoch_next would still have to wait.
+INGOT_API int ingot_epoch_wait(ingot_epoch *epoch, int milliseconds);
+
 #ifdef __cplusplus
 }
 #endif

@@ -104,18 +104,30 @@ static PyObject *take_images(ingot_batch *batch)
     return images;
 }
 
+// False, with an exception, on failure or if a signal's handler raised one during the wait, as Ctrl-C's does.
+static bool await_batch(ingot_epoch *epoch, ingot_batch **batch)
+{
+    enum { MILLISECONDS_PER_CHECK = 50 };
+    do {
+        PyThreadState *state = PyEval_SaveThread();
+        bool is_ready = ingot_epoch_wait(epoch, MILLISECONDS_PER_CHECK);
+        ingot_status status = is_ready ? ingot_epoch_next(epoch, batch) : INGOT_OK;
+        PyEval_RestoreThread(state);
+        if (is_ready)
+            return succeeded(status);
+    } while (PyErr_CheckSignals() == 0);
+    return false;
+}
+
 // The generator that calls this is never run by two threads at once.
 static PyObject *epoch_next(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     ingot_epoch *epoch = PyCapsule_GetPointer(capsule, epoch_name);
-    if (!epoch)
-        return NULL;
     ingot_batch *batch = NULL;
-    PyThreadState *state = PyEval_SaveThread();
-    ingot_status status = ingot_epoch_next(epoch, &batch);
-    PyEval_RestoreThread(state);
+    if (!epoch || !await_batch(epoch, &batch))
+        return NULL;
     if (!batch)
-        return succeeded(status) ? Py_NewRef(Py_None) : NULL;
+        Py_RETURN_NONE;
     PyObject *images = take_images(batch);
     PyObject *failures = images ? list_failures(batch) : NULL;
     PyObject *result =

@@ -75,7 +75,8 @@ void ingot_free(void *memory)
     release(memory);
 }
 
-void handover_drop_spares(void)
+// Also when the library is unloaded.
+__attribute__((destructor)) void handover_drop_spares(void)
 {
     for (int i = 0; i < SPARE_COUNT; i++)
         release(atomic_exchange(&spares[i], NULL));

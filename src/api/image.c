@@ -104,6 +104,11 @@ ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingo
     return *epoch ? INGOT_OK : api_fail(&error);
 }
 
+int ingot_epoch_wait(ingot_epoch *epoch, int milliseconds)
+{
+    return !epoch || epoch_wait(epoch, milliseconds);
+}
+
 ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch)
 {
     if (!epoch || !batch)

@@ -5,6 +5,12 @@
 
 #include "api/status.h"
 
+// Jansson would do this on first use, and a child forked in the middle of it would wait for ever.
+__attribute__((constructor)) static void seed_hashes(void)
+{
+    json_object_seed(0);
+}
+
 ingot_status handover_json(json_t *value, char **text)
 {
     char *dumped = value ? json_dumps(value, JSON_REAL_PRECISION(9)) : NULL;

@@ -84,7 +84,8 @@ static void build_model(void *argument)
         model->source = keep_source(&model->arena, load->source, compilation.onnx, !program);
         stage_end(compilation.log);
     }
-    end_compilation(model, program ? &model->main->compiled : NULL, &compilation, &load->log_arena);
+    end_compilation(&compilation);
+    count_compilation(model, program ? &model->main->compiled : NULL, log, &load->log_arena);
 }
 
 static ingot_status load_model(struct model_source source, const ingot_options *options, ingot_model **model)

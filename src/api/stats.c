@@ -94,15 +94,18 @@ static void count_kernels(ingot_model *model, const struct compiled *compiled)
         model->jit_failure = arena_format(&model->arena, "%s", compiled->jit.failure);
 }
 
-void end_compilation(ingot_model *model, const struct compiled *compiled,
-                     const struct compilation *compilation, struct arena *log_arena)
+void end_compilation(const struct compilation *compilation)
 {
     struct stage_log *log = compilation->log;
     stage_begin(log, "free graph");
     arena_free(compilation->scratch);
     stage_end(log);
     stage_end(log);
+}
 
+void count_compilation(ingot_model *model, const struct compiled *compiled, const struct stage_log *log,
+                       struct arena *log_arena)
+{
     struct compile_times *times = &model->compile_times;
     struct stage_row *rows;
     int count = stage_rows(log, log_arena, &rows);
@@ -185,9 +188,8 @@ ingot_status ingot_model_stats(const ingot_model *model, char **json)
 {
     if (!model || !json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model or the place for its statistics is NULL");
-    pthread_mutex_t *lock = (pthread_mutex_t *)&model->lock;
-    pthread_mutex_lock(lock);
+    model_lock(model);
     json_t *stats = stats_of(model);
-    pthread_mutex_unlock(lock);
+    model_unlock(model);
     return handover_json(stats, json);
 }

@@ -27,9 +27,12 @@ struct compile_times {
 // A log with one open event, which holds all the stages. `log_arena` outlives the graph.
 struct stage_log *begin_compilation(struct arena *log_arena, const char *name);
 
-// Frees the compilation's scratch, ends that event, and adds the log to the model's statistics. `compiled`
-// may be NULL. The caller holds the model's lock or its only reference.
-void end_compilation(ingot_model *model, const struct compiled *compiled,
-                     const struct compilation *compilation, struct arena *log_arena);
+// Frees the compilation's scratch, and ends that event.
+void end_compilation(const struct compilation *compilation);
+
+// Adds an ended log to the model's statistics. `compiled` may be NULL. The caller holds the model's lock or
+// its only reference.
+void count_compilation(ingot_model *model, const struct compiled *compiled, const struct stage_log *log,
+                       struct arena *log_arena);
 
 #endif

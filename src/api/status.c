@@ -7,22 +7,31 @@
 
 #include "base/types.h"
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t message_key; // frees a thread's message when it ends
+static bool has_key;
 static _Thread_local struct error last;
 
-static void create_key(void)
+__attribute__((constructor)) static void create_key(void)
 {
-    pthread_key_create(&message_key, free);
+    has_key = pthread_key_create(&message_key, free) == 0;
+}
+
+// A process has only a thousand keys, and may load the library any number of times.
+__attribute__((destructor)) static void delete_key(void)
+{
+    if (has_key)
+        pthread_key_delete(message_key);
+    has_key = false;
+    error_clear(&last);
 }
 
 ingot_status api_fail(struct error *error)
 {
-    pthread_once(&once, create_key);
     error_clear(&last);
     last = *error;
     *error = (struct error){0};
-    pthread_setspecific(message_key, last.message);
+    if (has_key)
+        pthread_setspecific(message_key, last.message);
     return last.status;
 }
 
