@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/printable.h"
 #include "base/types.h"
 
 static pthread_key_t message_key; // frees a thread's message when it ends
@@ -37,13 +38,12 @@ ingot_status api_fail(struct error *error)
 
 ingot_status api_refuse(ingot_status status, const char *format, ...)
 {
-    struct error error = {status, NULL};
+    char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&error.message, format, arguments) < 0)
-        error = (struct error){INGOT_NO_MEMORY, NULL};
+    message = vasprintf(&message, format, arguments) < 0 ? NULL : printable_message(message);
     va_end(arguments);
-    return api_fail(&error);
+    return api_fail(&(struct error){message ? status : INGOT_NO_MEMORY, message});
 }
 
 const char *ingot_error_message(void)

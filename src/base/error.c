@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/printable.h"
+
 struct landing {
     jmp_buf target;
     struct error *error;
@@ -15,7 +17,7 @@ static _Thread_local struct landing *nearest;
 static char *format_message(const char *format, va_list arguments)
 {
     char *message = NULL;
-    return vasprintf(&message, format, arguments) < 0 ? NULL : message;
+    return vasprintf(&message, format, arguments) < 0 ? NULL : printable_message(message);
 }
 
 static void replace(struct error *error, ingot_status status, char *message)

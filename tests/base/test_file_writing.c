@@ -1,7 +1,6 @@
 // Saving a file that the user names.
 #include <dirent.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/file_writing.h"
 #include "testing.h"
 
 static char folder[] = "/tmp/ingot-test-XXXXXX";
@@ -69,7 +68,6 @@ TEST(a_failed_write_leaves_the_old_file)
 {
     struct rlimit before;
     assert_true(save("file", "old"));
-    signal(SIGXFSZ, SIG_IGN);
     getrlimit(RLIMIT_FSIZE, &before);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, before.rlim_max});
     bool saved = save("file", "more than four bytes");
@@ -77,6 +75,20 @@ TEST(a_failed_write_leaves_the_old_file)
     assert_false(saved);
     assert_string_equal(error_message(&problem), "cannot write 'file': File too large");
     assert_holds(open("file", O_RDONLY), "old");
+    assert_int_equal(remove_files(), 1);
+}
+
+TEST(a_staged_file_replaces_nothing_until_it_is_committed)
+{
+    struct staged_file kept = {0}, dropped = {0};
+    assert_true(save("file", "old"));
+    assert_true(file_stage(&kept, "file", &(struct bytes){"kept", 4}, 1, &problem));
+    assert_true(file_stage(&dropped, "file", &(struct bytes){"dropped", 7}, 1, &problem));
+    assert_holds(open("file", O_RDONLY), "old");
+    assert_true(file_commit(&kept, &problem));
+    file_discard(&kept);
+    file_discard(&dropped);
+    assert_holds(open("file", O_RDONLY), "kept");
     assert_int_equal(remove_files(), 1);
 }
 
@@ -111,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keeps_the_mode_and_the_link), cmocka_unit_test(a_failed_write_leaves_the_old_file),
+        cmocka_unit_test(a_staged_file_replaces_nothing_until_it_is_committed),
         cmocka_unit_test(streams_are_written_to), cmocka_unit_test(odd_names_are_saved_or_refused)};
     return cmocka_run_group_tests(tests, enter_folder, remove_folder);
 }
