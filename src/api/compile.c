@@ -5,19 +5,25 @@
 
 #include "api/installation.h"
 #include "api/placements.h"
+#include "base/printable.h"
 #include "passes/passes.h"
 #include "passes/plan.h"
+
+enum { MOST_UNSUPPORTED_SHOWN = 40 };
 
 static _Noreturn void refuse_unsupported(struct arena *arena, const struct lowered *lowered)
 {
     struct text text = {.arena = arena};
     int count = lowered->unsupported.count;
     text_add(&text, "%d node%s not supported:", count, count == 1 ? " is" : "s are");
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && i < MOST_UNSUPPORTED_SHOWN; i++) {
         const struct unsupported_node *node = &lowered->unsupported.items[i];
-        text_add(&text, "\n  %s%s%s (opset %" PRId64 "), node '%s': %s", node->domain,
-                 *node->domain ? "." : "", node->op, node->opset, node->node, node->reason);
+        text_add(&text, "\n  %s%s%s (opset %" PRId64 "), node '%s': %s", printable(arena, node->domain),
+                 *node->domain ? "." : "", printable(arena, node->op), node->opset,
+                 printable(arena, node->node), node->reason);
     }
+    if (count > MOST_UNSUPPORTED_SHOWN)
+        text_add(&text, "\n  and %d more; `ingot inspect` lists them all", count - MOST_UNSUPPORTED_SHOWN);
     abandon(INGOT_UNSUPPORTED, "%s", text_string(&text));
 }
 
@@ -84,11 +90,20 @@ static struct jit_result generate_code(const struct compilation *compilation, st
     return result;
 }
 
-struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
+void compile_passes(const struct compilation *compilation, struct graph *graph,
+                    void (*after)(void *argument, const char *pass, const struct graph *graph),
+                    void *argument)
 {
     run_passes(graph, &(struct pass_options){.optimize = !compilation->options->no_optimize,
                                              .cache_hints = !compilation->options->no_cache_hints,
-                                             .log = compilation->log});
+                                             .log = compilation->log,
+                                             .after = after,
+                                             .argument = argument});
+}
+
+struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
+{
+    compile_passes(compilation, graph, NULL, NULL);
     struct plan_options options = {.arena = compilation->arena,
                                    .pool = compilation->pool,
                                    .log = compilation->log,

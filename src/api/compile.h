@@ -2,7 +2,7 @@
 #ifndef INGOT_API_COMPILE_H
 #define INGOT_API_COMPILE_H
 
-#include "api/placement_report.h"
+#include "api/reports/placement_report.h"
 #include "codegen/jit.h"
 #include "onnx/lower.h"
 #include "runtime/program.h"
@@ -25,9 +25,15 @@ struct compiled {
     struct placement_summary placement;
 };
 
-// Abandons, with a list of them all, if there are unsupported nodes.
+// Abandons, with a list of them, if there are unsupported nodes.
 struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options);
 
+// Runs the passes that the options ask for, and calls `after`, unless it is NULL, after each.
+void compile_passes(const struct compilation *compilation, struct graph *graph,
+                    void (*after)(void *argument, const char *pass, const struct graph *graph),
+                    void *argument);
+
+// Runs the passes, plans the program and generates its code.
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph);
 
 #endif

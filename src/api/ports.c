@@ -4,15 +4,10 @@
 #include "api/model.h"
 #include "onnx/container.h"
 
-static const char *keep(struct arena *arena, const char *text)
-{
-    return arena_string(arena, text, strlen(text));
-}
-
 const char *declared_dim_name(struct arena *arena, const struct onnx_port *port, const struct onnx_dim *dim,
                               int axis)
 {
-    return *dim->name ? keep(arena, dim->name) : arena_format(arena, "%s[%d]", port->name, axis);
+    return *dim->name ? arena_text(arena, dim->name) : arena_format(arena, "%s[%d]", port->name, axis);
 }
 
 ingot_port declared_port(struct arena *arena, const struct onnx_port *port, const ingot_options *options)
@@ -30,8 +25,12 @@ ingot_port declared_port(struct arena *arena, const struct onnx_port *port, cons
             sizes[i] = strcmp(options->dims[j].name, name) == 0 ? options->dims[j].size : sizes[i];
         names[i] = sizes[i] < 0 ? name : NULL;
     }
-    return (ingot_port){
-        keep(arena, port->name), type->element, type->has_shape ? type->dims.count : -1, sizes, names, kind};
+    return (ingot_port){arena_text(arena, port->name),
+                        type->element,
+                        type->has_shape ? type->dims.count : -1,
+                        sizes,
+                        names,
+                        kind};
 }
 
 static void describe_inlets(ingot_model *model, const struct onnx_model *onnx)
@@ -64,7 +63,7 @@ static void describe_inlets(ingot_model *model, const struct onnx_model *onnx)
 // With no program, an output's declared type is all that is known of it.
 static ingot_port deferred_output(ingot_model *model, const struct onnx_graph *graph, const char *name)
 {
-    ingot_port port = {.name = keep(&model->arena, name), .rank = -1};
+    ingot_port port = {.name = arena_text(&model->arena, name), .rank = -1};
     for (int i = 0; i < graph->outputs.count && !port.type; i++) {
         const struct onnx_type *tensor;
         if (strcmp(graph->outputs.items[i].name, name) == 0 &&

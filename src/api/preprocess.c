@@ -1,10 +1,8 @@
 // <ingot/preprocess.h>: its options, and the description of a model's image input.
 #include "api/preprocess.h"
 
-#include <string.h>
-
-#include "api/json.h"
 #include "api/options.h"
+#include "api/reports/answer.h"
 #include "api/status.h"
 #include "base/versioned.h"
 #include "onnx/preprocess.h"
@@ -20,7 +18,7 @@ const ingot_preprocess *copy_preprocess(struct arena *arena, const ingot_preproc
     read_versioned_or_abandon(image, sizeof *image, copy->image, "INGOT_IMAGE_OPTIONS_INIT");
     copy->image = image;
     if (copy->input)
-        copy->input = arena_string(arena, copy->input, strlen(copy->input));
+        copy->input = arena_text(arena, copy->input);
     return copy;
 }
 

@@ -1,28 +1,8 @@
 // A profile's sums as JSON.
-#include "report/json_text.h"
+#include "report/json.h"
 #include "report/profile_report.h"
 #include "report/profile_sums.h"
 #include "trace/names.h"
-
-// Jansson's calls take over their arguments even when they fail, and fail on a NULL one.
-static void require_success(int status)
-{
-    if (status != 0)
-        abandon(INGOT_NO_MEMORY, "out of memory");
-}
-
-static json_t *add_array(json_t *object, const char *key)
-{
-    json_t *array = json_array();
-    require_success(json_object_set_new(object, key, array));
-    return array;
-}
-
-static json_t *add_item(json_t *array, json_t *item)
-{
-    require_success(json_array_append_new(array, item));
-    return item;
-}
 
 static json_t *seconds(double nanoseconds)
 {
@@ -34,11 +14,11 @@ static void add_timing(json_t *object, const struct profile_row *row, double par
 {
     const struct timing *timing = &row->timing;
     json_t *share = row->role == INGOT_ROLE_SPECIAL ? json_null() : json_real(whole > 0 ? part / whole : 0);
-    require_success(json_object_update_new(
-        object, json_pack("{sI so so so so so so}", "calls", (json_int_t)timing->calls, "total_seconds",
+    set_members(object,
+                json_pack("{sI so so so so so so}", "calls", (json_int_t)timing->calls, "total_seconds",
                           seconds(timing->total - row->nested), "self_seconds", seconds(timing->self),
                           "mean_seconds", seconds(timing->total / (double)timing->calls), "min_seconds",
-                          seconds(timing->least), "max_seconds", seconds(timing->most), "share", share)));
+                          seconds(timing->least), "max_seconds", seconds(timing->most), "share", share));
 }
 
 static void add_types(json_t *table, const struct profile_sums *sums)
@@ -68,21 +48,20 @@ static void add_events(json_t *table, const struct row_list *rows, double busy)
 static void add_kernel(json_t *table, const struct profile_row *row, const struct profile_sums *sums)
 {
     const struct trace_kernel *kernel = row->kernel;
-    json_t *item =
-        add_item(table, json_pack("{si ss si so ss ss?}", "id", kernel->id, "device", row->device ?: "cpu",
-                                  "program", row->program, "name", json_text(kernel->name), "kind",
-                                  kernel->kind, "algorithm", *kernel->algorithm ? kernel->algorithm : NULL));
-    json_t *nodes = add_array(item, "nodes"), *op_types = add_array(item, "op_types");
-    json_t *shares = add_array(item, "node_shares");
+    json_t *item = add_item(
+        table, json_pack("{si ss si so ss so}", "id", kernel->id, "device", row->device ?: "cpu", "program",
+                         row->program, "name", json_text(kernel->name), "kind", kernel->kind, "algorithm",
+                         *kernel->algorithm ? json_string(kernel->algorithm) : json_null()));
+    json_t *nodes = add_list(item, "nodes"), *op_types = add_list(item, "op_types");
+    json_t *shares = add_list(item, "node_shares");
     for (const struct trace_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
         add_item(nodes, json_text(node->name));
         add_item(op_types, json_text(node->op_type));
         add_item(shares, json_real(node->share));
     }
     add_timing(item, row, row->timing.self, sums->kernel_time);
-    require_success(json_object_update_new(
-        item, roofline_json(&row->roofline, kernel, row->timing.calls, row->timing.total * 1e-9)));
-    add_events(add_array(item, "inner"), &row->inner, sums->busy);
+    set_members(item, roofline_json(&row->roofline, kernel, row->timing.calls, row->timing.total * 1e-9));
+    add_events(add_list(item, "inner"), &row->inner, sums->busy);
 }
 
 static void add_operators(json_t *table, const struct profile_sums *sums)
@@ -112,15 +91,10 @@ static void add_memory(json_t *table, int program, const struct trace_memory *me
                                   (json_int_t)memory->peak_bytes, "peak_kernel_id", memory->peak_kernel->id,
                                   "peak_kernel_name", json_text(memory->peak_kernel->name), "alive_count",
                                   (json_int_t)memory->alive_count));
-    json_t *alive = add_array(item, "alive");
+    json_t *alive = add_list(item, "alive");
     for (int i = 0; i < trace_listed_tensors(memory); i++)
         add_item(alive, json_pack("{so sI}", "name", json_text(memory->largest[i].name), "bytes",
                                   (json_int_t)memory->largest[i].bytes));
-}
-
-static void release(void *json)
-{
-    json_decref(json);
 }
 
 json_t *profile_tables(struct arena *arena, const struct ingot_profile *profile, bool ceilings)
@@ -130,15 +104,15 @@ json_t *profile_tables(struct arena *arena, const struct ingot_profile *profile,
                                (json_int_t)profile->steps, "event_count", (json_int_t)profile->event_count,
                                "dropped_events", (json_int_t)profile->dropped, "programs",
                                sums.memories.count, "kernel_seconds", seconds(sums.kernel_time));
-    arena_defer(arena, release, tables);
-    add_types(add_array(tables, "overview"), &sums);
-    add_events(add_array(tables, "events"), &sums.events, sums.busy);
-    json_t *kernels = add_array(tables, "kernels");
+    keep_json(arena, tables);
+    add_types(add_list(tables, "overview"), &sums);
+    add_events(add_list(tables, "events"), &sums.events, sums.busy);
+    json_t *kernels = add_list(tables, "kernels");
     for (int i = 0; i < sums.kernels.count; i++)
         add_kernel(kernels, sums.kernels.items[i], &sums);
-    add_operators(add_array(tables, "operators"), &sums);
-    add_modules(add_array(tables, "modules"), &sums.modules, sums.kernel_time);
-    json_t *memories = add_array(tables, "memory");
+    add_operators(add_list(tables, "operators"), &sums);
+    add_modules(add_list(tables, "modules"), &sums.modules, sums.kernel_time);
+    json_t *memories = add_list(tables, "memory");
     for (int i = 0; i < sums.memories.count; i++)
         if (sums.memories.items[i])
             add_memory(memories, i, sums.memories.items[i]);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/printable.h"
 #include "report/profile_report.h"
 
 struct page {
@@ -22,17 +23,9 @@ static const char *string(const json_t *row, const char *key)
     return text ? text : "";
 }
 
-// The text is UTF-8. Its control characters, ASCII's and Latin-1's, are spelled out.
 static void add_name(struct page *page, const char *name)
 {
-    for (const unsigned char *byte = (const unsigned char *)name; *byte; byte++) {
-        if (*byte == 0xC2 && byte[1] < 0xA0)
-            text_add(&page->text, "\\x%02x", *++byte);
-        else if (*byte < ' ' || *byte == 0x7F)
-            text_add(&page->text, "\\x%02x", *byte);
-        else
-            text_append(&page->text, (const char *)byte, 1);
-    }
+    text_add(&page->text, "%s", printable(page->text.arena, name));
 }
 
 // With a dash for a null.

@@ -1,11 +1,11 @@
 // A profile in Chrome's trace event format. Jansson spells each name and kernel once, and events are printed
 // around those pieces: a tree of all events would take ten times the memory.
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
-#include "report/json_text.h"
+#include "base/printable.h"
+#include "report/json.h"
 #include "report/profile_report.h"
 #include "trace/names.h"
 
@@ -33,39 +33,48 @@ struct timeline {
     int next_probe;
 };
 
-// Takes over the value.
-static const char *spell(struct timeline *timeline, json_t *value, size_t flags)
+static const char *spell(struct timeline *timeline, const json_t *value, size_t flags)
 {
-    char *text = value ? json_dumps(value, flags | JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    json_decref(value);
-    if (!text)
-        abandon(INGOT_NO_MEMORY, "out of memory");
-    arena_defer(timeline->arena, free, text);
+    const char *text = spell_json(timeline->arena, value, flags | JSON_COMPACT);
     // Perfetto 52 refuses the whole file if a string ends in an escaped backslash.
     struct text spelled = {.arena = timeline->arena};
-    for (const char *pair; (pair = strstr(text, "\\\\")); text = (char *)pair + 2)
+    for (const char *pair; (pair = strstr(text, "\\\\")); text = pair + 2)
         text_add(&spelled, "%.*s%s", (int)(pair - text), text, pair[2] == '"' ? "\\u005C" : "\\\\");
     text_add(&spelled, "%s", text);
     return text_string(&spelled);
+}
+
+// Each event repeats its names, so a huge one is cut short.
+static json_t *name_json(struct timeline *timeline, const char *name)
+{
+    return json_text(strlen(name) > LONGEST_PRINTED_NAME ? printable(timeline->arena, name) : name);
+}
+
+static const char *spell_text(struct timeline *timeline, const char *text)
+{
+    return spell(timeline, keep_json(timeline->arena, name_json(timeline, text)), 0);
 }
 
 static const char *spell_name(struct timeline *timeline, const char *name)
 {
     void **slot = map_slot(timeline->arena, &timeline->spellings, &name, sizeof name);
     if (!*slot)
-        *slot = (void *)spell(timeline, json_text(name), 0);
+        *slot = (void *)spell_text(timeline, name);
     return *slot;
 }
 
-static json_t *describe_kernel(const struct trace_kernel *kernel)
+static json_t *describe_kernel(struct timeline *timeline, const struct trace_kernel *kernel)
 {
-    json_t *nodes = json_array(), *op_types = json_array();
+    json_t *members =
+        keep_json(timeline->arena, json_pack("{si ss}", "kernel_id", kernel->id, "kind", kernel->kind));
+    if (*kernel->algorithm)
+        set_text(members, "algorithm", kernel->algorithm);
+    json_t *nodes = add_list(members, "nodes"), *op_types = add_list(members, "op_types");
     for (int i = 0; i < kernel->node_count; i++) {
-        json_array_append_new(nodes, json_text(kernel->nodes[i].name));
-        json_array_append_new(op_types, json_text(kernel->nodes[i].op_type));
+        add_item(nodes, name_json(timeline, kernel->nodes[i].name));
+        add_item(op_types, name_json(timeline, kernel->nodes[i].op_type));
     }
-    return json_pack("{si ss ss* so so}", "kernel_id", kernel->id, "kind", kernel->kind, "algorithm",
-                     *kernel->algorithm ? kernel->algorithm : NULL, "nodes", nodes, "op_types", op_types);
+    return members;
 }
 
 // Members, without the braces.
@@ -73,7 +82,7 @@ static const char *spell_kernel(struct timeline *timeline, const struct trace_ke
 {
     void **slot = map_slot(timeline->arena, &timeline->spellings, &kernel, sizeof kernel);
     if (!*slot)
-        *slot = (void *)spell(timeline, describe_kernel(kernel), JSON_EMBED);
+        *slot = (void *)spell(timeline, describe_kernel(timeline, kernel), JSON_EMBED);
     return *slot;
 }
 
@@ -81,7 +90,7 @@ static void name_track(struct timeline *timeline, int track, const char *name)
 {
     text_add(&timeline->text,
              ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":%s}}",
-             timeline->profile->process_id, track, spell(timeline, json_text(name), 0));
+             timeline->profile->process_id, track, spell_text(timeline, name));
 }
 
 static int spare_track_for(struct timeline *timeline, const struct profile_event *event)

@@ -40,13 +40,13 @@ json_t *roofline_json(const struct roofline *roofline, const struct trace_kernel
     double executed = roofline->flops * (1 - kernel->flops_saved);
     bool judged = roofline->least_seconds > 0 && seconds > 0;
     const char *bound = roofline->arithmetic_seconds > roofline->memory_seconds ? "arithmetic" : "memory";
-    return json_pack("{si sf sf so so so so so ss? so so}", "threads", roofline->threads, "flops",
+    return json_pack("{si sf sf so so so so so so so so}", "threads", roofline->threads, "flops",
                      roofline->flops / (double)calls, "bytes", roofline->bytes / (double)calls, "gflops",
                      giga_rate(roofline->flops, seconds), "executed_gflops", giga_rate(executed, seconds),
                      "gbytes_per_second", giga_rate(roofline->bytes, seconds), "ceiling_gflops",
                      giga_rate(executed, roofline->arithmetic_seconds), "ceiling_gbytes_per_second",
-                     giga_rate(roofline->bytes, roofline->memory_seconds), "bound", judged ? bound : NULL,
-                     "efficiency", judged ? json_real(roofline->least_seconds / seconds) : json_null(),
-                     "seconds_to_win",
+                     giga_rate(roofline->bytes, roofline->memory_seconds), "bound",
+                     judged ? json_string(bound) : json_null(), "efficiency",
+                     judged ? json_real(roofline->least_seconds / seconds) : json_null(), "seconds_to_win",
                      judged ? json_real(fmax(seconds - roofline->least_seconds, 0)) : json_null());
 }

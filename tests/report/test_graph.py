@@ -227,7 +227,7 @@ def test_names_that_are_long_or_not_utf8(draw, tmp_path):
     path.write_bytes(path.read_bytes().replace(b"latin-?", b"latin-\xe9"))
     drawing = draw(path)
     assert drawing.one("operator", "tanh").lines[1] == "latin-\\xe9"
-    assert re.fullmatch("层{50,100}…", drawing.one("operator", "exp").lines[1])
+    assert re.fullmatch(r"层{25,50}\.\.\.层{25,50}", drawing.one("operator", "exp").lines[1])
 
 
 def test_an_unsupported_model_is_drawn_as_read(cli, draw, tmp_path):

@@ -4,33 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <jansson.h>
+#include "base/printable.h"
 
 enum { LINE_BYTES = 200, TALLY_SHOWN = 6, TALLY_PER_LINE = 3 };
 
-static bool is_utf8(const char *text)
-{
-    json_t *string = json_string(text);
-    json_decref(string);
-    return string != NULL;
-}
-
 const char *picture_line(struct picture *picture, const char *text)
 {
-    struct text line = {.arena = picture->arena};
-    bool valid = is_utf8(text);
-    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
-        bool continues = valid && (*byte & 0xc0) == 0x80;
-        if (line.length >= LINE_BYTES && !continues) {
-            text_add(&line, "…");
-            break;
-        }
-        if (*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !valid))
-            text_add(&line, "\\x%02x", *byte);
-        else
-            text_append(&line, (const char *)byte, 1);
-    }
-    return text_string(&line);
+    return printable_within(picture->arena, text, LINE_BYTES);
 }
 
 struct figure *picture_add(struct picture *picture, struct figure figure)

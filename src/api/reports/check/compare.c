@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/check/check.h"
+#include "api/reports/check/check.h"
 #include "runtime/elements.h"
 
 int64_t element_count(const ingot_tensor *tensor)

@@ -1,12 +1,10 @@
 // The reporting half of <ingot/profile.h>.
 #include <ingot/profile.h>
 
-#include <string.h>
-
-#include "api/json.h"
 #include "api/status.h"
 #include "base/file.h"
 #include "base/versioned.h"
+#include "report/json.h"
 #include "report/profile_report.h"
 
 enum { DEFAULT_ROWS = 20 };
@@ -24,7 +22,7 @@ static void make_json(void *argument)
 {
     struct report *report = argument;
     json_t *tables = profile_tables(&report->arena, report->profile, !report->options.no_ceilings);
-    report->status = handover_json(json_incref(tables), report->text);
+    report->status = handover_text(spell_json(&report->arena, tables, 0), report->text);
 }
 
 static void make_summary(void *argument)

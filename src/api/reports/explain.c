@@ -3,11 +3,10 @@
 
 #include <math.h>
 
-#include "api/json.h"
 #include "api/model.h"
 #include "api/options.h"
+#include "api/reports/study.h"
 #include "api/status.h"
-#include "api/study.h"
 #include "codegen/gpu/build.h"
 #include "ir/kernel.h"
 #include "passes/plan/planner.h"
@@ -23,18 +22,6 @@ struct explanation {
     struct map readers; // by value id: the list of kernels in its writer's description
 };
 
-// The list belongs to the object.
-static json_t *add_list(json_t *object, const char *key)
-{
-    json_object_set_new(object, key, json_array());
-    return json_object_get(object, key);
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new(object, key, json_text(text));
-}
-
 // ---- Sizes ----
 
 static void state_sizes(struct explanation *work, const struct dim *dim)
@@ -46,8 +33,8 @@ static void state_sizes(struct explanation *work, const struct dim *dim)
         for (int j = 0; j < dim->terms[i].degree; j++) {
             const struct atom *atom = dim->terms[i].atoms[j];
             if (atom->kind == ATOM_SYMBOL)
-                json_object_set_new(json_object_get(work->result, "sizes"), atom->name,
-                                    json_integer(dim_nominal(atom->self)));
+                set_member(json_object_get(work->result, "sizes"), atom->name,
+                           json_integer(dim_nominal(atom->self)));
             state_sizes(work, atom->left);
             state_sizes(work, atom->right);
         }
@@ -57,12 +44,9 @@ static void state_sizes(struct explanation *work, const struct dim *dim)
 static void set_cost(struct explanation *work, json_t *kernel, const char *key, const struct dim *cost)
 {
     state_sizes(work, cost);
-    json_object_set_new(kernel, key, json_integer(dim_nominal(cost)));
+    set_member(kernel, key, json_integer(dim_nominal(cost)));
     set_text(kernel, arena_format(work->arena, "%s_formula", key), dim_text(cost));
-    json_int_t total = json_integer_value(json_object_get(work->result, key));
-    if (__builtin_add_overflow(total, dim_nominal(cost), &total))
-        total = INT64_MAX;
-    json_object_set_new(work->result, key, json_integer(total));
+    add_to_member(work->result, key, dim_nominal(cost));
 }
 
 // ---- Operands ----
@@ -95,19 +79,19 @@ static json_t *add_operand(struct explanation *work, json_t *list, const struct 
                        : value->producer          ? "value"
                        : value_is_constant(value) ? "weight"
                                                   : "input";
-    json_array_append_new(list, json_pack("{so ss ss s[] ss ss}", "name", json_text(value_name(work, value)),
-                                          "role", role, "type", type_name(value->type), "shape", "cache",
-                                          cache.policy, "reason", cache.reason));
-    json_t *operand = json_array_get(list, json_array_size(list) - 1);
+    json_t *operand =
+        add_item(list, json_pack("{so ss ss s[] ss ss}", "name", json_text(value_name(work, value)), "role",
+                                 role, "type", type_name(value->type), "shape", "cache", cache.policy,
+                                 "reason", cache.reason));
     set_tensor_placement(operand, work->module, value, kernel->root->placement);
     for (int i = 0; i < shape->rank; i++) {
         const struct dim *dim = shape->dims[i];
-        json_array_append_new(json_object_get(operand, "shape"),
-                              dim_is_constant(dim) ? json_integer(dim_value(dim)) : json_text(dim_text(dim)));
+        add_item(json_object_get(operand, "shape"),
+                 dim_is_constant(dim) ? json_integer(dim_value(dim)) : json_text(dim_text(dim)));
     }
     json_t *order = value->has_order && !port ? add_list(operand, "order") : NULL;
     for (int i = 0; order && i < shape->rank; i++)
-        json_array_append_new(order, json_integer(value->order[i]));
+        add_item(order, json_integer(value->order[i]));
     return operand;
 }
 
@@ -121,8 +105,10 @@ static void add_operands(struct explanation *work, json_t *description, const st
             continue;
         json_t *input = add_operand(work, list, kernel, inputs[i]);
         if (inputs[i]->producer && inputs[i]->producer->kernel)
-            json_object_set_new(input, "writer", json_integer(inputs[i]->producer->kernel->id));
-        json_array_append_new(map_get(&work->readers, &inputs[i]->id, sizeof(int)), json_integer(kernel->id));
+            set_member(input, "writer", json_integer(inputs[i]->producer->kernel->id));
+        json_t *readers = map_get(&work->readers, &inputs[i]->id, sizeof(int));
+        if (readers)
+            add_item(readers, json_integer(kernel->id));
     }
     list = add_list(description, "outputs");
     for (int i = 0; i < kernel->outputs.count; i++) {
@@ -185,12 +171,12 @@ static void add_registers(struct explanation *work, json_t *description, const s
     if (!kernel->heavy)
         return;
     if (registers->bias)
-        json_array_append_new(list, json_string("bias"));
+        add_item(list, json_string("bias"));
     if (registers->residual)
-        json_array_append_new(list, json_string("residual"));
+        add_item(list, json_string("residual"));
     if (registers->low != -INFINITY || registers->high != INFINITY)
-        json_array_append_new(list, json_string(arena_format(work->arena, "clamp to [%g, %g]", registers->low,
-                                                             registers->high)));
+        add_item(list, json_string(
+                           arena_format(work->arena, "clamp to [%g, %g]", registers->low, registers->high)));
 }
 
 static void add_operations(struct explanation *work, json_t *description, const struct kernel *kernel)
@@ -203,10 +189,10 @@ static void add_operations(struct explanation *work, json_t *description, const 
         struct text text = {.arena = work->arena};
         text_add(&text, "%s", op_info(node->op)->name);
         if (node->position > last_in_registers->position && op_info(node->op)->class == CLASS_SCALAR)
-            json_array_append_new(epilogue, json_text(text_string(&text)));
+            add_item(epilogue, json_text(text_string(&text)));
         if (op_info(node->op)->class > CLASS_VIEW)
             node_print_attributes(&text, node);
-        json_array_append_new(operations, json_text(text_string(&text)));
+        add_item(operations, json_text(text_string(&text)));
     }
 }
 
@@ -219,8 +205,8 @@ static void add_sources(struct explanation *work, json_t *description, const str
     json_t *operators = add_list(description, "operators");
     int *sources;
     for (int i = 0, count = kernel_sources(work->module, kernel, &sources); i < count; i++) {
-        json_array_append_new(nodes, json_text(known[sources[i]].name));
-        json_array_append_new(operators, json_text(known[sources[i]].op));
+        add_item(nodes, json_text(known[sources[i]].name));
+        add_item(operators, json_text(known[sources[i]].op));
     }
 }
 
@@ -231,7 +217,7 @@ static void add_code(struct explanation *work, json_t *description, const struct
         text_add(&text, "%s", gpu_source(work->arena, step));
     for (int i = 0; i < step->nest_count && step->placement == ON_HOST; i++)
         text_add(&text, "%s", jit_source(work->arena, &work->program->target, &step->nests[i].nest));
-    json_object_set_new(description, "source", text.length ? json_text(text_string(&text)) : json_null());
+    set_member(description, "source", text.length ? json_text(text_string(&text)) : json_null());
 }
 
 struct launch {
@@ -242,18 +228,17 @@ struct launch {
 static void add_kernel(struct explanation *work, const struct kernel *kernel, struct launch launch)
 {
     const struct step *step = launch.step;
-    json_t *kernels = json_object_get(work->result, "kernels");
-    json_array_append_new(kernels,
-                          json_pack("{si ss ss}", "id", kernel->id, "kind", kernel_kind_name(kernel),
-                                    "device", placement_name(&work->module->placing, step->placement)));
-    json_t *description = json_array_get(kernels, json_array_size(kernels) - 1);
+    json_t *description =
+        add_item(json_object_get(work->result, "kernels"),
+                 json_pack("{si ss ss}", "id", kernel->id, "kind", kernel_kind_name(kernel), "device",
+                           placement_name(&work->module->placing, step->placement)));
     set_text(description, "algorithm", algorithm_of(work, kernel, step));
     if (kernel->root->why_there && work->module->placing.placements.count)
         set_text(description, "placed_because", kernel->root->why_there);
     add_sources(work, description, kernel);
     if (launch.within != NONE)
-        json_object_set_new(description, "within", json_integer(launch.within));
-    json_object_update_new(description, json_pack("{s[] s[] s[]}", "operations", "registers", "epilogue"));
+        set_member(description, "within", json_integer(launch.within));
+    set_members(description, json_pack("{s[] s[] s[]}", "operations", "registers", "epilogue"));
     for (int i = 0; i < max_int(kernel->links.count, 1); i++) {
         const struct kernel *link = kernel->links.count ? kernel->links.items[i] : kernel;
         add_operations(work, description, link);
@@ -297,27 +282,26 @@ static void add_specialisations(struct explanation *work, const struct study *st
     json_t *list = add_list(work->result, "specialisations");
     for (int i = 0; i < lowered->needs.count; i++) {
         const struct lower_need *need = &lowered->needs.items[i];
-        json_array_append_new(
-            list, json_pack("{so so ss so so}", "node", json_text(need->node), "input",
-                            json_text(need->input), "needs", need->contents ? "contents" : "shape", "reason",
-                            json_text(need->reason), "remedy", json_text(need_remedy(study, need))));
+        const char *remedy = need_remedy(study, need);
+        add_item(list, json_pack("{so so ss so so}", "node", json_text(need->node), "input",
+                                 json_text(need->input), "needs", need->contents ? "contents" : "shape",
+                                 "reason", json_text(need->reason), "remedy", json_text(remedy)));
     }
-    ingot_model *model = NEW(work->arena, ingot_model);
-    model->options = study->options;
-    arena_defer(work->arena, (void (*)(void *))arena_free, &model->arena);
-    describe_ports(model, study->compilation.onnx, NULL);
+    const ingot_model *model = study_ports(study, NULL);
     list = add_list(work->result, "defaults");
     for (int i = model->input_count; i < model->inlet_count; i++)
-        json_array_append_new(list, json_text(model->inlets[i].port.name));
+        add_item(list, json_text(model->inlets[i].port.name));
 }
 
-static void explain_model(struct study *study, void *argument)
+static void explain_model(struct study *study, json_t *answer, void *argument)
 {
     struct explanation *work = argument;
     work->arena = study->arena;
+    work->result = answer;
     struct lower_options options = lower_options_of(&study->options);
     struct lowered lowered = compile_lower(&study->compilation, &options);
-    work->result = json_pack("{s[] s[] s{} si si}", "kernels", "transfers", "sizes", "flops", 0, "bytes", 0);
+    set_members(answer,
+                json_pack("{s[] s[] s{} si si}", "kernels", "transfers", "sizes", "flops", 0, "bytes", 0));
     add_specialisations(work, study, &lowered);
     if (!lowered.graph)
         return;
@@ -326,8 +310,8 @@ static void explain_model(struct study *study, void *argument)
     study->compilation.plans_only = !work->with_source;
     struct compiled compiled = compile_graph(&study->compilation, lowered.graph);
     work->program = compiled.program;
-    add_transfers_json(json_object_get(work->result, "transfers"), lowered.graph);
-    json_object_set_new(work->result, "host_fallbacks", fallbacks_json(&compiled.placement));
+    add_transfers(json_object_get(answer, "transfers"), lowered.graph);
+    set_fallbacks(answer, &compiled.placement);
     if (work->module->placing.batch)
         set_text(work->result, "batch", dim_text(work->module->placing.batch));
     add_kernels(work, lowered.graph);
@@ -339,10 +323,6 @@ ingot_status ingot_explain(const char *path, const ingot_options *options, int w
 {
     if (!json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the explanation is NULL");
-    struct explanation work = {.with_source = with_source};
-    ingot_status status = study_model(path, options, explain_model, &work);
-    if (status == INGOT_OK)
-        return handover_json(work.result, json);
-    json_decref(work.result);
-    return status;
+    return study_in_json(path, options, explain_model, &(struct explanation){.with_source = with_source},
+                         json);
 }

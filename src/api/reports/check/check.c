@@ -8,9 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/check/check.h"
-#include "api/json.h"
 #include "api/options.h"
+#include "api/reports/check/check.h"
 #include "api/status.h"
 #include "runtime/elements.h"
 
@@ -108,20 +107,21 @@ static json_t *element_json(const ingot_tensor *tensor, int64_t index)
     return number_json(element_as_double(tensor->type, tensor->data, index));
 }
 
-static json_t *shape_json(const ingot_tensor *tensor)
+static void set_shape(json_t *finding, const char *key, const ingot_tensor *tensor)
 {
-    json_t *shape = json_array();
+    json_t *shape = add_list(finding, key);
     for (int i = 0; i < tensor->rank; i++)
-        json_array_append_new(shape, json_integer(tensor->shape[i]));
-    return shape;
+        add_item(shape, json_integer(tensor->shape[i]));
 }
 
-static json_t *index_json(const ingot_tensor *tensor, int64_t index)
+static void set_index(json_t *finding, const ingot_tensor *tensor, int64_t index)
 {
-    json_t *position = json_array();
-    for (int i = tensor->rank - 1; i >= 0; index /= tensor->shape[i--])
-        json_array_insert_new(position, 0, json_integer(index % tensor->shape[i]));
-    return position;
+    json_t *position = add_list(finding, "index");
+    int64_t stride = element_count(tensor);
+    for (int i = 0; i < tensor->rank; i++) {
+        stride /= tensor->shape[i];
+        add_item(position, json_integer(index / stride % tensor->shape[i]));
+    }
 }
 
 static json_t *start_finding(struct verdict *verdict, const char *key, const char *name,
@@ -129,14 +129,15 @@ static json_t *start_finding(struct verdict *verdict, const char *key, const cha
 {
     const struct probe *probe = map_get_name(&verdict->checker.names, name);
     bool made = probe && probe->node;
-    json_object_set_new(verdict->result, "passed", json_false());
-    json_object_set_new(verdict->result, key,
-                        json_pack("{so so so ss so sI}", "tensor", json_text(name), "node",
-                                  made ? json_text(probe->node_name) : json_null(), "operator",
-                                  made ? json_text(probe->node->op) : json_null(), "type",
-                                  type_name(tensor->type), "shape", shape_json(tensor), "elements",
-                                  (json_int_t)element_count(tensor)));
-    return json_object_get(verdict->result, key);
+    set_member(verdict->result, "passed", json_false());
+    json_t *finding = set_member(verdict->result, key,
+                                 json_pack("{so so so ss}", "tensor", json_text(name), "node",
+                                           made ? json_text(probe->node_name) : json_null(), "operator",
+                                           made ? json_text(probe->node->op) : json_null(), "type",
+                                           type_name(tensor->type)));
+    set_shape(finding, "shape", tensor);
+    set_member(finding, "elements", json_integer(element_count(tensor)));
+    return finding;
 }
 
 static bool has_found(const struct verdict *verdict, const char *key)
@@ -157,13 +158,15 @@ static bool compare(struct verdict *verdict, const char *name, const ingot_tenso
         return false;
     }
     json_t *finding = start_finding(verdict, "difference", name, plain);
-    json_object_update_new(finding, json_pack("{sb so}", "only_when_fused", only_when_fused,
-                                              "optimized_shape", shape_json(optimized)));
-    if (gap.same_shape)
-        json_object_update_new(
-            finding, json_pack("{sI so so so so}", "count", (json_int_t)gap.count, "error",
-                               number_json(gap.error), "index", index_json(plain, gap.index), "optimized",
-                               element_json(optimized, gap.index), "plain", element_json(plain, gap.index)));
+    set_member(finding, "only_when_fused", json_boolean(only_when_fused));
+    set_shape(finding, "optimized_shape", optimized);
+    if (gap.same_shape) {
+        set_members(finding,
+                    json_pack("{sI so}", "count", (json_int_t)gap.count, "error", number_json(gap.error)));
+        set_index(finding, plain, gap.index);
+        set_member(finding, "optimized", element_json(optimized, gap.index));
+        set_member(finding, "plain", element_json(plain, gap.index));
+    }
     return true;
 }
 
@@ -188,11 +191,12 @@ static void look_for_non_finite(struct verdict *verdict, struct probe *probe, co
         return;
     int64_t index = census.nans ? census.first_nan : census.first_infinity;
     const char *weight = census.nans ? weight_with_nan(probe) : NULL;
-    json_object_update_new(start_finding(verdict, "non_finite", probe->name, tensor),
-                           json_pack("{sI sI so so so}", "nans", (json_int_t)census.nans, "infinities",
-                                     (json_int_t)census.infinities, "index", index_json(tensor, index),
-                                     "value", element_json(tensor, index), "weight",
-                                     weight ? json_text(weight) : json_null()));
+    json_t *finding = start_finding(verdict, "non_finite", probe->name, tensor);
+    set_members(finding, json_pack("{sI sI}", "nans", (json_int_t)census.nans, "infinities",
+                                   (json_int_t)census.infinities));
+    set_index(finding, tensor, index);
+    set_member(finding, "value", element_json(tensor, index));
+    set_member(finding, "weight", weight ? json_text(weight) : json_null());
 }
 
 // ---- Every tensor ----
@@ -316,7 +320,7 @@ static void check_inputs(const struct checker *checker)
     }
 }
 
-static void check_model(struct study *study, void *argument)
+static void check_model(struct study *study, json_t *answer, void *argument)
 {
     struct verdict *verdict = argument;
     struct checker *checker = &verdict->checker;
@@ -326,16 +330,17 @@ static void check_model(struct study *study, void *argument)
     int random = 0;
     for (int i = 0; i < checker->probes.count; i++)
         random += checker->probes.items[i]->is_random;
-    verdict->result =
-        json_pack("{sb si si sf sn sn}", "passed", true, "tensors", checker->probes.count - random,
-                  "random_tensors", random, "tolerance", checker->tolerance, "difference", "non_finite");
+    verdict->result = answer;
+    set_members(answer, json_pack("{sb si si sf sn sn}", "passed", true, "tensors",
+                                  checker->probes.count - random, "random_tensors", random, "tolerance",
+                                  checker->tolerance, "difference", "non_finite"));
     for (size_t i = 0; i < checker->input_count; i++)
         look_for_non_finite(verdict, map_get_name(&checker->names, checker->inputs[i].name),
                             &checker->inputs[i].tensor);
     compare_every_tensor(verdict);
     if (!has_found(verdict, "difference"))
         compare_outputs(verdict);
-    json_object_set_new(verdict->result, "largest_error", json_real(verdict->largest_error));
+    set_member(verdict->result, "largest_error", json_real(verdict->largest_error));
 }
 
 ingot_status ingot_check(const char *path, const ingot_options *options, const ingot_named_tensor *inputs,
@@ -347,10 +352,7 @@ ingot_status ingot_check(const char *path, const ingot_options *options, const i
         return api_refuse(INGOT_BAD_ARGUMENT, "expected a tolerance from 0 to below 1, got %g", tolerance);
     struct verdict verdict = {
         .checker = {.inputs = inputs, .input_count = input_count, .tolerance = tolerance}};
-    ingot_status status = study_model(path, options, check_model, &verdict);
+    ingot_status status = study_in_json(path, options, check_model, &verdict, json);
     arena_free(&verdict.fetched);
-    if (status == INGOT_OK)
-        return handover_json(verdict.result, json);
-    json_decref(verdict.result);
     return status;
 }

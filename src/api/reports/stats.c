@@ -1,11 +1,11 @@
 // A model's statistics.
-#include "api/stats.h"
+#include "api/reports/stats.h"
 
 #include <string.h>
 
-#include "api/json.h"
 #include "api/model.h"
 #include "api/opened_library.h"
+#include "api/reports/answer.h"
 #include "api/status.h"
 
 struct stage_log *begin_compilation(struct arena *log_arena, const char *name)
@@ -57,8 +57,8 @@ static void rank_function(ingot_model *model, const struct program *program, con
     if (!slow.kernel_count)
         return;
     const struct trace_kernel *kernel = &program->kernels->kernels[slow.kernel_ids[0]];
-    slow.name = arena_format(&model->arena, "%s", kernel->name);
-    slow.kind = arena_format(&model->arena, "%s", kernel->kind);
+    slow.name = arena_text(&model->arena, kernel->name);
+    slow.kind = arena_text(&model->arena, kernel->kind);
     times->slow_count += times->slow_count < MAX_SLOW_FUNCTIONS;
     memmove(&times->slowest[place + 1], &times->slowest[place],
             (size_t)(times->slow_count - 1 - place) * sizeof slow);
@@ -91,7 +91,7 @@ static void count_kernels(ingot_model *model, const struct compiled *compiled)
     model->compile_times.generated += compiled->jit.generated;
     merge_summary(&model->arena, &model->placement, &compiled->placement);
     if (compiled->jit.failure && !model->jit_failure)
-        model->jit_failure = arena_format(&model->arena, "%s", compiled->jit.failure);
+        model->jit_failure = arena_text(&model->arena, compiled->jit.failure);
 }
 
 void end_compilation(const struct compilation *compilation)
@@ -128,60 +128,53 @@ static json_t *node_count(int count)
     return count < 0 ? json_null() : json_integer(count);
 }
 
-static json_t *describe_slowest(const struct compile_times *times)
+static void add_slowest(json_t *list, const struct compile_times *times)
 {
-    json_t *functions = json_array();
     for (const struct slow_function *slow = times->slowest; slow < times->slowest + times->slow_count;
          slow++) {
-        json_t *ids = json_array();
+        json_t *function = add_item(
+            list, json_pack("{s[] si so ss sf sI sf si}", "ids", "kernel_count", slow->kernel_count, "name",
+                            json_text(slow->name), "kind", slow->kind, "estimated_seconds", slow->seconds,
+                            "source_bytes", (json_int_t)slow->source_bytes, "batch_seconds",
+                            slow->batch_seconds, "batch_functions", slow->batch_functions));
         for (int i = 0; i < slow->kernel_count && i < MAX_KERNEL_IDS; i++)
-            json_array_append_new(ids, json_integer(slow->kernel_ids[i]));
-        json_array_append_new(functions,
-                              json_pack("{so si so ss sf sI sf si}", "ids", ids, "kernel_count",
-                                        slow->kernel_count, "name", json_text(slow->name), "kind", slow->kind,
-                                        "estimated_seconds", slow->seconds, "source_bytes",
-                                        (json_int_t)slow->source_bytes, "batch_seconds", slow->batch_seconds,
-                                        "batch_functions", slow->batch_functions));
+            add_item(json_object_get(function, "ids"), json_integer(slow->kernel_ids[i]));
     }
-    return functions;
 }
 
-static json_t *describe_times(const struct compile_times *times)
+static void set_times(json_t *stats, const struct compile_times *times)
 {
-    json_t *seconds = json_object(), *stages = json_array();
-    double total = 0;
+    json_t *seconds = set_member(stats, "compile_seconds", json_object());
+    json_t *total = set_member(stats, "compile_total_seconds", json_real(0));
+    json_t *stages = add_list(stats, "compile_stages");
     for (int i = 0; i <= times->stage_count; i++) {
         const struct stage_row *row = i < times->stage_count ? &times->stages[i] : &times->other;
-        total += row->seconds;
-        json_object_set_new(seconds, row->name, json_real(row->seconds));
-        json_array_append_new(stages,
-                              json_pack("{ss si sf so so}", "name", row->name, "calls", row->calls, "seconds",
-                                        row->seconds, "nodes_before", node_count(row->nodes_before),
-                                        "nodes_after", node_count(row->nodes_after)));
+        json_real_set(total, json_real_value(total) + row->seconds);
+        set_member(seconds, row->name, json_real(row->seconds));
+        add_item(stages, json_pack("{ss si sf so so}", "name", row->name, "calls", row->calls, "seconds",
+                                   row->seconds, "nodes_before", node_count(row->nodes_before), "nodes_after",
+                                   node_count(row->nodes_after)));
     }
-    return json_pack("{so sf so si si si so}", "compile_seconds", seconds, "compile_total_seconds", total,
-                     "compile_stages", stages, "kernels_generated", times->generated, "kernels_reused",
-                     times->reused, "compiler_runs", times->compiler_runs, "slowest_to_compile",
-                     describe_slowest(times));
+    set_members(stats, json_pack("{si si si}", "kernels_generated", times->generated, "kernels_reused",
+                                 times->reused, "compiler_runs", times->compiler_runs));
+    add_slowest(add_list(stats, "slowest_to_compile"), times);
 }
 
-static json_t *stats_of(const ingot_model *model)
+static void describe_stats(struct arena *arena, json_t *stats, const void *subject)
 {
+    const ingot_model *model = subject;
     const char *obstacle = model->options.no_jit ? "the evaluator was asked for" : model->jit_failure;
-    json_t *stats =
-        json_pack("{si si si si ss so sI si ss}", "kernels", model->kernels, "kernels_compiled",
-                  model->kernels_compiled, "cache_hits", model->cache_hits, "specialisations",
-                  model->specialisations, "backend", obstacle ? "evaluator" : "jit", "backend_reason",
-                  json_text(obstacle ? obstacle : "every fused kernel has native code"), "workspace_bytes",
-                  (json_int_t)model->workspace_bytes, "threads", model->options.threads, "instruction_set",
-                  target_host().name);
+    set_members(stats,
+                json_pack("{si si si si ss so sI si ss}", "kernels", model->kernels, "kernels_compiled",
+                          model->kernels_compiled, "cache_hits", model->cache_hits, "specialisations",
+                          model->specialisations, "backend", obstacle ? "evaluator" : "jit", "backend_reason",
+                          json_text(obstacle ? obstacle : "every fused kernel has native code"),
+                          "workspace_bytes", (json_int_t)model->workspace_bytes, "threads",
+                          model->options.threads, "instruction_set", target_host().name));
     if (model->library)
         add_library_stats(model, stats);
-    if (json_object_update_new(stats, describe_times(&model->compile_times)) == 0 &&
-        json_object_update_new(stats, placement_stats(&model->placement, &model->options)) == 0)
-        return stats;
-    json_decref(stats);
-    return NULL;
+    set_times(stats, &model->compile_times);
+    set_placement_stats(arena, stats, &model->placement, &model->options);
 }
 
 ingot_status ingot_model_stats(const ingot_model *model, char **json)
@@ -189,7 +182,7 @@ ingot_status ingot_model_stats(const ingot_model *model, char **json)
     if (!model || !json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model or the place for its statistics is NULL");
     model_lock(model);
-    json_t *stats = stats_of(model);
+    ingot_status status = answer_in_json(describe_stats, model, json);
     model_unlock(model);
-    return handover_json(stats, json);
+    return status;
 }

@@ -1,10 +1,11 @@
 // Reads a model for a report on it.
-#include "api/study.h"
+#include "api/reports/study.h"
 
 #include <string.h>
 
 #include "api/model.h"
 #include "api/options.h"
+#include "api/reports/answer.h"
 #include "api/status.h"
 #include "onnx/preprocess.h"
 
@@ -44,6 +45,41 @@ ingot_status study_model(const char *path, const ingot_options *options,
     if (job.study.compilation.onnx)
         error_context(&error, "'%s'", path);
     return api_fail(&error);
+}
+
+struct description_job {
+    void (*describe)(struct study *study, json_t *answer, void *argument);
+    void *argument;
+    json_t *answer;
+};
+
+static void run_description(struct study *study, void *argument)
+{
+    struct description_job *job = argument;
+    job->answer = json_incref(keep_json(study->arena, json_object()));
+    job->describe(study, job->answer, job->argument);
+}
+
+ingot_status study_in_json(const char *path, const ingot_options *options,
+                           void (*describe)(struct study *study, json_t *answer, void *argument),
+                           void *argument, char **text)
+{
+    struct description_job job = {describe, argument, NULL};
+    *text = NULL;
+    ingot_status status = study_model(path, options, run_description, &job);
+    if (status == INGOT_OK)
+        return handover_json(job.answer, text);
+    json_decref(job.answer);
+    return status;
+}
+
+const ingot_model *study_ports(const struct study *study, const struct program *program)
+{
+    ingot_model *model = NEW(study->arena, ingot_model);
+    model->options = study->options;
+    arena_defer(study->arena, (void (*)(void *))arena_free, &model->arena);
+    describe_ports(model, study->compilation.onnx, program);
+    return model;
 }
 
 const char *need_remedy(const struct study *study, const struct lower_need *need)

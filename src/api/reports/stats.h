@@ -1,6 +1,6 @@
 // Where a model's compile time went, summed from the compile events of its load and its specialisations.
-#ifndef INGOT_API_STATS_H
-#define INGOT_API_STATS_H
+#ifndef INGOT_API_REPORTS_STATS_H
+#define INGOT_API_REPORTS_STATS_H
 
 #include "api/compile.h"
 

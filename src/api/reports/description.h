@@ -1,6 +1,6 @@
 // What a model's files say of it, kept once they are closed.
-#ifndef INGOT_API_DESCRIPTION_H
-#define INGOT_API_DESCRIPTION_H
+#ifndef INGOT_API_REPORTS_DESCRIPTION_H
+#define INGOT_API_REPORTS_DESCRIPTION_H
 
 #include "onnx/model.h"
 

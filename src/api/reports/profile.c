@@ -1,8 +1,6 @@
 // The recording half of <ingot/profile.h>.
 #include <ingot/profile.h>
 
-#include <string.h>
-
 #include "api/status.h"
 #include "base/versioned.h"
 #include "trace/names.h"

@@ -4,18 +4,18 @@
 #include <string.h>
 
 #include "api/options.h"
+#include "api/reports/study.h"
 #include "api/status.h"
-#include "api/study.h"
 #include "base/versioned.h"
-#include "passes/passes.h"
 #include "report/drawing/draw.h"
 
 enum { DEFAULT_RADIUS = 2 };
 
 struct sitting {
     struct study *study;
-    ingot_draw_options drawing;
-    ingot_drawing_taker *take; // of every stage; NULL when one is wanted
+    const ingot_draw_options *given;
+    ingot_draw_options drawing; // those, checked
+    ingot_drawing_taker *take;  // of every stage; NULL when one is wanted
     void *argument;
 
     struct arena arena; // of the latest picture
@@ -106,21 +106,25 @@ static void lower_for_shapes(void *argument)
     survey->lowered = lower_model(survey->module, survey->study->compilation.onnx, &options);
 }
 
+// Why the model is invalid, or NULL.
+static const char *find_fault(struct survey *survey)
+{
+    struct error *error = NEW(survey->study->arena, struct error);
+    arena_defer(survey->study->arena, (void (*)(void *))error_clear, error);
+    if (attempt(lower_for_shapes, survey, error))
+        return NULL;
+    if (error->status != INGOT_BAD_MODEL)
+        abandon_with(error);
+    return error_message(error);
+}
+
 // A model that cannot be lowered at all is still drawn, under the reason and without shapes.
 static void draw_as_read(struct sitting *sitting, const char *name)
 {
     struct study *study = sitting->study;
     struct survey survey = {.study = study, .module = module_create(study->arena)};
     struct picture picture = {.arena = &sitting->arena};
-    struct error error = {0};
-    const char *fault = NULL;
-    if (!attempt(lower_for_shapes, &survey, &error)) {
-        if (error.status != INGOT_BAD_MODEL)
-            abandon_with(&error);
-        arena_defer(study->arena, (void (*)(void *))error_clear,
-                    arena_copy(study->arena, &error, sizeof error));
-        fault = error_message(&error);
-    }
+    const char *fault = find_fault(&survey);
     draw_onnx(&picture, survey.module, study->compilation.onnx, &survey.lowered);
     if (fault)
         picture.title =
@@ -144,24 +148,14 @@ static void draw_compilation(struct sitting *sitting)
     draw_stage(sitting, "lower", lowered.graph);
     if (sitting->text && !sitting->take)
         return;
-    run_passes(lowered.graph, &(struct pass_options){.optimize = !study->options.no_optimize,
-                                                     .cache_hints = !study->options.no_cache_hints,
-                                                     .log = study->compilation.log,
-                                                     .after = draw_stage,
-                                                     .argument = sitting});
+    compile_passes(&study->compilation, lowered.graph, draw_stage, sitting);
 }
-
-struct request {
-    const ingot_draw_options *given;
-    struct sitting sitting;
-};
 
 static void draw_model(struct study *study, void *argument)
 {
-    struct request *request = argument;
-    struct sitting *sitting = &request->sitting;
+    struct sitting *sitting = argument;
     sitting->study = study;
-    sitting->drawing = read_drawing(request->given);
+    sitting->drawing = read_drawing(sitting->given);
     sitting->stage_names.arena = study->arena;
     const char *name = start_stage(sitting, "onnx", false);
     if (name && sitting->drawing.as_text && !sitting->take)
@@ -180,11 +174,11 @@ ingot_status ingot_draw(const char *path, const ingot_options *options, const in
 {
     if (!text)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the drawing is NULL");
-    struct request request = {.given = drawing};
-    ingot_status status = study_model(path, options, draw_model, &request);
+    struct sitting sitting = {.given = drawing};
+    ingot_status status = study_model(path, options, draw_model, &sitting);
     if (status == INGOT_OK)
-        status = handover_text(request.sitting.text, text);
-    arena_free(&request.sitting.arena);
+        status = handover_text(sitting.text, text);
+    arena_free(&sitting.arena);
     return status;
 }
 
@@ -193,8 +187,8 @@ ingot_status ingot_draw_passes(const char *path, const ingot_options *options,
 {
     if (!take)
         return api_refuse(INGOT_BAD_ARGUMENT, "the function that takes the drawings is NULL");
-    struct request request = {drawing, {.take = take, .argument = argument}};
-    ingot_status status = study_model(path, options, draw_model, &request);
-    arena_free(&request.sitting.arena);
+    struct sitting sitting = {.given = drawing, .take = take, .argument = argument};
+    ingot_status status = study_model(path, options, draw_model, &sitting);
+    arena_free(&sitting.arena);
     return status;
 }

@@ -1,8 +1,8 @@
 // What the files of ingot_check() share.
-#ifndef INGOT_API_CHECK_CHECK_H
-#define INGOT_API_CHECK_CHECK_H
+#ifndef INGOT_API_REPORTS_CHECK_CHECK_H
+#define INGOT_API_REPORTS_CHECK_CHECK_H
 
-#include "api/study.h"
+#include "api/reports/study.h"
 
 // A result of a node of the model's own graph, an input, or an initializer.
 struct probe {

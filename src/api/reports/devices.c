@@ -1,5 +1,6 @@
 // Lists what can run a model here.
-#include "api/json.h"
+#include "api/reports/answer.h"
+#include "api/status.h"
 #include "cpu/pool.h"
 #include "cpu/target.h"
 #include "gpu/gpu.h"
@@ -12,25 +13,27 @@ static json_t *describe_gpu(const struct device *device, const char *kind)
                      "processors", device->processors, "float64", device->has_float64);
 }
 
-ingot_status ingot_devices(char **json)
+static void describe_devices(struct arena *arena, json_t *answer, const void *nothing)
 {
+    (void)arena, (void)nothing;
     struct target target = target_host();
-    json_t *devices = json_pack("[{ss ss ss sI si sb}]", "name", "cpu", "kind", "cpu", "product", target.name,
+    json_t *devices = add_list(answer, "devices"), *missing = add_list(answer, "missing");
+    add_item(devices, json_pack("{ss ss ss sI si sb}", "name", "cpu", "kind", "cpu", "product", target.name,
                                 "cache_bytes", (json_int_t)target.last_level_bytes, "processors",
-                                pool_default_threads(), "float64", true);
-    json_t *missing = json_array();
-    bool failed = false;
+                                pool_default_threads(), "float64", true));
     for (enum device_kind kind = DEVICE_CUDA; kind <= DEVICE_OPENCL; kind++) {
         const struct gpu_survey *survey = gpu_survey(kind);
         const char *name = gpu_kind_name(kind);
         for (int i = 0; i < survey->count; i++)
-            failed |= json_array_append_new(devices, describe_gpu(survey->devices[i], name)) != 0;
+            add_item(devices, describe_gpu(survey->devices[i], name));
         if (survey->problem)
-            failed |= json_array_append_new(missing, json_pack("{ss so}", "kind", name, "reason",
-                                                               json_text(survey->problem))) != 0;
+            add_item(missing, json_pack("{ss so}", "kind", name, "reason", json_text(survey->problem)));
     }
-    json_t *report = json_pack("{so so}", "devices", devices, "missing", missing);
-    if (failed)
-        json_decref(report);
-    return handover_json(failed ? NULL : report, json);
+}
+
+ingot_status ingot_devices(char **json)
+{
+    if (!json)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the place for the list of devices is NULL");
+    return answer_in_json(describe_devices, NULL, json);
 }

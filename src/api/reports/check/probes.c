@@ -1,8 +1,8 @@
 // Lists the tensors of a model that can be compared, and tells a mask's infinities from an overflow's.
 #include <string.h>
 
-#include "api/check/check.h"
 #include "api/options.h"
+#include "api/reports/check/check.h"
 #include "onnx/scope.h"
 #include "runtime/elements.h"
 

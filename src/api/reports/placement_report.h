@@ -1,9 +1,9 @@
 // What `stats` and `explain` say about placement.
-#ifndef INGOT_API_PLACEMENT_REPORT_H
-#define INGOT_API_PLACEMENT_REPORT_H
+#ifndef INGOT_API_REPORTS_PLACEMENT_REPORT_H
+#define INGOT_API_REPORTS_PLACEMENT_REPORT_H
 
-#include "api/json.h"
 #include "ir/kernel.h"
+#include "report/json.h"
 
 struct fallback_note {
     const char *node, *op, *reason;
@@ -23,13 +23,14 @@ struct placement_summary summarise_placement(struct arena *arena, const struct g
 void merge_summary(struct arena *arena, struct placement_summary *total,
                    const struct placement_summary *added);
 
-json_t *fallbacks_json(const struct placement_summary *summary);
+void set_fallbacks(json_t *object, const struct placement_summary *summary);
 
-// The backend, its reason, the device, the number of transfers and the fallbacks. Empty for the CPU.
-json_t *placement_stats(const struct placement_summary *summary, const ingot_options *options);
+// The device, the number of transfers and the fallbacks; with a GPU, also the backend and its reason.
+void set_placement_stats(struct arena *arena, json_t *stats, const struct placement_summary *summary,
+                         const ingot_options *options);
 
 // Appends to a list, in the order in which they run.
-void add_transfers_json(json_t *list, const struct graph *graph);
+void add_transfers(json_t *list, const struct graph *graph);
 
 // Says of a tensor where it lives and, with several devices, how they share it.
 void set_tensor_placement(json_t *tensor, const struct module *module, const struct value *value, int reader);

@@ -1,0 +1,96 @@
+// Checked calls of Jansson.
+#include "report/json.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/printable.h"
+
+// Jansson would do this on first use, and a child forked in the middle of it would wait for ever.
+__attribute__((constructor)) static void seed_hashes(void)
+{
+    json_object_seed(0);
+}
+
+static void require_memory(bool succeeded)
+{
+    if (!succeeded)
+        abandon(INGOT_NO_MEMORY, "out of memory");
+}
+
+json_t *json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    char *repaired = string ? NULL : strdup(text);
+    if (!repaired)
+        return string;
+    for (char *character = repaired; *character; character += utf8_length(character))
+        if (!utf8_length(character))
+            *character = '?';
+    string = json_string(repaired);
+    free(repaired);
+    return string;
+}
+
+static void release(void *value)
+{
+    json_decref(value);
+}
+
+json_t *keep_json(struct arena *arena, json_t *value)
+{
+    require_memory(value);
+    arena_defer(arena, release, value);
+    return value;
+}
+
+// Jansson's calls take over a value even when they fail, and fail on a NULL key or value.
+json_t *set_member(json_t *object, const char *key, json_t *value)
+{
+    json_t *repaired = json_text(key);
+    int status = json_object_set_new(object, json_string_value(repaired), value);
+    json_decref(repaired);
+    require_memory(status == 0);
+    return value;
+}
+
+json_t *add_item(json_t *list, json_t *value)
+{
+    require_memory(json_array_append_new(list, value) == 0);
+    return value;
+}
+
+json_t *add_list(json_t *object, const char *key)
+{
+    return set_member(object, key, json_array());
+}
+
+void set_text(json_t *object, const char *key, const char *text)
+{
+    set_member(object, key, json_text(text));
+}
+
+void set_members(json_t *object, json_t *members)
+{
+    require_memory(json_object_update_new(object, members) == 0);
+}
+
+void add_to_member(json_t *object, const char *key, json_int_t amount)
+{
+    json_t *repaired = json_text(key);
+    require_memory(repaired);
+    json_int_t sum = json_integer_value(json_object_get(object, json_string_value(repaired)));
+    json_decref(repaired);
+    set_member(object, key, json_integer(__builtin_add_overflow(sum, amount, &sum) ? INT64_MAX : sum));
+}
+
+// json_dumps() of Jansson 2.14 leaves out part of a key if its buffer cannot grow just then.
+const char *spell_json(struct arena *arena, const json_t *value, size_t flags)
+{
+    flags |= JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9);
+    size_t length = json_dumpb(value, NULL, 0, flags);
+    char *text = arena_alloc(arena, length + 1, 1);
+    require_memory(length && json_dumpb(value, text, length, flags) == length);
+    return text;
+}
