@@ -3,12 +3,12 @@
 
 #include <ingot/compiled.h>
 
-#include "api/json.h"
 #include "api/model.h"
 #include "api/options.h"
 #include "api/placements.h"
+#include "api/reports/answer.h"
+#include "api/reports/study.h"
 #include "api/status.h"
-#include "api/study.h"
 #include "base/versioned.h"
 #include "deploy/deploy.h"
 #include "onnx/preprocess.h"
@@ -63,10 +63,7 @@ static const struct program *plan(struct study *study, const struct target *targ
 static void add_ports(struct study *study, struct deployment *deployment)
 {
     const struct program *program = deployment->program;
-    ingot_model *model = NEW(study->arena, ingot_model);
-    model->options = study->options;
-    arena_defer(study->arena, (void (*)(void *))arena_free, &model->arena);
-    describe_ports(model, study->compilation.onnx, program);
+    const ingot_model *model = study_ports(study, program);
     ingot_port *inputs = NEW_ARRAY(study->arena, ingot_port, program->input_count);
     for (int i = 0; i < program->input_count; i++) {
         const struct inlet *inlet = map_get_name(&model->inlet_names, program->inputs[i].port.name);
@@ -85,16 +82,12 @@ static const char *describe(struct study *study)
         return text;
     struct image_input input = find_image_input(
         study->arena, onnx_read_file(study->arena, study->path, ONNX_BORROW), &study->options);
-    json_t *description = json_loads(text, JSON_ALLOW_NUL, NULL);
-    json_object_set_new(description, "images",
-                        json_pack("{so sI ss ss}", "name", json_text(input.port->name), "batch",
-                                  (json_int_t)input.batch, "frames", preprocess->bgr_frames ? "bgr" : "rgb",
-                                  "on_error", preprocess->skip_errors ? "skip" : "raise"));
-    char *whole = NULL;
-    if (handover_json(description, &whole) != INGOT_OK)
-        abandon(INGOT_NO_MEMORY, "out of memory");
-    arena_defer(study->arena, ingot_free, whole);
-    return whole;
+    json_t *description = keep_json(study->arena, json_loads(text, JSON_ALLOW_NUL, NULL));
+    set_member(description, "images",
+               json_pack("{so sI ss ss}", "name", json_text(input.port->name), "batch",
+                         (json_int_t)input.batch, "frames", preprocess->bgr_frames ? "bgr" : "rgb",
+                         "on_error", preprocess->skip_errors ? "skip" : "raise"));
+    return spell_json(study->arena, description, 0);
 }
 
 static void compile_library(struct study *study, void *argument)

@@ -6,9 +6,9 @@
 #include <stdatomic.h>
 
 #include "api/compile.h"
-#include "api/description.h"
+#include "api/reports/description.h"
+#include "api/reports/stats.h"
 #include "api/source.h"
-#include "api/stats.h"
 
 // The variants that a model keeps; the least recently used makes way.
 enum { MAX_VARIANTS = 16 };

@@ -105,19 +105,18 @@ ingot_status ingot_load_compiled(const char *library, const ingot_options *optio
 void add_library_stats(const ingot_model *model, json_t *stats)
 {
     const ingot_entry_v1 *entry = model->library->entry;
-    json_t *inputs = json_array(), *outputs = json_array();
+    set_text(stats, "backend_reason", "a compiled library holds native code for every kernel");
+    set_text(stats, "instruction_set", entry->instruction_set);
+    json_t *library = set_member(stats, "library",
+                                 json_pack("{so so so si sI}", "name", json_text(entry->name),
+                                           "ingot_version", json_text(entry->ingot_version),
+                                           "instruction_set", json_text(entry->instruction_set), "kernels",
+                                           model->kernels, "weight_bytes", (json_int_t)entry->weight_bytes));
+    json_t *inputs = add_list(library, "inputs"), *outputs = add_list(library, "outputs");
     for (int i = 0; i < model->input_count; i++)
-        json_array_append_new(inputs, port_json(&model->inlets[i].port));
+        add_port(inputs, &model->inlets[i].port);
     for (int i = 0; i < model->output_count; i++)
-        json_array_append_new(outputs, port_json(&model->outputs[i]));
-    json_t *library = json_pack("{so so so si sI so so}", "name", json_text(entry->name), "ingot_version",
-                                json_text(entry->ingot_version), "instruction_set",
-                                json_text(entry->instruction_set), "kernels", model->kernels, "weight_bytes",
-                                (json_int_t)entry->weight_bytes, "inputs", inputs, "outputs", outputs);
-    json_object_update_new(stats, json_pack("{ss so so}", "backend_reason",
-                                            "a compiled library holds native code for every kernel",
-                                            "instruction_set", json_text(entry->instruction_set), "library",
-                                            library));
+        add_port(outputs, &model->outputs[i]);
 }
 
 // ---- Running ----

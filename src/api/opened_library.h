@@ -6,7 +6,7 @@
 #include <ingot/entry.h>
 
 #include "api/context.h"
-#include "api/json.h"
+#include "api/reports/answer.h"
 
 struct opened_library {
     const ingot_entry_v1 *entry;

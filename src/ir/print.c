@@ -3,6 +3,7 @@
 //     %3: float32[batch, 10] = add %2, const[10]  ; /head/Gemm
 #include <inttypes.h>
 
+#include "base/printable.h"
 #include "ir/kernel.h"
 
 static void print_numbers(struct text *text, const char *name, const int64_t *numbers, int count)
@@ -74,7 +75,7 @@ void node_print_attributes(struct text *text, const struct node *node)
     }
     for (int i = 0; i < node->dim_count; i++) {
         text_add(text, "%s", i ? ", " : " (");
-        dim_print(text, node->dims[i]);
+        text_add(text, "%s", printable(text->arena, dim_text(node->dims[i])));
     }
     text_add(text, "%s", node->dim_count ? ")" : "");
 }
@@ -87,12 +88,13 @@ static void print_use(struct text *text, struct module *module, const struct val
     else if (value_as_number(value, &number))
         text_add(text, "%.9g", number);
     else
-        text_add(text, "const%s", shape_text(module, &value->shape));
+        text_add(text, "const%s", printable(text->arena, shape_text(module, &value->shape)));
 }
 
 static void print_definition(struct text *text, struct module *module, const struct value *value)
 {
-    text_add(text, "%%%d: %s%s", value->id, type_name(value->type), shape_text(module, &value->shape));
+    text_add(text, "%%%d: %s%s", value->id, type_name(value->type),
+             printable(text->arena, shape_text(module, &value->shape)));
     if (value->has_order)
         print_axes(text, "order", value->order, value->shape.rank);
     if (value->placement != ON_HOST)
@@ -117,7 +119,8 @@ static void print_node(struct text *text, struct module *module, const struct no
         text_add(text, " in kernel %d", node->kernel->id);
     int *sources;
     for (int i = 0, count = origin_sources(module, node->origin, &sources); i < count; i++)
-        text_add(text, "%s%s", i ? ", " : "  ; ", module->sources.items[sources[i]].name);
+        text_add(text, "%s%s", i ? ", " : "  ; ",
+                 printable(text->arena, module->sources.items[sources[i]].name));
     text_add(text, "\n");
     for (int i = 0; i < node_graph_count(node); i++) {
         text_add(text, "%s {\n", node->op == OP_LOOP ? "body" : i ? "else" : "then");
@@ -130,12 +133,12 @@ void graph_print(struct text *text, const struct graph *graph)
 {
     for (int i = 0; i < graph->inputs.count; i++) {
         print_definition(text, graph->module, graph->inputs.items[i].value);
-        text_add(text, " = input %s\n", graph->inputs.items[i].name);
+        text_add(text, " = input %s\n", printable(text->arena, graph->inputs.items[i].name ?: ""));
     }
     for (int i = 0; i < graph->nodes.count; i++)
         print_node(text, graph->module, graph->nodes.items[i]);
     for (int i = 0; i < graph->outputs.count; i++) {
-        text_add(text, "output %s = ", graph->outputs.items[i].name);
+        text_add(text, "output %s = ", printable(text->arena, graph->outputs.items[i].name ?: ""));
         print_use(text, graph->module, graph->outputs.items[i].value);
         text_add(text, "\n");
     }
