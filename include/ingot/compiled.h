@@ -24,7 +24,8 @@ INGOT_API ingot_status ingot_compile(const char *path, const ingot_options *opti
                                      const ingot_compile_options *compile_options, char **json);
 
 // Opens a shared library that ingot_compile() wrote, in this release or an earlier one. It runs the library's
-// code, so trust the file as you would a program. Of the options, only `threads` may be set.
+// code, so trust the file as you would a program. Of the options, only `threads` and `max_run_bytes` may be
+// set.
 INGOT_API ingot_status ingot_load_compiled(const char *library, const ingot_options *options,
                                            ingot_model **model);
 

@@ -1,7 +1,7 @@
 // The entry point through which Ingot opens a library that `ingot compile` wrote.
 //
-// This is a stored format. Version 1 never changes: a release that needs more adds a version, and goes on
-// opening this one.
+// This is a stored format. A version never changes: a release that needs more adds one, and goes on opening
+// libraries that lack it.
 #ifndef INGOT_ENTRY_H
 #define INGOT_ENTRY_H
 
@@ -29,6 +29,14 @@ typedef struct ingot_entry_v1 {
                              ingot_output_memory *provide, void *argument);
     size_t (*workspace_used)(const void *context);
 } ingot_entry_v1;
+
+// More functions for the contexts of version 1.
+typedef struct ingot_entry_v2 {
+    ingot_status (*set_max_run_bytes)(void *context, size_t bytes);
+    ingot_status (*set_poll)(void *context, ingot_poll *poll, void *argument);
+    ingot_status (*cancel)(void *context);
+    void (*clear_cancel)(void *context);
+} ingot_entry_v2;
 
 // A library exports one of these, as NAME_ingot_entry. It returns the table of that version, or NULL if it
 // has none. It runs on any processor of the library's architecture.

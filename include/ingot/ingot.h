@@ -65,6 +65,9 @@ typedef struct ingot_options {
     const struct ingot_preprocess *preprocess; // makes the model take images; see <ingot/preprocess.h>
     const ingot_pin *pins;                     // nodes to run elsewhere than on `device`
     size_t pin_count;
+    // The most host memory that a context may use for a run, outputs included; 0 for no limit. A run that
+    // needs more fails with INGOT_LIMIT before it touches that memory.
+    size_t max_run_bytes;
 } ingot_options;
 
 #ifdef __cplusplus
@@ -149,6 +152,19 @@ INGOT_API ingot_status ingot_set_output(ingot_context *context, const char *name
 INGOT_API void ingot_context_reset(ingot_context *context);
 
 INGOT_API ingot_status ingot_run(ingot_context *context);
+
+// Makes the run in progress, and every later one until ingot_clear_cancel(), end with INGOT_CANCELLED. So it
+// is never lost by coming early; a run that was all but over may still succeed. Any thread or signal handler
+// may call it for as long as the context exists. It does not wait, and sets no error message.
+// INGOT_UNSUPPORTED means that the run in progress will go on, as the model is a compiled library whose entry
+// point lacks version 2.
+INGOT_API ingot_status ingot_cancel(ingot_context *context);
+
+// Lets runs succeed again. Call it between runs, once whoever cancelled the last one can no longer do so.
+INGOT_API void ingot_clear_cancel(ingot_context *context); // accepts NULL
+
+// Has runs ask poll(argument) whether to go on, which serves for a deadline. NULL undoes it.
+INGOT_API ingot_status ingot_set_poll(ingot_context *context, ingot_poll *poll, void *argument);
 
 // An output of the last run, valid until the next run.
 INGOT_API ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor *tensor);

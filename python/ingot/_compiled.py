@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex
 from numpy.typing import ArrayLike
 
 from ingot import _files, _native, _preprocess
+from ingot._errors import ArgumentError
 from ingot._model import ImageModel, Model, pack_options
 
 
@@ -51,7 +52,7 @@ def compile(
 class CompiledModel(Model):
     """A model from load_compiled()."""
 
-    _arguments: tuple[str, int]
+    _arguments: tuple[str, int, int]
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """The library's path, so that the processes of a machine share its weights."""
@@ -69,22 +70,25 @@ class CompiledImageModel(CompiledModel, ImageModel):
         return images["name"], _preprocess.pack({key: images[key] for key in ("frames", "on_error")})
 
 
-def _open(path: str, threads: int) -> Model:
+def _open(path: str, threads: int, max_run_bytes: int = 0) -> Model:
     source = _files.on_disk([os.fsencode(path)])
-    model = CompiledModel(os.fsencode(path), _native.FROM_LIBRARY, *pack_options(threads=threads))
+    options = pack_options(threads=threads, max_run_bytes=max_run_bytes)
+    model = CompiledModel(os.fsencode(path), _native.FROM_LIBRARY, *options)
     if "images" in model.description:
         model.__class__ = CompiledImageModel
-    model._source, model._arguments = source, (path, threads)
+    model._source, model._arguments = source, (path, threads, max_run_bytes)
     return model
 
 
-def load_compiled(library: str | os.PathLike[str], *, threads: int = 0) -> Model:
+def load_compiled(library: str | os.PathLike[str], *, threads: int = 0, max_run_bytes: int = 0) -> Model:
     """Opens a shared library that compile() or `ingot compile` wrote. It needs no C compiler.
 
     This runs the library's code, so trust the file as you would a program.
-    threads: 0 means INGOT_THREADS, or else the cores that this process may use.
+    The options are those of load().
     """
     if isinstance(library, bytes):
         raise TypeError("expected the path of a library, but got bytes")
     path = os.fspath(library)
-    return _open(path if os.path.isabs(path) else os.path.join(os.getcwd(), path), threads)
+    if "\0" in path:
+        raise ArgumentError("the path: embedded null byte")
+    return _open(path if os.path.isabs(path) else os.path.join(os.getcwd(), path), threads, max_run_bytes)

@@ -33,6 +33,14 @@ class LimitError(Error):
     """A stated limit is exceeded."""
 
 
+class CancelledError(Error):
+    """The caller ended the run."""
+
+
+class TimedOutError(CancelledError, TimeoutError):
+    """The run outlasted its `timeout`."""
+
+
 # Read by the extension. Any other status is a plain Error.
 BY_STATUS: dict[int, type[Error]] = {
     1: ModelError,
@@ -42,4 +50,5 @@ BY_STATUS: dict[int, type[Error]] = {
     5: FileError,
     6: OutOfMemoryError,
     7: LimitError,
+    9: CancelledError,
 }

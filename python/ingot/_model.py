@@ -106,6 +106,7 @@ def _from_path(path: bytes, options: tuple[Any, ...]) -> Model:
 
 
 def pack_options(
+    *,
     threads: int = 0,
     device: str = "cpu",
     dims: Mapping[str, int] | None = None,
@@ -116,6 +117,7 @@ def pack_options(
     outputs: Iterable[str] | None = None,
     preprocess: Mapping[str, Any] | None = None,
     pin: Mapping[str, str] | None = None,
+    max_run_bytes: int = 0,
 ) -> tuple[Any, ...]:
     """As the extension takes them."""
     if isinstance(outputs, str):
@@ -132,6 +134,7 @@ def pack_options(
         tuple(outputs or ()),
         None if preprocess is None else _preprocess.pack(preprocess),
         tuple((pin or {}).items()),
+        operator.index(max_run_bytes),
     )
 
 
@@ -148,6 +151,7 @@ def load(
     outputs: Iterable[str] | None = None,
     pin: Mapping[str, str] | None = None,
     preprocess: Mapping[str, Any] | None = None,
+    max_run_bytes: int = 0,
 ) -> Model:
     """Compiles an ONNX model, from its path or its bytes.
 
@@ -161,11 +165,22 @@ def load(
     outputs: any tensors of the graph, by name, in place of its outputs.
     pin: a device for single nodes, by their names.
     preprocess: options as in ingot.image, which make the image input take a list of paths, bytes or frames.
+    max_run_bytes: the most memory that one run may use, outputs included. 0 means no limit.
     """
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"expected a path or the bytes of an ONNX model, but got {type(model).__name__}")
     options = pack_options(
-        threads, device, dims, constants, optimize, jit, cache_hints, outputs, preprocess, pin
+        threads=threads,
+        device=device,
+        dims=dims,
+        constants=constants,
+        optimize=optimize,
+        jit=jit,
+        cache_hints=cache_hints,
+        outputs=outputs,
+        preprocess=preprocess,
+        pin=pin,
+        max_run_bytes=max_run_bytes,
     )
     if isinstance(model, str | os.PathLike):
         return _from_path(os.fsencode(model), options)

@@ -26,6 +26,7 @@ class Model:
         outputs: tuple[str, ...],
         preprocess: tuple[Any, ...] | None,
         pin: tuple[tuple[str, str], ...],
+        max_run_bytes: int,
         /,
     ) -> Self: ...
     def run(

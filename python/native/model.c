@@ -17,6 +17,21 @@ struct request {
     ingot_image_options image;
 };
 
+// Python's own complaint about a number out of range or a NUL in a string becomes ours. Returns false.
+static bool refuse(const char *option)
+{
+    if (PyErr_ExceptionMatches(PyExc_OverflowError) || PyErr_ExceptionMatches(PyExc_ValueError)) {
+        PyObject *type = NULL, *value = NULL, *traceback = NULL;
+        PyErr_Fetch(&type, &value, &traceback);
+        PyErr_NormalizeException(&type, &value, &traceback);
+        PyErr_Format(error_class(INGOT_BAD_ARGUMENT), "%s: %S", option, value);
+        Py_XDECREF(type);
+        Py_XDECREF(value);
+        Py_XDECREF(traceback);
+    }
+    return false;
+}
+
 static void *allocate_for(PyObject *tuple, size_t item_size)
 {
     return PyMem_Calloc((size_t)PyTuple_Size(tuple), item_size) ?: PyErr_NoMemory();
@@ -29,7 +44,7 @@ static bool read_dims(struct request *request, PyObject *pairs)
     for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, request->options.dim_count++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "sn:dims", &request->dims[i].name,
                               &request->dims[i].size))
-            return false;
+            return refuse("dims");
     return true;
 }
 
@@ -66,7 +81,7 @@ static bool read_pins(struct request *request, PyObject *pairs)
     for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, request->options.pin_count++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "ss;pin must map names of nodes to names of devices",
                               &request->pins[i].node, &request->pins[i].device))
-            return false;
+            return refuse("pin");
     return true;
 }
 
@@ -85,7 +100,7 @@ static bool load_path(struct model *model, PyObject *source, int origin, const i
 {
     char *path = NULL;
     if (PyBytes_AsStringAndSize(source, &path, NULL))
-        return false;
+        return refuse("the path");
     PyThreadState *thread = PyEval_SaveThread();
     ingot_status status =
         (origin == FROM_LIBRARY ? ingot_load_compiled : ingot_load)(path, options, &model->compiled);
@@ -150,12 +165,19 @@ static bool read_request(struct request *request, PyObject *options)
 {
     *request = (struct request){.options = INGOT_OPTIONS_INIT};
     PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None, *pins = NULL;
+    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL; // an old pickle lacks the last
     int optimize = 0, jit = 0, cache_hints = 0;
-    if (!PyArg_ParseTuple(
-            options, "ispppO!O!O!OO!;use ingot.load(), with an int for threads and a str for device",
-            &request->options.threads, &request->options.device, &optimize, &jit, &cache_hints, &PyTuple_Type,
-            &dims, &PyTuple_Type, &constants, &PyTuple_Type, &outputs, &preprocess, &PyTuple_Type, &pins))
+    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!|O;use ingot.load()", &threads, &device, &optimize, &jit,
+                          &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
+                          &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes))
         return false;
+    if (!PyArg_Parse(threads, "i;expected an int for threads", &request->options.threads))
+        return refuse("threads");
+    if (!PyArg_Parse(device, "s;expected a str for device", &request->options.device))
+        return refuse("device");
+    request->options.max_run_bytes = max_run_bytes ? PyLong_AsSize_t(max_run_bytes) : 0;
+    if (PyErr_Occurred())
+        return refuse("max_run_bytes");
     if (preprocess != Py_None && !read_preprocess(preprocess, &request->preprocess, &request->image))
         return false;
     request->options.preprocess = preprocess != Py_None ? &request->preprocess : NULL;
@@ -188,9 +210,10 @@ static PyObject *compile_library(PyObject *Py_UNUSED(module), PyObject *argument
     ingot_compile_options wanted = INGOT_COMPILE_OPTIONS_INIT;
     const char *path = NULL, *library = NULL;
     PyObject *options = NULL, *report = NULL;
-    if (PyArg_ParseTuple(arguments, "yyzzO!:compile", &path, &library, &wanted.name, &wanted.target,
-                         &PyTuple_Type, &options) &&
-        read_request(&request, options)) {
+    bool parsed = PyArg_ParseTuple(arguments, "yyzzO!:compile", &path, &library, &wanted.name, &wanted.target,
+                                   &PyTuple_Type, &options) ||
+                  refuse("a path, the name or the target");
+    if (parsed && read_request(&request, options)) {
         char *json = NULL;
         PyThreadState *thread = PyEval_SaveThread();
         ingot_status status = ingot_compile(path, &request.options, library, &wanted, &json);

@@ -150,16 +150,32 @@ static ingot_tensor pack(struct parcel *parcel, ingot_kind kind, ingot_type type
     return (ingot_tensor){INGOT_SEQUENCE, 1, x->shape, items};
 }
 
+static ingot_tensor pack_output(struct parcel *parcel, const struct program_port *port,
+                                const ingot_tensor *made)
+{
+    return pack(parcel, port->kind, port->kind == INGOT_KIND_TENSOR ? made->type : port->item_type, made);
+}
+
+static size_t packed_bytes(const struct program_port *port, const ingot_tensor *made)
+{
+    struct parcel parcel = {0};
+    pack_output(&parcel, port, made);
+    return parcel.used;
+}
+
+bool count_export(struct allowance *allowance, const struct program_port *port, const ingot_tensor *made,
+                  struct error *error)
+{
+    return allowance_take_passing(allowance, packed_bytes(port, made), "an output", error);
+}
+
 bool export_output(const struct program_port *port, const ingot_tensor *made, ingot_tensor *result,
                    int64_t shape[MAX_RANK])
 {
-    ingot_type type = port->kind == INGOT_KIND_TENSOR ? made->type : port->item_type;
-    struct parcel parcel = {0};
-    pack(&parcel, port->kind, type, made);
-    parcel = (struct parcel){handover_alloc(parcel.used), 0};
+    struct parcel parcel = {handover_alloc(packed_bytes(port, made)), 0};
     if (!parcel.block)
         return false;
-    *result = pack(&parcel, port->kind, type, made);
+    *result = pack_output(&parcel, port, made);
     for (int axis = 0; axis < result->rank; axis++)
         shape[axis] = result->shape[axis];
     result->shape = shape;

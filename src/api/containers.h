@@ -20,6 +20,10 @@ static inline bool needs_export(const struct program_port *port)
     return port->kind != INGOT_KIND_TENSOR || port->port.type == INGOT_STRING;
 }
 
+// Counts the block that export_output() will make for such an output.
+bool count_export(struct allowance *allowance, const struct program_port *port, const ingot_tensor *made,
+                  struct error *error);
+
 // Copies such an output, with all that it points to, into one block from handover_alloc(), which is the
 // result's data. `shape` is room for its shape. False for lack of memory.
 bool export_output(const struct program_port *port, const ingot_tensor *made, ingot_tensor *result,

@@ -18,6 +18,8 @@ ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
     if (!context)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     context->model = model;
+    context->supervisor.allowance.limit = model->options.max_run_bytes;
+    context->heap.allowance = &context->supervisor.allowance;
     size_t inlets = (size_t)model->inlet_count + 1;
     context->feeds = calloc(inlets, sizeof *context->feeds);
     context->inputs = calloc(inlets, sizeof *context->inputs);
@@ -26,7 +28,8 @@ ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
     struct error error = {0};
     if (!context->feeds || !context->inputs || !context->holders || !context->outlets)
         fail_no_memory(&error);
-    else if (!model->main || engine_start(&context->main, &model->main->compiled, model->pool, &error))
+    else if (!model->main ||
+             engine_start(&context->main, &model->main->compiled, model->pool, &context->supervisor, &error))
         return INGOT_OK;
     ingot_context_free(context);
     *result = NULL;
@@ -45,8 +48,7 @@ void ingot_context_free(ingot_context *context)
     heap_free(&context->heap);
     engine_stop(context->main);
     engine_stop(context->special);
-    if (context->residents)
-        residents_free(context);
+    residents_free(context);
     variant_release(context->variant);
     free(context->feeds);
     free(context->inputs);
@@ -55,14 +57,49 @@ void ingot_context_free(ingot_context *context)
     free(context);
 }
 
-bool holder_reserve(struct holder *holder, size_t bytes, struct error *error)
+// An old library gives its runs no way to be ended.
+static bool can_interrupt(const ingot_context *context)
 {
-    if (holder->memory && handover_capacity(holder->memory) >= bytes)
+    return !context->model->library || context->model->library->controls;
+}
+
+ingot_status ingot_cancel(ingot_context *context)
+{
+    if (!context)
+        return INGOT_BAD_ARGUMENT;
+    context->supervisor.cancelled = true;
+    return can_interrupt(context) ? INGOT_OK : INGOT_UNSUPPORTED;
+}
+
+void ingot_clear_cancel(ingot_context *context)
+{
+    if (context)
+        context->supervisor.cancelled = false;
+}
+
+ingot_status ingot_set_poll(ingot_context *context, ingot_poll *poll, void *argument)
+{
+    if (!context)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL");
+    if (poll && !can_interrupt(context))
+        return api_refuse(INGOT_UNSUPPORTED,
+                          "the library is from before a run could be ended early; compile it again");
+    context->supervisor.poll = poll;
+    context->supervisor.poll_argument = argument;
+    return INGOT_OK;
+}
+
+bool holder_reserve(ingot_context *context, struct holder *holder, size_t bytes, const char *what,
+                    struct error *error)
+{
+    struct allowance *allowance = &context->supervisor.allowance;
+    if (what && !allowance_take_passing(allowance, bytes, what, error))
+        return false;
+    if (holder->memory && allowance_reuses(allowance, handover_capacity(holder->memory), bytes))
         return true;
     ingot_free(holder->memory);
     holder->memory = handover_alloc(bytes);
-    return holder->memory ||
-           fail(error, INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes for a tensor", bytes);
+    return holder->memory || fail_to_allocate(error, bytes, what ?: "an output");
 }
 
 static ingot_status refuse_name(const ingot_model *model, bool input, const char *name)
@@ -135,7 +172,7 @@ ingot_status ingot_set_output(ingot_context *context, const char *name, const in
 
 void ingot_context_reset(ingot_context *context)
 {
-    if (context && context->residents)
+    if (context)
         residents_reset(context);
     for (int i = 0; context && i < context->model->inlet_count; i++)
         context->feeds[i].type = INGOT_UNDEFINED;

@@ -9,7 +9,8 @@
 struct holder {
     int64_t shape[MAX_RANK];
     size_t bytes;
-    void *memory; // from handover_alloc(), or NULL
+    void *memory;       // from handover_alloc(), or NULL
+    uint64_t copied_in; // of an input: the run for which `memory` last took a copy of it
 };
 
 struct outlet {
@@ -21,6 +22,8 @@ struct outlet {
 
 struct ingot_context {
     ingot_model *model;
+    struct supervisor supervisor;
+    uint64_t run_count;     // those that have begun
     ingot_tensor *feeds;    // for each inlet; of type INGOT_UNDEFINED until it is set
     struct holder *holders; // likewise; their memory is for an aligned copy
     ingot_tensor *inputs;   // for each of the running program's
@@ -33,8 +36,10 @@ struct ingot_context {
     struct residents *residents; // NULL until a tensor on a GPU is set or asked for
 };
 
-// Makes the holder's memory hold at least `bytes`. Its contents are lost.
-bool holder_reserve(struct holder *holder, size_t bytes, struct error *error);
+// Makes the holder's memory hold at least `bytes`, which count for the present run. Its contents are lost.
+// `what` is as in allowance_take(), or NULL for an output that a compiled library has counted.
+bool holder_reserve(ingot_context *context, struct holder *holder, size_t bytes, const char *what,
+                    struct error *error);
 
 // The parts of a run that one through a compiled library shares.
 bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *input, struct error *error);

@@ -155,15 +155,16 @@ ingot_status ingot_dlpack_download(const DLManagedTensor *from, ingot_tensor *to
         return api_refuse(INGOT_BAD_ARGUMENT, "the tensor or the place for its copy is NULL");
     struct error error = {0};
     struct resident resident;
-    struct holder holder = {0};
-    bool done = read_tensor(from, "tensor", "from", to, &resident, &error) &&
-                holder_reserve(&holder, resident.capacity, &error) &&
-                wait_for_others(resident.device, &error) &&
-                resident_read(&resident, holder.memory, resident.capacity, &error);
-    to->data = done ? holder.memory : NULL;
-    if (done)
+    if (!read_tensor(from, "tensor", "from", to, &resident, &error))
+        return api_fail(&error);
+    to->data = handover_alloc(resident.capacity);
+    if (!to->data)
+        fail_to_allocate(&error, resident.capacity, "a tensor");
+    else if (wait_for_others(resident.device, &error) &&
+             resident_read(&resident, to->data, resident.capacity, &error))
         return INGOT_OK;
-    ingot_free(holder.memory);
+    ingot_free(to->data);
+    to->data = NULL;
     return api_fail(&error);
 }
 

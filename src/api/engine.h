@@ -12,11 +12,26 @@ struct engine {
 };
 
 static inline bool engine_start(struct engine *engine, const struct compiled *compiled, struct pool *pool,
-                                struct error *error)
+                                struct supervisor *supervisor, struct error *error)
 {
-    if (compiled->installation)
-        return (engine->crew = crew_create(compiled->program, compiled->installation, pool, error)) != NULL;
-    return (engine->executor = executor_create(compiled->program, pool)) || fail_no_memory(error);
+    if (compiled->installation) {
+        engine->crew = crew_create(compiled->program, compiled->installation, pool, error);
+        if (engine->crew)
+            crew_supervise(engine->crew, supervisor);
+        return engine->crew != NULL;
+    }
+    engine->executor = executor_create(compiled->program, pool);
+    if (engine->executor)
+        executor_supervise(engine->executor, supervisor);
+    return engine->executor || fail_no_memory(error);
+}
+
+static inline void engine_release_memory(struct engine engine)
+{
+    if (engine.executor)
+        executor_release_memory(engine.executor);
+    if (engine.crew)
+        crew_release_memory(engine.crew);
 }
 
 static inline void engine_stop(struct engine engine)

@@ -25,6 +25,8 @@ bool residents_start(ingot_context *context, struct error *error)
 void residents_free(ingot_context *context)
 {
     struct residents *residents = context->residents;
+    if (!residents)
+        return;
     for (int i = 0; i < context->model->output_count; i++)
         resident_clear(&residents->outputs[i]);
     free(residents->fed);
@@ -35,6 +37,8 @@ void residents_free(ingot_context *context)
 void residents_reset(ingot_context *context)
 {
     struct residents *residents = context->residents;
+    if (!residents)
+        return;
     residents->keeper = NULL;
     for (int i = 0; i < context->model->inlet_count; i++)
         resident_clear(&residents->fed[i]);
@@ -82,7 +86,7 @@ bool residents_begin(ingot_context *context, struct error *error)
     const ingot_model *model = context->model;
     const struct residents *residents = context->residents;
     const struct device *waited = NULL;
-    for (int i = 0; i < model->inlet_count + model->output_count; i++) {
+    for (int i = 0; residents && i < model->inlet_count + model->output_count; i++) {
         bool is_input = i < model->inlet_count;
         const struct resident *given =
             is_input ? &residents->fed[i] : &residents->outputs[i - model->inlet_count];
@@ -106,7 +110,7 @@ static bool fetch(ingot_context *context, int inlet, struct error *error)
     struct holder *holder = &context->holders[inlet];
     if (!fed->device || context->feeds[inlet].data)
         return true;
-    if (!holder_reserve(holder, fed->capacity, error) ||
+    if (!holder_reserve(context, holder, fed->capacity, "a copy of an input", error) ||
         !resident_read(fed, holder->memory, fed->capacity, error))
         return false;
     holder->bytes = fed->capacity;
@@ -116,7 +120,7 @@ static bool fetch(ingot_context *context, int inlet, struct error *error)
 
 bool residents_fetch_all(ingot_context *context, struct error *error)
 {
-    for (int i = 0; i < context->model->inlet_count; i++)
+    for (int i = 0; context->residents && i < context->model->inlet_count; i++)
         if (!fetch(context, i, error))
             return false;
     return true;
@@ -127,6 +131,8 @@ bool residents_bind(ingot_context *context, const struct variant *variant, struc
 {
     const struct program *program = variant->compiled.program;
     struct residents *residents = context->residents;
+    if (!residents)
+        return true;
     for (int i = 0; i < program->input_count; i++) {
         const struct resident *fed = &residents->fed[variant->inlets[i]];
         bool in_place = fed->device && crew && crew_reads_in_place(crew, i, fed->device);
@@ -152,7 +158,7 @@ bool residents_bind(ingot_context *context, const struct variant *variant, struc
 
 bool residents_deliver(ingot_context *context, struct error *error)
 {
-    for (int i = 0; i < context->model->output_count; i++) {
+    for (int i = 0; context->residents && i < context->model->output_count; i++) {
         struct resident *output = &context->residents->outputs[i];
         const ingot_tensor *result = &context->outlets[i].tensor;
         if (!output->device)

@@ -25,7 +25,7 @@ bool residents_start(ingot_context *context, struct error *error);
 // Waits for what other libraries have queued on the device.
 bool wait_for_others(const struct device *device, struct error *error);
 
-// The rest are for a context that has residents.
+// The rest do nothing for a context that has no residents.
 void residents_free(ingot_context *context);
 void residents_reset(ingot_context *context);
 

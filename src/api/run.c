@@ -72,7 +72,8 @@ bool provide_output(void *argument, int index, ingot_tensor *tensor, struct erro
         outlet->holder.shape[i] = tensor->shape[i];
         bytes *= (size_t)tensor->shape[i];
     }
-    if (!exported && !holder_reserve(&outlet->holder, bytes, error))
+    const char *what = context->model->library ? NULL : "an output";
+    if (!exported && !holder_reserve(context, &outlet->holder, bytes, what, error))
         return false;
     tensor->data = exported ? heap_alloc(&context->heap, bytes, error) : outlet->holder.memory;
     outlet->tensor = (ingot_tensor){tensor->type, tensor->rank, outlet->holder.shape, tensor->data};
@@ -81,6 +82,12 @@ bool provide_output(void *argument, int index, ingot_tensor *tensor, struct erro
 
 bool export_outputs(ingot_context *context, struct error *error)
 {
+    for (int i = 0; i < context->running->output_count; i++) {
+        const struct program_port *port = &context->running->outputs[i];
+        if (needs_export(port) &&
+            !count_export(&context->supervisor.allowance, port, &context->outlets[i].tensor, error))
+            return false;
+    }
     bool done = true;
     for (int i = 0; i < context->running->output_count && done; i++) {
         struct outlet *outlet = &context->outlets[i];
@@ -109,15 +116,18 @@ static bool is_in_an_outlet(const ingot_context *context, const void *data, size
     return false;
 }
 
-// Copies an input that is misaligned, or that the run would write over.
+// Copies an input that is misaligned, or that the run would write over. A run that starts again may already
+// have done so, and uses the same copy.
 bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *input, struct error *error)
 {
-    if (!holder->bytes || ((uintptr_t)input->data % type_size(input->type) == 0 &&
-                           !is_in_an_outlet(context, input->data, holder->bytes)))
+    bool is_copied = holder->copied_in == context->run_count;
+    if (!is_copied && (!holder->bytes || ((uintptr_t)input->data % type_size(input->type) == 0 &&
+                                          !is_in_an_outlet(context, input->data, holder->bytes))))
         return true;
-    if (!holder_reserve(holder, holder->bytes, error))
+    if (!holder_reserve(context, holder, holder->bytes, "a copy of an input", error))
         return false;
-    input->data = memcpy(holder->memory, input->data, holder->bytes);
+    input->data = is_copied ? holder->memory : memcpy(holder->memory, input->data, holder->bytes);
+    holder->copied_in = context->run_count;
     return true;
 }
 
@@ -126,7 +136,7 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
 {
     context->running = variant->compiled.program;
     heap_reset(&context->heap);
-    if (context->residents && !residents_bind(context, variant, engine.crew, error))
+    if (!residents_bind(context, variant, engine.crew, error))
         return BINDING_REFUSED;
     for (int i = 0; i < variant->compiled.program->input_count; i++) {
         const ingot_port *port = &context->model->inlets[variant->inlets[i]].port;
@@ -144,13 +154,13 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
 static bool switch_variant(ingot_context *context, bool separate_dims, struct error *error)
 {
     ingot_model *model = context->model;
-    if (context->residents && !residents_fetch_all(context, error))
+    if (!residents_fetch_all(context, error))
         return false;
     if (context->variant && variant_fits(model, context->variant, context->feeds, separate_dims))
         return true;
     struct variant *variant = variant_acquire(model, context->feeds, separate_dims, error);
     struct engine engine = {0};
-    if (!variant || !engine_start(&engine, &variant->compiled, model->pool, error)) {
+    if (!variant || !engine_start(&engine, &variant->compiled, model->pool, &context->supervisor, error)) {
         variant_release(variant);
         return false;
     }
@@ -172,7 +182,7 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
     if (binding != BINDING_DONE)
         return binding;
     if (!engine_run(engine, provide_output, context, error) || !export_outputs(context, error) ||
-        (context->residents && !residents_deliver(context, error)))
+        !residents_deliver(context, error))
         return BINDING_REFUSED;
     if (span.begin)
         engine_trace_run(engine, span);
@@ -195,18 +205,18 @@ static bool check_all_fed(const ingot_context *context, struct error *error)
     return error->status == INGOT_OK;
 }
 
-static bool run(ingot_context *context, struct error *error)
+static bool run(void *argument, struct error *error)
 {
+    ingot_context *context = argument;
     const ingot_model *model = context->model;
     for (int i = 0; i < model->input_count; i++)
         if (!context->feeds[i].type && model->inlets[i].port.kind & INGOT_KIND_OPTIONAL)
             context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
-    if (!check_all_fed(context, error) || (context->residents && !residents_begin(context, error)))
+    if (!check_all_fed(context, error) || !residents_begin(context, error))
         return false;
     if (model->library)
-        return (!context->residents || residents_fetch_all(context, error)) &&
-               run_opened_library(context, error) &&
-               (!context->residents || residents_deliver(context, error));
+        return residents_fetch_all(context, error) && run_opened_library(context, error) &&
+               residents_deliver(context, error);
     bool special = !model->main;
     for (int i = model->input_count; i < model->inlet_count; i++)
         special |= context->feeds[i].type != INGOT_UNDEFINED;
@@ -220,6 +230,9 @@ static bool run(ingot_context *context, struct error *error)
     bool done = run_once(context, true, true, &second) == BINDING_DONE;
     if (done)
         error_clear(error);
+    else if (second.status == INGOT_CANCELLED || second.status == INGOT_LIMIT ||
+             second.status == INGOT_NO_MEMORY)
+        fail(error, second.status, "%s", error_message(&second));
     else
         fail(error, INGOT_BAD_INPUT, "%s; with these sizes, %s", error_message(error),
              error_message(&second));
@@ -227,12 +240,22 @@ static bool run(ingot_context *context, struct error *error)
     return done;
 }
 
+static void release_memory(void *argument)
+{
+    ingot_context *context = argument;
+    heap_free(&context->heap);
+    engine_release_memory(context->main);
+    engine_release_memory(context->special);
+}
+
 ingot_status ingot_run(ingot_context *context)
 {
     if (!context)
         return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL");
     struct error error = {0};
-    bool done = run(context, &error);
+    static const struct supervised work = {run, release_memory};
+    context->run_count++;
+    bool done = supervise(&context->supervisor, &work, context, &error);
     for (int i = 0; i < context->model->output_count; i++)
         context->outlets[i].ready = done;
     return done ? INGOT_OK : api_fail(&error);

@@ -4,30 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "runtime/executor_state.h"
 #include "trace/trace.h"
 
-bool region_reserve(struct region *region, size_t bytes, struct error *error)
+void release_region(const struct executor *executor, struct region *region)
 {
-    if (region->data && bytes <= region->capacity)
-        return true;
-    free(region->data);
-    *region = (struct region){0};
-    void *data = allocate_data(bytes);
-    if (!data)
-        return fail(error, INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes for a run", bytes);
-    *region = (struct region){data, bytes, ON_HOST};
-    return true;
-}
-
-void region_free(struct offload *offload, struct region region)
-{
-    if (region.placement == ON_HOST)
-        free(region.data);
+    if (region->placement == ON_HOST)
+        region_release(executor_allowance(executor), region);
     else
-        offload->release(offload, region);
+        executor->offload->release(executor->offload, *region);
+    *region = (struct region){.placement = region->placement};
 }
 
 bool blame(const struct executor *executor, int source, struct error *error)
@@ -99,10 +86,29 @@ bool executor_measure(struct executor *executor, size_t *bytes, struct error *er
 void executor_lend_workspace(struct executor *executor, void *memory, size_t bytes)
 {
     if (!executor->workspace_is_lent)
-        free(executor->workspace.data);
+        release_region(executor, &executor->workspace);
     executor->workspace = (struct region){memory, memory ? bytes : 0, ON_HOST};
     executor->workspace_is_lent = memory != NULL;
     executor->prepared = false;
+}
+
+// The source of the step that makes the largest tensor in the workspace, or NONE.
+static int greediest_source(const struct executor *executor)
+{
+    const struct program *program = executor->program;
+    int source = NONE;
+    int64_t most = 0;
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        for (int i = 0; i < step->born_count; i++) {
+            const struct buffer *buffer = &program->buffers[step->born[i]];
+            if (buffer->kind != BUFFER_WORKSPACE || buffer->placement != ON_HOST)
+                continue;
+            int64_t bytes = executor->dims[buffer->count] * buffer->element_bytes;
+            source = bytes > most ? step->source : source;
+            most = max_int(bytes, most);
+        }
+    }
+    return source;
 }
 
 static bool reserve_workspace(struct executor *executor, struct error *error)
@@ -110,7 +116,9 @@ static bool reserve_workspace(struct executor *executor, struct error *error)
     if (executor->workspace_is_lent && executor->layout.size > executor->workspace.capacity)
         return fail(error, INGOT_BAD_ARGUMENT, "the workspace has %zu bytes, but these inputs need %zu",
                     executor->workspace.capacity, executor->layout.size);
-    return region_reserve(&executor->workspace, executor->layout.size, error);
+    return region_reserve(executor_allowance(executor), &executor->workspace, executor->layout.size,
+                          "the workspace", error) ||
+           blame(executor, greediest_source(executor), error);
 }
 
 static bool prepare(struct executor *executor, struct error *error)
@@ -184,6 +192,7 @@ struct executor *executor_create_nested(const struct program *program, const str
     struct executor *executor = allocate(program, outer->pool);
     if (executor) {
         executor->symbols = outer->symbols;
+        executor->supervisor = outer->supervisor;
         executor->heap = outer->heap;
         executor->offload = outer->offload;
     }
@@ -201,19 +210,33 @@ struct executor *executor_create(const struct program *program, struct pool *poo
     return executor;
 }
 
+void executor_supervise(struct executor *executor, struct supervisor *supervisor)
+{
+    executor->supervisor = supervisor;
+    executor->own_heap.allowance = &supervisor->allowance;
+}
+
+void executor_release_memory(struct executor *executor)
+{
+    for (int i = 0; i < executor->program->late_slot_count; i++)
+        release_region(executor, &executor->late_slots[i]);
+    for (int i = 1; i <= executor->program->gpu_placements; i++)
+        release_region(executor, &executor->gpu_workspaces[i]);
+    for (int i = 0; i < executor->program->control_count; i++) {
+        control_free(executor, executor->controls[i]);
+        executor->controls[i] = NULL;
+    }
+    heap_free(&executor->own_heap);
+    if (!executor->workspace_is_lent)
+        release_region(executor, &executor->workspace);
+    release_region(executor, &executor->scratch);
+    executor->prepared = false;
+}
+
 void executor_free(struct executor *executor)
 {
-    if (!executor)
-        return;
-    for (int i = 0; i < executor->program->late_slot_count; i++)
-        region_free(executor->offload, executor->late_slots[i]);
-    for (int i = 1; i <= executor->program->gpu_placements; i++)
-        region_free(executor->offload, executor->gpu_workspaces[i]);
-    for (int i = 0; i < executor->program->control_count; i++)
-        control_free(executor->controls[i]);
-    heap_free(&executor->own_heap);
-    executor_lend_workspace(executor, NULL, 0);
-    free(executor->scratch.data);
+    if (executor)
+        executor_release_memory(executor);
     free(executor);
 }
 
@@ -249,7 +272,7 @@ static bool give_memory(const struct run *run, int index)
         return false;
     if (buffer->kind == BUFFER_LATE) {
         struct region *slot = &executor->late_slots[buffer->index];
-        bool reserved = region_reserve(slot, bytes, run->error);
+        bool reserved = region_reserve(executor_allowance(executor), slot, bytes, "a tensor", run->error);
         executor->addresses[index] = slot->data;
         return reserved;
     }
@@ -315,7 +338,11 @@ bool executor_run(struct executor *executor, output_provider *provide, void *arg
         evaluated = step->dims_end;
         for (int i = 0; i < step->born_count; i++)
             if (!give_memory(&run, step->born[i]))
-                return false;
+                return is_about_memory(error) && blame(executor, step->source, error);
+        int64_t work =
+            step->kernel == NONE ? 0 : max_int(executor->dims[step->flops], executor->dims[step->bytes]);
+        if (!may_go_on(executor, work, error))
+            return false;
         if (step->placement != ON_HOST) {
             if (!executor->offload->run_step(executor, step, error))
                 return false;

@@ -13,6 +13,12 @@ struct executor;
 struct executor *executor_create(const struct program *program, struct pool *pool);
 void executor_free(struct executor *executor); // accepts NULL
 
+// Gives it the supervisor, which outlives it. That must come before anything is bound.
+void executor_supervise(struct executor *executor, struct supervisor *supervisor);
+
+// Frees all that its runs have allocated.
+void executor_release_memory(struct executor *executor);
+
 enum binding {
     BINDING_DONE,
     BINDING_REFUSED,

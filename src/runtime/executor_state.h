@@ -6,14 +6,12 @@
 #include "runtime/offload.h"
 #include "runtime/workspace.h"
 
-// For a region on the host. Growing loses its contents.
-bool region_reserve(struct region *region, size_t bytes, struct error *error);
-void region_free(struct offload *offload, struct region region);
-
 struct executor {
     const struct program *program;
     struct pool *pool;
     int threads;
+    struct supervisor *supervisor;
+    int64_t unwatched_work; // since it last asked the supervisor
     const ingot_tensor *inputs;
 
     int64_t *symbols, *dims;
@@ -74,8 +72,40 @@ static inline void executor_locate(struct executor *executor, int buffer, void *
         executor->gpu_addresses[buffer] = *(const struct device_address *)location;
 }
 
+static inline struct allowance *executor_allowance(const struct executor *executor)
+{
+    return executor->supervisor ? &executor->supervisor->allowance : NULL;
+}
+
+// Growing loses its contents.
+static inline bool reserve_scratch(struct executor *executor, size_t bytes, struct error *error)
+{
+    return (executor->scratch.data && bytes <= executor->scratch.capacity) ||
+           region_reserve(executor_allowance(executor), &executor->scratch, bytes, "scratch", error);
+}
+
+// For a region at any placement. It is left empty.
+void release_region(const struct executor *executor, struct region *region);
+
+// Call before `work` operations or bytes. False if the run must end. Small steps only test a flag.
+static inline bool may_go_on(struct executor *executor, int64_t work, struct error *error)
+{
+    enum { LEAST_WORK = 1 << 10, WORK_BETWEEN_LOOKS = 1 << 16 };
+    executor->unwatched_work += min_int(max_int(work, LEAST_WORK), WORK_BETWEEN_LOOKS);
+    if (executor->unwatched_work < WORK_BETWEEN_LOOKS && !supervisor_has_stopped(executor->supervisor))
+        return true;
+    executor->unwatched_work = 0;
+    return supervisor_lets_go_on(executor->supervisor, error);
+}
+
 // Puts the source's name, if there is one, in front of the error. Returns false.
 bool blame(const struct executor *executor, int source, struct error *error);
+
+// Such an error is blamed on the node that asked for the memory. Others name their own cause.
+static inline bool is_about_memory(const struct error *error)
+{
+    return error->status == INGOT_LIMIT || error->status == INGOT_NO_MEMORY;
+}
 
 // A nest that is ready for any thread to run a part of.
 struct nest_job {
@@ -104,7 +134,7 @@ struct executor *executor_create_nested(const struct program *program, const str
 bool run_if(struct executor *executor, const struct step *step, struct error *error);
 bool run_loop(struct executor *executor, const struct step *step, struct error *error);
 bool place_results(struct executor *executor, const struct step *step, struct error *error);
-size_t control_bytes(const struct control *control); // accepts NULL
-void control_free(struct control *control);          // likewise
+size_t control_bytes(const struct control *control);                      // accepts NULL
+void control_free(const struct executor *outer, struct control *control); // likewise
 
 #endif

@@ -6,15 +6,9 @@
 
 #include "runtime/device.h"
 #include "runtime/program.h"
+#include "runtime/region.h"
 
 struct executor;
-
-// Memory that only ever grows, aligned to 64 bytes. On a GPU, `data` is the device's handle.
-struct region {
-    char *data;
-    size_t capacity;
-    int placement;
-};
 
 // An executor shares its offload with those inside it. Work is queued, and is done when the run ends.
 struct offload {

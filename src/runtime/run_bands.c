@@ -70,9 +70,9 @@ bool run_bands(struct executor *executor, const struct step *step, struct error 
         convs.links[i].epilogue.hook_argument = &hooked[i];
     }
     size_t used = thread_bytes * (size_t)executor->threads;
-    if (!region_reserve(&executor->scratch,
-                        used + bands_scratch_bytes(&program->target, &convs, executor->threads), error))
-        return false;
+    if (!reserve_scratch(executor, used + bands_scratch_bytes(&program->target, &convs, executor->threads),
+                         error))
+        return blame(executor, step->source, error);
     bands_run(&(struct machine){&program->target, executor->pool, executor->scratch.data + used}, &convs);
     return true;
 }

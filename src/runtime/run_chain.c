@@ -215,8 +215,8 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
     chain.block_rows = round_up(divide_up(second->m, blocks), executor->program->target.tile_rows);
     chain.blocks = divide_up(second->m, chain.block_rows);
     size_memory(&chain, step);
-    if (!region_reserve(&executor->scratch, thread_bytes(&chain) * (size_t)executor->threads, error))
-        return false;
+    if (!reserve_scratch(executor, thread_bytes(&chain) * (size_t)executor->threads, error))
+        return blame(executor, step->source, error);
     forget_packed(&chain, FIRST);
     forget_packed(&chain, SECOND);
     double work = (double)batches * (double)max_int(second->m, executor->program->target.tile_rows) *

@@ -18,7 +18,7 @@ struct slot {
 
 struct control {
     struct executor *executors[2];
-    struct offload *offload;
+    const struct executor *outer;
     const struct control_step *step;
     int64_t turn;
     bool proceed;
@@ -26,15 +26,15 @@ struct control {
     struct slot slots[];
 };
 
-void control_free(struct control *control)
+void control_free(const struct executor *outer, struct control *control)
 {
     if (!control)
         return;
     for (int i = 0; i < COUNT_OF(control->executors); i++)
         executor_free(control->executors[i]);
     for (int i = 0; i < control->slot_count; i++) {
-        region_free(control->offload, control->slots[i].region);
-        region_free(control->offload, control->slots[i].spare);
+        release_region(outer, &control->slots[i].region);
+        release_region(outer, &control->slots[i].spare);
     }
     free(control);
 }
@@ -58,7 +58,7 @@ static struct executor *enter(struct executor *outer, const struct control_step 
         if (!control)
             return NULL;
         control->step = step;
-        control->offload = outer->offload;
+        control->outer = outer;
         control->slot_count = step->result_count;
         const struct program *first = step->programs[0];
         for (int i = 0; i < step->result_count; i++)
@@ -141,22 +141,16 @@ static bool bind_sizes(int64_t *values, const int *symbols, const struct slot *s
 }
 
 // Makes room for `bytes`, keeping the first `kept`. It leaves room to grow, as a loop's values often do.
-static bool grow(struct offload *offload, struct region *region, size_t kept, size_t bytes,
+static bool grow(const struct executor *outer, struct region *region, size_t kept, size_t bytes,
                  struct error *error)
 {
     if (region->data && bytes <= region->capacity)
         return true;
+    if (region->placement == ON_HOST)
+        return region_extend(executor_allowance(outer), region, kept, bytes, "the results of a subgraph",
+                             error);
     size_t capacity = bytes > 2 * region->capacity ? bytes : 2 * region->capacity;
-    if (region->placement != ON_HOST)
-        return offload->resize(offload, region, kept, capacity, error);
-    struct region larger = {0};
-    if (!region_reserve(&larger, capacity, error))
-        return false;
-    if (region->data)
-        memcpy(larger.data, region->data, kept);
-    free(region->data);
-    *region = larger;
-    return true;
+    return outer->offload->resize(outer->offload, region, kept, capacity, error);
 }
 
 // Returns the tensor's size in bytes.
@@ -175,7 +169,7 @@ static bool provide_in(const struct control *control, struct slot *slot, struct 
                        ingot_tensor *tensor, struct error *error)
 {
     slot->bytes = note_shape(slot, tensor);
-    if (!grow(control->offload, region, 0, slot->bytes, error))
+    if (!grow(control->outer, region, 0, slot->bytes, error))
         return false;
     tensor->data = location_in(slot, region, 0);
     return true;
@@ -221,7 +215,7 @@ static bool provide_scanned(struct control *control, struct slot *slot, ingot_te
                     format_sizes(now, tensor->rank, tensor->shape),
                     format_sizes(first, slot->rank, slot->shape));
     size_t bytes = note_shape(slot, tensor);
-    if (!grow(control->offload, &slot->region, slot->bytes, slot->bytes + bytes, error))
+    if (!grow(control->outer, &slot->region, slot->bytes, slot->bytes + bytes, error))
         return false;
     tensor->data = location_in(slot, &slot->region, slot->bytes);
     slot->bytes += bytes;
@@ -248,7 +242,7 @@ static bool start_carried(const struct executor *executor, const struct operand 
     for (int axis = 0; axis < initial->rank; axis++)
         shape[axis] = executor->dims[initial->sizes[axis]];
     slot->bytes = note_shape(slot, &(ingot_tensor){initial->type, initial->rank, shape, NULL});
-    return grow(executor->offload, &slot->region, 0, slot->bytes, error) &&
+    return grow(executor, &slot->region, 0, slot->bytes, error) &&
            copy_slot(executor, slot, initial->place, true, error);
 }
 
@@ -280,7 +274,7 @@ static bool run_turn(struct control *control, struct error *error)
     struct executor *inner = control->executors[0];
     for (int i = 0; i < loop->carried_count; i++)
         feed(inner, 1 + i, location_in(&control->slots[i], &control->slots[i].region, 0));
-    if (!executor_run(inner, provide_in_turn, control, error))
+    if (!may_go_on(inner, 0, error) || !executor_run(inner, provide_in_turn, control, error))
         return error_context(error, "iteration %" PRId64, control->turn);
     for (int i = 0; i < loop->carried_count; i++) {
         struct slot *slot = &control->slots[i];

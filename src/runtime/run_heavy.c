@@ -14,7 +14,7 @@ static bool reserve_machine(const struct launch *launch, size_t bytes, struct ma
                             struct error *error)
 {
     struct executor *executor = launch->executor;
-    if (!region_reserve(&executor->scratch, launch->scratch_used + bytes, error))
+    if (!reserve_scratch(executor, launch->scratch_used + bytes, error))
         return false;
     *machine = (struct machine){&executor->program->target, executor->pool,
                                 executor->scratch.data + launch->scratch_used};
@@ -181,5 +181,7 @@ bool run_heavy(struct executor *executor, const struct step *step, struct error 
     bool done = step->kind == STEP_MATMUL ? run_matmul(&launch, error)
                 : step->kind == STEP_CONV ? run_conv(&launch, error)
                                           : run_pooling(&launch, error);
-    return done && (!step->nest_count || nest_job_finish(&job, error));
+    if (!done)
+        return blame(executor, step->source, error);
+    return !step->nest_count || nest_job_finish(&job, error);
 }

@@ -24,9 +24,10 @@ bool run_library(struct executor *executor, const struct step *step, struct erro
         .parameters = library->parameters,
         .heap = executor->heap,
         .share = executor->share,
+        .supervisor = executor->supervisor,
     };
     if (library->kernel->scratch_bytes &&
-        !region_reserve(&executor->scratch, library->kernel->scratch_bytes(&call), error))
+        !reserve_scratch(executor, library->kernel->scratch_bytes(&call), error))
         return blame(executor, step->source, error);
     call.machine.scratch = executor->scratch.data;
     return library->kernel->run(&call, error) || blame(executor, step->source, error);

@@ -93,8 +93,7 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
     double cost = (double)split.rows * (double)split.columns *
                   (double)nest_inner_positions(&launch->nest, executor->call_dims) * launch->cost;
     bool shared = executor->threads > 1 && cost >= 2 * LEAST_TASK_COST;
-    if (!region_reserve(&executor->scratch,
-                        split.job.scratch_bytes * (size_t)(shared ? executor->threads : 1), error))
+    if (!reserve_scratch(executor, split.job.scratch_bytes * (size_t)(shared ? executor->threads : 1), error))
         return false;
     if (!shared) {
         nest_job_run(&split.job, 0, split.first_row, split.first_row + split.rows, 0, split.columns);
@@ -119,6 +118,6 @@ bool run_nests(struct executor *executor, const struct step *step, struct error 
     for (int64_t turn = 0; turn < turns; turn++)
         for (int i = 0; i < step->nest_count; i++)
             if (!run_nest(executor, &step->nests[i], turn, turns, error))
-                return false;
+                return is_about_memory(error) && blame(executor, step->source, error);
     return true;
 }

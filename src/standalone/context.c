@@ -5,7 +5,8 @@
 #include "api/containers.h"
 #include "api/status.h"
 #include "api/tensor_checks.h"
-#include "runtime/executor_state.h"
+#include "runtime/executor.h"
+#include "runtime/region.h"
 #include "standalone/state.h"
 
 enum { WORKSPACE_ALIGNMENT = 64 };
@@ -20,9 +21,15 @@ struct result {
 struct standalone_context {
     struct executor *executor;
     struct heap heap; // for boxed and realigned inputs, and outputs that are yet to be exported
+    struct supervisor supervisor;
     ingot_tensor *inputs;
+
+    // The arguments of the present run.
+    const ingot_tensor *fed;
+    ingot_tensor *outputs;
     ingot_output_memory *provide;
     void *argument;
+
     struct result results[];
 };
 
@@ -42,8 +49,11 @@ ingot_status standalone_context_create(standalone_model *model, standalone_conte
         made->inputs = calloc((size_t)model_program.input_count + 1, sizeof *made->inputs);
         made->executor = executor_create(&model_program, model->pool);
     }
-    if (made && made->inputs && made->executor)
+    if (made && made->inputs && made->executor) {
+        executor_supervise(made->executor, &made->supervisor);
+        made->heap.allowance = &made->supervisor.allowance;
         return INGOT_OK;
+    }
     standalone_context_free(made);
     *context = NULL;
     return refuse_call(INGOT_NO_MEMORY, "out of memory");
@@ -127,6 +137,17 @@ static bool ask_caller(standalone_context *context, int index, ingot_tensor *ten
                 model_outputs[index].name);
 }
 
+static bool reserve_result(standalone_context *context, struct result *result, ingot_tensor *tensor,
+                           size_t bytes, struct error *error)
+{
+    struct region *region = &result->regions[is_fed(context, result->regions[0])];
+    if (!allowance_reuses(&context->supervisor.allowance, region->capacity, bytes))
+        region_release(NULL, region);
+    bool reserved = region_reserve(NULL, region, bytes, "an output", error);
+    tensor->data = region->data;
+    return reserved;
+}
+
 static bool provide_result(void *argument, int index, ingot_tensor *tensor, struct error *error)
 {
     standalone_context *context = argument;
@@ -138,12 +159,10 @@ static bool provide_result(void *argument, int index, ingot_tensor *tensor, stru
     if (needs_export(&model_program.outputs[index])) {
         tensor->data = heap_alloc(&context->heap, bytes, error);
         provided = tensor->data != NULL;
-    } else if (context->provide) {
-        provided = ask_caller(context, index, tensor, bytes, error);
     } else {
-        struct region *region = &result->regions[is_fed(context, result->regions[0])];
-        provided = region_reserve(region, bytes, error);
-        tensor->data = region->data;
+        provided = allowance_take_passing(&context->supervisor.allowance, bytes, "an output", error) &&
+                   (context->provide ? ask_caller(context, index, tensor, bytes, error)
+                                     : reserve_result(context, result, tensor, bytes, error));
     }
     memcpy(result->shape, tensor->shape, (size_t)tensor->rank * sizeof *tensor->shape);
     result->tensor = (ingot_tensor){tensor->type, tensor->rank, result->shape, tensor->data};
@@ -152,6 +171,12 @@ static bool provide_result(void *argument, int index, ingot_tensor *tensor, stru
 
 static bool give_results(standalone_context *context, ingot_tensor *outputs, struct error *error)
 {
+    for (int i = 0; i < model_program.output_count; i++) {
+        const struct program_port *port = &model_program.outputs[i];
+        if (needs_export(port) &&
+            !count_export(&context->supervisor.allowance, port, &context->results[i].tensor, error))
+            return false;
+    }
     bool done = true;
     for (int i = 0; i < model_program.output_count && done; i++) {
         struct result *result = &context->results[i];
@@ -171,18 +196,33 @@ static bool give_results(standalone_context *context, ingot_tensor *outputs, str
 
 // ---- Calls ----
 
+static bool run(void *argument, struct error *error)
+{
+    standalone_context *context = argument;
+    return take_inputs(context, context->fed, false, error) &&
+           executor_run(context->executor, provide_result, context, error) &&
+           give_results(context, context->outputs, error);
+}
+
+static void release_memory(void *argument)
+{
+    standalone_context *context = argument;
+    heap_free(&context->heap);
+    executor_release_memory(context->executor);
+}
+
 ingot_status standalone_run_into(standalone_context *context, const ingot_tensor *inputs,
                                  ingot_tensor *outputs, ingot_output_memory *provide, void *argument)
 {
     if (!context || !outputs)
         return refuse_call(INGOT_BAD_ARGUMENT, "the context or the place for the outputs is NULL");
+    static const struct supervised work = {run, release_memory};
+    context->fed = inputs;
+    context->outputs = outputs;
     context->provide = provide;
     context->argument = argument;
     struct error error = {0};
-    return finish_call(take_inputs(context, inputs, false, &error) &&
-                           executor_run(context->executor, provide_result, context, &error) &&
-                           give_results(context, outputs, &error),
-                       &error);
+    return finish_call(supervise(&context->supervisor, &work, context, &error), &error);
 }
 
 ingot_status standalone_run(standalone_context *context, const ingot_tensor *inputs, ingot_tensor *outputs)
@@ -208,6 +248,38 @@ ingot_status standalone_set_workspace(standalone_context *context, void *memory,
     if ((uintptr_t)memory % WORKSPACE_ALIGNMENT != 0)
         return refuse_call(INGOT_BAD_ARGUMENT, "the workspace is not aligned to 64 bytes");
     executor_lend_workspace(context->executor, memory, bytes);
+    return INGOT_OK;
+}
+
+ingot_status standalone_set_max_run_bytes(standalone_context *context, size_t bytes)
+{
+    if (!context)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the context is NULL");
+    release_memory(context); // or a run could use it without asking
+    context->supervisor.allowance.limit = bytes;
+    return INGOT_OK;
+}
+
+ingot_status standalone_cancel(standalone_context *context)
+{
+    if (!context)
+        return INGOT_BAD_ARGUMENT;
+    context->supervisor.cancelled = true;
+    return INGOT_OK;
+}
+
+void standalone_clear_cancel(standalone_context *context)
+{
+    if (context)
+        context->supervisor.cancelled = false;
+}
+
+ingot_status standalone_set_poll(standalone_context *context, ingot_poll *poll, void *argument)
+{
+    if (!context)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the context is NULL");
+    context->supervisor.poll = poll;
+    context->supervisor.poll_argument = argument;
     return INGOT_OK;
 }
 

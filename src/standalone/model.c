@@ -93,5 +93,13 @@ void standalone_model_close(standalone_model *model)
 
 const void *standalone_ingot_entry(uint32_t version)
 {
-    return version == 1 ? &model_entry : NULL;
+    static const ingot_entry_v2 controls = {
+        (ingot_status(*)(void *, size_t))standalone_set_max_run_bytes,
+        (ingot_status(*)(void *, ingot_poll *, void *))standalone_set_poll,
+        (ingot_status(*)(void *))standalone_cancel,
+        (void (*)(void *))standalone_clear_cancel,
+    };
+    if (version == 1)
+        return &model_entry;
+    return version == 2 ? &controls : NULL;
 }

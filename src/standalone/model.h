@@ -44,6 +44,19 @@ ingot_status standalone_workspace_bytes(standalone_context *context, const ingot
 // Nothing is kept there between runs. NULL undoes it.
 ingot_status standalone_set_workspace(standalone_context *context, void *memory, size_t bytes);
 
+// The most memory that the context may use for a run, with all its outputs but without a workspace of the
+// caller's; 0 for no limit. A run that needs more fails with INGOT_LIMIT. One that is hindered by what
+// earlier runs left frees that and starts again, and may then call provide() a second time for an output.
+ingot_status standalone_set_max_run_bytes(standalone_context *context, size_t bytes);
+
+// Makes the run in progress, and every later one until the cancellation is cleared, end with INGOT_CANCELLED.
+// Any thread or signal handler may cancel. It does not wait, and sets no error message.
+ingot_status standalone_cancel(standalone_context *context);
+void standalone_clear_cancel(standalone_context *context); // accepts NULL
+
+// Has runs ask poll(argument) whether to go on. NULL undoes it.
+ingot_status standalone_set_poll(standalone_context *context, ingot_poll *poll, void *argument);
+
 // Of the last run: the workspace, and the intermediate tensors whose sizes depended on data.
 size_t standalone_workspace_used(const standalone_context *context);
 

@@ -1,0 +1,45 @@
+// What a caller can impose on a run: a limit on its memory, and an early end. A context has one supervisor,
+// which all its executors share.
+#ifndef INGOT_RUNTIME_SUPERVISOR_H
+#define INGOT_RUNTIME_SUPERVISOR_H
+
+#include <pthread.h>
+
+#include "runtime/allowance.h"
+
+// Starts as {0}.
+struct supervisor {
+    struct allowance allowance;
+    atomic_bool cancelled; // until the caller clears it
+    atomic_bool stopped;   // the present run, by its poll
+    ingot_poll *poll;      // or NULL
+    void *poll_argument;
+    pthread_t runner;  // the only thread that may call the poll
+    int64_t next_poll; // in nanoseconds, or 0 before the run has read the clock
+};
+
+// A run, and what frees the memory that runs have left in its context.
+struct supervised {
+    bool (*run)(void *context, struct error *error);
+    void (*release_memory)(void *context);
+};
+
+// Makes the run, unless it is cancelled. One that is refused memory is made again without what earlier runs
+// left, so that those never decide its outcome.
+bool supervise(struct supervisor *supervisor, const struct supervised *work, void *context,
+               struct error *error);
+
+static inline bool supervisor_has_stopped(const struct supervisor *supervisor)
+{
+    return atomic_load_explicit(&supervisor->cancelled, memory_order_relaxed) |
+           atomic_load_explicit(&supervisor->stopped, memory_order_relaxed);
+}
+
+// Calls the poll if it is due, and fails with INGOT_CANCELLED if the run must end. Any thread of the run may
+// ask. It reads a clock, so ask once in some microseconds of work at most.
+bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error);
+
+// An ingot_poll that hands a supervisor's decisions on to the one inside a compiled library.
+int supervisor_relay(void *supervisor);
+
+#endif
