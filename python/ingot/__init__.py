@@ -10,12 +10,14 @@ from ingot._device import DeviceTensor, to_device
 from ingot._devices import devices
 from ingot._errors import (
     ArgumentError,
+    CancelledError,
     Error,
     FileError,
     InputError,
     LimitError,
     ModelError,
     OutOfMemoryError,
+    TimedOutError,
     UnsupportedError,
 )
 from ingot._model import Model, Port, load
@@ -37,6 +39,7 @@ __all__ = [
     "DEFAULT_LEVEL",
     "TASK_LEVEL",
     "ArgumentError",
+    "CancelledError",
     "DeviceTensor",
     "Error",
     "ExecutionMode",
@@ -53,6 +56,7 @@ __all__ = [
     "Profiler",
     "RunOptions",
     "SessionOptions",
+    "TimedOutError",
     "UnsupportedError",
     "__version__",
     "compile",

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static PyObject *error_classes[INGOT_INTERNAL + 1];
+static PyObject *error_classes[INGOT_CANCELLED + 1];
 
 PyObject *import_member(const char *module, const char *name)
 {
@@ -19,7 +19,7 @@ static bool import_error_classes(void)
     PyObject *base = import_member("ingot._errors", "Error");
     PyObject *by_status = base ? import_member("ingot._errors", "BY_STATUS") : NULL;
     bool done = by_status != NULL;
-    for (int status = 0; done && status <= INGOT_INTERNAL; status++)
+    for (int status = 0; done && status <= INGOT_CANCELLED; status++)
         done = (error_classes[status] = PyObject_CallMethod(by_status, "get", "iO", status, base)) != NULL;
     Py_XDECREF(by_status);
     Py_XDECREF(base);
@@ -28,7 +28,7 @@ static bool import_error_classes(void)
 
 PyObject *error_class(ingot_status status)
 {
-    return error_classes[status <= INGOT_INTERNAL ? status : INGOT_INTERNAL];
+    return error_classes[status <= INGOT_CANCELLED ? status : INGOT_INTERNAL];
 }
 
 bool succeeded(ingot_status status)

@@ -99,6 +99,8 @@ static void compile_library(struct study *study, void *argument)
         abandon(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", gpu_of_options(&study->options));
     if (study->options.no_jit)
         abandon(INGOT_BAD_ARGUMENT, "a library holds native code, and cannot use the evaluator");
+    if (study->options.max_run_bytes)
+        abandon(INGOT_BAD_ARGUMENT, "max_run_bytes is chosen when a library is opened, not when it is made");
 
     struct ledger *ledger = ledger_create(study->arena);
     struct deployment deployment = {

@@ -31,8 +31,9 @@ static void check_options(const ingot_options *options)
         abandon(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", options->device);
     if (options->no_optimize || options->no_jit || options->no_cache_hints || options->dim_count ||
         options->constant_count || options->output_count || options->preprocess || options->pin_count)
-        abandon(INGOT_BAD_ARGUMENT,
-                "only the threads can be chosen now; other options are for `ingot compile`");
+        abandon(
+            INGOT_BAD_ARGUMENT,
+            "only the threads and max_run_bytes can be chosen now; other options are for `ingot compile`");
 }
 
 static int count_ports(const ingot_port *(*port_at)(size_t index))
@@ -71,7 +72,9 @@ static void open_library(void *argument)
     check_options(&model->options);
     struct opened_library *library = model->library = NEW(&model->arena, struct opened_library);
     const ingot_entry_v1 *entry = library->entry =
-        open_entry_point(&model->arena, &opening->scratch, opening->path);
+        open_entry_point(&model->arena, &opening->scratch, opening->path, &library->controls);
+    if (model->options.max_run_bytes && !library->controls)
+        abandon(INGOT_UNSUPPORTED, "it is from before max_run_bytes existed; compile it again");
     ingot_status status = entry->model_open(model->options.threads, &library->model);
     if (status != INGOT_OK)
         abandon(status, "%s", entry->error_message());
@@ -152,6 +155,17 @@ static bool take_results(ingot_context *context, const ingot_tensor *results, st
     return export_outputs(context, error);
 }
 
+static ingot_status start_library_context(ingot_context *context)
+{
+    const struct opened_library *library = context->model->library;
+    ingot_status status = library->entry->context_create(library->model, &context->library_context);
+    if (status == INGOT_OK && library->controls) {
+        library->controls->set_max_run_bytes(context->library_context, context->supervisor.allowance.limit);
+        library->controls->set_poll(context->library_context, supervisor_relay, &context->supervisor);
+    }
+    return status;
+}
+
 bool run_opened_library(ingot_context *context, struct error *error)
 {
     ingot_model *model = context->model;
@@ -167,9 +181,7 @@ bool run_opened_library(ingot_context *context, struct error *error)
     ingot_tensor *results = heap_alloc(&context->heap, (size_t)model->output_count * sizeof *results, error);
     if (!results)
         return false;
-    ingot_status status = INGOT_OK;
-    if (!context->library_context)
-        status = entry->context_create(model->library->model, &context->library_context);
+    ingot_status status = context->library_context ? INGOT_OK : start_library_context(context);
     if (status == INGOT_OK)
         status = entry->run_into(context->library_context, context->inputs, results, give_output_memory,
                                  &(struct library_run){context, error});

@@ -10,8 +10,9 @@
 
 struct opened_library {
     const ingot_entry_v1 *entry;
-    void *model;            // the library's
-    struct program outputs; // has only those, for provide_output() and export_outputs()
+    const ingot_entry_v2 *controls; // NULL for a library that is older than that version
+    void *model;                    // the library's
+    struct program outputs;         // has only those, for provide_output() and export_outputs()
 };
 
 bool run_opened_library(ingot_context *context, struct error *error);

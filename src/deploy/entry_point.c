@@ -109,7 +109,8 @@ static const char *path_without_dollars(struct arena *arena, const char *path)
     return strchr(path, '$') ? arena_format(arena, "/proc/self/fd/%d", file_open(arena, path)) : path;
 }
 
-const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path)
+const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path,
+                                       const ingot_entry_v2 **controls)
 {
     const char *name = find_entry(file_map(scratch, path));
     const char *spelled = path_of_this_file(scratch, path_without_dollars(scratch, path));
@@ -127,5 +128,6 @@ const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch
         abandon(INGOT_UNSUPPORTED,
                 "it is from a newer release than Ingot %s, and lacks version 1 of the entry point",
                 INGOT_VERSION);
+    *controls = entry_point(2);
     return entry;
 }

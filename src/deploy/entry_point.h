@@ -7,7 +7,8 @@
 #include "base/arena.h"
 
 // The library stays loaded until `keep` is freed. Abandons, before any of its code has run, if the file is
-// not such a library, is cut short or is for another architecture.
-const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path);
+// not such a library, is cut short or is for another architecture. `controls` is NULL for an old library.
+const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path,
+                                       const ingot_entry_v2 **controls);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "cpu/heavy.h"
 #include "runtime/heap.h"
+#include "runtime/supervisor.h"
 
 // Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
 // A list that is fed and split stays in one piece, so a kernel that reads it can look at the others' items.
@@ -21,6 +22,7 @@ struct library_call {
     const void *parameters;
     struct heap *heap; // for what string and box results point to
     struct batch_share share;
+    struct supervisor *supervisor; // a kernel that may take seconds asks supervisor_lets_go_on()
 };
 
 struct library_kernel {

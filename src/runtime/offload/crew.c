@@ -33,6 +33,7 @@ struct crew {
     const struct program *program;
     struct pool *threads;        // one for each member
     const struct step **uploads; // by input: the transfer that is all that reads it, or NULL
+    struct allowance *allowance;
     int member_count, busy_count;
     int64_t batch;
 
@@ -87,6 +88,27 @@ struct crew *crew_create(const struct program *program, const struct installatio
     return crew;
 }
 
+void crew_supervise(struct crew *crew, struct supervisor *supervisor)
+{
+    crew->allowance = &supervisor->allowance;
+    for (int i = 0; i < crew->member_count; i++)
+        executor_supervise(crew->members[i].worker.executor, supervisor);
+}
+
+static void release_copies(const struct crew *crew, struct member *member)
+{
+    for (int i = 0; member->parts && i < crew->program->input_count + crew->program->output_count; i++)
+        region_release(crew->allowance, &member->parts[i].copy);
+}
+
+void crew_release_memory(struct crew *crew)
+{
+    for (struct member *member = crew->members; member < crew->members + crew->member_count; member++) {
+        executor_release_memory(member->worker.executor);
+        release_copies(crew, member);
+    }
+}
+
 void crew_free(struct crew *crew)
 {
     if (!crew)
@@ -94,8 +116,7 @@ void crew_free(struct crew *crew)
     pool_free(crew->threads);
     for (struct member *member = crew->members; member < crew->members + crew->member_count; member++) {
         worker_close(&member->worker);
-        for (int i = 0; member->parts && i < crew->program->input_count + crew->program->output_count; i++)
-            free(member->parts[i].copy.data);
+        release_copies(crew, member);
         free(member->parts);
         free(member->inputs);
     }
@@ -152,13 +173,18 @@ static char *piece_of_whole(const struct member *member, const struct part *part
     return displaced(whole, row * part->row_bytes);
 }
 
+static bool reserve_copy(const struct member *member, struct part *part, size_t bytes, struct error *error)
+{
+    return region_reserve(member->crew->allowance, &part->copy, bytes, "a device's part of the batch", error);
+}
+
 // Gives the part its memory: inside the whole if it is one piece of that.
 static bool locate_part(const struct member *member, struct part *part, void *whole, void **data,
                         struct error *error)
 {
     part->is_copied = part->outer != 1;
     bool located = !part->is_copied ||
-                   region_reserve(&part->copy, part->outer * (size_t)member->rows * part->row_bytes, error);
+                   reserve_copy(member, part, part->outer * (size_t)member->rows * part->row_bytes, error);
     *data = part->is_copied ? part->copy.data : piece_of_whole(member, part, whole, 0);
     return located;
 }
@@ -222,7 +248,7 @@ enum binding crew_bind(struct crew *crew, const ingot_tensor *inputs, struct err
         member->rows = crew->batch / crew->busy_count + (i < crew->batch % crew->busy_count);
         binding = bind_member(member, inputs, error);
     }
-    if (crew->busy_count > 1 && (binding == BINDING_DONE || error->status == INGOT_NO_MEMORY))
+    if (crew->busy_count > 1 && (binding == BINDING_DONE || is_about_memory(error)))
         return binding;
     // A refusal must speak of the shapes that were fed.
     crew->busy_count = 1;
@@ -275,7 +301,7 @@ static bool provide_part(void *argument, int index, ingot_tensor *tensor, struct
         return locate_part(member, part, data, &tensor->data, error);
     }
     // Every worker computes it, and the first one's is kept.
-    bool located = member == crew->members || region_reserve(&part->copy, bytes, error);
+    bool located = member == crew->members || reserve_copy(member, part, bytes, error);
     tensor->data = member == crew->members ? data : part->copy.data;
     return located;
 }

@@ -14,6 +14,10 @@ struct crew *crew_create(const struct program *program, const struct installatio
                          struct pool *pool, struct error *error);
 void crew_free(struct crew *crew); // accepts NULL
 
+// As the executor's.
+void crew_supervise(struct crew *crew, struct supervisor *supervisor);
+void crew_release_memory(struct crew *crew);
+
 // Whether a run can read an input where it lies on that device. Its data on the host is then not read.
 bool crew_reads_in_place(const struct crew *crew, int input, const struct device *device);
 
