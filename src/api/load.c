@@ -3,6 +3,7 @@
 
 #include "api/model.h"
 #include "api/options.h"
+#include "api/ports.h"
 #include "api/status.h"
 #include "onnx/preprocess.h"
 #include "runtime/executor.h"
@@ -15,15 +16,16 @@ struct load {
     bool was_read; // so that a message does not yet name the file
 };
 
-static bool shares_a_dim(const struct program *program, struct arena *scratch)
+static bool shares_a_dim(const struct graph *graph, struct arena *scratch)
 {
-    bool *seen = NEW_ARRAY(scratch, bool, program->dim_count);
-    for (int i = 0; i < program->input_count; i++) {
-        for (int axis = 0; axis < program->inputs[i].port.rank; axis++) {
-            int dim = program->inputs[i].dims[axis];
-            if (seen[dim] && program->dims[dim].op == DIM_SYMBOL)
+    struct map seen = {0};
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const struct shape *shape = &graph->inputs.items[i].shape;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            void **slot = map_slot(scratch, &seen, &shape->dims[axis]->id, sizeof shape->dims[axis]->id);
+            if (*slot && !dim_is_constant(shape->dims[axis]))
                 return true;
-            seen[dim] = true;
+            *slot = &seen;
         }
     }
     return false;
@@ -46,6 +48,19 @@ static void note_workspace(ingot_model *model, const struct program *program)
     executor_free(executor);
 }
 
+static const struct program *compile_main(ingot_model *model, struct compilation *compilation,
+                                          struct graph *graph)
+{
+    model->main = variant_create();
+    if (!model->main)
+        abandon(INGOT_NO_MEMORY, "out of memory");
+    compilation->arena = &model->main->arena;
+    model->main->compiled = compile_graph(compilation, graph);
+    connect_variant(model, model->main);
+    note_workspace(model, model->main->compiled.program);
+    return model->main->compiled.program;
+}
+
 static void build_model(void *argument)
 {
     struct load *load = argument;
@@ -58,32 +73,27 @@ static void build_model(void *argument)
     struct compilation compilation = {
         .scratch = &load->scratch, .options = &model->options, .pool = model->pool, .log = log};
     stage_begin(compilation.log, "read");
-    compilation.onnx = read_source(&load->scratch, load->source, ONNX_BORROW);
+    struct opened_source source = open_source(&load->scratch, load->source);
     stage_end(compilation.log);
     load->was_read = true;
-    compilation.onnx = add_preprocess(&load->scratch, compilation.onnx, &model->options);
+    compilation.onnx = add_preprocess(&load->scratch, source.onnx, &model->options);
 
     struct lower_options options = lower_options_of(&model->options);
     struct graph *graph = compile_lower(&compilation, &options).graph;
-    const struct program *program = NULL;
-    if (graph) {
-        model->main = variant_create();
-        if (!model->main)
-            abandon(INGOT_NO_MEMORY, "out of memory");
-        compilation.arena = &model->main->arena;
-        model->main->compiled = compile_graph(&compilation, graph);
-        program = model->main->compiled.program;
+    model->description = describe_model(&model->arena, compilation.onnx);
+    describe_inputs(model, compilation.onnx);
+    bool may_specialise =
+        !graph || model->inlet_count > model->input_count || shares_a_dim(graph, &load->scratch);
+    if (may_specialise)
+        prepare_to_keep(&source);
+    const struct program *program = graph ? compile_main(model, &compilation, graph) : NULL;
+    describe_outputs(model, compilation.onnx, program);
+    if (may_specialise) {
+        stage_begin(log, "keep source");
+        model->source = keep_source(&model->arena, &source, !program);
+        stage_end(log);
     }
-    describe_ports(model, compilation.onnx, program);
-    if (program) {
-        connect_variant(model, model->main);
-        note_workspace(model, program);
-    }
-    if (!program || model->inlet_count > model->input_count || shares_a_dim(program, &load->scratch)) {
-        stage_begin(compilation.log, "read");
-        model->source = keep_source(&model->arena, load->source, compilation.onnx, !program);
-        stage_end(compilation.log);
-    }
+    check_source_unchanged(&source);
     end_compilation(&compilation);
     count_compilation(model, program ? &model->main->compiled : NULL, log, &load->log_arena);
 }

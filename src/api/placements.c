@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "api/model.h"
+#include "api/ports.h"
 #include "gpu/gpu.h"
 
 static bool is_host(const char *device)

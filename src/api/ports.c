@@ -1,7 +1,8 @@
 // A model's inputs and outputs, as its users see them.
+#include "api/ports.h"
+
 #include <string.h>
 
-#include "api/model.h"
 #include "onnx/container.h"
 
 const char *declared_dim_name(struct arena *arena, const struct onnx_port *port, const struct onnx_dim *dim,
@@ -33,7 +34,7 @@ ingot_port declared_port(struct arena *arena, const struct onnx_port *port, cons
                         kind};
 }
 
-static void describe_inlets(ingot_model *model, const struct onnx_model *onnx)
+void describe_inputs(ingot_model *model, const struct onnx_model *onnx)
 {
     enum { FIRST_IR_WITH_DEFAULTS = 4 }; // before it, every initializer had to be listed as an input
     struct arena *arena = &model->arena;
@@ -81,11 +82,9 @@ static ingot_port planned_output(const struct program_port *output)
         .name = output->port.name, .type = output->item_type, .rank = -1, .kind = output->kind};
 }
 
-void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program)
+void describe_outputs(ingot_model *model, const struct onnx_model *onnx, const struct program *program)
 {
     const ingot_options *options = &model->options;
-    model->description = describe_model(&model->arena, onnx);
-    describe_inlets(model, onnx);
     model->output_count = options->output_count ? (int)options->output_count : onnx->graph.outputs.count;
     model->outputs = NEW_ARRAY(&model->arena, ingot_port, model->output_count);
     for (int i = model->output_count - 1; i >= 0; i--) {

@@ -2,61 +2,168 @@
 #include "api/source.h"
 
 #include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "api/private_copy.h"
 
 enum { SMALL_MODEL_BYTES = 4 << 20 };
 
-const struct onnx_model *read_source(struct arena *arena, struct model_source source,
-                                     enum onnx_weights weights)
+// ---- Loading ----
+
+static void open_path(struct opened_source *source)
 {
-    if (source.files)
-        return onnx_read_files(arena, source.files, source.file_count);
-    if (source.path)
-        return onnx_read_file(arena, source.path, weights);
-    return onnx_read_bytes(arena, source.bytes.data, source.bytes.size, weights);
+    struct stat before = {0};
+    stat(source->given.path, &before);
+    const struct onnx_model *onnx = source->onnx =
+        onnx_read_file(source->scratch, source->given.path, ONNX_BORROW);
+    source->originals = NEW_ARRAY(source->scratch, struct original, onnx->files.count);
+    for (int i = 0; i < onnx->files.count; i++) {
+        source->originals[i] =
+            (struct original){onnx->files.items[i].path, before, onnx->files.items[i].bytes};
+        if (i > 0 && stat(source->originals[i].path, &source->originals[i].status) != 0)
+            source->originals[i].status = (struct stat){0};
+    }
 }
 
-struct kept_source keep_source(struct arena *arena, struct model_source source, const struct onnx_model *onnx,
-                               bool certain)
+struct opened_source open_source(struct arena *scratch, struct model_source given)
+{
+    struct opened_source source = {.given = given, .scratch = scratch};
+    if (given.path)
+        open_path(&source);
+    else if (given.files)
+        source.onnx = onnx_read_files(scratch, given.files, given.file_count);
+    else
+        source.onnx = onnx_read_bytes(scratch, given.bytes.data, given.bytes.size, ONNX_BORROW);
+    return source;
+}
+
+// One that was deleted, or replaced by another file, is still mapped as it was.
+void check_source_unchanged(const struct opened_source *source)
+{
+    for (int i = 0; source->given.path && i < source->onnx->files.count; i++) {
+        const struct original *file = &source->originals[i];
+        struct stat now;
+        if (stat(file->path, &now) == 0 && is_same_file(&file->status, &now) &&
+            !is_unchanged_file(&file->status, &now))
+            abandon(INGOT_IO_ERROR, "'%s' was written to while the model was being loaded", file->path);
+    }
+}
+
+// ---- Keeping ----
+
+static bool is_large_on_disk(const struct opened_source *source)
 {
     size_t bytes = 0;
-    for (int i = 0; i < onnx->files.count; i++)
-        bytes += onnx->files.items[i].bytes.size;
-    if (certain || !source.path || bytes <= SMALL_MODEL_BYTES)
-        return (struct kept_source){.copy = read_source(arena, source, ONNX_COPY)};
+    for (int i = 0; source->given.path && i < source->onnx->files.count; i++)
+        bytes += source->originals[i].bytes.size;
+    return bytes > SMALL_MODEL_BYTES;
+}
 
-    // Links are not resolved: external data is found beside the path as it was given.
+static bool may_copy_to_disk(void)
+{
+    const char *setting = getenv("INGOT_MODEL_COPY");
+    return !setting || strcmp(setting, "0") != 0;
+}
+
+void prepare_to_keep(struct opened_source *source)
+{
+    if (!source->copying && is_large_on_disk(source) && may_copy_to_disk())
+        source->copying = private_copy_begin(source->scratch, source->originals, source->onnx->files.count);
+}
+
+// Their bytes are still the source's.
+static struct kept_source list_files(struct arena *arena, const struct opened_source *source)
+{
+    const struct model_source *given = &source->given;
+    int count = given->path ? source->onnx->files.count : given->files ? (int)given->file_count : 1;
+    struct original *files = NEW_ARRAY(arena, struct original, count);
+    for (int i = 0; i < count; i++) {
+        if (given->path)
+            files[i] = source->originals[i];
+        else if (given->files)
+            files[i] = (struct original){given->files[i].name,
+                                         .bytes = {given->files[i].bytes, given->files[i].size}};
+        else
+            files[i].bytes = given->bytes;
+        files[i].path = files[i].path ? arena_text(arena, files[i].path) : NULL;
+    }
+    return (struct kept_source){KEPT_IN_MEMORY, count, files, NULL};
+}
+
+// Links are not resolved: external data is found beside the path as it was given.
+static const char *absolute_path(struct arena *arena, const char *path)
+{
     char folder[PATH_MAX];
-    bool relative = source.path[0] != '/' && getcwd(folder, sizeof folder);
-    struct kept_source kept = {
-        .path = arena_format(arena, "%s%s%s", relative ? folder : "", relative ? "/" : "", source.path),
-        .file_count = onnx->files.count,
-        .files = NEW_ARRAY(arena, struct stat, onnx->files.count)};
-    for (int i = 0; i < kept.file_count; i++)
-        stat(onnx->files.items[i].path, &kept.files[i]);
+    return path[0] != '/' && getcwd(folder, sizeof folder) ? arena_format(arena, "%s/%s", folder, path)
+                                                           : path;
+}
+
+struct kept_source keep_source(struct arena *arena, struct opened_source *source, bool certain)
+{
+    prepare_to_keep(source);
+    const char *obstacle =
+        source->copying ? private_copy_end(source->copying, arena) : "INGOT_MODEL_COPY is 0";
+    struct kept_source kept = list_files(arena, source);
+    if (!obstacle) {
+        kept.how = KEPT_ON_DISK;
+    } else if (is_large_on_disk(source) && !certain) {
+        kept.how = KEPT_AS_PATHS;
+        kept.why_not_copied = obstacle;
+        kept.files[0].path = absolute_path(arena, kept.files[0].path);
+    } else if (!source->given.files) {
+        for (struct original *file = kept.files; file < kept.files + kept.file_count; file++)
+            file->bytes.data = arena_copy(arena, file->bytes.data, file->bytes.size);
+    }
     return kept;
 }
 
-static bool is_unchanged(const char *path, const struct stat *then)
+// ---- Reading again ----
+
+static bool is_as_it_was(const char *path, const struct original *file)
 {
     struct stat now;
-    return stat(path, &now) == 0 && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
-           now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+    return stat(path, &now) == 0 && is_unchanged_file(&file->status, &now);
+}
+
+static const struct onnx_model *reread_paths(struct arena *arena, const struct kept_source *kept)
+{
+    const char *path = kept->files[0].path;
+    const struct onnx_model *onnx =
+        is_as_it_was(path, kept->files) ? onnx_read_file(arena, path, ONNX_BORROW) : NULL;
+    bool same = onnx && onnx->files.count == kept->file_count;
+    for (int i = 0; i < kept->file_count && same; i++)
+        same = is_as_it_was(onnx->files.items[i].path, &kept->files[i]);
+    if (!same)
+        abandon(
+            INGOT_IO_ERROR,
+            "these inputs need the model to be compiled again, but '%s' has changed since it was loaded, and "
+            "no copy was made: %s",
+            path, kept->why_not_copied);
+    return onnx;
+}
+
+static void release_pages(void *argument)
+{
+    const struct original *file = argument;
+    file_release(file->bytes, file->bytes);
 }
 
 const struct onnx_model *reread_source(struct arena *arena, const struct kept_source *kept)
 {
-    if (kept->copy)
-        return kept->copy;
-    const struct onnx_model *onnx =
-        is_unchanged(kept->path, kept->files) ? onnx_read_file(arena, kept->path, ONNX_BORROW) : NULL;
-    bool same = onnx && onnx->files.count == kept->file_count;
-    for (int i = 0; i < kept->file_count && same; i++)
-        same = is_unchanged(onnx->files.items[i].path, &kept->files[i]);
-    if (!same)
-        abandon(INGOT_IO_ERROR,
-                "these inputs need the model to be compiled again, but '%s' has changed since it was loaded",
-                kept->path);
+    if (kept->how == KEPT_AS_PATHS)
+        return reread_paths(arena, kept);
+    ingot_file *files = NEW_ARRAY(arena, ingot_file, kept->file_count);
+    for (int i = 0; i < kept->file_count; i++)
+        files[i] = (ingot_file){kept->files[i].path, kept->files[i].bytes.data, kept->files[i].bytes.size};
+    struct onnx_model *onnx = NEW(arena, struct onnx_model);
+    *onnx = *onnx_read_files(arena, files, (size_t)kept->file_count);
+    // The compiler gives back the pages of a model's mapped files as it goes, and the arena gives back the
+    // rest.
+    for (int i = 0; i < kept->file_count && kept->how == KEPT_ON_DISK; i++) {
+        LIST_PUSH(arena, &onnx->files, {kept->files[i].path, kept->files[i].bytes});
+        arena_defer(arena, release_pages, &kept->files[i]);
+    }
     return onnx;
 }

@@ -1,8 +1,6 @@
-// Where a model came from, for the rare run that has to compile it again.
+// Where a model came from, and what is kept of that for the rare run that has to compile it again.
 #ifndef INGOT_API_SOURCE_H
 #define INGOT_API_SOURCE_H
-
-#include <sys/stat.h>
 
 #include "onnx/model.h"
 
@@ -14,23 +12,36 @@ struct model_source {
     size_t file_count;
 };
 
-const struct onnx_model *read_source(struct arena *arena, struct model_source source,
-                                     enum onnx_weights weights);
-
-// A copy of the model, or else the way back to its files.
-struct kept_source {
-    const struct onnx_model *copy;
-    const char *path;
-    int file_count;
-    struct stat *files;
+// A source during its load. It lives in the load's scratch arena, and the model's weights point into it.
+struct opened_source {
+    struct model_source given;
+    struct arena *scratch;
+    const struct onnx_model *onnx;
+    struct original *originals; // of each file of a path
+    struct private_copy *copying;
 };
 
-// A model is copied if it is small, has no file, or is `certain` to be needed. Copying a large one would
-// double its memory for a run that most users never make.
-struct kept_source keep_source(struct arena *arena, struct model_source source, const struct onnx_model *onnx,
-                               bool certain);
+struct kept_source {
+    enum { KEPT_NOTHING, KEPT_IN_MEMORY, KEPT_ON_DISK, KEPT_AS_PATHS } how;
+    int file_count;
+    struct original *files;
+    const char *why_not_copied; // if only the paths are kept
+};
 
-// Abandons if the files have changed.
+struct opened_source open_source(struct arena *scratch, struct model_source source);
+
+// Says early that keep_source() will be called, so that a large model is copied while it is compiled.
+void prepare_to_keep(struct opened_source *source);
+
+// A small model is copied into memory, and a large one to a disk. If no disk will do, it is copied into
+// memory only if it is `certain` to be needed: that would double its memory for a run that most users never
+// make.
+struct kept_source keep_source(struct arena *arena, struct opened_source *source, bool certain);
+
+// Abandons if a file was written to since it was opened, as the weights may then be part old and part new.
+void check_source_unchanged(const struct opened_source *source);
+
+// Abandons if only the paths were kept, and the files have changed.
 const struct onnx_model *reread_source(struct arena *arena, const struct kept_source *kept);
 
 #endif

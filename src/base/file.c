@@ -25,6 +25,13 @@ static _Noreturn void refuse(const char *path, const char *problem)
     abandon(INGOT_IO_ERROR, "cannot read '%s': %s", path, problem);
 }
 
+static _Noreturn void refuse_for_errno(const char *path)
+{
+    if (errno == ENOMEM)
+        abandon(INGOT_NO_MEMORY, "out of memory while reading '%s'", path);
+    refuse(path, strerror(errno));
+}
+
 // Fewer bytes than `size` if the file has shrunk.
 static struct bytes read_whole(struct arena *arena, const char *path, int descriptor, size_t size)
 {
@@ -33,7 +40,7 @@ static struct bytes read_whole(struct arena *arena, const char *path, int descri
     for (ssize_t count = 1; count > 0 && done < size; done += (size_t)count) {
         count = TEMP_FAILURE_RETRY(read(descriptor, data + done, size - done));
         if (count < 0)
-            refuse(path, strerror(errno));
+            refuse_for_errno(path);
     }
     return (struct bytes){data, done};
 }
@@ -41,34 +48,40 @@ static struct bytes read_whole(struct arena *arena, const char *path, int descri
 int file_open(struct arena *arena, const char *path)
 {
     int *descriptor = NEW(arena, int);
-    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (*descriptor < 0)
-        refuse(path, strerror(errno));
+        refuse_for_errno(path);
     arena_defer(arena, close_descriptor, descriptor);
     return *descriptor;
+}
+
+struct bytes file_map_open(struct arena *arena, int descriptor, size_t size, const char *path)
+{
+    struct bytes *mapping = NEW(arena, struct bytes);
+    *mapping = (struct bytes){mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size};
+    if (mapping->data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
+        refuse_for_errno(path);
+    arena_defer(arena, unmap, mapping);
+    return *mapping;
 }
 
 struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read)
 {
     struct arena *while_open = child_arena(arena);
-    struct bytes *contents = NEW(arena, struct bytes);
     int descriptor = file_open(while_open, path);
     struct stat status;
     if (fstat(descriptor, &status) != 0)
-        refuse(path, strerror(errno));
+        refuse_for_errno(path);
     if (!S_ISREG(status.st_mode))
         refuse(path, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
     size_t size = (size_t)status.st_size;
-    if (size <= most_read) {
-        *contents = size ? read_whole(arena, path, descriptor, size) : (struct bytes){"", 0};
-    } else {
-        *contents = (struct bytes){mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size};
-        if (contents->data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
-            refuse(path, strerror(errno));
-        arena_defer(arena, unmap, contents);
-    }
+    struct bytes contents = {"", 0};
+    if (size > most_read)
+        contents = file_map_open(arena, descriptor, size, path);
+    else if (size)
+        contents = read_whole(arena, path, descriptor, size);
     arena_free(while_open);
-    return *contents;
+    return contents;
 }
 
 struct bytes file_map(struct arena *arena, const char *path)

@@ -18,6 +18,9 @@ struct bytes file_map(struct arena *arena, const char *path);
 // has shrunk or its disk has failed.
 struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read);
 
+// The first `size` bytes of an open file, which is then no longer needed. `path` is for the message.
+struct bytes file_map_open(struct arena *arena, int descriptor, size_t size, const char *path);
+
 // Lets the system take back the pages of `part`, if it lies in a mapping of file_map(). They can still be
 // read.
 void file_release(struct bytes mapping, struct bytes part);

@@ -137,19 +137,6 @@ def test_dims_of_one_name_that_must_agree():
         model.run({"a": normal(2), "b": normal(3)})
 
 
-def test_a_large_model_runs_without_its_file_but_cannot_be_specialised(tmp_path):
-    proto = graphs.parse(
-        "(float[n,1200] a, float[n,1200] b) => (y) { c = Concat <axis=0> (a, b) y = MatMul (c, w) }",
-        w=normal(1200, 1200),
-    )
-    path = graphs.save(proto, tmp_path)
-    model, feeds = graphs.load(path), {"a": normal(2, 1200), "b": normal(2, 1200, seed=1)}
-    path.write_bytes(b"gone")
-    graphs.assert_same_outputs(model.run(feeds), graphs.reference(proto, feeds))
-    with pytest.raises(ingot.Error, match="has changed since it was loaded"):
-        model.run({"a": normal(2, 1200), "b": normal(3, 1200)})
-
-
 def test_an_empty_output_has_the_sizes_that_data_gives_it():
     text = "(float[n,0] x, int64[1] end) => (y) { r = Relu (x) y = Slice (r, zero, end, zero) }"
     model = graphs.load(graphs.parse(text, zero=np.array([0])), jit=False)

@@ -1,6 +1,6 @@
 // Describes a model without compiling it.
-#include "api/model.h"
 #include "api/options.h"
+#include "api/ports.h"
 #include "api/reports/answer.h"
 #include "api/reports/study.h"
 #include "api/status.h"

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "api/model.h"
 #include "api/options.h"
+#include "api/ports.h"
 #include "api/reports/answer.h"
 #include "api/status.h"
 #include "onnx/preprocess.h"
@@ -78,7 +78,8 @@ const ingot_model *study_ports(const struct study *study, const struct program *
     ingot_model *model = NEW(study->arena, ingot_model);
     model->options = study->options;
     arena_defer(study->arena, (void (*)(void *))arena_free, &model->arena);
-    describe_ports(model, study->compilation.onnx, program);
+    describe_inputs(model, study->compilation.onnx);
+    describe_outputs(model, study->compilation.onnx, program);
     return model;
 }
 
