@@ -69,14 +69,6 @@ struct ingot_model {
 void model_lock(const ingot_model *model);
 void model_unlock(const ingot_model *model);
 
-// Fills in the inlets and outputs. `program` is NULL if there is no main one.
-void describe_ports(ingot_model *model, const struct onnx_model *onnx, const struct program *program);
-
-// A graph input as the file declares it, with the options' dims put in.
-ingot_port declared_port(struct arena *arena, const struct onnx_port *port, const ingot_options *options);
-const char *declared_dim_name(struct arena *arena, const struct onnx_port *port, const struct onnx_dim *dim,
-                              int axis);
-
 // Ties a variant's program to the model's inlets.
 void connect_variant(ingot_model *model, struct variant *variant);
 
