@@ -7,32 +7,18 @@ backend_exceptions.txt lists those that do not pass. For a few tests, name them 
 
 import os
 import re
-import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import onnx
 import pytest
-from onnx import numpy_helper
-from onnx.backend.test import loader, runner
+from onnx.backend.test import runner
 
 import graphs
 import ingot
 import ingot.backend
+from backend_cases import CASES, OLDER_DATA, model_and_data, plain
 
-# Current releases no longer hold the tests that were exported from PyTorch.
-OLDER_DATA = Path(sys.prefix, "older-onnx", "onnx", "backend", "test", "data")
 MODES = {"compiled": {}, "evaluator": {"jit": False}}
-
-
-def all_cases():
-    with warnings.catch_warnings(action="ignore"):  # the expected values overflow on purpose
-        cases = list(loader.load_model_tests(kind="node"))
-    cases += loader.load_model_tests(kind="simple")
-    for kind in ("pytorch-converted", "pytorch-operator") if OLDER_DATA.is_dir() else ():
-        cases += loader.load_model_tests(str(OLDER_DATA), kind)
-    return {case.name: case for case in sorted(cases, key=lambda case: case.name) if not case.url}
 
 
 def read_exceptions():
@@ -42,36 +28,8 @@ def read_exceptions():
     return {name: word for name, word, _reason in rows}
 
 
-CASES = all_cases()
 EXCEPTIONS = read_exceptions()
 CHOSEN = [name for name in CASES if re.search(os.environ.get("INGOT_BACKEND_TESTS", ""), name)]
-
-
-def read_value(path, port):
-    if port.type.HasField("sequence_type"):
-        return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
-    if port.type.HasField("optional_type"):
-        return numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
-    return numpy_helper.to_array(onnx.load_tensor(path))
-
-
-def read_values(folder, side, ports):
-    count = len(list(folder.glob(f"{side}_*.pb")))
-    return [read_value(folder / f"{side}_{i}.pb", ports[i]) for i in range(count)]
-
-
-def model_and_data(case):
-    if case.model:
-        return case.model, case.data_sets
-    model = onnx.load(Path(case.model_dir, "model.onnx"))
-    return model, [
-        (read_values(folder, "input", model.graph.input), read_values(folder, "output", model.graph.output))
-        for folder in sorted(Path(case.model_dir).glob("test_data_set*"))
-    ]
-
-
-def plain(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
 def assert_matches(actual, expected, case):
