@@ -62,13 +62,4 @@ struct value *scale_and_shift(struct builder *b, struct value *x, struct value *
 
 struct value *numpy_matmul(struct builder *b, struct value *x, struct value *y); // takes vectors too
 
-// ---- ops/window.c ----
-
-// From the attributes strides, dilations, pads, auto_pad and ceil_mode. `kernel` has a size for each spatial
-// axis.
-struct window_spec window_of(struct lowering *op, const struct value *x, const int64_t *kernel);
-// Conv without its bias, under the node's attributes. Exact for integers.
-struct value *convolve(struct lowering *op, struct value *x, struct value *weights);
-struct value *with_channel_bias(struct builder *b, struct value *y, struct value *bias); // accepts NULL
-
 #endif

@@ -33,6 +33,12 @@ struct value *as_float32(struct lowering *op, struct value *x, const char *what)
 struct value *as_indices(struct builder *b, struct value *x, const char *what);   // integers, as int64
 struct value *with_shape(struct builder *b, struct value *x, const struct shape *shape, const char *what);
 
+// ---- ops/scatter.c ----
+
+// The caller has checked the shapes.
+struct value *scatter(struct builder *b, struct value *data, struct value *indices, struct value *updates,
+                      struct scattering how);
+
 // ---- ops/cumulative.c ----
 
 struct value *running_sum(struct builder *b, struct value *x, int axis);

@@ -1,26 +1,17 @@
-// Translates RE2's syntax into POSIX's.
+// Compiles RE2's syntax into the steps of an automaton, by Thompson's construction.
+#include "onnx/pattern.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "onnx/text.h"
+#include "onnx/lowering.h"
 
-// regcomp() writes out each counted repeat, and needs memory that grows with the square of the result.
-enum { MAX_PATTERN_SIZE = 2000, MAX_PATTERN_DEPTH = 50, MAX_REPEAT = 1000, ASCII = 128 };
+enum { MAX_PATTERN_STEPS = 10000, MAX_PATTERN_DEPTH = 50, MAX_REPEAT = 1000, NO_LIMIT = -1 };
 
 struct parser {
+    struct arena *arena;
     const char *at;
-    struct text out;
-};
-
-// What is known of a part of the pattern.
-struct piece {
-    int size;
-    bool may_be_empty, has_anchor;
-};
-
-struct set {
-    bool ascii[ASCII];
-    bool beyond; // every other character
+    LIST(struct pattern_step) steps;
 };
 
 static _Noreturn void refuse(const char *what)
@@ -35,20 +26,36 @@ static bool accept(struct parser *parser, const char *text)
     return found;
 }
 
+// Steps lead to one another by distances, so a finished part of the pattern can be moved or copied.
+static void insert_step(struct parser *parser, int place, struct pattern_step step)
+{
+    if (parser->steps.count == MAX_PATTERN_STEPS)
+        refuse("too many parts once its repeats are written out");
+    LIST_PUSH(parser->arena, &parser->steps, step);
+    struct pattern_step *slot = &parser->steps.items[place];
+    memmove(slot + 1, slot, (size_t)(parser->steps.count - 1 - place) * sizeof step);
+    *slot = step;
+}
+
+static void add_step(struct parser *parser, struct pattern_step step)
+{
+    insert_step(parser, parser->steps.count, step);
+}
+
 // ---- Characters ----
 
-static void add_ranges(struct set *set, const char *pairs, bool negated)
+static void add_ranges(struct character_set *set, const char *pairs, bool negated)
 {
     for (int c = 1; c < ASCII; c++) {
         bool inside = false;
         for (const char *pair = pairs; *pair; pair += 2)
             inside |= c >= pair[0] && c <= pair[1];
-        set->ascii[c] |= inside != negated;
+        set->ascii[c / 32] |= (uint32_t)(inside != negated) << c % 32;
     }
-    set->beyond |= negated;
+    set->beyond |= negated ? ANY_BEYOND_ASCII : 0;
 }
 
-static bool accept_named_set(struct parser *parser, struct set *set, bool in_brackets)
+static bool accept_named_set(struct parser *parser, struct character_set *set, bool in_brackets)
 {
     static const struct {
         const char *name, *opposite, *pairs;
@@ -89,11 +96,11 @@ static char parse_ascii(struct parser *parser)
     if (escaped && strchr(letters, c))
         return controls[strchr(letters, c) - letters];
     if (escaped && ((c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z')))
-        refuse(arena_format(parser->out.arena, "the escape \\%c", c));
+        refuse(arena_format(parser->arena, "the escape \\%c", c));
     return c;
 }
 
-static void parse_brackets(struct parser *parser, struct set *set)
+static void parse_brackets(struct parser *parser, struct character_set *set)
 {
     bool negated = accept(parser, "^");
     do {
@@ -109,52 +116,41 @@ static void parse_brackets(struct parser *parser, struct set *set)
             invalid("its pattern has a range that runs backwards");
         add_ranges(set, pair, false);
     } while (!accept(parser, "]"));
-    for (int c = 1; c < ASCII; c++)
-        set->ascii[c] ^= negated;
-    set->beyond ^= negated;
+    for (int i = 0; i < COUNT_OF(set->ascii) && negated; i++)
+        set->ascii[i] = ~set->ascii[i];
+    set->beyond ^= negated ? ANY_BEYOND_ASCII : 0;
 }
 
-static void write_set(struct text *out, const struct set *set)
+static struct character_set parse_character(struct parser *parser)
 {
-    text_add(out, "([\xFF"); // no text holds this byte; it keeps the brackets from being empty
-    for (int c = 1; c < ASCII; c++)
-        if (set->ascii[c])
-            text_add(out, strchr("[]-", c) ? "[.%c.]" : "%c", c);
-    text_add(out, "]%s)", set->beyond ? "|[\xC2-\xF4][\x80-\xBF]+" : "");
-}
-
-static void parse_character(struct parser *parser)
-{
-    struct set set = {0};
-    size_t length = 1;
+    struct character_set set = {0};
     if ((unsigned char)*parser->at >= ASCII) {
-        while ((parser->at[length] & 0xC0) == 0x80)
-            length++;
-        text_add(&parser->out, "(%.*s)", (int)length, parser->at);
-        parser->at += length;
-        return;
-    }
-    if (accept(parser, "."))
+        set.beyond = take_character(&parser->at);
+        if (set.beyond == NOT_A_CHARACTER)
+            invalid("its pattern is not UTF-8");
+    } else if (accept(parser, ".")) {
         add_ranges(&set, "\n\n", true);
-    else if (accept(parser, "["))
+    } else if (accept(parser, "[")) {
         parse_brackets(parser, &set);
-    else if (!accept_named_set(parser, &set, false))
-        set.ascii[(int)parse_ascii(parser)] = true;
-    write_set(&parser->out, &set);
+    } else if (!accept_named_set(parser, &set, false)) {
+        char c = parse_ascii(parser);
+        add_ranges(&set, (char[]){c, c, 0}, false);
+    }
+    return set;
 }
 
 // ---- Structure ----
 
-static struct piece parse_choice(struct parser *parser, int depth);
+static void parse_choice(struct parser *parser, int depth);
 
-// A brace that starts no count is a plain character. `most` is -1 for no limit.
+// A brace that starts no count is a plain character.
 static bool accept_repeat(struct parser *parser, long *least, long *most)
 {
     static const char digits[] = "0123456789";
     char c = *parser->at;
     if (c && strchr("*+?", c)) {
         *least = c == '+';
-        *most = c == '?' ? 1 : -1;
+        *most = c == '?' ? 1 : NO_LIMIT;
         parser->at++;
         return true;
     }
@@ -163,7 +159,7 @@ static bool accept_repeat(struct parser *parser, long *least, long *most)
     char *end = NULL;
     *least = *most = strtol(parser->at + 1, &end, 10);
     if (*end == ',')
-        *most = strspn(++end, digits) ? strtol(end, &end, 10) : -1;
+        *most = strspn(++end, digits) ? strtol(end, &end, 10) : NO_LIMIT;
     if (*end != '}')
         return false;
     if (*least > MAX_REPEAT || *most > MAX_REPEAT || (*most >= 0 && *most < *least))
@@ -172,84 +168,103 @@ static bool accept_repeat(struct parser *parser, long *least, long *most)
     return true;
 }
 
-static struct piece parse_group(struct parser *parser, int depth)
+static void parse_group(struct parser *parser, int depth)
 {
-    if (accept(parser, "?P<") && strchr(parser->at, '>'))
-        parser->at = strchr(parser->at, '>') + 1;
-    else if (!accept(parser, "?:") && *parser->at == '?')
+    if (accept(parser, "?P<")) {
+        parser->at += strcspn(parser->at, ">");
+        accept(parser, ">");
+    } else if (!accept(parser, "?:") && *parser->at == '?') {
         refuse("a flag or a special group");
-    struct piece piece = parse_choice(parser, depth + 1);
+    }
+    parse_choice(parser, depth + 1);
     if (!accept(parser, ")"))
         invalid("its pattern lacks a closing parenthesis");
-    return piece;
 }
 
-static struct piece parse_atom(struct parser *parser, int depth)
+static void parse_atom(struct parser *parser, int depth)
 {
-    static const char *const anchors[][2] = {{"^", "\\`"},   {"\\A", "\\`"}, {"$", "\\'"},
-                                             {"\\z", "\\'"}, {"\\b", "\\b"}, {"\\B", "\\B"}};
+    static const struct {
+        const char *text;
+        enum pattern_op op;
+    } anchors[] = {{"^", PATTERN_START}, {"\\A", PATTERN_START},    {"$", PATTERN_END},
+                   {"\\z", PATTERN_END}, {"\\b", PATTERN_BOUNDARY}, {"\\B", PATTERN_NO_BOUNDARY}};
     for (int i = 0; i < COUNT_OF(anchors); i++) {
-        if (accept(parser, anchors[i][0])) {
-            text_add(&parser->out, "%s", anchors[i][1]);
-            return (struct piece){MAX_PATTERN_SIZE / 16, true, true}; // regcomp() copies what follows each
+        if (accept(parser, anchors[i].text)) {
+            add_step(parser, (struct pattern_step){.op = anchors[i].op});
+            return;
         }
     }
     if (accept_repeat(parser, &(long){0}, &(long){0}))
         invalid("its pattern repeats nothing, or repeats a repeat");
     if (accept(parser, "("))
-        return parse_group(parser, depth);
-    parse_character(parser);
-    return (struct piece){.size = 1};
+        parse_group(parser, depth);
+    else
+        add_step(parser, (struct pattern_step){.op = PATTERN_CHARACTER, .set = parse_character(parser)});
 }
 
-static struct piece parse_repeated(struct parser *parser, int depth)
+// Of the steps from `first` on: x{2,3} becomes x x x?, and x{2,} becomes x x+.
+static void repeat(struct parser *parser, int first, long least, long most)
 {
-    struct piece piece = parse_atom(parser, depth);
-    long least = 0;
-    long most = 0;
-    if (!accept_repeat(parser, &least, &most))
-        return piece;
-    accept(parser, "?"); // being lazy does not change whether the whole string matches
-    // glibc loses the anchors in what it copies, and takes exponential time over empty repeats.
-    if (piece.has_anchor || (piece.may_be_empty && most != 1))
-        refuse("a repeat of an anchor, or of what may be empty");
-    text_add(&parser->out, most < 0 ? "{%ld,}" : "{%ld,%ld}", least, most);
-    return (struct piece){piece.size * (int)max_int(least + 1, most), piece.may_be_empty || least == 0,
-                          false};
+    int size = parser->steps.count - first;
+    if (size == 0)
+        return;
+    if (least == 0)
+        insert_step(
+            parser, first++,
+            (struct pattern_step){.op = most == 0 ? PATTERN_JUMP : PATTERN_FORK, .distance = size + 1});
+    for (long copy = 1; copy < max_int(least, most); copy++) {
+        if (copy >= least)
+            add_step(parser, (struct pattern_step){.op = PATTERN_FORK, .distance = size + 1});
+        for (int i = 0; i < size; i++)
+            add_step(parser, parser->steps.items[first + i]);
+    }
+    // A leading fork that skips x lands on this one, which only offers x again.
+    if (most == NO_LIMIT)
+        add_step(parser, (struct pattern_step){.op = PATTERN_FORK, .distance = -size});
 }
 
-static struct piece parse_choice(struct parser *parser, int depth)
+static void parse_sequence(struct parser *parser, int depth)
+{
+    while (*parser->at && !strchr("|)", *parser->at)) {
+        int first = parser->steps.count;
+        parse_atom(parser, depth);
+        long least = 0;
+        long most = 0;
+        if (accept_repeat(parser, &least, &most)) {
+            accept(parser, "?"); // being lazy does not change whether the whole string matches
+            repeat(parser, first, least, most);
+        }
+    }
+}
+
+// Each alternative but the last has a fork before it, and a jump to the next one's end after it.
+static void parse_choice(struct parser *parser, int depth)
 {
     if (depth > MAX_PATTERN_DEPTH)
         refuse("groups that are nested very deeply");
-    struct piece whole = {0};
-    const char *opening = "(";
-    do {
-        text_add(&parser->out, "%s", opening);
-        opening = "|";
-        bool may_be_empty = true;
-        for (whole.size++; *parser->at && !strchr("|)", *parser->at) && whole.size <= MAX_PATTERN_SIZE;) {
-            struct piece piece = parse_repeated(parser, depth);
-            whole.size += piece.size;
-            whole.has_anchor |= piece.has_anchor;
-            may_be_empty &= piece.may_be_empty;
-        }
-        if (whole.size > MAX_PATTERN_SIZE)
-            refuse("too many parts once its repeats are written out");
-        whole.may_be_empty |= may_be_empty;
-    } while (accept(parser, "|"));
-    text_add(&parser->out, ")");
-    return whole;
+    for (int jump = -1;;) {
+        int first = parser->steps.count;
+        parse_sequence(parser, depth);
+        bool goes_on = accept(parser, "|");
+        if (goes_on)
+            insert_step(
+                parser, first,
+                (struct pattern_step){.op = PATTERN_FORK, .distance = parser->steps.count - first + 2});
+        if (jump >= 0)
+            parser->steps.items[jump].distance = parser->steps.count - jump;
+        if (!goes_on)
+            return;
+        jump = parser->steps.count;
+        add_step(parser, (struct pattern_step){.op = PATTERN_JUMP});
+    }
 }
 
-const char *translate_pattern(struct arena *arena, const char *pattern)
+struct pattern compile_pattern(struct arena *arena, const char *text)
 {
-#ifndef __GLIBC__
-    abandon(INGOT_UNSUPPORTED, "it needs the regular expressions of the GNU C library");
-#endif
-    struct parser parser = {pattern, {.arena = arena}};
+    struct parser parser = {.arena = arena, .at = text};
     parse_choice(&parser, 0);
     if (*parser.at)
         invalid("its pattern lacks an opening parenthesis");
-    return arena_format(arena, "\\`%s\\'", text_string(&parser.out));
+    add_step(&parser, (struct pattern_step){.op = PATTERN_MATCH});
+    return (struct pattern){parser.steps.count, parser.steps.items};
 }

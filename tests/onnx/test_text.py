@@ -1,6 +1,7 @@
 """Strings."""
 
 import itertools
+import random
 import re
 
 import numpy as np
@@ -142,13 +143,35 @@ def test_patterns(pattern):
     one_node.check("RegexFullMatch", fed(strings(SAMPLES)), opset=20, pattern=pattern)
 
 
-@pytest.mark.parametrize("pattern", [r"(?i)a", r"\pL", r"[à-ü]", r"(a*)*", r"(\ba)+", r"(a{999}){999}"])
-def test_patterns_that_libc_cannot_match_are_refused(pattern):
+def random_pattern(chance, depth=3):
+    if depth == 0:
+        return chance.choice([*"ab1 .é", "[^a]", r"\w", r"\b", r"\B", "^", "$", ""])
+    first, second = random_pattern(chance, depth - 1), random_pattern(chance, chance.randrange(depth))
+    repeat = chance.choice(["*", "+", "?", "{0}", "{2}", "{0,2}", "{1,3}", "{2,}"])
+    return chance.choice(
+        [first + second, f"{first}|{second}", f"({first}){repeat}", f"({first}){repeat}{second}"]
+    )
+
+
+def test_random_patterns():
+    for seed in range(150):
+        pattern = random_pattern(random.Random(seed))
+        one_node.check("RegexFullMatch", fed(strings(SAMPLES)), opset=20, pattern=pattern, sizes=[{}])
+
+
+def test_what_is_not_utf8_matches_nothing():
+    texts = [b"\xff", b"a\xc3", b"\xa9", b"\xe2\x82a", "\U0001f600".encode()]
+    matches = one_node.run("RegexFullMatch", fed(strings(texts)), opset=20, pattern=".*")
+    assert matches.tolist() == [False, False, False, False, True]
+
+
+@pytest.mark.parametrize("pattern", [r"(?i)a", r"\pL", r"[à-ü]", r"(a{999}){999}", "(" * 99 + ")" * 99])
+def test_patterns_beyond_the_limits_are_refused(pattern):
     with pytest.raises(ingot.UnsupportedError, match=r"RegexFullMatch.*its pattern has"):
         one_node.run("RegexFullMatch", fed(WORDS), opset=20, pattern=pattern)
 
 
-@pytest.mark.parametrize("pattern", ["(a", "a)", "[a", "a**", "a\\", "[b-a]", "a{3,2}"])
+@pytest.mark.parametrize("pattern", ["(a", "a)", "[a", "a**", "a\\", "[b-a]", "a{3,2}", "(?P<a)", b"\xc3("])
 def test_broken_patterns(pattern):
     with pytest.raises(ingot.ModelError, match=re.escape("'tested' (RegexFullMatch): its pattern")):
         one_node.run("RegexFullMatch", fed(WORDS), opset=20, pattern=pattern)

@@ -7,6 +7,7 @@
 
 #include "onnx/interpolation.h"
 #include "onnx/rearrange.h"
+#include "onnx/windows.h"
 
 struct spread_axis {
     int64_t stride, dilation;

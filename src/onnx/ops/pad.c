@@ -37,7 +37,7 @@ static void lower_pad(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input(op, 0);
     enum pad_mode mode = attr_choice(op, "mode", "constant|reflect|edge|wrap");
-    struct ints axes = static_axes(op, "axes", 3);
+    struct ints axes = optional_input(op, 3) ? static_ints(op, input(op, 3), "its axes") : (struct ints){0};
     struct dims pads = op->opset < 11 ? dims_of_ints(op, attr_ints(op, "pads")) : dims_of(op, input(op, 1));
     int count = optional_input(op, 3) ? axes.count : x->shape.rank;
     if (pads.count != 2 * count)

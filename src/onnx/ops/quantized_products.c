@@ -4,6 +4,7 @@
 // holds every integer.
 #include "onnx/quantization.h"
 #include "onnx/rearrange.h"
+#include "onnx/windows.h"
 
 enum { EXACT_TERMS = (1 << 24) / (255 * 255) / 16 * 16, MAX_SEPARATE_PIECES = 32 };
 

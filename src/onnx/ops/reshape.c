@@ -1,7 +1,5 @@
 // Operators that rearrange or repeat a tensor's elements.
-#include <inttypes.h>
-
-#include "onnx/formulas.h"
+#include "onnx/rearrange.h"
 
 // An entry that is computed from the inputs' sizes is a size, even when that is 0. Only one that comes from
 // data may turn out to be a 0 that copies or a -1 that is inferred.
@@ -129,27 +127,12 @@ static void lower_tile(struct lowering *op)
     set_output(op, 0, x);
 }
 
-static const struct dim *block_size(struct lowering *op)
-{
-    int64_t size = attr_required_int(op, "blocksize");
-    if (size < 1 || size > INT32_MAX)
-        invalid("the block size cannot be %" PRId64, size);
-    return ir_dim(op->builder, size);
-}
-
-static const struct dim *divided(struct builder *b, const struct dim *size, const struct dim *block)
-{
-    ir_require(b, dim_equal(dim_mod(size, block), ir_dim(b, 0)), "a size of {} is not a multiple of {}", size,
-               block);
-    return dim_div(size, block);
-}
-
 static void lower_depth_to_space(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = input_of_rank(op, 0, 4, 4);
     const struct dim *const *dims = x->shape.dims;
-    const struct dim *block = block_size(op);
+    const struct dim *block = ir_dim(b, attr_count(op, "blocksize", 0));
     const struct dim *channels = divided(b, dims[1], dim_mul(block, block));
     struct shape result = {4, {dims[0], channels, dim_mul(dims[2], block), dim_mul(dims[3], block)}};
     if (attr_choice(op, "mode", "DCR|CRD") == 0) {
@@ -168,7 +151,7 @@ static void lower_space_to_depth(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input_of_rank(op, 0, 4, 4);
     const struct dim *const *dims = x->shape.dims;
-    const struct dim *block = block_size(op);
+    const struct dim *block = ir_dim(b, attr_count(op, "blocksize", 0));
     const struct dim *height = divided(b, dims[2], block);
     const struct dim *width = divided(b, dims[3], block);
     struct shape result = {4, {dims[0], dim_mul(dims[1], dim_mul(block, block)), height, width}};

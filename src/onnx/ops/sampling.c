@@ -3,6 +3,7 @@
 
 #include "onnx/interpolation.h"
 #include "onnx/rearrange.h"
+#include "onnx/windows.h"
 #include "runtime/library/roi_align.h"
 
 enum padding { ZEROS, BORDER, REFLECTION };

@@ -12,9 +12,8 @@ static ingot_type combining_type(ingot_type type)
     return type == INGOT_UINT64 ? type : INGOT_INT64;
 }
 
-// The shapes have been checked.
-static struct value *scatter(struct builder *b, struct value *data, struct value *indices,
-                             struct value *updates, struct scattering how)
+struct value *scatter(struct builder *b, struct value *data, struct value *indices, struct value *updates,
+                      struct scattering how)
 {
     if (updates->type != data->type)
         invalid("cannot write %s into a tensor of %s", type_name(updates->type), type_name(data->type));
@@ -112,29 +111,18 @@ static void lower_tensor_scatter(struct lowering *op)
     set_output(op, 0, scatter(b, cache, tuples, update, (struct scattering){COMBINE_NONE, BY_TUPLES, false}));
 }
 
-// One of the `count` numbers in a list. An absent list gives `least` for each.
-static int64_t window_number(struct lowering *op, const char *name, int count, int index, int64_t least)
-{
-    struct ints list = attr_ints(op, name);
-    if (list.count && list.count != count)
-        invalid("expected %d numbers in attribute '%s', but found %d", count, name, list.count);
-    int64_t number = list.count ? list.items[index] : least;
-    if (number < least || number > INT32_MAX)
-        invalid("attribute '%s' cannot hold %" PRId64, name, number);
-    return number;
-}
-
 static struct shape unpooled_shape(struct lowering *op, struct shape shape)
 {
     if (attr_ints(op, "kernel_shape").count == 0)
         invalid("attribute 'kernel_shape' is required, but is missing");
-    for (int i = 0, axes = shape.rank - 2; i < axes; i++) {
-        int64_t stride = window_number(op, "strides", axes, i, 1);
-        int64_t reach = window_number(op, "kernel_shape", axes, i, 1) -
-                        window_number(op, "pads", 2 * axes, i, 0) -
-                        window_number(op, "pads", 2 * axes, axes + i, 0);
-        shape.dims[2 + i] =
-            as_size(op->builder, dim_plus(dim_times(shape.dims[2 + i], stride), reach - stride));
+    int axes = shape.rank - 2;
+    int64_t kernel[MAX_RANK], strides[MAX_RANK], pads[2 * MAX_RANK];
+    attr_list(op, "kernel_shape", axes, 1, kernel);
+    attr_list(op, "strides", axes, 1, strides);
+    attr_list(op, "pads", 2 * axes, 0, pads);
+    for (int i = 0; i < axes; i++) {
+        const struct dim *last_start = dim_times(dim_plus(shape.dims[2 + i], -1), strides[i]);
+        shape.dims[2 + i] = as_size(op->builder, dim_plus(last_start, kernel[i] - pads[i] - pads[axes + i]));
     }
     return shape;
 }

@@ -1,5 +1,6 @@
 // Operators that pick elements by their values, so that most have a size that depends on the data.
 #include "onnx/irregular.h"
+#include "onnx/rearrange.h"
 
 static struct value *flattened(struct builder *b, struct value *x)
 {
@@ -59,11 +60,8 @@ static void lower_compress(struct lowering *op)
 // A matrix with a row for each position on the axis.
 static struct value *rows_along(struct builder *b, struct value *x, int axis)
 {
-    int axes[MAX_RANK] = {axis};
-    for (int i = 1; i < x->shape.rank; i++)
-        axes[i] = i <= axis ? i - 1 : i;
     struct shape matrix = {2, {x->shape.dims[axis], count_over(b, x, ~(1U << axis))}};
-    return ir_reshape(b, ir_permute(b, x, axes), &matrix);
+    return ir_reshape(b, move_axis(b, x, axis, 0), &matrix);
 }
 
 static void lower_unique(struct lowering *op)

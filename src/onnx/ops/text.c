@@ -1,21 +1,19 @@
-// Operators on strings, and n-grams.
+// Operators on strings.
 #include "onnx/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "runtime/text_kernels.h"
+#include "onnx/pattern.h"
+#include "runtime/library/text.h"
 
-static struct value *strings_only(struct value *x)
+struct value *strings_only(struct value *x)
 {
     if (x->type != INGOT_STRING)
         invalid("expected strings, but found %s", type_name(x->type));
     return x;
 }
 
-// For a spec that lacks only its one result.
-static struct value *result_of(struct builder *b, struct library_spec spec, ingot_type type,
-                               struct shape shape)
+struct value *result_of(struct builder *b, struct library_spec spec, ingot_type type, struct shape shape)
 {
     spec.output_count = 1;
     spec.output_types = &type;
@@ -74,9 +72,13 @@ static void lower_concat(struct lowering *op)
 
 static void lower_match(struct lowering *op)
 {
-    const char *pattern = translate_pattern(op->arena, attr_string(op, "pattern", ""));
-    struct library_spec spec = {
-        .kernel = &text_match_kernel, .parameters = pattern, .parameter_bytes = strlen(pattern) + 1};
+    struct pattern pattern = compile_pattern(op->arena, attr_string(op, "pattern", ""));
+    const struct dim *count = ir_dim(op->builder, pattern.count);
+    struct library_spec spec = {.kernel = &match_kernel,
+                                .dim_count = 1,
+                                .dims = &count,
+                                .parameters = pattern.steps,
+                                .parameter_bytes = (size_t)pattern.count * sizeof *pattern.steps};
     set_output(op, 0, each(op->builder, spec, strings_only(input(op, 0)), INGOT_BOOL));
 }
 
@@ -147,110 +149,10 @@ static void lower_normalizer(struct lowering *op)
     set_output(op, 0, action == KEEP ? x : with_case(op, x, action == UPPER));
 }
 
-// ---- TfIdfVectorizer ----
-
-static int compare_rows(const void *first, const void *second, void *argument)
-{
-    const struct gram *a = first;
-    const struct gram *b = second;
-    const struct value *pool = argument;
-    const int64_t *tokens = pool->data;
-    if (a->length != b->length)
-        return a->length < b->length ? -1 : 1;
-    return compare_grams(pool->type, tokens + a->start, 1, tokens + b->start, a->length);
-}
-
-static struct value *gram_table(struct lowering *op, struct value *pool, struct ints columns)
-{
-    struct ints starts = attr_ints(op, "ngram_counts");
-    int64_t size = shape_fixed_count(&pool->shape);
-    struct gram *grams = NEW_ARRAY(op->arena, struct gram, columns.count);
-    int64_t count = 0;
-    for (int length = 1; length <= starts.count; length++) {
-        int64_t start = starts.items[length - 1];
-        int64_t end = length < starts.count ? starts.items[length] : size;
-        if (start < 0 || end < start || end > size || (end - start) % length != 0)
-            invalid("attribute 'ngram_counts' does not divide the pool into n-grams");
-        if ((end - start) / length > columns.count - count)
-            invalid("attribute 'ngram_indexes' has fewer items than the pool has n-grams");
-        for (; start < end; start += length, count++)
-            grams[count] = (struct gram){length, start, columns.items[count]};
-    }
-    qsort_r(grams, (size_t)count, sizeof *grams, compare_rows, pool);
-    return ir_constant(op->builder, INGOT_INT64, 2, (int64_t[]){count, sizeof *grams / sizeof(int64_t)},
-                       grams);
-}
-
-static struct value *gram_pool(struct lowering *op)
-{
-    if (attr_any(op, "pool_strings"))
-        return attr_text_constant(op, "pool_strings", true);
-    struct ints pool = attr_ints(op, "pool_int64s");
-    if (!pool.count)
-        invalid("expected n-grams in attribute 'pool_strings' or 'pool_int64s'");
-    return ir_constant(op->builder, INGOT_INT64, 1, &(int64_t){pool.count}, pool.items);
-}
-
-static struct value *count_grams(struct lowering *op, struct value *rows)
-{
-    struct builder *b = op->builder;
-    struct ints columns = attr_ints(op, "ngram_indexes");
-    int64_t width = 0;
-    for (int i = 0; i < columns.count; i++) {
-        if (columns.items[i] < 0 || columns.items[i] >= MAX_ELEMENTS)
-            invalid("item %d of attribute 'ngram_indexes' is out of range", i);
-        width = max_int(width, columns.items[i] + 1);
-    }
-    int64_t least = attr_required_int(op, "min_gram_length");
-    int64_t most = attr_required_int(op, "max_gram_length");
-    int64_t skips = attr_required_int(op, "max_skip_count");
-    if (width == 0 || least < 1 || most < least || skips < 0)
-        invalid("expected n-grams, lengths from 1 up, and a skip count from 0 up");
-    struct value *pool = gram_pool(op);
-    rows = pool->type == INGOT_STRING ? strings_only(rows) : ir_cast(b, rows, INGOT_INT64);
-    most = min_int(most, attr_ints(op, "ngram_counts").count);
-    struct library_spec spec = {
-        .kernel = &count_grams_kernel,
-        .input_count = 3,
-        .inputs = (struct value *[]){rows, pool, gram_table(op, pool, columns)},
-        .dim_count = 3,
-        .dims = (const struct dim *[]){ir_dim(b, least), ir_dim(b, most), ir_dim(b, skips)}};
-    return result_of(b, spec, INGOT_FLOAT32, (struct shape){2, {rows->shape.dims[0], ir_dim(b, width)}});
-}
-
-// The attribute has a weight for each n-gram of the pool, not for each column.
-static struct value *weighted(struct lowering *op, struct value *counts)
-{
-    const struct onnx_attribute *weights = attr_of_kind(op, "weights", ATTRIBUTE_FLOAT, true);
-    struct ints columns = attr_ints(op, "ngram_indexes");
-    if (!weights || weights->floats.count == 0)
-        return counts;
-    if (weights->floats.count != columns.count)
-        invalid("expected %d weights, but found %d", columns.count, weights->floats.count);
-    int64_t width = dim_value(counts->shape.dims[1]);
-    float *scales = NEW_ARRAY(op->arena, float, width);
-    for (int i = 0; i < columns.count; i++)
-        scales[columns.items[i]] = weights->floats.items[i];
-    return ir_mul(op->builder, counts, ir_constant(op->builder, INGOT_FLOAT32, 1, &width, scales));
-}
-
-static void lower_tf_idf(struct lowering *op)
-{
-    enum { TF, IDF, TFIDF };
-    struct builder *b = op->builder;
-    int mode = attr_choice(op, "mode", "TF|IDF|TFIDF");
-    bool is_list = input_of_rank(op, 0, 1, 2)->shape.rank == 1;
-    struct value *y = count_grams(op, ir_unsqueeze(b, input(op, 0), is_list));
-    if (mode == IDF)
-        y = ir_min(b, y, ir_number(b, INGOT_FLOAT32, 1));
-    set_output(op, 0, ir_squeeze(b, mode == TF ? y : weighted(op, y), is_list));
-}
-
 static const struct operator_row operators[] = {
     {STANDARD, "RegexFullMatch", 20, NEWEST, lower_match, 0},
     {STANDARD, "StringConcat", 20, NEWEST, lower_concat, 0},
     {STANDARD, "StringNormalizer", 10, NEWEST, lower_normalizer, 0},
     {STANDARD, "StringSplit", 20, NEWEST, lower_split, 0},
-    {STANDARD, "TfIdfVectorizer", 9, NEWEST, lower_tf_idf, 0},
 };
 FAMILY(text, operators);

@@ -72,7 +72,7 @@ static void pool_bin(float *bin, const float *image, int64_t channels, const str
     for (int64_t c = 0; c < channels; c++)
         bin[c] = takes_maximum ? -INFINITY : 0;
     int64_t taken = 0;
-    for (int64_t i = rows->first; i < rows->end; i++) {
+    for (int64_t i = rows->first; i < rows->end && columns->size > 0; i++) {
         for (int64_t j = columns->first; j < columns->end; j++) {
             struct neighbors y;
             struct neighbors x;

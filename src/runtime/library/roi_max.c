@@ -33,7 +33,9 @@ static struct span bin_span(const struct library_call *call, int64_t region, int
 // 0 for a bin with no pixel.
 static double bin_maximum(const ingot_tensor *x, int64_t plane, struct span rows, struct span columns)
 {
-    double peak = rows.begin < rows.end && columns.begin < columns.end ? -INFINITY : 0;
+    if (rows.begin >= rows.end || columns.begin >= columns.end)
+        return 0;
+    double peak = -INFINITY;
     for (int64_t row = rows.begin; row < rows.end; row++) {
         for (int64_t column = columns.begin; column < columns.end; column++) {
             double value = real_at(x, (plane * x->shape[2] + row) * x->shape[3] + column);

@@ -135,6 +135,9 @@ static bool run(const struct library_call *call, struct error *error)
         walk.strides[axis] = count_between(data, axis + 1, data->rank);
     if (count_of(data) > 0)
         memcpy(call->outputs[0].data, data->data, (size_t)count_of(data) * type_size(data->type));
+    // There may be any number of empty tuples.
+    if (count_of(indices) == 0 && count_of(&call->inputs[2]) == 0)
+        return true;
 
     bool by_tuples = walk.how->axis == BY_TUPLES;
     int64_t runs = count_between(indices, 0, indices->rank - by_tuples);

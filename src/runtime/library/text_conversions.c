@@ -9,16 +9,19 @@
 #include <string.h>
 #include <wctype.h>
 
-#include "runtime/boxes.h"
 #include "runtime/elements.h"
-#include "runtime/text_kernels.h"
+#include "runtime/library/rows.h"
+#include "runtime/library/text.h"
 
 enum { NUMBER_BYTES = 32 };
 
-bool run_in_locale(const char *name, bool (*run)(const struct library_call *call, struct error *error),
-                   const struct library_call *call, struct error *error)
+// Runs a kernel in one of libc's locales, whatever the process has chosen.
+static bool run_in_locale(const char *name, bool (*run)(const struct library_call *call, struct error *error),
+                          const struct library_call *call, struct error *error)
 {
     locale_t locale = newlocale(LC_CTYPE_MASK, name, (locale_t)0);
+    if (!locale && errno == ENOMEM)
+        return fail_no_memory(error);
     if (!locale)
         return fail(error, INGOT_UNSUPPORTED, "the C library has no locale '%s'", name);
     locale_t callers = uselocale(locale);
@@ -46,7 +49,7 @@ static bool print_numbers(const struct library_call *call, struct error *error)
 {
     const ingot_tensor *x = &call->inputs[0];
     const char **texts = call->outputs[0].data;
-    for (int64_t i = 0, count = element_count(x); i < count; i++) {
+    for (int64_t i = 0, count = count_of(x); i < count; i++) {
         char text[NUMBER_BYTES];
         if (x->type == INGOT_INT64)
             snprintf(text, sizeof text, "%" PRId64, ((const int64_t *)x->data)[i]);
@@ -84,7 +87,7 @@ static bool read_number(const char *text, const ingot_tensor *result, int64_t in
 static bool read_numbers(const struct library_call *call, struct error *error)
 {
     const char *const *texts = call->inputs[0].data;
-    for (int64_t i = 0, count = element_count(call->inputs); i < count; i++)
+    for (int64_t i = 0, count = count_of(call->inputs); i < count; i++)
         if (!read_number(texts[i], call->outputs, i))
             return fail(error, INGOT_BAD_INPUT, "expected a number that %s can hold, got '%.60s'",
                         type_name(call->outputs[0].type), texts[i]);
@@ -115,7 +118,7 @@ static bool change_cases(const struct library_call *call, struct error *error)
 {
     const char *const *x = call->inputs[0].data;
     const char **changed = call->outputs[0].data;
-    for (int64_t i = 0, count = element_count(call->inputs); i < count; i++) {
+    for (int64_t i = 0, count = count_of(call->inputs); i < count; i++) {
         changed[i] = with_case(call->heap, x[i], call->dims[0], error);
         if (!changed[i])
             return false;
