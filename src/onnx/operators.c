@@ -9,20 +9,24 @@
     X(attention) \
     X(attention_microsoft) \
     X(bits) \
+    X(branch) \
     X(cast) \
     X(constant) \
-    X(control) \
+    X(conv) \
     X(conv_transpose) \
     X(cumulative) \
     X(einsum) \
     X(fused) \
     X(gather) \
+    X(grams) \
     X(image) \
+    X(loop) \
     X(loss) \
     X(matmul) \
     X(matrices) \
     X(normalization) \
     X(pad) \
+    X(pool) \
     X(qlinear) \
     X(quantize) \
     X(quantized_products) \
@@ -39,8 +43,7 @@
     X(sequence) \
     X(slice) \
     X(text) \
-    X(stateful) \
-    X(window)
+    X(stateful)
 
 #define DECLARE(name) extern const struct family name##_family;
 FAMILIES(DECLARE)
