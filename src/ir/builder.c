@@ -20,6 +20,7 @@ struct node *node_create(struct builder *b, enum op op, int input_count, struct 
     struct arena *arena = b->module->arena;
     struct node *node = NEW(arena, struct node);
     node->id = b->module->node_count++;
+    dim_allow_work(&b->module->dims, input_count + output_count);
     node->op = op;
     node->origin = b->origin;
     node->input_count = input_count;
@@ -90,7 +91,7 @@ struct value *node_finish(struct builder *b, struct node *node)
         return constant_of(b, result->type, &result->shape, node->inputs[0]->data);
     struct value *known = node_contents(b, node);
     if (!known && result->foldable && is_worth_folding_now(node)) {
-        known = fold_value(b, result);
+        known = ir_fold(b, result);
         result->foldable = false;
     }
     if (known)
@@ -113,6 +114,14 @@ struct value *node_repeat(struct builder *b, const struct node *node, int input_
                           struct value *const *inputs)
 {
     return node_finish(b, node_copy(b, node, input_count, inputs));
+}
+
+struct value *append_copy(struct builder *b, struct value *x)
+{
+    struct node *copy = node_create(b, OP_COPY, 1, &x, 0, NULL, 1);
+    op_info(OP_COPY)->infer(b, copy);
+    node_append(b, copy);
+    return copy->outputs[0];
 }
 
 // ---- Checks ----
@@ -208,8 +217,9 @@ struct value *ir_input(struct builder *b, const char *name, ingot_type type, con
 {
     shape_fixed_count(shape);
     struct atom *first = shape->rank ? (struct atom *)dim_as_atom(shape->dims[0]) : NULL;
-    if (first && (shape->rank > 1 || (first->name && strcasestr(first->name, "batch"))))
+    if (first && (shape->rank > 1 || (first->name && is_batch_name(first->name))))
         first->is_batch = true;
+    dim_allow_work(&b->module->dims, 1);
     struct value *value = value_create(b->module, type, shape);
     value->name = name;
     LIST_PUSH(b->module->arena, &b->graph->inputs, {.name = name, .shape = *shape, .value = value});
@@ -226,10 +236,10 @@ struct value *ir_constant(struct builder *b, ingot_type type, int rank, const in
                           const void *data)
 {
     struct shape shape = shape_of_sizes(b->module, rank, sizes);
-    int64_t count = shape_fixed_count(&shape);
-    if (count <= SMALL_CONSTANT)
-        data = arena_copy(b->module->arena, data, (size_t)count * type_size(type));
-    return constant_of(b, type, &shape, data);
+    struct value *constant = constant_of(b, type, &shape, data);
+    if (shape_fixed_count(&shape) <= SMALL_CONSTANT)
+        constant->data = arena_copy(b->module->arena, data, value_bytes(constant));
+    return constant;
 }
 
 static void require_number(ingot_type type)

@@ -53,7 +53,7 @@ struct value *ir_dim_scalar(struct builder *b, const struct dim *dim); // int64
 struct value *ir_iota(struct builder *b, const struct dim *count);     // int64
 
 // The value as a constant, however large, if it has a fixed shape and follows from constants by scalar ops,
-// views and reductions. Otherwise NULL.
+// views and reductions, within the limits on folding. Otherwise NULL.
 struct value *ir_fold(struct builder *b, struct value *x);
 
 // ---- Scalar ops (runtime/scalar_ops.h) ----

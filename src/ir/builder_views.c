@@ -1,6 +1,9 @@
 // Building views.
 #include "ir/node.h"
 
+// A concat of more parts is a tree of concats, so that no kernel grows with the graph.
+enum { MAX_PARTS = 256 };
+
 static struct node *view_of(struct builder *b, enum op op, struct value *x, int dim_count,
                             const struct dim *const *dims)
 {
@@ -123,8 +126,19 @@ struct value *ir_pad(struct builder *b, struct value *x, int axis, const struct 
     return node_finish(b, node);
 }
 
+static struct value *concat_in_groups(struct builder *b, struct value *const *parts, int count, int axis)
+{
+    LIST(struct value *) groups = {0};
+    for (int first = 0; first < count; first += MAX_PARTS)
+        LIST_PUSH(b->module->arena, &groups,
+                  ir_concat(b, parts + first, (int)min_int(count - first, MAX_PARTS), axis));
+    return ir_concat(b, groups.items, groups.count, axis);
+}
+
 struct value *ir_concat(struct builder *b, struct value *const *parts, int count, int axis)
 {
+    if (count > MAX_PARTS)
+        return concat_in_groups(b, parts, count, axis);
     if (count < 1)
         abandon(INGOT_BAD_MODEL, "there is nothing to join");
     require_axis(parts[0], axis);

@@ -9,6 +9,9 @@
 // More sizes than any operator takes in one tensor, short of a split into that many parts.
 enum { MAX_BOUND = 1 << 16 };
 
+// What is computed from a larger expression is left to a kernel.
+enum { DEEPEST_CONTENTS = MAX_DEPTH / 4, MOST_CONTENT_TERMS = 32 };
+
 static bool holds_dims(ingot_type type)
 {
     return type_is_integer(type) || type == INGOT_BOOL;
@@ -16,6 +19,7 @@ static bool holds_dims(ingot_type type)
 
 static const struct dim **constant_contents(struct builder *b, const struct value *x, int64_t count)
 {
+    dim_spend_work(&b->module->dims, count);
     const struct dim **elements = NEW_ARRAY(b->module->arena, const struct dim *, count);
     for (int64_t i = 0; i < count; i++)
         elements[i] = ir_dim(b, element_as_int(x->type, x->data, i));
@@ -91,6 +95,11 @@ static const struct dim **bind_parts(struct builder *b, const struct node *conca
     return elements;
 }
 
+static bool is_reshape_of_fixed(const struct value *x)
+{
+    return value_made_by(x, OP_RESHAPE) && shape_fixed_count(&x->producer->inputs[0]->shape) >= 0;
+}
+
 const struct dim *const *ir_bind(struct builder *b, struct value *x, int64_t low)
 {
     shape_resolve(&x->shape);
@@ -102,7 +111,7 @@ const struct dim *const *ir_bind(struct builder *b, struct value *x, int64_t low
                 shape_text(b->module, &x->shape));
     if (count > MAX_BOUND)
         abandon(INGOT_LIMIT, "a list has more than %d sizes", MAX_BOUND);
-    while (value_made_by(x, OP_RESHAPE) && shape_fixed_count(&x->producer->inputs[0]->shape) >= 0)
+    for (int i = 0; i < MAX_VIEW_CHAIN && is_reshape_of_fixed(x); i++)
         x = x->producer->inputs[0];
     const struct dim *const *elements = ir_contents(b, x);
     if (!elements)
@@ -180,6 +189,9 @@ static const struct dim *apply_arithmetic(enum op op, const struct dim *x, const
 
 static const struct dim *apply_scalar(const struct node *node, enum op op, const struct dim *const x[3])
 {
+    for (int i = 0; i < 3; i++)
+        if (x[i]->depth > DEEPEST_CONTENTS || x[i]->term_count > MOST_CONTENT_TERMS)
+            return NULL;
     bool logic = node->outputs[0]->type == INGOT_BOOL;
     switch (op) {
     case OP_CAST:

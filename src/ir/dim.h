@@ -2,6 +2,8 @@
 //
 // A dim is a polynomial over atoms, and an atom is a symbol, a loop variable, or a division, modulo, min,
 // max, broadcast or comparison of dims. The same algebra serves sizes and a kernel's index expressions.
+//
+// Any call may abandon(): when a coefficient overflows, atoms nest too deep, or the pool's work is spent.
 #ifndef INGOT_IR_DIM_H
 #define INGOT_IR_DIM_H
 
@@ -9,7 +11,7 @@
 #include "base/text.h"
 #include "base/types.h"
 
-enum { MAX_DEGREE = 8 };
+enum { MAX_DEGREE = 8, COMMON_CONSTANTS = 64 };
 
 enum atom_kind {
     ATOM_SYMBOL,
@@ -59,13 +61,27 @@ struct dim {
     } * memo;
 };
 
-// Starts as {.arena = arena}.
-struct dim_pool {
-    struct arena *arena;
+// Where dims are interned.
+struct dim_store {
     struct map dims, atoms;
+};
+
+// Starts with its two arenas set.
+struct dim_pool {
+    struct arena *arena, *scratch;
+    struct dim_store lasting, varying; // the dims that hold a variable are in the scratch
+    const struct dim *constants[COMMON_CONSTANTS];
     int dim_count, atom_count, symbol_count;
     int facts, substitutions, visits;
+    int64_t work; // in terms handled, less what has been allowed
 };
+
+// Ends the life of every dim that holds a variable. Call it before clearing the pool's scratch.
+void dim_forget_variables(struct dim_pool *pool);
+
+// A pool may do a fixed amount of work, and a share more for each operand and result in the graph. So the
+// time and memory that a model can spend on dims grow no faster than the model.
+void dim_allow_work(struct dim_pool *pool, int shares);
 
 const struct dim *dim_constant(struct dim_pool *pool, int64_t value);
 // A new symbol. A size has the range 0 to MAX_ELEMENTS.
@@ -119,6 +135,9 @@ const struct dim *dim_recombine(const struct dim *dim);
 void dim_split(const struct dim *dim, const struct atom *atom, const struct dim **coefficient,
                const struct dim **rest);
 bool dim_contains(const struct dim *dim, const struct atom *atom);
+// Calls `visit` for each variable in a dim, perhaps more than once.
+void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
+                       void *argument);
 const struct dim *dim_of_term(struct dim_pool *pool, const struct term *term);
 
 // The op of an atom of this kind, simplified.

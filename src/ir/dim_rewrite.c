@@ -3,17 +3,33 @@
 
 typedef const struct dim *atom_mapper(const struct atom *atom, void *argument);
 
+// NULL if each of its atoms maps to itself.
+static const struct dim *map_term(const struct term *term, atom_mapper *map, void *argument)
+{
+    const struct dim *factors[MAX_DEGREE];
+    const struct dim *product = NULL;
+    for (int i = 0; i < term->degree; i++) {
+        factors[i] = map(term->atoms[i], argument);
+        if (!product && factors[i] != term->atoms[i]->self)
+            product = dim_constant(factors[i]->pool, term->coefficient);
+    }
+    for (int i = 0; i < term->degree && product; i++)
+        product = dim_mul(product, factors[i]);
+    return product;
+}
+
 static const struct dim *map_atoms(const struct dim *dim, atom_mapper *map, void *argument)
 {
-    const struct dim *sum = dim_constant(dim->pool, 0);
+    dim_spend_work(dim->pool, dim->term_count);
+    const struct dim *sum = NULL; // until a term has changed
     for (int i = 0; i < dim->term_count; i++) {
-        const struct term *term = &dim->terms[i];
-        const struct dim *product = dim_constant(dim->pool, term->coefficient);
-        for (int j = 0; j < term->degree; j++)
-            product = dim_mul(product, map(term->atoms[j], argument));
-        sum = dim_add(sum, product);
+        const struct dim *product = map_term(&dim->terms[i], map, argument);
+        if (product && !sum)
+            sum = dim_of_terms(dim->pool, dim->terms, i);
+        if (sum)
+            sum = dim_add(sum, product ? product : dim_of_term(dim->pool, &dim->terms[i]));
     }
-    return sum;
+    return sum ? sum : dim;
 }
 
 static const struct dim *rebuild(const struct atom *atom, const struct dim *left, const struct dim *right)
@@ -59,6 +75,7 @@ static bool contains(const struct dim *dim, const struct atom *wanted, int visit
     if (dim->memo->visit == visit)
         return false;
     dim->memo->visit = visit;
+    dim_spend_work(dim->pool, dim->term_count);
     for (int i = 0; i < dim->term_count; i++) {
         for (int j = 0; j < dim->terms[i].degree; j++) {
             const struct atom *atom = dim->terms[i].atoms[j];
@@ -75,6 +92,37 @@ static bool contains(const struct dim *dim, const struct atom *wanted, int visit
 bool dim_contains(const struct dim *dim, const struct atom *atom)
 {
     return contains(dim, atom, ++dim->pool->visits);
+}
+
+struct variable_search {
+    int number;
+    void (*visit)(void *argument, const struct atom *variable);
+    void *argument;
+};
+
+static void find_variables(const struct dim *dim, const struct variable_search *search)
+{
+    if (!dim->varies || dim->memo->visit == search->number)
+        return;
+    dim->memo->visit = search->number;
+    dim_spend_work(dim->pool, dim->term_count);
+    for (int i = 0; i < dim->term_count; i++) {
+        for (int j = 0; j < dim->terms[i].degree; j++) {
+            const struct atom *atom = dim->terms[i].atoms[j];
+            if (atom->kind == ATOM_VARIABLE) {
+                search->visit(search->argument, atom);
+            } else if (atom->right) {
+                find_variables(atom->left, search);
+                find_variables(atom->right, search);
+            }
+        }
+    }
+}
+
+void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
+                       void *argument)
+{
+    find_variables(dim, &(struct variable_search){++dim->pool->visits, visit, argument});
 }
 
 static int newest_atom(const struct dim *dim)
@@ -104,30 +152,53 @@ void dim_learn(const struct dim *a, const struct dim *b)
         learn_atom(b, a);
 }
 
-static const struct dim *resolve_atom(const struct atom *atom, void *unused)
+// The end of a run of atoms that each equal the next. All are pointed at it, so the run is followed once.
+static const struct dim *last_equal(const struct atom *first)
 {
-    (void)unused;
+    const struct dim *last = first->equals;
+    for (const struct atom *next = dim_as_atom(last); next && next->equals; next = dim_as_atom(last))
+        last = next->equals;
+    for (struct atom *atom = (struct atom *)first; atom->equals != last;) {
+        struct atom *next = (struct atom *)dim_as_atom(atom->equals);
+        atom->equals = last;
+        atom = next;
+    }
+    return last;
+}
+
+static const struct dim *resolve(const struct dim *dim, int depth);
+
+static const struct dim *resolve_atom(const struct atom *atom, void *outer_depth)
+{
+    int depth = *(const int *)outer_depth + 1;
     if (atom->equals)
-        return dim_resolve(atom->equals);
+        return resolve(last_equal(atom), depth);
     if (!atom->right)
         return atom->self;
-    const struct dim *rebuilt = rebuild(atom, dim_resolve(atom->left), dim_resolve(atom->right));
+    const struct dim *rebuilt = rebuild(atom, resolve(atom->left, depth), resolve(atom->right, depth));
     const struct atom *known = dim_as_atom(rebuilt);
-    return known && known->equals && newest_atom(known->equals) < atom->id ? dim_resolve(known->equals)
+    return known && known->equals && newest_atom(known->equals) < atom->id ? resolve(known->equals, depth)
                                                                            : rebuilt;
 }
 
-const struct dim *dim_resolve(const struct dim *dim)
+static const struct dim *resolve(const struct dim *dim, int depth)
 {
     int facts = dim->pool->facts;
     if (!facts || dim_is_constant(dim))
         return dim;
+    if (depth > MAX_DEPTH)
+        dim_refuse_depth();
     if (dim->memo->facts != facts) {
         dim->memo->facts = facts;
         dim->memo->resolved = dim; // what a cycle of facts would find
-        dim->memo->resolved = map_atoms(dim, resolve_atom, NULL);
+        dim->memo->resolved = map_atoms(dim, resolve_atom, &depth);
     }
     return dim->memo->resolved;
+}
+
+const struct dim *dim_resolve(const struct dim *dim)
+{
+    return resolve(dim, 0);
 }
 
 static int count_divisions(const struct dim *dim)
@@ -219,6 +290,8 @@ static void find_nominal(void *argument)
 
 int64_t dim_nominal(const struct dim *dim)
 {
+    if (dim_is_constant(dim))
+        return dim_value(dim);
     if (!dim->memo->has_nominal) {
         struct error error = {0};
         if (!attempt(find_nominal, (void *)dim, &error)) {

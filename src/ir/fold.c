@@ -7,9 +7,26 @@
 // What folding may create in one module. Beyond it, values are computed when the model runs.
 #define MAX_FOLDED_BYTES ((size_t)8 << 30)
 
-static size_t value_bytes(const struct value *value)
+// A step is a cheap op on one element, of up to four additions. A reshape may take several integer divisions.
+enum { ADDITIONS_A_STEP = 4, ELEMENT_STEPS = 4, RESHAPE_STEPS = 32 };
+
+// Of scalar ops, and of views, in the kernel that folds one node.
+enum { MOST_TAKEN_IN = 32 };
+
+// Whether enough is left to fold the node, at this many steps an element. Sizes always fold.
+static bool may_fold(struct module *module, const struct node *node, int64_t element_steps)
 {
-    return (size_t)shape_fixed_count(&value->shape) * type_size(value->type);
+    const struct value *result = node->outputs[0];
+    int64_t elements = max_int(shape_fixed_count(&result->shape),
+                               node->op == OP_REDUCE ? shape_fixed_count(&node->inputs[0]->shape) : 0);
+    if (elements <= SMALL_CONTENTS)
+        return true;
+    size_t bytes = value_bytes(result);
+    int64_t steps = elements * element_steps;
+    if (bytes > MAX_FOLDED_BYTES - module->folded_bytes || steps > MAX_ELEMENTS)
+        return false;
+    module->folded_bytes += bytes;
+    return true;
 }
 
 static void *buffer_address(struct module *module, struct nest_buffer buffer)
@@ -23,36 +40,28 @@ static void *buffer_address(struct module *module, struct nest_buffer buffer)
 
 static bool run_nest(struct module *module, const struct bound_nest *bound)
 {
-    void **buffers = NEW_ARRAY(module->arena, void *, bound->buffers.count);
+    void **buffers = NEW_ARRAY(module->scratch, void *, bound->buffers.count);
     for (int i = 0; i < bound->buffers.count; i++)
         buffers[i] = buffer_address(module, bound->buffers.items[i]);
-    int64_t *dims = NEW_ARRAY(module->arena, int64_t, bound->dims.count);
+    int64_t *dims = NEW_ARRAY(module->scratch, int64_t, bound->dims.count);
     for (int i = 0; i < bound->dims.count; i++)
         dims[i] = dim_value(bound->dims.items[i]);
-    size_t scratch_bytes = evaluator_scratch_bytes(&bound->nest, dims);
-    if (scratch_bytes > module->scratch_bytes) {
-        module->scratch = arena_alloc_data(module->arena, 2 * scratch_bytes);
-        module->scratch_bytes = 2 * scratch_bytes;
-    }
+    void *scratch = arena_alloc_data(module->scratch, evaluator_scratch_bytes(&bound->nest, dims));
     struct fault fault = {0};
     struct nest_call call = {.buffers = buffers,
                              .dims = dims,
                              .row_end = nest_rows(&bound->nest, dims),
                              .column_end = nest_columns(&bound->nest, dims),
-                             .scratch = module->scratch,
+                             .scratch = scratch,
                              .fault = &fault};
     evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call);
     return !fault.raised;
 }
 
-// All that the node is computed from is constant.
-static struct value *fold_node(struct builder *b, struct node *node)
+// All that the node is computed from is constant. NULL if an index is out of range.
+static struct value *fold_node(struct module *module, struct node *node)
 {
-    struct module *module = b->module;
     struct value *result = node->outputs[0];
-    if (value_bytes(result) > MAX_FOLDED_BYTES - module->folded_bytes)
-        return NULL;
-    module->folded_bytes += value_bytes(result);
     struct value *constant = value_create(module, result->type, &result->shape);
     constant->data = arena_alloc_data(module->arena, value_bytes(result));
     constant->foldable = true;
@@ -60,7 +69,7 @@ static struct value *fold_node(struct builder *b, struct node *node)
     struct kernel kernel = {.root = node};
     if (node->op == OP_REDUCE)
         kernel.frame = (struct frame){node->inputs[0], node->attributes.reduce.axes};
-    LIST_PUSH(module->arena, &kernel.outputs, (struct kernel_output){result, node->op == OP_REDUCE});
+    LIST_PUSH(module->scratch, &kernel.outputs, (struct kernel_output){result, node->op == OP_REDUCE});
     struct nest_list nests = kernel_nests(module, &kernel);
     for (int i = 0; i < nests.count; i++) {
         for (int j = 0; j < nests.items[i].buffers.count; j++)
@@ -73,67 +82,96 @@ static struct value *fold_node(struct builder *b, struct node *node)
 }
 
 struct gathering {
-    struct builder *builder;
+    struct arena *arena;
     int scalars, views;    // that may still be taken in
+    int64_t element_steps; // of what has been
     struct value *missing; // an operand that must be folded first
 };
 
 static struct node *on_constants(struct gathering *gathering, const struct node *node);
 
+static bool takes_in(struct gathering *gathering, const struct value *value)
+{
+    if (!value->foldable)
+        return false;
+    if (node_is_strided_view(value->producer))
+        return gathering->views-- > 0;
+    return op_info(value->producer->op)->class == CLASS_SCALAR && value->use_count == 1 &&
+           gathering->scalars-- > 0;
+}
+
 // Strided views, and scalar ops that nothing else reads, are computed on the way and take no memory.
 static struct value *operand_on_constants(struct gathering *gathering, struct value *value)
 {
-    const struct node *node = value->producer;
-    if (!node || value->folded)
-        return node ? value->folded : value;
-    bool taken = node_is_strided_view(node) ? gathering->views-- > 0
-                                            : op_info(node->op)->class == CLASS_SCALAR &&
-                                                  value->use_count == 1 && gathering->scalars-- > 0;
-    if (taken)
-        return on_constants(gathering, node)->outputs[0];
+    if (!value->producer || value->folded)
+        return value->producer ? value->folded : value;
+    if (takes_in(gathering, value))
+        return on_constants(gathering, value->producer)->outputs[0];
     gathering->missing = value;
     return value;
 }
 
-// A copy of the node, and of those that it takes in, that reads only constants.
+// A copy of the node, and of those that it takes in, that reads only constants. Its result is row-major.
 static struct node *on_constants(struct gathering *gathering, const struct node *node)
 {
-    struct node *copy = node_copy(gathering->builder, node, node->input_count, node->inputs);
+    const struct value *original = node->outputs[0];
+    struct node *copy = arena_copy(gathering->arena, node, sizeof *node);
+    struct value *result = NEW(gathering->arena, struct value);
+    *result = (struct value){
+        .id = original->id, .type = original->type, .shape = original->shape, .producer = copy};
+    copy->outputs = arena_copy(gathering->arena, (const void *)&result, sizeof(struct value *));
+    copy->inputs = NEW_ARRAY(gathering->arena, struct value *, node->input_count);
+    copy->placement = ON_HOST;
+    gathering->element_steps +=
+        node->op == OP_RESHAPE ? RESHAPE_STEPS : 1 + op_info(node->op)->cost / ADDITIONS_A_STEP;
     for (int i = 0; i < node->input_count && !gathering->missing; i++)
         copy->inputs[i] = operand_on_constants(gathering, node->inputs[i]);
     return copy;
 }
 
-struct value *fold_value(struct builder *b, struct value *x)
+// Folds the value, or finds that it cannot be and notes so, or returns an operand that must be folded first.
+static struct value *try_folding(struct module *module, struct value *value)
 {
-    enum { MOST_TAKEN_IN = 32 };
+    struct gathering gathering = {module->scratch, MOST_TAKEN_IN, MOST_TAKEN_IN, ELEMENT_STEPS, NULL};
+    struct node *copy = on_constants(&gathering, value->producer);
+    if (gathering.missing && gathering.missing->foldable)
+        return gathering.missing;
+    if (!gathering.missing && may_fold(module, copy, gathering.element_steps))
+        value->folded = fold_node(module, copy);
+    value->foldable = value->folded != NULL;
+    return NULL;
+}
+
+static bool awaits_folding(const struct value *value)
+{
+    return value->foldable && value->producer && !value->folded;
+}
+
+// On a stack of its own, because a chain of nodes may be very long.
+struct value *ir_fold(struct builder *b, struct value *x)
+{
+    struct module *module = b->module;
     LIST(struct value *) pending = {0};
-    if (x->producer && !x->folded)
-        LIST_PUSH(b->module->arena, &pending, x);
+    if (awaits_folding(x))
+        LIST_PUSH(module->pass_arena, &pending, x);
     while (pending.count) {
         struct value *value = pending.items[pending.count - 1];
         const struct node *node = value->producer;
-        struct gathering gathering = {b, MOST_TAKEN_IN, MOST_TAKEN_IN, NULL};
         int waiting = pending.count;
         // A concat's parts are all folded first, lest a long one be gathered again for each.
         for (int i = 0; i < node->input_count && node->op == OP_CONCAT; i++)
-            if (node->inputs[i]->producer && !node->inputs[i]->folded)
-                LIST_PUSH(b->module->arena, &pending, node->inputs[i]);
-        struct node *copy = pending.count > waiting || value->folded ? NULL : on_constants(&gathering, node);
-        if (gathering.missing)
-            LIST_PUSH(b->module->arena, &pending, gathering.missing);
+            if (awaits_folding(node->inputs[i]))
+                LIST_PUSH(module->pass_arena, &pending, node->inputs[i]);
         if (pending.count > waiting)
             continue;
-        if (copy)
-            value->folded = fold_node(b, copy);
-        if (!value->folded)
-            return NULL;
-        pending.count--;
+        struct value *missing = awaits_folding(value) ? try_folding(module, value) : NULL;
+        module_clear_scratch(module);
+        if (missing)
+            LIST_PUSH(module->pass_arena, &pending, missing);
+        else
+            pending.count--;
     }
+    if (!x->foldable)
+        return NULL;
     return x->producer ? x->folded : x;
-}
-
-struct value *ir_fold(struct builder *b, struct value *x)
-{
-    return x->foldable ? fold_value(b, x) : NULL;
 }

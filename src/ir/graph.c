@@ -1,7 +1,5 @@
-// Modules, graphs, origins and shapes.
+// Modules, graphs, shapes and values.
 #include "ir/graph.h"
-
-#include <stdlib.h>
 
 #include "runtime/elements.h"
 
@@ -9,9 +7,17 @@ struct module *module_create(struct arena *arena)
 {
     struct module *module = NEW(arena, struct module);
     module->arena = arena;
-    module->dims.arena = arena;
+    module->pass_arena = child_arena(arena);
+    module->scratch = child_arena(arena);
+    module->dims = (struct dim_pool){.arena = arena, .scratch = module->scratch};
     module->target = target_host();
     return module;
+}
+
+void module_clear_scratch(struct module *module)
+{
+    dim_forget_variables(&module->dims);
+    arena_clear(module->scratch);
 }
 
 struct graph *graph_create(struct module *module)
@@ -23,61 +29,6 @@ struct graph *graph_create(struct module *module)
     return graph;
 }
 
-const struct origin *origin_create(struct module *module, struct source source)
-{
-    struct origin *origin = NEW(module->arena, struct origin);
-    origin->source = module->sources.count;
-    LIST_PUSH(module->arena, &module->sources, source);
-    return origin;
-}
-
-void origin_note_heavy(const struct origin *leaf, const struct graph *graph, int first)
-{
-    for (int i = first; i < graph->nodes.count; i++) {
-        const struct node *node = graph->nodes.items[i];
-        if (node->origin == leaf && op_info(node->op)->class == CLASS_HEAVY)
-            ((struct origin *)leaf)->heavy = leaf;
-    }
-}
-
-const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b)
-{
-    if (!a || !b || a == b || a->right == b)
-        return a ? a : b;
-    struct origin *origin = NEW(module->arena, struct origin);
-    *origin = (struct origin){.source = -1, .left = a, .right = b, .heavy = a->heavy ? a->heavy : b->heavy};
-    return origin;
-}
-
-static int compare_ints(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
-int origin_sources(struct module *module, const struct origin *origin, int **sources)
-{
-    int visit = ++module->visits;
-    LIST(int) found = {0};
-    LIST(const struct origin *) pending = {0};
-    LIST_PUSH(module->arena, &pending, origin);
-    while (pending.count) {
-        struct origin *next = (struct origin *)pending.items[--pending.count];
-        if (!next || next->visit == visit)
-            continue;
-        next->visit = visit;
-        if (next->source >= 0) {
-            LIST_PUSH(module->arena, &found, next->source);
-        } else {
-            LIST_PUSH(module->arena, &pending, next->left);
-            LIST_PUSH(module->arena, &pending, next->right);
-        }
-    }
-    if (found.count)
-        qsort(found.items, (size_t)found.count, sizeof(int), compare_ints);
-    *sources = found.items;
-    return found.count;
-}
-
 bool graph_uses_gpu(const struct graph *graph)
 {
     for (int i = 0; i < graph->nodes.count; i++)
@@ -86,35 +37,59 @@ bool graph_uses_gpu(const struct graph *graph)
     return false;
 }
 
-void graph_visit(struct graph *graph, void (*visit)(struct graph *graph))
+// Each value that the graph makes or reads, once or more.
+static void each_value(struct graph *graph, void (*visit)(struct value *value, void *state), void *state)
 {
-    visit(graph);
-    for (int i = 0; i < graph->nodes.count; i++)
-        for (int j = 0; j < node_graph_count(graph->nodes.items[i]); j++)
-            graph_visit(graph->nodes.items[i]->attributes.control.graphs[j], visit);
+    for (int i = 0; i < graph->inputs.count; i++)
+        visit(graph->inputs.items[i].value, state);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        for (int j = 0; j < node->input_count; j++)
+            visit(node->inputs[j], state);
+        for (int j = 0; j < node->output_count; j++)
+            visit(node->outputs[j], state);
+    }
+    for (int i = 0; i < graph->outputs.count; i++)
+        visit(graph->outputs.items[i].value, state);
+}
+
+static void forget_uses(struct value *value, void *unused)
+{
+    (void)unused;
+    value->use_count = 0;
 }
 
 void graph_count_uses(struct graph *graph)
 {
-    for (int i = 0; i < graph->inputs.count; i++)
-        graph->inputs.items[i].value->use_count = 0;
-    for (int i = 0; i < graph->outputs.count; i++)
-        graph->outputs.items[i].value->use_count = 0;
+    each_value(graph, forget_uses, NULL);
     for (int i = 0; i < graph->nodes.count; i++) {
         struct node *node = graph->nodes.items[i];
         node->position = i;
-        for (int j = 0; j < node->input_count; j++)
-            node->inputs[j]->use_count = 0;
-        for (int j = 0; j < node->output_count; j++)
-            node->outputs[j]->use_count = 0;
-    }
-    for (int i = 0; i < graph->nodes.count; i++) {
-        const struct node *node = graph->nodes.items[i];
         for (int j = 0; j < node->input_count; j++)
             node->inputs[j]->use_count++;
     }
     for (int i = 0; i < graph->outputs.count; i++)
         graph->outputs.items[i].value->use_count++;
+}
+
+static void forget_number(struct value *value, void *unused)
+{
+    (void)unused;
+    value->number = -1;
+}
+
+static void give_number(struct value *value, void *count)
+{
+    if (value->number < 0)
+        value->number = (*(int *)count)++;
+}
+
+int graph_number_values(struct graph *graph)
+{
+    int count = 0;
+    each_value(graph, forget_number, NULL);
+    each_value(graph, give_number, &count);
+    return count;
 }
 
 void shape_resolve(struct shape *shape)
@@ -202,6 +177,11 @@ const char *shape_text(struct module *module, const struct shape *shape)
     }
     text_add(&text, "]");
     return text_string(&text);
+}
+
+const struct dim *value_bytes_as_dim(struct module *module, const struct value *value)
+{
+    return dim_times(shape_count(module, &value->shape), (int64_t)type_size(value->type));
 }
 
 bool value_as_number(const struct value *value, double *number)

@@ -1,12 +1,13 @@
 // The graph: typed values with symbolic shapes, and nodes in an order in which they can run.
 //
-// Everything lives in the module's arena. Nodes are made by the builder (ir/builder.h).
+// It lives in the module's arena. Nodes are made by the builder (ir/builder.h).
 #ifndef INGOT_IR_GRAPH_H
 #define INGOT_IR_GRAPH_H
 
 #include "cpu/heavy.h"
 #include "ir/dim.h"
 #include "ir/ops.h"
+#include "ir/origin.h"
 #include "ir/placement.h"
 #include "runtime/library.h"
 #include "runtime/source.h"
@@ -16,16 +17,9 @@ struct shape {
     const struct dim *dims[MAX_RANK];
 };
 
-// A set of source nodes, as a tree that shares its branches.
-struct origin {
-    int source; // in a leaf, and otherwise -1
-    const struct origin *left, *right;
-    const struct origin *heavy; // its first leaf that was lowered to a matmul, conv or pool, or NULL
-    int visit;
-};
-
 struct value {
-    int id; // unique in the module
+    int id;     // unique in the module
+    int number; // see graph_number_values()
     ingot_type type;
     struct shape shape;
     const char *name;      // of the ONNX tensor that it equals, or NULL
@@ -122,27 +116,24 @@ struct graph {
 
 // What the graphs of one compilation share.
 struct module {
-    struct arena *arena;
+    struct arena *arena;      // for what lasts until the compilation ends
+    struct arena *pass_arena; // until the pass ends
+    struct arena *scratch;    // until the work on one node or kernel ends; see module_clear_scratch()
     struct dim_pool dims;
     LIST(struct source) sources;   // the ONNX nodes
     LIST(struct kernel *) kernels; // of all the graphs, by id
     int graph_count, value_count, node_count, visits;
     struct target target;
     struct placing placing;
-    size_t folded_bytes, scratch_bytes;
-    void *scratch; // for folding
+    size_t folded_bytes;
 };
 
 struct module *module_create(struct arena *arena);
 struct graph *graph_create(struct module *module); // only a module's first graph learns
 
-// Notes an ONNX node. Its strings must last as long as the arena.
-const struct origin *origin_create(struct module *module, struct source source);
-// After an ONNX node has been lowered, to the graph's nodes from `first` on.
-void origin_note_heavy(const struct origin *leaf, const struct graph *graph, int first);
-const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b);
-// Its source numbers, in rising order. Accepts NULL.
-int origin_sources(struct module *module, const struct origin *origin, int **sources);
+// Frees the scratch, and with it all loop nests and all dims that hold a variable. Folding calls it, so none
+// of those outlasts a call that adds a value to a graph.
+void module_clear_scratch(struct module *module);
 
 static inline int node_graph_count(const struct node *node)
 {
@@ -152,11 +143,12 @@ static inline int node_graph_count(const struct node *node)
 // Whether any of its own nodes runs on a GPU.
 bool graph_uses_gpu(const struct graph *graph);
 
-// Calls `visit` on the graph, and then on those that are left inside it.
-void graph_visit(struct graph *graph, void (*visit)(struct graph *graph));
-
 // Sets every use_count and position.
 void graph_count_uses(struct graph *graph);
+
+// Numbers the values that the graph makes or reads, from 0, for a pass's tables. Returns how many there are.
+// Graphs share constants, so the numbers hold until another graph is numbered.
+int graph_number_values(struct graph *graph);
 
 // Applies what checks have taught about dims to the whole graph, and learns no more.
 void graph_settle_dims(struct graph *graph);
@@ -184,11 +176,19 @@ static inline bool value_is_constant(const struct value *value)
     return value->data != NULL;
 }
 
+// Of a value whose shape is fixed.
+static inline size_t value_bytes(const struct value *value)
+{
+    return (size_t)shape_fixed_count(&value->shape) * type_size(value->type);
+}
+
 // Its producer if that is an `op`, and otherwise NULL.
 static inline struct node *value_made_by(const struct value *value, enum op op)
 {
     return value->producer && value->producer->op == op ? value->producer : NULL;
 }
+
+const struct dim *value_bytes_as_dim(struct module *module, const struct value *value);
 
 // Whether it is a one-element constant, or a broadcast of one, that a double holds exactly.
 bool value_as_number(const struct value *value, double *number);

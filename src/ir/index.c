@@ -151,16 +151,28 @@ const struct dim *index_address(struct module *module, const struct value *value
     return index_offset(module, &ordered, &shape);
 }
 
-static bool is_read_through(const struct value *value)
+bool value_is_read_through(const struct value *value)
 {
     return !value->stored && value->producer && node_is_strided_view(value->producer);
 }
 
 struct value *value_base(struct value *value)
 {
-    while (is_read_through(value))
+    for (int i = 0; i < MAX_VIEW_CHAIN && value_is_read_through(value); i++)
         value = value->producer->inputs[0];
     return value;
+}
+
+void store_base(struct value *value, const char *why)
+{
+    struct value *base = value_base(value);
+    if (base->producer && !base->stored)
+        base->stored = why;
+}
+
+bool value_is_spread(struct value *view, int64_t count)
+{
+    return count > SMALL_CONSTANT && count > shape_fixed_count(&value_base(view)->shape);
 }
 
 bool value_as_strided(struct module *module, struct value *value, const struct shape *shape,
@@ -168,7 +180,7 @@ bool value_as_strided(struct module *module, struct value *value, const struct s
 {
     struct index variables = index_of_variables(shape);
     struct index index = index_unbroadcast(&variables, shape, &value->shape);
-    for (; is_read_through(value); value = value->producer->inputs[0])
+    for (; value_is_read_through(value); value = value->producer->inputs[0])
         index = index_into_input(module, value->producer, &index);
     view->base = value;
     view->offset = index_address(module, value, &index);

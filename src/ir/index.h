@@ -43,8 +43,20 @@ struct strided {
     const struct dim *strides[MAX_RANK]; // 0 for an axis of size 1
 };
 
-// The first value behind any strided views that is stored, or is not a view.
+// The most strided views that are read through in a row. The layout pass stores the next.
+enum { MAX_VIEW_CHAIN = 32 };
+
+// Whether it is a strided view that is not stored.
+bool value_is_read_through(const struct value *value);
+
+// The first value behind it that is not read through. Before the layout pass, a longer chain of views gives
+// the one that is MAX_VIEW_CHAIN back.
 struct value *value_base(struct value *value);
+void store_base(struct value *value, const char *why); // unless it is in memory already
+
+// Of a view of a constant: whether `count` of its elements are many, and more than the constant holds. A copy
+// of those, such as packed weights, could be far larger than the model.
+bool value_is_spread(struct value *view, int64_t count);
 
 // Describes `value`, broadcast to `shape`, as strides into its base. False if no strides can.
 bool value_as_strided(struct module *module, struct value *value, const struct shape *shape,

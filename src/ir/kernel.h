@@ -36,6 +36,7 @@ struct register_epilogue {
 
 // Whether an operand should bypass the cache. The same for every back end.
 struct cache_hint {
+    const struct value *operand;
     const struct dim *stream; // a condition
     const char *reason;
 };
@@ -47,20 +48,35 @@ struct kernel {
     LIST(struct node *) nodes;          // in graph order; a view may be in several kernels
     LIST(struct kernel_output) outputs; // the root's first
     struct frame frame;
-    struct map hints; // by value id
+    const struct cache_hint *hints; // for each operand, or none
+    int hint_count;
 
     LIST(struct kernel *) links; // of a chain, in order
 
     struct node *heavy;
     struct value *gated, *gate; // or NULL: a convolution reads these two, whose product is its input
     struct register_epilogue registers;
+    int epilogue_operands;    // at most, besides its result
     LIST(struct node *) path; // the reshapes and permutes from the heavy op to the root
 };
 
 // NULL when cache hints are off.
 static inline const struct cache_hint *kernel_hint(const struct kernel *kernel, const struct value *operand)
 {
-    return map_get(&kernel->hints, &operand->id, sizeof operand->id);
+    for (int i = 0; i < kernel->hint_count; i++)
+        if (kernel->hints[i].operand == operand)
+            return &kernel->hints[i];
+    return NULL;
+}
+
+// OpenCL promises a kernel only 1 KiB of arguments, of which a tuned kernel's own take half. A buffer takes
+// 16 bytes and a dim 8. So there a kernel has few operands, and past a few dims its fixed sizes are code.
+enum { FEW_OPERANDS = 32, FEW_EPILOGUE_OPERANDS = 12, FEW_DIMS = 16 };
+
+static inline bool takes_few_arguments(const struct module *module, const struct node *node)
+{
+    return node->placement != ON_HOST &&
+           module->placing.placements.items[node->placement].devices[0]->kind == DEVICE_OPENCL;
 }
 
 // The axis of a heavy op's result along which its columns run: the channels, or a matrix's last.
@@ -90,7 +106,7 @@ struct nest_list {
 // The nests that compute a map or row kernel, or the part of an epilogue that is not done in registers.
 // A value is loaded if it is `stored` by another kernel or has no producer; all else is computed in line.
 // Pad and concat give a nest or a stage for each piece. They must be read at a loop's position plus an
-// offset, and not in a row kernel or an epilogue.
+// offset, and not in a row kernel or an epilogue. The nests are in the module's scratch.
 struct nest_list kernel_nests(struct module *module, const struct kernel *kernel);
 
 #endif

@@ -22,15 +22,14 @@ struct node *node_copy(struct builder *b, const struct node *node, int input_cou
 struct value *node_repeat(struct builder *b, const struct node *node, int input_count,
                           struct value *const *inputs);
 
+// Never folded, since it may be wanted for its memory alone.
+struct value *append_copy(struct builder *b, struct value *x);
+
 // Requires that a size is not negative, and returns it with that range.
 const struct dim *require_size(struct builder *b, const struct dim *size, const char *message);
 
 // The result of a node whose inputs' contents are known, or NULL.
 struct value *node_contents(struct builder *b, const struct node *node);
-
-// ir_fold() for a value that is `foldable`. NULL if an index is out of range or the result would be too
-// large.
-struct value *fold_value(struct builder *b, struct value *x);
 
 // Whether a kernel can read the node's result straight from its input, through strides.
 static inline bool node_is_strided_view(const struct node *node)

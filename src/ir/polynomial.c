@@ -1,13 +1,12 @@
-// Dims as polynomials: their normal form, interning, ranges, sums, products and long division.
+// Dims as polynomials: their normal form, sums, products and long division.
 #include "ir/polynomial.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/dims.h"
 
-// A product with more terms stays an atom. Depth bounds the recursion of all that walks a dim.
-enum { MAX_PRODUCT_TERMS = 64, MAX_TERMS = 256, MAX_DEPTH = 256 };
+// A product with more terms stays an atom.
+enum { MAX_PRODUCT_TERMS = 64, MAX_TERMS = 256 };
 
 static _Noreturn void overflow(void)
 {
@@ -30,78 +29,6 @@ static int64_t checked_mul(int64_t a, int64_t b)
     return product;
 }
 
-static bool unbounded(int64_t bound)
-{
-    return bound == INT64_MIN || bound == INT64_MAX;
-}
-
-static int64_t bound_mul(int64_t a, int64_t b)
-{
-    int64_t product = 0;
-    if (a && b && (unbounded(a) || unbounded(b) || __builtin_mul_overflow(a, b, &product)))
-        return (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
-    return product;
-}
-
-// `none` is the absent bound on this side.
-static int64_t bound_add(int64_t a, int64_t b, int64_t none)
-{
-    int64_t sum;
-    return unbounded(a) || unbounded(b) || __builtin_add_overflow(a, b, &sum) ? none : sum;
-}
-
-static struct range range_mul(struct range a, const struct dim *b)
-{
-    int64_t w = bound_mul(a.low, b->low);
-    int64_t x = bound_mul(a.low, b->high);
-    int64_t y = bound_mul(a.high, b->low);
-    int64_t z = bound_mul(a.high, b->high);
-    return (struct range){min_int(min_int(w, x), min_int(y, z)), max_int(max_int(w, x), max_int(y, z))};
-}
-
-static void describe(struct dim *dim)
-{
-    for (int i = 0; i < dim->term_count; i++) {
-        const struct term *term = &dim->terms[i];
-        struct range range = {term->coefficient, term->coefficient};
-        for (int j = 0; j < term->degree; j++) {
-            const struct dim *factor = term->atoms[j]->self;
-            range = range_mul(range, factor);
-            dim->late |= factor->late;
-            dim->varies |= factor->varies;
-            dim->depth = (int)max_int(dim->depth, factor->depth);
-        }
-        dim->low = i ? bound_add(dim->low, range.low, INT64_MIN) : range.low;
-        dim->high = i ? bound_add(dim->high, range.high, INT64_MAX) : range.high;
-    }
-}
-
-// Returns a dim whose `id` is 0 if it is new.
-static struct dim *find_or_add(struct dim_pool *pool, const struct term *terms, int count)
-{
-    size_t bytes = (size_t)count * sizeof *terms;
-    void **slot = map_slot(pool->arena, &pool->dims, terms, bytes);
-    if (!*slot) {
-        struct dim *dim = NEW(pool->arena, struct dim);
-        dim->pool = pool;
-        dim->term_count = count;
-        dim->terms = arena_copy(pool->arena, terms, bytes);
-        dim->memo = NEW(pool->arena, struct dim_memo);
-        *slot = dim;
-    }
-    return *slot;
-}
-
-static const struct dim *intern(struct dim_pool *pool, const struct term *terms, int count)
-{
-    struct dim *dim = find_or_add(pool, terms, count);
-    if (!dim->id) {
-        dim->id = ++pool->dim_count;
-        describe(dim);
-    }
-    return dim;
-}
-
 // A monomial order, which long division needs in order to end.
 static int compare_terms(const void *first, const void *second)
 {
@@ -113,67 +40,6 @@ static int compare_terms(const void *first, const void *second)
         if (a->atoms[i] != b->atoms[i])
             return a->atoms[i]->id > b->atoms[i]->id ? -1 : 1;
     return 0;
-}
-
-const struct dim *dim_of_term(struct dim_pool *pool, const struct term *term)
-{
-    return intern(pool, term, term->coefficient != 0);
-}
-
-const struct dim *dim_constant(struct dim_pool *pool, int64_t value)
-{
-    return dim_of_term(pool, &(struct term){.coefficient = value});
-}
-
-static struct dim *add_atom(struct dim_pool *pool, struct atom description, struct range range)
-{
-    struct atom *atom = NEW(pool->arena, struct atom);
-    *atom = description;
-    atom->id = ++pool->atom_count;
-    struct dim *dim = find_or_add(pool, &(struct term){.coefficient = 1, .degree = 1, .atoms = {atom}}, 1);
-    dim->id = ++pool->dim_count;
-    dim->low = range.low;
-    dim->high = range.high;
-    atom->self = dim;
-    return dim;
-}
-
-const struct dim *dim_symbol(struct dim_pool *pool, const char *name, int64_t low, int64_t high, bool late)
-{
-    struct atom atom = {.kind = ATOM_SYMBOL, .name = name, .symbol = pool->symbol_count++};
-    struct dim *dim = add_atom(pool, atom, (struct range){low, high});
-    dim->late = late;
-    return dim;
-}
-
-const struct dim *dim_variable(const struct dim *extent, void *owner)
-{
-    struct atom atom = {.kind = ATOM_VARIABLE, .left = extent, .owner = owner};
-    int64_t high = min_int(max_int(extent->high, 1), MAX_ELEMENTS) - 1;
-    struct dim *dim = add_atom(extent->pool, atom, (struct range){0, high});
-    dim->varies = true;
-    return dim;
-}
-
-const struct dim *dim_of_atom(enum atom_kind kind, const struct dim *left, const struct dim *right,
-                              struct range range)
-{
-    struct dim_pool *pool = left->pool;
-    if (range.low == range.high && !unbounded(range.low))
-        return dim_constant(pool, range.low);
-    int key[] = {kind, left->id, right->id};
-    const struct dim *known = map_get(&pool->atoms, key, sizeof key);
-    if (known)
-        return known;
-    int depth = 1 + (int)max_int(left->depth, right->depth);
-    if (depth > MAX_DEPTH)
-        abandon(INGOT_LIMIT, "a symbolic size nests more than %d deep; fix the model's dims", MAX_DEPTH);
-    struct dim *dim = add_atom(pool, (struct atom){.kind = kind, .left = left, .right = right}, range);
-    dim->depth = depth;
-    dim->late = left->late || right->late;
-    dim->varies = left->varies || right->varies;
-    *map_slot(pool->arena, &pool->atoms, key, sizeof key) = dim;
-    return dim;
 }
 
 bool dim_is_constant(const struct dim *dim)
@@ -214,6 +80,7 @@ const struct atom *dim_as_atom(const struct dim *dim)
 // Sorts the terms and merges like ones, in place.
 static const struct dim *normalise(struct dim_pool *pool, struct term *terms, int count)
 {
+    dim_spend_work(pool, count);
     qsort(terms, (size_t)count, sizeof *terms, compare_terms);
     int kept = 0;
     for (int i = 0; i < count; i++) {
@@ -223,29 +90,30 @@ static const struct dim *normalise(struct dim_pool *pool, struct term *terms, in
             terms[kept++] = terms[i];
         kept -= terms[kept - 1].coefficient == 0;
     }
-    return intern(pool, terms, kept);
-}
-
-static const struct dim *opaque_product(const struct dim *a, const struct dim *b)
-{
-    struct range range = range_mul((struct range){a->low, a->high}, b);
-    return a->id < b->id ? dim_of_atom(ATOM_PRODUCT, a, b, range) : dim_of_atom(ATOM_PRODUCT, b, a, range);
+    return dim_of_terms(pool, terms, kept);
 }
 
 const struct dim *dim_add(const struct dim *a, const struct dim *b)
 {
     if (!a->term_count || !b->term_count)
         return a->term_count ? a : b;
-    int count = a->term_count + b->term_count;
-    if (count > MAX_TERMS) {
+    if (a->term_count + b->term_count > MAX_TERMS) {
         const struct dim *one = dim_constant(a->pool, 1);
-        return a->term_count > b->term_count ? dim_add(opaque_product(a, one), b)
-                                             : dim_add(a, opaque_product(b, one));
+        return a->term_count > b->term_count ? dim_add(dim_opaque_product(a, one), b)
+                                             : dim_add(a, dim_opaque_product(b, one));
     }
     struct term terms[MAX_TERMS];
-    memcpy(terms, a->terms, (size_t)a->term_count * sizeof *terms);
-    memcpy(terms + a->term_count, b->terms, (size_t)b->term_count * sizeof *terms);
-    return normalise(a->pool, terms, count);
+    int count = 0;
+    for (int i = 0, j = 0; i < a->term_count || j < b->term_count;) {
+        int order = i == a->term_count   ? 1
+                    : j == b->term_count ? -1
+                                         : compare_terms(&a->terms[i], &b->terms[j]);
+        terms[count] = order <= 0 ? a->terms[i++] : b->terms[j++];
+        if (order == 0)
+            terms[count].coefficient = checked_add(terms[count].coefficient, b->terms[j++].coefficient);
+        count += terms[count].coefficient != 0;
+    }
+    return dim_of_terms(a->pool, terms, count);
 }
 
 static struct term multiply_terms(const struct term *a, const struct term *b)
@@ -270,10 +138,10 @@ const struct dim *dim_mul(const struct dim *a, const struct dim *b)
         const struct dim *position = a->varies ? a : b;
         const struct dim *stride = a->varies ? b : a;
         if (!position->varies || stride->varies || position->terms[0].degree == MAX_DEGREE)
-            return opaque_product(a, b);
+            return dim_opaque_product(a, b);
         // Only the stride becomes an atom, so that an address is still linear in its positions.
         a = position;
-        b = dim_as_atom(stride) ? stride : opaque_product(stride, dim_constant(a->pool, 1));
+        b = dim_as_atom(stride) ? stride : dim_opaque_product(stride, dim_constant(a->pool, 1));
     }
     struct term terms[MAX_TERMS];
     int count = 0;
@@ -356,13 +224,18 @@ void dim_split(const struct dim *dim, const struct atom *atom, const struct dim 
                const struct dim **rest)
 {
     const struct term *divisor = &atom->self->terms[0];
-    *coefficient = *rest = dim_constant(dim->pool, 0);
-    for (int i = 0; i < dim->term_count; i++) {
-        struct term part;
-        struct term again;
-        if (divide_term(&dim->terms[i], divisor, &part) && !divide_term(&part, divisor, &again))
-            *coefficient = dim_add(*coefficient, dim_of_term(dim->pool, &part));
-        else
-            *rest = dim_add(*rest, dim_of_term(dim->pool, &dim->terms[i]));
+    // Dividing terms by one atom keeps their order.
+    struct term terms[MAX_TERMS];
+    for (int side = 0; side < 2; side++) {
+        int count = 0;
+        for (int i = 0; i < dim->term_count; i++) {
+            struct term part;
+            struct term again;
+            bool is_linear =
+                divide_term(&dim->terms[i], divisor, &part) && !divide_term(&part, divisor, &again);
+            if (is_linear == (side == 0))
+                terms[count++] = is_linear ? part : dim->terms[i];
+        }
+        *(side == 0 ? coefficient : rest) = dim_of_terms(dim->pool, terms, count);
     }
 }

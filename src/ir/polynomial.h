@@ -4,9 +4,22 @@
 
 #include "ir/dim.h"
 
+// Of atoms within atoms. It bounds the recursion of all that walks a dim.
+enum { MAX_DEPTH = 256 };
+
 struct range {
     int64_t low, high;
 };
+
+// Counts against the pool's work, and abandons once that is spent.
+void dim_spend_work(struct dim_pool *pool, int64_t terms);
+_Noreturn void dim_refuse_depth(void);
+
+// Of terms that are in normal form: in order, unlike each other, and not 0.
+const struct dim *dim_of_terms(struct dim_pool *pool, const struct term *terms, int count);
+
+// An atom for the product, which is not multiplied out.
+const struct dim *dim_opaque_product(const struct dim *a, const struct dim *b);
 
 // The atom alone, as it is, with a range that the caller has worked out.
 const struct dim *dim_of_atom(enum atom_kind kind, const struct dim *left, const struct dim *right,

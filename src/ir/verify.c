@@ -116,5 +116,5 @@ void graph_verify(const struct graph *graph, const char *after)
 {
     struct module *module = graph->module;
     verify_graph((struct verifier){graph, after, NULL,
-                                   NEW_ARRAY(module->arena, const struct graph *, module->value_count)});
+                                   NEW_ARRAY(module->pass_arena, const struct graph *, module->value_count)});
 }

@@ -7,11 +7,6 @@
 
 enum { MIB = 1 << 20, SMALL_BYTES = 2 * MIB };
 
-static const struct dim *bytes_of(struct module *module, const struct value *value)
-{
-    return dim_times(shape_count(module, &value->shape), (int64_t)type_size(value->type));
-}
-
 static const struct dim *exceeds(const struct dim *bytes, int64_t limit)
 {
     return dim_less(dim_constant(bytes->pool, limit), bytes);
@@ -20,8 +15,8 @@ static const struct dim *exceeds(const struct dim *bytes, int64_t limit)
 static const char *size_text(const struct dim *bytes)
 {
     if (!dim_is_constant(bytes))
-        return arena_format(bytes->pool->arena, "%s bytes", dim_text(bytes));
-    return arena_format(bytes->pool->arena, "%.4g MiB", (double)dim_value(bytes) / MIB);
+        return arena_format(bytes->pool->scratch, "%s bytes", dim_text(bytes));
+    return arena_format(bytes->pool->scratch, "%.4g MiB", (double)dim_value(bytes) / MIB);
 }
 
 // Of a GPU it is the L2, and of several the smallest.
@@ -72,33 +67,34 @@ static struct cache_hint input_hint(struct module *module, const struct kernel *
                                     const struct value *input, const struct dim *total)
 {
     int64_t cache = cache_bytes(module, kernel);
-    const struct dim *own = bytes_of(module, input);
+    const struct dim *own = value_bytes_as_dim(module, input);
     const struct dim *never = dim_constant(&module->dims, 0);
     if (dim_is(exceeds(own, SMALL_BYTES), 0))
-        return (struct cache_hint){never, "it is small: 2 MiB or less"};
+        return (struct cache_hint){input, never, "it is small: 2 MiB or less"};
     const char *obstacle = why_read_again(module, kernel, input);
     if (obstacle)
-        return (struct cache_hint){never, obstacle};
+        return (struct cache_hint){input, never, obstacle};
     const struct dim *stream = dim_min(exceeds(own, SMALL_BYTES), exceeds(total, cache));
     const char *verdict = !dim_is_constant(stream) ? "streamed when it is over 2 MiB and they exceed"
                           : dim_is(stream, 1)      ? "they exceed"
                                                    : "they fit in";
-    return (struct cache_hint){
-        stream, arena_format(module->arena, "read once; the kernel's operands take %s; %s the %.4g MiB cache",
-                             size_text(total), verdict, (double)cache / MIB)};
+    return (struct cache_hint){input, stream,
+                               arena_format(module->arena,
+                                            "read once; the kernel's operands take %s; %s the %.4g MiB cache",
+                                            size_text(total), verdict, (double)cache / MIB)};
 }
 
 static struct cache_hint output_hint(struct module *module, const struct kernel *kernel,
                                      const struct value *output)
 {
     int64_t cache = cache_bytes(module, kernel);
-    const struct dim *own = bytes_of(module, output);
+    const struct dim *own = value_bytes_as_dim(module, output);
     const struct dim *stream = exceeds(own, 2 * cache);
     const char *verdict = !dim_is_constant(stream) ? "streamed when that is over"
                           : dim_is(stream, 1)      ? "that is over"
                                                    : "that is not over";
     bool heeded = kernel->kind == KERNEL_MAP || kernel->kind == KERNEL_ROW || dim_is(stream, 0);
-    return (struct cache_hint){stream,
+    return (struct cache_hint){output, stream,
                                arena_format(module->arena, "it takes %s; %s twice the %.4g MiB cache%s",
                                             size_text(own), verdict, (double)cache / MIB,
                                             heeded ? "" : ", but only generated kernels act on the mark")};
@@ -109,16 +105,18 @@ static void mark_kernel(struct module *module, struct kernel *kernel)
     struct value **inputs;
     int count = kernel_inputs(module, kernel, &inputs);
     const struct dim *total = dim_constant(&module->dims, 0);
-    for (int i = 0; i < count + kernel->outputs.count; i++)
-        total =
-            dim_add(total, bytes_of(module, i < count ? inputs[i] : kernel->outputs.items[i - count].value));
-    for (int i = 0; i < count + kernel->outputs.count; i++) {
-        const struct value *value = i < count ? inputs[i] : kernel->outputs.items[i - count].value;
-        struct cache_hint hint =
-            i < count ? input_hint(module, kernel, value, total) : output_hint(module, kernel, value);
-        void *kept = arena_copy(module->arena, &hint, sizeof hint);
-        *map_slot(module->arena, &kernel->hints, &value->id, sizeof value->id) = kept;
-    }
+    for (int i = 0; i < count; i++)
+        total = dim_add(total, value_bytes_as_dim(module, inputs[i]));
+    for (int i = 0; i < kernel->outputs.count; i++)
+        total = dim_add(total, value_bytes_as_dim(module, kernel->outputs.items[i].value));
+    kernel->hint_count = count + kernel->outputs.count;
+    struct cache_hint *hints = NEW_ARRAY(module->arena, struct cache_hint, kernel->hint_count);
+    for (int i = 0; i < count; i++)
+        hints[i] = input_hint(module, kernel, inputs[i], total);
+    for (int i = 0; i < kernel->outputs.count; i++)
+        hints[count + i] = output_hint(module, kernel, kernel->outputs.items[i].value);
+    kernel->hints = hints;
+    module_clear_scratch(module);
 }
 
 void mark_cache_hints(struct graph *graph)

@@ -4,7 +4,10 @@
 // A part that cannot move there is copied by a kernel of its own, which computes the part if it can.
 #include <string.h>
 
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
+
+// Of concats that lie in one another. Each address of a part is found through all of them.
+enum { MAX_HOMES = 128 };
 
 // What a value's readers count on, through any strided views.
 struct reading {
@@ -16,9 +19,9 @@ struct reading {
 static void note_readers(struct reading *readings, const struct node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
-        struct reading *input = &readings[node->inputs[i]->id];
+        struct reading *input = &readings[node->inputs[i]->number];
         if (node_is_strided_view(node)) {
-            const struct reading *view = &readings[node->outputs[0]->id];
+            const struct reading *view = &readings[node->outputs[0]->number];
             input->has_strides |= view->has_strides;
             input->stays |= node->op == OP_SLICE ? view->stays : view->has_strides;
         } else if (!node_is_fusable(node)) {
@@ -37,12 +40,20 @@ static bool is_channels_last(const struct value *value)
     return is;
 }
 
+static int count_homes(const struct value *value)
+{
+    int count = 0;
+    for (; value->home; value = value->home)
+        count++;
+    return count;
+}
+
 // The concat's memory is laid out when its first part is written, so the parts' sizes must be its own.
 static bool can_be_assembled(const struct node *node)
 {
     const struct value *whole = node->outputs[0];
     bool can = node->attributes.axis == 1 && whole->stored && whole->type == INGOT_FLOAT32 &&
-               is_channels_last(whole);
+               is_channels_last(whole) && count_homes(whole) < MAX_HOMES;
     for (int i = 0; i < node->input_count && can; i++) {
         struct shape shape = node->inputs[i]->shape;
         can = dim_is_constant(shape.dims[1]) && dim_value(shape.dims[1]) > 0;
@@ -83,7 +94,7 @@ static void rejoin_splits(struct node *concat)
 static bool can_move(const struct reading *readings, const struct value *part)
 {
     const struct node *maker = part->producer;
-    if (!maker || part->home || readings[part->id].stays || !is_channels_last(part))
+    if (!maker || part->home || readings[part->number].stays || !is_channels_last(part))
         return false;
     return maker->op == OP_CONV || maker->op == OP_POOL ||
            (node_is_fusable(maker) && !node_is_strided_view(maker) && maker->op != OP_REDUCE);
@@ -104,7 +115,7 @@ static void move_parts(struct reading *readings, struct node *concat)
         struct value *part = concat->inputs[i];
         if (can_move(readings, part)) {
             move_into(concat->outputs[0], channel, part);
-            readings[concat->outputs[0]->id].is_assembled = true;
+            readings[concat->outputs[0]->number].is_assembled = true;
         }
         channel += dim_value(part->shape.dims[1]);
     }
@@ -113,17 +124,14 @@ static void move_parts(struct reading *readings, struct node *concat)
 static struct value *copy_other_parts(struct builder *b, struct node *node, void *state)
 {
     const struct reading *readings = state;
-    if (node->op != OP_CONCAT || !readings[node->outputs[0]->id].is_assembled)
+    if (node->op != OP_CONCAT || !readings[node->outputs[0]->number].is_assembled)
         return NULL;
     struct value *whole = node->outputs[0];
     int64_t channel = 0;
     for (int i = 0; i < node->input_count; i++) {
         struct value *part = node->inputs[i];
         if (part->home != whole || part->home_channel != channel) {
-            struct node *copy = node_create(b, OP_COPY, 1, &part, 0, NULL, 1);
-            op_info(OP_COPY)->infer(b, copy);
-            node_append(b, copy);
-            part = node->inputs[i] = copy->outputs[0];
+            part = node->inputs[i] = append_copy(b, part);
             part->has_order = true;
             memcpy(part->order, whole->order, sizeof part->order);
             move_into(whole, channel, part);
@@ -138,9 +146,10 @@ void assemble_concats(struct graph *graph)
 {
     if (graph_uses_gpu(graph)) // whose kernels write dense results
         return;
-    struct reading *readings = NEW_ARRAY(graph->module->arena, struct reading, graph->module->value_count);
+    struct reading *readings =
+        NEW_ARRAY(graph->module->pass_arena, struct reading, graph_number_values(graph));
     for (int i = 0; i < graph->outputs.count; i++)
-        readings[graph->outputs.items[i].value->id].stays = true;
+        readings[graph->outputs.items[i].value->number].stays = true;
     for (int i = graph->nodes.count - 1; i >= 0; i--)
         note_readers(readings, graph->nodes.items[i]);
     for (int i = graph->nodes.count - 1; i >= 0; i--)

@@ -1,6 +1,6 @@
 // Computes, once, the large values that follow from constants. The builder has folded the small ones.
 #include "ir/index.h"
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 // A result this much larger than what it is made from, such as a mask, is cheaper to compute than to keep.
 enum { MAX_GROWTH = 16, ALWAYS_FOLDED = 1 << 20 };
@@ -30,27 +30,25 @@ static void rule_out_growth(const struct node *node)
 
 static struct value *fold_node(struct builder *b, struct node *node, void *wanted)
 {
-    if (!is_foldable(node) || !((const bool *)wanted)[node->outputs[0]->id])
+    if (!is_foldable(node) || !((const bool *)wanted)[node->outputs[0]->number])
         return NULL;
-    struct value *constant = fold_value(b, node->outputs[0]);
-    node->outputs[0]->foldable = constant != NULL;
-    return constant;
+    return ir_fold(b, node->outputs[0]);
 }
 
 // Only what the rest of the graph reads is kept, and not the steps towards it. A strided view needs no copy:
 // packing and kernels read through it.
 void fold_constants(struct graph *graph)
 {
-    bool *wanted = NEW_ARRAY(graph->module->arena, bool, graph->module->value_count);
+    bool *wanted = NEW_ARRAY(graph->module->pass_arena, bool, graph_number_values(graph));
     for (int i = 0; i < graph->nodes.count; i++) {
         const struct node *node = graph->nodes.items[i];
         if (is_foldable(node))
             rule_out_growth(node);
         for (int j = 0; j < node->input_count && !is_foldable(node); j++)
             if (node->inputs[j]->foldable)
-                wanted[value_base(node->inputs[j])->id] = true;
+                wanted[value_base(node->inputs[j])->number] = true;
     }
     for (int i = 0; i < graph->outputs.count; i++)
-        wanted[value_base(graph->outputs.items[i].value)->id] = true;
+        wanted[value_base(graph->outputs.items[i].value)->number] = true;
     rewrite_graph(graph, fold_node, wanted);
 }

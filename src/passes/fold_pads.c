@@ -1,6 +1,7 @@
 // Folds zero padding of an image's spatial axes into the convolution that reads it.
 // A pool's own padding is not zeros, so pools are left alone.
-#include "passes/rewrite.h"
+#include "ir/index.h"
+#include "passes/common/rewrite.h"
 
 static const struct node *zero_pad_of(const struct value *image)
 {
@@ -17,7 +18,8 @@ static struct value *fold_pad(struct builder *b, struct node *node, void *unused
         return NULL;
     struct node *conv = node_copy(b, node, node->input_count, node->inputs);
     int spatial_axes = conv->dim_count / 2;
-    for (const struct node *pad = zero_pad_of(conv->inputs[0]); pad; pad = zero_pad_of(conv->inputs[0])) {
+    for (int i = 0; i < MAX_VIEW_CHAIN && zero_pad_of(conv->inputs[0]); i++) {
+        const struct node *pad = conv->inputs[0]->producer;
         int axis = pad->attributes.axis;
         const struct dim *added =
             dim_sub(pad->outputs[0]->shape.dims[axis], pad->inputs[0]->shape.dims[axis]);

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "ir/kernel.h"
-#include "passes/affine.h"
-#include "passes/rewrite.h"
+#include "passes/common/affine.h"
+#include "passes/common/rewrite.h"
 #include "runtime/elements.h"
 
 enum { MAX_VIEWS = 4 };
@@ -72,6 +72,8 @@ static struct value *fold_node(struct builder *b, struct node *node, void *unuse
     struct value *constant = node->inputs[side];
     struct value *x = node->inputs[1 - side];
     if (!value_is_constant(constant) || (!commutes && shape_fixed_count(&constant->shape) > SMALL_CONSTANT))
+        return NULL;
+    if (!as_affine(x).heavy && !sole_use_of(x, OP_RESHAPE) && !sole_use_of(x, OP_PERMUTE))
         return NULL;
     if (node->op == OP_MUL || node->op == OP_DIV)
         return fold_scale(

@@ -5,17 +5,17 @@
 // just once, and is also stored there if any other needs it. Otherwise it becomes the root of a new kernel.
 // Strided views and values that cost next to nothing are repeated in every kernel that reads them.
 #include "ir/node.h"
-#include "passes/chains.h"
-#include "passes/epilogues.h"
+#include "passes/fuse/chains.h"
+#include "passes/fuse/epilogues.h"
+#include "passes/fuse/uses.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
-enum { MAX_PIECES = 32, MAX_VIEW_CHAIN = 32, FREE_COST = 8 };
+enum { MAX_PIECES = 32, MAX_RESHAPES = 16, FREE_COST = 8 };
 
 // A kernel while it grows.
 struct group {
     struct kernel *kernel;
-    int size, pieces;
+    int size, pieces, operands;
     bool root_per_row;
     LIST(enum level) output_levels;
 };
@@ -24,12 +24,11 @@ struct facts {
     LIST(struct use) uses;
     const struct node *reduction; // the one that it is a function of, element for element
     int cost; // of computing it from positions and dims alone; above FREE_COST if it cannot be
-    int view_chain;
 };
 
 struct fuser {
     struct module *module;
-    struct facts *facts;   // by value id
+    struct facts *facts;   // by value number
     struct group **groups; // by the position of the kernel's root
     bool enabled;
 };
@@ -50,7 +49,7 @@ static int long_axes(const struct shape *shape)
 static void find_facts(struct fuser *fuser, const struct node *node)
 {
     const struct value *result = node->outputs[0];
-    struct facts *facts = &fuser->facts[result->id];
+    struct facts *facts = &fuser->facts[result->number];
     bool scalar = op_info(node->op)->class == CLASS_SCALAR;
     bool may_be_free =
         node_is_strided_view(node) || (scalar && (long_axes(&result->shape) <= 1 || !node->input_count));
@@ -58,7 +57,7 @@ static void find_facts(struct fuser *fuser, const struct node *node)
     facts->reduction = node->op == OP_REDUCE ? node : NULL;
     for (int i = 0; i < node->input_count; i++) {
         const struct value *input = node->inputs[i];
-        const struct facts *operand = &fuser->facts[input->id];
+        const struct facts *operand = &fuser->facts[input->number];
         if (input->producer && node_is_fusable(input->producer))
             facts->cost += operand->cost;
         else if (!value_is_constant(input) || long_axes(&input->shape))
@@ -66,8 +65,6 @@ static void find_facts(struct fuser *fuser, const struct node *node)
         if (!facts->reduction &&
             (node->op == OP_RESHAPE || (scalar && shape_equal(&input->shape, &result->shape))))
             facts->reduction = operand->reduction;
-        if (node_is_strided_view(node))
-            facts->view_chain = operand->view_chain + 1;
     }
     facts->cost = (int)min_int(facts->cost, FREE_COST + 1);
 }
@@ -94,16 +91,19 @@ static bool same_place(const struct fuser *fuser, struct use a, struct use b)
 
 static void add_use(struct fuser *fuser, const struct value *value, struct use use)
 {
-    struct facts *facts = &fuser->facts[value->id];
+    struct facts *facts = &fuser->facts[value->number];
     if (!value->producer)
         return;
-    for (int i = facts->uses.count - 1; i >= 0 && facts->uses.items[i].group == use.group; i--) {
-        if (same_place(fuser, facts->uses.items[i], use)) {
-            facts->uses.items[i].cuttable &= use.cuttable;
+    for (int i = facts->uses.count - 1; i >= 0 && facts->uses.items[i].group == use.group && is_aligned(use);
+         i--) {
+        struct use *known = &facts->uses.items[i];
+        if (same_place(fuser, *known, use)) {
+            known->cuttable &= use.cuttable;
+            known->reshapes = (int)max_int(known->reshapes, use.reshapes);
             return;
         }
     }
-    LIST_PUSH(fuser->module->arena, &facts->uses, use);
+    LIST_PUSH(fuser->module->pass_arena, &facts->uses, use);
 }
 
 static void compute_in(struct fuser *fuser, struct node *node, struct use use)
@@ -119,8 +119,9 @@ static void add_output(struct fuser *fuser, struct group *group, struct value *v
                        const char *why)
 {
     value->stored = value->stored ? value->stored : why;
+    group->operands++;
     LIST_PUSH(fuser->module->arena, &group->kernel->outputs, (struct kernel_output){value, false});
-    LIST_PUSH(fuser->module->arena, &group->output_levels, level);
+    LIST_PUSH(fuser->module->pass_arena, &group->output_levels, level);
 }
 
 static int piece_count(const struct node *node)
@@ -131,8 +132,9 @@ static int piece_count(const struct node *node)
 static void admit(struct fuser *fuser, struct node *node, struct use use)
 {
     struct group *group = use.group;
-    const struct node *reduction =
-        use.level == LEVEL_ROW || node->op == OP_REDUCE ? fuser->facts[node->outputs[0]->id].reduction : NULL;
+    const struct node *reduction = use.level == LEVEL_ROW || node->op == OP_REDUCE
+                                       ? fuser->facts[node->outputs[0]->number].reduction
+                                       : NULL;
     if (reduction && !group->kernel->frame.input) {
         group->kernel->kind = KERNEL_ROW;
         group->kernel->frame = frame_of(reduction);
@@ -140,6 +142,7 @@ static void admit(struct fuser *fuser, struct node *node, struct use use)
     }
     node->kernel = group->kernel;
     group->size++;
+    group->operands += operands_added(node);
     group->pieces *= piece_count(node);
     compute_in(fuser, node, use);
 }
@@ -148,8 +151,8 @@ static struct group *group_of(struct fuser *fuser, struct kernel *kernel)
 {
     struct group **group = &fuser->groups[kernel->root->position];
     if (!*group) {
-        *group = NEW(fuser->module->arena, struct group);
-        **group = (struct group){.kernel = kernel, .pieces = 1};
+        *group = NEW(fuser->module->pass_arena, struct group);
+        **group = (struct group){.kernel = kernel, .pieces = 1, .operands = 1 + kernel->epilogue_operands};
     }
     return *group;
 }
@@ -188,13 +191,17 @@ static const char *why_not_in(const struct fuser *fuser, const struct node *node
                               bool needed_elsewhere)
 {
     const struct group *group = use.group;
-    const struct node *reduction = fuser->facts[node->outputs[0]->id].reduction;
+    const struct node *reduction = fuser->facts[node->outputs[0]->number].reduction;
     if (!fuser->enabled)
         return "fusion is off";
     if (use.level == LEVEL_MEMORY)
         return "its reader needs it in memory";
-    if (group->size >= MAX_KERNEL_NODES)
+    if (group->size >= MAX_KERNEL_NODES || use.reshapes >= MAX_RESHAPES)
         return "its reader's kernel has reached the size limit";
+    if (takes_few_arguments(fuser->module, node) &&
+        group->operands + operands_added(node) + needed_elsewhere >
+            (group->kernel->heavy ? FEW_EPILOGUE_OPERANDS : FEW_OPERANDS))
+        return "its reader's kernel has as many operands as the device takes";
     if (needed_elsewhere && (group->kernel->heavy || !is_aligned(use)))
         return "several kernels read it, and the first cannot store it on the way";
     if (node->op == OP_REDUCE || (reduction && use.level == LEVEL_ROW))
@@ -210,7 +217,7 @@ static const char *why_not_in(const struct fuser *fuser, const struct node *node
 static void place_computed(struct fuser *fuser, struct node *node)
 {
     struct value *value = node->outputs[0];
-    const struct facts *facts = &fuser->facts[value->id];
+    const struct facts *facts = &fuser->facts[value->number];
     const struct use *first = NULL;
     for (int i = 0; i < facts->uses.count; i++)
         if (!first ||
@@ -243,24 +250,17 @@ static void place_computed(struct fuser *fuser, struct node *node)
 
 static bool is_repeated_in_readers(const struct fuser *fuser, const struct node *node)
 {
-    const struct facts *facts = &fuser->facts[node->outputs[0]->id];
+    const struct facts *facts = &fuser->facts[node->outputs[0]->number];
     if (node->outputs[0]->stored)
         return false;
-    if (!node_is_strided_view(node))
-        return fuser->enabled && facts->cost <= FREE_COST;
-    // Storing a view cuts a very long chain short, but would undo the strides that a tuned kernel was
-    // promised.
-    for (int i = 0; i < facts->uses.count; i++)
-        if (facts->uses.items[i].level == LEVEL_MEMORY)
-            return true;
-    return facts->view_chain % MAX_VIEW_CHAIN != 0;
+    return node_is_strided_view(node) || (fuser->enabled && facts->cost <= FREE_COST);
 }
 
 // A transfer is no kernel, but what it reads must not be left to a kernel that runs after it.
 static void read_by_transfer(struct fuser *fuser, struct node *node)
 {
-    struct group *group = NEW(fuser->module->arena, struct group);
-    group->kernel = NEW(fuser->module->arena, struct kernel);
+    struct group *group = NEW(fuser->module->pass_arena, struct group);
+    group->kernel = NEW(fuser->module->pass_arena, struct kernel);
     group->kernel->root = node;
     add_use(fuser, node->inputs[0], (struct use){.group = group, .level = LEVEL_MEMORY});
 }
@@ -278,7 +278,7 @@ static void place(struct fuser *fuser, struct node *node)
         struct group *group = start_group(fuser, node, KERNEL_NODE, "an irregular op writes it");
         compute_in(fuser, node, (struct use){.group = group, .level = LEVEL_MEMORY});
     } else if (is_repeated_in_readers(fuser, node)) {
-        const struct facts *facts = &fuser->facts[node->outputs[0]->id];
+        const struct facts *facts = &fuser->facts[node->outputs[0]->number];
         for (int i = 0; i < facts->uses.count; i++)
             compute_in(fuser, node, facts->uses.items[i]);
     } else {
@@ -304,10 +304,11 @@ static void finish_group(struct graph *graph, const struct group *group)
 static void form_kernels(struct graph *graph, bool enabled)
 {
     struct module *module = graph->module;
-    struct fuser fuser = {module, NEW_ARRAY(module->arena, struct facts, module->value_count),
-                          NEW_ARRAY(module->arena, struct group *, graph->nodes.count), enabled};
+    int value_count = graph_number_values(graph);
+    struct fuser fuser = {module, NEW_ARRAY(module->pass_arena, struct facts, value_count),
+                          NEW_ARRAY(module->pass_arena, struct group *, graph->nodes.count), enabled};
     graph_count_uses(graph);
-    form_epilogues(graph, enabled ? MAX_KERNEL_NODES : 0);
+    form_epilogues(graph, value_count, enabled ? MAX_KERNEL_NODES : 0);
     for (int i = 0; i < graph->nodes.count; i++)
         if (node_is_fusable(graph->nodes.items[i]))
             find_facts(&fuser, graph->nodes.items[i]);
@@ -318,7 +319,7 @@ static void form_kernels(struct graph *graph, bool enabled)
         if (fuser.groups[i])
             finish_group(graph, fuser.groups[i]);
     if (enabled && !graph_uses_gpu(graph))
-        form_chains(graph);
+        form_chains(graph, value_count);
     for (int i = 0; i < graph->kernels.count; i++) {
         graph->kernels.items[i]->id = module->kernels.count;
         LIST_PUSH(module->arena, &module->kernels, graph->kernels.items[i]);

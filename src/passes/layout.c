@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "ir/index.h"
-#include "passes/rewrite.h"
-#include "passes/windows.h"
+#include "passes/common/rewrite.h"
+#include "passes/common/windows.h"
 
 enum demand { ANY_STRIDES, CHANNELS_LAST, ROW_MAJOR };
 
@@ -38,7 +38,7 @@ static void order_by_strides(struct module *module, struct value *value)
     int8_t order[MAX_RANK] = {0};
     int64_t strides[MAX_RANK];
     for (int axis = 0; axis < value->shape.rank; axis++) {
-        int64_t stride = dim_nominal(view.strides[axis]);
+        int64_t stride = max_int(dim_nominal(view.strides[axis]), -INT64_MAX);
         stride = stride == 0 ? INT64_MAX : max_int(stride, -stride);
         int place = axis;
         for (; place > 0 && strides[place - 1] < stride; place--) {
@@ -126,16 +126,13 @@ static bool meets(struct module *module, struct value *value, enum demand demand
     return demand == ANY_STRIDES || strided_is_dense(module, &view, &value->shape);
 }
 
-// Never folded, since it may be wanted for its memory alone.
 static struct value *copy_of(struct builder *b, struct value *value, int placement)
 {
-    struct node *copy = node_create(b, OP_COPY, 1, &value, 0, NULL, 1);
-    op_info(OP_COPY)->infer(b, copy);
-    copy->outputs[0]->name = value->name;
-    copy->outputs[0]->split = value->split;
-    copy->placement = copy->outputs[0]->placement = placement;
-    node_append(b, copy);
-    return copy->outputs[0];
+    struct value *copy = append_copy(b, value);
+    copy->name = value->name;
+    copy->split = value->split;
+    copy->producer->placement = copy->placement = placement;
+    return copy;
 }
 
 static struct value *conform(struct builder *b, struct map *copies, struct value *value, enum demand demand,
@@ -152,7 +149,7 @@ static struct value *conform(struct builder *b, struct map *copies, struct value
         copy = copy_of(b, value, placement);
         if (demand == CHANNELS_LAST)
             set_channels_last(copy);
-        *map_slot(b->module->arena, copies, key, sizeof key) = copy;
+        *map_slot(b->module->pass_arena, copies, key, sizeof key) = copy;
     }
     return copy;
 }
@@ -169,18 +166,23 @@ static enum demand demand_of(const struct node *node, int input)
     return conv_takes_any_layout(&shape) ? ANY_STRIDES : CHANNELS_LAST;
 }
 
+static const char *why_operands_are_stored(const struct node *node)
+{
+    if (op_info(node->op)->class == CLASS_HEAVY)
+        return "a tuned kernel reads it from memory";
+    return node->op == OP_TRANSFER ? "a transfer reads it" : "an irregular op reads it from memory";
+}
+
 static struct value *lay_out_node(struct builder *b, struct node *node, void *copies)
 {
     for (int i = 0; i < node->input_count && !node_is_fusable(node); i++) {
         int placement = value_is_constant(node->inputs[i]) ? node->placement : node->inputs[i]->placement;
         node->inputs[i] = conform(b, copies, node->inputs[i], demand_of(node, i), placement);
-        struct value *base = value_base(node->inputs[i]);
-        if (base->producer && !base->stored)
-            base->stored = op_info(node->op)->class == CLASS_HEAVY ? "a tuned kernel reads it from memory"
-                           : node->op == OP_TRANSFER               ? "a transfer reads it"
-                                                                   : "an irregular op reads it from memory";
+        store_base(node->inputs[i], why_operands_are_stored(node));
     }
     choose_order(b->module, node);
+    if (node_is_strided_view(node) && value_is_read_through(value_base(node->outputs[0])))
+        node->outputs[0]->stored = "it ends a long chain of views";
     return NULL;
 }
 
@@ -206,6 +208,7 @@ static void lay_out_outputs(struct graph *graph)
                                            output->placement);
         output->value->stored = is_output;
         output->value->name = output->name;
+        module_clear_scratch(graph->module);
     }
 }
 

@@ -1,9 +1,9 @@
 // Merges matmuls of one operand by constant weights, such as attention's Q, K and V, into one wide product.
 // The weights are not copied: the node lists them, and packing lays them side by side.
 #include "ir/index.h"
-#include "passes/affine.h"
+#include "passes/common/affine.h"
+#include "passes/common/rewrite.h"
 #include "passes/place/placer.h"
-#include "passes/rewrite.h"
 
 enum {
     MAX_SIBLINGS = 8,
@@ -18,9 +18,9 @@ struct siblings {
 };
 
 struct merger {
-    int *view_uses;              // by value id
-    struct siblings **families;  // by the id of the shared operand
-    struct siblings **family_of; // by the id of a result
+    int *view_uses;              // by value number
+    struct siblings **families;  // by the number of the shared operand
+    struct siblings **family_of; // by the number of a result
 };
 
 static const struct dim *columns_of(const struct node *matmul)
@@ -33,17 +33,18 @@ static void enrol(struct merger *merger, struct module *module, const struct val
 {
     struct affine affine = as_affine(result);
     struct strided view;
+    module_clear_scratch(module);
     if (!affine.heavy || affine.heavy->op != OP_MATMUL || node_pin(module, affine.heavy) != NONE ||
-        merger->view_uses[result->id] != result->use_count ||
+        merger->view_uses[result->number] != result->use_count ||
         dim_value(columns_of(affine.heavy)) % COLUMN_STEP != 0 ||
         !value_as_strided(module, affine.heavy->inputs[1], &affine.heavy->inputs[1]->shape, &view))
         return;
-    struct siblings **family = &merger->families[affine.heavy->inputs[0]->id];
-    *family = *family ? *family : NEW(module->arena, struct siblings);
+    struct siblings **family = &merger->families[affine.heavy->inputs[0]->number];
+    *family = *family ? *family : NEW(module->pass_arena, struct siblings);
     if ((*family)->count < MAX_SIBLINGS) {
         (*family)->results[(*family)->count] = result;
         (*family)->affines[(*family)->count++] = affine;
-        merger->family_of[result->id] = *family;
+        merger->family_of[result->number] = *family;
     }
 }
 
@@ -88,7 +89,7 @@ static struct value *merge(struct builder *b, const struct siblings *family, str
 static struct value *take_part(struct builder *b, struct node *node, void *state)
 {
     const struct merger *merger = state;
-    struct siblings *family = node->output_count == 1 ? merger->family_of[node->outputs[0]->id] : NULL;
+    struct siblings *family = node->output_count == 1 ? merger->family_of[node->outputs[0]->number] : NULL;
     if (!family || family->count < 2)
         return NULL;
     if (node->outputs[0] == family->results[0])
@@ -106,13 +107,14 @@ static struct value *take_part(struct builder *b, struct node *node, void *state
 void merge_matmuls(struct graph *graph)
 {
     struct module *module = graph->module;
-    struct merger merger = {.view_uses = NEW_ARRAY(module->arena, int, module->value_count),
-                            .families = NEW_ARRAY(module->arena, struct siblings *, module->value_count),
-                            .family_of = NEW_ARRAY(module->arena, struct siblings *, module->value_count)};
+    int count = graph_number_values(graph);
+    struct merger merger = {.view_uses = NEW_ARRAY(module->pass_arena, int, count),
+                            .families = NEW_ARRAY(module->pass_arena, struct siblings *, count),
+                            .family_of = NEW_ARRAY(module->pass_arena, struct siblings *, count)};
     graph_count_uses(graph);
     for (int i = 0; i < graph->nodes.count; i++)
         if (node_is_strided_view(graph->nodes.items[i]))
-            merger.view_uses[graph->nodes.items[i]->inputs[0]->id]++;
+            merger.view_uses[graph->nodes.items[i]->inputs[0]->number]++;
     for (int i = 0; i < graph->nodes.count; i++)
         if (graph->nodes.items[i]->output_count == 1)
             enrol(&merger, module, graph->nodes.items[i]->outputs[0]);

@@ -1,7 +1,7 @@
 // Moves permutes down through scalar ops and reductions, and merges those that meet.
 #include <string.h>
 
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 static struct value *permute_by(struct builder *b, struct value *x, const int8_t *order, bool inverse)
 {

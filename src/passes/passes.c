@@ -1,4 +1,5 @@
-// The pipeline.
+// The pipeline. Each pass is a file of this folder. One that needs more files has a folder of its name, and
+// what several passes use is in common/.
 #include "passes/passes.h"
 
 enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, PLACED, SPLIT };
@@ -29,6 +30,17 @@ static const struct pass {
     {"cache-hints", mark_cache_hints, HINTED},
 };
 
+// On the graph, and then on those that are left inside it.
+static void run_within(struct graph *graph, const struct pass *pass)
+{
+    pass->run(graph);
+    module_clear_scratch(graph->module);
+    arena_clear(graph->module->pass_arena);
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < node_graph_count(graph->nodes.items[i]); j++)
+            run_within(graph->nodes.items[i]->attributes.control.graphs[j], pass);
+}
+
 void run_passes(struct graph *graph, const struct pass_options *options)
 {
     const bool wanted[] = {[ALWAYS] = true,
@@ -43,8 +55,9 @@ void run_passes(struct graph *graph, const struct pass_options *options)
             continue;
         int before = graph->nodes.count;
         stage_begin(options->log, pass->name);
-        graph_visit(graph, pass->run);
+        run_within(graph, pass);
         graph_verify(graph, pass->name);
+        arena_clear(graph->module->pass_arena);
         stage_count_nodes(options->log, before, graph->nodes.count);
         stage_end(options->log);
         if (options->after)

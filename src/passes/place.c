@@ -79,7 +79,7 @@ static struct value *fetch(struct site *site, struct value *value, int placement
     copy = outer    ? capture(site, value, outer, placement)
            : floats ? make_again(site, value, placement)
                     : transfer(site, value, placement);
-    *map_slot(site->graph->module->arena, &site->copies, key, sizeof key) = copy;
+    *map_slot(site->graph->module->pass_arena, &site->copies, key, sizeof key) = copy;
     return copy;
 }
 
@@ -124,6 +124,7 @@ static void place_nodes(struct site *site)
         else if (node->op != OP_CHECK)
             place_node(site, node);
         node_append(&(struct builder){.module = graph->module, .graph = graph}, node);
+        module_clear_scratch(graph->module);
     }
 }
 
@@ -156,7 +157,7 @@ static struct site enter(struct site *outer, const struct node *node, struct gra
         struct graph_port *input = &graph->inputs.items[i];
         struct value *value = input->value;
         if (i >= own_count) {
-            *map_slot(placer->module->arena, &site.captured, &value->id, sizeof value->id) = operands[i];
+            *map_slot(placer->module->pass_arena, &site.captured, &value->id, sizeof value->id) = operands[i];
             value->placement = operands[i]->placement;
             placer->facts[value->id].from_host = placer->facts[operands[i]->id].from_host;
         } else if (i > 0) {
@@ -226,7 +227,8 @@ void place_on_devices(struct graph *graph)
     if (graph->nested)
         return;
     struct module *module = graph->module;
-    struct placer placer = {module, NEW_ARRAY(module->arena, struct value_facts, module->value_count), false};
+    struct placer placer = {module, NEW_ARRAY(module->pass_arena, struct value_facts, module->value_count),
+                            false};
     find_needs(&placer, graph);
     struct site site = {&placer, graph, .scope = module->placing.scope};
     place_nodes(&site);

@@ -30,6 +30,7 @@ int node_source(const struct node *node); // the ONNX node that it chiefly came 
 const char *kernel_kind_name(const struct kernel *kernel);
 
 // The ONNX nodes that a kernel came from, as the module's source numbers in rising order.
+// See origins_listed_by(). This list and the next are in the module's scratch.
 int kernel_sources(struct module *module, const struct kernel *kernel, int **sources);
 
 // The stored values, inputs and constants that a kernel reads, each once.

@@ -1,7 +1,5 @@
 // Common subexpressions: a node that repeats an earlier one gives way to it.
-#include <string.h>
-
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 struct seen {
     struct map nodes, constants;
@@ -26,10 +24,9 @@ static struct value *first_with_key(struct map *map, const struct text *key, str
 
 static struct value *shared_constant(struct seen *seen, struct value *constant)
 {
-    int64_t count = shape_fixed_count(&constant->shape);
     start_key(&seen->key, 0, constant);
-    if (count <= SMALL_CONTENTS)
-        text_append(&seen->key, constant->data, (size_t)count * type_size(constant->type));
+    if (shape_fixed_count(&constant->shape) <= SMALL_CONTENTS)
+        text_append(&seen->key, constant->data, value_bytes(constant));
     else
         text_append(&seen->key, (const char *)&constant->data, sizeof constant->data);
     return first_with_key(&seen->constants, &seen->key, constant);
@@ -55,5 +52,5 @@ static struct value *share_node(struct builder *b, struct node *node, void *stat
 
 void share_subexpressions(struct graph *graph)
 {
-    rewrite_graph(graph, share_node, &(struct seen){.key.arena = graph->module->arena});
+    rewrite_graph(graph, share_node, &(struct seen){.key.arena = graph->module->pass_arena});
 }

@@ -1,7 +1,7 @@
 // Algebraic clean-up. No rule reorders float arithmetic or drops a rounding.
 #include <math.h>
 
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 // A rule's result is looked at again only by the next sweep.
 enum { MAX_SWEEPS = 4 };

@@ -1,8 +1,8 @@
 // Infers for each value whether it is split along the batch or copied to every device. Each device then runs
 // the same program with its own share of the batch, which gives the same rows only if no node mixes them.
+#include "passes/common/images.h"
 #include "passes/passes.h"
-#include "passes/place/images.h"
-#include "passes/place/splitter.h"
+#include "passes/split/splitter.h"
 #include "runtime/library/irregular.h"
 
 static _Noreturn void refuse(const struct splitter *splitter, const struct node *node, const char *fault)
@@ -259,6 +259,7 @@ static void split_graph(struct splitter *splitter, struct graph *graph)
             split_control(splitter, node);
         else if (node->op != OP_CHECK)
             split_node(splitter, graph, node);
+        module_clear_scratch(splitter->module);
     }
     for (int i = 0; i < graph->outputs.count; i++) {
         struct graph_port *output = &graph->outputs.items[i];
@@ -320,7 +321,8 @@ static void find_peers(struct splitter *splitter, const struct graph *graph)
                                       : pair->right == batch ? dim_as_atom(pair->left)
                                                              : NULL;
             if (peer && peer->kind == ATOM_SYMBOL && !peer->self->late)
-                *map_slot(splitter->module->arena, &splitter->peers, &peer->id, sizeof peer->id) = splitter;
+                *map_slot(splitter->module->pass_arena, &splitter->peers, &peer->id, sizeof peer->id) =
+                    splitter;
         }
     }
 }
@@ -349,7 +351,7 @@ void split_batch(struct graph *graph)
     struct splitter splitter = {.module = module,
                                 .batch = find_batch(graph),
                                 .counters =
-                                    NEW_ARRAY(module->arena, const struct node *, module->value_count)};
+                                    NEW_ARRAY(module->pass_arena, const struct node *, module->value_count)};
     settle_batch(&splitter, graph);
     find_peers(&splitter, graph);
     for (int i = 0; i < graph->inputs.count; i++)

@@ -1,5 +1,5 @@
 // Holds float16 and bfloat16 intermediates as float32. They are rounded only by a cast and at the outputs.
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 static bool is_half(ingot_type type)
 {
@@ -16,7 +16,7 @@ static struct value *widen_node(struct builder *b, struct node *node, void *wide
         node->inputs[i] = map_get(widened, &input->id, sizeof input->id);
         if (!node->inputs[i]) {
             node->inputs[i] = ir_cast(b, input, INGOT_FLOAT32);
-            *map_slot(b->module->arena, widened, &input->id, sizeof input->id) = node->inputs[i];
+            *map_slot(b->module->pass_arena, widened, &input->id, sizeof input->id) = node->inputs[i];
         }
     }
     for (int i = 0; i < node->output_count && node->op != OP_CAST; i++) {
@@ -36,7 +36,7 @@ static ingot_type port_type(const struct graph *graph, ingot_type type)
 
 void widen_halves(struct graph *graph)
 {
-    ingot_type *types = NEW_ARRAY(graph->module->arena, ingot_type, graph->outputs.count);
+    ingot_type *types = NEW_ARRAY(graph->module->pass_arena, ingot_type, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++)
         types[i] = port_type(graph, graph->outputs.items[i].value->type);
     for (int i = 0; i < graph->inputs.count; i++)

@@ -24,11 +24,11 @@ static ingot_type moved_as(ingot_type type)
 static struct expression *make(struct tracer *tracer, enum expression_kind kind, enum lane lane, int count,
                                struct expression *const *operands)
 {
-    struct expression *expression = NEW(tracer->module->arena, struct expression);
+    struct expression *expression = NEW(tracer->module->scratch, struct expression);
     expression->kind = kind;
     expression->lane = lane;
     expression->operand_count = count;
-    expression->operands = arena_copy(tracer->module->arena, operands, (size_t)count * sizeof *operands);
+    expression->operands = arena_copy(tracer->module->scratch, operands, (size_t)count * sizeof *operands);
     return expression;
 }
 
@@ -207,7 +207,7 @@ static struct expression *trace_gather(struct tracer *tracer, const struct node 
 static struct expression *trace_pieces(struct tracer *tracer, const struct node *node,
                                        const struct index *index)
 {
-    struct arena *arena = tracer->module->arena;
+    struct arena *arena = tracer->module->scratch;
     int axis = node->attributes.axis;
     bool pads = node->op == OP_PAD;
     int count = pads ? 3 : node->input_count;
@@ -248,10 +248,6 @@ static struct expression *trace_reduce(struct tracer *tracer, const struct node 
 static struct expression *trace_node(struct tracer *tracer, const struct node *node,
                                      const struct index *index)
 {
-    if (node_is_strided_view(node)) {
-        struct index at = index_into_input(tracer->module, node, index);
-        return trace(tracer, node->inputs[0], &at);
-    }
     switch (node->op) {
     case OP_IOTA:
         return of_dim(tracer, index->at[0]);
@@ -280,10 +276,14 @@ static bool is_computed(const struct kernel *kernel, const struct value *value)
 static struct expression *trace(struct tracer *tracer, struct value *value, const struct index *index)
 {
     const struct kernel *kernel = tracer->kernel;
+    struct index at = *index;
+    for (; is_computed(kernel, value) && node_is_strided_view(value->producer);
+         value = value->producer->inputs[0])
+        at = index_into_input(tracer->module, value->producer, &at);
     int key[1 + MAX_RANK] = {value->id};
     int rank = value_made_by(value, OP_REDUCE) && is_computed(kernel, value) ? 0 : value->shape.rank;
     for (int i = 0; i < rank; i++)
-        key[1 + i] = index->at[i]->id;
+        key[1 + i] = at.at[i]->id;
     size_t key_size = (size_t)(1 + rank) * sizeof key[0];
     struct expression *expression = map_get(&tracer->known, key, key_size);
     if (expression)
@@ -291,10 +291,10 @@ static struct expression *trace(struct tracer *tracer, struct value *value, cons
     if (value == kernel->registers.result)
         expression = access(tracer, kernel->root->outputs[0], &tracer->position, NULL);
     else if (is_computed(kernel, value))
-        expression = trace_node(tracer, value->producer, index);
+        expression = trace_node(tracer, value->producer, &at);
     else
-        expression = access(tracer, value, index, NULL);
-    *map_slot(tracer->module->arena, &tracer->known, key, key_size) = expression;
+        expression = access(tracer, value, &at, NULL);
+    *map_slot(tracer->module->scratch, &tracer->known, key, key_size) = expression;
     return expression;
 }
 
@@ -348,7 +348,7 @@ struct body body_of_kernel(struct module *module, const struct kernel *kernel)
     for (int i = 0; i < kernel->outputs.count; i++) {
         struct value *value = kernel->outputs.items[i].value;
         struct index position = output_position(&tracer, &domain->shape, kernel->outputs.items[i]);
-        LIST_PUSH(module->arena, &body.stores,
+        LIST_PUSH(module->scratch, &body.stores,
                   access(&tracer, value, &position, trace(&tracer, value, &position)));
     }
     return body;

@@ -19,6 +19,8 @@ enum expression_kind {
     EXPRESSION_PIECES  // the part in whose bounds `dim` lies
 };
 
+enum { UNSET = -1 }; // a stage or a local
+
 struct expression {
     enum expression_kind kind;
     enum lane lane;
@@ -78,6 +80,11 @@ struct piece {
 // Splits loops to remove divisions, merges those that memory lets be one, and puts them in the nest's order.
 void arrange_loops(struct piece *piece);
 
+// Returns the number of stages. A stage is numbered 2 * phase, plus 1 if it is inner.
+int assign_stages(const struct piece *piece);
+// The stage that stores the expression or puts it in a local. UNSET if each stage that needs it computes it.
+int stage_that_keeps(const struct expression *expression);
+
 struct bound_nest nest_of_piece(const struct piece *piece);
 
 // What an operand stands for, once pieces are chosen.
@@ -88,10 +95,6 @@ static inline struct expression *expression_chosen(struct expression *expression
     return expression;
 }
 
-// Calls `visit` for each variable in a dim, perhaps more than once.
-void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
-                       void *argument);
-
 // An address taken apart: a stride for each loop, what is fixed, and what varies in any other way.
 struct address {
     const struct dim *strides[MAX_LOOPS];
@@ -101,6 +104,6 @@ struct address {
 struct address address_of(const struct dim *dim, const struct loops *loops);
 
 // Makes `side` one more stage of `into`, where that saves a pass over memory. Returns whether it did.
-bool zip_nests(struct arena *arena, struct bound_nest *into, const struct bound_nest *side);
+bool zip_nests(const struct body *body, struct bound_nest *into, const struct bound_nest *side);
 
 #endif

@@ -93,15 +93,30 @@ static bool split_for(struct piece *piece, const struct atom *division)
     return false;
 }
 
-static bool split_within(struct piece *piece, const struct dim *dim)
+// `searched` holds the ids of the dims in which there is nothing to split for.
+static bool split_within(struct piece *piece, const struct dim *dim, struct map *searched)
 {
-    for (int i = 0; i < dim->term_count && dim->varies; i++) {
+    if (!dim->varies || !dim->depth ||
+        ++*map_number(dim->pool->scratch, searched, &dim->id, sizeof dim->id) > 0)
+        return false;
+    for (int i = 0; i < dim->term_count; i++) {
         for (int j = 0; j < dim->terms[i].degree; j++) {
             const struct atom *atom = dim->terms[i].atoms[j];
             bool divides = (atom->kind == ATOM_DIV || atom->kind == ATOM_MOD) && atom->self->varies;
-            if (divides && (split_within(piece, atom->left) || split_for(piece, atom)))
+            if (divides && (split_within(piece, atom->left, searched) || split_for(piece, atom)))
                 return true;
         }
+    }
+    return false;
+}
+
+static bool split_a_loop(struct piece *piece)
+{
+    struct map searched = {0};
+    for (int i = 0; i < piece->expressions.count; i++) {
+        const struct dim *at = piece->expressions.items[i]->at;
+        if (at && split_within(piece, at, &searched))
+            return true;
     }
     return false;
 }
@@ -109,11 +124,8 @@ static bool split_within(struct piece *piece, const struct dim *dim)
 static void split_loops(struct piece *piece)
 {
     enum { SPARE_LOOPS = 2 }; // for a vector loop and an inner loop that may have to be made up
-    for (int i = 0; i < piece->expressions.count && piece->loops.count < MAX_LOOPS - SPARE_LOOPS; i++) {
-        const struct dim *at = piece->expressions.items[i]->at;
-        if (at && split_within(piece, at))
-            i = -1;
-    }
+    while (piece->loops.count < MAX_LOOPS - SPARE_LOOPS && split_a_loop(piece))
+        continue;
 }
 
 static bool can_merge(const struct piece *piece, int first)

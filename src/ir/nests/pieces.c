@@ -14,22 +14,6 @@ struct walk {
     struct expression *undecided;
 };
 
-void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
-                       void *argument)
-{
-    for (int i = 0; i < dim->term_count && dim->varies; i++) {
-        for (int j = 0; j < dim->terms[i].degree; j++) {
-            const struct atom *atom = dim->terms[i].atoms[j];
-            if (atom->kind == ATOM_VARIABLE) {
-                visit(argument, atom);
-            } else if (atom->right) {
-                dim_each_variable(atom->left, visit, argument);
-                dim_each_variable(atom->right, visit, argument);
-            }
-        }
-    }
-}
-
 static void walk_expression(struct walk *walk, struct expression *expression);
 
 static void walk_owner(void *walk, const struct atom *variable)
@@ -53,7 +37,7 @@ static void walk_expression(struct walk *walk, struct expression *expression)
         walk_expression(walk, expression->operands[i]);
     if (expression->dim)
         dim_each_variable(expression->dim, walk_owner, walk);
-    LIST_PUSH(walk->module->arena, &walk->order, expression);
+    LIST_PUSH(walk->module->scratch, &walk->order, expression);
 }
 
 // Narrows the region to where low <= position < high. False if that is nowhere.
@@ -130,8 +114,8 @@ static void build_region(const struct body *body, const struct region *region, s
     struct expression *pieces = walk.undecided;
     if (!pieces) {
         struct bound_nest side = build_piece(body, region, walk.order);
-        if (!nests->count || !zip_nests(body->module->arena, &nests->items[nests->count - 1], &side))
-            LIST_PUSH(body->module->arena, nests, side);
+        if (!nests->count || !zip_nests(body, &nests->items[nests->count - 1], &side))
+            LIST_PUSH(body->module->scratch, nests, side);
         return;
     }
     for (int i = 0; i < pieces->operand_count; i++) {

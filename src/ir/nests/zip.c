@@ -79,11 +79,21 @@ static struct stage renumbered(struct arena *arena, struct stage stage, const st
     return stage;
 }
 
-bool zip_nests(struct arena *arena, struct bound_nest *into, const struct bound_nest *side)
+static bool has_too_many_arguments(const struct body *body, const struct bound_nest *a,
+                                   const struct bound_nest *b)
 {
+    return takes_few_arguments(body->module, body->kernel->root) &&
+           (a->buffers.count + b->buffers.count > FEW_OPERANDS ||
+            a->dims.count + b->dims.count > 3 * FEW_DIMS);
+}
+
+bool zip_nests(const struct body *body, struct bound_nest *into, const struct bound_nest *side)
+{
+    struct arena *arena = body->module->scratch;
     struct nest *nest = &into->nest;
     if (nest->stage_count >= MOST_SIDES || side->nest.stage_count != 1 || !goes_along_rows(nest) ||
-        !goes_along_rows(&side->nest) || !same_loops(into, side) || !share_a_load(into, side))
+        !goes_along_rows(&side->nest) || !same_loops(into, side) || !share_a_load(into, side) ||
+        has_too_many_arguments(body, into, side))
         return false;
     struct stage *stages = NEW_ARRAY(arena, struct stage, nest->stage_count + 1);
     for (int i = 0; i < nest->stage_count; i++)

@@ -1,5 +1,5 @@
 // Each op's signature: where it runs, and where its operands and results live.
-#include "passes/place/images.h"
+#include "passes/common/images.h"
 #include "passes/place/placer.h"
 #include "runtime/gpu/forms.h"
 
@@ -152,7 +152,7 @@ static int choose_placement(struct placer *placer, struct device_scope scope, co
 
 struct signature infer_signature(struct placer *placer, struct device_scope scope, const struct node *node)
 {
-    struct arena *arena = placer->module->arena;
+    struct arena *arena = placer->module->pass_arena;
     struct signature signature = {.inputs = NEW_ARRAY(arena, int, node->input_count),
                                   .outputs = NEW_ARRAY(arena, int, node->output_count)};
     signature.runs_on = choose_placement(placer, scope, node, &signature.why);

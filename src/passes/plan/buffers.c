@@ -1,31 +1,24 @@
 // Gives stored values their buffers, and works out when each is born and dies.
-#include <string.h>
-
 #include "passes/plan/planner.h"
-
-size_t constant_bytes(const struct value *constant)
-{
-    return (size_t)shape_fixed_count(&constant->shape) * type_size(constant->type);
-}
 
 void plan_done_with(struct planner *planner, const struct value *constant)
 {
     if (planner->options->done_with)
-        planner->options->done_with(planner->options->argument, constant->data, constant_bytes(constant));
+        planner->options->done_with(planner->options->argument, constant->data, value_bytes(constant));
 }
 
 const void *plan_constant(struct planner *planner, const struct value *constant)
 {
-    size_t bytes = constant_bytes(constant);
+    size_t bytes = value_bytes(constant);
     uintptr_t key[] = {(uintptr_t)constant->data, bytes};
-    void *copy = map_get(&planner->constants, key, sizeof key);
+    void *copy = map_get(&planner->weights->constants, key, sizeof key);
     if (copy)
         return copy;
     copy = arena_copy(planner->arena, constant->data, bytes);
-    *map_slot(planner->scratch, &planner->constants, key, sizeof key) = copy;
+    *map_slot(planner->module->pass_arena, &planner->weights->constants, key, sizeof key) = copy;
     const char **strings = copy;
     for (size_t i = 0; constant->type == INGOT_STRING && i < bytes / sizeof *strings; i++)
-        strings[i] = arena_string(planner->arena, strings[i], strlen(strings[i]));
+        strings[i] = arena_text(planner->arena, strings[i]);
     plan_done_with(planner, constant);
     return copy;
 }
@@ -70,7 +63,7 @@ int plan_buffer(struct planner *planner, struct value *value)
         value = value->home;
     int placement = value_is_constant(value) ? planner->placement : value->placement;
     int key[] = {value->id, placement};
-    int *place = number_slot(planner, &planner->buffer_places, key, sizeof key);
+    int *place = map_number(planner->scratch, &planner->buffer_places, key, sizeof key);
     if (*place == NONE)
         *place = add_buffer(planner, describe_buffer(planner, value, placement));
     planner->lifetimes.items[*place].last = planner->steps.count;
@@ -113,9 +106,9 @@ int plan_lifetimes(struct planner *planner)
     for (int i = 0; i < planner->steps.count; i++) {
         struct step *step = &planner->steps.items[i];
         step->born_count = events[i].born.count;
-        step->born = KEEP_LIST(planner, events[i].born);
+        step->born = LIST_COPY(planner->arena, events[i].born);
         step->dying_count = events[i].dying.count;
-        step->dying = KEEP_LIST(planner, events[i].dying);
+        step->dying = LIST_COPY(planner->arena, events[i].dying);
         for (int j = 0; j < step->born_count; j++) {
             struct buffer *buffer = &planner->buffers.items[step->born[j]];
             __auto_type slots = &free_slots[buffer->placement];

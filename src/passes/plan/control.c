@@ -2,16 +2,24 @@
 // the second puts the results in their buffers.
 #include "passes/plan/planner.h"
 
-static const int *plan_symbols(struct planner *planner, const struct node *node, const struct shape *shape)
+// For each axis of each result, the symbol that the node binds to its size, or NONE.
+static const int **plan_symbols(struct planner *planner, const struct node *node)
 {
-    int *symbols = NEW_ARRAY(planner->arena, int, shape->rank);
-    for (int axis = 0; axis < shape->rank; axis++) {
-        symbols[axis] = NONE;
-        for (int i = 0; i < node->dim_count; i++)
-            if (node->dims[i] == shape->dims[axis])
-                symbols[axis] = dim_as_atom(node->dims[i])->symbol;
+    struct map bound = {0};
+    for (int i = 0; i < node->dim_count; i++)
+        *map_number(planner->scratch, &bound, &node->dims[i]->id, sizeof(int)) =
+            dim_as_atom(node->dims[i])->symbol;
+    const int **all = NEW_ARRAY(planner->arena, const int *, node->output_count);
+    for (int i = 0; i < node->output_count; i++) {
+        const struct shape *shape = &node->outputs[i]->shape;
+        int *symbols = NEW_ARRAY(planner->arena, int, shape->rank);
+        for (int axis = 0; axis < shape->rank; axis++) {
+            const int *symbol = map_get(&bound, &shape->dims[axis]->id, sizeof(int));
+            symbols[axis] = symbol ? *symbol : NONE;
+        }
+        all[i] = symbols;
     }
-    return symbols;
+    return all;
 }
 
 void plan_control(struct planner *planner, const struct kernel *kernel)
@@ -24,11 +32,9 @@ void plan_control(struct planner *planner, const struct kernel *kernel)
         for (int j = node->op == OP_LOOP; j < attributes->graphs[i]->inputs.count; j++, next++) {
             planner->placement = attributes->graphs[i]->inputs.items[j].placement;
             inputs[next] = plan_operand(planner, node->inputs[next], &node->inputs[next]->shape);
+            module_clear_scratch(planner->module);
         }
     }
-    const int **symbols = NEW_ARRAY(planner->arena, const int *, node->output_count);
-    for (int i = 0; i < node->output_count; i++)
-        symbols[i] = plan_symbols(planner, node, &node->outputs[i]->shape);
 
     int nothing = plan_dim(planner, dim_constant(&planner->module->dims, 0));
     struct step step = {.kind = node->op == OP_IF ? STEP_IF : STEP_LOOP,
@@ -42,12 +48,11 @@ void plan_control(struct planner *planner, const struct kernel *kernel)
                                     .carried_count = attributes->carried_count,
                                     .result_count = node->output_count,
                                     .operands = inputs,
-                                    .symbols = symbols}};
+                                    .symbols = plan_symbols(planner, node)}};
     for (int i = 0; i < attributes->graph_count; i++)
         step.control.programs[i] = plan_graph(attributes->graphs[i], planner->options, planner);
     LIST_PUSH(planner->scratch, &planner->steps, step);
-    for (int i = 0; i < node->dim_count; i++)
-        number_slot(planner, &planner->late_symbols, &dim_as_atom(node->dims[i])->symbol, sizeof(int));
+    plan_late_symbols(planner, node);
 }
 
 void plan_results(struct planner *planner, const struct node *node, struct step *step)

@@ -12,12 +12,21 @@ const char *kernel_kind_name(const struct kernel *kernel)
     return node->op == OP_LIBRARY ? node->attributes.library.kernel->name : op_info(node->op)->name;
 }
 
+int node_source(const struct node *node)
+{
+    const struct origin *origin = node->origin;
+    // A conv that is rebuilt in place of the batch norm after it is still the conv.
+    if (origin && origin->heavy && op_info(node->op)->class == CLASS_HEAVY)
+        return origin->heavy->source;
+    return origin ? origin->source : NONE;
+}
+
 int kernel_sources(struct module *module, const struct kernel *kernel, int **sources)
 {
-    const struct origin *origin = NULL;
+    const struct origin **origins = NEW_ARRAY(module->scratch, const struct origin *, kernel->nodes.count);
     for (int i = 0; i < kernel->nodes.count; i++)
-        origin = origin_union(module, origin, kernel->nodes.items[i]->origin);
-    return origin_sources(module, origin, sources);
+        origins[i] = kernel->nodes.items[i]->origin;
+    return origins_listed_by(module, kernel, origins, kernel->nodes.count, sources);
 }
 
 int kernel_inputs(struct module *module, const struct kernel *kernel, struct value ***inputs)
@@ -29,10 +38,8 @@ int kernel_inputs(struct module *module, const struct kernel *kernel, struct val
         for (int j = 0; j < node->input_count; j++) {
             struct value *input = node->inputs[j];
             bool outside = !input->producer || (input->stored && input->producer->kernel != kernel);
-            if (outside && !map_get(&seen, &input->id, sizeof input->id)) {
-                *map_slot(module->arena, &seen, &input->id, sizeof input->id) = input;
-                LIST_PUSH(module->arena, &found, input);
-            }
+            if (outside && ++*map_number(module->scratch, &seen, &input->id, sizeof input->id) == 0)
+                LIST_PUSH(module->scratch, &found, input);
         }
     }
     *inputs = found.items;

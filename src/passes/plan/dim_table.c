@@ -1,18 +1,10 @@
 // Writes dims into the program's table.
 #include "passes/plan/planner.h"
 
-int *number_slot(struct planner *planner, struct map *map, const void *key, size_t key_size)
-{
-    void **slot = map_slot(planner->scratch, map, key, key_size);
-    if (!*slot)
-        *slot = arena_copy(planner->scratch, &(int){NONE}, sizeof(int));
-    return *slot;
-}
-
 static int add_entry(struct planner *planner, struct dim_entry entry)
 {
     int64_t key[] = {entry.op, entry.left, entry.right, entry.value};
-    int *place = number_slot(planner, &planner->entry_places, key, sizeof key);
+    int *place = map_number(planner->scratch, &planner->entry_places, key, sizeof key);
     if (*place == NONE) {
         *place = planner->dims.count;
         LIST_PUSH(planner->scratch, &planner->dims, entry);
@@ -64,7 +56,7 @@ static int plan_term(struct planner *planner, const struct term *term)
 
 int plan_dim(struct planner *planner, const struct dim *dim)
 {
-    int *place = number_slot(planner, &planner->dim_places, &dim->id, sizeof dim->id);
+    int *place = map_number(planner->scratch, &planner->dim_places, &dim->id, sizeof dim->id);
     if (*place != NONE)
         return *place;
     int sum = dim->term_count ? NONE : plan_term(planner, &(struct term){0});
@@ -81,4 +73,11 @@ const int *plan_dims(struct planner *planner, const struct dim *const *dims, int
         places[i] = plan_dim(planner, dims[i]);
     planner->widest_step = (int)max_int(planner->widest_step, count);
     return places;
+}
+
+void plan_late_symbols(struct planner *planner, const struct node *node)
+{
+    for (int i = 0; i < node->dim_count; i++)
+        map_number(planner->scratch, &planner->late_symbols, &dim_as_atom(node->dims[i])->symbol,
+                   sizeof(int));
 }

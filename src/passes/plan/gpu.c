@@ -11,9 +11,9 @@ static int upload(const struct planner *planner, const void *data, size_t bytes)
 
 int plan_upload(struct planner *planner, const struct value *constant)
 {
-    size_t bytes = constant_bytes(constant);
+    size_t bytes = value_bytes(constant);
     uintptr_t key[] = {(uintptr_t)constant->data, bytes, (uintptr_t)planner->placement};
-    int *number = number_slot(planner, &planner->constants, key, sizeof key);
+    int *number = map_number(planner->module->pass_arena, &planner->weights->constants, key, sizeof key);
     if (*number == NONE) {
         *number = upload(planner, constant->data, bytes);
         plan_done_with(planner, constant);
@@ -55,8 +55,7 @@ static int pack_and_upload(struct planner *planner, const struct weights *weight
     if (!planner->options->upload)
         return 0;
     // One layer's weights are held at a time.
-    struct arena *arena = NEW(planner->scratch, struct arena);
-    arena_defer(planner->scratch, (void (*)(void *))arena_free, arena);
+    struct arena *arena = child_arena(planner->scratch);
     size_t bytes = (size_t)weights->count * sizeof(float);
     stage_begin(planner->options->log, "pack weights");
     float *memory = arena_alloc_data(arena, bytes);
@@ -87,7 +86,7 @@ static int plan_packed(struct planner *planner, const struct weights *weights)
         key[6 + 2 * i] = dim_value(shape->dims[i]);
         key[7 + 2 * i] = dim_value(weights->view.strides[i]);
     }
-    int *number = number_slot(planner, &planner->packed, key, sizeof key);
+    int *number = map_number(planner->module->pass_arena, &planner->weights->packed, key, sizeof key);
     if (*number == NONE)
         *number = pack_and_upload(planner, weights, scale);
     return add_buffer(planner, (struct buffer){.kind = BUFFER_CONSTANT,
@@ -119,14 +118,11 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
 
 static int port_served(const struct planner *planner, const struct value *on_host)
 {
-    const struct graph *graph = planner->graph;
-    if (graph->nested || on_host->use_count != 1)
+    if (planner->graph->nested || on_host->use_count != 1)
         return NONE;
-    const int *output = map_get(&planner->output_numbers, &on_host->id, sizeof on_host->id);
-    for (int i = 0; i < graph->inputs.count && !on_host->producer; i++)
-        if (graph->inputs.items[i].value == on_host)
-            return i;
-    return output ? *output : NONE;
+    const struct map *ports = on_host->producer ? &planner->output_numbers : &planner->input_numbers;
+    const int *port = map_get(ports, &on_host->id, sizeof on_host->id);
+    return port ? *port : NONE;
 }
 
 void plan_transfer(struct planner *planner, const struct node *node, struct step *step)
@@ -141,8 +137,7 @@ void plan_transfer(struct planner *planner, const struct node *node, struct step
     step->kind = STEP_TRANSFER;
     step->placement = uploads ? to->placement : from->placement;
     step->flops = plan_dim(planner, dim_constant(&planner->module->dims, 0));
-    step->bytes =
-        plan_dim(planner, dim_times(shape_count(planner->module, &to->shape), (int64_t)type_size(to->type)));
+    step->bytes = plan_dim(planner, value_bytes_as_dim(planner->module, to));
     step->transfer =
         (struct transfer_step){.from = plan_operand(planner, from, &from->shape).place,
                                .to = plan_operand(planner, to, &to->shape).place,

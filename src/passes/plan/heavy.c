@@ -1,8 +1,8 @@
 // Plans a tuned kernel's launch: its operands, its algorithm, and its weights, packed once for all who share
 // them.
-#include "passes/epilogues.h"
+#include "passes/common/windows.h"
+#include "passes/fuse/epilogues.h"
 #include "passes/plan/planner.h"
-#include "passes/windows.h"
 
 struct packing {
     const void *weights;
@@ -17,20 +17,19 @@ const float *scale_of(struct planner *planner, const struct node *node)
     const struct value *scale = node->inputs[2];
     if ((uintptr_t)scale->data % sizeof(float) == 0)
         return scale->data;
-    return arena_copy(planner->scratch, scale->data,
-                      (size_t)shape_fixed_count(&scale->shape) * sizeof(float));
+    return arena_copy(planner->module->pass_arena, scale->data, value_bytes(scale));
 }
 
 // Returns memory to pack into, or NULL if these weights have been packed in this way before.
 static float *start_packing(struct planner *planner, const struct packing *packing, size_t bytes,
                             const float **packed)
 {
-    *packed = map_get(&planner->packed, packing, sizeof *packing);
+    *packed = map_get(&planner->weights->packed, packing, sizeof *packing);
     if (*packed)
         return NULL;
     stage_begin(planner->options->log, "pack weights");
     float *memory = arena_alloc_data(planner->arena, bytes);
-    *map_slot(planner->scratch, &planner->packed, packing, sizeof *packing) = memory;
+    *map_slot(planner->module->pass_arena, &planner->weights->packed, packing, sizeof *packing) = memory;
     *packed = memory;
     return memory;
 }
@@ -49,10 +48,16 @@ const void *constant_weights(struct planner *planner, struct value *weights, str
 
 const void *constant_matrix(struct planner *planner, const struct node *matmul, struct strided *view)
 {
-    const void *data = constant_weights(planner, matmul->inputs[1], view);
-    for (int i = 0; i < matmul->inputs[1]->shape.rank - 2 && data; i++)
-        data = dim_is(view->strides[i], 0) ? data : NULL;
-    return data;
+    struct value *weights = matmul->inputs[1];
+    const void *data = constant_weights(planner, weights, view);
+    if (!data)
+        return NULL;
+    int rank = weights->shape.rank;
+    for (int i = 0; i < rank - 2; i++)
+        if (!dim_is(view->strides[i], 0))
+            return NULL;
+    int64_t count = dim_value(weights->shape.dims[rank - 2]) * dim_value(weights->shape.dims[rank - 1]);
+    return value_is_spread(weights, count) && matmul->input_count == 2 ? NULL : data;
 }
 
 static void pack_parts(struct planner *planner, const struct node *node, const float *scale, float *memory)

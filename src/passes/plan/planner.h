@@ -10,19 +10,25 @@ struct lifetime {
     int first, last; // steps
 };
 
+// What has been copied, packed or uploaded, for all the module's graphs. It is in the pass's arena.
+struct planned_weights {
+    struct map constants, packed;
+};
+
 struct planner {
     struct module *module;
     const struct graph *graph;
     const struct plan_options *options;
     struct program *program;
     struct arena *arena;   // the program's
-    struct arena *scratch; // the module's
+    struct arena *scratch; // until this graph is planned
+    struct planned_weights *weights;
 
     struct map dim_places, entry_places, late_symbols;
     LIST(struct dim_entry) dims;
     int late_end; // past the last late entry
 
-    struct map buffer_places, output_numbers, constants, packed;
+    struct map buffer_places, input_numbers, output_numbers; // by value id
     LIST(struct buffer) buffers;
     LIST(struct lifetime) lifetimes;
     LIST(struct step) steps;
@@ -30,17 +36,16 @@ struct planner {
     int placement; // where the step being planned wants its constants
 };
 
-// A map's value as a number, which is NONE until it is set.
-int *number_slot(struct planner *planner, struct map *map, const void *key, size_t key_size);
-
-// The program's own copy of a list that was built in scratch.
-#define KEEP_LIST(planner, list) \
-    arena_copy((planner)->arena, (list).items, (size_t)(list).count * sizeof *(list).items)
+// ---- dim_table.c ----
 
 int plan_dim(struct planner *planner, const struct dim *dim);
 const int *plan_dims(struct planner *planner, const struct dim *const *dims, int count);
 
-size_t constant_bytes(const struct value *constant);
+// Notes that the node gives the late symbols in its dims their values.
+void plan_late_symbols(struct planner *planner, const struct node *node);
+
+// ---- buffers.c ----
+
 int add_buffer(struct planner *planner, struct buffer buffer); // which is born at the step being planned
 
 // Also notes that the step being planned touches the buffer.
@@ -48,6 +53,9 @@ int plan_buffer(struct planner *planner, struct value *value);
 const void *plan_constant(struct planner *planner, const struct value *constant);
 void plan_done_with(struct planner *planner, const struct value *constant);
 struct operand plan_operand(struct planner *planner, struct value *value, const struct shape *shape);
+
+// Tells each step which buffers start and end with it. Returns the number of late slots.
+int plan_lifetimes(struct planner *planner);
 
 // ---- gpu.c ----
 
@@ -57,6 +65,8 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
 void plan_transfer(struct planner *planner, const struct node *node, struct step *step);
 
 // ---- heavy.c ----
+
+void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
 
 // Where the weights start, if they are a constant with fixed strides.
 const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view);
@@ -70,15 +80,13 @@ static inline struct value *matrix_part(const struct node *node, int part)
     return node->inputs[part ? 2 + part : 1];
 }
 
-// Tells each step which buffers start and end with it. Returns the number of late slots.
-int plan_lifetimes(struct planner *planner);
+// ---- describe.c, profile.c, nests.c, chain.c, control.c and program.c ----
 
 const struct dim *node_flops(struct module *module, const struct node *node);
 const struct kernel_table *plan_kernel_table(struct planner *planner); // of all the module's graphs
 void plan_profile(struct planner *planner); // completes it for one graph, once its steps are planned
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);
 void plan_chain(struct planner *planner, const struct kernel *kernel, struct step *step);
-void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
 
 // `outer` is the planner of the graph around it, or NULL.
 struct program *plan_graph(const struct graph *graph, const struct plan_options *options,

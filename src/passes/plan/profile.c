@@ -25,7 +25,7 @@ static void share_heavy(struct module *module, struct map *by_source, const stru
     int *sources;
     int count = origin_sources(module, node->origin, &sources), sharers = 0;
     for (int i = 0; i < count; i++)
-        if (strcmp(module->sources.items[sources[i]].op, op) == 0)
+        if (strcmp(module->sources.items[sources[i]].op, op) == 0 && node_for(by_source, sources[i]))
             sources[sharers++] = sources[i];
     for (int i = 0; i < sharers; i++)
         node_for(by_source, sources[i])->share += cost / sharers;
@@ -33,19 +33,18 @@ static void share_heavy(struct module *module, struct map *by_source, const stru
 
 // A kernel's time is shared among its ONNX nodes by their estimated cost at nominal sizes. If it only moves
 // data, all goes to its main node.
-static void describe_nodes(struct planner *planner, const struct kernel *kernel,
+static void describe_nodes(struct module *module, struct arena *arena, const struct kernel *kernel,
                            struct trace_kernel *described)
 {
-    struct module *module = planner->module;
     int *sources;
     int count = kernel_sources(module, kernel, &sources);
-    struct trace_node *nodes = NEW_ARRAY(planner->scratch, struct trace_node, count);
+    struct trace_node *nodes = NEW_ARRAY(arena, struct trace_node, count);
     struct map by_source = {0};
     for (int i = 0; i < count; i++) {
         const struct source *source = &module->sources.items[sources[i]];
         nodes[i] = (struct trace_node){
             .name = source->name, .op_type = source->op, .module_path = source->module_path};
-        *map_slot(planner->scratch, &by_source, &sources[i], sizeof sources[i]) = &nodes[i];
+        *map_slot(module->scratch, &by_source, &sources[i], sizeof sources[i]) = &nodes[i];
     }
     double total = 0;
     for (int i = 0; i < kernel->nodes.count; i++) {
@@ -101,7 +100,8 @@ static void describe_tensors(struct planner *planner, struct kernel_table *table
 const struct kernel_table *plan_kernel_table(struct planner *planner)
 {
     int count = planner->module->kernels.count;
-    struct trace_kernel *described = NEW_ARRAY(planner->scratch, struct trace_kernel, count);
+    struct arena *arena = child_arena(planner->scratch);
+    struct trace_kernel *described = NEW_ARRAY(arena, struct trace_kernel, count);
     for (int i = 0; i < count; i++) {
         const struct kernel *kernel = planner->module->kernels.items[i];
         int source = main_source(kernel);
@@ -110,9 +110,12 @@ const struct kernel_table *plan_kernel_table(struct planner *planner)
             (struct trace_kernel){.id = kernel->id,
                                   .name = source == NONE ? kind : planner->module->sources.items[source].name,
                                   .kind = kind};
-        describe_nodes(planner, kernel, &described[i]);
+        describe_nodes(planner->module, arena, kernel, &described[i]);
+        module_clear_scratch(planner->module);
     }
-    return kernel_table_create(planner->arena, described, count);
+    const struct kernel_table *table = kernel_table_create(planner->arena, described, count);
+    arena_free(arena);
+    return table;
 }
 
 void plan_profile(struct planner *planner)

@@ -1,28 +1,9 @@
 // Plans the steps in order, then the program around them.
-#include <string.h>
-
 #include "passes/plan/planner.h"
-
-static const char *keep_text(struct planner *planner, const char *text)
-{
-    return arena_string(planner->arena, text, strlen(text));
-}
-
-int node_source(const struct node *node)
-{
-    // A rewrite adds what it absorbs on the right, so the leftmost source is the node's own.
-    const struct origin *origin = node->origin;
-    // But a conv that is rebuilt in place of the batch norm after it is still the conv.
-    if (origin && origin->heavy && op_info(node->op)->class == CLASS_HEAVY)
-        return origin->heavy->source;
-    while (origin && origin->source < 0)
-        origin = origin->left;
-    return origin ? origin->source : NONE;
-}
 
 static struct check plan_check(struct planner *planner, const struct node *node, bool *late)
 {
-    struct check check = {.message = keep_text(planner, node->attributes.message),
+    struct check check = {.message = arena_text(planner->arena, node->attributes.message),
                           .source = node_source(node)};
     int *places[] = {&check.condition, &check.values[0], &check.values[1]};
     for (int i = 0; i < COUNT_OF(places); i++) {
@@ -63,8 +44,7 @@ static void plan_bind(struct planner *planner, const struct node *node, struct s
         .symbol_count = node->dim_count,
         .least = node->dims[0]->low,
     };
-    for (int i = 0; i < node->dim_count; i++)
-        number_slot(planner, &planner->late_symbols, &dim_as_atom(node->dims[i])->symbol, sizeof(int));
+    plan_late_symbols(planner, node);
 }
 
 static struct program_port plan_port(struct planner *planner, const struct graph_port *port)
@@ -75,10 +55,10 @@ static struct program_port plan_port(struct planner *planner, const struct graph
     for (int i = 0; i < rank; i++) {
         const struct dim *dim = port->shape.dims[i];
         sizes[i] = dim_is_constant(dim) ? dim_value(dim) : -1;
-        names[i] = dim_is_constant(dim) ? NULL : keep_text(planner, dim_text(dim));
+        names[i] = dim_is_constant(dim) ? NULL : arena_text(planner->arena, dim_text(dim));
     }
     return (struct program_port){
-        {keep_text(planner, port->name), port->value->type, rank, sizes, names, INGOT_KIND_TENSOR},
+        {arena_text(planner->arena, port->name), port->value->type, rank, sizes, names, INGOT_KIND_TENSOR},
         plan_dims(planner, port->shape.dims, rank),
         plan_buffer(planner, port->value),
         port->kind,
@@ -123,15 +103,34 @@ static struct step plan_kernel(struct planner *planner, const struct kernel *ker
     return step;
 }
 
+static bool launches(const struct node *node)
+{
+    return node->op == OP_TRANSFER || (node->kernel && node->kernel->root == node);
+}
+
+// At most: a check is a step only if it is late.
+static int count_steps(const struct graph *graph)
+{
+    int count = 0;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        count += launches(node) + (node->op == OP_CHECK || node_graph_count(node));
+    }
+    return count;
+}
+
 static void plan_steps(struct planner *planner, struct program *program)
 {
     const struct graph *graph = planner->graph;
     struct program_port *outputs = NEW_ARRAY(planner->arena, struct program_port, graph->outputs.count);
     LIST(struct check) checks = {0};
+    // Steps are large, so they get room at once.
+    planner->steps.capacity = count_steps(graph);
+    planner->steps.items = NEW_ARRAY(planner->scratch, struct step, planner->steps.capacity);
     for (int i = 0; i < graph->nodes.count; i++) {
         const struct node *node = graph->nodes.items[i];
         struct step step = {.kind = STEP_CHECK, .kernel = NONE, .source = node_source(node)};
-        bool is_step = node->op == OP_TRANSFER || (node->kernel && node->kernel->root == node);
+        bool is_step = launches(node);
         if (node->op == OP_TRANSFER) {
             plan_stored(planner, node->outputs[0], outputs);
             plan_transfer(planner, node, &step);
@@ -145,10 +144,11 @@ static void plan_steps(struct planner *planner, struct program *program)
             LIST_PUSH(planner->scratch, &planner->steps, step);
         else if (node->op == OP_CHECK)
             LIST_PUSH(planner->scratch, &checks, step.check);
+        module_clear_scratch(planner->module);
     }
     program->outputs = outputs;
     program->check_count = checks.count;
-    program->checks = KEEP_LIST(planner, checks);
+    program->checks = LIST_COPY(planner->arena, checks);
 }
 
 static void plan_names(struct planner *planner, struct program *program)
@@ -156,8 +156,8 @@ static void plan_names(struct planner *planner, struct program *program)
     struct module *module = planner->module;
     struct source *sources = NEW_ARRAY(planner->arena, struct source, module->sources.count);
     for (int i = 0; i < module->sources.count; i++)
-        sources[i] = (struct source){keep_text(planner, module->sources.items[i].name),
-                                     keep_text(planner, module->sources.items[i].op), NULL};
+        sources[i] = (struct source){arena_text(planner->arena, module->sources.items[i].name),
+                                     arena_text(planner->arena, module->sources.items[i].op), NULL};
     program->source_count = module->sources.count;
     program->sources = sources;
 
@@ -165,11 +165,32 @@ static void plan_names(struct planner *planner, struct program *program)
     program->kernels = plan_kernel_table(planner);
 }
 
+static void plan_inputs(struct planner *planner, struct program *program)
+{
+    const struct graph *graph = planner->graph;
+    struct program_port *inputs = NEW_ARRAY(planner->arena, struct program_port, graph->inputs.count);
+    for (int i = 0; i < graph->inputs.count; i++)
+        inputs[i] = plan_port(planner, &graph->inputs.items[i]);
+    program->input_count = graph->inputs.count;
+    program->inputs = inputs;
+}
+
+// Only a transfer asks for an input's number.
+static void number_ports(struct planner *planner)
+{
+    const struct graph *graph = planner->graph;
+    for (int i = 0; i < graph->inputs.count && planner->program->gpu_placements; i++)
+        *map_number(planner->scratch, &planner->input_numbers, &graph->inputs.items[i].value->id,
+                    sizeof(int)) = i;
+    for (int i = 0; i < graph->outputs.count; i++)
+        *map_number(planner->scratch, &planner->output_numbers, &graph->outputs.items[i].value->id,
+                    sizeof(int)) = i;
+}
+
 // A nested graph shares the names of the one around it, and the weights that have been copied or packed.
 static void inherit(struct planner *planner, const struct planner *outer)
 {
-    planner->constants = outer->constants;
-    planner->packed = outer->packed;
+    planner->weights = outer->weights;
     planner->program->source_count = outer->program->source_count;
     planner->program->sources = outer->program->sources;
     planner->program->kernels = outer->program->kernels;
@@ -178,11 +199,13 @@ static void inherit(struct planner *planner, const struct planner *outer)
 struct program *plan_graph(const struct graph *graph, const struct plan_options *options,
                            struct planner *outer)
 {
+    struct planned_weights weights = {0};
     struct planner planner = {.module = graph->module,
                               .graph = graph,
                               .options = options,
                               .arena = options->arena,
-                              .scratch = graph->module->arena,
+                              .scratch = child_arena(graph->module->pass_arena),
+                              .weights = &weights,
                               .widest_step = 1};
     struct program *program = planner.program = NEW(planner.arena, struct program);
     program->gpu_placements = (int)max_int(graph->module->placing.placements.count - 1, 0);
@@ -190,31 +213,23 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
         inherit(&planner, outer);
     else
         plan_names(&planner, program);
-    struct program_port *inputs = NEW_ARRAY(planner.arena, struct program_port, graph->inputs.count);
-    for (int i = 0; i < graph->inputs.count; i++)
-        inputs[i] = plan_port(&planner, &graph->inputs.items[i]);
-    for (int i = 0; i < graph->outputs.count; i++)
-        *number_slot(&planner, &planner.output_numbers, &graph->outputs.items[i].value->id, sizeof(int)) = i;
+    plan_inputs(&planner, program);
+    number_ports(&planner);
     plan_steps(&planner, program);
     plan_profile(&planner);
-    if (outer) {
-        outer->constants = planner.constants;
-        outer->packed = planner.packed;
-    }
 
     program->late_slot_count = plan_lifetimes(&planner);
     program->target = graph->module->target;
-    program->input_count = graph->inputs.count;
-    program->inputs = inputs;
     program->output_count = graph->outputs.count;
     program->symbol_count = outer ? 0 : graph->module->dims.symbol_count;
     program->dim_count = planner.dims.count;
-    program->dims = KEEP_LIST(&planner, planner.dims);
+    program->dims = LIST_COPY(planner.arena, planner.dims);
     program->buffer_count = planner.buffers.count;
-    program->buffers = KEEP_LIST(&planner, planner.buffers);
+    program->buffers = LIST_COPY(planner.arena, planner.buffers);
     program->step_count = planner.steps.count;
-    program->steps = KEEP_LIST(&planner, planner.steps);
+    program->steps = LIST_COPY(planner.arena, planner.steps);
     program->widest_step = planner.widest_step;
+    arena_free(planner.scratch);
     return program;
 }
 
@@ -222,6 +237,7 @@ struct program *plan_program(const struct graph *graph, const struct plan_option
 {
     stage_begin(options->log, "plan");
     struct program *program = plan_graph(graph, options, NULL);
+    arena_free(graph->module->pass_arena);
     stage_end(options->log);
     return program;
 }

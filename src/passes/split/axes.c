@@ -1,6 +1,6 @@
 // For each op, the axes along which it treats every position alike and alone.
-#include "passes/place/images.h"
-#include "passes/place/splitter.h"
+#include "passes/common/images.h"
+#include "passes/split/splitter.h"
 #include "runtime/library/irregular.h"
 #include "runtime/library/recurrence.h"
 

@@ -1,6 +1,6 @@
 // Recognises a matmul or convolution by constant weights, with its bias.
-#ifndef INGOT_PASSES_AFFINE_H
-#define INGOT_PASSES_AFFINE_H
+#ifndef INGOT_PASSES_COMMON_AFFINE_H
+#define INGOT_PASSES_COMMON_AFFINE_H
 
 #include "ir/graph.h"
 

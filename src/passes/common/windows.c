@@ -1,5 +1,5 @@
 // Aligns a node's spatial axes with the tuned kernels' three.
-#include "passes/windows.h"
+#include "passes/common/windows.h"
 
 static int64_t nominal_size(const struct dim *dim, int64_t least)
 {

@@ -1,7 +1,7 @@
 // A product with a factor for each image and channel, as squeeze-and-excite ends with, done by the pointwise
 // convolution that reads it.
-#ifndef INGOT_PASSES_GATES_H
-#define INGOT_PASSES_GATES_H
+#ifndef INGOT_PASSES_FUSE_GATES_H
+#define INGOT_PASSES_FUSE_GATES_H
 
 #include "ir/kernel.h"
 

@@ -1,5 +1,5 @@
 // Carries a use back through a node.
-#include "passes/uses.h"
+#include "passes/fuse/uses.h"
 
 #include "ir/node.h"
 
@@ -48,7 +48,10 @@ struct use use_of_input(struct use use, const struct node *node, int input)
     const struct shape *shape = &node->inputs[input]->shape;
     switch (node->op) {
     case OP_RESHAPE:
-        use.cuttable &= differ_only_in_ones(shape, &node->outputs[0]->shape);
+        if (!differ_only_in_ones(shape, &node->outputs[0]->shape)) {
+            use.cuttable = false;
+            use.reshapes++;
+        }
         return use;
     case OP_SLICE:
         return elsewhere(use, dim_is(node->dims[1], 1));

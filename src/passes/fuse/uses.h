@@ -1,6 +1,6 @@
 // How a kernel reads a value, which decides whether it may compute the value itself.
-#ifndef INGOT_PASSES_USES_H
-#define INGOT_PASSES_USES_H
+#ifndef INGOT_PASSES_FUSE_USES_H
+#define INGOT_PASSES_FUSE_USES_H
 
 #include "ir/kernel.h"
 
@@ -17,6 +17,7 @@ struct use {
     struct group *group;
     enum level level;
     struct frame frame; // at LEVEL_ROW
+    int reshapes;       // on the way there, each of which may nest the indices in another division
     bool repeated;      // an element is read many times, through a broadcast or a gather
     bool cuttable;      // each index is a loop's position plus an offset, so a loop can be cut at any of them
 };

@@ -1,10 +1,10 @@
 // Finds the gate on a pointwise convolution's input.
-#include "passes/gates.h"
+#include "passes/fuse/gates.h"
 
 #include "cpu/window.h"
 #include "ir/index.h"
-#include "passes/rewrite.h"
-#include "passes/windows.h"
+#include "passes/common/rewrite.h"
+#include "passes/common/windows.h"
 
 static bool takes_gate(const struct node *node)
 {
@@ -35,13 +35,6 @@ static bool is_image_in_memory(struct module *module, struct value *image, const
            value_as_strided(module, image, shape, &view) && dim_is(view.strides[1], 1);
 }
 
-static void keep_in_memory(struct value *value)
-{
-    struct value *base = value_base(value);
-    if (base->producer && !base->stored)
-        base->stored = "a tuned kernel reads it from memory";
-}
-
 void take_gate(struct module *module, struct kernel *kernel)
 {
     struct value *input = kernel->heavy->inputs[0];
@@ -50,8 +43,8 @@ void take_gate(struct module *module, struct kernel *kernel)
         struct value *image = product->inputs[side], *factors = product->inputs[1 - side];
         if (!is_image_in_memory(module, image, &input->shape) || !is_gate(module, factors, &input->shape))
             continue;
-        keep_in_memory(image);
-        keep_in_memory(factors);
+        store_base(image, "a tuned kernel reads it from memory");
+        store_base(factors, "a tuned kernel reads it from memory");
         input->stored = NULL;
         product->kernel = kernel;
         kernel->gated = image;

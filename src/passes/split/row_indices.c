@@ -1,7 +1,7 @@
 // Proves that a gather reads each row of its result from the same row of its data, by writing its indices as
 // expressions over the result's position. Exporters spell `mask[arange(batch), j]` so, often flattened.
 #include "ir/index.h"
-#include "passes/place/splitter.h"
+#include "passes/split/splitter.h"
 #include "runtime/elements.h"
 
 enum { MAX_STEPS = 512 };

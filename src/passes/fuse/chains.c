@@ -1,6 +1,6 @@
 // Finds a matmul, a row kernel over its rows, and a matmul of the result. That is attention, whatever its
 // softmax and masks, and as a chain it never stores the whole matrix of scores.
-#include "passes/chains.h"
+#include "passes/fuse/chains.h"
 
 #include "ir/index.h"
 #include "ir/node.h"
@@ -8,7 +8,7 @@
 
 struct linker {
     struct module *module;
-    int *reader_counts; // by value id: kernels, and outputs of the graph
+    int *reader_counts; // by value number: kernels, and outputs of the graph
 };
 
 static struct value *result_of(const struct kernel *kernel)
@@ -20,7 +20,7 @@ static struct value *result_of(const struct kernel *kernel)
 static bool can_hand_on(const struct linker *linker, const struct kernel *kernel)
 {
     return kernel->outputs.count == 1 && !result_of(kernel)->has_order &&
-           result_of(kernel)->type == INGOT_FLOAT32 && linker->reader_counts[result_of(kernel)->id] == 1;
+           result_of(kernel)->type == INGOT_FLOAT32 && linker->reader_counts[result_of(kernel)->number] == 1;
 }
 
 // A fault is traced to its node through the one nest that was running.
@@ -144,19 +144,22 @@ static void link_attention(const struct linker *linker, struct kernel *second)
         chain_of(linker->module, (struct kernel *[]){first, rows, second}, 3);
 }
 
-void form_chains(struct graph *graph)
+void form_chains(struct graph *graph, int value_count)
 {
     struct module *module = graph->module;
-    struct linker linker = {module, NEW_ARRAY(module->arena, int, module->value_count)};
+    struct linker linker = {module, NEW_ARRAY(module->pass_arena, int, value_count)};
     for (int i = 0; i < graph->outputs.count; i++)
-        linker.reader_counts[graph->outputs.items[i].value->id]++;
+        linker.reader_counts[graph->outputs.items[i].value->number]++;
     for (int i = 0; i < graph->kernels.count; i++) {
         struct value **inputs;
         for (int j = kernel_inputs(module, graph->kernels.items[i], &inputs) - 1; j >= 0; j--)
-            linker.reader_counts[inputs[j]->id]++;
+            linker.reader_counts[inputs[j]->number]++;
+        module_clear_scratch(module);
     }
-    for (int i = 0; i < graph->kernels.count; i++)
+    for (int i = 0; i < graph->kernels.count; i++) {
         link_attention(&linker, graph->kernels.items[i]);
+        module_clear_scratch(module);
+    }
     link_convolutions(graph);
 
     // A chain runs where its last link would have.

@@ -1,6 +1,6 @@
 // What the files of the pass that splits the batch share.
-#ifndef INGOT_PASSES_PLACE_SPLITTER_H
-#define INGOT_PASSES_PLACE_SPLITTER_H
+#ifndef INGOT_PASSES_SPLIT_SPLITTER_H
+#define INGOT_PASSES_SPLIT_SPLITTER_H
 
 #include "ir/node.h"
 #include "passes/plan.h"

@@ -4,8 +4,8 @@
 
 #include "cpu/bands.h"
 #include "cpu/window.h"
-#include "passes/chains.h"
-#include "passes/windows.h"
+#include "passes/common/windows.h"
+#include "passes/fuse/chains.h"
 
 struct link {
     struct kernel *kernel;
@@ -71,13 +71,13 @@ void link_convolutions(struct graph *graph)
         struct link described;
         if (!describe_link(module, graph->kernels.items[i], &described))
             continue;
-        struct link *link = arena_copy(module->arena, &described, sizeof described);
+        struct link *link = arena_copy(module->pass_arena, &described, sizeof described);
         const struct value *input = link->kernel->heavy->inputs[0], *result = link->kernel->root->outputs[0];
         link->source = map_get(&makers, &input->id, sizeof input->id);
         if (link->source)
-            LIST_PUSH(module->arena, &joints, link);
+            LIST_PUSH(module->pass_arena, &joints, link);
         if (result->use_count == 1 && bands_pay_after(&module->target, &link->conv.shape))
-            *map_slot(module->arena, &makers, &result->id, sizeof result->id) = link;
+            *map_slot(module->pass_arena, &makers, &result->id, sizeof result->id) = link;
     }
     if (joints.count > 1)
         qsort((void *)joints.items, (size_t)joints.count, sizeof(struct link *), by_falling_input);

@@ -1,6 +1,6 @@
 // The sweep that most passes are written as.
-#ifndef INGOT_PASSES_REWRITE_H
-#define INGOT_PASSES_REWRITE_H
+#ifndef INGOT_PASSES_COMMON_REWRITE_H
+#define INGOT_PASSES_COMMON_REWRITE_H
 
 #include "ir/node.h"
 #include "passes/passes.h"

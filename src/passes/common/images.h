@@ -1,6 +1,6 @@
 // What placing and splitting know of the image operator.
-#ifndef INGOT_PASSES_PLACE_IMAGES_H
-#define INGOT_PASSES_PLACE_IMAGES_H
+#ifndef INGOT_PASSES_COMMON_IMAGES_H
+#define INGOT_PASSES_COMMON_IMAGES_H
 
 #include "image/crop_kernels.h"
 #include "ir/node.h"

@@ -1,11 +1,11 @@
 // Grows each heavy op's kernel forwards, over the scalar ops that can run in place on its result.
-#include "passes/epilogues.h"
+#include "passes/fuse/epilogues.h"
 
 #include <math.h>
 
 #include "ir/index.h"
 #include "ir/node.h"
-#include "passes/gates.h"
+#include "passes/fuse/gates.h"
 
 struct readers {
     struct node **items;
@@ -14,11 +14,20 @@ struct readers {
 
 struct growth {
     struct module *module;
-    const struct readers *readers; // by value id, in graph order
+    const struct readers *readers; // by value number, in graph order
     struct node *members[1 + MAX_KERNEL_NODES];
-    int count;
+    int count, operands;
     const char *stopped; // why it went no further
 };
+
+int operands_added(const struct node *node)
+{
+    int count = 0;
+    for (int i = 0; i < node->input_count; i++)
+        count += !value_is_constant(node->inputs[i]) || shape_fixed_count(&node->inputs[i]->shape) > 1;
+    // A concat's parts are read one at a time.
+    return node->op == OP_CONCAT ? 0 : (int)max_int(count - 1, 0);
+}
 
 static bool is_member(const struct growth *growth, const struct value *value)
 {
@@ -34,7 +43,7 @@ static struct node *next_reader(const struct growth *growth)
     int after = growth->members[growth->count - 1]->position;
     struct node *next = NULL;
     for (int i = 0; i < growth->count; i++) {
-        const struct readers *readers = &growth->readers[growth->members[i]->outputs[0]->id];
+        const struct readers *readers = &growth->readers[growth->members[i]->outputs[0]->number];
         for (int j = 0; j < readers->count; j++) {
             if (readers->items[j]->position > after) {
                 next = !next || readers->items[j]->position < next->position ? readers->items[j] : next;
@@ -49,6 +58,9 @@ static const char *why_not(const struct growth *growth, const struct node *reade
 {
     if (reader->kernel)
         return "its reader is in the epilogue of another tuned kernel";
+    if (takes_few_arguments(growth->module, reader) &&
+        growth->operands + operands_added(reader) > FEW_EPILOGUE_OPERANDS)
+        return "its kernel has as many operands as the device takes";
     if (reader->op == OP_RESHAPE || reader->op == OP_PERMUTE)
         return open_uses == 1 ? NULL : "it is read both as it is and through a view";
     if (reader->op == OP_REDUCE)
@@ -90,6 +102,7 @@ static void grow(struct growth *growth, int limit)
         for (int i = 0; i < reader->input_count; i++)
             open_uses -= is_member(growth, reader->inputs[i]);
         growth->members[growth->count++] = reader;
+        growth->operands += operands_added(reader);
         const struct value *result = reader->outputs[0];
         if (node_is_strided_view(reader)) {
             position = index_into_output(growth->module, reader, &position);
@@ -149,9 +162,7 @@ static bool take_into_registers(struct module *module, struct kernel *kernel, co
     } else if (node->op == OP_ADD && !clamped && !registers->residual &&
                is_residual(module, kernel->heavy, operand)) {
         registers->residual = operand;
-        struct value *base = value_base(operand);
-        if (base->producer && !base->stored)
-            base->stored = "a tuned kernel adds it from memory";
+        store_base(operand, "a tuned kernel adds it from memory");
     } else if (node->op == OP_MAX && is_bound && !clamped) {
         registers->low = (float)bound;
     } else if (node->op == OP_MIN && is_bound && !capped) {
@@ -169,6 +180,7 @@ static void form_kernel(struct growth *growth)
     struct kernel *kernel = NEW(arena, struct kernel);
     kernel->kind = KERNEL_HEAVY;
     kernel->heavy = growth->members[0];
+    kernel->epilogue_operands = growth->operands;
     kernel->root = growth->members[growth->count - 1];
     kernel->registers =
         (struct register_epilogue){.low = -INFINITY, .high = INFINITY, .result = kernel->heavy->outputs[0]};
@@ -197,13 +209,13 @@ bool ends_in_silu(const struct kernel *kernel)
     return product->inputs[1 - side] == x && sigmoid && sigmoid->inputs[0] == x;
 }
 
-void form_epilogues(struct graph *graph, int limit)
+void form_epilogues(struct graph *graph, int value_count, int limit)
 {
-    struct arena *arena = graph->module->arena;
-    struct readers *readers = NEW_ARRAY(arena, struct readers, graph->module->value_count);
+    struct arena *arena = graph->module->pass_arena;
+    struct readers *readers = NEW_ARRAY(arena, struct readers, value_count);
     for (int i = 0; i < graph->nodes.count; i++)
         for (int j = 0; j < graph->nodes.items[i]->input_count; j++)
-            LIST_PUSH(arena, &readers[graph->nodes.items[i]->inputs[j]->id], graph->nodes.items[i]);
+            LIST_PUSH(arena, &readers[graph->nodes.items[i]->inputs[j]->number], graph->nodes.items[i]);
 
     // Backwards, so that of two heavy ops that are added, the later takes the sum and the earlier is in
     // memory.
@@ -214,5 +226,6 @@ void form_epilogues(struct graph *graph, int limit)
             .module = graph->module, .readers = readers, .members = {graph->nodes.items[i]}, .count = 1};
         grow(&growth, limit);
         form_kernel(&growth);
+        module_clear_scratch(graph->module);
     }
 }

@@ -1,5 +1,5 @@
 // Sweeps a graph, replacing nodes.
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 // How far back a replacement looks for nodes that it has made unneeded. The rest wait for the sweep's end.
 enum { RELEASE_DEPTH = 12 };
@@ -47,10 +47,8 @@ static void replace(struct builder *b, const struct node *node, struct value *re
 bool rewrite_graph(struct graph *graph, node_rewriter *rewrite, void *state)
 {
     graph_count_uses(graph);
-    struct node **nodes = graph->nodes.items;
+    struct node **nodes = LIST_COPY(graph->module->pass_arena, graph->nodes);
     int count = graph->nodes.count;
-    graph->nodes.items = NEW_ARRAY(graph->module->arena, struct node *, count);
-    graph->nodes.capacity = count;
     graph->nodes.count = 0;
 
     bool changed = false;
@@ -69,6 +67,7 @@ bool rewrite_graph(struct graph *graph, node_rewriter *rewrite, void *state)
             node->position = graph->nodes.count;
             LIST_PUSH(graph->module->arena, &graph->nodes, node);
         }
+        module_clear_scratch(graph->module);
     }
     for (int i = 0; i < graph->outputs.count; i++)
         graph->outputs.items[i].value = current(graph->outputs.items[i].value);

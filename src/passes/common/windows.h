@@ -1,6 +1,6 @@
 // A convolution or pool node as the tuned kernels describe one.
-#ifndef INGOT_PASSES_WINDOWS_H
-#define INGOT_PASSES_WINDOWS_H
+#ifndef INGOT_PASSES_COMMON_WINDOWS_H
+#define INGOT_PASSES_COMMON_WINDOWS_H
 
 #include "ir/graph.h"
 
