@@ -3,7 +3,19 @@
 import argparse
 import sys
 
-from . import bandwidth, chart, checking, compiled, exit_status, fetching, images, overhead, racing, startup
+from . import (
+    bandwidth,
+    chart,
+    checking,
+    compiled,
+    exit_status,
+    fetching,
+    images,
+    overhead,
+    racing,
+    scaling,
+    startup,
+)
 
 # Each function adds its command's options, and sets `run` to what carries it out.
 COMMANDS = {
@@ -14,6 +26,7 @@ COMMANDS = {
     "profiler": (overhead.add_options, "time profiled runs against unprofiled ones"),
     "bandwidth": (bandwidth.add_options, "time memory-bound graphs, on one thread"),
     "startup": (startup.add_options, "time a load and the first answer, and weigh the process"),
+    "scaling": (scaling.add_options, "time and weigh the loads of very long and very wide graphs"),
     "images": (images.add_options, "time the preparation of photos against other libraries"),
     "compiled": (compiled.add_options, "weigh and time the libraries of ingot compile"),
     "fetch": (fetching.add_options, "download or export models, and print their paths"),

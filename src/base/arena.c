@@ -86,6 +86,22 @@ void arena_free(struct arena *arena)
     }
 }
 
+void arena_clear(struct arena *arena)
+{
+    char *start = arena->end ? arena->end - BLOCK_BYTES : NULL;
+    struct arena_block **link = &arena->blocks;
+    while (*link && (char *)*link + LINE_BYTES != start)
+        link = &(*link)->next;
+    struct arena_block *kept = *link;
+    if (kept)
+        *link = kept->next;
+    arena_free(arena);
+    if (kept) {
+        kept->next = NULL;
+        *arena = (struct arena){.blocks = kept, .next = start, .end = start + BLOCK_BYTES};
+    }
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes;

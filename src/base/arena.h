@@ -18,7 +18,8 @@ struct arena {
     void *watcher;
 };
 
-void arena_free(struct arena *arena); // leaves it empty and usable
+void arena_free(struct arena *arena);  // leaves it empty and usable
+void arena_clear(struct arena *arena); // likewise, but keeps a block for what comes next
 
 // Zeroed, and aligned for any scalar.
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
@@ -47,6 +48,9 @@ struct arena *child_arena(struct arena *parent);
     }
 
 void *list_grow(struct arena *arena, void *items, int *capacity, size_t item_size);
+
+// A copy of its items that takes no more room than they need.
+#define LIST_COPY(arena, list) arena_copy(arena, (list).items, (size_t)(list).count * sizeof *(list).items)
 
 #define LIST_PUSH(arena, list, ...) \
     do { \

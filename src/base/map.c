@@ -69,6 +69,14 @@ void **map_slot(struct arena *arena, struct map *map, const void *key, size_t ke
     return &entry->value;
 }
 
+int *map_number(struct arena *arena, struct map *map, const void *key, size_t key_size)
+{
+    void **slot = map_slot(arena, map, key, key_size);
+    if (!*slot)
+        *slot = arena_copy(arena, &(int){-1}, sizeof(int));
+    return *slot;
+}
+
 void *map_get_name(const struct map *map, const char *name)
 {
     return map_get(map, name, strlen(name));

@@ -15,6 +15,9 @@ void *map_get(const struct map *map, const void *key, size_t key_size); // NULL 
 // The place of the key's value, which is NULL for a new key. The key is copied. Valid until the next call.
 void **map_slot(struct arena *arena, struct map *map, const void *key, size_t key_size);
 
+// The key's value as a number, which is -1 for a new key. Valid as long as the arena.
+int *map_number(struct arena *arena, struct map *map, const void *key, size_t key_size);
+
 void *map_get_name(const struct map *map, const char *name);
 void map_put_name(struct arena *arena, struct map *map, const char *name, const void *value);
 

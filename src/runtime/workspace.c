@@ -7,6 +7,9 @@
 
 enum { LINE_BYTES = 64, GPU_ALIGNMENT = 256 };
 
+// Each buffer is tried in every gap, so past this many the smallest is given up.
+enum { MAX_GAPS = 256 };
+
 bool buffer_bytes(const struct buffer *buffer, const int64_t *dims, size_t *bytes, struct error *error)
 {
     int64_t count = dims[buffer->count];
@@ -63,6 +66,11 @@ static void give_back(struct workspace *workspace, struct gap freed)
     }
     memmove(&gaps[place + 1], &gaps[place], (size_t)(workspace->gap_count++ - place) * sizeof freed);
     gaps[place] = freed;
+    if (workspace->gap_count <= MAX_GAPS)
+        return;
+    for (int i = 0; i < workspace->gap_count; i++)
+        place = gaps[i].size < gaps[place].size ? i : place;
+    remove_gap(workspace, place);
 }
 
 bool workspace_lay_out(struct workspace *workspace, const struct program *program, int placement,
