@@ -132,6 +132,23 @@ def test_resume_from_any_byte(job, tmp_path):
         assert results.read_text() == whole
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\n\n"),
+        lambda text: text.rstrip("\n"),
+    ],
+    ids=["windows", "blank lines", "no last newline"],
+)
+def test_resume_keeps_every_line_of_a_file_that_an_editor_saved(job, tmp_path, edit):
+    results = tmp_path / "out.jsonl"
+    job(*NAMES[:3], "-o", results)
+    results.write_bytes(edit(results.read_text()).encode())
+    job(NAMES[0], NAMES[3], "-o", results, "--resume")
+    assert [json.loads(line)["file"] for line in results.read_bytes().splitlines() if line] == NAMES[:4]
+
+
 def test_resume_after_the_list_has_changed(job, tmp_path):
     job(*NAMES[4:8], "-o", "out.jsonl", "--resume")
     job("photos", NAMES[5], "-o", "out.jsonl", "--resume")
@@ -144,6 +161,7 @@ def test_resume_after_the_list_has_changed(job, tmp_path):
     ("contents", "flags", "status", "cause"),
     [
         ('{"file": "a"}\n', [], 2, "add --resume"),
+        ('{"file": "a"}\r{"file": "b"}\r', ["--resume"], 1, "line 1"),
         ("my notes", ["--resume"], 1, "line 1 of 'out.jsonl' is not the result"),
         ('{"file": "a"}\n{"fi\n{"file": "b"', ["--resume"], 1, "line 2"),
     ],
@@ -151,7 +169,7 @@ def test_resume_after_the_list_has_changed(job, tmp_path):
 def test_earlier_results_are_never_lost(job, tmp_path, contents, flags, status, cause):
     (tmp_path / "out.jsonl").write_text(contents)
     assert cause in job("photos", "-o", "out.jsonl", *flags, status=status).stderr
-    assert (tmp_path / "out.jsonl").read_text() == contents
+    assert (tmp_path / "out.jsonl").read_bytes() == contents.encode()
 
 
 def test_resume_refuses_what_would_give_other_lines(job, tmp_path):

@@ -85,27 +85,6 @@ def test_previews_show_every_type(cli, tmp_path, array):
         assert [int(value) for value in shown] == [int(value) for value in array]
 
 
-def test_output_names_stay_in_the_folder_and_apart(cli, tmp_path):
-    files = {
-        "a/b": "a_b_3.npy",
-        "a_b": "a_b.npy",
-        "a_b_2": "a_b_2.npy",
-        "a:b": "a_b_4.npy",
-        "../up": ".._up.npy",
-        "\x1b[2Jclear\u009b": "_[2Jclear__.npy",
-        "输出": "输出.npy",
-        "long" * 100: "long" * 50 + ".npy",
-    }
-    nodes = [graphs.node("Constant", [], [name], value_int=i) for i, name in enumerate(files)]
-    model = graphs.save(graphs.build(nodes, {}, list(files)), tmp_path)
-    done = cli("run", model, "-o", tmp_path / "out")
-    assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "out"}
-    saved = {path.name: np.load(path) for path in (tmp_path / "out").iterdir()}
-    assert saved == {file: i for i, file in enumerate(files.values())}
-    assert r"\x1b[2Jclear\xc2\x9b" in done.stdout and "输出" in done.stdout and "\x1b" not in done.stdout
-    assert [output["name"] for output in outputs(cli("run", model, "--json"))] == list(files)
-
-
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

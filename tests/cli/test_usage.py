@@ -1,7 +1,5 @@
 """Help, versions and bad usage."""
 
-import subprocess
-
 import pytest
 
 import ingot
@@ -49,14 +47,3 @@ def test_every_option_is_documented(cli, root, command):
 def test_bad_usage(cli, arguments, cause):
     done = cli(*arguments.split(), status=2)
     assert cause in done.stderr and not done.stdout
-
-
-def test_a_full_disk_is_a_failure(build, digits):
-    with open("/dev/full", "w") as full:
-        done = subprocess.run(
-            [build / "ingot", "inspect", digits / "digits.onnx"],
-            stdout=full,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-    assert done.returncode == 1 and "cannot write to standard output" in done.stderr

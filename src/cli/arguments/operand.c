@@ -1,0 +1,62 @@
+// Splits an operand into its name and path, and tells its kind from the path or the file.
+#include "arguments/operand.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <ingot/image.h>
+
+#include "support/checked.h"
+
+// `extensions` is in the form ".png.webp.".
+static bool has_extension(const char *path, const char *extensions)
+{
+    const char *dot = strrchr(path, '.');
+    if (!dot || !dot[1])
+        return false;
+    for (const char *at = extensions; (at = strcasestr(at, dot)); at++)
+        if (at[strlen(dot)] == '.')
+            return true;
+    return false;
+}
+
+bool is_named_as_image(const char *path)
+{
+    return has_extension(path,
+                         ".jpg.jpeg.jpe.jfif.png.webp.avif.bmp.gif.heic.heif.jp2.jxl.pgm.pnm.ppm.tif.tiff.");
+}
+
+static enum operand_kind kind_of(const char *path)
+{
+    struct stat status = {0};
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return OPERAND_FOLDER;
+    if (strcmp(path, "-") == 0 || has_extension(path, ".txt.lst.list."))
+        return OPERAND_LIST;
+    if (is_named_as_image(path))
+        return OPERAND_PHOTO;
+    bool holds_image =
+        S_ISREG(status.st_mode) && !has_extension(path, ".npy.pb.") &&
+        ingot_image_place(&(ingot_image){.name = path}, NULL, NULL, &(ingot_placement){0}) == INGOT_OK;
+    return holds_image ? OPERAND_PHOTO : OPERAND_TENSOR;
+}
+
+// Names and paths may both hold '=', so the split is where the rest is a file that exists.
+static const char *find_path(const char *argument)
+{
+    if (access(argument, F_OK) == 0)
+        return argument;
+    const char *first = strchr(argument, '=');
+    for (const char *equals = first; equals; equals = strchr(equals + 1, '='))
+        if (access(equals + 1, F_OK) == 0)
+            return equals + 1;
+    return first ? first + 1 : argument;
+}
+
+struct operand operand_parse(const char *argument)
+{
+    const char *path = find_path(argument);
+    char *name = path == argument ? NULL : required(strndup(argument, (size_t)(path - 1 - argument)));
+    return (struct operand){kind_of(path), name, path};
+}

@@ -1,0 +1,84 @@
+// Cuts a file or a pipe into lines, which end in LF, CRLF or CR.
+#include "files/lines.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "files/whole_file.h"
+
+struct lines lines_open(const char *path)
+{
+    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        stop_unreadable(path);
+    return (struct lines){.path = path, .descriptor = descriptor, .buffer = allocate(LONGEST_LINE + 1, 1)};
+}
+
+void lines_close(struct lines *lines)
+{
+    close(lines->descriptor);
+    free(lines->buffer);
+    *lines = (struct lines){0};
+}
+
+void lines_refuse_encoding(const struct lines *lines)
+{
+    stop(EXIT_BAD_DATA, "line %zu of '%s' is not UTF-8 text; save the file as UTF-8", lines->number,
+         lines->path);
+}
+
+static void read_more(struct lines *lines)
+{
+    lines->end -= lines->begin;
+    memmove(lines->buffer, lines->buffer + lines->begin, lines->end);
+    lines->begin = 0;
+    if (lines->end == LONGEST_LINE)
+        stop(EXIT_BAD_DATA, "line %zu of '%s' is over the limit of %d bytes", lines->number + 1, lines->path,
+             LONGEST_LINE - 1);
+    ssize_t count =
+        TEMP_FAILURE_RETRY(read(lines->descriptor, lines->buffer + lines->end, LONGEST_LINE - lines->end));
+    if (count < 0)
+        stop_unreadable(lines->path);
+    lines->end += (size_t)count;
+    lines->at_end = count == 0;
+    lines->buffer[lines->end] = '\0';
+}
+
+static const char *take_line(struct lines *lines, size_t length)
+{
+    char *line = lines->buffer + lines->begin, *end = line + length;
+    bool has_ending = lines->begin + length < lines->end;
+    lines->number++;
+    if (has_ending && *end == '\0')
+        lines_refuse_encoding(lines);
+    lines->after_return = *end == '\r';
+    lines->begin += length + has_ending;
+    line += byte_order_mark_length(line);
+    while (line < end && isspace((unsigned char)end[-1]))
+        end--;
+    while (line < end && isspace((unsigned char)*line))
+        line++;
+    *end = '\0';
+    return line;
+}
+
+const char *lines_next(struct lines *lines, bool wait)
+{
+    for (;;) {
+        if (lines->after_return && lines->begin < lines->end) {
+            lines->begin += lines->buffer[lines->begin] == '\n';
+            lines->after_return = false;
+        }
+        size_t length = strcspn(lines->buffer + lines->begin, "\r\n");
+        if (lines->begin + length < lines->end || (lines->at_end && length))
+            return take_line(lines, length);
+        if (lines->at_end || (!wait && poll(&(struct pollfd){lines->descriptor, POLLIN, 0}, 1, 0) == 0))
+            return NULL;
+        read_more(lines);
+    }
+}

@@ -1,0 +1,28 @@
+// Text files as people save them, read a line at a time: labels, and lists of photos.
+#ifndef INGOT_CLI_FILES_LINES_H
+#define INGOT_CLI_FILES_LINES_H
+
+#include "support/checked.h"
+
+enum { LONGEST_LINE = 1 << 16 }; // bytes
+
+struct lines {
+    const char *path;
+    size_t number; // of the last line that was given
+    int descriptor;
+    bool at_end, after_return;
+    size_t begin, end;
+    char *buffer;
+};
+
+// "-" is standard input. Every call stops the program on a failure.
+struct lines lines_open(const char *path);
+void lines_close(struct lines *lines);
+
+// The next line, without its ending, a byte-order mark or the space around it. It lasts until the next call.
+// NULL after the last, and then `at_end` is set; unless `wait`, also while a pipe has no whole line.
+const char *lines_next(struct lines *lines, bool wait);
+
+_Noreturn void lines_refuse_encoding(const struct lines *lines); // of the last line
+
+#endif

@@ -1,0 +1,185 @@
+// Appends lines of JSON, and finds where a job left off, at 12 bytes of memory for each finished photo.
+#include "job/results_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <xxhash.h>
+
+#include "files/whole_file.h"
+
+static const char line_start[] = "{\"file\": ";
+
+static _Noreturn void stop_unwritable(const struct results_file *results)
+{
+    if (!results->path)
+        stop(EXIT_BAD_DATA, "cannot write to standard output: %s", strerror(errno));
+    stop(EXIT_BAD_DATA, "cannot write '%s': %s", results->path, strerror(errno));
+}
+
+static uint64_t hash_of(const json_t *line)
+{
+    const char *name = json_string_value(json_object_get(line, "file_hex")) ?: text_at(line, "file");
+    return XXH3_64bits(name, strlen(name));
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void cut_off(const struct results_file *results, size_t last_bytes)
+{
+    if (ftruncate(results->descriptor, lseek(results->descriptor, 0, SEEK_END) - (off_t)last_bytes) != 0)
+        stop_unwritable(results);
+}
+
+// A file that cannot take it all is cut back, so that it ends with a whole line.
+static void append(const struct results_file *results, const char *text)
+{
+    for (size_t written = 0, length = strlen(text); written < length;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(results->descriptor, text + written, length - written));
+        if (count < 0) {
+            int reason = errno;
+            if (results->is_regular_file && written)
+                cut_off(results, written);
+            errno = reason;
+            stop_unwritable(results);
+        }
+        written += (size_t)count;
+    }
+}
+
+// False unless the line is blank or the result for a photo.
+static bool note_earlier(struct results_file *results, const char *text, size_t length)
+{
+    size_t start = byte_order_mark_length(text);
+    if (start + strspn(text + start, " \t\r\n") == length)
+        return true;
+    json_t *line = json_loadb(text + start, length - start, JSON_DECODE_INT_AS_REAL, NULL);
+    bool is_result = json_is_string(json_object_get(line, "file"));
+    if (is_result && results->earlier_count == results->earlier_capacity) {
+        results->earlier_capacity = results->earlier_capacity * 2 + 1024;
+        results->earlier =
+            required(reallocarray(results->earlier, results->earlier_capacity, sizeof *results->earlier));
+    }
+    if (is_result)
+        results->earlier[results->earlier_count++] = hash_of(line);
+    json_decref(line);
+    return is_result;
+}
+
+// Whether a job was stopped while it wrote this line. A power cut may leave zeros in place of its last bytes.
+static bool is_unfinished(const char *text, size_t length)
+{
+    return text[length - 1] != '\n' && !memchr(text, '\r', length) &&
+           strncmp(text, line_start, strnlen(text, strlen(line_start))) == 0;
+}
+
+static void read_earlier(struct results_file *results)
+{
+    FILE *stream = fopen(results->path, "re");
+    char *text = NULL;
+    size_t capacity = 0, number = 1;
+    bool lacks_ending = false;
+    for (ssize_t length; stream && (length = getline(&text, &capacity, stream)) > 0; number++) {
+        if (note_earlier(results, text, (size_t)length))
+            lacks_ending = text[length - 1] != '\n';
+        else if (is_unfinished(text, (size_t)length))
+            cut_off(results, (size_t)length);
+        else
+            stop(EXIT_BAD_DATA,
+                 "cannot resume: line %zu of '%s' is not the result for a photo; expected one JSON object on "
+                 "each line, in UTF-8",
+                 number, results->path);
+    }
+    if (!stream || !feof(stream))
+        stop_unreadable(results->path);
+    free(text);
+    fclose(stream);
+    if (lacks_ending)
+        append(results, "\n");
+    if (results->earlier)
+        qsort(results->earlier, results->earlier_count, sizeof *results->earlier, compare_hashes);
+    results->claims = allocate(results->earlier_count, sizeof *results->claims);
+}
+
+struct results_file results_open(const char *path, bool resume)
+{
+    int descriptor = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    struct results_file results = {.path = path, .descriptor = descriptor};
+    struct stat status;
+    if (descriptor < 0 && errno == EISDIR)
+        stop(EXIT_BAD_USAGE, "for many photos, -o names a file of JSON lines, but '%s' is a folder", path);
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        stop_unwritable(&results);
+    results.is_terminal = isatty(descriptor);
+    results.is_regular_file = path && S_ISREG(status.st_mode);
+    if (!results.is_regular_file)
+        return results;
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        stop(EXIT_BAD_DATA, "another job is writing '%s'; give each shard a file of its own", path);
+    if (resume)
+        read_earlier(&results);
+    else if (status.st_size > 0)
+        stop(EXIT_BAD_USAGE, "'%s' is not empty; add --resume to go on with it, or remove it", path);
+    return results;
+}
+
+void results_close(struct results_file *results)
+{
+    if (results->path && close(results->descriptor) != 0)
+        stop_unwritable(results);
+    free(results->earlier);
+    free(results->claims);
+}
+
+bool results_claim(struct results_file *results, const char *photo)
+{
+    if (!results->earlier_count)
+        return false;
+    json_t *line = results_line(photo);
+    uint64_t hash = hash_of(line);
+    json_decref(line);
+    size_t first = 0;
+    for (size_t end = results->earlier_count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (results->earlier[middle] < hash)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    size_t unclaimed = first < results->earlier_count ? first + results->claims[first] : first;
+    if (unclaimed == results->earlier_count || results->earlier[unclaimed] != hash)
+        return false;
+    results->claims[first]++;
+    return true;
+}
+
+json_t *results_line(const char *photo)
+{
+    json_t *line = required(json_pack("{so}", "file", json_from_text(photo)));
+    if (strcmp(text_at(line, "file"), photo) == 0)
+        return line;
+    // JSON holds only UTF-8, so any other name is also given exactly.
+    char *hex = allocate(strlen(photo) + 1, 2);
+    for (size_t i = 0; photo[i]; i++)
+        snprintf(hex + 2 * i, 3, "%02x", (unsigned char)photo[i]);
+    json_object_set_new(line, "file_hex", json_string(hex));
+    free(hex);
+    return line;
+}
+
+void results_write(const struct results_file *results, json_t *line)
+{
+    char *text = json_to_text(line, 0);
+    append(results, text);
+    free(text);
+    json_decref(line);
+}

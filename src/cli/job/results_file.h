@@ -1,0 +1,28 @@
+// Where a job's lines of JSON go, and what an earlier run of the job has left there.
+#ifndef INGOT_CLI_JOB_RESULTS_FILE_H
+#define INGOT_CLI_JOB_RESULTS_FILE_H
+
+#include "support/json.h"
+
+struct results_file {
+    const char *path; // NULL for standard output
+    int descriptor;
+    bool is_terminal, is_regular_file;
+    size_t earlier_count, earlier_capacity;
+    uint64_t *earlier; // sorted hashes of the files that have a line
+    uint32_t *claims;  // at the first of equal hashes: how many of them this run has met
+};
+
+// Without `resume`, a file that holds anything is refused. With it, an unfinished last line is cut off.
+struct results_file results_open(const char *path, bool resume);
+void results_close(struct results_file *results);
+
+// Whether an earlier run wrote a line for this photo that no other mention of it has claimed.
+bool results_claim(struct results_file *results, const char *photo);
+
+// The start of a photo's line.
+json_t *results_line(const char *photo);
+// Takes over the line. If that cannot be written whole, none of it stays in the file.
+void results_write(const struct results_file *results, json_t *line);
+
+#endif

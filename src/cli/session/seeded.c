@@ -1,0 +1,135 @@
+// Chooses sizes for symbolic dims, and values that suit what an input's name says it is.
+#include "session/seeded.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct plan {
+    int64_t length;   // of a sequence, and of any dim with no better guess
+    int64_t id_limit; // integers are below this
+} plans[SEEDED_ATTEMPTS] = {{128, 100}, {128, 2}, {16, 100}, {16, 2}, {1, 2}, {1, 1}};
+
+enum { IMAGE_SIDE = 224, IMAGE_CHANNELS = 3, SAMPLE_RATE = 16000 };
+
+static bool mentions(const char *name, const char *word)
+{
+    return strcasestr(name, word) != NULL;
+}
+
+static int64_t guess_size(const ingot_port *port, int axis, const struct plan *plan)
+{
+    const char *name = port->dim_names[axis] ?: "";
+    if (mentions(name, "batch"))
+        return 1;
+    // An empty key-value cache makes "past + sequence" and "total" equal to the sequence's length.
+    if (mentions(name, "past") && !mentions(name, "+"))
+        return 0;
+    if (mentions(name, "seq") || mentions(name, "length"))
+        return plan->length;
+    if (axis == 0 && port->rank > 1)
+        return 1;
+    if (port->rank == 4)
+        return mentions(name, "channel") || (axis == 1 && port->shape[3] != IMAGE_CHANNELS) ? IMAGE_CHANNELS
+                                                                                            : IMAGE_SIDE;
+    return plan->length;
+}
+
+// `chosen` holds the sizes of the names met so far.
+static int64_t choose_size(const ingot_port *port, int axis, const struct plan *plan, json_t *chosen)
+{
+    if (port->shape[axis] >= 0)
+        return port->shape[axis];
+    const char *name = port->dim_names[axis];
+    const json_t *known = name ? json_object_get(chosen, name) : NULL;
+    if (known)
+        return json_integer_value(known);
+    int64_t size = guess_size(port, axis, plan);
+    if (name)
+        json_object_set_new_nocheck(chosen, name, json_integer(size));
+    return size;
+}
+
+enum filling { UNIFORM, IDS, POSITIONS, ZEROS, ONES, RATE };
+
+static enum filling choose_filling(const char *name, const ingot_tensor *tensor)
+{
+    if (mentions(name, "mask"))
+        return ONES;
+    if (is_float_type(tensor->type))
+        return UNIFORM;
+    if (tensor->type == INGOT_BOOL)
+        return tensor_count(tensor) == 1 ? ZEROS : IDS;
+    if (mentions(name, "type") || mentions(name, "segment"))
+        return ZEROS;
+    if (mentions(name, "position"))
+        return POSITIONS;
+    if (strcmp(name, "sr") == 0 || mentions(name, "_rate"))
+        return RATE;
+    return tensor_count(tensor) == 1 ? ONES : IDS;
+}
+
+static void fill(const ingot_tensor *tensor, enum filling filling, const struct plan *plan, uint16_t seed[3])
+{
+    size_t count = tensor_count(tensor);
+    size_t row = tensor->rank ? (size_t)tensor->shape[tensor->rank - 1] : 1;
+    double id_limit = tensor->type == INGOT_BOOL ? 2 : (double)plan->id_limit;
+    for (size_t i = 0; i < count; i++) {
+        double uniform = erand48(seed);
+        const double values[] = {
+            [UNIFORM] = uniform,
+            [IDS] = floor(uniform * id_limit),
+            [POSITIONS] = (double)(i % row),
+            [ZEROS] = 0,
+            [ONES] = 1,
+            [RATE] = SAMPLE_RATE,
+        };
+        element_set(tensor, i, values[filling]);
+    }
+}
+
+ingot_tensor *seeded_inputs(const ingot_model *model, int attempt)
+{
+    const struct plan *plan = &plans[attempt];
+    ingot_tensor *inputs = allocate(ingot_input_count(model), sizeof *inputs);
+    json_t *chosen = required(json_object());
+    uint16_t seed[3] = {1, 2, 3};
+    for (size_t i = 0; i < ingot_input_count(model); i++) {
+        const ingot_port *port = ingot_input(model, i);
+        if (port->rank < 0 || !is_real_type(port->type))
+            stop(EXIT_BAD_DATA, "cannot make up input '%s', %s; give it a file", port->name,
+                 port->rank < 0 ? "whose rank the model leaves open" : "which holds no real numbers");
+        int64_t *shape = allocate((size_t)port->rank, sizeof *shape);
+        for (int axis = 0; axis < port->rank; axis++)
+            shape[axis] = choose_size(port, axis, plan, chosen);
+        inputs[i] = tensor_create(port->type, port->rank, shape);
+        free(shape);
+        // The last attempt's integers are all 0, the one index that every table has.
+        bool only_zeros = plan->id_limit == 1 && !is_float_type(port->type);
+        fill(&inputs[i], only_zeros ? ZEROS : choose_filling(port->name, &inputs[i]), plan, seed);
+    }
+    json_decref(chosen);
+    return inputs;
+}
+
+static void note_seeded_input(const ingot_port *port, const ingot_tensor *input)
+{
+    struct text text;
+    FILE *stream = text_start(&text);
+    for (int axis = 0; axis < port->rank; axis++) {
+        const char *name = port->dim_names[axis];
+        fprintf(stream, "%s%s%s%lld", axis ? ", " : "", name ?: "", name ? "=" : "",
+                (long long)input->shape[axis]);
+    }
+    char *sizes = text_finish(&text);
+    note_line("  %s  %s [%s]", port->name, ingot_type_name(port->type), sizes);
+    free(sizes);
+}
+
+void note_seeded_inputs(const ingot_model *model, const ingot_tensor *inputs)
+{
+    note("no inputs were given, so these are seeded (--dim NAME=SIZE sets a size):");
+    for (size_t i = 0; i < ingot_input_count(model); i++)
+        note_seeded_input(ingot_input(model, i), &inputs[i]);
+}

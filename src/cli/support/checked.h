@@ -1,0 +1,28 @@
+// Calls that stop the program when they fail, so that their callers need no checks.
+#ifndef INGOT_CLI_SUPPORT_CHECKED_H
+#define INGOT_CLI_SUPPORT_CHECKED_H
+
+#include "support/terminal.h"
+
+// Stops with the library's message unless the status is INGOT_OK.
+void check(ingot_status status);
+
+// These stop when memory runs out.
+void *required(void *allocation) __attribute__((returns_nonnull));
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
+char *format_text(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+// Text that is written piece by piece, to `stream`. It must stay where it is until it is finished.
+struct text {
+    FILE *stream;
+    char *data;
+    size_t length;
+};
+
+FILE *text_start(struct text *text);
+char *text_finish(struct text *text) __attribute__((returns_nonnull)); // for free()
+
+// The value of an option. Stops with the option's name for any other text.
+int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most);
+
+#endif
