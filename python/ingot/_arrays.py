@@ -16,14 +16,14 @@ def dense(name: str, value: object, expected: str, dtypes: tuple[np.dtype[Any] |
     """
     if not isinstance(value, int | float) and not hasattr(value, "__array__"):
         raise InputError(
-            f"input '{name}': expected a NumPy array of {expected}, but got {type(value).__name__}"
+            f"input {name!r}: expected a NumPy array of {expected}, but got {type(value).__name__}"
         )
     array = np.asarray(value)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     for dtype in dtypes:
         if dtype is not None and dtype == native:
             return np.require(array, native, ["C_CONTIGUOUS", "ALIGNED"]).view(dtype)
-    raise InputError(f"input '{name}': expected {expected}, but got {array.dtype}")
+    raise InputError(f"input {name!r}: expected {expected}, but got {array.dtype}")
 
 
 def holds_strings(value: object) -> bool:
@@ -38,13 +38,13 @@ def encoded(name: str, value: object) -> tuple[tuple[int, ...], tuple[bytes, ...
     texts = []
     for text in array.flat:
         if not isinstance(text, str | bytes):
-            raise InputError(f"input '{name}': expected strings, but got {type(text).__name__}")
+            raise InputError(f"input {name!r}: expected strings, but got {type(text).__name__}")
         try:
             texts.append(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
         except UnicodeError as error:
-            raise InputError(f"input '{name}': {error}") from None
+            raise InputError(f"input {name!r}: {error}") from None
         if b"\0" in texts[-1]:
-            raise InputError(f"input '{name}': a string cannot hold a NUL character")
+            raise InputError(f"input {name!r}: a string cannot hold a NUL character")
     return array.shape, tuple(texts)
 
 

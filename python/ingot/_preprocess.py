@@ -75,7 +75,7 @@ def _item(image: Image, bgr_frames: bool) -> NDArray[np.uint8]:
             with open(found, "rb") as file:
                 return np.frombuffer(file.read(), np.uint8)
         except OSError as error:
-            raise FileError(f"cannot read '{os.fsdecode(found)}': {error.strerror}") from None
+            raise FileError(f"cannot read {os.fsdecode(found)!r}: {error.strerror}") from None
     kind, *views = found
     first, *rest = map(np.asarray, views)
     if kind == _FORMATS["nv12"]:
@@ -91,7 +91,7 @@ class Images:
     def __init__(self, name: str, fed: object, options: Packed) -> None:
         is_one = isinstance(fed, str | os.PathLike | bytes | bytearray | memoryview | Frame)
         if is_one or not isinstance(fed, Iterable) or (isinstance(fed, np.ndarray) and fed.ndim != 4):
-            raise InputError(f"input '{name}': expected a list of images, but got {type(fed).__name__}")
+            raise InputError(f"input {name!r}: expected a list of images, but got {type(fed).__name__}")
         self.given: list[Image] = list(fed)
         self.items: list[NDArray[np.uint8]] = []
         self.unread: dict[int, str] = {}
@@ -106,7 +106,7 @@ class Images:
 
     def _named(self, index: int, message: str) -> str:
         image = self.given[index]
-        return f"'{os.fsdecode(image)}': {message}" if isinstance(image, str | os.PathLike) else message
+        return f"{os.fsdecode(image)!r}: {message}" if isinstance(image, str | os.PathLike) else message
 
     def name_in(self, error: Error) -> Error:
         """The library knows an image only by its place in the list."""

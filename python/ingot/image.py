@@ -91,7 +91,7 @@ def find(folder: str | os.PathLike[str]) -> list[Path]:
     """The images in and below a folder, by extension in any case, sorted. Hidden ones are left out."""
 
     def refuse(error: OSError) -> None:
-        raise FileError(f"cannot list '{error.filename}': {error.strerror}")
+        raise FileError(f"cannot list {error.filename!r}: {error.strerror}")
 
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=refuse):

@@ -122,8 +122,7 @@ bool view_numbers(const char *expected, PyObject *name, PyObject *value, Py_buff
         return false;
     bool done = view_as_is(dense, find_type(dense, true), 0, view, tensor);
     if (!done)
-        PyErr_Format(error_class(INGOT_BAD_INPUT), "input '%U': NumPy does not lend the array's memory",
-                     name);
+        PyErr_Format(error_class(INGOT_BAD_INPUT), "input %R: NumPy does not lend the array's memory", name);
     Py_DECREF(dense);
     return done;
 }
@@ -161,7 +160,7 @@ bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor 
         view_as_is(value, type_of(value), PyBUF_WRITABLE, view, tensor))
         return true;
     PyErr_Format(error_class(INGOT_BAD_ARGUMENT),
-                 "out['%U'] must be a NumPy array of numbers that is writable, C-contiguous, aligned and in "
+                 "out[%R] must be a NumPy array of numbers that is writable, C-contiguous, aligned and in "
                  "native byte order",
                  name);
     return false;

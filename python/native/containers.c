@@ -64,7 +64,7 @@ static bool read_sequence(PyObject *kept, ingot_type type, PyObject *name, PyObj
                           ingot_tensor *tensor)
 {
     if (!PyList_Check(value) && !PyTuple_Check(value)) {
-        PyErr_Format(error_class(INGOT_BAD_INPUT), "input '%U': expected a list of %s arrays, but got a %R",
+        PyErr_Format(error_class(INGOT_BAD_INPUT), "input %R: expected a list of %s arrays, but got a %R",
                      name, ingot_type_name(type), Py_TYPE(value));
         return false;
     }

@@ -1,6 +1,7 @@
 """ingot.profile(), record_event and the compile times in Model.stats."""
 
 import json
+import resource
 import time
 
 import numpy as np
@@ -152,3 +153,17 @@ def test_a_specialisation_adds_to_the_times():
     model.run(FEEDS | {"axes": np.array([1])})
     assert "plan" not in before["compile_seconds"] and "plan" in model.stats["compile_seconds"]
     assert model.stats["compile_total_seconds"] > before["compile_total_seconds"]
+
+
+def test_a_full_disk_leaves_the_old_trace_and_no_litter(tmp_path):
+    with ingot.profile() as profile, ingot.record_event("work"):
+        pass
+    (tmp_path / "trace.json").write_text("good")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (16, limits[1]))
+    try:
+        with pytest.raises(ingot.FileError, match="File too large"):
+            profile.export_trace(tmp_path / "trace.json")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"trace.json": "good"}

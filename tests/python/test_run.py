@@ -1,7 +1,6 @@
-"""Model.run: the arrays that go in and come out, errors, and threads."""
+"""Model.run: types, results, errors and threads. test_arrays.py has the forms that arrays take."""
 
 import gc
-import pickle
 import sys
 import threading
 import types
@@ -24,45 +23,8 @@ def model():
     return graphs.load(graphs.parse(text))
 
 
-def unaligned(array):
-    return np.frombuffer(bytearray(b"\0" + array.tobytes()), array.dtype, offset=1).reshape(array.shape)
-
-
-def read_only(array):
-    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
-
-
-class Tagged(np.ndarray):
-    pass
-
-
-FORMS = {
-    "strided": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
-    "reversed": lambda x: x[::-1].copy()[::-1],
-    "fortran": np.asfortranarray,
-    "read-only": read_only,
-    "unaligned": unaligned,
-    "big-endian": lambda x: x.astype(">f4"),
-    "unpickled": lambda x: pickle.loads(pickle.dumps(x)),
-    "subclass": lambda x: x.view(Tagged),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_any_layout_gives_the_same_result(model, form):
-    np.testing.assert_array_equal(model.run({"x": FORMS[form](X)})["y"], -X, strict=True)
-
-
-def test_empty_and_broadcast_arrays_and_other_mappings(model):
-    assert model.run({"x": X[:0]})["y"].shape == (0, 6)
-    feeds = types.MappingProxyType({"x": np.broadcast_to(np.float32(2), (3, 6))})
-    assert model.run(feeds=feeds)["y"].tolist() == [[-2] * 6] * 3
-
-
-@pytest.mark.parametrize("value", [np.int64(7), np.longlong(7), np.array(7), 7])
-def test_scalars(value):
-    result = graphs.load(graphs.parse("(int64 x) => (int64 y) { y = Neg (x) }")).run({"x": value})
-    np.testing.assert_array_equal(result["y"], np.array(-7), strict=True)
+def test_other_mappings_and_empty_arrays(model):
+    assert model.run(feeds=types.MappingProxyType({"x": X[:0]}))["y"].shape == (0, 6)
 
 
 @pytest.mark.parametrize(
@@ -95,35 +57,6 @@ def test_nothing_is_kept_after_a_run(model):
     with pytest.raises(ingot.Error):
         model.run({"x": x, "w": x}, out={"y": y})
     assert (sys.getrefcount(x), sys.getrefcount(y)) == before
-
-
-def test_out(model):
-    z = np.empty_like(X)
-    result = model.run({"x": X}, out={"z": z})
-    assert list(result) == ["y", "z"] and result["z"] is z
-    model.run({"x": -X})
-    np.testing.assert_array_equal(z, np.maximum(X, 0))
-    np.testing.assert_array_equal(result["y"], -X)
-
-
-@pytest.mark.parametrize(
-    ("out", "cause"),
-    [
-        ({"y": read_only(X)}, "writable"),
-        ({"y": np.asfortranarray(X)}, "C-contiguous"),
-        ({"y": unaligned(X)}, "aligned"),
-        ({"y": X.tolist()}, "NumPy array"),
-        ({"y": X}, "overlaps"),
-        (dict.fromkeys("yz", np.empty_like(X)), "overlaps"),
-        ({"y": np.empty((4, 6), np.float64)}, "float64"),
-        ({"y": np.empty((3, 6), np.float32)}, r"\[3, 6\]"),
-        ({"w": np.empty_like(X)}, "'w'"),
-    ],
-)
-def test_bad_out(model, out, cause):
-    with pytest.raises(ingot.Error, match=cause):
-        model.run({"x": X}, out=out)
-    np.testing.assert_array_equal(model.run({"x": X})["y"], -X)
 
 
 @pytest.mark.parametrize(
