@@ -24,11 +24,12 @@ if(NOT INGOT_SANITIZE) # Clang leaves a sanitizer's runtime to the program
 endif()
 
 # The command and the extension hold the library, so that each works wherever it is copied to.
-file(GLOB sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(ingot_command ${sources})
 set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot)
 target_link_libraries(ingot_command PRIVATE ingot_api PkgConfig::JANSSON m)
 ingot_public_only(ingot_command)
+target_include_directories(ingot_command PRIVATE src/cli)
 
 add_executable(example_classify examples/classify.c)
 set_target_properties(example_classify PROPERTIES OUTPUT_NAME classify RUNTIME_OUTPUT_DIRECTORY examples)

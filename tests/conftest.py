@@ -48,19 +48,19 @@ def build():
 def cli(build):
     """Runs the `ingot` command, checks its exit status, and returns the finished process."""
 
-    def run(*arguments, status=0, env=None, cwd=None):
+    def run(*arguments, status=0, env=None, text=True, **options):
         # What lets Python host a sanitized build would switch the command's leak check off.
         inherited = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "ASAN_OPTIONS")}
         done = subprocess.run(
             [build / "ingot", *map(str, arguments)],
             capture_output=True,
-            text=True,
+            text=text,
             env=inherited | (env or {}),
-            cwd=cwd,
             timeout=300,
             check=False,
+            **options,
         )
-        assert done.returncode == status and "Sanitizer" not in done.stderr, done.stderr
+        assert done.returncode == status and "Sanitizer" not in str(done.stderr), done.stderr
         return done
 
     return run

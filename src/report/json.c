@@ -2,6 +2,7 @@
 #include "report/json.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,12 +23,12 @@ static void require_memory(bool succeeded)
 json_t *json_text(const char *text)
 {
     json_t *string = json_string(text);
-    char *repaired = string ? NULL : strdup(text);
+    char *repaired = string ? NULL : calloc(strlen(text) + 1, strlen("\\xff"));
     if (!repaired)
         return string;
-    for (char *character = repaired; *character; character += utf8_length(character))
-        if (!utf8_length(character))
-            *character = '?';
+    for (char *end = repaired; *text; text += utf8_length(text) ?: 1)
+        end = utf8_length(text) ? mempcpy(end, text, (size_t)utf8_length(text))
+                                : end + sprintf(end, "\\x%02x", (unsigned char)*text);
     string = json_string(repaired);
     free(repaired);
     return string;

@@ -10,7 +10,7 @@
 
 #include "base/arena.h"
 
-// Text from a model as a JSON string, or NULL for lack of memory. Bytes that are not UTF-8 become '?'.
+// Text from a model as a JSON string, or NULL for lack of memory. Bytes that are not UTF-8 become \xNN.
 json_t *json_text(const char *text);
 
 // These give the value back. Keys may be text from a model.

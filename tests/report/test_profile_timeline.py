@@ -125,7 +125,7 @@ def test_odd_names_stay_text(tmp_path):
     model = ingot.load(source.replace(b"-XX", b"-\xff\xc3"), jit=False, optimize=False)
     with ingot.profile() as profile, ingot.record_event("nul\0 lone\udc80"):
         model.run({"t0": normal(4)})
-    expected = [*ODD_NAMES, "broken-??"]
+    expected = [*ODD_NAMES, r"broken-\xff\xc3"]
     outer, _, *kernels = slices(export(profile, tmp_path))
     assert outer["name"] == "nul\\x00 lone\\udc80"
     assert [(event["name"], event["args"]["nodes"]) for event in kernels] == [(n, [n]) for n in expected]

@@ -80,9 +80,9 @@ static json_t *add_operand(struct explanation *work, json_t *list, const struct 
                        : value_is_constant(value) ? "weight"
                                                   : "input";
     json_t *operand =
-        add_item(list, json_pack("{so ss ss s[] ss ss}", "name", json_text(value_name(work, value)), "role",
+        add_item(list, json_pack("{so ss ss s[] ss so}", "name", json_text(value_name(work, value)), "role",
                                  role, "type", type_name(value->type), "shape", "cache", cache.policy,
-                                 "reason", cache.reason));
+                                 "reason", json_text(cache.reason)));
     set_tensor_placement(operand, work->module, value, kernel->root->placement);
     for (int i = 0; i < shape->rank; i++) {
         const struct dim *dim = shape->dims[i];

@@ -147,7 +147,8 @@ static void set_times(json_t *stats, const struct compile_times *times)
     json_t *seconds = set_member(stats, "compile_seconds", json_object());
     json_t *total = set_member(stats, "compile_total_seconds", json_real(0));
     json_t *stages = add_list(stats, "compile_stages");
-    for (int i = 0; i <= times->stage_count; i++) {
+    // A compiled library has no stages, not even "other".
+    for (int i = 0; i < times->stage_count + (times->other.name != NULL); i++) {
         const struct stage_row *row = i < times->stage_count ? &times->stages[i] : &times->other;
         json_real_set(total, json_real_value(total) + row->seconds);
         set_member(seconds, row->name, json_real(row->seconds));
