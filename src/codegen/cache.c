@@ -1,23 +1,25 @@
-// Finding, adding and evicting cached functions.
+// Opens the cache, and finds and adds its entries.
 #include "codegen/cache.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/random.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "base/types.h"
+#include "base/file_writing.h"
+#include "codegen/folders.h"
 #include "codegen/library.h"
 
-// Counting an entry as a page at least also bounds their number, and so the time that a trim takes.
-enum { LIMIT_BYTES = 64 << 20, LEAST_ENTRY_BYTES = 4096 };
+enum { LIMIT_BYTES = 64 << 20, CHECKSUM_BYTES = sizeof(XXH128_canonical_t) };
 
-static char *folder_path(struct arena *arena)
+// ---- The folder ----
+
+static const char *folder_path(struct arena *arena)
 {
     const char *own = secure_getenv("INGOT_CACHE_DIR");
     const char *caches = secure_getenv("XDG_CACHE_HOME");
@@ -29,144 +31,211 @@ static char *folder_path(struct arena *arena)
     return home && *home ? arena_format(arena, "%s/.cache/ingot/kernels", home) : NULL;
 }
 
-void make_folders(char *path)
+// Opens a file or folder that no other user can change. Returns NULL, or else why it will not do.
+static const char *open_trusted(struct arena *arena, int folder, const char *name, int *descriptor,
+                                struct stat *status)
 {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    mkdir(path, 0700);
+    *descriptor = file_own(arena, openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (*descriptor < 0 || fstat(*descriptor, status) != 0)
+        return errno == ELOOP ? "it is a symbolic link" : strerror(errno);
+    return why_untrusted(status);
 }
 
-// Root is trusted so that a cache filled while an image is built can serve another user.
-static bool has_trusted_owner(const struct stat *status)
+static const char *open_folder(struct cache *cache)
 {
-    return status->st_uid == geteuid() || status->st_uid == 0;
+    int unmade = access(cache->path, F_OK) == 0 ? 0 : make_folders(cache->arena, cache->path);
+    if (unmade)
+        return strerror(unmade);
+    int folder;
+    struct stat status = {0};
+    const char *problem = open_trusted(cache->arena, AT_FDCWD, cache->path, &folder, &status);
+    if (problem || !S_ISDIR(status.st_mode))
+        return problem ?: "it is not a folder";
+    cache->folder = folder;
+    cache->trusted_path = trusted_path(cache->arena, cache->path);
+    return NULL;
 }
 
 struct cache cache_open(struct arena *arena)
 {
-    struct cache cache = {.arena = arena, .limit_bytes = LIMIT_BYTES};
-    char *path = folder_path(arena);
-    if (!path)
-        return cache;
-    if (access(path, F_OK) != 0)
-        make_folders(path);
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode) && has_trusted_owner(&status) &&
-        !(status.st_mode & (S_IWGRP | S_IWOTH)))
-        cache.folder = path;
+    struct cache cache = {
+        .arena = arena, .folder = -1, .path = folder_path(arena), .limit_bytes = LIMIT_BYTES};
+    const char *problem = cache.path ? open_folder(&cache) : NULL;
+    if (!cache.path)
+        cache.problem = "there is no kernel cache: none of INGOT_CACHE_DIR, XDG_CACHE_HOME and HOME is set";
+    else if (problem)
+        cache.problem = arena_format(arena, "cannot use the kernel cache '%s': %s", cache.path, problem);
     return cache;
 }
 
-static const char *entry_path(const struct cache *cache, const char *name)
+// ---- Reading ----
+
+struct entry {
+    const char *file; // its name in the folder
+    int descriptor;
+    struct stat status;
+};
+
+static bool refuse(struct cache *cache, const struct entry *entry, const char *problem)
 {
-    return arena_format(cache->arena, "%s/%s.so", cache->folder, name);
+    cache->problem = arena_format(cache->arena, "cannot use the kernel cache's entry '%s/%s': %s",
+                                  cache->path, entry->file, problem);
+    return false;
 }
 
-// Returns NULL unless it has exactly `size` bytes. There is room for a checksum after them.
-static char *read_file(struct arena *arena, const char *path, size_t size)
+// It stays open until `arena` is freed.
+static bool open_entry(struct cache *cache, struct arena *arena, struct entry *entry)
 {
-    char *data = arena_alloc_data(arena, size + sizeof(XXH128_canonical_t));
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return NULL;
-    ssize_t length = read(file, data, size + 1);
-    close(file);
-    return length == (ssize_t)size ? data : NULL;
+    if (cache->folder < 0)
+        return false;
+    const char *problem = open_trusted(arena, cache->folder, entry->file, &entry->descriptor, &entry->status);
+    if (entry->descriptor < 0 && errno == ENOENT)
+        return false;
+    if (problem || !S_ISREG(entry->status.st_mode))
+        return refuse(cache, entry, problem ?: "it is not a regular file");
+    return true;
 }
 
-static XXH128_canonical_t checksum(const char *data, size_t size)
+static XXH128_canonical_t checksum(struct bytes contents, uint64_t seed)
 {
     XXH128_canonical_t sum;
-    XXH128_canonicalFromHash(&sum, XXH3_128bits(data, size));
+    XXH128_canonicalFromHash(&sum, XXH3_128bits_withSeed(contents.data, contents.size, seed));
     return sum;
 }
 
-// Returns the file, or NULL unless it ends with the checksum of the rest.
-static const char *read_sound(struct arena *arena, const char *path, size_t size)
+// What comes before the checksum. The size is 0 unless the two agree.
+static struct bytes read_entry(struct cache *cache, struct arena *arena, const struct entry *entry,
+                               uint64_t seed)
 {
-    const char *data =
-        size > sizeof(XXH128_canonical_t) && size < LIMIT_BYTES ? read_file(arena, path, size) : NULL;
-    if (!data)
-        return NULL;
-    XXH128_canonical_t sum = checksum(data, size - sizeof sum);
-    if (memcmp(&sum, data + size - sizeof sum, sizeof sum) != 0)
-        return NULL;
-    utimensat(AT_FDCWD, path, NULL, 0); // the time of last use, for cache_trim()
-    return data;
+    size_t size = (size_t)entry->status.st_size;
+    char *data = size > CHECKSUM_BYTES && size <= LIMIT_BYTES ? arena_alloc_data(arena, size) : NULL;
+    if (data && TEMP_FAILURE_RETRY(read(entry->descriptor, data, size)) == (ssize_t)size) {
+        struct bytes contents = {data, size - CHECKSUM_BYTES};
+        XXH128_canonical_t sum = checksum(contents, seed);
+        if (memcmp(&sum, data + contents.size, CHECKSUM_BYTES) == 0) {
+            futimens(entry->descriptor, NULL); // the time of last use, for cache_trim()
+            return contents;
+        }
+    }
+    refuse(cache, entry, "it is damaged");
+    return (struct bytes){0};
 }
 
-static bool is_trusted_file(const char *path, struct stat *status)
+static void *load_entry(struct cache *cache, struct arena *keep, struct arena *scratch,
+                        const struct entry *entry)
 {
-    return stat(path, status) == 0 && S_ISREG(status->st_mode) && has_trusted_owner(status);
+    struct bytes contents = read_entry(cache, scratch, entry, 0);
+    if (!contents.size)
+        return NULL;
+    const char *path =
+        cache->trusted_path ? arena_format(scratch, "%s/%s", cache->trusted_path, entry->file) : NULL;
+    struct library library = library_load(keep, scratch, contents, path);
+    if (!library.handle)
+        refuse(cache, entry, library.problem);
+    return library.handle;
 }
 
+// A library under another's name lacks the function, whose name is the key.
 nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name)
 {
-    if (!cache->folder)
-        return NULL;
-    const char *path = entry_path(cache, name);
-    struct stat status;
-    if (!is_trusted_file(path, &status))
-        return NULL;
-    void **library = map_slot(cache->arena, &cache->libraries, &status.st_ino, sizeof status.st_ino);
-    if (!*library && read_sound(cache->arena, path, (size_t)status.st_size))
-        *library = library_open(keep, path);
-    return library_function(*library, name);
+    struct arena *scratch = child_arena(cache->arena);
+    struct entry entry = {.file = arena_format(cache->arena, "%s.so", name)};
+    nest_function *function = NULL;
+    if (open_entry(cache, scratch, &entry)) {
+        void **handle = map_slot(cache->arena, &cache->libraries, &entry.status.st_ino, sizeof(ino_t));
+        if (!library_function(*handle, name))
+            *handle = load_entry(cache, keep, scratch, &entry);
+        function = library_function(*handle, name);
+        if (*handle && !function)
+            refuse(cache, &entry, "it holds other functions");
+    }
+    arena_free(scratch);
+    return function;
 }
 
-// The library is written whole under a name of its own, and only then linked into place.
-void cache_add(struct cache *cache, const char *library_path, const char *const *names, int count)
+// A product under another's name fails its checksum.
+static uint64_t seed_of(const char *name)
 {
-    struct stat status;
-    if (!cache->folder || stat(library_path, &status) != 0)
-        return;
-    size_t size = (size_t)status.st_size;
-    char *data = read_file(cache->arena, library_path, size);
-    if (!data)
-        return;
-    XXH128_canonical_t sum = checksum(data, size);
-    memcpy(data + size, &sum, sizeof sum);
-    size += sizeof sum;
-
-    const char **paths = NEW_ARRAY(cache->arena, const char *, count);
-    for (int i = 0; i < count; i++)
-        paths[i] = entry_path(cache, names[i]);
-    char *partial = arena_format(cache->arena, "%s/part-XXXXXX", cache->folder);
-    int file = mkostemp(partial, O_CLOEXEC);
-    if (file < 0)
-        return;
-    bool written = write(file, data, size) == (ssize_t)size;
-    written &= close(file) == 0;
-    for (int i = 0; i < count && written; i++) {
-        if (link(partial, paths[i]) != 0 && errno == EEXIST && unlink(paths[i]) == 0)
-            written = link(partial, paths[i]) == 0 || errno == EEXIST;
-    }
-    unlink(partial);
+    return XXH3_64bits(name, strlen(name));
 }
 
 struct bytes cache_read(struct cache *cache, const char *name)
 {
-    const char *path = cache->folder ? arena_format(cache->arena, "%s/%s.bin", cache->folder, name) : NULL;
-    struct stat status;
-    const char *data = path && is_trusted_file(path, &status)
-                           ? read_sound(cache->arena, path, (size_t)status.st_size)
-                           : NULL;
-    return (struct bytes){data, data ? (size_t)status.st_size - sizeof(XXH128_canonical_t) : 0};
+    struct arena *while_open = child_arena(cache->arena);
+    struct entry entry = {.file = arena_format(cache->arena, "%s.bin", name)};
+    struct bytes product = {0};
+    if (open_entry(cache, while_open, &entry))
+        product = read_entry(cache, cache->arena, &entry, seed_of(name));
+    arena_free(while_open);
+    return product;
 }
 
-void cache_write(struct cache *cache, const char *name, struct bytes module)
+// ---- Writing ----
+
+// Processes in different containers may have one id, so the name is random.
+static const char *part_name(struct arena *arena)
 {
-    if (!cache->folder)
+    uint64_t number = (uint64_t)getpid();
+    (void)!getrandom(&number, sizeof number, GRND_NONBLOCK);
+    return arena_format(arena, CACHED_PART "-%016" PRIx64, number);
+}
+
+// These three return false, with errno set, on failure.
+static bool write_part(int folder, const char *part, struct bytes contents, uint64_t seed)
+{
+    XXH128_canonical_t sum = checksum(contents, seed);
+    struct bytes pieces[] = {contents, {&sum, sizeof sum}};
+    int file = openat(folder, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0)
+        return false;
+    bool written = file_write_all(file, pieces, COUNT_OF(pieces));
+    return close(file) == 0 && written;
+}
+
+static bool move_into_place(int folder, const char *part, const char *file)
+{
+    return renameat(folder, part, folder, file) == 0 ||
+           (errno == EISDIR && remove_tree(folder, file) && renameat(folder, part, folder, file) == 0);
+}
+
+static bool link_into_place(int folder, const char *part, const char *spare, const char *file)
+{
+    return linkat(folder, part, folder, spare, 0) == 0 && move_into_place(folder, spare, file);
+}
+
+// The file is written whole under a name of its own, and only then takes the entries' names.
+static void store(struct cache *cache, struct bytes contents, uint64_t seed, const char *const *files,
+                  int count)
+{
+    int folder = cache->folder;
+    if (folder < 0)
         return;
-    XXH128_canonical_t sum = checksum(module.data, module.size);
-    struct bytes pieces[] = {module, {&sum, sizeof sum}};
-    struct error ignored = {0};
-    file_replace(arena_format(cache->arena, "%s/%s.bin", cache->folder, name), pieces, COUNT_OF(pieces),
-                 &ignored);
-    error_clear(&ignored);
+    const char *part = part_name(cache->arena), *spare = arena_format(cache->arena, "%s-link", part);
+    errno = EFBIG;
+    bool stored = contents.size <= LIMIT_BYTES - CHECKSUM_BYTES && write_part(folder, part, contents, seed);
+    for (int i = 1; i < count && stored; i++)
+        stored = link_into_place(folder, part, spare, files[i]);
+    if (stored && move_into_place(folder, part, files[0]))
+        return;
+    int problem = errno;
+    unlinkat(folder, part, 0);
+    unlinkat(folder, spare, 0);
+    cache->problem = arena_format(cache->arena, "cannot write to the kernel cache '%s': %s", cache->path,
+                                  strerror(problem));
+}
+
+void cache_add(struct cache *cache, struct bytes library, const char *const *names, int count)
+{
+    const char **files = NEW_ARRAY(cache->arena, const char *, count);
+    for (int i = 0; i < count; i++)
+        files[i] = arena_format(cache->arena, "%s.so", names[i]);
+    store(cache, library, 0, files, count);
+}
+
+void cache_write(struct cache *cache, const char *name, struct bytes product)
+{
+    const char *file = arena_format(cache->arena, "%s.bin", name);
+    store(cache, product, seed_of(name), &file, 1);
 }
 
 const char *name_by_content(struct arena *arena, const char *prefix, const char *text, uint64_t seed)
@@ -174,53 +243,4 @@ const char *name_by_content(struct arena *arena, const char *prefix, const char 
     XXH128_hash_t hash = XXH3_128bits_withSeed(text, strlen(text), seed);
     return arena_format(arena, "%s_%016" PRIx64 "%016" PRIx64, prefix, (uint64_t)hash.high64,
                         (uint64_t)hash.low64);
-}
-
-struct entry {
-    const char *path;
-    int64_t bytes; // its share of its library
-    struct timespec used;
-};
-
-static int compare_use(const void *left, const void *right)
-{
-    struct timespec a = ((const struct entry *)left)->used, b = ((const struct entry *)right)->used;
-    if (a.tv_sec != b.tv_sec)
-        return a.tv_sec < b.tv_sec ? -1 : 1;
-    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
-}
-
-static void close_folder(void *folder)
-{
-    closedir(folder);
-}
-
-void cache_trim(struct cache *cache)
-{
-    DIR *folder = cache->folder ? opendir(cache->folder) : NULL;
-    if (!folder)
-        return;
-    arena_defer(cache->arena, close_folder, folder);
-    LIST(struct entry) entries = {0};
-    int64_t total = 0;
-    for (struct dirent *found; (found = readdir(folder));) {
-        struct stat status;
-        bool ours = !strncmp(found->d_name, "nest_", strlen("nest_")) ||
-                    !strncmp(found->d_name, "gpu_", strlen("gpu_")) ||
-                    !strncmp(found->d_name, "runtime_", strlen("runtime_")) ||
-                    !strncmp(found->d_name, "part-", strlen("part-"));
-        if (!ours || fstatat(dirfd(folder), found->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-            continue;
-        int64_t bytes = max_int(status.st_size / max_int((int64_t)status.st_nlink, 1), LEAST_ENTRY_BYTES);
-        const char *path = arena_format(cache->arena, "%s/%s", cache->folder, found->d_name);
-        LIST_PUSH(cache->arena, &entries, (struct entry){path, bytes, status.st_mtim});
-        total += bytes;
-    }
-    if (total <= cache->limit_bytes || !entries.count)
-        return;
-    qsort(entries.items, (size_t)entries.count, sizeof *entries.items, compare_use);
-    for (int i = 0; i < entries.count && total > cache->limit_bytes / 4 * 3; i++) {
-        unlink(entries.items[i].path);
-        total -= entries.items[i].bytes;
-    }
 }

@@ -1,15 +1,12 @@
-// The compiler's flags, and batches of generated code through it.
+// The compiler's name and flags.
 #include "codegen/compiler.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 
-enum { MESSAGE_BYTES = 600 };
-
-void compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_FLAGS])
+int compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_FLAGS])
 {
     static const char *const always[] = {"-std=gnu11",      "-O2",
                                          "-fwrapv",         "-ffp-contract=off",
@@ -32,6 +29,7 @@ void compiler_flags(const struct target *target, const char *flags[MOST_COMPILER
         flags[count++] = "-mavx512dq";
     }
     flags[count] = NULL;
+    return count;
 }
 
 const char *compiler_name(void)
@@ -40,35 +38,18 @@ const char *compiler_name(void)
     return name && *name ? name : "cc";
 }
 
-static struct tool_run prepare(struct arena *arena, const struct target *target, const char *stem,
-                               const char *source)
+struct tool_run prepare_compiler(struct arena *arena, const char *const flags[MOST_COMPILER_FLAGS],
+                                 const char *stem, const char *source)
 {
     const char *source_path = arena_format(arena, "%s.c", stem);
     const char *library = arena_format(arena, "%s.so", stem);
-    const char *arguments[MOST_COMPILER_FLAGS + 8] = {compiler_name(), source_path, "-o", library, "-lm"};
-    compiler_flags(target, arguments + 5);
-    struct tool_run run = {.role = "the C compiler",
-                           .arguments = arena_copy(arena, arguments, sizeof arguments),
-                           .product = library};
     struct error error = {0};
-    if (!file_replace(source_path, &(struct bytes){source, strlen(source)}, 1, &error)) {
-        char message[MESSAGE_BYTES];
-        snprintf(message, sizeof message, "%s", error_message(&error));
-        error_clear(&error);
-        run.failure = arena_format(arena, "%s", message);
-    }
-    return run;
-}
-
-void compile_all(struct arena *arena, const struct target *target, const char *folder,
-                 struct compilation *compilations, int count, double seconds)
-{
-    struct tool_run *runs = NEW_ARRAY(arena, struct tool_run, count);
-    for (int i = 0; i < count; i++)
-        runs[i] =
-            prepare(arena, target, arena_format(arena, "%s/batch%d", folder, i), compilations[i].source);
-    run_tools(arena, folder, runs, count, count, seconds);
-    for (int i = 0; i < count; i++)
-        compilations[i] = (struct compilation){compilations[i].source, runs[i].product, runs[i].failure,
-                                               runs[i].begin, runs[i].end};
+    if (!file_replace(source_path, &(struct bytes){source, strlen(source)}, 1, &error))
+        abandon_with(&error);
+    const char *const first[] = {compiler_name(), source_path, "-o", library, "-lm"};
+    const char **arguments = NEW_ARRAY(arena, const char *, COUNT_OF(first) + MOST_COMPILER_FLAGS);
+    memcpy((void *)arguments, first, sizeof first);
+    for (int i = 0; flags[i]; i++)
+        arguments[COUNT_OF(first) + i] = flags[i];
+    return (struct tool_run){.role = "the C compiler", .arguments = arguments, .product = library};
 }

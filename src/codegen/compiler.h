@@ -1,29 +1,20 @@
-// Runs the system's C compiler: $INGOT_CC, or else cc.
+// The command line of the system's C compiler: $INGOT_CC, or else cc.
 #ifndef INGOT_CODEGEN_COMPILER_H
 #define INGOT_CODEGEN_COMPILER_H
-
-#include <stdint.h>
 
 #include "codegen/tools.h"
 #include "cpu/target.h"
 
 const char *compiler_name(void);
 
-// The flags that decide what code is made, ending with NULL.
+// The flags that decide what code is made, ending with NULL. Returns their number, which leaves room for
+// more.
 enum { MOST_COMPILER_FLAGS = 24 };
-void compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_FLAGS]);
+int compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_FLAGS]);
 
-struct compilation {
-    const char *source;
-    // Set by compile_all():
-    const char *library; // its path in the folder
-    const char *failure; // NULL on success
-    uint64_t begin, end; // by stage_clock(); 0 if no compiler started
-};
-
-// Compiles each source into a shared library, all at once. Compilers still running after `seconds` are
-// killed.
-void compile_all(struct arena *arena, const struct target *target, const char *folder,
-                 struct compilation *compilations, int count, double seconds);
+// Writes the source as STEM.c, and returns the run that compiles it into the shared library STEM.so. Abandons
+// if it cannot be written.
+struct tool_run prepare_compiler(struct arena *arena, const char *const flags[MOST_COMPILER_FLAGS],
+                                 const char *stem, const char *source);
 
 #endif

@@ -1,8 +1,6 @@
 // Prints nests, takes what the cache has, and compiles the rest in batches.
 #include "codegen/jit.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -10,14 +8,35 @@
 #include "codegen/cache.h"
 #include "codegen/compiler.h"
 #include "codegen/cpu_nest.h"
+#include "codegen/folders.h"
 #include "codegen/library.h"
+#include "runtime/red_zones.h"
 
 enum {
     // Starting a compiler and a linker takes as long as compiling two or three functions.
     LEAST_BATCH = 3,
     MOST_BATCHES = 16,
     // The time limit: this, and one second more for each function.
-    BASE_SECONDS = 60
+    BASE_SECONDS = 60,
+    // A larger library is mapped, since it may be only rubbish.
+    MOST_READ_BYTES = 64 << 20
+};
+
+// AddressSanitizer does not see what the prelude's builtins touch, so their first and last bytes are read
+// too.
+static const char sanitized_accesses[] =
+    "#define TOUCH(p, n) ((void)((volatile char *)(p))[0], (void)((volatile char *)(p))[4 * (n) - 1])\n"
+    "#define load_first(from, count) (TOUCH(from, count), load_first(from, count))\n"
+    "#define store_first(to, a, count) (TOUCH(to, count), store_first(to, a, count))\n"
+    "#ifdef __SSE2__\n"
+    "#define store_streaming(to, a) (TOUCH(to, LANES), store_streaming(to, a))\n"
+    "#endif\n";
+
+// Everything but its own text that a function's machine code depends on.
+struct setting {
+    const char *flags[MOST_COMPILER_FLAGS];
+    const char *after_prelude;
+    uint64_t hash;
 };
 
 struct function {
@@ -35,16 +54,17 @@ struct batch {
 struct build {
     struct arena *arena;   // the caller's
     struct arena *scratch; // for all that ends with the build
-    const struct target *target;
+    struct arena *tools;   // for what ends with the compilers: their processes and their folder
+    struct setting setting;
+    int jobs;
     struct stage_log *log;
     struct cache cache;
     LIST(struct function *) functions, missing;
     struct jit_result result;
 };
 
-// Everything but its own text that a function's machine code depends on. The compiler is left out, so that a
-// filled cache serves where there is none.
-static uint64_t hash_setting(const struct target *target)
+// The compiler is left out of the hash, so that a filled cache serves where there is none.
+static struct setting setting_for(const struct target *target)
 {
 #if defined(__x86_64__)
     static const char machine[] = "x86-64";
@@ -53,13 +73,21 @@ static uint64_t hash_setting(const struct target *target)
 #else
     static const char machine[] = "other";
 #endif
-    const char *flags[MOST_COMPILER_FLAGS];
-    compiler_flags(target, flags);
-    uint64_t hash =
+    struct setting setting = {.after_prelude = ""};
+    int count = compiler_flags(target, setting.flags);
+    if (kernels_are_sanitized()) {
+        setting.flags[count++] = "-fsanitize=address";
+        setting.flags[count++] = "-O1"; // which compiles faster
+        setting.after_prelude = sanitized_accesses;
+    }
+    setting.hash =
         XXH3_64bits_withSeed(cpu_prelude, strlen(cpu_prelude), XXH3_64bits(machine, sizeof machine));
-    for (const char **flag = flags; *flag; flag++)
-        hash = XXH3_64bits_withSeed(*flag, strlen(*flag), hash);
-    return hash;
+    for (int i = 0; i < count; i++)
+        setting.hash = XXH3_64bits_withSeed(setting.flags[i], strlen(setting.flags[i]), setting.hash);
+    if (*setting.after_prelude)
+        setting.hash =
+            XXH3_64bits_withSeed(setting.after_prelude, strlen(setting.after_prelude), setting.hash);
+    return setting;
 }
 
 static void add_definition(struct text *source, const char *name, const char *body)
@@ -71,7 +99,7 @@ const char *jit_source(struct arena *arena, const struct target *target, const s
 {
     const char *body = print_cpu_nest(arena, nest);
     struct text source = {.arena = arena};
-    add_definition(&source, name_by_content(arena, "nest", body, hash_setting(target)), body);
+    add_definition(&source, name_by_content(arena, CACHED_NEST, body, setting_for(target).hash), body);
     return text_string(&source);
 }
 
@@ -86,15 +114,14 @@ static struct function **print_functions(struct build *build, const struct jit_i
     struct function **functions = NEW_ARRAY(build->scratch, struct function *, count);
     struct arena *printing = child_arena(build->scratch);
     struct map by_name = {0};
-    uint64_t setting = hash_setting(build->target);
     for (int i = 0; i < count; i++) {
         const char *body = print_cpu_nest(printing, items[i].nest);
-        const char *name = name_by_content(printing, "nest", body, setting);
+        const char *name = name_by_content(printing, CACHED_NEST, body, build->setting.hash);
         functions[i] = map_get_name(&by_name, name);
         if (!functions[i]) {
             functions[i] = NEW(build->scratch, struct function);
-            functions[i]->name = arena_string(build->arena, name, strlen(name));
-            functions[i]->body = arena_string(build->scratch, body, strlen(body));
+            functions[i]->name = arena_text(build->arena, name);
+            functions[i]->body = arena_text(build->scratch, body);
             map_put_name(build->scratch, &by_name, name, functions[i]);
             LIST_PUSH(build->scratch, &build->functions, functions[i]);
         }
@@ -121,7 +148,7 @@ static void search_cache(struct build *build)
 static void note_failure(struct build *build, const char *failure)
 {
     if (!build->result.failure)
-        build->result.failure = arena_string(build->arena, failure, strlen(failure));
+        build->result.failure = arena_text(build->scratch, failure);
 }
 
 // Each function joins the batch with the least text so far.
@@ -130,7 +157,7 @@ static struct batch *share_out(struct build *build, int count)
     struct batch *batches = NEW_ARRAY(build->scratch, struct batch, count);
     for (int k = 0; k < count; k++) {
         batches[k].source.arena = build->scratch;
-        text_append(&batches[k].source, cpu_prelude, strlen(cpu_prelude));
+        text_add(&batches[k].source, "%s%s", cpu_prelude, build->setting.after_prelude);
     }
     for (int i = 0; i < build->missing.count; i++) {
         struct function *function = build->missing.items[i];
@@ -145,59 +172,91 @@ static struct batch *share_out(struct build *build, int count)
     return batches;
 }
 
-// Either the work folder or the cache may be mounted noexec, so both copies are tried.
+// Only a library that loads and has all its functions enters the cache.
 static void load_batch(struct build *build, const struct batch *batch, const char *path)
 {
-    void *library = library_open(build->arena, path);
-    const char *problem = library ? NULL : dlerror();
-    problem = arena_format(build->scratch, "cannot load generated code: %s",
-                           problem ? problem : "a function is missing");
-    if (!library || library_function(library, batch->names.items[0]))
-        cache_add(&build->cache, path, batch->names.items, batch->names.count);
+    struct bytes contents = file_read_or_map(build->tools, path, MOST_READ_BYTES);
+    struct library library = library_load(build->arena, build->tools, contents, path);
+    int found = 0;
     for (int i = 0; i < batch->functions.count; i++) {
         struct function *function = batch->functions.items[i];
-        function->address = library ? library_function(library, function->name)
-                                    : cache_find(&build->cache, build->arena, function->name);
-        if (function->address)
-            build->result.compiled++;
-        else
-            note_failure(build, problem);
+        function->address = library_function(library.handle, function->name);
+        found += function->address != NULL;
     }
+    build->result.compiled += found;
+    if (found == batch->functions.count)
+        cache_add(&build->cache, contents, batch->names.items, found);
+    else
+        note_failure(build, arena_format(build->tools, "cannot load generated code from '%s': %s",
+                                         compiler_name(), library.problem ?: "a function is missing"));
 }
 
-static void compile_missing(struct build *build, int jobs)
+static struct tool_run *run_compilers(struct build *build, const struct batch *batches, int count)
 {
-    const char *failure = NULL;
-    const char *folder = find_work_folder(build->scratch, build->cache.folder, &failure);
-    if (!folder) {
-        note_failure(build, failure);
-        return;
-    }
-    stage_begin(build->log, "C compiler");
-    int count = (int)max_int(1, min_int(min_int(jobs, MOST_BATCHES), build->missing.count / LEAST_BATCH));
-    struct batch *batches = share_out(build, count);
-    struct compilation *compilations = NEW_ARRAY(build->scratch, struct compilation, count);
+    struct arena *arena = build->tools;
+    struct toolbox toolbox = {
+        .interrupts = hold_interrupts(arena), .jobs = count, .seconds = BASE_SECONDS + build->missing.count};
+    toolbox.folder = make_work_folder(arena, build->cache.trusted_path);
+    struct tool_run *runs = NEW_ARRAY(arena, struct tool_run, count);
     for (int k = 0; k < count; k++)
-        compilations[k].source = text_string(&batches[k].source);
-    compile_all(build->scratch, build->target, folder, compilations, count,
-                BASE_SECONDS + build->missing.count);
+        runs[k] = prepare_compiler(arena, build->setting.flags,
+                                   arena_format(arena, "%s/batch%d", toolbox.folder, k),
+                                   text_string(&batches[k].source));
+    run_tools(arena, &toolbox, runs, count);
     for (int k = 0; k < count; k++) {
-        if (compilations[k].end)
-            stage_add_batch(build->log, compilations[k].begin, compilations[k].end, batches[k].names.items,
+        if (runs[k].end)
+            stage_add_batch(build->log, runs[k].begin, runs[k].end, batches[k].names.items,
                             batches[k].lengths.items, batches[k].names.count);
     }
+    return runs;
+}
+
+// It ends, or abandons, with one stage of the log open.
+static void compile_and_load(void *argument)
+{
+    struct build *build = argument;
+    stage_begin(build->log, "C compiler");
+    int count =
+        (int)max_int(1, min_int(min_int(build->jobs, MOST_BATCHES), build->missing.count / LEAST_BATCH));
+    struct batch *batches = share_out(build, count);
+    struct tool_run *runs = run_compilers(build, batches, count);
     stage_end(build->log);
 
     stage_begin(build->log, "link and load");
     for (int k = 0; k < count; k++) {
-        if (compilations[k].failure)
-            note_failure(build, compilations[k].failure);
+        if (runs[k].failure)
+            note_failure(build, runs[k].failure);
         else
-            load_batch(build, &batches[k], compilations[k].library);
+            load_batch(build, &batches[k], runs[k].product);
     }
+}
+
+// A file that cannot be written or read is a failure like the compiler's own.
+static void compile_missing(struct build *build)
+{
+    struct error *error = NEW(build->scratch, struct error);
+    arena_defer(build->scratch, (void (*)(void *))error_clear, error);
+    build->tools = child_arena(build->scratch);
+    bool finished = attempt(compile_and_load, build, error);
+    arena_free(build->tools);
+    if (!finished && error->status != INGOT_IO_ERROR)
+        abandon_with(error);
+    if (!finished)
+        note_failure(build, error_message(error));
     if (build->result.compiled)
         cache_trim(&build->cache);
     stage_end(build->log);
+}
+
+// Where there is no compiler, the cache's problem may be the one to mend.
+static void keep_reasons(struct build *build)
+{
+    const char *failure = build->result.failure, *problem = build->cache.problem;
+    if (problem)
+        build->result.cache_problem = arena_text(build->arena, problem);
+    if (failure)
+        build->result.failure =
+            arena_format(build->arena, "%s%s%s", failure, problem ? "; " : "", problem ?: "");
 }
 
 struct jit_result jit_build(struct arena *arena, const struct target *target, struct jit_item *items,
@@ -205,7 +264,11 @@ struct jit_result jit_build(struct arena *arena, const struct target *target, st
 {
     if (!count)
         return (struct jit_result){0};
-    struct build build = {.arena = arena, .scratch = child_arena(arena), .target = target, .log = log};
+    struct build build = {.arena = arena,
+                          .scratch = child_arena(arena),
+                          .setting = setting_for(target),
+                          .jobs = jobs,
+                          .log = log};
 
     stage_begin(log, "emit");
     struct function **functions = print_functions(&build, items, count);
@@ -216,7 +279,8 @@ struct jit_result jit_build(struct arena *arena, const struct target *target, st
     stage_end(log);
 
     if (build.missing.count)
-        compile_missing(&build, jobs);
+        compile_missing(&build);
+    keep_reasons(&build);
     for (int i = 0; i < count; i++) {
         items[i].name = functions[i]->name;
         items[i].function = functions[i]->address;

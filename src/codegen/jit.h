@@ -15,10 +15,11 @@ struct jit_item {
 };
 
 struct jit_result {
-    int generated;            // distinct functions
-    int compiled, cache_hits; // of those
-    int reused;               // items that share an earlier item's function
-    const char *failure;      // why some item has no function, or NULL
+    int generated;             // distinct functions
+    int compiled, cache_hits;  // of those
+    int reused;                // items that share an earlier item's function
+    const char *failure;       // why some item has no function, or NULL
+    const char *cache_problem; // why the disk cache could not serve or keep one, or NULL
 };
 
 // Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It abandons only for lack

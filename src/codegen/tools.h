@@ -1,39 +1,32 @@
-// Runs the system's build tools in a folder of their own.
+// Runs the system's build tools, several at once and within limits.
 #ifndef INGOT_CODEGEN_TOOLS_H
 #define INGOT_CODEGEN_TOOLS_H
 
-#include <signal.h>
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "codegen/interrupts.h"
 
-// Makes a new private folder inside `parent`, which is removed with its files when the arena is freed.
-// Returns NULL, with errno set, on failure.
-const char *make_work_folder(struct arena *arena, const char *parent);
-
-// Makes one among the temporary files, or else in `cache_folder`, which may be NULL. Returns NULL, and says
-// why, on failure.
-const char *find_work_folder(struct arena *arena, const char *cache_folder, const char **failure);
-
-// Puts off the signals that would end the process, such as Ctrl-C's, until the arena is freed: by then the
-// tools that were started later are stopped, and their folder is removed. Returns those signals. It leaves
-// alone one that the program handles, ignores or blocks, and cannot keep one from other threads.
-const sigset_t *hold_interrupts(struct arena *arena);
-void check_interrupts(const sigset_t *held); // abandons if one has come
+struct toolbox {
+    const char *folder;         // from make_work_folder(); the tools' temporary files go there too
+    const sigset_t *interrupts; // from hold_interrupts(); run_tools() abandons if one comes
+    int jobs;                   // how many run at once
+    double seconds;             // after which one is killed, unless $INGOT_CC_SECONDS gives another limit
+};
 
 struct tool_run {
     const char *role;             // for messages, such as "the C compiler"
     const char *const *arguments; // the program first, and NULL last
     const char *product;          // the file that it must make, or NULL
-    const sigset_t *interrupts;   // from hold_interrupts(), or NULL; run_tools() abandons if one comes
+    // Where the host program keeps exit statuses from Ingot, whether any output means failure.
+    bool silent_on_success;
     // Set by run_tools():
-    const char *failure; // NULL on success; a run that has one already is not started
+    const char *failure; // NULL on success
     const char *output;  // the start of what it printed, on one line
     uint64_t begin, end; // by stage_clock(); 0 if it did not start
 };
 
-// Runs them in order, up to `jobs` at once. One that has run for `seconds` is killed.
-void run_tools(struct arena *arena, const char *folder, struct tool_run *runs, int count, int jobs,
-               double seconds);
+// Starts them in order. When it returns, or the arena is freed after it has abandoned, nothing that it
+// started is left.
+void run_tools(struct arena *arena, const struct toolbox *toolbox, struct tool_run *runs, int count);
 
 #endif

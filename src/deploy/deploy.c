@@ -3,10 +3,13 @@
 // linked or archived.
 #include "deploy/deploy.h"
 
+#include <ar.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file_writing.h"
 #include "codegen/compiler.h"
+#include "codegen/library.h"
 #include "deploy/header.h"
 #include "deploy/program_source.h"
 #include "deploy/runtime_archive.h"
@@ -54,6 +57,15 @@ static struct words compile_functions(struct build *build, const char *object)
     ADD_WORDS(&command, "-c", workshop_write_text(shop, "functions.c", text_string(&build->source.functions)),
               "-o", object);
     return command;
+}
+
+// For the inside of an assembler's string.
+static const char *escaped(struct arena *arena, const char *path)
+{
+    struct text text = {.arena = arena};
+    for (const unsigned char *byte = (const unsigned char *)path; *byte; byte++)
+        text_add(&text, *byte >= ' ' && *byte <= '~' && !strchr("\"\\", *byte) ? "%c" : "\\%03o", *byte);
+    return text_string(&text);
 }
 
 static struct words assemble_weights(struct build *build, const char *object)
@@ -149,6 +161,38 @@ static const char *build_library(struct build *build)
     return library;
 }
 
+static bool is_archive(struct bytes file)
+{
+    return file.size > SARMAG && memcmp(file.data, ARMAG, SARMAG) == 0;
+}
+
+static struct staged_file *stage(struct arena *arena, const char *path, struct bytes contents)
+{
+    struct staged_file *file = NEW(arena, struct staged_file);
+    arena_defer(arena, file_discard, file);
+    struct error error = {0};
+    if (!file_stage(file, path, &contents, 1, &error))
+        abandon_with(&error);
+    return file;
+}
+
+// The library comes last, so that a kill between the two renames leaves one that is still out of date to
+// make.
+static void save(const struct build *build, struct bytes library, const char *header)
+{
+    const struct destination *destination = build->destination;
+    if (!(destination->is_static ? is_archive(library) : library_is_whole(library)))
+        abandon(INGOT_IO_ERROR, "what '%s' made is not a whole library",
+                destination->is_static ? build->shop.archiver : build->shop.compiler);
+    struct staged_file *header_file =
+        stage(build->shop.arena, destination->header, (struct bytes){header, strlen(header)});
+    struct staged_file *library_file = stage(build->shop.arena, destination->library, library);
+    check_interrupts(build->shop.tools.interrupts);
+    struct error error = {0};
+    if (!file_commit(header_file, &error) || !file_commit(library_file, &error))
+        abandon_with(&error);
+}
+
 struct deployed deploy(struct arena *arena, const struct deployment *deployment)
 {
     const struct destination *destination = &deployment->destination;
@@ -160,12 +204,7 @@ struct deployed deploy(struct arena *arena, const struct deployment *deployment)
     build.unused = unused_symbols(arena, build.source.parts, &destination->target);
     build.functions = header_functions(&build.shop);
     struct bytes library = file_map(arena, build_library(&build));
-    const char *header = print_header(&build.shop, deployment);
-
-    struct error error = {0};
-    if (!file_replace(destination->library, &library, 1, &error) ||
-        !file_replace(destination->header, &(struct bytes){header, strlen(header)}, 1, &error))
-        abandon_with(&error);
+    save(&build, library, print_header(&build.shop, deployment));
     struct text flags = {.arena = arena};
     for (int i = 0; i < build.libraries.list.count; i++)
         text_add(&flags, "%s%s", i ? " " : "", build.libraries.list.items[i]);

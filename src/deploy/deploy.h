@@ -40,7 +40,7 @@ struct deployed {
     const char *link_with; // the linker flags that a static library needs
 };
 
-// Abandons on failure. Each file is replaced whole, and only when all has been built. An interrupt
+// Abandons on failure. Each file is replaced whole, and only when both have been written. An interrupt
 // ends the process only once the tools are stopped and their files removed.
 struct deployed deploy(struct arena *arena, const struct deployment *deployment);
 

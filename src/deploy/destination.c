@@ -45,7 +45,7 @@ static struct target choose_target(const char *name)
 static void check_writable(struct arena *arena, const char *path)
 {
     struct stat status;
-    if (access(dirname(arena_format(arena, "%s", path)), W_OK) != 0)
+    if (access(dirname(arena_text(arena, path)), W_OK) != 0)
         abandon(INGOT_IO_ERROR, "cannot write '%s': %s", path, strerror(errno));
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         abandon(INGOT_IO_ERROR, "cannot write '%s': it is not a regular file", path);

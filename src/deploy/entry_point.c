@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "codegen/library.h"
 
 #ifdef __aarch64__
@@ -18,10 +17,15 @@ enum { THIS_MACHINE = EM_X86_64 };
 
 static const char entry_suffix[] = "_ingot_entry";
 
+static _Noreturn void refuse_damage(void)
+{
+    abandon(INGOT_BAD_MODEL, "the library is truncated or damaged");
+}
+
 static const void *part_of(struct bytes file, uint64_t offset, uint64_t size, size_t alignment)
 {
     if (offset > file.size || size > file.size - offset || offset % alignment != 0)
-        abandon(INGOT_BAD_MODEL, "the library is truncated or damaged");
+        refuse_damage();
     return (const char *)file.data + offset;
 }
 
@@ -33,7 +37,6 @@ static bool starts_with(struct bytes file, const char *start)
     return file.size >= strlen(start) && memcmp(file.data, start, strlen(start)) == 0;
 }
 
-// The loader would map a segment that the file lacks, and the first touch of it would kill the process.
 static const Elf64_Ehdr *check_file(struct bytes file)
 {
     if (starts_with(file, "!<arch>\n"))
@@ -47,9 +50,8 @@ static const Elf64_Ehdr *check_file(struct bytes file)
                 header->e_machine == EM_AARCH64  ? "aarch64"
                 : header->e_machine == EM_X86_64 ? "x86-64"
                                                  : "another architecture");
-    const Elf64_Phdr *segments = TABLE(Elf64_Phdr, file, header->e_phoff, header->e_phnum);
-    for (int i = 0; i < header->e_phnum; i++)
-        part_of(file, segments[i].p_offset, segments[i].p_filesz, 1);
+    if (!library_is_whole(file))
+        refuse_damage();
     return header;
 }
 
@@ -87,20 +89,11 @@ static const char *find_entry(struct bytes file)
     return name;
 }
 
-// Asked for a path that it has loaded, the loader gives the same library again, even if the file has been
-// replaced since. So the path spells out the file's device and inode, as a run of "/" and "./". It also has a
-// slash, so that no search path is used.
-static const char *path_of_this_file(struct arena *arena, const char *path)
+static uint64_t identity_of(const char *path)
 {
     struct stat status = {0};
     stat(path, &status);
-    const char *slash = strrchr(path, '/');
-    struct text spelled = {.arena = arena};
-    text_add(&spelled, "%.*s/", slash ? (int)(slash - path) : 1, slash ? path : ".");
-    for (uint64_t bits = status.st_ino ^ (uint64_t)status.st_dev << 32; bits; bits >>= 1)
-        text_add(&spelled, bits & 1 ? "./" : "/");
-    text_add(&spelled, "%s", slash ? slash + 1 : path);
-    return text_string(&spelled);
+    return status.st_ino ^ (uint64_t)status.st_dev << 32;
 }
 
 // The loader would replace $ORIGIN, $LIB and $PLATFORM in a path, and so open another file.
@@ -113,16 +106,11 @@ const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch
                                        const ingot_entry_v2 **controls)
 {
     const char *name = find_entry(file_map(scratch, path));
-    const char *spelled = path_of_this_file(scratch, path_without_dollars(scratch, path));
-    void *library = library_open(keep, spelled);
-    ingot_entry_point *entry_point = library ? (ingot_entry_point *)dlsym(library, name) : NULL;
-    if (!entry_point) {
-        const char *problem = dlerror() ?: "its entry point is NULL";
-        size_t named = strlen(spelled);
-        abandon(INGOT_BAD_MODEL, "it cannot be loaded: %s",
-                strncmp(problem, spelled, named) == 0 ? problem + named + strspn(problem + named, ": ")
-                                                      : problem);
-    }
+    struct library library =
+        library_open(keep, scratch, path_without_dollars(scratch, path), identity_of(path));
+    ingot_entry_point *entry_point = library.handle ? (ingot_entry_point *)dlsym(library.handle, name) : NULL;
+    if (!entry_point)
+        abandon(INGOT_BAD_MODEL, "it cannot be loaded: %s", library.problem ?: "its entry point is NULL");
     const ingot_entry_v1 *entry = entry_point(1);
     if (!entry)
         abandon(INGOT_UNSUPPORTED,

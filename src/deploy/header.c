@@ -1,11 +1,11 @@
 // Makes a library's header out of the ones that it was built with.
 #include "deploy/header.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "deploy/literals.h"
-#include "runtime/executor.h"
+#include "base/text.h"
 
 static const char first_line[] = "// Written by `ingot compile`.";
 static const char functions_path[] = "src/standalone/model.h";
@@ -31,14 +31,27 @@ static void add_source(struct text *header, char *source, const char *name)
     }
 }
 
+static void describe_shape(struct text *header, const ingot_port *port)
+{
+    text_add(header, port->rank < 0 ? "of any shape" : "[");
+    for (int axis = 0; axis < port->rank; axis++) {
+        text_add(header, "%s", axis ? ", " : "");
+        if (port->shape[axis] < 0)
+            text_add(header, "?");
+        else
+            text_add(header, "%" PRId64, port->shape[axis]);
+    }
+    text_add(header, port->rank < 0 ? "\n" : "]\n");
+}
+
+// A header is source, so the names of the ports and their dims, which are the model's text, stay out of it.
 static void describe_ports(struct text *header, const char *side, const ingot_port *ports, int count)
 {
     for (int i = 0; i < count; i++) {
-        char shape[SHAPE_TEXT_BYTES];
-        text_add(header, "//   %s %d: \"%s\", %s%s%s %s\n", side, i, escaped(header->arena, ports[i].name),
+        text_add(header, "//   %s %d: %s%s%s ", side, i,
                  ports[i].kind & INGOT_KIND_OPTIONAL ? "optional " : "",
-                 ports[i].kind & INGOT_KIND_SEQUENCE ? "sequence of " : "", type_name(ports[i].type),
-                 escaped(header->arena, format_port_shape(shape, &ports[i])));
+                 ports[i].kind & INGOT_KIND_SEQUENCE ? "sequence of " : "", type_name(ports[i].type));
+        describe_shape(header, &ports[i]);
     }
 }
 
@@ -50,6 +63,7 @@ const char *print_header(struct workshop *shop, const struct deployment *deploym
              INGOT_VERSION);
     describe_ports(&header, "input", deployment->inputs, deployment->program->input_count);
     describe_ports(&header, "output", deployment->outputs, deployment->program->output_count);
+    text_add(&header, "//\n// %s_input() and %s_output() give their names.\n", name, name);
     add_source(&header, read_source(shop, "include/ingot/types.h"), name);
     add_source(&header, read_source(shop, "include/ingot/entry.h"), name);
     add_source(&header, read_source(shop, functions_path), name);

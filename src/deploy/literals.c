@@ -1,4 +1,4 @@
-// Spells numbers and text, and lays the weights out.
+// Spells numbers, and lays the weights and the texts out.
 #include "deploy/literals.h"
 
 #include <inttypes.h>
@@ -6,18 +6,6 @@
 #include <string.h>
 
 enum { SCALAR_ALIGNMENT = 16, LINE_BYTES = 64, FLOAT_DIGITS = 24 };
-
-const char *escaped(struct arena *arena, const char *string)
-{
-    struct text text = {.arena = arena};
-    for (const unsigned char *byte = (const unsigned char *)string; *byte; byte++) {
-        if (*byte >= ' ' && *byte <= '~' && !strchr("\"\\?", *byte))
-            text_append(&text, (const char *)byte, 1);
-        else
-            text_add(&text, "\\%03o", *byte);
-    }
-    return text_string(&text);
-}
 
 // With no radix character, which would be the locale's.
 void put_float(struct literals *out, float value)
@@ -34,10 +22,18 @@ void put_float(struct literals *out, float value)
 
 void put_text(struct literals *out, const char *text)
 {
-    if (text)
-        text_add(&out->text, "\"%s\"", escaped(out->text.arena, text));
-    else
+    if (!text) {
         text_add(&out->text, "0");
+        return;
+    }
+    struct arena *arena = out->text.arena;
+    size_t bytes = strlen(text) + 1;
+    void **place = map_slot(arena, &out->text_places, text, bytes);
+    if (!*place) {
+        *place = arena_format(arena, "model_texts + %zu", out->texts.length);
+        text_append(&out->texts, text, bytes);
+    }
+    text_add(&out->text, "%s", (const char *)*place);
 }
 
 void put_texts(struct literals *out, const char *const *texts, size_t count)

@@ -1,4 +1,5 @@
-// Values as C initializers. Bulk data goes into the library's weights, and is named by its place there.
+// Values as C initializers. Bulk data and all text stay out of the source: they go into a binary section of
+// the library, and are named by their place there.
 #ifndef INGOT_DEPLOY_LITERALS_H
 #define INGOT_DEPLOY_LITERALS_H
 
@@ -11,11 +12,10 @@ struct literals {
     const struct ledger *ledger;
     LIST(struct bytes) weights; // the pieces of `model_weights`, with the padding between them
     size_t weight_bytes;
-    struct map places; // from an allocation to its offset there
+    struct map places;      // from an allocation to its offset there
+    struct text texts;      // the bytes of `model_texts`: each text, and its NUL
+    struct map text_places; // from a text to its offset there
 };
-
-// Printable ASCII that cannot end a string literal or a comment, or start a trigraph. The rest is in octal.
-const char *escaped(struct arena *arena, const char *string);
 
 // Each adds one value. A pointer may be NULL.
 void put_float(struct literals *out, float value);

@@ -309,12 +309,25 @@ static void put_program(struct program_source *source, const void *item)
            NUMBER(widest_step), LEFT_OUT(gpu_placements));
 }
 
+static void put_entry(struct program_source *source, const struct deployment *deployment)
+{
+    const char *texts[] = {deployment->destination.name, deployment->program->target.name,
+                           deployment->description};
+    put(source, "ENTRY_V1(");
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        put_text(&source->data, texts[i]);
+        put(source, ", ");
+    }
+    text_add(&source->data.text, "%d, %zu)", deployment->program->kernel_count, source->data.weight_bytes);
+}
+
 struct program_source print_program(struct arena *arena, const struct deployment *deployment)
 {
     const struct program *program = deployment->program;
-    struct program_source printed = {.data = {.text.arena = arena, .ledger = deployment->ledger},
-                                     .declarations.arena = arena,
-                                     .functions.arena = arena};
+    struct program_source printed = {
+        .data = {.text.arena = arena, .texts.arena = arena, .ledger = deployment->ledger},
+        .declarations.arena = arena,
+        .functions.arena = arena};
     struct program_source *source = &printed;
     text_add(&source->functions, "%s", cpu_prelude);
     text_add(&source->declarations, "#include \"standalone/state.h\"\n"
@@ -328,9 +341,10 @@ struct program_source print_program(struct arena *arena, const struct deployment
     put_items(source, deployment->outputs, (size_t)program->output_count, sizeof(ingot_port), put_ingot_port);
     put(source, ";\nconst struct program model_program = ");
     put_program(source, program);
-    text_add(&source->data.text,
-             ";\nconst ingot_entry_v1 model_entry = ENTRY_V1(\"%s\", \"%s\", \"%s\", %d, %zu);\n",
-             deployment->destination.name, program->target.name, escaped(arena, deployment->description),
-             program->kernel_count, source->data.weight_bytes);
+    put(source, ";\nconst ingot_entry_v1 model_entry = ");
+    put_entry(source, deployment);
+    put(source, ";\n");
+    text_add(&source->declarations, "#define model_texts (model_weights + %zu)\n", source->data.weight_bytes);
+    LIST_PUSH(arena, &source->data.weights, {source->data.texts.data, source->data.texts.length});
     return printed;
 }

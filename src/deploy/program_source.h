@@ -13,6 +13,7 @@ struct program_source {
     struct parts parts;
 };
 
+// The last piece of its weights is the texts, which `weight_bytes` does not count.
 struct program_source print_program(struct arena *arena, const struct deployment *deployment);
 
 #endif

@@ -2,17 +2,15 @@
 #include "deploy/runtime_archive.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
-#include <time.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/text.h"
 
-enum { LOCK_POLL_NANOSECONDS = 20000000 };
+enum { LOCK_POLL_MILLISECONDS = 20, LOCK_MILLISECONDS = 120000 };
 
 static void add_isa_flags(const struct workshop *shop, struct words *command)
 {
@@ -48,20 +46,20 @@ static const char *cache_name(const struct workshop *shop, const struct source_s
     struct bytes macros = system_macros(shop);
     hash = XXH3_64bits_withSeed(macros.data, macros.size, hash);
     for (int i = 0; i < setting.list.count; i++)
-        if (!strstr(setting.list.items[i], shop->folder))
+        if (!strstr(setting.list.items[i], shop->tools.folder))
             hash = XXH3_64bits_withSeed(setting.list.items[i], strlen(setting.list.items[i]), hash);
-    return arena_format(shop->arena, "runtime_%016" PRIx64, hash);
+    return arena_format(shop->arena, CACHED_RUNTIME "_%016" PRIx64, hash);
 }
 
 static struct bytes build_archive(const struct workshop *shop, const struct source_set *sources)
 {
-    const char *path = arena_format(shop->arena, "%s/new_%s.a", shop->folder, sources->name);
+    const char *path = arena_format(shop->arena, "%s/new_%s.a", shop->tools.folder, sources->name);
     LIST(struct words) commands = {0};
     struct words pack = command_for(shop, shop->archiver);
     ADD_WORDS(&pack, "rcsD", path);
     for (const char *const *file = sources->files; *file; file++) {
         const char *object =
-            arena_format(shop->arena, "%s/%s%d.o", shop->folder, sources->name, commands.count);
+            arena_format(shop->arena, "%s/%s%d.o", shop->tools.folder, sources->name, commands.count);
         struct words command = runtime_command(shop);
         if (strstr(*file, "/isa/"))
             add_isa_flags(shop, &command);
@@ -74,27 +72,22 @@ static struct bytes build_archive(const struct workshop *shop, const struct sour
     return file_map(shop->arena, path);
 }
 
-static void unlock(void *descriptor)
+static void unlock(void *cache)
 {
-    int *lock = descriptor;
-    if (*lock >= 0) {
-        flock(*lock, LOCK_UN); // a child that was forked meanwhile holds it too
-        close(*lock);
-    }
-    *lock = -1;
+    flock(((struct cache *)cache)->folder, LOCK_UN); // a child that was forked meanwhile holds it too
 }
 
-// So that the jobs of a parallel make do not each build the same. Without the lock they only waste time.
-static int *lock_cache(const struct workshop *shop)
+// So that the jobs of a parallel make do not each build the same. Without the lock they only waste time, so a
+// holder that has been stopped is not waited for to the end.
+static void lock_cache(struct workshop *shop, struct arena *while_locked)
 {
-    int *lock = NEW(shop->arena, int);
-    *lock = shop->cache.folder ? open(shop->cache.folder, O_RDONLY | O_CLOEXEC) : -1;
-    arena_defer(shop->arena, unlock, lock);
-    while (flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        check_interrupts(shop->interrupts);
-        nanosleep(&(struct timespec){.tv_nsec = LOCK_POLL_NANOSECONDS}, NULL);
+    arena_defer(while_locked, unlock, arena_copy(while_locked, &shop->cache, sizeof shop->cache));
+    for (int waited = 0; waited < LOCK_MILLISECONDS; waited += LOCK_POLL_MILLISECONDS) {
+        if (flock(shop->cache.folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return;
+        check_interrupts(shop->tools.interrupts);
+        poll(NULL, 0, LOCK_POLL_MILLISECONDS);
     }
-    return lock;
 }
 
 const char *runtime_archive(struct workshop *shop, const struct source_set *sources)
@@ -102,14 +95,15 @@ const char *runtime_archive(struct workshop *shop, const struct source_set *sour
     const char *name = cache_name(shop, sources);
     struct bytes archive = cache_read(&shop->cache, name);
     if (!archive.size) {
-        int *lock = lock_cache(shop);
+        struct arena *while_locked = child_arena(shop->arena);
+        lock_cache(shop, while_locked);
         archive = cache_read(&shop->cache, name);
         if (!archive.size) {
             archive = build_archive(shop, sources);
             cache_write(&shop->cache, name, archive);
             cache_trim(&shop->cache);
         }
-        unlock(lock);
+        arena_free(while_locked);
     }
     return workshop_write(shop, arena_format(shop->arena, "%s.a", sources->name), &archive, 1);
 }

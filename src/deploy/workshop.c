@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "codegen/compiler.h"
+#include "codegen/folders.h"
 #include "deploy/recipe.h"
 
 // For one tool. Linking gigabytes of weights on a slow disk takes minutes.
@@ -35,7 +36,7 @@ void add_words(struct words *words, const char *const *more)
 
 const char *workshop_path(const struct workshop *shop, const char *name)
 {
-    return arena_format(shop->arena, "%s/%s", shop->folder, name);
+    return arena_format(shop->arena, "%s/%s", shop->tools.folder, name);
 }
 
 const char *workshop_write(const struct workshop *shop, const char *name, const struct bytes *pieces,
@@ -74,27 +75,38 @@ struct words runtime_command(const struct workshop *shop)
     return command;
 }
 
-const char *workshop_run(const struct workshop *shop, struct words *commands, int count)
+static struct tool_run run_of(const struct workshop *shop, struct words *command)
 {
-    struct tool_run *runs = NEW_ARRAY(shop->arena, struct tool_run, count);
-    for (int i = 0; i < count; i++) {
-        LIST_PUSH(shop->arena, &commands[i].list, NULL);
-        runs[i].arguments = commands[i].list.items;
-        runs[i].interrupts = shop->interrupts;
-        runs[i].role = runs[i].arguments[0] == shop->compiler ? "the C compiler" : "the tool";
-    }
-    run_tools(shop->arena, shop->folder, runs, count, pool_default_threads(), TOOL_SECONDS);
+    LIST_PUSH(shop->arena, &command->list, NULL);
+    return (struct tool_run){.role = command->list.items[0] == shop->compiler ? "the C compiler" : "the tool",
+                             .arguments = command->list.items};
+}
+
+static void run_or_abandon(const struct workshop *shop, struct tool_run *runs, int count)
+{
+    run_tools(shop->arena, &shop->tools, runs, count);
     for (int i = 0; i < count; i++)
         if (runs[i].failure)
             abandon(INGOT_IO_ERROR, "%s", runs[i].failure);
-    return count ? runs[0].output : "";
+}
+
+void workshop_run(const struct workshop *shop, struct words *commands, int count)
+{
+    struct tool_run *runs = NEW_ARRAY(shop->arena, struct tool_run, count);
+    for (int i = 0; i < count; i++) {
+        runs[i] = run_of(shop, &commands[i]);
+        runs[i].silent_on_success = true;
+    }
+    run_or_abandon(shop, runs, count);
 }
 
 static const char *ask_compiler(const struct workshop *shop, const char *question)
 {
     struct words command = command_for(shop, shop->compiler);
     ADD_WORDS(&command, question);
-    return workshop_run(shop, &command, 1);
+    struct tool_run run = run_of(shop, &command);
+    run_or_abandon(shop, &run, 1);
+    return run.output;
 }
 
 static const char *cross_compiler(bool for_arm)
@@ -105,25 +117,31 @@ static const char *cross_compiler(bool for_arm)
     return for_arm ? "aarch64-linux-gnu-gcc" : "x86_64-linux-gnu-gcc";
 }
 
+static void unpack_sources(const struct workshop *shop)
+{
+    struct words command = command_for(shop, "tar");
+    if (strchr(shop->tools.folder, '\\'))
+        ADD_WORDS(&command, "--no-unquote"); // GNU tar would read escapes in the path; others lack the option
+    ADD_WORDS(&command, "-xzof", workshop_write(shop, "sources.tar.gz", &source_archive, 1), "-C",
+              shop->tools.folder);
+    workshop_run(shop, &command, 1);
+}
+
 struct workshop workshop_open(struct arena *arena, const struct target *target)
 {
     struct workshop shop = {.arena = arena,
                             .target = *target,
                             .for_arm = target->isa == ISA_PORTABLE ? on_arm : target->isa == ISA_NEON,
                             .cache = cache_open(arena),
-                            .interrupts = hold_interrupts(arena)};
-    const char *failure = NULL;
-    shop.folder = find_work_folder(arena, shop.cache.folder, &failure);
-    if (!shop.folder)
-        abandon(INGOT_IO_ERROR, "%s", failure);
+                            .tools = {.interrupts = hold_interrupts(arena),
+                                      .jobs = pool_default_threads(),
+                                      .seconds = TOOL_SECONDS}};
+    shop.tools.folder = make_work_folder(arena, shop.cache.trusted_path);
     shop.compiler = shop.for_arm == on_arm ? compiler_name() : cross_compiler(shop.for_arm);
     shop.compiler_version = ask_compiler(&shop, "--version");
     shop.archiver = ask_compiler(&shop, "-print-prog-name=ar");
     shop.object_copier = ask_compiler(&shop, "-print-prog-name=objcopy");
 
-    struct words unpack = command_for(&shop, "tar");
-    ADD_WORDS(&unpack, "-xzof", workshop_write(&shop, "sources.tar.gz", &source_archive, 1), "-C",
-              shop.folder);
-    workshop_run(&shop, &unpack, 1);
+    unpack_sources(&shop);
     return shop;
 }

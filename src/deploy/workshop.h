@@ -23,8 +23,7 @@ struct workshop {
     struct target target;
     bool for_arm;
     struct cache cache;
-    const sigset_t *interrupts;
-    const char *folder;
+    struct toolbox tools;
     const char *compiler, *compiler_version, *archiver, *object_copier;
 };
 
@@ -41,7 +40,7 @@ struct words command_for(const struct workshop *shop, const char *program);
 // One that compiles a C file of the library, given the file and where its object goes.
 struct words runtime_command(const struct workshop *shop);
 
-// Runs the commands, as many at once as there are cores. Returns the start of what the first printed.
-const char *workshop_run(const struct workshop *shop, struct words *commands, int count);
+// Runs the commands, as many at once as there are cores.
+void workshop_run(const struct workshop *shop, struct words *commands, int count);
 
 #endif

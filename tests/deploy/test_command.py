@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ def test_run_bench_and_inspect_need_no_compiler(cli, digits, digits_library):
 
 @pytest.mark.unsanitized
 def test_a_copied_command_and_awkward_paths(build, digits, digits_library, tmp_path):
-    folder = tmp_path / "a \"b' $(c), d\\"
+    folder = tmp_path / "a \"b' $(c), \\t:d\\"
     (folder / "tmp").mkdir(parents=True)
     command = shutil.copy(build / "ingot", folder)
     arguments = "compile", digits / "digits.onnx", "--output=-o @x;.so", "--name", "digits", "--json"
@@ -64,6 +65,56 @@ def compile_again(cli, digits, digits_library, tmp_path):
 def test_a_failure_keeps_the_files_that_were_there(compile_again):
     script = 'case "$*" in *--no-undefined*) echo half >"$TMPDIR/model.so"; echo disk full; exit 1;; esac'
     assert "status 1: disk full" in compile_again(script)
+
+
+@pytest.mark.parametrize("damage", ["truncate -s 9000", "echo rubbish >"])
+def test_a_linker_that_only_claims_success(compile_again, damage):
+    link = f'{shutil.which(os.environ.get("INGOT_CC") or "cc")} "$@"'
+    script = f'case "$*" in *--no-undefined*) {link}; {damage} "$TMPDIR/model.so"; exit;; esac'
+    assert "is not a whole library" in compile_again(script)
+
+
+@pytest.mark.unsanitized
+def test_a_failure_is_seen_by_a_host_that_ignores_its_children(build, digits, digits_library, tmp_path):
+    wrapper = tmp_path / "cc"
+    wrapper.write_text(
+        f'#!/bin/sh\n{shutil.which("cc")} "$@"\ncase "$*" in *--no-undefined*) echo no luck; exit 1;; esac\n'
+    )
+    wrapper.chmod(0o755)
+    done = subprocess.run(
+        [build / "ingot", "compile", digits / "digits.onnx", "-o", tmp_path / "model.so"],
+        env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "INGOT_CC": "cc"},
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 1 and "failed: no luck" in done.stderr
+    assert list(tmp_path.iterdir()) == [wrapper]
+
+
+@pytest.mark.unsanitized
+def test_a_disk_with_room_for_the_header_alone(build, digits, digits_library, tmp_path):
+    mount = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=64k none "$0" && cd "$0" && "$@"',
+        tmp_path,
+    ]
+    if subprocess.run([*mount, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this user cannot mount a file system")
+    script = 'echo old >m.so; : >m.h; "$@" 2>&1; echo status $?; ls -A; cat m.so m.h'
+    text = output(
+        *mount, "sh", "-c", script, "sh", build / "ingot", "compile", digits / "digits.onnx", "-o", "m.so"
+    )
+    assert text.endswith("cannot write 'm.so': No space left on device\nstatus 1\nm.h\nm.so\nold\n")
+
+
+def test_a_kill_keeps_the_files_that_were_there(compile_again):
+    script = 'case "$*" in *--no-undefined*) rm -r "$TMPDIR"; kill -KILL $PPID; exit;; esac'
+    assert compile_again(script, status=-signal.SIGKILL) == ""
 
 
 def test_an_interrupt_stops_the_tools_and_leaves_nothing(compile_again, tmp_path):

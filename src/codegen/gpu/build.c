@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "codegen/cache.h"
+#include "codegen/folders.h"
 #include "codegen/gpu/print.h"
 
 enum { MOST_COMPILING_THREADS = 16 };
@@ -42,11 +43,6 @@ struct build {
     struct jit_result result;
 };
 
-static void clear_error(void *error)
-{
-    error_clear(error);
-}
-
 // An OpenCL program is slow to start, so a model's own kernels share one. Those of a heavy step with no nest
 // are the same in every model, and alone they are compiled once. NVRTC starts quickly and runs in parallel.
 static struct module *module_for(struct build *build, bool common)
@@ -59,7 +55,7 @@ static struct module *module_for(struct build *build, bool common)
                               .keep = child_arena(build->arena),
                               .scratch = child_arena(build->scratch),
                               .device = build->device};
-    arena_defer(build->scratch, clear_error, &module->error);
+    arena_defer(build->scratch, (void (*)(void *))error_clear, &module->error);
     print_gpu_prelude(&module->source, build->device);
     LIST_PUSH(build->scratch, &build->modules, module);
     if (shares)
@@ -94,7 +90,7 @@ static struct entry *print_entry(struct build *build, struct arena *printing, co
     if (entry)
         return entry;
     entry = NEW(build->scratch, struct entry);
-    entry->name = arena_string(build->arena, name, strlen(name));
+    entry->name = arena_text(build->arena, name);
     for (int k = 0; k < HEAVY_VARIANTS; k++)
         entry->has_variant[k] = family.bodies[k] != NULL;
     entry->module = module_for(build, !step->nest_count);
@@ -154,7 +150,7 @@ static void search_cache(struct build *build)
     for (int i = 0; i < build->modules.count; i++) {
         struct module *module = build->modules.items[i];
         const char *key = arena_format(module->scratch, "%s\n%s", setting, text_string(&module->source));
-        module->name = name_by_content(build->scratch, "gpu", key, 0);
+        module->name = name_by_content(build->scratch, CACHED_GPU_MODULE, key, 0);
         // The cache holds no PTX, so a module that the user has yet to see is compiled again.
         bool unseen = build->keep_folder && access(kept_path(build, module, "log"), F_OK) != 0;
         struct bytes code = unseen ? (struct bytes){0} : cache_read(&build->cache, module->name);
@@ -234,7 +230,7 @@ struct jit_result gpu_build(struct arena *arena, const struct device *device, st
     struct build build = {.arena = arena, .scratch = child_arena(arena), .device = device};
     const char *keep_folder = secure_getenv("INGOT_KEEP_KERNELS");
     if (keep_folder && *keep_folder) {
-        make_folders(arena_format(build.scratch, "%s", keep_folder));
+        make_folders(build.scratch, keep_folder);
         build.keep_folder = keep_folder;
     }
 
@@ -264,6 +260,8 @@ struct jit_result gpu_build(struct arena *arena, const struct device *device, st
             code[k] = (*entries++)->code;
     }
     stage_end(log);
+    if (build.cache.problem)
+        build.result.cache_problem = arena_text(arena, build.cache.problem);
     arena_free(build.scratch);
     return build.result;
 }

@@ -1,0 +1,127 @@
+// Spawns, watches and reaps one child.
+#include "codegen/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/types.h"
+
+// A pipe's usual capacity. Taking no more at a time keeps a flood from holding up the caller.
+enum { POLLED_BYTES = 64 << 10, READ_BYTES = 4096 };
+
+static int add_closing(posix_spawn_file_actions_t *files, int first)
+{
+#if __GLIBC_PREREQ(2, 34)
+    return posix_spawn_file_actions_addclosefrom_np(files, first);
+#else
+    int problem = 0;
+    for (long descriptor = first, end = min_int(sysconf(_SC_OPEN_MAX), 1 << 16); descriptor < end;
+         descriptor++)
+        if (!problem && fcntl((int)descriptor, F_GETFD) == 0)
+            problem = posix_spawn_file_actions_addclose(files, (int)descriptor);
+    return problem;
+#endif
+}
+
+// Input is opened after the others, since in a host that has closed its own, `output` may be descriptor 0.
+static int add_descriptors(posix_spawn_file_actions_t *files, int output)
+{
+    return posix_spawn_file_actions_adddup2(files, output, STDOUT_FILENO)
+               ?: posix_spawn_file_actions_adddup2(files, output, STDERR_FILENO)
+                      ?: posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
+                             ?: add_closing(files, STDERR_FILENO + 1);
+}
+
+static int spawn(pid_t *id, int output, char *const *arguments, char *const *environment)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    int problem = add_descriptors(&files, output);
+    if (!problem)
+        problem = posix_spawnp(id, arguments[0], &files, &attributes, arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return problem;
+}
+
+int process_start(struct process *process, char *const *arguments, char *const *environment)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    pid_t id = 0;
+    int problem = spawn(&id, ends[1], arguments, environment);
+    close(ends[1]);
+    if (problem)
+        close(ends[0]);
+    else
+        *process = (struct process){.id = id, .pipe = ends[0], .status = UNKNOWN_STATUS};
+    return problem;
+}
+
+static void close_pipe(struct process *process)
+{
+    if (process->pipe >= 0)
+        close(process->pipe);
+    process->pipe = -1;
+}
+
+static void take_output(struct process *process)
+{
+    char piece[READ_BYTES];
+    for (int turn = 0; turn < POLLED_BYTES / READ_BYTES && process->pipe >= 0; turn++) {
+        ssize_t count = read(process->pipe, piece, sizeof piece);
+        if (count == 0)
+            close_pipe(process);
+        if (count <= 0)
+            return;
+        int64_t room = KEPT_OUTPUT_BYTES - (int64_t)process->printed_bytes;
+        if (room > 0)
+            memcpy(process->output + process->printed_bytes, piece, (size_t)min_int(count, room));
+        process->printed_bytes += (size_t)count;
+    }
+}
+
+// The child is left unreaped until its group has been killed, so that its id cannot have gone to another.
+bool process_poll(struct process *process)
+{
+    siginfo_t ended = {0};
+    bool is_ours = waitid(P_PID, (id_t)process->id, &ended, WEXITED | WNOHANG | WNOWAIT) == 0;
+    take_output(process);
+    if (is_ours && !ended.si_pid)
+        return true;
+    if (is_ours)
+        process_stop(process);
+    close_pipe(process);
+    process->id = 0;
+    return false;
+}
+
+// The first process of a container inherits the child's own children, so the whole group is reaped.
+void process_stop(struct process *process)
+{
+    if (!process->id)
+        return;
+    kill(-process->id, SIGKILL);
+    kill(process->id, SIGKILL); // in case it has left the group
+    TEMP_FAILURE_RETRY(waitpid(process->id, &process->status, 0));
+    while (TEMP_FAILURE_RETRY(waitpid(-process->id, NULL, 0)) > 0)
+        continue;
+    close_pipe(process);
+    process->id = 0;
+}
