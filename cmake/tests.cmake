@@ -24,6 +24,9 @@ foreach(test ${tests})
     target_link_libraries(${folder}_${name} PRIVATE ${folder}_support)
     add_test(NAME ${folder}_${name} COMMAND ${folder}_${name})
     set_tests_properties(${folder}_${name} PROPERTIES ENVIRONMENT INGOT_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+    if(folder STREQUAL "codegen") # heeded only under AddressSanitizer
+        set_property(TEST ${folder}_${name} APPEND PROPERTY ENVIRONMENT INGOT_SANITIZE_KERNELS=1)
+    endif()
 endforeach()
 
 include(cmake/gpu_tests.cmake)

@@ -89,6 +89,7 @@ static void build_kernels(const struct compilation *compilation, const struct pr
     counts->compiled += built.compiled;
     counts->cache_hits += built.cache_hits;
     counts->reused += built.reused;
+    counts->cache_problem = built.cache_problem ?: counts->cache_problem;
 }
 
 void finish_installation(const struct installer *installer, const struct program *program,

@@ -60,7 +60,7 @@ struct ingot_model {
     int variant_count;
     struct variant *variants[MAX_VARIANTS]; // the most recently used first
     int kernels, kernels_compiled, cache_hits, specialisations;
-    const char *jit_failure;
+    const char *jit_failure, *cache_problem;
     struct placement_summary placement;
     struct compile_times compile_times;
 };

@@ -17,7 +17,15 @@ static void unmap(void *resource)
 
 static void close_descriptor(void *descriptor)
 {
-    close(*(int *)descriptor);
+    close((int)(intptr_t)descriptor);
+}
+
+int file_own(struct arena *arena, int descriptor)
+{
+    void *resource = (void *)(intptr_t)descriptor; // NOLINT(performance-no-int-to-ptr)
+    if (descriptor >= 0)
+        arena_defer(arena, close_descriptor, resource);
+    return descriptor;
 }
 
 static _Noreturn void refuse(const char *path, const char *problem)
@@ -47,12 +55,10 @@ static struct bytes read_whole(struct arena *arena, const char *path, int descri
 
 int file_open(struct arena *arena, const char *path)
 {
-    int *descriptor = NEW(arena, int);
-    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (*descriptor < 0)
+    int descriptor = file_own(arena, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    if (descriptor < 0)
         refuse_for_errno(path);
-    arena_defer(arena, close_descriptor, descriptor);
-    return *descriptor;
+    return descriptor;
 }
 
 struct bytes file_map_open(struct arena *arena, int descriptor, size_t size, const char *path)

@@ -9,6 +9,9 @@ struct bytes {
     size_t size;
 };
 
+// Closes the descriptor when the arena is freed, and returns it. For -1 it does nothing, and leaves errno.
+int file_own(struct arena *arena, int descriptor);
+
 // A descriptor for reading, until the arena is freed. Abandons with a message that names the path.
 int file_open(struct arena *arena, const char *path);
 

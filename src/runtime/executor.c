@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "runtime/executor_state.h"
+#include "runtime/red_zones.h"
 #include "trace/trace.h"
 
 void release_region(const struct executor *executor, struct region *region)
@@ -180,6 +181,7 @@ static struct executor *allocate(const struct program *program, struct pool *poo
     if (!executor)
         return NULL;
     *executor = blank;
+    executor->layout.red_zone = kernels_are_sanitized() ? RED_ZONE_BYTES : 0;
     executor->heap = &executor->own_heap;
     carve_arrays(&(struct carver){.memory = (char *)executor}, executor);
     for (int i = 0; i < program->buffer_count; i++)
@@ -333,6 +335,7 @@ bool executor_run(struct executor *executor, output_provider *provide, void *arg
         return false;
     int evaluated = 0;
     for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        mark_live_buffers(executor, step);
         if (step->dims_end > evaluated && !evaluate_dims(executor, evaluated, step->dims_end, true, error))
             return blame(executor, step->source, error);
         evaluated = step->dims_end;

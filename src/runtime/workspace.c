@@ -88,6 +88,7 @@ bool workspace_lay_out(struct workspace *workspace, const struct program *progra
                 continue;
             if (!buffer_bytes(&program->buffers[buffer], dims, &bytes, error))
                 return false;
+            bytes += bytes && placement == ON_HOST ? workspace->red_zone : 0;
             if (born)
                 workspace->offsets[buffer] = bytes ? take(workspace, bytes) : 0;
             else if (bytes)

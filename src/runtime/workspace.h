@@ -15,6 +15,7 @@ struct workspace {
     struct gap *gaps;
     int gap_count;
     size_t size;
+    size_t red_zone; // bytes left free after each buffer on the host; see red_zones.h
 };
 
 // Rounded up to a cache line, or to a GPU's unit of alignment. False if the buffer is absurdly large.

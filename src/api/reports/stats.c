@@ -92,6 +92,8 @@ static void count_kernels(ingot_model *model, const struct compiled *compiled)
     merge_summary(&model->arena, &model->placement, &compiled->placement);
     if (compiled->jit.failure && !model->jit_failure)
         model->jit_failure = arena_text(&model->arena, compiled->jit.failure);
+    if (compiled->jit.cache_problem && !model->cache_problem)
+        model->cache_problem = arena_text(&model->arena, compiled->jit.cache_problem);
 }
 
 void end_compilation(const struct compilation *compilation)
@@ -172,6 +174,7 @@ static void describe_stats(struct arena *arena, json_t *stats, const void *subje
                           json_text(obstacle ? obstacle : "every fused kernel has native code"),
                           "workspace_bytes", (json_int_t)model->workspace_bytes, "threads",
                           model->options.threads, "instruction_set", target_host().name));
+    set_member(stats, "cache_problem", model->cache_problem ? json_text(model->cache_problem) : json_null());
     if (model->library)
         add_library_stats(model, stats);
     set_times(stats, &model->compile_times);
