@@ -29,4 +29,12 @@ foreach(test ${tests})
     endif()
 endforeach()
 
+# For tests/api/test_out_of_memory.py. Its own arena.c takes the place of the library's.
+file(GLOB sources CONFIGURE_DEPENDS tests/api/fail_allocations/*.c)
+add_executable(fail_allocations ${sources} src/base/arena.c)
+set_target_properties(fail_allocations PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests ENABLE_EXPORTS ON)
+set_source_files_properties(tests/api/fail_allocations/failing.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+target_compile_definitions(fail_allocations PRIVATE INGOT_UNSHARED_ARENAS)
+target_link_libraries(fail_allocations PRIVATE ingot_api)
+
 include(cmake/gpu_tests.cmake)

@@ -11,13 +11,14 @@
 
 enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64 };
 
-// AddressSanitizer sees an overrun only if each allocation has a block of its own.
+// AddressSanitizer sees an overrun only if each allocation has a block of its own, and only then can a test
+// make each one fail.
 #ifdef __has_feature
 #define HAS_FEATURE(name) __has_feature(name)
 #else
 #define HAS_FEATURE(name) 0
 #endif
-#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
+#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer) || defined(INGOT_UNSHARED_ARENAS)
 enum { SHARED_LIMIT = 0 };
 #else
 enum { SHARED_LIMIT = BLOCK_BYTES / 4 };

@@ -25,18 +25,22 @@ int make_folders(struct arena *arena, const char *path)
     return problem;
 }
 
+// Not with readdir(), which allocates: a load that has run out of memory must still clean up.
 bool remove_tree(int folder, const char *name)
 {
     if (unlinkat(folder, name, 0) == 0)
         return true;
     int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = inner < 0 ? NULL : fdopendir(inner);
-    for (struct dirent *found; listing && (found = readdir(listing));)
-        if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0)
-            remove_tree(inner, found->d_name);
-    if (listing)
-        closedir(listing);
-    else if (inner >= 0)
+    struct dirent64 listing[4];
+    for (ssize_t size; inner >= 0 && (size = getdents64(inner, listing, sizeof listing)) > 0;) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *found = (const void *)((const char *)listing + at);
+            if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0)
+                remove_tree(inner, found->d_name);
+            at += found->d_reclen;
+        }
+    }
+    if (inner >= 0)
         close(inner);
     return unlinkat(folder, name, AT_REMOVEDIR) == 0;
 }

@@ -1,4 +1,5 @@
 // PNG, through libpng. Alpha is dropped, and 16-bit samples keep their high byte.
+#include <errno.h>
 #include <png.h>
 #include <string.h>
 
@@ -13,9 +14,12 @@ struct png {
     struct bytes rest;
 };
 
+// Only errno tells a lack of memory from damage, so it is cleared before the library is called.
 static void on_error(png_structp reader, png_const_charp text)
 {
     (void)reader;
+    if (errno == ENOMEM)
+        abandon(INGOT_NO_MEMORY, "out of memory");
     abandon(INGOT_BAD_INPUT, "damaged PNG: %s", text);
 }
 
@@ -59,6 +63,7 @@ static void read_interlaced(struct png *png, const struct region *region, int pa
 static void read_png(struct decoder *decoder, const struct region *region)
 {
     struct png *png = (struct png *)decoder;
+    errno = 0;
     png_set_expand(png->reader);
     png_set_strip_16(png->reader);
     png_set_gray_to_rgb(png->reader);
@@ -104,6 +109,7 @@ struct decoder *open_png(struct arena *arena, struct bytes file)
     struct png *png = NEW(arena, struct png);
     png->rest = file;
     arena_defer(arena, release, png);
+    errno = 0;
     png->reader = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning);
     png->info = png_create_info_struct(png->reader);
     if (!png->info)

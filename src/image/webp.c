@@ -1,4 +1,5 @@
 // WebP, through libwebp. Alpha is dropped, and an animation gives its first frame.
+#include <errno.h>
 #include <string.h>
 #include <webp/decode.h>
 #include <webp/demux.h>
@@ -39,9 +40,10 @@ static pixel *decode_part(struct webp *webp, const struct region *region, ingot_
     config.output.u.RGBA =
         (WebPRGBABuffer){(uint8_t *)pixels, part.width * (int)sizeof(pixel), (size_t)count * sizeof(pixel)};
     forks_postpone(); // libwebp takes locks of its own
+    errno = 0;
     VP8StatusCode status = WebPDecode(webp->frame.fragment.bytes, webp->frame.fragment.size, &config);
     forks_allow();
-    if (status == VP8_STATUS_OUT_OF_MEMORY)
+    if (status == VP8_STATUS_OUT_OF_MEMORY || (status != VP8_STATUS_OK && errno == ENOMEM))
         abandon(INGOT_NO_MEMORY, "out of memory");
     if (status != VP8_STATUS_OK)
         abandon(INGOT_BAD_INPUT, "damaged WebP: its pixels cannot be decoded");
@@ -77,7 +79,10 @@ struct decoder *open_webp(struct arena *arena, struct bytes file)
 {
     struct webp *webp = NEW(arena, struct webp);
     WebPDemuxState state = WEBP_DEMUX_PARSE_ERROR;
+    errno = 0; // which alone tells a lack of memory from damage
     WebPDemuxer *demuxer = WebPDemuxPartial(&(WebPData){file.data, file.size}, &state);
+    if (!demuxer && errno == ENOMEM)
+        abandon(INGOT_NO_MEMORY, "out of memory");
     arena_defer(arena, release, demuxer);
     if (state != WEBP_DEMUX_DONE && state != WEBP_DEMUX_PARSE_ERROR)
         abandon(INGOT_BAD_INPUT, "damaged WebP: the file is truncated");

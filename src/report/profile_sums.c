@@ -44,12 +44,12 @@ static struct profile_row *row_for(struct summer *summer, struct map *map, const
 // Programs are numbered in the order that they are met.
 static int program_of(struct summer *summer, const struct trace_kernel *kernel)
 {
-    void **slot = map_slot(summer->arena, &summer->programs, &kernel->table, sizeof kernel->table);
-    if (!*slot) {
-        *slot = arena_copy(summer->arena, &summer->sums.memories.count, sizeof(int));
+    int *number = map_number(summer->arena, &summer->programs, &kernel->table, sizeof kernel->table);
+    if (*number < 0) {
+        *number = summer->sums.memories.count;
         LIST_PUSH(summer->arena, &summer->sums.memories, NULL);
     }
-    return *(int *)*slot;
+    return *number;
 }
 
 static void add_memory(struct summer *summer, const struct trace_memory *memory)

@@ -11,9 +11,9 @@ static void add_fallback(struct arena *arena, struct placement_summary *summary,
 {
     if (map_get_name(&summary->noted, note.node))
         return;
-    map_put_name(arena, &summary->noted, note.node, arena);
     LIST_PUSH(arena, &summary->fallbacks,
               {arena_text(arena, note.node), arena_text(arena, note.op), arena_text(arena, note.reason)});
+    map_put_name(arena, &summary->noted, note.node, arena);
 }
 
 static int count_transfers(const struct graph *graph)
