@@ -13,7 +13,7 @@ from ingot._errors import ArgumentError, InputError
 
 # As <ingot/image.h> numbers them.
 _ENCODED = 1
-_FORMATS = {"rgb": 2, "bgr": 3, "nv12": 4}
+FORMATS = {"rgb": 2, "bgr": 3, "nv12": 4}
 _GIVEN_CROP = 1
 _CROPS = {None: 0, "center": 2, "letterbox": 3, "random": 4}
 _INTERPOLATIONS = {"bilinear": 0, "bicubic": 1, "nearest": 2, "linear": 3}
@@ -21,7 +21,7 @@ _CHANNELS = {"rgb": 0, "bgr": 1, "grey": 2}
 _LAYOUTS = {"NCHW": 0, "NHWC": 1}
 _TYPES = {"float32": 1, "uint8": 2}
 
-_USUAL_RESIZE = 256
+USUAL_RESIZE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def source(image: Image) -> Source:
     frame = Frame(image) if isinstance(image, np.ndarray) else image
     if not isinstance(frame, Frame):
         raise InputError(f"expected a path, bytes, an array or a Frame, got {type(image).__name__}")
-    kind, pixels = _choose("format", frame.format, _FORMATS), np.asarray(frame.pixels)
+    kind, pixels = _choose("format", frame.format, FORMATS), np.asarray(frame.pixels)
     if frame.format == "nv12":
         return kind, *_nv12_planes(pixels, frame.chroma)
     if pixels.ndim != 3 or pixels.shape[2] != 3:
@@ -101,7 +101,7 @@ def _numbers(name: str, value: object, count: int, whole: bool = False, positive
 
 def _resize_fields(resize: int | Sequence[int] | None, size: list[int]) -> list[int]:
     if resize is None:
-        return [_USUAL_RESIZE if 0 < max(size) <= _USUAL_RESIZE else 0, 0, 0]
+        return [USUAL_RESIZE if 0 < max(size) <= USUAL_RESIZE else 0, 0, 0]
     if np.ndim(resize) == 0:
         return [*_numbers("resize", resize, 1, whole=True, positive=True), 0, 0]
     return [0, *_numbers("resize", resize, 2, whole=True, positive=True)]

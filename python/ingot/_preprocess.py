@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingot._errors import ArgumentError, Error, FileError, InputError
-from ingot._image_inputs import _FORMATS, _USUAL_RESIZE, Frame, Image, pack_options, source
+from ingot._image_inputs import FORMATS, USUAL_RESIZE, Frame, Image, pack_options, source
 
 
 class Packed(NamedTuple):
@@ -55,7 +55,7 @@ def pack(preprocess: Mapping[str, Any]) -> Packed:
         pack_options(**image),
         "dtype" in image,
         own["input"],
-        _USUAL_RESIZE,
+        USUAL_RESIZE,
         operator.index(own["short_side"]),
         operator.index(own["long_side"]),
         own["frames"] == "bgr",
@@ -78,11 +78,11 @@ def _item(image: Image, bgr_frames: bool) -> NDArray[np.uint8]:
             raise FileError(f"cannot read {os.fsdecode(found)!r}: {error.strerror}") from None
     kind, *views = found
     first, *rest = map(np.asarray, views)
-    if kind == _FORMATS["nv12"]:
+    if kind == FORMATS["nv12"]:
         if first.shape[0] % 2 or first.shape[1] % 2:
             raise InputError(f"a model takes NV12 frames with even sides, but got {list(first.shape)}")
         return np.concatenate([first, rest[0].reshape(-1, first.shape[1])])
-    return first[..., ::-1] if kind == _FORMATS["rgb" if bgr_frames else "bgr"] else first
+    return first[..., ::-1] if kind == FORMATS["rgb" if bgr_frames else "bgr"] else first
 
 
 class Images:

@@ -38,8 +38,16 @@ class Placement:
     offset: tuple[float, float]
 
     @classmethod
-    def _unpack(cls, f: tuple[Any, ...]) -> Self:
-        return cls((f[1], f[0]), (f[3], f[2]), f[4:8], f[8:12], bool(f[12]), f[13:15], f[15:17])
+    def _unpack(cls, fields: tuple[Any, ...]) -> Self:
+        image_width, image_height, width, height = fields[:4]
+        crop, padding, flipped, scale, offset = (
+            fields[4:8],
+            fields[8:12],
+            fields[12],
+            fields[13:15],
+            fields[15:],
+        )
+        return cls((image_height, image_width), (height, width), crop, padding, bool(flipped), scale, offset)
 
     def to_image(self, boxes: ArrayLike) -> NDArray[np.float64]:
         """Maps boxes [..., 4] of (left, top, right, bottom) from the result back to the image."""

@@ -107,6 +107,15 @@ def test_errors_say_what_was_expected_and_what_came(subtract, tmp_path, argument
     assert done.stdout == ""
 
 
+@pytest.mark.parametrize(
+    ("size", "status"), [("1000000", 1), ("900k", 1), ("0.9MiB", 1), ("1.5M", 0), ("1GB", 0), ("0", 0)]
+)
+def test_a_limit_on_the_memory_of_a_run(cli, tmp_path, size, status):
+    model = graphs.save(graphs.parse("(float[262144] x) => (y) { y = Neg (x) }"), tmp_path)
+    done = cli("run", model, "--no-jit", "--max-run-bytes", size, status=status)
+    assert ("limit" in done.stderr) == bool(status)
+
+
 def test_truncated_model(cli, digits, tmp_path):
     (tmp_path / "cut.onnx").write_bytes((digits / "digits.onnx").read_bytes()[:5000])
     message = cli("run", tmp_path / "cut.onnx", status=1).stderr

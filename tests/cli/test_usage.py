@@ -41,6 +41,11 @@ def test_every_option_is_documented(cli, root, command):
         ("run m.onnx --dim batch=1.5", "got '1.5'"),
         ("run m.onnx --const rate=high", "got 'high'"),
         ("run m.onnx --const rate=[[1]]", "got '[[1]]'"),
+        ("run m.onnx --max-run-bytes 2X", "got '2X'"),
+        ("run m.onnx --max-run-bytes -1", "got '-1'"),
+        ("run m.onnx --max-run-bytes G", "got 'G'"),
+        ("run m.onnx --max-run-bytes 1e9T", "got '1e9T'"),
+        ("profile m.onnx --trace=", "got nothing"),
         ("bench m.onnx --seconds nan", "got 'nan'"),
     ],
 )

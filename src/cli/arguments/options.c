@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include <ingot/profile.h>
 
@@ -24,7 +25,7 @@ static _Noreturn void refuse(const struct option_row *row, const char *expected,
 
 // It does not compile unless the field has that type.
 #define FIELD(type, field) \
-    .offset = _Generic((struct arguments){0}.field, type : offsetof(struct arguments, field))
+    .offset = _Generic((struct arguments){0}.field, __typeof__(type) : offsetof(struct arguments, field))
 
 #define SWITCH(field) .apply = set_switch, FIELD(int, field)
 #define TEXT(field) .apply = set_text, FIELD(const char *, field)
@@ -77,6 +78,22 @@ static void set_tolerance(const struct option_row *row, struct arguments *argume
     arguments->tolerance = strtod(value, &end);
     if (*end || end == value || !(arguments->tolerance >= 0 && arguments->tolerance < 1))
         refuse(row, "a number from 0 to below 1", value);
+}
+
+// Such as 512M, 1.5G or 2GiB. Every unit is a power of 1024.
+static void set_max_run_bytes(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    static const char units[] = "KMGT";
+    char *rest = NULL;
+    double bytes = strtod(value, &rest);
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        bytes = ldexp(bytes, 10 * (int)(unit + 1 - units));
+        rest += strcasecmp(rest + 1, "iB") == 0 ? 2 : 1;
+    }
+    if (!isdigit((unsigned char)*value) || (*rest && strcasecmp(rest, "B") != 0) || bytes >= 0x1p63)
+        refuse(row, "a size such as 65536, 512M or 1.5G", value);
+    arguments->load.max_run_bytes = (size_t)ceil(bytes);
 }
 
 static void set_optimize(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
@@ -184,6 +201,8 @@ const struct option_row option_rows[] = {
     {MODEL_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler", SWITCH(load.no_jit)},
     {MODEL_OPTIONS, "no-cache-hints", NULL, "never let large tensors bypass the cache",
      SWITCH(load.no_cache_hints)},
+    {MODEL_OPTIONS, "max-run-bytes", "SIZE", "fail a run that needs more memory, such as 512M or 2G",
+     .apply = set_max_run_bytes},
     {MODEL_OPTIONS, "time-passes", NULL, "say where the compile time went", SWITCH(time_passes)},
     {MODEL_OPTIONS, "preprocess", "HOW", "take images: auto, imagenet or a preprocessor_config.json",
      TEXT(preparation_flags.source)},

@@ -11,7 +11,7 @@ struct option_row {
     const char *help;
     // Stops the program at a bad value. NULL for --help.
     void (*apply)(const struct option_row *row, struct arguments *arguments, char *value);
-    size_t offset;   // of the field of `arguments` that is set, where `apply` serves many options
+    unsigned offset; // of the field of `arguments` that is set, where `apply` serves many options
     int least, most; // of a whole number
     char letter;     // of the short form, or 0
 };

@@ -26,6 +26,7 @@ void photo_batches_load(struct photo_batches *batches)
     preprocess.skip_errors = true;
     ingot_options options = INGOT_OPTIONS_INIT;
     options.threads = arguments->load.threads;
+    options.max_run_bytes = arguments->load.max_run_bytes;
     options.no_jit = true;
     options.dims = arguments->load.dims;
     options.dim_count = arguments->load.dim_count;
