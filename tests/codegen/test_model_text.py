@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -17,23 +19,22 @@ MARK = "zQmark"
 
 def marked_model():
     """Has the mark in each name, doc string, dim name, attribute, string tensor and piece of metadata."""
-    text = """(float[Mn, 4] Mx, float[Mm, 4] Mother, int64[Mk] Mrows, string[Mk] Mwords, bool Mflag)
-        => (My, Msaid, Mhit, Mkept) {
-        Msum = Add (Mx, Mother)
-        Mproduct = MatMul (Msum, Mweights)
-        Mchosen = Gather (Mproduct, Mrows)
-        Mshares = Softmax (Mchosen)
-        My = If (Mflag) <then_branch = Mthen () => (Ma) { Ma = Tanh (Mshares) },
-                         else_branch = Melse () => (Mb) { Mb = Mdomain.Mtwice (Mshares) }>
-        Msaid = StringConcat (Mwords, Mending)
-        Mhit = RegexFullMatch <pattern = "M.*"> (Msaid)
-        Mkept = StringNormalizer <stopwords = ["Mstop"]> (Mwords)
+    text = """(float[@n, 4] @x, float[@m, 4] @other, int64[@k] @rows, string[@k] @words, bool @flag)
+        => (@y, @said, @hit, @kept) {
+        @sum = Add (@x, @other)
+        @product = MatMul (@sum, @weights)
+        @chosen = Gather (@product, @rows)
+        @shares = Softmax (@chosen)
+        @y = If (@flag) <then_branch = @then () => (@a) { @a = Tanh (@shares) },
+                         else_branch = @else () => (@b) { @b = @domain.@twice (@shares) }>
+        @said = StringConcat (@words, @ending)
+        @hit = RegexFullMatch <pattern = "@.*"> (@said)
+        @kept = StringNormalizer <stopwords = ["@stop"]> (@words)
     }
-    <domain: "Mdomain", opset_import: ["": 20]>
-    Mtwice (Min) => (Mout) { Mout = Add (Min, Min) }"""
-    weights = {"Mweights": graphs.normal(4, 4), "Mending": np.array([f"{MARK}*/"], object)}
-    text = text.replace("M", MARK).replace(f"{MARK}at{MARK}ul", "MatMul").replace(f"{MARK}atch", "Match")
-    model = graphs.parse(text, 20, **{MARK + name[1:]: array for name, array in weights.items()})
+    <domain: "@domain", opset_import: ["": 20]>
+    @twice (@in) => (@out) { @out = Add (@in, @in) }"""
+    weights = {f"{MARK}weights": graphs.normal(4, 4), f"{MARK}ending": np.array([f"{MARK}*/"], object)}
+    model = graphs.parse(text.replace("@", MARK), 20, **weights)
     model.opset_import.append(helper.make_opsetid(f"{MARK}domain", 1))
     graph = model.graph
     for part in model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *model.functions:
@@ -75,6 +76,20 @@ def test_loading(record, tmp_path, monkeypatch, optimize):
     assert graphs.load(marked_model(), optimize=optimize).stats["kernels_compiled"] > 2
     assert "checked_index(v" in record.read_text()
     assert_unmarked(record.read_text())
+
+
+@pytest.mark.parametrize(("device", "suffix"), [("cuda:sm_90", "cu"), ("opencl", "cl")])
+def test_loading_for_a_gpu(tmp_path, device, suffix):
+    """In a process of its own, since PoCL reads its settings once."""
+    script = "import ingot, sys; ingot.load(sys.argv[1], device=sys.argv[2])"
+    env = {"INGOT_KEEP_KERNELS": str(tmp_path), "POCL_CACHE_DIR": f"{os.environ['INGOT_CACHE_DIR']}/pocl"}
+    command = [sys.executable, "-c", script, graphs.save(marked_model(), tmp_path), device]
+    done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, check=False)
+    sources = "".join(path.read_text() for path in tmp_path.glob(f"*.{suffix}"))
+    if not sources and "UnsupportedError" in done.stderr:
+        pytest.skip(done.stderr.splitlines()[-1])
+    assert done.returncode == 0 and "reported_index(v" in sources, done.stderr
+    assert_unmarked(sources)
 
 
 def test_compiling_a_library(record, tmp_path):
