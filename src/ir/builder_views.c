@@ -153,6 +153,7 @@ struct value *ir_concat(struct builder *b, struct value *const *parts, int count
     }
     if (node->input_count <= 1)
         return node->inputs[0];
+    require_axis(node->inputs[0], axis);
     return node_finish(b, node);
 }
 

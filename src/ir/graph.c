@@ -153,18 +153,18 @@ const struct dim *shape_count(struct module *module, const struct shape *shape)
 int64_t shape_fixed_count(const struct shape *shape)
 {
     int64_t sizes[MAX_RANK];
+    bool fixed = true;
     for (int i = 0; i < shape->rank; i++) {
-        if (!dim_is_constant(shape->dims[i]))
-            return -1;
-        sizes[i] = dim_value(shape->dims[i]);
+        fixed &= dim_is_constant(shape->dims[i]);
+        sizes[i] = dim_is_constant(shape->dims[i]) ? dim_value(shape->dims[i]) : 1;
     }
     int64_t count;
     if (!count_elements(shape->rank, sizes, &count)) {
         char text[SHAPE_TEXT_BYTES];
-        abandon(INGOT_BAD_MODEL, "the shape %s has a negative size or too many elements",
-                format_sizes(text, shape->rank, sizes));
+        abandon(INGOT_BAD_MODEL, "the shape %s%s has a negative size or too many elements",
+                format_sizes(text, shape->rank, sizes), fixed ? "" : ", with 1 for each symbol,");
     }
-    return count;
+    return fixed ? count : -1;
 }
 
 const char *shape_text(struct module *module, const struct shape *shape)

@@ -101,11 +101,15 @@ static bool is_fed(const struct lower_options *options, const char *name)
 static struct shape declared_shape(struct entry *entry, const struct onnx_port *port)
 {
     struct shape shape = {0};
+    int64_t room = MAX_ELEMENTS;
     for (int axis = 0; axis < port->type.dims.count; axis++) {
         int64_t size = port->type.dims.items[axis].size;
-        if (size > MAX_ELEMENTS)
-            abandon(INGOT_LIMIT, "input '%s' has the size %" PRId64 ", over the limit of %" PRId64,
+        if (size > room)
+            abandon(INGOT_LIMIT,
+                    "input '%s' has the size %" PRId64 ", which takes it over the limit of %" PRId64
+                    " elements",
                     port->name, size, MAX_ELEMENTS);
+        room /= max_int(size, 1);
         if (size >= 0) {
             shape_append(&shape, ir_dim(entry->builder, size));
             continue;

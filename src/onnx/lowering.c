@@ -223,8 +223,7 @@ const struct onnx_graph *attr_graph(const struct lowering *op, const char *name)
 
 ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise)
 {
-    ingot_type type = (ingot_type)(otherwise ? attr_int(op, name, otherwise) : attr_required_int(op, name));
-    return known_type(type);
+    return known_type((ingot_type)attr_count(op, name, otherwise));
 }
 
 int attr_choice(const struct lowering *op, const char *name, const char *choices)

@@ -282,7 +282,8 @@ static bool give_memory(const struct run *run, int index)
     ingot_tensor tensor = {output->port.type, output->port.rank, executor->call_shapes, NULL};
     for (int i = 0; i < tensor.rank; i++)
         executor->call_shapes[i] = executor->dims[output->dims[i]];
-    bool provided = run->provide(run->argument, buffer->index, &tensor, run->error);
+    bool provided = shape_is_possible(&tensor, run->error) &&
+                    run->provide(run->argument, buffer->index, &tensor, run->error);
     if (provided)
         executor_locate(executor, index, tensor.data);
     return provided;

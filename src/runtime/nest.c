@@ -21,10 +21,24 @@ enum lane lane_of(ingot_type type)
 
 static int64_t count_positions(const struct nest *nest, const int64_t *dims, int begin, int end)
 {
-    int64_t count = 1;
+    uint64_t count = 1; // beside an extent of 0, the others may be vast
     for (int loop = begin; loop < end; loop++)
-        count *= amount_value(nest->extents[loop], dims);
-    return count;
+        count *= (uint64_t)amount_value(nest->extents[loop], dims);
+    return (int64_t)count;
+}
+
+bool nest_is_idle(const struct nest *nest, const int64_t *dims)
+{
+    int empty = 0;
+    while (empty < nest->loop_count && amount_value(nest->extents[empty], dims) != 0)
+        empty++;
+    if (empty < nest->outer_count || empty == nest->loop_count)
+        return empty < nest->outer_count;
+    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++)
+        for (int i = 0; i < stage->instruction_count && !stage->inner; i++)
+            if (stage->instructions[i].kind == INSTRUCTION_STORE)
+                return false;
+    return true;
 }
 
 int nest_row_loops(const struct nest *nest)

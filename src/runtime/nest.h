@@ -123,6 +123,7 @@ static inline int64_t amount_value(struct amount amount, const int64_t *dims)
 int64_t nest_rows(const struct nest *nest, const int64_t *dims);
 int64_t nest_columns(const struct nest *nest, const int64_t *dims); // 1 unless it goes by columns
 int64_t nest_inner_positions(const struct nest *nest, const int64_t *dims);
+bool nest_is_idle(const struct nest *nest, const int64_t *dims); // an empty loop leaves it nothing to store
 
 static inline int64_t lane_size(enum lane lane)
 {

@@ -11,6 +11,8 @@ bool run_library(struct executor *executor, const struct step *step, struct erro
             shape[axis] = executor->dims[operand->sizes[axis]];
         executor->call_tensors[i] =
             (ingot_tensor){operand->type, operand->rank, shape, executor_address(executor, operand->place)};
+        if (!shape_is_possible(&executor->call_tensors[i], error))
+            return blame(executor, step->source, error);
     }
     for (int i = 0; i < library->dim_count; i++)
         executor->call_dims[i] = executor->dims[library->dims[i]];

@@ -83,6 +83,8 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
                      struct error *error)
 {
     struct split split = {.job = nest_job_prepare(executor, launch)};
+    if (nest_is_idle(&launch->nest, executor->call_dims))
+        return true;
     int64_t rows = nest_rows(&launch->nest, executor->call_dims),
             turn_rows = turns > 1 ? divide_up(rows, turns) : rows;
     split.first_row = turn * turn_rows;

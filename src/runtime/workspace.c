@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum { LINE_BYTES = 64, GPU_ALIGNMENT = 256 };
 
 // Each buffer is tried in every gap, so past this many the smallest is given up.
@@ -18,6 +20,14 @@ bool buffer_bytes(const struct buffer *buffer, const int64_t *dims, size_t *byte
     *bytes = (size_t)round_up(count * buffer->element_bytes,
                               buffer->placement == ON_HOST ? LINE_BYTES : GPU_ALIGNMENT);
     return true;
+}
+
+bool shape_is_possible(const ingot_tensor *tensor, struct error *error)
+{
+    char shape[SHAPE_TEXT_BYTES];
+    return count_elements(tensor->rank, tensor->shape, &(int64_t){0}) ||
+           fail(error, INGOT_LIMIT, "a tensor of shape %s would have too many elements, were it not empty",
+                format_sizes(shape, tensor->rank, tensor->shape));
 }
 
 static void remove_gap(struct workspace *workspace, int place)

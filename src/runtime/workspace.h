@@ -20,6 +20,9 @@ struct workspace {
 
 // Rounded up to a cache line, or to a GPU's unit of alignment. False if the buffer is absurdly large.
 bool buffer_bytes(const struct buffer *buffer, const int64_t *dims, size_t *bytes, struct error *error);
+// An empty buffer passes that test whatever its other sizes are, so a tensor that is handed on needs this
+// one.
+bool shape_is_possible(const ingot_tensor *tensor, struct error *error);
 
 // Sets the offsets of that placement's buffers, and the size.
 bool workspace_lay_out(struct workspace *workspace, const struct program *program, int placement,

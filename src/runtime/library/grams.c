@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/library/rows.h"
+
 int compare_grams(ingot_type type, const void *first, int64_t step, const void *second, int64_t length)
 {
     int order = 0;
@@ -55,8 +57,11 @@ static bool run_count_grams(const struct library_call *call, struct error *error
         for (int64_t length = call->dims[0]; length <= min_int(call->dims[1], width); length++) {
             const int64_t *tokens = (const int64_t *)call->inputs[0].data + row * width;
             int64_t skips = length == 1 ? 0 : min_int(call->dims[2], (width - 1) / (length - 1) - 1);
-            for (int64_t skip = 0; skip <= skips; skip++)
+            for (int64_t skip = 0; skip <= skips; skip++) {
+                if (is_cancelled(call))
+                    return true;
                 count_in_row(call, (struct gram_key){&call->inputs[1], tokens, length, skip + 1}, counts);
+            }
         }
     }
     return true;

@@ -72,6 +72,8 @@ static bool run(const struct library_call *call, struct error *error)
     }
     sort_ranked(selections, selections + count, count);
     for (int64_t start = 0, end = 0; start < count && call->outputs[0].shape[2] > 0; start = end) {
+        if (is_cancelled(call))
+            break;
         while (end < min_int(count, start + BLOCK_ROWS) && selections[end].key == selections[start].key)
             end++;
         multiply_block(call, selections + start, end - start, (float *)(selections + 2 * count));

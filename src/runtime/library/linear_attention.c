@@ -66,6 +66,8 @@ static void run_head(const struct library_call *call, int64_t row, void *scratch
     float *state = (float *)call->outputs[1].data + row * size;
     memcpy(state, (float *)call->inputs[STATE].data + row * size, (size_t)size * sizeof(float));
     for (int64_t token = row / heads * steps; token < (row / heads + 1) * steps; token++) {
+        if (is_cancelled_at(call, token, 16))
+            return;
         learn(call, token, row % heads, state, scratch);
         answer(call, token, row % heads, state);
         if (call->output_count > 2)

@@ -33,7 +33,8 @@ static bool is_in_word(uint32_t character)
 struct reached {
     int count;
     int *steps;
-    bool *holds; // for each step of the pattern
+    bool *holds;        // for each step of the pattern
+    int64_t characters; // of all the texts so far
 };
 
 static void reach(struct reached *reached, int step)
@@ -92,7 +93,7 @@ static bool matches(const struct library_call *call, struct reached *reached, co
     bool matched = false;
     reach(reached, 0);
     for (uint32_t before = 0, next; reached->count; before = next) {
-        next = take_character(&text);
+        next = is_cancelled_at(call, reached->characters++, 1024) ? NOT_A_CHARACTER : take_character(&text);
         spread_out(call->parameters, reached, before, next);
         matched = next == 0 && reached->holds[call->dims[0] - 1];
         advance(call->parameters, reached, next);
@@ -109,10 +110,10 @@ static bool run(const struct library_call *call, struct error *error)
 {
     (void)error;
     int *scratch = memset(call->machine.scratch, 0, scratch_bytes(call));
-    struct reached reached = {0, scratch, (bool *)(scratch + call->dims[0])};
+    struct reached reached = {.steps = scratch, .holds = (bool *)(scratch + call->dims[0])};
     const char *const *texts = call->inputs[0].data;
     bool *results = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->outputs); i < count; i++)
+    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled_at(call, i, 16); i++)
         results[i] = matches(call, &reached, texts[i]);
     return true;
 }

@@ -195,7 +195,7 @@ static void run_direction(void *argument, int64_t direction, int thread)
     struct sweep sweep = start_sweep(argument, direction);
     int64_t steps = sweep.call->inputs[RECURRENCE_GATES].shape[0];
     bool backwards = direction == 1 || sweep.first.recurrence->reverse;
-    for (int64_t i = 0; i < steps; i++)
+    for (int64_t i = 0; i < steps && !is_cancelled_at(sweep.call, i, 8); i++)
         take_step(&sweep, backwards ? steps - 1 - i : i);
 }
 

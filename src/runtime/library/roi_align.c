@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "cpu/spread.h"
+#include "runtime/library/rows.h"
 
 // Beyond this many pixels, float32 cannot tell one sample's place from the next.
 #define MAX_COORDINATE 0x1p22F
@@ -107,6 +108,8 @@ static void align_region(void *argument, int64_t index, int thread)
     for (int64_t i = 0; i < out[1]; i++) {
         struct samples rows = samples_of(parameters, region + 1, i, out[1], in[1]);
         for (int64_t j = 0; j < out[2]; j++, bin += out[3]) {
+            if (is_cancelled(call))
+                return;
             struct samples columns = samples_of(parameters, region, j, out[2], in[2]);
             pool_bin(bin, image, in[3], &rows, &columns, parameters->takes_maximum);
         }

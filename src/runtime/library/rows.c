@@ -1,4 +1,4 @@
-// Spreads a library kernel's rows over threads.
+// Spreads a library kernel's rows over threads, and tells it when to stop.
 #include "runtime/library/rows.h"
 
 #include "cpu/spread.h"
@@ -8,6 +8,16 @@ enum {
     PARTS_PER_THREAD = 4,
     LINE_BYTES = 64,
 };
+
+bool is_cancelled(const struct library_call *call)
+{
+    struct error error = {0};
+    if (!call->supervisor || supervisor_lets_go_on(call->supervisor, &error))
+        return false;
+    error_clear(&error);
+    call->supervisor->stopped = true; // even if the caller takes the cancellation back
+    return true;
+}
 
 struct row_job {
     const struct library_call *call;

@@ -1,4 +1,4 @@
-// What library kernels share: sizes, real elements, and spreading rows over threads.
+// What library kernels share: sizes, real elements, stopping early, and spreading rows over threads.
 #ifndef INGOT_RUNTIME_LIBRARY_ROWS_H
 #define INGOT_RUNTIME_LIBRARY_ROWS_H
 
@@ -36,6 +36,16 @@ static inline void set_real(const ingot_tensor *tensor, int64_t index, double va
         ((float *)tensor->data)[index] = (float)value;
     else
         ((double *)tensor->data)[index] = value;
+}
+
+// For a kernel whose time can grow faster than its operands, to ask every few microseconds. On true
+// it may leave its results unfinished, since the run then fails as cancelled.
+bool is_cancelled(const struct library_call *call);
+
+// The same, for a loop of short turns: it asks once in a period.
+static inline bool is_cancelled_at(const struct library_call *call, int64_t turn, int64_t period)
+{
+    return turn % period == period - 1 && is_cancelled(call);
 }
 
 // Rows that do not depend on one another.
