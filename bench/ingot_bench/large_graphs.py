@@ -153,8 +153,8 @@ def concat(count: int) -> Graph:
 
 def repeated_view(count: int) -> Graph:
     """Equal transposes, which become one that every product reads."""
-    products = _chain(count, ["t# = Transpose (m)", "a# = MatMul (IN, t#)", "OUT = Tanh (a#)"])
-    return Graph(products.nodes, ["float[4, 4] m = {1, 0, 0, 2, 0, 1, 0, 0, 0, 3, 1, 0, 0, 0, 0, 1}"])
+    products = _chain(count, ["t# = Transpose (m)", "a# = MatMul (IN, t#)", "OUT = Sigmoid (a#)"])
+    return Graph(["t = Transpose (x)", "m = MatMul (t, x)", *products.nodes])
 
 
 def ports(count: int) -> Graph:

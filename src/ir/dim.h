@@ -99,6 +99,9 @@ const struct dim *dim_mul(const struct dim *a, const struct dim *b);
 const struct dim *dim_plus(const struct dim *a, int64_t b);
 const struct dim *dim_times(const struct dim *a, int64_t b);
 
+// For a running total of many sizes. One of many terms becomes an atom, so that each step stays cheap.
+const struct dim *dim_accumulate(const struct dim *total, const struct dim *size);
+
 // Division rounds down, and modulo has the divisor's sign. By 0 both give 0, unless symbols have cancelled.
 const struct dim *dim_div(const struct dim *a, const struct dim *b);
 const struct dim *dim_mod(const struct dim *a, const struct dim *b);

@@ -4,7 +4,7 @@
 
 // Work is counted in terms handled. One that stays in memory counts for many, so that the same limit bounds
 // the bytes: about 5 to a unit.
-enum { BASE_WORK = 1 << 25, WORK_SHARE = 1 << 11, LASTING_TERM_WORK = 32, VARYING_TERM_WORK = 4 };
+enum { BASE_WORK = 1 << 25, WORK_SHARE = 1 << 13, LASTING_TERM_WORK = 32, VARYING_TERM_WORK = 4 };
 
 void dim_allow_work(struct dim_pool *pool, int shares)
 {

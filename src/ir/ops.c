@@ -130,7 +130,7 @@ static void infer_concat(struct builder *b, struct node *node)
             abandon(INGOT_BAD_MODEL, "cannot join tensors of ranks %d and %d", shape->rank, part->shape.rank);
         for (int j = 0; j < shape->rank; j++) {
             if (j == node->attributes.axis)
-                shape->dims[j] = dim_add(shape->dims[j], part->shape.dims[j]);
+                shape->dims[j] = dim_accumulate(shape->dims[j], part->shape.dims[j]);
             else
                 shape->dims[j] =
                     ir_require_equal(b, shape->dims[j], part->shape.dims[j],

@@ -6,7 +6,7 @@
 #include "runtime/dims.h"
 
 // A product with more terms stays an atom.
-enum { MAX_PRODUCT_TERMS = 64, MAX_TERMS = 256 };
+enum { MAX_PRODUCT_TERMS = 64, MAX_TERMS = 256, MAX_TOTAL_TERMS = 16 };
 
 static _Noreturn void overflow(void)
 {
@@ -93,14 +93,15 @@ static const struct dim *normalise(struct dim_pool *pool, struct term *terms, in
     return dim_of_terms(pool, terms, kept);
 }
 
-const struct dim *dim_add(const struct dim *a, const struct dim *b)
+// The longer becomes an atom if together they have more than `most` terms.
+static const struct dim *add_within(const struct dim *a, const struct dim *b, int most)
 {
     if (!a->term_count || !b->term_count)
         return a->term_count ? a : b;
-    if (a->term_count + b->term_count > MAX_TERMS) {
+    if (a->term_count + b->term_count > most) {
         const struct dim *one = dim_constant(a->pool, 1);
-        return a->term_count > b->term_count ? dim_add(dim_opaque_product(a, one), b)
-                                             : dim_add(a, dim_opaque_product(b, one));
+        return a->term_count > b->term_count ? add_within(dim_opaque_product(a, one), b, most)
+                                             : add_within(a, dim_opaque_product(b, one), most);
     }
     struct term terms[MAX_TERMS];
     int count = 0;
@@ -114,6 +115,16 @@ const struct dim *dim_add(const struct dim *a, const struct dim *b)
         count += terms[count].coefficient != 0;
     }
     return dim_of_terms(a->pool, terms, count);
+}
+
+const struct dim *dim_add(const struct dim *a, const struct dim *b)
+{
+    return add_within(a, b, MAX_TERMS);
+}
+
+const struct dim *dim_accumulate(const struct dim *total, const struct dim *size)
+{
+    return add_within(total, size, MAX_TOTAL_TERMS);
 }
 
 static struct term multiply_terms(const struct term *a, const struct term *b)

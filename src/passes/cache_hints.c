@@ -106,9 +106,9 @@ static void mark_kernel(struct module *module, struct kernel *kernel)
     int count = kernel_inputs(module, kernel, &inputs);
     const struct dim *total = dim_constant(&module->dims, 0);
     for (int i = 0; i < count; i++)
-        total = dim_add(total, value_bytes_as_dim(module, inputs[i]));
+        total = dim_accumulate(total, value_bytes_as_dim(module, inputs[i]));
     for (int i = 0; i < kernel->outputs.count; i++)
-        total = dim_add(total, value_bytes_as_dim(module, kernel->outputs.items[i].value));
+        total = dim_accumulate(total, value_bytes_as_dim(module, kernel->outputs.items[i].value));
     kernel->hint_count = count + kernel->outputs.count;
     struct cache_hint *hints = NEW_ARRAY(module->arena, struct cache_hint, kernel->hint_count);
     for (int i = 0; i < count; i++)

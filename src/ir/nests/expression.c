@@ -223,7 +223,7 @@ static struct expression *trace_pieces(struct tracer *tracer, const struct node 
         if (fills)
             bounds[i + 1] = i ? node->outputs[0]->shape.dims[axis] : node->dims[0];
         else
-            bounds[i + 1] = dim_add(bounds[i], part->shape.dims[axis]);
+            bounds[i + 1] = dim_accumulate(bounds[i], part->shape.dims[axis]);
     }
     struct expression *expression =
         make(tracer, EXPRESSION_PIECES, lane_of(moved_as(node->outputs[0]->type)), count, parts);

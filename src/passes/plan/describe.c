@@ -99,7 +99,7 @@ const struct dim *kernel_bytes(struct module *module, const struct kernel *kerne
         bool in_part = i < count && kernel->root->op != OP_CONCAT;
         const struct dim *elements =
             in_part ? elements_read(module, kernel, value) : shape_count(module, &value->shape);
-        bytes = dim_add(bytes, dim_times(elements, (int64_t)type_size(value->type)));
+        bytes = dim_accumulate(bytes, dim_times(elements, (int64_t)type_size(value->type)));
     }
     return bytes;
 }
