@@ -14,3 +14,20 @@ foreach(source ${sources})
     set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
     add_dependencies(fuzzers ${name})
 endforeach()
+target_sources(fuzz_onnx PRIVATE tests/fuzz/onnx_mutator.c tests/fuzz/message_tree.c)
+
+if(NOT INGOT_SANITIZE MATCHES "fuzzer-no-link")
+    return()
+endif()
+
+set_source_files_properties(src/ir/budget.c PROPERTIES COMPILE_DEFINITIONS INGOT_BUDGET_DIVISOR=32)
+# Only a parser compares what it reads with words that the fuzzer could copy.
+foreach(folder base trace cpu runtime gpu ir passes codegen deploy report api)
+    target_compile_options(ingot_${folder} PRIVATE -fno-sanitize-coverage=trace-cmp)
+endforeach()
+# The tuned kernels get AddressSanitizer alone and no unrolling, which builds several times faster.
+foreach(isa ${INGOT_ISAS})
+    target_compile_options(ingot_cpu_${isa} PRIVATE -fno-sanitize=fuzzer-no-link,undefined -O1)
+    target_compile_definitions(ingot_cpu_${isa} PRIVATE __SANITIZE_ADDRESS__)
+    target_compile_options(ingot_runtime_${isa} PRIVATE -fno-sanitize=fuzzer-no-link -O1)
+endforeach()

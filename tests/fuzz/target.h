@@ -8,7 +8,13 @@
 #include "base/file.h"
 #include "base/types.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size); // NOLINT(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,
+                                 size_t second_size, uint8_t *result, size_t room, unsigned seed);
+// NOLINTEND(readability-identifier-naming)
 
 static inline void require(bool holds, const char *promise, const char *message)
 {
