@@ -196,6 +196,7 @@ static const void *converted(struct arena *arena, const struct onnx_port *port, 
 static struct value *fixed_input(struct entry *entry, const struct onnx_port *port, const ingot_tensor *given)
 {
     int64_t count = count_given(port->name, given);
+    budget_widen(&entry->builder->module->budget, count * (int64_t)type_size(given->type), 0);
     const void *data = converted(entry->arena, port, given, count);
     struct shape declared = declared_shape(entry, port);
     if (!port->type.has_shape || fits(&declared, given->rank, given->shape))
@@ -344,7 +345,7 @@ static onnx_names output_names(struct entry *entry)
         const char *name = entry->options->outputs[i];
         if (!scope_defines(entry->scope, name))
             require_known(entry->arena, "tensor", name, &names);
-        LIST_PUSH(entry->arena, &chosen, arena_string(entry->arena, name, strlen(name)));
+        LIST_PUSH(entry->arena, &chosen, arena_text(entry->arena, name));
     }
     return chosen;
 }
@@ -354,7 +355,9 @@ struct lowered lower_model(struct module *module, const struct onnx_model *model
 {
     struct translation translation = {.module = module, .model = model};
     struct builder builder = {.module = module, .graph = graph_create(module)};
+    budget_widen(&module->budget, model->file_bytes, 0);
     index_functions(&translation);
+    limit_expansion(&translation);
     struct entry entry = {.options = options,
                           .translation = &translation,
                           .scope = scope_open_model(&translation, &builder),

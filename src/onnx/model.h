@@ -1,8 +1,7 @@
 // An ONNX model as its file describes it, and the reader that makes one.
 //
 // Everything lives in the arena. Strings are never NULL, and an absent one is "". The domain "ai.onnx" reads
-// as
-// "". The readers abandon with a message that names the file, what was expected and what came.
+// as "". The readers abandon with a message that names the file, what was expected and what came.
 #ifndef INGOT_ONNX_MODEL_H
 #define INGOT_ONNX_MODEL_H
 
@@ -12,8 +11,8 @@
 // Graphs inside graphs, and types inside types.
 enum { ONNX_MAX_NESTING = 32 };
 
-// What the sparse tensors of one file may take once they are dense.
-#define ONNX_MAX_SPARSE_BYTES ((size_t)1 << 31)
+// Lists that are searched from the start for every node: attributes and opsets.
+enum { ONNX_MAX_SEARCHED = 256 };
 
 typedef LIST(const char *) onnx_names;
 
@@ -130,6 +129,7 @@ struct onnx_model {
     LIST(struct onnx_function) functions;
     LIST(struct onnx_property) metadata;
     LIST(struct onnx_file) files; // that were mapped: the model's own, then its external data
+    int64_t file_bytes;           // of the model and its external data, mapped or not
 };
 
 // Weights point into the mapped files, or into the caller's bytes, unless they are copied into the arena.

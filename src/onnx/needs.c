@@ -7,6 +7,8 @@
 #include "onnx/scope.h"
 #include "runtime/elements.h"
 
+enum { MAX_STATIC_INTS = 1 << 20 };
+
 struct question {
     const struct onnx_node *node;
     const char *name, *what;
@@ -96,6 +98,8 @@ void trace_needs(struct translation *translation, const struct graph *graph)
     }
     for (int i = 0; i < translation->questions.count && translation->result.needs.count == 0; i++) {
         const struct question *question = translation->questions.items[i];
+        if (translation->module->budget.denied_a_fold)
+            budget_refuse_fold(&translation->module->budget, question->name, question->what);
         list_unsupported(translation, question->node, question->name, question->opset,
                          arena_format(arena, "%s cannot be known before the model runs", question->what));
     }
@@ -127,9 +131,9 @@ struct ints static_ints(struct lowering *op, struct value *x, const char *what)
         return (struct ints){0};
     x = static_value(op, x, what);
     int64_t count = shape_fixed_count(&x->shape);
-    if (count > MAX_LOWERED_NODES)
+    if (count > MAX_STATIC_INTS)
         abandon(INGOT_LIMIT, "found %" PRId64 " integers for %s, over the limit of %d", count, what,
-                MAX_LOWERED_NODES);
+                MAX_STATIC_INTS);
     int64_t *items = NEW_ARRAY(op->arena, int64_t, count);
     for (int64_t i = 0; i < count; i++)
         items[i] = element_as_int(x->type, x->data, i);

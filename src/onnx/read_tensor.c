@@ -1,7 +1,5 @@
 // Reads a TensorProto in any of its forms: raw, typed fields, external data or sparse.
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -27,10 +25,6 @@ enum { LOCATION_EXTERNAL = 1 };
 struct sizes {
     int rank;
     int64_t items[MAX_RANK];
-};
-
-struct external {
-    const char *location, *offset, *length; // NULL when absent
 };
 
 static void read_sizes(const struct field *field, struct sizes *sizes)
@@ -153,85 +147,6 @@ static const void *from_strings(struct reader *reader, const struct onnx_tensor 
     return strings.count ? (const void *)strings.items : "";
 }
 
-// ---- External data ----
-
-static void read_external_entry(struct reader *reader, const struct field *field, struct external *external)
-{
-    struct onnx_property entry = read_property(reader, field);
-    if (strcmp(entry.key, "location") == 0)
-        external->location = entry.value;
-    else if (strcmp(entry.key, "offset") == 0)
-        external->offset = entry.value;
-    else if (strcmp(entry.key, "length") == 0)
-        external->length = entry.value;
-}
-
-// Resolves "." and ".." by name, so that ".." after a link cannot lead elsewhere.
-static const char *external_path(struct reader *reader, const char *tensor, const char *location)
-{
-    const char *slash = strrchr(reader->path, '/');
-    struct text path = {.arena = reader->arena};
-    text_append(&path, reader->path, slash ? (size_t)(slash - reader->path) + 1 : 0);
-    size_t folder = path.length;
-    bool inside = location[0] != '/';
-    for (const char *part = location; *part && inside; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
-        if (length == 2 && strncmp(part, "..", 2) == 0) {
-            inside = path.length > folder;
-            while (inside && --path.length > folder && path.data[path.length] != '/')
-                continue;
-        } else if (length != 1 || part[0] != '.') {
-            text_append(&path, "/", path.length > folder);
-            text_append(&path, part, length);
-        }
-        part += length;
-    }
-    if (!inside || path.length == folder)
-        abandon(INGOT_BAD_MODEL,
-                "the external data of tensor '%s' must be a file inside the model's folder, but is at '%s'",
-                tensor, location);
-    return arena_string(reader->arena, path.data, path.length);
-}
-
-static size_t external_number(const struct onnx_tensor *tensor, const char *key, const char *text)
-{
-    char *end = NULL;
-    errno = 0;
-    long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || number < 0)
-        abandon(INGOT_BAD_MODEL,
-                "expected a count of bytes as the external %s of tensor '%s', but found '%s'", key,
-                tensor->name, text);
-    return (size_t)number;
-}
-
-static struct bytes external_bytes(struct reader *reader, const struct onnx_tensor *tensor,
-                                   const struct external *external)
-{
-    if (!reader->path)
-        abandon(
-            INGOT_BAD_MODEL,
-            "tensor '%s' keeps its data in the external file '%s', which can be found only when a model is "
-            "loaded by its path",
-            tensor->name, external->location);
-    const char *path = external_path(reader, tensor->name, external->location);
-    const struct bytes *file = map_get_name(&reader->external_files, path);
-    if (!file) {
-        struct bytes mapped = reader_map(reader, path);
-        file = arena_copy(reader->arena, &mapped, sizeof mapped);
-        map_put_name(reader->arena, &reader->external_files, path, file);
-    }
-    size_t offset = external->offset ? external_number(tensor, "offset", external->offset) : 0;
-    size_t length = external->length ? external_number(tensor, "length", external->length) : 0;
-    if (length == 0)
-        length = stored_bytes(tensor);
-    if (offset > file->size || length > file->size - offset)
-        abandon(INGOT_BAD_MODEL,
-                "expected %zu bytes of tensor '%s' at offset %zu of '%s', but that file has only %zu bytes",
-                length, tensor->name, offset, path, file->size);
-    return (struct bytes){(const char *)file->data + offset, length};
-}
-
 // ---- Tensors ----
 
 static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire message)
@@ -262,7 +177,8 @@ static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire
     if (tensor.type == INGOT_STRING)
         tensor.data = from_strings(reader, &tensor, message);
     else if (is_external)
-        tensor.data = from_raw(reader, &tensor, external_bytes(reader, &tensor, &external));
+        tensor.data =
+            from_raw(reader, &tensor, read_external(reader, &tensor, &external, stored_bytes(&tensor)));
     else
         tensor.data = raw.size ? from_raw(reader, &tensor, raw) : from_numbers(reader, &tensor, message);
     return tensor;
@@ -313,12 +229,9 @@ static const void *densify(struct reader *reader, const struct onnx_tensor *dens
         abandon(INGOT_BAD_MODEL,
                 "expected %" PRId64 " int64 indices in sparse tensor '%s', but found %" PRId64 " of %s",
                 index_count, dense->name, indices->count, type_name(indices->type));
-    size_t size = type_size(dense->type);
-    reader->sparse_bytes += (size_t)dense->count * size;
-    if (reader->sparse_bytes > ONNX_MAX_SPARSE_BYTES)
-        abandon(INGOT_LIMIT, "with '%s', the sparse tensors take %zu bytes when dense, over the limit of %zu",
-                dense->name, reader->sparse_bytes, ONNX_MAX_SPARSE_BYTES);
+    reader_count_tensor(reader, dense);
 
+    size_t size = type_size(dense->type);
     char *data = arena_alloc(reader->arena, (size_t)dense->count, size);
     for (int64_t i = 0; dense->type == INGOT_STRING && i < dense->count; i++)
         ((const char **)data)[i] = "";

@@ -1,4 +1,5 @@
-// What the files of the reader share.
+// What the files of the reader share. Each read_ function takes the field that holds its message, and names
+// its own fields by the numbers of onnx.proto.
 #ifndef INGOT_ONNX_READER_H
 #define INGOT_ONNX_READER_H
 
@@ -13,16 +14,36 @@ struct reader {
     enum onnx_weights weights;
     struct map external_files; // path -> struct bytes
     struct map given_files;    // path -> ingot_file; if there are any, no other file is opened
-    size_t sparse_bytes;
+    int64_t tensor_bytes;      // see reader_count_tensor()
     int nesting;
+};
+
+// Where a tensor says that its data is.
+struct external {
+    const char *location, *offset, *length; // the last two are NULL when absent
 };
 
 // Maps a file, and lists it in the model.
 struct bytes reader_map(struct reader *reader, const char *path);
+// Enters a graph or a type. The caller lowers `nesting` again on its way out.
+void reader_descend(struct reader *reader);
+// For a tensor that can be far larger than its share of the files: refuses it if such tensors take too much.
+void reader_count_tensor(struct reader *reader, const struct onnx_tensor *tensor);
 
+void read_graph(struct reader *reader, const struct field *field, struct onnx_graph *graph);
+struct onnx_function read_function(struct reader *reader, const struct field *field);
+void read_opset(struct reader *reader, const struct field *field, onnx_opsets *opsets); // adds to the list
+struct onnx_attribute read_attribute(struct reader *reader, const struct field *field);
+struct onnx_port read_port(struct reader *reader, const struct field *field);
+struct onnx_type read_type(struct reader *reader, const struct field *field);
 struct onnx_property read_property(struct reader *reader, const struct field *field);
 struct onnx_tensor read_tensor(struct reader *reader, const struct field *field);
 struct onnx_tensor read_sparse_tensor(struct reader *reader, const struct field *field);
+
+void read_external_entry(struct reader *reader, const struct field *field, struct external *external);
+// `usual_length` serves where the tensor gives none.
+struct bytes read_external(struct reader *reader, const struct onnx_tensor *tensor,
+                           const struct external *external, size_t usual_length);
 
 // Sets *path if this entry of a node's metadata holds PyTorch's name scopes.
 void read_module_path(struct arena *arena, const struct field *field, const char **path);

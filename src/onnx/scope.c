@@ -43,12 +43,7 @@ static struct scope *open_scope(struct scope settings)
     struct translation *translation = settings.translation;
     const struct onnx_graph *graph = settings.graph;
     struct arena *arena = arena_of(&settings);
-    translation->node_count += graph->nodes.count + graph->initializers.count + 1;
-    if (settings.depth > MAX_SCOPE_DEPTH)
-        abandon(INGOT_LIMIT, "graphs and functions are nested deeper than the limit of %d", MAX_SCOPE_DEPTH);
-    if (translation->node_count > MAX_LOWERED_NODES)
-        abandon(INGOT_LIMIT, "the model has more than the limit of %d nodes and initializers",
-                MAX_LOWERED_NODES);
+    count_lowering(translation, graph, settings.depth);
     if (!settings.opener || settings.builder->graph != settings.opener->builder->graph)
         LIST_PUSH(arena, &translation->graphs, settings.builder->graph);
 
@@ -184,12 +179,12 @@ static void run_task(void *argument)
     op->inputs = NEW_ARRAY(op->arena, struct value *, op->input_count);
     for (int i = 0; i < op->input_count; i++)
         op->inputs[i] = look_up(op->scope, op->node->inputs.items[i]);
-    if (task->row)
+    if (task->row) {
         check_containers(op);
-    if (task->row)
         task->row->lower(op);
-    else
+    } else {
         lower_call(op, task->function);
+    }
     for (int i = 0; i < op->output_count; i++)
         if (op->wanted[i] && !op->outputs[i])
             invalid("the operator has no output %d, which the node names '%s'", i,

@@ -9,7 +9,7 @@
 #include "onnx/lowering.h"
 
 // Both count what there is once functions are expanded.
-enum { MAX_SCOPE_DEPTH = 64, MAX_LOWERED_NODES = 1 << 20 };
+enum { MAX_SCOPE_DEPTH = 64, MAX_EXPANDED_NODES = 1 << 20 };
 
 enum { REASON_BYTES = 1024 }; // a longer reason is cut short
 
@@ -25,8 +25,8 @@ struct translation {
     struct map captured;   // a nested graph's value -> the outer value that it stands for
     struct map asked;      // values and dims that must be static; see needs.c
     LIST(struct question *) questions;
-    LIST(struct graph *) graphs; // of the IR, each after the one around it
-    int64_t node_count;
+    LIST(struct graph *) graphs;          // of the IR, each after the one around it
+    int64_t lowered_count, lowered_limit; // see expansion.c
 };
 
 struct scope {
@@ -90,6 +90,13 @@ const struct onnx_function *find_function(struct translation *translation, const
 const onnx_opsets *function_opsets(const struct translation *translation,
                                    const struct onnx_function *function);
 void lower_call(struct lowering *op, const struct onnx_function *function);
+
+// ---- expansion.c ----
+
+// Refuses a model whose functions expand too far, and sets the limits that follow from its size.
+void limit_expansion(struct translation *translation);
+// Counts one more lowering of a graph, and refuses one too many or too deep.
+void count_lowering(struct translation *translation, const struct onnx_graph *graph, int depth);
 
 // ---- needs.c ----
 

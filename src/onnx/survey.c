@@ -1,6 +1,4 @@
 // What can be told about nodes without lowering them: their names, what they read, and which are unknown.
-#include <string.h>
-
 #include "onnx/scope.h"
 
 const char *node_name(struct arena *arena, const char *prefix, const struct onnx_graph *graph, int index)
@@ -26,7 +24,7 @@ void list_unsupported(struct translation *translation, const struct onnx_node *n
     struct arena *arena = translation->module->arena;
     if (is_new(translation, &translation->listed, node))
         LIST_PUSH(arena, &translation->result.unsupported,
-                  {node->op, node->domain, name, arena_string(arena, reason, strlen(reason)), opset});
+                  {node->op, node->domain, name, arena_text(arena, reason), opset});
 }
 
 static void survey_graph(struct translation *translation, const struct onnx_graph *graph, const char *owner,

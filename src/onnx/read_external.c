@@ -1,0 +1,86 @@
+// Finds a tensor's external data, which must lie inside the model's folder.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "onnx/reader.h"
+
+void read_external_entry(struct reader *reader, const struct field *field, struct external *external)
+{
+    struct onnx_property entry = read_property(reader, field);
+    if (strcmp(entry.key, "location") == 0)
+        external->location = entry.value;
+    else if (strcmp(entry.key, "offset") == 0)
+        external->offset = entry.value;
+    else if (strcmp(entry.key, "length") == 0)
+        external->length = entry.value;
+}
+
+// Resolves "." and ".." by name, so that ".." after a link cannot lead elsewhere.
+static const char *external_path(struct reader *reader, const char *tensor, const char *location)
+{
+    const char *slash = strrchr(reader->path, '/');
+    struct text path = {.arena = reader->arena};
+    text_append(&path, reader->path, slash ? (size_t)(slash - reader->path) + 1 : 0);
+    size_t folder = path.length;
+    bool inside = location[0] != '/';
+    for (const char *part = location; *part && inside; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0) {
+            inside = path.length > folder;
+            while (inside && --path.length > folder && path.data[path.length] != '/')
+                continue;
+        } else if (length != 1 || part[0] != '.') {
+            text_append(&path, "/", path.length > folder);
+            text_append(&path, part, length);
+        }
+        part += length;
+    }
+    if (!inside || path.length == folder)
+        abandon(INGOT_BAD_MODEL,
+                "the external data of tensor '%s' must be a file inside the model's folder, but is at '%s'",
+                tensor, location);
+    return arena_string(reader->arena, path.data, path.length);
+}
+
+static size_t external_number(const struct onnx_tensor *tensor, const char *key, const char *text)
+{
+    char *end = NULL;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    if (errno || end == text || *end || number < 0)
+        abandon(INGOT_BAD_MODEL,
+                "expected a count of bytes as the external %s of tensor '%s', but found '%s'", key,
+                tensor->name, text);
+    return (size_t)number;
+}
+
+struct bytes read_external(struct reader *reader, const struct onnx_tensor *tensor,
+                           const struct external *external, size_t usual_length)
+{
+    if (!reader->path)
+        abandon(
+            INGOT_BAD_MODEL,
+            "tensor '%s' keeps its data in the external file '%s', which can be found only when a model is "
+            "loaded by its path",
+            tensor->name, external->location);
+    const char *path = external_path(reader, tensor->name, external->location);
+    const struct bytes *file = map_get_name(&reader->external_files, path);
+    if (!file) {
+        struct bytes mapped = reader_map(reader, path);
+        file = arena_copy(reader->arena, &mapped, sizeof mapped);
+        map_put_name(reader->arena, &reader->external_files, path, file);
+        reader->model->file_bytes += (int64_t)file->size;
+    }
+    size_t offset = external->offset ? external_number(tensor, "offset", external->offset) : 0;
+    size_t length = external->length ? external_number(tensor, "length", external->length) : 0;
+    if (length == 0)
+        length = usual_length;
+    if (offset > file->size || length > file->size - offset)
+        abandon(INGOT_BAD_MODEL,
+                "expected %zu bytes of tensor '%s' at offset %zu of '%s', but that file has only %zu bytes",
+                length, tensor->name, offset, path, file->size);
+    reader_count_tensor(reader, tensor);
+    return (struct bytes){(const char *)file->data + offset, length};
+}

@@ -1,0 +1,49 @@
+// The reader's limits, its files, and the pairs of text that several messages hold.
+#include "onnx/reader.h"
+
+#include <inttypes.h>
+
+#include "ir/budget.h"
+
+void reader_descend(struct reader *reader)
+{
+    if (++reader->nesting > ONNX_MAX_NESTING)
+        abandon(INGOT_LIMIT, "graphs or types are nested deeper than the limit of %d", ONNX_MAX_NESTING);
+}
+
+void reader_count_tensor(struct reader *reader, const struct onnx_tensor *tensor)
+{
+    int64_t limit = tensor_bytes_allowed(reader->model->file_bytes);
+    reader->tensor_bytes += tensor->count * (int64_t)type_size(tensor->type);
+    if (reader->tensor_bytes > limit)
+        abandon(INGOT_LIMIT,
+                "with '%s', the sparse and external tensors take %" PRId64 " bytes when dense, "
+                "over the limit of %" PRId64 " for files of this size",
+                tensor->name, reader->tensor_bytes, limit);
+}
+
+struct bytes reader_map(struct reader *reader, const char *path)
+{
+    const ingot_file *given = map_get_name(&reader->given_files, path);
+    if (given)
+        return (struct bytes){given->size ? given->bytes : "", given->size};
+    if (reader->given_files.count)
+        abandon(INGOT_IO_ERROR, "'%s' is not among the files that were given", path);
+    struct onnx_file file = {arena_text(reader->arena, path), file_map(reader->arena, path)};
+    LIST_PUSH(reader->arena, &reader->model->files, file);
+    return file.bytes;
+}
+
+struct onnx_property read_property(struct reader *reader, const struct field *field)
+{
+    enum { KEY = 1, VALUE = 2 };
+    struct onnx_property property = {"", ""};
+    struct wire wire = field_message(field, "StringStringEntryProto");
+    for (struct field part; wire_next(&wire, &part);) {
+        if (part.number == KEY)
+            property.key = field_string(reader->arena, &part);
+        else if (part.number == VALUE)
+            property.value = field_string(reader->arena, &part);
+    }
+    return property;
+}
