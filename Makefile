@@ -4,6 +4,7 @@
 #   make demo       classifies a digit with the example model
 #   make test       the C and Python tests
 #   make sanitize   the same under AddressSanitizer and UBSan
+#   make fuzz       each fuzz target for FUZZ_SECONDS, from files that the tests make
 #   make emulated   the AVX-512 and NEON builds, tested on a processor with AVX2
 #   make oclgrind   the GPU kernels in a simulator that finds races and stray accesses
 #   make clang      a build with Clang, checked on the example model
@@ -14,6 +15,8 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 10
+FUZZ_TARGETS ?= onnx npy pb exif image
 VENV := $(abspath $(BUILD))/venv
 DIGITS := examples/digits
 C_FILES = $(shell find include src python tests examples bench scripts -name '*.[ch]')
@@ -34,8 +37,11 @@ WITH_TESTS = -DINGOT_TESTS=ON -DPython_EXECUTABLE=$(VENV)/bin/python
 export CCACHE_BASEDIR := $(CURDIR)
 WITH_CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache
 WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
+WITH_LIBFUZZER = -DCMAKE_C_COMPILER=clang -DINGOT_SANITIZE=fuzzer-no-link,address,undefined
+PYTEST = $(WITH_CACHE) PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(IN_PARALLEL) \
+         -p fuzz.seeds --seeds=$(BUILD)/seeds
 
-.PHONY: all demo test sanitize emulated oclgrind clang lint format clean venv test-build
+.PHONY: all demo test sanitize fuzz emulated oclgrind clang lint format clean venv test-build
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -63,13 +69,24 @@ test-build: venv
 
 test: test-build
 	$(call run_ctest,$(BUILD))
-	$(WITH_CACHE) PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(IN_PARALLEL) $(PYTEST_FLAGS)
+	$(PYTEST) $(PYTEST_FLAGS)
 
 sanitize: venv
 	@$(call configure,$(BUILD)/sanitize,$(WITH_TESTS) $(WITH_SANITIZERS))
 	@$(call compile,$(BUILD)/sanitize)
 	$(call run_ctest,$(BUILD)/sanitize)
 	$(WITH_CACHE) scripts/pytest-sanitized $(VENV)/bin/python $(BUILD)/sanitize $(IN_PARALLEL) $(PYTEST_FLAGS)
+
+# `make test` leaves seeds. Otherwise these tests make them.
+$(BUILD)/seeds/exif:
+	@$(MAKE) test-build
+	$(PYTEST) -q tests/onnx tests/io tests/fuzz tests/image/test_files.py -k 'not compiled'
+
+fuzz: venv $(BUILD)/seeds/exif
+	@scripts/require clang fuzz
+	@$(call configure,$(BUILD)/fuzz,$(WITH_TESTS) $(WITH_LIBFUZZER))
+	@$(call compile,$(BUILD)/fuzz) --target fuzzers
+	echo $(FUZZ_TARGETS) | xargs -n 1 -P $(JOBS) tests/fuzz/run $(BUILD)/fuzz $(BUILD)/seeds $(FUZZ_SECONDS)
 
 emulated:
 	@scripts/require build emulate

@@ -4,9 +4,6 @@
 #include "ir/node.h"
 #include "runtime/evaluator.h"
 
-// What folding may create in one module. Beyond it, values are computed when the model runs.
-#define MAX_FOLDED_BYTES ((size_t)8 << 30)
-
 // A step is a cheap op on one element, of up to four additions. A reshape may take several integer divisions.
 enum { ADDITIONS_A_STEP = 4, ELEMENT_STEPS = 4, RESHAPE_STEPS = 32 };
 
@@ -19,14 +16,8 @@ static bool may_fold(struct module *module, const struct node *node, int64_t ele
     const struct value *result = node->outputs[0];
     int64_t elements = max_int(shape_fixed_count(&result->shape),
                                node->op == OP_REDUCE ? shape_fixed_count(&node->inputs[0]->shape) : 0);
-    if (elements <= SMALL_CONTENTS)
-        return true;
-    size_t bytes = value_bytes(result);
-    int64_t steps = elements * element_steps;
-    if (bytes > MAX_FOLDED_BYTES - module->folded_bytes || steps > MAX_ELEMENTS)
-        return false;
-    module->folded_bytes += bytes;
-    return true;
+    return elements <= SMALL_CONTENTS ||
+           budget_take_fold(&module->budget, (int64_t)value_bytes(result), elements * element_steps);
 }
 
 static void *buffer_address(struct module *module, struct nest_buffer buffer)

@@ -6,10 +6,11 @@
 struct module *module_create(struct arena *arena)
 {
     struct module *module = NEW(arena, struct module);
-    module->arena = arena;
+    module->arena = child_arena(arena);
+    budget_watch(&module->budget, module->arena);
     module->pass_arena = child_arena(arena);
     module->scratch = child_arena(arena);
-    module->dims = (struct dim_pool){.arena = arena, .scratch = module->scratch};
+    module->dims = (struct dim_pool){.arena = module->arena, .scratch = module->scratch};
     module->target = target_host();
     return module;
 }

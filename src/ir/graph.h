@@ -5,6 +5,7 @@
 #define INGOT_IR_GRAPH_H
 
 #include "cpu/heavy.h"
+#include "ir/budget.h"
 #include "ir/dim.h"
 #include "ir/ops.h"
 #include "ir/origin.h"
@@ -125,7 +126,7 @@ struct module {
     int graph_count, value_count, node_count, visits;
     struct target target;
     struct placing placing;
-    size_t folded_bytes;
+    struct budget budget;
 };
 
 struct module *module_create(struct arena *arena);

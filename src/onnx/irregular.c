@@ -3,30 +3,61 @@
 
 #include <string.h>
 
+#include "runtime/library/recurrence.h"
+
 // Of any one tensor. A larger one is cheaper to compute on every run than to hold twice while loading.
 #define MOST_FOLDED_ELEMENTS ((int64_t)1 << 27)
-// What one module may have folded before kernels are left to run with the model.
-#define MOST_FOLDED_BYTES ((size_t)4 << 30)
+
+static int64_t resolved_count(struct shape shape)
+{
+    shape_resolve(&shape);
+    return shape_fixed_count(&shape);
+}
 
 // Kernels see halves as float32, which only a later pass arranges.
 static bool can_hold(ingot_type type, struct shape shape)
 {
-    shape_resolve(&shape);
-    int64_t count = shape_fixed_count(&shape);
+    int64_t count = resolved_count(shape);
     return type != INGOT_FLOAT16 && type != INGOT_BFLOAT16 && count >= 0 && count <= MOST_FOLDED_ELEMENTS;
+}
+
+// The others' time may grow with the square of their elements.
+static bool is_about_linear(const struct library_kernel *kernel)
+{
+    static const struct library_kernel *const kernels[] = {
+        &bit_cast_kernel,   &cumulative_kernel,      &fourier_tables_kernel, &non_zero_kernel,
+        &pack_codes_kernel, &pack_recurrence_kernel, &scatter_kernel,        &top_k_kernel,
+        &unique_kernel,     &unpack_codes_kernel};
+    for (int i = 0; i < COUNT_OF(kernels); i++)
+        if (kernels[i] == kernel)
+            return true;
+    return false;
+}
+
+static bool is_affordable(struct builder *b, const struct library_spec *spec)
+{
+    enum { STEPS_AN_ELEMENT = 8 };
+    int64_t elements = 0, bytes = 0;
+    for (int i = 0; i < spec->input_count; i++)
+        elements += resolved_count(spec->inputs[i]->shape);
+    for (int i = 0; i < spec->output_count; i++) {
+        elements += resolved_count(spec->output_shapes[i]);
+        bytes += resolved_count(spec->output_shapes[i]) * (int64_t)type_size(spec->output_types[i]);
+    }
+    int64_t steps = elements * (is_about_linear(spec->kernel) ? STEPS_AN_ELEMENT : elements);
+    return budget_take_fold(&b->module->budget, bytes, steps);
 }
 
 static bool can_fold(struct builder *b, const struct library_spec *spec)
 {
-    bool can =
-        b->module->folded_bytes < MOST_FOLDED_BYTES && (!spec->dim_count || dim_is_constant(*spec->dims));
+    bool can = !spec->dim_count || dim_is_constant(*spec->dims);
     for (int i = 0; i < spec->input_count; i++)
         can = can && spec->inputs[i]->foldable && can_hold(spec->inputs[i]->type, spec->inputs[i]->shape);
     for (int i = 0; i < spec->output_count; i++)
         can = can && can_hold(spec->output_types[i], spec->output_shapes[i]);
     for (int i = 0; i < spec->input_count; i++)
         can = can && ir_fold(b, spec->inputs[i]);
-    return can;
+    return can && is_affordable(b, spec);
 }
 
 // Zeros if there is no data.
@@ -38,7 +69,6 @@ static ingot_tensor tensor_of(struct module *module, ingot_type type, struct sha
         sizes[i] = dim_value(shape.dims[i]);
     size_t bytes = (size_t)shape_fixed_count(&shape) * type_size(type);
     if (!data) {
-        module->folded_bytes += bytes;
         data = memset(arena_alloc_data(module->arena, bytes), 0, bytes);
     } else if ((uintptr_t)data % type_size(type) != 0) {
         data = arena_copy(module->arena, data, bytes);

@@ -1,4 +1,6 @@
 // Gives stored values their buffers, and works out when each is born and dies.
+#include <string.h>
+
 #include "passes/plan/planner.h"
 
 void plan_done_with(struct planner *planner, const struct value *constant)
@@ -17,8 +19,10 @@ const void *plan_constant(struct planner *planner, const struct value *constant)
     copy = arena_copy(planner->arena, constant->data, bytes);
     *map_slot(planner->module->pass_arena, &planner->weights->constants, key, sizeof key) = copy;
     const char **strings = copy;
-    for (size_t i = 0; constant->type == INGOT_STRING && i < bytes / sizeof *strings; i++)
+    for (size_t i = 0; constant->type == INGOT_STRING && i < bytes / sizeof *strings; i++) {
+        budget_take_memory(&planner->module->budget, strlen(strings[i]));
         strings[i] = arena_text(planner->arena, strings[i]);
+    }
     plan_done_with(planner, constant);
     return copy;
 }

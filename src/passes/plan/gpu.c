@@ -57,6 +57,7 @@ static int pack_and_upload(struct planner *planner, const struct weights *weight
     // One layer's weights are held at a time.
     struct arena *arena = child_arena(planner->scratch);
     size_t bytes = (size_t)weights->count * sizeof(float);
+    budget_take_memory(&planner->module->budget, bytes);
     stage_begin(planner->options->log, "pack weights");
     float *memory = arena_alloc_data(arena, bytes);
     if (weights->node->op == OP_MATMUL) {

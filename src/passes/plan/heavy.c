@@ -27,6 +27,7 @@ static float *start_packing(struct planner *planner, const struct packing *packi
     *packed = map_get(&planner->weights->packed, packing, sizeof *packing);
     if (*packed)
         return NULL;
+    budget_take_memory(&planner->module->budget, bytes);
     stage_begin(planner->options->log, "pack weights");
     float *memory = arena_alloc_data(planner->arena, bytes);
     *map_slot(planner->module->pass_arena, &planner->weights->packed, packing, sizeof *packing) = memory;
