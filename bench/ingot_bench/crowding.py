@@ -1,30 +1,35 @@
-"""What it costs to ask for more threads than there are cores, and the CPU time of an idle model."""
+"""What it costs to have more threads than cores, and the CPU time of an idle model.
 
+One model with a thread to a core is the yardstick. The threads are multiplied in two ways: by asking that
+model for more, and by running several such models at once, as a service's processes do.
+"""
+
+import argparse
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from statistics import median, quantiles
+from statistics import median
 from typing import TYPE_CHECKING
 
+from .catalogue import WORKLOADS
 from .engines import Job
+from .jobs import make_job
+from .options import add_count, add_models, positive
 from .race import turn_order
 
 if TYPE_CHECKING:
     import ingot
 
-THREADS_PER_CORE = 4
+CROWD = 4  # threads to a core
 TURN_SECONDS = 0.1
 SETTLING_SECONDS = 0.01  # in which the workers of the last run fall asleep
 HEADER = (
-    f"| model | cores | ms, a thread to a core | with {THREADS_PER_CORE} to a core | quartiles "
+    f"| model | cores | ms a run | with {CROWD} threads to a core | with {CROWD} models at once "
     "| idle CPU, ms a second |\n"
     "|---|---:|---:|---:|---:|---:|"
 )
-
-
-def core_counts() -> list[int]:
-    return sorted({1, len(os.sched_getaffinity(0))})
 
 
 @contextmanager
@@ -38,14 +43,20 @@ def confined_to(cores: int) -> Iterator[int]:
         os.sched_setaffinity(0, allowed)
 
 
-def mean_latency(model: "ingot.Model", job: Job) -> float:
-    """Not the median, which would hide the few runs that wait for a thread that has no core."""
-    model.run(job.feeds)
-    runs, begin = 0, time.perf_counter()
-    while (seconds := time.perf_counter() - begin) < TURN_SECONDS:
-        model.run(job.feeds)
-        runs += 1
-    return seconds / runs
+def seconds_a_run(models: list["ingot.Model"], job: Job) -> float:
+    """A turn's length over the runs of all the models. A median would hide the few runs that stall."""
+
+    def count_runs(model: "ingot.Model") -> int:
+        runs = 0
+        while not runs or time.perf_counter() < begin + TURN_SECONDS:
+            model.run(job.feeds)
+            runs += 1
+        return runs
+
+    with ThreadPoolExecutor(len(models)) as callers:
+        begin = time.perf_counter()
+        runs = sum(callers.map(count_runs, models))
+        return (time.perf_counter() - begin) / runs
 
 
 def idle_share(seconds: float) -> float:
@@ -60,17 +71,35 @@ def row(name: str, job: Job, cores: int, rounds: int, idle_seconds: float) -> st
     import ingot
 
     with confined_to(cores) as count:
-        models = {
-            "plain": ingot.load(job.path, threads=count),
-            "crowded": ingot.load(job.path, threads=count * THREADS_PER_CORE),
-        }
+        several = [ingot.load(job.path, threads=count) for _ in range(CROWD)]
+        wide = ingot.load(job.path, threads=count * CROWD)
+        for model in *several, wide:
+            model.run(job.feeds)
+        setups = {"plain": several[:1], "wide": [wide], "several": several}
         turns = [
-            {kind: mean_latency(models[kind], job) for kind in turn_order(list(models), number)}
-            for number in range(max(rounds, 2))
+            {kind: seconds_a_run(setups[kind], job) for kind in turn_order(list(setups), number)}
+            for number in range(rounds)
         ]
         idle = idle_share(idle_seconds)
-    low, middle, high = quantiles((turn["crowded"] / turn["plain"] for turn in turns), method="inclusive")
+    ratios = [median(turn[kind] / turn["plain"] for turn in turns) for kind in ("wide", "several")]
     return (
-        f"| {name} | {count} | {median(turn['plain'] for turn in turns) * 1e3:.2f} | {middle:.2f}x "
-        f"| {low:.2f} to {high:.2f} | {idle * 1e3:.2f} |"
+        f"| {name} | {count} | {median(turn['plain'] for turn in turns) * 1e3:.2f} "
+        f"| {ratios[0]:.2f}x | {ratios[1]:.2f}x | {idle * 1e3:.2f} |"
     )
+
+
+def run(options: argparse.Namespace) -> bool:
+    print(HEADER)
+    for name in options.models:
+        job = make_job(name, options.model_dir, 1, 1)
+        for cores in options.cores or sorted({1, len(os.sched_getaffinity(0))}):
+            print(row(name, job, cores, options.rounds, options.idle_seconds), flush=True)
+    return True
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add_models(parser, WORKLOADS, ["resnet18", "mobilenetv2", "minilm-16", "bert-base-128"])
+    parser.add_argument("--cores", nargs="+", type=positive, help="default: one, and all")
+    add_count(parser, "--rounds", 9)
+    parser.add_argument("--idle-seconds", type=float, default=2, help="default: %(default)s")

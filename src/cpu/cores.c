@@ -123,6 +123,12 @@ int cgroup_processors(const char *root)
     return (int)least;
 }
 
+int allowed_processors(void)
+{
+    cpu_set_t mask[MAX_PROCESSORS / CPU_SETSIZE];
+    return sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : INT_MAX;
+}
+
 int pool_default_threads(void)
 {
     cpu_set_t mask[MAX_PROCESSORS / CPU_SETSIZE];

@@ -9,6 +9,10 @@
 // The physical cores among the processors of a mask. A processor of unknown kin counts as one.
 int count_cores(const char *root, const cpu_set_t *mask, size_t mask_bytes);
 
+// The processors in the calling thread's affinity mask, which threads that it starts inherit. INT_MAX if
+// unknown.
+int allowed_processors(void);
+
 // The tightest quota, in whole processors, of the process's cgroup and those above it. INT_MAX for none.
 int cgroup_processors(const char *root);
 

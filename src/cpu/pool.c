@@ -14,6 +14,7 @@
 #include "base/fork.h"
 #include "base/thread.h"
 #include "base/types.h"
+#include "cpu/cores.h"
 #include "cpu/float_state.h"
 #include "trace/trace.h"
 
@@ -49,6 +50,7 @@ struct crew {
 
 struct pool {
     int threads;
+    bool is_capped;
     atomic_uint user; // the fork generation in which a caller is using it, or 0
     struct crew *crew;
 };
@@ -226,8 +228,9 @@ static int start_workers(struct crew *crew)
 }
 
 // Has only `started` threads if the system allows no more; the others' shares are then taken from them.
-static struct crew *crew_create(int size, int *status)
+static struct crew *crew_create(const struct pool *pool, int *status)
 {
+    int size = pool->is_capped ? (int)min_int(pool->threads, allowed_processors()) : pool->threads;
     size_t bytes = sizeof(struct crew) + (size_t)size * sizeof(struct member);
     struct crew *crew = aligned_alloc(APART, bytes);
     if (!crew)
@@ -245,23 +248,34 @@ static struct crew *crew_create(int size, int *status)
     return crew;
 }
 
-struct pool *pool_create(int threads, struct error *error)
+static struct pool *create(int threads, bool is_capped, struct error *error)
 {
     int status = 0;
     struct pool *pool = calloc(1, sizeof *pool);
     if (pool) {
         pool->threads = (int)max_int(threads, 1);
-        pool->crew = crew_create(pool->threads, &status);
+        pool->is_capped = is_capped;
+        pool->crew = crew_create(pool, &status);
     }
     if (!pool || !pool->crew)
         fail_no_memory(error);
     else if (status != 0)
-        fail(error, INGOT_NO_MEMORY, "could start only %d of %d threads: %s", pool->crew->started, threads,
-             strerror(status));
+        fail(error, INGOT_NO_MEMORY, "could start only %d of %d threads: %s", pool->crew->started,
+             pool->crew->size, strerror(status));
     else
         return pool;
     pool_free(pool);
     return NULL;
+}
+
+struct pool *pool_create(int threads, struct error *error)
+{
+    return create(threads, true, error);
+}
+
+struct pool *pool_create_uncapped(int threads, struct error *error)
+{
+    return create(threads, false, error);
 }
 
 void pool_free(struct pool *pool)
@@ -285,7 +299,7 @@ static struct crew *borrow_crew(struct pool *pool)
     if (!pool->crew || pool->crew->generation != generation) {
         struct crew *inherited = pool->crew;
         int status;
-        pool->crew = crew_create(pool->threads, &status);
+        pool->crew = crew_create(pool, &status);
         crew_free(inherited);
     }
     struct crew *crew = pool->crew;

@@ -11,8 +11,11 @@ struct pool;
 // The least of the affinity mask, the cgroup CPU quota and the physical cores.
 int pool_default_threads(void);
 
-// `threads` counts the caller. Returns NULL on failure.
+// Work is cut for `threads`, which counts the caller. No more are started than the affinity mask has
+// processors: the rest could only take turns, and make each kernel wait for them. Returns NULL on failure.
 struct pool *pool_create(int threads, struct error *error);
+// Starts them all, for tasks that wait rather than compute.
+struct pool *pool_create_uncapped(int threads, struct error *error);
 void pool_free(struct pool *pool);         // accepts NULL
 int pool_threads(const struct pool *pool); // 1 for NULL
 

@@ -181,7 +181,7 @@ int start_pools(void **state)
     (void)state;
     struct error error = {0};
     for (int threads = 2; threads <= MOST_SHARERS; threads++)
-        if (!(pools[threads - 1] = pool_create(threads, &error)))
+        if (!(pools[threads - 1] = pool_create_uncapped(threads, &error)))
             return -1;
     return 0;
 }

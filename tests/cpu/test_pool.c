@@ -41,7 +41,7 @@ static bool runs_each_once(struct pool *pool, int count)
 static struct pool *create(void)
 {
     struct error error = {0};
-    struct pool *pool = pool_create(THREADS, &error);
+    struct pool *pool = pool_create_uncapped(THREADS, &error);
     assert_non_null(pool);
     assert_int_equal(pool_threads(pool), THREADS);
     return pool;

@@ -59,7 +59,7 @@ static bool open_members(struct crew *crew, const struct installation *installat
         if (!worker_open(&member->worker, program, installation, crew->member_count - 1, pool, error))
             return false;
     }
-    return crew->member_count == 1 || (crew->threads = pool_create(crew->member_count, error));
+    return crew->member_count == 1 || (crew->threads = pool_create_uncapped(crew->member_count, error));
 }
 
 struct crew *crew_create(const struct program *program, const struct installation *installation,
