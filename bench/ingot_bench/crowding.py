@@ -1,15 +1,16 @@
 """What it costs to have more threads than cores, and the CPU time of an idle model.
 
 One model with a thread to a core is the yardstick. The threads are multiplied in two ways: by asking that
-model for more, and by running several such models at once, as a service's processes do.
+model for more, and by running several such models at once, as a service's processes do. The model with more
+threads is loaded and run before the process is confined, so on fewer than all cores it also loses some.
 """
 
 import argparse
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -32,15 +33,21 @@ HEADER = (
 )
 
 
+def set_affinity(cores: Iterable[int]) -> None:
+    """For every thread of the process."""
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
+
+
 @contextmanager
-def confined_to(cores: int) -> Iterator[int]:
-    """For this thread and those that it starts. Gives the number of cores that it got."""
+def confined_to(cores: int) -> Iterator[None]:
     allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    set_affinity(sorted(allowed)[:cores])
     try:
-        yield min(cores, len(allowed))
+        yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        set_affinity(allowed)
 
 
 def seconds_a_run(models: list["ingot.Model"], job: Job) -> float:
@@ -70,9 +77,11 @@ def idle_share(seconds: float) -> float:
 def row(name: str, job: Job, cores: int, rounds: int, idle_seconds: float) -> str:
     import ingot
 
-    with confined_to(cores) as count:
-        several = [ingot.load(job.path, threads=count) for _ in range(CROWD)]
-        wide = ingot.load(job.path, threads=count * CROWD)
+    cores = min(cores, len(os.sched_getaffinity(0)))
+    wide = ingot.load(job.path, threads=cores * CROWD)
+    wide.run(job.feeds)
+    with confined_to(cores):
+        several = [ingot.load(job.path, threads=cores) for _ in range(CROWD)]
         for model in *several, wide:
             model.run(job.feeds)
         setups = {"plain": several[:1], "wide": [wide], "several": several}
@@ -83,7 +92,7 @@ def row(name: str, job: Job, cores: int, rounds: int, idle_seconds: float) -> st
         idle = idle_share(idle_seconds)
     ratios = [median(turn[kind] / turn["plain"] for turn in turns) for kind in ("wide", "several")]
     return (
-        f"| {name} | {count} | {median(turn['plain'] for turn in turns) * 1e3:.2f} "
+        f"| {name} | {cores} | {median(turn['plain'] for turn in turns) * 1e3:.2f} "
         f"| {ratios[0]:.2f}x | {ratios[1]:.2f}x | {idle * 1e3:.2f} |"
     )
 

@@ -10,8 +10,6 @@
 #include "base/types.h"
 #include "cpu/pool.h"
 
-enum { MAX_PROCESSORS = 8192 };
-
 static FILE *open_in(const char *folder, const char *name)
 {
     char path[PATH_MAX];
@@ -123,10 +121,13 @@ int cgroup_processors(const char *root)
     return (int)least;
 }
 
-int allowed_processors(void)
+int add_processors_of(pthread_t thread, struct processors *processors)
 {
-    cpu_set_t mask[MAX_PROCESSORS / CPU_SETSIZE];
-    return sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : INT_MAX;
+    cpu_set_t own[MAX_PROCESSORS / CPU_SETSIZE];
+    if (pthread_getaffinity_np(thread, sizeof own, own) != 0)
+        return INT_MAX;
+    CPU_OR_S(sizeof own, processors->mask, processors->mask, own);
+    return CPU_COUNT_S(sizeof own, processors->mask);
 }
 
 int pool_default_threads(void)

@@ -2,16 +2,23 @@
 #ifndef INGOT_CPU_CORES_H
 #define INGOT_CPU_CORES_H
 
+#include <pthread.h>
 #include <sched.h>
 #include <stddef.h>
 #include <stdint.h>
 
+enum { MAX_PROCESSORS = 8192 };
+
 // The physical cores among the processors of a mask. A processor of unknown kin counts as one.
 int count_cores(const char *root, const cpu_set_t *mask, size_t mask_bytes);
 
-// The processors in the calling thread's affinity mask, which threads that it starts inherit. INT_MAX if
-// unknown.
-int allowed_processors(void);
+// Starts as {0}.
+struct processors {
+    cpu_set_t mask[MAX_PROCESSORS / CPU_SETSIZE];
+};
+
+// Adds those that a thread may run on. Returns how many there are now, or INT_MAX if the system does not say.
+int add_processors_of(pthread_t thread, struct processors *processors);
 
 // The tightest quota, in whole processors, of the process's cgroup and those above it. INT_MAX for none.
 int cgroup_processors(const char *root);

@@ -2,15 +2,16 @@
 //
 // A run deals each thread a contiguous share of the tasks, so that a thread meets the same part of the data
 // in one kernel after another. It works from the front of its share, then takes from the back of the others'.
-// The caller waits for tasks, never for threads: a worker that has not woken holds nothing up.
+// The caller waits for tasks, never for threads: a worker that has not woken holds nothing up. Workers for
+// which there is no processor rest, and are not even woken.
 #include "cpu/pool.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/fork.h"
 #include "base/thread.h"
 #include "base/types.h"
@@ -21,17 +22,19 @@
 enum {
     SPIN_NANOSECONDS = 80000, // about what it costs to sleep and be woken in a virtual machine
     SPINS_PER_CLOCK_READ = 32,
-    APART = 128, // bytes: cache lines are fetched in pairs
+    RUNS_PER_CLOCK_READ = 16,
+    RECOUNT_NANOSECONDS = 10000000, // between looks at the affinity masks, each of which is a system call
+    APART = 128,                    // bytes: cache lines are fetched in pairs
 };
 
 struct member {
     _Alignas(APART) _Atomic uint64_t share; // unclaimed tasks: the first in the low half, the end in the high
-    struct crew *crew;
+    struct team *team;
     pthread_t thread;
 };
 
 // The threads of one process.
-struct crew {
+struct team {
     // A worker reads these only while it holds a task, and so while they cannot change.
     pool_task *task;
     void *argument;
@@ -41,26 +44,24 @@ struct crew {
 
     _Alignas(APART) atomic_int sleepers;
     atomic_bool caller_sleeps, stopping;
+    atomic_int active; // the first so many members work, and the others rest
     unsigned generation;
     int size, started; // both count the caller
     pthread_mutex_t lock;
-    pthread_cond_t work_came, work_ended;
+    pthread_cond_t work_came, work_ended, rest_ended;
+
+    _Alignas(APART) unsigned runs; // these two are the caller's
+    int64_t next_recount;
     struct member members[];
 };
 
 struct pool {
     int threads;
     bool is_capped;
-    atomic_uint user; // the fork generation in which a caller is using it, or 0
-    struct crew *crew;
+    atomic_int at_once; // the team's `active`, for callers that have not borrowed it
+    atomic_uint user;   // the fork generation in which a caller is using it, or 0
+    struct team *team;
 };
-
-static int64_t nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static void relax(void)
 {
@@ -81,7 +82,7 @@ static bool spin_until(bool (*ready)(struct member *member), struct member *memb
                 return true;
             relax();
         }
-        int64_t now = nanoseconds();
+        int64_t now = monotonic_nanoseconds();
         if (deadline == 0)
             deadline = now + SPIN_NANOSECONDS;
         if (now > deadline)
@@ -107,145 +108,178 @@ static int64_t claim(struct member *member, bool from_front)
 }
 
 // Runs tasks until none is unclaimed. Returns whether it ended the run.
-static bool drain(struct crew *crew, int thread)
+static bool drain(struct team *team, int thread)
 {
     int64_t done = 0;
-    for (int step = 0; step < crew->size; step++) {
-        struct member *owner = &crew->members[(thread + step) % crew->size];
+    for (int step = 0, active = team->active; step < active; step++) {
+        struct member *owner = &team->members[(thread + step) % active];
         for (int64_t task; (task = claim(owner, step == 0)) >= 0; done++) {
             if (done == 0 && thread != 0)
-                set_float_state(crew->float_state);
+                set_float_state(team->float_state);
             ingot_span span = trace_begin(INGOT_TASK_LEVEL);
-            crew->task(crew->argument, crew->first_index + task, thread);
+            team->task(team->argument, team->first_index + task, thread);
             trace_end(span, "task", INGOT_EVENT_OPERATOR_INNER, INGOT_ROLE_INNER);
         }
     }
-    return done > 0 && atomic_fetch_sub(&crew->unfinished, done) == done;
+    return done > 0 && atomic_fetch_sub(&team->unfinished, done) == done;
 }
 
 // Passing through the lock makes sure that a thread on its way to sleep has got there.
-static void wake(struct crew *crew, pthread_cond_t *condition)
+static void wake(struct team *team, pthread_cond_t *condition)
 {
-    pthread_mutex_lock(&crew->lock);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&team->lock);
+    pthread_mutex_unlock(&team->lock);
     pthread_cond_broadcast(condition);
 }
 
 static bool is_wanted(struct member *member)
 {
-    return !is_empty(member->share) || member->crew->stopping;
+    return !is_empty(member->share) || member->team->stopping;
 }
 
 // A sleeper that wakes too late for its share goes back to spinning, so as to be in time for the next.
 static void await_work(struct member *member)
 {
-    struct crew *crew = member->crew;
+    struct team *team = member->team;
     if (spin_until(is_wanted, member))
         return;
-    pthread_mutex_lock(&crew->lock);
-    crew->sleepers++;
+    pthread_mutex_lock(&team->lock);
+    team->sleepers++;
     if (!is_wanted(member))
-        pthread_cond_wait(&crew->work_came, &crew->lock);
-    crew->sleepers--;
-    pthread_mutex_unlock(&crew->lock);
+        pthread_cond_wait(&team->work_came, &team->lock);
+    team->sleepers--;
+    pthread_mutex_unlock(&team->lock);
+}
+
+static void rest(struct team *team, int thread)
+{
+    pthread_mutex_lock(&team->lock);
+    while (thread >= team->active && !team->stopping)
+        pthread_cond_wait(&team->rest_ended, &team->lock);
+    pthread_mutex_unlock(&team->lock);
 }
 
 static void *work(void *argument)
 {
     struct member *member = argument;
-    struct crew *crew = member->crew;
+    struct team *team = member->team;
+    int thread = (int)(member - team->members);
     pthread_setname_np(pthread_self(), "ingot worker");
-    while (!crew->stopping) {
+    while (!team->stopping) {
+        if (thread >= team->active)
+            rest(team, thread);
         await_work(member);
-        if (drain(crew, (int)(member - crew->members)) && crew->caller_sleeps)
-            wake(crew, &crew->work_ended);
+        if (drain(team, thread) && team->caller_sleeps)
+            wake(team, &team->work_ended);
     }
     return NULL;
 }
 
 static bool has_ended(struct member *caller)
 {
-    return caller->crew->unfinished == 0;
+    return caller->team->unfinished == 0;
 }
 
-static void await_end(struct crew *crew)
+static void await_end(struct team *team)
 {
-    if (spin_until(has_ended, crew->members))
+    if (spin_until(has_ended, team->members))
         return;
-    pthread_mutex_lock(&crew->lock);
-    crew->caller_sleeps = true;
-    while (!has_ended(crew->members))
-        pthread_cond_wait(&crew->work_ended, &crew->lock);
-    crew->caller_sleeps = false;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&team->lock);
+    team->caller_sleeps = true;
+    while (!has_ended(team->members))
+        pthread_cond_wait(&team->work_ended, &team->lock);
+    team->caller_sleeps = false;
+    pthread_mutex_unlock(&team->lock);
 }
 
-static void crew_run(struct crew *crew, int64_t first_index, int64_t count, pool_task *task, void *argument)
+// Masks may change at any time, as when a container is given other cores.
+static void recount_processors(struct pool *pool, struct team *team)
 {
-    crew->task = task;
-    crew->argument = argument;
-    crew->first_index = first_index;
-    crew->float_state = get_float_state();
-    atomic_store_explicit(&crew->unfinished, count, memory_order_relaxed);
-    int64_t sharers = min_int(crew->size, count);
+    if (team->runs++ % RUNS_PER_CLOCK_READ != 0 || monotonic_nanoseconds() < team->next_recount)
+        return;
+    team->next_recount = monotonic_nanoseconds() + RECOUNT_NANOSECONDS;
+    struct processors processors = {0};
+    int count = add_processors_of(pthread_self(), &processors), before = team->active;
+    for (int thread = 1; thread < team->started && count < team->started; thread++)
+        count = add_processors_of(team->members[thread].thread, &processors);
+    pool->at_once = team->active = (int)min_int(count, team->started);
+    if (team->active > before)
+        wake(team, &team->rest_ended);
+}
+
+static void team_run(struct team *team, int64_t first_index, int64_t count, pool_task *task, void *argument)
+{
+    team->task = task;
+    team->argument = argument;
+    team->first_index = first_index;
+    team->float_state = get_float_state();
+    atomic_store_explicit(&team->unfinished, count, memory_order_relaxed);
+    int64_t sharers = min_int(team->active, count);
     if (ingot_recording(INGOT_OPERATOR_LEVEL))
         trace_note_threads((int)sharers);
     for (int64_t thread = 0; thread < sharers; thread++) {
         uint64_t begin = count * thread / sharers, end = count * (thread + 1) / sharers;
-        crew->members[thread].share = end << 32 | begin;
+        team->members[thread].share = end << 32 | begin;
     }
-    if (crew->sleepers > 0)
-        wake(crew, &crew->work_came);
-    if (!drain(crew, 0))
-        await_end(crew);
+    if (team->sleepers > 0)
+        wake(team, &team->work_came);
+    if (!drain(team, 0))
+        await_end(team);
 }
 
-// A parent's crew is only memory: its threads are gone, and its lock may be held for ever.
-static void crew_free(struct crew *crew)
+// A parent's team is only memory: its threads are gone, and its lock may be held for ever.
+static void team_free(struct team *team)
 {
-    if (crew && crew->generation == fork_generation()) {
-        crew->stopping = true;
-        wake(crew, &crew->work_came);
-        for (int thread = 1; thread < crew->started; thread++)
-            pthread_join(crew->members[thread].thread, NULL);
-        pthread_cond_destroy(&crew->work_came);
-        pthread_cond_destroy(&crew->work_ended);
-        pthread_mutex_destroy(&crew->lock);
+    if (team && team->generation == fork_generation()) {
+        team->stopping = true;
+        wake(team, &team->work_came);
+        wake(team, &team->rest_ended);
+        for (int thread = 1; thread < team->started; thread++)
+            pthread_join(team->members[thread].thread, NULL);
+        pthread_cond_destroy(&team->work_came);
+        pthread_cond_destroy(&team->work_ended);
+        pthread_cond_destroy(&team->rest_ended);
+        pthread_mutex_destroy(&team->lock);
     }
-    free(crew);
+    free(team);
 }
 
 // Returns 0 or an error number.
-static int start_workers(struct crew *crew)
+static int start_workers(struct team *team)
 {
     int status = 0;
-    while (status == 0 && crew->started < crew->size) {
-        struct member *member = &crew->members[crew->started];
+    while (status == 0 && team->started < team->size) {
+        struct member *member = &team->members[team->started];
         status = thread_start(&member->thread, work, member);
-        crew->started += status == 0;
+        team->started += status == 0;
     }
     return status;
 }
 
 // Has only `started` threads if the system allows no more; the others' shares are then taken from them.
-static struct crew *crew_create(const struct pool *pool, int *status)
+static struct team *team_create(struct pool *pool, int *status)
 {
-    int size = pool->is_capped ? (int)min_int(pool->threads, allowed_processors()) : pool->threads;
-    size_t bytes = sizeof(struct crew) + (size_t)size * sizeof(struct member);
-    struct crew *crew = aligned_alloc(APART, bytes);
-    if (!crew)
+    int size = pool->threads;
+    size_t bytes = sizeof(struct team) + (size_t)size * sizeof(struct member);
+    struct team *team = aligned_alloc(APART, bytes);
+    if (!team)
         return NULL;
-    memset(crew, 0, bytes);
-    crew->generation = fork_generation();
-    crew->size = size;
-    crew->started = 1;
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->work_came, NULL);
-    pthread_cond_init(&crew->work_ended, NULL);
+    memset(team, 0, bytes);
+    team->generation = fork_generation();
+    team->size = size;
+    team->started = 1;
+    team->active = pool->is_capped
+                       ? (int)min_int(size, add_processors_of(pthread_self(), &(struct processors){0}))
+                       : size;
+    pool->at_once = team->active;
+    pthread_mutex_init(&team->lock, NULL);
+    pthread_cond_init(&team->work_came, NULL);
+    pthread_cond_init(&team->work_ended, NULL);
+    pthread_cond_init(&team->rest_ended, NULL);
     for (int thread = 0; thread < size; thread++)
-        crew->members[thread].crew = crew;
-    *status = start_workers(crew);
-    return crew;
+        team->members[thread].team = team;
+    *status = start_workers(team);
+    return team;
 }
 
 static struct pool *create(int threads, bool is_capped, struct error *error)
@@ -255,13 +289,13 @@ static struct pool *create(int threads, bool is_capped, struct error *error)
     if (pool) {
         pool->threads = (int)max_int(threads, 1);
         pool->is_capped = is_capped;
-        pool->crew = crew_create(pool, &status);
+        pool->team = team_create(pool, &status);
     }
-    if (!pool || !pool->crew)
+    if (!pool || !pool->team)
         fail_no_memory(error);
     else if (status != 0)
-        fail(error, INGOT_NO_MEMORY, "could start only %d of %d threads: %s", pool->crew->started,
-             pool->crew->size, strerror(status));
+        fail(error, INGOT_NO_MEMORY, "could start only %d of %d threads: %s", pool->team->started, threads,
+             strerror(status));
     else
         return pool;
     pool_free(pool);
@@ -281,7 +315,7 @@ struct pool *pool_create_uncapped(int threads, struct error *error)
 void pool_free(struct pool *pool)
 {
     if (pool)
-        crew_free(pool->crew);
+        team_free(pool->team);
     free(pool);
 }
 
@@ -290,33 +324,40 @@ int pool_threads(const struct pool *pool)
     return pool ? pool->threads : 1;
 }
 
+int pool_threads_at_once(const struct pool *pool)
+{
+    return pool->at_once;
+}
+
 // Returns NULL if the pool is in use. Otherwise the caller clears `user` when it is done.
-static struct crew *borrow_crew(struct pool *pool)
+static struct team *borrow_team(struct pool *pool)
 {
     unsigned generation = fork_generation();
     if (atomic_exchange(&pool->user, generation) == generation)
         return NULL;
-    if (!pool->crew || pool->crew->generation != generation) {
-        struct crew *inherited = pool->crew;
+    if (!pool->team || pool->team->generation != generation) {
+        struct team *inherited = pool->team;
         int status;
-        pool->crew = crew_create(pool, &status);
-        crew_free(inherited);
+        pool->team = team_create(pool, &status);
+        team_free(inherited);
     }
-    struct crew *crew = pool->crew;
-    if (!crew)
+    struct team *team = pool->team;
+    if (!team)
         pool->user = 0;
-    return crew;
+    return team;
 }
 
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
 {
-    struct crew *crew = count > 1 && pool_threads(pool) > 1 ? borrow_crew(pool) : NULL;
-    if (!crew) {
+    struct team *team = count > 1 && pool_threads(pool) > 1 ? borrow_team(pool) : NULL;
+    if (!team) {
         for (int64_t index = 0; index < count; index++)
             task(argument, index, 0);
         return;
     }
+    if (pool->is_capped)
+        recount_processors(pool, team);
     for (int64_t first = 0; first < count; first += INT32_MAX)
-        crew_run(crew, first, min_int(count - first, INT32_MAX), task, argument);
+        team_run(team, first, min_int(count - first, INT32_MAX), task, argument);
     atomic_store_explicit(&pool->user, 0, memory_order_release);
 }

@@ -11,13 +11,14 @@ struct pool;
 // The least of the affinity mask, the cgroup CPU quota and the physical cores.
 int pool_default_threads(void);
 
-// Work is cut for `threads`, which counts the caller. No more are started than the affinity mask has
-// processors: the rest could only take turns, and make each kernel wait for them. Returns NULL on failure.
+// `threads` counts the caller. No more of them work at once than their affinity masks have processors: the
+// rest could only take turns, and make each kernel wait for them. Returns NULL on failure.
 struct pool *pool_create(int threads, struct error *error);
-// Starts them all, for tasks that wait rather than compute.
+// All of its threads work at once: for tasks that wait rather than compute.
 struct pool *pool_create_uncapped(int threads, struct error *error);
-void pool_free(struct pool *pool);         // accepts NULL
-int pool_threads(const struct pool *pool); // 1 for NULL
+void pool_free(struct pool *pool);                 // accepts NULL
+int pool_threads(const struct pool *pool);         // 1 for NULL
+int pool_threads_at_once(const struct pool *pool); // that had a processor when it last looked
 
 // Calls task(argument, index, thread) once for each index below `count`, and returns when all have ended.
 // No two calls of one pool_run overlap with the same `thread`, which is below pool_threads(); the caller is

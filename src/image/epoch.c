@@ -3,8 +3,8 @@
 // device.
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/fork.h"
 #include "base/thread.h"
 #include "base/types.h"
@@ -172,10 +172,8 @@ static bool is_next_filled(ingot_epoch *epoch)
 
 static struct timespec time_in(int milliseconds)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t nanoseconds = now.tv_nsec + max_int(milliseconds, 0) * 1000000;
-    return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    int64_t then = monotonic_nanoseconds() + max_int(milliseconds, 0) * 1000000;
+    return (struct timespec){then / NANOSECONDS_PER_SECOND, then % NANOSECONDS_PER_SECOND};
 }
 
 bool epoch_wait(ingot_epoch *epoch, int milliseconds)

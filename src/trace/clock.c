@@ -3,14 +3,8 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <time.h>
 
-static int64_t monotonic_nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
+#include "base/clock.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

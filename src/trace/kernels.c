@@ -3,13 +3,12 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "trace/profiler.h"
 
 static const char *copy_text(struct arena *arena, const char *text)
 {
-    return text ? arena_string(arena, text, strlen(text)) : "";
+    return text ? arena_text(arena, text) : "";
 }
 
 struct trace_kernel trace_kernel_copy(struct arena *arena, const struct trace_kernel *kernel)

@@ -2,7 +2,6 @@
 #include "trace/stages.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/map.h"
 #include "trace/trace.h"
@@ -100,7 +99,7 @@ void stage_add_batch(struct stage_log *log, uint64_t begin, uint64_t end, const 
         return;
     const char **copies = NEW_ARRAY(log->arena, const char *, count);
     for (int i = 0; i < count; i++)
-        copies[i] = arena_string(log->arena, functions[i], strlen(functions[i]));
+        copies[i] = arena_text(log->arena, functions[i]);
     struct batch_call batch = {compile_record("compiler batch", INGOT_ROLE_SPECIAL, begin), copies,
                                arena_copy(log->arena, lengths, (size_t)count * sizeof *lengths), count};
     finish(log, &batch.record, end);
@@ -122,36 +121,24 @@ static void add_to_row(struct stage_row *row, const struct stage_log *log, const
         row->nodes_after = call->nodes_after;
 }
 
-int stage_rows_merged(const struct stage_log *const *logs, int log_count, struct arena *arena,
-                      struct stage_row **rows)
-{
-    size_t most = 0;
-    for (int i = 0; i < log_count; i++)
-        most += logs[i] ? (size_t)logs[i]->calls.count : 0;
-    *rows = NEW_ARRAY(arena, struct stage_row, most);
-
-    struct map by_name = {0};
-    int count = 0;
-    for (int i = 0; i < log_count; i++) {
-        for (int j = 0; logs[i] && j < logs[i]->calls.count; j++) {
-            const struct stage_call *call = &logs[i]->calls.items[j];
-            if (!call->record.end)
-                continue;
-            struct stage_row *row = map_get_name(&by_name, call->record.name);
-            if (!row) {
-                row = &(*rows)[count++];
-                *row = (struct stage_row){call->record.name, 0, 0, NOT_COUNTED, NOT_COUNTED};
-                map_put_name(arena, &by_name, row->name, row);
-            }
-            add_to_row(row, logs[i], call);
-        }
-    }
-    return count;
-}
-
 int stage_rows(const struct stage_log *log, struct arena *arena, struct stage_row **rows)
 {
-    return stage_rows_merged(&log, 1, arena, rows);
+    *rows = NEW_ARRAY(arena, struct stage_row, log->calls.count);
+    struct map by_name = {0};
+    int count = 0;
+    for (int i = 0; i < log->calls.count; i++) {
+        const struct stage_call *call = &log->calls.items[i];
+        if (!call->record.end)
+            continue;
+        struct stage_row *row = map_get_name(&by_name, call->record.name);
+        if (!row) {
+            row = &(*rows)[count++];
+            *row = (struct stage_row){call->record.name, 0, 0, NOT_COUNTED, NOT_COUNTED};
+            map_put_name(arena, &by_name, row->name, row);
+        }
+        add_to_row(row, log, call);
+    }
+    return count;
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -160,20 +147,14 @@ static int slowest_first(const void *left, const void *right)
     return (a->seconds < b->seconds) - (a->seconds > b->seconds);
 }
 
-int stage_batches(const struct stage_log *const *logs, int log_count, struct arena *arena,
-                  struct stage_batch **batches)
+int stage_batches(const struct stage_log *log, struct arena *arena, struct stage_batch **batches)
 {
-    LIST(struct stage_batch) all = {0};
-    for (int i = 0; i < log_count; i++) {
-        for (int j = 0; logs[i] && j < logs[i]->batches.count; j++) {
-            const struct batch_call *call = &logs[i]->batches.items[j];
-            double seconds = to_seconds(logs[i], (int64_t)(call->record.end - call->record.begin));
-            LIST_PUSH(arena, &all,
-                      (struct stage_batch){seconds, call->functions, call->lengths, call->function_count});
-        }
+    *batches = NEW_ARRAY(arena, struct stage_batch, log->batches.count);
+    for (int i = 0; i < log->batches.count; i++) {
+        const struct batch_call *call = &log->batches.items[i];
+        double seconds = to_seconds(log, (int64_t)(call->record.end - call->record.begin));
+        (*batches)[i] = (struct stage_batch){seconds, call->functions, call->lengths, call->function_count};
     }
-    if (all.count)
-        qsort(all.items, (size_t)all.count, sizeof *all.items, slowest_first);
-    *batches = all.items;
-    return all.count;
+    qsort(*batches, (size_t)log->batches.count, sizeof **batches, slowest_first);
+    return log->batches.count;
 }

@@ -32,12 +32,8 @@ struct stage_row {
     int nodes_before, nodes_after; // of its first and last call; -1 if not given
 };
 
-// In order of first use. Calls that have not ended are left out. A NULL log has no rows.
+// In order of first use. Calls that have not ended are left out.
 int stage_rows(const struct stage_log *log, struct arena *arena, struct stage_row **rows);
-
-// The same for several logs, as if they were one.
-int stage_rows_merged(const struct stage_log *const *logs, int log_count, struct arena *arena,
-                      struct stage_row **rows);
 
 struct stage_batch {
     double seconds;
@@ -46,8 +42,7 @@ struct stage_batch {
     int function_count;
 };
 
-// The runs of the C compiler in all the logs, slowest first.
-int stage_batches(const struct stage_log *const *logs, int log_count, struct arena *arena,
-                  struct stage_batch **batches);
+// The runs of the C compiler, slowest first.
+int stage_batches(const struct stage_log *log, struct arena *arena, struct stage_batch **batches);
 
 #endif

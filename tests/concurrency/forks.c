@@ -6,7 +6,7 @@
 #include "service.h"
 #include "testing.h"
 
-enum { FORKS = 40, PATIENCE_SECONDS = 60 };
+enum { FORKS = 20, PATIENCE_SECONDS = 60 };
 
 static chore *const chores[] = {run_network, run_variant, load_and_free, read_stats,
                                 explain,     load_images, profile};

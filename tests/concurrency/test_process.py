@@ -11,7 +11,7 @@ from programs import output
 pytestmark = pytest.mark.unsanitized
 
 PRELUDE = """
-import ctypes, os, resource, signal, sys, threading, time
+import contextlib, ctypes, os, resource, signal, sys, threading, time
 from pathlib import Path
 import numpy as np
 import ingot
@@ -78,15 +78,22 @@ def test_workers_block_signals_sleep_when_idle_and_end_with_their_model(run):
     """)
 
 
-def test_no_more_threads_are_started_than_there_are_processors(run):
+def test_no_more_threads_work_than_there_are_processors_at_the_time(run):
     run("""
         allowed = sorted(os.sched_getaffinity(0))
-        expected = bits(load(1))
-        for cores in allowed[:1], allowed[:2]:
-            os.sched_setaffinity(0, cores)
-            model = load(8)
-            assert bits(model) == expected and model.stats["threads"] == 8
-            assert len(other_threads()) == len(cores) - 1
+        expected, model = bits(load(1)), load(8)
+
+        def sharers():
+            with ingot.profile() as profile:
+                assert bits(model) == expected
+            return max(kernel["threads"] for kernel in profile.tables(ceilings=False)["kernels"])
+
+        for cores in allowed[:1], allowed[:2], allowed[:1]:
+            for thread in os.listdir("/proc/self/task"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread), cores)
+            wait_until(lambda: sharers() == len(cores))
+            assert (model.stats["threads"], model.stats["threads_at_once"]) == (8, len(cores))
     """)
 
 

@@ -1,9 +1,16 @@
-"""The same bits at any thread count, on graphs that are large enough to be cut up."""
+"""The same bits at any thread count, on graphs that are large enough to be cut up.
+
+Run as a script, this prints what each case gives. The tests do that with many_processors.c preloaded.
+"""
 
 import ctypes
 import ctypes.util
+import hashlib
 import json
+import os
 import platform
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +18,9 @@ import pytest
 import graphs
 import ingot
 from graphs import normal
+from programs import output
 
-THREAD_COUNTS = [2, 3, 5, 8, 17]
+THREAD_COUNTS = [1, 2, 3, 5, 8, 17]
 
 # Each is a graph, its weights, and the shape of x. Most sizes are prime, so that tasks are uneven.
 CASES = {
@@ -50,36 +58,53 @@ CASES = {
 }
 
 
-def build(nodes, shapes, input_shape):
+def graph_of(nodes, shapes, input_shape):
     weights = {name: normal(*shape) / 16 for name, shape in shapes.items()}
     dims = ", ".join(map(str, input_shape))
     return graphs.parse(f"(float[{dims}] x) => (y) {{ {nodes} }}", **weights, first=[0], one=1)
 
 
 def bits(outputs):
-    return {name: value.tobytes() for name, value in outputs.items()}
+    return hashlib.sha256(outputs["y"].tobytes()).hexdigest()
 
 
-def run_and_count_tasks(model, feeds, trace):
-    with ingot.profile(level=ingot.TASK_LEVEL) as profile:
-        outputs = model.run(feeds)
-    profile.export_trace(trace)
-    return bits(outputs), sum(
-        event["name"] == "task" for event in json.loads(trace.read_text())["traceEvents"]
-    )
+def observe(name, jit, trace):
+    """For each thread count: the result's digest, the tasks, and the most threads that shared a kernel."""
+    source, feeds = graphs.source(graph_of(*CASES[name])), {"x": normal(*CASES[name][2])}
+    for threads in THREAD_COUNTS:
+        model = ingot.load(source, threads=threads, jit=jit)
+        with ingot.profile(level=ingot.TASK_LEVEL) as profile:
+            outputs = model.run(feeds)
+        assert np.isfinite(outputs["y"]).all()
+        profile.export_trace(trace)
+        events = json.loads(trace.read_text())["traceEvents"]
+        yield {
+            "bits": bits(outputs),
+            "tasks": sum(event["name"] == "task" for event in events),
+            "sharers": max(event.get("args", {}).get("threads", 0) for event in events),
+        }
+
+
+@pytest.fixture(scope="module")
+def observed(root, build, tmp_path_factory):
+    preload = f"{os.environ.get('LD_PRELOAD', '')} {build}/tests/libmany_processors.so"
+    paths = os.pathsep.join([str(root / "tests"), os.environ["PYTHONPATH"]])
+    environment = os.environ | {"LD_PRELOAD": preload.strip(), "PYTHONPATH": paths}
+    return json.loads(output(sys.executable, __file__, tmp_path_factory.mktemp("traces"), env=environment))
 
 
 @pytest.mark.parametrize("jit", [True, False])
 @pytest.mark.parametrize("name", CASES)
-def test_the_same_bits(name, jit, tmp_path):
-    source, feeds = graphs.source(build(*CASES[name])), {"x": normal(*CASES[name][2])}
-    alone = ingot.load(source, threads=1, jit=jit).run(feeds)
-    assert all(np.isfinite(value).all() for value in alone.values())
-    for threads in THREAD_COUNTS:
-        model = ingot.load(source, threads=threads, jit=jit)
-        shared, tasks = run_and_count_tasks(model, feeds, tmp_path / "trace.json")
-        assert shared == bits(alone), f"on {threads} threads"
-        assert tasks > 1 or name == "everything summed"  # whose one row is never cut
+def test_the_same_bits(observed, name, jit):
+    alone, *shared = observed[f"{name} {jit}"]
+    assert [each["bits"] for each in shared] == [alone["bits"]] * len(shared)
+    if name != "everything summed":  # whose one row is never cut
+        assert all(each["tasks"] > 1 for each in shared)
+        assert shared[-1]["sharers"] > 2
+
+
+def test_every_count_was_reached(observed):
+    assert [each["sharers"] for each in observed["winograd True"]] == THREAD_COUNTS
 
 
 def test_workers_round_as_the_caller_does():
@@ -96,3 +121,12 @@ def test_workers_round_as_the_caller_does():
         set_rounding(0)
     assert agree and expected != nearest
     assert bits(shared.run(feeds)) == nearest
+
+
+if __name__ == "__main__":
+    trace = Path(sys.argv[1], "trace.json")
+    print(
+        json.dumps(
+            {f"{name} {jit}": list(observe(name, jit, trace)) for name in CASES for jit in (True, False)}
+        )
+    )

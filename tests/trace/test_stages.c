@@ -43,18 +43,13 @@ TEST(rows_are_the_profilers_events)
     arena_free(&arena);
 }
 
-TEST(merges_logs_and_leaves_out_open_stages)
+TEST(open_stages_are_left_out)
 {
     struct arena arena = {0};
-    struct stage_log *second = compile(&arena, 5);
-    stage_begin(second, "abandoned");
-    const struct stage_log *logs[] = {compile(&arena, 10), compile(&arena, 7), NULL, second};
+    struct stage_log *log = compile(&arena, 5);
+    stage_begin(log, "abandoned");
     struct stage_row *rows;
-    assert_int_equal(stage_rows_merged(logs, COUNT_OF(logs), &arena, &rows), 2);
-    assert_int_equal(rows[1].calls, 6);
-    assert_int_equal(rows[1].nodes_before, 10);
-    assert_int_equal(rows[1].nodes_after, 3);
-    assert_int_equal(stage_rows(NULL, &arena, &rows), 0);
+    assert_int_equal(stage_rows(log, &arena, &rows), 2);
     arena_free(&arena);
 }
 
@@ -69,9 +64,8 @@ TEST(lists_batches_slowest_first)
     usleep(2000);
     stage_add_batch(log, begin, stage_clock(), (const char *[]){"slow", "slower"}, (size_t[]){20, 30}, 2);
 
-    const struct stage_log *logs[] = {log};
     struct stage_batch *batches;
-    assert_int_equal(stage_batches(logs, 1, &arena, &batches), 2);
+    assert_int_equal(stage_batches(log, &arena, &batches), 2);
     assert_int_equal(batches[0].function_count, 2);
     assert_true(batches[0].seconds > 0.0019);
     assert_string_equal(batches[1].functions[0], "quick");
@@ -84,7 +78,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_are_the_profilers_events),
-        cmocka_unit_test(merges_logs_and_leaves_out_open_stages),
+        cmocka_unit_test(open_stages_are_left_out),
         cmocka_unit_test(lists_batches_slowest_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
