@@ -5,6 +5,7 @@
 #   make test       the C and Python tests
 #   make sanitize   the same under AddressSanitizer and UBSan
 #   make fuzz       each fuzz target for FUZZ_SECONDS, from files that the tests make
+#   make races      the tests of threads under ThreadSanitizer
 #   make emulated   the AVX-512 and NEON builds, tested on a processor with AVX2
 #   make oclgrind   the GPU kernels in a simulator that finds races and stray accesses
 #   make clang      a build with Clang, checked on the example model
@@ -41,7 +42,7 @@ WITH_LIBFUZZER = -DCMAKE_C_COMPILER=clang -DINGOT_SANITIZE=fuzzer-no-link,addres
 PYTEST = $(WITH_CACHE) PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(IN_PARALLEL) \
          -p fuzz.seeds --seeds=$(BUILD)/seeds
 
-.PHONY: all demo test sanitize fuzz emulated oclgrind clang lint format clean venv test-build
+.PHONY: all demo test sanitize fuzz races emulated oclgrind clang lint format clean venv test-build
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -87,6 +88,10 @@ fuzz: venv $(BUILD)/seeds/exif
 	@$(call configure,$(BUILD)/fuzz,$(WITH_TESTS) $(WITH_LIBFUZZER))
 	@$(call compile,$(BUILD)/fuzz) --target fuzzers
 	echo $(FUZZ_TARGETS) | xargs -n 1 -P $(JOBS) tests/fuzz/run $(BUILD)/fuzz $(BUILD)/seeds $(FUZZ_SECONDS)
+
+races: venv
+	@$(call configure,$(BUILD)/races,$(WITH_TESTS) -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=thread)
+	JOBS=$(JOBS) tests/concurrency/run-races $(BUILD)/races $(VENV)/bin/python
 
 emulated:
 	@scripts/require build emulate

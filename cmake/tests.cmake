@@ -38,3 +38,4 @@ target_compile_definitions(fail_allocations PRIVATE INGOT_UNSHARED_ARENAS)
 target_link_libraries(fail_allocations PRIVATE ingot_api)
 
 include(cmake/gpu_tests.cmake)
+include(cmake/concurrency_tests.cmake)

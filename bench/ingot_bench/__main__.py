@@ -8,6 +8,7 @@ from . import (
     chart,
     checking,
     compiled,
+    crowding,
     exit_status,
     fetching,
     images,
@@ -29,6 +30,7 @@ COMMANDS = {
     "scaling": (scaling.add_options, "time and weigh the loads of very long and very wide graphs"),
     "images": (images.add_options, "time the preparation of photos against other libraries"),
     "compiled": (compiled.add_options, "weigh and time the libraries of ingot compile"),
+    "crowding": (crowding.add_options, "time more threads than cores, and an idle model"),
     "fetch": (fetching.add_options, "download or export models, and print their paths"),
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/types.h"
 
 // glibc has both built in, so it loads no module for them.
@@ -12,12 +13,16 @@ static const char utf8[] = "UTF-8", code_points[] = "UCS-4LE";
 
 static void close_converter(void *converter)
 {
+    forks_postpone();
     iconv_close(converter);
+    forks_allow();
 }
 
 static iconv_t open_converter(struct arena *arena, const char *to, const char *from)
 {
+    forks_postpone(); // libc takes a lock, here and in closing
     iconv_t converter = iconv_open(to, from);
+    forks_allow();
     if ((intptr_t)converter == -1)
         abandon(INGOT_NO_MEMORY, "out of memory for converting strings from %s to %s", from, to);
     arena_defer(arena, close_converter, converter);

@@ -120,7 +120,7 @@ void count_compilation(ingot_model *model, const struct compiled *compiled, cons
         return;
     count_kernels(model, compiled);
     struct stage_batch *batches;
-    count = stage_batches(&(const struct stage_log *){log}, 1, log_arena, &batches);
+    count = stage_batches(log, log_arena, &batches);
     for (int i = 0; i < count; i++)
         count_batch(model, compiled->program, &batches[i]);
 }
@@ -177,6 +177,8 @@ static void describe_stats(struct arena *arena, json_t *stats, const void *subje
     set_member(stats, "cache_problem", model->cache_problem ? json_text(model->cache_problem) : json_null());
     if (model->library)
         add_library_stats(model, stats);
+    else
+        set_members(stats, json_pack("{si}", "threads_at_once", pool_threads_at_once(model->pool)));
     set_times(stats, &model->compile_times);
     set_placement_stats(arena, stats, &model->placement, &model->options);
 }

@@ -9,11 +9,12 @@
 #include <string.h>
 #include <wctype.h>
 
+#include "base/fork.h"
 #include "runtime/elements.h"
 #include "runtime/library/rows.h"
 #include "runtime/library/text.h"
 
-enum { NUMBER_BYTES = 32 };
+enum { NUMBER_BYTES = 40 };
 
 // Runs a kernel in one of libc's locales, whatever the process has chosen.
 static bool run_in_locale(const char *name, bool (*run)(const struct library_call *call, struct error *error),
@@ -138,7 +139,10 @@ static bool run_text_to_number(const struct library_call *call, struct error *er
 
 static bool run_case(const struct library_call *call, struct error *error)
 {
-    return run_in_locale("C.UTF-8", change_cases, call, error);
+    forks_postpone(); // libc takes locks to load any locale but "C"
+    bool done = run_in_locale("C.UTF-8", change_cases, call, error);
+    forks_allow();
+    return done;
 }
 
 const struct library_kernel number_to_text_kernel = {.name = "number-to-text", .run = run_number_to_text};
