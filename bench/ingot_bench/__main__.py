@@ -12,6 +12,7 @@ from . import (
     exit_status,
     fetching,
     images,
+    memory,
     overhead,
     racing,
     scaling,
@@ -31,6 +32,7 @@ COMMANDS = {
     "images": (images.add_options, "time the preparation of photos against other libraries"),
     "compiled": (compiled.add_options, "weigh and time the libraries of ingot compile"),
     "crowding": (crowding.add_options, "time more threads than cores, and an idle model"),
+    "memory": (memory.add_options, "weigh a process before and after very many runs and loads"),
     "fetch": (fetching.add_options, "download or export models, and print their paths"),
 }
 

@@ -73,14 +73,14 @@ class ImageModel(Model):
         return packed.input or next(lists), packed
 
     def run(
-        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None = None, *, on_device: bool = False
+        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None = None, **how: Any
     ) -> dict[str, Any]:
         name, options = self._images
         if not isinstance(feeds, Mapping) or name not in feeds:
-            return super().run(feeds, out, on_device=on_device)
+            return super().run(feeds, out, **how)
         images = _preprocess.Images(name, feeds[name], options)
         try:
-            result = super().run({**feeds, name: images.items}, out, on_device=on_device)
+            result = super().run({**feeds, name: images.items}, out, **how)
         except Error as error:
             raise images.name_in(error) from None
         if f"{name}.errors" in result:

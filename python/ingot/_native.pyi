@@ -11,6 +11,9 @@ _PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None,
 class _OnDevice(Protocol):
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
+class _Event(Protocol):
+    def is_set(self) -> bool: ...
+
 class Model:
     def __new__(
         cls,
@@ -35,6 +38,8 @@ class Model:
         out: Mapping[str, NDArray[Any] | _OnDevice] | None = None,
         *,
         on_device: bool = False,
+        timeout: float | None = None,
+        cancel: _Event | None = None,
     ) -> dict[str, Any]: ...
     def _inputs(self) -> list[_PortFields]: ...
     def _outputs(self) -> list[_PortFields]: ...

@@ -20,7 +20,9 @@ struct request {
 // Python's own complaint about a number out of range or a NUL in a string becomes ours. Returns false.
 static bool refuse(const char *option)
 {
-    if (PyErr_ExceptionMatches(PyExc_OverflowError) || PyErr_ExceptionMatches(PyExc_ValueError)) {
+    bool is_ours = PyErr_ExceptionMatches(error_class(INGOT_INTERNAL)); // the base class
+    if (!is_ours &&
+        (PyErr_ExceptionMatches(PyExc_OverflowError) || PyErr_ExceptionMatches(PyExc_ValueError))) {
         PyObject *type = NULL, *value = NULL, *traceback = NULL;
         PyErr_Fetch(&type, &value, &traceback);
         PyErr_NormalizeException(&type, &value, &traceback);
@@ -59,7 +61,7 @@ static bool read_constants(struct request *request, PyObject *pairs)
         if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "OO", &name, &value) ||
             !(request->constants[i].name = name_from_python(name)) ||
             !view_input(NULL, name, value, &request->constant_views[i], &request->constants[i].tensor))
-            return false;
+            return refuse("constants");
     }
     return true;
 }
@@ -70,7 +72,7 @@ static bool read_outputs(struct request *request, PyObject *names)
         return false;
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++, request->options.output_count++)
         if (!(request->outputs[i] = name_from_python(PyTuple_GetItem(names, i))))
-            return false;
+            return refuse("outputs");
     return true;
 }
 
@@ -316,10 +318,12 @@ static PyObject *model_paths(PyObject *self, PyObject *Py_UNUSED(nothing))
 
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))model_run, METH_VARARGS | METH_KEYWORDS,
-     "run($self, feeds, out=None, *, on_device=False)\n--\n\n"
+     "run($self, feeds, out=None, *, on_device=False, timeout=None, cancel=None)\n--\n\n"
      "Runs the model on arrays by name, and returns a dict of its outputs in order.\n\n"
      "Outputs named in `out` are written into those arrays. With `on_device` the others stay on "
-     "the GPU, as DeviceTensors. The GIL is released meanwhile."},
+     "the GPU, as DeviceTensors. The GIL is released meanwhile.\n\n"
+     "The run ends with TimedOutError after `timeout` seconds, with CancelledError once the event "
+     "`cancel` is set, or with what a signal handler raises."},
     {"_inputs", model_inputs, METH_NOARGS, NULL},
     {"_outputs", model_outputs, METH_NOARGS, NULL},
     {"_stats", model_stats, METH_NOARGS, NULL},

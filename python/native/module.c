@@ -1,6 +1,7 @@
 // The module's entry point, and errors and names as they cross into Python.
 #include "dlpack.h"
 #include "image.h"
+#include "watch.h"
 
 #include <string.h>
 
@@ -74,7 +75,7 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyMethodDef functions[] = {{"devices", list_devices, METH_NOARGS, NULL}, {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ingot._native", .m_size = -1,
                                      .m_methods = functions};
-    if (!import_error_classes() || !arrays_start())
+    if (!import_error_classes() || !arrays_start() || !watches_start())
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;

@@ -1,5 +1,6 @@
 // Model.run: the hot path.
 #include "dlpack.h"
+#include "watch.h"
 
 // What one call needs. A model keeps as many as there have been calls at once.
 struct runner {
@@ -84,14 +85,6 @@ static bool set_values(const struct model *model, struct runner *runner, PyObjec
     return true;
 }
 
-static bool run_without_gil(ingot_context *context)
-{
-    PyThreadState *thread = PyEval_SaveThread();
-    ingot_status status = ingot_run(context);
-    PyEval_RestoreThread(thread);
-    return succeeded(status);
-}
-
 static PyObject *take_output(ingot_context *context, Py_ssize_t index)
 {
     struct DLManagedTensor *kept = NULL;
@@ -119,7 +112,7 @@ static PyObject *collect_outputs(const struct model *model, ingot_context *conte
 }
 
 // `out` may be NULL.
-static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool on_device)
+static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool on_device, struct watch *watch)
 {
     struct runner *runner = take_runner(model);
     if (!runner)
@@ -127,7 +120,7 @@ static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool o
     bool done = reserve_views(runner, PyDict_Size(feeds) + (out ? PyDict_Size(out) : 0)) &&
                 set_values(model, runner, feeds, true) && (!out || set_values(model, runner, out, false)) &&
                 (!on_device || succeeded(ingot_keep_outputs_on_device(runner->context, true))) &&
-                run_without_gil(runner->context);
+                watch_run(watch, runner->context);
     PyObject *result = done ? collect_outputs(model, runner->context, out) : NULL;
     put_back(model, runner);
     return result;
@@ -149,15 +142,17 @@ static PyObject *private_dict(PyObject *mapping, const char *parameter)
 
 PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"feeds", "out", "on_device", NULL};
-    PyObject *given_feeds = NULL, *given_out = Py_None;
+    static char *names[] = {"feeds", "out", "on_device", "timeout", "cancel", NULL};
+    PyObject *given_feeds = NULL, *given_out = Py_None, *timeout = Py_None, *cancel = Py_None;
+    struct watch watch = {0};
     int on_device = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$p:run", names, &given_feeds, &given_out,
-                                     &on_device))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$pOO:run", names, &given_feeds, &given_out,
+                                     &on_device, &timeout, &cancel) ||
+        !watch_read(&watch, timeout, cancel))
         return NULL;
     PyObject *feeds = private_dict(given_feeds, "feeds"), *out = NULL, *result = NULL;
     if (feeds && (given_out == Py_None || (out = private_dict(given_out, "out"))))
-        result = run((struct model *)self, feeds, out, on_device);
+        result = run((struct model *)self, feeds, out, on_device, &watch);
     Py_XDECREF(out);
     Py_XDECREF(feeds);
     return result;

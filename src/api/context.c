@@ -25,8 +25,11 @@ ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
     context->inputs = calloc(inlets, sizeof *context->inputs);
     context->holders = calloc(inlets, sizeof *context->holders);
     context->outlets = calloc((size_t)model->output_count + 1, sizeof *context->outlets);
+    context->own_outputs = spans_create(model->output_count);
+    context->callers_outputs = spans_create(model->output_count);
     struct error error = {0};
-    if (!context->feeds || !context->inputs || !context->holders || !context->outlets)
+    if (!context->feeds || !context->inputs || !context->holders || !context->outlets ||
+        !context->own_outputs || !context->callers_outputs)
         fail_no_memory(&error);
     else if (!model->main ||
              engine_start(&context->main, &model->main->compiled, model->pool, &context->supervisor, &error))
@@ -54,6 +57,8 @@ void ingot_context_free(ingot_context *context)
     free(context->inputs);
     free(context->holders);
     free(context->outlets);
+    free(context->own_outputs);
+    free(context->callers_outputs);
     free(context);
 }
 
@@ -67,7 +72,7 @@ ingot_status ingot_cancel(ingot_context *context)
 {
     if (!context)
         return INGOT_BAD_ARGUMENT;
-    context->supervisor.cancelled = true;
+    supervisor_cancel(&context->supervisor);
     return can_interrupt(context) ? INGOT_OK : INGOT_UNSUPPORTED;
 }
 

@@ -4,6 +4,7 @@
 
 #include "api/engine.h"
 #include "api/model.h"
+#include "runtime/spans.h"
 
 // Room for a tensor's shape, and memory of the context's own.
 struct holder {
@@ -28,6 +29,7 @@ struct ingot_context {
     struct holder *holders; // likewise; their memory is for an aligned copy
     ingot_tensor *inputs;   // for each of the running program's
     struct outlet *outlets;
+    struct span *own_outputs, *callers_outputs; // their memory as the present run began
     struct engine main, special;
     struct variant *variant; // that `special` runs
     const struct program *running;
@@ -49,6 +51,9 @@ bool export_outputs(ingot_context *context, struct error *error);
 // Whether the caller's tensor for an output has the result's type and shape.
 bool output_fits(const ingot_context *context, int index, const ingot_tensor *given,
                  const ingot_tensor *wanted, struct error *error);
+
+// Words the refusal of an output that the caller has put where another tensor is. Returns false.
+bool fail_overlap(struct error *error, const char *output, const char *other);
 
 // Refuses unless the last run has left that output, and there is a `place` to put it in.
 ingot_status check_output_ready(const ingot_context *context, size_t index, const void *place);

@@ -77,8 +77,7 @@ static bool stands_alone(const ingot_context *context, int index, struct error *
         other = overlap(&residents->outputs[index], &residents->fed[i]) ? model->inlets[i].port.name : other;
     for (int i = 0; i < model->output_count; i++)
         other = overlap(&residents->outputs[index], &residents->outputs[i]) ? model->outputs[i].name : other;
-    return !other || fail(error, INGOT_BAD_INPUT, "output '%s': its memory overlaps that of '%s'",
-                          model->outputs[index].name, other);
+    return !other || fail_overlap(error, model->outputs[index].name, other);
 }
 
 bool residents_begin(ingot_context *context, struct error *error)

@@ -8,18 +8,42 @@
 #include "api/status.h"
 #include "trace/trace.h"
 
-static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
+// ---- Outputs ----
+
+static void note_output_memory(ingot_context *context)
 {
-    return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes &&
-           (uintptr_t)b < (uintptr_t)a + a_bytes;
+    int count = context->model->output_count;
+    for (int i = 0; i < count; i++) {
+        const void *own = context->outlets[context->own_outputs[i].port].holder.memory;
+        const struct outlet *outlet = &context->outlets[context->callers_outputs[i].port];
+        span_set(&context->own_outputs[i], own, own ? handover_capacity(own) : 0);
+        span_set(&context->callers_outputs[i], outlet->tensor.data,
+                 outlet->callers ? outlet->holder.bytes : 0);
+    }
+    spans_sort(context->own_outputs, count);
+    spans_sort(context->callers_outputs, count);
 }
 
-static const char *input_within(const ingot_context *context, const void *data, size_t bytes)
+bool fail_overlap(struct error *error, const char *output, const char *other)
 {
-    for (int i = 0; i < context->model->inlet_count; i++)
-        if (context->feeds[i].type && overlap(context->feeds[i].data, context->holders[i].bytes, data, bytes))
-            return context->model->inlets[i].port.name;
-    return NULL;
+    return fail(error, INGOT_BAD_INPUT, "output '%s': its memory overlaps that of '%s'", output, other);
+}
+
+static bool callers_outputs_stand_alone(const ingot_context *context, struct error *error)
+{
+    const ingot_model *model = context->model;
+    const struct span *spans = context->callers_outputs;
+    for (int i = 1; i < model->output_count; i++)
+        if (spans[i].begin < spans[i - 1].end)
+            return fail_overlap(error, model->outputs[spans[i - 1].port].name,
+                                model->outputs[spans[i].port].name);
+    for (int i = 0; i < model->inlet_count; i++) {
+        size_t bytes = context->feeds[i].type ? context->holders[i].bytes : 0;
+        const struct span *found = spans_find(spans, model->output_count, context->feeds[i].data, bytes);
+        if (found)
+            return fail_overlap(error, model->outputs[found->port].name, model->inlets[i].port.name);
+    }
+    return true;
 }
 
 bool output_fits(const ingot_context *context, int index, const ingot_tensor *given,
@@ -36,24 +60,6 @@ bool output_fits(const ingot_context *context, int index, const ingot_tensor *gi
                 format_sizes(got, given->rank, given->shape));
 }
 
-static bool check_callers_output(const ingot_context *context, int index, const ingot_tensor *wanted,
-                                 struct error *error)
-{
-    const struct outlet *outlet = &context->outlets[index];
-    const ingot_tensor *given = &outlet->tensor;
-    const char *name = context->model->outputs[index].name;
-    if (!output_fits(context, index, given, wanted, error))
-        return false;
-    const char *other = input_within(context, given->data, outlet->holder.bytes);
-    for (int i = 0; i < context->model->output_count && !other; i++)
-        if (i != index && context->outlets[i].callers &&
-            overlap(context->outlets[i].tensor.data, context->outlets[i].holder.bytes, given->data,
-                    outlet->holder.bytes))
-            other = context->model->outputs[i].name;
-    return !other ||
-           fail(error, INGOT_BAD_INPUT, "output '%s': its memory overlaps that of '%s'", name, other);
-}
-
 bool provide_output(void *argument, int index, ingot_tensor *tensor, struct error *error)
 {
     ingot_context *context = argument;
@@ -65,7 +71,7 @@ bool provide_output(void *argument, int index, ingot_tensor *tensor, struct erro
                     context->model->outputs[index].name);
     if (outlet->callers) {
         tensor->data = outlet->tensor.data;
-        return check_callers_output(context, index, tensor, error);
+        return output_fits(context, index, &outlet->tensor, tensor, error);
     }
     size_t bytes = type_size(tensor->type);
     for (int i = 0; i < tensor->rank; i++) {
@@ -105,15 +111,12 @@ bool export_outputs(ingot_context *context, struct error *error)
     return done || fail_no_memory(error);
 }
 
+// ---- Inputs ----
+
 // A decoder feeds its last outputs straight back in, and the run would write over them.
 static bool is_in_an_outlet(const ingot_context *context, const void *data, size_t bytes)
 {
-    for (int i = 0; i < context->model->output_count; i++) {
-        const void *memory = context->outlets[i].holder.memory;
-        if (memory && overlap(memory, handover_capacity(memory), data, bytes))
-            return true;
-    }
-    return false;
+    return spans_find(context->own_outputs, context->model->output_count, data, bytes) != NULL;
 }
 
 // Copies an input that is misaligned, or that the run would write over. A run that starts again may already
@@ -150,6 +153,8 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
     }
     return engine_bind(engine, context->inputs, error);
 }
+
+// ---- The run ----
 
 static bool switch_variant(ingot_context *context, bool separate_dims, struct error *error)
 {
@@ -191,28 +196,52 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
     return BINDING_DONE;
 }
 
-static bool check_all_fed(const ingot_context *context, struct error *error)
+static bool check_all_fed(ingot_context *context, struct error *error)
 {
+    enum { MOST_SHOWN = 24 };
     const ingot_model *model = context->model;
+    int missing = 0;
     for (int i = 0; i < model->input_count; i++) {
         char shape[SHAPE_TEXT_BYTES];
         const ingot_port *port = &model->inlets[i].port;
-        if (!context->feeds[i].type)
+        if (!context->feeds[i].type && port->kind & INGOT_KIND_OPTIONAL)
+            context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
+        if (!context->feeds[i].type && missing++ < MOST_SHOWN)
             fail(error, INGOT_BAD_INPUT, "%s%sinput '%s' is missing: expected %s %s", error_message(error),
-                 error->status ? "; " : "", port->name, type_name(port->type),
-                 format_port_shape(shape, port));
+                 missing > 1 ? "; " : "", port->name, type_name(port->type), format_port_shape(shape, port));
     }
-    return error->status == INGOT_OK;
+    if (missing > MOST_SHOWN)
+        fail(error, INGOT_BAD_INPUT, "%s; and %d more", error_message(error), missing - MOST_SHOWN);
+    return missing == 0;
+}
+
+static bool blames_the_inputs(ingot_status status)
+{
+    return status == INGOT_BAD_INPUT || status == INGOT_BAD_ARGUMENT || status == INGOT_BAD_MODEL ||
+           status == INGOT_UNSUPPORTED;
+}
+
+// Exporters give one name to dims that need not be equal. If the model cannot run so, both facts are told.
+static bool run_with_separate_dims(ingot_context *context, struct error *difference)
+{
+    struct error error = {0};
+    bool done = run_once(context, true, true, &error) == BINDING_DONE;
+    if (done)
+        error_clear(difference);
+    else
+        fail(difference, blames_the_inputs(error.status) ? INGOT_BAD_INPUT : error.status,
+             "%s; with these sizes, %s", error_message(difference), error_message(&error));
+    error_clear(&error);
+    return done;
 }
 
 static bool run(void *argument, struct error *error)
 {
     ingot_context *context = argument;
     const ingot_model *model = context->model;
-    for (int i = 0; i < model->input_count; i++)
-        if (!context->feeds[i].type && model->inlets[i].port.kind & INGOT_KIND_OPTIONAL)
-            context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
-    if (!check_all_fed(context, error) || !residents_begin(context, error))
+    note_output_memory(context);
+    if (!check_all_fed(context, error) || !residents_begin(context, error) ||
+        !callers_outputs_stand_alone(context, error))
         return false;
     if (model->library)
         return residents_fetch_all(context, error) && run_opened_library(context, error) &&
@@ -221,23 +250,7 @@ static bool run(void *argument, struct error *error)
     for (int i = model->input_count; i < model->inlet_count; i++)
         special |= context->feeds[i].type != INGOT_UNDEFINED;
     enum binding binding = run_once(context, special, false, error);
-    if (binding != BINDING_DIMS_DIFFER)
-        return binding == BINDING_DONE;
-
-    // Exporters give one name to dims that need not be equal. If the model cannot run so, both facts are
-    // told.
-    struct error second = {0};
-    bool done = run_once(context, true, true, &second) == BINDING_DONE;
-    if (done)
-        error_clear(error);
-    else if (second.status == INGOT_CANCELLED || second.status == INGOT_LIMIT ||
-             second.status == INGOT_NO_MEMORY)
-        fail(error, second.status, "%s", error_message(&second));
-    else
-        fail(error, INGOT_BAD_INPUT, "%s; with these sizes, %s", error_message(error),
-             error_message(&second));
-    error_clear(&second);
-    return done;
+    return binding == BINDING_DIMS_DIFFER ? run_with_separate_dims(context, error) : binding == BINDING_DONE;
 }
 
 static void release_memory(void *argument)

@@ -75,15 +75,26 @@ static int64_t folder_quota(const char *folder, bool version_2)
     return quota > 0 && period > 0 ? max_int(quota / period, 1) : INT_MAX;
 }
 
-// A container sees its own group at the mount point, whatever the path says, so the walk ends there.
-static int64_t group_quota(const char *root, char *group, bool version_2)
+static int64_t folder_memory(const char *folder, bool version_2)
 {
-    int64_t least = INT_MAX;
+    int64_t bytes = read_number(folder, version_2 ? "memory.max" : "memory.limit_in_bytes", 0);
+    return bytes > 0 ? bytes : INT64_MAX;
+}
+
+struct controller {
+    const char *name;
+    int64_t (*limit_in)(const char *folder, bool version_2);
+};
+
+// A container sees its own group at the mount point, whatever the path says, so the walk ends there.
+static int64_t group_limit(const char *root, struct controller controller, char *group, bool version_2)
+{
+    int64_t least = INT64_MAX;
     for (;;) {
         char folder[PATH_MAX];
-        const char *mount = version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu";
-        if (snprintf(folder, sizeof folder, "%s/%s%s", root, mount, group) < (int)sizeof folder)
-            least = min_int(least, folder_quota(folder, version_2));
+        const char *mount = version_2 ? "" : controller.name;
+        if (snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s%s", root, mount, group) < (int)sizeof folder)
+            least = min_int(least, controller.limit_in(folder, version_2));
         char *slash = strrchr(group, '/');
         if (!slash)
             return least;
@@ -91,20 +102,20 @@ static int64_t group_quota(const char *root, char *group, bool version_2)
     }
 }
 
-static bool names_cpu(char *controllers)
+static bool is_among(const char *name, char *controllers)
 {
     while (controllers)
-        if (strcmp(strsep(&controllers, ","), "cpu") == 0)
+        if (strcmp(strsep(&controllers, ","), name) == 0)
             return true;
     return false;
 }
 
-int cgroup_processors(const char *root)
+static int64_t cgroup_limit(const char *root, struct controller controller)
 {
     FILE *file = open_in(root, "proc/self/cgroup");
     if (!file)
-        return INT_MAX;
-    int64_t least = INT_MAX;
+        return INT64_MAX;
+    int64_t least = INT64_MAX;
     char line[PATH_MAX];
     while (fgets(line, sizeof line, file)) { // number:controllers:path
         line[strcspn(line, "\n")] = '\0';
@@ -114,11 +125,21 @@ int cgroup_processors(const char *root)
         if (!rest)
             continue;
         bool version_2 = *controllers == '\0';
-        if (version_2 || names_cpu(controllers))
-            least = min_int(least, group_quota(root, rest, version_2));
+        if (version_2 || is_among(controller.name, controllers))
+            least = min_int(least, group_limit(root, controller, rest, version_2));
     }
     fclose(file);
-    return (int)least;
+    return least;
+}
+
+int cgroup_processors(const char *root)
+{
+    return (int)min_int(cgroup_limit(root, (struct controller){"cpu", folder_quota}), INT_MAX);
+}
+
+int64_t cgroup_memory_bytes(const char *root)
+{
+    return cgroup_limit(root, (struct controller){"memory", folder_memory});
 }
 
 int add_processors_of(pthread_t thread, struct processors *processors)

@@ -23,6 +23,9 @@ int add_processors_of(pthread_t thread, struct processors *processors);
 // The tightest quota, in whole processors, of the process's cgroup and those above it. INT_MAX for none.
 int cgroup_processors(const char *root);
 
+// Likewise for memory. INT64_MAX for none.
+int64_t cgroup_memory_bytes(const char *root);
+
 // The largest cache that a core can use, or 8 MiB if the system does not say. On AMD processors, sysconf()
 // gives the sum of all the package's.
 int64_t last_level_cache_bytes(void);

@@ -55,7 +55,16 @@ struct team {
     struct member members[];
 };
 
+struct watch {
+    struct pool *pool;
+    bool (*may_start)(void *argument);
+    void *argument;
+    pool_task *task; // of the present run
+    void *task_argument;
+};
+
 struct pool {
+    const struct watch *watch; // only of a stand-in, which has no team
     int threads;
     bool is_capped;
     atomic_int at_once; // the team's `active`, for callers that have not borrowed it
@@ -347,8 +356,28 @@ static struct team *borrow_team(struct pool *pool)
     return team;
 }
 
+void pool_watch(struct pool *pool, bool (*may_start)(void *argument),
+                void (*job)(void *argument, struct pool *stand_in), void *argument)
+{
+    struct watch watch = {.pool = pool, .may_start = may_start, .argument = argument};
+    job(argument, &(struct pool){.watch = &watch, .threads = pool_threads(pool)});
+}
+
+static void run_watched(void *argument, int64_t index, int thread)
+{
+    const struct watch *watch = argument;
+    if (watch->may_start(watch->argument))
+        watch->task(watch->task_argument, index, thread);
+}
+
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
 {
+    if (pool && pool->watch) {
+        const struct watch *watch = pool->watch;
+        pool_run(watch->pool, count, run_watched,
+                 &(struct watch){watch->pool, watch->may_start, watch->argument, task, argument});
+        return;
+    }
     struct team *team = count > 1 && pool_threads(pool) > 1 ? borrow_team(pool) : NULL;
     if (!team) {
         for (int64_t index = 0; index < count; index++)

@@ -27,4 +27,9 @@ int pool_threads_at_once(const struct pool *pool); // that had a processor when 
 typedef void pool_task(void *argument, int64_t index, int thread);
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument);
 
+// Calls job(argument, stand_in). The stand-in passes its runs on to `pool`, but asks may_start(argument)
+// before each task, on that task's thread, and skips the task if it is false.
+void pool_watch(struct pool *pool, bool (*may_start)(void *argument),
+                void (*job)(void *argument, struct pool *stand_in), void *argument);
+
 #endif

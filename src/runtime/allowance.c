@@ -4,13 +4,19 @@
 #include <stdint.h>
 #include <sys/sysinfo.h>
 
+#include "base/types.h"
+#include "cpu/cores.h"
+
 // Any machine has this much, so a smaller run never asks.
 enum { SURELY_THERE_BYTES = 16 << 20 };
 
 static size_t machine_bytes(void)
 {
     struct sysinfo machine;
-    return sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : SIZE_MAX;
+    if (sysinfo(&machine) != 0)
+        return SIZE_MAX;
+    int64_t memory = min_int((int64_t)(machine.totalram * machine.mem_unit), cgroup_memory_bytes(""));
+    return (size_t)memory + machine.totalswap * machine.mem_unit;
 }
 
 // The system grants more than it has, and kills the process that touches it.

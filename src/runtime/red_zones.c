@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 bool kernels_are_sanitized(void)
 {

@@ -28,7 +28,9 @@ bool supervise(struct supervisor *supervisor, const struct supervised *work, voi
                struct error *error)
 {
     struct allowance *allowance = &supervisor->allowance;
-    atomic_store_explicit(&supervisor->stopped, false, memory_order_relaxed);
+    // In this order, a cancel that comes meanwhile is seen in one flag or the other.
+    if (supervisor->stopped)
+        supervisor->stopped = false;
     if (supervisor->cancelled)
         return fail_stopped(supervisor, error);
     if (supervisor->poll) {
@@ -67,7 +69,9 @@ bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error)
 
 int supervisor_relay(void *argument)
 {
-    const struct supervisor *supervisor = argument;
-    return supervisor_has_stopped(supervisor) ||
-           (supervisor->poll && supervisor->poll(supervisor->poll_argument));
+    struct supervisor *supervisor = argument;
+    if (!supervisor_has_stopped(supervisor) && supervisor->poll &&
+        supervisor->poll(supervisor->poll_argument))
+        supervisor->stopped = true;
+    return supervisor_has_stopped(supervisor);
 }

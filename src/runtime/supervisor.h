@@ -11,7 +11,7 @@
 struct supervisor {
     struct allowance allowance;
     atomic_bool cancelled; // until the caller clears it
-    atomic_bool stopped;   // the present run, by its poll
+    atomic_bool stopped;   // the present run, for good
     ingot_poll *poll;      // or NULL
     void *poll_argument;
     pthread_t runner;  // the only thread that may call the poll
@@ -29,10 +29,16 @@ struct supervised {
 bool supervise(struct supervisor *supervisor, const struct supervised *work, void *context,
                struct error *error);
 
+// Safe in a signal handler.
+static inline void supervisor_cancel(struct supervisor *supervisor)
+{
+    supervisor->cancelled = true;
+    supervisor->stopped = true;
+}
+
 static inline bool supervisor_has_stopped(const struct supervisor *supervisor)
 {
-    return atomic_load_explicit(&supervisor->cancelled, memory_order_relaxed) |
-           atomic_load_explicit(&supervisor->stopped, memory_order_relaxed);
+    return atomic_load_explicit(&supervisor->stopped, memory_order_relaxed);
 }
 
 // Calls the poll if it is due, and fails with INGOT_CANCELLED if the run must end. Any thread of the run may

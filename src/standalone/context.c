@@ -7,6 +7,7 @@
 #include "api/tensor_checks.h"
 #include "runtime/executor.h"
 #include "runtime/region.h"
+#include "runtime/spans.h"
 #include "standalone/state.h"
 
 enum { WORKSPACE_ALIGNMENT = 64 };
@@ -15,6 +16,7 @@ struct result {
     ingot_tensor tensor;
     int64_t shape[MAX_RANK];
     struct region regions[2]; // a run writes into the second when the first is fed to it
+    bool is_fed;
     void *exported, *retired; // strings or items: this run's, and the last's, which may have been fed
 };
 
@@ -23,6 +25,7 @@ struct standalone_context {
     struct heap heap; // for boxed and realigned inputs, and outputs that are yet to be exported
     struct supervisor supervisor;
     ingot_tensor *inputs;
+    struct span *first_regions; // of the results
 
     // The arguments of the present run.
     const ingot_tensor *fed;
@@ -47,9 +50,10 @@ ingot_status standalone_context_create(standalone_model *model, standalone_conte
         calloc(1, sizeof *made + (size_t)model_program.output_count * sizeof made->results[0]);
     if (made) {
         made->inputs = calloc((size_t)model_program.input_count + 1, sizeof *made->inputs);
+        made->first_regions = spans_create(model_program.output_count);
         made->executor = executor_create(&model_program, model->pool);
     }
-    if (made && made->inputs && made->executor) {
+    if (made && made->inputs && made->first_regions && made->executor) {
         executor_supervise(made->executor, &made->supervisor);
         made->heap.allowance = &made->supervisor.allowance;
         return INGOT_OK;
@@ -71,17 +75,26 @@ void standalone_context_free(standalone_context *context)
     executor_free(context->executor);
     heap_free(&context->heap);
     free(context->inputs);
+    free(context->first_regions);
     free(context);
 }
 
 // ---- Inputs ----
 
-static bool is_fed(const standalone_context *context, struct region region)
+static void note_fed_results(standalone_context *context)
 {
-    for (int i = 0; i < model_program.input_count; i++)
-        if ((uintptr_t)context->inputs[i].data - (uintptr_t)region.data < region.capacity)
-            return true;
-    return false;
+    struct span *spans = context->first_regions;
+    for (int i = 0; i < model_program.output_count; i++) {
+        struct result *result = &context->results[spans[i].port];
+        span_set(&spans[i], result->regions[0].data, result->regions[0].capacity);
+        result->is_fed = false;
+    }
+    spans_sort(spans, model_program.output_count);
+    for (int i = 0; context->fed && i < model_program.input_count; i++) {
+        const struct span *found = spans_find(spans, model_program.output_count, context->fed[i].data, 1);
+        if (found)
+            context->results[found->port].is_fed = true;
+    }
 }
 
 static bool align_input(struct heap *heap, ingot_tensor *input, size_t bytes, struct error *error)
@@ -140,7 +153,7 @@ static bool ask_caller(standalone_context *context, int index, ingot_tensor *ten
 static bool reserve_result(standalone_context *context, struct result *result, ingot_tensor *tensor,
                            size_t bytes, struct error *error)
 {
-    struct region *region = &result->regions[is_fed(context, result->regions[0])];
+    struct region *region = &result->regions[result->is_fed];
     if (!allowance_reuses(&context->supervisor.allowance, region->capacity, bytes))
         region_release(NULL, region);
     bool reserved = region_reserve(NULL, region, bytes, "an output", error);
@@ -199,6 +212,7 @@ static bool give_results(standalone_context *context, ingot_tensor *outputs, str
 static bool run(void *argument, struct error *error)
 {
     standalone_context *context = argument;
+    note_fed_results(context);
     return take_inputs(context, context->fed, false, error) &&
            executor_run(context->executor, provide_result, context, error) &&
            give_results(context, context->outputs, error);
@@ -264,7 +278,7 @@ ingot_status standalone_cancel(standalone_context *context)
 {
     if (!context)
         return INGOT_BAD_ARGUMENT;
-    context->supervisor.cancelled = true;
+    supervisor_cancel(&context->supervisor);
     return INGOT_OK;
 }
 

@@ -57,6 +57,10 @@ TEST(version_2_takes_the_tightest_group)
     assert_int_equal(cgroup_processors(root), 3);
     put("sys/fs/cgroup/pod/box/cpu.max", "20000 100000\n");
     assert_int_equal(cgroup_processors(root), 1);
+    put("sys/fs/cgroup/pod/box/memory.max", "max\n");
+    assert_int_equal(cgroup_memory_bytes(root), INT64_MAX);
+    put("sys/fs/cgroup/pod/memory.max", "8589934592\n");
+    assert_int_equal(cgroup_memory_bytes(root), INT64_C(8) << 30);
 }
 
 TEST(version_1_in_a_container)

@@ -95,12 +95,27 @@ def test_unsupported_operator():
         ({"outputs": "scaled"}, TypeError, "list of names"),
         ({"device": "abacus"}, ingot.Error, "abacus"),
         ({"threads": -2}, ingot.Error, "-2"),
+        ({"threads": 2**40}, ingot.ArgumentError, "threads"),
+        ({"dims": {"batch": 2**70}}, ingot.ArgumentError, "dims"),
+        ({"dims": {"batch\0": 1}}, ingot.ArgumentError, "dims.*null"),
+        ({"device": "cpu\0"}, ingot.ArgumentError, "device.*null"),
+        ({"pin": {"a\0": "cpu"}}, ingot.ArgumentError, "pin.*null"),
+        ({"outputs": ["\ud800"]}, ingot.ArgumentError, "outputs.*surrogate"),
+        ({"max_run_bytes": -1}, ingot.ArgumentError, "max_run_bytes"),
         ({"threads": "2"}, TypeError, "int"),
     ],
 )
 def test_bad_options(options, error, cause):
     with pytest.raises(error, match=cause):
         graphs.load(graphs.parse(SCALE), **options)
+
+
+@pytest.mark.parametrize(
+    "call", [ingot.load, ingot.load_compiled, lambda path: ingot.compile(path, "model.so")]
+)
+def test_a_path_with_a_nul(call):
+    with pytest.raises(ingot.ArgumentError, match=r"path.*null"):
+        call("model\0.onnx")
 
 
 def test_a_model_proto_is_not_a_source():

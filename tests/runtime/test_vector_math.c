@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "cpu/target.h"
-#include "runtime/evaluator_loops.h"
+#include "runtime/evaluator/loops.h"
 #include "testing.h"
 
 enum { BATCH = 4096 };

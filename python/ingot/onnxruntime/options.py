@@ -67,7 +67,7 @@ class SessionOptions(_Options):
 
 @dataclass(slots=True, eq=False)
 class RunOptions(_Options):
-    """`terminate` refuses runs that start while it is set."""
+    """`terminate` ends the runs that have these options, and refuses new ones, while it is set."""
 
     terminate: bool = False
     only_execute_path_to_fetches: bool = False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ingot._errors import ArgumentError, Error, FileError, ModelError
+from ingot._errors import ArgumentError, CancelledError, Error, FileError, ModelError
 from ingot._model import Model, load
 from ingot.onnxruntime.errors import EPFail, Fail, InvalidArgument, translated
 from ingot.onnxruntime.metadata import ModelMetadata, NodeArg, Signature
@@ -32,6 +32,16 @@ def _load_with_dims(source: str | bytes, dims: Mapping[str, int], **options: Any
     ports = load(source, threads=1, optimize=False, jit=False).inputs
     present = {dim for port in ports for dim in port.shape or ()}
     return load(source, dims={name: size for name, size in dims.items() if name in present}, **options)
+
+
+class _Termination:
+    """The `terminate` flag of our RunOptions or of ONNX Runtime's, as an event."""
+
+    def __init__(self, options: RunOptions) -> None:
+        self._options = options
+
+    def is_set(self) -> bool:
+        return self._options.terminate
 
 
 class InferenceSession:
@@ -124,11 +134,12 @@ class InferenceSession:
         """The outputs of those names, in that order, or all for None."""
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list of names, such as [{output_names!r}]")
-        if run_options is not None and run_options.terminate:
-            raise Fail("the run was not started, because RunOptions.terminate is set")
+        cancel = None if run_options is None else _Termination(run_options)
         feeds = self.__feeds(input_feed)
         try:
-            results = self.__model.run(feeds)
+            results = self.__model.run(feeds, cancel=cancel)
+        except CancelledError:
+            raise Fail("the run was ended, because the terminate flag of its RunOptions is set") from None
         except Error as error:
             raise translated(error) from None
         try:

@@ -1,5 +1,5 @@
 // The gates of recurrent cells, a vector at a time.
-#include "runtime/evaluator_loops.h"
+#include "runtime/evaluator/loops.h"
 #include "runtime/library/recurrence.h"
 #include "runtime/prelude.h"
 

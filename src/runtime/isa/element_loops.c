@@ -1,5 +1,5 @@
 // The evaluator's loops for loading, storing and narrowing each element type.
-#include "runtime/evaluator_loops.h"
+#include "runtime/evaluator/loops.h"
 #include "runtime/prelude.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types

@@ -1,5 +1,5 @@
 // The evaluator's loops for ops, conversions and reductions.
-#include "runtime/evaluator_loops.h"
+#include "runtime/evaluator/loops.h"
 #include "runtime/prelude.h"
 
 _Static_assert(MOST_TILE_PADDING % LANES == 0, "a padded row is whole vectors");

@@ -2,7 +2,7 @@
 #ifndef INGOT_RUNTIME_OFFLOAD_WORKER_H
 #define INGOT_RUNTIME_OFFLOAD_WORKER_H
 
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 #include "runtime/offload/installation.h"
 #include "runtime/offload/resident.h"
 #include "runtime/offload/timer.h"

@@ -1,10 +1,16 @@
 // Launches fused kernels: gathers their arguments, and shares their rows and columns among threads.
+#include <math.h>
+#include <stdlib.h>
+
 #include "runtime/evaluator.h"
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 // A task of fewer additions than this, about 3 microseconds, is not worth waking a thread or moving its data
 // for. Several tasks a thread even out a core that is slow or busy.
 enum { LEAST_TASK_COST = 1 << 16, TASKS_PER_THREAD = 4, COLUMN_STEP = 64 };
+
+// Some milliseconds. A run can be stopped only between tasks.
+enum { MOST_TASK_COST = 1 << 28 };
 
 // The nests of a step are the sides of a pad or a concat, and often read the same rows. So they take turns,
 // and each moves about this much on each thread in a turn.
@@ -42,7 +48,7 @@ void nest_job_run(void *argument, int thread, int64_t row_begin, int64_t row_end
         .row_end = row_end,
         .column_begin = column_begin,
         .column_end = column_end,
-        .scratch = executor->scratch.data + (size_t)thread * job->scratch_bytes,
+        .scratch = executor->scratch->data + (size_t)thread * job->scratch_bytes,
         .fault = &executor->faults[thread],
     };
     call_nest(executor, job->launch, &call);
@@ -79,6 +85,12 @@ static void run_task(void *argument, int64_t index, int thread)
                  min_int(column + split->task_columns, split->columns));
 }
 
+static int64_t count_tasks(double cost, int threads)
+{
+    double tasks = fmax(threads * TASKS_PER_THREAD, cost / MOST_TASK_COST);
+    return (int64_t)fmin(tasks, cost / LEAST_TASK_COST);
+}
+
 static bool run_nest(struct executor *executor, const struct nest_launch *launch, int64_t turn, int64_t turns,
                      struct error *error)
 {
@@ -94,15 +106,14 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
         return true;
     double cost = (double)split.rows * (double)split.columns *
                   (double)nest_inner_positions(&launch->nest, executor->call_dims) * launch->cost;
-    bool shared = executor->threads > 1 && cost >= 2 * LEAST_TASK_COST;
+    bool shared = cost >= 2.0 * (executor->threads > 1 ? LEAST_TASK_COST : MOST_TASK_COST);
     if (!reserve_scratch(executor, split.job.scratch_bytes * (size_t)(shared ? executor->threads : 1), error))
         return false;
     if (!shared) {
         nest_job_run(&split.job, 0, split.first_row, split.first_row + split.rows, 0, split.columns);
         return nest_job_finish(&split.job, error);
     }
-    int64_t tasks = (int64_t)executor->threads * TASKS_PER_THREAD;
-    tasks = cost / LEAST_TASK_COST < (double)tasks ? (int64_t)(cost / LEAST_TASK_COST) : tasks;
+    int64_t tasks = count_tasks(cost, executor->threads);
     split.task_rows = divide_up(split.rows, tasks);
     int64_t row_tasks = divide_up(split.rows, split.task_rows);
     split.task_columns =
@@ -115,7 +126,7 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
 bool run_nests(struct executor *executor, const struct step *step, struct error *error)
 {
     int64_t turns = 1;
-    if (step->nest_count > 1)
+    if (step->nest_count > 1 && !getenv("NO_TURNS"))
         turns += executor->dims[step->bytes] / ((int64_t)TURN_BYTES * step->nest_count * executor->threads);
     for (int64_t turn = 0; turn < turns; turn++)
         for (int i = 0; i < step->nest_count; i++)

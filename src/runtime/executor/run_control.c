@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 // One output of a nested program.
 struct slot {

@@ -1,5 +1,5 @@
 // Launches the tuned kernels: fills in their sizes and addresses, and hooks a fused epilogue to them.
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 // The executor's scratch holds the epilogue's part for each thread, then any weights packed for this run,
 // then the kernel's own.
@@ -17,7 +17,7 @@ static bool reserve_machine(const struct launch *launch, size_t bytes, struct ma
     if (!reserve_scratch(executor, launch->scratch_used + bytes, error))
         return false;
     *machine = (struct machine){&executor->program->target, executor->pool,
-                                executor->scratch.data + launch->scratch_used};
+                                executor->scratch->data + launch->scratch_used};
     return true;
 }
 
@@ -133,7 +133,7 @@ static bool run_conv(struct launch *launch, struct error *error)
     if (!reserve_machine(launch, conv_scratch_bytes(target, &conv, executor->threads), &machine, error))
         return false;
     if (!step->packed) {
-        float *packed = (float *)(executor->scratch.data + packed_at);
+        float *packed = (float *)(executor->scratch->data + packed_at);
         conv_pack(target, executor->pool, &conv.shape, conv.format,
                   executor_address(executor, step->weights.place), NULL, packed);
         conv.packed = packed;

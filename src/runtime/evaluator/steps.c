@@ -1,7 +1,7 @@
 // Runs a stage's instructions on one tile.
 #include <string.h>
 
-#include "runtime/evaluator_plan.h"
+#include "runtime/evaluator/plan.h"
 #include "runtime/prelude.h"
 
 static int64_t pad(const struct evaluation *evaluation, int64_t columns)

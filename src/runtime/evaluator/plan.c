@@ -1,5 +1,5 @@
 // Plans a call of the evaluator: lays out its scratch, and gives each instruction a loop and a place.
-#include "runtime/evaluator_plan.h"
+#include "runtime/evaluator/plan.h"
 
 #include <string.h>
 

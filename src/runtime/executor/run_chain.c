@@ -2,7 +2,7 @@
 //
 // The links address the scores and the weights made of them as if those were whole. Each is handed an address
 // that puts the rows of the present block into the thread's own memory.
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 // Two blocks and the keys fit in L2. With fewer rows, reading the keys again for each block shows.
 // The cut depends on shapes alone, since a product of very few rows sums in another order.
@@ -49,7 +49,7 @@ static size_t thread_bytes(const struct chain *chain)
 
 static char *thread_memory(const struct chain *chain, int thread)
 {
-    return chain->executor->scratch.data + (size_t)thread * thread_bytes(chain);
+    return chain->executor->scratch->data + (size_t)thread * thread_bytes(chain);
 }
 
 static struct packed *packed_operand(const struct chain *chain, int thread, int link)

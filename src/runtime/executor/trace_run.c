@@ -1,5 +1,5 @@
 // Records a run as an event, with the tensors that are alive where its workspace is fullest.
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 #include "trace/trace.h"
 
 static int64_t intermediate_bytes(const struct executor *executor, int index)

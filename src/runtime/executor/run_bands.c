@@ -3,7 +3,7 @@
 // An epilogue addresses an inner link's result as if that were whole. It is handed an address that puts the
 // present band's rows where they lie.
 #include "cpu/bands.h"
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 enum { LINE_BYTES = 64 };
 
@@ -24,7 +24,7 @@ static void run_epilogue(void *argument, int thread, int64_t row_begin, int64_t 
     const struct nest_launch *launch = link->step->nests;
     const struct heavy_step *heavy = &link->step->heavy;
     thread += band->first_thread;
-    char *memory = executor->scratch.data + (size_t)thread * link->thread_bytes;
+    char *memory = executor->scratch->data + (size_t)thread * link->thread_bytes;
     void **buffers = (void **)memory;
     int64_t *dims = (int64_t *)(buffers + launch->nest.buffer_count);
     uintptr_t skipped = (uintptr_t)(band->first_row * heavy->shape.output_channels) * sizeof(float);
@@ -73,6 +73,6 @@ bool run_bands(struct executor *executor, const struct step *step, struct error 
     if (!reserve_scratch(executor, used + bands_scratch_bytes(&program->target, &convs, executor->threads),
                          error))
         return blame(executor, step->source, error);
-    bands_run(&(struct machine){&program->target, executor->pool, executor->scratch.data + used}, &convs);
+    bands_run(&(struct machine){&program->target, executor->pool, executor->scratch->data + used}, &convs);
     return true;
 }

@@ -1,7 +1,7 @@
 // Walks a nest's loops tile by tile.
 #include "runtime/evaluator.h"
 
-#include "runtime/evaluator_plan.h"
+#include "runtime/evaluator/plan.h"
 
 // The part of the outer loops that goes through all the stages together.
 struct block {

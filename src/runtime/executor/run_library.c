@@ -1,5 +1,5 @@
 // Launches library kernels.
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 bool run_library(struct executor *executor, const struct step *step, struct error *error)
 {
@@ -31,6 +31,6 @@ bool run_library(struct executor *executor, const struct step *step, struct erro
     if (library->kernel->scratch_bytes &&
         !reserve_scratch(executor, library->kernel->scratch_bytes(&call), error))
         return blame(executor, step->source, error);
-    call.machine.scratch = executor->scratch.data;
+    call.machine.scratch = executor->scratch->data;
     return library->kernel->run(&call, error) || blame(executor, step->source, error);
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "runtime/executor_state.h"
+#include "runtime/executor/state.h"
 
 const char *format_port_shape(char buffer[SHAPE_TEXT_BYTES], const ingot_port *port)
 {

@@ -3,8 +3,8 @@
 #define INGOT_RUNTIME_EXECUTOR_STATE_H
 
 #include "runtime/executor.h"
+#include "runtime/executor/workspace.h"
 #include "runtime/offload.h"
-#include "runtime/workspace.h"
 
 struct executor {
     const struct program *program;
@@ -19,9 +19,10 @@ struct executor {
     bool prepared; // the early dims, checks and layout are those of the present symbols
     char **addresses;
     struct workspace layout;
-    struct region workspace, scratch, *late_slots;
+    struct region workspace, *late_slots;
     bool workspace_is_lent;
-    struct heap *heap, own_heap; // a nested executor uses the outermost one's
+    struct heap *heap, own_heap;         // a nested executor uses the outermost one's
+    struct region *scratch, own_scratch; // likewise
     struct batch_share share;
     struct fault *faults;      // one a thread
     struct control **controls; // for each if and loop, once it has run
@@ -80,14 +81,14 @@ static inline struct allowance *executor_allowance(const struct executor *execut
 // Growing loses its contents.
 static inline bool reserve_scratch(struct executor *executor, size_t bytes, struct error *error)
 {
-    return (executor->scratch.data && bytes <= executor->scratch.capacity) ||
-           region_reserve(executor_allowance(executor), &executor->scratch, bytes, "scratch", error);
+    return (executor->scratch->data && bytes <= executor->scratch->capacity) ||
+           region_reserve(executor_allowance(executor), executor->scratch, bytes, "scratch", error);
 }
 
 // For a region at any placement. It is left empty.
 void release_region(const struct executor *executor, struct region *region);
 
-// Call before `work` operations or bytes. False if the run must end. Small steps only test a flag.
+// Call after `work` operations or bytes. False if the run must end. Small steps only test a flag.
 static inline bool may_go_on(struct executor *executor, int64_t work, struct error *error)
 {
     enum { LEAST_WORK = 1 << 10, WORK_BETWEEN_LOOKS = 1 << 16 };
@@ -106,6 +107,14 @@ static inline bool is_about_memory(const struct error *error)
 {
     return error->status == INGOT_LIMIT || error->status == INGOT_NO_MEMORY;
 }
+
+// Sets a stretch of the table of dims: the early ones, or the late.
+bool evaluate_dims(struct executor *executor, int begin, int end, bool late, struct error *error);
+bool check_passes(const struct executor *executor, const struct check *check, struct error *error);
+
+// For the present symbols. The first allocates nothing; the second also gives the workspace its memory.
+bool executor_lay_out(struct executor *executor, struct error *error);
+bool executor_prepare(struct executor *executor, struct error *error);
 
 // A nest that is ready for any thread to run a part of.
 struct nest_job {

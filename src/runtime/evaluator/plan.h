@@ -6,7 +6,7 @@
 #define INGOT_RUNTIME_EVALUATOR_PLAN_H
 
 #include "cpu/target.h"
-#include "runtime/evaluator_loops.h"
+#include "runtime/evaluator/loops.h"
 
 // One instruction.
 struct step {

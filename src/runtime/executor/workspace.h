@@ -1,19 +1,21 @@
 // Lays a program's intermediate buffers out in one block, so that those whose lives do not overlap share
 // memory.
-#ifndef INGOT_RUNTIME_WORKSPACE_H
-#define INGOT_RUNTIME_WORKSPACE_H
+#ifndef INGOT_RUNTIME_EXECUTOR_WORKSPACE_H
+#define INGOT_RUNTIME_EXECUTOR_WORKSPACE_H
 
 #include "runtime/program.h"
 
-struct gap {
-    size_t offset, size;
+// A buffer that is alive, and the gap that follows it.
+struct workspace_block {
+    size_t end, gap;
+    int before, after;  // its neighbours in memory, or NONE
+    int previous, next; // among the blocks whose gaps are of one class
 };
 
-// The caller supplies the arrays, each with room for one item a buffer.
+// The caller supplies the arrays: an offset for each buffer, and a block for each and one more.
 struct workspace {
     size_t *offsets;
-    struct gap *gaps;
-    int gap_count;
+    struct workspace_block *blocks;
     size_t size;
     size_t red_zone; // bytes left free after each buffer on the host; see red_zones.h
 };
