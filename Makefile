@@ -40,7 +40,7 @@ WITH_CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache
 WITH_SANITIZERS = -DCMAKE_C_COMPILER=gcc -DINGOT_SANITIZE=address,undefined
 WITH_LIBFUZZER = -DCMAKE_C_COMPILER=clang -DINGOT_SANITIZE=fuzzer-no-link,address,undefined
 PYTEST = $(WITH_CACHE) PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m pytest $(IN_PARALLEL) \
-         -p fuzz.seeds --seeds=$(BUILD)/seeds
+         -p fuzz_seeds --seeds=$(BUILD)/seeds
 
 .PHONY: all demo test sanitize fuzz races emulated oclgrind clang lint format clean venv test-build
 .NOTPARALLEL:

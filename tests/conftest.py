@@ -18,7 +18,8 @@ def pytest_configure(config):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     default = str(ROOT / "build" / "python")
     sys.path.append(default)
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), default]))
+    paths = [os.environ.get("PYTHONPATH"), default, *map(str, config.getini("pythonpath"))]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))  # for the processes that tests start
     if "INGOT_CACHE_DIR" not in os.environ:
         cache = tempfile.TemporaryDirectory(prefix="ingot-cache-")
         config.add_cleanup(cache.cleanup)

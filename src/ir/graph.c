@@ -153,7 +153,7 @@ const struct dim *shape_count(struct module *module, const struct shape *shape)
 
 int64_t shape_fixed_count(const struct shape *shape)
 {
-    int64_t sizes[MAX_RANK];
+    int64_t sizes[MAX_RANK] = {0};
     bool fixed = true;
     for (int i = 0; i < shape->rank; i++) {
         fixed &= dim_is_constant(shape->dims[i]);

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.unsanitized
 
 
 def test_a_missing_gpu_is_named(root):
-    environment = os.environ | {"INGOT_BENCH_PYTHON": sys.executable, "PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"INGOT_BENCH_PYTHON": sys.executable}
     command = [root / "bench" / "gpu.sh", "--device", "cuda:15"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 1 and done.stderr.startswith("bench: there is no device cuda:15")
@@ -39,7 +39,6 @@ def test_only_a_whole_run_with_no_findings_is_clean(tmp_path, monkeypatch, scrip
     program = tmp_path / "compute-sanitizer"
     program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     monkeypatch.setattr(sanitizer, "TOOL_SECONDS", 0.1 if "sleep" in script else 60)
     path = graphs.save(graphs.parse("(float[2] x) => (float[2] y) { y = Identity (x) }"), tmp_path)
     arguments = (

@@ -10,12 +10,12 @@ from programs import output
 
 
 @pytest.fixture(scope="module")
-def run_program(tmp_path_factory, root, build):
+def run_program(tmp_path_factory, build):
     folder = tmp_path_factory.mktemp("service")
     # What lets Python host a sanitized build would switch a program's leak check off.
     environment = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "ASAN_OPTIONS")}
     maker = Path(__file__).with_name("make_inputs.py")
-    output(sys.executable, maker, folder, env=environment | {"PYTHONPATH": str(root / "tests")})
+    output(sys.executable, maker, folder, env=environment)
     return lambda name: output(build / "tests" / f"concurrency_{name}", cwd=folder, env=environment)
 
 

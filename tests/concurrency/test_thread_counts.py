@@ -86,10 +86,9 @@ def observe(name, jit, trace):
 
 
 @pytest.fixture(scope="module")
-def observed(root, build, tmp_path_factory):
+def observed(build, tmp_path_factory):
     preload = f"{os.environ.get('LD_PRELOAD', '')} {build}/tests/libmany_processors.so"
-    paths = os.pathsep.join([str(root / "tests"), os.environ["PYTHONPATH"]])
-    environment = os.environ | {"LD_PRELOAD": preload.strip(), "PYTHONPATH": paths}
+    environment = os.environ | {"LD_PRELOAD": preload.strip()}
     return json.loads(output(sys.executable, __file__, tmp_path_factory.mktemp("traces"), env=environment))
 
 

@@ -46,12 +46,11 @@ def test_from_c(c_program, tmp_path, backend):
     assert second == third
 
 
-def test_from_python(c_program, root):
+def test_from_python(c_program):
     """Python's own objects go through malloc too. Those that record the rounds are a dozen blocks at most."""
     environment = os.environ | {
         "LD_PRELOAD": str(c_program("meter", flags=["-shared", "-fPIC"])),
         "PYTHONMALLOC": "malloc",
-        "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(root / "bench")]),
     }
     growth = json.loads(output(sys.executable, "-c", COUNT_GROWTH, env=environment))
     assert list(growth) == list(memory.CASES)

@@ -1,6 +1,6 @@
 """A pytest plugin that saves the small files that tests make, as seeds for the fuzz targets.
 
-pytest -p fuzz.seeds --seeds=FOLDER     writes FOLDER/onnx, npy, pb, image and exif
+pytest -p fuzz_seeds --seeds=FOLDER     writes FOLDER/onnx, npy, pb, image and exif
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Checks a range of seeds: PYTHONPATH=tests python -m random_graphs FIRST COUNT [--no-jit] [--print]"""
+"""Checks a range of seeds: PYTHONPATH=tests/support python -m random_graphs FIRST COUNT [--no-jit] [--print]"""
 
 import argparse
 import sys
