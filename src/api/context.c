@@ -19,7 +19,7 @@ ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     context->model = model;
     context->supervisor.allowance.limit = model->options.max_run_bytes;
-    context->heap.allowance = &context->supervisor.allowance;
+    context->heap.allowance = context->fed_boxes.allowance = &context->supervisor.allowance;
     size_t inlets = (size_t)model->inlet_count + 1;
     context->feeds = calloc(inlets, sizeof *context->feeds);
     context->inputs = calloc(inlets, sizeof *context->inputs);
@@ -49,6 +49,7 @@ void ingot_context_free(ingot_context *context)
         ingot_free(context->outlets[i].holder.memory);
     free_library_context(context);
     heap_free(&context->heap);
+    heap_free(&context->fed_boxes);
     engine_stop(context->main);
     engine_stop(context->special);
     residents_free(context);

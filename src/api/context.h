@@ -11,7 +11,8 @@ struct holder {
     int64_t shape[MAX_RANK];
     size_t bytes;
     void *memory;       // from handover_alloc(), or NULL
-    uint64_t copied_in; // of an input: the run for which `memory` last took a copy of it
+    ingot_tensor boxes; // of a sequence or optional input, in `fed_boxes`
+    uint64_t copied_in; // of an input: the run for which `memory` or `boxes` last took a copy of it
 };
 
 struct outlet {
@@ -33,7 +34,8 @@ struct ingot_context {
     struct engine main, special;
     struct variant *variant; // that `special` runs
     const struct program *running;
-    struct heap heap;            // for boxed inputs, and outputs that are yet to be exported
+    struct heap fed_boxes;       // kept when a run starts again
+    struct heap heap;            // for outputs that are yet to be exported
     void *library_context;       // of a compiled library, once it has run
     struct residents *residents; // NULL until a tensor on a GPU is set or asked for
 };

@@ -134,6 +134,18 @@ bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *i
     return true;
 }
 
+// Once a run, since one that starts again may have written over the items.
+static bool box_input(ingot_context *context, const ingot_port *port, struct holder *holder,
+                      ingot_tensor *input, struct error *error)
+{
+    if (holder->copied_in != context->run_count &&
+        !container_to_boxes(&context->fed_boxes, port, input, &holder->boxes, error))
+        return false;
+    holder->copied_in = context->run_count;
+    *input = holder->boxes;
+    return true;
+}
+
 static enum binding bind_inputs(ingot_context *context, const struct variant *variant, struct engine engine,
                                 struct error *error)
 {
@@ -146,9 +158,8 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
         ingot_tensor *input = &context->inputs[i];
         struct holder *holder = &context->holders[variant->inlets[i]];
         *input = context->feeds[variant->inlets[i]];
-        if (port->kind != INGOT_KIND_TENSOR && !container_to_boxes(&context->heap, port, input, input, error))
-            return BINDING_REFUSED;
-        if (!settle_input(context, holder, input, error))
+        if (!(port->kind == INGOT_KIND_TENSOR ? settle_input(context, holder, input, error)
+                                              : box_input(context, port, holder, input, error)))
             return BINDING_REFUSED;
     }
     return engine_bind(engine, context->inputs, error);
@@ -269,6 +280,7 @@ ingot_status ingot_run(ingot_context *context)
     static const struct supervised work = {run, release_memory};
     context->run_count++;
     bool done = supervise(&context->supervisor, &work, context, &error);
+    heap_reset(&context->fed_boxes);
     for (int i = 0; i < context->model->output_count; i++)
         context->outlets[i].ready = done;
     return done ? INGOT_OK : api_fail(&error);

@@ -22,13 +22,15 @@ struct result {
 
 struct standalone_context {
     struct executor *executor;
-    struct heap heap; // for boxed and realigned inputs, and outputs that are yet to be exported
+    struct heap copies; // of inputs: boxed or realigned
+    struct heap heap;   // for outputs that are yet to be exported
     struct supervisor supervisor;
     ingot_tensor *inputs;
     struct span *first_regions; // of the results
 
     // The arguments of the present run.
     const ingot_tensor *fed;
+    bool has_inputs; // a run that starts again may have written over items that were fed
     ingot_tensor *outputs;
     ingot_output_memory *provide;
     void *argument;
@@ -55,7 +57,7 @@ ingot_status standalone_context_create(standalone_model *model, standalone_conte
     }
     if (made && made->inputs && made->first_regions && made->executor) {
         executor_supervise(made->executor, &made->supervisor);
-        made->heap.allowance = &made->supervisor.allowance;
+        made->heap.allowance = made->copies.allowance = &made->supervisor.allowance;
         return INGOT_OK;
     }
     standalone_context_free(made);
@@ -74,6 +76,7 @@ void standalone_context_free(standalone_context *context)
     }
     executor_free(context->executor);
     heap_free(&context->heap);
+    heap_free(&context->copies);
     free(context->inputs);
     free(context->first_regions);
     free(context);
@@ -112,20 +115,20 @@ static bool take_input(standalone_context *context, int index, bool shape_only, 
     ingot_tensor *input = &context->inputs[index];
     if (port->kind != INGOT_KIND_TENSOR)
         return check_container(port, input, error) &&
-               container_to_boxes(&context->heap, port, input, input, error);
+               container_to_boxes(&context->copies, port, input, input, error);
     size_t bytes = 0;
     if (shape_only) {
         input->data = context; // never read
         return check_tensor(input, "input", port->name, &bytes, error);
     }
     return check_tensor(input, "input", port->name, &bytes, error) &&
-           check_strings(input, port->name, error) && align_input(&context->heap, input, bytes, error);
+           check_strings(input, port->name, error) && align_input(&context->copies, input, bytes, error);
 }
 
 static bool take_inputs(standalone_context *context, const ingot_tensor *inputs, bool shapes_only,
                         struct error *error)
 {
-    heap_reset(&context->heap);
+    heap_reset(&context->copies);
     for (int i = 0; i < model_program.input_count; i++) {
         if (!inputs)
             return fail(error, INGOT_BAD_ARGUMENT, "the inputs are NULL");
@@ -133,6 +136,11 @@ static bool take_inputs(standalone_context *context, const ingot_tensor *inputs,
         if (!take_input(context, i, shapes_only, error))
             return false;
     }
+    return true;
+}
+
+static bool bind_inputs(standalone_context *context, struct error *error)
+{
     return executor_bind(context->executor, context->inputs, error) == BINDING_DONE;
 }
 
@@ -213,7 +221,9 @@ static bool run(void *argument, struct error *error)
 {
     standalone_context *context = argument;
     note_fed_results(context);
-    return take_inputs(context, context->fed, false, error) &&
+    heap_reset(&context->heap);
+    context->has_inputs = context->has_inputs || take_inputs(context, context->fed, false, error);
+    return context->has_inputs && bind_inputs(context, error) &&
            executor_run(context->executor, provide_result, context, error) &&
            give_results(context, context->outputs, error);
 }
@@ -232,11 +242,14 @@ ingot_status standalone_run_into(standalone_context *context, const ingot_tensor
         return refuse_call(INGOT_BAD_ARGUMENT, "the context or the place for the outputs is NULL");
     static const struct supervised work = {run, release_memory};
     context->fed = inputs;
+    context->has_inputs = false;
     context->outputs = outputs;
     context->provide = provide;
     context->argument = argument;
     struct error error = {0};
-    return finish_call(supervise(&context->supervisor, &work, context, &error), &error);
+    bool done = supervise(&context->supervisor, &work, context, &error);
+    heap_reset(&context->copies);
+    return finish_call(done, &error);
 }
 
 ingot_status standalone_run(standalone_context *context, const ingot_tensor *inputs, ingot_tensor *outputs)
@@ -250,7 +263,7 @@ ingot_status standalone_workspace_bytes(standalone_context *context, const ingot
     if (!context || !bytes)
         return refuse_call(INGOT_BAD_ARGUMENT, "the context or the place for the size is NULL");
     struct error error = {0};
-    return finish_call(take_inputs(context, inputs, true, &error) &&
+    return finish_call(take_inputs(context, inputs, true, &error) && bind_inputs(context, &error) &&
                            executor_measure(context->executor, bytes, &error),
                        &error);
 }
@@ -270,6 +283,7 @@ ingot_status standalone_set_max_run_bytes(standalone_context *context, size_t by
     if (!context)
         return refuse_call(INGOT_BAD_ARGUMENT, "the context is NULL");
     release_memory(context); // or a run could use it without asking
+    heap_free(&context->copies);
     context->supervisor.allowance.limit = bytes;
     return INGOT_OK;
 }
