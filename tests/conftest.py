@@ -1,9 +1,10 @@
-"""What every Python test shares: the build under test, and a kernel cache of its own.
+"""What every Python test shares: the build under test, its command, and a kernel cache of its own.
 
 The build is the one whose `python` folder is on PYTHONPATH, and otherwise `build/`.
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -63,5 +64,22 @@ def cli(build):
         )
         assert done.returncode == status and "Sanitizer" not in str(done.stderr), done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture
+def capped(cli, tmp_path):
+    """Gives a model, or its bytes, to the command, under caps on memory, CPU time and the stack."""
+    import graphs
+
+    def run(command, model, *options, status=0, mebibytes=200, seconds=10, stack_kibibytes=256):
+        def set_caps():
+            for kind, cap in [("AS", mebibytes << 20), ("CPU", seconds), ("STACK", stack_kibibytes << 10)]:
+                resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (cap, cap))
+
+        path = tmp_path / "model.onnx"
+        path.write_bytes(graphs.source(model))
+        return cli(command, path, *options, "--no-jit", "--threads=1", status=status, preexec_fn=set_caps)
 
     return run

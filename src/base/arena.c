@@ -8,8 +8,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/types.h"
 
-enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16, LINE_BYTES = 64 };
+enum { BLOCK_BYTES = 64 * 1024, SCALAR_ALIGNMENT = 16 };
 
 // AddressSanitizer sees an overrun only if each allocation has a block of its own, and only then can a test
 // make each one fail.

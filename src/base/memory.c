@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { LINE_BYTES = 64, PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, LARGE_BYTES = 128 << 10 };
+#include "base/types.h"
+
+enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, LARGE_BYTES = 128 << 10 };
 
 // A load waits for an earlier store whose address has the same low 12 bits. Large arrays from malloc start 16
 // bytes into a page, so a result that started a line into one would stall every load: an add took 25% longer.

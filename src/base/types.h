@@ -10,6 +10,8 @@
 
 enum { MAX_RANK = 12, TYPE_COUNT = INGOT_INT2 + 1 };
 
+enum { LINE_BYTES = 64 }; // of the processor's caches
+
 // No tensor has more elements, so that products of sizes and strides stay far from overflow.
 #define MAX_ELEMENTS ((int64_t)1 << 46)
 

@@ -60,7 +60,9 @@ struct library library_open(struct arena *keep, struct arena *scratch, const cha
 {
     const char *spelled = spell_path(scratch, path, identity);
     forks_postpone();
+    errno = 0;
     void *handle = dlopen(spelled, RTLD_NOW | RTLD_LOCAL);
+    bool lacked_memory = errno == ENOMEM;
     forks_allow();
     if (handle) {
         arena_defer(keep, close_library, handle);
@@ -70,7 +72,7 @@ struct library library_open(struct arena *keep, struct arena *scratch, const cha
     size_t named = strlen(spelled);
     if (strncmp(problem, spelled, named) == 0)
         problem += named + strspn(problem + named, ": ");
-    return (struct library){.problem = arena_text(scratch, problem)};
+    return (struct library){.problem = arena_text(scratch, problem), .lacked_memory = lacked_memory};
 }
 
 // Debuggers and stack tracers open a library's path long after its descriptor is closed, and would hang on a

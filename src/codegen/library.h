@@ -14,6 +14,7 @@ bool library_is_whole(struct bytes file);
 struct library {
     void *handle;        // loaded until `keep` is freed, or NULL
     const char *problem; // why it is NULL, in `scratch`
+    bool lacked_memory;
 };
 
 // `identity` tells this file from others that have had the same path.

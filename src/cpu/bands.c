@@ -5,12 +5,15 @@
 // starts on a task that does not follow its last.
 #include "cpu/bands.h"
 
+#include <math.h>
+
 #include "cpu/conv.h"
 #include "cpu/spread.h"
 
 enum {
-    BAND_PIXELS = 96,     // with fewer, the cost of starting a convolution showed
-    TASKS_PER_THREAD = 4, // lets a fast thread relieve a slow one
+    BAND_PIXELS = 96,         // with fewer, the cost of starting a convolution showed
+    TASKS_PER_THREAD = 4,     // lets a fast thread relieve a slow one
+    MOST_TASK_WORK = 1 << 30, // multiply-adds: some tens of milliseconds. A run stops only between tasks
     LINE_FLOATS = 16,
     MOST_REPEATED_PERCENT = 25, // of the arithmetic; with more, the links run one after another
 };
@@ -261,6 +264,17 @@ size_t bands_scratch_bytes(const struct target *target, const struct banded_conv
     return 2 * largest_result_bytes(convs) + link_scratch_bytes(target, convs, threads);
 }
 
+static int64_t tasks_for_each_image(const struct banded_convs *convs, int threads)
+{
+    double work = 0;
+    for (int link = 0; link < convs->count; link++)
+        work += multiply_adds(&convs->links[link].shape, convs->links[link].shape.window.output[HEIGHT]);
+    const struct conv_shape *last = &convs->links[convs->count - 1].shape;
+    int64_t height = last->window.output[HEIGHT];
+    int64_t tasks = threads > 1 ? divide_up((int64_t)threads * TASKS_PER_THREAD, last->batch) : 1;
+    return min_int(max_int(tasks, (int64_t)fmin(work / MOST_TASK_WORK, (double)height)), height);
+}
+
 void bands_run(const struct machine *machine, const struct banded_convs *convs)
 {
     int threads = pool_threads(machine->pool);
@@ -271,8 +285,7 @@ void bands_run(const struct machine *machine, const struct banded_convs *convs)
     const struct conv_shape *last = &convs->links[convs->count - 1].shape;
     struct plan plan = plan_rings(machine->target, convs);
     plan.machine = machine;
-    plan.tasks = threads > 1 ? divide_up((int64_t)threads * TASKS_PER_THREAD, last->batch) : 1;
-    plan.tasks = min_int(plan.tasks, last->window.output[HEIGHT]);
+    plan.tasks = tasks_for_each_image(convs, threads);
     for (int thread = 0; thread < threads; thread++)
         *worker_of(&plan, thread) = (struct worker){0};
     pool_run(machine->pool, last->batch * plan.tasks, run_task, &plan);

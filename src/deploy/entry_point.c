@@ -110,7 +110,8 @@ const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch
         library_open(keep, scratch, path_without_dollars(scratch, path), identity_of(path));
     ingot_entry_point *entry_point = library.handle ? (ingot_entry_point *)dlsym(library.handle, name) : NULL;
     if (!entry_point)
-        abandon(INGOT_BAD_MODEL, "it cannot be loaded: %s", library.problem ?: "its entry point is NULL");
+        abandon(library.lacked_memory ? INGOT_NO_MEMORY : INGOT_BAD_MODEL, "it cannot be loaded: %s",
+                library.problem ?: "its entry point is NULL");
     const ingot_entry_v1 *entry = entry_point(1);
     if (!entry)
         abandon(INGOT_UNSUPPORTED,

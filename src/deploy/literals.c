@@ -5,7 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { SCALAR_ALIGNMENT = 16, LINE_BYTES = 64, FLOAT_DIGITS = 24 };
+#include "base/types.h"
+
+enum { SCALAR_ALIGNMENT = 16, FLOAT_DIGITS = 24 };
 
 // With no radix character, which would be the locale's.
 void put_float(struct literals *out, float value)

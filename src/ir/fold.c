@@ -45,7 +45,8 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
                              .column_end = nest_columns(&bound->nest, dims),
                              .scratch = scratch,
                              .fault = &fault};
-    evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call);
+    evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call,
+                  NULL);
     return !fault.raised;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/printable.h"
+#include "base/text.h"
 
 // Jansson would do this on first use, and a child forked in the middle of it would wait for ever.
 __attribute__((constructor)) static void seed_hashes(void)
@@ -93,5 +94,12 @@ const char *spell_json(struct arena *arena, const json_t *value, size_t flags)
     size_t length = json_dumpb(value, NULL, 0, flags);
     char *text = arena_alloc(arena, length + 1, 1);
     require_memory(length && json_dumpb(value, text, length, flags) == length);
-    return text;
+    if (!strchr(text, '\x7f'))
+        return text;
+    // DEL is the one control that Jansson leaves as it is.
+    struct text escaped = {.arena = arena};
+    for (char *found; (found = strchr(text, '\x7f')); text = found + 1)
+        text_add(&escaped, "%.*s\\u007F", (int)(found - text), text);
+    text_add(&escaped, "%s", text);
+    return text_string(&escaped);
 }

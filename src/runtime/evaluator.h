@@ -4,11 +4,14 @@
 
 #include "cpu/target.h"
 #include "runtime/nest.h"
+#include "runtime/supervisor.h"
 
 // The scratch that one call needs: a multiple of 64.
 size_t evaluator_scratch_bytes(const struct nest *nest, const int64_t *dims);
 
-// Does what the nest's generated function would, within rounding. Allocates nothing.
-void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call);
+// Does what the nest's generated function would, within rounding. Allocates nothing. Leaves the work
+// unfinished if the supervisor, which may be NULL, stops the run.
+void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call,
+                   struct supervisor *supervisor);
 
 #endif

@@ -59,12 +59,19 @@ static bool poll_is_due(struct supervisor *supervisor)
     return !is_first_look;
 }
 
-bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error)
+bool supervisor_must_stop(struct supervisor *supervisor)
 {
+    if (!supervisor)
+        return false;
     if (!supervisor_has_stopped(supervisor) && poll_is_due(supervisor) &&
         supervisor->poll(supervisor->poll_argument))
         supervisor->stopped = true;
-    return !supervisor_has_stopped(supervisor) || fail_stopped(supervisor, error);
+    return supervisor_has_stopped(supervisor);
+}
+
+bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error)
+{
+    return !supervisor_must_stop(supervisor) || fail_stopped(supervisor, error);
 }
 
 int supervisor_relay(void *argument)

@@ -41,8 +41,10 @@ static inline bool supervisor_has_stopped(const struct supervisor *supervisor)
     return atomic_load_explicit(&supervisor->stopped, memory_order_relaxed);
 }
 
-// Calls the poll if it is due, and fails with INGOT_CANCELLED if the run must end. Any thread of the run may
-// ask. It reads a clock, so ask once in some microseconds of work at most.
+// Calls the poll if it is due. Once true, it stays so for the run. Any thread of the run may ask. It reads a
+// clock, so ask once in some microseconds of work at most. Accepts NULL.
+bool supervisor_must_stop(struct supervisor *supervisor);
+// The opposite, and fails with INGOT_CANCELLED.
 bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error);
 
 // An ingot_poll that hands a supervisor's decisions on to the one inside a compiled library.

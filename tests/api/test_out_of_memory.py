@@ -229,6 +229,8 @@ def test_tensor_files(fail_allocations, tmp_path, kind, array):
     ],
 )
 def test_images(fail_allocations, tmp_path, kind, options):
+    if options.get("lossless") and subprocess.call(["pkg-config", "--exists", "libwebp >= 1.4"]):
+        pytest.skip("before 1.4, libwebp follows a stray pointer when a Huffman table cannot be allocated")
     (tmp_path / "image.bin").write_bytes(image_files.encoded(image_files.scene(24, 32), kind, **options))
     fail_allocations("decode", "every")
     fail_allocations("loader", "every")

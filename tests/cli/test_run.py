@@ -113,7 +113,7 @@ def test_errors_say_what_was_expected_and_what_came(subtract, tmp_path, argument
 def test_a_limit_on_the_memory_of_a_run(cli, tmp_path, size, status):
     model = graphs.save(graphs.parse("(float[262144] x) => (y) { y = Neg (x) }"), tmp_path)
     done = cli("run", model, "--no-jit", "--max-run-bytes", size, status=status)
-    assert ("limit" in done.stderr) == bool(status)
+    assert ("but max_run_bytes is" in done.stderr) == bool(status)
 
 
 def test_truncated_model(cli, digits, tmp_path):

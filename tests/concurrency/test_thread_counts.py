@@ -103,7 +103,7 @@ def test_the_same_bits(observed, name, jit):
 
 
 def test_every_count_was_reached(observed):
-    assert [each["sharers"] for each in observed["winograd True"]] == THREAD_COUNTS
+    assert [each["sharers"] for each in observed["one row True"]] == THREAD_COUNTS
 
 
 def test_workers_round_as_the_caller_does():

@@ -1,8 +1,5 @@
 """Tiny models that ask for far too much, and deep ones on a small stack. Each runs in a child, under caps."""
 
-import resource
-import subprocess
-
 import numpy as np
 import onnx
 import pytest
@@ -14,22 +11,15 @@ from graphs import node
 pytestmark = pytest.mark.unsanitized
 
 MIB = 1 << 20
-STACK_BYTES = 512 * 1024
 X = np.float32([1, -2, 3])
 
 
 @pytest.fixture
-def capped(build, tmp_path):
-    """Gives a model to the `ingot` command, and returns what it prints."""
+def said(capped):
+    """What the command prints about a model. Unless told otherwise, it must refuse it."""
 
-    def run(model, command="run", status=1, memory=200 * MIB, seconds=10):
-        def set_caps():
-            for kind, cap in [("AS", memory), ("CPU", seconds), ("STACK", STACK_BYTES)]:
-                resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (cap, cap))
-
-        arguments = [build / "ingot", command, graphs.save(model, tmp_path), "--no-jit", "--threads=1"]
-        done = subprocess.run(arguments, capture_output=True, text=True, preexec_fn=set_caps, check=False)
-        assert done.returncode == status, done.stderr
+    def run(model, command="run", status=1, **caps):
+        done = capped(command, model, status=status, stack_kibibytes=512, **caps)
         return done.stdout + done.stderr
 
     return run
@@ -79,8 +69,8 @@ def constant(name, array):
         ([node("Gather", ["x", "w"], ["y"])], [1] * 7, {"w": np.zeros([1] * 7, np.int64)}),
     ],
 )
-def test_rank(capped, nodes, shape, weights):
-    assert " 12" in capped(graphs.build(nodes, {"x": (np.float32, shape)}, ["y"], weights))
+def test_rank(said, nodes, shape, weights):
+    assert " 12" in said(graphs.build(nodes, {"x": (np.float32, shape)}, ["y"], weights))
 
 
 def calls_in_a_chain(depth):
@@ -89,30 +79,30 @@ def calls_in_a_chain(depth):
     )
 
 
-def test_functions_nest_as_deep_as_the_limit(capped):
-    capped(calls_in_a_chain(64), status=0)
-    assert "nested deeper than the limit of 64" in capped(calls_in_a_chain(65))
-    assert "nested deeper than the limit of 64" in capped(calls_in_a_chain(5000))
+def test_functions_nest_as_deep_as_the_limit(said):
+    said(calls_in_a_chain(64), status=0)
+    assert "nested deeper than the limit of 64" in said(calls_in_a_chain(65))
+    assert "nested deeper than the limit of 64" in said(calls_in_a_chain(5000))
 
 
 @pytest.mark.parametrize("length", [1, 3])
-def test_recursion(capped, length):
+def test_recursion(said, length):
     model = with_functions([[call(f"F{(i + 1) % length}", "x", "y")] for i in range(length)])
-    assert "function 'F0' calls itself" in capped(model)
+    assert "function 'F0' calls itself" in said(model)
 
 
 @pytest.mark.parametrize("command", ["run", "inspect"])
-def test_functions_that_double_forty_times(capped, command):
-    assert "limit of 1048576 nodes" in capped(doubling(40, [node("Neg", ["x"], ["y"])]), command)
+def test_functions_that_double_forty_times(said, command):
+    assert "limit of 1048576 nodes" in said(doubling(40, [node("Neg", ["x"], ["y"])]), command)
 
 
-def test_functions_that_double_ten_times(capped):
-    capped(doubling(10, [node("Neg", ["x"], ["y"])]), status=0)
+def test_functions_that_double_ten_times(said):
+    said(doubling(10, [node("Neg", ["x"], ["y"])]), status=0)
 
 
-def test_few_nodes_with_many_operands(capped):
+def test_few_nodes_with_many_operands(said):
     model = doubling(16, [node("Sum", ["x"] * 1000, ["y"])])
-    assert "more memory than the limit of 10" in capped(model, memory=1400 * MIB, seconds=30)
+    assert "more memory than the limit of 10" in said(model, mebibytes=1400, seconds=30)
 
 
 def in_a_loop(nodes, source, result, level):
@@ -150,16 +140,16 @@ def nested(wrap, depth, innermost):
 
 
 @pytest.mark.parametrize("wrap", [in_a_loop_that_grows, in_an_if_with_one_way])
-def test_graphs_that_are_lowered_twice_at_each_level(capped, wrap):
+def test_graphs_that_are_lowered_twice_at_each_level(said, wrap):
     nodes = nested(wrap, 30, lambda v, w: node("Concat", [v, "x"], [w], axis=0))
-    assert "lowered again and again, past the limit" in capped(graphs.build(nodes, {"x": X}, ["y"]))
+    assert "lowered again and again, past the limit" in said(graphs.build(nodes, {"x": X}, ["y"]))
 
 
 @pytest.mark.parametrize("wrap", [in_a_loop, in_an_if])
-def test_the_deepest_graphs_run_on_a_small_stack(capped, wrap):
+def test_the_deepest_graphs_run_on_a_small_stack(said, wrap):
     outer = nested(wrap, 30, lambda v, w: call("F1", v, w))
     middle = nested(wrap, 30, lambda v, w: call("F2", v, w))
-    capped(with_functions([outer, middle, nested(wrap, 1, lambda v, w: node("Neg", [v], [w]))]), status=0)
+    said(with_functions([outer, middle, nested(wrap, 1, lambda v, w: node("Neg", [v], [w]))]), status=0)
 
 
 LINKS = {
@@ -174,23 +164,23 @@ LINKS = {
 
 @pytest.mark.parametrize("start", ["x", "w"])
 @pytest.mark.parametrize("link", LINKS)
-def test_long_chains_run_on_a_small_stack(capped, link, start):
+def test_long_chains_run_on_a_small_stack(said, link, start):
     names = [start, *(f"t{i}" for i in range(4000)), "y"]
     nodes = [LINKS[link](names[i], names[i + 1], i) for i in range(len(names) - 1)]
     lists = {"zero": [0], "one": [1], "back": [-1], "start": [-9999], "end": [9999], "pads": [0, 1]}
     weights = {name: np.int64(items) for name, items in lists.items()}
     weights |= {"w": np.ones(5000, np.float32), "scale": np.float32(0.5), "order": np.arange(5000)[::-1]}
     model = graphs.build(nodes, {"x": weights["w"]}, ["y"], weights)
-    capped(model, status=0, memory=600 * MIB)
+    said(model, status=0, mebibytes=600)
 
 
 @pytest.mark.parametrize("what", ["attributes", "opsets"])
-def test_lists_that_every_node_searches(capped, what):
+def test_lists_that_every_node_searches(said, what):
     model = graphs.build([node("Neg", ["x"], ["y"])], {"x": X}, ["y"])
     crowded = model.opset_import if what == "opsets" else model.graph.node[0].attribute
     for _ in range(257):
         crowded.add()
-    assert f"more {what} than the limit of 256" in capped(model)
+    assert f"more {what} than the limit of 256" in said(model)
 
 
 # ---- Constants ----
@@ -212,59 +202,63 @@ def of_a_huge_constant(maker, rest, count):
 
 @pytest.mark.parametrize("maker", HUGE)
 @pytest.mark.parametrize("rest", ["y = Sin (big)", "y = ReduceSum (big)", "y = CumSum (big, zero)"])
-def test_what_is_too_much_to_fold_is_left_for_the_run(capped, maker, rest):
-    assert "kernel" in capped(of_a_huge_constant(maker, rest, 1 << 40), "explain", status=0)
+def test_what_is_too_much_to_fold_is_left_for_the_run(said, maker, rest):
+    assert "kernel" in said(of_a_huge_constant(maker, rest, 1 << 40), "explain", status=0)
 
 
 @pytest.mark.parametrize("maker", HUGE)
-def test_axes_that_are_too_much_to_fold(capped, maker):
+def test_axes_that_are_too_much_to_fold(said, maker):
     rest = "least = ReduceMin (big) axes = Cast <to = 7> (least) y = Unsqueeze (x, axes)"
-    assert "constant folding stopped at its limit of 256 MiB" in capped(
+    assert "constant folding stopped at its limit of 256 MiB" in said(
         of_a_huge_constant(maker, rest, 1 << 40)
     )
 
 
-def test_many_folds_that_each_fit(capped):
+def test_many_folds_that_each_fit(said):
     weights = {"count": np.int64(1 << 20), "zero": np.int64(0), "step": np.int64(1)}
     nodes = [node("Range", ["zero", "count", "step"], ["t0"])]
     nodes += [node("CumSum", [f"t{i}", "zero"], [f"t{i + 1}"]) for i in range(300)]
-    assert "kernel" in capped(graphs.build(nodes, {}, ["t300"], weights), "explain", 0, memory=500 * MIB)
+    assert "kernel" in said(graphs.build(nodes, {}, ["t300"], weights), "explain", 0, mebibytes=500)
 
 
-def test_a_slow_kernel_on_a_large_constant_is_left_for_the_run(capped):
+def test_a_slow_kernel_on_a_large_constant_is_left_for_the_run(said):
     text = "() => (float y) { zeros = ConstantOfShape (size) eye = EyeLike (zeros) y = Det (eye) }"
     model = graphs.parse(text, size=ints(5000, 5000))
-    assert "determinant" in capped(model, "explain", status=0, memory=400 * MIB)
+    assert "determinant" in said(model, "explain", status=0, mebibytes=400)
 
 
-def test_weights_that_are_too_large_to_pack(capped):
-    text = "(float[1, 32768] x) => (float[?] y) { w = Expand (row, size) y = MatMul (x, w) }"
-    model = graphs.parse(text, row=np.ones(1 << 15, np.float32), size=ints(1 << 15, 1 << 15))
-    assert "more memory than the limit of 10" in capped(model)
+def test_weights_that_are_too_large_to_pack(said):
+    """Each product packs its own view of one folded matrix of 64 MiB."""
+    products = " ".join(f"w{i} = Slice (w, from{i}, size) y{i} = MatMul (x, w{i})" for i in range(30))
+    text = f"""(float[1, 4096] x) => ({", ".join(f"y{i}" for i in range(30))}) {{
+        w = Concat <axis = 0> ({", ".join(["rows"] * 16)})  {products} }}"""
+    starts = {f"from{i}": ints(0, i) for i in range(30)}
+    model = graphs.parse(text, rows=graphs.normal(256, 4096), size=ints(4096, 4096), **starts)
+    assert "more memory than the limit of 15" in said(model, mebibytes=2000)
 
 
-def test_a_long_string_that_is_repeated(capped):
+def test_a_long_string_that_is_repeated(said):
     weights = {"text": np.array(["a" * 100_000], object), "size": ints(4096)}
     nodes = [node("Tile", ["text", "size"], ["t0"])]
     nodes += [node("Concat", [f"t{i}", f"t{i}"], [f"t{i + 1}"], axis=0) for i in range(7)]
     model = graphs.build(nodes, {}, ["t7"], weights)
-    assert "more memory than the limit of 10" in capped(model, "explain", memory=1400 * MIB)
+    assert "more memory than the limit of 10" in said(model, "explain", mebibytes=1400)
 
 
-def test_a_sparse_tensor_that_is_huge_when_dense(capped):
+def test_a_sparse_tensor_that_is_huge_when_dense(said):
     model = graphs.parse("(float x) => (float[?] y) { y = Add (x, w) }")
     values, places = graphs.initializers({"w": X[:1], "places": ints(0)})
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [1 << 28]))
-    assert "1073741824 bytes when dense, over the limit" in capped(model)
+    assert "1073741824 bytes when dense, over the limit" in said(model)
 
 
-def test_many_tensors_in_one_stretch_of_external_data(capped, tmp_path):
+def test_many_tensors_in_one_stretch_of_external_data(said, tmp_path):
     (tmp_path / "data").write_bytes(bytes(MIB))
     model = graphs.parse("(float x) => (float y) { y = Neg (x) }")
     for i in range(1000):
         tensor = model.graph.initializer.add(name=f"w{i}", dims=[MIB // 4], data_type=1, data_location=1)
         tensor.external_data.add(key="location", value="data")
-    assert "external tensors take" in capped(model)
+    assert "external tensors take" in said(model)
 
 
 @pytest.mark.parametrize(
@@ -276,5 +270,5 @@ def test_many_tensors_in_one_stretch_of_external_data(capped, tmp_path):
         ("whole = Cast <to = 7> (big) y = Squeeze (x, whole)", 1, "stopped at its limit"),
     ],
 )
-def test_huge_counts_of_parts(capped, rest, status, phrase):
-    assert phrase in capped(of_a_huge_constant("Expand", rest, 1 << 40), "explain", status)
+def test_huge_counts_of_parts(said, rest, status, phrase):
+    assert phrase in said(of_a_huge_constant("Expand", rest, 1 << 40), "explain", status)

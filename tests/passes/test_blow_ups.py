@@ -48,7 +48,17 @@ def test_long_arithmetic_on_sizes_is_left_to_the_run(capped, tmp_path, link, sha
 
 def sized(link, count, shape="n"):
     nodes = f"{repeated(link, count)} y = Identity (v{count})"
-    return graphs.parse(f"(float[{shape}] v0) => (y) {{ {nodes} }}", far=np.int64([2**62]), **NUMBERS)
+    return graphs.parse(f"(float[{shape}] v0) => (y) {{ {nodes} }}", **NUMBERS)
+
+
+def many_long_sums(count):
+    """Each link makes 64 new sizes, of 31 terms each."""
+    inputs = ", ".join(f"float[n{i}] x{i}" for i in range(30))
+    sums = " ".join(f"size{i} = Shape (x{i})  s{i + 1} = Add (s{i}, size{i})" for i in range(30))
+    nodes = f"{sums} v0 = Add (s30, steps) {repeated('OUT = Add (IN, one)', count)}"
+    return graphs.parse(
+        f"({inputs}) => (v{count}) {{ {nodes} }}", s0=[0], steps=np.arange(64) << 20, **NUMBERS
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,10 +66,7 @@ def sized(link, count, shape="n"):
     [
         (sized("OUT = Concat <axis = 0> (IN, IN)", 70), "does not fit in 64 bits"),
         (sized("s# = Shape (IN)  OUT = Tile (IN, s#)", 2000), "nests more than 256 deep"),
-        (
-            sized("e# = Slice (IN, one, far, zero, three)  OUT = Concat <axis = 0> (e#, IN, e#)", 2000),
-            "the arithmetic on sizes and indices is over the limit",
-        ),
+        (many_long_sums(2000), "the arithmetic on sizes and indices is over the limit"),
     ],
     ids=["coefficients", "depth", "work"],
 )

@@ -8,6 +8,7 @@ import pytest
 
 import graphs
 import ingot
+from libraries import compile_model
 from programs import output
 
 MIB = 1 << 20
@@ -26,7 +27,7 @@ GREEDY = {
     "scratch": (
         f"{NUMBERS}  bytes = Cast <to = 2> (all)  [greedy] u = Unique (bytes)  y = ReduceMax (u)",
         "scratch",
-        2 * MIB,
+        MIB // 4,
     ),
     "scan": (
         """[greedy] rows = Loop (n, ) <body = b (int64 i, bool c) => (c, r) { r = Identity (row) }>
@@ -104,7 +105,7 @@ def test_the_workspace_counts_and_the_limit_is_exact():
         **CONSTANTS,
     )
     feeds = {"x": np.ones(MIB, np.float32)}
-    with pytest.raises(ingot.LimitError, match=f"{12 * MIB} of them for the workspace"):
+    with pytest.raises(ingot.LimitError, match=f"{16 * MIB} of them for the workspace"):
         limited(model).run(feeds)
     limit = 1
     for _ in range(5):
@@ -112,7 +113,7 @@ def test_the_workspace_counts_and_the_limit_is_exact():
             limited(model, limit).run(feeds)
         except ingot.LimitError as error:
             limit = int(re.search(r"at least (\d+)", str(error))[1])
-    assert 24 * MIB <= limit < 25 * MIB and limited(model, limit).run(feeds)["y"][-1] == -3 * MIB
+    assert 28 * MIB <= limit < 29 * MIB and limited(model, limit).run(feeds)["y"][-1] == -3 * MIB
     with pytest.raises(ingot.LimitError):
         limited(model, limit - 1).run(feeds)
     limited(model, limit - 12 * MIB).run(feeds, out={"y": np.empty(3 * MIB, np.float32)})
@@ -131,6 +132,23 @@ def test_what_earlier_runs_left_does_not_stand_in_the_way():
         assert model.run({"x": np.ones(1, np.float32), "m": 3 * MIB // 4})["b"][-1] == 3 * MIB // 4 - 1
 
 
+@pytest.mark.parametrize("form", ["model", "library"])
+def test_a_run_that_starts_again_still_has_the_items_that_were_fed(c_program, form, tmp_path):
+    """The first run leaves much memory. The second writes over its item, and then needs much for an output."""
+    model = graphs.parse(
+        """(seq(int64) items, int64 n) => (count, most, all) {
+            item = SequenceAt (items, zero)  count = Add (item, one)
+            is_first = Sub (one, n)  length = Mul (is_first, some)  numbers = Range (item, length, one)
+            sums = CumSum (numbers, zero)  most = ReduceMax (sums)
+            last = Mul (n, many)  all = Range (count, last, one) }""",
+        some=np.int64(50_000),
+        many=np.int64(100_000),
+        **CONSTANTS,
+    )
+    path = graphs.save(model, tmp_path) if form == "model" else compile_model(model, tmp_path / "model.so")
+    assert output(c_program("feed_item"), path).split() == ["1", "2"]
+
+
 def test_a_growing_result_may_use_the_room_that_doubling_would_waste():
     rows = 3 * 1024 + 1
     model = limited(greedy(GREEDY["scan"][0]), 6 * MIB)
@@ -143,6 +161,23 @@ def test_a_variant_and_a_pickle_keep_the_limit():
     feeds = {"a": np.ones((2000, 1), np.float32), "b": np.ones((1, 3000), np.float32)}
     with pytest.raises(ingot.LimitError, match="24000000 of them"):
         pickle.loads(pickle.dumps(model)).run(feeds)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "b = Transpose <perm = [0, 1, 3, 2]> (a)  y = MatMul (a, b)",
+        "y = MaxPool <kernel_shape = [16, 1000000]> (a)",
+        "b = Transpose <perm = [0, 1, 3, 2]> (a)  s = MatMul (a, b)  p = Softmax (s)  y = MatMul (p, s)",
+    ],
+    ids=["matmul", "pool", "attention"],
+)
+def test_a_broadcast_that_a_tuned_kernel_reads_counts_as_stored(body):
+    text = f"(float[1] x) => (y) {{ a = Expand (x, shape)  {body} }}"
+    model, feeds = graphs.parse(text, shape=np.array([1, 1, 16, 1_000_000])), {"x": np.zeros(1, np.float32)}
+    with pytest.raises(ingot.LimitError, match="64000000 of them for a broadcast"):
+        limited(model).run(feeds)
+    assert not limited(model, 128 * MIB).run(feeds)["y"].any()
 
 
 def test_with_no_limit_more_than_the_machine_has_is_refused():

@@ -154,15 +154,38 @@ LONG_KERNELS = {
     "matmul": ("y = MatMul (a, b)", (64, 1, 64, 2048), (1, 64, 2048, 64), (64, 64, 64, 64)),
     "conv": ("y = Conv (a, b)", (1, 1, 2047, 2047), (1, 1, 512, 512), (1, 1, 1536, 1536)),
     "pool": ("y = MaxPool <kernel_shape = [512, 512]> (a)", (1, 1, 2047, 2047), (1,), (1, 1, 1536, 1536)),
+    "chain": ("c = Conv (a, widen)  y = Conv (c, narrow)", (1, 1, 2064, 2064), (1,), (1, 1, 2048, 2048)),
+    "concat": (
+        "c = Concat <axis = 1> (a, b)  d = Sin (c)  e = Tan (d)  y = Asinh (e)",
+        (4096, 1000),
+        (4096, 3000),
+        (4096, 4000),
+    ),
 }
+CONSTANTS = {"one": np.array([1]), "widen": graphs.normal(8, 1, 9, 9), "narrow": graphs.normal(1, 8, 9, 9)}
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("kernel", LONG_KERNELS)
 def test_one_long_kernel_is_left_unfinished(kernel, threads):
     body, a, b, result = LONG_KERNELS[kernel]
-    model = graphs.parse(f"(float{list(a)} a, float{list(b)} b) => (y) {{ {body} }}", one=np.array([1]))
+    model = graphs.parse(f"(float{list(a)} a, float{list(b)} b) => (y) {{ {body} }}", **CONSTANTS)
     loaded, y = graphs.load(model, threads=threads, jit=False), np.full(result, np.nan, np.float32)
     with pytest.raises(ingot.TimedOutError):
         loaded.run({"a": np.ones(a, np.float32), "b": np.ones(b, np.float32)}, out={"y": y}, timeout=0)
     assert np.isnan(y).any()
+
+
+@pytest.mark.parametrize("jit", [True, False])
+@pytest.mark.parametrize(
+    "body",
+    ["y = ReduceSum (all)", "p = Softmax <axis = 0> (all)  y = ReduceMax (p, first)", "y = ArgMax (all)"],
+    ids=["row", "columns", "index"],
+)
+def test_a_reduction_stops_inside_a_row_that_would_take_hours(body, jit):
+    text = f"(float[4] x, int64[2] shape) => (y) {{ all = Expand (x, shape)  {body} }}"
+    model, x = graphs.parse(text, first=np.array([0])), graphs.normal(4)
+    loaded, brief = graphs.load(model, jit=jit), {"x": x, "shape": np.array([9, 4])}
+    with pytest.raises(ingot.TimedOutError):
+        loaded.run({"x": x, "shape": np.array([2**43, 4])}, timeout=0.02)
+    np.testing.assert_allclose(loaded.run(brief)["y"], graphs.reference(model, brief)["y"], rtol=1e-5)

@@ -21,6 +21,7 @@ COUNT_GROWTH = """if True:
     blocks, size = (ctypes.c_long.in_dll(ctypes.CDLL(None), f"meter_{name}") for name in ("blocks", "bytes"))
 
     def measure():
+        sys._clear_type_cache()  # which keeps the names of attributes that C code has asked for
         return [*holdings()[1:], blocks.value, size.value]
 
     growth = {}

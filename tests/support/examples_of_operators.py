@@ -105,7 +105,7 @@ def from_the_standard():
     yield single("RandomNormalLike", image, seed=1.0)
     yield from (single(op, shape=[2, 3]) for op in ("RandomNormal", "RandomUniform"))
     yield single("SimplifiedLayerNormalization", image, normal(5), outputs=2)
-    yield single("Optional", image)
+    yield from (single(op, image) for op in ("Mish", "Optional"))
     # The package's windows have one or two channels, which leaves out most of the tuned algorithms.
     yield single("Conv", normal(1, 16, 9, 10), normal(32, 16, 3, 3), normal(32), pads=[1, 1, 1, 1])
     yield single("ConvTranspose", image, normal(6, 4, 3, 3), group=2, output_padding=[0, 1], **window)

@@ -14,7 +14,8 @@ static json_t *dim_json(const struct onnx_dim *dim)
 
 static void add_declarations(json_t *list, const struct onnx_port *ports, int count)
 {
-    for (const struct onnx_port *port = ports; port < ports + count; port++) {
+    for (int index = 0; index < count; index++) {
+        const struct onnx_port *port = &ports[index];
         ingot_kind kind;
         const struct onnx_type *tensor;
         declared_kind(&port->type, &kind, &tensor);

@@ -6,7 +6,6 @@
 #include "cpu/isa/inner.h"
 
 enum {
-    LINE_BYTES = 64,
     SLOWER = 4, // the long pace's prefetches, than the short one's
     FLOAT_BYTES = sizeof(float),
     STEP_BYTES = TILE_COLUMNS * sizeof(float),

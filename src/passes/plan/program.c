@@ -238,10 +238,6 @@ struct program *plan_program(const struct graph *graph, const struct plan_option
     stage_begin(options->log, "plan");
     struct program *program = plan_graph(graph, options, NULL);
     arena_free(graph->module->pass_arena);
-    {
-        extern int dprintf(int, const char *, ...);
-        dprintf(2, "WORK %ld nodes %d\n", graph->module->dims.work, graph->module->node_count);
-    }
     stage_end(options->log);
     return program;
 }

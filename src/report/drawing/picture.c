@@ -6,11 +6,11 @@
 
 #include "base/printable.h"
 
-enum { LINE_BYTES = 200, TALLY_SHOWN = 6, TALLY_PER_LINE = 3 };
+enum { LABEL_LINE_BYTES = 200, TALLY_SHOWN = 6, TALLY_PER_LINE = 3 };
 
 const char *picture_line(struct picture *picture, const char *text)
 {
-    return printable_within(picture->arena, text, LINE_BYTES);
+    return printable_within(picture->arena, text, LABEL_LINE_BYTES);
 }
 
 struct figure *picture_add(struct picture *picture, struct figure figure)

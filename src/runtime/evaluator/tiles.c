@@ -3,6 +3,8 @@
 
 #include "runtime/evaluator/plan.h"
 
+enum { TILES_BETWEEN_LOOKS = 256 }; // at the supervisor: some tens of microseconds at least
+
 // The part of the outer loops that goes through all the stages together.
 struct block {
     int64_t rows, columns; // columns is 1 unless the nest goes by columns
@@ -35,6 +37,8 @@ static bool advance(struct evaluation *evaluation, int begin, int end, int64_t c
 
 static void run_tile(struct evaluation *evaluation, int64_t rows, int64_t columns)
 {
+    if (++evaluation->tiles_done % TILES_BETWEEN_LOOKS == 0)
+        evaluation->has_stopped = supervisor_must_stop(evaluation->supervisor);
     evaluation->rows = rows;
     evaluation->columns = columns;
     run_steps(evaluation, evaluation->stage->first);
@@ -59,7 +63,7 @@ static void run_inner_loops(struct evaluation *evaluation, const struct block *b
         else
             run_tile(evaluation, block->rows, count);
         evaluation->local_position += round_up(count, evaluation->ops->padding);
-    } while (advance(evaluation, nest->outer_count, nest->loop_count, count));
+    } while (!evaluation->has_stopped && advance(evaluation, nest->outer_count, nest->loop_count, count));
 }
 
 static void start_reduction(const struct evaluation *evaluation, int index, int64_t count)
@@ -92,7 +96,7 @@ static void run_inner_stage(struct evaluation *evaluation, const struct block *b
 static void run_stages(struct evaluation *evaluation, const struct block *block, bool no_inner_positions)
 {
     const struct nest *nest = evaluation->nest;
-    for (int i = 0; i < nest->stage_count; i++) {
+    for (int i = 0; i < nest->stage_count && !evaluation->has_stopped; i++) {
         evaluation->stage = &evaluation->stages[i];
         if (nest->stages[i].inner)
             run_inner_stage(evaluation, block, no_inner_positions);
@@ -112,7 +116,8 @@ static int64_t rows_in_block(const struct evaluation *evaluation, int64_t height
     return nest->local_count || nest->loop_count > nest->outer_count ? 1 : height;
 }
 
-void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call)
+void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call,
+                   struct supervisor *supervisor)
 {
     int64_t first_column = nest->by_columns ? call->column_begin : 0;
     int64_t end_column = nest->by_columns ? call->column_end : 1;
@@ -120,6 +125,7 @@ void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call
         return;
     struct evaluation evaluation;
     plan_evaluation(&evaluation, isa, nest, call);
+    evaluation.supervisor = supervisor;
 
     int row_loops = nest_row_loops(nest), vector_loop = nest_vector_loop(nest);
     int64_t rest = call->row_begin;
@@ -143,6 +149,8 @@ void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call
             block.columns = min_int(block.width, end_column - column);
             set_position(&evaluation, vector_loop, column);
             run_stages(&evaluation, &block, no_inner_positions);
+            if (evaluation.has_stopped)
+                return;
         }
         advance(&evaluation, 0, row_loops, block.rows);
     }

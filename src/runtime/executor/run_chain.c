@@ -12,7 +12,6 @@ enum {
     WANTED_TASKS = 8,
     MOST_PACKED_BLOCKS = 8, // bounds the copy that each thread keeps of the keys, and of the values
     LEAST_SHARED_WORK = 300000,
-    LINE_BYTES = 64
 };
 enum { FIRST, ROWS, SECOND, LINKS };
 
@@ -23,7 +22,8 @@ struct chain {
     int64_t block_rows, blocks;    // of one batch
     // A thread's memory: two blocks, a nest's arguments and scratch, the keys and the values if they are
     // packed for several blocks, and a product's scratch.
-    size_t block_bytes, argument_bytes, nest_bytes, packed_bytes[LINKS], product_bytes;
+    struct nest_room room;
+    size_t block_bytes, packed_bytes[LINKS], product_bytes;
 };
 
 // A right operand that a thread keeps for as long as its blocks belong to the same head.
@@ -43,7 +43,7 @@ struct block {
 
 static size_t thread_bytes(const struct chain *chain)
 {
-    return 2 * chain->block_bytes + chain->argument_bytes + chain->nest_bytes + chain->packed_bytes[FIRST] +
+    return 2 * chain->block_bytes + nest_room_bytes(chain->room) + chain->packed_bytes[FIRST] +
            chain->packed_bytes[SECOND] + chain->product_bytes;
 }
 
@@ -79,22 +79,15 @@ static void prepare_nest(struct block *block, const struct nest_launch *launch)
 {
     const struct chain *chain = block->chain;
     struct executor *executor = chain->executor;
-    void **buffers = (void **)(block->memory + 2 * chain->block_bytes);
-    int64_t *dims = (int64_t *)(buffers + launch->nest.buffer_count);
+    char *memory = block->memory + 2 * chain->block_bytes;
+    block->launch = launch;
+    block->call = nest_call_in(executor, launch, chain->room, memory, block->thread);
     uintptr_t skipped = (uintptr_t)(block->first_row * chain->products[FIRST].n) * sizeof(float);
     for (int i = 0; i < launch->nest.buffer_count; i++) {
-        struct place place = launch->buffers[i];
-        bool in_block = executor->program->buffers[place.buffer].kind == BUFFER_BLOCK;
-        buffers[i] = in_block ? displaced(block_data(block, place.buffer), -skipped)
-                              : executor_address(executor, place);
+        int buffer = launch->buffers[i].buffer;
+        if (executor->program->buffers[buffer].kind == BUFFER_BLOCK)
+            ((void **)memory)[i] = displaced(block_data(block, buffer), -skipped);
     }
-    for (int i = 0; i < launch->nest.dim_count; i++)
-        dims[i] = executor->dims[launch->dims[i]];
-    block->launch = launch;
-    block->call = (struct nest_call){.buffers = buffers,
-                                     .dims = dims,
-                                     .scratch = (char *)buffers + chain->argument_bytes,
-                                     .fault = &executor->faults[block->thread]};
 }
 
 static void run_rows(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
@@ -184,12 +177,7 @@ static void size_memory(struct chain *chain, const struct step *step)
     const struct program *program = chain->executor->program;
     chain->block_bytes =
         (size_t)round_up(chain->block_rows * chain->products[FIRST].n * (int64_t)sizeof(float), LINE_BYTES);
-    chain->argument_bytes = (size_t)round_up(
-        (int64_t)program->widest_step * (int64_t)(sizeof(void *) + sizeof(int64_t)), LINE_BYTES);
-    for (int i = 0; i < step->nest_count; i++) {
-        size_t bytes = nest_job_prepare(chain->executor, &step->nests[i]).scratch_bytes;
-        chain->nest_bytes = bytes > chain->nest_bytes ? bytes : chain->nest_bytes;
-    }
+    chain->room = nest_room_for(chain->executor, step);
     chain->packed_bytes[FIRST] = room_to_pack(chain, FIRST);
     chain->packed_bytes[SECOND] = room_to_pack(chain, SECOND);
     size_t first = matmul_scratch_bytes(&program->target, &chain->products[FIRST], 1);
@@ -215,7 +203,9 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
     chain.block_rows = round_up(divide_up(second->m, blocks), executor->program->target.tile_rows);
     chain.blocks = divide_up(second->m, chain.block_rows);
     size_memory(&chain, step);
-    if (!reserve_scratch(executor, thread_bytes(&chain) * (size_t)executor->threads, error))
+    if (!admit_broadcasts(executor, &chain.links[FIRST], error) ||
+        !admit_broadcasts(executor, &chain.links[SECOND], error) ||
+        !reserve_scratch(executor, thread_bytes(&chain) * (size_t)executor->threads, error))
         return blame(executor, step->source, error);
     forget_packed(&chain, FIRST);
     forget_packed(&chain, SECOND);

@@ -1,4 +1,6 @@
 // Launches the tuned kernels: fills in their sizes and addresses, and hooks a fused epilogue to them.
+#include <math.h>
+
 #include "runtime/executor/state.h"
 
 // The executor's scratch holds the epilogue's part for each thread, then any weights packed for this run,
@@ -19,6 +21,35 @@ static bool reserve_machine(const struct launch *launch, size_t bytes, struct ma
     *machine = (struct machine){&executor->program->target, executor->pool,
                                 executor->scratch->data + launch->scratch_used};
     return true;
+}
+
+static bool admit_operand(struct executor *executor, const struct operand *operand, int first_axis,
+                          struct error *error)
+{
+    enum { ALWAYS_ADMITTED = 1 << 22 };
+    double elements = 1;
+    bool repeats = false;
+    for (int axis = first_axis; axis < operand->rank; axis++) {
+        int64_t size = executor->dims[operand->sizes[axis]];
+        elements *= (double)size;
+        repeats |= size > 1 && executor->dims[operand->strides[axis]] == 0;
+    }
+    if (!repeats || elements <= ALWAYS_ADMITTED)
+        return true;
+    size_t bytes = (size_t)fmin(elements, (double)MAX_ELEMENTS) * sizeof(float);
+    if (!allowance_take(executor_allowance(executor), bytes, "a broadcast, as if it were stored", error))
+        return false;
+    allowance_give_back(executor_allowance(executor), bytes);
+    return true;
+}
+
+bool admit_broadcasts(struct executor *executor, const struct step *step, struct error *error)
+{
+    const struct heavy_step *heavy = &step->heavy;
+    if (step->kind != STEP_MATMUL)
+        return step->kind != STEP_POOL || admit_operand(executor, &heavy->input, 1, error);
+    return admit_operand(executor, &heavy->input, heavy->input.rank - 2, error) &&
+           (heavy->packed || admit_operand(executor, &heavy->weights, heavy->weights.rank - 2, error));
 }
 
 static struct matrix matrix_of(const struct executor *executor, const struct operand *operand)
@@ -169,6 +200,8 @@ bool run_heavy(struct executor *executor, const struct step *step, struct error 
     for (int i = 0; i < heavy->result.rank; i++)
         if (executor->dims[heavy->result.sizes[i]] == 0)
             return true;
+    if (!admit_broadcasts(executor, step, error))
+        return blame(executor, step->source, error);
     struct launch launch = {
         executor, heavy, {.bias = heavy->bias, .low = heavy->low, .high = heavy->high}, 0};
     struct nest_job job = {0};

@@ -1,6 +1,5 @@
 // Launches fused kernels: gathers their arguments, and shares their rows and columns among threads.
 #include <math.h>
-#include <stdlib.h>
 
 #include "runtime/evaluator.h"
 #include "runtime/executor/state.h"
@@ -16,13 +15,27 @@ enum { MOST_TASK_COST = 1 << 28 };
 // and each moves about this much on each thread in a turn.
 enum { TURN_BYTES = 192 << 10 };
 
+// About a second. Generated code finishes each row that it begins, and the evaluator can stop inside one.
+#define MOST_COMPILED_ROW_COST 0x1p34
+
+// A compiled library has no stages for the evaluator to run.
+static bool is_compiled(const struct nest_launch *launch, const int64_t *dims)
+{
+    const struct nest *nest = &launch->nest;
+    if (!launch->function || !nest->stages || nest->loop_count == nest->outer_count)
+        return launch->function != NULL;
+    int64_t columns = nest->by_columns ? min_int(nest_columns(nest, dims), COLUMN_STEP) : 1;
+    return (double)nest_inner_positions(nest, dims) * (double)columns * launch->cost <=
+           MOST_COMPILED_ROW_COST;
+}
+
 void call_nest(const struct executor *executor, const struct nest_launch *launch,
                const struct nest_call *call)
 {
-    if (launch->function)
+    if (is_compiled(launch, call->dims))
         launch->function(call);
     else
-        evaluate_nest(executor->program->target.isa, &launch->nest, call);
+        evaluate_nest(executor->program->target.isa, &launch->nest, call, executor->supervisor);
 }
 
 struct nest_job nest_job_prepare(struct executor *executor, const struct nest_launch *launch)
@@ -31,9 +44,36 @@ struct nest_job nest_job_prepare(struct executor *executor, const struct nest_la
         executor->call_buffers[i] = executor_address(executor, launch->buffers[i]);
     for (int i = 0; i < launch->nest.dim_count; i++)
         executor->call_dims[i] = executor->dims[launch->dims[i]];
-    size_t scratch_bytes =
-        (launch->function ? nest_scratch_bytes : evaluator_scratch_bytes)(&launch->nest, executor->call_dims);
+    size_t scratch_bytes = (is_compiled(launch, executor->call_dims)
+                                ? nest_scratch_bytes
+                                : evaluator_scratch_bytes)(&launch->nest, executor->call_dims);
     return (struct nest_job){executor, launch, scratch_bytes};
+}
+
+struct nest_room nest_room_for(struct executor *executor, const struct step *step)
+{
+    int64_t argument_bytes = executor->program->widest_step * (int64_t)(sizeof(void *) + sizeof(int64_t));
+    struct nest_room room = {(size_t)round_up(argument_bytes, LINE_BYTES), 0};
+    for (int i = 0; i < step->nest_count; i++) {
+        size_t bytes = nest_job_prepare(executor, &step->nests[i]).scratch_bytes;
+        room.scratch_bytes = bytes > room.scratch_bytes ? bytes : room.scratch_bytes;
+    }
+    return room;
+}
+
+struct nest_call nest_call_in(const struct executor *executor, const struct nest_launch *launch,
+                              struct nest_room room, char *memory, int thread)
+{
+    void **buffers = (void **)memory;
+    int64_t *dims = (int64_t *)(buffers + launch->nest.buffer_count);
+    for (int i = 0; i < launch->nest.buffer_count; i++)
+        buffers[i] = executor_address(executor, launch->buffers[i]);
+    for (int i = 0; i < launch->nest.dim_count; i++)
+        dims[i] = executor->dims[launch->dims[i]];
+    return (struct nest_call){.buffers = buffers,
+                              .dims = dims,
+                              .scratch = memory + room.argument_bytes,
+                              .fault = &executor->faults[thread]};
 }
 
 void nest_job_run(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
@@ -126,11 +166,14 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
 bool run_nests(struct executor *executor, const struct step *step, struct error *error)
 {
     int64_t turns = 1;
-    if (step->nest_count > 1 && !getenv("NO_TURNS"))
+    if (step->nest_count > 1)
         turns += executor->dims[step->bytes] / ((int64_t)TURN_BYTES * step->nest_count * executor->threads);
-    for (int64_t turn = 0; turn < turns; turn++)
+    for (int64_t turn = 0; turn < turns; turn++) {
+        if (turn > 0 && !may_go_on(executor, TURN_BYTES, error))
+            return false;
         for (int i = 0; i < step->nest_count; i++)
             if (!run_nest(executor, &step->nests[i], turn, turns, error))
                 return is_about_memory(error) && blame(executor, step->source, error);
+    }
     return true;
 }

@@ -129,6 +129,25 @@ struct nest_job nest_job_prepare(struct executor *executor, const struct nest_la
 tile_hook nest_job_run;
 bool nest_job_finish(const struct nest_job *job, struct error *error); // reports a fault
 
+// In a chain, each thread calls the step's nests with arguments of its own. It keeps them at the start of its
+// `memory`, before the nest's scratch. The caller redirects buffers there, and sets the call's ranges.
+struct nest_room {
+    size_t argument_bytes, scratch_bytes;
+};
+
+struct nest_room nest_room_for(struct executor *executor, const struct step *step);
+struct nest_call nest_call_in(const struct executor *executor, const struct nest_launch *launch,
+                              struct nest_room room, char *memory, int thread);
+
+static inline size_t nest_room_bytes(struct nest_room room)
+{
+    return room.argument_bytes + room.scratch_bytes;
+}
+
+// A block of a product or a pool cannot be stopped, and only memory bounds its work. So a matrix or an image
+// that is a broadcast must fit in the memory that it would take if it were stored.
+bool admit_broadcasts(struct executor *executor, const struct step *step, struct error *error);
+
 bool run_nests(struct executor *executor, const struct step *step, struct error *error);
 struct matmul matmul_of(const struct executor *executor, const struct heavy_step *step); // with no hook
 bool run_chain(struct executor *executor, const struct step *step, struct error *error);

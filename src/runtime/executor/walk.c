@@ -101,11 +101,7 @@ struct long_step {
 
 static bool task_may_start(void *argument)
 {
-    struct supervisor *supervisor = ((struct long_step *)argument)->executor->supervisor;
-    struct error ignored = {0};
-    bool goes_on = !supervisor_has_stopped(supervisor) && supervisor_lets_go_on(supervisor, &ignored);
-    error_clear(&ignored);
-    return goes_on;
+    return !supervisor_must_stop(((struct long_step *)argument)->executor->supervisor);
 }
 
 static void run_with_pool(void *argument, struct pool *pool)

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { LINE_BYTES = 64, GPU_ALIGNMENT = 256 };
+enum { GPU_ALIGNMENT = 256 };
 
 // Gaps are classed by their highest bit. Trying only the latest of a class keeps a wide graph's layout
 // linear.

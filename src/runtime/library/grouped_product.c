@@ -6,7 +6,7 @@
 #include "runtime/library/ranking.h"
 #include "runtime/library/rows.h"
 
-enum { BLOCK_ROWS = 256, LINE_BYTES = 64 };
+enum { BLOCK_ROWS = 256 };
 
 // All but its rows and data.
 static struct matmul product_of(const struct library_call *call)

@@ -8,8 +8,6 @@
 #include "cpu/spread.h"
 #include "runtime/library/rows.h"
 
-enum { LINE_BYTES = 64 };
-
 // ---- Weights ----
 
 int64_t packed_recurrence_floats(const struct target *target, int64_t hidden, int64_t columns)

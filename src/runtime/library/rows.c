@@ -6,17 +6,11 @@
 enum {
     STEP_WORK = 16, // a scalar step, in the GEMM's multiply-adds
     PARTS_PER_THREAD = 4,
-    LINE_BYTES = 64,
 };
 
 bool is_cancelled(const struct library_call *call)
 {
-    struct error error = {0};
-    if (!call->supervisor || supervisor_lets_go_on(call->supervisor, &error))
-        return false;
-    error_clear(&error);
-    call->supervisor->stopped = true; // even if the caller takes the cancellation back
-    return true;
+    return supervisor_must_stop(call->supervisor);
 }
 
 struct row_job {
