@@ -111,7 +111,7 @@ struct kept_source keep_source(struct arena *arena, struct opened_source *source
     } else if (is_large_on_disk(source) && !certain) {
         kept.how = KEPT_AS_PATHS;
         kept.why_not_copied = obstacle;
-        kept.files[0].path = absolute_path(arena, kept.files[0].path);
+        kept.files[0].path = absolute_path(arena, source->given.path);
     } else if (!source->given.files) {
         for (struct original *file = kept.files; file < kept.files + kept.file_count; file++)
             file->bytes.data = arena_copy(arena, file->bytes.data, file->bytes.size);

@@ -28,7 +28,7 @@ struct kept_source {
     const char *why_not_copied; // if only the paths are kept
 };
 
-struct opened_source open_source(struct arena *scratch, struct model_source source);
+struct opened_source open_source(struct arena *scratch, struct model_source given);
 
 // Says early that keep_source() will be called, so that a large model is copied while it is compiled.
 void prepare_to_keep(struct opened_source *source);

@@ -378,7 +378,7 @@ void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
                  &(struct watch){watch->pool, watch->may_start, watch->argument, task, argument});
         return;
     }
-    struct team *team = count > 1 && pool_threads(pool) > 1 ? borrow_team(pool) : NULL;
+    struct team *team = count > 1 && pool && pool->threads > 1 ? borrow_team(pool) : NULL;
     if (!team) {
         for (int64_t index = 0; index < count; index++)
             task(argument, index, 0);

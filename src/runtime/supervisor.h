@@ -47,7 +47,7 @@ bool supervisor_must_stop(struct supervisor *supervisor);
 // The opposite, and fails with INGOT_CANCELLED.
 bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error);
 
-// An ingot_poll that hands a supervisor's decisions on to the one inside a compiled library.
-int supervisor_relay(void *supervisor);
+// An ingot_poll that hands the decisions of a supervisor, its argument, on to the one in a compiled library.
+int supervisor_relay(void *argument);
 
 #endif

@@ -40,7 +40,8 @@ MODELS = {
     ),
     "control": (
         """(float[n] x) => (y, all) {
-            trips = Size (x)  y, all = Loop (trips, , x) <body = body (int64 i, bool c, float[] h) => (c, g, s) {
+            trips = Size (x)
+            y, all = Loop (trips, , x) <body = body (int64 i, bool c, float[] h) => (c, g, s) {
                 late = Cast <to=9> (i)  s = ReduceMax (h)
                 g = If (late) <then_branch = a () => (p) { p = Neg (h) },
                                else_branch = b () => (p) { p = Concat <axis=0> (h, h) }> }> }""",

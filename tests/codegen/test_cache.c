@@ -142,7 +142,7 @@ TEST(the_folder_that_was_checked_is_the_one_that_is_used)
 {
     const char *name = assert_builds("1", 1, 0).items[0].name;
     assert_non_null(cache_open(&test_arena).trusted_path);
-    assert_int_equal(chmod(getenv("INGOT_CACHE_DIR"), 0777), 0);
+    assert_int_equal(chmod(in_kernels(".."), 0777), 0);
     struct cache cache = cache_open(&test_arena);
     assert_null(cache.trusted_path);
     assert_int_equal(rename(kernels(), path_of("moved")) || mkdir(kernels(), 0777), 0);
@@ -220,8 +220,9 @@ TEST(a_kill_in_the_middle_of_a_write_leaves_the_old_entry)
     struct cache cache = cache_open(&test_arena);
     cache_write(&cache, "gpu_a", product);
     pid_t writer = fork();
-    while (writer == 0)
-        cache_write(&cache, "gpu_a", product);
+    if (writer == 0)
+        for (;;)
+            cache_write(&cache, "gpu_a", product);
     bool caught = false;
     for (int tries = 0; tries < 10000 && !caught; tries++) {
         kill(writer, SIGCONT);

@@ -22,7 +22,7 @@ struct mutation {
 
 static int draw(struct mutation *m, int choices)
 {
-    return (int)(random_bits(m->seed, m->draws++) % (uint64_t)choices);
+    return choices > 1 ? (int)(random_bits(m->seed, m->draws++) % (uint64_t)choices) : 0;
 }
 
 static int64_t draw_integer(struct mutation *m, int64_t old)

@@ -30,9 +30,7 @@ def profiled(model, runs=1):
 def test_a_profile_of_hostile_names(tmp_path):
     profile = profiled(ingot.load(hostile_names.model(broken=False), jit=False))
     assert "größe\\x1b[2J" in assert_safe(profile.summary(ceilings=False))
-    assert hostile_names.name("node") in sum(
-        (k["nodes"] for k in profile.tables(ceilings=False)["kernels"]), []
-    )
+    assert any(hostile_names.name("node") in k["nodes"] for k in profile.tables(ceilings=False)["kernels"])
     profile.export_trace(tmp_path / "trace.json")
     assert "\\u001B" in assert_safe((tmp_path / "trace.json").read_bytes())
 

@@ -134,7 +134,7 @@ def test_what_earlier_runs_left_does_not_stand_in_the_way():
 
 @pytest.mark.parametrize("form", ["model", "library"])
 def test_a_run_that_starts_again_still_has_the_items_that_were_fed(c_program, form, tmp_path):
-    """The first run leaves much memory. The second writes over its item, and then needs much for an output."""
+    """The first run leaves much memory. The second writes over its item, then needs much for an output."""
     model = graphs.parse(
         """(seq(int64) items, int64 n) => (count, most, all) {
             item = SequenceAt (items, zero)  count = Add (item, one)

@@ -86,6 +86,7 @@ void failing_note_sites(uint64_t *sites, long capacity)
 
 // ---- Blocks ----
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 static void *counted(void *block)
 {
     blocks += block != NULL;
@@ -171,6 +172,7 @@ EXPORTED int pthread_join(pthread_t thread, void **result)
     threads--;
     return NEXT(pthread_join)(thread, result);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 // ---- What is held ----
 

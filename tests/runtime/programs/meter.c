@@ -10,14 +10,16 @@ void *__libc_realloc(void *memory, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *memory);
 
-atomic_long meter_blocks, meter_bytes, meter_peak_bytes;
+atomic_long meter_blocks, meter_bytes, meter_allocations, meter_peak_bytes;
 
 static void *count(void *memory, long sign)
 {
     if (!memory)
         return NULL;
     meter_blocks += sign;
-    long bytes = meter_bytes += sign * (long)malloc_usable_size(memory);
+    meter_allocations += sign > 0;
+    long change = sign * (long)malloc_usable_size(memory);
+    long bytes = atomic_fetch_add(&meter_bytes, change) + change;
     if (bytes > meter_peak_bytes)
         meter_peak_bytes = bytes;
     return memory;

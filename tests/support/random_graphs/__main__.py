@@ -1,4 +1,7 @@
-"""Checks a range of seeds: PYTHONPATH=tests/support python -m random_graphs FIRST COUNT [--no-jit] [--print]"""
+"""Checks a range of seeds.
+
+PYTHONPATH=tests/support python -m random_graphs FIRST COUNT [--no-jit] [--print]
+"""
 
 import argparse
 import sys

@@ -1,11 +1,10 @@
 """A run at a shape seen before allocates nothing but its outputs."""
 
-import subprocess
-
 import pytest
 
 import graphs
 from graphs import normal
+from programs import output
 
 MODEL = """(float[n,3,size,size] x) => (y) {
     c = Conv <pads=[1,1,1,1]> (x, first)  r = Relu (c)  d = Conv <pads=[1,1,1,1]> (r, second)  s = Sigmoid (d)
@@ -22,20 +21,9 @@ LOOP = """(float[n,3,size,size] x) => (y) {
     ("text", "channels"), [pytest.param(MODEL, 32, id="plain"), pytest.param(LOOP, 3, id="loop")]
 )
 @pytest.mark.parametrize("backend", ["jit", "evaluator"])
-def test_counted_allocations(root, build, tmp_path, backend, text, channels):
-    if "INGOT_SANITIZE:STRING=address" in (build / "CMakeCache.txt").read_text():
-        pytest.skip("AddressSanitizer has its own allocator")
-    program = tmp_path / "count"
-    source = root / "tests" / "api" / "programs" / "count_allocations.c"
-    subprocess.run(
-        ["cc", source, "-o", program, f"-I{root}/include", f"-L{build}", "-lingot", f"-Wl,-rpath,{build}"],
-        check=True,
-    )
+def test_counted_allocations(c_program, tmp_path, backend, text, channels):
     model = graphs.parse(text, first=normal(channels, 3, 3, 3), second=normal(32, 32, 3, 3))
-    path = graphs.save(model, tmp_path)
-    counts = subprocess.run(
-        [program, path, backend], check=True, capture_output=True, text=True
-    ).stdout.split()
+    counts = output(c_program("count_allocations", "meter"), graphs.save(model, tmp_path), backend).split()
     first_sight, seen_before, taking_outputs = map(int, counts)
     assert first_sight > 0
     assert seen_before == 0
