@@ -1,14 +1,15 @@
 // The public calls for one image, and for the loader.
-#include "api/image.h"
-
 #include <stdlib.h>
 
 #include "api/options.h"
 #include "api/status.h"
 #include "base/versioned.h"
+#include "image/image.h"
 #include "image/loader.h"
 
-bool copy_image_options(const ingot_image_options *given, ingot_image_options *settled, struct error *error)
+// Accepts NULL, and a struct from an older or newer header.
+static bool copy_image_options(const ingot_image_options *given, ingot_image_options *settled,
+                               struct error *error)
 {
     *settled = (ingot_image_options)INGOT_IMAGE_OPTIONS_INIT;
     return read_versioned(settled, sizeof *settled, given, "INGOT_IMAGE_OPTIONS_INIT", error) &&

@@ -16,8 +16,7 @@ static void open_path(struct opened_source *source)
 {
     struct stat before = {0};
     stat(source->given.path, &before);
-    const struct onnx_model *onnx = source->onnx =
-        onnx_read_file(source->scratch, source->given.path, ONNX_BORROW);
+    const struct onnx_model *onnx = source->onnx = onnx_read_file(source->scratch, source->given.path);
     source->originals = NEW_ARRAY(source->scratch, struct original, onnx->files.count);
     for (int i = 0; i < onnx->files.count; i++) {
         source->originals[i] =
@@ -35,7 +34,7 @@ struct opened_source open_source(struct arena *scratch, struct model_source give
     else if (given.files)
         source.onnx = onnx_read_files(scratch, given.files, given.file_count);
     else
-        source.onnx = onnx_read_bytes(scratch, given.bytes.data, given.bytes.size, ONNX_BORROW);
+        source.onnx = onnx_read_bytes(scratch, given.bytes.data, given.bytes.size);
     return source;
 }
 
@@ -97,7 +96,7 @@ static const char *absolute_path(struct arena *arena, const char *path)
 {
     char folder[PATH_MAX];
     return path[0] != '/' && getcwd(folder, sizeof folder) ? arena_format(arena, "%s/%s", folder, path)
-                                                           : path;
+                                                           : arena_text(arena, path);
 }
 
 struct kept_source keep_source(struct arena *arena, struct opened_source *source, bool certain)
@@ -130,8 +129,7 @@ static bool is_as_it_was(const char *path, const struct original *file)
 static const struct onnx_model *reread_paths(struct arena *arena, const struct kept_source *kept)
 {
     const char *path = kept->files[0].path;
-    const struct onnx_model *onnx =
-        is_as_it_was(path, kept->files) ? onnx_read_file(arena, path, ONNX_BORROW) : NULL;
+    const struct onnx_model *onnx = is_as_it_was(path, kept->files) ? onnx_read_file(arena, path) : NULL;
     bool same = onnx && onnx->files.count == kept->file_count;
     for (int i = 0; i < kept->file_count && same; i++)
         same = is_as_it_was(onnx->files.items[i].path, &kept->files[i]);

@@ -98,7 +98,8 @@ static int size_log(int64_t bytes)
     return log;
 }
 
-int64_t ceiling_working_set(int64_t bytes)
+// The size that is measured for a working set: the power of two below it, within limits.
+static int64_t ceiling_working_set(int64_t bytes)
 {
     return (int64_t)1 << size_log(bytes);
 }

@@ -12,7 +12,4 @@ double ceiling_flops(int threads);
 // threads or the memory could not be had.
 double ceiling_bandwidth(int threads, int64_t working_set_bytes);
 
-// The size that is measured for a working set: the power of two below it, within limits.
-int64_t ceiling_working_set(int64_t bytes);
-
 #endif

@@ -99,7 +99,6 @@ struct shape shape_from(struct lowering *op, struct value *x);       // its elem
 // For what the lowering itself must know. If that depends on what is fed, these stop the lowering and report
 // the inputs as needs, for the model to be specialised on first use. `what` is a phrase such as "its axes".
 int64_t static_size(struct lowering *op, const struct dim *dim, const char *what);
-struct value *static_value(struct lowering *op, struct value *x, const char *what); // a constant
 struct ints static_ints(struct lowering *op, struct value *x, const char *what);
 double static_number(struct lowering *op, struct value *x, const char *what); // of one element
 

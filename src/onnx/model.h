@@ -132,14 +132,11 @@ struct onnx_model {
     int64_t file_bytes;           // of the model and its external data, mapped or not
 };
 
-// Weights point into the mapped files, or into the caller's bytes, unless they are copied into the arena.
-enum onnx_weights { ONNX_BORROW, ONNX_COPY };
-
+// Weights point into the mapped files, or into the caller's bytes.
 // External data must lie in the model's folder or below it, by its name; links are followed.
-const struct onnx_model *onnx_read_file(struct arena *arena, const char *path, enum onnx_weights weights);
-const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size,
-                                         enum onnx_weights weights);
-// As onnx_read_file() on the first of these files, if they were all that there are. Weights are borrowed.
+const struct onnx_model *onnx_read_file(struct arena *arena, const char *path);
+const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size);
+// As onnx_read_file() on the first of these files, if they were all that there are.
 const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count);
 
 // A TensorProto alone, as in a .pb file. Its type is known, and its data may point into `data`.

@@ -114,7 +114,8 @@ int64_t static_size(struct lowering *op, const struct dim *dim, const char *what
     postpone(op);
 }
 
-struct value *static_value(struct lowering *op, struct value *x, const char *what)
+// Returns a constant.
+static struct value *static_value(struct lowering *op, struct value *x, const char *what)
 {
     struct value *constant = value_is_constant(x) ? x : ir_fold(op->builder, x);
     if (constant)

@@ -112,22 +112,21 @@ static const struct onnx_model *read_source(struct reading *reading)
     abandon_with(&error);
 }
 
-const struct onnx_model *onnx_read_file(struct arena *arena, const char *path, enum onnx_weights weights)
+const struct onnx_model *onnx_read_file(struct arena *arena, const char *path)
 {
-    return read_source(&(struct reading){.reader = {.arena = arena, .path = path, .weights = weights}});
+    return read_source(&(struct reading){.reader = {.arena = arena, .path = path}});
 }
 
-const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size,
-                                         enum onnx_weights weights)
+const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size)
 {
-    return read_source(&(struct reading){{.arena = arena, .weights = weights}, {data, size}});
+    return read_source(&(struct reading){{.arena = arena}, {data, size}});
 }
 
 const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count)
 {
     if (count == 1 && !files->name && files->bytes)
-        return onnx_read_bytes(arena, files->bytes, files->size, ONNX_BORROW);
-    struct reading reading = {.reader = {.arena = arena, .path = files->name, .weights = ONNX_BORROW}};
+        return onnx_read_bytes(arena, files->bytes, files->size);
+    struct reading reading = {.reader = {.arena = arena, .path = files->name}};
     for (size_t i = 0; i < count; i++) {
         if (!files[i].name || (!files[i].bytes && files[i].size))
             abandon(INGOT_BAD_ARGUMENT, "the name or the bytes of file %zu are NULL", i);

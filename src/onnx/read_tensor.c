@@ -87,11 +87,7 @@ static const void *unpack(struct reader *reader, const struct onnx_tensor *tenso
 static const void *from_raw(struct reader *reader, const struct onnx_tensor *tensor, struct bytes raw)
 {
     check_amount(tensor, stored_bytes(tensor), raw.size, "bytes");
-    if (type_bits(tensor->type) < 8)
-        return unpack(reader, tensor, raw.data);
-    if (reader->weights == ONNX_BORROW)
-        return raw.data;
-    return memcpy(arena_alloc_data(reader->arena, raw.size), raw.data, raw.size);
+    return type_bits(tensor->type) < 8 ? unpack(reader, tensor, raw.data) : raw.data;
 }
 
 // Where a type's elements are when there is no raw data.

@@ -10,8 +10,7 @@
 struct reader {
     struct arena *arena;
     struct onnx_model *model;
-    const char *path; // NULL when reading from memory
-    enum onnx_weights weights;
+    const char *path;          // NULL when reading from memory
     struct map external_files; // path -> struct bytes
     struct map given_files;    // path -> ingot_file; if there are any, no other file is opened
     int64_t tensor_bytes;      // see reader_count_tensor()

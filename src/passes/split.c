@@ -39,7 +39,7 @@ const struct dim *with_one_batch(const struct splitter *splitter, const struct d
     return splitter->peers.count ? dim_substitute(dim, batch_for_peer, (void *)splitter) : dim;
 }
 
-bool holds_batch(const struct splitter *splitter, const struct dim *dim)
+static bool holds_batch(const struct splitter *splitter, const struct dim *dim)
 {
     return dim_contains(with_one_batch(splitter, dim), splitter->batch);
 }

@@ -95,13 +95,6 @@ static inline void trace_end(ingot_span span, const char *name, ingot_event_type
         trace_add(span, name, type, role);
 }
 
-static inline void trace_end_copy(ingot_span span, const char *name, ingot_event_type type,
-                                  ingot_event_role role)
-{
-    if (span.begin)
-        trace_add_copy(span, name, type, role);
-}
-
 // The kernel is one of a kernel_table's.
 static inline void trace_end_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops,
                                     int64_t bytes)

@@ -313,7 +313,8 @@ static void add_conv(struct suite *suite, struct conv_shape shape, struct geomet
         .shape = shape, .output_stride = shape.output_channels, .residual_stride = shape.output_channels};
     struct trial *trial = window_trial(STEP_CONV, &shape, geometry, extras, &conv.input);
     trial->processors = processors;
-    int64_t count = (int64_t)(gpu_filter_bytes(&shape) / sizeof(float));
+    int64_t count = shape.window.kernel[0] * shape.window.kernel[1] * shape.window.kernel[2] *
+                    (shape.input_channels / shape.groups) * shape.output_channels;
     int weights = random_buffer(trial->sketch, count);
     const float *scale = NULL;
     if (extras & PACKED) {

@@ -14,7 +14,16 @@ from programs import output
 
 pytestmark = pytest.mark.unsanitized
 
-PAGES = ["image-input", "command-line", "c-api", "python", "onnxruntime", "install", "deployment"]
+PAGES = [
+    "image-input",
+    "command-line",
+    "c-api",
+    "python",
+    "onnxruntime",
+    "install",
+    "deployment",
+    "reliability",
+]
 NUMBER = r"-?\d[\d.,]*(?:e[-+]?\d+)?"
 
 

@@ -64,16 +64,14 @@ static struct bytes external_tensor(const char *location, const char *offset)
 struct request {
     const char *path;
     struct bytes bytes;
-    enum onnx_weights weights;
     const struct onnx_model *model;
 };
 
 static void serve(void *argument)
 {
     struct request *request = argument;
-    request->model = request->path ? onnx_read_file(&proto_arena, request->path, request->weights)
-                                   : onnx_read_bytes(&proto_arena, request->bytes.data, request->bytes.size,
-                                                     request->weights);
+    request->model = request->path ? onnx_read_file(&proto_arena, request->path)
+                                   : onnx_read_bytes(&proto_arena, request->bytes.data, request->bytes.size);
 }
 
 static const struct onnx_model *read_well(struct request request)
@@ -164,15 +162,12 @@ TEST(reads_types)
     assert_int_equal(type->inner->inner->element, INGOT_FLOAT32);
 }
 
-TEST(borrows_weights_unless_told_to_copy)
+TEST(borrows_weights)
 {
     struct bytes bytes = small_model();
-    for (int mode = ONNX_BORROW; mode <= ONNX_COPY; mode++) {
-        const void *data =
-            read_well((struct request){.bytes = bytes, .weights = mode})->graph.initializers.items[0].data;
-        assert_memory_equal(data, weights, sizeof weights);
-        assert_int_equal((uintptr_t)data - (uintptr_t)bytes.data < bytes.size, mode == ONNX_BORROW);
-    }
+    const void *data = read_well((struct request){.bytes = bytes})->graph.initializers.items[0].data;
+    assert_memory_equal(data, weights, sizeof weights);
+    assert_true((uintptr_t)data - (uintptr_t)bytes.data < bytes.size);
 }
 
 TEST(reads_typed_fields_packed_or_not)
@@ -324,17 +319,6 @@ TEST(follows_links)
     assert_memory_equal(model->graph.initializers.items[0].data, weights + 1, 8);
 }
 
-TEST(copied_weights_outlive_their_files)
-{
-    struct request request = saved_with_external("data", "0");
-    request.weights = ONNX_COPY;
-    const struct onnx_model *model = read_well(request);
-    assert_int_equal(truncate(path_of("model/data"), 0), 0);
-    assert_int_equal(truncate(request.path, 0), 0);
-    assert_memory_equal(model->graph.initializers.items[0].data, weights, 8);
-    assert_string_equal(model->graph.initializers.items[0].name, "w");
-}
-
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -342,7 +326,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(reads_nodes_and_attributes),
         CASE(reads_types),
-        CASE(borrows_weights_unless_told_to_copy),
+        CASE(borrows_weights),
         CASE(reads_typed_fields_packed_or_not),
         CASE(gives_narrow_elements_a_byte_each),
         CASE(makes_sparse_tensors_dense),
@@ -355,7 +339,6 @@ int main(void)
         CASE(keeps_external_data_in_the_folder),
         CASE(checks_external_ranges),
         CASE(follows_links),
-        CASE(copied_weights_outlive_their_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

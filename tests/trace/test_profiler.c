@@ -72,12 +72,12 @@ TEST(copies_transient_names)
 {
     char name[1200] = "8 bytes!";
     ingot_profiler *profiler = start(DEFAULTS);
-    trace_end_copy(trace_begin(1), name, INGOT_EVENT_COPY, INGOT_ROLE_UNIQUE);
+    trace_add_copy(trace_begin(1), name, INGOT_EVENT_COPY, INGOT_ROLE_UNIQUE);
     record("8 bytes!", 1);
-    trace_end_copy(trace_begin(1), "", INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
+    trace_add_copy(trace_begin(1), "", INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
     for (size_t i = 0; i + 4 < sizeof name; i += 3)
         memcpy(name + i, "字", 4);
-    trace_end_copy(trace_begin(1), name, INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
+    trace_add_copy(trace_begin(1), name, INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
     ingot_profile *profile = stop(profiler);
 
     const struct profile_event *events = profile->threads[0].events;

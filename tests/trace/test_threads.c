@@ -43,7 +43,8 @@ static void *run_models_until(void *finished)
         for (int i = 0; i < 20; i++) {
             ingot_span outer = trace_begin(1);
             trace_end_kernel(trace_begin(1), table->kernels, 1, 2);
-            trace_end_copy(outer, "work", INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
+            if (outer.begin)
+                trace_add_copy(outer, "work", INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
         }
         arena_free(&model);
         sched_yield();

@@ -23,7 +23,7 @@ static void run_job(void *argument)
     study->options = copy_options(study->arena, job->given);
     study->compilation = (struct compilation){.scratch = study->arena,
                                               .arena = study->arena,
-                                              .onnx = onnx_read_file(study->arena, study->path, ONNX_BORROW),
+                                              .onnx = onnx_read_file(study->arena, study->path),
                                               .options = &study->options};
     study->compilation.onnx = add_preprocess(study->arena, study->compilation.onnx, &study->options);
     study->compilation.log = stage_log_create(study->arena);

@@ -17,8 +17,6 @@ struct splitter {
 // The dim with the batch in place of its peers.
 const struct dim *with_one_batch(const struct splitter *splitter, const struct dim *dim);
 
-bool holds_batch(const struct splitter *splitter, const struct dim *dim);
-
 // What `size` is a multiple of the batch by, or NULL.
 const struct dim *per_row(const struct splitter *splitter, const struct dim *size);
 

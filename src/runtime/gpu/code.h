@@ -54,11 +54,9 @@ struct device_address gpu_address(const struct gpu_call *call, struct place plac
 bool gpu_enqueue(struct gpu_stream *stream, struct gpu_arguments *arguments, void *kernel, int64_t blocks,
                  struct error *error);
 
-// Choices that depend on sizes alone.
+// The choice depends on sizes alone.
 struct gpu_grid gpu_choose_grid(const struct device *device, const struct nest *nest, const int64_t *dims,
                                 int width);
-enum heavy_variant gpu_choose_tiles(const struct device *device, const struct gpu_code *code,
-                                    struct gpu_heavy *heavy);
 
 bool gpu_launch_nest(struct gpu_stream *stream, const struct gpu_call *call, int index, struct error *error);
 bool gpu_launch_heavy(struct gpu_stream *stream, const struct gpu_call *call, struct error *error);

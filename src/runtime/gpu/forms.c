@@ -73,12 +73,6 @@ static int64_t count_taps(const struct conv_shape *shape)
     return shape->window.kernel[0] * shape->window.kernel[1] * shape->window.kernel[2];
 }
 
-size_t gpu_filter_bytes(const struct conv_shape *shape)
-{
-    return (size_t)(count_taps(shape) * (shape->input_channels / shape->groups) * shape->output_channels) *
-           sizeof(float);
-}
-
 void gpu_pack_filters(const struct conv_shape *shape, const void *weights, const float *scale, float *packed)
 {
     int64_t taps = count_taps(shape), depth = shape->input_channels / shape->groups;

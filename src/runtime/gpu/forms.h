@@ -29,7 +29,6 @@ void gpu_pack_matrix(int64_t k, int64_t n, const void *weights, int64_t row_stri
 
 // A convolution's have a row for each input channel of a group, within each tap. `weights` is dense
 // [output channels, input channels / groups, kernel...].
-size_t gpu_filter_bytes(const struct conv_shape *shape);
 void gpu_pack_filters(const struct conv_shape *shape, const void *weights, const float *scale, float *packed);
 
 #endif

@@ -60,8 +60,8 @@ static int64_t stride_of(const struct job *job, const struct operand *operand, i
     return job->call->dims[operand->strides[axis < 0 ? operand->rank + axis : axis]];
 }
 
-enum heavy_variant gpu_choose_tiles(const struct device *device, const struct gpu_code *code,
-                                    struct gpu_heavy *heavy)
+static enum heavy_variant choose_tiles(const struct device *device, const struct gpu_code *code,
+                                       struct gpu_heavy *heavy)
 {
     enum heavy_variant variant = HEAVY_SMALL;
     int64_t large_tiles = heavy->batches * divide_up(heavy->m, LARGE_TILE) * divide_up(heavy->n, LARGE_TILE);
@@ -91,7 +91,7 @@ static bool launch_tiles(struct job *job, struct error *error)
 {
     struct gpu_heavy *heavy = job->heavy;
     const struct gpu_code *code = job->call->code;
-    enum heavy_variant variant = gpu_choose_tiles(job->stream->device, code, heavy);
+    enum heavy_variant variant = choose_tiles(job->stream->device, code, heavy);
     int64_t blocks = (int64_t)heavy->batches * heavy->row_tiles * heavy->column_tiles * heavy->splits;
     if (heavy->splits == 1)
         return gpu_enqueue(job->stream, &job->arguments, code->variants[variant], blocks, error);

@@ -6,6 +6,6 @@
 
 extern atomic_long meter_blocks, meter_bytes;
 extern atomic_long meter_allocations; // all that it has ever made
-extern atomic_long meter_peak_bytes; // set it to start afresh
+extern atomic_long meter_peak_bytes;  // set it to start afresh
 
 #endif
