@@ -37,14 +37,17 @@ static void pool_line(const struct plan *plan, const struct cursor *pixel, int64
     const struct pooling *pooling = plan->pooling;
     struct extent z = find_extent(pooling, DEPTH, pixel->at[DEPTH]);
     struct extent y = find_extent(pooling, HEIGHT, pixel->at[HEIGHT]);
-    struct pooling_window window = {.counts = {z.count, y.count}, .channels = pooling->channels};
-    for (int axis = 0; axis < WINDOW_AXES; axis++)
+    struct pooling_window window = {.counts[HEIGHT] = y.count, .channels = pooling->channels};
+    // The strides of an empty input are not bounded by any memory, and could overflow.
+    for (int axis = 0; axis < WINDOW_AXES && volume(pooling->window.input) > 0; axis++)
         window.strides[axis] = pooling->window.dilation[axis] * pooling->input.strides[axis];
     int64_t line = pixel->image * pooling->input.batch_stride + z.offset + y.offset;
     for (int64_t i = 0; i < count; i++) {
         struct extent x = find_extent(pooling, WIDTH, pixel->at[WIDTH] + i);
+        bool is_empty = z.count <= 0 || y.count <= 0 || x.count <= 0;
+        window.counts[DEPTH] = is_empty ? 0 : z.count; // or the kernel would walk the other axes
         window.counts[WIDTH] = x.count;
-        window.input = volume(window.counts) > 0 ? pooling->input.data + line + x.offset : NULL;
+        window.input = !is_empty ? pooling->input.data + line + x.offset : NULL;
         window.divisor = z.divisor * y.divisor * x.divisor;
         window.output = pooling->output + (row + i) * pooling->output_stride;
         plan->reduce(&window);

@@ -108,7 +108,8 @@ def fail_allocations(build, tmp_path):
     def run(job, *words, **variables):
         temporary = tmp_path / "temporary"
         temporary.mkdir(exist_ok=True)
-        inherited = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "ASAN_OPTIONS")}
+        # The program counts leaks itself. Behind its malloc, LeakSanitizer would report the loader's blocks.
+        inherited = os.environ | {"LD_PRELOAD": "", "ASAN_OPTIONS": "detect_leaks=0"}
         done = subprocess.run(
             [build / "tests" / "fail_allocations", job, *words],
             cwd=tmp_path,

@@ -33,6 +33,7 @@ DECLARE_UNDER(void, free, void *block);
 enum { SITE_FRAMES = 7, MOST_DESCRIPTORS = 32 };
 
 static atomic_bool is_counting;
+static _Thread_local bool has_begun; // before that, a sanitizer allocates for a new thread and must succeed
 static atomic_long requests, first_refused, last_refused;
 static atomic_long blocks, mapped_bytes, threads;
 static uint64_t *noted_sites;
@@ -51,7 +52,7 @@ static uint64_t hash_callers(void)
 
 __attribute__((noinline)) static bool is_refused(void)
 {
-    if (!is_counting)
+    if (!is_counting || !has_begun)
         return false;
     long number = requests++;
     if (number < site_capacity)
@@ -67,7 +68,7 @@ void failing_start(long first, long last)
     first_refused = first;
     last_refused = last;
     requests = 0;
-    is_counting = true;
+    is_counting = has_begun = true;
 }
 
 long failing_stop(void)
@@ -159,10 +160,29 @@ EXPORTED int munmap(void *address, size_t bytes)
     return NEXT(munmap)(address, bytes);
 }
 
+struct start {
+    void *(*work)(void *);
+    void *argument;
+};
+
+static void *begin(void *argument)
+{
+    struct start start = *(struct start *)argument;
+    UNDER(free)(argument);
+    has_begun = true;
+    return start.work(start.argument);
+}
+
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*work)(void *),
                             void *argument)
 {
-    int failure = is_refused() ? EAGAIN : NEXT(pthread_create)(thread, attributes, work, argument);
+    struct start *start = is_refused() ? NULL : UNDER(malloc)(sizeof *start);
+    if (!start)
+        return EAGAIN;
+    *start = (struct start){work, argument};
+    int failure = NEXT(pthread_create)(thread, attributes, begin, start);
+    if (failure)
+        UNDER(free)(start);
     threads += !failure;
     return failure;
 }
