@@ -81,7 +81,7 @@ sanitize: venv
 # `make test` leaves seeds. Otherwise these tests make them.
 $(BUILD)/seeds/exif:
 	@$(MAKE) test-build
-	$(PYTEST) -q tests/onnx tests/io tests/fuzz tests/image/test_files.py -k 'not compiled'
+	$(PYTEST) -q tests/onnx tests/io tests/image/test_files.py -k 'not compiled'
 
 fuzz: venv $(BUILD)/seeds/exif
 	@scripts/require clang fuzz
