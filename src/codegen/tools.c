@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/types.h"
 #include "codegen/process.h"
 #include "trace/stages.h"
@@ -60,9 +60,7 @@ static double time_limit(double usual)
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
 }
 
 static void stop_job(void *job)

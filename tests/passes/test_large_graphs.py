@@ -96,7 +96,7 @@ def test_concats_within_concats_deeper_than_are_assembled():
     graphs.check(model, {"v0": normal(1, 2, 2, 2)}, jit=False)
 
 
-def test_a_workspace_with_more_gaps_than_are_kept():
+def test_a_workspace_with_many_gaps():
     """Every other buffer dies at once, and what follows fits in none of the gaps."""
     count = 600
     nodes = [node("MatMul", ["x", f"w{i}"], [f"a{i}"]) for i in range(count)]
