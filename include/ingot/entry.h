@@ -30,14 +30,6 @@ typedef struct ingot_entry_v1 {
     size_t (*workspace_used)(const void *context);
 } ingot_entry_v1;
 
-// More functions for the contexts of version 1.
-typedef struct ingot_entry_v2 {
-    ingot_status (*set_max_run_bytes)(void *context, size_t bytes);
-    ingot_status (*set_poll)(void *context, ingot_poll *poll, void *argument);
-    ingot_status (*cancel)(void *context);
-    void (*clear_cancel)(void *context);
-} ingot_entry_v2;
-
 // A library exports one of these, as NAME_ingot_entry. It returns the table of that version, or NULL if it
 // has none. It runs on any processor of the library's architecture.
 typedef const void *ingot_entry_point(uint32_t version);

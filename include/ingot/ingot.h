@@ -2,6 +2,7 @@
 #ifndef INGOT_INGOT_H
 #define INGOT_INGOT_H
 
+#include <ingot/controls.h>
 #include <ingot/types.h>
 
 #ifdef __cplusplus

@@ -18,10 +18,7 @@ typedef enum ingot_status {
     INGOT_INTERNAL = 8, // a fault in Ingot
     INGOT_CANCELLED = 9 // the caller ended the run
 } ingot_status;
-
-// A long run calls this about every 10 ms, on the thread that started it. Anything but 0 ends that run with
-// INGOT_CANCELLED. It must not use the run's context, other than to cancel it.
-typedef int ingot_poll(void *argument);
+#define INGOT_CANCELLED INGOT_CANCELLED // tells <ingot/controls.h> that the enum has it
 
 // Numbered as in ONNX. Types narrower than a byte take one byte an element, in its low bits.
 typedef enum ingot_type {

@@ -2,6 +2,7 @@
 #ifndef INGOT_DEPLOY_ENTRY_POINT_H
 #define INGOT_DEPLOY_ENTRY_POINT_H
 
+#include <ingot/controls.h>
 #include <ingot/entry.h>
 
 #include "base/arena.h"

@@ -66,6 +66,7 @@ const char *print_header(struct workshop *shop, const struct deployment *deploym
     text_add(&header, "//\n// %s_input() and %s_output() give their names.\n", name, name);
     add_source(&header, read_source(shop, "include/ingot/types.h"), name);
     add_source(&header, read_source(shop, "include/ingot/entry.h"), name);
+    add_source(&header, read_source(shop, "include/ingot/controls.h"), name);
     add_source(&header, read_source(shop, functions_path), name);
     return text_string(&header);
 }

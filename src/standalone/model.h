@@ -3,6 +3,7 @@
 #ifndef INGOT_MODEL_standalone_H
 #define INGOT_MODEL_standalone_H
 
+#include <ingot/controls.h>
 #include <ingot/entry.h>
 
 #ifdef __cplusplus
