@@ -48,6 +48,17 @@ static bool is_affordable(struct builder *b, const struct library_spec *spec)
     return budget_take_fold(&b->module->budget, bytes, steps);
 }
 
+// Many elements may share one string, and the budget counts only elements.
+static bool has_long_string(const struct value *constant)
+{
+    enum { LONG_BYTES = 256 };
+    const char *const *strings = constant->data;
+    for (int64_t i = constant->type == INGOT_STRING ? resolved_count(constant->shape) : 0; i-- > 0;)
+        if (strnlen(strings[i], LONG_BYTES) == LONG_BYTES)
+            return true;
+    return false;
+}
+
 static bool can_fold(struct builder *b, const struct library_spec *spec)
 {
     bool can = !spec->dim_count || dim_is_constant(*spec->dims);
@@ -57,7 +68,10 @@ static bool can_fold(struct builder *b, const struct library_spec *spec)
         can = can && can_hold(spec->output_types[i], spec->output_shapes[i]);
     for (int i = 0; i < spec->input_count; i++)
         can = can && ir_fold(b, spec->inputs[i]);
-    return can && is_affordable(b, spec);
+    can = can && is_affordable(b, spec);
+    for (int i = 0; i < spec->input_count; i++)
+        can = can && !has_long_string(ir_fold(b, spec->inputs[i]));
+    return can;
 }
 
 // Zeros if there is no data.

@@ -85,6 +85,12 @@ def test_a_sum_over_a_huge_broadcast_is_left_to_the_run(capped):
     assert kinds(capped, text, row=graphs.normal(4), shape=np.int64([2**40, 4])) == ["row"]
 
 
+def test_a_sort_of_one_long_string_many_times_over_is_not_begun(capped):
+    text = "() => (y) { all = Expand (word, size)  y = Unique (all) }"
+    model = graphs.parse(text, word=np.array(["a" * (4 << 20)], object), size=np.int64([1 << 20]))
+    assert "more memory than the limit" in capped("explain", model, status=1, mebibytes=2000).stderr
+
+
 def test_constants_that_double_are_left_to_the_run(capped):
     text = f"""(int64[1] i) => (y) {{
         {repeated("n# = Neg (IN)  OUT = Concat <axis = 0> (IN, n#)", 34)} y = Gather (v34, i) }}"""

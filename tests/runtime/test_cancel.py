@@ -189,3 +189,37 @@ def test_a_reduction_stops_inside_a_row_that_would_take_hours(body, jit):
     with pytest.raises(ingot.TimedOutError):
         loaded.run({"x": x, "shape": np.array([2**43, 4])}, timeout=0.02)
     np.testing.assert_allclose(loaded.run(brief)["y"], graphs.reference(model, brief)["y"], rtol=1e-5)
+
+
+# Each would take many minutes in little memory, since the elements share one long string.
+STRING_KERNELS = {
+    "unique": "y = Unique (all)",
+    "equal": "others = Expand (other, size)  y = Equal (all, others)",
+    "split": 'parts, y = StringSplit <delimiter = ","> (all)',
+    "number": "y = Cast <to = 1> (all)",
+    "stop words": 'y = StringNormalizer <is_case_sensitive = 1, stopwords = ["LONG1"]> (all)',
+    "n-grams": """y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 0,
+        ngram_counts = [0], ngram_indexes = [0], pool_strings = ["LONG"]> (all)""",
+}
+
+
+@pytest.mark.parametrize("kernel", STRING_KERNELS)
+def test_a_kernel_stops_among_long_strings(kernel):
+    long = "0" * (4 << 20)
+    body = STRING_KERNELS[kernel].replace("LONG", long)
+    text = f"(string[1] x, string[1] other, int64[1] size) => (y) {{ all = Expand (x, size)  {body} }}"
+    loaded = graphs.load(graphs.parse(text, opset=20), jit=False)
+    feeds = {"x": np.array([long], object), "other": np.array([long], object)}
+    with pytest.raises(ingot.TimedOutError):
+        loaded.run(feeds | {"size": np.array([1 << 22])}, timeout=0.1)
+    assert loaded.run(feeds | {"size": np.array([1])})["y"].shape == (1,)
+
+
+def test_roi_align_stops_inside_a_bin():
+    model = graphs.parse(
+        "(float[1, c, 2, 2] x) => (y) { y = RoiAlign <sampling_ratio = 1024> (x, region, image) }",
+        region=np.float32([[0, 0, 1, 1]]),
+        image=np.array([0]),
+    )
+    with pytest.raises(ingot.TimedOutError):
+        graphs.load(model, jit=False).run({"x": np.ones((1, 1 << 20, 2, 2), np.float32)}, timeout=0.1)

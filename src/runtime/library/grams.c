@@ -38,7 +38,7 @@ static void count_in_row(const struct library_call *call, struct gram_key key, f
 {
     const ingot_tensor *table = &call->inputs[2];
     int64_t starts = call->inputs[0].shape[1] - (key.length - 1) * key.step;
-    for (int64_t i = 0; i < starts; i++, key.tokens++) {
+    for (int64_t i = 0; has_turn(call, i, starts); i++, key.tokens++) {
         const struct gram *gram =
             bsearch(&key, table->data, (size_t)table->shape[0], sizeof *gram, compare_to_row);
         if (gram)

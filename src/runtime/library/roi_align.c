@@ -67,19 +67,27 @@ static void take_pixel(float *restrict bin, const float *restrict pixel, int64_t
     }
 }
 
-static void pool_bin(float *bin, const float *image, int64_t channels, const struct samples *rows,
-                     const struct samples *columns, bool takes_maximum)
+static void pool_bin(const struct library_call *call, float *bin, const float *image,
+                     const struct samples *rows, const struct samples *columns)
 {
+    bool takes_maximum = ((const struct roi_align_parameters *)call->parameters)->takes_maximum;
+    int64_t channels = call->inputs[0].shape[3];
+    int64_t period = turns_for_each_look(4 * (double)channels);
     for (int64_t c = 0; c < channels; c++)
         bin[c] = takes_maximum ? -INFINITY : 0;
     int64_t taken = 0;
+    int64_t next_look = period;
     for (int64_t i = rows->first; i < rows->end && columns->size > 0; i++) {
         for (int64_t j = columns->first; j < columns->end; j++) {
             struct neighbors y;
             struct neighbors x;
             if (!find_neighbors(rows, i, &y) || !find_neighbors(columns, j, &x))
                 continue;
-            taken++;
+            if (++taken == next_look) {
+                if (is_cancelled(call))
+                    return;
+                next_look += period;
+            }
             for (int k = 0; k < 4; k++)
                 take_pixel(bin, image + (y.at[k / 2] * columns->size + x.at[k % 2]) * channels, channels,
                            y.weight[k / 2] * x.weight[k % 2], takes_maximum);
@@ -111,7 +119,7 @@ static void align_region(void *argument, int64_t index, int thread)
             if (is_cancelled(call))
                 return;
             struct samples columns = samples_of(parameters, region, j, out[2], in[2]);
-            pool_bin(bin, image, in[3], &rows, &columns, parameters->takes_maximum);
+            pool_bin(call, bin, image, &rows, &columns);
         }
     }
 }

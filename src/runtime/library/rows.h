@@ -42,10 +42,26 @@ static inline void set_real(const ingot_tensor *tensor, int64_t index, double va
 // it may leave its results unfinished, since the run then fails as cancelled.
 bool is_cancelled(const struct library_call *call);
 
-// The same, for a loop of short turns: it asks once in a period.
+// The number of turns of that many scalar steps each after which to ask.
+static inline int64_t turns_for_each_look(double steps)
+{
+    enum { STEPS_FOR_EACH_LOOK = 1 << 16 };
+    return 1 + (int64_t)(STEPS_FOR_EACH_LOOK / (1 + steps));
+}
+
+// is_cancelled(), for a loop of short turns: it asks once in a period.
 static inline bool is_cancelled_at(const struct library_call *call, int64_t turn, int64_t period)
 {
     return turn % period == period - 1 && is_cancelled(call);
+}
+
+// Many elements may share one long string, so the memory of strings does not bound the time that they take.
+enum { STRINGS_FOR_EACH_LOOK = 64 };
+
+// The condition of a loop over `count` strings.
+static inline bool has_turn(const struct library_call *call, int64_t turn, int64_t count)
+{
+    return turn < count && !is_cancelled_at(call, turn, STRINGS_FOR_EACH_LOOK);
 }
 
 // Rows that do not depend on one another.
@@ -58,6 +74,7 @@ struct row_work {
 typedef void row_function(const struct library_call *call, int64_t row, void *scratch);
 
 size_t rows_scratch_bytes(const struct library_call *call, struct row_work work);
+// Leaves out the remaining rows once the run is cancelled.
 void for_each_row(const struct library_call *call, struct row_work work, row_function *function);
 
 #endif

@@ -50,7 +50,7 @@ static bool print_numbers(const struct library_call *call, struct error *error)
 {
     const ingot_tensor *x = &call->inputs[0];
     const char **texts = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(x); i < count; i++) {
+    for (int64_t i = 0, count = count_of(x); has_turn(call, i, count); i++) {
         char text[NUMBER_BYTES];
         if (x->type == INGOT_INT64)
             snprintf(text, sizeof text, "%" PRId64, ((const int64_t *)x->data)[i]);
@@ -88,7 +88,7 @@ static bool read_number(const char *text, const ingot_tensor *result, int64_t in
 static bool read_numbers(const struct library_call *call, struct error *error)
 {
     const char *const *texts = call->inputs[0].data;
-    for (int64_t i = 0, count = count_of(call->inputs); i < count; i++)
+    for (int64_t i = 0, count = count_of(call->inputs); has_turn(call, i, count); i++)
         if (!read_number(texts[i], call->outputs, i))
             return fail(error, INGOT_BAD_INPUT, "expected a number that %s can hold, got '%.60s'",
                         type_name(call->outputs[0].type), texts[i]);
@@ -119,7 +119,7 @@ static bool change_cases(const struct library_call *call, struct error *error)
 {
     const char *const *x = call->inputs[0].data;
     const char **changed = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->inputs); i < count; i++) {
+    for (int64_t i = 0, count = count_of(call->inputs); has_turn(call, i, count); i++) {
         changed[i] = with_case(call->heap, x[i], call->dims[0], error);
         if (!changed[i])
             return false;

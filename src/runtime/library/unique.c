@@ -7,11 +7,17 @@ struct table {
     int64_t rows, width;
     const char *const *strings; // or NULL
     uint64_t *keys;             // of numbers
+    const struct library_call *call;
+    int64_t comparisons;
+    bool cancelled;
 };
 
-static int compare_rows(const struct table *table, int64_t first, int64_t second)
+// Once the run is cancelled, all rows are equal.
+static int compare_rows(struct table *table, int64_t first, int64_t second)
 {
-    for (int64_t i = 0; i < table->width; i++) {
+    for (int64_t i = 0; i < table->width && !table->cancelled; i++) {
+        table->cancelled =
+            table->strings && is_cancelled_at(table->call, table->comparisons++, STRINGS_FOR_EACH_LOOK);
         int64_t a = first * table->width + i;
         int64_t b = second * table->width + i;
         int order = table->strings ? strcmp(table->strings[a], table->strings[b])
@@ -22,9 +28,9 @@ static int compare_rows(const struct table *table, int64_t first, int64_t second
     return 0;
 }
 
-static void merge_sort(const struct table *table, struct ranked *items, struct ranked *spare, int64_t count)
+static void merge_sort(struct table *table, struct ranked *items, struct ranked *spare, int64_t count)
 {
-    if (count < 2)
+    if (count < 2 || (count > turns_for_each_look((double)table->width) && is_cancelled(table->call)))
         return;
     int64_t half = count / 2;
     merge_sort(table, items, spare, half);
@@ -38,7 +44,7 @@ static void merge_sort(const struct table *table, struct ranked *items, struct r
 }
 
 // Sorts the rows, and makes each one's key the position of the first row that equals it.
-static void group_rows(const struct table *table, struct ranked *items, struct ranked *spare)
+static void group_rows(struct table *table, struct ranked *items, struct ranked *spare)
 {
     bool by_keys = !table->strings && table->width == 1;
     for (int64_t i = 0; i < table->rows; i++)
@@ -66,7 +72,8 @@ static bool run(const struct library_call *call, struct error *error)
     const ingot_tensor *x = &call->inputs[0];
     struct ranked *items = call->machine.scratch;
     struct ranked *spare = items + x->shape[0];
-    struct table table = {x->shape[0], x->shape[1], NULL, (uint64_t *)(spare + x->shape[0])};
+    struct table table = {
+        .rows = x->shape[0], .width = x->shape[1], .keys = (uint64_t *)(spare + x->shape[0]), .call = call};
     if (x->type == INGOT_STRING)
         table.strings = x->data;
     else
