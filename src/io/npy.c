@@ -101,6 +101,8 @@ static const char *why_unsupported(const char *code)
         return "it holds pickled Python objects; save an array of numbers, or of the dtype str";
     if (code[0] == 'V' || strcmp(code, "f1") == 0)
         return "NumPy saves bfloat16 and the other ml_dtypes types without their names; use a .pb file";
+    if (strcmp(code, "U0") == 0 || strcmp(code, "S0") == 0)
+        return "its strings have no width; save them with the dtype U1";
     return "ONNX has no such type";
 }
 

@@ -111,6 +111,7 @@ def test_bfloat16_keeps_its_type_in_a_written_file(assert_reads_as, tmp_path):
         (np.zeros(2, [("a", "f4"), ("b", "i4")]), "structured array"),
         (np.array(["a", "b\0c"]), "string 1 holds a NUL"),
         (np.array(["\ud800"]), "string 0 is not valid Unicode"),
+        (np.ndarray(2, "U0"), "strings have no width"),
         (np.zeros(2, np.longdouble), "ONNX has no such type"),
         (np.zeros(2, ml_dtypes.float8_e5m2), "use a .pb file"),
         (np.zeros(2, "datetime64[s]"), "ONNX has no such type"),
