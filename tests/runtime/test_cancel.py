@@ -198,8 +198,8 @@ STRING_KERNELS = {
     "split": 'parts, y = StringSplit <delimiter = ","> (all)',
     "number": "y = Cast <to = 1> (all)",
     "stop words": 'y = StringNormalizer <is_case_sensitive = 1, stopwords = ["LONG1"]> (all)',
-    "n-grams": """y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 0,
-        ngram_counts = [0], ngram_indexes = [0], pool_strings = ["LONG"]> (all)""",
+    "n-grams": """y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 1,
+        max_skip_count = 0, ngram_counts = [0], ngram_indexes = [0], pool_strings = ["LONG"]> (all)""",
 }
 
 
