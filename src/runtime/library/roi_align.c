@@ -76,18 +76,14 @@ static void pool_bin(const struct library_call *call, float *bin, const float *i
     for (int64_t c = 0; c < channels; c++)
         bin[c] = takes_maximum ? -INFINITY : 0;
     int64_t taken = 0;
-    int64_t next_look = period;
     for (int64_t i = rows->first; i < rows->end && columns->size > 0; i++) {
         for (int64_t j = columns->first; j < columns->end; j++) {
             struct neighbors y;
             struct neighbors x;
             if (!find_neighbors(rows, i, &y) || !find_neighbors(columns, j, &x))
                 continue;
-            if (++taken == next_look) {
-                if (is_cancelled(call))
-                    return;
-                next_look += period;
-            }
+            if (is_cancelled_at(call, taken++, period))
+                return;
             for (int k = 0; k < 4; k++)
                 take_pixel(bin, image + (y.at[k / 2] * columns->size + x.at[k % 2]) * channels, channels,
                            y.weight[k / 2] * x.weight[k % 2], takes_maximum);

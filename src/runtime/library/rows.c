@@ -41,9 +41,9 @@ static void run_part(void *argument, int64_t part, int thread)
         scratch += thread * round_up(job->work.scratch_bytes, LINE_BYTES);
     int64_t end = part_start(job->work.rows, job->parts, part + 1);
     int64_t period = turns_for_each_look(job->work.steps);
-    for (int64_t row = part_start(job->work.rows, job->parts, part); row < end && !is_cancelled(job->call);)
-        for (int64_t look = min_int(row + period, end); row < look; row++)
-            job->function(job->call, row, scratch);
+    int64_t row = part_start(job->work.rows, job->parts, part);
+    for (; row < end && !is_cancelled_at(job->call, row, period); row++)
+        job->function(job->call, row, scratch);
 }
 
 void for_each_row(const struct library_call *call, struct row_work work, row_function *function)
