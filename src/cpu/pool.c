@@ -363,6 +363,11 @@ void pool_watch(struct pool *pool, bool (*may_start)(void *argument),
     job(argument, &(struct pool){.watch = &watch, .threads = pool_threads(pool)});
 }
 
+bool pool_may_go_on(const struct pool *pool)
+{
+    return !pool || !pool->watch || pool->watch->may_start(pool->watch->argument);
+}
+
 static void run_watched(void *argument, int64_t index, int thread)
 {
     const struct watch *watch = argument;

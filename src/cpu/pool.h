@@ -31,5 +31,8 @@ void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
 // before each task, on that task's thread, and skips the task if it is false.
 void pool_watch(struct pool *pool, bool (*may_start)(void *argument),
                 void (*job)(void *argument, struct pool *stand_in), void *argument);
+// False if `pool` is a stand-in that would now skip a task. A task whose size has no bound asks between its
+// blocks, and returns at once. Accepts NULL.
+bool pool_may_go_on(const struct pool *pool);
 
 #endif

@@ -172,7 +172,8 @@ static struct results slice_results(struct results results, bool is_first, bool 
     return results;
 }
 
-static void run_slice(const struct plan *plan, struct task *task, int64_t slice)
+// False if the run has been stopped.
+static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
 {
     const struct product *product = plan->product;
     struct row_request *request = &task->request;
@@ -185,6 +186,8 @@ static void run_slice(const struct plan *plan, struct task *task, int64_t slice)
     bool is_last = slice == plan->slices - 1;
     struct results results = slice_results(task->operands.results, slice == 0, is_last);
     for (int64_t column = task->column_begin; column < task->column_end; column += block.columns) {
+        if (!pool_may_go_on(plan->machine->pool))
+            return false;
         block.columns = min_int(task->block_columns, task->column_end - column);
         block.results = results_at(results, request->row, column);
         block.b = block.next_b = zeros;
@@ -195,6 +198,7 @@ static void run_slice(const struct plan *plan, struct task *task, int64_t slice)
             call_hook(product->epilogue, task->thread, task->operands.first_row + request->row, block.rows,
                       task->operands.first_column + column, block.columns);
     }
+    return true;
 }
 
 static void run_task(void *argument, int64_t index, int thread)
@@ -224,7 +228,8 @@ static void run_task(void *argument, int64_t index, int thread)
     task.request.pointers = (const float **)scratch;
     task.request.copies = (float *)(scratch + POINTER_BYTES);
     for (int64_t slice = 0; slice < plan->slices; slice++)
-        run_slice(plan, &task, slice);
+        if (!run_slice(plan, &task, slice))
+            return;
 }
 
 void product_run(const struct machine *machine, const struct product *product)
