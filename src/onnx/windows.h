@@ -21,6 +21,12 @@ struct value *gather_windows(struct builder *b, struct value *x, const struct wi
                              struct value *padding, struct value *beyond);
 unsigned alternate_axes(int first, int rank); // every other axis from `first` on
 
+// ---- ops/pool.c ----
+
+// AveragePool as ONNX Runtime's QLinearAveragePool has it: `ceil_mode` holds under `auto_pad` too, and
+// `count_include_pad` also counts the overhang.
+struct value *qlinear_average_pool(struct lowering *op, struct value *x);
+
 // ---- ops/conv.c ----
 
 // Conv without its bias, under the node's attributes. Exact for integers.

@@ -101,6 +101,49 @@ def test_products_to_float():
     )
 
 
+@pytest.mark.parametrize("rows", [(4,), (2, 4), ()])
+@pytest.mark.parametrize("scales", [[(4,), ()], [(), (4,)], [(4,), (4,)], [(1, 4), (1,)]])
+def test_a_vector_scales_the_columns_wherever_it_stands(rows, scales):
+    x, weights, (first, second) = integers(*rows, 8), integers(8, 4), (steps(*shape) for shape in scales)
+    expected = np.float32(np.int64(x) @ weights) * (first * second).reshape(4)
+    result = run("com.microsoft.MatMulIntegerToFloat", fed(x), weights, fed(first), second)
+    graphs.assert_close(result, expected)
+
+
+@pytest.mark.parametrize("scales", [[(4, 1), (4,)], [(4,), (4, 1)], [(), (4, 1)]])
+def test_a_column_of_scales_scales_the_rows(scales):
+    check(
+        "com.microsoft.MatMulIntegerToFloat",
+        fed(integers(4, 8)),
+        integers(8, 4),
+        *(steps(*s) for s in scales),
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings"), [((3,), {}), ((2, 3), {}), ((2, 3), {"axis": 5}), ((2, 3), {"block_size": 2})]
+)
+@pytest.mark.parametrize("declared", [("s",), ("s", "t")])
+def test_a_scale_of_symbolic_size_may_be_one_number(shape, settings, declared):
+    x = np.resize(np.uint8([1, 2, 3]), shape)
+    parameters = [Fed(*declared), Fed(*declared, dtype=np.uint8)]
+    ones = np.ones([1] * len(declared), np.uint8)
+    for op, given, expected in [("Dequantize", x, np.float32(2 * x)), ("Quantize", np.float32(2 * x), x)]:
+        model = graphs.load(model_of(f"{op}Linear", given, *parameters, opset=21, **settings), jit=False)
+        graphs.assert_close(model.run({"x1": np.float32(2 * ones), "x2": 0 * ones})["y0"], expected)
+
+
+@pytest.mark.parametrize(("left", "right"), [((5,), (5, 3)), ((2, 2, 5), (5,)), ((5,), (5,))])
+def test_products_of_vectors_with_scales_of_symbolic_size(left, right):
+    x, weights = integers(*left), integers(*right)
+    parameters = [Fed("s"), Fed("s", dtype=np.uint8)]
+    model = model_of("QLinearMatMul", x, *parameters, weights, *parameters, *parameters)
+    feeds = {f"x{i}": np.float32([scale]) for i, scale in [(1, 0.5), (4, 0.25), (6, 128)]}
+    feeds |= {f"x{i}": np.uint8([3]) for i in (2, 5, 7)}
+    expected = np.rint((np.int64(x) - 3) @ (np.int64(weights) - 3) / 1024) + 3
+    np.testing.assert_array_equal(graphs.load(model, jit=False).run(feeds)["y0"], expected)
+
+
 RESULT = [np.float32(0.0317), np.uint8(100)]
 IMAGE = described(2, 3, 6, 5)
 
@@ -120,6 +163,15 @@ IMAGE = described(2, 3, 6, 5)
 )
 def test_qlinear_operators(op, inputs, settings):
     check(f"com.microsoft.QLinear{op}", *inputs, **settings)
+
+
+@pytest.mark.parametrize("count_include_pad", [0, 1])
+@pytest.mark.parametrize(
+    "padding", [{}, {"pads": [1, 0, 1, 1]}, {"auto_pad": "VALID"}, {"auto_pad": "SAME_LOWER"}]
+)
+def test_qlinear_average_pool_rounds_its_size_up(count_include_pad, padding):
+    settings = {"kernel_shape": [3, 2], "strides": [2, 2], "count_include_pad": count_include_pad}
+    check("com.microsoft.QLinearAveragePool", *IMAGE, *RESULT, ceil_mode=1, **settings, **padding)
 
 
 @pytest.mark.parametrize(("version", "expected"), [(12, 64), (13, 128)])

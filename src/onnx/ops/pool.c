@@ -89,6 +89,26 @@ static void lower_average_pool(struct lowering *op)
     set_output(op, 0, average_pool(op->builder, x, &window, attr_int(op, "count_include_pad", 0)));
 }
 
+// The same windows, with the overhang made padding.
+static struct window_spec whole_windows(struct builder *b, const struct value *x, struct window_spec given)
+{
+    struct window_spec window = given;
+    for (int i = 0; i < x->shape.rank - 2; i++)
+        window.after[i] = dim_add(given.after[i], overhang(b, &given, i, x->shape.dims[2 + i]));
+    window.round_up = false;
+    return window;
+}
+
+struct value *qlinear_average_pool(struct lowering *op, struct value *x)
+{
+    struct window_spec window = pooling_window(op, x);
+    window.round_up = attr_int(op, "ceil_mode", 0);
+    if (!attr_int(op, "count_include_pad", 0))
+        return average_pool(op->builder, x, &window, false);
+    window = whole_windows(op->builder, x, window);
+    return average_pool(op->builder, x, &window, true);
+}
+
 static double norm_order(struct lowering *op)
 {
     int64_t p = attr_int(op, "p", 2);
@@ -106,20 +126,15 @@ static struct value *power(struct builder *b, struct value *x, double exponent)
     return exponent == 1 ? x : ir_binary(b, OP_POW, x, number_like(b, x, exponent));
 }
 
-// With the overhang made padding, every window is whole, and its sum is its average times its size.
 static void lower_lp_pool(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = widened(b, input(op, 0));
     double p = norm_order(op);
-    struct window_spec given = pooling_window(op, x);
-    struct window_spec window = given;
+    struct window_spec window = whole_windows(b, x, pooling_window(op, x));
     double taps = 1;
-    for (int i = 0; i < x->shape.rank - 2; i++) {
-        window.after[i] = dim_add(given.after[i], overhang(b, &given, i, x->shape.dims[2 + i]));
-        taps *= (double)given.kernel[i];
-    }
-    window.round_up = false;
+    for (int i = 0; i < x->shape.rank - 2; i++)
+        taps *= (double)window.kernel[i];
     struct value *sums = times(b, average_pool(b, power(b, ir_unary(b, OP_ABS, x), p), &window, true), taps);
     set_output(op, 0, ir_cast(b, power(b, sums, 1 / p), input(op, 0)->type));
 }

@@ -4,6 +4,7 @@
 
 #include "onnx/quantization.h"
 #include "onnx/rearrange.h"
+#include "onnx/windows.h"
 
 static struct value *scale_input(struct lowering *op, int index)
 {
@@ -32,7 +33,9 @@ static void lower_binary(struct lowering *op)
     set_result(op, ir_binary(op->builder, op->variant, x, real_input(op, 3)), 6, 0);
 }
 
-// The variant is the opset whose standard operator has the same attributes.
+enum { AS_STANDARD, AVERAGE_POOL };
+
+// The standard operator of the same name has the same attributes in opset 11.
 static void lower_unary(struct lowering *op)
 {
     struct builder *b = op->builder;
@@ -40,7 +43,8 @@ static void lower_unary(struct lowering *op)
     bool channels_last = attr_int(op, "channels_last", 0);
     int last = channels_last ? input_of_rank(op, 0, 2, MAX_RANK)->shape.rank - 1 : 0;
     x = channels_last ? move_axis(b, x, last, 1) : x;
-    struct value *y = lower_as(op, op->node->op + strlen("QLinear"), op->variant, 1, &x);
+    struct value *y = op->variant == AVERAGE_POOL ? qlinear_average_pool(op, x)
+                                                  : lower_as(op, op->node->op + strlen("QLinear"), 11, 1, &x);
     set_result(op, channels_last ? move_axis(b, y, 1, last) : y, 3, 0);
 }
 
@@ -72,13 +76,13 @@ static void lower_concat(struct lowering *op)
 
 static const struct operator_row operators[] = {
     {MICROSOFT, "QLinearAdd", 1, 1, lower_binary, OP_ADD},
-    {MICROSOFT, "QLinearAveragePool", 1, 1, lower_unary, 11},
+    {MICROSOFT, "QLinearAveragePool", 1, 1, lower_unary, AVERAGE_POOL},
     {MICROSOFT, "QLinearConcat", 1, 1, lower_concat, 0},
-    {MICROSOFT, "QLinearGlobalAveragePool", 1, 1, lower_unary, 11},
-    {MICROSOFT, "QLinearLeakyRelu", 1, 1, lower_unary, 11},
+    {MICROSOFT, "QLinearGlobalAveragePool", 1, 1, lower_unary, AS_STANDARD},
+    {MICROSOFT, "QLinearLeakyRelu", 1, 1, lower_unary, AS_STANDARD},
     {MICROSOFT, "QLinearMul", 1, 1, lower_binary, OP_MUL},
-    {MICROSOFT, "QLinearReduceMean", 1, 1, lower_unary, 11},
-    {MICROSOFT, "QLinearSigmoid", 1, 1, lower_unary, 11},
+    {MICROSOFT, "QLinearReduceMean", 1, 1, lower_unary, AS_STANDARD},
+    {MICROSOFT, "QLinearSigmoid", 1, 1, lower_unary, AS_STANDARD},
     {MICROSOFT, "QLinearSoftmax", 1, 1, lower_softmax, 0},
     {MICROSOFT, "QLinearWhere", 1, 1, lower_where, 0},
 };

@@ -55,10 +55,19 @@ struct quantized quantize_dynamically(struct builder *b, struct value *x)
     return (struct quantized){quantize_steps(b, ir_div(b, x, scale), zero, INGOT_UINT8), scale, zero};
 }
 
+// Whether a parameter is one number for all of x. One of symbolic size must be, if it cannot be one of
+// `rank` axes that varies along `axis`.
+static bool is_per_tensor(const struct value *parameter, int rank, const struct value *x, int64_t axis)
+{
+    int64_t count = shape_fixed_count(&parameter->shape);
+    bool may_vary = parameter->shape.rank == rank && axis >= -x->shape.rank && axis < x->shape.rank;
+    return count == 1 || (count < 0 && !may_vary);
+}
+
 struct value *parameter_along(struct lowering *op, int index, const struct value *x, int64_t axis)
 {
     struct value *parameter = optional_input(op, index);
-    if (!parameter || shape_fixed_count(&parameter->shape) == 1)
+    if (!parameter || is_per_tensor(parameter, (int)min_int(parameter->shape.rank, x->shape.rank), x, axis))
         return scalar_input(op, index);
     if (parameter->shape.rank != 1)
         return parameter;
@@ -71,9 +80,10 @@ static struct value *linear_parameter(struct lowering *op, int index, const stru
     struct builder *b = op->builder;
     struct value *parameter = optional_input(op, index);
     int64_t listed_axis = attr_int(op, "axis", 1);
-    if (!parameter || shape_fixed_count(&parameter->shape) == 1)
+    bool blocked = attr_int(op, "block_size", 0);
+    if (!parameter || is_per_tensor(parameter, blocked ? x->shape.rank : 1, x, listed_axis))
         return scalar_input(op, index);
-    if (!attr_int(op, "block_size", 0)) {
+    if (!blocked) {
         input_of_rank(op, index, 1, 1);
         return parameter_along(op, index, x, listed_axis);
     }
@@ -81,8 +91,13 @@ static struct value *linear_parameter(struct lowering *op, int index, const stru
     int64_t block = attr_count(op, "block_size", 0);
     int axis = axis_index(listed_axis, x->shape.rank);
     const struct dim *size = x->shape.dims[axis];
-    ir_require_equal(b, parameter->shape.dims[axis], dim_over(dim_plus(size, block - 1), block),
-                     "there are {} scales or zero points for {} blocks");
+    struct shape shape = parameter->shape;
+    shape.dims[axis] = dim_over(dim_plus(size, block - 1), block);
+    const struct dim *single = dim_equal(shape_count(b->module, &parameter->shape), ir_dim(b, 1));
+    ir_require(b, dim_max(dim_equal(parameter->shape.dims[axis], shape.dims[axis]), single),
+               "there are {} scales or zero points for {} blocks", parameter->shape.dims[axis],
+               shape.dims[axis]);
+    parameter = ir_broadcast(b, parameter, &shape);
     return slice_from(b, repeat_elements(b, parameter, axis, block), axis, ir_dim(b, 0), size);
 }
 

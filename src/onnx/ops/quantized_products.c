@@ -87,6 +87,15 @@ static struct quantized described(struct lowering *op, struct value *x, int scal
     return result;
 }
 
+// A product lacks the rows or columns that a vector operand would give it, and so does its scale.
+static struct value *product_scale(struct builder *b, struct quantized x, struct quantized y)
+{
+    struct value *scale = ir_mul(b, x.scale, y.scale);
+    unsigned last = 1U << scale->shape.rank >> 1;
+    return ir_squeeze(b, scale,
+                      (x.value->shape.rank == 1 ? last >> 1 : 0) | (y.value->shape.rank == 1 ? last : 0));
+}
+
 static struct value *scaled(struct builder *b, struct value *sums, struct value *scale)
 {
     return dequantize(b, sums, scale, NULL);
@@ -114,19 +123,22 @@ static void lower_qlinear_matmul(struct lowering *op)
     struct quantized x = described(op, input(op, 0), 1, 2, ROWS);
     struct quantized y = described(op, input(op, 3), 4, 5, COLUMNS);
     struct value *sums = quantized_matmul(b, x, y);
-    set_output(op, 0, requantize(op, sums, ir_mul(b, x.scale, y.scale), 6, x.value->type));
+    set_output(op, 0, requantize(op, sums, product_scale(b, x, y), 6, x.value->type));
 }
 
 static struct value *real_product(struct builder *b, struct quantized x, struct quantized y,
                                   struct value *bias)
 {
     struct value *sums = ir_cast(b, quantized_matmul(b, x, y), INGOT_FLOAT32);
-    return scale_and_shift(b, sums, ir_mul(b, x.scale, y.scale), bias);
+    return scale_and_shift(b, sums, product_scale(b, x, y), bias);
 }
 
+// ONNX Runtime's optimiser may give the two scales in either order. Both broadcast against the product, so a
+// vector lies along the columns wherever it stands.
 static void lower_matmul_integer_to_float(struct lowering *op)
 {
-    struct quantized x = described(op, input(op, 0), 2, 4, ROWS);
+    struct quantized x = described(op, input(op, 0), NO_INPUT, 4, ROWS);
+    x.scale = described(op, x.value, 2, NO_INPUT, COLUMNS).scale;
     struct quantized y = described(op, input(op, 1), 3, 5, COLUMNS);
     struct value *product = real_product(op->builder, x, y, optional_input(op, 6));
     set_output(op, 0, ir_cast(op->builder, product, input(op, 2)->type));
