@@ -44,7 +44,7 @@ struct thin_row {
 
 // Winograd's F(side, 3) turns a patch of (side + 2)^2 pixels into as many points, then side^2 pixels.
 enum winograd_variant { WINOGRAD_2, WINOGRAD_4, WINOGRAD_VARIANTS };
-enum { MAX_PATCH_SIDE = 6 };
+enum { MAX_PATCH_SIDE = 6, PROBES = 4 };
 
 struct winograd_patch {
     const float *pixels[MAX_PATCH_SIDE * MAX_PATCH_SIDE];
@@ -54,7 +54,8 @@ struct winograd_patch {
     int64_t point_stride;
 };
 
-typedef void winograd_input(const struct winograd_patch *patch);
+// Returns the patch's energy: the sum of the squares of all its pixels' channels.
+typedef float winograd_input(const struct winograd_patch *patch);
 
 struct winograd_tile {
     const float *points; // padded to whole vectors
@@ -123,6 +124,8 @@ struct kernels {
     void (*scale_panel)(float *target, const float *panel, const float *factors, int64_t depth);
     winograd_input *winograd_inputs[WINOGRAD_VARIANTS];
     void (*winograd_outputs[WINOGRAD_VARIANTS])(const struct winograd_tile *tile);
+    // Adds the sum of the squares of each pixel's channels to its energy.
+    void (*add_energies)(const float *const pixels[PROBES], int64_t channels, float energies[PROBES]);
     const struct slide_kernel *slides;
     void (*silu)(float *c, int64_t stride, int64_t rows, int64_t columns);
     void (*pool_max)(const struct pooling_window *window);

@@ -4,8 +4,6 @@
 // and columns are free to be cut to suit the threads.
 #include "cpu/product.h"
 
-#include <math.h>
-
 #include "cpu/pack.h"
 #include "cpu/spread.h"
 
@@ -154,22 +152,6 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
     block->panel_stride = block->depth * target->tile_columns;
     pack_panels(target, &(struct unpacked){corner, block->depth, block->columns, down, across, NULL},
                 task->b_block, block->panel_stride);
-}
-
-// The first slice adds the bias and the residual, later ones what is there, and the last one clamps.
-static struct results slice_results(struct results results, bool is_first, bool is_last)
-{
-    if (!is_first) {
-        results.bias = NULL;
-        results.addend = results.c;
-        results.addend_stride = results.c_stride;
-    }
-    if (!is_last) {
-        results.low = -INFINITY;
-        results.high = INFINITY;
-        results.silu = false;
-    }
-    return results;
 }
 
 // False if the run has been stopped.

@@ -2,6 +2,8 @@
 #ifndef INGOT_CPU_PRODUCT_H
 #define INGOT_CPU_PRODUCT_H
 
+#include <math.h>
+
 #include "cpu/heavy.h"
 #include "cpu/kernels.h"
 
@@ -43,6 +45,22 @@ struct product {
     struct operands (*find_operands)(const void *source, int64_t batch);
     void (*find_rows)(const void *source, const struct row_request *request);
 };
+
+// The first slice adds the bias and the residual, later ones what is there, and the last one clamps.
+static inline struct results slice_results(struct results results, bool is_first, bool is_last)
+{
+    if (!is_first) {
+        results.bias = NULL;
+        results.addend = results.c;
+        results.addend_stride = results.c_stride;
+    }
+    if (!is_last) {
+        results.low = -INFINITY;
+        results.high = INFINITY;
+        results.silu = false;
+    }
+    return results;
+}
 
 // B is copied unless it is packed and has no gate.
 size_t product_scratch_bytes(bool copies_rows, bool reads_b_in_place, int threads);

@@ -17,6 +17,7 @@ void ISA_NAME(scale_panel)(float *target, const float *panel, const float *facto
 winograd_input ISA_NAME(winograd_input_2), ISA_NAME(winograd_input_4);
 void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile);
 void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile);
+void ISA_NAME(add_energies)(const float *const pixels[PROBES], int64_t channels, float energies[PROBES]);
 extern const struct slide_kernel ISA_NAME(slides)[];
 void ISA_NAME(silu)(float *c, int64_t stride, int64_t rows, int64_t columns);
 void ISA_NAME(pool_max)(const struct pooling_window *window);

@@ -12,6 +12,7 @@ const struct kernels ISA_NAME(kernels) = {
     .winograd_inputs = {[WINOGRAD_2] = ISA_NAME(winograd_input_2), [WINOGRAD_4] = ISA_NAME(winograd_input_4)},
     .winograd_outputs =
         {[WINOGRAD_2] = ISA_NAME(winograd_output_2), [WINOGRAD_4] = ISA_NAME(winograd_output_4)},
+    .add_energies = ISA_NAME(add_energies),
     .slides = ISA_NAME(slides),
     .silu = ISA_NAME(silu),
     .pool_max = ISA_NAME(pool_max),

@@ -1,5 +1,5 @@
 // Winograd's input and output transforms, across channels. F(2,3) interpolates at 0, 1, -1 and infinity;
-// F(4,3) at 2 and -2 as well. winograd.c transforms the weights to match.
+// F(4,3) at 2 and -2 as well. winograd_weights.c transforms the weights to match.
 #include "cpu/isa/inner.h"
 
 INLINE void spread_line(int side, const vector *d, vector *points)
@@ -38,24 +38,28 @@ INLINE void collect_line(int side, const vector *points, vector *pixels)
     pixels[3] = vector_fma(vector_splat(8), odd_2, odd_1) + points[5];
 }
 
-INLINE void spread_patch(int side, const struct winograd_patch *patch, int64_t channel, int64_t count)
+// Returns the energy of each lane.
+INLINE vector spread_patch(int side, const struct winograd_patch *patch, int64_t channel, int64_t count)
 {
     int span = side + 2;
     vector half_way[MAX_PATCH_SIDE][MAX_PATCH_SIDE], line[MAX_PATCH_SIDE], spread[MAX_PATCH_SIDE];
     uintptr_t offset = (uintptr_t)channel * sizeof(float), ahead = offset + patch->ahead * sizeof(float);
     OPAQUE(offset);
     OPAQUE(ahead);
+    vector energies[2] = {0}; // one would make each pixel wait for the last
     UNROLL
     for (int y = 0; y < span; y++) {
         UNROLL
         for (int x = 0; x < span; x++) {
             const float *pixel = patch->pixels[y * span + x];
             line[x] = vector_load_up_to((const float *)((const char *)pixel + offset), count);
+            energies[x % 2] = vector_accumulate(energies[x % 2], line[x], line[x]);
             if (x >= 2)
                 prefetch((uintptr_t)pixel + ahead);
         }
         spread_line(side, line, half_way[y]);
     }
+    vector energy = energies[0] + energies[1];
     struct walk points = walk_from(patch->points + channel, patch->point_stride);
     UNROLL
     for (int x = 0; x < span; x++) {
@@ -67,15 +71,18 @@ INLINE void spread_patch(int side, const struct winograd_patch *patch, int64_t c
         for (int y = 0; y < span; y++)
             vector_store(walk_to(&points, x * span + y), spread[y]);
     }
+    return energy;
 }
 
-INLINE void transform_input(int side, const struct winograd_patch *patch)
+INLINE float transform_input(int side, const struct winograd_patch *patch)
 {
+    vector energy = vector_splat(0);
     int64_t channel = 0;
     for (; channel + LANES <= patch->channels; channel += LANES)
-        spread_patch(side, patch, channel, LANES);
+        energy += spread_patch(side, patch, channel, LANES);
     if (channel < patch->channels)
-        spread_patch(side, patch, channel, patch->channels - channel);
+        energy += spread_patch(side, patch, channel, patch->channels - channel);
+    return vector_sum(energy);
 }
 
 // Of a tile that is as wide as any, and a whole vector.
@@ -143,14 +150,14 @@ INLINE void transform_output(int side, const struct winograd_tile *tile)
     }
 }
 
-void ISA_NAME(winograd_input_2)(const struct winograd_patch *patch)
+float ISA_NAME(winograd_input_2)(const struct winograd_patch *patch)
 {
-    transform_input(2, patch);
+    return transform_input(2, patch);
 }
 
-void ISA_NAME(winograd_input_4)(const struct winograd_patch *patch)
+float ISA_NAME(winograd_input_4)(const struct winograd_patch *patch)
 {
-    transform_input(4, patch);
+    return transform_input(4, patch);
 }
 
 void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile)
@@ -161,4 +168,27 @@ void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile)
 void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile)
 {
     transform_output(4, tile);
+}
+
+INLINE void add_squares(const float *const pixels[PROBES], int64_t channel, int64_t count,
+                        vector sums[PROBES])
+{
+    UNROLL
+    for (int i = 0; i < PROBES; i++) {
+        vector x = vector_load_up_to(pixels[i] + channel, count);
+        sums[i] = vector_fma(x, x, sums[i]);
+    }
+}
+
+void ISA_NAME(add_energies)(const float *const pixels[PROBES], int64_t channels, float energies[PROBES])
+{
+    vector sums[PROBES] = {0};
+    int64_t channel = 0;
+    for (; channel + LANES <= channels; channel += LANES)
+        add_squares(pixels, channel, LANES, sums);
+    if (channel < channels)
+        add_squares(pixels, channel, channels - channel, sums);
+    UNROLL
+    for (int i = 0; i < PROBES; i++)
+        energies[i] += vector_sum(sums[i]);
 }
