@@ -75,10 +75,25 @@ static int64_t folder_quota(const char *folder, bool version_2)
     return quota > 0 && period > 0 ? max_int(quota / period, 1) : INT_MAX;
 }
 
+static int64_t read_limit(const char *folder, const char *name)
+{
+    int64_t bytes = read_number(folder, name, 0);
+    return bytes >= 0 ? bytes : INT64_MAX;
+}
+
 static int64_t folder_memory(const char *folder, bool version_2)
 {
-    int64_t bytes = read_number(folder, version_2 ? "memory.max" : "memory.limit_in_bytes", 0);
-    return bytes > 0 ? bytes : INT64_MAX;
+    return read_limit(folder, version_2 ? "memory.max" : "memory.limit_in_bytes");
+}
+
+static int64_t folder_swap(const char *folder, bool version_2)
+{
+    return version_2 ? read_limit(folder, "memory.swap.max") : INT64_MAX;
+}
+
+static int64_t folder_memory_and_swap(const char *folder, bool version_2)
+{
+    return version_2 ? INT64_MAX : read_limit(folder, "memory.memsw.limit_in_bytes");
 }
 
 struct controller {
@@ -137,9 +152,11 @@ int cgroup_processors(const char *root)
     return (int)min_int(cgroup_limit(root, (struct controller){"cpu", folder_quota}), INT_MAX);
 }
 
-int64_t cgroup_memory_bytes(const char *root)
+int64_t cgroup_memory_bytes(const char *root, int64_t memory, int64_t swap)
 {
-    return cgroup_limit(root, (struct controller){"memory", folder_memory});
+    memory = min_int(memory, cgroup_limit(root, (struct controller){"memory", folder_memory}));
+    swap = min_int(swap, cgroup_limit(root, (struct controller){"memory", folder_swap}));
+    return min_int(memory + swap, cgroup_limit(root, (struct controller){"memory", folder_memory_and_swap}));
 }
 
 int add_processors_of(pthread_t thread, struct processors *processors)

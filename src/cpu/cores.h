@@ -23,8 +23,8 @@ int add_processors_of(pthread_t thread, struct processors *processors);
 // The tightest quota, in whole processors, of the process's cgroup and those above it. INT_MAX for none.
 int cgroup_processors(const char *root);
 
-// Likewise for memory. INT64_MAX for none.
-int64_t cgroup_memory_bytes(const char *root);
+// How much of the machine's memory and swap, together, those cgroups let the process have.
+int64_t cgroup_memory_bytes(const char *root, int64_t memory, int64_t swap);
 
 // The largest cache that a core can use, or 8 MiB if the system does not say. On AMD processors, sysconf()
 // gives the sum of all the package's.

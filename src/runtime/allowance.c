@@ -15,8 +15,8 @@ static size_t machine_bytes(void)
     struct sysinfo machine;
     if (sysinfo(&machine) != 0)
         return SIZE_MAX;
-    int64_t memory = min_int((int64_t)(machine.totalram * machine.mem_unit), cgroup_memory_bytes(""));
-    return (size_t)memory + machine.totalswap * machine.mem_unit;
+    return (size_t)cgroup_memory_bytes("", (int64_t)(machine.totalram * machine.mem_unit),
+                                       (int64_t)(machine.totalswap * machine.mem_unit));
 }
 
 // The system grants more than it has, and kills the process that touches it.

@@ -57,10 +57,33 @@ TEST(version_2_takes_the_tightest_group)
     assert_int_equal(cgroup_processors(root), 3);
     put("sys/fs/cgroup/pod/box/cpu.max", "20000 100000\n");
     assert_int_equal(cgroup_processors(root), 1);
+}
+
+TEST(version_2_limits_memory_and_swap_apart)
+{
+    const int64_t gib = 1 << 30;
+    put("proc/self/cgroup", "0::/pod/box\n");
     put("sys/fs/cgroup/pod/box/memory.max", "max\n");
-    assert_int_equal(cgroup_memory_bytes(root), INT64_MAX);
+    put("sys/fs/cgroup/pod/box/memory.swap.max", "max\n");
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 32 * gib), 96 * gib);
     put("sys/fs/cgroup/pod/memory.max", "8589934592\n");
-    assert_int_equal(cgroup_memory_bytes(root), INT64_C(8) << 30);
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 32 * gib), 40 * gib);
+    put("sys/fs/cgroup/pod/memory.swap.max", "1073741824\n");
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 32 * gib), 9 * gib);
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 0), 8 * gib);
+    put("sys/fs/cgroup/pod/box/memory.swap.max", "0\n");
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 32 * gib), 8 * gib);
+}
+
+TEST(version_1_limits_their_sum)
+{
+    const int64_t gib = 1 << 30;
+    put("proc/self/cgroup", "4:memory:/docker/box\n");
+    put("sys/fs/cgroup/memory/memory.limit_in_bytes", "2147483648\n");
+    put("sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", "9223372036854771712\n");
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 32 * gib), 34 * gib);
+    put("sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", "3221225472\n");
+    assert_int_equal(cgroup_memory_bytes(root, 64 * gib, 32 * gib), 3 * gib);
 }
 
 TEST(version_1_in_a_container)
@@ -106,6 +129,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(version_2_takes_the_tightest_group, make_root, remove_root),
+        cmocka_unit_test_setup_teardown(version_2_limits_memory_and_swap_apart, make_root, remove_root),
+        cmocka_unit_test_setup_teardown(version_1_limits_their_sum, make_root, remove_root),
         cmocka_unit_test_setup_teardown(version_1_in_a_container, make_root, remove_root),
         cmocka_unit_test_setup_teardown(siblings_count_once, make_root, remove_root),
         cmocka_unit_test(the_default_follows_the_affinity_mask),
