@@ -143,10 +143,11 @@ INGOT_API ingot_status ingot_context_create(ingot_model *model, ingot_context **
 INGOT_API void ingot_context_free(ingot_context *context); // accepts NULL
 
 // The shape is copied. The data is read by each run, until the input is set again or the context is reset.
+// A tensor that is refused leaves the input unset.
 INGOT_API ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor);
 
 // Makes runs write an output into the caller's memory, which must have the result's type and shape and
-// overlap no input or other output. A NULL tensor undoes it.
+// overlap no input or other output. A NULL tensor undoes it, and so does one that is refused.
 INGOT_API ingot_status ingot_set_output(ingot_context *context, const char *name, const ingot_tensor *tensor);
 
 // Forgets every input and output that was set.

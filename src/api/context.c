@@ -131,13 +131,27 @@ static ingot_tensor hold_shape(struct holder *holder, const ingot_tensor *tensor
     return (ingot_tensor){tensor->type, tensor->rank, holder->shape, tensor->data};
 }
 
-ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor)
+ingot_status unset_input(ingot_context *context, const char *name, const void *tensor, ptrdiff_t *index)
 {
-    if (!context || !name || !tensor)
-        return api_refuse(INGOT_BAD_ARGUMENT, "the context, the input's name or its tensor is NULL");
+    if (!context || !name)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context or the input's name is NULL");
     const struct inlet *inlet = map_get_name(&context->model->inlet_names, name);
     if (!inlet)
         return refuse_name(context->model, true, name);
+    *index = inlet - context->model->inlets;
+    context->feeds[*index].type = INGOT_UNDEFINED;
+    if (context->residents)
+        resident_clear(&context->residents->fed[*index]);
+    return tensor ? INGOT_OK : api_refuse(INGOT_BAD_ARGUMENT, "input '%s': the tensor is NULL", name);
+}
+
+ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor)
+{
+    ptrdiff_t index = 0;
+    ingot_status status = unset_input(context, name, tensor, &index);
+    if (status != INGOT_OK)
+        return status;
+    const struct inlet *inlet = &context->model->inlets[index];
     struct error error = {0};
     size_t bytes = 0;
     bool fits = inlet->port.kind != INGOT_KIND_TENSOR
@@ -146,10 +160,7 @@ ingot_status ingot_set_input(ingot_context *context, const char *name, const ing
                           port_accepts(&inlet->port, tensor, &error) && check_strings(tensor, name, &error);
     if (!fits)
         return api_fail(&error);
-    ptrdiff_t index = inlet - context->model->inlets;
     context->feeds[index] = hold_shape(&context->holders[index], tensor, bytes);
-    if (context->residents)
-        resident_clear(&context->residents->fed[index]);
     return INGOT_OK;
 }
 
@@ -160,19 +171,20 @@ ingot_status ingot_set_output(ingot_context *context, const char *name, const in
     const ingot_port *port = map_get_name(&context->model->output_names, name);
     if (!port)
         return refuse_name(context->model, false, name);
-    struct error error = {0};
-    size_t bytes = 0;
-    if (tensor && !check_tensor(tensor, "output", name, &bytes, &error))
-        return api_fail(&error);
-    if (tensor && (uintptr_t)tensor->data % type_size(tensor->type) != 0)
-        return api_refuse(INGOT_BAD_INPUT, "output '%s': the data is not aligned to its elements", name);
     struct outlet *outlet = &context->outlets[port - context->model->outputs];
     if (context->residents)
         resident_clear(&context->residents->outputs[port - context->model->outputs]);
-    outlet->callers = tensor != NULL;
-    outlet->ready = false;
-    if (tensor)
-        outlet->tensor = hold_shape(&outlet->holder, tensor, bytes);
+    outlet->callers = outlet->ready = false;
+    if (!tensor)
+        return INGOT_OK;
+    struct error error = {0};
+    size_t bytes = 0;
+    if (!check_tensor(tensor, "output", name, &bytes, &error))
+        return api_fail(&error);
+    if ((uintptr_t)tensor->data % type_size(tensor->type) != 0)
+        return api_refuse(INGOT_BAD_INPUT, "output '%s': the data is not aligned to its elements", name);
+    outlet->callers = true;
+    outlet->tensor = hold_shape(&outlet->holder, tensor, bytes);
     return INGOT_OK;
 }
 

@@ -45,6 +45,10 @@ struct ingot_context {
 bool holder_reserve(ingot_context *context, struct holder *holder, size_t bytes, const char *what,
                     struct error *error);
 
+// How setting an input starts, so that after a refusal no run reads the last request's memory. Refuses an
+// unknown name or a NULL `tensor`, and otherwise finds the input's index.
+ingot_status unset_input(ingot_context *context, const char *name, const void *tensor, ptrdiff_t *index);
+
 // The parts of a run that one through a compiled library shares.
 bool settle_input(ingot_context *context, struct holder *holder, ingot_tensor *input, struct error *error);
 output_provider provide_output;

@@ -100,18 +100,19 @@ static bool read_tensor(const DLManagedTensor *managed, const char *what, const 
 
 ingot_status ingot_set_input_dlpack(ingot_context *context, const char *name, const DLManagedTensor *tensor)
 {
-    if (!context || !name || !tensor)
-        return api_refuse(INGOT_BAD_ARGUMENT, "the context, the input's name or its tensor is NULL");
+    ptrdiff_t index = 0;
+    ingot_status status = unset_input(context, name, tensor, &index);
+    if (status != INGOT_OK)
+        return status;
     struct error error = {0};
     ingot_tensor described;
     struct resident resident;
     if (!read_tensor(tensor, "input", name, &described, &resident, &error) ||
         !residents_start(context, &error))
         return api_fail(&error);
-    ingot_status status = ingot_set_input(context, name, &described);
-    const struct inlet *inlet = map_get_name(&context->model->inlet_names, name);
+    status = ingot_set_input(context, name, &described);
     if (status == INGOT_OK)
-        context->residents->fed[inlet - context->model->inlets] = resident;
+        context->residents->fed[index] = resident;
     return status;
 }
 

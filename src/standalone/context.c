@@ -272,10 +272,10 @@ ingot_status standalone_set_workspace(standalone_context *context, void *memory,
 {
     if (!context)
         return refuse_call(INGOT_BAD_ARGUMENT, "the context is NULL");
-    if ((uintptr_t)memory % WORKSPACE_ALIGNMENT != 0)
-        return refuse_call(INGOT_BAD_ARGUMENT, "the workspace is not aligned to 64 bytes");
-    executor_lend_workspace(context->executor, memory, bytes);
-    return INGOT_OK;
+    bool is_aligned = (uintptr_t)memory % WORKSPACE_ALIGNMENT == 0;
+    executor_lend_workspace(context->executor, is_aligned ? memory : NULL, bytes);
+    return is_aligned ? INGOT_OK
+                      : refuse_call(INGOT_BAD_ARGUMENT, "the workspace is not aligned to 64 bytes");
 }
 
 ingot_status standalone_set_max_run_bytes(standalone_context *context, size_t bytes)

@@ -42,7 +42,7 @@ ingot_status standalone_workspace_bytes(standalone_context *context, const ingot
                                         size_t *bytes);
 
 // Makes runs use the caller's memory, aligned to 64 bytes, as the workspace. A run that needs more fails.
-// Nothing is kept there between runs. NULL undoes it.
+// Nothing is kept there between runs. NULL undoes it, and so does a call that fails.
 ingot_status standalone_set_workspace(standalone_context *context, void *memory, size_t bytes);
 
 // The most memory that the context may use for a run, with all its outputs but without a workspace of the

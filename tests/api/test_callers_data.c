@@ -1,8 +1,10 @@
 // Tensors as C callers pass them, and the calls of <ingot/output.h>.
 #include <string.h>
 
+#include "base/arena.h"
 #include "testing.h"
 
+#include <ingot/dlpack.h>
 #include <ingot/output.h>
 
 enum { COUNT = 37 };
@@ -50,12 +52,35 @@ TEST(an_input_may_start_at_any_byte)
     }
 }
 
+TEST(a_refused_input_is_unset)
+{
+    float x[COUNT] = {0};
+    const ingot_tensor good = {INGOT_FLOAT32, 1, shape, x};
+    const ingot_tensor *refused[] = {&(ingot_tensor){INGOT_INT32, 1, shape, x},
+                                     &(ingot_tensor){INGOT_FLOAT32, 0, shape, x},
+                                     &(ingot_tensor){INGOT_FLOAT32, 1, shape, NULL}, NULL};
+    for (int i = 0; i <= COUNT_OF(refused); i++) {
+        assert_int_equal(ingot_set_input(context, "x", &good), INGOT_OK);
+        assert_int_equal(ingot_run(context), INGOT_OK);
+        assert_int_not_equal(i < COUNT_OF(refused) ? ingot_set_input(context, "x", refused[i])
+                                                   : ingot_set_input_dlpack(context, "x", NULL),
+                             INGOT_OK);
+        assert_int_equal(ingot_run(context), INGOT_BAD_INPUT);
+        assert_non_null(strstr(ingot_error_message(), "input 'x' is missing"));
+    }
+}
+
 TEST(an_output_that_is_not_aligned_is_refused)
 {
-    float memory[COUNT + 1];
+    float memory[COUNT + 1] = {0}, x[COUNT] = {1};
+    assert_int_equal(ingot_set_input(context, "x", &(ingot_tensor){INGOT_FLOAT32, 1, shape, x}), INGOT_OK);
+    assert_int_equal(ingot_set_output(context, "y", &(ingot_tensor){INGOT_FLOAT32, 1, shape, memory}),
+                     INGOT_OK);
     ingot_tensor output = {INGOT_FLOAT32, 1, shape, (char *)memory + 1};
     assert_int_equal(ingot_set_output(context, "y", &output), INGOT_BAD_INPUT);
     assert_non_null(strstr(ingot_error_message(), "not aligned"));
+    assert_int_equal(ingot_run(context), INGOT_OK);
+    assert_true(memory[0] == 0); // the memory that was set before is left alone
 }
 
 TEST(float64_for_a_float32_input_is_named)
@@ -88,6 +113,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_input_may_start_at_any_byte),
+        cmocka_unit_test(a_refused_input_is_unset),
         cmocka_unit_test(an_output_that_is_not_aligned_is_refused),
         cmocka_unit_test(float64_for_a_float32_input_is_named),
         cmocka_unit_test(printable_text_is_one_line_and_never_cut),
