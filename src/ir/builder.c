@@ -292,6 +292,21 @@ struct value *ir_select(struct builder *b, struct value *condition, struct value
     return node_finish(b, node_create(b, OP_SELECT, 3, (struct value *[]){condition, x, y}, 0, NULL, 1));
 }
 
+struct value *ir_guard(struct builder *b, struct value *condition, struct value *x, enum element_fault fault)
+{
+    int64_t count = shape_fixed_count(&condition->shape);
+    const struct dim *const *known = count >= 0 && count <= SMALL_CONTENTS ? ir_contents(b, condition) : NULL;
+    if (known) {
+        for (int64_t i = 0; i < count; i++)
+            ir_require(b, known[i], element_fault_text(fault), NULL, NULL);
+        struct shape shape = ir_broadcast_shapes(b, &condition->shape, &x->shape);
+        return ir_broadcast(b, x, &shape);
+    }
+    struct node *node = node_create(b, OP_GUARD, 2, (struct value *[]){condition, x}, 0, NULL, 1);
+    node->attributes.fault = fault;
+    return node_finish(b, node);
+}
+
 struct value *ir_cast(struct builder *b, struct value *x, ingot_type type)
 {
     if (x->type == type)

@@ -63,6 +63,10 @@ struct value *ir_unary(struct builder *b, enum op op, struct value *x);
 struct value *ir_binary(struct builder *b, enum op op, struct value *x, struct value *y);
 struct value *ir_select(struct builder *b, struct value *condition, struct value *x, struct value *y);
 
+// x, but the run fails, with an error that names the node, if an element is computed where the condition is
+// false. The two broadcast. A condition that is known as dims becomes a check.
+struct value *ir_guard(struct builder *b, struct value *condition, struct value *x, enum element_fault fault);
+
 // To an integer, floats truncate and integers wrap. To a float, it rounds to nearest and does not saturate.
 struct value *ir_cast(struct builder *b, struct value *x, ingot_type type);
 

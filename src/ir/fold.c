@@ -50,7 +50,7 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
     return !fault.raised;
 }
 
-// All that the node is computed from is constant. NULL if an index is out of range.
+// All that the node is computed from is constant. NULL if an index is out of range, or a guard fails.
 static struct value *fold_node(struct module *module, struct node *node)
 {
     struct value *result = node->outputs[0];

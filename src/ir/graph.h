@@ -81,7 +81,8 @@ struct node {
             const void *parameters;
             size_t parameter_bytes;
         } library;
-        const char *message; // of a check, with "{}" for each value
+        enum element_fault fault; // of a guard
+        const char *message;      // of a check, with "{}" for each value
     } attributes;
     const struct origin *origin;
 

@@ -15,7 +15,7 @@ static bool takes_type(enum op op, ingot_type type)
         SCALAR_OPS(X)
 #undef X
     };
-    if (op == OP_SELECT)
+    if (op == OP_SELECT || op == OP_GUARD)
         return true;
     if (type == INGOT_BOOL)
         return op == OP_EQUAL || op == OP_AND || op == OP_OR || op == OP_XOR || op == OP_NOT;
@@ -26,7 +26,7 @@ static bool takes_type(enum op op, ingot_type type)
 static void infer_scalar(struct builder *b, struct node *node)
 {
     struct value *result = node->outputs[0];
-    int first = node->op == OP_SELECT;
+    int first = node->op == OP_SELECT || node->op == OP_GUARD;
     if (first)
         require_type(node->inputs[0], INGOT_BOOL);
     ingot_type type = node->inputs[first]->type;
@@ -207,6 +207,7 @@ static const struct op_info table[OP_COUNT] = {
 #undef X
         [OP_CAST] = {"cast", CLASS_SCALAR, 1, keep_shape},
     [OP_COPY] = {"copy", CLASS_SCALAR, 0, infer_copy},
+    [OP_GUARD] = {"guard", CLASS_SCALAR, 2, infer_scalar},
     [OP_IOTA] = {"iota", CLASS_SCALAR, 0, NULL},
     [OP_DIMS] = {"dims", CLASS_SCALAR, 0, NULL},
     [OP_RESHAPE] = {"reshape", CLASS_VIEW, 0, infer_reshape},

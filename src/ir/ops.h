@@ -10,9 +10,10 @@ enum op {
     SCALAR_OPS(X) // numbered as enum scalar_op
 #undef X
     OP_CAST,
-    OP_COPY, // the same elements, stored in another layout
-    OP_IOTA, // 0, 1, 2, ... as int64
-    OP_DIMS, // an integer or bool tensor whose elements are its dims
+    OP_COPY,  // the same elements, stored in another layout
+    OP_GUARD, // inputs: condition, x; see ir_guard()
+    OP_IOTA,  // 0, 1, 2, ... as int64
+    OP_DIMS,  // an integer or bool tensor whose elements are its dims
 
     OP_RESHAPE,
     OP_PERMUTE, // axis i is the input's axis axes[i]

@@ -56,7 +56,7 @@ static void verify_operands(const struct verifier *verifier, const struct node *
                "a node has the wrong number of operands");
     for (int i = 0; i < node->input_count; i++) {
         expect(verifier, node->inputs[i]->shape.rank <= result->shape.rank, "an operand outranks its result");
-        bool is_condition = node->op == OP_SELECT && i == 0;
+        bool is_condition = (node->op == OP_SELECT || node->op == OP_GUARD) && i == 0;
         ingot_type type = is_condition ? INGOT_BOOL : node->inputs[node->input_count - 1]->type;
         expect(verifier, node->inputs[i]->type == type, "operands differ in type");
     }

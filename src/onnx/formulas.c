@@ -1,6 +1,8 @@
 // Small steps that lowerings share.
 #include "onnx/formulas.h"
 
+#include <math.h>
+
 struct value *number_like(struct builder *b, const struct value *x, double number)
 {
     return ir_number(b, x->type, number);
@@ -18,7 +20,7 @@ struct value *times(struct builder *b, struct value *x, double number)
 
 struct value *reciprocal(struct builder *b, struct value *x)
 {
-    return ir_div(b, number_like(b, x, 1), x);
+    return ir_div(b, number_like(b, x, 1), as_divisor(b, x));
 }
 
 struct value *clamp(struct builder *b, struct value *x, double low, double high)
@@ -30,6 +32,22 @@ struct value *clamp(struct builder *b, struct value *x, double low, double high)
 struct value *is_nan(struct builder *b, struct value *x)
 {
     return ir_unary(b, OP_NOT, ir_equal(b, x, x));
+}
+
+struct value *as_divisor(struct builder *b, struct value *x)
+{
+    if (!type_is_integer(x->type))
+        return x;
+    return ir_guard(b, ir_unary(b, OP_NOT, ir_equal(b, x, number_like(b, x, 0))), x, FAULT_DIVISION_BY_ZERO);
+}
+
+struct value *as_result(struct builder *b, struct value *x, ingot_type type)
+{
+    if (type_is_float(x->type) && type_is_integer(type)) {
+        struct value *finite = ir_less(b, ir_unary(b, OP_ABS, x), number_like(b, x, INFINITY));
+        x = ir_guard(b, finite, x, FAULT_NO_INTEGER_RESULT);
+    }
+    return ir_cast(b, x, type);
 }
 
 struct value *widened(struct builder *b, struct value *x)
@@ -97,5 +115,9 @@ const struct dim *count_over(struct builder *b, const struct value *x, unsigned 
 struct value *mean_over(struct builder *b, struct value *x, unsigned axes)
 {
     struct value *sum = ir_reduce(b, REDUCE_SUM, x, axes);
-    return ir_div(b, sum, ir_cast(b, ir_dim_scalar(b, count_over(b, x, axes)), x->type));
+    const struct dim *count = count_over(b, x, axes);
+    if (type_is_integer(x->type))
+        ir_require(b, dim_max(dim_less(ir_dim(b, 0), count), dim_less(count_over(b, x, ~axes), ir_dim(b, 1))),
+                   "the mean of no integers is a division by zero", NULL, NULL);
+    return ir_div(b, sum, ir_cast(b, ir_dim_scalar(b, count), x->type));
 }

@@ -13,6 +13,12 @@ struct value *reciprocal(struct builder *b, struct value *x);
 struct value *clamp(struct builder *b, struct value *x, double low, double high);
 struct value *is_nan(struct builder *b, struct value *x);
 
+// x. If it holds integers, a 0 among them fails the run.
+struct value *as_divisor(struct builder *b, struct value *x);
+// A result that was worked out in another type, as `type`. A float that is not finite fails the run if
+// `type` is an integer.
+struct value *as_result(struct builder *b, struct value *x, ingot_type type);
+
 // Floats narrower than float32 as float32, so that constants keep their precision. Other types are left
 // alone.
 struct value *widened(struct builder *b, struct value *x);

@@ -121,8 +121,22 @@ int instruction_operand_count(const struct instruction *instruction)
     return instruction->kind == INSTRUCTION_SCALAR ? of_op[instruction->op] : of_kind[instruction->kind];
 }
 
+const char *element_fault_text(enum element_fault fault)
+{
+    switch (fault) {
+    case FAULT_DIVISION_BY_ZERO:
+        return "integer division by zero";
+    case FAULT_NO_INTEGER_RESULT:
+        return "the result is infinite or not a real number, so no integer can hold it";
+    default:
+        return "an id or position is negative";
+    }
+}
+
 bool fail_index(struct error *error, int64_t index, int64_t extent)
 {
+    if (extent < 0)
+        return fail(error, INGOT_BAD_INPUT, "%s", element_fault_text((enum element_fault)(-extent)));
     return fail(error, INGOT_BAD_INPUT,
                 "index %" PRId64 " is out of range for an axis of size %" PRId64 ": expected %" PRId64
                 " to %" PRId64,

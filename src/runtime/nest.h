@@ -57,6 +57,7 @@ enum instruction_kind {
     INSTRUCTION_NARROW,  // operand 0 as it would come back from a store and a load of element type `index`
     INSTRUCTION_INDEX,   // operand 0, plus operand 1 if negative, clamped to [0, max(operand 1, 1)), all I64.
                          // If the clamp mattered, the call's fault records it with site `index`.
+                         // An operand 1 of minus an element_fault raises that fault.
     INSTRUCTION_LOAD,    // `access`, offset by operand 0 (I64) if there is one
     INSTRUCTION_STORE,   // operand 1 to `access`, likewise. Integers wrap, floats round to nearest even.
     INSTRUCTION_GET,     // local `index`

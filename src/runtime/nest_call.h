@@ -2,7 +2,7 @@
 #ifndef INGOT_RUNTIME_NEST_CALL_H
 #define INGOT_RUNTIME_NEST_CALL_H
 
-// An index that was out of range. A kernel writes it only then.
+// An index that was out of range, or with a negative extent another fault. A kernel writes it only then.
 struct fault {
     __INT64_TYPE__ raised, site, index, extent;
 };

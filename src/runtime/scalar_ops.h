@@ -58,6 +58,11 @@ enum scalar_domain { ON_FLOATS = 1, ON_INTEGERS = 2, ON_NUMBERS = ON_FLOATS | ON
     X(SHIFT_RIGHT, shift_right, 2, ON_INTEGERS, 1) \
     X(SELECT, select, 3, ON_NUMBERS, 1)
 
+// What an element can do to fail a run, besides being an index out of range. See ir_guard().
+enum element_fault { FAULT_DIVISION_BY_ZERO = 1, FAULT_NO_INTEGER_RESULT, FAULT_NEGATIVE_ID };
+
+const char *element_fault_text(enum element_fault fault); // in nest.c
+
 enum scalar_op {
 #define X(id, name, operands, domain, cost) SCALAR_##id,
     SCALAR_OPS(X)

@@ -165,10 +165,10 @@ def test_integer_division_truncates_and_is_exact(run):
 
 
 @pytest.mark.parametrize(
-    ("op", "expected"), [("Div", [0, INT64_MIN]), ("Mod", [0, 0]), ("Mod <fmod=1>", [0, 0])]
+    ("op", "expected"), [("Div", [-1, INT64_MIN]), ("Mod", [0, 0]), ("Mod <fmod=1>", [0, 0])]
 )
 def test_integer_division_cannot_trap(run, op, expected):
-    x, d = ints(1, INT64_MIN), ints(0, -1)
+    x, d = ints(1, INT64_MIN), ints(-1, -1)
     y, folded = run(
         f"(int64[2] x, int64[2] d) => (y, c) {{ y = {op} (x, d) c = {op} (cx, cd) }}",
         {"x": x, "d": d},

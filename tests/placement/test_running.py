@@ -146,3 +146,12 @@ def test_the_profile_has_device_tracks_linked_to_their_launches(two_gpus, tmp_pa
     for flow, origin in origins.items():
         assert origin["cat"] == "launch" and "device" in arrivals[flow]["args"]
         assert origin["ts"] <= arrivals[flow]["ts"]
+
+
+def test_an_integer_division_by_zero_names_its_node(gpu):
+    model = graphs.load(placed.named("(int32[n] x, int32[n] d) => (y) { y = Div (x, d) }"), device=gpu)
+    x, divisors = np.full(5000, 7, np.int32), np.full(5000, 2, np.int32)
+    divisors[-1] = 0
+    with pytest.raises(ingot.Error, match=r"node 'y'.*integer division by zero"):
+        model.run({"x": x, "d": divisors})
+    assert (model.run({"x": x[:-1], "d": divisors[:-1]})["y"] == 3).all()

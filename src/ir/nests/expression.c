@@ -128,6 +128,19 @@ static struct expression *trace_operand(struct tracer *tracer, const struct node
     return trace(tracer, node->inputs[input], &at);
 }
 
+// Checks the index 0 against an extent of 1, or against the negative one that stands for the fault.
+static struct expression *guard(struct tracer *tracer, const struct node *node, struct expression *condition,
+                                struct expression *x)
+{
+    struct expression *choices[] = {condition, of_number(tracer, LANE_I64, 1),
+                                    of_number(tracer, LANE_I64, -(int)node->attributes.fault)};
+    struct expression *operands[] = {of_number(tracer, LANE_I64, 0),
+                                     scalar(tracer, SCALAR_SELECT, 3, choices)};
+    struct expression *check = make(tracer, EXPRESSION_INDEX, LANE_I64, 2, operands);
+    check->node = node;
+    return make(tracer, EXPRESSION_AFTER, x->lane, 2, (struct expression *[]){x, check});
+}
+
 static struct expression *trace_scalar(struct tracer *tracer, const struct node *node,
                                        const struct index *index)
 {
@@ -137,6 +150,8 @@ static struct expression *trace_scalar(struct tracer *tracer, const struct node 
     ingot_type type = node->outputs[0]->type;
     if (node->op == OP_COPY)
         return operands[0];
+    if (node->op == OP_GUARD)
+        return guard(tracer, node, operands[0], operands[1]);
     if (node->op == OP_CAST)
         return cast(tracer, operands[0], node->inputs[0]->type, type);
     struct expression *result = scalar(tracer, (enum scalar_op)node->op, node->input_count, operands);

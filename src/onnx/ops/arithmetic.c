@@ -25,6 +25,11 @@ static void lower_binary(struct lowering *op)
     set_output(op, 0, ir_binary(op->builder, op->variant, input(op, 0), second_operand(op)));
 }
 
+static void lower_div(struct lowering *op)
+{
+    set_output(op, 0, ir_div(op->builder, input(op, 0), as_divisor(op->builder, second_operand(op))));
+}
+
 static void lower_equal(struct lowering *op)
 {
     if (input(op, 0)->type == INGOT_STRING)
@@ -57,6 +62,16 @@ static void lower_mean(struct lowering *op)
     set_output(op, 0, ir_div(op->builder, sum, number_like(op->builder, sum, op->input_count)));
 }
 
+// All but 0 to a negative power.
+static struct value *has_integer_power(struct builder *b, struct value *base, struct value *exponent)
+{
+    struct value *natural = ir_less_equal(b, number_like(b, exponent, 0), exponent);
+    double always = 0;
+    if (value_as_number(natural, &always) && always != 0)
+        return natural;
+    return ir_or(b, natural, ir_unary(b, OP_NOT, ir_equal(b, base, number_like(b, base, 0))));
+}
+
 // The exponent may have any type, and the result has the base's.
 static void lower_pow(struct lowering *op)
 {
@@ -68,7 +83,9 @@ static void lower_pow(struct lowering *op)
         base = widened(b, x);
     else if (x->type != y->type)
         base = ir_cast(b, x, type_is_float(y->type) ? INGOT_FLOAT64 : INGOT_INT64);
-    set_output(op, 0, ir_cast(b, ir_binary(b, OP_POW, base, ir_cast(b, y, base->type)), x->type));
+    if (type_is_integer(base->type) && type_is_signed(y->type))
+        base = ir_guard(b, has_integer_power(b, base, y), base, FAULT_DIVISION_BY_ZERO);
+    set_output(op, 0, as_result(b, ir_binary(b, OP_POW, base, ir_cast(b, y, base->type)), x->type));
 }
 
 // The remainder with the divisor's sign, also when it is zero.
@@ -87,7 +104,7 @@ static void lower_mod(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = input(op, 0);
-    struct value *y = input(op, 1);
+    struct value *y = as_divisor(b, input(op, 1));
     if (attr_int(op, "fmod", 0))
         set_output(op, 0, ir_binary(b, OP_REM, x, y));
     else
@@ -156,7 +173,7 @@ static const struct operator_row operators[] = {
     {STANDARD, "Ceil", 1, NEWEST, lower_unary, OP_CEIL},
     {STANDARD, "Cos", 7, NEWEST, lower_unary, OP_COS},
     {STANDARD, "Cosh", 9, NEWEST, lower_unary, OP_COSH},
-    {STANDARD, "Div", 1, NEWEST, lower_binary, OP_DIV},
+    {STANDARD, "Div", 1, NEWEST, lower_div, 0},
     {STANDARD, "Equal", 1, NEWEST, lower_equal, OP_EQUAL},
     {STANDARD, "Erf", 9, NEWEST, lower_unary, OP_ERF},
     {STANDARD, "Exp", 1, NEWEST, lower_unary, OP_EXP},

@@ -57,7 +57,7 @@ static void lower_reduce(struct lowering *op)
         axes |= one_axis(x, listed.items[i]);
     if (axes == 0 && !attr_int(op, "noop_with_empty_axes", 0))
         axes = axes_between(0, x->shape.rank);
-    set_reduced(op, ir_cast(op->builder, reduce(op->builder, op->variant, x, axes), x->type), axes);
+    set_reduced(op, as_result(op->builder, reduce(op->builder, op->variant, x, axes), x->type), axes);
 }
 
 static void lower_global_pool(struct lowering *op)

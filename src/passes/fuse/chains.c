@@ -27,7 +27,7 @@ static bool can_hand_on(const struct linker *linker, const struct kernel *kernel
 bool kernel_checks_indices(const struct kernel *kernel)
 {
     for (int i = 0; i < kernel->nodes.count; i++)
-        if (kernel->nodes.items[i]->op == OP_GATHER)
+        if (kernel->nodes.items[i]->op == OP_GATHER || kernel->nodes.items[i]->op == OP_GUARD)
             return true;
     return false;
 }
