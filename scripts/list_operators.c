@@ -10,6 +10,8 @@ static const char introduction[] =
     "\n"
     "The ONNX operators that Ingot runs, with the opsets in which it accepts each.\n"
     "A model that needs another is refused at load, with a list of the nodes at fault.\n"
+    "So is a node with an attribute or an input that its operator lacks at that opset.\n"
+    "The domain `com.microsoft` need not be imported. Its operators do what ONNX Runtime's CPU kernels do.\n"
     "This page is generated: `build/list_operators > docs/operators.md`.\n"
     "\n"
     "## Choices and limits\n"

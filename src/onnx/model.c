@@ -3,9 +3,12 @@
 
 #include <string.h>
 
+#include "onnx/operators.h"
+
 int64_t onnx_opset_version(const onnx_opsets *opsets, const char *domain)
 {
-    int64_t version = 0;
+    // ONNX Runtime's tools have written its operators without importing their domain.
+    int64_t version = strcmp(domain, MICROSOFT) == 0;
     for (int i = 0; i < opsets->count; i++)
         if (strcmp(opsets->items[i].domain, domain) == 0)
             version = opsets->items[i].version;

@@ -180,6 +180,7 @@ static void run_task(void *argument)
     for (int i = 0; i < op->input_count; i++)
         op->inputs[i] = look_up(op->scope, op->node->inputs.items[i]);
     if (task->row) {
+        check_signature(op);
         check_containers(op);
         task->row->lower(op);
     } else {

@@ -83,6 +83,10 @@ void survey_inside(struct translation *translation, const struct onnx_node *node
 // Its inputs, and the outer names that its graphs read.
 onnx_names node_reads(struct translation *translation, const struct onnx_node *node);
 
+// ---- signatures.c ----
+
+void check_signature(const struct lowering *op); // of an operator's node, once its inputs are known
+
 // ---- function.c ----
 
 void index_functions(struct translation *translation);

@@ -140,7 +140,7 @@ def test_nonsense_is_refused_by_name(tmp_path):
             "ModelError.*'tested'",
         ),
         (attempt("Cast", fed(row), to=2**32 + 1), "Error.*'tested'"),
-        (attempt("Pad", Fed(2, 3, 4), np.int64([1] * 6), axes=[0]), "^result"),
+        (attempt("Pad", Fed(2, 3, 4), np.int64([1] * 6), axes=[0]), "ModelError.*no attribute 'axes'"),
     ]
     assert_outcomes(cases, tmp_path)
 

@@ -89,8 +89,10 @@ def from_microsoft():
     yield microsoft("MatMulNBits", tokens, *packed, K=8, N=3, bits=4, block_size=4)
     yield microsoft("QLinearConv", *image, codes(2, 5, 3, 3), *steps, *steps, channels_last=1)
     yield from (microsoft(f"QLinear{op}", *image, *image, *steps) for op in ("Add", "Mul"))
-    for op in ("GlobalAveragePool", "LeakyRelu", "Sigmoid", "AveragePool", "ReduceMean"):
-        yield microsoft(f"QLinear{op}", *image, *steps, channels_last=1, kernel_shape=[2, 2], axes=[1])
+    yield from (microsoft(f"QLinear{op}", *image, *steps) for op in ("LeakyRelu", "Sigmoid"))
+    yield microsoft("QLinearGlobalAveragePool", *image, *steps, channels_last=1)
+    yield microsoft("QLinearAveragePool", *image, *steps, channels_last=1, kernel_shape=[2, 2])
+    yield microsoft("QLinearReduceMean", *image, *steps, axes=[1])
     yield microsoft("QLinearConcat", *steps, *image, *image, axis=1)
     yield microsoft("QLinearWhere", normal(5) > 0, *image, *image, *steps)
     softmax = microsoft("QLinearSoftmax", *image, *steps)
