@@ -55,7 +55,7 @@ class CompiledModel(Model):
     _arguments: tuple[str, int, int]
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        """The library's path, so that the processes of a machine share its weights."""
+        """The library's path, so that the processes of a machine can share its weights."""
         for _, file in self._source:
             file.check_unchanged()
         return _open, self._arguments

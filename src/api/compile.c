@@ -58,8 +58,12 @@ struct lowered compile_lower(const struct compilation *compilation, const struct
 static void release_pages(void *argument, const void *data, size_t bytes)
 {
     const struct onnx_model *onnx = argument;
-    for (int i = 0; i < onnx->files.count; i++)
-        file_release(onnx->files.items[i].bytes, (struct bytes){data, bytes});
+    for (int i = 0; i < onnx->files.count; i++) {
+        const struct onnx_file *file = &onnx->files.items[i];
+        size_t offset = (uintptr_t)data - (uintptr_t)file->bytes.data;
+        if (offset < file->bytes.size && bytes <= file->bytes.size - offset)
+            (file->mapping.data ? free_pages : file_release)((struct bytes){data, bytes});
+    }
 }
 
 typedef LIST(struct nest_launch *) launch_list;

@@ -33,7 +33,8 @@ void compile_passes(const struct compilation *compilation, struct graph *graph,
                     void (*after)(void *argument, const char *pass, const struct graph *graph),
                     void *argument);
 
-// Runs the passes, plans the program and generates its code.
+// Runs the passes, plans the program and generates its code. The large weights of a model that was read from
+// files are freed on the way, and must not be read afterwards.
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph);
 
 #endif

@@ -81,7 +81,7 @@ static const char *describe(struct study *study)
     if (!preprocess)
         return text;
     struct image_input input =
-        find_image_input(study->arena, onnx_read_file(study->arena, study->path), &study->options);
+        find_image_input(study->arena, onnx_read_outline(study->arena, study->path), &study->options);
     json_t *description = keep_json(study->arena, json_loads(text, JSON_ALLOW_NUL, NULL));
     set_member(description, "images",
                json_pack("{so sI ss ss}", "name", json_text(input.port->name), "batch",

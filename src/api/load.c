@@ -85,7 +85,7 @@ static void build_model(void *argument)
     bool may_specialise =
         !graph || model->inlet_count > model->input_count || shares_a_dim(graph, &load->scratch);
     if (may_specialise)
-        prepare_to_keep(&source);
+        prepare_to_keep(&model->arena, &source);
     const struct program *program = graph ? compile_main(model, &compilation, graph) : NULL;
     describe_outputs(model, compilation.onnx, program);
     if (may_specialise) {

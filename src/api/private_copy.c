@@ -18,7 +18,7 @@
 enum { CHUNK_BYTES = 4 << 20 }; // between looks at `stop`, and the most that copying adds to resident memory
 
 struct private_copy {
-    struct original *files;
+    struct onnx_file *files;
     int count;
     size_t bytes;
     int descriptor; // -1 if there is no copy
@@ -28,19 +28,8 @@ struct private_copy {
     int failure; // an error number
 };
 
-bool is_same_file(const struct stat *then, const struct stat *now)
-{
-    return now->st_dev == then->st_dev && now->st_ino == then->st_ino;
-}
-
-bool is_unchanged_file(const struct stat *then, const struct stat *now)
-{
-    return is_same_file(then, now) && now->st_size == then->st_size &&
-           now->st_mtim.tv_sec == then->st_mtim.tv_sec && now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
-}
-
 // Each file starts on a page, as its own mapping did.
-static size_t room_for(const struct original *file)
+static size_t room_for(const struct onnx_file *file)
 {
     int64_t page = sysconf(_SC_PAGESIZE);
     return (size_t)(divide_up((int64_t)file->bytes.size, page) * page);
@@ -72,7 +61,7 @@ static int create_unnamed(size_t bytes)
 // ---- Copying ----
 
 // -1 if the path now leads to another file.
-static int reopen(const struct original *file)
+static int reopen(const struct onnx_file *file)
 {
     struct stat now;
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -84,17 +73,17 @@ static int reopen(const struct original *file)
 
 // Within one file system the kernel copies faster, and on some it only shares the blocks. Returns 0 or an
 // error number.
-static int append_file(const struct private_copy *copy, const struct original *file)
+static int append_file(const struct private_copy *copy, const struct onnx_file *file)
 {
     int source = reopen(file), failure = 0;
     for (size_t done = 0; done < file->bytes.size && !failure && !copy->stop;) {
-        struct bytes chunk = {(const char *)file->bytes.data + done,
+        struct bytes chunk = {(const char *)file->mapping.data + done,
                               (size_t)min_int((int64_t)(file->bytes.size - done), CHUNK_BYTES)};
         ssize_t copied =
             copy_file_range(source, &(off_t){(off_t)done}, copy->descriptor, NULL, chunk.size, 0);
         if (copied <= 0) {
             failure = file_write_all(copy->descriptor, &chunk, 1) ? 0 : errno;
-            file_release(file->bytes, chunk);
+            file_release(chunk);
         }
         done += copied > 0 ? (size_t)copied : chunk.size;
     }
@@ -129,7 +118,7 @@ static void stop_copying(void *argument)
         close(copy->descriptor);
 }
 
-struct private_copy *private_copy_begin(struct arena *arena, struct original *files, int count)
+struct private_copy *private_copy_begin(struct arena *arena, struct onnx_file *files, int count)
 {
     struct private_copy *copy = NEW(arena, struct private_copy);
     *copy = (struct private_copy){.files = files, .count = count, .descriptor = -1};
@@ -152,7 +141,8 @@ const char *private_copy_end(struct private_copy *copy, struct arena *arena)
         return "no temporary folder on a disk had room for it";
     if (copy->failure)
         return arena_text(arena, strerror(copy->failure));
-    const char *next = file_map_open(arena, copy->descriptor, copy->bytes, "a model's copy").data;
+    struct open_file file = {"a model's copy", copy->descriptor, .size = copy->bytes};
+    const char *next = file_map(arena, &file).data;
     for (int i = 0; i < copy->count; next += room_for(&copy->files[i++]))
         copy->files[i].bytes.data = next;
     return NULL;

@@ -12,25 +12,11 @@ enum { SMALL_MODEL_BYTES = 4 << 20 };
 
 // ---- Loading ----
 
-static void open_path(struct opened_source *source)
-{
-    struct stat before = {0};
-    stat(source->given.path, &before);
-    const struct onnx_model *onnx = source->onnx = onnx_read_file(source->scratch, source->given.path);
-    source->originals = NEW_ARRAY(source->scratch, struct original, onnx->files.count);
-    for (int i = 0; i < onnx->files.count; i++) {
-        source->originals[i] =
-            (struct original){onnx->files.items[i].path, before, onnx->files.items[i].bytes};
-        if (i > 0 && stat(source->originals[i].path, &source->originals[i].status) != 0)
-            source->originals[i].status = (struct stat){0};
-    }
-}
-
 struct opened_source open_source(struct arena *scratch, struct model_source given)
 {
     struct opened_source source = {.given = given, .scratch = scratch};
     if (given.path)
-        open_path(&source);
+        source.onnx = onnx_read_file(scratch, given.path);
     else if (given.files)
         source.onnx = onnx_read_files(scratch, given.files, given.file_count);
     else
@@ -38,11 +24,11 @@ struct opened_source open_source(struct arena *scratch, struct model_source give
     return source;
 }
 
-// One that was deleted, or replaced by another file, is still mapped as it was.
+// One that was deleted, or replaced by another file, has been read and copied as it was.
 void check_source_unchanged(const struct opened_source *source)
 {
     for (int i = 0; source->given.path && i < source->onnx->files.count; i++) {
-        const struct original *file = &source->originals[i];
+        const struct onnx_file *file = &source->onnx->files.items[i];
         struct stat now;
         if (stat(file->path, &now) == 0 && is_same_file(&file->status, &now) &&
             !is_unchanged_file(&file->status, &now))
@@ -54,10 +40,7 @@ void check_source_unchanged(const struct opened_source *source)
 
 static bool is_large_on_disk(const struct opened_source *source)
 {
-    size_t bytes = 0;
-    for (int i = 0; source->given.path && i < source->onnx->files.count; i++)
-        bytes += source->originals[i].bytes.size;
-    return bytes > SMALL_MODEL_BYTES;
+    return source->given.path && source->onnx->file_bytes > SMALL_MODEL_BYTES;
 }
 
 static bool may_copy_to_disk(void)
@@ -66,24 +49,18 @@ static bool may_copy_to_disk(void)
     return !setting || strcmp(setting, "0") != 0;
 }
 
-void prepare_to_keep(struct opened_source *source)
-{
-    if (!source->copying && is_large_on_disk(source) && may_copy_to_disk())
-        source->copying = private_copy_begin(source->scratch, source->originals, source->onnx->files.count);
-}
-
 // Their bytes are still the source's.
 static struct kept_source list_files(struct arena *arena, const struct opened_source *source)
 {
     const struct model_source *given = &source->given;
     int count = given->path ? source->onnx->files.count : given->files ? (int)given->file_count : 1;
-    struct original *files = NEW_ARRAY(arena, struct original, count);
+    struct onnx_file *files = NEW_ARRAY(arena, struct onnx_file, count);
     for (int i = 0; i < count; i++) {
         if (given->path)
-            files[i] = source->originals[i];
+            files[i] = source->onnx->files.items[i];
         else if (given->files)
-            files[i] = (struct original){given->files[i].name,
-                                         .bytes = {given->files[i].bytes, given->files[i].size}};
+            files[i] = (struct onnx_file){given->files[i].name,
+                                          .bytes = {given->files[i].bytes, given->files[i].size}};
         else
             files[i].bytes = given->bytes;
         files[i].path = files[i].path ? arena_text(arena, files[i].path) : NULL;
@@ -99,28 +76,43 @@ static const char *absolute_path(struct arena *arena, const char *path)
                                                            : arena_text(arena, path);
 }
 
+static void copy_into_memory(struct arena *arena, struct kept_source *kept)
+{
+    for (struct onnx_file *file = kept->files; file < kept->files + kept->file_count; file++)
+        file->bytes.data = arena_copy(arena, file->bytes.data, file->bytes.size);
+}
+
+void prepare_to_keep(struct arena *arena, struct opened_source *source)
+{
+    source->kept = list_files(arena, source);
+    if (!is_large_on_disk(source) && !source->given.files)
+        copy_into_memory(arena, &source->kept);
+    if (is_large_on_disk(source) && may_copy_to_disk())
+        source->copying = private_copy_begin(source->scratch, source->kept.files, source->kept.file_count);
+}
+
 struct kept_source keep_source(struct arena *arena, struct opened_source *source, bool certain)
 {
-    prepare_to_keep(source);
+    struct kept_source kept = source->kept;
+    if (!is_large_on_disk(source))
+        return kept;
     const char *obstacle =
         source->copying ? private_copy_end(source->copying, arena) : "INGOT_MODEL_COPY is 0";
-    struct kept_source kept = list_files(arena, source);
     if (!obstacle) {
         kept.how = KEPT_ON_DISK;
-    } else if (is_large_on_disk(source) && !certain) {
+    } else if (certain) {
+        copy_into_memory(arena, &kept);
+    } else {
         kept.how = KEPT_AS_PATHS;
         kept.why_not_copied = obstacle;
         kept.files[0].path = absolute_path(arena, source->given.path);
-    } else if (!source->given.files) {
-        for (struct original *file = kept.files; file < kept.files + kept.file_count; file++)
-            file->bytes.data = arena_copy(arena, file->bytes.data, file->bytes.size);
     }
     return kept;
 }
 
 // ---- Reading again ----
 
-static bool is_as_it_was(const char *path, const struct original *file)
+static bool is_as_it_was(const char *path, const struct onnx_file *file)
 {
     struct stat now;
     return stat(path, &now) == 0 && is_unchanged_file(&file->status, &now);
@@ -132,7 +124,7 @@ static const struct onnx_model *reread_paths(struct arena *arena, const struct k
     const struct onnx_model *onnx = is_as_it_was(path, kept->files) ? onnx_read_file(arena, path) : NULL;
     bool same = onnx && onnx->files.count == kept->file_count;
     for (int i = 0; i < kept->file_count && same; i++)
-        same = is_as_it_was(onnx->files.items[i].path, &kept->files[i]);
+        same = is_unchanged_file(&kept->files[i].status, &onnx->files.items[i].status);
     if (!same)
         abandon(
             INGOT_IO_ERROR,
@@ -144,8 +136,8 @@ static const struct onnx_model *reread_paths(struct arena *arena, const struct k
 
 static void release_pages(void *argument)
 {
-    const struct original *file = argument;
-    file_release(file->bytes, file->bytes);
+    const struct onnx_file *file = argument;
+    file_release(file->bytes);
 }
 
 const struct onnx_model *reread_source(struct arena *arena, const struct kept_source *kept)
@@ -160,7 +152,7 @@ const struct onnx_model *reread_source(struct arena *arena, const struct kept_so
     // The compiler gives back the pages of a model's mapped files as it goes, and the arena gives back the
     // rest.
     for (int i = 0; i < kept->file_count && kept->how == KEPT_ON_DISK; i++) {
-        LIST_PUSH(arena, &onnx->files, {kept->files[i].path, kept->files[i].bytes});
+        LIST_PUSH(arena, &onnx->files, {kept->files[i].path, .bytes = kept->files[i].bytes});
         arena_defer(arena, release_pages, &kept->files[i]);
     }
     return onnx;

@@ -12,33 +12,33 @@ struct model_source {
     size_t file_count;
 };
 
+struct kept_source {
+    enum { KEPT_NOTHING, KEPT_IN_MEMORY, KEPT_ON_DISK, KEPT_AS_PATHS } how;
+    int file_count;
+    struct onnx_file *files;
+    const char *why_not_copied; // if only the paths are kept
+};
+
 // A source during its load. It lives in the load's scratch arena, and the model's weights point into it.
 struct opened_source {
     struct model_source given;
     struct arena *scratch;
     const struct onnx_model *onnx;
-    struct original *originals; // of each file of a path
+    struct kept_source kept; // so far
     struct private_copy *copying;
-};
-
-struct kept_source {
-    enum { KEPT_NOTHING, KEPT_IN_MEMORY, KEPT_ON_DISK, KEPT_AS_PATHS } how;
-    int file_count;
-    struct original *files;
-    const char *why_not_copied; // if only the paths are kept
 };
 
 struct opened_source open_source(struct arena *scratch, struct model_source given);
 
-// Says early that keep_source() will be called, so that a large model is copied while it is compiled.
-void prepare_to_keep(struct opened_source *source);
+// Comes before compile_graph(), which frees the weights as it goes. A small model is copied into memory, and
+// a large one to a disk while it is compiled.
+void prepare_to_keep(struct arena *arena, struct opened_source *source);
 
-// A small model is copied into memory, and a large one to a disk. If no disk will do, it is copied into
-// memory only if it is `certain` to be needed: that would double its memory for a run that most users never
-// make.
+// If no disk would do, a large model is copied into memory only if that is `certain` to be needed, as when it
+// could not be compiled yet. Otherwise that would double its memory for a run that most users never make.
 struct kept_source keep_source(struct arena *arena, struct opened_source *source, bool certain);
 
-// Abandons if a file was written to since it was opened, as the weights may then be part old and part new.
+// Abandons if a file was written to since it was opened, as the files may then be part old and part new.
 void check_source_unchanged(const struct opened_source *source);
 
 // Abandons if only the paths were kept, and the files have changed.

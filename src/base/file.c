@@ -6,14 +6,10 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static void unmap(void *resource)
-{
-    const struct bytes *mapping = resource;
-    munmap((void *)mapping->data, mapping->size);
-}
+#include "base/memory.h"
+#include "base/text.h"
 
 static void close_descriptor(void *descriptor)
 {
@@ -40,65 +36,149 @@ static _Noreturn void refuse_for_errno(const char *path)
     refuse(path, strerror(errno));
 }
 
-// Fewer bytes than `size` if the file has shrunk.
-static struct bytes read_whole(struct arena *arena, const char *path, int descriptor, size_t size)
+static _Noreturn void refuse_as_changed(const char *path)
 {
-    char *data = arena_alloc_data(arena, size);
-    size_t done = 0;
-    for (ssize_t count = 1; count > 0 && done < size; done += (size_t)count) {
-        count = TEMP_FAILURE_RETRY(read(descriptor, data + done, size - done));
+    refuse(path, "it was written to while it was being read");
+}
+
+// ---- Reading ----
+
+bool is_same_file(const struct stat *then, const struct stat *now)
+{
+    return now->st_dev == then->st_dev && now->st_ino == then->st_ino;
+}
+
+bool is_unchanged_file(const struct stat *then, const struct stat *now)
+{
+    return is_same_file(then, now) && now->st_size == then->st_size &&
+           now->st_mtim.tv_sec == then->st_mtim.tv_sec && now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+struct open_file file_open(struct arena *arena, const char *path)
+{
+    struct open_file file = {path, file_own(arena, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)),
+                             .size = 0};
+    if (file.descriptor < 0 || fstat(file.descriptor, &file.status) != 0)
+        refuse_for_errno(path);
+    if (!S_ISREG(file.status.st_mode))
+        refuse(path, S_ISDIR(file.status.st_mode) ? "it is a folder" : "it is not a regular file");
+    file.size = (size_t)file.status.st_size;
+    return file;
+}
+
+static void check_unchanged(const struct open_file *file)
+{
+    struct stat now;
+    if (fstat(file->descriptor, &now) != 0)
+        refuse_for_errno(file->path);
+    if (!is_unchanged_file(&file->status, &now))
+        refuse_as_changed(file->path);
+}
+
+void file_read_part(const struct open_file *file, size_t offset, size_t size, void *target)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = TEMP_FAILURE_RETRY(
+            pread(file->descriptor, (char *)target + done, size - done, (off_t)(offset + done)));
         if (count < 0)
-            refuse_for_errno(path);
+            refuse_for_errno(file->path);
+        if (count == 0)
+            refuse_as_changed(file->path);
+        done += (size_t)count;
     }
-    return (struct bytes){data, done};
+    check_unchanged(file);
 }
 
-int file_open(struct arena *arena, const char *path)
+struct bytes file_read_all(struct arena *arena, const struct open_file *file)
 {
-    int descriptor = file_own(arena, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-    if (descriptor < 0)
-        refuse_for_errno(path);
-    return descriptor;
+    void *data = arena_alloc_data(arena, file->size ?: 1);
+    file_read_part(file, 0, file->size, data);
+    return (struct bytes){data, file->size};
 }
 
-struct bytes file_map_open(struct arena *arena, int descriptor, size_t size, const char *path)
-{
-    struct bytes *mapping = NEW(arena, struct bytes);
-    *mapping = (struct bytes){mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size};
-    if (mapping->data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
-        refuse_for_errno(path);
-    arena_defer(arena, unmap, mapping);
-    return *mapping;
-}
-
-struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read)
+struct bytes file_read(struct arena *arena, const char *path)
 {
     struct arena *while_open = child_arena(arena);
-    int descriptor = file_open(while_open, path);
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        refuse_for_errno(path);
-    if (!S_ISREG(status.st_mode))
-        refuse(path, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
-    size_t size = (size_t)status.st_size;
-    struct bytes contents = {"", 0};
-    if (size > most_read)
-        contents = file_map_open(arena, descriptor, size, path);
-    else if (size)
-        contents = read_whole(arena, path, descriptor, size);
+    struct open_file file = file_open(while_open, path);
+    struct bytes contents = file_read_all(arena, &file);
     arena_free(while_open);
     return contents;
 }
 
-struct bytes file_map(struct arena *arena, const char *path)
+struct bytes file_or_pipe_read(struct arena *arena, const char *path)
 {
-    return file_read_or_map(arena, path, 0);
+    enum { CHUNK_BYTES = 64 << 10 };
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return file_read(arena, path);
+    int descriptor = file_own(arena, TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC)));
+    struct text contents = {.arena = arena};
+    char *chunk = arena_alloc_data(arena, CHUNK_BYTES);
+    for (ssize_t count = 1; count;) {
+        count = descriptor < 0 ? -1 : TEMP_FAILURE_RETRY(read(descriptor, chunk, CHUNK_BYTES));
+        if (count < 0)
+            refuse_for_errno(path);
+        text_append(&contents, chunk, (size_t)count);
+    }
+    return (struct bytes){contents.data, contents.length};
 }
 
-void file_release(struct bytes mapping, struct bytes part)
+// ---- Pages ----
+
+static void unmap(void *resource)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t offset = (uintptr_t)part.data - (uintptr_t)mapping.data;
-    if (offset < mapping.size && part.size <= mapping.size - offset && part.size >= page)
-        madvise((char *)mapping.data + offset - offset % page, part.size + offset % page, MADV_DONTNEED);
+    const struct bytes *mapping = resource;
+    munmap((void *)mapping->data, mapping->size);
+}
+
+// NULL on failure, with errno.
+static void *map_pages(struct arena *arena, size_t size, int access, int flags, int descriptor)
+{
+    struct bytes *mapping = NEW(arena, struct bytes);
+    void *pages = mmap(NULL, size ?: 1, access, MAP_PRIVATE | flags, descriptor, 0);
+    if (pages == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
+        return NULL;
+    *mapping = (struct bytes){pages, size ?: 1};
+    arena_defer(arena, unmap, mapping);
+    return pages;
+}
+
+void *reserve_pages(struct arena *arena, size_t size, bool sparse)
+{
+    void *pages =
+        map_pages(arena, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0), -1);
+    if (!pages)
+        abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", size);
+    if (!sparse)
+        advise_huge_pages(pages, size);
+    return pages;
+}
+
+struct bytes file_map(struct arena *arena, const struct open_file *file)
+{
+    void *pages = map_pages(arena, file->size, PROT_READ, 0, file->descriptor);
+    if (!pages)
+        refuse_for_errno(file->path);
+    return (struct bytes){pages, file->size};
+}
+
+static struct bytes whole_pages(struct bytes part)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)part.data % page;
+    return part.size < skipped
+               ? (struct bytes){0}
+               : (struct bytes){(const char *)part.data + skipped, (part.size - skipped) / page * page};
+}
+
+void file_release(struct bytes part)
+{
+    part = whole_pages(part);
+    madvise((void *)part.data, part.size, MADV_DONTNEED);
+}
+
+void free_pages(struct bytes part)
+{
+    part = whole_pages(part);
+    if (mprotect((void *)part.data, part.size, PROT_NONE) == 0)
+        file_release(part);
 }

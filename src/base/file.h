@@ -1,6 +1,11 @@
-// Files: mapped for reading, and replaced whole.
+// Files: read into memory, and replaced whole.
+//
+// Touching a mapping ends the process if its file has shrunk, so a file that anybody else may write is read.
+// Each call that takes an arena or an open file abandons with a message that names the path.
 #ifndef INGOT_BASE_FILE_H
 #define INGOT_BASE_FILE_H
+
+#include <sys/stat.h>
 
 #include "base/arena.h"
 
@@ -12,21 +17,36 @@ struct bytes {
 // Closes the descriptor when the arena is freed, and returns it. For -1 it does nothing, and leaves errno.
 int file_own(struct arena *arena, int descriptor);
 
-// A descriptor for reading, until the arena is freed. Abandons with a message that names the path.
-int file_open(struct arena *arena, const char *path);
+struct open_file {
+    const char *path; // for messages
+    int descriptor;
+    struct stat status; // as it was opened
+    size_t size;
+};
 
-// Maps a regular file until the arena is freed. Abandons with a message that names the path.
-struct bytes file_map(struct arena *arena, const char *path);
-// The same, but a file of up to `most_read` bytes is copied. Touching a mapping ends the process if the file
-// has shrunk or its disk has failed.
-struct bytes file_read_or_map(struct arena *arena, const char *path, size_t most_read);
+// A regular file, for reading, until the arena is freed. A pipe is refused, not waited for.
+struct open_file file_open(struct arena *arena, const char *path);
 
-// The first `size` bytes of an open file, which is then no longer needed. `path` is for the message.
-struct bytes file_map_open(struct arena *arena, int descriptor, size_t size, const char *path);
+// They abandon if the file has been written to since it was opened, so what is read is all of one version.
+void file_read_part(const struct open_file *file, size_t offset, size_t size, void *target);
+struct bytes file_read_all(struct arena *arena, const struct open_file *file);
 
-// Lets the system take back the pages of `part`, if it lies in a mapping of file_map(). They can still be
-// read.
-void file_release(struct bytes mapping, struct bytes part);
+struct bytes file_read(struct arena *arena, const char *path);
+// The same, but a pipe is waited for and read to its end.
+struct bytes file_or_pipe_read(struct arena *arena, const char *path);
+
+bool is_same_file(const struct stat *then, const struct stat *now);
+bool is_unchanged_file(const struct stat *then, const struct stat *now);
+
+// Zeros, which take no memory until they are written. They last until the arena is freed, as a mapping does.
+// Unless they will stay `sparse`, more than the machine has is refused.
+void *reserve_pages(struct arena *arena, size_t size, bool sparse);
+// Frees the reserved pages that lie wholly in `part`. Touching them afterwards is a fault.
+void free_pages(struct bytes part);
+
+struct bytes file_map(struct arena *arena, const struct open_file *file);
+// Lets the system take back the mapped pages of `part`. They can still be read.
+void file_release(struct bytes part);
 
 // For the library's own files. Writes the pieces to a new file beside `path`, with a name that ends in
 // ".part", then renames it: a reader sees the old file or all the new. A link at `path` is itself replaced.

@@ -175,7 +175,9 @@ static struct batch *share_out(struct build *build, int count)
 // Only a library that loads and has all its functions enters the cache.
 static void load_batch(struct build *build, const struct batch *batch, const char *path)
 {
-    struct bytes contents = file_read_or_map(build->tools, path, MOST_READ_BYTES);
+    struct open_file file = file_open(build->tools, path);
+    struct bytes contents =
+        file.size > MOST_READ_BYTES ? file_map(build->tools, &file) : file_read_all(build->tools, &file);
     struct library library = library_load(build->arena, build->tools, contents, path);
     int found = 0;
     for (int i = 0; i < batch->functions.count; i++) {

@@ -77,20 +77,29 @@ struct library library_open(struct arena *keep, struct arena *scratch, const cha
 
 // Debuggers and stack tracers open a library's path long after its descriptor is closed, and would hang on a
 // pipe that has its number by then. A path through a second descriptor, of the folder, then leads nowhere.
+struct library library_open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
+                                       uint64_t identity)
+{
+    struct arena *while_open = child_arena(scratch);
+    int folder = file_own(while_open, open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (folder < 0)
+        return (struct library){.problem = arena_format(scratch, "/proc/self/fd: %s", strerror(errno))};
+    const char *path = arena_format(scratch, "/proc/self/fd/%d/%d", folder, descriptor);
+    struct library library = library_open(keep, scratch, path, identity);
+    arena_free(while_open);
+    return library;
+}
+
 static struct library load_copy(struct arena *keep, struct arena *scratch, struct bytes contents,
                                 uint64_t identity)
 {
     struct arena *while_open = child_arena(scratch);
     int copy = file_own(while_open, memfd_create("ingot-kernels", MFD_CLOEXEC));
-    bool written = copy >= 0 && file_write_all(copy, &contents, 1);
-    int folder = written ? file_own(while_open, open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC)) : -1;
     struct library library = {0};
-    if (folder >= 0)
-        library =
-            library_open(keep, scratch, arena_format(scratch, "/proc/self/fd/%d/%d", folder, copy), identity);
+    if (copy >= 0 && file_write_all(copy, &contents, 1))
+        library = library_open_descriptor(keep, scratch, copy, identity);
     else
-        library.problem = arena_format(scratch, "%s: %s", written ? "/proc/self/fd" : "its copy in memory",
-                                       strerror(errno));
+        library.problem = arena_format(scratch, "its copy in memory: %s", strerror(errno));
     arena_free(while_open);
     return library;
 }

@@ -20,6 +20,10 @@ struct library {
 // `identity` tells this file from others that have had the same path.
 struct library library_open(struct arena *keep, struct arena *scratch, const char *path, uint64_t identity);
 
+// The same for an open file, which needs /proc.
+struct library library_open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
+                                       uint64_t identity);
+
 // Loads a copy of the contents, which no later change to a file can reach. Where the system cannot do that,
 // as with no /proc, it loads `path` instead: a file with these contents that no other user can replace, or
 // NULL.

@@ -203,7 +203,8 @@ struct deployed deploy(struct arena *arena, const struct deployment *deployment)
                           .weights_symbol = arena_format(arena, "%s_packed_weights", destination->name)};
     build.unused = unused_symbols(arena, build.source.parts, &destination->target);
     build.functions = header_functions(&build.shop);
-    struct bytes library = file_map(arena, build_library(&build));
+    struct open_file built = file_open(arena, build_library(&build));
+    struct bytes library = file_map(arena, &built);
     save(&build, library, print_header(&build.shop, deployment));
     struct text flags = {.arena = arena};
     for (int i = 0; i < build.libraries.list.count; i++)

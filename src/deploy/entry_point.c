@@ -3,10 +3,12 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
 
-#include "base/file.h"
+#include "base/file_writing.h"
 #include "codegen/library.h"
 
 #ifdef __aarch64__
@@ -89,25 +91,54 @@ static const char *find_entry(struct bytes file)
     return name;
 }
 
-static uint64_t identity_of(const char *path)
+// A file that has no name, and that no later change to the original can reach.
+static struct open_file copy_to_memory(struct arena *arena, const struct open_file *file)
 {
-    struct stat status = {0};
-    stat(path, &status);
-    return status.st_ino ^ (uint64_t)status.st_dev << 32;
+    enum { CHUNK_BYTES = 256 << 10 };
+    struct open_file copy = {file->path, file_own(arena, memfd_create("ingot-library", MFD_CLOEXEC)),
+                             .size = file->size};
+    void *chunk = arena_alloc_data(arena, CHUNK_BYTES);
+    bool is_whole = copy.descriptor >= 0 && fstat(copy.descriptor, &copy.status) == 0;
+    for (size_t done = 0; is_whole && done < file->size; done += CHUNK_BYTES) {
+        size_t size = file->size - done < CHUNK_BYTES ? file->size - done : CHUNK_BYTES;
+        file_read_part(file, done, size, chunk);
+        is_whole = file_write_all(copy.descriptor, &(struct bytes){chunk, size}, 1);
+    }
+    if (!is_whole)
+        abandon(errno == ENOMEM ? INGOT_NO_MEMORY : INGOT_IO_ERROR,
+                "it cannot be copied into memory: %s; `chmod a-w` lets it be used where it lies",
+                strerror(errno));
+    return copy;
+}
+
+static bool is_read_only(const struct open_file *file)
+{
+    struct statvfs system;
+    return !(file->status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) ||
+           (fstatvfs(file->descriptor, &system) == 0 && system.f_flag & ST_RDONLY);
 }
 
 // The loader would replace $ORIGIN, $LIB and $PLATFORM in a path, and so open another file.
-static const char *path_without_dollars(struct arena *arena, const char *path)
+static struct library load_in_place(struct arena *keep, struct arena *scratch, const struct open_file *file)
 {
-    return strchr(path, '$') ? arena_format(arena, "/proc/self/fd/%d", file_open(arena, path)) : path;
+    const char *path =
+        strchr(file->path, '$') ? arena_format(scratch, "/proc/self/fd/%d", file->descriptor) : file->path;
+    return library_open(keep, scratch, path, file->status.st_ino ^ (uint64_t)file->status.st_dev << 32);
 }
 
+// Writing over a library that is mapped would change its weights and end the process, so only a read-only one
+// is used where it lies, and shared with other processes.
 const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path,
                                        const ingot_entry_v2 **controls)
 {
-    const char *name = find_entry(file_map(scratch, path));
+    struct open_file file = file_open(scratch, path);
+    bool is_shared = is_read_only(&file);
+    if (!is_shared)
+        file = copy_to_memory(scratch, &file);
+    const char *name = find_entry(file_map(scratch, &file));
     struct library library =
-        library_open(keep, scratch, path_without_dollars(scratch, path), identity_of(path));
+        is_shared ? load_in_place(keep, scratch, &file)
+                  : library_open_descriptor(keep, scratch, file.descriptor, file.status.st_ino);
     ingot_entry_point *entry_point = library.handle ? (ingot_entry_point *)dlsym(library.handle, name) : NULL;
     if (!entry_point)
         abandon(library.lacked_memory ? INGOT_NO_MEMORY : INGOT_BAD_MODEL, "it cannot be loaded: %s",

@@ -12,7 +12,7 @@ static const char functions_path[] = "src/standalone/model.h";
 
 static char *read_source(struct workshop *shop, const char *path)
 {
-    struct bytes bytes = file_map(shop->arena, workshop_path(shop, path));
+    struct bytes bytes = file_read(shop->arena, workshop_path(shop, path));
     return arena_string(shop->arena, bytes.data, bytes.size);
 }
 
@@ -87,7 +87,7 @@ bool header_may_be_replaced(struct arena *arena, const char *path)
 {
     if (access(path, F_OK) != 0)
         return true;
-    struct bytes bytes = file_map(arena, path);
+    struct bytes bytes = file_read(arena, path);
     return !bytes.size ||
            (bytes.size >= strlen(first_line) && memcmp(bytes.data, first_line, strlen(first_line)) == 0);
 }

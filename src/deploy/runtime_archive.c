@@ -34,7 +34,7 @@ static struct bytes system_macros(const struct workshop *shop)
     struct words command = command_for(shop, shop->compiler);
     ADD_WORDS(&command, "-E", "-dM", workshop_write_text(shop, "probe.c", text_string(&probe)), "-o", macros);
     workshop_run(shop, &command, 1);
-    return file_read_or_map(shop->arena, macros, SIZE_MAX);
+    return file_read(shop->arena, macros);
 }
 
 static const char *cache_name(const struct workshop *shop, const struct source_set *sources)
@@ -69,7 +69,7 @@ static struct bytes build_archive(const struct workshop *shop, const struct sour
     }
     workshop_run(shop, commands.items, commands.count);
     workshop_run(shop, &pack, 1);
-    return file_map(shop->arena, path);
+    return file_read(shop->arena, path);
 }
 
 static void unlock(void *cache)

@@ -6,9 +6,6 @@
 
 #include "image/image.h"
 
-// Files are copied, so that a loader outlives one that is rewritten under it. A huge one is only mapped.
-enum { MOST_COPIED_BYTES = 64 << 20 };
-
 #define SIGNATURE(position, text) position, sizeof(text) - 1, text
 
 static const struct format {
@@ -38,7 +35,7 @@ static const struct format {
     {SIGNATURE(0, "P6"), "PNM", NULL},
 };
 
-static struct decoder *open_encoded(struct arena *arena, struct bytes file)
+static const struct format *find_format(struct bytes file)
 {
     if (!file.size)
         abandon(INGOT_BAD_INPUT, "the file is empty");
@@ -50,18 +47,39 @@ static struct decoder *open_encoded(struct arena *arena, struct bytes file)
             continue;
         if (!format->open)
             abandon(INGOT_UNSUPPORTED, "the format is %s; Ingot reads JPEG, PNG and WebP", format->name);
-        return format->open(arena, file);
+        return format;
     }
     abandon(INGOT_BAD_INPUT, "not a JPEG, PNG or WebP image");
 }
 
-static struct decoder *open_kind(struct arena *arena, const ingot_image *image, bool only_header)
+static struct decoder *open_encoded(struct arena *arena, struct bytes file)
+{
+    return find_format(file)->open(arena, file);
+}
+
+// What is no image, or far larger than any that is allowed, is refused before it is read.
+static struct bytes read_image_file(struct arena *arena, const char *path, int64_t max_pixels)
+{
+    enum { SIGNATURE_BYTES = 16, MOST_BYTES_A_PIXEL = 16, MOST_OTHER_BYTES = 256 << 20 };
+    struct open_file file = file_open(arena, path);
+    char start[SIGNATURE_BYTES];
+    size_t length = file.size < sizeof start ? file.size : sizeof start;
+    file_read_part(&file, 0, length, start);
+    find_format((struct bytes){start, length});
+    if (((int64_t)file.size - MOST_OTHER_BYTES) / MOST_BYTES_A_PIXEL > max_pixels)
+        abandon(INGOT_LIMIT,
+                "the file has %zu bytes, too many for the limit (max_pixels) of %" PRId64 " pixels",
+                file.size, max_pixels);
+    return file_read_all(arena, &file);
+}
+
+static struct decoder *open_kind(struct arena *arena, const ingot_image *image, int64_t max_pixels)
 {
     switch (image->kind) {
     case INGOT_IMAGE_FILE:
         if (!image->name)
             abandon(INGOT_BAD_ARGUMENT, "the path is NULL");
-        return open_encoded(arena, file_read_or_map(arena, image->name, only_header ? 0 : MOST_COPIED_BYTES));
+        return open_encoded(arena, read_image_file(arena, image->name, max_pixels));
     case INGOT_IMAGE_ENCODED:
         return open_encoded(arena, (struct bytes){image->data, image->size});
     case INGOT_IMAGE_RGB:
@@ -72,10 +90,9 @@ static struct decoder *open_kind(struct arena *arena, const ingot_image *image, 
     abandon(INGOT_BAD_ARGUMENT, "%d is not a kind of image", (int)image->kind);
 }
 
-struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels,
-                           bool only_header)
+struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels)
 {
-    struct decoder *decoder = open_kind(arena, image, only_header);
+    struct decoder *decoder = open_kind(arena, image, max_pixels);
     if ((int64_t)decoder->width * decoder->height > max_pixels)
         abandon(INGOT_LIMIT, "the image has %d x %d pixels, and the limit (max_pixels) is %" PRId64,
                 decoder->width, decoder->height, max_pixels);

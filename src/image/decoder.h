@@ -32,9 +32,8 @@ struct decoder {
     void (*read)(struct decoder *decoder, const struct region *region); // at most once
 };
 
-// Refuses an image of more than `max_pixels`. With `only_header`, the rest of a file is not fetched.
-struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels,
-                           bool only_header);
+// Refuses an image of more than `max_pixels`.
+struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels);
 
 // ---- For the decoders ----
 

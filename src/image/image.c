@@ -5,7 +5,6 @@
 
 struct job {
     const ingot_image *image;
-    bool only_header;
     const ingot_image_options *options;
     ingot_sample sample;
     void *result; // NULL to stop after the header
@@ -108,7 +107,7 @@ static void write_result(struct job *job, struct decoder *decoder, const struct 
 static void do_job(void *argument)
 {
     struct job *job = argument;
-    struct decoder *decoder = open_image(&job->arena, job->image, job->options->max_pixels, job->only_header);
+    struct decoder *decoder = open_image(&job->arena, job->image, job->options->max_pixels);
     struct turn turn = turns[job->options->ignore_exif ? 1 : decoder->orientation];
     struct framing framing =
         choose_framing(job->options, job->sample, turn.is_sideways ? decoder->height : decoder->width,
@@ -137,8 +136,7 @@ static bool run_job(struct job job, ingot_placement *placement, struct error *er
 bool image_place(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,
                  ingot_placement *placement, struct error *error)
 {
-    return run_job((struct job){.image = image, .only_header = true, .options = options, .sample = sample},
-                   placement, error);
+    return run_job((struct job){.image = image, .options = options, .sample = sample}, placement, error);
 }
 
 bool image_read(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,

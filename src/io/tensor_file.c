@@ -40,7 +40,7 @@ static bool is_zip_archive(struct bytes file)
 
 ingot_tensor tensor_file_read(struct arena *arena, const char *path)
 {
-    struct reading reading = {.arena = arena, .file = file_map(arena, path)};
+    struct reading reading = {.arena = arena, .file = file_or_pipe_read(arena, path)};
     if (reading.file.size == 0)
         abandon(INGOT_BAD_INPUT, "'%s' is empty", path);
     if (is_zip_archive(reading.file))

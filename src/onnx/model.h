@@ -116,9 +116,14 @@ struct onnx_property {
     const char *key, *value;
 };
 
+// A file that a model was read from.
 struct onnx_file {
     const char *path;
-    struct bytes bytes;
+    struct stat status;
+    struct bytes bytes; // of external data, only the parts that tensors name are filled in
+    // The file itself, even once its path leads elsewhere; NULL if `bytes` is a mapping. It is only for
+    // system calls to read, which fail where a touch would end the process.
+    struct bytes mapping;
 };
 
 struct onnx_model {
@@ -128,13 +133,15 @@ struct onnx_model {
     struct onnx_graph graph;
     LIST(struct onnx_function) functions;
     LIST(struct onnx_property) metadata;
-    LIST(struct onnx_file) files; // that were mapped: the model's own, then its external data
-    int64_t file_bytes;           // of the model and its external data, mapped or not
+    LIST(struct onnx_file) files; // that were read: the model's own, then its external data
+    int64_t file_bytes;           // of the model and its external data, on disk or not
 };
 
-// Weights point into the mapped files, or into the caller's bytes.
-// External data must lie in the model's folder or below it, by its name; links are followed.
+// Weights point into the arena's copy of the files, or into the caller's bytes. External data must be named
+// inside the model's folder, and its links must lead there or under the folder of the model's real path.
 const struct onnx_model *onnx_read_file(struct arena *arena, const char *path);
+// For describing a model that may not fit in memory: large external weights are left as zeros.
+const struct onnx_model *onnx_read_outline(struct arena *arena, const char *path);
 const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size);
 // As onnx_read_file() on the first of these files, if they were all that there are.
 const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count);

@@ -22,16 +22,26 @@ void reader_count_tensor(struct reader *reader, const struct onnx_tensor *tensor
                 tensor->name, reader->tensor_bytes, limit);
 }
 
-struct bytes reader_map(struct reader *reader, const char *path)
+struct bytes reader_given_file(struct reader *reader, const char *path)
 {
     const ingot_file *given = map_get_name(&reader->given_files, path);
-    if (given)
-        return (struct bytes){given->size ? given->bytes : "", given->size};
-    if (reader->given_files.count)
+    if (!given)
         abandon(INGOT_IO_ERROR, "'%s' is not among the files that were given", path);
-    struct onnx_file file = {arena_text(reader->arena, path), file_map(reader->arena, path)};
-    LIST_PUSH(reader->arena, &reader->model->files, file);
-    return file.bytes;
+    return (struct bytes){given->size ? given->bytes : "", given->size};
+}
+
+struct onnx_file reader_add_file(struct reader *reader, const char *path, const struct open_file *file)
+{
+    struct onnx_file added = {.path = arena_text(reader->arena, path), .status = file->status};
+    added.bytes = (struct bytes){reserve_pages(reader->arena, file->size, reader->only_outline), file->size};
+    added.mapping = file_map(reader->arena, file);
+    LIST_PUSH(reader->arena, &reader->model->files, added);
+    return added;
+}
+
+void reader_fetch(const struct open_file *file, struct bytes room, size_t offset, size_t size)
+{
+    file_read_part(file, offset, size, (char *)room.data + offset);
 }
 
 struct onnx_property read_property(struct reader *reader, const struct field *field)

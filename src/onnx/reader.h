@@ -11,10 +11,16 @@ struct reader {
     struct arena *arena;
     struct onnx_model *model;
     const char *path;          // NULL when reading from memory
-    struct map external_files; // path -> struct bytes
+    struct map external_files; // path -> struct onnx_file
     struct map given_files;    // path -> ingot_file; if there are any, no other file is opened
     int64_t tensor_bytes;      // see reader_count_tensor()
     int nesting;
+    bool only_outline;
+
+    // A model may have more files of external data than a process can open, so only the latest stays open.
+    struct arena *while_open;
+    struct open_file external;
+    const struct onnx_file *latest;
 };
 
 // Where a tensor says that its data is.
@@ -22,8 +28,12 @@ struct external {
     const char *location, *offset, *length; // the last two are NULL when absent
 };
 
-// Maps a file, and lists it in the model.
-struct bytes reader_map(struct reader *reader, const char *path);
+// One of the files that were given.
+struct bytes reader_given_file(struct reader *reader, const char *path);
+// Lists a file in the model, with room for its bytes.
+struct onnx_file reader_add_file(struct reader *reader, const char *path, const struct open_file *file);
+// Reads a part of it into that room.
+void reader_fetch(const struct open_file *file, struct bytes room, size_t offset, size_t size);
 // Enters a graph or a type. The caller lowers `nesting` again on its way out.
 void reader_descend(struct reader *reader);
 // For a tensor that can be far larger than its share of the files: refuses it if such tensors take too much.

@@ -10,8 +10,7 @@ struct plan_options {
     struct arena *arena; // that the program lives in; it needs nothing of the graph's or the model's file
     struct pool *pool;   // for packing weights
     struct stage_log *log;
-    // Told of each constant once the program has its own copy, so that mapped pages can be let go. May be
-    // NULL.
+    // Told of each large constant once the planner has read it for the last time. May be NULL.
     void (*done_with)(void *argument, const void *data, size_t bytes);
     void *argument;
     // Takes a constant for a GPU, whose data is not kept, and returns a number for it. NULL if the program

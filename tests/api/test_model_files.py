@@ -1,9 +1,14 @@
 """What becomes of a model when its files change, and of a load from a path that is not a file."""
 
+import contextlib
+import json
 import os
 import resource
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
@@ -137,6 +142,92 @@ def test_a_file_that_changes_during_the_load(tmp_path, monkeypatch, in_place):
         model = ingot.load(path)
         assert path.read_bytes() == b"x\n"
         graphs.assert_same_outputs(model.run(feeds), expected)
+
+
+KEEP_OVERWRITING = """if True:
+    import pathlib, sys, time
+    path = pathlib.Path(sys.argv[1])
+    contents = path.read_bytes()
+    print(flush=True)
+    for pause in range(10**6):
+        path.write_bytes(contents)
+        time.sleep(pause % 20 / 1000)
+"""
+
+
+@pytest.mark.parametrize(("external", "name"), [(False, "model.onnx"), (True, "w")])
+def test_a_file_that_is_copied_over_all_the_time_gives_an_error_or_the_right_model(tmp_path, external, name):
+    path, feeds, expected = saved(tmp_path, size=1500, external=external)
+    with subprocess.Popen([sys.executable, "-c", KEEP_OVERWRITING, tmp_path / name], stdout=-1) as writer:
+        try:
+            writer.stdout.readline()
+            for _ in range(40):
+                with contextlib.suppress(ingot.FileError, ingot.ModelError):
+                    graphs.assert_same_outputs(ingot.load(path, jit=False).run(feeds), expected)
+        finally:
+            writer.kill()
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_weights_that_are_read_again_later_are_still_there(tmp_path, external):
+    proto = graphs.parse(
+        """(float[2,400] x, int64[3] ids, bool c) => (y, rows, kept, whole) {
+            a = MatMul (x, w) t = Transpose (w) flat = Reshape (v, one_axis)
+            b = MatMul (a, v) part = Slice (v, start, end) d = MatMul (b, t)
+            e = If (c) <then_branch = yes () => (p) { p = MatMul (d, u) },
+                        else_branch = no () => (q) { s = Transpose (u) q = MatMul (d, s) }>
+            f = MatMul (e, u) y = Add (f, part) rows = Gather (w, ids) kept = Gather (flat, ids)
+            whole = Identity (u)
+        }""",
+        **{name: normal(400, 400, seed=seed) / 20 for seed, name in enumerate("uvw")},
+        one_axis=np.int64([-1]),
+        start=np.int64([200]),
+        end=np.int64([202]),
+    )
+    feeds = [{"x": normal(2, 400), "ids": np.int64([5, 200, 399]), "c": np.array(c)} for c in (True, False)]
+    expected = [graphs.reference(proto, each) for each in feeds]
+    onnx.save(proto, tmp_path / "model.onnx", save_as_external_data=external)
+    for optimize in True, False:
+        model = ingot.load(tmp_path / "model.onnx", jit=False, optimize=optimize)
+        for each, outputs in zip(feeds, expected, strict=True):
+            graphs.assert_same_outputs(model.run(each), outputs)
+
+
+@pytest.mark.unsanitized
+def test_a_load_holds_the_weights_about_once(tmp_path):
+    layers = " ".join(f"x{i + 1} = MatMul (x{i}, w{i})" for i in range(16))
+    weights = {f"w{i}": normal(1024, 1024, seed=i) for i in range(16)}
+    path = graphs.save(graphs.parse(f"(float[1,1024] x0) => (x16) {{ {layers} }}", **weights), tmp_path)
+    script = """if True:
+        import re, sys, ingot
+        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        before = peak()
+        ingot.load(sys.argv[1], jit=False, threads=1)
+        print(peak() - before)"""
+    assert (
+        int(subprocess.check_output([sys.executable, "-c", script, path])) * 1024 < 1.3 * path.stat().st_size
+    )
+
+
+def test_more_files_of_external_data_than_a_process_may_open(cli, tmp_path):
+    weights = {f"w{i}": np.float32([i]) for i in range(100)}
+    proto = graphs.parse(f"(float[1] x) => (y) {{ y = Sum (x, {', '.join(weights)}) }}", **weights)
+    path = tmp_path / "model.onnx"
+    onnx.save(proto, path, save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
+    np.save(tmp_path / "x.npy", np.float32([1]))
+    few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))}
+    assert cli("run", path, tmp_path / "x.npy", "--no-jit", **few).stdout.split()[-1] == "4951"
+
+
+def test_inspect_reads_no_large_weights_and_a_load_no_large_rubbish(cli, tmp_path):
+    proto = graphs.parse("(float[1,262144] x) => (y) { y = MatMul (x, w) }")
+    weights = proto.graph.initializer.add(name="w", dims=[2**18, 2**18], data_type=1, data_location=1)
+    weights.external_data.add(key="location", value="w")
+    (tmp_path / "model.onnx").write_bytes(proto.SerializeToString())
+    with (tmp_path / "w").open("wb") as sparse:
+        sparse.truncate(2**38)
+    assert json.loads(cli("inspect", tmp_path / "model.onnx", "--json").stdout)["weight_bytes"] == 2**38
+    assert "expected a field" in cli("inspect", tmp_path / "w", status=1).stderr
 
 
 @pytest.mark.parametrize("command", ["run", "inspect"])

@@ -54,6 +54,15 @@ def test_a_library_that_was_replaced_while_open(tmp_path, monkeypatch):
         pickle.dumps(before)
 
 
+def test_a_library_that_is_written_over_while_open(tmp_path):
+    library = handwritten(tmp_path / "model.so")
+    before = ingot.load_compiled(library, threads=1)
+    library.write_bytes(handwritten(tmp_path / "next.so", "-DFACTOR=5").read_bytes())
+    after = ingot.load_compiled(library, threads=1)
+    os.truncate(library, 0)
+    assert (before.run(X)["y"][0], after.run(X)["y"][0]) == (2, 5)
+
+
 def test_a_library_that_is_open_twice(tmp_path):
     first, second = (
         ingot.load_compiled(path, threads=1) for path in [handwritten(tmp_path / "model.so")] * 2
@@ -63,11 +72,13 @@ def test_a_library_that_is_open_twice(tmp_path):
     assert second.run(X)["runs"] == "1"
 
 
-def test_paths_that_the_loader_would_expand(tmp_path):
+@pytest.mark.parametrize("mode", [0o755, 0o555])
+def test_paths_that_the_loader_would_expand(tmp_path, mode):
     models = []
     for factor, name in enumerate(["$ORIGIN", "${LIB}", "a$PLATFORM"]):
         (tmp_path / name).mkdir()
         library = shutil.move(handwritten(tmp_path / "model.so", f"-DFACTOR={factor}"), tmp_path / name)
+        os.chmod(library, mode)
         models.append(ingot.load_compiled(library, threads=1))
     assert [model.run(X)["y"][0] for model in models] == [0, 1, 2]
 

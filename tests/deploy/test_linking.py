@@ -95,11 +95,12 @@ def test_it_needs_only_libc(digits_library):
     assert "RWE" not in output("readelf", "-lW", digits_library)
 
 
-def test_weights_stay_in_the_page_cache(tmp_path):
+def test_the_weights_of_a_read_only_library_stay_in_the_page_cache(tmp_path):
     weights = graphs.normal(1024, 2048)
     model = graphs.parse("(float[n, 1024] x) => (y) { y = MatMul (x, w) }", w=weights)
     library = compile_model(model, tmp_path / "model.so")
     assert library.stat().st_size < weights.nbytes * 1.05
+    library.chmod(0o555)
     opened = ingot.load_compiled(library)
     opened.run({"x": graphs.normal(1, 1024)})
     mappings = re.findall(

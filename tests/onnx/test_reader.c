@@ -282,7 +282,7 @@ TEST(bounds_nesting)
                    INGOT_LIMIT, "nested");
 }
 
-TEST(maps_external_data_once)
+TEST(reads_external_data_once)
 {
     struct bytes bytes = model_of(JOIN(external_tensor("data", "0"), external_tensor("./sub/../data", "8")));
     const struct onnx_model *model = read_well((struct request){.path = save("model/m.onnx", bytes)});
@@ -310,13 +310,29 @@ TEST(checks_external_ranges)
 }
 
 // As in the Hugging Face cache, where the model and its data are both links into another folder.
-TEST(follows_links)
+TEST(follows_links_to_where_the_model_really_is)
 {
     save("blob", model_of(external_tensor("linked.data", "4")));
     assert_int_equal(symlink("../blob", path_of("model/linked.onnx")), 0);
     assert_int_equal(symlink("../outside", path_of("model/linked.data")), 0);
     const struct onnx_model *model = read_well((struct request){.path = path_of("model/linked.onnx")});
     assert_memory_equal(model->graph.initializers.items[0].data, weights + 1, 8);
+}
+
+TEST(follows_no_other_link_out_of_the_folder)
+{
+    assert_int_equal(mkdir(path_of("model2"), 0700), 0);
+    const char *links[][3] = {{"../outside", "model/relative", "relative"},
+                              {path_of("outside"), "model/absolute", "absolute"},
+                              {"relative", "model/second", "second"},
+                              {"..", "model/up", "up/outside"},
+                              {save("model2/data", (struct bytes){weights, 16}), "model/sibling", "sibling"}};
+    for (int i = 0; i < COUNT_OF(links); i++) {
+        assert_int_equal(symlink(links[i][0], path_of(links[i][1])), 0);
+        assert_refused(saved_with_external(links[i][2], "0"), INGOT_BAD_MODEL, "leads out of it");
+    }
+    const struct onnx_model *model = read_well(saved_with_external("up/model/data", "8"));
+    assert_memory_equal(model->graph.initializers.items[0].data, weights + 2, 8);
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -335,10 +351,11 @@ int main(void)
         CASE(reads_or_refuses_every_changed_byte),
         CASE(names_files_that_are_not_models),
         CASE(bounds_nesting),
-        CASE(maps_external_data_once),
+        CASE(reads_external_data_once),
         CASE(keeps_external_data_in_the_folder),
         CASE(checks_external_ranges),
-        CASE(follows_links),
+        CASE(follows_links_to_where_the_model_really_is),
+        CASE(follows_no_other_link_out_of_the_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -113,5 +113,5 @@ ingot_status ingot_inspect(const char *path, const ingot_options *options, char 
 {
     if (!path || !json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the path or the place for the description is NULL");
-    return study_in_json(path, options, inspect, NULL, json);
+    return study_outline_in_json(path, options, inspect, json);
 }

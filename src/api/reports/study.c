@@ -9,8 +9,11 @@
 #include "api/status.h"
 #include "onnx/preprocess.h"
 
+typedef const struct onnx_model *model_reader(struct arena *arena, const char *path);
+
 struct job {
     struct study study;
+    model_reader *read;
     const ingot_options *given;
     void (*work)(struct study *study, void *argument);
     void *argument;
@@ -23,20 +26,20 @@ static void run_job(void *argument)
     study->options = copy_options(study->arena, job->given);
     study->compilation = (struct compilation){.scratch = study->arena,
                                               .arena = study->arena,
-                                              .onnx = onnx_read_file(study->arena, study->path),
+                                              .onnx = job->read(study->arena, study->path),
                                               .options = &study->options};
     study->compilation.onnx = add_preprocess(study->arena, study->compilation.onnx, &study->options);
     study->compilation.log = stage_log_create(study->arena);
     job->work(study, job->argument);
 }
 
-ingot_status study_model(const char *path, const ingot_options *options,
-                         void (*work)(struct study *study, void *argument), void *argument)
+static ingot_status read_and_study(model_reader *read, const char *path, const ingot_options *options,
+                                   void (*work)(struct study *study, void *argument), void *argument)
 {
     if (!path)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model's path is NULL");
     struct arena arena = {0};
-    struct job job = {{.arena = &arena, .path = path}, options, work, argument};
+    struct job job = {{.arena = &arena, .path = path}, read, options, work, argument};
     struct error error = {0};
     bool done = attempt(run_job, &job, &error);
     arena_free(&arena);
@@ -45,6 +48,12 @@ ingot_status study_model(const char *path, const ingot_options *options,
     if (job.study.compilation.onnx)
         error_context(&error, "'%s'", path);
     return api_fail(&error);
+}
+
+ingot_status study_model(const char *path, const ingot_options *options,
+                         void (*work)(struct study *study, void *argument), void *argument)
+{
+    return read_and_study(onnx_read_file, path, options, work, argument);
 }
 
 struct description_job {
@@ -60,17 +69,31 @@ static void run_description(struct study *study, void *argument)
     job->describe(study, job->answer, job->argument);
 }
 
-ingot_status study_in_json(const char *path, const ingot_options *options,
-                           void (*describe)(struct study *study, json_t *answer, void *argument),
-                           void *argument, char **text)
+static ingot_status read_and_describe(model_reader *read, const char *path, const ingot_options *options,
+                                      struct description_job job, char **text)
 {
-    struct description_job job = {describe, argument, NULL};
     *text = NULL;
-    ingot_status status = study_model(path, options, run_description, &job);
+    ingot_status status = read_and_study(read, path, options, run_description, &job);
     if (status == INGOT_OK)
         return handover_json(job.answer, text);
     json_decref(job.answer);
     return status;
+}
+
+ingot_status study_in_json(const char *path, const ingot_options *options,
+                           void (*describe)(struct study *study, json_t *answer, void *argument),
+                           void *argument, char **text)
+{
+    return read_and_describe(onnx_read_file, path, options,
+                             (struct description_job){describe, argument, NULL}, text);
+}
+
+ingot_status study_outline_in_json(const char *path, const ingot_options *options,
+                                   void (*describe)(struct study *study, json_t *answer, void *argument),
+                                   char **text)
+{
+    return read_and_describe(onnx_read_outline, path, options, (struct description_job){describe, NULL, NULL},
+                             text);
 }
 
 const ingot_model *study_ports(const struct study *study, const struct program *program)

@@ -20,6 +20,11 @@ ingot_status study_in_json(const char *path, const ingot_options *options,
                            void (*describe)(struct study *study, json_t *answer, void *argument),
                            void *argument, char **text);
 
+// Likewise, but large external weights are not read, and hold zeros.
+ingot_status study_outline_in_json(const char *path, const ingot_options *options,
+                                   void (*describe)(struct study *study, json_t *answer, void *argument),
+                                   char **text);
+
 // A model with nothing but its ports, as a load would give them. `program` may be NULL.
 const ingot_model *study_ports(const struct study *study, const struct program *program);
 

@@ -3,12 +3,6 @@
 
 #include "passes/plan/planner.h"
 
-void plan_done_with(struct planner *planner, const struct value *constant)
-{
-    if (planner->options->done_with)
-        planner->options->done_with(planner->options->argument, constant->data, value_bytes(constant));
-}
-
 const void *plan_constant(struct planner *planner, const struct value *constant)
 {
     size_t bytes = value_bytes(constant);
@@ -23,7 +17,6 @@ const void *plan_constant(struct planner *planner, const struct value *constant)
         budget_take_memory(&planner->module->budget, strlen(strings[i]));
         strings[i] = arena_text(planner->arena, strings[i]);
     }
-    plan_done_with(planner, constant);
     return copy;
 }
 

@@ -16,7 +16,6 @@ int plan_upload(struct planner *planner, const struct value *constant)
     int *number = map_number(planner->module->pass_arena, &planner->weights->constants, key, sizeof key);
     if (*number == NONE) {
         *number = upload(planner, constant->data, bytes);
-        plan_done_with(planner, constant);
     }
     return *number;
 }
@@ -35,7 +34,6 @@ static void pack_matrices(struct planner *planner, const struct node *node, cons
         gpu_pack_matrix(dim_value(weights->shape.dims[rank - 2]), n, data, dim_value(view.strides[rank - 2]),
                         dim_value(view.strides[rank - 1]), scale, memory,
                         dim_value(result->dims[result->rank - 1]));
-        plan_done_with(planner, view.base);
         memory += n;
         scale = scale ? scale + n : NULL;
     }
@@ -64,7 +62,6 @@ static int pack_and_upload(struct planner *planner, const struct weights *weight
         pack_matrices(planner, weights->node, scale, memory);
     } else {
         gpu_pack_filters(weights->shape, weights->data, scale, memory);
-        plan_done_with(planner, weights->view.base);
     }
     stage_end(planner->options->log);
     int number = upload(planner, memory, bytes);

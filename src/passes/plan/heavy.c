@@ -77,7 +77,6 @@ static void pack_parts(struct planner *planner, const struct node *node, const f
             abandon(INGOT_INTERNAL, "a merged matmul's weights are not constant");
         matmul_pack_part(target, planner->options->pool, k, all, first, n, data,
                          dim_value(view.strides[rank - 2]), dim_value(view.strides[rank - 1]), scale, memory);
-        plan_done_with(planner, view.base);
         first += n;
         scale = scale ? scale + n : NULL;
     }
@@ -127,7 +126,6 @@ static void pack_filters(struct planner *planner, const struct node *node, struc
         start_packing(planner, &packing, conv_packed_bytes(target, shape, step->format), &step->packed);
     if (memory) {
         conv_pack(target, planner->options->pool, shape, step->format, data, packing.scale, memory);
-        plan_done_with(planner, view.base);
         stage_end(planner->options->log);
     }
 }

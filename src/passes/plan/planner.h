@@ -13,6 +13,7 @@ struct lifetime {
 // What has been copied, packed or uploaded, for all the module's graphs. It is in the pass's arena.
 struct planned_weights {
     struct map constants, packed;
+    struct last_uses *last_uses;
 };
 
 struct planner {
@@ -51,11 +52,16 @@ int add_buffer(struct planner *planner, struct buffer buffer); // which is born 
 // Also notes that the step being planned touches the buffer.
 int plan_buffer(struct planner *planner, struct value *value);
 const void *plan_constant(struct planner *planner, const struct value *constant);
-void plan_done_with(struct planner *planner, const struct value *constant);
 struct operand plan_operand(struct planner *planner, struct value *value, const struct shape *shape);
 
 // Tells each step which buffers start and end with it. Returns the number of late slots.
 int plan_lifetimes(struct planner *planner);
+
+// ---- last_uses.c ----
+
+struct last_uses *find_last_uses(const struct graph *graph);
+// Comes after each node. Tells options->done_with of the constants that no later node reads, in any graph.
+void pass_last_uses(struct planner *planner);
 
 // ---- gpu.c ----
 

@@ -144,6 +144,7 @@ static void plan_steps(struct planner *planner, struct program *program)
             LIST_PUSH(planner->scratch, &planner->steps, step);
         else if (node->op == OP_CHECK)
             LIST_PUSH(planner->scratch, &checks, step.check);
+        pass_last_uses(planner);
         module_clear_scratch(planner->module);
     }
     program->outputs = outputs;
@@ -199,7 +200,7 @@ static void inherit(struct planner *planner, const struct planner *outer)
 struct program *plan_graph(const struct graph *graph, const struct plan_options *options,
                            struct planner *outer)
 {
-    struct planned_weights weights = {0};
+    struct planned_weights weights = {.last_uses = outer ? NULL : find_last_uses(graph)};
     struct planner planner = {.module = graph->module,
                               .graph = graph,
                               .options = options,
