@@ -1,4 +1,6 @@
 // Building ifs and loops.
+#include <string.h>
+
 #include "ir/control.h"
 #include "ir/node.h"
 
@@ -83,11 +85,52 @@ static struct value *const *add_control(struct builder *b, enum op op, struct dr
     return node->outputs;
 }
 
+// A value that a node would only hand on is forwarded: its readers take it from before the node, with no
+// copy. This closes up a list that has an item for each result, and returns how many are left.
+static int drop_forwarded(void *items, size_t size, struct value *const *forwarded, int count)
+{
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (!forwarded[i])
+            memmove((char *)items + (size_t)kept++ * size, (char *)items + (size_t)i * size, size);
+    return kept;
+}
+
+// Fills the gaps among the forwarded values with the node's results.
+static struct value *const *with_results(struct value **forwarded, int count, struct value *const *results)
+{
+    for (int i = 0; i < count; i++)
+        forwarded[i] = forwarded[i] ? forwarded[i] : *results++;
+    return forwarded;
+}
+
 // ---- If ----
+
+// For each output, the outer value that both branches only hand on, or NULL.
+static struct value **forwarded_by_branches(struct module *module, struct graph *const branches[2])
+{
+    struct map outer_values = {0};
+    for (int i = 0; i < branches[0]->captures.count; i++)
+        *map_slot(module->arena, &outer_values, &branches[0]->inputs.items[i].value->id, sizeof(int)) =
+            branches[0]->captures.items[i];
+    struct value **forwarded = NEW_ARRAY(module->arena, struct value *, branches[0]->outputs.count);
+    for (int i = 0; i < branches[0]->outputs.count; i++) {
+        struct value *outer = map_get(&outer_values, &branches[0]->outputs.items[i].value->id, sizeof(int));
+        if (outer &&
+            map_get(&branches[1]->captured, &outer->id, sizeof(int)) == branches[1]->outputs.items[i].value)
+            forwarded[i] = outer;
+    }
+    return forwarded;
+}
 
 struct value *const *ir_if(struct builder *b, struct value *condition, struct graph *const branches[2])
 {
     require_scalar(condition, INGOT_BOOL);
+    int count = branches[0]->outputs.count;
+    struct value **forwarded = forwarded_by_branches(b->module, branches);
+    for (int i = 0; i < 2; i++)
+        branches[i]->outputs.count =
+            drop_forwarded(branches[i]->outputs.items, sizeof(struct graph_port), forwarded, count);
     struct draft draft = {.output_count = branches[0]->outputs.count,
                           .shapes = NEW_ARRAY(b->module->arena, struct shape, branches[0]->outputs.count),
                           .attributes = {.graph_count = 2, .graphs = {branches[0], branches[1]}}};
@@ -105,7 +148,7 @@ struct value *const *ir_if(struct builder *b, struct value *condition, struct gr
             shape_append(&draft.shapes[i], same ? size : new_size(b, &draft.symbols));
         }
     }
-    return add_control(b, OP_IF, &draft);
+    return with_results(forwarded, count, add_control(b, OP_IF, &draft));
 }
 
 // ---- Loop ----
@@ -168,6 +211,33 @@ static bool loosen_shapes(struct builder *b, const struct loop_spec *spec, struc
     return draft->symbols.count > before;
 }
 
+// Turns each carried value that the body leaves alone into a capture. Returns those, with NULL for other
+// results.
+static struct value **forward_unchanged(const struct loop_spec *spec, const struct iteration *body,
+                                        struct draft *draft)
+{
+    struct graph *graph = body->builder->graph;
+    struct arena *arena = graph->module->arena;
+    int count = draft->output_count;
+    // The NULLs at its end stand for the body's captures too.
+    struct value **forwarded =
+        NEW_ARRAY(arena, struct value *, count + graph->inputs.count + spec->carried_count);
+    for (int i = 0; i < spec->carried_count; i++) {
+        if (body->results[i] != body->carried[i] || !shape_equal(&draft->shapes[i], &spec->initial[i]->shape))
+            continue;
+        forwarded[i] = spec->initial[i];
+        LIST_PUSH(arena, &graph->captures, spec->initial[i]);
+        LIST_PUSH(arena, &graph->inputs, graph->inputs.items[1 + i]);
+    }
+    graph->inputs.count = 1 + drop_forwarded(graph->inputs.items + 1, sizeof(struct graph_port), forwarded,
+                                             graph->inputs.count - 1);
+    draft->inputs.count =
+        1 + drop_forwarded(draft->inputs.items + 1, sizeof(struct value *), forwarded, spec->carried_count);
+    drop_forwarded(body->results, sizeof(struct value *), forwarded, count);
+    draft->output_count = drop_forwarded(draft->shapes, sizeof(struct shape), forwarded, count);
+    return forwarded;
+}
+
 struct value *const *ir_loop(struct builder *b, const struct loop_spec *spec)
 {
     require_scalar(spec->trip_count, INGOT_INT64);
@@ -183,6 +253,8 @@ struct value *const *ir_loop(struct builder *b, const struct loop_spec *spec)
     struct iteration body = build_body(b, spec, draft.shapes);
     while (loosen_shapes(b, spec, body.results, &draft) || body.again)
         body = build_body(b, spec, draft.shapes);
+    struct value **forwarded = forward_unchanged(spec, &body, &draft);
+    int carried_count = draft.output_count - spec->scan_count;
 
     double always = 0;
     bool may_stop = body.proceed && !(value_as_number(body.proceed, &always) && always != 0);
@@ -191,7 +263,7 @@ struct value *const *ir_loop(struct builder *b, const struct loop_spec *spec)
     for (int i = 0; i < draft.output_count; i++) {
         struct value *result = body.results[i];
         ir_output(body.builder, result->name ? result->name : arena_format(arena, "result %d", i), result);
-        if (i < spec->carried_count)
+        if (i < carried_count)
             continue;
         turns = turns ? turns : new_size(b, &draft.symbols);
         shape_append(&draft.shapes[i], turns);
@@ -205,6 +277,6 @@ struct value *const *ir_loop(struct builder *b, const struct loop_spec *spec)
         require_scalar(body.proceed, INGOT_BOOL);
         ir_output(body.builder, "proceed", body.proceed);
     }
-    draft.attributes = (struct control_attributes){1, spec->carried_count, {body.builder->graph}};
-    return add_control(b, OP_LOOP, &draft);
+    draft.attributes = (struct control_attributes){1, carried_count, {body.builder->graph}};
+    return with_results(forwarded, spec->carried_count + spec->scan_count, add_control(b, OP_LOOP, &draft));
 }

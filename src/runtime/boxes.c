@@ -16,7 +16,8 @@ ingot_tensor *box_create(struct heap *heap, ingot_type type, int rank, const int
 {
     size_t shape_bytes = (size_t)rank * sizeof *shape;
     size_t bytes = bytes_of(&(ingot_tensor){type, rank, shape, NULL});
-    ingot_tensor *tensor = heap_alloc(heap, sizeof *tensor + shape_bytes + bytes, error);
+    ingot_tensor *tensor = (may_hold_addresses(type) ? heap_alloc_linked : heap_alloc)(
+        heap, sizeof *tensor + shape_bytes + bytes, error);
     if (!tensor)
         return NULL;
     int64_t *sizes = (int64_t *)(tensor + 1);

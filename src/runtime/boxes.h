@@ -10,6 +10,11 @@
 typedef const ingot_tensor *box;
 _Static_assert(sizeof(box) == sizeof(int64_t), "a box is held as an int64");
 
+static inline bool may_hold_addresses(ingot_type type)
+{
+    return type == INGOT_INT64 || type == INGOT_STRING;
+}
+
 // In place of the rank that all the items of a sequence have.
 enum { NO_ITEMS = -1, MIXED_RANKS = -2 };
 

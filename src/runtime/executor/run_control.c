@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/boxes.h"
 #include "runtime/executor/state.h"
 
 // One output of a nested program.
@@ -286,6 +287,29 @@ static bool run_turn(struct control *control, struct error *error)
     return true;
 }
 
+// Between turns, only the slots can lead to the boxes and strings that the loop has made.
+static bool is_root(const struct control *control, int index)
+{
+    return may_hold_addresses(control->step->programs[0]->outputs[index].port.type);
+}
+
+static struct roots roots_in_slot(void *argument, int index)
+{
+    const struct control *control = argument;
+    const struct slot *slot = &control->slots[index];
+    return (struct roots){slot->region.data, is_root(control, index) ? slot->bytes : 0};
+}
+
+static bool collect_garbage(struct control *control, struct generation *made, struct error *error)
+{
+    if (!generation_is_ripe(made))
+        return true;
+    for (int i = 0; i < control->slot_count; i++)
+        if (is_root(control, i) && control->slots[i].region.placement != ON_HOST)
+            return true;
+    return generation_collect(made, roots_in_slot, control->slot_count, control, error);
+}
+
 bool run_loop(struct executor *executor, const struct step *step, struct error *error)
 {
     const struct control_step *loop = &step->control;
@@ -295,8 +319,9 @@ bool run_loop(struct executor *executor, const struct step *step, struct error *
     if (!start_loop(executor, control, error))
         return false;
     int64_t trip_count = *(const int64_t *)executor_address(executor, loop->operands[0].place);
+    struct generation made = generation_begin(executor->heap);
     for (; control->turn < trip_count && control->proceed; control->turn++)
-        if (!run_turn(control, error))
+        if (!run_turn(control, error) || !collect_garbage(control, &made, error))
             return blame(executor, step->source, error);
     for (int i = loop->carried_count; i < loop->result_count; i++) {
         if (loop->symbols[i][0] != NONE)
