@@ -253,6 +253,7 @@ static struct value *container_input(struct entry *entry, const struct onnx_port
     form.rank = given ? given->rank : form.rank;
     form.undeclared = given || tensor->has_shape ? NULL : length;
     struct value *boxes = ir_input(b, name, INGOT_INT64, &(struct shape){1, {length}});
+    b->graph->inputs.items[b->graph->inputs.count - 1].kind = kind;
     if (given && given->rank == NO_ITEMS && kind == INGOT_KIND_SEQUENCE)
         return container_of_items(b, kind, tensor->element, 0, NULL);
     return container_of_boxes(b, kind, form, boxes);

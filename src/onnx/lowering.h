@@ -96,6 +96,14 @@ struct dims dims_of_ints(struct lowering *op, struct ints ints);
 const struct dim *as_size(struct builder *b, const struct dim *dim); // requires that it is not negative
 struct shape shape_from(struct lowering *op, struct value *x);       // its elements, each as_size()
 
+// For an operator that knows how long a list must be. If the list's length depends on data, the run checks
+// it.
+struct value *list_of_length(struct lowering *op, struct value *list, int length);
+// Notes that `count` is the number of steps from one element of `starts` to that of `ends`, unless an axis
+// cuts it short. In a loop, static_size() relies on that.
+void expect_steps_between(struct lowering *op, const struct dim *count, struct value *starts,
+                          struct value *ends, int index, const struct dim *step);
+
 // For what the lowering itself must know. If that depends on what is fed, these stop the lowering and report
 // the inputs as needs, for the model to be specialised on first use. `what` is a phrase such as "its axes".
 int64_t static_size(struct lowering *op, const struct dim *dim, const char *what);

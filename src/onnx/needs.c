@@ -1,7 +1,8 @@
 // Values that a lowering must know, and the inputs that they come from when it cannot.
 //
 // A lowering that cannot go on marks the value or dim with a question. At the end one sweep, from the last
-// node to the first, carries the marks back to the model's inputs.
+// node to the first, carries the marks back to the model's inputs. A mark that reaches what is never
+// computed before a run, such as a loop's turn, shows that no specialising would help.
 #include <inttypes.h>
 
 #include "onnx/scope.h"
@@ -13,6 +14,7 @@ struct question {
     const struct onnx_node *node;
     const char *name, *what;
     int64_t opset;
+    bool is_hopeless;
 };
 
 static struct question *question_on(const struct translation *translation, const void *object)
@@ -46,8 +48,7 @@ static void mark_dim(struct translation *translation, const struct dim *dim, str
 
 static void mark_value(struct translation *translation, const struct value *value, struct question *question)
 {
-    for (; value && mark(translation, value, question);
-         value = map_get(&translation->captured, &value, sizeof value))
+    if (mark(translation, value, question))
         for (int i = 0; i < value->shape.rank; i++)
             mark_dim(translation, value->shape.dims[i], question);
 }
@@ -55,7 +56,7 @@ static void mark_value(struct translation *translation, const struct value *valu
 static struct question *ask(struct lowering *op, const char *what)
 {
     struct question *question = NEW(op->arena, struct question);
-    *question = (struct question){op->node, op->name, what, op->opset};
+    *question = (struct question){op->node, op->name, what, op->opset, false};
     LIST_PUSH(op->arena, &op->scope->translation->questions, question);
     return question;
 }
@@ -69,6 +70,7 @@ static void mark_operands(struct translation *translation, const struct node *no
         question = question_on(translation, node->dims[i]);
     if (!question)
         return;
+    question->is_hopeless |= node->op == OP_LOOP || op_info(node->op)->class == CLASS_HEAVY;
     // Once an if's condition is known, the branch taken shows what else is needed.
     for (int i = 0; i < (node->op == OP_IF ? 1 : node->input_count); i++)
         mark_value(translation, node->inputs[i], question);
@@ -76,19 +78,38 @@ static void mark_operands(struct translation *translation, const struct node *no
         mark_dim(translation, node->dims[i], question);
 }
 
+// The last inputs stand for outer values. Any others are a loop's turn and what it carries.
+static void mark_captures(struct translation *translation, const struct graph *nested)
+{
+    int first = nested->inputs.count - nested->captures.count;
+    for (int i = 0; i < nested->inputs.count; i++) {
+        struct question *question = question_on(translation, nested->inputs.items[i].value);
+        if (question && i < first)
+            question->is_hopeless = true;
+        else if (question)
+            mark_value(translation, nested->captures.items[i - first], question);
+    }
+}
+
 void trace_needs(struct translation *translation, const struct graph *graph)
 {
     struct arena *arena = translation->module->arena;
     if (translation->questions.count == 0)
         return;
-    for (int i = translation->graphs.count - 1; i >= 0; i--)
-        for (int j = translation->graphs.items[i]->nodes.count - 1; j >= 0; j--)
-            mark_operands(translation, translation->graphs.items[i]->nodes.items[j]);
+    for (int i = translation->graphs.count - 1; i >= 0; i--) {
+        const struct graph *swept = translation->graphs.items[i];
+        for (int j = swept->nodes.count - 1; j >= 0; j--)
+            mark_operands(translation, swept->nodes.items[j]);
+        if (swept != graph)
+            mark_captures(translation, swept);
+    }
 
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct graph_port *port = &graph->inputs.items[i];
-        const struct question *question = question_on(translation, port->value);
+        struct question *question = question_on(translation, port->value);
         bool contents = question != NULL;
+        if (contents && port->kind != INGOT_KIND_TENSOR)
+            question->is_hopeless = true;
         for (int axis = 0; axis < port->shape.rank && !question; axis++)
             question = question_on(translation, port->shape.dims[axis]);
         if (question)
@@ -96,8 +117,10 @@ void trace_needs(struct translation *translation, const struct graph *graph)
                       {port->name, contents, question->name,
                        arena_format(arena, "%s must be known when the model is compiled", question->what)});
     }
-    for (int i = 0; i < translation->questions.count && translation->result.needs.count == 0; i++) {
+    for (int i = 0; i < translation->questions.count; i++) {
         const struct question *question = translation->questions.items[i];
+        if (translation->result.needs.count && !question->is_hopeless)
+            continue;
         if (translation->module->budget.denied_a_fold)
             budget_refuse_fold(&translation->module->budget, question->name, question->what);
         list_unsupported(translation, question->node, question->name, question->opset,
@@ -110,7 +133,13 @@ int64_t static_size(struct lowering *op, const struct dim *dim, const char *what
     dim = dim_resolve(dim);
     if (dim_is_constant(dim))
         return dim_value(dim);
-    mark_dim(op->scope->translation, dim, ask(op, what));
+    const struct dim *expected = expected_size(op, dim);
+    if (dim_is_constant(expected)) {
+        ir_require_equal(op->builder, dim, expected,
+                         "a slice has {} elements, but the node was compiled for {}");
+        return dim_value(expected);
+    }
+    mark_dim(op->scope->translation, expected, ask(op, what));
     postpone(op);
 }
 

@@ -153,7 +153,6 @@ static struct value *look_up(struct scope *scope, const char *name)
     if (!outer || value_is_constant(outer) || !scope->capture)
         return outer;
     struct value *inner = scope->capture(scope, outer);
-    *map_slot(arena_of(scope), &scope->translation->captured, &inner, sizeof inner) = outer;
     define(scope, name)->value = inner;
     return inner;
 }

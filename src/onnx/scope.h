@@ -22,11 +22,11 @@ struct translation {
     struct map free_names; // of each nested graph
     struct map surveyed;   // graphs that were searched for unsupported nodes
     struct map listed;     // nodes in result.unsupported
-    struct map captured;   // a nested graph's value -> the outer value that it stands for
     struct map asked;      // values and dims that must be static; see needs.c
     LIST(struct question *) questions;
-    LIST(struct graph *) graphs;          // of the IR, each after the one around it
-    int64_t lowered_count, lowered_limit; // see expansion.c
+    LIST(struct expectation *) expectations; // see lengths.c
+    LIST(struct graph *) graphs;             // of the IR, each after the one around it
+    int64_t lowered_count, lowered_limit;    // see expansion.c
 };
 
 struct scope {
@@ -101,6 +101,11 @@ void lower_call(struct lowering *op, const struct onnx_function *function);
 void limit_expansion(struct translation *translation);
 // Counts one more lowering of a graph, and refuses one too many or too deep.
 void count_lowering(struct translation *translation, const struct onnx_graph *graph, int depth);
+
+// ---- lengths.c ----
+
+// The size, if no length that expect_steps_between() was told of is cut short.
+const struct dim *expected_size(struct lowering *op, const struct dim *size);
 
 // ---- needs.c ----
 

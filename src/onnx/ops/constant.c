@@ -102,6 +102,9 @@ static void lower_range(struct lowering *op)
         operands[i] = widened(b, scalar_input(op, i));
     }
     const struct dim *count = dim_max(range_count(op, operands), ir_dim(b, 0));
+    const struct dim *step = whole_number(b, operands[2]);
+    if (step)
+        expect_steps_between(op, count, operands[0], operands[1], 0, step);
     struct value *offsets = ir_cast(b, ir_iota(b, count), operands[0]->type);
     struct value *range = ir_add(b, ir_mul(b, offsets, operands[2]), operands[0]);
     set_output(op, 0, ir_cast(b, range, input(op, 0)->type));

@@ -38,8 +38,9 @@ static void lower_pad(struct lowering *op)
     struct value *x = input(op, 0);
     enum pad_mode mode = attr_choice(op, "mode", "constant|reflect|edge|wrap");
     struct ints axes = optional_input(op, 3) ? static_ints(op, input(op, 3), "its axes") : (struct ints){0};
-    struct dims pads = op->opset < 11 ? dims_of_ints(op, attr_ints(op, "pads")) : dims_of(op, input(op, 1));
     int count = optional_input(op, 3) ? axes.count : x->shape.rank;
+    struct dims pads = op->opset < 11 ? dims_of_ints(op, attr_ints(op, "pads"))
+                                      : dims_of(op, list_of_length(op, input(op, 1), 2 * count));
     if (pads.count != 2 * count)
         invalid("expected %d pads, two for each axis, but found %d", 2 * count, pads.count);
     axis_set(axes, x->shape.rank);

@@ -118,7 +118,7 @@ static struct value *repeat_along(struct builder *b, struct value *x, int axis, 
 static void lower_tile(struct lowering *op)
 {
     struct value *x = input(op, 0);
-    struct shape repeats = shape_from(op, input(op, 1));
+    struct shape repeats = shape_from(op, list_of_length(op, input(op, 1), x->shape.rank));
     if (repeats.rank != x->shape.rank)
         invalid("expected %d repeats, but found %d", x->shape.rank, repeats.rank);
     for (int axis = 0; axis < repeats.rank; axis++)

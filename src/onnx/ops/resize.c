@@ -133,9 +133,11 @@ static struct resize resize_of(struct lowering *op, struct value *x)
 }
 
 // An empty list stands for one that is left out.
-static struct value *given_list(struct lowering *op, int index)
+static struct value *given_list(struct lowering *op, int index, int length)
 {
-    struct value *list = optional_input(op, index);
+    struct value *list = optional_input(op, index), *other = optional_input(op, index == 2 ? 3 : 2);
+    if (list && (!other || shape_fixed_count(&other->shape) == 0))
+        list = list_of_length(op, list, length);
     return list && static_size(op, shape_count(op->builder->module, &list->shape), "the length of a list")
                ? list
                : NULL;
@@ -154,8 +156,8 @@ static void lower_resize(struct lowering *op)
     resize.exclude_outside = attr_int(op, "exclude_outside", 0);
     resize.cubic_coefficient = attr_float(op, "cubic_coeff_a", -0.75);
     resize.extrapolation = attr_float(op, "extrapolation_value", 0);
-    struct value *scales = given_list(op, 2);
-    struct value *sizes = given_list(op, 3);
+    struct value *scales = given_list(op, 2, resize.listed_count);
+    struct value *sizes = given_list(op, 3, resize.listed_count);
     if (!scales == !sizes)
         invalid("expected either scales or sizes, but found %s", scales ? "both" : "neither");
     if (scales)

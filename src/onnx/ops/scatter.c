@@ -132,7 +132,9 @@ static void lower_max_unpool(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input_of_rank(op, 0, 3, MAX_RANK);
     struct value *places = with_shape(b, input(op, 1), &x->shape, "its indices");
-    struct shape shape = optional_input(op, 2) ? shape_from(op, input(op, 2)) : unpooled_shape(op, x->shape);
+    struct shape shape = optional_input(op, 2)
+                             ? shape_from(op, list_of_length(op, input(op, 2), x->shape.rank))
+                             : unpooled_shape(op, x->shape);
     if (shape.rank != x->shape.rank)
         invalid("expected %d sizes in its output shape, but found %d", x->shape.rank, shape.rank);
     struct shape list = {1, {shape_count(b->module, &x->shape)}};

@@ -45,9 +45,20 @@ static struct value *slice_axis(struct builder *b, struct value *x, int axis, co
     return ir_slice(b, x, axis, dim_max(start, zero), count, step);
 }
 
-static struct dims slice_list(struct lowering *op, const char *attribute, int index)
+// What its axes or any of its lists shows of the length of them all, or -1.
+static int known_length(struct lowering *op, struct ints axes)
 {
-    return op->opset < 10 ? dims_of_ints(op, attr_ints(op, attribute)) : dims_of(op, input(op, index));
+    int64_t length = axes.count ? axes.count : -1;
+    for (int i = 1; i < op->input_count && length <= 0; i++)
+        length = op->inputs[i] ? shape_fixed_count(&op->inputs[i]->shape) : -1;
+    return length > 0 && length <= MAX_RANK ? (int)length : -1;
+}
+
+static struct dims slice_list(struct lowering *op, const char *attribute, int index, int length)
+{
+    if (op->opset < 10)
+        return dims_of_ints(op, attr_ints(op, attribute));
+    return dims_of(op, length > 0 ? list_of_length(op, input(op, index), length) : input(op, index));
 }
 
 static void lower_slice(struct lowering *op)
@@ -55,9 +66,10 @@ static void lower_slice(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input(op, 0);
     struct ints axes = static_axes(op, "axes", 3);
-    struct dims starts = slice_list(op, "starts", 1);
-    struct dims ends = slice_list(op, "ends", 2);
-    struct dims steps = optional_input(op, 4) ? dims_of(op, input(op, 4)) : (struct dims){0};
+    int length = known_length(op, axes);
+    struct dims starts = slice_list(op, "starts", 1, length);
+    struct dims ends = slice_list(op, "ends", 2, length);
+    struct dims steps = optional_input(op, 4) ? slice_list(op, "steps", 4, length) : (struct dims){0};
     int count = starts.count;
     if (ends.count != count || (axes.count && axes.count != count) || (steps.count && steps.count != count))
         invalid("its lists differ in length: %d starts, %d ends, %d axes and %d steps", count, ends.count,
@@ -67,6 +79,8 @@ static void lower_slice(struct lowering *op)
         int axis = axis_index(axes.count ? axes.items[i] : i, x->shape.rank);
         const struct dim *step = steps.count ? tamed(b, steps.items[i]) : ir_dim(b, 1);
         x = slice_axis(b, x, axis, tamed(b, starts.items[i]), tamed(b, ends.items[i]), step);
+        if (op->opset >= 10)
+            expect_steps_between(op, x->shape.dims[axis], input(op, 1), input(op, 2), i, step);
     }
     set_output(op, 0, x);
 }
@@ -93,8 +107,9 @@ static void lower_split(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input(op, 0);
     int axis = axis_index(attr_int(op, "axis", 0), x->shape.rank);
-    struct dims parts =
-        optional_input(op, 1) ? dims_of(op, input(op, 1)) : dims_of_ints(op, attr_ints(op, "split"));
+    struct dims parts = optional_input(op, 1)
+                            ? dims_of(op, list_of_length(op, input(op, 1), op->output_count))
+                            : dims_of_ints(op, attr_ints(op, "split"));
     if (parts.count == 0)
         parts = even_split(op, x->shape.dims[axis]);
     if (parts.count != op->output_count)
