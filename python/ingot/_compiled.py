@@ -71,7 +71,7 @@ class CompiledImageModel(CompiledModel, ImageModel):
 
 
 def _open(path: str, threads: int, max_run_bytes: int = 0) -> Model:
-    source = _files.on_disk([os.fsencode(path)])
+    source = _files.on_disk([os.fsencode(path)], _files.stamp_of(os.fsencode(path)))
     options = pack_options(threads=threads, max_run_bytes=max_run_bytes)
     model = CompiledModel(os.fsencode(path), _native.FROM_LIBRARY, *options)
     if "images" in model.description:
@@ -91,4 +91,4 @@ def load_compiled(library: str | os.PathLike[str], *, threads: int = 0, max_run_
     path = os.fspath(library)
     if "\0" in path:
         raise ArgumentError("the path: embedded null byte")
-    return _open(path if os.path.isabs(path) else os.path.join(os.getcwd(), path), threads, max_run_bytes)
+    return _open(_files.absolute(path), threads, max_run_bytes)

@@ -14,11 +14,17 @@ Files: TypeAlias = tuple[tuple[bytes | None, Any], ...]
 _FIRST_PROTOCOL_WITH_BUFFERS = 5
 
 
-def _stamp(path: bytes) -> tuple[int, ...] | None:
+def absolute(path: str | os.PathLike[str]) -> str:
+    """Unlike os.path.abspath(), it leaves `link/..` to the system."""
+    name = os.fsdecode(path)
+    return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+
+
+def stamp_of(path: bytes) -> tuple[int, ...] | None:
     """What changes when a file does. None for one that cannot be read a second time."""
     try:
         status = os.stat(path)
-    except OSError:
+    except (OSError, ValueError):
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
@@ -33,7 +39,7 @@ class FileOnDisk:
     stamp: tuple[int, ...] | None
 
     def check_unchanged(self) -> None:
-        if self.stamp is None or _stamp(self.path) != self.stamp:
+        if self.stamp is None or stamp_of(self.path) != self.stamp:
             raise FileError(
                 f"cannot pickle the model: {os.fsdecode(self.path)!r} has changed or gone since it was loaded"
             )
@@ -46,12 +52,17 @@ class FileOnDisk:
         return contents
 
 
-def on_disk(paths: list[bytes]) -> Files:
-    """Notes the files that a load has just read. Each path starts with the folder of the first."""
+def on_disk(paths: list[bytes], first_stamp: tuple[int, ...] | None) -> Files:
+    """Notes the files that a load has just read. Each path starts with the folder of the first.
+
+    The first's stamp is from before the load, so a file that replaced it meanwhile is not taken for it.
+    """
     folder_length = paths[0].rfind(b"/") + 1
     start = b"" if os.path.isabs(paths[0]) else os.getcwdb()
+    stamps = [first_stamp, *map(stamp_of, paths[1:])]
     return tuple(
-        (path[folder_length:], FileOnDisk(os.path.join(start, path), _stamp(path))) for path in paths
+        (path[folder_length:], FileOnDisk(os.path.join(start, path), stamp))
+        for path, stamp in zip(paths, stamps, strict=True)
     )
 
 

@@ -100,8 +100,9 @@ def _from_files(files: _files.Files, options: tuple[Any, ...]) -> Model:
 
 
 def _from_path(path: bytes, options: tuple[Any, ...]) -> Model:
+    stamp = _files.stamp_of(path)
     model = (ImageModel if _preprocess_among(options) else Model)(path, True, *options)
-    model._source, model._options = _files.on_disk(model._paths()), options
+    model._source, model._options = _files.on_disk(model._paths(), stamp), options
     return model
 
 

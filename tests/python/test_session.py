@@ -166,6 +166,77 @@ def test_onnxruntimes_own_options_are_taken(real):
     assert (optimized["threads"], optimized["kernels"], plain["kernels"]) == (3, 1, 2)
 
 
+WEIGHTED = """(float[2] x, bool c) => (float[2] y) {
+    k = Constant <value = float[2] {0, 0}> () s = Sum (x, w, k)
+    y = If (c) <then_branch = yes () => (float[2] p) <float[2] inner = {0, 0}> { p = Add (s, inner) },
+                else_branch = no () => (float[2] q) { q = Neg (s) }> }"""
+
+
+def weighted(folder, weight):
+    folder.mkdir(parents=True, exist_ok=True)
+    model = graphs.parse(WEIGHTED, w=np.full(2, weight, np.float32))
+    onnx.save(model, folder / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    return folder / "m.onnx"
+
+
+def weight_of(session):
+    return session.run(None, {"x": np.zeros(2, np.float32), "c": np.array(True)})[0][0]
+
+
+def test_a_path_means_the_file_that_the_system_opens(runtime, tmp_path, monkeypatch):
+    weighted(tmp_path, 1), weighted(tmp_path / "elsewhere", 2)
+    (tmp_path / "elsewhere" / "below").mkdir()
+    (tmp_path / "link").symlink_to("elsewhere/below")
+    monkeypatch.chdir(tmp_path)
+    assert weight_of(runtime.InferenceSession("link/../m.onnx")) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "add"),
+    [
+        ("w", lambda options, name, value: options.add_initializer(name, value)),
+        ("k", lambda options, name, value: options.add_initializer(name, value)),
+        ("inner", lambda options, name, value: options.add_initializer(name, value)),
+        ("w", lambda options, name, value: options.add_external_initializers([name], [value])),
+        (
+            "w.bin",
+            lambda o, n, v: o.add_external_initializers_from_files_in_memory([n], [v.numpy()], [8]),
+        ),
+    ],
+)
+def test_weights_in_onnxruntimes_own_options_are_refused(real, tmp_path, name, add):
+    path, options = weighted(tmp_path, 1), real.SessionOptions()
+    value = real.OrtValue.ortvalue_from_numpy(np.float32([5, 5]))
+    options.add_initializer("of another model", value)
+    assert [weight_of(ingot.InferenceSession(path, options)) for _ in range(2)] == [1, 1]
+    add(options, name, value)
+    with pytest.raises(errors.NotImplemented, match=f"replace '{name}'"):
+        ingot.InferenceSession(path, options)
+
+
+def test_another_folder_of_weights_is_refused(runtime, tmp_path):
+    path, other, options = weighted(tmp_path, 1), weighted(tmp_path / "other", 2), runtime.SessionOptions()
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(other.parent)
+    )
+    assert weight_of(ingot.InferenceSession(other, options)) == 2
+    with pytest.raises(errors.NotImplemented, match="from beside the model"):
+        ingot.InferenceSession(path, options)
+
+
+def test_an_adapter_in_onnxruntimes_own_run_options_is_refused(real, tmp_path):
+    saved, adapter, options = real.AdapterFormat(), real.LoraAdapter(), real.RunOptions()
+    saved.set_parameters({"w": real.OrtValue.ortvalue_from_numpy(np.float32([5, 5]))})
+    saved.export_adapter(str(tmp_path / "adapter"))
+    adapter.Load(str(tmp_path / "adapter"))
+    session = ingot.InferenceSession(source())
+    assert session.run(["v"], FEEDS, options)[0].tolist() == [1, 2]
+    options.add_active_adapter(adapter)
+    assert real.InferenceSession(source()).run(["v"], FEEDS, options)[0].tolist() == [5, 5]
+    with pytest.raises(errors.NotImplemented, match="adapter"):
+        session.run(["v"], FEEDS, options)
+
+
 def test_dims_are_overridden_and_absent_ones_passed_over(runtime):
     options = runtime.SessionOptions()
     options.add_free_dimension_override_by_name("n", 4)
@@ -191,11 +262,11 @@ def test_falls_back_along_the_list_aloud(runtime):
 
 
 @pytest.mark.unsanitized
-def test_cuda_is_used_where_it_works_and_left_where_it_fails(build):
+def test_cuda_is_started_only_when_it_is_named_and_left_where_it_fails(build):
     model = source("(float[2] x) => (float[2] y) { y = Neg (x) }")
     script = f"""if True:
         import warnings, numpy, ingot
-        print(*ingot.get_available_providers(), ingot.get_device())
+        print(*ingot.get_available_providers(), ingot.get_device(), "libcuda" in open("/proc/self/maps").read())
         for device in 0, 99:
             providers = [("CUDAExecutionProvider", {{"device_id": device}}), {CPU!r}]
             with warnings.catch_warnings(record=True) as said:
@@ -206,7 +277,7 @@ def test_cuda_is_used_where_it_works_and_left_where_it_fails(build):
     """
     env = os.environ | {"LD_LIBRARY_PATH": str(build / "tests" / "mock")}
     assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).splitlines() == [
-        f"{CUDA} {CPU} GPU",
+        f"{CPU} CPU False",
         f"{CUDA} {CPU} cuda [-1. -2.] False",
         f"{CPU} jit [-1. -2.] True",
     ]

@@ -1,10 +1,7 @@
 """Execution providers, and the devices that they stand for."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
-
-from ingot._devices import devices
 
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]] | None
 ProviderOptions: TypeAlias = Sequence[Mapping[Any, Any]] | None
@@ -18,12 +15,8 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    """Those that this machine has a device for, the fastest first."""
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return [CPU]  # without starting every OpenCL driver, as listing the devices would
-    return [CUDA, CPU] if any(device["kind"] == "cuda" for device in devices()["devices"]) else [CPU]
+    """Programs pass this list straight on, so CUDA stays off it until that path has passed on a real GPU."""
+    return [CPU]
 
 
 def get_device() -> str:

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ingot import _files
 from ingot._errors import ArgumentError, CancelledError, Error, FileError, ModelError
 from ingot._model import Model, load
 from ingot.onnxruntime.errors import EPFail, Fail, InvalidArgument, translated
+from ingot.onnxruntime.errors import NotImplemented as Refused
+from ingot.onnxruntime.foreign_options import check_run_options, check_session_options
 from ingot.onnxruntime.metadata import ModelMetadata, NodeArg, Signature
 from ingot.onnxruntime.options import GraphOptimizationLevel, RunOptions, SessionOptions
 from ingot.onnxruntime.providers import (
@@ -17,7 +20,7 @@ from ingot.onnxruntime.providers import (
     ProviderOptions,
     Providers,
     device_of,
-    get_available_providers,
+    get_all_providers,
     listed,
 )
 
@@ -32,6 +35,17 @@ def _load_with_dims(source: str | bytes, dims: Mapping[str, int], **options: Any
     ports = load(source, threads=1, optimize=False, jit=False).inputs
     present = {dim for port in ports for dim in port.shape or ()}
     return load(source, dims={name: size for name, size in dims.items() if name in present}, **options)
+
+
+def _check_weights_folder(options: SessionOptions, model: Model) -> None:
+    key = "session.model_external_initializers_file_folder_path"
+    try:
+        folder = os.fsencode(options.get_session_config_entry(key))
+    except RuntimeError:
+        return
+    for name, file in model._source[1:]:
+        if folder and _files.stamp_of(os.path.join(folder, name or b"")) != file.stamp:
+            raise Refused(f"Ingot reads external data from beside the model, not from where {key} says")
 
 
 class _Termination:
@@ -62,7 +76,7 @@ class InferenceSession:
             raise TypeError(
                 f"expected a path or the bytes of a model, but got {type(path_or_bytes).__name__}"
             )
-        self.__source = path_or_bytes if isinstance(path_or_bytes, bytes) else os.path.abspath(path_or_bytes)
+        self.__source = path_or_bytes if isinstance(path_or_bytes, bytes) else _files.absolute(path_or_bytes)
         self.__options = sess_options or SessionOptions()
         # ONNX Runtime's own options are taken too, but do not tell which dims they override.
         self.__dims: dict[str, int] = dict(getattr(self.__options, "_dims", {}))
@@ -83,7 +97,7 @@ class InferenceSession:
     def __open(self, providers: dict[str, dict[str, str]]) -> None:
         refusals = []
         for provider, options in providers.items():
-            if provider != CPU and provider not in get_available_providers():
+            if provider not in get_all_providers():
                 refusals.append(f"{provider} is not available")
                 continue
             try:
@@ -91,8 +105,10 @@ class InferenceSession:
             except Error as error:
                 if provider == CPU or isinstance(error, FileError | ModelError):
                     raise translated(error) from None
-                refusals.append(f"{provider} failed: {error}")
+                refusals.append(f"{provider} is not available: {error}")
                 continue
+            _check_weights_folder(self.__options, model)
+            check_session_options(self.__options, self.__source, model)
             if refusals:
                 warnings.warn(f"{'; '.join(refusals)}; using {provider}", stacklevel=3)
             self.__adopt(model, {provider: options, CPU: {}})
@@ -134,6 +150,8 @@ class InferenceSession:
         """The outputs of those names, in that order, or all for None."""
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list of names, such as [{output_names!r}]")
+        if run_options is not None and self.__signature.defaults:
+            check_run_options(run_options)
         cancel = None if run_options is None else _Termination(run_options)
         feeds = self.__feeds(input_feed)
         try:
