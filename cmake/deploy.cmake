@@ -11,7 +11,7 @@ endforeach()
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
 # A library runs on the CPU with no profiler, and every fused kernel of it is native code.
 list(FILTER files EXCLUDE REGEX "^src/(trace/.*|runtime/executor/trace_run|cpu/ceilings)\\.c$")
-list(FILTER files EXCLUDE REGEX "^src/runtime/((evaluator.*|isa/.*_loops)\\.c$|gpu/|offload/)")
+list(FILTER files EXCLUDE REGEX "^src/runtime/((cancel|evaluator.*|isa/.*_loops)\\.c$|gpu/|offload/)")
 list(FILTER files EXCLUDE REGEX "^src/image/(batch|courier|crop_kernels|epoch|loader)\\.[ch]$")
 
 set(codecs ${CODECS_LIBRARIES})

@@ -69,6 +69,10 @@ typedef struct ingot_options {
     // The most host memory that a context may use for a run, outputs included; 0 for no limit. A run that
     // needs more fails with INGOT_LIMIT before it touches that memory.
     size_t max_run_bytes;
+    // The call that takes these options asks poll(poll_argument) whether to go on. Runs have
+    // ingot_set_poll().
+    ingot_poll *poll;
+    void *poll_argument;
 } ingot_options;
 
 #ifdef __cplusplus

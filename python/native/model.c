@@ -1,5 +1,5 @@
 // The type `Model`: loading, and describing what was loaded.
-#include "native.h"
+#include "watch.h"
 
 #include <ingot/compiled.h>
 
@@ -98,16 +98,15 @@ static void free_request(struct request *request)
     PyMem_Free(request->pins);
 }
 
-static bool load_path(struct model *model, PyObject *source, int origin, const ingot_options *options)
+static bool load_path(struct model *model, PyObject *source, int origin, ingot_options *options)
 {
     char *path = NULL;
     if (PyBytes_AsStringAndSize(source, &path, NULL))
         return refuse("the path");
-    PyThreadState *thread = PyEval_SaveThread();
-    ingot_status status =
-        (origin == FROM_LIBRARY ? ingot_load_compiled : ingot_load)(path, options, &model->compiled);
-    PyEval_RestoreThread(thread);
-    return succeeded(status);
+    struct watch watch;
+    watch_begin_compiling(&watch, options);
+    return watch_end_compiling(
+        &watch, (origin == FROM_LIBRARY ? ingot_load_compiled : ingot_load)(path, options, &model->compiled));
 }
 
 // The memoryview goes on holding the bytes in place.
@@ -125,7 +124,7 @@ static bool read_file(PyObject *pair, ingot_file *file)
     return true;
 }
 
-static bool load_files(struct model *model, PyObject *pairs, const ingot_options *options)
+static bool load_files(struct model *model, PyObject *pairs, ingot_options *options)
 {
     Py_ssize_t count = PyTuple_Size(pairs);
     ingot_file *files = count < 0 ? NULL : allocate_for(pairs, sizeof *files);
@@ -134,16 +133,15 @@ static bool load_files(struct model *model, PyObject *pairs, const ingot_options
         done = read_file(PyTuple_GetItem(pairs, i), &files[i]);
     if (done) {
         model->files = Py_NewRef(pairs);
-        PyThreadState *thread = PyEval_SaveThread();
-        ingot_status status = ingot_load_files(files, (size_t)count, options, &model->compiled);
-        PyEval_RestoreThread(thread);
-        done = succeeded(status);
+        struct watch watch;
+        watch_begin_compiling(&watch, options);
+        done = watch_end_compiling(&watch, ingot_load_files(files, (size_t)count, options, &model->compiled));
     }
     PyMem_Free(files);
     return done;
 }
 
-static bool compile(struct model *model, PyObject *source, int origin, const ingot_options *options)
+static bool compile(struct model *model, PyObject *source, int origin, ingot_options *options)
 {
     return origin == FROM_FILES ? load_files(model, source, options)
                                 : load_path(model, source, origin, options);
@@ -217,10 +215,10 @@ static PyObject *compile_library(PyObject *Py_UNUSED(module), PyObject *argument
                   refuse("a path, the name or the target");
     if (parsed && read_request(&request, options)) {
         char *json = NULL;
-        PyThreadState *thread = PyEval_SaveThread();
+        struct watch watch;
+        watch_begin_compiling(&watch, &request.options);
         ingot_status status = ingot_compile(path, &request.options, library, &wanted, &json);
-        PyEval_RestoreThread(thread);
-        report = succeeded(status) ? PyUnicode_FromString(json) : NULL;
+        report = watch_end_compiling(&watch, status) ? PyUnicode_FromString(json) : NULL;
         ingot_free(json);
     }
     free_request(&request);

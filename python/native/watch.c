@@ -1,4 +1,4 @@
-// Runs a context without the GIL, and takes that back now and then to see whether the run should end.
+// Runs or compiles without the GIL, and takes that back now and then to see whether the work should end.
 #include "watch.h"
 
 #include <pthread.h>
@@ -109,4 +109,18 @@ bool watch_run(struct watch *watch, ingot_context *context)
         return succeeded(status);
     raise_timed_out(watch->timeout);
     return false;
+}
+
+void watch_begin_compiling(struct watch *watch, ingot_options *options)
+{
+    *watch = (struct watch){.takes_signals = PyThread_get_thread_ident() == main_thread};
+    options->poll = watch->takes_signals ? must_end : NULL;
+    options->poll_argument = watch;
+    watch->thread = PyEval_SaveThread();
+}
+
+bool watch_end_compiling(struct watch *watch, ingot_status status)
+{
+    PyEval_RestoreThread(watch->thread);
+    return !PyErr_Occurred() && succeeded(status);
 }

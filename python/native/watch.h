@@ -22,4 +22,9 @@ bool watch_read(struct watch *watch, PyObject *timeout, PyObject *cancel);
 // ingot_run(), without the GIL.
 bool watch_run(struct watch *watch, ingot_context *context);
 
+// These go round a load or a compile with those options, which then has no GIL and ends if a signal handler
+// raises. The second returns false, with an exception, unless the call succeeded.
+void watch_begin_compiling(struct watch *watch, ingot_options *options);
+bool watch_end_compiling(struct watch *watch, ingot_status status);
+
 #endif

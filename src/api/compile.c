@@ -8,6 +8,7 @@
 #include "base/printable.h"
 #include "passes/passes.h"
 #include "passes/plan.h"
+#include "runtime/cancel.h"
 
 enum { MOST_UNSUPPORTED_SHOWN = 40 };
 
@@ -105,6 +106,28 @@ void compile_passes(const struct compilation *compilation, struct graph *graph,
                                              .argument = argument});
 }
 
+struct planning {
+    const struct graph *graph;
+    struct plan_options options;
+    struct program *program;
+};
+
+static void plan_with_pool(void *argument, struct pool *pool)
+{
+    struct planning *planning = argument;
+    planning->options.pool = pool;
+    planning->program = plan_program(planning->graph, &planning->options);
+}
+
+// Packing a large matrix can be cancelled between its tasks.
+static struct program *plan_cancellably(const struct graph *graph, struct plan_options options)
+{
+    struct planning planning = {graph, options, NULL};
+    pool_watch(options.pool, supervisor_lets_task_start, present_supervisor(), plan_with_pool, &planning);
+    abandon_if_cancelled();
+    return planning.program;
+}
+
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
 {
     compile_passes(compilation, graph, NULL, NULL);
@@ -119,7 +142,7 @@ struct compiled compile_graph(const struct compilation *compilation, struct grap
         options.upload = install_constant;
         options.uploads = &installer;
     }
-    struct program *program = plan_program(graph, &options);
+    struct program *program = plan_cancellably(graph, options);
     struct compiled compiled = {.program = program,
                                 .installation = installer.installation,
                                 .placement = summarise_placement(compilation->arena, graph)};

@@ -6,6 +6,7 @@
 #include "api/ports.h"
 #include "api/status.h"
 #include "onnx/preprocess.h"
+#include "runtime/cancel.h"
 #include "runtime/executor.h"
 
 struct load {
@@ -67,6 +68,7 @@ static void build_model(void *argument)
     ingot_model *model = load->model;
     struct stage_log *log = begin_compilation(&load->log_arena, "load");
     model->options = copy_options(&model->arena, load->options);
+    supervisor_poll_here(present_supervisor(), model->options.poll, model->options.poll_argument);
     stage_begin(log, "start threads");
     start_pool(model);
     stage_end(log);
@@ -110,7 +112,7 @@ static ingot_status load_model(struct model_source source, const ingot_options *
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     pthread_mutex_init(&load.model->lock, NULL);
     struct error error = {0};
-    bool built = attempt(build_model, &load, &error);
+    bool built = attempt_supervised(&(struct supervisor){0}, build_model, &load, &error);
     arena_free(&load.scratch);
     arena_free(&load.log_arena);
     if (built) {

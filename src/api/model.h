@@ -78,7 +78,7 @@ bool variant_fits(const ingot_model *model, const struct variant *variant, const
 
 // Finds or compiles one that fits, and gives the caller a reference to it. NULL on failure.
 struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                struct error *error);
+                                struct supervisor *supervisor, struct error *error);
 struct variant *variant_create(void);          // with one reference; NULL for lack of memory
 void variant_release(struct variant *variant); // accepts NULL
 

@@ -11,9 +11,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file_writing.h"
 #include "base/thread.h"
 #include "base/types.h"
+#include "runtime/cancel.h"
 
 enum { CHUNK_BYTES = 4 << 20 }; // between looks at `stop`, and the most that copying adds to resident memory
 
@@ -136,7 +138,11 @@ struct private_copy *private_copy_begin(struct arena *arena, struct onnx_file *f
 
 const char *private_copy_end(struct private_copy *copy, struct arena *arena)
 {
-    await_thread(copy);
+    while (copy->has_thread) {
+        abandon_if_cancelled();
+        struct timespec deadline = deadline_after(POLL_NANOSECONDS);
+        copy->has_thread = pthread_timedjoin_np(copy->thread, NULL, &deadline) == ETIMEDOUT;
+    }
     if (copy->descriptor < 0)
         return "no temporary folder on a disk had room for it";
     if (copy->failure)

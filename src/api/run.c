@@ -174,7 +174,8 @@ static bool switch_variant(ingot_context *context, bool separate_dims, struct er
         return false;
     if (context->variant && variant_fits(model, context->variant, context->feeds, separate_dims))
         return true;
-    struct variant *variant = variant_acquire(model, context->feeds, separate_dims, error);
+    struct variant *variant =
+        variant_acquire(model, context->feeds, separate_dims, &context->supervisor, error);
     struct engine engine = {0};
     if (!variant || !engine_start(&engine, &variant->compiled, model->pool, &context->supervisor, error)) {
         variant_release(variant);

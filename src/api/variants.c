@@ -6,8 +6,10 @@
 #include "api/containers.h"
 #include "api/model.h"
 #include "api/options.h"
+#include "base/clock.h"
 #include "base/fork.h"
 #include "onnx/preprocess.h"
+#include "runtime/cancel.h"
 
 void model_lock(const ingot_model *model)
 {
@@ -200,7 +202,7 @@ static void keep_variant(void *argument)
 }
 
 static struct variant *compile_variant(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                       struct error *error)
+                                       struct supervisor *supervisor, struct error *error)
 {
     struct specialisation work = {.model = model, .feeds = feeds, .variant = variant_create()};
     if (!work.variant) {
@@ -208,7 +210,7 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
         return NULL;
     }
     work.variant->separate_dims = separate_dims;
-    bool built = attempt(specialise, &work, error);
+    bool built = attempt_supervised(supervisor, specialise, &work, error);
     if (built) {
         model_lock(model);
         built = attempt(keep_variant, &work, error);
@@ -239,29 +241,36 @@ static struct variant *find_variant(ingot_model *model, const ingot_tensor *feed
     return variant;
 }
 
-// A thread that was specialising when this process was forked would never end its turn.
-static void await_turn_to_specialise(ingot_model *model)
+// A thread that was specialising when this process was forked would never end its turn. The lock is
+// recursive, since a poll may run the model, as Python's signal handlers can.
+static bool await_turn_to_specialise(ingot_model *model, struct supervisor *supervisor, struct error *error)
 {
     model_lock(model);
     if (model->fork_generation != fork_generation()) {
         model->fork_generation = fork_generation();
-        pthread_mutex_init(&model->specialising, NULL);
+        model->specialising = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     }
     model_unlock(model);
-    pthread_mutex_lock(&model->specialising);
+    while (supervisor_lets_go_on(supervisor, error)) {
+        struct timespec deadline = deadline_after(POLL_NANOSECONDS);
+        if (pthread_mutex_timedlock(&model->specialising, &deadline) == 0)
+            return true;
+    }
+    return false;
 }
 
 // Variants are compiled one at a time, so threads that need the same one share it, and the compiler's memory
 // is needed once. A run whose variant exists waits for none of that.
 struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                struct error *error)
+                                struct supervisor *supervisor, struct error *error)
 {
     struct variant *variant = find_variant(model, feeds, separate_dims);
     if (variant)
         return variant;
-    await_turn_to_specialise(model);
-    variant =
-        find_variant(model, feeds, separate_dims) ?: compile_variant(model, feeds, separate_dims, error);
+    if (!await_turn_to_specialise(model, supervisor, error))
+        return NULL;
+    variant = find_variant(model, feeds, separate_dims)
+                  ?: compile_variant(model, feeds, separate_dims, supervisor, error);
     pthread_mutex_unlock(&model->specialising);
     return variant;
 }

@@ -1,6 +1,8 @@
 // Blocks SIGINT, SIGTERM and SIGHUP for a while.
 #include "codegen/interrupts.h"
 
+#include "runtime/cancel.h"
+
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
 static void release_interrupts(void *held)
@@ -26,6 +28,7 @@ const sigset_t *hold_interrupts(struct arena *arena)
 
 void check_interrupts(const sigset_t *held)
 {
+    abandon_if_cancelled();
     sigset_t pending;
     sigpending(&pending);
     for (int i = 0; i < COUNT_OF(interrupts); i++)

@@ -10,6 +10,7 @@
 #include "codegen/cpu_nest.h"
 #include "codegen/folders.h"
 #include "codegen/library.h"
+#include "runtime/cancel.h"
 #include "runtime/red_zones.h"
 
 enum {
@@ -126,6 +127,7 @@ static struct function **print_functions(struct build *build, const struct jit_i
             LIST_PUSH(build->scratch, &build->functions, functions[i]);
         }
         arena_free(printing);
+        abandon_if_cancelled();
     }
     build->result.generated = build->functions.count;
     build->result.reused = count - build->functions.count;
@@ -137,6 +139,7 @@ static void search_cache(struct build *build)
     build->cache = cache_open(build->scratch);
     for (int i = 0; i < build->functions.count; i++) {
         struct function *function = build->functions.items[i];
+        abandon_if_cancelled();
         function->address = cache_find(&build->cache, build->arena, function->name);
         if (function->address)
             build->result.cache_hits++;

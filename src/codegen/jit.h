@@ -23,7 +23,7 @@ struct jit_result {
 };
 
 // Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It abandons only for lack
-// of memory: a compiler that is missing, fails or hangs is a `failure`.
+// of memory or a cancel: a compiler that is missing, fails or hangs is a `failure`.
 struct jit_result jit_build(struct arena *arena, const struct target *target, struct jit_item *items,
                             int count, int jobs, struct stage_log *log);
 

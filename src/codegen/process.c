@@ -14,6 +14,17 @@
 // A pipe's usual capacity. Taking no more at a time keeps a flood from holding up the caller.
 enum { POLLED_BYTES = 64 << 10, READ_BYTES = 4096 };
 
+// The child's end of a pipe on which nothing is sent. If the host dies, its end closes and the system kills
+// the child's group.
+enum { LIFELINE = STDERR_FILENO + 1 };
+
+static void arm_lifeline(int end, pid_t group)
+{
+    fcntl(end, F_SETOWN, -group);
+    fcntl(end, F_SETSIG, SIGKILL);
+    fcntl(end, F_SETFL, O_ASYNC);
+}
+
 static int add_closing(posix_spawn_file_actions_t *files, int first)
 {
 #if __GLIBC_PREREQ(2, 34)
@@ -29,15 +40,16 @@ static int add_closing(posix_spawn_file_actions_t *files, int first)
 }
 
 // Input is opened after the others, since in a host that has closed its own, `output` may be descriptor 0.
-static int add_descriptors(posix_spawn_file_actions_t *files, int output)
+static int add_descriptors(posix_spawn_file_actions_t *files, int output, int lifeline)
 {
     return posix_spawn_file_actions_adddup2(files, output, STDOUT_FILENO)
                ?: posix_spawn_file_actions_adddup2(files, output, STDERR_FILENO)
-                      ?: posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
-                             ?: add_closing(files, STDERR_FILENO + 1);
+               ?: posix_spawn_file_actions_adddup2(files, lifeline, LIFELINE)
+               ?: posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
+               ?: add_closing(files, LIFELINE + 1);
 }
 
-static int spawn(pid_t *id, int output, char *const *arguments, char *const *environment)
+static int spawn(pid_t *id, int output, int lifeline, char *const *arguments, char *const *environment)
 {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
@@ -50,7 +62,7 @@ static int spawn(pid_t *id, int output, char *const *arguments, char *const *env
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-    int problem = add_descriptors(&files, output);
+    int problem = add_descriptors(&files, output, lifeline);
     if (!problem)
         problem = posix_spawnp(id, arguments[0], &files, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
@@ -58,19 +70,25 @@ static int spawn(pid_t *id, int output, char *const *arguments, char *const *env
     return problem;
 }
 
+// The child's end of the lifeline is moved up, lest one of its standard streams take its place.
 int process_start(struct process *process, char *const *arguments, char *const *environment)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return errno;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    int ends[2] = {-1, -1}, lifeline[2] = {-1, -1}, childs_end = -1;
+    bool is_open = pipe2(ends, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0 &&
+                   (childs_end = fcntl(lifeline[0], F_DUPFD_CLOEXEC, LIFELINE + 1)) >= 0;
     pid_t id = 0;
-    int problem = spawn(&id, ends[1], arguments, environment);
-    close(ends[1]);
-    if (problem)
-        close(ends[0]);
-    else
-        *process = (struct process){.id = id, .pipe = ends[0], .status = UNKNOWN_STATUS};
+    int problem = is_open ? spawn(&id, ends[1], childs_end, arguments, environment) : errno;
+    if (!problem) {
+        arm_lifeline(childs_end, id);
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        *process =
+            (struct process){.id = id, .pipe = ends[0], .lifeline = lifeline[1], .status = UNKNOWN_STATUS};
+        ends[0] = lifeline[1] = -1;
+    }
+    const int unused[] = {ends[0], ends[1], lifeline[0], lifeline[1], childs_end};
+    for (size_t i = 0; i < sizeof unused / sizeof *unused; i++)
+        if (unused[i] >= 0)
+            close(unused[i]);
     return problem;
 }
 
@@ -79,6 +97,13 @@ static void close_pipe(struct process *process)
     if (process->pipe >= 0)
         close(process->pipe);
     process->pipe = -1;
+}
+
+static void forget(struct process *process)
+{
+    close_pipe(process);
+    close(process->lifeline);
+    process->id = 0;
 }
 
 static void take_output(struct process *process)
@@ -107,8 +132,8 @@ bool process_poll(struct process *process)
         return true;
     if (is_ours)
         process_stop(process);
-    close_pipe(process);
-    process->id = 0;
+    else
+        forget(process);
     return false;
 }
 
@@ -122,6 +147,5 @@ void process_stop(struct process *process)
     TEMP_FAILURE_RETRY(waitpid(process->id, &process->status, 0));
     while (TEMP_FAILURE_RETRY(waitpid(-process->id, NULL, 0)) > 0)
         continue;
-    close_pipe(process);
-    process->id = 0;
+    forget(process);
 }

@@ -9,8 +9,9 @@ enum { KEPT_OUTPUT_BYTES = 600, UNKNOWN_STATUS = -1 };
 
 // Starts as {0}.
 struct process {
-    pid_t id; // 0 unless it is running
-    int pipe; // while it runs: its standard output and error, or -1 once it has closed them
+    pid_t id;     // 0 unless it is running
+    int pipe;     // while it runs: its standard output and error, or -1 once it has closed them
+    int lifeline; // while it runs: closing this kills it
     // As waitpid() gives it. UNKNOWN_STATUS if the host program ignores SIGCHLD or reaps every child.
     int status;
     size_t printed_bytes;
@@ -18,7 +19,7 @@ struct process {
 };
 
 // Starts it without a shell. It has default signals, an empty standard input, none of the caller's
-// descriptors, and a process group of its own. Returns 0 or an errno value.
+// descriptors, and a process group of its own, which dies with the caller. Returns 0 or an errno value.
 int process_start(struct process *process, char *const *arguments, char *const *environment);
 
 // Takes what it has printed. If it has ended, stops what it left running and returns false.

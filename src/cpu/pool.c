@@ -24,6 +24,7 @@ enum {
     SPINS_PER_CLOCK_READ = 32,
     RUNS_PER_CLOCK_READ = 16,
     RECOUNT_NANOSECONDS = 10000000, // between looks at the affinity masks, each of which is a system call
+    WATCH_NANOSECONDS = 10000000,   // between the looks of a caller that is waiting
     APART = 128,                    // bytes: cache lines are fetched in pairs
 };
 
@@ -57,8 +58,8 @@ struct team {
 
 struct watch {
     struct pool *pool;
-    bool (*may_start)(void *argument);
-    void *argument;
+    bool (*may_start)(void *watcher);
+    void *watcher;
     pool_task *task; // of the present run
     void *task_argument;
 };
@@ -189,14 +190,24 @@ static bool has_ended(struct member *caller)
     return caller->team->unfinished == 0;
 }
 
-static void await_end(struct team *team)
+// Only the caller's thread can learn that a run must end, so it goes on asking for the workers' sake.
+static void await_end(struct team *team, const struct watch *watch)
 {
     if (spin_until(has_ended, team->members))
         return;
     pthread_mutex_lock(&team->lock);
     team->caller_sleeps = true;
-    while (!has_ended(team->members))
-        pthread_cond_wait(&team->work_ended, &team->lock);
+    while (!has_ended(team->members)) {
+        if (!watch) {
+            pthread_cond_wait(&team->work_ended, &team->lock);
+            continue;
+        }
+        struct timespec deadline = deadline_after(WATCH_NANOSECONDS);
+        pthread_cond_timedwait(&team->work_ended, &team->lock, &deadline);
+        pthread_mutex_unlock(&team->lock);
+        watch->may_start(watch->watcher);
+        pthread_mutex_lock(&team->lock);
+    }
     team->caller_sleeps = false;
     pthread_mutex_unlock(&team->lock);
 }
@@ -216,7 +227,8 @@ static void recount_processors(struct pool *pool, struct team *team)
         wake(team, &team->rest_ended);
 }
 
-static void team_run(struct team *team, int64_t first_index, int64_t count, pool_task *task, void *argument)
+static void team_run(struct team *team, int64_t first_index, int64_t count, pool_task *task, void *argument,
+                     const struct watch *watch)
 {
     team->task = task;
     team->argument = argument;
@@ -233,7 +245,7 @@ static void team_run(struct team *team, int64_t first_index, int64_t count, pool
     if (team->sleepers > 0)
         wake(team, &team->work_came);
     if (!drain(team, 0))
-        await_end(team);
+        await_end(team, watch);
 }
 
 // A parent's team is only memory: its threads are gone, and its lock may be held for ever.
@@ -356,33 +368,29 @@ static struct team *borrow_team(struct pool *pool)
     return team;
 }
 
-void pool_watch(struct pool *pool, bool (*may_start)(void *argument),
+void pool_watch(struct pool *pool, bool (*may_start)(void *watcher), void *watcher,
                 void (*job)(void *argument, struct pool *stand_in), void *argument)
 {
-    struct watch watch = {.pool = pool, .may_start = may_start, .argument = argument};
+    struct watch watch = {.pool = pool, .may_start = may_start, .watcher = watcher};
     job(argument, &(struct pool){.watch = &watch, .threads = pool_threads(pool)});
 }
 
 bool pool_may_go_on(const struct pool *pool)
 {
-    return !pool || !pool->watch || pool->watch->may_start(pool->watch->argument);
+    return !pool || !pool->watch || pool->watch->may_start(pool->watch->watcher);
 }
 
 static void run_watched(void *argument, int64_t index, int thread)
 {
     const struct watch *watch = argument;
-    if (watch->may_start(watch->argument))
+    if (watch->may_start(watch->watcher))
         watch->task(watch->task_argument, index, thread);
 }
 
-void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
+// `watch` may be NULL.
+static void run_tasks(struct pool *pool, int64_t count, pool_task *task, void *argument,
+                      const struct watch *watch)
 {
-    if (pool && pool->watch) {
-        const struct watch *watch = pool->watch;
-        pool_run(watch->pool, count, run_watched,
-                 &(struct watch){watch->pool, watch->may_start, watch->argument, task, argument});
-        return;
-    }
     struct team *team = count > 1 && pool && pool->threads > 1 ? borrow_team(pool) : NULL;
     if (!team) {
         for (int64_t index = 0; index < count; index++)
@@ -392,6 +400,18 @@ void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
     if (pool->is_capped)
         recount_processors(pool, team);
     for (int64_t first = 0; first < count; first += INT32_MAX)
-        team_run(team, first, min_int(count - first, INT32_MAX), task, argument);
+        team_run(team, first, min_int(count - first, INT32_MAX), task, argument, watch);
     atomic_store_explicit(&pool->user, 0, memory_order_release);
+}
+
+void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
+{
+    if (!pool || !pool->watch) {
+        run_tasks(pool, count, task, argument, NULL);
+        return;
+    }
+    struct watch watch = *pool->watch;
+    watch.task = task;
+    watch.task_argument = argument;
+    run_tasks(watch.pool, count, run_watched, &watch, &watch);
 }

@@ -27,9 +27,10 @@ int pool_threads_at_once(const struct pool *pool); // that had a processor when 
 typedef void pool_task(void *argument, int64_t index, int thread);
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument);
 
-// Calls job(argument, stand_in). The stand-in passes its runs on to `pool`, but asks may_start(argument)
-// before each task, on that task's thread, and skips the task if it is false.
-void pool_watch(struct pool *pool, bool (*may_start)(void *argument),
+// Calls job(argument, stand_in). The stand-in passes its runs on to `pool`, but asks may_start(watcher)
+// before each task, on that task's thread, and skips the task if it is false. The caller also asks while it
+// waits for other threads.
+void pool_watch(struct pool *pool, bool (*may_start)(void *watcher), void *watcher,
                 void (*job)(void *argument, struct pool *stand_in), void *argument);
 // False if `pool` is a stand-in that would now skip a task. A task whose size has no bound asks between its
 // blocks, and returns at once. Accepts NULL.

@@ -2,6 +2,7 @@
 #include "ir/index.h"
 #include "ir/kernel.h"
 #include "ir/node.h"
+#include "runtime/cancel.h"
 #include "runtime/evaluator.h"
 
 // A step is a cheap op on one element, of up to four additions. A reshape may take several integer divisions.
@@ -46,7 +47,8 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
                              .scratch = scratch,
                              .fault = &fault};
     evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call,
-                  NULL);
+                  present_supervisor());
+    abandon_if_cancelled();
     return !fault.raised;
 }
 

@@ -1,6 +1,7 @@
 // Modules, graphs, shapes and values.
 #include "ir/graph.h"
 
+#include "runtime/cancel.h"
 #include "runtime/elements.h"
 
 struct module *module_create(struct arena *arena)
@@ -19,6 +20,7 @@ void module_clear_scratch(struct module *module)
 {
     dim_forget_variables(&module->dims);
     arena_clear(module->scratch);
+    abandon_if_cancelled();
 }
 
 struct graph *graph_create(struct module *module)

@@ -134,7 +134,8 @@ struct module *module_create(struct arena *arena);
 struct graph *graph_create(struct module *module); // only a module's first graph learns
 
 // Frees the scratch, and with it all loop nests and all dims that hold a variable. Folding calls it, so none
-// of those outlasts a call that adds a value to a graph.
+// of those outlasts a call that adds a value to a graph. As it comes between nodes and kernels, it is also
+// where a compilation that has been cancelled abandons.
 void module_clear_scratch(struct module *module);
 
 static inline int node_graph_count(const struct node *node)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "runtime/cancel.h"
 #include "runtime/library/recurrence.h"
 
 // Of any one tensor. A larger one is cheaper to compute on every run than to hold twice while loading.
@@ -109,12 +110,14 @@ static struct value *const *fold(struct builder *b, const struct library_spec *s
                                 .inputs = inputs,
                                 .outputs = outputs,
                                 .dims = &dim,
-                                .parameters = spec->parameters};
+                                .parameters = spec->parameters,
+                                .supervisor = present_supervisor()};
     if (spec->kernel->scratch_bytes)
         call.machine.scratch = arena_alloc_data(module->arena, spec->kernel->scratch_bytes(&call));
     struct error error = {0};
     if (!spec->kernel->run(&call, &error)) {
         error_clear(&error);
+        abandon_if_cancelled();
         return NULL;
     }
     struct value **results = NEW_ARRAY(module->arena, struct value *, spec->output_count);

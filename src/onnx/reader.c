@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "ir/budget.h"
+#include "runtime/cancel.h"
 
 void reader_descend(struct reader *reader)
 {
@@ -41,7 +42,12 @@ struct onnx_file reader_add_file(struct reader *reader, const char *path, const 
 
 void reader_fetch(const struct open_file *file, struct bytes room, size_t offset, size_t size)
 {
-    file_read_part(file, offset, size, (char *)room.data + offset);
+    enum { CHUNK_BYTES = 4 << 20 }; // between looks for a cancel
+    for (size_t end = offset + size, part; offset < end; offset += part) {
+        abandon_if_cancelled();
+        part = end - offset < CHUNK_BYTES ? end - offset : CHUNK_BYTES;
+        file_read_part(file, offset, part, (char *)room.data + offset);
+    }
 }
 
 struct onnx_property read_property(struct reader *reader, const struct field *field)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "onnx/container.h"
+#include "runtime/cancel.h"
 
 enum step_state { UNNEEDED, NEEDED, WAITING, DONE };
 
@@ -243,6 +244,7 @@ static struct lowering start_lowering(struct scope *scope, int index)
 static void lower_step(struct scope *scope, const struct step *step)
 {
     struct translation *translation = scope->translation;
+    abandon_if_cancelled();
     struct task task = {.op = start_lowering(scope, (int)(step - scope->steps))};
     struct lowering *op = &task.op;
     const struct onnx_node *node = op->node;

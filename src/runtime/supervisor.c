@@ -3,8 +3,6 @@
 
 #include <time.h>
 
-enum { POLL_NANOSECONDS = 10 * 1000 * 1000 };
-
 _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "a signal handler may cancel a run");
 
 static bool fail_stopped(const struct supervisor *supervisor, struct error *error)
@@ -72,6 +70,11 @@ bool supervisor_must_stop(struct supervisor *supervisor)
 bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error)
 {
     return !supervisor_must_stop(supervisor) || fail_stopped(supervisor, error);
+}
+
+bool supervisor_lets_task_start(void *argument)
+{
+    return !supervisor_must_stop(argument);
 }
 
 int supervisor_relay(void *argument)

@@ -7,6 +7,8 @@
 
 #include "runtime/allowance.h"
 
+enum { POLL_NANOSECONDS = 10 * 1000 * 1000 };
+
 // Starts as {0}.
 struct supervisor {
     struct allowance allowance;
@@ -17,6 +19,14 @@ struct supervisor {
     pthread_t runner;  // the only thread that may call the poll
     int64_t next_poll; // in nanoseconds, or 0 before the run has read the clock
 };
+
+// For work on this thread that only the poll, which may be NULL, can end.
+static inline void supervisor_poll_here(struct supervisor *supervisor, ingot_poll *poll, void *argument)
+{
+    supervisor->poll = poll;
+    supervisor->poll_argument = argument;
+    supervisor->runner = pthread_self();
+}
 
 // A run, and what frees the memory that runs have left in its context.
 struct supervised {
@@ -46,6 +56,9 @@ static inline bool supervisor_has_stopped(const struct supervisor *supervisor)
 bool supervisor_must_stop(struct supervisor *supervisor);
 // The opposite, and fails with INGOT_CANCELLED.
 bool supervisor_lets_go_on(struct supervisor *supervisor, struct error *error);
+
+// The opposite, for pool_watch(). The argument is a supervisor, or NULL.
+bool supervisor_lets_task_start(void *argument);
 
 // An ingot_poll that hands the decisions of a supervisor, its argument, on to the one in a compiled library.
 int supervisor_relay(void *argument);

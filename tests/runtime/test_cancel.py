@@ -176,6 +176,15 @@ def test_one_long_kernel_is_left_unfinished(kernel, threads):
     assert np.isnan(y).any()
 
 
+def test_a_product_stops_inside_its_only_task():
+    model = graphs.parse("(float[16, k] a, float[k, n] b) => (y) { y = MatMul (a, b) }")
+    a, b = np.zeros((16, 256), np.float32), np.zeros((256, 1 << 20), np.float32)
+    y = np.full((16, 1 << 20), np.nan, np.float32)
+    with pytest.raises(ingot.TimedOutError):
+        graphs.load(model, threads=1, jit=False).run({"a": a, "b": b}, out={"y": y}, timeout=0)
+    assert np.isnan(y[:, -1]).all()
+
+
 @pytest.mark.parametrize("jit", [True, False])
 @pytest.mark.parametrize(
     "body",

@@ -8,6 +8,7 @@
 #include "api/reports/answer.h"
 #include "api/status.h"
 #include "onnx/preprocess.h"
+#include "runtime/cancel.h"
 
 typedef const struct onnx_model *model_reader(struct arena *arena, const char *path);
 
@@ -24,6 +25,7 @@ static void run_job(void *argument)
     struct job *job = argument;
     struct study *study = &job->study;
     study->options = copy_options(study->arena, job->given);
+    supervisor_poll_here(present_supervisor(), study->options.poll, study->options.poll_argument);
     study->compilation = (struct compilation){.scratch = study->arena,
                                               .arena = study->arena,
                                               .onnx = job->read(study->arena, study->path),
@@ -41,7 +43,7 @@ static ingot_status read_and_study(model_reader *read, const char *path, const i
     struct arena arena = {0};
     struct job job = {{.arena = &arena, .path = path}, read, options, work, argument};
     struct error error = {0};
-    bool done = attempt(run_job, &job, &error);
+    bool done = attempt_supervised(&(struct supervisor){0}, run_job, &job, &error);
     arena_free(&arena);
     if (done)
         return INGOT_OK;

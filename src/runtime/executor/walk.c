@@ -99,11 +99,6 @@ struct long_step {
     bool done;
 };
 
-static bool task_may_start(void *argument)
-{
-    return !supervisor_must_stop(((struct long_step *)argument)->executor->supervisor);
-}
-
 static void run_with_pool(void *argument, struct pool *pool)
 {
     struct long_step *run = argument;
@@ -124,7 +119,7 @@ static bool can_skip_tasks(const struct step *step)
 static bool run_long_step(struct executor *executor, const struct step *step, struct error *error)
 {
     struct long_step run = {executor, step, error, false};
-    pool_watch(executor->pool, task_may_start, run_with_pool, &run);
+    pool_watch(executor->pool, supervisor_lets_task_start, executor->supervisor, run_with_pool, &run);
     return supervisor_lets_go_on(executor->supervisor, error) && run.done;
 }
 
