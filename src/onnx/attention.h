@@ -41,4 +41,17 @@ struct attended attend(struct builder *b, const struct attention *attention);
 struct value *rotate_pairs(struct builder *b, struct value *x, struct value *cosines, struct value *sines,
                            bool interleaved);
 
+// ---- For ONNX Runtime's operators, in ops/attention_microsoft.c ----
+
+void refuse_input(struct lowering *op, int index, const char *name);      // if it is given
+void refuse_attribute(struct lowering *op, const char *name);             // unless it is 0
+struct value *optional_of_rank(struct lowering *op, int index, int rank); // widened; NULL if it is left out
+// The `count` elements along an axis from `*start`, which it moves on.
+struct value *take_next(struct builder *b, struct value *x, int axis, const struct dim **start,
+                        const struct dim *count);
+struct value *truth_of(struct builder *b, const struct dim *condition); // a scalar
+void set_like_input(struct lowering *op, int index, struct value *x);   // in the type of input 0
+// Attends under the attribute 'scale', of which 0 stands for the usual one, and sets output 0.
+struct attended set_attended(struct lowering *op, struct attention *attention);
+
 #endif

@@ -41,6 +41,16 @@ struct value *as_divisor(struct builder *b, struct value *x)
     return ir_guard(b, ir_unary(b, OP_NOT, ir_equal(b, x, number_like(b, x, 0))), x, FAULT_DIVISION_BY_ZERO);
 }
 
+struct value *as_natural(struct builder *b, struct value *ids)
+{
+    return ir_guard(b, ir_less_equal(b, number_like(b, ids, 0), ids), ids, FAULT_NEGATIVE_ID);
+}
+
+struct value *rows_at(struct builder *b, struct value *table, struct value *ids)
+{
+    return ir_gather(b, table, as_natural(b, ids), 0);
+}
+
 struct value *as_result(struct builder *b, struct value *x, ingot_type type)
 {
     if (type_is_float(x->type) && type_is_integer(type)) {

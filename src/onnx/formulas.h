@@ -15,6 +15,9 @@ struct value *is_nan(struct builder *b, struct value *x);
 
 // x. If it holds integers, a 0 among them fails the run.
 struct value *as_divisor(struct builder *b, struct value *x);
+// The rows of a table. Unlike Gather's indices, an id may not count from the end.
+struct value *rows_at(struct builder *b, struct value *table, struct value *ids);
+struct value *as_natural(struct builder *b, struct value *ids); // a negative one fails the run
 // A result that was worked out in another type, as `type`. A float that is not finite fails the run if
 // `type` is an integer.
 struct value *as_result(struct builder *b, struct value *x, ingot_type type);

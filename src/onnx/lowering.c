@@ -167,6 +167,11 @@ int64_t attr_int(const struct lowering *op, const char *name, int64_t otherwise)
     return attribute ? attribute->ints.items[0] : otherwise;
 }
 
+bool attr_is_one(const struct lowering *op, const char *name)
+{
+    return attr_int(op, name, 0) == 1;
+}
+
 int64_t attr_required_int(const struct lowering *op, const char *name)
 {
     return required(op, name, ATTRIBUTE_INT)->ints.items[0];
@@ -223,7 +228,8 @@ const struct onnx_graph *attr_graph(const struct lowering *op, const char *name)
 
 ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise)
 {
-    return known_type((ingot_type)attr_count(op, name, otherwise));
+    bool is_unset = otherwise && attr_int(op, name, INGOT_UNDEFINED) == INGOT_UNDEFINED;
+    return known_type(is_unset ? otherwise : (ingot_type)attr_count(op, name, INGOT_UNDEFINED));
 }
 
 int attr_choice(const struct lowering *op, const char *name, const char *choices)

@@ -60,6 +60,7 @@ const struct onnx_attribute *attr_of_kind(const struct lowering *op, const char 
                                           enum attribute_kind kind, bool is_list);
 
 int64_t attr_int(const struct lowering *op, const char *name, int64_t otherwise);
+bool attr_is_one(const struct lowering *op, const char *name); // as ONNX Runtime reads its own flags
 int64_t attr_required_int(const struct lowering *op, const char *name);
 double attr_float(const struct lowering *op, const char *name, double otherwise);
 const char *attr_string(const struct lowering *op, const char *name, const char *otherwise);
@@ -70,7 +71,8 @@ void attr_list(const struct lowering *op, const char *name, int count, int64_t l
 int64_t attr_count(const struct lowering *op, const char *name, int64_t otherwise);
 const struct onnx_tensor *attr_tensor(const struct lowering *op, const char *name); // NULL if it is absent
 const struct onnx_graph *attr_graph(const struct lowering *op, const char *name);   // required
-ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise);  // UNDEFINED: required
+// `otherwise` if it is absent or 0. It is required if `otherwise` is UNDEFINED.
+ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise);
 // The position of a string among choices such as "constant|reflect|edge". The first is the default.
 int attr_choice(const struct lowering *op, const char *name, const char *choices);
 

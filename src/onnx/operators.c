@@ -19,6 +19,7 @@
     X(fused) \
     X(gather) \
     X(grams) \
+    X(group_query_attention) \
     X(image) \
     X(loop) \
     X(loss) \

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-enum auto_pad { PAD_EXPLICIT, PAD_VALID, PAD_SAME_UPPER, PAD_SAME_LOWER };
-
 // ---- Geometry ----
 
 int spatial_axes(struct lowering *op, const struct value *x)
@@ -18,6 +16,11 @@ int spatial_axes(struct lowering *op, const struct value *x)
     return axes;
 }
 
+enum auto_pad auto_pad_of(struct lowering *op)
+{
+    return attr_choice(op, "auto_pad", "NOTSET|VALID|SAME_UPPER|SAME_LOWER");
+}
+
 static int64_t span_of(const struct window_spec *window, int axis)
 {
     return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
@@ -27,7 +30,7 @@ struct window_spec window_of(struct lowering *op, const struct value *x, const i
 {
     struct builder *b = op->builder;
     int axes = spatial_axes(op, x);
-    enum auto_pad mode = attr_choice(op, "auto_pad", "NOTSET|VALID|SAME_UPPER|SAME_LOWER");
+    enum auto_pad mode = auto_pad_of(op);
     struct window_spec window = {.round_up = mode == PAD_EXPLICIT && attr_int(op, "ceil_mode", 0)};
     int64_t pads[2 * WINDOW_AXES] = {0};
     attr_list(op, "strides", axes, 1, window.stride);

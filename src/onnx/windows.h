@@ -6,6 +6,9 @@
 
 int spatial_axes(struct lowering *op, const struct value *x); // refuses none, or more than WINDOW_AXES
 
+enum auto_pad { PAD_EXPLICIT, PAD_VALID, PAD_SAME_UPPER, PAD_SAME_LOWER };
+enum auto_pad auto_pad_of(struct lowering *op);
+
 // From the attributes strides, dilations, pads, auto_pad and ceil_mode. `kernel` has a size for each spatial
 // axis.
 struct window_spec window_of(struct lowering *op, const struct value *x, const int64_t *kernel);

@@ -129,7 +129,7 @@ const char *element_fault_text(enum element_fault fault)
     case FAULT_NO_INTEGER_RESULT:
         return "the result is infinite or not a real number, so no integer can hold it";
     default:
-        return "an id or position is negative";
+        return "an id, a position or a length is negative, and so out of range";
     }
 }
 

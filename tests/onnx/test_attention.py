@@ -61,6 +61,38 @@ def test_a_position_past_the_caches_is_an_error():
         run("com.microsoft.RotaryEmbedding", TOKENS, fed([18]), *CACHES)
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs", "settings"),
+    [
+        ("com.microsoft.RotaryEmbedding", [Fed(1, 2, 8), fed([-1]), *CACHES], {}),
+        ("com.microsoft.RotaryEmbedding", [Fed(1, 2, 8), fed([[0, -1]]), *CACHES], {}),
+        ("RotaryEmbedding", [Fed(1, 1, 2, 8), *CACHES, fed([[0, -1]])], {"opset": 23}),
+        (
+            "com.microsoft.GroupQueryAttention",
+            [*[Fed(1, 1, 8)] * 3, None, None, np.int32([0]), np.int32(1), *CACHES, fed([[-1]])],
+            {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1},
+        ),
+        (
+            "com.microsoft.MultiHeadAttention",
+            [*[Fed(1, 2, 8)] * 3, None, fed([-1], np.int32)],
+            {"num_heads": 1},
+        ),
+    ],
+)
+def test_a_negative_position_is_an_error(op, inputs, settings):
+    with pytest.raises(ingot.Error, match=r"tested.*negative"):
+        run(op, *inputs, **settings)
+
+
+@pytest.mark.parametrize(
+    ("places", "settings", "message"),
+    [([0], {"num_heads": 1}, "rotate 8 elements of a head, not 16"), ([[0]], {}, "1 positions for 2 tokens")],
+)
+def test_rotary_inputs_that_disagree_are_an_error(places, settings, message):
+    with pytest.raises(ingot.Error, match=message):
+        run("com.microsoft.RotaryEmbedding", Fed(1, 2, 16), fed(places), *CACHES, **settings)
+
+
 def padding(*shape):
     mask = np.int32(graphs.normal(*shape) > -0.5)
     mask[..., 0] = 1
@@ -99,6 +131,14 @@ def test_multi_head_attention(step, causal):
 def test_cross_attention(keys, causal):
     inputs = [HALF_TOKENS, keys, keys, graphs.normal(48)]
     check("com.microsoft.MultiHeadAttention", *inputs, num_heads=2, unidirectional=causal)
+
+
+def test_a_single_causal_query_sees_every_key():
+    values = np.arange(5, dtype=np.float32).reshape(1, 5, 1)
+    inputs = [fed(np.zeros((1, 1, 1), np.float32)), fed(values), fed(values)]
+    assert run(
+        "com.microsoft.MultiHeadAttention", *inputs, num_heads=1, unidirectional=1
+    ).item() == pytest.approx(2)
 
 
 def test_packed_multi_head_attention():
@@ -163,9 +203,14 @@ def test_lengths_that_the_cache_cannot_hold_are_an_error(totals):
     ("op", "inputs", "settings", "name"),
     [
         ("Attention", [TOKENS, Fed(32, 48)], {"do_rotary": 1}, "do_rotary"),
-        ("MultiHeadAttention", [*[TOKENS] * 3, *[None] * 5, Fed(1)], {}, "past_sequence_length"),
+        ("Attention", [TOKENS, Fed(32, 48)], {"past_present_share_buffer": 1}, "past_present_share_buffer"),
+        ("MultiHeadAttention", [*[TOKENS] * 3, *[None] * 6, Fed(1)], {}, "cache_indirection"),
         ("GroupQueryAttention", [TOKENS, *[None] * 11, Fed(1)], {}, "k_scale"),
-        ("RotaryEmbedding", [TOKENS, fed([0]), *CACHES], {"is_packed_batching": 1}, "is_packed_batching"),
+        ("GroupQueryAttention", [TOKENS, *[None] * 12, Fed(1)], {}, "v_scale"),
+        ("GroupQueryAttention", [TOKENS, *[None] * 13, Fed(1)], {}, "q_norm_weight"),
+        ("GroupQueryAttention", [TOKENS, *[None] * 14, Fed(1)], {}, "k_norm_weight"),
+        ("GroupQueryAttention", [TOKENS], {"v_quant_type": "PER_TENSOR"}, "v_quant_type"),
+        ("GroupQueryAttention", [TOKENS], {"sliding_window_cache": 1}, "sliding_window_cache"),
     ],
 )
 def test_what_is_missing_is_refused_by_name(op, inputs, settings, name):

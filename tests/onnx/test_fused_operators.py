@@ -28,6 +28,20 @@ def test_simplified_layer_normalization():
     check("SimplifiedLayerNormalization", TOKENS, SCALE, epsilon=1e-6, outputs=2)
 
 
+@pytest.mark.parametrize("op", ["LayerNormalization", "SimplifiedLayerNormalization"])
+def test_a_stash_type_of_zero_is_the_default(op):
+    check(op, TOKENS, SCALE, stash_type=0)
+
+
+@pytest.mark.parametrize("negative", [0, 1, 8])
+def test_a_negative_id_is_an_error(negative):
+    ids, table = fed([[0, 1]], np.int32), graphs.normal(2, 8)
+    inputs = [ids, ids, table, table, table, SCALE, SHIFT, None, ids]
+    inputs[negative] = fed([[0, -1]], np.int32)
+    with pytest.raises(ingot.Error, match=r"tested.*negative"):
+        run("com.microsoft.EmbedLayerNormalization", *inputs)
+
+
 @pytest.mark.parametrize("places", [None, fed([[2, 1, 0], [4, 4, 3]], np.int32)])
 def test_embed_layer_normalization(places):
     ids, segments, mask = (
@@ -72,6 +86,9 @@ def test_fused_clip():
     check("com.microsoft.FusedConv", *conv, activation="Clip", activation_params=[0.0, 1.5])
 
 
-def test_an_unknown_activation_is_refused_by_name():
-    with pytest.raises(ingot.Error, match="ScaledTanh"):
-        run("com.microsoft.FusedGemm", Fed(2, 2), Fed(2, 2), activation="ScaledTanh")
+@pytest.mark.parametrize(
+    ("name", "message"), [("Cos", "'Cos' is not"), ("ScaledTanh", "'alpha' of ScaledTanh")]
+)
+def test_an_activation_that_is_unknown_or_incomplete_is_refused_by_name(name, message):
+    with pytest.raises(ingot.Error, match=message):
+        run("com.microsoft.FusedGemm", Fed(2, 2), Fed(2, 2), activation=name)

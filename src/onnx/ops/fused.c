@@ -32,27 +32,26 @@ static void lower_simplified_layer_normalization(struct lowering *op)
     set_output(op, 1, ir_cast(b, y.inverse_deviation, attr_type(op, "stash_type", INGOT_FLOAT32)));
 }
 
-// The simplified form has no shift, so its bias comes one input sooner.
+// The simplified form has no shift, so its bias comes one input sooner. Its mean is 0.
 static void lower_skip_layer_normalization(struct lowering *op)
 {
     struct builder *b = op->builder;
     bool simplified = op->variant == SIMPLIFIED;
-    if (simplified && wants_output(op, 1))
-        unsupported(op, "output 'mean' is not implemented");
     input(op, 1);
     struct value *sum = plus_input(op, plus_input(op, widened(b, input(op, 0)), 1), simplified ? 3 : 4);
     double epsilon = attr_float(op, "epsilon", 1e-12F);
     struct normalized y = (simplified ? normalize_rms : standardize)(b, sum, one_axis(sum, -1), epsilon);
     set_result(op, scale_and_shift(b, y.value, input(op, 2), simplified ? NULL : optional_input(op, 3)));
-    if (!simplified)
-        set_output(op, 1, ir_cast(b, y.mean, INGOT_FLOAT32));
+    struct value *mean =
+        simplified ? ir_broadcast(b, number_like(b, sum, 0), &y.inverse_deviation->shape) : y.mean;
+    set_output(op, 1, ir_cast(b, mean, INGOT_FLOAT32));
     set_output(op, 2, ir_cast(b, y.inverse_deviation, INGOT_FLOAT32));
     set_output(op, 3, ir_cast(b, sum, input(op, 0)->type));
 }
 
 static struct value *embedding(struct lowering *op, int table, struct value *ids)
 {
-    return widened(op->builder, ir_gather(op->builder, input_of_rank(op, table, 2, 2), ids, 0));
+    return widened(op->builder, rows_at(op->builder, input_of_rank(op, table, 2, 2), ids));
 }
 
 // Its second output counts the tokens of each sequence that are not padding.
@@ -92,36 +91,76 @@ static void lower_quick_gelu(struct lowering *op)
     set_result(op, ir_mul(b, x, sigmoid(b, times(b, x, attr_float(op, "alpha", 1.702F)))));
 }
 
+enum { MOST_PARAMETERS = 2 };
+
+// Each but the last two is the standard operator, in an opset where these are its attributes.
+static const struct activation {
+    const char *name;
+    int opset;
+    const char *parameters[MOST_PARAMETERS];
+} activations[] = {
+    {"Celu", NEWEST, {"alpha"}},
+    {"Clip", 6, {"min", "max"}},
+    {"Elu", NEWEST, {"alpha"}},
+    {"HardSigmoid", NEWEST, {"alpha", "beta"}},
+    {"HardSwish", NEWEST, {0}},
+    {"LeakyRelu", NEWEST, {"alpha"}},
+    {"Relu", NEWEST, {0}},
+    {"Selu", NEWEST, {"alpha", "gamma"}},
+    {"Sigmoid", NEWEST, {0}},
+    {"Softplus", NEWEST, {0}},
+    {"Softsign", NEWEST, {0}},
+    {"Tanh", NEWEST, {0}},
+    {"ThresholdedRelu", NEWEST, {"alpha"}},
+    {"ParametricSoftplus", 0, {"alpha", "beta"}},
+    {"ScaledTanh", 0, {"alpha", "beta"}},
+};
+
 // FusedConv lists its activation's parameters, and FusedGemm names them.
-static double activation_parameter(struct lowering *op, int index)
+static float activation_parameter(struct lowering *op, const struct activation *activation, int index)
 {
     const struct onnx_attribute *listed = attr_of_kind(op, "activation_params", ATTRIBUTE_FLOAT, true);
     if (listed && index < listed->floats.count)
         return listed->floats.items[index];
-    const char *name = index ? "activation_beta" : "activation_alpha";
+    const char *name = arena_format(op->arena, "activation_%s", activation->parameters[index]);
     if (!attr_any(op, name))
-        invalid("parameter %d of its activation is required, but is missing", index);
-    return attr_float(op, name, 0);
+        invalid("parameter '%s' of %s is required, but is missing", activation->parameters[index],
+                activation->name);
+    return (float)attr_float(op, name, 0);
+}
+
+static struct value *apply_activation(struct lowering *op, const struct activation *activation,
+                                      struct value *x)
+{
+    struct builder *b = op->builder;
+    struct onnx_node node = {0};
+    float values[MOST_PARAMETERS] = {0};
+    for (int i = 0; i < MOST_PARAMETERS && activation->parameters[i]; i++) {
+        values[i] = activation_parameter(op, activation, i);
+        LIST_PUSH(
+            op->arena, &node.attributes,
+            {activation->parameters[i], "", ATTRIBUTE_FLOAT, .floats = {.items = &values[i], .count = 1}});
+    }
+    if (!activation->opset) {
+        x = times(b, x, values[1]);
+        return times(b,
+                     strcmp(activation->name, "ScaledTanh") == 0 ? ir_unary(b, OP_TANH, x) : softplus(b, x),
+                     values[0]);
+    }
+    struct lowering alone = *op;
+    alone.node = &node;
+    return lower_as(&alone, activation->name, activation->opset, 1, &x);
 }
 
 static struct value *activate(struct lowering *op, struct value *x)
 {
-    static const char *const plain[] = {"HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"};
-    struct builder *b = op->builder;
     const char *name = attr_string(op, "activation", "");
-    if (!name[0])
-        return x;
-    for (int i = 0; i < COUNT_OF(plain); i++)
-        if (strcmp(name, plain[i]) == 0)
-            return lower_as(op, name, NEWEST, 1, &x);
-    if (strcmp(name, "Clip") == 0)
-        return clamp(b, x, activation_parameter(op, 0), activation_parameter(op, 1));
-    if (strcmp(name, "HardSigmoid") == 0)
-        return clamp(b, plus(b, times(b, x, activation_parameter(op, 0)), activation_parameter(op, 1)), 0, 1);
-    if (strcmp(name, "LeakyRelu") != 0)
+    for (int i = 0; i < COUNT_OF(activations); i++)
+        if (strcmp(name, activations[i].name) == 0)
+            return apply_activation(op, &activations[i], x);
+    if (name[0])
         unsupported(op, "the activation '%s' is not implemented", name);
-    struct value *negative = ir_less(b, x, number_like(b, x, 0));
-    return ir_select(b, negative, times(b, x, activation_parameter(op, 0)), x);
+    return x;
 }
 
 // ---- Products ----

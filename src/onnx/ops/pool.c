@@ -99,10 +99,26 @@ static struct window_spec whole_windows(struct builder *b, const struct value *x
     return window;
 }
 
+// Windows that leave gaps may need less than no padding, which ONNX Runtime takes off both ends of the input.
+static struct value *cropped_for_same(struct lowering *op, struct value *x, const struct window_spec *window)
+{
+    struct builder *b = op->builder;
+    enum auto_pad mode = auto_pad_of(op);
+    for (int i = 0; mode >= PAD_SAME_UPPER && i < x->shape.rank - 2; i++) {
+        const struct dim *size = x->shape.dims[2 + i];
+        const struct dim *last_span = dim_plus(dim_mod(dim_plus(size, -1), ir_dim(b, window->stride[i])), 1);
+        const struct dim *unread = dim_plus(last_span, -window->kernel[i] - (mode == PAD_SAME_LOWER));
+        const struct dim *first = dim_min(dim_over(dim_max(unread, ir_dim(b, 0)), 2), size);
+        x = slice_from(b, x, 2 + i, first, dim_sub(size, first));
+    }
+    return x;
+}
+
 struct value *qlinear_average_pool(struct lowering *op, struct value *x)
 {
     struct window_spec window = pooling_window(op, x);
     window.round_up = attr_int(op, "ceil_mode", 0);
+    x = cropped_for_same(op, x, &window);
     if (!attr_int(op, "count_include_pad", 0))
         return average_pool(op->builder, x, &window, false);
     window = whole_windows(op->builder, x, window);

@@ -101,11 +101,6 @@ static struct value *linear_parameter(struct lowering *op, int index, const stru
     return slice_from(b, repeat_elements(b, parameter, axis, block), axis, ir_dim(b, 0), size);
 }
 
-static ingot_type type_or(struct lowering *op, const char *attribute, ingot_type otherwise)
-{
-    return attr_int(op, attribute, 0) ? attr_type(op, attribute, otherwise) : otherwise;
-}
-
 static struct value *rounded_to(struct builder *b, struct value *x, ingot_type precision)
 {
     return widened(b, ir_cast(b, x, precision));
@@ -118,12 +113,12 @@ static void lower_quantize_linear(struct lowering *op)
     ingot_type scale_type = input(op, 1)->type;
     struct value *scale = linear_parameter(op, 1, x);
     struct value *zero = linear_parameter(op, 2, x);
-    ingot_type type = type_or(op, "output_dtype", zero ? zero->type : INGOT_UINT8);
+    ingot_type type = attr_type(op, "output_dtype", zero ? zero->type : INGOT_UINT8);
     if (zero && zero->type != type)
         invalid("the zero point is %s, but attribute 'output_dtype' is %s", type_name(zero->type),
                 type_name(type));
     ingot_type precision =
-        type_or(op, "precision", scale_type == x->type && type_is_float(x->type) ? x->type : INGOT_FLOAT32);
+        attr_type(op, "precision", scale_type == x->type && type_is_float(x->type) ? x->type : INGOT_FLOAT32);
     if (!type_is_float(precision))
         invalid("attribute 'precision' cannot be %s", type_name(precision));
     x = rounded_to(b, x, precision);
@@ -138,7 +133,7 @@ static void lower_dequantize_linear(struct lowering *op)
 {
     struct value *x = input(op, 0);
     ingot_type scale_type = input(op, 1)->type;
-    ingot_type type = type_or(op, "output_dtype", type_bits(scale_type) > 8 ? scale_type : INGOT_FLOAT32);
+    ingot_type type = attr_type(op, "output_dtype", type_bits(scale_type) > 8 ? scale_type : INGOT_FLOAT32);
     struct value *scale = linear_parameter(op, 1, x);
     set_output(op, 0,
                ir_cast(op->builder, dequantize(op->builder, x, scale, linear_parameter(op, 2, x)), type));

@@ -39,13 +39,14 @@ static void set_rotated(struct lowering *op, const struct dim *heads, struct val
         turned = ir_dim(b, attr_count(op, "rotary_embedding_dim", 0));
     ir_require_equal(b, dim_times(cosines->shape.dims[2], 2), turned,
                      "the caches rotate {} elements of a head, not {}");
-    x = rotate_pairs(b, x, cosines, sines, attr_int(op, "interleaved", 0));
+    ir_require_equal(b, cosines->shape.dims[1], x->shape.dims[2], "there are {} positions for {} tokens");
+    x = rotate_pairs(b, x, cosines, sines, attr_is_one(op, "interleaved"));
     set_output(op, 0, ir_cast(b, merged ? merge_heads(b, x) : x, input(op, 0)->type));
 }
 
 static struct value *cache_input(struct lowering *op, int index, struct value *places)
 {
-    return places ? ir_gather(op->builder, input_of_rank(op, index, 2, 2), places, 0)
+    return places ? rows_at(op->builder, input_of_rank(op, index, 2, 2), places)
                   : input_of_rank(op, index, 3, 3);
 }
 
@@ -58,24 +59,41 @@ static void lower_rotary_embedding(struct lowering *op)
     set_rotated(op, merged ? ir_dim(op->builder, attr_count(op, "num_heads", 0)) : NULL, cosines, sines);
 }
 
-// A single position is that of the first token. With no number of heads, whole heads are rotated.
+// A cache may be as wide as half a head though less is rotated. ONNX Runtime then reads its memory as
+// narrower rows.
+static struct value *microsoft_cache(struct lowering *op, int index, const struct dim *head_size)
+{
+    struct builder *b = op->builder;
+    struct value *cache = input_of_rank(op, index, 2, 2);
+    if (!attr_int(op, "rotary_embedding_dim", 0))
+        return cache;
+    const struct dim *width = cache->shape.dims[1];
+    struct shape read = {2, {cache->shape.dims[0], ir_dim(b, attr_count(op, "rotary_embedding_dim", 0) / 2)}};
+    if (dim_resolve(width) == read.dims[1])
+        return cache;
+    ir_require(b, dim_max(dim_equal(width, read.dims[1]), dim_equal(width, dim_over(head_size, 2))),
+               "a cache has {} angles for a position, not {}", width, read.dims[1]);
+    return ir_reshape(
+        b, slice_from(b, merge_axes(b, cache, 0), 0, ir_dim(b, 0), shape_count(b->module, &read)), &read);
+}
+
+// A single position is that of the first token. With no number of heads, whole heads are rotated. 'scale' and
+// 'is_packed_batching' have no effect on a result.
 static void lower_microsoft_rotary_embedding(struct lowering *op)
 {
     struct builder *b = op->builder;
-    if (attr_int(op, "is_packed_batching", 0) || attr_float(op, "scale", 1) != 1)
-        unsupported(op, "attributes 'is_packed_batching' and 'scale' are not implemented");
     const struct shape *shape = &input_of_rank(op, 0, 3, 4)->shape;
     struct value *places = input_of_rank(op, 1, 0, 2);
     if (places->shape.rank < 2)
         places = ir_add(b, scalar_input(op, 1), positions(b, shape->dims[shape->rank - 2], 1, 2));
-    struct value *cosines = cache_input(op, 2, places);
-    struct value *sines = cache_input(op, 3, places);
     const struct dim *heads = NULL;
-    if (shape->rank == 3 && attr_int(op, "rotary_embedding_dim", 0))
+    if (shape->rank == 3 && (attr_int(op, "num_heads", 0) || attr_int(op, "rotary_embedding_dim", 0)))
         heads = ir_dim(b, attr_count(op, "num_heads", 0));
     else if (shape->rank == 3)
-        heads = divided(b, shape->dims[2], dim_times(cosines->shape.dims[2], 2));
-    set_rotated(op, heads, cosines, sines);
+        heads = divided(b, shape->dims[2], dim_times(input_of_rank(op, 2, 2, 2)->shape.dims[1], 2));
+    const struct dim *head_size = heads ? divided(b, shape->dims[2], heads) : shape->dims[3];
+    struct value *cosines = rows_at(b, microsoft_cache(op, 2, head_size), places);
+    set_rotated(op, heads, cosines, rows_at(b, microsoft_cache(op, 3, head_size), places));
 }
 
 static const struct operator_row operators[] = {
