@@ -84,7 +84,7 @@ def zero_point_left_out(case):
 
 
 def same_padding_below_zero(case):
-    """Where the strides leave gaps, it shifts a convolution's windows. In the standard, Conv pads by 0 there."""
+    """Where the strides leave gaps, it shifts a convolution's windows. The standard pads by 0."""
     mode = case.attributes.get("auto_pad", "")
     if not case.op.endswith("Conv") or "SAME" not in mode:
         return None
