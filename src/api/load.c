@@ -62,6 +62,13 @@ static const struct program *compile_main(ingot_model *model, struct compilation
     return model->main->compiled.program;
 }
 
+const struct onnx_model *model_as_compiled(struct arena *arena, const ingot_model *model,
+                                           const struct onnx_model *read)
+{
+    const struct onnx_model *onnx = add_preprocess(arena, read, &model->options);
+    return model->edit.apply ? model->edit.apply(arena, onnx, model->edit.argument) : onnx;
+}
+
 static void build_model(void *argument)
 {
     struct load *load = argument;
@@ -78,7 +85,7 @@ static void build_model(void *argument)
     struct opened_source source = open_source(&load->scratch, load->source);
     stage_end(compilation.log);
     load->was_read = true;
-    compilation.onnx = add_preprocess(&load->scratch, source.onnx, &model->options);
+    compilation.onnx = model_as_compiled(&load->scratch, model, source.onnx);
 
     struct lower_options options = lower_options_of(&model->options);
     struct graph *graph = compile_lower(&compilation, &options).graph;
@@ -100,7 +107,8 @@ static void build_model(void *argument)
     count_compilation(model, program ? &model->main->compiled : NULL, log, &load->log_arena);
 }
 
-static ingot_status load_model(struct model_source source, const ingot_options *options, ingot_model **model)
+ingot_status load_edited(struct model_source source, const ingot_options *options, struct model_edit edit,
+                         ingot_model **model)
 {
     if (!model)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the model is NULL");
@@ -111,6 +119,7 @@ static ingot_status load_model(struct model_source source, const ingot_options *
     if (!load.model)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     pthread_mutex_init(&load.model->lock, NULL);
+    load.model->edit = edit;
     struct error error = {0};
     bool built = attempt_supervised(&(struct supervisor){0}, build_model, &load, &error);
     arena_free(&load.scratch);
@@ -123,6 +132,11 @@ static ingot_status load_model(struct model_source source, const ingot_options *
     if (load.was_read && source.path)
         error_context(&error, "'%s'", source.path);
     return api_fail(&error);
+}
+
+static ingot_status load_model(struct model_source source, const ingot_options *options, ingot_model **model)
+{
+    return load_edited(source, options, (struct model_edit){0}, model);
 }
 
 ingot_status ingot_load(const char *path, const ingot_options *options, ingot_model **model)

@@ -37,11 +37,19 @@ struct variant {
     atomic_int references;
 };
 
+// A change that is made to the ONNX model each time it is read. The argument must outlive the model.
+struct model_edit {
+    const struct onnx_model *(*apply)(struct arena *arena, const struct onnx_model *onnx,
+                                      const void *argument);
+    const void *argument;
+};
+
 struct ingot_model {
     struct arena arena;
     ingot_options options;
     struct pool *pool;
     struct kept_source source;
+    struct model_edit edit; // {0} for none
     struct description description;
 
     int inlet_count, input_count, output_count;
@@ -64,6 +72,13 @@ struct ingot_model {
     struct placement_summary placement;
     struct compile_times compile_times;
 };
+
+ingot_status load_edited(struct model_source source, const ingot_options *options, struct model_edit edit,
+                         ingot_model **model);
+
+// What is compiled: the model as it was read, with its preprocessing and its edit.
+const struct onnx_model *model_as_compiled(struct arena *arena, const ingot_model *model,
+                                           const struct onnx_model *read);
 
 // Nobody holds the lock for long, and no child is forked meanwhile.
 void model_lock(const ingot_model *model);

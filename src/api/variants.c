@@ -8,7 +8,6 @@
 #include "api/options.h"
 #include "base/clock.h"
 #include "base/fork.h"
-#include "onnx/preprocess.h"
 #include "runtime/cancel.h"
 
 void model_lock(const ingot_model *model)
@@ -164,7 +163,7 @@ static void specialise(void *argument)
                                       .log = work->log};
     stage_begin(compilation.log, "read");
     compilation.onnx =
-        add_preprocess(&work->scratch, reread_source(&work->scratch, &model->source), &model->options);
+        model_as_compiled(&work->scratch, model, reread_source(&work->scratch, &model->source));
     stage_end(compilation.log);
 
     struct lowered lowered = {0};

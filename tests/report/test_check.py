@@ -172,3 +172,61 @@ def test_random_numbers_are_compared_only_if_they_have_a_seed(check, seed, compa
     text = f"(float[3] x) => (y) {{ a = Neg (x)\nnoise = RandomNormalLike {seed} (x)\ny = Add (a, noise) }}"
     verdict = check(graphs.parse(text), {}, "--no-jit", status=0)
     assert (verdict["tensors"], verdict["random_tensors"]) == (compared, 3 - compared)
+
+
+# Folded, `near` is the product. In the plain program it is rounded to a multiple of 2^-13.
+NEAR = "product = MatMul (x, w)  raised = Add (product, shift)  near = Sub (raised, shift)"
+TIES = {
+    "quantiser": "q = QuantizeLinear (near, step, middle)  r = DequantizeLinear (q, step, middle)",
+    "dynamic": "q, s, z = DynamicQuantizeLinear (near)  r = DequantizeLinear (q, s, z)",
+    "round": "scaled = Div (near, step)  r = Round (scaled)",
+    "cast": "scaled = Div (near, step)  whole = Cast <to = 6> (scaled)  r = Cast <to = 1> (whole)",
+}
+
+
+def with_ties(body):
+    return graphs.parse(
+        f"(float[n, 16] x) => (y) {{ {NEAR}  {body} }}",
+        w=graphs.normal(16, 16) / 4,
+        shift=np.full(16, 1024, np.float32),
+        large=np.full(16, 1e7, np.float32),
+        step=np.float32(0.03),
+        middle=np.uint8(128),
+        zero=np.float32(0),
+    )
+
+
+@pytest.mark.parametrize("kind", TIES)
+def test_a_tie_is_healthy_however_far_it_spreads(check, kind):
+    again = "m = MatMul (r, w)  u = QuantizeLinear (m, step, middle)  y = DequantizeLinear (u, step, middle)"
+    verdict = check(with_ties(f"{TIES[kind]}  {again}"), {"x": graphs.normal(500, 16)}, "--no-jit", status=0)
+    assert verdict["cuts"] > 0 and "ties in rounding" in verdict["text"]
+
+
+def test_a_fault_after_a_tie_is_still_found(check):
+    fault = "m = MatMul (r, w)  up = Add (m, large)  y = Sub (up, large)"
+    verdict = check(
+        with_ties(f"{TIES['quantiser']}  {fault}"), {"x": graphs.normal(500, 16)}, "--no-jit", status=1
+    )
+    assert verdict["difference"]["tensor"] == "y"
+
+
+def test_a_quantiser_that_is_often_a_step_out_is_no_tie(check):
+    model = with_ties("tiny = Div (step, hundred)  y = QuantizeLinear (near, tiny, wide)")
+    model.graph.initializer.extend(graphs.initializers({"hundred": np.float32(100), "wide": np.int16(0)}))
+    model.opset_import[0].version = 21
+    assert check(model, {"x": graphs.normal(500, 16)}, "--no-jit", status=1)["difference"]["tensor"] == "y"
+
+
+def test_a_nan_that_only_the_optimised_program_has_is_traced(check):
+    """There the residue is 0, and in the plain program it is what rounding has left."""
+    text = """(float[4, 16] x) => (y) {
+        product = MatMul (x, w)  raised = Add (product, shift)  near = Sub (raised, shift)
+        other = MatMul (x, twin)  residue = Sub (near, other)  ratio = Div (residue, residue)
+        y = Neg (ratio) }"""
+    w = graphs.normal(16, 16)
+    model = graphs.parse(text, w=w, twin=w, shift=np.full(16, 1e5, np.float32))
+    verdict = check(model, {"x": graphs.normal(4, 16)}, "--no-jit", status=1)
+    found = verdict["non_finite"]
+    assert (found["tensor"], found["program"], found["nans"]) == ("ratio", "optimized", 64)
+    assert "Only the optimised program" in verdict["text"] and "No NaN" not in verdict["text"]

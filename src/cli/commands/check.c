@@ -27,6 +27,9 @@ static void print_non_finite(const json_t *finding)
           number_at(finding, "infinities"), number_at(finding, "elements"));
     print_shape(json_object_get(finding, "index"));
     print_line(" it is %s", text_at(finding, "value"));
+    if (strcmp(text_at(finding, "program"), "both") != 0)
+        print_line("  Only the %s program has it there.",
+                   strcmp(text_at(finding, "program"), "plain") == 0 ? "plain" : "optimised");
     if (*text_at(finding, "weight"))
         print_line("  The node's weight '%s' holds a NaN.", text_at(finding, "weight"));
 }
@@ -67,6 +70,10 @@ static void print_verdict(const json_t *verdict)
             "the tolerance %g.",
             number_at(verdict, "tensors"), number_at(verdict, "tensors") == 1 ? "" : "s",
             number_at(verdict, "largest_error"), number_at(verdict, "tolerance"));
+    if (number_at(verdict, "cuts") > 0)
+        print_line("To rule out ties in rounding, the optimised program read the plain one's values at %.0f "
+                   "tensor%s.",
+                   number_at(verdict, "cuts"), number_at(verdict, "cuts") == 1 ? "" : "s");
     if (number_at(verdict, "random_tensors") > 0)
         print_line("Left uncompared, since they follow from random numbers with no seed: %.0f.",
                    number_at(verdict, "random_tensors"));

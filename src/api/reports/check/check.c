@@ -2,12 +2,13 @@
 //
 // Fetching a tensor keeps it from being fused or folded away, so there are two comparisons. One fetches every
 // tensor, a batch at a time. The other runs the real program and, if an output differs, narrows the
-// difference down by cutting the model short at one tensor after another.
+// difference down by cutting the model short at one tensor after another. A NaN is traced likewise.
 #include <ingot/explain.h>
 
 #include <math.h>
 #include <string.h>
 
+#include "api/model.h"
 #include "api/options.h"
 #include "api/reports/check/check.h"
 #include "api/status.h"
@@ -23,6 +24,7 @@ struct verdict {
     struct arena fetched; // the tensors that are being compared
     json_t *result;
     double largest_error;
+    const struct probe *culprit; // of the difference, or NULL
 };
 
 // ---- Running ----
@@ -61,10 +63,17 @@ static ingot_tensor *fetch(struct verdict *verdict, enum side side, const char *
     options.pin_count = side == PLAIN ? 0 : options.pin_count;
     struct loaded *loaded = NEW(arena, struct loaded);
     arena_defer(arena, unload, loaded);
-    require(ingot_load(checker->study->path, &options, &loaded->model), side);
+    int cut_count = side == PLAIN ? 0 : checker->cuts.count;
+    struct model_edit edit = {cut_count ? apply_cuts : NULL, checker};
+    require(load_edited((struct model_source){.path = checker->study->path}, &options, edit, &loaded->model),
+            side);
     require(ingot_context_create(loaded->model, &loaded->context), side);
     for (size_t i = 0; i < checker->input_count; i++)
         require(ingot_set_input(loaded->context, checker->inputs[i].name, &checker->inputs[i].tensor), side);
+    for (int i = 0; i < cut_count; i++) {
+        const ingot_named_tensor *fed = &checker->cuts.items[i]->stand_in;
+        require(ingot_set_input(loaded->context, fed->name, &fed->tensor), side);
+    }
     require(ingot_run(loaded->context), side);
     ingot_tensor *tensors = NEW_ARRAY(arena, ingot_tensor, count);
     for (int i = 0; i < count; i++) {
@@ -129,7 +138,6 @@ static json_t *start_finding(struct verdict *verdict, const char *key, const cha
 {
     const struct probe *probe = map_get_name(&verdict->checker.names, name);
     bool made = probe && probe->node;
-    set_member(verdict->result, "passed", json_false());
     json_t *finding = set_member(verdict->result, key,
                                  json_pack("{so so so ss}", "tensor", json_text(name), "node",
                                            made ? json_text(probe->node_name) : json_null(), "operator",
@@ -157,6 +165,9 @@ static bool compare(struct verdict *verdict, const char *name, const ingot_tenso
         verdict->largest_error = fmax(verdict->largest_error, gap.error);
         return false;
     }
+    if (differs_by_ties(probe, optimized, plain, gap))
+        return false;
+    verdict->culprit = probe;
     json_t *finding = start_finding(verdict, "difference", name, plain);
     set_member(finding, "only_when_fused", json_boolean(only_when_fused));
     set_shape(finding, "optimized_shape", optimized);
@@ -180,23 +191,40 @@ static const char *weight_with_nan(const struct probe *probe)
     return NULL;
 }
 
-static void look_for_non_finite(struct verdict *verdict, struct probe *probe, const ingot_tensor *tensor)
+static bool is_unhealthy(const struct probe *probe, struct census census)
 {
-    if (has_found(verdict, "non_finite"))
-        return;
-    struct census census = take_census(tensor->type, tensor->data, element_count(tensor));
-    bool masking = census.has_extreme && probe->node && reads_masking(&verdict->checker, probe);
-    probe->masking = masking ? MASKING : NOT_MASKING;
-    if (probe->is_tested || !(census.nans || (census.infinities && !masking)))
-        return;
+    return !probe->is_tested && (census.nans || (census.infinities && probe->masking != MASKING));
+}
+
+// Replaces any earlier finding.
+static bool look_for_non_finite(struct verdict *verdict, struct probe *probe, const ingot_tensor *optimized,
+                                const ingot_tensor *plain)
+{
+    const ingot_tensor *tensors[] = {[PLAIN] = plain, [OPTIMIZED] = optimized};
+    struct census censuses[2];
+    for (int side = PLAIN; side <= OPTIMIZED; side++)
+        censuses[side] = take_census(tensors[side]->type, tensors[side]->data, element_count(tensors[side]));
+    bool has_extreme = censuses[PLAIN].has_extreme || censuses[OPTIMIZED].has_extreme;
+    probe->masking =
+        has_extreme && probe->node && reads_masking(&verdict->checker, probe) ? MASKING : NOT_MASKING;
+    bool in_plain = is_unhealthy(probe, censuses[PLAIN]),
+         in_optimized = is_unhealthy(probe, censuses[OPTIMIZED]);
+    if (!in_plain && !in_optimized)
+        return false;
+    const ingot_tensor *tensor = in_plain ? plain : optimized;
+    struct census census = censuses[in_plain ? PLAIN : OPTIMIZED];
     int64_t index = census.nans ? census.first_nan : census.first_infinity;
     const char *weight = census.nans ? weight_with_nan(probe) : NULL;
     json_t *finding = start_finding(verdict, "non_finite", probe->name, tensor);
-    set_members(finding, json_pack("{sI sI}", "nans", (json_int_t)census.nans, "infinities",
-                                   (json_int_t)census.infinities));
+    set_members(finding, json_pack("{sI sI ss}", "nans", (json_int_t)census.nans, "infinities",
+                                   (json_int_t)census.infinities, "program",
+                                   !in_plain      ? "optimized"
+                                   : in_optimized ? "both"
+                                                  : "plain"));
     set_index(finding, tensor, index);
     set_member(finding, "value", element_json(tensor, index));
     set_member(finding, "weight", weight ? json_text(weight) : json_null());
+    return true;
 }
 
 // ---- Every tensor ----
@@ -215,10 +243,11 @@ static void compare_every_tensor(struct verdict *verdict)
         }
         struct pair pair = fetch_both(verdict, names + begin, end - begin);
         for (int i = begin; i < end; i++) {
-            const ingot_tensor *plain = &pair.plain[i - begin];
-            look_for_non_finite(verdict, probes[i], plain);
+            const ingot_tensor *plain = &pair.plain[i - begin], *optimized = &pair.optimized[i - begin];
+            if (!has_found(verdict, "non_finite"))
+                look_for_non_finite(verdict, probes[i], optimized, plain);
             if (!has_found(verdict, "difference"))
-                compare(verdict, names[i], &pair.optimized[i - begin], plain, false);
+                compare(verdict, names[i], optimized, plain, false);
         }
     }
 }
@@ -267,8 +296,18 @@ static struct probe *next_suspect(const struct checker *checker, const struct pr
     return NULL;
 }
 
+// Each makes a finding if it is true.
+typedef bool test(struct verdict *verdict, struct probe *probe, const ingot_tensor *optimized,
+                  const ingot_tensor *plain);
+
+static bool differs_when_fused(struct verdict *verdict, struct probe *probe, const ingot_tensor *optimized,
+                               const ingot_tensor *plain)
+{
+    return compare(verdict, probe->name, optimized, plain, true);
+}
+
 // With one tensor as the only output, all that leads to it is still fused and folded.
-static void bisect(struct verdict *verdict, const struct probe *culprit)
+static void bisect(struct verdict *verdict, const struct probe *culprit, test *is_faulty)
 {
     const struct checker *checker = &verdict->checker;
     enum standing *standings = NEW_ARRAY(checker->study->arena, enum standing, checker->probes.count);
@@ -277,7 +316,7 @@ static void bisect(struct verdict *verdict, const struct probe *culprit)
         standings[i] = ancestors[i] ? SUSPECT : UNRELATED;
     for (struct probe *probe; (probe = next_suspect(checker, culprit, standings));) {
         struct pair pair = fetch_both(verdict, &probe->name, 1);
-        bool parts = compare(verdict, probe->name, pair.optimized, pair.plain, true);
+        bool parts = is_faulty(verdict, probe, pair.optimized, pair.plain);
         ancestors = find_ancestors(verdict, probe);
         for (int i = 0; i < checker->probes.count; i++)
             if (standings[i] == SUSPECT && ancestors[i] != parts)
@@ -287,23 +326,72 @@ static void bisect(struct verdict *verdict, const struct probe *culprit)
     }
 }
 
-static void compare_outputs(struct verdict *verdict)
+// The cuts are outputs too, or what leads to them would not run.
+static onnx_names list_outputs(const struct checker *checker)
 {
-    const struct study *study = verdict->checker.study;
+    const struct study *study = checker->study;
     const struct onnx_graph *graph = &study->compilation.onnx->graph;
     int count = study->options.output_count ? (int)study->options.output_count : graph->outputs.count;
-    const char **names = NEW_ARRAY(study->arena, const char *, count);
-    for (int i = 0; i < count; i++)
-        names[i] = study->options.output_count ? study->options.outputs[i] : graph->outputs.items[i].name;
-    struct pair pair = fetch_both(verdict, names, count);
+    onnx_names names = {0};
+    for (int i = 0; i < checker->cuts.count; i++)
+        LIST_PUSH(study->arena, &names, checker->cuts.items[i]->name);
     for (int i = 0; i < count; i++) {
-        if (compare(verdict, names[i], &pair.optimized[i], &pair.plain[i], true)) {
-            const struct probe *probe = map_get_name(&verdict->checker.names, names[i]);
-            if (probe)
-                bisect(verdict, probe);
-            return;
-        }
+        const char *name =
+            study->options.output_count ? study->options.outputs[i] : graph->outputs.items[i].name;
+        const struct probe *probe = map_get_name(&checker->names, name);
+        if (!probe || !probe->is_cut)
+            LIST_PUSH(study->arena, &names, name);
     }
+    return names;
+}
+
+// Looks for whichever of a difference and a NaN has not been found yet.
+static void compare_outputs(struct verdict *verdict)
+{
+    onnx_names names = list_outputs(&verdict->checker);
+    struct pair pair = fetch_both(verdict, names.items, names.count);
+    const struct probe *differing = NULL, *spoilt = NULL;
+    for (int i = 0; i < names.count; i++) {
+        struct probe *probe = map_get_name(&verdict->checker.names, names.items[i]);
+        if (!has_found(verdict, "difference") &&
+            compare(verdict, names.items[i], &pair.optimized[i], &pair.plain[i], true))
+            differing = probe;
+        if (!has_found(verdict, "non_finite") && probe && probe->place >= 0 &&
+            look_for_non_finite(verdict, probe, &pair.optimized[i], &pair.plain[i]))
+            spoilt = probe;
+    }
+    if (differing)
+        bisect(verdict, differing, differs_when_fused);
+    if (spoilt)
+        bisect(verdict, spoilt, look_for_non_finite);
+}
+
+static void compare_programs(struct verdict *verdict)
+{
+    compare_every_tensor(verdict);
+    if (!has_found(verdict, "difference") || !has_found(verdict, "non_finite"))
+        compare_outputs(verdict);
+}
+
+// ---- Ties ----
+
+static void compare_with_cuts(struct verdict *verdict)
+{
+    struct checker *checker = &verdict->checker;
+    struct arena *arena = checker->study->arena;
+    choose_cuts(checker);
+    if (!checker->cuts.count)
+        return;
+    onnx_names names = list_outputs(checker);
+    arena_free(&verdict->fetched);
+    const ingot_tensor *plain = fetch(verdict, PLAIN, names.items, checker->cuts.count);
+    for (int i = 0; i < checker->cuts.count; i++)
+        checker->cuts.items[i]->stand_in =
+            (ingot_named_tensor){arena_format(arena, "%s of the plain program", names.items[i]),
+                                 copy_tensor(arena, &plain[i], true)};
+    set_member(verdict->result, "difference", json_null());
+    verdict->largest_error = 0;
+    compare_programs(verdict);
 }
 
 static void check_inputs(const struct checker *checker)
@@ -334,12 +422,15 @@ static void check_model(struct study *study, json_t *answer, void *argument)
     set_members(answer, json_pack("{sb si si sf sn sn}", "passed", true, "tensors",
                                   checker->probes.count - random, "random_tensors", random, "tolerance",
                                   checker->tolerance, "difference", "non_finite"));
-    for (size_t i = 0; i < checker->input_count; i++)
+    for (size_t i = 0; i < checker->input_count && !has_found(verdict, "non_finite"); i++)
         look_for_non_finite(verdict, map_get_name(&checker->names, checker->inputs[i].name),
-                            &checker->inputs[i].tensor);
-    compare_every_tensor(verdict);
-    if (!has_found(verdict, "difference"))
-        compare_outputs(verdict);
+                            &checker->inputs[i].tensor, &checker->inputs[i].tensor);
+    compare_programs(verdict);
+    if (may_tie(verdict->culprit))
+        compare_with_cuts(verdict);
+    set_members(answer, json_pack("{sb si}", "passed",
+                                  !has_found(verdict, "difference") && !has_found(verdict, "non_finite"),
+                                  "cuts", checker->cuts.count));
     set_member(verdict->result, "largest_error", json_real(verdict->largest_error));
 }
 

@@ -16,6 +16,8 @@ struct probe {
     LIST(struct probe *) reads;       // its node's inputs, and what the node's graphs read from outside
     bool is_random;                   // it follows from an operator that has no seed, so no two runs agree
     bool is_tested;                   // an IsNaN or IsInf reads it, so the model expects such elements
+    bool is_cut;                      // see ties.c
+    ingot_named_tensor stand_in;      // of one that is cut: the input that takes its plain value
     enum masking { MASKING_UNKNOWN, MASKING, NOT_MASKING } masking; // see reads_masking()
 };
 
@@ -26,6 +28,7 @@ struct checker {
     double tolerance;
     struct map names;            // to probes
     LIST(struct probe *) probes; // the results that depend on the inputs, each after those that it reads
+    LIST(struct probe *) cuts;   // none, until a difference may be a tie
 };
 
 // ---- probes.c ----
@@ -58,5 +61,16 @@ struct gap measure_gap(const ingot_tensor *optimized, const ingot_tensor *plain,
 
 int64_t element_count(const ingot_tensor *tensor);
 bool holds_numbers(ingot_type type);
+
+// ---- ties.c ----
+
+bool may_tie(const struct probe *probe); // accepts NULL
+// Lists the cuts. The caller gives them their stand-ins.
+void choose_cuts(struct checker *checker);
+// A model's edit, whose argument is the checker.
+const struct onnx_model *apply_cuts(struct arena *arena, const struct onnx_model *onnx, const void *argument);
+// Whether it is a quantiser that is cut, and differs by one step in a few elements. `probe` may be NULL.
+bool differs_by_ties(const struct probe *probe, const ingot_tensor *optimized, const ingot_tensor *plain,
+                     struct gap gap);
 
 #endif
