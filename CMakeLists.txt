@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(ingot VERSION 0.1.0 LANGUAGES C)
 
-option(INGOT_IMAGE "Decode JPEG, PNG and WebP" ON)
+option(INGOT_IMAGE "Decode image files" ON)
 option(INGOT_GPU "Run on CUDA and OpenCL devices" ON)
 option(INGOT_TESTS "Build the C tests" ON)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
@@ -32,7 +32,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 if(INGOT_IMAGE)
-    pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux)
+    pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux libtiff-4 zlib)
 else()
     add_library(PkgConfig::CODECS INTERFACE IMPORTED)
     # These hide what an earlier configuration left in the cache.

@@ -2,7 +2,7 @@
 
 # Built here only so that the compiler and the linters see it.
 file(GLOB standalone CONFIGURE_DEPENDS src/standalone/*.c)
-add_library(standalone_checked OBJECT ${standalone})
+add_library(standalone_checked OBJECT ${standalone} src/switched_off/image_tiff.c)
 
 set(patterns include/ingot/*.h src/api/containers.[ch] src/api/tensor_checks.[ch] src/api/status.h)
 foreach(folder base trace cpu runtime standalone image)
@@ -12,10 +12,13 @@ file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patte
 # A library runs on the CPU with no profiler, and every fused kernel of it is native code.
 list(FILTER files EXCLUDE REGEX "^src/(trace/.*|runtime/executor/trace_run|cpu/ceilings)\\.c$")
 list(FILTER files EXCLUDE REGEX "^src/runtime/((cancel|evaluator.*|isa/.*_loops)\\.c$|gpu/|offload/)")
-list(FILTER files EXCLUDE REGEX "^src/image/(batch|courier|crop_kernels|epoch|loader)\\.[ch]$")
+list(FILTER files EXCLUDE REGEX "^src/image/(batch|courier|crop_kernels|epoch|loader|tiff)\\.[ch]$")
 
 set(codecs ${CODECS_LIBRARIES})
-if(NOT INGOT_IMAGE)
+list(REMOVE_ITEM codecs tiff)
+if(INGOT_IMAGE)
+    list(APPEND files src/switched_off/image_tiff.c)
+else()
     foreach(file ${files})
         get_source_file_property(switched_off ${file} HEADER_FILE_ONLY)
         if(switched_off)

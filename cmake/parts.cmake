@@ -11,5 +11,6 @@ function(ingot_part folder is_on)
     target_sources(ingot_${folder} PRIVATE src/switched_off/${folder}.c)
 endfunction()
 
-ingot_part(image ${INGOT_IMAGE} src/image/jpeg*.c src/image/png.c src/image/webp.c)
+ingot_part(image ${INGOT_IMAGE} src/image/jpeg*.c src/image/png*.c src/image/webp.c src/image/tiff.c
+           src/image/bmp.c src/image/pnm.c)
 ingot_part(gpu ${INGOT_GPU} src/gpu/*.c)

@@ -26,7 +26,8 @@ static const char introduction[] =
     "| scatters | Updates apply in order, so the last write to a place wins. |\n"
     "| DFT, STFT, Det | Computed in float64. A transform of any length takes O(n log n) time. |\n"
     "| DequantizePacked | The formats with vector codebooks (IQ1, IQ2 and IQ3) are refused. |\n"
-    "| ImageDecoder | JPEG, PNG and WebP; any other format is refused by name when it is met. The EXIF "
+    "| ImageDecoder | JPEG, PNG, WebP, BMP, TIFF and PNM; any other format is refused by name when it is "
+    "met. The EXIF "
     "orientation is not applied. |\n"
     "| PrepareImages | Only the option [`preprocess`](image-models.md) can add it to a model. |\n"
     "| BitCast | A float16 or bfloat16 NaN may not keep its payload. |\n";

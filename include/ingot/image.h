@@ -13,7 +13,7 @@ extern "C" {
 // ---- What goes in ----
 
 typedef enum ingot_image_kind {
-    INGOT_IMAGE_FILE = 0,    // `name` is the path of a JPEG, PNG or WebP file, whatever its extension
+    INGOT_IMAGE_FILE = 0,    // `name` is the path of an image file, whatever its extension
     INGOT_IMAGE_ENCODED = 1, // `data` and `size` are the contents of such a file
     INGOT_IMAGE_RGB = 2,     // a frame of three bytes a pixel
     INGOT_IMAGE_BGR = 3,
@@ -92,7 +92,7 @@ typedef struct ingot_image_options {
     double mean[3];
     double std[3]; // all 0 means all 1
 
-    int64_t max_pixels; // 2^28; a larger image is refused from its header, with INGOT_LIMIT
+    int64_t max_pixels; // 178,956,970; a larger image is refused from its header, with INGOT_LIMIT
 
     // Pillow 13 resizes vertically first if the height shrinks much more than the width, and so does Ingot.
     int horizontal_first; // always, as older Pillows do

@@ -1,7 +1,7 @@
 // The image operator in front of a model, through `ingot_options.preprocess`.
 //
 // The model's image input keeps its name, and becomes a sequence of uint8 tensors, one for each image:
-//   [bytes]                  the contents of a JPEG, PNG or WebP file
+//   [bytes]                  the contents of an image file
 //   [height, width, 3]       a frame of RGB or BGR
 //   [height * 3 / 2, width]  a frame of NV12
 //

@@ -128,7 +128,7 @@ def pack_options(
     rescale: float = 1 / 255,
     mean: float | Sequence[float] = 0,
     std: float | Sequence[float] = 1,
-    max_pixels: int = 2**28,
+    max_pixels: int = 178_956_970,
 ) -> bytes:
     """The bytes of an ingot_image_options. The library checks the rest when it is given them."""
     sides = [0, 0] if size is None else _numbers("size", size, 2, whole=True, positive=True)

@@ -21,7 +21,19 @@ from ingot._image_inputs import Frame, Image, pack_options, source
 
 __all__ = ["Batch", "Failure", "Frame", "Loader", "Placement", "decode", "find", "place"]
 
-_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp")
+_EXTENSIONS: tuple[str, ...] = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".dib",
+    ".tif",
+    ".tiff",
+)
+_EXTENSIONS += (".pbm", ".pgm", ".pnm", ".ppm")
 _PLACEMENT = struct.Struct("13i4d")  # ingot_placement
 
 

@@ -17,9 +17,11 @@ static const struct format {
     {SIGNATURE(0, "\x89PNG"), "PNG", open_png},
     {SIGNATURE(8, "WEBP"), "WebP", open_webp},
     {SIGNATURE(0, "GIF8"), "GIF", NULL},
-    {SIGNATURE(0, "BM"), "BMP", NULL},
-    {SIGNATURE(0, "II*\0"), "TIFF", NULL},
-    {SIGNATURE(0, "MM\0*"), "TIFF", NULL},
+    {SIGNATURE(0, "BM"), "BMP", open_bmp},
+    {SIGNATURE(0, "II*\0"), "TIFF", open_tiff},
+    {SIGNATURE(0, "MM\0*"), "TIFF", open_tiff},
+    {SIGNATURE(0, "II+\0"), "TIFF", open_tiff},
+    {SIGNATURE(0, "MM\0+"), "TIFF", open_tiff},
     {SIGNATURE(4, "jP  "), "JPEG 2000", NULL},
     {SIGNATURE(0, "\xff\x4f\xff\x51"), "JPEG 2000", NULL},
     {SIGNATURE(4, "JXL "), "JPEG XL", NULL},
@@ -27,12 +29,13 @@ static const struct format {
     {SIGNATURE(4, "ftypavi"), "AVIF", NULL},
     {SIGNATURE(4, "ftyphei"), "HEIC", NULL},
     {SIGNATURE(4, "ftypmif1"), "HEIF", NULL},
-    {SIGNATURE(0, "P1"), "PNM", NULL},
-    {SIGNATURE(0, "P2"), "PNM", NULL},
-    {SIGNATURE(0, "P3"), "PNM", NULL},
-    {SIGNATURE(0, "P4"), "PNM", NULL},
-    {SIGNATURE(0, "P5"), "PNM", NULL},
-    {SIGNATURE(0, "P6"), "PNM", NULL},
+    {SIGNATURE(0, "P1"), "PNM", open_pnm},
+    {SIGNATURE(0, "P2"), "PNM", open_pnm},
+    {SIGNATURE(0, "P3"), "PNM", open_pnm},
+    {SIGNATURE(0, "P4"), "PNM", open_pnm},
+    {SIGNATURE(0, "P5"), "PNM", open_pnm},
+    {SIGNATURE(0, "P6"), "PNM", open_pnm},
+    {SIGNATURE(0, "P7"), "PAM", NULL},
 };
 
 static const struct format *find_format(struct bytes file)
@@ -46,10 +49,11 @@ static const struct format *find_format(struct bytes file)
             memcmp((const char *)file.data + format->position, format->signature, format->length) != 0)
             continue;
         if (!format->open)
-            abandon(INGOT_UNSUPPORTED, "the format is %s; Ingot reads JPEG, PNG and WebP", format->name);
+            abandon(INGOT_UNSUPPORTED, "the format is %s; Ingot reads JPEG, PNG, WebP, BMP, TIFF and PNM",
+                    format->name);
         return format;
     }
-    abandon(INGOT_BAD_INPUT, "not a JPEG, PNG or WebP image");
+    abandon(INGOT_BAD_INPUT, "not a JPEG, PNG or WebP image, nor a BMP, TIFF or PNM");
 }
 
 static struct decoder *open_encoded(struct arena *arena, struct bytes file)

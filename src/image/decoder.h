@@ -40,12 +40,16 @@ struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_
 struct decoder *open_jpeg(struct arena *arena, struct bytes file);
 struct decoder *open_png(struct arena *arena, struct bytes file);
 struct decoder *open_webp(struct arena *arena, struct bytes file);
+struct decoder *open_tiff(struct arena *arena, struct bytes file);
+struct decoder *open_bmp(struct arena *arena, struct bytes file);
+struct decoder *open_pnm(struct arena *arena, struct bytes file);
 struct decoder *open_frame(struct arena *arena, const ingot_image *frame);
 
 // Room for that many pixels and the region's slack.
 pixel *new_pixels(const struct decoder *decoder, const struct region *region, int64_t count);
 
-// Of EXIF data, with or without its "Exif" prefix. 1 if it is missing, or cannot be read.
-int exif_orientation(struct bytes exif);
+// The orientation is EXIF's, or else XMP's, as in Pillow. Either may be empty, and EXIF data may have its
+// "Exif" prefix. 1 if neither has one that can be read.
+int find_orientation(struct bytes exif, struct bytes xmp);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include <jerror.h>
 
+#include "base/text.h"
 #include "base/types.h"
 #include "image/jpeg_scan.h"
 
@@ -18,7 +19,8 @@ struct jpeg {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
-    int orientation; // 0 until EXIF data is found
+    struct bytes file, xmp;
+    struct text exif; // which may be spread over several segments
 };
 
 static _Noreturn void cut_short(void)
@@ -63,15 +65,69 @@ static void on_progress(j_common_ptr info)
         abandon(INGOT_LIMIT, "the JPEG has more than %d scans", MOST_SCANS);
 }
 
-// So that a truncated file is refused wherever the region lies. Coded data never holds the end marker.
-static void check_for_end(const struct jpeg_source_mgr *source)
+static const char end_marker[] = {'\xff', '\xd9'};
+
+// Coded data never holds the marker.
+static bool has_end(const struct jpeg_source_mgr *source)
 {
-    static const char end[] = {'\xff', '\xd9'};
     const JOCTET *rest = source->next_input_byte;
     size_t size = source->bytes_in_buffer;
-    bool is_last = size >= sizeof end && memcmp(rest + size - sizeof end, end, sizeof end) == 0;
-    if (!is_last && !memmem(rest, size, end, sizeof end))
+    return (size >= sizeof end_marker &&
+            memcmp(rest + size - sizeof end_marker, end_marker, sizeof end_marker) == 0) ||
+           memmem(rest, size, end_marker, sizeof end_marker);
+}
+
+static bool has_every_scan(const struct jpeg_decompress_struct *info)
+{
+    bool has_all = true;
+    for (int i = 0; i < info->num_components; i++) {
+        has_all &= info->comp_info[i].quant_table != NULL;
+        for (int k = 0; k < DCTSIZE2 && info->progressive_mode; k++)
+            has_all &= info->coef_bits[i][k] == 0;
+    }
+    return has_all;
+}
+
+// Parses all of a file that was given an end marker. Zeros decode as well as any data, and an unfinished
+// download ends in them. So the last scan may reach into those at the end only if it uses them up.
+static void check_every_pixel(void *argument)
+{
+    enum { READ_AHEAD_BYTES = 8 };
+    struct jpeg *jpeg = argument;
+    struct jpeg_decompress_struct *info = &jpeg->info;
+    const JOCTET *end = (const JOCTET *)jpeg->file.data + jpeg->file.size - sizeof end_marker, *zeros = end;
+    while (!zeros[-1])
+        zeros--;
+    info->buffered_image = TRUE;
+    jpeg_start_decompress(info);
+    const JOCTET *reached = NULL;
+    for (int state; (state = jpeg_consume_input(info)) != JPEG_REACHED_EOI; on_progress((j_common_ptr)info))
+        if (state == JPEG_SCAN_COMPLETED)
+            reached = info->src->next_input_byte;
+    bool ends_in_zeros = reached - zeros > READ_AHEAD_BYTES && end - reached > (ptrdiff_t)sizeof end_marker;
+    // Arithmetic coding goes on for ever without data.
+    if (ends_in_zeros || info->arith_code || !has_every_scan(info))
         cut_short();
+}
+
+// So that a truncated file is refused wherever the region lies, and one that lacks only its marker is not.
+static void supply_end(struct jpeg *jpeg)
+{
+    struct bytes ended = {arena_alloc_data(jpeg->decoder.arena, jpeg->file.size + sizeof end_marker),
+                          jpeg->file.size + sizeof end_marker};
+    memcpy(mempcpy((void *)ended.data, jpeg->file.data, jpeg->file.size), end_marker, sizeof end_marker);
+    struct arena *trial = child_arena(jpeg->decoder.arena);
+    struct error error = {0};
+    if (!attempt(check_every_pixel, open_jpeg(trial, ended), &error)) {
+        if (error.status != INGOT_BAD_INPUT)
+            abandon_with(&error);
+        error_clear(&error);
+        cut_short();
+    }
+    arena_free(trial);
+    struct jpeg_source_mgr *source = jpeg->info.src;
+    source->bytes_in_buffer += sizeof end_marker;
+    source->next_input_byte = (const JOCTET *)ended.data + ended.size - source->bytes_in_buffer;
 }
 
 // Files hold 255 for no ink, as Adobe's programs write them.
@@ -103,7 +159,8 @@ static int cut_columns(struct jpeg_decompress_struct *info, ingot_box box)
 static void read_jpeg(struct decoder *decoder, const struct region *region)
 {
     struct jpeg_decompress_struct *info = &((struct jpeg *)decoder)->info;
-    check_for_end(info->src);
+    if (!has_end(info->src))
+        supply_end((struct jpeg *)decoder);
     bool has_inks = info->out_color_space == JCS_CMYK;
     if (!has_inks)
         info->out_color_space = JCS_EXT_RGBX;
@@ -128,9 +185,10 @@ static void read_jpeg(struct decoder *decoder, const struct region *region)
 }
 
 // The library would copy each such segment, and append it to a list in quadratic time.
-static boolean on_exif_segment(j_decompress_ptr info)
+static boolean on_metadata_segment(j_decompress_ptr info)
 {
     enum { LENGTH_BYTES = 2 };
+    static const char exif_mark[] = "Exif\0", xmp_mark[] = "http://ns.adobe.com/xap/1.0/";
     struct jpeg *jpeg = (struct jpeg *)((char *)info - offsetof(struct jpeg, info));
     struct jpeg_source_mgr *source = info->src;
     const JOCTET *segment = source->next_input_byte;
@@ -140,8 +198,11 @@ static boolean on_exif_segment(j_decompress_ptr info)
     if (source->bytes_in_buffer < length)
         cut_short();
     struct bytes contents = {segment + LENGTH_BYTES, length - LENGTH_BYTES};
-    if (!jpeg->orientation && contents.size > 4 && memcmp(contents.data, "Exif", 4) == 0)
-        jpeg->orientation = exif_orientation(contents);
+    if (contents.size > sizeof exif_mark && memcmp(contents.data, exif_mark, strlen(exif_mark)) == 0)
+        text_append(&jpeg->exif, (const char *)contents.data + sizeof exif_mark,
+                    contents.size - sizeof exif_mark);
+    if (contents.size > sizeof xmp_mark && memcmp(contents.data, xmp_mark, sizeof xmp_mark) == 0)
+        jpeg->xmp = contents;
     source->next_input_byte += length;
     source->bytes_in_buffer -= length;
     return TRUE;
@@ -155,6 +216,8 @@ static void release(void *info)
 struct decoder *open_jpeg(struct arena *arena, struct bytes file)
 {
     struct jpeg *jpeg = NEW(arena, struct jpeg);
+    jpeg->file = file;
+    jpeg->exif.arena = arena;
     struct jpeg_decompress_struct *info = &jpeg->info;
     info->err = jpeg_std_error(&jpeg->errors);
     jpeg->errors.error_exit = on_error;
@@ -164,9 +227,10 @@ struct decoder *open_jpeg(struct arena *arena, struct bytes file)
     jpeg->progress.progress_monitor = on_progress;
     info->progress = &jpeg->progress;
     jpeg_mem_src(info, file.data, file.size);
-    jpeg_set_marker_processor(info, JPEG_APP0 + 1, on_exif_segment);
+    jpeg_set_marker_processor(info, JPEG_APP0 + 1, on_metadata_segment);
     jpeg_read_header(info, TRUE);
+    int orientation = find_orientation((struct bytes){jpeg->exif.data, jpeg->exif.length}, jpeg->xmp);
     jpeg->decoder = (struct decoder){
-        arena, (int)info->image_width, (int)info->image_height, jpeg->orientation ?: 1, DCTSIZE, read_jpeg};
+        arena, (int)info->image_width, (int)info->image_height, orientation, DCTSIZE, read_jpeg};
     return &jpeg->decoder;
 }

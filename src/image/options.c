@@ -5,7 +5,7 @@
 #include "base/types.h"
 #include "image/image.h"
 
-enum { MOST_ATTEMPTS = 10000 };
+enum { MOST_ATTEMPTS = 10000, USUAL_MAX_PIXELS = 178956970 }; // the second is Pillow's
 
 static bool check_range(const char *name, int value, int most, struct error *error)
 {
@@ -47,6 +47,27 @@ static bool settle_interval(const char *name, double *low, double *high, double 
                 name, most, *low, *high);
 }
 
+// Means and deviations are published for levels from 0 to 1, or from 0 to 255. With the other convention's
+// rescale, every pixel would come out nearly the same, or in the hundreds.
+static bool check_convention(double rescale, double mean, double std, struct error *error)
+{
+    enum { MOST_RANGES = 8 }; // even MNIST, which is mostly black, has a mean of 33
+    double range = 255 * fabs(rescale);
+    if (range < MOST_RANGES && fmax(mean, std) > MOST_RANGES * fmax(range, 1))
+        return fail(error, INGOT_BAD_ARGUMENT,
+                    "a mean of %g and a std of %g are for pixels from 0 to 255, but the rescale brings them "
+                    "to 0 to %g "
+                    "first; give a rescale of 1, or divide the mean and the std by 255",
+                    mean, std, range);
+    if (rescale == 1 && ((mean > 0 && mean < 1) || fabs(std) < 1))
+        return fail(error, INGOT_BAD_ARGUMENT,
+                    "a mean of %g and a std of %g: one is for pixels from 0 to 1, but a rescale of 1 leaves "
+                    "them from 0 "
+                    "to 255; leave out the rescale, or give both the mean and the std for 0 to 255",
+                    mean, std);
+    return true;
+}
+
 static bool settle_numbers(ingot_image_options *options, struct error *error)
 {
     options->type = options->type ?: INGOT_FLOAT32;
@@ -66,6 +87,8 @@ static bool settle_numbers(ingot_image_options *options, struct error *error)
                         std[channel]);
         if (options->type == INGOT_UINT8 && (mean != 0 || std[channel] != 1))
             return fail(error, INGOT_BAD_ARGUMENT, "uint8 images cannot be normalised by a mean and a std");
+        if (!check_convention(options->rescale, mean, std[channel], error))
+            return false;
     }
     return true;
 }
@@ -73,7 +96,7 @@ static bool settle_numbers(ingot_image_options *options, struct error *error)
 bool image_settle_options(ingot_image_options *options, struct error *error)
 {
     options->attempts = options->attempts ?: 10;
-    options->max_pixels = options->max_pixels ?: 1 << 28;
+    options->max_pixels = options->max_pixels ?: USUAL_MAX_PIXELS;
     if (options->max_pixels < 0)
         return fail(error, INGOT_BAD_ARGUMENT, "image option 'max_pixels' is %" PRId64, options->max_pixels);
     return check_range("interpolation", (int)options->interpolation, INGOT_LINEAR, error) &&

@@ -3,15 +3,14 @@
 #include <png.h>
 #include <string.h>
 
-#include "image/decoder.h"
-
-enum { SIGNATURE_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
+#include "image/png_chunks.h"
 
 struct png {
     struct decoder decoder;
     png_structp reader;
     png_infop info;
     struct bytes rest;
+    bool has_end;
 };
 
 // Only errno tells a lack of memory from damage, so it is cleared before the library is called.
@@ -45,7 +44,7 @@ static void read_interlaced(struct png *png, const struct region *region, int pa
     pixel *kept = new_pixels(&png->decoder, region, (int64_t)box.width * box.height);
     size_t bytes = (size_t)box.width * sizeof(pixel);
     for (int pass = 0; pass < passes; pass++) {
-        int end = pass == passes - 1 ? box.top + box.height : png->decoder.height;
+        int end = pass == passes - 1 && png->has_end ? box.top + box.height : png->decoder.height;
         for (int y = 0; y < end; y++) {
             bool wanted = y >= box.top && y < box.top + box.height && PNG_ROW_IN_INTERLACE_PASS(y, pass);
             pixel *line = wanted ? kept + (int64_t)(y - box.top) * box.width : NULL;
@@ -75,27 +74,15 @@ static void read_png(struct decoder *decoder, const struct region *region)
     pixel *row = new_pixels(decoder, region, decoder->width);
     if (passes > 1)
         read_interlaced(png, region, passes, row);
-    for (int y = 0; passes == 1 && y < box.top + box.height; y++) {
-        png_read_row(png->reader, y < box.top ? NULL : (png_bytep)row, NULL);
-        if (y >= box.top)
+    // Without the last chunk, only reading every row shows that none is missing.
+    for (int y = 0; passes == 1 && y < (png->has_end ? box.top + box.height : decoder->height); y++) {
+        bool wanted = y >= box.top && y < box.top + box.height;
+        png_read_row(png->reader, wanted ? (png_bytep)row : NULL, NULL);
+        if (wanted)
             region->take(region->argument, row + box.left);
     }
-    png_read_end(png->reader, NULL); // checks the remaining chunks' sums
-}
-
-// The chunk may follow the pixels, where the library would find it too late.
-static int find_orientation(struct bytes file)
-{
-    const uint8_t *bytes = file.data;
-    for (size_t at = SIGNATURE_BYTES; at + CHUNK_FRAME_BYTES <= file.size;) {
-        size_t length = png_get_uint_32(bytes + at);
-        if (length > file.size - at - CHUNK_FRAME_BYTES || memcmp(bytes + at + 4, "IEND", 4) == 0)
-            break;
-        if (memcmp(bytes + at + 4, "eXIf", 4) == 0)
-            return exif_orientation((struct bytes){bytes + at + 8, length});
-        at += CHUNK_FRAME_BYTES + length;
-    }
-    return 1;
+    if (png->has_end)
+        png_read_end(png->reader, NULL); // checks the remaining chunks' sums
 }
 
 static void release(void *resource)
@@ -121,6 +108,8 @@ struct decoder *open_png(struct arena *arena, struct bytes file)
     png_read_info(png->reader, png->info);
     int width = (int)png_get_image_width(png->reader, png->info);
     int height = (int)png_get_image_height(png->reader, png->info);
-    png->decoder = (struct decoder){arena, width, height, find_orientation(file), 1, read_png};
+    struct png_survey survey = survey_png(arena, file);
+    png->has_end = survey.has_end;
+    png->decoder = (struct decoder){arena, width, height, survey.orientation, 1, read_png};
     return &png->decoder;
 }

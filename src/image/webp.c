@@ -70,6 +70,13 @@ static void read_webp(struct decoder *decoder, const struct region *region)
     }
 }
 
+static struct bytes chunk_named(const WebPDemuxer *demuxer, const char *name)
+{
+    WebPChunkIterator found;
+    return WebPDemuxGetChunk(demuxer, name, 1, &found) ? (struct bytes){found.chunk.bytes, found.chunk.size}
+                                                       : (struct bytes){0};
+}
+
 static void release(void *demuxer)
 {
     WebPDemuxDelete(demuxer);
@@ -88,13 +95,11 @@ struct decoder *open_webp(struct arena *arena, struct bytes file)
         abandon(INGOT_BAD_INPUT, "damaged WebP: the file is truncated");
     if (!demuxer || !WebPDemuxGetFrame(demuxer, 1, &webp->frame))
         abandon(INGOT_BAD_INPUT, "damaged WebP: its chunks cannot be read");
-    WebPChunkIterator exif;
-    bool has_exif = WebPDemuxGetChunk(demuxer, "EXIF", 1, &exif);
     webp->decoder = (struct decoder){
         .arena = arena,
         .width = (int)WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_WIDTH),
         .height = (int)WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_HEIGHT),
-        .orientation = has_exif ? exif_orientation((struct bytes){exif.chunk.bytes, exif.chunk.size}) : 1,
+        .orientation = find_orientation(chunk_named(demuxer, "EXIF"), chunk_named(demuxer, "XMP ")),
         .most_reduction = 1,
         .read = read_webp};
     return &webp->decoder;

@@ -226,6 +226,8 @@ def test_tensor_files(fail_allocations, tmp_path, kind, array):
         ("JPEG", {"orientation": 6}),
         ("JPEG", {"progressive": True}),
         ("PNG", {"mode": "P", "orientation": 6}),
+        ("TIFF", {"orientation": 6}),
+        ("BMP", {"mode": "P"}),
         ("WEBP", {"orientation": 6}),
         ("WEBP", {"lossless": True}),
     ],

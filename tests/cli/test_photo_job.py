@@ -82,7 +82,7 @@ def test_a_folder_as_people_have_it(job, tmp_path):
     good = ["UPPER.JPG", 'a "quote"\nand a line.png', "inner/été.webp", os.fsdecode(b"latin\xe9.png")]
     for name in [*good, ".hidden.png"]:
         (folder / name).write_bytes((tmp_path / NAMES[2]).read_bytes())
-    bad = {"empty.jpg": b"", "old.bmp": encoded(Image.new("RGB", (4, 4)), "BMP"), "text.png": b"<html>"}
+    bad = {"empty.jpg": b"", "old.gif": encoded(Image.new("RGB", (4, 4)), "GIF"), "text.png": b"<html>"}
     for name, contents in (bad | {"notes.md": b""}).items():
         (folder / name).write_bytes(contents)
     (folder / "inner" / "loop").symlink_to(folder)
@@ -94,7 +94,7 @@ def test_a_folder_as_people_have_it(job, tmp_path):
     found = {os.fsdecode(bytes.fromhex(line.get("file_hex", ""))) or line["file"]: line for line in lines}
     assert list(found) == sorted(f"odd/{name}" for name in [*good, *bad, "gone.png", "pipe.png"])
     assert [found[f"odd/{name}"]["top"][0]["class"] for name in good] == [2] * 4
-    assert "BMP" in found["odd/old.bmp"]["error"] and "No such file" in found["odd/gone.png"]["error"]
+    assert "GIF" in found["odd/old.gif"]["error"] and "No such file" in found["odd/gone.png"]["error"]
     assert "5 failed" in done.stderr and "passed over 1 file" in done.stderr and not done.stdout
     assert "9 had a line" in job("odd", "--top", 1, "-o", "out.jsonl", "--resume").stderr
 

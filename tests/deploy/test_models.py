@@ -159,7 +159,13 @@ def test_images(tmp_path, cli):
     frame = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
     Image.fromarray(frame).save(tmp_path / "photo.png")
     Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG")
-    feeds = {"x": [tmp_path / "photo.png", jpeg.getvalue(), frame]}
+    for name in "photo.bmp", "photo.ppm", "photo.tif":
+        Image.fromarray(frame).save(tmp_path / name)
+    assert "a compiled library reads" in message(opened, {"x": [tmp_path / "photo.tif"]})[1]
+    assert "libtiff" not in output("readelf", "-d", tmp_path / "model.so")
+    feeds = {
+        "x": [tmp_path / "photo.png", jpeg.getvalue(), frame, tmp_path / "photo.bmp", tmp_path / "photo.ppm"]
+    }
     assert_identical(opened.run(feeds), loaded.run(feeds))
     assert message(opened, {"x": [b"no image"]}) == message(loaded, {"x": [b"no image"]})
     assert "libjpeg" in output("readelf", "-d", tmp_path / "model.so")

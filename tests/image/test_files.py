@@ -5,13 +5,24 @@ import io
 import struct
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import ingot
-from image_files import by_pillow, distance, encoded, png_by_hand, png_chunk, random_crop, scene, upright
+from image_files import (
+    bmp_by_hand,
+    by_pillow,
+    distance,
+    encoded,
+    png_by_hand,
+    png_chunk,
+    random_crop,
+    scene,
+    upright,
+)
 from ingot import image
 
 PIXELS = scene(75, 101)
@@ -37,6 +48,20 @@ FILES = {
     "webp lossless": encoded(PIXELS, "WEBP", lossless=True),
     "webp alpha": encoded(WITH_ALPHA, "WEBP"),
     "webp animated": encoded(PIXELS, "WEBP", save_all=True, append_images=[Image.fromarray(255 - PIXELS)]),
+    **{f"bmp {mode}": encoded(WITH_ALPHA, "BMP", mode) for mode in ("1", "L", "P", "RGB", "RGBA")},
+    **{f"pnm {mode}": encoded(PIXELS, "PPM", mode) for mode in ("1", "L", "RGB")},
+    **{f"tiff {mode}": encoded(WITH_ALPHA, "TIFF", mode) for mode in ("1", "L", "LA", "P", "RGB", "RGBA")},
+    "tiff big": encoded(PIXELS, "TIFF", big_tiff=True),
+    **{
+        f"tiff packed by {how}": encoded(PIXELS, "TIFF", mode, compression=how, strip_size=5000)
+        for how, mode in [
+            ("tiff_lzw", "RGB"),
+            ("tiff_adobe_deflate", "P"),
+            ("packbits", "L"),
+            ("group4", "1"),
+            ("jpeg", "RGB"),
+        ]
+    },
 }
 
 
@@ -99,6 +124,91 @@ def test_exif_in_either_byte_order_and_after_the_pixels():
             assert image.place(encoded(PIXELS, exif=b"Exif\0\0" + tiff[:length])).size == (75, 101)
 
 
+def xmp(orientation, as_element=False):
+    said = (
+        f"><tiff:Orientation>{orientation}</tiff:Orientation>"
+        if as_element
+        else f' tiff:Orientation="{orientation}">'
+    )
+    return f"<x:xmpmeta><rdf:Description{said}</rdf:Description></x:xmpmeta>".encode()
+
+
+@pytest.mark.parametrize("format", ["JPEG", "WEBP"])
+@pytest.mark.parametrize("as_element", [False, True])
+def test_xmp_gives_the_orientation_unless_exif_does(format, as_element):
+    other_tags = Image.Exif()
+    other_tags[0x10F] = "a maker"
+    for options, turns in [
+        ({}, -1),
+        ({"exif": other_tags}, -1),
+        ({"orientation": 1}, 0),
+        ({"orientation": 3}, 2),
+    ]:
+        data = encoded(PIXELS, format, xmp=xmp(6, as_element), **options)
+        assert np.array_equal(image.decode(data), np.rot90(image.decode(data, exif=False), turns))
+        assert np.array_equal(image.decode(data), by_pillow(data))
+
+
+def test_xmp_in_a_tiff():
+    assert np.array_equal(image.decode(encoded(PIXELS, "TIFF", tiffinfo={700: xmp(6)})), np.rot90(PIXELS, -1))
+
+
+EXIF = b"Exif\0\0II" + struct.pack("<HIH HHIHH I", 42, 8, 1, 0x112, 3, 1, 6, 0, 0)
+RAW_PROFILE = f"\nexif\n{len(EXIF):8}\n{EXIF[:9].hex()}\n{EXIF[9:].hex().upper()}\n".encode()
+
+
+@pytest.mark.parametrize("place", [33, -12], ids=["before the pixels", "after them"])
+@pytest.mark.parametrize(
+    ("keyword", "text"), [(b"Raw profile type exif", RAW_PROFILE), (b"XML:com.adobe.xmp", xmp(6))]
+)
+def test_an_orientation_in_the_text_of_a_png(keyword, text, place):
+    for name, rest in [
+        (b"tEXt", text),
+        (b"zTXt", b"\0" + zlib.compress(text)),
+        (b"iTXt", b"\0\0en\0word\0" + text),
+        (b"iTXt", b"\1\0\0\0" + zlib.compress(text)),
+    ]:
+        data = FILES["png"][:place] + png_chunk(name, keyword + b"\0" + rest) + FILES["png"][place:]
+        assert np.array_equal(image.decode(data), np.rot90(PIXELS, -1))
+        assert np.array_equal(image.decode(data), by_pillow(data))
+
+
+def test_exif_that_is_spread_over_two_segments():
+    parts = EXIF[:20], EXIF[:6] + EXIF[20:]
+    segments = b"".join(b"\xff\xe1" + struct.pack(">H", len(part) + 2) + part for part in parts)
+    data = b"\xff\xd8" + segments + FILES["jpeg 4:4:4"][2:]
+    assert np.array_equal(image.decode(data), np.rot90(by_pillow(FILES["jpeg 4:4:4"]), -1))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FILES if kind.startswith(("jpeg", "png"))])
+def test_whole_pixels_need_no_trailer(kind):
+    data, trailer = FILES[kind], 2 if kind.startswith("jpeg") else 12
+    expected = by_pillow(data)
+    for ending in b"", bytes(trailer), bytes(4096), data[-trailer:-1]:
+        assert np.array_equal(image.decode(data[:-trailer] + ending), expected)
+        assert np.array_equal(
+            image.decode(data[:-trailer] + ending, crop=(9, 20, 30, 8)), expected[20:28, 9:39]
+        )
+
+
+def test_a_jpeg_whose_own_data_ends_in_zeros_needs_no_trailer():
+    data = encoded(np.vstack([PIXELS[:16], np.full((400, 101, 3), 255, np.uint8)]), optimize=True)
+    assert bytes(20) in data[-24:]
+    for ending in b"", b"\0\0":
+        assert np.array_equal(image.decode(data[:-2] + ending), by_pillow(data))
+
+
+@pytest.mark.parametrize("kind", ["jpeg 4:2:0", "jpeg 4:4:4", "jpeg progressive", "jpeg restarts", "png"])
+def test_an_unfinished_download_is_not_taken_for_a_missing_trailer(kind):
+    data = FILES[kind]
+    cuts = [data[:length].ljust(len(data) * 3, b"\0") for length in (len(data) // 2, len(data) - 60)]
+    if kind == "jpeg progressive":
+        cuts.append(data[: data.rindex(b"\xff\xc4")])
+    for cut in cuts:
+        with pytest.raises(ingot.InputError, match="damaged"):
+            image.decode(cut, crop=(0, 0, 4, 4))
+
+
 def test_harmless_quirks_are_passed_over():
     jpeg, png = FILES["jpeg 4:2:0"], FILES["png"]
     tables = jpeg.index(b"\xff\xdb")
@@ -134,21 +244,21 @@ def test_a_motion_jpeg_frame_has_no_huffman_tables():
 
 
 def test_the_contents_decide_the_format_and_a_folder_is_searched_in_any_case(tmp_path):
-    names = ["a.JPG", "b é.jpeg", "sub/c.Png", "sub/d.webp"]
+    names = ["a.JPG", "b é.jpeg", "sub/c.Png", "sub/d.webp", "sub/e.BMP", "sub/f.tif", "sub/g.pgm"]
     for name in [*names, "notes.txt", "._a.JPG", ".thumbnails/e.jpg"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(FILES["png"])
     assert image.find(tmp_path) == [tmp_path / name for name in names]
     (batch,) = image.Loader(tmp_path, size=(75, 101), crop=None, dtype="uint8", layout="NHWC")
-    assert np.array_equal(batch.images, [PIXELS] * 4)
+    assert np.array_equal(batch.images, [PIXELS] * len(names))
     with pytest.raises(ingot.FileError, match="absent"):
         image.find(tmp_path / "absent")
 
 
-@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("kind", [kind for kind in FILES if "packed" not in kind])
 def test_a_truncated_file_is_named_wherever_the_crop_lies(kind, tmp_path):
     data, path = FILES[kind], tmp_path / "cut.jpg"
-    for length in (20, len(data) // 2, len(data) - 13):
+    for length in (len(data) // 2, len(data) - 13, *[20] * ("tiff" not in kind)):
         path.write_bytes(data[:length])
         with pytest.raises(ingot.InputError, match=r"cut\.jpg: damaged \w+: the file is truncated"):
             image.decode(path, crop=(0, 0, 4, 4))
@@ -186,10 +296,7 @@ def test_what_is_no_image(tmp_path):
             image.decode(data)
 
 
-@pytest.mark.parametrize(
-    ("format", "name"),
-    [("BMP", "BMP"), ("GIF", "GIF"), ("TIFF", "TIFF"), ("PPM", "PNM"), ("JPEG2000", "JPEG 2000")],
-)
+@pytest.mark.parametrize(("format", "name"), [("GIF", "GIF"), ("JPEG2000", "JPEG 2000")])
 def test_another_format_is_refused_by_name(format, name):
     with pytest.raises(ingot.UnsupportedError, match=name):
         image.decode(encoded(PIXELS, format))
@@ -200,10 +307,13 @@ def test_too_many_pixels_are_refused_from_the_header():
     at = jpeg.index(b"\xff\xc2") + 5
     claims = [jpeg[:at] + struct.pack(">HH", 16384, 16385) + jpeg[at + 4 :]]
     claims += [png_by_hand(PIXELS, claimed_size=size) for size in [(16385, 16384), (2**31 - 1, 2**31 - 1)]]
+    claims += [bmp_by_hand(b"\0\1", (13378, 13378), 8, bytes(8), 1), b"P4 13378 13378 "]
+    lossless = b"\x2f" + struct.pack("<I", 16382 | 16382 << 14) + b"\x88\x88\x08" + bytes(8)
+    claims.append(b"RIFF" + struct.pack("<I", 28) + b"WEBPVP8L" + struct.pack("<I", 16) + lossless)
     for data in claims:
-        with pytest.raises(ingot.LimitError, match=str(2**28)):
+        with pytest.raises(ingot.LimitError, match=str(2 * Image.MAX_IMAGE_PIXELS)):
             image.decode(data, 8)
-    assert image.place(png_by_hand(PIXELS, claimed_size=(16384, 16384))).size == (16384, 16384)
+    assert image.place(png_by_hand(PIXELS, claimed_size=(13377, 13377))).size == (13377, 13377)
     assert image.place(claims[0], max_pixels=2**29).size == (16384, 16385)
     for data in (jpeg, FILES["png"], FILES["webp lossy"], PIXELS):
         assert image.decode(data, max_pixels=75 * 101).shape == PIXELS.shape

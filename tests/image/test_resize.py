@@ -135,3 +135,29 @@ def test_fast_changes_nothing_unless_both_sides_are_halved():
 def test_a_wrong_option_is_named(options, message):
     with pytest.raises(ingot.ArgumentError, match=message):
         image.decode(PHOTO, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"mean": (123.675, 116.28, 103.53)}, "give a rescale of 1"),
+        ({"std": 255}, "give a rescale of 1"),
+        ({"mean": 127.5, "std": 127.5, "rescale": 1 / 127.5}, "give a rescale of 1"),
+        ({"mean": (0.485, 0.456, 0.406), "rescale": 1}, "leave out the rescale"),
+        ({"mean": 123.675, "std": 0.229, "rescale": 1}, "leave out the rescale"),
+    ],
+)
+def test_two_conventions_for_pixels_are_not_mixed(options, cause):
+    with pytest.raises(ingot.ArgumentError, match=cause):
+        image.decode(np.zeros((1, 1, 3), np.uint8), dtype="float32", **options)
+
+
+@pytest.mark.parametrize(
+    ("rescale", "mean", "std"),
+    [(1, 123.675, 58.395), (1, 104, 1), (1, 0, 255), (1 / 127.5, 1, 1), (1 / 255, 0.002, 0.01)],
+)
+def test_either_convention_alone_is_taken(rescale, mean, std):
+    result = image.decode(
+        np.full((1, 1, 3), 200, np.uint8), dtype="float32", rescale=rescale, mean=mean, std=std
+    )
+    assert result == pytest.approx((200 * rescale - mean) / std, rel=1e-5)

@@ -39,10 +39,12 @@ def test_runs_a_model_with_no_image_library(built, digits):
     printed = output(built / "ingot", "run", digits / "digits.onnx", digits / "seven.npy", "--top=1")
     assert printed.split()[-2] == "7"
     needed = output("ldd", built / "libingot.so", built / "ingot")
-    assert "jansson" in needed and not any(name in needed for name in ("libjpeg", "libpng", "libwebp"))
+    assert "jansson" in needed and not any(
+        name in needed for name in ("libjpeg", "libpng", "libwebp", "libtiff")
+    )
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
 def test_a_photo_is_refused(built, tmp_path, suffix):
     model = graphs.parse("(float[1, 3, 32, 32] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool (x) }")
     Image.new("RGB", (40, 40)).save(photo := tmp_path / f"photo.{suffix}")

@@ -18,7 +18,7 @@ from programs import output
 
 pytestmark = pytest.mark.unsanitized
 
-SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|z)\.so\.\d+")
+SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|z|stdc\+\+|gcc_s)\.so\.\d+")
 USE_THE_MODULE = """
 import sys, numpy, ingot
 model = ingot.load(sys.argv[1])
@@ -84,7 +84,7 @@ def test_the_wheel_is_abi3_and_typed_and_has_the_notices_of_its_libraries(wheel)
         names = archive.namelist()
     assert {"ingot/_native.abi3.so", "ingot/_native.pyi", "ingot/py.typed"} <= set(names)
     bundled = {match[1] for name in names if (match := re.match(r".*\.libs/lib([a-z]+)", name))}
-    assert bundled >= {"jansson", "xxhash", "jpeg", "png", "webp"}
+    assert bundled >= {"jansson", "xxhash", "jpeg", "png", "webp", "tiff"}
     notices = [name for name in names if ".dist-info/licenses/" in name and not name.endswith("/")]
     assert all(any(library in notice for notice in notices) for library in bundled), notices
 
@@ -112,11 +112,11 @@ def test_compiles_a_model(installed, digits, env, tmp_path):
 
 
 def test_decodes_images(installed, env, tmp_path):
-    names = ["red.jpg", "red.png", "red.webp"]
+    names = ["red.jpg", "red.png", "red.webp", "red.tif"]
     for name in names:
         Image.new("RGB", (20, 10), "red").save(tmp_path / name)
     script = f"from ingot import image; print([int(image.decode(name)[5, 5].argmax()) for name in {names}])"
-    assert output(installed / "python", "-c", script, env=env, cwd=tmp_path) == "[0, 0, 0]\n"
+    assert output(installed / "python", "-c", script, env=env, cwd=tmp_path) == "[0, 0, 0, 0]\n"
 
 
 def test_the_command_ends_as_the_native_one_does(installed, env):

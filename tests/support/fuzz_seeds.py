@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 MOST_BYTES = 8192
-TARGETS = {".onnx": "onnx", ".npy": "npy", ".pb": "pb", ".jpg": "image", ".png": "image", ".webp": "image"}
+TARGETS = {".onnx": "onnx", ".npy": "npy", ".pb": "pb"}
+TARGETS |= dict.fromkeys([".jpg", ".png", ".webp", ".bmp", ".tif", ".pnm"], "image")
 EXIF_MARK = b"Exif\0\0"
 
 

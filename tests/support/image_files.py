@@ -73,3 +73,14 @@ def png_by_hand(samples, interlaced=False, claimed_size=None):
     )
     chunks = [(b"IHDR", header), (b"IDAT", zlib.compress(rows)), (b"IEND", b"")]
     return b"\x89PNG\r\n\x1a\n" + b"".join(png_chunk(*chunk) for chunk in chunks)
+
+
+def bmp_by_hand(rows, size, bits, colours=b"", compression=0, header=40, masks=(), gap=0):
+    """What Pillow cannot write. `rows` is the bytes of each row as stored, or all the coded runs."""
+    data = rows if isinstance(rows, bytes) else b"".join(row + bytes(-len(row) % 4) for row in rows)
+    if header == 12:
+        info = struct.pack("<IHHHH", 12, *size, 1, bits)
+    else:
+        info = struct.pack("<IiiHHIIiiII", header, *size, 1, bits, compression, 0, 0, 0, len(colours) // 4, 0)
+    front = (info + struct.pack(f"<{len(masks)}I", *masks)).ljust(header, b"\0") + colours + bytes(gap)
+    return b"BM" + struct.pack("<III", 14 + len(front) + len(data), 0, 14 + len(front)) + front + data

@@ -23,8 +23,8 @@ static bool has_extension(const char *path, const char *extensions)
 
 bool is_named_as_image(const char *path)
 {
-    return has_extension(path,
-                         ".jpg.jpeg.jpe.jfif.png.webp.avif.bmp.gif.heic.heif.jp2.jxl.pgm.pnm.ppm.tif.tiff.");
+    return has_extension(
+        path, ".jpg.jpeg.jpe.jfif.png.webp.avif.bmp.dib.gif.heic.heif.jp2.jxl.pbm.pgm.pnm.ppm.tif.tiff.");
 }
 
 static enum operand_kind kind_of(const char *path)

@@ -221,7 +221,7 @@ const struct option_row option_rows[] = {
     {IMAGE_OPTIONS, "bgr", NULL, "the model takes blue first", IMAGE_FLAG(FLAG_BGR)},
     {IMAGE_OPTIONS, "fast", NULL, "let the JPEG decoder scale down first", IMAGE_FLAG(FLAG_FAST)},
     {IMAGE_OPTIONS, "no-exif", NULL, "take images as they are stored, not upright", IMAGE_FLAG(FLAG_NO_EXIF)},
-    {IMAGE_OPTIONS, "max-pixels", "N", "refuse a larger image (default: 2^28)", IMAGE_FLAG(FLAG_MAX_PIXELS)},
+    {IMAGE_OPTIONS, "max-pixels", "N", "refuse a larger image (default: 178956970)", IMAGE_FLAG(FLAG_MAX_PIXELS)},
 
     {REPORT_OPTIONS, "json", NULL, "print the result as JSON", SWITCH(json)},
     {REPORT_OPTIONS, "help", NULL, "print this text", .letter = 'h'},
