@@ -5,7 +5,7 @@ import pytest
 
 import graphs
 import ingot
-from one_node import Fed, check, fed, run
+from one_node import Fed, check, fed, feeds_of, model_of, run
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
@@ -48,6 +48,10 @@ def test_gemm_ignores_its_bias_when_beta_is_zero():
         ("...ij,...jk->...ik", [[2, 1, "m", 3], ["n", 3, "k"]]),
         ("abc,cd,dbe->ea", [["n", 2, "m"], ["m", "k"], ["k", 2, 5]]),
         (",i->i", [[], ["m"]]),
+        ("ni,mj,ij->nm", [["n", "k"], ["m", 5], ["k", 5]]),
+        ("i,jk,ij,kk,l->", [["m"], ["k", 2], ["m", "k"], [2, 2], ["n"]]),
+        ("ab,kl,cd,ij,ef,gh,bc,de,fg,hi,jk->al", [["n", 2], [2, "m"], *[[2, 2]] * 9]),
+        ("ij,jk", [["m", "n"], [3, "k"]]),
     ],
 )
 def test_einsum(equation, shapes):
@@ -55,6 +59,25 @@ def test_einsum(equation, shapes):
         return {"y0": np.asarray(np.einsum(equation, *feeds.values()))}
 
     check("Einsum", *(Fed(*shape) for shape in shapes), equation=equation, oracle=einsum)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ni,mj,ij->nm", [(100, 64), (100, 64), (64, 64)]),
+        ("ij,jk,k->i", [(2000, 2), (2, 2000), (2000,)]),
+        ("pi,qj,ijkl,rk,sl->pqrs", [(12, 12), (12, 12), (12, 12, 12, 12), (12, 12), (12, 12)]),
+        ("ab,cd,ef,bc,de->af", [(40, 40)] * 5),
+    ],
+)
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_einsum_takes_pairs_in_a_cheap_order(equation, shapes, symbolic):
+    terms = equation.split("->")[0].split(",")
+    declared = [Fed(*(term if symbolic else shape)) for term, shape in zip(terms, shapes, strict=True)]
+    feeds = feeds_of([Fed(*shape) for shape in shapes])
+    model = graphs.load(model_of("Einsum", *declared, equation=equation), jit=False, max_run_bytes=1 << 20)
+    expected = np.einsum(equation, *map(np.float64, feeds.values()), optimize=True)
+    graphs.assert_close(model.run(feeds)["y0"], np.float32(expected))
 
 
 @pytest.mark.parametrize("equation", ["i", "ij,jk", "ij->k", "ij->ii", "i1", "......"])

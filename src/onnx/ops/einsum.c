@@ -1,4 +1,5 @@
-// Einsum, as a chain of matrix products from left to right.
+// Einsum, as matrix products of pairs of operands in the cheapest order.
+#include <math.h>
 #include <string.h>
 
 #include "onnx/formulas.h"
@@ -179,19 +180,32 @@ static struct value *as_matrices(struct builder *b, const struct labelled *term,
     return ir_reshape(b, x, &shape);
 }
 
-// A summed axis of size 1 broadcasts, so the other side can be summed alone. Returns the labels that do not.
-static uint64_t matching_labels(struct builder *b, const struct labelled *x, const struct labelled *y,
-                                uint64_t summed)
+static void stretch(struct builder *b, struct labelled *term, int label, const struct dim *size)
 {
+    struct shape shape = term->value->shape;
+    shape.dims[axis_of(term, label)] = size;
+    term->value = ir_broadcast(b, term->value, &shape);
+}
+
+// A summed axis of size 1 broadcasts, so the other side can be summed alone. Returns the labels that do not.
+// One that may turn out to be 1 is broadcast in fact.
+static uint64_t matching_labels(struct builder *b, struct labelled *x, struct labelled *y, uint64_t summed)
+{
+    const struct dim *one = ir_dim(b, 1);
     for (int i = 0; i < x->rank; i++) {
-        if (!(summed & bit(x->labels[i])))
+        int label = x->labels[i];
+        if (!(summed & bit(label)))
             continue;
-        const struct dim *left = x->value->shape.dims[i];
-        const struct dim *right = y->value->shape.dims[axis_of(y, x->labels[i])];
-        if (dim_is(left, 1) || dim_is(right, 1))
-            summed &= ~bit(x->labels[i]);
-        else
-            ir_require_equal(b, left, right, "axes with one letter differ in size: {} and {}");
+        const struct dim *left = dim_resolve(x->value->shape.dims[i]);
+        const struct dim *right = dim_resolve(y->value->shape.dims[axis_of(y, label)]);
+        if (left == one || right == one) {
+            summed &= ~bit(label);
+            continue;
+        }
+        ir_require(b, dim_max(dim_equal(left, right), dim_max(dim_equal(left, one), dim_equal(right, one))),
+                   "axes with one letter differ in size: {} and {}", left, right);
+        stretch(b, x, label, dim_broadcast(left, right));
+        stretch(b, y, label, dim_broadcast(left, right));
     }
     return summed;
 }
@@ -224,6 +238,78 @@ static struct labelled contract(struct builder *b, struct labelled x, struct lab
     return result;
 }
 
+// ---- The order ----
+
+// Every order of this many operands is tried. More are taken so many at a time.
+enum { GROUP = 8 };
+
+// For each subset of a group of operands, which has a bit for each.
+struct order {
+    const struct labelled *operands;
+    uint64_t kept[1 << GROUP]; // the labels that its product has
+    int first[1 << GROUP];     // its product is that of this part of it and the rest
+};
+
+static double size_of(const double *sizes, uint64_t labels)
+{
+    double size = 1;
+    for (; labels; labels &= labels - 1)
+        size *= sizes[__builtin_ctzll(labels)];
+    return size;
+}
+
+// A symbolic size counts as several, even where it is a batch, lest an outer product with it look free.
+static void note_sizes(double *sizes, const struct labelled *term)
+{
+    enum { LEAST_SYMBOLIC = 32 };
+    for (int i = 0; i < term->rank; i++) {
+        const struct dim *size = dim_resolve(term->value->shape.dims[i]);
+        int64_t nominal = max_int(dim_nominal(size), dim_is_constant(size) ? 1 : LEAST_SYMBOLIC);
+        sizes[term->labels[i]] = fmax(sizes[term->labels[i]], (double)nominal);
+    }
+}
+
+// A product costs its multiplications, and several more for each element that it stores.
+static void find_order(struct order *order, int count, uint64_t needed_after)
+{
+    enum { STORE_COST = 16 };
+    int all = (1 << count) - 1;
+    double sizes[LABEL_COUNT] = {0};
+    uint64_t labels[1 << GROUP] = {0};
+    double costs[1 << GROUP] = {0};
+    for (int i = 0; i < count; i++)
+        note_sizes(sizes, &order->operands[i]);
+    for (int set = 1; set <= all; set++)
+        labels[set] = labels[set & (set - 1)] | labels_of(&order->operands[__builtin_ctz((unsigned)set)]);
+    for (int set = 1; set <= all; set++) {
+        order->kept[set] = labels[set] & (needed_after | labels[all & ~set]);
+        order->first[set] = 0;
+        // The part with the lowest operand goes first.
+        for (int part = (set - 1) & set; part; part = (part - 1) & set) {
+            if (!(part & set & -set))
+                continue;
+            int rest = set & ~part;
+            double cost = costs[part] + costs[rest] + size_of(sizes, order->kept[part] | order->kept[rest]) +
+                          STORE_COST * size_of(sizes, order->kept[set]);
+            if (!order->first[set] || cost < costs[set]) {
+                costs[set] = cost;
+                order->first[set] = part;
+            }
+        }
+        if (__builtin_popcountll(order->kept[set]) > MAX_RANK)
+            costs[set] = INFINITY;
+    }
+}
+
+static struct labelled product_of(struct builder *b, const struct order *order, int set)
+{
+    int first = order->first[set];
+    if (!first)
+        return sum_others(b, order->operands[__builtin_ctz((unsigned)set)], order->kept[set]);
+    struct labelled x = product_of(b, order, first);
+    return contract(b, x, product_of(b, order, set & ~first), order->kept[set]);
+}
+
 static void lower_einsum(struct lowering *op)
 {
     struct builder *b = op->builder;
@@ -238,10 +324,18 @@ static void lower_einsum(struct lowering *op)
     needed_after[count - 1] = labels_of(&result);
     for (int i = count - 1; i > 0; i--)
         needed_after[i - 1] = needed_after[i] | labels_of(&operands[i]);
-    struct labelled product = sum_others(b, take_diagonals(b, operands[0]), needed_after[0]);
-    for (int i = 1; i < count; i++)
-        product = contract(b, product, take_diagonals(b, operands[i]), needed_after[i]);
-    set_output(op, 0, arrange(b, &product, &result));
+    for (int i = 0; i < count; i++)
+        operands[i] = take_diagonals(b, operands[i]);
+    // Each group's product takes the place of its last operand, and so opens the next group.
+    int first = 0;
+    do {
+        int last = (int)min_int(first + GROUP, count) - 1;
+        struct order order = {.operands = operands + first};
+        find_order(&order, last - first + 1, needed_after[last]);
+        operands[last] = product_of(b, &order, (2 << (last - first)) - 1);
+        first = last;
+    } while (first < count - 1);
+    set_output(op, 0, arrange(b, &operands[first], &result));
 }
 
 static const struct operator_row operators[] = {
