@@ -119,23 +119,60 @@ static void infer_pad(struct builder *b, struct node *node)
     require_type(node->inputs[1], node->inputs[0]->type);
 }
 
+static bool is_fixed_size(const struct dim *size)
+{
+    return dim_is_constant(size) && dim_value(size) > 0;
+}
+
+// A choice among larger expressions would grow with each layer of a network.
+static bool is_simple(const struct dim *size)
+{
+    enum { MOST_DEPTH = 8, MOST_TERMS = 8 };
+    return size->depth <= MOST_DEPTH && size->term_count <= MOST_TERMS;
+}
+
+// The size on another axis of two parts that are joined. A part that is empty along the joined axis has no
+// say in it, except that a fixed size is kept in preference to a symbolic one.
+static const struct dim *common_size(struct builder *b, const struct dim *const sizes[2],
+                                     const struct dim *const is_empty[2])
+{
+    static const char message[] = "cannot join tensors whose other axes have the sizes {} and {}";
+    if (!is_simple(sizes[0]) || !is_simple(sizes[1]))
+        return ir_require_equal(b, sizes[0], sizes[1], message);
+    const struct dim *size = is_fixed_size(sizes[0]) != is_fixed_size(sizes[1])
+                                 ? sizes[is_fixed_size(sizes[1])]
+                             : dim_is(is_empty[0], 0) ? sizes[0]
+                                                      : dim_select(is_empty[1], sizes[0], sizes[1]);
+    for (int i = 0; i < 2; i++) {
+        const struct dim *first = i ? size : sizes[0];
+        const struct dim *second = i ? sizes[1] : size;
+        if (dim_is(is_empty[i], 0))
+            size = ir_require_equal(b, first, second, message);
+        else
+            ir_require(b, dim_max(is_empty[i], dim_equal(first, second)), message, first, second);
+    }
+    return size;
+}
+
 static void infer_concat(struct builder *b, struct node *node)
 {
     infer_copy(b, node);
     struct shape *shape = &node->outputs[0]->shape;
+    int axis = node->attributes.axis;
     for (int i = 1; i < node->input_count; i++) {
         const struct value *part = node->inputs[i];
         require_type(part, node->inputs[0]->type);
         if (part->shape.rank != shape->rank)
             abandon(INGOT_BAD_MODEL, "cannot join tensors of ranks %d and %d", shape->rank, part->shape.rank);
         for (int j = 0; j < shape->rank; j++) {
-            if (j == node->attributes.axis)
-                shape->dims[j] = dim_accumulate(shape->dims[j], part->shape.dims[j]);
-            else
-                shape->dims[j] =
-                    ir_require_equal(b, shape->dims[j], part->shape.dims[j],
-                                     "cannot join tensors whose other axes have the sizes {} and {}");
+            const struct dim *sizes[] = {dim_resolve(shape->dims[j]), dim_resolve(part->shape.dims[j])};
+            if (j == axis || sizes[0] == sizes[1])
+                continue;
+            const struct dim *is_empty[] = {dim_equal(shape->dims[axis], ir_dim(b, 0)),
+                                            dim_equal(part->shape.dims[axis], ir_dim(b, 0))};
+            shape->dims[j] = common_size(b, sizes, is_empty);
         }
+        shape->dims[axis] = dim_accumulate(shape->dims[axis], part->shape.dims[axis]);
     }
 }
 

@@ -64,6 +64,20 @@ struct value *scalar_input(struct lowering *op, int index)
     return x ? as_scalar(op->builder, x) : NULL;
 }
 
+struct value *scalar_unless_empty(struct lowering *op, int index, double otherwise)
+{
+    struct builder *b = op->builder;
+    struct value *x = optional_input(op, index);
+    const struct dim *count = x ? dim_resolve(shape_count(b->module, &x->shape)) : ir_dim(b, 0);
+    if (dim_is(count, 0))
+        return NULL;
+    if (count->low > 0 || x->type == INGOT_STRING)
+        return as_scalar(b, x);
+    x = ir_reshape(b, x, &(struct shape){1, {count}});
+    return as_scalar(
+        b, ir_pad(b, x, 0, ir_dim(b, 0), dim_equal(count, ir_dim(b, 0)), ir_number(b, x->type, otherwise)));
+}
+
 bool wants_output(const struct lowering *op, int index)
 {
     return index < op->output_count && op->wanted[index];

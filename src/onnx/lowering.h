@@ -35,6 +35,9 @@ struct value *optional_input(struct lowering *op, int index); // NULL if it is l
 struct value *input_of_rank(struct lowering *op, int index, int least, int most)
     __attribute__((returns_nonnull));
 struct value *scalar_input(struct lowering *op, int index); // any one element, as rank 0; NULL if left out
+// Likewise, but some exporters write an empty tensor for one that is left out. If that only shows in a run,
+// the scalar is `otherwise`.
+struct value *scalar_unless_empty(struct lowering *op, int index, double otherwise);
 
 bool wants_output(const struct lowering *op, int index);          // false when nothing reads it
 void set_output(struct lowering *op, int index, struct value *x); // ignores an output that is not wanted

@@ -109,6 +109,19 @@ def test_split_evenly():
         run("Split", X, opset=13, outputs=3, axis=2)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("jit", [False, True])
+def test_concat_passes_over_a_part_that_turns_out_empty(axis, jit):
+    parts = [Fed("a", "b"), Fed("c", "d"), Fed("e", "f")]
+    model = graphs.load(model_of("Concat", *parts, axis=axis), jit=jit)
+    full, empty = graphs.normal(2, 4), graphs.normal(0, 0)
+    for given in itertools.product([full, empty], repeat=3):
+        expected = np.concatenate([x for x in given if x.size] or [empty], axis)
+        graphs.assert_close(model.run({f"x{i}": x for i, x in enumerate(given)})["y0"], expected)
+    with pytest.raises(ingot.InputError, match=r"tested.*cannot join"):
+        model.run({"x0": empty, "x1": full, "x2": graphs.normal(3, 5)})
+
+
 def test_concat():
     check("Concat", X, Fed("n", "k", 4), Fed("n", 0, 4), axis=-2)
 

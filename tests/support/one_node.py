@@ -1,9 +1,10 @@
-"""Checks a model of one node at two sizes of its symbolic dims."""
+"""Checks a model of one node at two sizes of its symbolic dims, and again with every size symbolic."""
 
 import numpy as np
 from onnx.reference import ReferenceEvaluator
 
 import graphs
+import symbolic
 
 SIZES = ({"n": 3, "m": 7, "k": 6}, {"n": 1, "m": 18, "k": 9})
 
@@ -61,7 +62,11 @@ def check(op, *inputs, oracle=graphs.reference, tolerance=graphs.TOLERANCE, size
     loaded = graphs.load(model, jit=False)
     for size in sizes:
         feeds = feeds_of(inputs, size)
-        graphs.assert_same_outputs(loaded.run(feeds), oracle(model, feeds), tolerance)
+        expected = oracle(model, feeds)
+        graphs.assert_same_outputs(loaded.run(feeds), expected, tolerance)
+        for bare, given in [(model, feeds), symbolic.with_initializers_fed(model, feeds)]:
+            general = graphs.load(symbolic.declared(bare, given, symbolic=True), jit=False)
+            graphs.assert_same_outputs(general.run(given), expected, tolerance)
 
 
 def run(op, *inputs, **settings):

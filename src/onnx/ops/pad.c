@@ -44,11 +44,7 @@ static void lower_pad(struct lowering *op)
     if (pads.count != 2 * count)
         invalid("expected %d pads, two for each axis, but found %d", 2 * count, pads.count);
     axis_set(axes, x->shape.rank);
-    // Some exporters write an empty tensor for a value that is left out.
-    struct value *given = optional_input(op, 2);
-    struct value *fill = given && shape_fixed_count(&given->shape) != 0
-                             ? scalar_input(op, 2)
-                             : number_like(b, x, attr_float(op, "value", 0));
+    struct value *fill = scalar_unless_empty(op, 2, 0) ?: number_like(b, x, attr_float(op, "value", 0));
     for (int i = 0; i < count; i++) {
         int axis = axes.count ? axis_index(axes.items[i], x->shape.rank) : i;
         const struct dim *before = pads.items[i];

@@ -1,4 +1,6 @@
 // Operators that pick elements by their values, so that most have a size that depends on the data.
+#include <math.h>
+
 #include "onnx/irregular.h"
 #include "onnx/rearrange.h"
 
@@ -85,12 +87,10 @@ static void lower_unique(struct lowering *op)
     set_output(op, 3, slice_from(b, results[2], 0, ir_dim(b, 0), count));
 }
 
-// An empty tensor is as good as none.
-static struct value *setting(struct lowering *op, int index, ingot_type type)
+static struct value *setting(struct lowering *op, int index, ingot_type type, double otherwise)
 {
-    struct value *x = optional_input(op, index);
-    return x && shape_fixed_count(&x->shape) != 0 ? ir_cast(op->builder, scalar_input(op, index), type)
-                                                  : NULL;
+    struct value *x = scalar_unless_empty(op, index, otherwise);
+    return x ? ir_cast(op->builder, x, type) : NULL;
 }
 
 static void lower_non_max_suppression(struct lowering *op)
@@ -100,15 +100,15 @@ static void lower_non_max_suppression(struct lowering *op)
     const struct dim *const *sizes = scores->shape.dims;
     struct value *boxes = with_shape(b, as_float32(op, input(op, 0), "its boxes"),
                                      &(struct shape){3, {sizes[0], sizes[2], ir_dim(b, 4)}}, "its boxes");
-    struct value *most = setting(op, 2, INGOT_INT64);
-    struct value *overlap = setting(op, 3, INGOT_FLOAT32);
+    struct value *most = setting(op, 2, INGOT_INT64, 0);
+    struct value *overlap = setting(op, 3, INGOT_FLOAT32, 0);
     const struct dim *zero = ir_dim(b, 0);
     const struct dim *limit = most ? dim_max(dim_min(dim_of(op, most), sizes[2]), zero) : zero;
     bool centred = attr_int(op, "center_point_box", 0);
     struct value *const *results = call_irregular(
         b, &(struct irregular){&suppression_kernel,
                                {boxes, scores, overlap ? overlap : ir_number(b, INGOT_FLOAT32, 0),
-                                setting(op, 4, INGOT_FLOAT32)},
+                                setting(op, 4, INGOT_FLOAT32, -INFINITY)},
                                {INGOT_INT64, INGOT_INT64},
                                {{4, {sizes[0], sizes[1], limit, ir_dim(b, 3)}}},
                                PARAMETERS(centred)});
