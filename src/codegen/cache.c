@@ -1,6 +1,7 @@
 // Opens the cache, and finds and adds its entries.
 #include "codegen/cache.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -135,8 +136,23 @@ static void *load_entry(struct cache *cache, struct arena *keep, struct arena *s
     return library.handle;
 }
 
+#define SOURCE_SYMBOL "%s_source"
+
+void cache_print_source(struct text *text, const char *name, const char *source)
+{
+    text_add(text, "const char " SOURCE_SYMBOL "[] = \"", name);
+    while (*source) {
+        size_t plain = strcspn(source, "\n\"\\");
+        text_append(text, source, plain);
+        source += plain;
+        if (*source)
+            text_add(text, "\\%03o", *source++);
+    }
+    text_add(text, "\";\n");
+}
+
 // A library under another's name lacks the function, whose name is the key.
-nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name)
+nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name, const char *source)
 {
     struct arena *scratch = child_arena(cache->arena);
     struct entry entry = {.file = arena_format(cache->arena, "%s.so", name)};
@@ -145,7 +161,8 @@ nest_function *cache_find(struct cache *cache, struct arena *keep, const char *n
         void **handle = map_slot(cache->arena, &cache->libraries, &entry.status.st_ino, sizeof(ino_t));
         if (!library_function(*handle, name))
             *handle = load_entry(cache, keep, scratch, &entry);
-        function = library_function(*handle, name);
+        const char *held = *handle ? dlsym(*handle, arena_format(scratch, SOURCE_SYMBOL, name)) : NULL;
+        function = held && strcmp(held, source) == 0 ? library_function(*handle, name) : NULL;
         if (*handle && !function)
             refuse(cache, &entry, "it holds other functions");
     }
@@ -159,7 +176,7 @@ static uint64_t seed_of(const char *name)
     return XXH3_64bits(name, strlen(name));
 }
 
-struct bytes cache_read(struct cache *cache, const char *name)
+struct bytes cache_read(struct cache *cache, const char *name, const char *source)
 {
     struct arena *while_open = child_arena(cache->arena);
     struct entry entry = {.file = arena_format(cache->arena, "%s.bin", name)};
@@ -167,7 +184,11 @@ struct bytes cache_read(struct cache *cache, const char *name)
     if (open_entry(cache, while_open, &entry))
         product = read_entry(cache, cache->arena, &entry, seed_of(name));
     arena_free(while_open);
-    return product;
+    size_t ending = strlen(source) + 2; // between two NULs, after the product
+    const char *held = product.size > ending ? (const char *)product.data + product.size - ending : NULL;
+    if (!held || held[0] || memcmp(held + 1, source, ending - 1) != 0)
+        return (struct bytes){0};
+    return (struct bytes){product.data, product.size - ending};
 }
 
 // ---- Writing ----
@@ -232,10 +253,14 @@ void cache_add(struct cache *cache, struct bytes library, const char *const *nam
     store(cache, library, 0, files, count);
 }
 
-void cache_write(struct cache *cache, const char *name, struct bytes product)
+void cache_write(struct cache *cache, const char *name, const char *source, struct bytes product)
 {
     const char *file = arena_format(cache->arena, "%s.bin", name);
-    store(cache, product, seed_of(name), &file, 1);
+    struct text contents = {.arena = cache->arena};
+    text_append(&contents, product.data, product.size);
+    text_append(&contents, "", 1);
+    text_append(&contents, source, strlen(source) + 1);
+    store(cache, (struct bytes){contents.data, contents.length}, seed_of(name), &file, 1);
 }
 
 const char *name_by_content(struct arena *arena, const char *prefix, const char *text, uint64_t seed)

@@ -114,16 +114,15 @@ static struct function **print_functions(struct build *build, const struct jit_i
 {
     struct function **functions = NEW_ARRAY(build->scratch, struct function *, count);
     struct arena *printing = child_arena(build->scratch);
-    struct map by_name = {0};
+    struct map by_body = {0};
     for (int i = 0; i < count; i++) {
         const char *body = print_cpu_nest(printing, items[i].nest);
-        const char *name = name_by_content(printing, CACHED_NEST, body, build->setting.hash);
-        functions[i] = map_get_name(&by_name, name);
+        functions[i] = map_get_name(&by_body, body);
         if (!functions[i]) {
             functions[i] = NEW(build->scratch, struct function);
-            functions[i]->name = arena_text(build->arena, name);
+            functions[i]->name = name_by_content(build->arena, CACHED_NEST, body, build->setting.hash);
             functions[i]->body = arena_text(build->scratch, body);
-            map_put_name(build->scratch, &by_name, name, functions[i]);
+            map_put_name(build->scratch, &by_body, functions[i]->body, functions[i]);
             LIST_PUSH(build->scratch, &build->functions, functions[i]);
         }
         arena_free(printing);
@@ -140,7 +139,7 @@ static void search_cache(struct build *build)
     for (int i = 0; i < build->functions.count; i++) {
         struct function *function = build->functions.items[i];
         abandon_if_cancelled();
-        function->address = cache_find(&build->cache, build->arena, function->name);
+        function->address = cache_find(&build->cache, build->arena, function->name, function->body);
         if (function->address)
             build->result.cache_hits++;
         else
@@ -168,6 +167,7 @@ static struct batch *share_out(struct build *build, int count)
         for (int k = 1; k < count; k++)
             least = batches[k].source.length < least->source.length ? &batches[k] : least;
         add_definition(&least->source, function->name, function->body);
+        cache_print_source(&least->source, function->name, function->body);
         LIST_PUSH(build->scratch, &least->functions, function);
         LIST_PUSH(build->scratch, &least->names, function->name);
         LIST_PUSH(build->scratch, &least->lengths, strlen(function->body));

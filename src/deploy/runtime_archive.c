@@ -93,14 +93,14 @@ static void lock_cache(struct workshop *shop, struct arena *while_locked)
 const char *runtime_archive(struct workshop *shop, const struct source_set *sources)
 {
     const char *name = cache_name(shop, sources);
-    struct bytes archive = cache_read(&shop->cache, name);
+    struct bytes archive = cache_read(&shop->cache, name, sources->name);
     if (!archive.size) {
         struct arena *while_locked = child_arena(shop->arena);
         lock_cache(shop, while_locked);
-        archive = cache_read(&shop->cache, name);
+        archive = cache_read(&shop->cache, name, sources->name);
         if (!archive.size) {
             archive = build_archive(shop, sources);
-            cache_write(&shop->cache, name, archive);
+            cache_write(&shop->cache, name, sources->name, archive);
             cache_trim(&shop->cache);
         }
         arena_free(while_locked);

@@ -9,6 +9,7 @@
 
 #include "builds.h"
 #include "codegen/cache.h"
+#include "codegen/cpu_nest.h"
 #include "codegen/folders.h"
 #include "testing.h"
 
@@ -138,16 +139,32 @@ TEST(the_folder_is_private_or_else_unused)
         assert_shunned("it belongs to another user");
 }
 
+TEST(an_entry_serves_no_other_source_that_has_its_name)
+{
+    struct jit_item item = build_in(&test_arena, "1").items[0];
+    struct cache cache = cache_open(&test_arena);
+    const char *source = print_cpu_nest(&test_arena, item.nest);
+    assert_non_null(cache_find(&cache, &test_arena, item.name, source));
+    assert_null(cache_find(&cache, &test_arena, item.name, source + 1));
+    cache_write(&cache, "gpu_a", "source", (struct bytes){"code", 4});
+    assert_int_equal(cache_read(&cache, "gpu_a", "source").size, 4);
+    assert_int_equal(cache_read(&cache, "gpu_a", "course").size, 0);
+    assert_int_equal(cache_read(&cache, "gpu_a", "ource").size, 0);
+}
+
 TEST(the_folder_that_was_checked_is_the_one_that_is_used)
 {
-    const char *name = assert_builds("1", 1, 0).items[0].name;
+    struct jit_item item = build_in(&test_arena, "1").items[0];
     assert_non_null(cache_open(&test_arena).trusted_path);
     assert_int_equal(chmod(in_kernels(".."), 0777), 0);
     struct cache cache = cache_open(&test_arena);
     assert_null(cache.trusted_path);
     assert_int_equal(rename(kernels(), path_of("moved")) || mkdir(kernels(), 0777), 0);
-    assert_int_equal(stored_by(&(struct jit_item){.function = cache_find(&cache, &test_arena, name)}), '1');
-    cache_write(&cache, "gpu_a", (struct bytes){"a", 1});
+    assert_int_equal(
+        stored_by(&(struct jit_item){
+            .function = cache_find(&cache, &test_arena, item.name, print_cpu_nest(&test_arena, item.nest))}),
+        '1');
+    cache_write(&cache, "gpu_a", "source", (struct bytes){"a", 1});
     assert_int_equal(count_files(kernels()), 0);
 }
 
@@ -166,14 +183,14 @@ TEST(a_loaded_function_outlives_its_entry)
 TEST(other_products_are_checked_too)
 {
     struct cache cache = cache_open(&test_arena);
-    cache_write(&cache, "gpu_a", (struct bytes){"first", 5});
-    cache_write(&cache, "gpu_b", (struct bytes){"other", 5});
-    assert_int_equal(cache_read(&cache, "gpu_a").size, 5);
-    assert_memory_equal(cache_read(&cache, "gpu_a").data, "first", 5);
+    cache_write(&cache, "gpu_a", "source", (struct bytes){"first", 5});
+    cache_write(&cache, "gpu_b", "source", (struct bytes){"other", 5});
+    assert_int_equal(cache_read(&cache, "gpu_a", "source").size, 5);
+    assert_memory_equal(cache_read(&cache, "gpu_a", "source").data, "first", 5);
     assert_int_equal(mode_of(in_kernels("gpu_a.bin")), 0600);
     assert_null(cache.problem);
     assert_int_equal(rename(in_kernels("gpu_b.bin"), in_kernels("gpu_a.bin")), 0);
-    assert_int_equal(cache_read(&cache, "gpu_a").size, 0);
+    assert_int_equal(cache_read(&cache, "gpu_a", "source").size, 0);
     assert_mentions(cache.problem, "gpu_a.bin': it is damaged");
 }
 
@@ -218,11 +235,11 @@ TEST(a_kill_in_the_middle_of_a_write_leaves_the_old_entry)
     enum { BYTES = 1 << 20 };
     struct bytes product = {arena_alloc(&test_arena, BYTES, 1), BYTES};
     struct cache cache = cache_open(&test_arena);
-    cache_write(&cache, "gpu_a", product);
+    cache_write(&cache, "gpu_a", "source", product);
     pid_t writer = fork();
     if (writer == 0)
         for (;;)
-            cache_write(&cache, "gpu_a", product);
+            cache_write(&cache, "gpu_a", "source", product);
     bool caught = false;
     for (int tries = 0; tries < 10000 && !caught; tries++) {
         kill(writer, SIGCONT);
@@ -234,7 +251,7 @@ TEST(a_kill_in_the_middle_of_a_write_leaves_the_old_entry)
     kill(writer, SIGKILL);
     waitpid(writer, NULL, 0);
     assert_true(caught);
-    assert_int_equal(cache_read(&cache, "gpu_a").size, BYTES);
+    assert_int_equal(cache_read(&cache, "gpu_a", "source").size, BYTES);
 
     glob_t parts;
     assert_int_equal(glob(in_kernels("part-*"), 0, NULL, &parts), 0);
@@ -268,6 +285,7 @@ int main(void)
         IN_FOLDER(a_damaged_entry_is_rebuilt),
         IN_FOLDER(an_entry_that_another_user_could_have_chosen_is_not_loaded),
         IN_FOLDER(the_folder_is_private_or_else_unused),
+        IN_FOLDER(an_entry_serves_no_other_source_that_has_its_name),
         IN_FOLDER(the_folder_that_was_checked_is_the_one_that_is_used),
         IN_FOLDER(a_loaded_function_outlives_its_entry),
         IN_FOLDER(other_products_are_checked_too),

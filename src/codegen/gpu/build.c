@@ -153,7 +153,8 @@ static void search_cache(struct build *build)
         module->name = name_by_content(build->scratch, CACHED_GPU_MODULE, key, 0);
         // The cache holds no PTX, so a module that the user has yet to see is compiled again.
         bool unseen = build->keep_folder && access(kept_path(build, module, "log"), F_OK) != 0;
-        struct bytes code = unseen ? (struct bytes){0} : cache_read(&build->cache, module->name);
+        struct bytes code = unseen ? (struct bytes){0}
+                                   : cache_read(&build->cache, module->name, text_string(&module->source));
         module->loaded = code.size ? device->calls->load(device, module->keep, code) : NULL;
         if (module->loaded)
             build->result.cache_hits += module->family_count;
@@ -205,7 +206,7 @@ static void compile_missing(struct build *build)
             abandon_with(&module->error);
         build->result.compiled += module->family_count;
         if (module->binary.code.size)
-            cache_write(&build->cache, module->name, module->binary.code);
+            cache_write(&build->cache, module->name, text_string(&module->source), module->binary.code);
         keep_file(build, module, "ptx", module->binary.assembly);
         keep_file(build, module, "log", module->binary.log);
     }
