@@ -90,3 +90,15 @@ def test_gates(case, side):
     stays, nodes = GATES[case]
     text = f"(float[b,{side},{side},8] nhwc) => (y) {{ {EXCITE} {nodes} y = Transpose <perm=[0,2,3,1]> (p) }}"
     check(text, {"nhwc": normal(3, side, side, 8)}, 5 + stays, jit=False)
+
+
+@pytest.mark.parametrize("scale", [1e30, 1e-30])
+def test_a_gate_that_would_take_the_weights_out_of_range(scale):
+    model = graphs.parse(
+        """(float[1,9,9,8] nhwc, float[1,8,1,1] gate) => (y, peak) {
+        x = Transpose <perm=[0,3,1,2]> (nhwc)  peak = ReduceMax (x)
+        gated = Mul (x, gate)  y = Conv (gated, w) }""",
+        w=normal(8, 8, 1, 1) * np.float32(scale**0.5),
+    )
+    feeds = {"nhwc": normal(1, 9, 9, 8) / np.float32(scale), "gate": normal(1, 8, 1, 1) * np.float32(scale)}
+    graphs.check(model, feeds, jit=False)

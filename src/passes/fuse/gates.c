@@ -1,6 +1,8 @@
 // Finds the gate on a pointwise convolution's input.
 #include "passes/fuse/gates.h"
 
+#include <math.h>
+
 #include "cpu/window.h"
 #include "ir/index.h"
 #include "passes/common/rewrite.h"
@@ -51,4 +53,22 @@ void take_gate(struct module *module, struct kernel *kernel)
         kernel->gate = factors;
         return;
     }
+}
+
+// A sigmoid, or a hard one, whose two limits may come in either order.
+bool gate_is_bounded(struct value *gate)
+{
+    const struct node *node = value_base(gate)->producer;
+    if (node && node->op == OP_SIGMOID)
+        return true;
+    bool has_floor = false, has_ceiling = false;
+    double limit = 0;
+    for (int i = 0; i < 2 && node && (node->op == OP_MIN || node->op == OP_MAX); i++) {
+        if (!value_as_number(node->inputs[1], &limit) || !(fabs(limit) <= 1))
+            return false;
+        has_floor |= node->op == OP_MAX;
+        has_ceiling |= node->op == OP_MIN;
+        node = node->inputs[0]->producer;
+    }
+    return has_floor && has_ceiling;
 }

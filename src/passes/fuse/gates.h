@@ -8,4 +8,7 @@
 // Moves such a product into a heavy kernel, if that saves a pass over memory.
 void take_gate(struct module *module, struct kernel *kernel);
 
+// Whether it lies between -1 and 1, so that it can multiply the weights with no fear of overflow.
+bool gate_is_bounded(struct value *gate);
+
 #endif

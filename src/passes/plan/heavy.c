@@ -2,6 +2,7 @@
 // them.
 #include "passes/common/windows.h"
 #include "passes/fuse/epilogues.h"
+#include "passes/fuse/gates.h"
 #include "passes/plan/planner.h"
 
 struct packing {
@@ -137,6 +138,7 @@ static void plan_host_weights(struct planner *planner, const struct kernel *kern
         pack_matrix(planner, node, step);
     } else if (node->op == OP_CONV) {
         step->format = conv_choose(&planner->module->target, &step->shape);
+        step->format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
         step->silu = ends_in_silu(kernel);
         pack_filters(planner, node, step);
     }
