@@ -21,6 +21,14 @@ def test_reshape(given, shape):
     check("Reshape", X, given(shape))
 
 
+@pytest.mark.parametrize("rows", [0, 2])
+def test_reshape_copies_for_another_tensors_size_of_0(rows):
+    text = """(float[n, 6] x, float[m] other) => (y) {
+        size = Shape (other)  shape = Concat <axis = 0> (size, rest)  y = Reshape (x, shape) }"""
+    feeds = {"x": graphs.normal(4, 6), "other": graphs.normal(rows)}
+    graphs.check(graphs.parse(text, rest=np.array([-1])), feeds, jit=False)
+
+
 @KNOWN_OR_FED
 def test_reshape_allows_zero(given):
     check("Reshape", Fed(0, "m"), given([4, 0]), allowzero=1)

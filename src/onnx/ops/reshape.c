@@ -1,15 +1,27 @@
 // Operators that rearrange or repeat a tensor's elements.
 #include "onnx/rearrange.h"
 
-// An entry that is computed from the inputs' sizes is a size, even when that is 0. Only one that comes from
-// data may turn out to be a 0 that copies or a -1 that is inferred.
+// Whether a size owes nothing to the input, so that its being 0 does not come of the input's being empty.
+static bool is_foreign(const struct dim *size, const struct dim *count)
+{
+    const struct atom *atom = dim_as_atom(dim_resolve(size));
+    return count->low > 0 || (atom && atom->kind == ATOM_SYMBOL && !dim_contains(count, atom));
+}
+
+// An entry that is computed from the input's own sizes is a size, even when that is 0, or every later size
+// would hold a condition. Any other may be a 0 that copies, and one from data may be a -1 that is inferred.
 static const struct dim *reshape_entry(struct lowering *op, const struct dim *entry, int axis)
 {
     struct builder *b = op->builder;
     const struct shape *old = &input(op, 0)->shape;
     bool copies = !attr_int(op, "allowzero", 0);
-    if (!dim_is_constant(entry) && (!entry->late || entry->low >= 0))
-        return as_size(b, entry);
+    if (!dim_is_constant(entry) && (!entry->late || entry->low >= 0)) {
+        const struct dim *size = as_size(b, entry), *zero = ir_dim(b, 0);
+        const struct dim *count = dim_resolve(shape_count(b->module, old));
+        if (!copies || axis >= old->rank || !is_foreign(size, count))
+            return size;
+        return dim_add(size, dim_mul(dim_mul(dim_equal(size, zero), dim_less(zero, count)), old->dims[axis]));
+    }
     ir_require(b, dim_less(ir_dim(b, -2), entry), "the new shape holds {}", entry, NULL);
     if (copies && axis < old->rank)
         return dim_add(entry, dim_mul(dim_equal(entry, ir_dim(b, 0)), old->dims[axis]));
