@@ -198,6 +198,47 @@ TEST(a_forked_child_gets_threads_of_its_own)
     pool_free(pool);
 }
 
+// The caller's task ends once a worker has begun the other, which ends only when the caller has asked again.
+struct standoff {
+    struct pool *stand_in;
+    pthread_t caller;
+    atomic_bool worker_began, caller_is_done, stopped;
+};
+
+static bool stop_once_waiting(void *argument)
+{
+    struct standoff *standoff = argument;
+    if (pthread_equal(pthread_self(), standoff->caller) && standoff->caller_is_done)
+        standoff->stopped = true;
+    return !standoff->stopped;
+}
+
+static void stand_off(void *argument, int64_t index, int thread)
+{
+    (void)index;
+    struct standoff *standoff = argument;
+    if (thread != 0)
+        standoff->worker_began = true;
+    while (thread == 0 ? !standoff->worker_began : pool_may_go_on(standoff->stand_in))
+        usleep(100);
+    standoff->caller_is_done = true;
+}
+
+static void run_standoff(void *argument, struct pool *stand_in)
+{
+    ((struct standoff *)argument)->stand_in = stand_in;
+    pool_run(stand_in, 2, stand_off, argument);
+}
+
+TEST(a_caller_that_waits_can_still_stop_a_worker)
+{
+    struct pool *pool = pool_create_uncapped(2, &(struct error){0});
+    struct standoff standoff = {.caller = pthread_self()};
+    pool_watch(pool, stop_once_waiting, &standoff, run_standoff, &standoff);
+    assert_true(standoff.stopped);
+    pool_free(pool);
+}
+
 int main(void)
 {
     alarm(PATIENCE_SECONDS); // a fault here is usually a hang
@@ -207,6 +248,7 @@ int main(void)
         cmocka_unit_test(a_slow_thread_loses_the_rest_of_its_share),
         cmocka_unit_test(a_task_may_use_the_pool),
         cmocka_unit_test(callers_may_overlap),
+        cmocka_unit_test(a_caller_that_waits_can_still_stop_a_worker),
         cmocka_unit_test(a_forked_child_gets_threads_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -68,6 +68,7 @@ static ingot_tensor *fetch(struct verdict *verdict, enum side side, const char *
     require(load_edited((struct model_source){.path = checker->study->path}, &options, edit, &loaded->model),
             side);
     require(ingot_context_create(loaded->model, &loaded->context), side);
+    require(ingot_set_poll(loaded->context, options.poll, options.poll_argument), side);
     for (size_t i = 0; i < checker->input_count; i++)
         require(ingot_set_input(loaded->context, checker->inputs[i].name, &checker->inputs[i].tensor), side);
     for (int i = 0; i < cut_count; i++) {
