@@ -179,7 +179,7 @@ static bool has_outlier(const struct plan *plan, const struct cursor *tile, floa
 static void convolve_tile(const struct plan *plan, const struct cursor *tile, int64_t channel,
                           struct block block)
 {
-    const float *patch[MAX_PATCH_SIDE * MAX_PATCH_SIDE], *rows[TAPS * MAX_PATCH_SIDE];
+    const float *patch[MAX_PATCH_SIDE * MAX_PATCH_SIDE] = {0}, *rows[TAPS * MAX_PATCH_SIDE];
     struct results results = results_at(block.results, first_row_of(plan, tile), 0);
     find_patch(plan, tile, channel, patch);
     block.rows = tile_extent(plan, tile, WIDTH);

@@ -192,6 +192,13 @@ EXPORTED int pthread_join(pthread_t thread, void **result)
     threads--;
     return NEXT(pthread_join)(thread, result);
 }
+
+EXPORTED int pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *deadline)
+{
+    int status = NEXT(pthread_timedjoin_np)(thread, result, deadline);
+    threads -= status == 0;
+    return status;
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 // ---- What is held ----

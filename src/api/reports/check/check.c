@@ -388,7 +388,7 @@ static void compare_with_cuts(struct verdict *verdict)
     const ingot_tensor *plain = fetch(verdict, PLAIN, names.items, checker->cuts.count);
     for (int i = 0; i < checker->cuts.count; i++)
         checker->cuts.items[i]->stand_in =
-            (ingot_named_tensor){arena_format(arena, "%s of the plain program", names.items[i]),
+            (ingot_named_tensor){arena_format(arena, "%s of the plain program", checker->cuts.items[i]->name),
                                  copy_tensor(arena, &plain[i], true)};
     set_member(verdict->result, "difference", json_null());
     verdict->largest_error = 0;
