@@ -6,9 +6,7 @@
 #include <ingot/explain.h>
 
 #include <math.h>
-#include <string.h>
 
-#include "api/model.h"
 #include "api/options.h"
 #include "api/reports/check/check.h"
 #include "api/status.h"
@@ -16,8 +14,6 @@
 
 // What one run fetches, unless a single tensor is larger. Two batches and one model are in memory at a time.
 enum { BATCH_BYTES = 128 << 20 };
-
-enum side { PLAIN, OPTIMIZED };
 
 struct verdict {
     struct checker checker;
@@ -29,63 +25,6 @@ struct verdict {
 
 // ---- Running ----
 
-static void require(ingot_status status, enum side side)
-{
-    if (status != INGOT_OK)
-        abandon(status, "the %s program: %s", side == PLAIN ? "plain" : "optimised", ingot_error_message());
-}
-
-struct loaded {
-    ingot_model *model;
-    ingot_context *context;
-};
-
-static void unload(void *argument)
-{
-    struct loaded *loaded = argument;
-    ingot_context_free(loaded->context);
-    ingot_model_free(loaded->model);
-    *loaded = (struct loaded){0};
-}
-
-static ingot_tensor *fetch(struct verdict *verdict, enum side side, const char *const *names, int count)
-{
-    const struct checker *checker = &verdict->checker;
-    struct arena *arena = &verdict->fetched;
-    ingot_options options = checker->study->options;
-    options.outputs = names;
-    options.output_count = (size_t)count;
-    options.no_optimize |= side == PLAIN;
-    options.no_jit |= side == PLAIN;
-    // Not every tensor within a model can be joined from several devices, so the first is checked.
-    options.device =
-        side == PLAIN ? "cpu" : arena_string(arena, options.device, strcspn(options.device, ","));
-    options.pin_count = side == PLAIN ? 0 : options.pin_count;
-    struct loaded *loaded = NEW(arena, struct loaded);
-    arena_defer(arena, unload, loaded);
-    int cut_count = side == PLAIN ? 0 : checker->cuts.count;
-    struct model_edit edit = {cut_count ? apply_cuts : NULL, checker};
-    require(load_edited((struct model_source){.path = checker->study->path}, &options, edit, &loaded->model),
-            side);
-    require(ingot_context_create(loaded->model, &loaded->context), side);
-    require(ingot_set_poll(loaded->context, options.poll, options.poll_argument), side);
-    for (size_t i = 0; i < checker->input_count; i++)
-        require(ingot_set_input(loaded->context, checker->inputs[i].name, &checker->inputs[i].tensor), side);
-    for (int i = 0; i < cut_count; i++) {
-        const ingot_named_tensor *fed = &checker->cuts.items[i]->stand_in;
-        require(ingot_set_input(loaded->context, fed->name, &fed->tensor), side);
-    }
-    require(ingot_run(loaded->context), side);
-    ingot_tensor *tensors = NEW_ARRAY(arena, ingot_tensor, count);
-    for (int i = 0; i < count; i++) {
-        require(ingot_take_output(loaded->context, (size_t)i, &tensors[i]), side);
-        arena_defer(arena, ingot_free, tensors[i].data);
-        tensors[i].shape = arena_copy(arena, tensors[i].shape, (size_t)tensors[i].rank * sizeof(int64_t));
-    }
-    unload(loaded);
-    return tensors;
-}
-
 // They last until the next call.
 struct pair {
     const ingot_tensor *plain, *optimized;
@@ -94,8 +33,8 @@ struct pair {
 static struct pair fetch_both(struct verdict *verdict, const char *const *names, int count)
 {
     arena_free(&verdict->fetched);
-    struct pair pair = {.plain = fetch(verdict, PLAIN, names, count)};
-    pair.optimized = fetch(verdict, OPTIMIZED, names, count);
+    struct pair pair = {.plain = fetch_tensors(&verdict->checker, &verdict->fetched, PLAIN, names, count)};
+    pair.optimized = fetch_tensors(&verdict->checker, &verdict->fetched, OPTIMIZED, names, count);
     return pair;
 }
 
@@ -385,7 +324,8 @@ static void compare_with_cuts(struct verdict *verdict)
         return;
     onnx_names names = list_outputs(checker);
     arena_free(&verdict->fetched);
-    const ingot_tensor *plain = fetch(verdict, PLAIN, names.items, checker->cuts.count);
+    const ingot_tensor *plain =
+        fetch_tensors(&verdict->checker, &verdict->fetched, PLAIN, names.items, checker->cuts.count);
     for (int i = 0; i < checker->cuts.count; i++)
         checker->cuts.items[i]->stand_in =
             (ingot_named_tensor){arena_format(arena, "%s of the plain program", checker->cuts.items[i]->name),

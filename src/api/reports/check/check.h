@@ -39,6 +39,14 @@ void find_probes(struct checker *checker);
 // one in that way. Those of its reads that are not constants must have their `masking` set.
 bool reads_masking(const struct checker *checker, struct probe *probe);
 
+// ---- fetch.c ----
+
+enum side { PLAIN, OPTIMIZED };
+
+// They last as long as the arena. The optimised program is cut where the checker says.
+ingot_tensor *fetch_tensors(const struct checker *checker, struct arena *arena, enum side side,
+                            const char *const *names, int count);
+
 // ---- compare.c ----
 
 struct census {
