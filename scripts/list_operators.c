@@ -11,7 +11,8 @@ static const char introduction[] =
     "The ONNX operators that Ingot runs, with the opsets in which it accepts each.\n"
     "A model that needs another is refused at load, with a list of the nodes at fault.\n"
     "So is a node with an attribute or an input that its operator lacks at that opset.\n"
-    "The domain `com.microsoft` need not be imported. Its operators do what ONNX Runtime's CPU kernels do.\n"
+    "The domain `com.microsoft` need not be imported. Its operators do what ONNX Runtime's CPU kernels do,\n"
+    "but for [a few differences](onnxruntime.md#results-that-differ).\n"
     "This page is generated: `build/list_operators > docs/operators.md`.\n"
     "\n"
     "## Choices and limits\n"
@@ -30,7 +31,12 @@ static const char introduction[] =
     "met. The EXIF "
     "orientation is not applied. |\n"
     "| PrepareImages | Only the option [`preprocess`](image-models.md) can add it to a model. |\n"
-    "| BitCast | A float16 or bfloat16 NaN may not keep its payload. |\n";
+    "| Div, Mod, Pow, reductions | On integers, a result that does not exist fails the run: a division by 0, "
+    "0 to a negative power, the mean of nothing. Overflow wraps. |\n"
+    "| Einsum | Operands are multiplied in the cheapest order, eight at a time. |\n"
+    "| Attention, MultiHeadAttention and GroupQueryAttention of `com.microsoft` | These are refused: "
+    "Attention's `do_rotary`, `past_present_share_buffer` and masks of four axes; `cache_indirection`; a "
+    "quantised or sliding cache; `q_norm_weight` and `k_norm_weight`. |\n";
 
 static int compare_rows(const void *first, const void *second)
 {

@@ -1,14 +1,18 @@
 // Holds float16 and bfloat16 intermediates as float32. They are rounded only by a cast and at the outputs.
 #include "passes/common/rewrite.h"
+#include "runtime/library/irregular.h"
 
 static bool is_half(ingot_type type)
 {
     return type == INGOT_FLOAT16 || type == INGOT_BFLOAT16;
 }
 
-// What is still narrow when its reader is reached is an input, a constant or a cast.
+// What is still narrow when its reader is reached is an input, a constant, a cast or a bit cast.
 static struct value *widen_node(struct builder *b, struct node *node, void *widened)
 {
+    // Widening would make a signalling NaN quiet.
+    if (node->op == OP_LIBRARY && node->attributes.library.kernel == &bit_cast_kernel)
+        return NULL;
     for (int i = 0; i < node->input_count; i++) {
         struct value *input = node->inputs[i];
         if (!is_half(input->type))

@@ -15,10 +15,8 @@ def bit_cast(x, dtype):
 
 
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
-def test_every_half_but_nan_keeps_its_bits(half):
+def test_every_half_keeps_its_bits(half):
     bits = np.arange(2**16, dtype=np.uint16)
-    with np.errstate(invalid="ignore"):
-        bits = bits[~np.isnan(bits.view(half))]
     np.testing.assert_array_equal(bit_cast(bits.view(half), np.uint16), bits)
     np.testing.assert_array_equal(bit_cast(bits, half).view(np.uint16), bits)
 
