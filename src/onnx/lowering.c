@@ -68,9 +68,9 @@ struct value *scalar_unless_empty(struct lowering *op, int index, double otherwi
 {
     struct builder *b = op->builder;
     struct value *x = optional_input(op, index);
-    const struct dim *count = x ? dim_resolve(shape_count(b->module, &x->shape)) : ir_dim(b, 0);
-    if (dim_is(count, 0))
+    if (!x || shape_fixed_count(&x->shape) == 0)
         return NULL;
+    const struct dim *count = dim_resolve(shape_count(b->module, &x->shape));
     if (count->low > 0 || x->type == INGOT_STRING)
         return as_scalar(b, x);
     x = ir_reshape(b, x, &(struct shape){1, {count}});

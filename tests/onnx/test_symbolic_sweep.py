@@ -87,7 +87,7 @@ def assert_same(actual, expected, operators):
         assert (actual.dtype, actual.ndim, actual.size) == (expected.dtype, expected.ndim, 0)
     elif operators & RANDOM:
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    else:
+    elif not np.array_equal(actual, expected) or actual.dtype != expected.dtype:
         graphs.assert_close(actual, expected)
 
 

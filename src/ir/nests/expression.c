@@ -129,9 +129,11 @@ static struct expression *trace_operand(struct tracer *tracer, const struct node
 }
 
 // Checks the index 0 against an extent of 1, or against the negative one that stands for the fault.
-static struct expression *guard(struct tracer *tracer, const struct node *node, struct expression *condition,
-                                struct expression *x)
+static struct expression *trace_guard(struct tracer *tracer, const struct node *node,
+                                      const struct index *index)
 {
+    struct expression *condition = trace_operand(tracer, node, 0, index);
+    struct expression *x = trace_operand(tracer, node, 1, index);
     struct expression *choices[] = {condition, of_number(tracer, LANE_I64, 1),
                                     of_number(tracer, LANE_I64, -(int)node->attributes.fault)};
     struct expression *operands[] = {of_number(tracer, LANE_I64, 0),
@@ -150,8 +152,6 @@ static struct expression *trace_scalar(struct tracer *tracer, const struct node 
     ingot_type type = node->outputs[0]->type;
     if (node->op == OP_COPY)
         return operands[0];
-    if (node->op == OP_GUARD)
-        return guard(tracer, node, operands[0], operands[1]);
     if (node->op == OP_CAST)
         return cast(tracer, operands[0], node->inputs[0]->type, type);
     struct expression *result = scalar(tracer, (enum scalar_op)node->op, node->input_count, operands);
@@ -268,6 +268,8 @@ static struct expression *trace_node(struct tracer *tracer, const struct node *n
         return of_dim(tracer, index->at[0]);
     case OP_DIMS:
         return trace_dims(tracer, node, index);
+    case OP_GUARD:
+        return trace_guard(tracer, node, index);
     case OP_GATHER:
         return trace_gather(tracer, node, index);
     case OP_PAD:
