@@ -1,11 +1,13 @@
 cmake_minimum_required(VERSION 3.18)
-project(ingot VERSION 0.1.0 LANGUAGES C)
+project(ingot VERSION 0.1.0 LANGUAGES NONE)
 
 option(INGOT_IMAGE "Decode image files" ON)
 option(INGOT_GPU "Run on CUDA and OpenCL devices" ON)
 option(INGOT_TESTS "Build the C tests" ON)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/requirements.cmake)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -27,19 +29,6 @@ if(INGOT_SANITIZE)
 endif()
 include_directories(include src)
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-if(INGOT_IMAGE)
-    pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux libtiff-4 zlib)
-else()
-    add_library(PkgConfig::CODECS INTERFACE IMPORTED)
-    # These hide what an earlier configuration left in the cache.
-    set(CODECS_LDFLAGS "")
-    set(CODECS_STATIC_LDFLAGS "")
-endif()
-
 include(cmake/folders.cmake)
 
 # Each folder may use only those that it names here.
@@ -51,7 +40,7 @@ ingot_folder(gpu ingot_runtime ${CMAKE_DL_LIBS})
 ingot_folder(image ingot_gpu PkgConfig::CODECS)
 ingot_folder(ir ingot_runtime)
 ingot_folder(onnx ingot_ir ingot_image)
-ingot_folder(io ingot_onnx)
+ingot_folder(io ingot_onnx minizip)
 ingot_folder(passes ingot_ir ingot_image)
 ingot_folder(codegen ingot_runtime PkgConfig::XXHASH ${CMAKE_DL_LIBS})
 ingot_folder(deploy ingot_codegen ingot_image)

@@ -26,11 +26,24 @@ INGOT_API void ingot_free(void *memory);
 INGOT_API const char *ingot_type_name(ingot_type type); // as NumPy and ml_dtypes spell it
 INGOT_API size_t ingot_type_size(ingot_type type);      // bytes an element; 0 for an unknown type
 
-// Reads a NumPy .npy or ONNX TensorProto file. One ingot_free(*tensor) frees it with its shape and data.
+// Reads a NumPy .npy, a .npz of one array or an ONNX TensorProto, from a file or a pipe. One
+// ingot_free(*tensor) frees it with its shape and data.
 INGOT_API ingot_status ingot_tensor_read(const char *path, ingot_tensor **tensor);
 
 // Writes a .npy file. A failure leaves an existing file as it was.
 INGOT_API ingot_status ingot_tensor_write(const char *path, const ingot_tensor *tensor);
+
+typedef struct ingot_named_tensor {
+    const char *name;
+    ingot_tensor tensor;
+} ingot_named_tensor;
+
+// Reads every array of a .npz, or as above the one tensor of another file, whose name is NULL. One
+// ingot_free(*tensors) frees them all.
+INGOT_API ingot_status ingot_tensors_read(const char *path, ingot_named_tensor **tensors, size_t *count);
+
+// Writes a .npz file. A failure leaves an existing file as it was.
+INGOT_API ingot_status ingot_tensors_write(const char *path, const ingot_named_tensor *tensors, size_t count);
 
 // ---- Models ----
 
@@ -38,11 +51,6 @@ typedef struct ingot_dim_size {
     const char *name;
     int64_t size;
 } ingot_dim_size;
-
-typedef struct ingot_named_tensor {
-    const char *name;
-    ingot_tensor tensor;
-} ingot_named_tensor;
 
 typedef struct ingot_pin {
     const char *node;   // an ONNX node's name

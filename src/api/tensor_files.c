@@ -5,18 +5,14 @@
 #include "base/types.h"
 #include "io/tensor_file.h"
 
-// One allocation holds all that ingot_tensor_read() hands over.
-struct owned_tensor {
-    ingot_tensor tensor;
-    int64_t shape[MAX_RANK];
-    _Alignas(64) char data[]; // the elements, and then the text of any strings
-};
-
 struct transfer {
     struct arena arena;
     const char *path;
     const ingot_tensor *source;
-    ingot_tensor **result;
+    const ingot_named_tensor *sources;
+    size_t count;
+    ingot_tensor **tensor;
+    ingot_named_tensor **tensors;
 };
 
 static size_t bytes_of_text(const ingot_tensor *tensor, int64_t count)
@@ -36,25 +32,71 @@ static void move_strings(const char **strings, int64_t count, char *room)
     }
 }
 
+static size_t whole_lines(size_t bytes)
+{
+    return (size_t)round_up((int64_t)bytes, LINE_BYTES);
+}
+
+// Copies its elements, the text of any strings, its shape and its name to `room`, unless that is NULL.
+// Returns the bytes that they take.
+static size_t move_tensor(ingot_named_tensor *named, char *room)
+{
+    ingot_tensor *tensor = &named->tensor;
+    int64_t count = 0;
+    count_elements(tensor->rank, tensor->shape, &count);
+    size_t bytes = (size_t)count * type_size(tensor->type),
+           shape_bytes = (size_t)tensor->rank * sizeof *tensor->shape;
+    size_t shape_at = whole_lines(bytes + bytes_of_text(tensor, count));
+    if (room) {
+        tensor->data = bytes ? memcpy(room, tensor->data, bytes) : room;
+        if (tensor->type == INGOT_STRING)
+            move_strings(tensor->data, count, room + bytes);
+        tensor->shape = shape_bytes ? memcpy(room + shape_at, tensor->shape, shape_bytes) : room + shape_at;
+        if (named->name)
+            move_strings(&named->name, 1, room + shape_at + shape_bytes);
+    }
+    return whole_lines(shape_at + shape_bytes + (named->name ? strlen(named->name) + 1 : 0));
+}
+
+// One allocation holds all that is handed over. It starts with `head_bytes` for the caller.
+static void *move_tensors(struct named_tensors tensors, size_t head_bytes, const char *path)
+{
+    size_t bytes = whole_lines(head_bytes);
+    for (int i = 0; i < tensors.count; i++)
+        bytes += move_tensor(&tensors.items[i], NULL);
+    char *memory = handover_alloc(bytes);
+    if (!memory)
+        abandon(INGOT_NO_MEMORY, "out of memory for the %zu bytes of '%s'", bytes, path);
+    char *next = memory + whole_lines(head_bytes);
+    for (int i = 0; i < tensors.count; i++)
+        next += move_tensor(&tensors.items[i], next);
+    return memory;
+}
+
 static void read_tensor_file(void *argument)
 {
     struct transfer *transfer = argument;
-    ingot_tensor tensor = tensor_file_read(&transfer->arena, transfer->path);
-    int64_t count = 0;
-    count_elements(tensor.rank, tensor.shape, &count);
-    size_t bytes = (size_t)count * type_size(tensor.type);
+    struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path);
+    if (tensors.count > 1)
+        abandon(INGOT_BAD_INPUT, "expected one tensor, but '%s' holds %d", transfer->path, tensors.count);
+    *transfer->tensor = move_tensors(tensors, sizeof(ingot_tensor), transfer->path);
+    **transfer->tensor = tensors.items->tensor;
+}
 
-    struct owned_tensor *owned = handover_alloc(sizeof *owned + bytes + bytes_of_text(&tensor, count));
-    if (!owned)
-        abandon(INGOT_NO_MEMORY, "out of memory for the %zu bytes of '%s'", bytes, transfer->path);
-    for (int axis = 0; axis < tensor.rank; axis++)
-        owned->shape[axis] = tensor.shape[axis];
-    if (bytes)
-        memcpy(owned->data, tensor.data, bytes);
-    if (tensor.type == INGOT_STRING)
-        move_strings((const char **)owned->data, count, owned->data + bytes);
-    owned->tensor = (ingot_tensor){tensor.type, tensor.rank, owned->shape, owned->data};
-    *transfer->result = &owned->tensor;
+static void read_tensor_archive(void *argument)
+{
+    struct transfer *transfer = argument;
+    struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path);
+    size_t bytes = (size_t)tensors.count * sizeof *tensors.items;
+    *transfer->tensors = move_tensors(tensors, bytes, transfer->path);
+    memcpy(*transfer->tensors, tensors.items, bytes);
+    transfer->count = (size_t)tensors.count;
+}
+
+static void write_tensor_archive(void *argument)
+{
+    struct transfer *transfer = argument;
+    tensor_archive_write(&transfer->arena, transfer->path, transfer->sources, transfer->count);
 }
 
 static void write_tensor_file(void *argument)
@@ -76,7 +118,7 @@ ingot_status ingot_tensor_read(const char *path, ingot_tensor **tensor)
     if (!path || !tensor)
         return api_refuse(INGOT_BAD_ARGUMENT, "ingot_tensor_read needs a path and a place for the tensor");
     *tensor = NULL;
-    return perform(read_tensor_file, &(struct transfer){.path = path, .result = tensor});
+    return perform(read_tensor_file, &(struct transfer){.path = path, .tensor = tensor});
 }
 
 ingot_status ingot_tensor_write(const char *path, const ingot_tensor *tensor)
@@ -84,4 +126,24 @@ ingot_status ingot_tensor_write(const char *path, const ingot_tensor *tensor)
     if (!path || !tensor)
         return api_refuse(INGOT_BAD_ARGUMENT, "ingot_tensor_write needs a path and a tensor");
     return perform(write_tensor_file, &(struct transfer){.path = path, .source = tensor});
+}
+
+ingot_status ingot_tensors_read(const char *path, ingot_named_tensor **tensors, size_t *count)
+{
+    if (!path || !tensors || !count)
+        return api_refuse(INGOT_BAD_ARGUMENT,
+                          "ingot_tensors_read needs a path, and places for the tensors and their count");
+    *tensors = NULL;
+    struct transfer transfer = {.path = path, .tensors = tensors};
+    ingot_status status = perform(read_tensor_archive, &transfer);
+    *count = transfer.count;
+    return status;
+}
+
+ingot_status ingot_tensors_write(const char *path, const ingot_named_tensor *tensors, size_t count)
+{
+    if (!path || (count && !tensors))
+        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_tensors_write needs a path and tensors");
+    return perform(write_tensor_archive,
+                   &(struct transfer){.path = path, .sources = tensors, .count = count});
 }

@@ -124,6 +124,14 @@ static void name_functions(struct build *build, const char *object)
     workshop_run(shop, &rename, 1);
 }
 
+// A program looks for libNAME.so where it looks for any library. A file with another name cannot be linked
+// with -lNAME, and is looked for beside the program.
+static const char *shared_name(struct arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return strncmp(name, "lib", strlen("lib")) == 0 ? name : arena_format(arena, "$ORIGIN/%s", name);
+}
+
 static const char *pack(struct build *build, const char *code, const char *weights)
 {
     const struct workshop *shop = &build->shop;
@@ -135,6 +143,9 @@ static const char *pack(struct build *build, const char *code, const char *weigh
     } else {
         ADD_WORDS(&command, "-shared", "-s", "-Wl,--as-needed,--no-undefined,--build-id=none,-Bsymbolic",
                   "-o", library, code, weights);
+        ADD_WORDS(
+            &command, "-Xlinker",
+            arena_format(shop->arena, "-soname=%s", shared_name(shop->arena, build->destination->library)));
         for (int i = 0; i < build->libraries.list.count; i++)
             ADD_WORDS(&command, build->libraries.list.items[i]);
         if (shop->for_arm)

@@ -11,7 +11,14 @@ struct reading {
     struct arena *arena;
     struct bytes file;
     ingot_tensor tensor;
+    struct named_tensors tensors;
 };
+
+static void parse_npz(void *argument)
+{
+    struct reading *reading = argument;
+    reading->tensors = npz_parse(reading->arena, reading->file);
+}
 
 static void parse_npy(void *argument)
 {
@@ -32,31 +39,24 @@ static bool has_extension(const char *path, const char *extension)
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-// The second mark starts an archive that holds nothing.
-static bool is_zip_archive(struct bytes file)
-{
-    return file.size >= 4 && (memcmp(file.data, "PK\3\4", 4) == 0 || memcmp(file.data, "PK\5\6", 4) == 0);
-}
-
-ingot_tensor tensor_file_read(struct arena *arena, const char *path)
+struct named_tensors tensor_file_read(struct arena *arena, const char *path)
 {
     struct reading reading = {.arena = arena, .file = file_or_pipe_read(arena, path)};
     if (reading.file.size == 0)
         abandon(INGOT_BAD_INPUT, "'%s' is empty", path);
-    if (is_zip_archive(reading.file))
-        abandon(INGOT_BAD_INPUT, "'%s' is a zip archive, such as a .npz; save each array with numpy.save",
-                path);
-
+    bool is_npz = npz_has_magic(reading.file);
     bool is_npy = npy_has_magic(reading.file) || has_extension(path, ".npy");
     struct error error = {0};
-    if (!attempt(is_npy ? parse_npy : parse_tensor_proto, &reading, &error)) {
-        bool was_meant = is_npy || has_extension(path, ".pb");
+    if (!attempt(is_npz ? parse_npz : is_npy ? parse_npy : parse_tensor_proto, &reading, &error)) {
+        bool was_meant = is_npz || is_npy || has_extension(path, ".pb");
         error_context(&error, "'%s'%s", path, was_meant ? "" : " is neither a .npy file nor an ONNX tensor");
         if (error.status == INGOT_BAD_MODEL)
             error.status = INGOT_BAD_INPUT;
         abandon_with(&error);
     }
-    return reading.tensor;
+    if (!is_npz)
+        LIST_PUSH(arena, &reading.tensors, {NULL, reading.tensor});
+    return reading.tensors;
 }
 
 static bool is_valid(const ingot_tensor *tensor)
@@ -71,16 +71,38 @@ static bool is_valid(const ingot_tensor *tensor)
     return true;
 }
 
-void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor)
+static void check_writable(const char *path, const ingot_tensor *tensor)
 {
     if (type_size(tensor->type) == 0)
         abandon(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers or strings, but the type is %s", path,
                 type_name(tensor->type));
     if (!is_valid(tensor))
         abandon(INGOT_BAD_ARGUMENT, "cannot write '%s': the tensor's rank, shape or data is not valid", path);
+}
+
+static void save(const char *path, const struct bytes *pieces, int count)
+{
+    struct error error = {0};
+    if (!file_save(path, pieces, count, &error))
+        abandon_with(&error);
+}
+
+void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor)
+{
+    check_writable(path, tensor);
     struct bytes pieces[NPY_PIECES];
     npy_encode(arena, tensor, pieces);
-    struct error error = {0};
-    if (!file_save(path, pieces, NPY_PIECES, &error))
-        abandon_with(&error);
+    save(path, pieces, NPY_PIECES);
+}
+
+void tensor_archive_write(struct arena *arena, const char *path, const ingot_named_tensor *tensors,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!tensors[i].name)
+            abandon(INGOT_BAD_ARGUMENT, "cannot write '%s': tensor %zu has no name", path, i);
+        check_writable(path, &tensors[i].tensor);
+    }
+    struct bytes archive = npz_encode(arena, tensors, count);
+    save(path, &archive, 1);
 }

@@ -1,13 +1,16 @@
-// Tensors in files. Both calls abandon on failure, with a message that names the file.
+// Tensor files: .npy, .npz and ONNX's TensorProto. Each call abandons with a message that names the path.
 #ifndef INGOT_IO_TENSOR_FILE_H
 #define INGOT_IO_TENSOR_FILE_H
 
-#include "base/arena.h"
+#include "io/npz.h"
 
-// Reads a .npy file or an ONNX TensorProto. The result lives as long as the arena, and may be unaligned.
-ingot_tensor tensor_file_read(struct arena *arena, const char *path);
+// The format is told from the contents, which may come through a pipe. Only the tensors of a .npz have names.
+// Their data may be unaligned, and lies in the arena.
+struct named_tensors tensor_file_read(struct arena *arena, const char *path);
 
-// Checks the tensor and writes it as .npy.
+// A .npy and a .npz. A failure leaves an existing file as it was.
 void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor);
+void tensor_archive_write(struct arena *arena, const char *path, const ingot_named_tensor *tensors,
+                          size_t count);
 
 #endif

@@ -210,11 +210,13 @@ def test_a_compiled_library(fail_allocations, tmp_path):
 
 
 @pytest.mark.parametrize("array", [normal(3, 4).T, np.array(["one", "é"])], ids=["numbers", "strings"])
-@pytest.mark.parametrize("kind", ["npy", "pb"])
+@pytest.mark.parametrize("kind", ["npy", "npz", "pb"])
 def test_tensor_files(fail_allocations, tmp_path, kind, array):
     with (tmp_path / "tensor.bin").open("wb") as file:
         if kind == "npy":
             np.save(file, array)
+        elif kind == "npz":
+            np.savez(file, array)
         else:
             file.write(numpy_helper.from_array(array).SerializeToString())
     fail_allocations("tensor", "every")

@@ -1,5 +1,6 @@
 """`ingot run` on folders and lists."""
 
+import csv
 import fcntl
 import json
 import os
@@ -7,6 +8,7 @@ import pty
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -34,9 +36,7 @@ def job(cli, tmp_path):
         Image.new("RGB", (16 + i, 16), COLOURS[i % 3]).save(tmp_path / name)
     (tmp_path / "labels.txt").write_text("\n".join(COLOURS))
     graphs.save(colour_model(), tmp_path)
-    return lambda *arguments, status=0: cli(
-        "run", "model.onnx", *arguments, *PLAIN, status=status, cwd=tmp_path
-    )
+    return lambda *arguments, **options: cli("run", "model.onnx", *arguments, *PLAIN, cwd=tmp_path, **options)
 
 
 @pytest.mark.parametrize(("batch", "flags"), [("n", []), ("n", ["--batch", 3]), (1, []), (4, [])])
@@ -104,6 +104,135 @@ def test_lists_as_people_save_them(job, tmp_path, ending):
     names = NAMES[::-1] + NAMES[:2]
     (tmp_path / "list.txt").write_bytes(ending.join(names).encode("utf-8-sig"))
     assert files(parsed(job("list.txt").stdout)) == names
+
+
+@pytest.mark.parametrize("line", ["{} 7", "{}\tgreat grey owl", "{},3,0.5", '"{}";x', '"{}"'])
+def test_a_label_after_each_path(job, tmp_path, line):
+    names = [NAMES[1], "a b, c.png", "a b, c.png 2", "no extension", "absent.jpg"]
+    for name in names[1:-1]:
+        (tmp_path / name).write_bytes((tmp_path / NAMES[0]).read_bytes())
+    (tmp_path / "list.txt").write_text("\n".join(line.format(name) for name in names))
+    lines = parsed(job("list.txt", status=1).stdout)
+    assert files(lines) == names and ["error" in line for line in lines] == [False] * 4 + [True]
+
+
+def test_a_missing_photo_is_not_taken_for_one_whose_name_starts_alike(job):
+    (line,) = parsed(job("-", input=f"{NAMES[0]} copy.png\n", status=1).stdout)
+    assert line["file"] == f"{NAMES[0]} copy.png" and "No such file" in line["error"]
+
+
+@pytest.mark.parametrize("operands", [["--list", "-"], ["-"], ["/dev/stdin"]])
+def test_paths_that_end_in_nul(job, tmp_path, operands):
+    names = [NAMES[0], " a\nb.png ", NAMES[1]]
+    (tmp_path / names[1]).write_bytes((tmp_path / NAMES[0]).read_bytes())
+    assert files(parsed(job(*operands, input="\0".join(names) + "\0").stdout)) == names
+
+
+@pytest.mark.parametrize("operand", ["-", "/dev/stdin"])
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM"])
+def test_a_photo_through_a_pipe(job, operand, form):
+    done = job(operand, "--top", 1, input=encoded(Image.new("RGB", (9, 9), "blue"), form), text=False)
+    assert done.stdout.split()[-2] == b"2"
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_name_gives_the_format_whatever_the_count(job, tmp_path, count):
+    def written(name):
+        job(*NAMES[:count], "-o", name)
+        return tmp_path / name
+
+    expected = np.eye(3, dtype=np.float32)[:count]
+    lines = parsed(written("a.jsonl").read_text())
+    assert files(lines) == NAMES[:count] and [line["outputs"]["y"] for line in lines] == expected.tolist()
+    assert json.loads(written("a.json").read_text()) == lines
+    np.testing.assert_array_equal(np.load(written("a.npy")), expected, strict=True)
+    with np.load(written("a.npz")) as arrays:
+        assert arrays["file"].tolist() == NAMES[:count] and np.array_equal(arrays["y"], expected)
+    rows = list(csv.DictReader(written("a.CSV").read_text().splitlines()))
+    assert files(rows) == NAMES[:count]
+    assert [[float(row[f"y_{i}"]) for i in range(3)] for row in rows] == expected.tolist()
+
+
+def test_a_bad_photo_keeps_its_row_of_an_array(job, tmp_path):
+    done = job("absent.png", NAMES[1], "gone.png", "-o", "out.npy", status=1)
+    assert ["error" in line for line in parsed(done.stdout)] == [True, False, True]
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), [[np.nan] * 3, [0, 1, 0], [np.nan] * 3])
+
+
+def test_csv_holds_text_as_text_and_resumes_from_any_byte(job, tmp_path):
+    names = ["absent.png", '=a,"b".png', "'c.png", "gone.png", NAMES[2]]
+    for name in names[1:3]:
+        (tmp_path / name).write_bytes((tmp_path / NAMES[1]).read_bytes())
+    (tmp_path / "labels.txt").write_text("red\n@lime\nblue")
+    arguments, results = [*names, "--labels", "labels.txt", "--top", 1, "-o", "out.csv"], tmp_path / "out.csv"
+    job(*arguments, status=1)
+    whole = results.read_text()
+    missing = ["", "", "", "cannot read it: No such file or directory"]
+    assert list(csv.reader(whole.splitlines())) == [
+        ["file", "class_1", "score_1", "label_1", "error"],
+        ["absent.png", *missing],
+        ['\'=a,"b".png', "1", "1.0", "'@lime", ""],
+        ["''c.png", "1", "1.0", "'@lime", ""],
+        ["gone.png", *missing],
+        [NAMES[2], "2", "1.0", "blue", ""],
+    ]
+    last_error = whole.rindex('"cannot')
+    for length in [*range(0, len(whole), 9), last_error, len(whole) - 1, len(whole)]:
+        results.write_text(whole[:length])
+        job(*arguments, "--resume", status=int(length <= whole.index('"', last_error + 1)))
+        assert results.read_text() == whole
+    for edited in whole.replace(",", ";"), whole.replace('"absent.png"', 'absent.png"'), "my notes":
+        results.write_text(edited)
+        assert "is not as a job writes it" in job(*arguments, "--resume", status=1).stderr
+        assert results.read_text() == edited
+
+
+def test_an_output_whose_shape_varies_is_one_cell_of_csv(job, tmp_path):
+    graphs.save(
+        graphs.parse(
+            "(float[1, 3, 1, 1] x) => (y) { f = Reshape (x, flat) y = NonZero (f) }", flat=np.int64([3])
+        ),
+        tmp_path,
+    )
+    Image.new("RGB", (4, 4), "yellow").save(tmp_path / "two.png")
+    job(NAMES[2], "two.png", "-o", "out.csv")
+    assert [row["y"] for row in csv.DictReader((tmp_path / "out.csv").read_text().splitlines())] == [
+        "[2]",
+        "[0, 1]",
+    ]
+    assert "another shape" in job(NAMES[2], "two.png", "-o", "out.npz", status=1).stderr
+
+
+def test_resume_refuses_other_external_weights(job, tmp_path):
+    def save(weight):
+        (tmp_path / "w.bin").unlink(missing_ok=True)
+        model = graphs.parse("(float[n, 3, 1, 1] x) => (y) { y = Mul (x, w) }", w=np.float32([weight]))
+        onnx.save(
+            model, tmp_path / "model.onnx", save_as_external_data=True, location="w.bin", size_threshold=0
+        )
+
+    save(1)
+    job(NAMES[0], "-o", "out.jsonl")
+    save(2)
+    assert "external data differs" in job("photos", "-o", "out.jsonl", "--resume", status=2).stderr
+    save(1)
+    assert "1 had a line" in job("photos", "-o", "out.jsonl", "--resume").stderr
+
+
+def test_resume_goes_on_with_what_the_first_release_wrote(job, tmp_path):
+    """It wrote JSON lines under any name, and a record with these five keys."""
+    whole = job("photos", "--top", 1).stdout
+    job(*NAMES[:4], "--top", 1, "-o", "new.jsonl")
+    record = json.loads((tmp_path / ".new.jsonl.job").read_text())
+    old = {
+        key: record[key] for key in ("model", "preparation", "--top", "list of labels", "value of an input")
+    }
+    for name in "old.jsonl", "old.csv", "old.json", "old.npy":
+        (tmp_path / name).write_text((tmp_path / "new.jsonl").read_text())
+        (tmp_path / f".{name}.job").write_text(json.dumps(old))
+        job("photos", "--top", 2, "-o", name, "--resume", status=2)
+        job("photos", "--top", 1, "-o", name, "--resume")
+        assert (tmp_path / name).read_text() == whole
 
 
 def test_a_list_is_answered_as_it_comes(job, build, tmp_path):
@@ -208,6 +337,9 @@ def test_two_jobs_cannot_share_a_file(job, tmp_path):
         ("photos --shard 3", 2, "I/N"),
         ("photos --resume", 2, "needs -o FILE"),
         ("photos -o photos", 2, "is a folder"),
+        ("photos -o out.parquet", 2, "-o writes .npy"),
+        ("photos -o out.npy --resume", 2, "needs a .jsonl or .csv"),
+        ("photos -o absent/out.npy", 1, "cannot write 'absent/out.npy'"),
         ("photos -o /dev/full", 1, "cannot write '/dev/full'"),
         ("photos --labels two.txt", 1, "expected 3 labels"),
         ("--shard 0/2", 2, "need photos"),

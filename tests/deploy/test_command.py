@@ -35,7 +35,9 @@ def test_a_copied_command_and_awkward_paths(build, digits, digits_library, tmp_p
     arguments = "compile", digits / "digits.onnx", "--output=-o @x;.so", "--name", "digits", "--json"
     report = json.loads(output("env", f"TMPDIR={folder / 'tmp'}", command, *arguments, cwd=folder))
     assert (report["header"], report["name"]) == ("-o @x;.h", "digits")
-    assert (folder / "-o @x;.so").read_bytes() == digits_library.read_bytes()
+    assert (folder / "-o @x;.so").read_bytes() == digits_library.read_bytes().replace(
+        b"/digits.so", b"/-o @x;.so"
+    )
     assert sorted(path.name for path in folder.rglob("*")) == ["-o @x;.h", "-o @x;.so", "ingot", "tmp"]
 
 

@@ -89,6 +89,21 @@ def test_headers_go_with_one_from_before_runs_could_be_cancelled(digits_library,
         check_syntax(text, language, root)
 
 
+@pytest.mark.parametrize("name", ["model.so", "libmodel.so"])
+def test_a_program_that_links_it_runs_from_any_folder(tmp_path, monkeypatch, name):
+    (tmp_path / "lib").mkdir()
+    monkeypatch.chdir(tmp_path / "lib")
+    compile_model(graphs.parse("(float[n] x) => (y) { y = Neg (x) }"), Path(name), name="model")
+    if name == "libmodel.so":
+        Path("libmodel.h").rename(tmp_path / "model.h")
+        assert "soname: [libmodel.so]" in output("readelf", "-d", name)
+        program = build_program("pipe_through.c", tmp_path, "./libmodel.so", "-Wl,-rpath,$ORIGIN/lib")
+    else:
+        program = build_program("pipe_through.c", tmp_path / "lib", "./model.so")
+    monkeypatch.chdir("/")
+    assert np.frombuffer(pipe_through([program], np.float32([3])).stdout, np.float32) == -3
+
+
 def test_it_needs_only_libc(digits_library):
     needed = re.findall(r"NEEDED.*\[(\w+)", output("readelf", "-d", digits_library))
     assert "libc" in needed and set(needed) <= {"libc", "libm", "libpthread"}

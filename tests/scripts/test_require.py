@@ -1,5 +1,6 @@
 """The script behind `make demo` and `make test` that installs what is missing, against a stand-in apt-get."""
 
+import os
 import shutil
 import subprocess
 
@@ -41,3 +42,16 @@ def test_installs_only_what_is_missing_and_only_once(root, tools, user):
     assert done.returncode == 0 and done.stdout.endswith("--no-install-recommends clang-tidy\n")
     assert ("by sudo" in done.stdout) == (user != 0)
     assert require(root, tools, "lint").stdout == ""
+
+
+def test_cmake_names_all_that_is_missing_in_one_message(root, tmp_path):
+    """As pip runs it."""
+    done = subprocess.run(
+        ["cmake", "-S", root, "-B", tmp_path, "-DSKBUILD=2"],
+        env=os.environ | {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1 and done.stderr.count("CMake Error") == 1
+    packages = "libjansson-dev libxxhash-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev"
+    assert f"apt-get install {packages}" in done.stderr

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 MOST_BYTES = 8192
-TARGETS = {".onnx": "onnx", ".npy": "npy", ".pb": "pb"}
+TARGETS = {".onnx": "onnx", ".npy": "npy", ".npz": "npy", ".pb": "pb"}
 TARGETS |= dict.fromkeys([".jpg", ".png", ".webp", ".bmp", ".tif", ".pnm"], "image")
 EXIF_MARK = b"Exif\0\0"
 

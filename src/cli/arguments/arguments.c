@@ -119,8 +119,10 @@ void arguments_free(struct arguments *arguments)
 {
     for (size_t i = 0; i < arguments->load.constant_count; i++)
         tensor_free(&arguments->constants[i].tensor);
-    for (size_t i = 0; i < arguments->input_count; i++)
+    for (size_t i = 0; i < arguments->input_count; i++) {
         free(arguments->inputs[i].name);
+        free(arguments->inputs[i].own_path);
+    }
     preparation_free(arguments->preparation);
     free(arguments->inputs);
     free(arguments->constants);

@@ -7,10 +7,12 @@
 
 #include <ingot/image.h>
 
+#include "files/pipes.h"
 #include "support/checked.h"
 
-// `extensions` is in the form ".png.webp.".
-static bool has_extension(const char *path, const char *extensions)
+static const char tensor_extensions[] = ".npy.npz.pb.";
+
+bool has_extension(const char *path, const char *extensions)
 {
     const char *dot = strrchr(path, '.');
     if (!dot || !dot[1])
@@ -37,9 +39,21 @@ static enum operand_kind kind_of(const char *path)
     if (is_named_as_image(path))
         return OPERAND_PHOTO;
     bool holds_image =
-        S_ISREG(status.st_mode) && !has_extension(path, ".npy.pb.") &&
+        S_ISREG(status.st_mode) && !has_extension(path, tensor_extensions) &&
         ingot_image_place(&(ingot_image){.name = path}, NULL, NULL, &(ingot_placement){0}) == INGOT_OK;
     return holds_image ? OPERAND_PHOTO : OPERAND_TENSOR;
+}
+
+// A pipe that is not named as a list or a photo shows what it is by its first bytes.
+static struct operand take_pipe(struct operand operand)
+{
+    if (operand.kind != OPERAND_TENSOR && strcmp(operand.path, "-") != 0)
+        return operand;
+    bool may_be_list = !has_extension(operand.path, tensor_extensions);
+    enum pipe_contents contents = pipe_prepare(&operand.path, &operand.own_path);
+    if (contents != NO_PIPE)
+        operand.kind = contents == PIPE_OF_TEXT && may_be_list ? OPERAND_LIST : kind_of(operand.path);
+    return operand;
 }
 
 // Names and paths may both hold '=', so the split is where the rest is a file that exists.
@@ -58,5 +72,5 @@ struct operand operand_parse(const char *argument)
 {
     const char *path = find_path(argument);
     char *name = path == argument ? NULL : required(strndup(argument, (size_t)(path - 1 - argument)));
-    return (struct operand){kind_of(path), name, path};
+    return take_pipe((struct operand){kind_of(path), name, path, NULL});
 }

@@ -10,9 +10,13 @@ struct operand {
     enum operand_kind kind;
     char *name; // for free(); NULL if none was given
     const char *path;
+    char *own_path; // for free(); NULL unless a pipe was given a new path
 };
 
 struct operand operand_parse(const char *argument);
+
+// `extensions` is in the form ".png.webp.". Case does not matter.
+bool has_extension(const char *path, const char *extensions);
 
 // Formats that Ingot lacks count too, so that they are reported and not passed over.
 bool is_named_as_image(const char *path);

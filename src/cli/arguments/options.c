@@ -120,7 +120,7 @@ static void set_shard(const struct option_row *row, struct arguments *arguments,
 
 static void add_list(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
 {
-    arguments->inputs[arguments->input_count++] = (struct operand){OPERAND_LIST, NULL, value};
+    arguments->inputs[arguments->input_count++] = (struct operand){OPERAND_LIST, .path = value};
 }
 
 static void add_dim(const struct option_row *row, struct arguments *arguments, char *value)
@@ -146,7 +146,7 @@ static void add_pin(const struct option_row *row, struct arguments *arguments, c
 
 // clang-format off
 const struct option_row option_rows[] = {
-    {RESULT_OPTIONS, "output", "DIR", "write each output to DIR/<name>.npy; for many photos, a file",
+    {RESULT_OPTIONS, "output", "PATH", "a .npy, .npz, .csv, .json or .jsonl file, or a folder for a .npy each",
      PATH(output), .letter = 'o'},
     {RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores", INTEGER(top, 1, INT_MAX)},
     {RESULT_OPTIONS, "labels", "FILE", "the classes' names, one a line", TEXT(labels)},

@@ -2,13 +2,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "commands/command.h"
-#include "files/output_files.h"
+#include "files/result_format.h"
 #include "job/photo_job.h"
 #include "session/classes.h"
 #include "session/library.h"
-#include "session/session.h"
+#include "session/saving.h"
 
 enum { PREVIEW_ELEMENTS = 10 };
 
@@ -33,34 +34,6 @@ static json_t *describe(const char *name, const ingot_tensor *tensor, const stru
     else if (!arguments->output && (is_real_type(tensor->type) || tensor->type == INGOT_STRING))
         json_object_set_new(output, "preview", preview(tensor));
     return output;
-}
-
-// Before any is written, so that a refusal leaves the folder as it was.
-static void check_savable(const struct session *session)
-{
-    for (size_t i = 0; i < ingot_output_count(session->model); i++) {
-        ingot_type type = session_output(session, i).type;
-        if (type == INGOT_SEQUENCE || type == INGOT_NONE)
-            stop(EXIT_BAD_DATA, "a .npy file holds one tensor, but output '%s' is %s",
-                 ingot_output(session->model, i)->name,
-                 type == INGOT_SEQUENCE ? "a sequence" : "an empty optional");
-    }
-}
-
-static void save_outputs(const struct session *session, const char *folder, json_t *outputs)
-{
-    check_savable(session);
-    make_folder(folder);
-    json_t *names = output_file_names(session->model);
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        ingot_tensor tensor = session_output(session, i);
-        char *path = format_text("%s/%s", folder, json_string_value(json_array_get(names, i)));
-        clear_detour(path);
-        check(ingot_tensor_write(path, &tensor));
-        json_object_set_new(json_array_get(outputs, i), "file", json_from_text(path));
-        free(path);
-    }
-    json_decref(names);
 }
 
 static void print_output(const json_t *output)
@@ -108,8 +81,22 @@ static void run_once(const struct arguments *arguments, const json_t *labels)
     session_end(&session);
 }
 
+// Before any work is done.
+static void check_output(const struct arguments *arguments)
+{
+    struct stat output, input;
+    if (result_format_of(arguments->output) == RESULTS_UNNAMED || stat(arguments->output, &output) != 0)
+        return;
+    for (size_t i = 0; i <= arguments->input_count; i++) {
+        const char *path = i < arguments->input_count ? arguments->inputs[i].path : arguments->labels;
+        if (path && stat(path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            stop(EXIT_BAD_DATA, "cannot write '%s': it is one of this run's inputs", arguments->output);
+    }
+}
+
 static void run(const struct arguments *arguments)
 {
+    check_output(arguments);
     json_t *labels = arguments->labels ? labels_read(arguments->labels) : NULL;
     if (is_photo_job(arguments) && names_a_library(arguments->model))
         stop(EXIT_BAD_USAGE, "a library takes one photo here; a job over many needs the ONNX model");

@@ -32,6 +32,15 @@ void lines_refuse_encoding(const struct lines *lines)
          lines->path);
 }
 
+// UTF-16 has a mark at its start, or a zero in every other byte.
+static bool ends_lines_with_nuls(const char *start, size_t size)
+{
+    const char *zero = memchr(start, '\0', size);
+    bool is_utf16 = strncmp(start, "\xff\xfe", 2) == 0 || strncmp(start, "\xfe\xff", 2) == 0 || !start[0] ||
+                    (size > 3 && !start[1] && !start[3]);
+    return zero && !is_utf16 && zero[-1] != '\n';
+}
+
 static void read_more(struct lines *lines)
 {
     lines->end -= lines->begin;
@@ -47,6 +56,8 @@ static void read_more(struct lines *lines)
     lines->end += (size_t)count;
     lines->at_end = count == 0;
     lines->buffer[lines->end] = '\0';
+    if (lines->may_use_nuls && lines->number == 0)
+        lines->uses_nuls = ends_lines_with_nuls(lines->buffer, lines->end);
 }
 
 static const char *take_line(struct lines *lines, size_t length)
@@ -54,10 +65,12 @@ static const char *take_line(struct lines *lines, size_t length)
     char *line = lines->buffer + lines->begin, *end = line + length;
     bool has_ending = lines->begin + length < lines->end;
     lines->number++;
+    lines->begin += length + has_ending;
+    if (lines->uses_nuls)
+        return line;
     if (has_ending && *end == '\0')
         lines_refuse_encoding(lines);
     lines->after_return = *end == '\r';
-    lines->begin += length + has_ending;
     line += byte_order_mark_length(line);
     while (line < end && isspace((unsigned char)end[-1]))
         end--;
@@ -74,7 +87,7 @@ const char *lines_next(struct lines *lines, bool wait)
             lines->begin += lines->buffer[lines->begin] == '\n';
             lines->after_return = false;
         }
-        size_t length = strcspn(lines->buffer + lines->begin, "\r\n");
+        size_t length = strcspn(lines->buffer + lines->begin, lines->uses_nuls ? "" : "\r\n");
         if (lines->begin + length < lines->end || (lines->at_end && length))
             return take_line(lines, length);
         if (lines->at_end || (!wait && poll(&(struct pollfd){lines->descriptor, POLLIN, 0}, 1, 0) == 0))

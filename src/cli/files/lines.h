@@ -10,7 +10,8 @@ struct lines {
     const char *path;
     size_t number; // of the last line that was given
     int descriptor;
-    bool at_end, after_return;
+    bool may_use_nuls; // for the caller to set: lines may instead end in NUL, as with `find -print0`
+    bool uses_nuls, at_end, after_return;
     size_t begin, end;
     char *buffer;
 };
@@ -20,6 +21,7 @@ struct lines lines_open(const char *path);
 void lines_close(struct lines *lines);
 
 // The next line, without its ending, a byte-order mark or the space around it. It lasts until the next call.
+// One that ends in NUL is given exactly.
 // NULL after the last, and then `at_end` is set; unless `wait`, also while a pipe has no whole line.
 const char *lines_next(struct lines *lines, bool wait);
 

@@ -64,16 +64,28 @@ static uint64_t hash_other_inputs(const struct arguments *arguments, const struc
     return sum;
 }
 
-// Messages use the keys.
+// The model's own file comes first.
+static uint64_t hash_external_data(const ingot_model *model)
+{
+    uint64_t hash = 0;
+    for (size_t i = 1; ingot_model_file(model, i); i++)
+        hash = XXH3_64bits_withSeed(&hash, sizeof hash, hash_file(ingot_model_file(model, i)));
+    return hash;
+}
+
+// Messages use the keys. A record from an earlier release lacks the last two.
 static json_t *describe_job(const struct arguments *arguments, const struct session *session,
                             const json_t *labels)
 {
     char *steps = preparation_steps(arguments->preparation);
+    const ingot_image_options *image = &arguments->preparation->image;
     json_int_t top = labels && !arguments->top ? DEFAULT_TOP : arguments->top;
     json_t *job =
-        json_pack("{so ss sI so so}", "model", hash_to_json(hash_file(arguments->model)), "preparation",
-                  steps, "--top", top, "list of labels", hash_to_json(hash_labels(labels)),
-                  "value of an input", hash_to_json(hash_other_inputs(arguments, session)));
+        json_pack("{so ss sI so so so s[bb]}", "model", hash_to_json(hash_file(arguments->model)),
+                  "preparation", steps, "--top", top, "list of labels", hash_to_json(hash_labels(labels)),
+                  "value of an input", hash_to_json(hash_other_inputs(arguments, session)),
+                  "model, whose external data differs", hash_to_json(hash_external_data(session->model)),
+                  "preparation, which rounds otherwise", image->center_rounds_down, image->horizontal_first);
     free(steps);
     return required(job);
 }

@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "files/csv.h"
 #include "job/job_record.h"
 #include "job/photo_batches.h"
+#include "job/stacked_outputs.h"
 #include "session/classes.h"
+#include "session/library.h"
 #include "session/session.h"
 
 enum { DEFAULT_BATCH = 8 };
@@ -17,6 +20,7 @@ struct job {
     struct session session; // the model itself, which takes pixels
     const ingot_port *input;
     struct results_file results;
+    struct stacked_outputs *stacked; // for a .npy or .npz, which then gets the outputs in place of the lines
     struct progress progress;
     struct photo_batches batches;
 };
@@ -32,7 +36,10 @@ bool is_photo_job(const struct arguments *arguments)
     bool has_job_option = arguments->given_groups & JOB_OPTIONS;
     if (has_job_option && !photos)
         stop(EXIT_BAD_USAGE, "--batch, --shard and --resume need photos, a folder or a list");
-    return photos > 1 || has_job_option;
+    // A pattern may match one photo, and its file should be like that of many.
+    bool names_a_file =
+        result_format_of(arguments->output) != RESULTS_UNNAMED && !names_a_library(arguments->model);
+    return photos > 1 || has_job_option || (photos && names_a_file);
 }
 
 // ---- Batching ----
@@ -78,32 +85,10 @@ static void choose_batch(struct job *job)
 
 // ---- Lines ----
 
-static ingot_tensor row_of(const ingot_tensor *tensor, size_t row)
-{
-    ingot_tensor part = {tensor->type, tensor->rank - 1, tensor->shape + 1, NULL};
-    part.data = (char *)tensor->data + row * tensor_count(&part) * ingot_type_size(part.type);
-    return part;
-}
-
-static json_t *nested_values(const ingot_tensor *tensor)
-{
-    if (tensor->type == INGOT_NONE)
-        return json_null();
-    if (tensor->rank == 0)
-        return element_to_json(tensor, 0);
-    json_t *values = required(json_array());
-    for (size_t i = 0; i < (size_t)tensor->shape[0]; i++) {
-        ingot_tensor part =
-            tensor->type == INGOT_SEQUENCE ? ((ingot_tensor *)tensor->data)[i] : row_of(tensor, i);
-        json_array_append_new(values, nested_values(&part));
-    }
-    return values;
-}
-
 static ingot_tensor output_for(const struct job *job, size_t index, size_t row)
 {
     ingot_tensor tensor = session_output(&job->session, index);
-    return has_a_row_each(job, ingot_output(job->session.model, index)) ? row_of(&tensor, row) : tensor;
+    return has_a_row_each(job, ingot_output(job->session.model, index)) ? tensor_row(&tensor, row) : tensor;
 }
 
 // Of the first output that holds the classes. Several rows of scores, as a detector has, give a list each.
@@ -138,6 +123,41 @@ static size_t output_with_classes(const struct job *job)
     stop(EXIT_BAD_DATA, "no output holds scores of classes, so leave out --top and --labels");
 }
 
+// Whether every photo gives it the same shape.
+static bool has_fixed_shape(const struct job *job, const ingot_port *output)
+{
+    bool is_fixed = output->kind == INGOT_KIND_TENSOR && output->rank >= 0;
+    for (int axis = has_a_row_each(job, output); is_fixed && axis < output->rank; axis++)
+        is_fixed = output->shape[axis] >= 0;
+    return is_fixed;
+}
+
+static json_t *other_outputs(const struct job *job, size_t ranked, size_t row)
+{
+    json_t *outputs = required(json_object());
+    for (size_t i = 0; i < ingot_output_count(job->session.model); i++) {
+        if (i == ranked)
+            continue;
+        const ingot_port *port = ingot_output(job->session.model, i);
+        ingot_tensor tensor = output_for(job, i, row);
+        json_t *name = json_from_text(port->name), *values = tensor_to_json(&tensor);
+        if (job->results.format == RESULTS_CSV && json_is_array(values) && !has_fixed_shape(job, port))
+            values = json_in_one_cell(values);
+        json_object_set_new(outputs, json_string_value(name), values);
+        json_decref(name);
+    }
+    return outputs;
+}
+
+static void stack_outputs(const struct job *job, const struct photo_batch *batch, size_t row)
+{
+    stacked_add_photo(job->stacked, batch->paths[row]);
+    for (size_t i = 0; i < ingot_output_count(job->session.model) && !batch->errors[row]; i++) {
+        ingot_tensor tensor = output_for(job, i, row);
+        stacked_set_output(job->stacked, i, &tensor);
+    }
+}
+
 static void add_results(const struct job *job, const struct photo_batch *batch, size_t row, json_t *line)
 {
     size_t count = ingot_output_count(job->session.model), ranked = output_with_classes(job);
@@ -145,18 +165,11 @@ static void add_results(const struct job *job, const struct photo_batch *batch, 
         json_object_set_new(line, "top", top_classes(job, ranked, row));
     if (ranked < count && count == 1)
         return;
-    json_t *outputs = required(json_object());
-    json_object_set_new(line, "outputs", outputs);
-    for (size_t i = 0; i < count; i++) {
-        ingot_tensor values = output_for(job, i, row);
-        json_t *name = json_from_text(ingot_output(job->session.model, i)->name);
-        if (i != ranked)
-            json_object_set_new(outputs, json_string_value(name), nested_values(&values));
-        json_decref(name);
-    }
+    if (!job->stacked)
+        json_object_set_new(line, "outputs", other_outputs(job, ranked, row));
     for (size_t i = BATCH_CROP; i < BATCH_TENSORS; i++) {
-        ingot_tensor values = row_of(&batch->tensors[i], row);
-        json_object_set_new(line, batch_tensor_names[i], nested_values(&values));
+        ingot_tensor values = tensor_row(&batch->tensors[i], row);
+        json_object_set_new(line, batch_tensor_names[i], tensor_to_json(&values));
     }
 }
 
@@ -188,6 +201,8 @@ static void run_batch(struct job *job, struct photo_batch *batch)
             json_object_set_new(line, "error", json_from_text(batch->errors[i]));
         else
             add_results(job, batch, i, line);
+        if (job->stacked)
+            stack_outputs(job, batch, i);
         results_write(&job->results, line);
         job->progress.failed += batch->errors[i] != NULL;
     }
@@ -226,6 +241,8 @@ void photo_job_run(const struct arguments *arguments, const json_t *labels)
         check(ingot_set_input(job.batches.context, file->name, file->tensor));
     choose_batch(&job);
     job.results = results_open(arguments->output, arguments->resume);
+    if (job.results.format == RESULTS_NPY || job.results.format == RESULTS_NPZ)
+        job.stacked = stacked_create(arguments->output, job.session.model);
     job_record_keep(&job.results, arguments, &job.session, labels);
 
     progress_start(&job.progress, arguments);
@@ -237,6 +254,8 @@ void photo_job_run(const struct arguments *arguments, const json_t *labels)
     progress_end(&job.progress);
     photo_batches_end(&job.batches);
     results_close(&job.results);
+    if (job.stacked)
+        stacked_save_and_free(job.stacked);
     session_end(&job.session);
     report_end(&job);
 }

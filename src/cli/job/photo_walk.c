@@ -92,6 +92,32 @@ static bool is_folder(const char *path, char type)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+// ---- Lists ----
+
+static bool is_a_path(const char *text)
+{
+    struct stat status;
+    return is_named_as_image(text) || (stat(text, &status) == 0 && !S_ISDIR(status.st_mode));
+}
+
+// For free(). Data sets put a label after each path, and spreadsheets put a path in quotes. Both may hold
+// spaces, so the path is the longest start of the line that is named as an image or exists.
+static char *path_in(const char *line)
+{
+    char *path = required(strdup(line));
+    if (is_a_path(path))
+        return path;
+    for (size_t end = strlen(line); end > 0; end--) {
+        if (!strchr(" \t,;", line[end]))
+            continue;
+        size_t quotes = end > 1 && line[0] == '"' && line[end - 1] == '"';
+        *(char *)mempcpy(path, line + quotes, end - 2 * quotes) = '\0';
+        if (is_a_path(path))
+            return path;
+    }
+    return memcpy(path, line, strlen(line) + 1);
+}
+
 // ---- The walk. A step gives NULL if it came to no photo. ----
 
 static char *step_in_folder(struct photo_walk *walk)
@@ -117,8 +143,10 @@ static char *step_to_operand(struct photo_walk *walk)
     if (walk->at_end)
         return NULL;
     const struct operand *operand = &walk->operands[walk->next_operand++];
-    if (operand->kind == OPERAND_LIST)
+    if (operand->kind == OPERAND_LIST) {
         walk->list = lines_open(operand->path);
+        walk->list.may_use_nuls = true;
+    }
     if (operand->kind == OPERAND_FOLDER && !enter_folder(walk, operand->path))
         stop_unreadable(operand->path);
     return operand->kind == OPERAND_PHOTO ? required(strdup(operand->path)) : NULL;
@@ -134,7 +162,7 @@ char *photo_walk_next(struct photo_walk *walk, bool wait)
         }
         const char *line = lines_next(&walk->list, wait);
         if (line)
-            path = *line ? required(strdup(line)) : NULL;
+            path = !*line ? NULL : walk->list.uses_nuls ? required(strdup(line)) : path_in(line);
         else if (walk->list.at_end)
             lines_close(&walk->list);
         else

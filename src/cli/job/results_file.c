@@ -1,16 +1,20 @@
-// Appends lines of JSON, and finds where a job left off, at 12 bytes of memory for each finished photo.
+// Appends lines of JSON or CSV, and finds where a job left off, at 12 bytes of memory for each finished
+// photo.
 #include "job/results_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <ingot/output.h>
 #include <xxhash.h>
 
+#include "files/csv.h"
 #include "files/whole_file.h"
 
 static const char line_start[] = "{\"file\": ";
@@ -22,10 +26,16 @@ static _Noreturn void stop_unwritable(const struct results_file *results)
     stop(EXIT_BAD_DATA, "cannot write '%s': %s", results->path, strerror(errno));
 }
 
-static uint64_t hash_of(const json_t *line)
+static uint64_t hash_text(const char *name)
 {
-    const char *name = json_string_value(json_object_get(line, "file_hex")) ?: text_at(line, "file");
     return XXH3_64bits(name, strlen(name));
+}
+
+static uint64_t hash_of(const struct results_file *results, const json_t *line)
+{
+    const char *exact =
+        results->format == RESULTS_CSV ? NULL : json_string_value(json_object_get(line, "file_hex"));
+    return hash_text(exact ?: text_at(line, "file"));
 }
 
 static int compare_hashes(const void *left, const void *right)
@@ -56,6 +66,24 @@ static void append(const struct results_file *results, const char *text)
     }
 }
 
+static void append_and_free(const struct results_file *results, char *text)
+{
+    append(results, text);
+    free(text);
+}
+
+// ---- Resuming ----
+
+static void add_earlier(struct results_file *results, uint64_t hash)
+{
+    if (results->earlier_count == results->earlier_capacity) {
+        results->earlier_capacity = results->earlier_capacity * 2 + 1024;
+        results->earlier =
+            required(reallocarray(results->earlier, results->earlier_capacity, sizeof *results->earlier));
+    }
+    results->earlier[results->earlier_count++] = hash;
+}
+
 // False unless the line is blank or the result for a photo.
 static bool note_earlier(struct results_file *results, const char *text, size_t length)
 {
@@ -64,13 +92,8 @@ static bool note_earlier(struct results_file *results, const char *text, size_t 
         return true;
     json_t *line = json_loadb(text + start, length - start, JSON_DECODE_INT_AS_REAL, NULL);
     bool is_result = json_is_string(json_object_get(line, "file"));
-    if (is_result && results->earlier_count == results->earlier_capacity) {
-        results->earlier_capacity = results->earlier_capacity * 2 + 1024;
-        results->earlier =
-            required(reallocarray(results->earlier, results->earlier_capacity, sizeof *results->earlier));
-    }
     if (is_result)
-        results->earlier[results->earlier_count++] = hash_of(line);
+        add_earlier(results, hash_of(results, line));
     json_decref(line);
     return is_result;
 }
@@ -82,13 +105,13 @@ static bool is_unfinished(const char *text, size_t length)
            strncmp(text, line_start, strnlen(text, strlen(line_start))) == 0;
 }
 
-static void read_earlier(struct results_file *results)
+// Both return whether the last line that stays lacks its ending.
+static bool read_json_lines(struct results_file *results, FILE *stream)
 {
-    FILE *stream = fopen(results->path, "re");
     char *text = NULL;
     size_t capacity = 0, number = 1;
     bool lacks_ending = false;
-    for (ssize_t length; stream && (length = getline(&text, &capacity, stream)) > 0; number++) {
+    for (ssize_t length; (length = getline(&text, &capacity, stream)) > 0; number++) {
         if (note_earlier(results, text, (size_t)length))
             lacks_ending = text[length - 1] != '\n';
         else if (is_unfinished(text, (size_t)length))
@@ -99,9 +122,45 @@ static void read_earlier(struct results_file *results)
                  "each line, in UTF-8",
                  number, results->path);
     }
+    free(text);
+    return lacks_ending;
+}
+
+static bool read_table(struct results_file *results, FILE *stream)
+{
+    bool lacks_ending = false;
+    size_t number = 1;
+    for (struct csv_record record; (record = csv_read(stream)).cells; json_decref(record.cells), number++) {
+        const char *first = json_string_value(json_array_get(record.cells, 0));
+        bool is_header = !results->table.columns;
+        bool is_whole =
+            is_header ? is_table_header(record.cells) : is_table_row(&results->table, record.cells);
+        is_whole &= !record.is_cut_in_quotes;
+        bool was_stopped = !is_whole && !record.has_ending && !record.spans_lines &&
+                           (!is_header || strncmp(first, "file", strlen(first)) == 0);
+        if (was_stopped)
+            cut_off(results, record.bytes);
+        else if (is_whole && is_header)
+            results->table.columns = json_incref(record.cells);
+        else if (is_whole)
+            add_earlier(results, hash_text(first));
+        else if (json_array_size(record.cells) > 1 || *first)
+            stop(EXIT_BAD_DATA,
+                 "cannot resume: row %zu of '%s' is not as a job writes it; expected commas between "
+                 "the cells, from \"file\" to \"error\"",
+                 number, results->path);
+        lacks_ending = !was_stopped && !record.has_ending;
+    }
+    return lacks_ending;
+}
+
+static void read_earlier(struct results_file *results)
+{
+    FILE *stream = fopen(results->path, "re");
+    bool lacks_ending =
+        stream && (results->format == RESULTS_CSV ? read_table : read_json_lines)(results, stream);
     if (!stream || !feof(stream))
         stop_unreadable(results->path);
-    free(text);
     fclose(stream);
     if (lacks_ending)
         append(results, "\n");
@@ -110,13 +169,47 @@ static void read_earlier(struct results_file *results)
     results->claims = allocate(results->earlier_count, sizeof *results->claims);
 }
 
+// ---- Opening and closing ----
+
+// Release 0.1.0 wrote JSON lines under any name.
+static bool holds_json_lines(const char *path)
+{
+    char start[sizeof line_start] = "";
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return false;
+    bool holds = pread(descriptor, start, sizeof start - 1, 0) > 0 && strcmp(start, line_start) == 0;
+    close(descriptor);
+    return holds;
+}
+
+// A mistake in the name should show before the work is done.
+static struct results_file open_for_the_end(const char *path, enum result_format format, bool resume)
+{
+    if (resume)
+        stop(EXIT_BAD_USAGE, "--resume needs a .jsonl or .csv file, since '%s' is written only at the end",
+             path);
+    char *copy = required(strdup(path));
+    if (access(path, W_OK) != 0 && access(dirname(copy), W_OK) != 0)
+        stop_unwritable(&(struct results_file){.path = path});
+    free(copy);
+    if (format == RESULTS_JSON)
+        return (struct results_file){.path = path, .format = format, .lines = required(json_array())};
+    return (struct results_file){
+        .format = format, .descriptor = STDOUT_FILENO, .is_terminal = isatty(STDOUT_FILENO)};
+}
+
 struct results_file results_open(const char *path, bool resume)
 {
+    enum result_format format =
+        resume && holds_json_lines(path) ? RESULTS_JSON_LINES : result_format_of(path);
+    if (format == RESULTS_JSON || format == RESULTS_NPY || format == RESULTS_NPZ)
+        return open_for_the_end(path, format, resume);
     int descriptor = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDOUT_FILENO;
-    struct results_file results = {.path = path, .descriptor = descriptor};
+    struct results_file results = {.path = path, .format = format, .descriptor = descriptor};
     struct stat status;
     if (descriptor < 0 && errno == EISDIR)
-        stop(EXIT_BAD_USAGE, "for many photos, -o names a file of JSON lines, but '%s' is a folder", path);
+        stop(EXIT_BAD_USAGE, "for many photos, -o names a file, but '%s' is a folder", path);
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         stop_unwritable(&results);
     results.is_terminal = isatty(descriptor);
@@ -134,18 +227,27 @@ struct results_file results_open(const char *path, bool resume)
 
 void results_close(struct results_file *results)
 {
-    if (results->path && close(results->descriptor) != 0)
+    append_and_free(results, table_finish(&results->table));
+    if (results->lines) {
+        char *text = json_to_text(results->lines, 0);
+        check(ingot_file_write(results->path, text, strlen(text)));
+        free(text);
+        json_decref(results->lines);
+    } else if (results->path && close(results->descriptor) != 0) {
         stop_unwritable(results);
+    }
     free(results->earlier);
     free(results->claims);
 }
+
+// ---- Lines ----
 
 bool results_claim(struct results_file *results, const char *photo)
 {
     if (!results->earlier_count)
         return false;
     json_t *line = results_line(photo);
-    uint64_t hash = hash_of(line);
+    uint64_t hash = hash_of(results, line);
     json_decref(line);
     size_t first = 0;
     for (size_t end = results->earlier_count; first < end;) {
@@ -176,10 +278,13 @@ json_t *results_line(const char *photo)
     return line;
 }
 
-void results_write(const struct results_file *results, json_t *line)
+void results_write(struct results_file *results, json_t *line)
 {
-    char *text = json_to_text(line, 0);
-    append(results, text);
-    free(text);
+    if (results->format == RESULTS_JSON)
+        json_array_append(results->lines, line);
+    else if (results->format == RESULTS_CSV)
+        append_and_free(results, table_add(&results->table, results->path, line));
+    else
+        append_and_free(results, json_to_text(line, 0));
     json_decref(line);
 }

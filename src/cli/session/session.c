@@ -17,19 +17,42 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+// numpy.savez gives these names to arrays that have none.
+static bool is_unnamed(const char *name)
+{
+    return !name || (strncmp(name, "arr_", 4) == 0 && name[4] && !name[4 + strspn(name + 4, "0123456789")]);
+}
+
+// The arrays of a .npz go to the inputs of their names. NAME=FILE takes that one alone, or else the only one.
+static void read_tensor_file(struct session *session, const struct operand *operand)
+{
+    ingot_named_tensor *tensors = NULL;
+    size_t count = 0, first = session->file_count;
+    check(ingot_tensors_read(operand->path, &tensors, &count));
+    session->files = required(reallocarray(session->files, first + count + 1, sizeof *session->files));
+    for (size_t i = 0; i < count; i++) {
+        if (operand->name && count > 1 && strcmp(operand->name, tensors[i].name) != 0)
+            continue;
+        const char *name = operand->name ?: is_unnamed(tensors[i].name) ? NULL : tensors[i].name;
+        session->files[session->file_count++] =
+            (struct input_file){.name = name ? required(strdup(name)) : NULL,
+                                .path = operand->path,
+                                .tensor = &tensors[i].tensor,
+                                .is_lone_array = count == 1 && !operand->name};
+    }
+    if (session->file_count == first)
+        stop(EXIT_BAD_DATA, "'%s' has no array '%s'", operand->path, operand->name);
+    session->files[first].memory = tensors;
+}
+
+// It leaves room for one more file.
 static void read_tensor_files(struct session *session, const struct arguments *arguments)
 {
-    session->files = allocate(arguments->input_count, sizeof *session->files);
+    session->files = allocate(1, sizeof *session->files);
     session->image_input = arguments->preparation ? text_at(arguments->preparation->input, "name") : NULL;
-    for (size_t i = 0; i < arguments->input_count; i++) {
-        const struct operand *operand = &arguments->inputs[i];
-        if (operand->kind != OPERAND_TENSOR)
-            continue;
-        struct input_file *file = &session->files[session->file_count++];
-        *file = (struct input_file){.name = operand->name ? required(strdup(operand->name)) : NULL,
-                                    .path = operand->path};
-        check(ingot_tensor_read(file->path, &file->tensor));
-    }
+    for (size_t i = 0; i < arguments->input_count; i++)
+        if (arguments->inputs[i].kind == OPERAND_TENSOR)
+            read_tensor_file(session, &arguments->inputs[i]);
 }
 
 // They come last.
@@ -37,11 +60,14 @@ static void read_photos(struct session *session, const struct arguments *argumen
 {
     if (!session->image_input)
         return;
-    if (session->file_count == arguments->input_count)
+    bool has_photos = false;
+    for (size_t i = 0; i < arguments->input_count; i++)
+        has_photos |= arguments->inputs[i].kind != OPERAND_TENSOR;
+    if (!has_photos)
         stop(EXIT_BAD_USAGE, "with options for images, input '%s' needs an image file", session->image_input);
     struct photo_input *photos = photo_input_read(arguments);
-    session->files[session->file_count++] = (struct input_file){required(strdup(session->image_input)),
-                                                                photos->paths[0], &photos->sequence, photos};
+    session->files[session->file_count++] = (struct input_file){
+        required(strdup(session->image_input)), photos->paths[0], &photos->sequence, .photos = photos};
 }
 
 static struct photo_input *photos_of(const struct session *session)
@@ -69,8 +95,22 @@ static const char *first_input_without_file(const struct session *session, const
          session->file_count);
 }
 
+static bool needs_input(const ingot_model *model, const char *name)
+{
+    for (size_t i = 0; i < ingot_input_count(model); i++)
+        if (strcmp(ingot_input(model, i)->name, name) == 0)
+            return true;
+    return false;
+}
+
 static void set_input_files(struct session *session)
 {
+    struct input_file *lone = session->file_count == 1 ? session->files : NULL;
+    if (lone && lone->is_lone_array && lone->name && ingot_input_count(session->model) == 1 &&
+        !needs_input(session->model, lone->name)) {
+        free(lone->name); // there is no doubt where it goes
+        lone->name = NULL;
+    }
     for (struct input_file *file = session->files; file < session->files + session->file_count; file++) {
         const char *name = file->name ?: first_input_without_file(session, file->path);
         if (!file->name)
@@ -224,8 +264,7 @@ void session_end(struct session *session)
         free(session->files[i].name);
         if (session->files[i].photos)
             photo_input_free(session->files[i].photos);
-        else
-            ingot_free(session->files[i].tensor);
+        ingot_free(session->files[i].memory);
     }
     free(session->files);
     ingot_model_free(session->model);

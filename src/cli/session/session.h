@@ -10,6 +10,8 @@ struct input_file {
     const char *path;
     ingot_tensor *tensor;
     struct photo_input *photos; // or NULL; they hold the tensor
+    void *memory;               // for ingot_free(), in the first of the tensors that came from one file
+    bool is_lone_array;         // its name, if it has one, is only that of a .npz's one array
 };
 
 struct session {

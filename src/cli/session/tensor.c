@@ -180,6 +180,28 @@ json_t *element_to_json(const ingot_tensor *tensor, size_t index)
     return bits <= INT64_MAX ? json_integer((json_int_t)bits) : json_sprintf("%" PRIu64, bits);
 }
 
+ingot_tensor tensor_row(const ingot_tensor *tensor, size_t row)
+{
+    ingot_tensor part = {tensor->type, tensor->rank - 1, tensor->shape + 1, NULL};
+    part.data = (char *)tensor->data + row * tensor_count(&part) * ingot_type_size(part.type);
+    return part;
+}
+
+json_t *tensor_to_json(const ingot_tensor *tensor)
+{
+    if (tensor->type == INGOT_NONE)
+        return json_null();
+    if (tensor->rank == 0)
+        return element_to_json(tensor, 0);
+    json_t *values = required(json_array());
+    for (size_t i = 0; i < (size_t)tensor->shape[0]; i++) {
+        ingot_tensor part =
+            tensor->type == INGOT_SEQUENCE ? ((ingot_tensor *)tensor->data)[i] : tensor_row(tensor, i);
+        json_array_append_new(values, tensor_to_json(&part));
+    }
+    return values;
+}
+
 void print_element(const json_t *element)
 {
     if (json_is_real(element))

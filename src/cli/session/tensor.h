@@ -11,6 +11,8 @@ void tensor_free(ingot_tensor *tensor);
 
 size_t tensor_count(const ingot_tensor *tensor);
 
+ingot_tensor tensor_row(const ingot_tensor *tensor, size_t row); // a view, along the first axis
+
 bool is_float_type(ingot_type type);
 bool is_real_type(ingot_type type); // a float, an integer or a bool
 
@@ -20,6 +22,8 @@ void element_set(const ingot_tensor *tensor, size_t index, double value);
 
 // A number, a bool or a string. What JSON cannot hold exactly, such as NaN, is also a string.
 json_t *element_to_json(const ingot_tensor *tensor, size_t index);
+json_t *
+tensor_to_json(const ingot_tensor *tensor); // nested arrays of those; also of a sequence or an optional
 void print_element(const json_t *element);
 
 #endif

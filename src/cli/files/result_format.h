@@ -1,0 +1,17 @@
+// The form of `ingot run`'s results that the name after -o asks for.
+#ifndef INGOT_CLI_FILES_RESULT_FORMAT_H
+#define INGOT_CLI_FILES_RESULT_FORMAT_H
+
+enum result_format {
+    RESULTS_UNNAMED, // there is no name, or it says nothing: a folder for one run, and JSON lines for a job
+    RESULTS_JSON_LINES,
+    RESULTS_CSV,
+    RESULTS_JSON,
+    RESULTS_NPY,
+    RESULTS_NPZ
+};
+
+// `path` may be NULL. Stops for the name of a format that Ingot does not write.
+enum result_format result_format_of(const char *path);
+
+#endif
