@@ -1,9 +1,10 @@
 # What keeps the library under 2 MB with either compiler.
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
-    # These only build graphs or write text.
-    file(GLOB_RECURSE cold src/onnx/ops/*.c src/codegen/gpu/*.c src/deploy/*.c src/report/*.c)
-    set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
+    # These only build graphs or text, and never show in a profile of a run.
+    file(GLOB_RECURSE cold src/onnx/ops/*.c src/codegen/gpu/*.c src/deploy/*.c src/report/*.c
+         src/api/reports/*.c src/io/npz.c src/image/tiff.c src/image/png_chunks.c)
+    set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os -fno-asynchronous-unwind-tables)
 endif()
 
 # The evaluator's loops spell out their vectors. Unlike GCC, Clang would make them three times as large.

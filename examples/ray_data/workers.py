@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ def parser_for(description: str) -> argparse.ArgumentParser:
 
 def run(job: Any, column: str, values: list[str], options: argparse.Namespace) -> None:
     """Writes the rows that `job` makes of batches of the values, in their order. `job.model` is its model."""
+    if options.address == "local":
+        # Whoever reaches Ray's ports can run code. This keeps them on loopback, on Linux too.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     import ray  # only here, so that a job can also be used without it
 
     class Worker:
@@ -60,9 +64,11 @@ def run(job: Any, column: str, values: list[str], options: argparse.Namespace) -
     )
 
     rows_by_worker = Counter()
-    with open(options.output, "w", encoding="utf-8") as file:
+    unfinished = Path(f"{options.output}.part")  # so that a failure leaves earlier results as they were
+    with unfinished.open("w", encoding="utf-8") as file:
         for row in results.iter_rows():
             rows_by_worker[row.pop("worker")] += 1
             print(json.dumps(row, default=lambda array: array.tolist()), file=file)
+    unfinished.replace(options.output)
     for worker, count in rows_by_worker.items():
         print(f"{worker}, rows: {count}", file=sys.stderr)

@@ -83,7 +83,7 @@ def test_the_wheel_is_abi3_and_typed_and_has_the_notices_of_its_libraries(wheel)
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"ingot/_native.abi3.so", "ingot/_native.pyi", "ingot/py.typed"} <= set(names)
-    bundled = {match[1] for name in names if (match := re.match(r".*\.libs/lib([a-z]+)", name))}
+    bundled = {match[1] for name in names if (match := re.match(r".*\.libs/lib([a-z]+)", name.lower()))}
     assert bundled >= {"jansson", "xxhash", "jpeg", "png", "webp", "tiff"}
     notices = [name for name in names if ".dist-info/licenses/" in name and not name.endswith("/")]
     assert all(any(library in notice for notice in notices) for library in bundled), notices
