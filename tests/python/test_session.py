@@ -266,7 +266,8 @@ def test_cuda_is_started_only_when_it_is_named_and_left_where_it_fails(build):
     model = source("(float[2] x) => (float[2] y) { y = Neg (x) }")
     script = f"""if True:
         import warnings, numpy, ingot
-        print(*ingot.get_available_providers(), ingot.get_device(), "libcuda" in open("/proc/self/maps").read())
+        said = *ingot.get_available_providers(), ingot.get_device()
+        print(*said, "libcuda" in open("/proc/self/maps").read())
         for device in 0, 99:
             providers = [("CUDAExecutionProvider", {{"device_id": device}}), {CPU!r}]
             with warnings.catch_warnings(record=True) as said:
