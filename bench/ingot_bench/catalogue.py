@@ -9,6 +9,9 @@ Origin = Literal[
     "published",  # an ONNX file from the hub or from a wheel
     "float16",  # another model of the catalogue, converted by onnxruntime.transformers
     "optimised",  # the same, with its layers fused into com.microsoft operators
+    "qdq",  # the same, in the three forms that onnxruntime.quantization writes
+    "qoperator",
+    "dynamic",
     "written",  # in ONNX's text form, below
 ]
 
@@ -82,6 +85,10 @@ def _float16(base: Model) -> Model:
     return replace(base, origin="float16", base=base.name, precision="float16")
 
 
+def _quantized(base: Model, origin: Origin) -> Model:
+    return replace(base, origin=origin, base=base.name, precision="int8")
+
+
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _MINILM_ONNX = Model(
     "minilm", "published", "encoder", "hub", "Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"
@@ -146,6 +153,26 @@ MODELS = {
     ]
 }
 
+_QUANTIZED = [
+    _quantized(MODELS[base], origin)
+    for base, origins in {
+        "resnet18-torchscript": ["qdq"],
+        "resnet50-torchscript": ["qdq", "qoperator"],
+        "mobilenetv2-torchscript": ["qdq"],
+        "efficientnet-b0-torchscript": ["qdq"],
+        "densenet121-torchscript": ["qdq"],
+        "googlenet-torchscript": ["qoperator"],
+        "resnext50-torchscript": ["qdq"],
+        "squeezenet-torchscript": ["qdq"],
+        "vit-s16-torchscript": ["dynamic"],
+        "minilm-published": ["dynamic", "qdq"],
+        "bert-base-torchscript": ["dynamic"],
+        "distilgpt2-torchscript": ["dynamic"],
+    }.items()
+    for origin in origins
+]
+MODELS |= {model.name: model for model in _QUANTIZED}
+
 IMAGE_SIDE = 224
 
 WORKLOADS = {
@@ -182,10 +209,36 @@ OTHER_WORKLOADS = {
     "minilm-optimised": Workload("minilm-optimised", 128),
 }
 
-RACEABLE = WORKLOADS | OTHER_WORKLOADS | {"one-node": Workload("one-node-written", 16, goal=2.0)}
+INT8_WORKLOADS = {
+    "resnet50-qdq": Workload("resnet50-qdq", IMAGE_SIDE),
+    "resnet50-qoperator": Workload("resnet50-qoperator", IMAGE_SIDE),
+    "mobilenetv2-qdq": Workload("mobilenetv2-qdq", IMAGE_SIDE),
+    "minilm-dynamic-128": Workload("minilm-dynamic", 128),
+    "minilm-dynamic-16": Workload("minilm-dynamic", 16),
+    "bert-base-dynamic-128": Workload("bert-base-dynamic", 128),
+}
+
+OTHER_INT8_WORKLOADS = {
+    **{
+        model.name: Workload(model.name, IMAGE_SIDE)
+        for model in _QUANTIZED
+        if model.task == "image" and model.name not in INT8_WORKLOADS
+    },
+    "minilm-qdq-128": Workload("minilm-qdq", 128),
+    "minilm-int8-128": Workload("minilm-int8-published", 128),
+    "distilgpt2-dynamic-64": Workload("distilgpt2-dynamic", 64),
+}
+
+RACEABLE = WORKLOADS | OTHER_WORKLOADS | INT8_WORKLOADS | OTHER_INT8_WORKLOADS
+RACEABLE["one-node"] = Workload("one-node-written", 16, goal=2.0)
 
 # Names for several workloads, besides "all" for the first ten. In "calls", the cost of a call counts most.
-WORKLOAD_SETS = {"others": list(OTHER_WORKLOADS), "calls": ["one-node", "silero-vad"]}
+WORKLOAD_SETS = {
+    "others": list(OTHER_WORKLOADS),
+    "int8": list(INT8_WORKLOADS),
+    "int8-others": list(OTHER_INT8_WORKLOADS),
+    "calls": ["one-node", "silero-vad"],
+}
 
 DEFAULT_WORKLOADS = ["resnet18", "resnet50", "minilm-128"]
 DEFAULT_CHECKS = [model.name for model in _FIRST_CHECKS]

@@ -1,16 +1,21 @@
 """Exports or converts one model of the catalogue: `python -m ingot_bench.export NAME FILE [BASE_FILE]`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import onnx
 
-from .catalogue import MODELS, Model
+from . import inputs
+from .accuracy import Tensors
+from .catalogue import IMAGE_SIDE, MODELS, Model
 
 if TYPE_CHECKING:
     from .networks import Network
 
 TORCHSCRIPT_OPSET = 17  # the first with LayerNormalization
+CALIBRATION_BATCH = 4
+CALIBRATION_TOKENS = 128
 
 
 def export(model: Model, path: str) -> "Network":
@@ -55,6 +60,36 @@ def convert(model: Model, path: str, base_path: str) -> None:
     converted.save_model_to_file(path)
 
 
+def quantize(model: Model, path: str, base_path: str) -> None:
+    """Weights of ±127 with a scale for each channel, and uint8 activations."""
+    from onnxruntime import quantization
+
+    weights = {"per_channel": True, "weight_type": quantization.QuantType.QInt8}
+    if model.origin == "dynamic":
+        quantization.quantize_dynamic(base_path, path, op_types_to_quantize=["MatMul", "Gather"], **weights)
+        return
+    size = IMAGE_SIDE if model.task == "image" else CALIBRATION_TOKENS
+    feeds = [inputs.seeded(model.task, inputs.read_signature(Path(base_path)), CALIBRATION_BATCH, size)]
+
+    class Calibration(quantization.CalibrationDataReader):
+        def get_next(self) -> Tensors | None:
+            return feeds.pop() if feeds else None
+
+    # This folds batch norms and the exporter's Identity nodes, as ONNX Runtime advises.
+    quantization.quant_pre_process(base_path, path, skip_symbolic_shape=True)
+    forms = {"qdq": quantization.QuantFormat.QDQ, "qoperator": quantization.QuantFormat.QOperator}
+    quantization.quantize_static(
+        path,
+        path,
+        Calibration(),
+        quant_format=forms[model.origin],
+        op_types_to_quantize=None if model.task == "image" else ["MatMul"],
+        activation_type=quantization.QuantType.QUInt8,
+        **weights,
+    )
+
+
 if __name__ == "__main__":
     chosen = MODELS[sys.argv[1]]
-    (convert if chosen.base else export)(chosen, *sys.argv[2:])
+    make = export if not chosen.base else quantize if chosen.precision == "int8" else convert
+    make(chosen, *sys.argv[2:])
