@@ -24,11 +24,12 @@ static inline void store_quad(float *target, quad x)
 
 // Given the lanes one by one, GCC moves them through integer registers.
 #ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define SHUFFLE_AS(lanes, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-typedef int quad_lanes __attribute__((vector_size(16)));
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_lanes){__VA_ARGS__})
+#define SHUFFLE_AS(lanes, a, b, ...) __builtin_shuffle(a, b, (lanes){__VA_ARGS__})
 #endif
+typedef int quad_lanes __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) SHUFFLE_AS(quad_lanes, a, b, __VA_ARGS__)
 
 // As the columns of four rows.
 static inline void store_transposed(float *target, int64_t stride, quad a, quad b, quad c, quad d)

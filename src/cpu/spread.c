@@ -6,9 +6,8 @@
 // About 3 microseconds. With less to do, a second thread loses more in cache misses than it gains.
 enum { WORK_PER_THREAD = 150000 };
 
-int threads_for(const struct pool *pool, double work)
+int threads_up_to(int threads, double work)
 {
-    int threads = pool_threads(pool);
     double deserved = work / WORK_PER_THREAD;
     return deserved >= threads ? threads : (int)max_int((int64_t)deserved, 1);
 }

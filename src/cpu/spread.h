@@ -5,7 +5,12 @@
 #include "cpu/heavy.h"
 
 // The threads that `work` deserves, counted in multiply-adds at the GEMM's speed.
-int threads_for(const struct pool *pool, double work);
+int threads_up_to(int threads, double work);
+
+static inline int threads_for(const struct pool *pool, double work)
+{
+    return threads_up_to(pool_threads(pool), work);
+}
 
 // pool_run, with denormals flushed and rounding to nearest in each task. One thread means the caller alone.
 void spread(struct pool *pool, int threads, int64_t count, pool_task *task, void *argument);

@@ -23,10 +23,20 @@ enum isa { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT };
 #define BUILD_FOR(name, isa) ((void)(isa), &name##_portable)
 #endif
 
+// What a processor may have beyond its instruction set, a bit each.
+enum feature {
+    FEATURE_AVX_VNNI = 1 << 0,
+    FEATURE_AVX512_VNNI = 1 << 1,
+    FEATURE_AVX512_BF16 = 1 << 2,
+    FEATURE_DOT_PRODUCT = 1 << 3,
+    FEATURE_I8MM = 1 << 4
+};
+
 // Plain data. Packing and the choice of algorithms depend on nothing else.
 struct target {
     enum isa isa;
     const char *name;            // "portable", "avx2", "avx512", "neon"
+    unsigned features;
     int lanes;                   // floats in a vector
     int tile_rows, tile_columns; // the GEMM register tile
     int64_t l1_bytes, l2_bytes, last_level_bytes;
@@ -34,8 +44,14 @@ struct target {
 
 // The best that this processor runs. INGOT_ISA in the environment may name a lesser one.
 struct target target_host(void);
-struct target target_for(enum isa isa); // with this processor's caches
+struct target target_for(enum isa isa); // with no features, and this processor's caches
 
-bool isa_runs_here(enum isa isa); // whatever INGOT_ISA says
+// An instruction set with some of its features has a name too, such as "avx512-vnni".
+bool target_named(const char *name, struct target *target);
+const char *target_full_name(const struct target *target); // the least that has all its features
+
+// These two, whatever INGOT_ISA says.
+bool isa_runs_here(enum isa isa);
+bool target_runs_here(const struct target *target);
 
 #endif

@@ -8,14 +8,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_MAPPINGS = 64, GUARD_BYTES = 256, FILLING = 0xff, MOST_SHARERS = 3 };
+enum { MAX_MAPPINGS = 64, GUARD_BYTES = 256, FILLING = 0xff };
 
 static struct mapping {
     unsigned char *start, *data;
     size_t bytes;
 } mappings[MAX_MAPPINGS];
 static int mapping_count;
-static struct pool *pools[MOST_SHARERS];
+struct pool *pools[MOST_SHARERS];
 
 void *guarded(size_t bytes)
 {

@@ -6,6 +6,8 @@
 #include "cpu/heavy.h"
 #include "testing.h"
 
+enum { MOST_SHARERS = 3 };
+
 // Memory that ends where an unreadable page starts, with guard bytes before it. It is full of NaNs.
 void *guarded(size_t bytes);
 float *random_floats(int64_t count);                        // guarded, from -1 to 1
@@ -47,6 +49,7 @@ struct images random_images(int64_t batch, int64_t channels, const int64_t *size
 bool locate_tap(const struct window *window, const struct images *images, int64_t row, int64_t tap,
                 int64_t *at, int64_t *offset);
 
+extern struct pool *pools[MOST_SHARERS]; // of 1, 2 and 3 threads
 int start_pools(void **state);
 int stop_pools(void **state);
 

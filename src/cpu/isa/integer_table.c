@@ -1,0 +1,67 @@
+// The table through which portable code reaches this instruction set's integer kernels, and the plainest of
+// them, which the compiler vectorises.
+#include "cpu/isa/integers.h"
+
+static void widen(uint16_t *restrict target, const uint8_t *restrict source, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        target[i] = source[i];
+}
+
+INLINE void interleave_channels(uint8_t *restrict target, const uint8_t *restrict source, int64_t pixels,
+                                int64_t channels, int64_t channel_stride)
+{
+    for (int64_t pixel = 0; pixel < pixels; pixel++)
+        for (int64_t channel = 0; channel < channels; channel++)
+            target[pixel * channels + channel] = source[channel * channel_stride + pixel];
+}
+
+static void interleave(uint8_t *target, const uint8_t *source, int64_t pixels, int64_t channels,
+                       int64_t channel_stride)
+{
+    enum { COLOURS = 3 };
+    if (channels == COLOURS)
+        interleave_channels(target, source, pixels, COLOURS, channel_stride);
+    else
+        interleave_channels(target, source, pixels, channels, channel_stride);
+}
+
+static int32_t sum_bytes(const uint8_t *source, int64_t count)
+{
+    uint32_t sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += source[i];
+    return (int32_t)sum;
+}
+
+static void pool_max(const struct byte_pooling *pooling)
+{
+    struct byte_pooling job = *pooling;
+    for (int64_t row = 0; row < job.rows; row++) {
+        for (int64_t channel = 0; channel < job.channels; channel += VECTOR_BYTES) {
+            bytes most = {0};
+            for (int64_t segment = 0; segment < job.segments; segment++)
+                for (int64_t x = 0; x < job.width; x++)
+                    most = max_bytes(most, (bytes)load_words(job.a[row] + job.offsets[segment] + x * job.channels + channel));
+            store_bytes(job.output + row * job.output_stride + channel, most, min_int(job.channels - channel, VECTOR_BYTES));
+        }
+    }
+}
+
+#define DOT_KERNELS(name, by_four_lines) \
+    {ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), by_four_lines, ISA_NAME(depthwise_pairs_##name), \
+     ISA_NAME(peak_##name)}
+#define BYTE_DOT(name, dot) [dot] = DOT_KERNELS(name, ISA_NAME(depthwise_##name)),
+
+const struct integer_kernels ISA_NAME(integer_kernels) = {
+    .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL), EACH_BYTE_DOT(BYTE_DOT)},
+    .widen = widen,
+    .interleave = interleave,
+    .sum_bytes = sum_bytes,
+    .find_terms = ISA_NAME(find_terms),
+    .subtract_zeros = ISA_NAME(subtract_zeros),
+    .finish = ISA_NAME(finish_sums),
+    .winograd_input = ISA_NAME(integer_winograd_input),
+    .winograd_output = ISA_NAME(integer_winograd_output),
+    .pool_max = pool_max,
+};
