@@ -79,6 +79,8 @@ static bool has_vector_form(const struct cpu_stage *plan, const struct instructi
             return lane_size(from) == 4 && from != instruction->lane;
         return lane_size(from) == 4 && op_has_vectors(instruction->op, from);
     }
+    case INSTRUCTION_NARROW:
+        return instruction->index == INGOT_UINT8 || instruction->index == INGOT_INT8;
     case INSTRUCTION_LOAD:
     case INSTRUCTION_STORE:
         return type_has_vectors(instruction->access.type) && !operand_varies(plan, instruction, 0);

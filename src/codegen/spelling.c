@@ -121,10 +121,14 @@ const char *spell_computation(struct arena *arena, const struct stage *stage, in
     case INSTRUCTION_DIM:
         return arena_format(arena, "d%d", instruction->index);
     case INSTRUCTION_CONVERT:
+        if (*prefix && instruction->index == INGOT_UINT16)
+            return arena_format(arena, "vector_i32_from_natural(%s)", operands[0]);
         return arena_format(arena, "%s%s_from_%s(%s)", prefix, spell_lane(instruction->lane),
                             spell_lane(stage->instructions[instruction->operands[0]].lane), operands[0]);
     case INSTRUCTION_NARROW: {
         const char *type = type_name((ingot_type)instruction->index);
+        if (*prefix)
+            return arena_format(arena, "vector_narrow_%s(%s)", type, operands[0]);
         return arena_format(arena, "decode_%s(encode_%s(%s))", type, type, operands[0]);
     }
     case INSTRUCTION_INDEX:

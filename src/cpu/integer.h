@@ -31,7 +31,9 @@ struct integer_format integer_choose(const struct target *target, const struct c
                                      const struct integer_weights *weights);
 struct integer_format integer_max_pool_format(const struct target *target);
 const char *integer_format_name(struct integer_format format); // such as "winograd F(4,3)"
-double integer_work_saved(struct integer_format format);       // the part of a direct product's time
+const char *integer_tile_name(struct integer_format format);
+unsigned integer_format_features(struct integer_format format); // that a processor needs for it
+double integer_work_saved(struct integer_format format);        // the part of a direct product's time
 
 // These two read only channels, groups and the window's kernel. `packed` is aligned to 64 bytes, and its
 // size is a multiple of that. `pool` may be NULL.
@@ -51,13 +53,15 @@ struct rounding {
 //
 //   int32     the sum
 //   float32   clamp(sum x scale x row scale + bias + residual, low, high)
-//   uint8     q = (sum x scale + bias) / step, rounded by `first`. With a residual r, which is uint8 too, then
-//             (q - its zero) x factor + (r - residual_zero) x residual_factor, rounded by `second`.
+//   uint8     q = (sum x scale + bias) / step, rounded by `first`. If it rounds twice, then
+//             (q - its zero) x factor + (residual - residual_zero) x residual_factor, rounded by `second`.
+//             A residual is uint8 too, and its factor is 0 if there is none.
 struct requantization {
     ingot_type type;
     float low, high;
     float step;
     struct rounding first, second;
+    bool rounds_twice;
     float factor, residual_factor;
     int residual_zero;
 };
@@ -84,14 +88,14 @@ struct integer_product {
     int batch_rank;
     int64_t batch[MAX_RANK];
 
-    struct batched_matrix input;           // uint8, with any strides. Its rows are the pixels of a line.
-    int64_t plane_stride, line_stride;     // of the input
-    uint8_t zero;                          // the input's zero point, which is also what padding holds
-    struct batched_matrix packed;          // with batch strides in bytes
-    const int32_t *offset;                 // for each column, or NULL
-    const float *bias;                     // likewise
-    struct batched_matrix scale;           // float32; only its column stride counts
-    struct batched_matrix row_scale;       // float32; its column stride does not count
+    struct batched_matrix input;            // uint8, with any strides. Its rows are the pixels of a line.
+    int64_t plane_stride, line_stride;      // of the input
+    uint8_t zero;                           // the input's zero point, which is also what padding holds
+    struct batched_matrix packed;           // with batch strides in bytes
+    const int32_t *offset;                  // for each column, or NULL
+    const float *bias;                      // likewise
+    struct batched_matrix scale;            // float32; only its column stride counts
+    struct batched_matrix row_scale;        // float32; its column stride does not count
     struct batched_matrix residual, output; // a row for each pixel of an image, and a column stride of 1
     struct requantization requantization;
     block_hook *hook; // or NULL. It takes the place of `output`.

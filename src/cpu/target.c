@@ -94,12 +94,13 @@ bool isa_runs_here(enum isa isa)
 static unsigned host_features(void)
 {
 #if defined(__x86_64__)
-    enum { AVX_VNNI_BIT = 1 << 4 }; // of EAX in leaf 7.1, which Clang's builtin does not know
+    enum { AVX_VNNI_BIT = 1 << 4 };   // of EAX in leaf 7.1, which Clang's builtin does not know
     static _Atomic int avx_vnni = -1; // a hypervisor takes microseconds to answer
     unsigned eax = 0, unused;
     if (avx_vnni < 0)
         avx_vnni = __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) && eax & AVX_VNNI_BIT;
-    return (avx_vnni ? FEATURE_AVX_VNNI : 0) | (__builtin_cpu_supports("avx512vnni") ? FEATURE_AVX512_VNNI : 0) |
+    return (avx_vnni ? FEATURE_AVX_VNNI : 0) |
+           (__builtin_cpu_supports("avx512vnni") ? FEATURE_AVX512_VNNI : 0) |
            (__builtin_cpu_supports("avx512bf16") ? FEATURE_AVX512_BF16 : 0);
 #elif defined(__aarch64__)
     enum { DOT_PRODUCT_BIT = 1 << 20, I8MM_BIT = 1 << 13 }; // Linux's HWCAP_ASIMDDP and HWCAP2_I8MM

@@ -35,7 +35,7 @@ enum feature {
 // Plain data. Packing and the choice of algorithms depend on nothing else.
 struct target {
     enum isa isa;
-    const char *name;            // "portable", "avx2", "avx512", "neon"
+    const char *name; // "portable", "avx2", "avx512", "neon"
     unsigned features;
     int lanes;                   // floats in a vector
     int tile_rows, tile_columns; // the GEMM register tile

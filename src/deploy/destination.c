@@ -33,13 +33,14 @@ static struct target choose_target(const char *name)
 {
     if (!name || strcmp(name, "native") == 0)
         return target_host();
-    for (enum isa isa = 0; isa < ISA_COUNT; isa++) {
-        struct target target = target_for(isa);
-        if (strcmp(name, target.name) == 0 || (isa == ISA_NEON && strcmp(name, "aarch64") == 0))
-            return target;
-    }
-    abandon(INGOT_BAD_ARGUMENT, "expected the target native, portable, avx2, avx512 or aarch64, got '%s'",
-            name);
+    struct target target;
+    if (!target_named(strcmp(name, "aarch64") == 0 ? "neon" : name, &target))
+        abandon(INGOT_BAD_ARGUMENT,
+                "expected the target native, portable, avx2, avx-vnni, avx512, avx512-vnni, avx512-bf16, "
+                "aarch64, "
+                "neon-dotprod or neon-i8mm, got '%s'",
+                name);
+    return target;
 }
 
 static void check_writable(struct arena *arena, const char *path)

@@ -14,7 +14,8 @@ enum part {
     PART_CONV = 1 << 4,
     PART_WINOGRAD = 1 << 5,
     PART_SLIDING = 1 << 6,
-    PART_POOLING = 1 << 7
+    PART_POOLING = 1 << 7,
+    PART_INTEGER = 1 << 8
 };
 
 enum { MOST_SYMBOLS = 5 };
@@ -35,6 +36,7 @@ static const struct {
      {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4"}},
     {PART_SLIDING, {"conv_sliding"}, {"slides"}},
     {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
+    {PART_INTEGER, {"run_integer"}, {0}},
 };
 
 static unsigned algorithm_parts(struct conv_format format)
@@ -60,7 +62,9 @@ static void note_sources(struct parts *parts, const struct source_set *sources)
 
 void note_parts(struct parts *parts, const struct step *step)
 {
-    if (step->kind == STEP_MATMUL)
+    if (step_is_integer(step))
+        parts->used |= PART_HEAVY | PART_INTEGER;
+    else if (step->kind == STEP_MATMUL)
         parts->used |= PART_HEAVY;
     else if (step->kind == STEP_CONV)
         parts->used |= PART_HEAVY | PART_CONV | algorithm_parts(step->heavy.format);

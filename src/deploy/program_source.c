@@ -134,12 +134,37 @@ static void put_conv_format(struct program_source *source, const struct conv_for
     FIELDS(NUMBER(algorithm), NUMBER(variant), NUMBER(gates_weights));
 }
 
+static void put_integer_format(struct program_source *source, const struct integer_format *x)
+{
+    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(merged_groups), NUMBER(has_zeros));
+}
+
+static void put_rounding(struct program_source *source, const struct rounding *x)
+{
+    FIELDS(FLOAT(low), FLOAT(high), NUMBER(zero));
+}
+
+static void put_requantization(struct program_source *source, const struct requantization *x)
+{
+    FIELDS(NUMBER(type), FLOAT(low), FLOAT(high), FLOAT(step), STRUCT(first, rounding),
+           STRUCT(second, rounding), NUMBER(rounds_twice), FLOAT(factor), FLOAT(residual_factor),
+           NUMBER(residual_zero));
+}
+
+static void put_integer_step(struct program_source *source, const void *item)
+{
+    const struct integer_step *x = item;
+    FIELDS(STRUCT(format, integer_format), STRUCT(zero, operand), STRUCT(weight_zero, operand),
+           STRUCT(scale, operand), STRUCT(row_scale, operand), DATA(offset),
+           STRUCT(requantization, requantization), NUMBER(block));
+}
+
 static void put_heavy_step(struct program_source *source, const struct heavy_step *x)
 {
     FIELDS(STRUCT(input, operand), STRUCT(weights, operand), STRUCT(residual, operand),
            STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), DATA(bias), FLOAT(low), FLOAT(high),
            NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, conv_format), NUMBER(pooling),
-           LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer));
+           LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer), ARRAY(integer, integer_step, x->integer != NULL));
 }
 
 static void put_chain_step(struct program_source *source, const struct chain_step *x)
@@ -292,8 +317,8 @@ static void put_source(struct program_source *source, const void *item)
 static void put_target(struct program_source *source, const struct target *x)
 {
     FIELDS(FIELD(isa, text_add(&source->data.text, "ISA_%s", isa_flags[x->isa].upper_name)), TEXT(name),
-           NUMBER(lanes), NUMBER(tile_rows), NUMBER(tile_columns), NUMBER(l1_bytes), NUMBER(l2_bytes),
-           NUMBER(last_level_bytes));
+           NUMBER(features), NUMBER(lanes), NUMBER(tile_rows), NUMBER(tile_columns), NUMBER(l1_bytes),
+           NUMBER(l2_bytes), NUMBER(last_level_bytes));
 }
 
 static void put_program(struct program_source *source, const void *item)

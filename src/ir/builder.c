@@ -60,6 +60,8 @@ static bool follows_from_constants(const struct node *node)
 
 static bool is_worth_folding_now(const struct node *node)
 {
+    if (node->outputs[0]->is_quantized) // a pass may yet give the bytes to the op that reads it
+        return false;
     // A broadcast costs nothing to read through, and says that its elements repeat.
     int64_t limit = node->op == OP_BROADCAST ? SMALL_CONTENTS : SMALL_CONSTANT;
     bool small = shape_fixed_count(&node->outputs[0]->shape) <= limit;
@@ -87,6 +89,8 @@ struct value *node_finish(struct builder *b, struct node *node)
         return constant_of(b, result->type, &result->shape, arena_alloc_data(b->module->arena, 0));
 
     result->foldable = follows_from_constants(node);
+    result->is_quantized = node->op == OP_DEQUANTIZE ||
+                           (op_info(node->op)->class == CLASS_VIEW && node->inputs[0]->is_quantized);
     if (result->foldable && node->op == OP_RESHAPE && value_is_constant(node->inputs[0]))
         return constant_of(b, result->type, &result->shape, node->inputs[0]->data);
     struct value *known = node_contents(b, node);

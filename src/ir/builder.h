@@ -139,6 +139,28 @@ struct value *ir_conv(struct builder *b, struct value *x, struct value *weights,
 struct value *ir_pool(struct builder *b, enum pooling_kind kind, struct value *x,
                       const struct window_spec *window);
 
+// ---- Quantisation ----
+
+// It stands for (value - zero) x scale. The two broadcast to the value. The scale is float32, and the zero
+// point has the value's type, or is NULL for 0.
+struct quantized {
+    struct value *value, *scale, *zero;
+};
+
+// round(x / scale) + zero, saturated to the zero point's type, an integer of up to 16 bits. Halves round to
+// even, and NaN gives the least integer.
+struct value *ir_quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero);
+struct value *ir_dequantize(struct builder *b, struct quantized x); // float32
+
+// The int32 sums of products of 8-bit operands less their zero points. They wrap, and scales are ignored. A
+// zero point may not vary along what is summed. `window` is a float convolution, or a pool for a depthwise
+// one, that gives the window and the result's shape.
+struct value *ir_integer_matmul(struct builder *b, struct quantized x, struct quantized y);
+struct value *ir_integer_conv(struct builder *b, const struct node *window, struct quantized x,
+                              struct quantized weights);
+// Padding counts as the least integer. NULL if there is no such kernel for the type or the window.
+struct value *ir_byte_max_pool(struct builder *b, const struct node *window, struct value *x);
+
 // ---- Irregular ops (runtime/library.h) ----
 
 struct library_spec {

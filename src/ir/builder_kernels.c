@@ -37,13 +37,18 @@ struct value *ir_reduce(struct builder *b, enum reduction kind, struct value *x,
     return node_finish(b, node);
 }
 
-struct value *ir_matmul(struct builder *b, struct value *x, struct value *y)
+const struct dim *matmul_depth(struct builder *b, const struct value *x, const struct value *y)
 {
     if (x->shape.rank < 2 || y->shape.rank < 2)
         abandon(INGOT_BAD_MODEL, "cannot multiply matrices of shapes %s and %s",
                 shape_text(b->module, &x->shape), shape_text(b->module, &y->shape));
-    ir_require_equal(b, x->shape.dims[x->shape.rank - 1], y->shape.dims[y->shape.rank - 2],
-                     "cannot multiply a matrix with {} columns by one with {} rows");
+    return ir_require_equal(b, x->shape.dims[x->shape.rank - 1], y->shape.dims[y->shape.rank - 2],
+                            "cannot multiply a matrix with {} columns by one with {} rows");
+}
+
+struct value *ir_matmul(struct builder *b, struct value *x, struct value *y)
+{
+    matmul_depth(b, x, y);
     if (x->type == INGOT_FLOAT32 || x->type == INGOT_FLOAT16 || x->type == INGOT_BFLOAT16)
         return node_finish(b, node_create(b, OP_MATMUL, 2, (struct value *[]){x, y}, 0, NULL, 1));
     struct value *products =

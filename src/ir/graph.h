@@ -27,6 +27,7 @@ struct value {
     struct node *producer; // NULL for an input or a constant
     const void *data;      // of a constant: dense and row-major, but not always aligned
     bool foldable;         // it is a constant, or follows from constants
+    bool is_quantized;     // it is dequantised, or a view of what is
     struct value *folded;  // the constant that it was found to be
 
     const struct container *container; // only while lowering; see onnx/container.h
@@ -141,6 +142,12 @@ void module_clear_scratch(struct module *module);
 static inline int node_graph_count(const struct node *node)
 {
     return node->op == OP_IF || node->op == OP_LOOP ? node->attributes.control.graph_count : 0;
+}
+
+// Whether it is a heavy op on bytes.
+static inline bool node_is_integer(const struct node *node)
+{
+    return op_info(node->op)->class == CLASS_HEAVY && node->inputs[0]->type == INGOT_UINT8;
 }
 
 // Whether any of its own nodes runs on a GPU.

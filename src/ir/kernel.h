@@ -2,6 +2,7 @@
 #ifndef INGOT_IR_KERNEL_H
 #define INGOT_IR_KERNEL_H
 
+#include "cpu/integer.h"
 #include "ir/graph.h"
 #include "runtime/nest.h"
 
@@ -31,7 +32,10 @@ struct register_epilogue {
     struct value *bias;     // a constant with one element a channel, or NULL
     struct value *residual; // a strided view of a stored value, or NULL
     float low, high;
-    struct value *result; // if this is not the kernel's root, a nest takes it the rest of the way in place
+    struct value *offset, *scale, *row_scale; // of an integer kernel, or NULL; see cpu/integer.h
+    struct requantization requantization;     // likewise, but for its type, `low` and `high`
+    struct value *result; // if this is not the kernel's root, a nest takes it the rest of the way: in place,
+                          // or from an integer kernel's block
 };
 
 // Whether an operand should bypass the cache. The same for every back end.

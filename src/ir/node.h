@@ -28,6 +28,9 @@ struct value *append_copy(struct builder *b, struct value *x);
 // Requires that a size is not negative, and returns it with that range.
 const struct dim *require_size(struct builder *b, const struct dim *size, const char *message);
 
+// Requires that two operands can be multiplied as matrices, and returns the size that they share.
+const struct dim *matmul_depth(struct builder *b, const struct value *x, const struct value *y);
+
 // The result of a node whose inputs' contents are known, or NULL.
 struct value *node_contents(struct builder *b, const struct node *node);
 

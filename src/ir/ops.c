@@ -41,6 +41,19 @@ static void infer_scalar(struct builder *b, struct node *node)
     result->type = compares ? INGOT_BOOL : type;
 }
 
+static void infer_quantization(struct builder *b, struct node *node)
+{
+    struct value *result = node->outputs[0], *x = node->inputs[0], *zero = node->inputs[2];
+    bool quantizes = node->op == OP_QUANTIZE;
+    require_type(x, quantizes ? INGOT_FLOAT32 : zero->type);
+    require_type(node->inputs[1], INGOT_FLOAT32);
+    if (!type_is_integer(zero->type) || (quantizes && type_bits(zero->type) > 16))
+        abandon(INGOT_BAD_MODEL, "cannot quantise to %s", type_name(zero->type));
+    result->type = quantizes ? zero->type : INGOT_FLOAT32;
+    result->shape = ir_broadcast_shapes(b, &x->shape, &node->inputs[1]->shape);
+    result->shape = ir_broadcast_shapes(b, &result->shape, &zero->shape);
+}
+
 static void keep_shape(struct builder *b, struct node *node)
 {
     (void)b;
@@ -215,6 +228,10 @@ static void infer_reduce(struct builder *b, struct node *node)
 static void infer_heavy(struct builder *b, struct node *node)
 {
     ingot_type type = node->inputs[0]->type;
+    if (node_is_integer(node)) {
+        node->outputs[0]->type = node->op == OP_POOL ? INGOT_UINT8 : INGOT_INT32;
+        return;
+    }
     if (type != INGOT_FLOAT32 && type != INGOT_FLOAT16 && type != INGOT_BFLOAT16)
         abandon(INGOT_UNSUPPORTED, "there is no %s kernel for %s", op_info(node->op)->name, type_name(type));
     for (int i = 1; i < node->input_count; i++)
@@ -233,7 +250,7 @@ static void infer_matmul(struct builder *b, struct node *node)
     *shape = ir_broadcast_shapes(b, &x, &y);
     shape_append(shape, x.dims[x.rank]);
     const struct dim *columns = y.dims[y.rank + 1];
-    for (int i = 3; i < node->input_count; i++)
+    for (int i = 3; i < node->input_count && !node_is_integer(node); i++)
         columns = dim_add(columns, node->inputs[i]->shape.dims[1]);
     shape_append(shape, columns);
 }
@@ -245,6 +262,8 @@ static const struct op_info table[OP_COUNT] = {
         [OP_CAST] = {"cast", CLASS_SCALAR, 1, keep_shape},
     [OP_COPY] = {"copy", CLASS_SCALAR, 0, infer_copy},
     [OP_GUARD] = {"guard", CLASS_SCALAR, 2, infer_scalar},
+    [OP_QUANTIZE] = {"quantize", CLASS_SCALAR, 8, infer_quantization},
+    [OP_DEQUANTIZE] = {"dequantize", CLASS_SCALAR, 2, infer_quantization},
     [OP_IOTA] = {"iota", CLASS_SCALAR, 0, NULL},
     [OP_DIMS] = {"dims", CLASS_SCALAR, 0, NULL},
     [OP_RESHAPE] = {"reshape", CLASS_VIEW, 0, infer_reshape},

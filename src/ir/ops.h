@@ -10,10 +10,12 @@ enum op {
     SCALAR_OPS(X) // numbered as enum scalar_op
 #undef X
     OP_CAST,
-    OP_COPY,  // the same elements, stored in another layout
-    OP_GUARD, // inputs: condition, x; see ir_guard()
-    OP_IOTA,  // 0, 1, 2, ... as int64
-    OP_DIMS,  // an integer or bool tensor whose elements are its dims
+    OP_COPY,       // the same elements, stored in another layout
+    OP_GUARD,      // inputs: condition, x; see ir_guard()
+    OP_QUANTIZE,   // inputs: float32, scale, zero point; see ir_quantize()
+    OP_DEQUANTIZE, // inputs: integers, scale, zero point
+    OP_IOTA,       // 0, 1, 2, ... as int64
+    OP_DIMS,       // an integer or bool tensor whose elements are its dims
 
     OP_RESHAPE,
     OP_PERMUTE, // axis i is the input's axis axes[i]
@@ -25,6 +27,7 @@ enum op {
 
     OP_REDUCE, // keeps the reduced axes, with size 1
 
+    // On bytes, the first two give int32 and have the inputs of enum integer_operand.
     OP_MATMUL, // inputs: a, b, perhaps a constant scale for each column, and then more constants to go beside
                // b
     OP_CONV,   // inputs: image, weights, and perhaps a constant scale for each channel; dims: pads
@@ -40,6 +43,9 @@ enum op {
 
     OP_COUNT
 };
+
+// After the input, which is uint8, and the weights: a scalar, and a scalar or one for each column.
+enum integer_operand { INPUT_ZERO = 2, WEIGHT_ZERO, INTEGER_OPERANDS };
 
 enum op_class { CLASS_SCALAR, CLASS_VIEW, CLASS_REDUCE, CLASS_HEAVY, CLASS_IRREGULAR, CLASS_CONTROL };
 

@@ -47,7 +47,8 @@ static void verify_operands(const struct verifier *verifier, const struct node *
     expect(verifier, node->output_count == 1, "a node has the wrong number of results");
     const struct value *result = node->outputs[0];
     if (class != CLASS_SCALAR) {
-        expect(verifier, node->input_count > 0 && node->inputs[0]->type == result->type,
+        expect(verifier,
+               node->input_count > 0 && (node->inputs[0]->type == result->type || node_is_integer(node)),
                "a node changes its operand's type");
         return;
     }
@@ -58,7 +59,8 @@ static void verify_operands(const struct verifier *verifier, const struct node *
         expect(verifier, node->inputs[i]->shape.rank <= result->shape.rank, "an operand outranks its result");
         bool is_condition = (node->op == OP_SELECT || node->op == OP_GUARD) && i == 0;
         ingot_type type = is_condition ? INGOT_BOOL : node->inputs[node->input_count - 1]->type;
-        expect(verifier, node->inputs[i]->type == type, "operands differ in type");
+        bool converts = node->op == OP_QUANTIZE || node->op == OP_DEQUANTIZE;
+        expect(verifier, converts || node->inputs[i]->type == type, "operands differ in type");
     }
 }
 

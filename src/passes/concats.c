@@ -52,8 +52,9 @@ static int count_homes(const struct value *value)
 static bool can_be_assembled(const struct node *node)
 {
     const struct value *whole = node->outputs[0];
-    bool can = node->attributes.axis == 1 && whole->stored && whole->type == INGOT_FLOAT32 &&
-               is_channels_last(whole) && count_homes(whole) < MAX_HOMES;
+    bool can = node->attributes.axis == 1 && whole->stored &&
+               (whole->type == INGOT_FLOAT32 || whole->type == INGOT_UINT8) && is_channels_last(whole) &&
+               count_homes(whole) < MAX_HOMES;
     for (int i = 0; i < node->input_count && can; i++) {
         struct shape shape = node->inputs[i]->shape;
         can = dim_is_constant(shape.dims[1]) && dim_value(shape.dims[1]) > 0;

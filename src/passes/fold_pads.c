@@ -3,22 +3,25 @@
 #include "ir/index.h"
 #include "passes/common/rewrite.h"
 
-static const struct node *zero_pad_of(const struct value *image)
+// Of bytes, the zero is their zero point.
+static const struct node *zero_pad_of(const struct node *conv)
 {
-    const struct node *pad = value_made_by(image, OP_PAD);
-    double fill;
-    return pad && pad->attributes.axis >= 2 && value_as_number(pad->inputs[1], &fill) && fill == 0 ? pad
-                                                                                                   : NULL;
+    const struct node *pad = value_made_by(conv->inputs[0], OP_PAD);
+    double fill, zero = 0;
+    if (node_is_integer(conv) && !value_as_number(conv->inputs[INPUT_ZERO], &zero))
+        return NULL;
+    return pad && pad->attributes.axis >= 2 && value_as_number(pad->inputs[1], &fill) && fill == zero ? pad
+                                                                                                      : NULL;
 }
 
 static struct value *fold_pad(struct builder *b, struct node *node, void *unused)
 {
     (void)unused;
-    if (node->op != OP_CONV || !zero_pad_of(node->inputs[0]))
+    if (node->op != OP_CONV || !zero_pad_of(node))
         return NULL;
     struct node *conv = node_copy(b, node, node->input_count, node->inputs);
     int spatial_axes = conv->dim_count / 2;
-    for (int i = 0; i < MAX_VIEW_CHAIN && zero_pad_of(conv->inputs[0]); i++) {
+    for (int i = 0; i < MAX_VIEW_CHAIN && zero_pad_of(conv); i++) {
         const struct node *pad = conv->inputs[0]->producer;
         int axis = pad->attributes.axis;
         const struct dim *added =

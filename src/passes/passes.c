@@ -2,7 +2,7 @@
 // what several passes use is in common/.
 #include "passes/passes.h"
 
-enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, PLACED, SPLIT };
+enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, ON_CPU, PLACED, SPLIT };
 
 static const struct pass {
     const char *name;
@@ -11,6 +11,7 @@ static const struct pass {
 } passes[] = {
     {"dead-code", remove_dead_code, ALWAYS},
     {"widen-halves", widen_halves, ALWAYS},
+    {"fold-dequantize", fold_dequantize, ON_CPU},
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},
     {"simplify", simplify, OPTIMIZED},
@@ -47,6 +48,7 @@ void run_passes(struct graph *graph, const struct pass_options *options)
                            [OPTIMIZED] = options->optimize,
                            [PLAIN] = !options->optimize,
                            [HINTED] = options->optimize && options->cache_hints,
+                           [ON_CPU] = options->optimize && graph->module->placing.placements.count == 0,
                            [PLACED] = graph->module->placing.placements.count > 0,
                            [SPLIT] = placing_splits(&graph->module->placing)};
     for (int i = 0; i < COUNT_OF(passes); i++) {

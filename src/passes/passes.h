@@ -19,6 +19,7 @@ void run_passes(struct graph *graph, const struct pass_options *options);
 // Each leaves the graph's results as they were, within rounding.
 void widen_halves(struct graph *graph);
 void remove_dead_code(struct graph *graph);
+void fold_dequantize(struct graph *graph);
 void fold_constants(struct graph *graph);
 void share_subexpressions(struct graph *graph);
 void simplify(struct graph *graph);

@@ -53,7 +53,7 @@ enum instruction_kind {
     INSTRUCTION_POSITION, // the position of loop `index`, as I64
     INSTRUCTION_SCALAR,   // `op` of the operands
     INSTRUCTION_CONVERT, // operand 0 in this lane type: integers wrap; floats truncate, saturate and take NaN
-                         // to 0
+                         // to 0. An `index` of INGOT_UINT16 promises that a float is NaN or one of those.
     INSTRUCTION_NARROW,  // operand 0 as it would come back from a store and a load of element type `index`
     INSTRUCTION_INDEX,   // operand 0, plus operand 1 if negative, clamped to [0, max(operand 1, 1)), all I64.
                          // If the clamp mattered, the call's fault records it with site `index`.

@@ -4,6 +4,7 @@
 #ifndef INGOT_RUNTIME_PROGRAM_H
 #define INGOT_RUNTIME_PROGRAM_H
 
+#include "cpu/integer.h"
 #include "runtime/dims.h"
 #include "runtime/host.h"
 #include "runtime/library.h"
@@ -18,7 +19,8 @@ enum buffer_kind {
     BUFFER_OUTPUT,
     BUFFER_CONSTANT,
     BUFFER_WORKSPACE,
-    BUFFER_BLOCK, // it passes between the links of a chain, which holds a block of it at a time
+    BUFFER_BLOCK, // it passes between the links of a chain, or from sums to their epilogue, which hold a
+                  // block of it at a time
     BUFFER_LATE   // its size is known only during the run
 };
 
@@ -56,11 +58,21 @@ struct nest_launch {
     int cost;         // of an element, in additions
 };
 
+// What an 8-bit kernel has besides. The scales are broadcast to the result's shape.
+struct integer_step {
+    struct integer_format format;
+    struct operand zero, weight_zero; // the second only if the weights are not packed
+    struct operand scale, row_scale;
+    const int32_t *offset;
+    struct requantization requantization;
+    int block; // the buffer through which a nest reads the sums, or NONE
+};
+
 // The operands of a matmul are broadcast to the result's rank.
 struct heavy_step {
     struct operand input, weights, residual, result;
     struct operand gate; // of a conv: a factor for each image and input channel
-    const float *packed; // NULL if the weights are known only during the run
+    const void *packed;  // NULL if the weights are known only during the run
     const float *bias;
     float low, high;
     bool silu;               // of a conv on the host, in place of a nest
@@ -68,7 +80,8 @@ struct heavy_step {
     const int *pads;
     struct conv_format format;
     enum pooling_kind pooling;
-    int packed_buffer, bias_buffer; // on a GPU, in place of `packed` and `bias`; or NONE
+    int packed_buffer, bias_buffer;     // on a GPU, in place of `packed` and `bias`; or NONE
+    const struct integer_step *integer; // NULL for floats
 };
 
 // The step's nests are those of all its links, in order.
@@ -158,6 +171,12 @@ struct step {
 static inline int step_program_count(const struct step *step)
 {
     return step->kind == STEP_IF || step->kind == STEP_LOOP ? step->control.program_count : 0;
+}
+
+static inline bool step_is_integer(const struct step *step)
+{
+    return (step->kind == STEP_MATMUL || step->kind == STEP_CONV || step->kind == STEP_POOL) &&
+           step->heavy.integer;
 }
 
 // In the outermost program, each of an input's dims is a constant or a symbol.

@@ -61,10 +61,11 @@ const ingot_port *standalone_output(size_t index)
 
 static bool start_threads(standalone_model *model, int threads, struct error *error)
 {
-    if (!isa_runs_here(model_program.target.isa))
+    struct target host = target_host();
+    if (!target_runs_here(&model_program.target))
         return fail(error, INGOT_UNSUPPORTED,
                     "the model was compiled for %s, which this processor lacks; compile it with --target %s",
-                    model_program.target.name, target_host().name);
+                    target_full_name(&model_program.target), target_full_name(&host));
     if (threads < 0 || threads > MAX_THREADS)
         return fail(error, INGOT_BAD_ARGUMENT, "expected from 0 to %d threads, got %d", MAX_THREADS, threads);
     model->pool = pool_create(threads ?: pool_default_threads(), error);

@@ -2,6 +2,7 @@
 #ifndef INGOT_TRACE_KERNELS_H
 #define INGOT_TRACE_KERNELS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arena.h"
@@ -18,6 +19,7 @@ struct trace_kernel {
     const char *name; // of its events
     const char *kind, *algorithm;
     double flops_saved; // the part of its operators' arithmetic that the algorithm avoids
+    bool is_integer;    // its arithmetic is on bytes
     const struct trace_node *nodes;
     int node_count;
     uint64_t table; // set by kernel_table_create(): tells one program's kernels from another's

@@ -31,7 +31,8 @@ static void make_input(struct integer_product *product, enum filling filling, bo
 {
     const struct conv_shape *shape = &product->shape;
     int64_t *strides[] = {&product->plane_stride, &product->line_stride, &product->input.row_stride};
-    int64_t gaps = random_between(0, 2) == 0, stride = channels_first ? 1 : shape->input_channels + gaps, last = 0;
+    int64_t gaps = random_between(0, 2) == 0, stride = channels_first ? 1 : shape->input_channels + gaps,
+            last = 0;
     for (int axis = WIDTH; axis >= DEPTH; axis--) {
         *strides[axis] = stride;
         last += (shape->window.input[axis] - 1) * stride;
@@ -45,7 +46,8 @@ static void make_input(struct integer_product *product, enum filling filling, bo
     product->input.data = make_bytes(is_empty ? 0 : last + 1, filling, 0);
 }
 
-static struct subject make_subject(struct conv_shape shape, enum filling input, enum filling weights, bool zeros)
+static struct subject make_subject(struct conv_shape shape, enum filling input, enum filling weights,
+                                   bool zeros)
 {
     struct subject subject = {.product = {.shape = shape, .batch_rank = 1, .batch = {shape.batch}},
                               .rows = shape.batch * volume(shape.window.output)};
@@ -76,21 +78,25 @@ static int32_t expected_sum(const struct subject *subject, int64_t row, int64_t 
     const struct integer_product *product = &subject->product;
     const struct integer_weights *weights = &subject->weights;
     const struct conv_shape *shape = &product->shape;
-    struct images images = {.batch_stride = product->input.batch_strides[0],
-                            .strides = {product->plane_stride, product->line_stride, product->input.row_stride}};
-    int64_t channels = shape->input_channels / shape->groups, sum = product->offset ? product->offset[column] : 0;
+    struct images images = {
+        .batch_stride = product->input.batch_strides[0],
+        .strides = {product->plane_stride, product->line_stride, product->input.row_stride}};
+    int64_t channels = shape->input_channels / shape->groups,
+            sum = product->offset ? product->offset[column] : 0;
     int64_t first = column / (shape->output_channels / shape->groups) * channels, at[WINDOW_AXES], offset;
     for (int64_t tap = 0; tap < volume(shape->window.kernel); tap++) {
         bool inside = locate_tap(&shape->window, &images, row, tap, at, &offset);
         for (int64_t channel = 0; channel < channels && inside; channel++) {
-            int x = ((const uint8_t *)product->input.data)[offset + (first + channel) * product->input.column_stride];
+            int x = ((const uint8_t *)
+                         product->input.data)[offset + (first + channel) * product->input.column_stride];
             if (product->format.algorithm == INTEGER_MAX_POOL) {
                 sum = max_int(sum, x);
                 continue;
             }
             int weight = number_at(weights, weights->data,
                                    column * weights->column_stride + channel * weights->channel_stride + tap);
-            sum += (int64_t)(x - product->zero) * (weight - number_at(weights, weights->zeros, column * weights->zero_stride));
+            sum += (int64_t)(x - product->zero) *
+                   (weight - number_at(weights, weights->zeros, column * weights->zero_stride));
         }
     }
     return (int32_t)sum;
@@ -98,7 +104,8 @@ static int32_t expected_sum(const struct subject *subject, int64_t row, int64_t 
 
 static double round_as(struct rounding rounding, double x)
 {
-    return fmin(fmax(nearbyint(fmin(fmax(x, rounding.low), rounding.high)), -rounding.zero), 255 - rounding.zero);
+    return fmin(fmax(nearbyint(fmin(fmax(x, rounding.low), rounding.high)), -rounding.zero),
+                255 - rounding.zero);
 }
 
 // The tests' factors have so few bits that float32 makes no error.
@@ -114,12 +121,14 @@ static double expected_result(const struct subject *subject, int64_t row, int64_
     x *= product->row_scale.data ? ((const float *)product->row_scale.data)[row] : 1;
     x += product->bias ? product->bias[column] : 0;
     if (how->type == INGOT_FLOAT32)
-        return fmin(fmax(x + (product->residual.data ? ((const float *)product->residual.data)[place] : 0), how->low),
-                    how->high);
+        return fmin(
+            fmax(x + (product->residual.data ? ((const float *)product->residual.data)[place] : 0), how->low),
+            how->high);
     x = round_as(how->first, x / how->step);
-    if (!product->residual.data)
+    if (!how->rounds_twice)
         return x + how->first.zero;
-    double other = ((const uint8_t *)product->residual.data)[place] - how->residual_zero;
+    double other =
+        product->residual.data ? ((const uint8_t *)product->residual.data)[place] - how->residual_zero : 0;
     return round_as(how->second, x * how->factor + other * how->residual_factor) + how->second.zero;
 }
 
@@ -130,7 +139,8 @@ static void keep_block(void *argument, int thread, void *block, int64_t row_begi
     const struct batched_matrix *output = argument;
     for (int64_t row = row_begin; row < row_end; row++)
         memcpy((int32_t *)output->data + row * output->row_stride + column_begin,
-               (int32_t *)block + (row - row_begin) * BLOCK_COLUMNS, (size_t)(column_end - column_begin) * sizeof(int32_t));
+               (int32_t *)block + (row - row_begin) * BLOCK_COLUMNS,
+               (size_t)(column_end - column_begin) * sizeof(int32_t));
 }
 
 static struct batched_matrix dense(const struct subject *subject, void *data, int64_t stride)
@@ -149,7 +159,8 @@ static void run_and_compare(const struct subject *subject, const struct target *
     product.hook = type != INGOT_UINT8 && random_between(0, 3) == 0 ? keep_block : NULL;
     product.hook_argument = &output;
     product.output = product.hook ? (struct batched_matrix){0} : output;
-    struct machine machine = {target, pools[threads - 1], guarded(integer_scratch_bytes(target, &product, threads))};
+    struct machine machine = {target, pools[threads - 1],
+                              guarded(integer_scratch_bytes(target, &product, threads))};
     integer_run(&machine, &product);
     for (int64_t i = 0; i < count; i++) {
         double got = type == INGOT_UINT8   ? (double)((uint8_t *)output.data)[i]
@@ -181,7 +192,8 @@ static enum integer_algorithm check(struct subject subject)
         if (!target_runs_here(&target) || (IS_EMULATED && target.isa != target_host().isa))
             continue;
         product->format = pools_bytes ? integer_max_pool_format(&target)
-                                      : integer_choose(&target, &product->shape, subject.packs_blind ? NULL : &subject.weights);
+                                      : integer_choose(&target, &product->shape,
+                                                       subject.packs_blind ? NULL : &subject.weights);
         if (!pools_bytes) {
             product->packed.data = guarded(integer_packed_bytes(&product->shape, product->format));
             integer_pack(pools[1], &product->shape, product->format, &subject.weights, product->packed.data);
@@ -221,8 +233,10 @@ TEST(no_sum_saturates)
     for (enum filling input = EXTREMES; input <= LOWEST; input++) {
         for (enum filling weights = EXTREMES; weights <= LOWEST; weights++) {
             check(make_subject(matrices(1, 7, 3000, 20), input, weights, random_between(0, 1)));
-            check(make_subject((struct conv_shape){1, 20, 20, 20, square_window(2, 6, 5, 1, 2)}, input, weights, false));
-            check(make_subject((struct conv_shape){1, 20, 20, 20, square_window(2, 6, 3, 1, 1)}, input, weights, true));
+            check(make_subject((struct conv_shape){1, 20, 20, 20, square_window(2, 6, 5, 1, 2)}, input,
+                               weights, false));
+            check(make_subject((struct conv_shape){1, 20, 20, 20, square_window(2, 6, 3, 1, 1)}, input,
+                               weights, true));
         }
     }
 }
@@ -235,9 +249,12 @@ TEST(convolutions_of_any_window)
                                    groups * random_between(1, i % 2 ? 4 : 20), random_window(1 + i % 7 % 3)};
         check(make_subject(shape, RANDOM, RANDOM, i % 4 == 0));
     }
-    check(make_subject((struct conv_shape){1, 1, 3, 32, square_window(2, 90, 7, 2, 3)}, RANDOM, RANDOM, false));
-    check(make_subject((struct conv_shape){2, 1, 16, 70, square_window(2, 29, 1, 2, 0)}, RANDOM, RANDOM, false));
-    check(make_subject((struct conv_shape){1, 1, 8, 24, square_window(1, 900, 5, 1, 2)}, RANDOM, RANDOM, true));
+    check(
+        make_subject((struct conv_shape){1, 1, 3, 32, square_window(2, 90, 7, 2, 3)}, RANDOM, RANDOM, false));
+    check(make_subject((struct conv_shape){2, 1, 16, 70, square_window(2, 29, 1, 2, 0)}, RANDOM, RANDOM,
+                       false));
+    check(
+        make_subject((struct conv_shape){1, 1, 8, 24, square_window(1, 900, 5, 1, 2)}, RANDOM, RANDOM, true));
 }
 
 TEST(depthwise_convolutions)
@@ -265,7 +282,8 @@ TEST(winograd_is_exact_up_to_its_bound)
     }
     for (enum filling input = EXTREMES; input <= LOWEST; input++) {
         struct conv_shape shape = {1, 1, MOST_CHANNELS, 16, square_window(2, 16, 3, 1, 1)};
-        assert_int_equal(check(make_subject(shape, input, LOWEST, false)) == INTEGER_WINOGRAD, host_has_winograd());
+        assert_int_equal(check(make_subject(shape, input, LOWEST, false)) == INTEGER_WINOGRAD,
+                         host_has_winograd());
         shape.input_channels++;
         assert_int_equal(check(make_subject(shape, input, LOWEST, false)), INTEGER_DIRECT);
     }
@@ -275,7 +293,8 @@ TEST(max_pooling)
 {
     for (int i = 0; i < cases(80); i++) {
         int64_t channels = random_between(1, 80);
-        struct conv_shape shape = {random_between(1, 2), channels, channels, channels, random_window(1 + i % 3)};
+        struct conv_shape shape = {random_between(1, 2), channels, channels, channels,
+                                   random_window(1 + i % 3)};
         struct subject subject = make_subject(shape, RANDOM, RANDOM, false);
         subject.product.format.algorithm = INTEGER_MAX_POOL;
         subject.product.requantization.type = INGOT_UINT8;
@@ -294,15 +313,16 @@ static float *whole_floats(int64_t count, int64_t low, int64_t high, float unit)
 
 static struct rounding random_rounding(void)
 {
-    return (struct rounding){random_between(0, 1) ? -INFINITY : -7.5F, random_between(0, 1) ? INFINITY : 60.25F,
-                             (int)random_between(0, 255)};
+    return (struct rounding){random_between(0, 1) ? -INFINITY : -7.5F,
+                             random_between(0, 1) ? INFINITY : 60.25F, (int)random_between(0, 255)};
 }
 
 TEST(sums_become_floats_and_bytes)
 {
     for (int i = 0; i < cases(200); i++) {
         int64_t columns = 1 + i * 5 % 131;
-        struct subject subject = make_subject(matrices(2, random_between(1, 30), 3, columns), RANDOM, RANDOM, false);
+        struct subject subject =
+            make_subject(matrices(2, random_between(1, 30), 3, columns), RANDOM, RANDOM, false);
         struct integer_product *product = &subject.product;
         bool to_bytes = i % 2;
         int32_t *offset = guarded((size_t)columns * sizeof *offset);
@@ -318,9 +338,16 @@ TEST(sums_become_floats_and_bytes)
                                       to_bytes ? (void *)make_bytes(subject.rows * columns, RANDOM, 0)
                                                : whole_floats(subject.rows * columns, -9, 9, 0.5F),
                                       columns);
-        product->requantization = (struct requantization){
-            to_bytes ? INGOT_UINT8 : INGOT_FLOAT32, i % 4 ? -INFINITY : -20, i % 6 ? INFINITY : 30,
-            i % 11 ? 2 : 0x1p-40F, random_rounding(), random_rounding(), 0.75F, 1.5F, (int)random_between(0, 255)};
+        product->requantization = (struct requantization){to_bytes ? INGOT_UINT8 : INGOT_FLOAT32,
+                                                          i % 4 ? -INFINITY : -20,
+                                                          i % 6 ? INFINITY : 30,
+                                                          i % 11 ? 2 : 0x1p-40F,
+                                                          random_rounding(),
+                                                          random_rounding(),
+                                                          product->residual.data || i % 3 == 0,
+                                                          0.75F,
+                                                          product->residual.data ? 1.5F : 0,
+                                                          (int)random_between(0, 255)};
         check(subject);
     }
 }
@@ -328,12 +355,9 @@ TEST(sums_become_floats_and_bytes)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(products_of_every_height_and_width),
-        cmocka_unit_test(no_sum_saturates),
-        cmocka_unit_test(convolutions_of_any_window),
-        cmocka_unit_test(depthwise_convolutions),
-        cmocka_unit_test(winograd_is_exact_up_to_its_bound),
-        cmocka_unit_test(max_pooling),
+        cmocka_unit_test(products_of_every_height_and_width), cmocka_unit_test(no_sum_saturates),
+        cmocka_unit_test(convolutions_of_any_window),         cmocka_unit_test(depthwise_convolutions),
+        cmocka_unit_test(winograd_is_exact_up_to_its_bound),  cmocka_unit_test(max_pooling),
         cmocka_unit_test(sums_become_floats_and_bytes),
     };
     return cmocka_run_group_tests(tests, start_pools, stop_pools);

@@ -143,6 +143,12 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
     else if (kernel->heavy && step->placement != ON_HOST)
         text_add(&text, "generated%s%s", step->kind == STEP_POOL ? "" : ", ",
                  step->kind == STEP_POOL ? "" : packing_text(&step->heavy));
+    else if (step_is_integer(step) && step->kind == STEP_POOL)
+        text_add(&text, "%s", integer_format_name(step->heavy.integer->format));
+    else if (step_is_integer(step))
+        text_add(&text, "%s on the %s tile, %s",
+                 step->kind == STEP_MATMUL ? "8-bit GEMM" : integer_format_name(step->heavy.integer->format),
+                 integer_tile_name(step->heavy.integer->format), packing_text(&step->heavy));
     else if (step->kind == STEP_MATMUL)
         text_add(&text, "tuned GEMM, %s", packing_text(&step->heavy));
     else if (step->kind == STEP_CONV)

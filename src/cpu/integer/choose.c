@@ -27,8 +27,10 @@ static bool suits_winograd(const struct integer_tile *tile, const struct conv_sh
     for (int axis = HEIGHT; axis <= WIDTH; axis++)
         if (window->kernel[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
             return false;
-    int64_t tiles = divide_up(window->output[HEIGHT], TILE_SIDE) * divide_up(window->output[WIDTH], TILE_SIDE);
-    double filled = (double)(window->output[HEIGHT] * window->output[WIDTH]) / (double)tiles / (TILE_SIDE * TILE_SIDE);
+    int64_t tiles =
+        divide_up(window->output[HEIGHT], TILE_SIDE) * divide_up(window->output[WIDTH], TILE_SIDE);
+    double filled =
+        (double)(window->output[HEIGHT] * window->output[WIDTH]) / (double)tiles / (TILE_SIDE * TILE_SIDE);
     bool pairs_are_slow = tile->isa == ISA_NEON && tile->dot != DOT_WIDENED;
     return shape->groups == 1 && window->kernel[DEPTH] == 1 && !pairs_are_slow &&
            min_int(shape->input_channels, shape->output_channels) >= LEAST_WINOGRAD_CHANNELS &&
@@ -48,7 +50,8 @@ static int groups_to_merge(const struct integer_tile *tile, const struct conv_sh
 struct integer_format integer_choose(const struct target *target, const struct conv_shape *nominal,
                                      const struct integer_weights *weights)
 {
-    struct integer_format format = {INTEGER_DIRECT, best_integer_tile(target), 1, has_zeros(nominal, weights)};
+    struct integer_format format = {INTEGER_DIRECT, best_integer_tile(target), 1,
+                                    has_zeros(nominal, weights)};
     const struct integer_tile *tile = &integer_tiles[format.tile];
     if (depthwise_takes(nominal))
         format.algorithm = INTEGER_DEPTHWISE;
@@ -72,6 +75,16 @@ const char *integer_format_name(struct integer_format format)
                                         [INTEGER_WINOGRAD] = "8-bit winograd F(4,3)",
                                         [INTEGER_MAX_POOL] = "8-bit max pooling"};
     return names[format.algorithm];
+}
+
+const char *integer_tile_name(struct integer_format format)
+{
+    return integer_tiles[format.tile].name;
+}
+
+unsigned integer_format_features(struct integer_format format)
+{
+    return integer_tiles[format.tile].features;
 }
 
 double integer_work_saved(struct integer_format format)

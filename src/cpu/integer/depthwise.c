@@ -16,8 +16,10 @@ enum {
 bool depthwise_takes(const struct conv_shape *shape)
 {
     const struct window *window = &shape->window;
-    return shape->groups > 1 && shape->input_channels == shape->groups && shape->output_channels == shape->groups &&
-           RUN_PIXELS * window->stride[WIDTH] + window->kernel[WIDTH] * window->dilation[WIDTH] <= MOST_PLACES;
+    return shape->groups > 1 && shape->input_channels == shape->groups &&
+           shape->output_channels == shape->groups &&
+           RUN_PIXELS * window->stride[WIDTH] + window->kernel[WIDTH] * window->dilation[WIDTH] <=
+               MOST_PLACES;
 }
 
 // Weights less a zero point need 9 bits.
@@ -54,9 +56,11 @@ static void pack(struct pool *pool, struct integer_packing *packing)
         uint32_t *first = sums + round_up(shape->groups, BLOCK_COLUMNS) + (channel - place) * words + place;
         for (int64_t tap = 0; tap < volume(shape->window.kernel); tap++) {
             int64_t line = tap / width;
-            uint32_t weight = (uint32_t)(weight_at(packing->weights, channel, 0, tap) - weight_zero(packing->weights, channel));
+            uint32_t weight = (uint32_t)(weight_at(packing->weights, channel, 0, tap) -
+                                         weight_zero(packing->weights, channel));
             sums[channel] += weight;
-            first[(line / lines * width + tap % width) * BLOCK_COLUMNS] |= (weight & ((1U << bits) - 1)) << line % lines * bits;
+            first[(line / lines * width + tap % width) * BLOCK_COLUMNS] |= (weight & ((1U << bits) - 1))
+                                                                           << line % lines * bits;
         }
     }
 }
@@ -103,7 +107,8 @@ static void aim_run(const struct integer_task *task, struct depthwise_run *run, 
         for (int64_t tap_y = 0; tap_y < window->kernel[HEIGHT]; tap_y++) {
             int64_t line = input_at(window, HEIGHT, y, tap_y);
             bool inside = run->inside > 0 && is_inside(window, DEPTH, z) && is_inside(window, HEIGHT, line);
-            *lines++ = inside ? task->input + z * product->plane_stride + line * product->line_stride + start : NULL;
+            *lines++ =
+                inside ? task->input + z * product->plane_stride + line * product->line_stride + start : NULL;
             if (skipped && ++filled % 2 == 0)
                 lines += skipped;
         }
@@ -136,8 +141,8 @@ static void run(struct integer_task *task)
     for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
         run.channels = min_int(BLOCK_COLUMNS, task->column_end - column);
         run.weights = weight_sums + round_up(plan->columns, BLOCK_COLUMNS) + column * run.stacks * run.width;
-        find_terms(task, column, run.channels, weight_sums, product->zero - (by_pairs ? 0 : input_shift(plan->tile)),
-                   &terms);
+        find_terms(task, column, run.channels, weight_sums,
+                   product->zero - (by_pairs ? 0 : input_shift(plan->tile)), &terms);
         int64_t row = box_row(box, plan->window.output), held = 0;
         for (int64_t y = 0; y < box->count[HEIGHT] && pool_may_go_on(plan->machine->pool); y++) {
             for (int64_t x = 0; x < box->count[WIDTH]; x += run.pixels, held += run.pixels) {

@@ -30,7 +30,8 @@ static struct layout layout_of(const struct conv_shape *shape, struct integer_fo
     layout.words = divide_up(kernel[WIDTH] * layout.channels, WORD_BYTES);
     layout.zeros_at = round_up(layout.columns, LINE_COLUMNS) * (int64_t)sizeof(int32_t);
     layout.panels_at = layout.zeros_at * (format.has_zeros ? 2 : 1);
-    int64_t words = layout.segments * layout.words * round_up(layout.columns, integer_tiles[format.tile].lanes);
+    int64_t words =
+        layout.segments * layout.words * round_up(layout.columns, integer_tiles[format.tile].lanes);
     layout.group_bytes = layout.panels_at + round_up(words * WORD_BYTES, LINE_BYTES);
     return layout;
 }
@@ -122,8 +123,9 @@ static void sum_columns(const struct panel *panel, bool swaps, int32_t *sums)
     for (int64_t row = panel->layout.segments * panel->layout.words; row > 0; row--) {
         for (int64_t column = 0; column < panel->width; column += QUAD, word++) {
             bits4 bits = (bits4)*word;
-            *(words4 *)(sums + column) += (words4)(((words4)(bits << 24) >> 24) + ((words4)(bits << 16) >> 24) +
-                                                   ((words4)(bits << 8) >> 24) + (*word >> 24));
+            *(words4 *)(sums + column) +=
+                (words4)(((words4)(bits << 24) >> 24) + ((words4)(bits << 16) >> 24) +
+                         ((words4)(bits << 8) >> 24) + (*word >> 24));
             if (swaps)
                 *word = (words4)((bits & 0xff0000ff) | (bits >> 8 & 0xff00) | (bits << 8 & 0xff0000));
         }
@@ -137,7 +139,8 @@ static void pack_panel(void *argument, int64_t index, int thread)
     const struct integer_weights *weights = packing->weights;
     struct panel panel = {.layout = layout_of(packing->shape, packing->format)};
     const struct layout *layout = &panel.layout;
-    int64_t panels = divide_up(layout->columns, packing->tile->columns), words = layout->segments * layout->words;
+    int64_t panels = divide_up(layout->columns, packing->tile->columns),
+            words = layout->segments * layout->words;
     int64_t group = index / panels, column = index % panels * packing->tile->columns;
     char *packed = packing->packed + group * layout->group_bytes;
     panel.column = group * layout->columns + column;

@@ -60,7 +60,8 @@ static void merge_rows(struct integer_product *product)
         return;
     const int64_t strides[] = {[DEPTH] = product->plane_stride, [HEIGHT] = product->line_stride};
     for (int axis = HEIGHT; axis >= DEPTH; axis--) {
-        if (window->input[axis] > 1 && !continues(&product->input.row_stride, window->input[WIDTH], strides[axis]))
+        if (window->input[axis] > 1 &&
+            !continues(&product->input.row_stride, window->input[WIDTH], strides[axis]))
             return;
         window->output[WIDTH] = window->input[WIDTH] *= window->input[axis];
         window->output[axis] = window->input[axis] = 1;
@@ -71,7 +72,8 @@ static void merge_rows(struct integer_product *product)
         int axis = product->batch_rank - 1;
         bool merges = product->packed.batch_strides[axis] == 0;
         for (size_t i = 0; i < sizeof operands / sizeof operands[0] && product->batch[axis] > 1; i++)
-            merges &= continues(&operands[i]->row_stride, window->input[WIDTH], operands[i]->batch_strides[axis]);
+            merges &=
+                continues(&operands[i]->row_stride, window->input[WIDTH], operands[i]->batch_strides[axis]);
         if (!merges && product->batch[axis] > 1)
             return;
         window->output[WIDTH] = window->input[WIDTH] *= product->batch[axis];
@@ -107,7 +109,8 @@ static void share_tasks(struct integer_plan *plan, int64_t rows, int threads)
     }
     int64_t *parts = plan->pixel_parts > 1 || sizes[HEIGHT] == 1 ? &plan->pixel_parts : &plan->line_parts;
     int64_t most = parts == &plan->pixel_parts ? sizes[WIDTH] : sizes[HEIGHT];
-    while (count_boxes(plan) > 1 && count_boxes(plan) % threads != 0 && *parts < most && (by_rows || blocks == 1))
+    while (count_boxes(plan) > 1 && count_boxes(plan) % threads != 0 && *parts < most &&
+           (by_rows || blocks == 1))
         ++*parts;
     if (plan->product.format.algorithm == INTEGER_MAX_POOL || (by_rows && count_boxes(plan) >= threads))
         return;
@@ -120,7 +123,8 @@ static int count_threads(const struct integer_plan *plan, int most)
 {
     const struct conv_shape *shape = &plan->product.shape;
     double rows = (double)plan->batches * (double)max_int(volume(shape->window.output), STREAMED_ROWS);
-    double depth = (double)shape->input_channels / (double)shape->groups * (double)volume(shape->window.kernel);
+    double depth =
+        (double)shape->input_channels / (double)shape->groups * (double)volume(shape->window.kernel);
     return threads_up_to(most, rows * (double)shape->output_channels * (depth + FINISHING_WORK) / SPEED);
 }
 
@@ -154,7 +158,8 @@ static int make_plan(struct integer_plan *plan, const struct integer_product *pr
     plan->largest = (struct box){
         .count = {1, divide_up(sizes[HEIGHT], plan->line_parts), divide_up(sizes[WIDTH], plan->pixel_parts)}};
     double bytes = method->thread_bytes(plan);
-    plan->thread_bytes = bytes < (double)MAX_ELEMENTS ? (size_t)round_up((int64_t)bytes, LINE_BYTES) : SIZE_MAX;
+    plan->thread_bytes =
+        bytes < (double)MAX_ELEMENTS ? (size_t)round_up((int64_t)bytes, LINE_BYTES) : SIZE_MAX;
     return threads;
 }
 
@@ -195,7 +200,8 @@ static void find_operands(struct integer_task *task, int64_t batch)
     task->output = batch_data(product, &product->output, position, result_bytes);
     if (task->group > 0) {
         task->input += task->input ? task->group * plan->channels * product->input.column_stride : 0;
-        task->packed += task->group * (int64_t)integer_packed_bytes(&product->shape, product->format) / plan->groups;
+        task->packed +=
+            task->group * (int64_t)integer_packed_bytes(&product->shape, product->format) / plan->groups;
     }
 }
 
@@ -206,7 +212,8 @@ static int64_t take_part(int64_t *index, int64_t parts)
     return part;
 }
 
-static void cut_axis(struct box *box, const struct integer_plan *plan, int axis, int64_t parts, int64_t *index)
+static void cut_axis(struct box *box, const struct integer_plan *plan, int axis, int64_t parts,
+                     int64_t *index)
 {
     int64_t part = take_part(index, parts);
     box->first[axis] = part_start(plan->window.output[axis], parts, part);
@@ -221,7 +228,8 @@ static void run_task(void *argument, int64_t index, int thread)
         .plan = plan,
         .thread = thread,
         .column_begin = part_start(blocks, plan->column_parts, part) * BLOCK_COLUMNS,
-        .column_end = min_int(part_start(blocks, plan->column_parts, part + 1) * BLOCK_COLUMNS, plan->columns),
+        .column_end =
+            min_int(part_start(blocks, plan->column_parts, part + 1) * BLOCK_COLUMNS, plan->columns),
         .memory = (char *)plan->machine->scratch + (size_t)thread * plan->thread_bytes,
     };
     task.group = take_part(&index, plan->groups);
@@ -261,7 +269,8 @@ void finish_block(const struct integer_task *task, const struct column_terms *te
         .sums = sums,
         .terms = terms,
         .requantization = &product->requantization,
-        .output = product->hook ? (void *)sums : task->output + (row * product->output.row_stride + column) * bytes,
+        .output =
+            product->hook ? (void *)sums : task->output + (row * product->output.row_stride + column) * bytes,
         .output_stride = product->hook ? BLOCK_COLUMNS : product->output.row_stride,
         .residual_stride = product->residual.row_stride,
         .row_scale_stride = product->row_scale.row_stride,

@@ -1,5 +1,6 @@
 // The inner integer kernels, which isa/ builds once for each instruction set. No size is 0 unless a comment
-// says so. Sums lie in blocks: aligned to 64 bytes, BLOCK_COLUMNS from row to row, and written in whole vectors.
+// says so. Sums lie in blocks: aligned to 64 bytes, BLOCK_COLUMNS from row to row, and written in whole
+// vectors.
 #ifndef INGOT_CPU_INTEGER_KERNELS_H
 #define INGOT_CPU_INTEGER_KERNELS_H
 
@@ -22,14 +23,14 @@ struct column_request {
 // Rows of words times panels of words. A word holds four bytes or two 16-bit numbers.
 struct integer_block {
     int64_t rows, columns;
-    int64_t segments, words;    // of a segment, in the panels; either may be 0
-    const uint8_t *const *a;    // where each row starts
-    const int64_t *offsets;     // in bytes, from there to each segment
-    const char *panels;         // each [segments x words][its columns]
-    const int32_t *start;       // for each column
+    int64_t segments, words; // of a segment, in the panels; either may be 0
+    const uint8_t *const *a; // where each row starts
+    const int64_t *offsets;  // in bytes, from there to each segment
+    const char *panels;      // each [segments x words][its columns]
+    const int32_t *start;    // for each column
     int32_t *sums;
-    uintptr_t ahead;            // what to fetch into L2 meanwhile
-    int64_t ahead_step;         // bytes for each word of a strip of rows
+    uintptr_t ahead;    // what to fetch into L2 meanwhile
+    int64_t ahead_step; // bytes for each word of a strip of rows
 };
 
 // Returns how far `ahead` has come.

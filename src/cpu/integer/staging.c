@@ -58,7 +58,8 @@ double staging_bytes(const struct integer_plan *plan, bool must_copy)
            room_for((double)kernel[DEPTH] * (double)kernel[HEIGHT] * sizeof(int64_t));
 }
 
-static void copy_pixels(const struct integer_plan *plan, uint8_t *target, const uint8_t *source, int64_t count)
+static void copy_pixels(const struct integer_plan *plan, uint8_t *target, const uint8_t *source,
+                        int64_t count)
 {
     int64_t channels = plan->channels;
     int64_t step = plan->product.input.row_stride, channel_stride = plan->product.input.column_stride;
@@ -95,7 +96,9 @@ static void copy_box(const struct integer_task *task, const struct staged_axis *
     const struct integer_plan *plan = task->plan;
     const struct window *window = &plan->window;
     const struct staged_axis *across = &axes[WIDTH];
-    int64_t run = across->is_shared ? across->places : window->dilation[WIDTH] == 1 ? window->kernel[WIDTH] : 1;
+    int64_t run = across->is_shared              ? across->places
+                  : window->dilation[WIDTH] == 1 ? window->kernel[WIDTH]
+                                                 : 1;
     for (int64_t plane = 0; plane < axes[DEPTH].places; plane++) {
         int64_t z = source_of(task, DEPTH, &axes[DEPTH], plane);
         for (int64_t place = 0; place < axes[HEIGHT].places; place++) {

@@ -76,13 +76,16 @@ static void pack_panel(void *argument, int64_t index, int thread)
     const struct conv_shape *shape = packing->shape;
     int64_t first = index * packing->tile->columns, block = first - first % BLOCK_COLUMNS;
     int64_t width = panel_width(packing->tile, first, shape->output_channels), words = words_of_point(shape);
-    int64_t block_width = min_int(BLOCK_COLUMNS, round_up(shape->output_channels - block, packing->tile->lanes));
-    int16_t *panel = (int16_t *)(packing->packed + panels_at(shape)) + 2 * words * (block * POINTS + first - block);
+    int64_t block_width =
+        min_int(BLOCK_COLUMNS, round_up(shape->output_channels - block, packing->tile->lanes));
+    int16_t *panel =
+        (int16_t *)(packing->packed + panels_at(shape)) + 2 * words * (block * POINTS + first - block);
     int32_t *sums = memset((int32_t *)packing->packed + first, 0, (size_t)width * sizeof *sums);
     for (int64_t pair = 0; pair < 2 * words * width; pair++) {
         int64_t column = pair / 2 % width, channel = pair / 2 / width * 2 + pair % 2;
         int filter[9] = {0}, half[3 * PATCH_SIDE], points[POINTS];
-        for (int tap = 0; tap < 9 && first + column < shape->output_channels && channel < shape->input_channels; tap++) {
+        for (int tap = 0;
+             tap < 9 && first + column < shape->output_channels && channel < shape->input_channels; tap++) {
             filter[tap] = weight_at(packing->weights, first + column, channel, tap) -
                           weight_zero(packing->weights, first + column);
             sums[column] += filter[tap];
@@ -142,7 +145,8 @@ static void finish_tiles(const struct integer_task *task, const struct column_te
     int64_t top = (box->first[HEIGHT] + line) * TILE_SIDE;
     points.points += line * box->count[WIDTH] * BLOCK_COLUMNS;
     for (int64_t first = 0; first < box->count[WIDTH]; first += TILES) {
-        int64_t tiles = min_int(TILES, box->count[WIDTH] - first), left = (box->first[WIDTH] + first) * TILE_SIDE;
+        int64_t tiles = min_int(TILES, box->count[WIDTH] - first),
+                left = (box->first[WIDTH] + first) * TILE_SIDE;
         for (int64_t tile = 0; tile < tiles; tile++, points.points += BLOCK_COLUMNS) {
             points.sums = sums + tile * TILE_SIDE * BLOCK_COLUMNS;
             task->plan->kernels->winograd_output(&points);
@@ -179,7 +183,8 @@ static void run(struct integer_task *task)
         .a = staged.rows,
         .offsets = &offset,
         .start = from_zero,
-        .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(tiles, plan->tile->rows)),
+        .ahead_step =
+            divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(tiles, plan->tile->rows)),
     };
     struct integer_points points = {.points = (const int32_t *)point_sums,
                                     .point_stride = sizes.sum_point / WORD_BYTES,
@@ -198,7 +203,8 @@ static void run(struct integer_task *task)
             block.ahead = (uintptr_t)block.panels + (uintptr_t)point_bytes;
             plan->dot->multiply_pairs(&block);
         }
-        find_terms(task, column, block.columns, (const int32_t *)task->packed, plan->product.zero - CENTRE, &terms);
+        find_terms(task, column, block.columns, (const int32_t *)task->packed, plan->product.zero - CENTRE,
+                   &terms);
         for (int64_t line = 0; line < task->box.count[HEIGHT]; line++)
             finish_tiles(task, &terms, points, line, column);
     }

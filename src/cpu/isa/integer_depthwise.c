@@ -7,7 +7,8 @@ struct stack {
 };
 
 // Padding is a line whose every place is the same vector.
-INLINE struct stack stack_at(const struct depthwise_run *run, int64_t index, int64_t channel, const void *padding)
+INLINE struct stack stack_at(const struct depthwise_run *run, int64_t index, int64_t channel,
+                             const void *padding)
 {
     struct stack stack;
     UNROLL
@@ -26,7 +27,8 @@ INLINE void store_place(int vectors, int32_t *target, const words *stacked)
         store_words(target + v * LANES, stacked[v]);
 }
 
-INLINE void stack_lines(bool pairs, int vectors, const struct depthwise_run *run, struct stack stack, int64_t count)
+INLINE void stack_lines(bool pairs, int vectors, const struct depthwise_run *run, struct stack stack,
+                        int64_t count)
 {
     const bytes nothing = {0};
     const int lines = pairs ? 2 : WORD_BYTES;
@@ -59,7 +61,8 @@ INLINE void pad_lines(bool pairs, int vectors, const struct depthwise_run *run)
 
 // Adds `width` columns of the window to sums that lie `from_step` apart. Their weights stay in registers.
 INLINE void slide(enum dot dot, bool pairs, int width, int vectors, const struct depthwise_run *run,
-                  const int32_t *places, const int32_t *weights, const int32_t *from, int64_t from_step, int32_t *sums)
+                  const int32_t *places, const int32_t *weights, const int32_t *from, int64_t from_step,
+                  int32_t *sums)
 {
     words held[3][GROUP_VECTORS];
     UNROLL
@@ -69,13 +72,15 @@ INLINE void slide(enum dot dot, bool pairs, int width, int vectors, const struct
             held[x][v] = load_words(weights + x * BLOCK_COLUMNS + v * LANES);
     }
     int64_t tap_step = run->dilation * BLOCK_COLUMNS, step = run->stride * BLOCK_COLUMNS;
-    for (int64_t pixel = run->pixels; pixel > 0; pixel--, places += step, from += from_step, sums += BLOCK_COLUMNS) {
+    for (int64_t pixel = run->pixels; pixel > 0;
+         pixel--, places += step, from += from_step, sums += BLOCK_COLUMNS) {
         UNROLL
         for (int64_t v = 0; v < vectors; v++) {
             words sum = load_words(from + v * LANES);
             UNROLL
             for (int64_t x = 0; x < width; x++)
-                sum = (pairs ? add_pairs : add_bytes)(dot, sum, load_words(places + x * tap_step + v * LANES), held[x][v]);
+                sum = (pairs ? add_pairs : add_bytes)(dot, sum, load_words(places + x * tap_step + v * LANES),
+                                                      held[x][v]);
             store_words(sums + v * LANES, sum);
         }
     }

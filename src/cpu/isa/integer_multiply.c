@@ -52,7 +52,8 @@ INLINE void add_word(enum dot dot, enum operands operands, int rows, int vectors
             words x = load_words(b + v * VECTOR_BYTES);
             weights[v] = widens ? (words)(half ? odd_bytes(x) : even_bytes(x)) : x;
         }
-        add_step(dot, widens || operands == PAIRS, rows, vectors, sums, a, offset + half * WORD_BYTES, weights);
+        add_step(dot, widens || operands == PAIRS, rows, vectors, sums, a, offset + half * WORD_BYTES,
+                 weights);
     }
 }
 
@@ -81,11 +82,13 @@ INLINE int64_t add_squares(int rows, int vectors, tile_sums sums, const uint8_t 
         words pairs[ROWS / 2];
         UNROLL
         for (int row = 0; row < rows; row += 2)
-            pairs[row / 2] = (words)vcombine_u8(vld1_u8(a[row] + offset + word * WORD_BYTES),
-                                                vld1_u8(a[row + 1 < rows ? row + 1 : row] + offset + word * WORD_BYTES));
+            pairs[row / 2] =
+                (words)vcombine_u8(vld1_u8(a[row] + offset + word * WORD_BYTES),
+                                   vld1_u8(a[row + 1 < rows ? row + 1 : row] + offset + word * WORD_BYTES));
         UNROLL
         for (int64_t v = 0; v < vectors; v++) {
-            words first = load_words(b + v * VECTOR_BYTES), second = load_words(b + (vectors + v) * VECTOR_BYTES);
+            words first = load_words(b + v * VECTOR_BYTES),
+                  second = load_words(b + (vectors + v) * VECTOR_BYTES);
             words left = vzip1q_s32(first, second), right = vzip2q_s32(first, second);
             UNROLL
             for (int row = 0; row < rows; row += 2) {
@@ -146,7 +149,8 @@ INLINE void multiply_tile(enum dot dot, enum operands operands, int rows, int ve
 
 typedef void strips_function(struct strip *strip, int64_t count);
 
-INLINE uintptr_t multiply_block(strips_function *const strips[ROWS][VECTORS], const struct integer_block *block)
+INLINE uintptr_t multiply_block(strips_function *const strips[ROWS][VECTORS],
+                                const struct integer_block *block)
 {
     // Rows are shared evenly, since a low tile has too few sums to hide the latency: 25 = 5 x 5.
     int count = (int)(block->rows + ROWS - 1) / ROWS;
@@ -172,7 +176,8 @@ INLINE uintptr_t multiply_block(strips_function *const strips[ROWS][VECTORS], co
         for (; count > 0; count--) \
             multiply_tile(dot, operands, rows, vectors, strip); \
     }
-#define NAME_STRIPS(name, dot, operands, rows, vectors) [(rows)-1][(vectors)-1] = ISA_NAME(name##_##rows##_by_##vectors),
+#define NAME_STRIPS(name, dot, operands, rows, vectors) \
+    [(rows)-1][(vectors)-1] = ISA_NAME(name##_##rows##_by_##vectors),
 #if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_NEON)
 #define EACH_WIDTH(X, ...) X(__VA_ARGS__, 1) X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4)
 #else
@@ -181,7 +186,8 @@ INLINE uintptr_t multiply_block(strips_function *const strips[ROWS][VECTORS], co
 #define EACH_TILE(...) \
     EACH_WIDTH(__VA_ARGS__, 1) \
     EACH_WIDTH(__VA_ARGS__, 2) \
-    EACH_WIDTH(__VA_ARGS__, 3) EACH_WIDTH(__VA_ARGS__, 4) EACH_WIDTH(__VA_ARGS__, 5) EACH_WIDTH(__VA_ARGS__, 6)
+    EACH_WIDTH(__VA_ARGS__, 3) \
+    EACH_WIDTH(__VA_ARGS__, 4) EACH_WIDTH(__VA_ARGS__, 5) EACH_WIDTH(__VA_ARGS__, 6)
 
 #define DEFINE_MULTIPLY(name, dot, operands) \
     EACH_TILE(DEFINE_STRIPS, name, dot, operands) \
@@ -220,7 +226,7 @@ INLINE int64_t multiply_in_registers(enum dot dot, int64_t rounds, int32_t *data
 #define DEFINE_DOT(name, dot) \
     DEFINE_MULTIPLY(multiply_##name, dot, BYTES) \
     DEFINE_MULTIPLY(multiply_pairs_##name, dot, PAIRS) \
-    int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t *data) \
+    int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t * data) \
     { \
         return multiply_in_registers(dot, rounds, data); \
     }

@@ -42,15 +42,19 @@ static void pool_max(const struct byte_pooling *pooling)
             bytes most = {0};
             for (int64_t segment = 0; segment < job.segments; segment++)
                 for (int64_t x = 0; x < job.width; x++)
-                    most = max_bytes(most, (bytes)load_words(job.a[row] + job.offsets[segment] + x * job.channels + channel));
-            store_bytes(job.output + row * job.output_stride + channel, most, min_int(job.channels - channel, VECTOR_BYTES));
+                    most = max_bytes(most, (bytes)load_words(job.a[row] + job.offsets[segment] +
+                                                             x * job.channels + channel));
+            store_bytes(job.output + row * job.output_stride + channel, most,
+                        min_int(job.channels - channel, VECTOR_BYTES));
         }
     }
 }
 
 #define DOT_KERNELS(name, by_four_lines) \
-    {ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), by_four_lines, ISA_NAME(depthwise_pairs_##name), \
-     ISA_NAME(peak_##name)}
+    { \
+        ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), by_four_lines, \
+            ISA_NAME(depthwise_pairs_##name), ISA_NAME(peak_##name) \
+    }
 #define BYTE_DOT(name, dot) [dot] = DOT_KERNELS(name, ISA_NAME(depthwise_##name)),
 
 const struct integer_kernels ISA_NAME(integer_kernels) = {

@@ -35,14 +35,16 @@ void ISA_NAME(integer_winograd_input)(const struct integer_patch *patch)
             transform_input(half + y * PATCH_SIDE, 1, points, 1);
             UNROLL
             for (int x = 0; x < PATCH_SIDE; x++, target += point_stride)
-                store_words(target, (words)(y * PATCH_SIDE + x == CENTRED_POINT ? points[x] - CENTRED_BY : points[x]));
+                store_words(target, (words)(y * PATCH_SIDE + x == CENTRED_POINT ? points[x] - CENTRED_BY
+                                                                                : points[x]));
         }
     }
 }
 
 INLINE void transform_output(const unsigned_words *m, unsigned_words *results, int64_t step)
 {
-    unsigned_words near_even = m[1] + m[2], near_odd = m[1] - m[2], far_even = m[3] + m[4], far_odd = m[3] - m[4];
+    unsigned_words near_even = m[1] + m[2], near_odd = m[1] - m[2], far_even = m[3] + m[4],
+                   far_odd = m[3] - m[4];
     results[0] = m[0] + near_even + far_even;
     results[step] = near_odd + far_odd * 2;
     results[2 * step] = near_even + far_even * 4;
@@ -72,7 +74,8 @@ void ISA_NAME(integer_winograd_output)(const struct integer_points *points)
             transform_output(half + x * PATCH_SIDE, results, 1);
             UNROLL
             for (int64_t y = 0; y < TILE_SIDE; y++)
-                store_words(sums + y * line_stride + x * BLOCK_COLUMNS, ((words)(results[y] * ninth) >> 6) + start);
+                store_words(sums + y * line_stride + x * BLOCK_COLUMNS,
+                            ((words)(results[y] * ninth) >> 6) + start);
         }
     }
 }

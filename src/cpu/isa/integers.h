@@ -97,7 +97,8 @@ INLINE words round_to_words(vector x)
 // Packing and unpacking keep to 128-bit lanes. This transposes words as a matrix of 4 x 4, to make up for it.
 INLINE __m512i across_lanes(__m512i x)
 {
-    return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), x);
+    return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+                                    x);
 }
 
 INLINE bytes pack_bytes(const words *x, halves zero)
@@ -395,7 +396,7 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 #define DECLARE_DOT(name, dot) \
     integer_multiply ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name); \
     depthwise_kernel ISA_NAME(depthwise_##name), ISA_NAME(depthwise_pairs_##name); \
-    int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t *data);
+    int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t * data);
 DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)
 

@@ -53,7 +53,8 @@ INLINE void finish_floats(int vectors, int64_t last, const struct finished_block
 {
     static const float one = 1;
     const struct requantization *how = block->requantization;
-    vector scales[GROUP_VECTORS], biases[GROUP_VECTORS], low = vector_splat(how->low), high = vector_splat(how->high);
+    vector scales[GROUP_VECTORS], biases[GROUP_VECTORS], low = vector_splat(how->low),
+                                                         high = vector_splat(how->high);
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
         scales[v] = vector_load(block->terms->scale + column + v * LANES);
@@ -62,7 +63,8 @@ INLINE void finish_floats(int vectors, int64_t last, const struct finished_block
     const int32_t *sums = block->sums + column;
     const float *residual = block->residual, *row_scale = block->row_scale ? block->row_scale : &one;
     float *output = (float *)block->output + column;
-    int64_t rows = block->rows, output_stride = block->output_stride, residual_stride = block->residual_stride;
+    int64_t rows = block->rows, output_stride = block->output_stride,
+            residual_stride = block->residual_stride;
     int64_t row_scale_stride = block->row_scale_stride;
     bool clamps = how->low != -INFINITY || how->high != INFINITY;
     for (int64_t row = 0; row < rows; row++, sums += BLOCK_COLUMNS) {
@@ -73,7 +75,8 @@ INLINE void finish_floats(int vectors, int64_t last, const struct finished_block
             vector x = vector_fma(load_sums(sums + v * LANES) * scales[v], factor, biases[v]);
             if (residual)
                 x += vector_load_up_to(residual + row * residual_stride + column + v * LANES, count);
-            vector_store_up_to(output + row * output_stride + v * LANES, clamps ? vector_clamp(x, low, high) : x, count);
+            vector_store_up_to(output + row * output_stride + v * LANES,
+                               clamps ? vector_clamp(x, low, high) : x, count);
         }
     }
 }
@@ -92,11 +95,12 @@ INLINE struct bounds bounds_of(struct rounding rounding)
 #else
     bool needs_low = rounding.low > least;
 #endif
-    return (struct bounds){vector_splat(rounding.low > least ? rounding.low : least), vector_splat(high), needs_low};
+    return (struct bounds){vector_splat(rounding.low > least ? rounding.low : least), vector_splat(high),
+                           needs_low};
 }
 
-INLINE void finish_bytes(bool adds, bool needs_low, int vectors, int64_t count, const struct finished_block *block,
-                         int64_t column)
+INLINE void finish_bytes(bool adds, bool needs_low, int vectors, int64_t count,
+                         const struct finished_block *block, int64_t column)
 {
     const struct requantization *how = block->requantization;
     vector scales[GROUP_VECTORS], biases[GROUP_VECTORS];
@@ -110,9 +114,11 @@ INLINE void finish_bytes(bool adds, bool needs_low, int vectors, int64_t count, 
     vector factor = vector_splat(how->factor), residual_factor = vector_splat(how->residual_factor);
     vector shift = vector_splat(-how->residual_factor * (float)how->residual_zero);
     const int32_t *sums = block->sums + column;
-    const uint8_t *residual = adds ? (const uint8_t *)block->residual + column : NULL;
+    const uint8_t *residual =
+        block->residual ? (const uint8_t *)block->residual + column : (const uint8_t *)zeros;
     uint8_t *output = (uint8_t *)block->output + column;
-    int64_t rows = block->rows, output_stride = block->output_stride, residual_stride = block->residual_stride;
+    int64_t rows = block->rows, output_stride = block->output_stride,
+            residual_stride = block->residual_stride;
     for (int64_t row = 0; row < rows; row++, sums += BLOCK_COLUMNS) {
         words results[GROUP_VECTORS] = {{0}};
         const uint8_t *addend = adds ? residual + row * residual_stride : NULL;
@@ -140,7 +146,7 @@ INLINE void finish_group(int vectors, int64_t count, const struct finished_block
     const struct requantization *how = block->requantization;
     if (how->type == INGOT_FLOAT32)
         finish_floats(vectors, count - (int64_t)(vectors - 1) * LANES, block, column);
-    else if (block->residual)
+    else if (how->rounds_twice)
         finish_bytes(true, true, vectors, count, block, column);
     else if (bounds_of(how->first).needs_low)
         finish_bytes(false, true, vectors, count, block, column);

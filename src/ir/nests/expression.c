@@ -9,8 +9,9 @@
 struct tracer {
     struct module *module;
     const struct kernel *kernel;
-    struct map known;      // by value and position
-    struct index position; // in the frame, or in the root of an epilogue
+    struct map known;           // by value and position
+    struct index position;      // in the frame, or in the root of an epilogue
+    const struct dim *in_block; // likewise among an integer kernel's sums, or NULL
 };
 
 static struct expression *trace(struct tracer *tracer, struct value *value, const struct index *index);
@@ -105,20 +106,30 @@ static struct expression *cast(struct tracer *tracer, struct expression *x, ingo
     return narrow(tracer, x->lane == lane ? x : make(tracer, EXPRESSION_CONVERT, lane, 1, &x), to);
 }
 
-static struct expression *access(struct tracer *tracer, struct value *value, const struct index *index,
-                                 struct expression *stored)
+static struct expression *access_at(struct tracer *tracer, struct value *value, const struct dim *address,
+                                    struct expression *stored)
 {
-    const struct dim *address = index_address(tracer->module, value, index);
     ingot_type type = moved_as(value->type);
-    // Only scalars are written into the code: layers that differ in their weights must still share it.
-    if (value_is_constant(value) && shape_fixed_count(&value->shape) == 1 && value->type != INGOT_STRING)
-        return of_element(tracer, type, value->data, 0);
     struct expression *expression =
         make(tracer, stored ? EXPRESSION_STORE : EXPRESSION_LOAD, lane_of(type), stored != NULL, &stored);
     expression->value = value;
     expression->type = type;
     expression->dim = address;
     return expression;
+}
+
+static bool is_one_number(const struct value *value)
+{
+    return value_is_constant(value) && shape_fixed_count(&value->shape) == 1 && value->type != INGOT_STRING;
+}
+
+// Only scalars are written into the code: layers that differ in their weights must still share it.
+static struct expression *access(struct tracer *tracer, struct value *value, const struct index *index,
+                                 struct expression *stored)
+{
+    if (is_one_number(value))
+        return of_element(tracer, value->type, value->data, 0);
+    return access_at(tracer, value, index_address(tracer->module, value, index), stored);
 }
 
 static struct expression *trace_operand(struct tracer *tracer, const struct node *node, int input,
@@ -157,6 +168,44 @@ static struct expression *trace_scalar(struct tracer *tracer, const struct node 
     struct expression *result = scalar(tracer, (enum scalar_op)node->op, node->input_count, operands);
     bool stays_in_range = node->op == OP_MIN || node->op == OP_MAX || node->op == OP_SELECT;
     return type_is_integer(type) && !stays_in_range ? narrow(tracer, result, type) : result;
+}
+
+static struct expression *binary(struct tracer *tracer, enum scalar_op op, struct expression *x,
+                                 struct expression *y)
+{
+    return scalar(tracer, op, 2, (struct expression *[]){x, y});
+}
+
+// Every layer has a scale and a zero point of its own, so they are arguments, and layers share their code.
+static struct expression *trace_parameter(struct tracer *tracer, const struct node *node, int input,
+                                          const struct index *index)
+{
+    struct value *parameter = node->inputs[input];
+    struct expression *x = is_one_number(parameter) && node->placement == ON_HOST
+                               ? access_at(tracer, parameter, dim_constant(&tracer->module->dims, 0), NULL)
+                               : trace_operand(tracer, node, input, index);
+    return cast(tracer, x, parameter->type, INGOT_FLOAT32);
+}
+
+static struct expression *trace_quantization(struct tracer *tracer, const struct node *node,
+                                             const struct index *index)
+{
+    struct expression *x =
+        cast(tracer, trace_operand(tracer, node, 0, index), node->inputs[0]->type, INGOT_FLOAT32);
+    struct expression *scale = trace_parameter(tracer, node, 1, index),
+                      *zero = trace_parameter(tracer, node, 2, index);
+    if (node->op == OP_DEQUANTIZE)
+        return binary(tracer, SCALAR_MUL, binary(tracer, SCALAR_SUB, x, zero), scale);
+    ingot_type type = node->outputs[0]->type;
+    int span = 1 << type_bits(type), least = type_is_signed(type) ? -span / 2 : 0;
+    x = binary(tracer, SCALAR_DIV, x, scale);
+    x = binary(tracer, SCALAR_ADD, scalar(tracer, SCALAR_ROUND, 1, &x),
+               binary(tracer, SCALAR_SUB, zero, of_number(tracer, LANE_F32, least)));
+    x = binary(tracer, SCALAR_MAX, x, of_number(tracer, LANE_F32, 0));
+    x = binary(tracer, SCALAR_MIN, x, of_number(tracer, LANE_F32, span - 1));
+    x = make(tracer, EXPRESSION_CONVERT, LANE_I32, 1, &x);
+    x->type = INGOT_UINT16;
+    return least ? binary(tracer, SCALAR_ADD, x, of_number(tracer, LANE_I32, least)) : x;
 }
 
 static struct expression *trace_dims(struct tracer *tracer, const struct node *node,
@@ -270,6 +319,9 @@ static struct expression *trace_node(struct tracer *tracer, const struct node *n
         return trace_dims(tracer, node, index);
     case OP_GUARD:
         return trace_guard(tracer, node, index);
+    case OP_QUANTIZE:
+    case OP_DEQUANTIZE:
+        return trace_quantization(tracer, node, index);
     case OP_GATHER:
         return trace_gather(tracer, node, index);
     case OP_PAD:
@@ -305,7 +357,9 @@ static struct expression *trace(struct tracer *tracer, struct value *value, cons
     struct expression *expression = map_get(&tracer->known, key, key_size);
     if (expression)
         return expression;
-    if (value == kernel->registers.result)
+    if (value == kernel->registers.result && tracer->in_block)
+        expression = access_at(tracer, value, tracer->in_block, NULL);
+    else if (value == kernel->registers.result)
         expression = access(tracer, kernel->root->outputs[0], &tracer->position, NULL);
     else if (is_computed(kernel, value))
         expression = trace_node(tracer, value->producer, &at);
@@ -353,12 +407,26 @@ static struct index output_position(struct tracer *tracer, const struct shape *d
     return index_reshape(tracer->module, &position, &shape, &output.value->shape);
 }
 
+// Rows are numbered as the kernel's hook has them.
+static const struct dim *address_in_block(struct module *module, const struct node *heavy,
+                                          struct index position)
+{
+    struct shape rows = heavy->outputs[0]->shape;
+    int axis = heavy_column_axis(heavy);
+    const struct dim *column = position.at[axis];
+    rows.dims[axis] = dim_constant(&module->dims, 1);
+    position.at[axis] = dim_constant(&module->dims, 0);
+    return dim_add(dim_times(index_offset(module, &position, &rows), BLOCK_COLUMNS), column);
+}
+
 struct body body_of_kernel(struct module *module, const struct kernel *kernel)
 {
     struct body body = {.module = module, .kernel = kernel};
     struct tracer tracer = {.module = module, .kernel = kernel};
     const struct value *domain = kernel->frame.input ? kernel->frame.input : kernel->root->outputs[0];
     tracer.position = open_loops(&body, kernel->heavy ? kernel->heavy->outputs[0] : domain);
+    if (kernel->heavy && node_is_integer(kernel->heavy))
+        tracer.in_block = address_in_block(module, kernel->heavy, tracer.position);
     for (int i = 0; i < kernel->path.count; i++)
         tracer.position = index_into_output(module, kernel->path.items[i], &tracer.position);
 

@@ -204,7 +204,7 @@ static struct value *weights_by_phase(struct builder *b, struct value *weights,
     for (int i = 3; i < split.rank; i += 2)
         weights = ir_slice(b, weights, i, dim_plus(split.dims[i], -1), split.dims[i], ir_dim(b, -1));
     weights = ir_reshape(b, ir_permute(b, weights, order), &merged);
-    struct value *constant = ir_fold(b, weights);
+    struct value *constant = weights->is_quantized ? NULL : ir_fold(b, weights);
     return constant ? constant : weights;
 }
 

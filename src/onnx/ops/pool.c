@@ -63,7 +63,8 @@ static void lower_max_pool(struct lowering *op)
     struct value *y = is_tuned(x->type)
                           ? ir_pool(b, POOLING_MAX, x, &window)
                           : reduce_windows(b, REDUCE_MAX, gather_windows(b, x, &window, lowest, lowest));
-    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
+    struct value *bytes = value_made_by(y, OP_POOL) ? ir_byte_max_pool(b, y->producer, input(op, 0)) : NULL;
+    set_output(op, 0, bytes ?: ir_cast(b, y, input(op, 0)->type));
     if (wants_output(op, 1))
         set_output(op, 1, places_of_maxima(op, x, &window, y));
 }

@@ -24,7 +24,7 @@ static void set_result(struct lowering *op, struct value *y, int index, int like
     struct builder *b = op->builder;
     struct value *zero = scalar_input(op, index + 1);
     ingot_type type = zero ? zero->type : input(op, like)->type;
-    set_output(op, 0, quantize_steps(b, ir_div(b, y, scale_input(op, index)), zero, type));
+    set_output(op, 0, quantize(b, y, scale_input(op, index), zero, type));
 }
 
 static void lower_binary(struct lowering *op)

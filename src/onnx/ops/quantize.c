@@ -20,39 +20,42 @@ struct value *centered(struct builder *b, struct value *x, struct value *zero)
 
 struct value *dequantize(struct builder *b, struct value *x, struct value *scale, struct value *zero)
 {
-    x = centered(b, x, zero);
-    return ir_mul(b, x, fitted(b, scale, x));
+    scale = within_shape(b, ir_cast(b, scale, INGOT_FLOAT32), &x->shape);
+    if (!type_is_integer(x->type) || (zero && zero->type != x->type))
+        return ir_mul(b, centered(b, x, zero), scale);
+    return ir_dequantize(b, (struct quantized){x, scale, zero ? fitted(b, zero, x) : NULL});
 }
 
-struct value *quantize_steps(struct builder *b, struct value *steps, struct value *zero, ingot_type type)
+struct value *quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero,
+                       ingot_type type)
 {
-    if (type_is_float(type)) {
-        // Subtracting 0 - zero, unlike adding it, keeps the sign of -0.
-        if (zero)
-            steps = ir_sub(b, steps, ir_sub(b, number_like(b, steps, 0), fitted(b, zero, steps)));
-        return saturating_cast(b, steps, type);
-    }
-    if (!type_is_integer(type) || type_bits(type) > 16)
-        invalid("cannot quantise to %s", type_name(type));
-    double span = 1 << type_bits(type);
-    double least = type_is_signed(type) ? -span / 2 : 0;
-    steps = ir_unary(b, OP_ROUND, steps);
+    if (!type_is_float(type))
+        return ir_quantize(b, x, scale ? fitted(b, scale, x) : number_like(b, x, 1),
+                           zero ? within_shape(b, zero, &x->shape) : ir_integer(b, type, 0));
+    x = scale ? ir_div(b, x, fitted(b, scale, x)) : x;
+    // Subtracting 0 - zero, unlike adding it, keeps the sign of -0.
     if (zero)
-        steps = ir_add(b, steps, fitted(b, zero, steps));
-    return ir_cast(b, clamp(b, steps, least, least + span - 1), type);
+        x = ir_sub(b, x, ir_sub(b, number_like(b, x, 0), fitted(b, zero, x)));
+    return saturating_cast(b, x, type);
+}
+
+// Row by row first, which the kernel that makes x can do on its way, and on all threads.
+static struct value *extreme_of(struct builder *b, enum reduction kind, struct value *x)
+{
+    unsigned all = axes_between(0, x->shape.rank);
+    x = ir_reduce(b, kind, x, x->shape.rank > 3 ? all & ~3U : all ^ all >> 1);
+    x = ir_squeeze(b, ir_reduce(b, kind, x, all), all);
+    return (kind == REDUCE_MIN ? ir_min : ir_max)(b, x, number_like(b, x, 0));
 }
 
 struct quantized quantize_dynamically(struct builder *b, struct value *x)
 {
     x = ir_cast(b, x, INGOT_FLOAT32);
-    unsigned all = axes_between(0, x->shape.rank);
-    struct value *nothing = number_like(b, x, 0);
-    struct value *low = ir_min(b, ir_squeeze(b, ir_reduce(b, REDUCE_MIN, x, all), all), nothing);
-    struct value *high = ir_max(b, ir_squeeze(b, ir_reduce(b, REDUCE_MAX, x, all), all), nothing);
+    struct value *low = extreme_of(b, REDUCE_MIN, x), *high = extreme_of(b, REDUCE_MAX, x);
     struct value *scale = ir_div(b, ir_sub(b, high, low), number_like(b, x, UINT8_MAX));
     scale = ir_select(b, ir_equal(b, low, high), number_like(b, x, 1), scale);
-    struct value *zero = quantize_steps(b, ir_div(b, ir_unary(b, OP_NEG, low), scale), NULL, INGOT_UINT8);
-    return (struct quantized){quantize_steps(b, ir_div(b, x, scale), zero, INGOT_UINT8), scale, zero};
+    struct value *zero = quantize(b, ir_unary(b, OP_NEG, low), scale, NULL, INGOT_UINT8);
+    return (struct quantized){quantize(b, x, scale, zero, INGOT_UINT8), scale, zero};
 }
 
 // Whether a parameter is one number for all of x. One of symbolic size must be, if it cannot be one of
@@ -122,11 +125,16 @@ static void lower_quantize_linear(struct lowering *op)
     if (!type_is_float(precision))
         invalid("attribute 'precision' cannot be %s", type_name(precision));
     x = rounded_to(b, x, precision);
-    struct value *steps =
-        rounded_to(b, ir_div(b, x, fitted(b, rounded_to(b, scale, precision), x)), precision);
+    scale = rounded_to(b, scale, precision);
     // A float8 type's zero point is always 0.
     bool overflows = type_is_float(type) && type_bits(type) == 8 && !attr_int(op, "saturate", 1);
-    set_output(op, 0, overflows ? ir_cast(b, steps, type) : quantize_steps(b, steps, zero, type));
+    if (overflows || precision != INGOT_FLOAT32) {
+        x = rounded_to(b, ir_div(b, x, fitted(b, scale, x)), precision);
+        scale = NULL;
+    }
+    set_output(op, 0,
+               overflows ? ir_cast(b, x, type)
+                         : quantize(b, ir_cast(b, x, INGOT_FLOAT32), scale, zero, type));
 }
 
 static void lower_dequantize_linear(struct lowering *op)

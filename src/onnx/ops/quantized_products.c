@@ -1,74 +1,23 @@
 // Matrix products and convolutions of 8-bit tensors, with exact int32 sums.
-//
-// They run on the tuned float32 kernels, in pieces so short that no sum passes 2^24, below which float32
-// holds every integer.
 #include "onnx/quantization.h"
 #include "onnx/rearrange.h"
 #include "onnx/windows.h"
 
-enum { EXACT_TERMS = (1 << 24) / (255 * 255) / 16 * 16, MAX_SEPARATE_PIECES = 32 };
-
-static struct value *operand(struct builder *b, struct value *x, struct value *zero)
-{
-    if (type_bits(x->type) != 8)
-        invalid("expected an 8-bit tensor, but found %s", type_name(x->type));
-    return centered(b, x, zero);
-}
-
-// Pads an axis with zeros and splits it in two.
-static struct value *in_pieces(struct builder *b, struct value *x, int axis, const struct dim *pieces,
-                               int64_t length)
-{
-    const struct dim *missing = dim_sub(dim_times(pieces, length), x->shape.dims[axis]);
-    x = ir_pad(b, x, axis, ir_dim(b, 0), dim_max(missing, ir_dim(b, 0)), number_like(b, x, 0));
-    return split_axis(b, x, axis, pieces, ir_dim(b, length));
-}
-
-static struct value *sum_pieces(struct builder *b, struct value *partial, int axis)
-{
-    return ir_squeeze(b, ir_reduce(b, REDUCE_SUM, ir_cast(b, partial, INGOT_INT32), 1U << axis), 1U << axis);
-}
-
 // ---- Matrix products ----
 
-// Separate products keep constant weights in the form that is packed once.
-static struct value *exact_matrix_product(struct builder *b, struct value *x, struct value *y)
+// The sums are int32, or float32 for float8 operands.
+struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y)
 {
-    int left = x->shape.rank - 1;
-    int right = y->shape.rank - 2;
-    const struct dim *depth =
-        ir_require_equal(b, x->shape.dims[left], y->shape.dims[right],
-                         "cannot multiply a matrix with {} columns by one with {} rows");
-    const struct dim *pieces = dim_over(dim_plus(depth, EXACT_TERMS - 1), EXACT_TERMS);
-    if (!dim_is_constant(depth) || dim_value(pieces) > MAX_SEPARATE_PIECES) {
-        x = swap_axes(b, in_pieces(b, x, left, pieces, EXACT_TERMS), left - 1, left);
-        struct value *partial = ir_matmul(b, x, in_pieces(b, y, right, pieces, EXACT_TERMS));
-        return sum_pieces(b, partial, partial->shape.rank - 3);
-    }
-    struct value *sum = NULL;
-    for (int64_t first = 0; !sum || first < dim_value(depth); first += EXACT_TERMS) {
-        const struct dim *start = ir_dim(b, first);
-        const struct dim *count = ir_dim(b, min_int(EXACT_TERMS, dim_value(depth) - first));
-        struct value *columns = slice_from(b, x, left, start, count);
-        struct value *partial = ir_matmul(b, columns, slice_from(b, y, right, start, count));
-        partial = ir_cast(b, partial, INGOT_INT32);
-        sum = sum ? ir_add(b, sum, partial) : partial;
-    }
-    return sum;
-}
-
-// As numpy_matmul() of the centred operands: int32, or float32 for float8 operands.
-static struct value *quantized_matmul(struct builder *b, struct quantized left, struct quantized right)
-{
-    struct value *x = operand(b, left.value, left.zero);
-    struct value *y = operand(b, right.value, right.zero);
-    if (type_is_float(left.value->type) || type_is_float(right.value->type) || !x->shape.rank ||
-        !y->shape.rank)
-        return numpy_matmul(b, x, y);
-    bool row = x->shape.rank == 1;
-    bool column = y->shape.rank == 1;
-    x = ir_unsqueeze(b, x, row);
-    struct value *product = exact_matrix_product(b, x, ir_unsqueeze(b, y, column ? 2 : 0));
+    if (type_is_float(x.value->type) || type_is_float(y.value->type) || !x.value->shape.rank ||
+        !y.value->shape.rank)
+        return numpy_matmul(b, centered(b, x.value, x.zero), centered(b, y.value, y.zero));
+    bool row = x.value->shape.rank == 1;
+    bool column = y.value->shape.rank == 1;
+    x.zero = x.zero ? within_shape(b, x.zero, &x.value->shape) : NULL;
+    y.zero = y.zero ? within_shape(b, y.zero, &y.value->shape) : NULL;
+    x.value = ir_unsqueeze(b, x.value, row);
+    y.value = ir_unsqueeze(b, y.value, column ? 2 : 0);
+    struct value *product = ir_integer_matmul(b, x, y);
     int rank = product->shape.rank;
     return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
 }
@@ -108,7 +57,7 @@ static struct value *requantize(struct lowering *op, struct value *sums, struct 
     struct builder *b = op->builder;
     struct quantized y = described(op, sums, index, index + 1, ROWS);
     struct value *steps = scaled(b, sums, ir_div(b, scale, y.scale));
-    return quantize_steps(b, steps, y.zero, y.zero ? y.zero->type : otherwise);
+    return quantize(b, steps, NULL, y.zero, y.zero ? y.zero->type : otherwise);
 }
 
 static void lower_matmul_integer(struct lowering *op)
@@ -176,43 +125,17 @@ static void lower_qgemm(struct lowering *op)
 
 // ---- Convolution ----
 
-// Each piece of the channels becomes a group of its own.
+// The float convolution is built only for its window and its checks.
 static struct value *quantized_conv(struct lowering *op, struct quantized image, struct quantized filters)
 {
     struct builder *b = op->builder;
-    struct value *x = operand(b, image.value, image.zero);
-    struct value *weights = operand(b, filters.value, filters.zero);
-    int rank = x->shape.rank;
-    int64_t sizes[MAX_RANK] = {0};
-    for (int i = 0; i < rank; i++)
-        sizes[i] = static_size(op, weights->shape.dims[i], "the shape of its weights");
-    struct shape fixed = shape_of_sizes(b->module, rank, sizes);
-    weights = ir_reshape(b, weights, &fixed);
-    struct window_spec window = window_of(op, x, sizes + 2);
-    int64_t taps = dim_value(count_over(b, weights, axes_between(2, rank)));
-    if (taps > EXACT_TERMS || sizes[1] == 0) {
-        x = ir_cast(b, x, INGOT_INT32);
-        return convolve(op, x, ir_cast(b, weights, INGOT_INT32));
-    }
-    int64_t groups = attr_count(op, "group", 1);
-    int64_t pieces = divide_up(sizes[1], EXACT_TERMS / taps);
-    // Winograd's algorithm rounds, and it is chosen only for 3x3 kernels in one group.
-    if (groups * pieces == 1 && rank >= 4 && sizes[rank - 1] == 3 && sizes[rank - 2] == 3)
-        pieces = 2;
-    int64_t length = divide_up(sizes[1], pieces);
-
-    const struct dim *group_count = ir_dim(b, groups);
-    const struct dim *piece_count = ir_dim(b, pieces);
-    const struct dim *per_group = divided(b, fixed.dims[0], group_count);
-    ir_require_equal(b, x->shape.dims[1], dim_times(fixed.dims[1], groups),
-                     "the input has {} channels, but the weights take {}");
-    x = in_pieces(b, split_axis(b, x, 1, group_count, fixed.dims[1]), 2, piece_count, length);
-    x = merge_axes(b, merge_axes(b, x, 1), 1);
-    weights = in_pieces(b, split_axis(b, weights, 0, group_count, per_group), 2, piece_count, length);
-    weights = merge_axes(b, merge_axes(b, swap_axes(b, weights, 1, 2), 0), 0);
-    struct value *partial = ir_conv(b, x, weights, groups * pieces, &window);
-    partial = split_axis(b, partial, 1, group_count, dim_times(per_group, pieces));
-    return merge_axes(b, sum_pieces(b, split_axis(b, partial, 2, piece_count, per_group), 2), 1);
+    struct value *one = ir_number(b, INGOT_FLOAT32, 1);
+    struct value *real = convolve(op, dequantize(b, image.value, one, image.zero),
+                                  dequantize(b, filters.value, one, filters.zero));
+    if (!real->producer)
+        return ir_cast(b, real, INGOT_INT32);
+    filters.value = ir_reshape(b, filters.value, &real->producer->inputs[1]->shape);
+    return ir_integer_conv(b, real->producer, image, filters);
 }
 
 static struct quantized filters_of(struct lowering *op, int index, int scale, int zero)

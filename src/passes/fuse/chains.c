@@ -35,8 +35,8 @@ bool kernel_checks_indices(const struct kernel *kernel)
 // Constant weights are large, and each block of rows would stream them again.
 static bool is_product_of_activations(const struct kernel *kernel)
 {
-    return kernel && kernel->heavy && kernel->heavy->op == OP_MATMUL && !kernel->heavy->inputs[1]->foldable &&
-           !kernel_checks_indices(kernel);
+    return kernel && kernel->heavy && kernel->heavy->op == OP_MATMUL && !node_is_integer(kernel->heavy) &&
+           !kernel->heavy->inputs[1]->foldable && !kernel_checks_indices(kernel);
 }
 
 // The stored value that a matmul reads, whole and in order, as its left operand and in no other way.

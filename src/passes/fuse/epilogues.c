@@ -6,6 +6,7 @@
 #include "ir/index.h"
 #include "ir/node.h"
 #include "passes/fuse/gates.h"
+#include "passes/fuse/requantization.h"
 
 struct readers {
     struct node **items;
@@ -56,6 +57,8 @@ static struct node *next_reader(const struct growth *growth)
 
 static const char *why_not(const struct growth *growth, const struct node *reader, int open_uses)
 {
+    if (growth->members[0]->outputs[0]->type == INGOT_UINT8)
+        return "pooling of bytes has no epilogue";
     if (reader->kernel)
         return "its reader is in the epilogue of another tuned kernel";
     if (takes_few_arguments(growth->module, reader) &&
@@ -72,11 +75,14 @@ static const char *why_not(const struct growth *growth, const struct node *reade
     return NULL;
 }
 
-static const char *why_not_last(const struct value *result, int open_uses, bool moved)
+static const char *why_not_last(const struct node *heavy, const struct value *result, int open_uses,
+                                bool moved)
 {
     if (open_uses)
         return "it is read again beyond the ops that can run in place, and a tuned kernel has one result";
-    if (result->type != INGOT_FLOAT32)
+    if (value_made_by(result, OP_DEQUANTIZE) && type_bits(result->producer->inputs[0]->type) == 8)
+        return "it is smaller as bytes, which its readers widen";
+    if (result->type != INGOT_FLOAT32 && !node_is_integer(heavy))
         return "its reader gives another type, so it cannot run in place";
     return moved ? "its reader's result has another layout, so it cannot run in place" : NULL;
 }
@@ -110,7 +116,7 @@ static void grow(struct growth *growth, int limit)
         } else {
             bool moved =
                 result->home ? !takes_home : index_address(growth->module, result, &position) != address;
-            const char *reason = why_not_last(result, open_uses, moved);
+            const char *reason = why_not_last(growth->members[0], result, open_uses, moved);
             setback = reason && setback ? setback : reason;
             best = reason ? best : growth->count;
         }
@@ -123,7 +129,7 @@ static void grow(struct growth *growth, int limit)
     growth->count = best;
 }
 
-static bool is_bias(const struct node *heavy, const struct value *operand)
+bool is_bias(const struct node *heavy, const struct value *operand)
 {
     const struct shape *shape = &heavy->outputs[0]->shape;
     int axis = heavy_column_axis(heavy) - (shape->rank - operand->shape.rank);
@@ -133,7 +139,7 @@ static bool is_bias(const struct node *heavy, const struct value *operand)
 }
 
 // A matmul takes any strides between rows, and a convolution only its own.
-static bool is_residual(struct module *module, const struct node *heavy, struct value *operand)
+bool is_residual(struct module *module, const struct node *heavy, struct value *operand)
 {
     struct value *result = heavy->outputs[0];
     struct strided view;
@@ -184,7 +190,7 @@ static void form_kernel(struct growth *growth)
     kernel->root = growth->members[growth->count - 1];
     kernel->registers =
         (struct register_epilogue){.low = -INFINITY, .high = INFINITY, .result = kernel->heavy->outputs[0]};
-    bool in_registers = true;
+    bool in_registers = !node_is_integer(kernel->heavy);
     for (int i = 0; i < growth->count; i++) {
         struct node *member = growth->members[i];
         member->kernel = kernel;
@@ -192,7 +198,10 @@ static void form_kernel(struct growth *growth)
         if (node_is_strided_view(member))
             LIST_PUSH(arena, &kernel->path, member);
     }
-    take_gate(growth->module, kernel);
+    if (node_is_integer(kernel->heavy))
+        match_requantization(growth->module, kernel, growth->members + 1, growth->count - 1);
+    else
+        take_gate(growth->module, kernel);
     struct value *result = kernel->root->outputs[0];
     result->stored = result->stored ? result->stored : growth->stopped;
     LIST_PUSH(arena, &kernel->outputs, (struct kernel_output){result, false});

@@ -17,4 +17,8 @@ void form_epilogues(struct graph *graph, int value_count, int limit);
 // Whether the kernel is a convolution's, and all that its registers leave to do is x * sigmoid(x).
 bool ends_in_silu(const struct kernel *kernel);
 
+// Whether a tuned kernel can add the operand as a constant for each column, or from memory.
+bool is_bias(const struct node *heavy, const struct value *operand);
+bool is_residual(struct module *module, const struct node *heavy, struct value *operand);
+
 #endif

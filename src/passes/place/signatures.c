@@ -47,8 +47,10 @@ static const char *why_no_kernel(const struct placer *placer, int placement, con
     for (int i = 0; i < node->input_count + node->output_count && !obstacle; i++)
         obstacle = why_not_at(placer, placement,
                               i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count]);
-    if (obstacle || node->op != OP_LIBRARY || placement == ON_HOST)
+    if (obstacle || placement == ON_HOST)
         return obstacle;
+    if (node->op != OP_LIBRARY)
+        return node_is_integer(node) ? "there is no GPU kernel for 8-bit products and pooling" : NULL;
     return arena_format(placer->module->arena, "there is no GPU kernel for %s",
                         node->attributes.library.kernel->name);
 }

@@ -5,12 +5,6 @@
 #include "passes/fuse/gates.h"
 #include "passes/plan/planner.h"
 
-struct packing {
-    const void *weights;
-    const float *scale;
-    int64_t layout[3 * WINDOW_AXES + 6];
-};
-
 const float *scale_of(struct planner *planner, const struct node *node)
 {
     if (node->input_count < 3)
@@ -21,16 +15,14 @@ const float *scale_of(struct planner *planner, const struct node *node)
     return arena_copy(planner->module->pass_arena, scale->data, value_bytes(scale));
 }
 
-// Returns memory to pack into, or NULL if these weights have been packed in this way before.
-static float *start_packing(struct planner *planner, const struct packing *packing, size_t bytes,
-                            const float **packed)
+void *start_packing(struct planner *planner, const struct packing *packing, size_t bytes, const void **packed)
 {
     *packed = map_get(&planner->weights->packed, packing, sizeof *packing);
     if (*packed)
         return NULL;
     budget_take_memory(&planner->module->budget, bytes);
     stage_begin(planner->options->log, "pack weights");
-    float *memory = arena_alloc_data(planner->arena, bytes);
+    void *memory = arena_alloc_data(planner->arena, bytes);
     *map_slot(planner->module->pass_arena, &planner->weights->packed, packing, sizeof *packing) = memory;
     *packed = memory;
     return memory;
@@ -45,7 +37,7 @@ const void *constant_weights(struct planner *planner, struct value *weights, str
     for (int i = 0; i < weights->shape.rank; i++)
         if (!dim_is_constant(view->strides[i]))
             return NULL;
-    return (const char *)view->base->data + dim_value(view->offset) * (int64_t)sizeof(float);
+    return (const char *)view->base->data + dim_value(view->offset) * (int64_t)type_size(weights->type);
 }
 
 const void *constant_matrix(struct planner *planner, const struct node *matmul, struct strided *view)
@@ -59,7 +51,8 @@ const void *constant_matrix(struct planner *planner, const struct node *matmul, 
         if (!dim_is(view->strides[i], 0))
             return NULL;
     int64_t count = dim_value(weights->shape.dims[rank - 2]) * dim_value(weights->shape.dims[rank - 1]);
-    return value_is_spread(weights, count) && matmul->input_count == 2 ? NULL : data;
+    bool carries_scale = matmul->input_count > 2 && !node_is_integer(matmul);
+    return value_is_spread(weights, count) && !carries_scale ? NULL : data;
 }
 
 static void pack_parts(struct planner *planner, const struct node *node, const float *scale, float *memory)
@@ -101,7 +94,7 @@ static void pack_matrix(struct planner *planner, const struct node *node, struct
     float *memory =
         start_packing(planner, &packing, matmul_packed_bytes(&planner->module->target, k, n), &step->packed);
     if (memory) {
-        pack_parts(planner, node, packing.scale, memory);
+        pack_parts(planner, node, packing.parameters, memory);
         stage_end(planner->options->log);
     }
 }
@@ -126,7 +119,7 @@ static void pack_filters(struct planner *planner, const struct node *node, struc
     float *memory =
         start_packing(planner, &packing, conv_packed_bytes(target, shape, step->format), &step->packed);
     if (memory) {
-        conv_pack(target, planner->options->pool, shape, step->format, data, packing.scale, memory);
+        conv_pack(target, planner->options->pool, shape, step->format, data, packing.parameters, memory);
         stage_end(planner->options->log);
     }
 }
@@ -165,7 +158,7 @@ static void plan_inputs(struct planner *planner, const struct kernel *kernel, st
     step->weights.place.buffer = NONE;
     if (node->op == OP_POOL || step->packed || step->packed_buffer != NONE)
         return;
-    if (node->input_count > 2)
+    if (node->input_count > 2 && !step->integer)
         abandon(INGOT_INTERNAL, "weights that carry a scale were not packed");
     struct shape weights = matrices ? matrix_shape(node->inputs[1], result) : node->inputs[1]->shape;
     step->weights = plan_operand(planner, node->inputs[1], &weights);
@@ -197,7 +190,10 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
         heavy->pooling = node->attributes.window.pooling;
     }
     heavy->packed_buffer = heavy->bias_buffer = NONE;
-    (node->placement == ON_HOST ? plan_host_weights : plan_gpu_weights)(planner, kernel, heavy);
+    if (node_is_integer(node))
+        plan_integer(planner, kernel, heavy);
+    else
+        (node->placement == ON_HOST ? plan_host_weights : plan_gpu_weights)(planner, kernel, heavy);
     plan_inputs(planner, kernel, heavy);
     heavy->pads = plan_dims(planner, node->dims, node->dim_count);
     heavy->result = plan_result(planner, kernel);

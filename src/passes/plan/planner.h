@@ -14,6 +14,7 @@ struct lifetime {
 struct planned_weights {
     struct map constants, packed;
     struct last_uses *last_uses;
+    unsigned features; // of the processor, that the kernels need
 };
 
 struct planner {
@@ -74,6 +75,17 @@ void plan_transfer(struct planner *planner, const struct node *node, struct step
 
 void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
 
+// What tells packed weights apart.
+struct packing {
+    const void *weights, *parameters; // their scales or their zero points
+    int64_t layout[3 * WINDOW_AXES + 6];
+};
+
+// Returns memory to pack into, and begins a stage of the log; or NULL if they have been packed in this way
+// before.
+void *start_packing(struct planner *planner, const struct packing *packing, size_t bytes,
+                    const void **packed);
+
 // Where the weights start, if they are a constant with fixed strides.
 const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view);
 const void *constant_matrix(struct planner *planner, const struct node *matmul,
@@ -85,6 +97,10 @@ static inline struct value *matrix_part(const struct node *node, int part)
 {
     return node->inputs[part ? 2 + part : 1];
 }
+
+// ---- integer.c ----
+
+void plan_integer(struct planner *planner, const struct kernel *kernel, struct heavy_step *step);
 
 // ---- describe.c, profile.c, nests.c, chain.c, control.c and program.c ----
 

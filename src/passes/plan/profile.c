@@ -70,13 +70,18 @@ static void describe_nodes(struct module *module, struct arena *arena, const str
     described->node_count = count;
 }
 
-static void describe_conv(struct planner *planner, const struct step *step, struct trace_kernel *described)
+static void describe_algorithm(struct planner *planner, const struct step *step,
+                               struct trace_kernel *described)
 {
     const struct kernel *kernel = planner->module->kernels.items[step->kernel];
     double all = nominal_flops(kernel_flops(planner->module, kernel));
     double conv = nominal_flops(node_flops(planner->module, kernel->heavy));
-    described->algorithm = conv_format_name(step->heavy.format);
-    described->flops_saved = conv_flops_saved(step->heavy.format) * (all > 0 ? conv / all : 1);
+    const struct integer_step *integer = step->heavy.integer;
+    double saved = integer ? integer_work_saved(integer->format) : conv_flops_saved(step->heavy.format);
+    described->algorithm =
+        integer ? integer_format_name(integer->format) : conv_format_name(step->heavy.format);
+    described->flops_saved = saved * (all > 0 ? conv / all : 1);
+    described->is_integer = integer && step->kind != STEP_POOL;
 }
 
 // A tensor that a lowering or a pass made has no name in the ONNX graph, and is called after its kernel.
@@ -123,8 +128,8 @@ void plan_profile(struct planner *planner)
     struct kernel_table *table = (struct kernel_table *)planner->program->kernels;
     for (int i = 0; i < planner->steps.count; i++) {
         const struct step *step = &planner->steps.items[i];
-        if (step->kind == STEP_CONV && step->placement == ON_HOST)
-            describe_conv(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);
+        if ((step->kind == STEP_CONV && step->placement == ON_HOST) || step_is_integer(step))
+            describe_algorithm(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);
     }
     describe_tensors(planner, table);
 }

@@ -59,7 +59,7 @@ int axis_in_result(const struct node *node, int input, int axis, int output)
     case OP_REDUCE:
         return node->attributes.reduce.axes >> axis & 1 ? NONE : axis;
     case OP_MATMUL:
-        return axis == rank - 1 - input ? NONE : aligned;
+        return input > 1 || axis == rank - 1 - input ? NONE : aligned;
     case OP_CONV:
     case OP_POOL:
         return input == 0 && axis == 0 ? 0 : NONE;

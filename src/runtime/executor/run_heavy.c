@@ -100,8 +100,7 @@ static bool run_matmul(const struct launch *launch, struct error *error)
     return true;
 }
 
-static struct images images_of(const struct executor *executor, const struct heavy_step *step,
-                               struct window *window)
+struct images images_of(const struct executor *executor, const struct heavy_step *step, struct window *window)
 {
     const int64_t *dims = executor->dims;
     const struct operand *input = &step->input;
@@ -120,8 +119,8 @@ static struct images images_of(const struct executor *executor, const struct hea
     return images;
 }
 
-// More than the channels if the result is a part of a concat. An axis of size 1 has no stride.
-static int64_t pixel_stride(const struct executor *executor, const struct operand *result)
+// An axis of size 1 has no stride.
+int64_t pixel_stride(const struct executor *executor, const struct operand *result)
 {
     int axis = result->rank - 1;
     while (axis > 1 && executor->dims[result->strides[axis]] == 0)
@@ -202,6 +201,8 @@ bool run_heavy(struct executor *executor, const struct step *step, struct error 
             return true;
     if (!admit_broadcasts(executor, step, error))
         return blame(executor, step->source, error);
+    if (heavy->integer)
+        return run_integer(executor, step, error);
     struct launch launch = {
         executor, heavy, {.bias = heavy->bias, .low = heavy->low, .high = heavy->high}, 0};
     struct nest_job job = {0};

@@ -154,6 +154,12 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
 struct conv conv_of(const struct executor *executor, const struct heavy_step *step);     // likewise
 bool run_bands(struct executor *executor, const struct step *step, struct error *error); // a chain of convs
 bool run_heavy(struct executor *executor, const struct step *step, struct error *error);
+bool run_integer(struct executor *executor, const struct step *step, struct error *error); // for run_heavy()
+// Also sets the window's sizes and pads.
+struct images images_of(const struct executor *executor, const struct heavy_step *step,
+                        struct window *window);
+// More than the channels if the result is a part of a concat.
+int64_t pixel_stride(const struct executor *executor, const struct operand *result);
 bool run_library(struct executor *executor, const struct step *step, struct error *error);
 
 // For a program inside the outer executor's, whose symbols it shares.

@@ -178,6 +178,13 @@ INLINE vector_i32 vector_i32_from_f32(vector_f32 a)
     return vector_select_i32(fits, __builtin_convertvector(safe, vector_i32), beyond);
 }
 
+// The same, for lanes that are NaN or lie from 0 to below 2^31.
+DEFINE_UNARY(vector_i32_from_natural, vector_i32, vector_f32,
+             __builtin_convertvector(vector_ordered_max_f32(a, splat_f32(0)), vector_i32))
+
+DEFINE_UNARY(vector_narrow_uint8, vector_i32, vector_i32, a & 255)
+DEFINE_UNARY(vector_narrow_int8, vector_i32, vector_i32, ((a & 255) ^ 128) - 128)
+
 // fold_OP_LANE() combines a vector's lanes, by halves.
 #define LANE_ACROSS_8(l) a[((l) ^ 8) % LANES]
 #define LANE_ACROSS_4(l) a[((l) ^ 4) % LANES]

@@ -1,0 +1,167 @@
+// Building quantisation, and the heavy ops on bytes.
+//
+// Signed bytes are unsigned ones with the top bit flipped. Quantising to int8 ends with that flip and
+// whatever reads int8 starts with it, so the two cancel and the activations between layers are always uint8.
+#include <string.h>
+
+#include "ir/index.h"
+#include "ir/node.h"
+
+static struct value *flipped(struct builder *b, struct value *x)
+{
+    enum { TOP_BIT = 128 };
+    x = ir_binary(b, OP_XOR, x, ir_integer(b, x->type, TOP_BIT));
+    return ir_cast(b, x, x->type == INGOT_INT8 ? INGOT_UINT8 : INGOT_INT8);
+}
+
+// The uint8 value that x is the flip of, seen through x's views; or NULL.
+static struct value *unflipped(struct builder *b, const struct value *x, int views)
+{
+    const struct node *node = x->producer;
+    if (node && node_is_strided_view(node) && views < MAX_VIEW_CHAIN) {
+        struct value *base = unflipped(b, node->inputs[0], views + 1);
+        return base ? node_repeat(b, node, 1, &base) : NULL;
+    }
+    const struct node *flip = value_made_by(x, OP_CAST) ? value_made_by(node->inputs[0], OP_XOR) : NULL;
+    double bit;
+    return flip && flip->inputs[0]->type == INGOT_UINT8 && value_as_number(flip->inputs[1], &bit) &&
+                   bit == 128 && shape_equal(&flip->inputs[0]->shape, &x->shape)
+               ? flip->inputs[0]
+               : NULL;
+}
+
+static struct value *as_unsigned(struct builder *b, struct value *x)
+{
+    return x->type == INGOT_UINT8 ? x : unflipped(b, x, 0) ?: flipped(b, x);
+}
+
+// A parameter that is the same everywhere, as a scalar.
+static struct value *compacted(struct builder *b, struct value *parameter)
+{
+    int64_t count = shape_fixed_count(&parameter->shape);
+    size_t size = type_size(parameter->type);
+    if (count == 1)
+        return ir_reshape(b, parameter, &(struct shape){0});
+    if (count > 1 && value_is_constant(parameter) &&
+        memcmp(parameter->data, (const char *)parameter->data + size, value_bytes(parameter) - size) == 0)
+        return ir_constant(b, parameter->type, 0, NULL, parameter->data);
+    return parameter;
+}
+
+static struct value *zero_of(struct builder *b, struct quantized x)
+{
+    if (x.zero && x.zero->type != x.value->type)
+        abandon(INGOT_BAD_MODEL, "the zero point is %s, but the tensor is %s", type_name(x.zero->type),
+                type_name(x.value->type));
+    return x.zero ? compacted(b, x.zero) : ir_integer(b, x.value->type, 0);
+}
+
+static struct value *convert(struct builder *b, enum op op, struct value *x, struct value *scale,
+                             struct value *zero)
+{
+    struct value *inputs[] = {x, compacted(b, scale), compacted(b, zero)};
+    return node_finish(b, node_create(b, op, COUNT_OF(inputs), inputs, 0, NULL, 1));
+}
+
+struct value *ir_quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero)
+{
+    if (zero->type != INGOT_INT8 || x->foldable)
+        return convert(b, OP_QUANTIZE, x, scale, zero);
+    return flipped(b, convert(b, OP_QUANTIZE, x, scale, as_unsigned(b, zero)));
+}
+
+struct value *ir_dequantize(struct builder *b, struct quantized x)
+{
+    struct value *zero = zero_of(b, x), *base = x.value->type == INGOT_INT8 ? unflipped(b, x.value, 0) : NULL;
+    return convert(b, OP_DEQUANTIZE, base ?: x.value, x.scale, base ? as_unsigned(b, zero) : zero);
+}
+
+// ---- Heavy ops ----
+
+static struct quantized operand(struct builder *b, struct quantized x)
+{
+    if (x.value->type != INGOT_UINT8 && x.value->type != INGOT_INT8)
+        abandon(INGOT_BAD_MODEL, "expected an 8-bit tensor, but found %s", type_name(x.value->type));
+    return (struct quantized){.value = x.value, .zero = zero_of(b, x)};
+}
+
+static struct value *finish_product(struct builder *b, struct node *node, struct quantized x,
+                                    struct quantized w, const struct dim *columns)
+{
+    struct value *inputs[INTEGER_OPERANDS] = {as_unsigned(b, x.value), w.value, as_unsigned(b, x.zero),
+                                              w.zero};
+    struct value *base = w.value->type == INGOT_INT8 ? unflipped(b, w.value, 0) : NULL;
+    if (base) {
+        inputs[1] = base;
+        inputs[WEIGHT_ZERO] = as_unsigned(b, w.zero);
+    }
+    struct shape flat = {1, {shape_count(b->module, &w.zero->shape)}};
+    if (w.zero->shape.rank > 0)
+        inputs[WEIGHT_ZERO] =
+            ir_broadcast(b, ir_reshape(b, inputs[WEIGHT_ZERO], &flat), &(struct shape){1, {columns}});
+    return node_repeat(b, node, INTEGER_OPERANDS, inputs);
+}
+
+// A row or a column of ones, with which a product adds up the other operand.
+static struct quantized ones(struct builder *b, const struct dim *rows, const struct dim *columns)
+{
+    return (struct quantized){
+        .value = ir_broadcast(b, ir_integer(b, INGOT_UINT8, 1), &(struct shape){2, {rows, columns}})};
+}
+
+static void require_even(struct builder *b, const struct value *zero, int from_end)
+{
+    if (zero->shape.rank >= from_end)
+        ir_require_equal(b, zero->shape.dims[zero->shape.rank - from_end], ir_dim(b, 1),
+                         "there are {} zero points along the axis that is summed, and not {}");
+}
+
+// The kernel takes one zero point on the left, and one for each column on the right. Others are subtracted
+// afterwards, each times the sum that it met.
+struct value *ir_integer_matmul(struct builder *b, struct quantized x, struct quantized y)
+{
+    x = operand(b, x);
+    y = operand(b, y);
+    const struct dim *depth = matmul_depth(b, x.value, y.value), *one = ir_dim(b, 1);
+    const struct shape *zeros = &y.zero->shape;
+    struct value *zero = NULL, *met = NULL;
+    require_even(b, x.zero, 1);
+    require_even(b, y.zero, 2);
+    if (x.zero->shape.rank > 0) {
+        zero = x.zero;
+        x.zero = NULL;
+        met = ir_integer_matmul(b, ones(b, one, depth), y);
+    } else if (zeros->rank > 0 && shape_count(b->module, zeros) != zeros->dims[zeros->rank - 1]) {
+        zero = y.zero;
+        y.zero = NULL;
+        met = ir_integer_matmul(b, x, ones(b, depth, one));
+    }
+    if (zero)
+        return ir_sub(b, ir_integer_matmul(b, x, y), ir_mul(b, ir_cast(b, zero, INGOT_INT32), met));
+    return finish_product(b, node_create(b, OP_MATMUL, 0, NULL, 0, NULL, 1), x, y,
+                          y.value->shape.dims[y.value->shape.rank - 1]);
+}
+
+struct value *ir_integer_conv(struct builder *b, const struct node *window, struct quantized x,
+                              struct quantized weights)
+{
+    struct node *conv = node_copy(b, window, 0, NULL);
+    conv->op = OP_CONV;
+    conv->attributes.window.groups =
+        window->op == OP_CONV ? window->attributes.window.groups : dim_value(weights.value->shape.dims[0]);
+    x = operand(b, x);
+    x.zero = ir_reshape(b, x.zero, &(struct shape){0});
+    return finish_product(b, conv, x, operand(b, weights), weights.value->shape.dims[0]);
+}
+
+struct value *ir_byte_max_pool(struct builder *b, const struct node *window, struct value *x)
+{
+    enum { MOST_TAPS = 1024 }; // the kernel reads padding too, which a larger window may be nearly all
+    double taps = 1;
+    for (int i = 0; i < x->shape.rank - 2; i++)
+        taps *= (double)window->attributes.window.kernel[i];
+    if (taps > MOST_TAPS || (x->type != INGOT_UINT8 && x->type != INGOT_INT8))
+        return NULL;
+    struct value *bytes = as_unsigned(b, x), *maxima = node_repeat(b, window, 1, &bytes);
+    return x->type == INGOT_INT8 ? flipped(b, maxima) : maxima;
+}

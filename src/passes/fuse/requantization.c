@@ -1,0 +1,196 @@
+// Follows an integer kernel's epilogue through the steps of `struct requantization`, in their order.
+#include "passes/fuse/requantization.h"
+
+#include <math.h>
+
+#include "ir/index.h"
+#include "passes/fuse/epilogues.h"
+
+// The last step that has been taken.
+enum step {
+    SUMMED,
+    OFFSET,
+    CONVERTED,
+    SCALED,
+    ROW_SCALED,
+    SHIFTED,
+    CLAMPED,
+    ROUNDED,
+    WIDENED,
+    ADDED,
+    ROUNDED_TWICE
+};
+
+struct match {
+    struct module *module;
+    const struct node *heavy;
+    enum step step;
+    struct register_epilogue registers;
+};
+
+static bool is_number(const struct value *value, float *number)
+{
+    double exact;
+    bool is = value_as_number(value, &exact) && !isnan(exact);
+    *number = is ? (float)exact : 0;
+    return is;
+}
+
+// A constant scale, and zero point of uint8, for the whole tensor.
+static bool parameters_of(const struct node *node, float *scale, int *zero)
+{
+    float number = 0;
+    bool fits = node->inputs[2]->type == INGOT_UINT8 && is_number(node->inputs[1], scale) &&
+                is_number(node->inputs[2], &number) && isnormal(*scale) && *scale > 0;
+    *zero = (int)number;
+    return fits;
+}
+
+// A factor for each column, or else for each row of a matmul or each image of a convolution.
+static bool take_factor(struct match *match, struct value *factor)
+{
+    const struct shape *shape = &match->heavy->outputs[0]->shape;
+    int columns = heavy_column_axis(match->heavy);
+    struct strided view;
+    if (!value_as_strided(match->module, factor, shape, &view))
+        return false;
+    bool by_column = view.strides[columns]->low >= 0 && view.strides[columns]->high <= 1;
+    bool by_row = dim_is(view.strides[columns], 0);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        by_column &= axis == columns || dim_is(view.strides[axis], 0);
+        by_row &= axis == 0 || match->heavy->op == OP_MATMUL || dim_is(view.strides[axis], 0);
+    }
+    if (by_column && match->step < SCALED) {
+        match->registers.scale = factor;
+        match->step = SCALED;
+    } else if (by_row && match->step < ROW_SCALED) {
+        match->registers.row_scale = factor;
+        match->step = ROW_SCALED;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool take_addend(struct match *match, struct value *addend)
+{
+    struct register_epilogue *registers = &match->registers;
+    struct requantization *how = &registers->requantization;
+    const struct node *widened = value_made_by(addend, OP_DEQUANTIZE);
+    if (match->step == SUMMED && is_bias(match->heavy, addend)) {
+        registers->offset = addend;
+        match->step = OFFSET;
+    } else if (match->step >= CONVERTED && match->step < SHIFTED && is_bias(match->heavy, addend)) {
+        registers->bias = addend;
+        match->step = SHIFTED;
+    } else if (match->step >= CONVERTED && match->step <= SHIFTED && !registers->residual && !widened &&
+               is_residual(match->module, match->heavy, addend)) {
+        registers->residual = addend;
+        match->step = SHIFTED;
+    } else if (match->step == WIDENED && widened && !addend->stored &&
+               parameters_of(widened, &how->residual_factor, &how->residual_zero) &&
+               is_residual(match->module, match->heavy, widened->inputs[0])) {
+        registers->residual = widened->inputs[0];
+        match->step = ADDED;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool take_bound(struct match *match, const struct node *node, const struct value *operand)
+{
+    struct register_epilogue *registers = &match->registers;
+    float bound;
+    if (match->step < CONVERTED || registers->result->type != INGOT_FLOAT32 || !is_number(operand, &bound) ||
+        registers->high != INFINITY ||
+        (node->op == OP_MAX ? registers->low != -INFINITY : bound < registers->low))
+        return false;
+    *(node->op == OP_MAX ? &registers->low : &registers->high) = bound;
+    match->step = match->step < CLAMPED ? CLAMPED : ADDED;
+    return true;
+}
+
+static bool take_rounding(struct match *match, const struct node *node)
+{
+    struct register_epilogue *registers = &match->registers;
+    struct requantization *how = &registers->requantization;
+    bool is_first = match->step < ROUNDED;
+    struct rounding *rounding = is_first ? &how->first : &how->second;
+    float step;
+    if (!parameters_of(node, &step, &rounding->zero) || registers->row_scale ||
+        (is_first && registers->residual))
+        return false;
+    rounding->low = registers->low / step;
+    rounding->high = registers->high / step;
+    registers->low = -INFINITY;
+    registers->high = INFINITY;
+    how->rounds_twice = !is_first;
+    if (is_first) {
+        how->step = step;
+    } else {
+        how->factor /= step;
+        how->residual_factor /= step;
+    }
+    match->step = is_first ? ROUNDED : ROUNDED_TWICE;
+    return true;
+}
+
+static bool take_conversion(struct match *match, const struct node *node)
+{
+    struct requantization *how = &match->registers.requantization;
+    int zero;
+    if (match->step == ROUNDED) {
+        match->step = WIDENED;
+        return node->op == OP_DEQUANTIZE && parameters_of(node, &how->factor, &zero) &&
+               zero == how->first.zero;
+    }
+    if (match->step > OFFSET || node->outputs[0]->type != INGOT_FLOAT32)
+        return false;
+    match->step = CONVERTED;
+    float number;
+    return node->op == OP_CAST ||
+           (is_number(node->inputs[2], &number) && number == 0 && take_factor(match, node->inputs[1]));
+}
+
+static bool take(struct match *match, const struct node *node)
+{
+    struct value *x = match->registers.result;
+    bool is_first = node->inputs[0] == x;
+    struct value *other = node->input_count == 2 ? node->inputs[is_first] : NULL;
+    if (x->use_count != 1)
+        return false;
+    switch (node->op) {
+    case OP_CAST:
+    case OP_DEQUANTIZE:
+        return is_first && take_conversion(match, node);
+    case OP_QUANTIZE:
+        return is_first && take_rounding(match, node);
+    case OP_MUL:
+        return match->step >= CONVERTED && take_factor(match, other);
+    case OP_ADD:
+        return take_addend(match, other);
+    case OP_MIN:
+    case OP_MAX:
+        return take_bound(match, node, other);
+    default:
+        return false;
+    }
+}
+
+// Generated code goes on from int32 or floats, so rounding is taken only if it ends the epilogue.
+void match_requantization(struct module *module, struct kernel *kernel, struct node *const *nodes, int count)
+{
+    struct match match = {module, kernel->heavy, SUMMED, kernel->registers};
+    for (int i = 0; i < count && take(&match, nodes[i]); i++) {
+        match.registers.result = nodes[i]->outputs[0];
+        if (match.step < ROUNDED ||
+            (i + 1 == count && (match.step == ROUNDED || match.step == ROUNDED_TWICE)))
+            kernel->registers = match.registers;
+    }
+    struct value *operands[] = {kernel->registers.scale, kernel->registers.row_scale,
+                                kernel->registers.residual};
+    for (int i = 0; i < COUNT_OF(operands); i++)
+        if (operands[i])
+            store_base(operands[i], "a tuned kernel reads it from memory");
+}
