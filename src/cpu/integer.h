@@ -56,6 +56,7 @@ struct rounding {
 //   uint8     q = (sum x scale + bias) / step, rounded by `first`. If it rounds twice, then
 //             (q - its zero) x factor + (residual - residual_zero) x residual_factor, rounded by `second`.
 //             A residual is uint8 too, and its factor is 0 if there is none.
+enum { LARGEST_FACTOR = 1 << 14 }; // of those two together
 struct requantization {
     ingot_type type;
     float low, high;

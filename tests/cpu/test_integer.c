@@ -321,8 +321,12 @@ TEST(sums_become_floats_and_bytes)
 {
     for (int i = 0; i < cases(200); i++) {
         int64_t columns = 1 + i * 5 % 131;
-        struct subject subject =
-            make_subject(matrices(2, random_between(1, 30), 3, columns), RANDOM, RANDOM, false);
+        struct conv_shape shape = matrices(2, random_between(1, 30), 3, columns);
+        if (i % 5 < 2)
+            shape = (struct conv_shape){2, columns, columns, columns,
+                                        square_window(2, i % 25 ? random_between(3, 9) : 52, 3,
+                                                      random_between(1, 2), random_between(0, 2))};
+        struct subject subject = make_subject(shape, RANDOM, RANDOM, false);
         struct integer_product *product = &subject.product;
         bool to_bytes = i % 2;
         int32_t *offset = guarded((size_t)columns * sizeof *offset);

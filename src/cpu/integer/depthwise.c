@@ -8,9 +8,9 @@
 #include "cpu/integer/driver.h"
 
 enum {
-    RUN_PIXELS = 32,
-    MOST_PLACES = 1024, // under a run's windows
-    TASK_BYTES = 1 << 16,
+    RUN_PIXELS = BLOCK_ROWS,
+    MOST_PLACES = 1024,   // under a run's windows
+    TASK_BYTES = 1 << 17, // of results
 };
 
 bool depthwise_takes(const struct conv_shape *shape)
@@ -77,7 +77,8 @@ static int64_t count_places(const struct window *window, int64_t pixels)
 
 static int64_t table_bytes(const struct integer_plan *plan)
 {
-    return count_stacks(&plan->product.shape, plan->product.format) * WORD_BYTES * (int64_t)sizeof(void *);
+    int64_t lines = count_stacks(&plan->product.shape, plan->product.format) * WORD_BYTES;
+    return plan->largest.count[HEIGHT] * lines * (int64_t)sizeof(void *);
 }
 
 static int64_t words_bytes(const struct integer_plan *plan)
@@ -87,12 +88,12 @@ static int64_t words_bytes(const struct integer_plan *plan)
 
 static double thread_bytes(const struct integer_plan *plan)
 {
-    return BLOCK_BYTES + (double)words_bytes(plan) + room_for((double)table_bytes(plan));
+    return 2 * BLOCK_BYTES + (double)words_bytes(plan) + room_for((double)table_bytes(plan));
 }
 
-// For the run's pixels from `x` on, of line `y`.
-static void aim_run(const struct integer_task *task, struct depthwise_run *run, const uint8_t **lines,
-                    int64_t channel, int64_t y, int64_t x)
+// For the run's pixels from `x` on, in each line of the box.
+static void aim_run(const struct integer_task *task, struct depthwise_run *run, const uint8_t **table,
+                    int64_t x)
 {
     const struct integer_product *product = &task->plan->product;
     const struct window *window = &task->plan->window;
@@ -100,17 +101,18 @@ static void aim_run(const struct integer_task *task, struct depthwise_run *run, 
     run->before = min_int(max_int(-first, 0), places);
     run->inside = max_int(min_int(window->input[WIDTH] - first, places) - run->before, 0);
     run->after = places - run->before - run->inside;
-    int64_t start = (first + run->before) * run->step + channel;
-    int skipped = WORD_BYTES - stacked_lines(product->format), filled = 0;
-    for (int64_t tap_z = 0; tap_z < window->kernel[DEPTH]; tap_z++) {
-        int64_t z = input_at(window, DEPTH, task->box.first[DEPTH], tap_z);
-        for (int64_t tap_y = 0; tap_y < window->kernel[HEIGHT]; tap_y++) {
-            int64_t line = input_at(window, HEIGHT, y, tap_y);
-            bool inside = run->inside > 0 && is_inside(window, DEPTH, z) && is_inside(window, HEIGHT, line);
-            *lines++ =
-                inside ? task->input + z * product->plane_stride + line * product->line_stride + start : NULL;
-            if (skipped && ++filled % 2 == 0)
-                lines += skipped;
+    int64_t start = (first + run->before) * run->step;
+    bool by_pairs = stacked_lines(product->format) == 2;
+    for (int64_t row = 0; row < task->box.count[HEIGHT]; row++, table += run->stacks * WORD_BYTES) {
+        for (int64_t tap_z = 0, i = 0; tap_z < window->kernel[DEPTH]; tap_z++) {
+            int64_t z = input_at(window, DEPTH, task->box.first[DEPTH], tap_z);
+            for (int64_t tap_y = 0; tap_y < window->kernel[HEIGHT]; tap_y++, i++) {
+                int64_t y = input_at(window, HEIGHT, task->box.first[HEIGHT] + row, tap_y);
+                bool inside = run->inside > 0 && is_inside(window, DEPTH, z) && is_inside(window, HEIGHT, y);
+                table[by_pairs ? 2 * i - i % 2 : i] =
+                    inside ? task->input + z * product->plane_stride + y * product->line_stride + start
+                           : NULL;
+            }
         }
     }
 }
@@ -119,46 +121,45 @@ static void run(struct integer_task *task)
 {
     const struct integer_plan *plan = task->plan;
     const struct integer_product *product = &plan->product;
-    const struct box *box = &task->box;
+    int64_t lines = task->box.count[HEIGHT], pixels = task->box.count[WIDTH];
     bool by_pairs = stacked_lines(product->format) == 2;
-    depthwise_kernel *kernel = by_pairs ? plan->dot->depthwise_pairs : plan->dot->depthwise;
-    int32_t *sums = take_memory(task, BLOCK_BYTES);
-    const uint8_t **lines = memset(take_memory(task, table_bytes(plan)), 0, (size_t)table_bytes(plan));
+    int32_t *block = take_memory(task, BLOCK_BYTES);
+    const uint8_t **table = memset(take_memory(task, table_bytes(plan)), 0, (size_t)table_bytes(plan));
     const int32_t *weight_sums = (const int32_t *)task->packed;
     struct column_terms terms;
     struct depthwise_run run = {
+        .height = plan->window.kernel[DEPTH] * plan->window.kernel[HEIGHT],
         .width = plan->window.kernel[WIDTH],
         .stride = plan->window.stride[WIDTH],
         .dilation = plan->window.dilation[WIDTH],
         .stacks = count_stacks(&product->shape, product->format),
-        .lines = lines,
         .step = product->input.row_stride,
         .zero = product->zero,
-        .start = terms.start,
         .words = take_memory(task, words_bytes(plan)),
+        .sums = take_memory(task, BLOCK_BYTES),
     };
-    int64_t run_pixels = divide_up(box->count[WIDTH], divide_up(box->count[WIDTH], RUN_PIXELS));
-    for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
-        run.channels = min_int(BLOCK_COLUMNS, task->column_end - column);
-        run.weights = weight_sums + round_up(plan->columns, BLOCK_COLUMNS) + column * run.stacks * run.width;
-        find_terms(task, column, run.channels, weight_sums,
-                   product->zero - (by_pairs ? 0 : input_shift(plan->tile)), &terms);
-        int64_t row = box_row(box, plan->window.output), held = 0;
-        for (int64_t y = 0; y < box->count[HEIGHT] && pool_may_go_on(plan->machine->pool); y++) {
-            for (int64_t x = 0; x < box->count[WIDTH]; x += run.pixels, held += run.pixels) {
-                run.pixels = min_int(run_pixels, box->count[WIDTH] - x);
-                if (held + run.pixels > BLOCK_ROWS) {
-                    finish_block(task, &terms, sums, row, held, column, run.channels);
-                    row += held;
-                    held = 0;
-                }
-                aim_run(task, &run, lines, column, box->first[HEIGHT] + y, box->first[WIDTH] + x);
-                run.sums = sums + held * BLOCK_COLUMNS;
-                kernel(&run);
+    int64_t run_pixels = divide_up(pixels, divide_up(pixels, RUN_PIXELS));
+    int64_t run_rows = run_pixels < pixels ? 1 : product->hook ? BLOCK_ROWS / pixels : lines;
+    for (int64_t x = 0; x < pixels; x += run.pixels) {
+        run.pixels = min_int(run_pixels, pixels - x);
+        aim_run(task, &run, table, task->box.first[WIDTH] + x);
+        for (run.channel = task->column_begin; run.channel < task->column_end; run.channel += BLOCK_COLUMNS) {
+            if (!pool_may_go_on(plan->machine->pool))
+                return;
+            run.channels = min_int(BLOCK_COLUMNS, task->column_end - run.channel);
+            run.weights =
+                weight_sums + round_up(plan->columns, BLOCK_COLUMNS) + run.channel * run.stacks * run.width;
+            find_terms(task, run.channel, run.channels, weight_sums,
+                       product->zero - (by_pairs ? 0 : input_shift(plan->tile)), &terms);
+            for (int64_t y = 0; y < lines; y += run.rows) {
+                int64_t row = box_row(&task->box, plan->window.output) + y * pixels + x;
+                run.rows = min_int(run_rows, lines - y);
+                run.lines = table + y * run.stacks * WORD_BYTES;
+                run.to = destination_at(task, &terms, block, row, run.channel);
+                (by_pairs ? plan->dot->depthwise_pairs : plan->dot->depthwise)(&run);
+                report_block(task, block, row, run.rows * run.pixels, run.channel, run.channels);
             }
         }
-        if (held > 0)
-            finish_block(task, &terms, sums, row, held, column, run.channels);
     }
 }
 

@@ -248,8 +248,6 @@ static void run(struct integer_task *task)
         .segments = staged.segments,
         .words = layout.words,
         .offsets = staged.offsets,
-        .start = terms.start,
-        .sums = sums,
         // The strips share the next block of weights evenly, so that it arrives at a steady rate.
         .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(rows, plan->tile->rows)),
     };
@@ -261,14 +259,14 @@ static void run(struct integer_task *task)
         block.ahead = (uintptr_t)block.panels + (uintptr_t)(block.columns * column_bytes);
         find_terms(task, column, block.columns, (const int32_t *)task->packed,
                    product->zero - input_shift(plan->tile), &terms);
+        block.column_zeros = (const int32_t *)(task->packed + layout.zeros_at) + column;
         for (int64_t row = 0; row < rows; row += block.rows) {
-            block.rows = block_rows(rows - row);
+            block.rows = product->hook ? block_rows(rows - row) : rows;
             block.a = staged.rows + row;
+            block.row_sums = row_sums ? row_sums + row : NULL;
+            block.to = destination_at(task, &terms, sums, first_row + row, column);
             block.ahead = plan->dot->multiply(&block);
-            if (row_sums)
-                plan->kernels->subtract_zeros(sums, block.rows, block.columns, row_sums + row,
-                                              (const int32_t *)(task->packed + layout.zeros_at) + column);
-            finish_block(task, &terms, sums, first_row + row, block.rows, column, block.columns);
+            report_block(task, sums, first_row + row, block.rows, column, block.columns);
         }
     }
 }

@@ -4,6 +4,7 @@
 // the whole depth at once: bytes are small enough to stream from L2 at its pace.
 #include "cpu/integer/driver.h"
 
+#include "cpu/kernels.h"
 #include "cpu/spread.h"
 
 enum {
@@ -257,30 +258,36 @@ void find_terms(const struct integer_task *task, int64_t column, int64_t columns
     plan->kernels->find_terms(&request, terms);
 }
 
-void finish_block(const struct integer_task *task, const struct column_terms *terms, int32_t *sums,
-                  int64_t row, int64_t rows, int64_t column, int64_t columns)
+struct destination destination_at(const struct integer_task *task, const struct column_terms *terms,
+                                  int32_t *block, int64_t row, int64_t column)
 {
+    static const float one = 1;
     const struct integer_product *product = &task->plan->product;
     int64_t bytes = product->requantization.type == INGOT_UINT8 ? 1 : (int64_t)sizeof(float);
+    struct destination to = {
+        terms, (char *)block, (const char *)zeros, &one, BLOCK_COLUMNS * sizeof *block, 0, 0};
     column += task->group * task->plan->columns;
-    struct finished_block block = {
-        .rows = rows,
-        .columns = columns,
-        .sums = sums,
-        .terms = terms,
-        .requantization = &product->requantization,
-        .output =
-            product->hook ? (void *)sums : task->output + (row * product->output.row_stride + column) * bytes,
-        .output_stride = product->hook ? BLOCK_COLUMNS : product->output.row_stride,
-        .residual_stride = product->residual.row_stride,
-        .row_scale_stride = product->row_scale.row_stride,
-    };
-    if (task->residual)
-        block.residual = task->residual + (row * block.residual_stride + column) * bytes;
-    if (task->row_scale)
-        block.row_scale = task->row_scale + row * block.row_scale_stride;
-    task->plan->kernels->finish(&block);
+    if (!product->hook) {
+        to.output_step = product->output.row_stride * bytes;
+        to.output = task->output + row * to.output_step + column * bytes;
+    }
+    if (task->residual) {
+        to.residual_step = product->residual.row_stride * bytes;
+        to.residual = task->residual + row * to.residual_step + column * bytes;
+    }
+    if (task->row_scale) {
+        to.row_scale_stride = product->row_scale.row_stride;
+        to.row_scale = task->row_scale + row * to.row_scale_stride;
+    }
+    return to;
+}
+
+void report_block(const struct integer_task *task, int32_t *block, int64_t row, int64_t rows, int64_t column,
+                  int64_t columns)
+{
+    const struct integer_product *product = &task->plan->product;
+    row += task->first_row;
+    column += task->group * task->plan->columns;
     if (product->hook)
-        product->hook(product->hook_argument, task->thread, sums, task->first_row + row,
-                      task->first_row + row + rows, column, column + columns);
+        product->hook(product->hook_argument, task->thread, block, row, row + rows, column, column + columns);
 }

@@ -7,10 +7,26 @@
 #include "cpu/integer.h"
 #include "cpu/integer/tiles.h"
 
-// What turns the sums of a block's columns into results. Past the last column it holds anything.
+enum finishing { TO_INTEGERS, TO_FLOATS, TO_BYTES, TO_BYTES_TWICE, FINISHINGS };
+
+// A `struct requantization` made ready for a block's columns. Past the last column it holds anything.
 struct column_terms {
     _Alignas(LINE_BYTES) int32_t start[BLOCK_COLUMNS]; // of each sum: its offset, less the zero point's share
     float scale[BLOCK_COLUMNS], bias[BLOCK_COLUMNS];
+    enum finishing how;
+    float low, high; // of floats, or before the first of two roundings
+    float factor, residual_factor, shift;
+    uint32_t zeros, least, most; // of the last rounding, as two halves and as four bytes
+};
+
+// Where a block's results go, from its first row and column. An absent residual is zeros, and an absent row
+// scale is 1, each with a step of 0.
+struct destination {
+    const struct column_terms *terms;
+    char *output;
+    const char *residual;
+    const float *row_scale;
+    int64_t output_step, residual_step, row_scale_stride; // from row to row; the first two in bytes
 };
 
 struct column_request {
@@ -27,40 +43,30 @@ struct integer_block {
     const uint8_t *const *a; // where each row starts
     const int64_t *offsets;  // in bytes, from there to each segment
     const char *panels;      // each [segments x words][its columns]
-    const int32_t *start;    // for each column
-    int32_t *sums;
-    uintptr_t ahead;    // what to fetch into L2 meanwhile
-    int64_t ahead_step; // bytes for each word of a strip of rows
+    // Unless NULL, each row's sum times each column's zero point is subtracted.
+    const int32_t *row_sums, *column_zeros;
+    struct destination to; // 16-bit numbers give their sums as they are, into a block
+    uintptr_t ahead;       // what to fetch into L2 meanwhile
+    int64_t ahead_step;    // bytes for each word of a strip of rows
 };
 
 // Returns how far `ahead` has come.
 typedef uintptr_t integer_multiply(const struct integer_block *block);
 
-struct finished_block {
-    int64_t rows, columns;
-    const int32_t *sums;
-    const struct column_terms *terms;
-    const struct requantization *requantization;
-    void *output; // may be `sums`
-    const void *residual;
-    const float *row_scale;
-    int64_t output_stride, residual_stride, row_scale_stride;
-};
-
-// A run of one line's results, for up to BLOCK_COLUMNS channels. The input's lines under the window are
-// interleaved, so that a word holds the same pixel and channel of four lines, or of two as 16-bit numbers.
+// The same pixels of some lines of results, for up to BLOCK_COLUMNS channels. The input's lines under a
+// window are stacked, so that a word holds the same pixel and channel of four lines, or of two as 16-bit
+// numbers.
 struct depthwise_run {
-    int64_t pixels, channels;
-    int64_t width, stride, dilation; // of the window
-    int64_t stacks;                  // of lines that share words
-    const uint8_t *const *lines;     // [stacks][4]: the first place that is inside, or NULL for padding
-    int64_t before, inside, after;   // the places under the windows; any may be 0
-    int64_t step;                    // from place to place
+    int64_t rows, pixels, channel, channels; // the rows' results follow one another
+    int64_t height, width, stride, dilation; // of the window; its height counts all its lines
+    int64_t stacks;
+    const uint8_t *const *lines;   // [rows][stacks][4]: the first place that is inside, or NULL for padding
+    int64_t before, inside, after; // the places under the windows; any may be 0
+    int64_t step;                  // from place to place
     uint8_t zero;
     const int32_t *weights; // [stacks][width][BLOCK_COLUMNS]
-    const int32_t *start;
-    int32_t *words; // scratch: [places][BLOCK_COLUMNS]
-    int32_t *sums;
+    int32_t *words, *sums;  // scratch blocks, with a row for each place and for each pixel
+    struct destination to;
 };
 
 typedef void depthwise_kernel(const struct depthwise_run *run);
@@ -108,10 +114,8 @@ struct integer_kernels {
                        int64_t channel_stride);
     int32_t (*sum_bytes)(const uint8_t *bytes, int64_t count);
     void (*find_terms)(const struct column_request *request, struct column_terms *terms);
-    // Subtracts each row's sum times each column's zero point.
-    void (*subtract_zeros)(int32_t *sums, int64_t rows, int64_t columns, const int32_t *row_sums,
-                           const int32_t *column_zeros);
-    void (*finish)(const struct finished_block *block);
+    void (*finish)(const struct destination *to, const int32_t *sums, int64_t row, int64_t rows,
+                   int64_t column, int64_t columns);
     void (*winograd_input)(const struct integer_patch *patch);
     void (*winograd_output)(const struct integer_points *points);
     void (*pool_max)(const struct byte_pooling *pooling);

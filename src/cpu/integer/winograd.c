@@ -151,16 +151,19 @@ static void finish_tiles(const struct integer_task *task, const struct column_te
             points.sums = sums + tile * TILE_SIDE * BLOCK_COLUMNS;
             task->plan->kernels->winograd_output(&points);
         }
-        for (int64_t y = top; y < min_int(top + TILE_SIDE, sizes[HEIGHT]); y++)
-            finish_block(task, terms, sums + (y - top) * points.line_stride,
-                         (box->first[DEPTH] * sizes[HEIGHT] + y) * sizes[WIDTH] + left,
-                         min_int(tiles * TILE_SIDE, sizes[WIDTH] - left), column, points.columns);
+        for (int64_t y = top; y < min_int(top + TILE_SIDE, sizes[HEIGHT]); y++) {
+            int32_t *block = sums + (y - top) * points.line_stride;
+            int64_t row = (box->first[DEPTH] * sizes[HEIGHT] + y) * sizes[WIDTH] + left;
+            int64_t rows = min_int(tiles * TILE_SIDE, sizes[WIDTH] - left);
+            struct destination to = destination_at(task, terms, block, row, column);
+            task->plan->kernels->finish(&to, block, 0, rows, 0, points.columns);
+            report_block(task, block, row, rows, column, points.columns);
+        }
     }
 }
 
 static void run(struct integer_task *task)
 {
-    static const _Alignas(LINE_BYTES) int32_t from_zero[BLOCK_COLUMNS];
     const struct integer_plan *plan = task->plan;
     int64_t tiles = volume(task->box.count), words = words_of_point(&plan->product.shape);
     struct sizes sizes = sizes_for(plan, tiles);
@@ -182,7 +185,6 @@ static void run(struct integer_task *task)
         .words = words,
         .a = staged.rows,
         .offsets = &offset,
-        .start = from_zero,
         .ahead_step =
             divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(tiles, plan->tile->rows)),
     };
@@ -199,7 +201,7 @@ static void run(struct integer_task *task)
         int64_t point_bytes = round_up(block.columns, plan->tile->lanes) * words * WORD_BYTES;
         for (int64_t point = 0; point < POINTS; point++, block.panels += point_bytes) {
             offset = point * sizes.input_point;
-            block.sums = (int32_t *)(point_sums + point * sizes.sum_point);
+            block.to.output = point_sums + point * sizes.sum_point;
             block.ahead = (uintptr_t)block.panels + (uintptr_t)point_bytes;
             plan->dot->multiply_pairs(&block);
         }

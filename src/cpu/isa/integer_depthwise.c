@@ -1,5 +1,5 @@
 // A run of a depthwise convolution: stacks its lines into words, then slides the window's columns over them.
-#include "cpu/isa/integers.h"
+#include "cpu/isa/requantize.h"
 
 struct stack {
     const uint8_t *lines[WORD_BYTES];
@@ -14,7 +14,7 @@ INLINE struct stack stack_at(const struct depthwise_run *run, int64_t index, int
     UNROLL
     for (int i = 0; i < WORD_BYTES; i++) {
         const uint8_t *line = run->lines[index * WORD_BYTES + i];
-        stack.lines[i] = line ? line + channel : padding;
+        stack.lines[i] = line ? line + run->channel + channel : padding;
         stack.steps[i] = line ? run->step : 0;
     }
     return stack;
@@ -86,27 +86,105 @@ INLINE void slide(enum dot dot, bool pairs, int width, int vectors, const struct
     }
 }
 
-INLINE void run_group(enum dot dot, bool pairs, int vectors, const struct depthwise_run *run, int64_t channel,
-                      int64_t count)
+// Any window, through memory.
+INLINE void run_line(enum dot dot, bool pairs, int vectors, const struct depthwise_run *run, int64_t row,
+                     int64_t channel, int64_t count)
 {
     const bytes padding = (bytes){0} + run->zero;
-    const int32_t *from = run->start + channel, *weights = run->weights + channel;
-    int32_t *sums = run->sums + channel;
-    pad_lines(pairs, vectors, run);
+    const int32_t *from = run->to.terms->start + channel, *weights = run->weights + channel;
     for (int64_t index = 0, from_step = 0; index < run->stacks; index++) {
-        stack_lines(pairs, vectors, run, stack_at(run, index, channel, &padding), count);
+        stack_lines(pairs, vectors, run, stack_at(run, row * run->stacks + index, channel, &padding), count);
         for (int64_t x = 0, width; x < run->width; x += width, weights += width * BLOCK_COLUMNS) {
             const int32_t *places = run->words + x * run->dilation * BLOCK_COLUMNS;
             width = min_int(run->width - x, 3);
             if (width == 3)
-                slide(dot, pairs, 3, vectors, run, places, weights, from, from_step, sums);
+                slide(dot, pairs, 3, vectors, run, places, weights, from, from_step, run->sums);
             else if (width == 2)
-                slide(dot, pairs, 2, vectors, run, places, weights, from, from_step, sums);
+                slide(dot, pairs, 2, vectors, run, places, weights, from, from_step, run->sums);
             else
-                slide(dot, pairs, 1, vectors, run, places, weights, from, from_step, sums);
-            from = sums;
+                slide(dot, pairs, 1, vectors, run, places, weights, from, from_step, run->sums);
+            from = run->sums;
             from_step = BLOCK_COLUMNS;
         }
+    }
+    ISA_NAME(finish_sums)(&run->to, run->sums, row * run->pixels, run->pixels, channel, count);
+}
+
+// The next place of a stack of three lines.
+INLINE void next_place(struct stack *stack, uint64_t *place, uint64_t inside, bytes padding, int64_t count,
+                       words *stacked)
+{
+    if (__builtin_expect((*place)++ >= inside, 0)) {
+        UNROLL
+        for (int v = 0; v < GROUP_VECTORS; v++)
+            stacked[v] = (words)padding;
+        return;
+    }
+    bytes x[3];
+    UNROLL
+    for (int i = 0; i < 3; i++) {
+        x[i] = load_bytes(stack->lines[i], count);
+        stack->lines[i] += stack->steps[i];
+    }
+    stack_bytes(x[0], x[1], x[2], x[2], stacked);
+}
+
+// A window of 3 x 3, from bytes to results in registers. Each place adds to the sums of the windows over it.
+INLINE void run_square(enum dot dot, enum finishing how, int stride, int vectors,
+                       const struct depthwise_run *run, int64_t channel, int64_t count)
+{
+    const bytes padding = (bytes){0} + run->zero;
+    const int32_t *start = run->to.terms->start + channel;
+    struct finisher finisher = start_finishing(how, vectors, count, &run->to, 0, channel);
+    words held[3][GROUP_VECTORS], x[GROUP_VECTORS], first[GROUP_VECTORS], second[GROUP_VECTORS];
+#define EACH_VECTOR(statement) \
+    UNROLL \
+    for (int64_t v = 0; v < vectors; v++) \
+    statement
+    UNROLL
+    for (int64_t tap = 0; tap < 3; tap++) {
+        EACH_VECTOR(held[tap][v] = load_words(run->weights + channel + tap * BLOCK_COLUMNS + v * LANES));
+    }
+    for (int64_t row = 0; row < run->rows; row++) {
+        struct stack stack = stack_at(run, row, channel, &padding);
+        uint64_t place = (uint64_t)-run->before, inside = (uint64_t)run->inside;
+        next_place(&stack, &place, inside, padding, count, x);
+        EACH_VECTOR(first[v] = add_bytes(dot, load_words(start + v * LANES), x[v], held[0][v]));
+        if (stride == 1) {
+            next_place(&stack, &place, inside, padding, count, x);
+            EACH_VECTOR(second[v] = add_bytes(dot, first[v], x[v], held[1][v]));
+            EACH_VECTOR(first[v] = add_bytes(dot, load_words(start + v * LANES), x[v], held[0][v]));
+        }
+        for (int64_t pixel = run->pixels; pixel > 0; pixel--) {
+            words sums[GROUP_VECTORS];
+            if (stride == 2) {
+                next_place(&stack, &place, inside, padding, count, x);
+                EACH_VECTOR(second[v] = add_bytes(dot, first[v], x[v], held[1][v]));
+            }
+            next_place(&stack, &place, inside, padding, count, x);
+            EACH_VECTOR(sums[v] = add_bytes(dot, second[v], x[v], held[2][v]));
+            if (stride == 1) {
+                EACH_VECTOR(second[v] = add_bytes(dot, first[v], x[v], held[1][v]));
+            }
+            EACH_VECTOR(first[v] = add_bytes(dot, load_words(start + v * LANES), x[v], held[0][v]));
+            finish_row(how, vectors, &finisher, sums);
+        }
+    }
+}
+
+INLINE void run_group(enum dot dot, bool pairs, int vectors, const struct depthwise_run *run, int64_t channel,
+                      int64_t count)
+{
+    bool is_square = !pairs && run->stacks == 1 && run->height <= 3 && run->width == 3 &&
+                     run->dilation == 1 && run->to.terms->how == TO_BYTES;
+    if (is_square && run->stride == 1) {
+        run_square(dot, TO_BYTES, 1, vectors, run, channel, count);
+    } else if (is_square && run->stride == 2) {
+        run_square(dot, TO_BYTES, 2, vectors, run, channel, count);
+    } else {
+        pad_lines(pairs, vectors, run);
+        for (int64_t row = 0; row < run->rows; row++)
+            run_line(dot, pairs, vectors, run, row, channel, count);
     }
 }
 

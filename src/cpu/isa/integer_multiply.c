@@ -1,5 +1,5 @@
 // The integer register tile, and its walk over a block.
-#include "cpu/isa/integers.h"
+#include "cpu/isa/requantize.h"
 
 // As in the table of tiles.
 #if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_NEON)
@@ -16,10 +16,8 @@ typedef words tile_sums[ROWS][VECTORS];
 
 struct strip {
     const struct integer_block *block;
-    const uint8_t *const *a;
+    int64_t row, column, columns;
     const char *panel;
-    const int32_t *start;
-    int32_t *sums;
     uintptr_t ahead;
 };
 
@@ -103,19 +101,89 @@ INLINE int64_t add_squares(int rows, int vectors, tile_sums sums, const uint8_t 
 
 #endif
 
-INLINE void multiply_tile(enum dot dot, enum operands operands, int rows, int vectors, struct strip *strip)
+INLINE void start_tile(enum operands operands, int rows, int vectors, tile_sums sums,
+                       const struct strip *strip)
+{
+    const struct integer_block *block = strip->block;
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++) {
+        words start =
+            operands == PAIRS ? (words){0} : load_words(block->to.terms->start + strip->column + v * LANES);
+        UNROLL
+        for (int row = 0; row < ROWS; row++)
+            sums[row][v] = start;
+    }
+    if (operands == PAIRS || !block->row_sums)
+        return;
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        words sum = splat_word(block->row_sums + strip->row + row);
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            sums[row][v] -= sum * load_words(block->column_zeros + strip->column + v * LANES);
+    }
+}
+
+// They arrive while the sums are taken.
+INLINE void prefetch_results(enum finishing how, int rows, int vectors, const struct strip *strip)
+{
+    const struct destination *to = &strip->block->to;
+    const char *output = to->output + strip->row * to->output_step + strip->column * result_bytes(how);
+    const char *residual = to->residual + strip->row * to->residual_step + strip->column * result_bytes(how);
+    UNROLL
+    for (int row = 0; row < rows; row++, output += to->output_step, residual += to->residual_step) {
+        UNROLL
+        for (int64_t line = 0; line < result_bytes(how) * vectors * LANES; line += LINE_BYTES) {
+            __builtin_prefetch(output + line);
+            if (how != TO_BYTES)
+                __builtin_prefetch(residual + line);
+        }
+    }
+}
+
+INLINE void store_tile(int rows, int vectors, tile_sums sums, int32_t *block)
+{
+    UNROLL
+    for (int64_t row = 0; row < rows; row++) {
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            store_words(block + row * BLOCK_COLUMNS + v * LANES, sums[row][v]);
+    }
+}
+
+// `how` is FINISHINGS for a tile that leaves its sums to finish_sums().
+INLINE void finish_tile(enum finishing how, enum operands operands, int rows, int vectors, tile_sums sums,
+                        const struct strip *strip)
+{
+    const struct destination *to = &strip->block->to;
+    if (operands == PAIRS) {
+        store_tile(rows, vectors, sums, (int32_t *)to->output + strip->row * BLOCK_COLUMNS + strip->column);
+    } else if (how == FINISHINGS) {
+        _Alignas(LINE_BYTES) int32_t block[ROWS * BLOCK_COLUMNS];
+        store_tile(rows, vectors, sums, block);
+        ISA_NAME(finish_sums)(to, block, strip->row, rows, strip->column, strip->columns);
+    } else {
+        struct finisher finisher =
+            start_finishing(how, vectors, strip->columns, to, strip->row, strip->column);
+        UNROLL
+        for (int row = 0; row < rows; row++)
+            finish_row(how, vectors, &finisher, sums[row]);
+    }
+}
+
+INLINE void multiply_tile(enum dot dot, enum operands operands, enum finishing how, int rows, int vectors,
+                          struct strip *strip)
 {
     const struct integer_block *block = strip->block;
     const int64_t step = dot == DOT_WIDENED && operands == BYTES ? 2 * WORD_BYTES : WORD_BYTES;
     tile_sums sums;
+    start_tile(operands, rows, vectors, sums, strip);
+    if (how != FINISHINGS)
+        prefetch_results(how, rows, vectors, strip);
     const uint8_t *a[ROWS];
     UNROLL
-    for (int row = 0; row < ROWS; row++) {
-        a[row] = row < rows ? strip->a[row] : NULL;
-        UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            sums[row][v] = load_words(strip->start + v * LANES);
-    }
+    for (int row = 0; row < ROWS; row++)
+        a[row] = row < rows ? block->a[strip->row + row] : NULL;
     const char *b = strip->panel;
     uintptr_t ahead = strip->ahead, ahead_step = (uintptr_t)block->ahead_step;
     for (int64_t segment = 0; segment < block->segments; segment++) {
@@ -137,63 +205,77 @@ INLINE void multiply_tile(enum dot dot, enum operands operands, int rows, int ve
         }
     }
     strip->ahead = ahead;
-    UNROLL
-    for (int64_t row = 0; row < rows; row++) {
-        UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            store_words(strip->sums + row * BLOCK_COLUMNS + v * LANES, sums[row][v]);
-    }
-    strip->a += rows;
-    strip->sums += (int64_t)rows * BLOCK_COLUMNS;
+    RELOAD();
+    finish_tile(how, operands, rows, vectors, sums, strip);
+    strip->row += rows;
 }
 
 typedef void strips_function(struct strip *strip, int64_t count);
+typedef strips_function *const strips_table[FINISHINGS + 1][ROWS][VECTORS];
 
-INLINE uintptr_t multiply_block(strips_function *const strips[ROWS][VECTORS],
-                                const struct integer_block *block)
+static inline void run_strips(strips_table strips, enum finishing how, int rows, struct strip *strip,
+                              int count)
+{
+    int64_t last = (strip->columns - 1) / LANES;
+    (strips[how][rows - 1][last] ?: strips[FINISHINGS][rows - 1][last])(strip, count);
+}
+
+static uintptr_t multiply_block(strips_table strips, const struct integer_block *block)
 {
     // Rows are shared evenly, since a low tile has too few sums to hide the latency: 25 = 5 x 5.
     int count = (int)(block->rows + ROWS - 1) / ROWS;
     int height = (int)block->rows / count, taller = (int)block->rows % count;
+    enum finishing how = block->to.terms ? block->to.terms->how : FINISHINGS;
     struct strip strip = {.block = block, .ahead = block->ahead};
-    for (int64_t column = 0; column < block->columns; column += COLUMNS) {
-        int64_t vectors = min_int(divide_up(block->columns - column, LANES), VECTORS);
-        strip.a = block->a;
-        strip.panel = block->panels + column * block->segments * block->words * WORD_BYTES;
-        strip.start = block->start + column;
-        strip.sums = block->sums + column;
+    for (; strip.column < block->columns; strip.column += COLUMNS) {
+        strip.row = 0;
+        strip.columns = min_int(block->columns - strip.column, COLUMNS);
+        strip.panel = block->panels + strip.column * block->segments * block->words * WORD_BYTES;
         if (taller > 0)
-            strips[height][vectors - 1](&strip, taller);
-        strips[height - 1][vectors - 1](&strip, count - taller);
+            run_strips(strips, how, height + 1, &strip, taller);
+        run_strips(strips, how, height, &strip, count - taller);
     }
     return strip.ahead;
 }
 
 // A function for each height and width keeps the register allocator's problem small.
-#define DEFINE_STRIPS(name, dot, operands, rows, vectors) \
-    static void ISA_NAME(name##_##rows##_by_##vectors)(struct strip * strip, int64_t count) \
+#define DEFINE_STRIPS(name, dot, operands, how, rows, vectors) \
+    static void ISA_NAME(name##_##how##_##rows##_by_##vectors)(struct strip * strip, int64_t count) \
     { \
         for (; count > 0; count--) \
-            multiply_tile(dot, operands, rows, vectors, strip); \
+            multiply_tile(dot, operands, how, rows, vectors, strip); \
     }
-#define NAME_STRIPS(name, dot, operands, rows, vectors) \
-    [(rows)-1][(vectors)-1] = ISA_NAME(name##_##rows##_by_##vectors),
+#define NAME_STRIPS(name, dot, operands, how, rows, vectors) \
+    [how][(rows)-1][(vectors)-1] = ISA_NAME(name##_##how##_##rows##_by_##vectors),
 #if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_NEON)
 #define EACH_WIDTH(X, ...) X(__VA_ARGS__, 1) X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4)
 #else
 #define EACH_WIDTH(X, ...) X(__VA_ARGS__, 1) X(__VA_ARGS__, 2)
 #endif
-#define EACH_TILE(...) \
+#define LOW_TILES(...) \
     EACH_WIDTH(__VA_ARGS__, 1) \
-    EACH_WIDTH(__VA_ARGS__, 2) \
-    EACH_WIDTH(__VA_ARGS__, 3) \
-    EACH_WIDTH(__VA_ARGS__, 4) EACH_WIDTH(__VA_ARGS__, 5) EACH_WIDTH(__VA_ARGS__, 6)
+    EACH_WIDTH(__VA_ARGS__, 2) EACH_WIDTH(__VA_ARGS__, 3) EACH_WIDTH(__VA_ARGS__, 4)
+#define PLAIN_TILES(...) \
+    LOW_TILES(__VA_ARGS__, FINISHINGS) \
+    EACH_WIDTH(__VA_ARGS__, FINISHINGS, 5) EACH_WIDTH(__VA_ARGS__, FINISHINGS, 6)
 
-#define DEFINE_MULTIPLY(name, dot, operands) \
-    EACH_TILE(DEFINE_STRIPS, name, dot, operands) \
+// Only the fastest products are short enough for their finishing to show. Most strips are the tallest.
+#ifdef INGOT_ISA_AVX512
+#define FINISHING_TILES(X, ...) \
+    PLAIN_TILES(X, __VA_ARGS__) \
+    EACH_WIDTH(X, __VA_ARGS__, TO_BYTES, 6) \
+    X(__VA_ARGS__, TO_BYTES_TWICE, 6, 4) \
+    X(__VA_ARGS__, TO_FLOATS, 6, 4) X(__VA_ARGS__, TO_BYTES, 5, 4) X(__VA_ARGS__, TO_BYTES_TWICE, 5, 4) \
+        X(__VA_ARGS__, TO_FLOATS, 5, 4)
+#else
+#define FINISHING_TILES PLAIN_TILES
+#endif
+
+#define DEFINE_MULTIPLY(name, dot, operands, TILES) \
+    TILES(DEFINE_STRIPS, name, dot, operands) \
     uintptr_t ISA_NAME(name)(const struct integer_block *block) \
     { \
-        static strips_function *const strips[ROWS][VECTORS] = {EACH_TILE(NAME_STRIPS, name, dot, operands)}; \
+        static strips_table strips = {TILES(NAME_STRIPS, name, dot, operands)}; \
         return multiply_block(strips, block); \
     }
 
@@ -223,13 +305,14 @@ INLINE int64_t multiply_in_registers(enum dot dot, int64_t rounds, int32_t *data
     return rounds * SUMS * LANES * 2 * (dot == DOT_WIDENED ? 2 : dot == DOT_MATRICES ? 8 : 4);
 }
 
-#define DEFINE_DOT(name, dot) \
-    DEFINE_MULTIPLY(multiply_##name, dot, BYTES) \
-    DEFINE_MULTIPLY(multiply_pairs_##name, dot, PAIRS) \
+#define DEFINE_DOT(name, dot, TILES) \
+    DEFINE_MULTIPLY(multiply_##name, dot, BYTES, TILES) \
+    DEFINE_MULTIPLY(multiply_pairs_##name, dot, PAIRS, PLAIN_TILES) \
     int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t * data) \
     { \
         return multiply_in_registers(dot, rounds, data); \
     }
+#define DEFINE_BYTE_DOT(name, dot) DEFINE_DOT(name, dot, FINISHING_TILES)
 
-DEFINE_DOT(widened, DOT_WIDENED)
-EACH_BYTE_DOT(DEFINE_DOT)
+DEFINE_DOT(widened, DOT_WIDENED, PLAIN_TILES)
+EACH_BYTE_DOT(DEFINE_BYTE_DOT)

@@ -1,6 +1,6 @@
 // The table through which portable code reaches this instruction set's integer kernels, and the plainest of
 // them, which the compiler vectorises.
-#include "cpu/isa/integers.h"
+#include "cpu/isa/requantize.h"
 
 static void widen(uint16_t *restrict target, const uint8_t *restrict source, int64_t count)
 {
@@ -63,7 +63,6 @@ const struct integer_kernels ISA_NAME(integer_kernels) = {
     .interleave = interleave,
     .sum_bytes = sum_bytes,
     .find_terms = ISA_NAME(find_terms),
-    .subtract_zeros = ISA_NAME(subtract_zeros),
     .finish = ISA_NAME(finish_sums),
     .winograd_input = ISA_NAME(integer_winograd_input),
     .winograd_output = ISA_NAME(integer_winograd_output),

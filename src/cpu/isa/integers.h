@@ -124,6 +124,11 @@ INLINE bytes max_bytes(bytes a, bytes b)
     return (bytes)_mm512_max_epu8((__m512i)a, (__m512i)b);
 }
 
+INLINE bytes min_bytes(bytes a, bytes b)
+{
+    return (bytes)_mm512_min_epu8((__m512i)a, (__m512i)b);
+}
+
 #define X86(name) _mm512_##name
 typedef __m512i x86_vector;
 
@@ -183,6 +188,11 @@ INLINE __m256i across_lanes(__m256i x)
 INLINE bytes max_bytes(bytes a, bytes b)
 {
     return (bytes)_mm256_max_epu8((__m256i)a, (__m256i)b);
+}
+
+INLINE bytes min_bytes(bytes a, bytes b)
+{
+    return (bytes)_mm256_min_epu8((__m256i)a, (__m256i)b);
 }
 
 #define X86(name) _mm256_##name
@@ -246,6 +256,11 @@ INLINE bytes max_bytes(bytes a, bytes b)
     return vmaxq_u8(a, b);
 }
 
+INLINE bytes min_bytes(bytes a, bytes b)
+{
+    return vminq_u8(a, b);
+}
+
 #else
 
 // Plain C, for any number of lanes: the emulation of AVX-512 takes it too.
@@ -281,22 +296,22 @@ INLINE halves widen_to_halves(const uint8_t *source)
     return __builtin_convertvector(x, halves);
 }
 
-// The kernels clamp first, to far less than 2^22.
+// Saturating at 2^22, which is far past any byte.
 INLINE vector round_floats(vector x)
 {
-    return x + 0x1.8p23F - 0x1.8p23F;
+    return vector_clamp(x, vector_splat(-0x1p22F), vector_splat(0x1p22F)) + 0x1.8p23F - 0x1.8p23F;
 }
 
 INLINE words round_to_words(vector x)
 {
-    return (words)(x + 0x1.8p23F) - 0x4b400000;
+    return __builtin_convertvector(round_floats(x), words);
 }
 
 INLINE bytes pack_bytes(const words *x, halves zero)
 {
     bytes packed = {0};
     for (int i = 0; i < VECTOR_BYTES; i++)
-        packed[i] = (uint8_t)(x[i / LANES][i % LANES] + zero[0]);
+        packed[i] = (uint8_t)min_int(max_int((int64_t)x[i / LANES][i % LANES] + zero[0], 0), UINT8_MAX);
     return packed;
 }
 
@@ -306,7 +321,11 @@ INLINE bytes max_bytes(bytes a, bytes b)
     return (first & a) | (~first & b);
 }
 
-#define PACKS_WITHOUT_SATURATING
+INLINE bytes min_bytes(bytes a, bytes b)
+{
+    bytes first = (bytes)(a < b);
+    return (first & a) | (~first & b);
+}
 #endif
 
 #ifndef HAS_MASKED_BYTES
@@ -401,9 +420,6 @@ DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)
 
 void ISA_NAME(find_terms)(const struct column_request *request, struct column_terms *terms);
-void ISA_NAME(subtract_zeros)(int32_t *sums, int64_t rows, int64_t columns, const int32_t *row_sums,
-                              const int32_t *column_zeros);
-void ISA_NAME(finish_sums)(const struct finished_block *block);
 void ISA_NAME(integer_winograd_input)(const struct integer_patch *patch);
 void ISA_NAME(integer_winograd_output)(const struct integer_points *points);
 

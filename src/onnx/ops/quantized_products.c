@@ -5,6 +5,15 @@
 
 // ---- Matrix products ----
 
+static struct quantized as_matrix(struct builder *b, struct quantized x, unsigned new_axis)
+{
+    x.value = ir_unsqueeze(b, x.value, new_axis);
+    if (x.zero)
+        x.zero =
+            new_axis ? ir_reshape(b, x.zero, &(struct shape){0}) : within_shape(b, x.zero, &x.value->shape);
+    return x;
+}
+
 // The sums are int32, or float32 for float8 operands.
 struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y)
 {
@@ -13,11 +22,7 @@ struct value *quantized_matmul(struct builder *b, struct quantized x, struct qua
         return numpy_matmul(b, centered(b, x.value, x.zero), centered(b, y.value, y.zero));
     bool row = x.value->shape.rank == 1;
     bool column = y.value->shape.rank == 1;
-    x.zero = x.zero ? within_shape(b, x.zero, &x.value->shape) : NULL;
-    y.zero = y.zero ? within_shape(b, y.zero, &y.value->shape) : NULL;
-    x.value = ir_unsqueeze(b, x.value, row);
-    y.value = ir_unsqueeze(b, y.value, column ? 2 : 0);
-    struct value *product = ir_integer_matmul(b, x, y);
+    struct value *product = ir_integer_matmul(b, as_matrix(b, x, row), as_matrix(b, y, column ? 2 : 0));
     int rank = product->shape.rank;
     return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
 }

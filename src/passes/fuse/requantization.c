@@ -133,7 +133,7 @@ static bool take_rounding(struct match *match, const struct node *node)
         how->residual_factor /= step;
     }
     match->step = is_first ? ROUNDED : ROUNDED_TWICE;
-    return true;
+    return how->factor + how->residual_factor <= LARGEST_FACTOR;
 }
 
 static bool take_conversion(struct match *match, const struct node *node)
