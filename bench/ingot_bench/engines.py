@@ -35,7 +35,7 @@ class Session:
     least_seconds: Callable[[], float | None] = lambda: None  # of a run's arithmetic, at the FMA peak
 
 
-def load_ingot(path: Path, threads: int, jit: bool, **options: bool) -> "ingot.Model":
+def load_ingot(path: Path, threads: int, jit: bool, **options: bool | str) -> "ingot.Model":
     """Loads with symbolic dims, and refuses to let the evaluator stand in for compiled code."""
     import ingot
 
@@ -47,7 +47,7 @@ def load_ingot(path: Path, threads: int, jit: bool, **options: bool) -> "ingot.M
     return model
 
 
-def _open_ingot(job: Job, jit: bool, **options: bool) -> Session:
+def _open_ingot(job: Job, jit: bool, **options: bool | str) -> Session:
     import ingot
 
     run = partial(load_ingot(job.path, job.threads, jit, **options).run, job.feeds)
@@ -82,7 +82,7 @@ def _open_onnxruntime(job: Job) -> Session:
     return Session(onnxruntime.__version__, run, lambda: dict(zip(names, run(), strict=True)))
 
 
-def _open_openvino(job: Job) -> Session:
+def _open_openvino(job: Job, precision: str = "f32") -> Session:
     # OpenVINO reports its own import if its telemetry package is there; this hides the package.
     sys.modules["openvino_telemetry"] = None
     import openvino
@@ -92,7 +92,7 @@ def _open_openvino(job: Job) -> Session:
     model.reshape({name: list(tensor.shape) for name, tensor in job.feeds.items()})
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "INFERENCE_NUM_THREADS": job.threads,
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
@@ -114,8 +114,11 @@ ENGINES: dict[str, Callable[[Job], Session]] = {
     "ingot": partial(_open_ingot, jit=True),
     "ingot-no-jit": partial(_open_ingot, jit=False),
     "ingot-no-cache-hints": partial(_open_ingot, jit=True, cache_hints=False),
+    "ingot-int8": partial(_open_ingot, jit=True, precision="int8"),
+    "ingot-bfloat16": partial(_open_ingot, jit=True, precision="bfloat16"),
     "onnxruntime": _open_onnxruntime,
     "openvino": _open_openvino,
+    "openvino-bfloat16": partial(_open_openvino, precision="bf16"),
 }
 DEFAULT_ENGINES = ["ingot", "onnxruntime", "openvino"]
 PEERS = ["onnxruntime", "openvino"]

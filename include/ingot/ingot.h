@@ -57,6 +57,13 @@ typedef struct ingot_pin {
     const char *device; // as in the options
 } ingot_pin;
 
+// What matmuls and convolutions with constant float weights compute in.
+typedef enum ingot_precision {
+    INGOT_PRECISION_EXACT,   // as the file says
+    INGOT_PRECISION_INT8,    // weights are quantised at load, and their inputs row by row
+    INGOT_PRECISION_BFLOAT16 // INGOT_UNSUPPORTED unless the processor has such products
+} ingot_precision;
+
 // Start from INGOT_OPTIONS_INIT. Zero is every field's default, and fields are only ever added at the end.
 typedef struct ingot_options {
     size_t struct_size;
@@ -81,6 +88,7 @@ typedef struct ingot_options {
     // ingot_set_poll().
     ingot_poll *poll;
     void *poll_argument;
+    ingot_precision precision; // other than exact, only on the CPU and without no_optimize
 } ingot_options;
 
 #ifdef __cplusplus

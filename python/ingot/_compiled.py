@@ -25,11 +25,12 @@ def compile(
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
     preprocess: Mapping[str, Any] | None = None,
+    precision: str = "exact",
 ) -> dict[str, Any]:
     """Writes an ONNX file as a self-contained library, NAME.so or NAME.a, with NAME.h beside it.
 
     name: the prefix of the library's symbols. By default it is made from the library's file name.
-    target: "native", "portable", "avx2", "avx512" or "aarch64".
+    target: "native", "portable", "avx2", "avx512" or "aarch64"; or one with more, such as "avx512-vnni".
 
     The other options are those of load(). Returns what `ingot compile --json` prints.
     """
@@ -42,6 +43,7 @@ def compile(
         cache_hints=cache_hints,
         outputs=outputs,
         preprocess=preprocess,
+        precision=precision,
     )
     report: dict[str, Any] = json.loads(
         _native.compile(os.fsencode(model), os.fsencode(library), name, target, options)

@@ -25,6 +25,9 @@ class Port:
     kind: str = "tensor"  # or "sequence", "optional" or "optional sequence", of tensors as described
 
 
+_PRECISIONS = ("exact", "int8", "bfloat16")  # as ingot_precision numbers them
+
+
 class Model(_native.Model):
     """A compiled model, made by load(). Any number of threads may run it at once."""
 
@@ -119,10 +122,13 @@ def pack_options(
     preprocess: Mapping[str, Any] | None = None,
     pin: Mapping[str, str] | None = None,
     max_run_bytes: int = 0,
+    precision: str = "exact",
 ) -> tuple[Any, ...]:
     """As the extension takes them."""
     if isinstance(outputs, str):
         raise TypeError(f"outputs must be a list of names, such as [{outputs!r}]")
+    if precision not in _PRECISIONS:
+        raise ValueError(f"expected the precision 'exact', 'int8' or 'bfloat16', but got {precision!r}")
     # The model keeps these for pickling, so they share nothing that the caller can change.
     return (
         threads,
@@ -136,6 +142,7 @@ def pack_options(
         None if preprocess is None else _preprocess.pack(preprocess),
         tuple((pin or {}).items()),
         operator.index(max_run_bytes),
+        _PRECISIONS.index(precision),
     )
 
 
@@ -153,6 +160,7 @@ def load(
     pin: Mapping[str, str] | None = None,
     preprocess: Mapping[str, Any] | None = None,
     max_run_bytes: int = 0,
+    precision: str = "exact",
 ) -> Model:
     """Compiles an ONNX model, from its path or its bytes.
 
@@ -167,6 +175,7 @@ def load(
     pin: a device for single nodes, by their names.
     preprocess: options as in ingot.image, which make the image input take a list of paths, bytes or frames.
     max_run_bytes: the most memory that one run may use, outputs included. 0 means no limit.
+    precision: "int8" or "bfloat16" makes matmuls and convolutions faster and less exact.
     """
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"expected a path or the bytes of an ONNX model, but got {type(model).__name__}")
@@ -182,6 +191,7 @@ def load(
         preprocess=preprocess,
         pin=pin,
         max_run_bytes=max_run_bytes,
+        precision=precision,
     )
     if isinstance(model, str | os.PathLike):
         return _from_path(os.fsencode(model), options)

@@ -30,6 +30,7 @@ class Model:
         preprocess: tuple[Any, ...] | None,
         pin: tuple[tuple[str, str], ...],
         max_run_bytes: int,
+        precision: int,
         /,
     ) -> Self: ...
     def run(

@@ -165,11 +165,11 @@ static bool read_request(struct request *request, PyObject *options)
 {
     *request = (struct request){.options = INGOT_OPTIONS_INIT};
     PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None, *pins = NULL;
-    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL; // an old pickle lacks the last
-    int optimize = 0, jit = 0, cache_hints = 0;
-    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!|O;use ingot.load()", &threads, &device, &optimize, &jit,
+    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL; // an old pickle lacks the last two
+    int optimize = 0, jit = 0, cache_hints = 0, precision = 0;
+    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!|Oi;use ingot.load()", &threads, &device, &optimize, &jit,
                           &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
-                          &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes))
+                          &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes, &precision))
         return false;
     if (!PyArg_Parse(threads, "i;expected an int for threads", &request->options.threads))
         return refuse("threads");
@@ -182,6 +182,7 @@ static bool read_request(struct request *request, PyObject *options)
         return false;
     request->options.preprocess = preprocess != Py_None ? &request->preprocess : NULL;
     request->options.no_optimize = !optimize;
+    request->options.precision = (ingot_precision)precision;
     request->options.no_jit = !jit;
     request->options.no_cache_hints = !cache_hints;
     return read_dims(request, dims) && read_constants(request, constants) && read_outputs(request, outputs) &&

@@ -28,6 +28,16 @@ static _Noreturn void refuse_unsupported(struct arena *arena, const struct lower
     abandon(INGOT_UNSUPPORTED, "%s", text_string(&text));
 }
 
+static void choose_precision(struct module *module, ingot_precision precision)
+{
+    if (precision != INGOT_PRECISION_EXACT && module->placing.placements.count)
+        abandon(INGOT_UNSUPPORTED, "only the precision 'exact' runs on a GPU");
+    if (precision == INGOT_PRECISION_BFLOAT16 && !(module->target.features & FEATURE_AVX512_BF16))
+        abandon(INGOT_UNSUPPORTED, "the precision 'bfloat16' needs AVX-512 BF16, which %s lacks",
+                target_full_name(&module->target));
+    module->precision = precision;
+}
+
 struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)
 {
     struct module *module = module_create(compilation->scratch);
@@ -39,6 +49,7 @@ struct lowered compile_lower(const struct compilation *compilation, const struct
     stage_begin(compilation->log, "lower");
     if (compilation->target)
         module->target = *compilation->target;
+    choose_precision(module, compilation->options->precision);
     struct lower_options loosened = *options;
     const struct onnx_model *onnx = compilation->onnx;
     if (placing_splits(&module->placing))

@@ -53,10 +53,19 @@ static void *copy_array(struct arena *arena, const void *items, size_t count, si
     return count ? memcpy(copy, items, count * size) : copy;
 }
 
+static void check_precision(const ingot_options *options)
+{
+    if ((unsigned)options->precision > INGOT_PRECISION_BFLOAT16)
+        abandon(INGOT_BAD_ARGUMENT, "there is no precision %d", (int)options->precision);
+    if (options->precision != INGOT_PRECISION_EXACT && options->no_optimize)
+        abandon(INGOT_BAD_ARGUMENT, "a lower precision rewrites the model, so it needs optimisation on");
+}
+
 ingot_options copy_options(struct arena *arena, const ingot_options *options)
 {
     ingot_options copy = INGOT_OPTIONS_INIT;
     read_versioned_or_abandon(&copy, sizeof copy, options, "INGOT_OPTIONS_INIT");
+    check_precision(&copy);
     copy.device = copy_name(arena, copy.device ?: "cpu");
     ingot_pin *pins = copy_array(arena, copy.pins, copy.pin_count, sizeof *pins);
     for (size_t i = 0; i < copy.pin_count; i++)

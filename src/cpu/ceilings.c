@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cpu/integer/kernels.h"
 #include "cpu/kernels.h"
 #include "cpu/pool.h"
 #include "trace/clock.h"
@@ -23,6 +24,7 @@ enum {
 
 struct trial {
     const struct kernels *kernels;
+    const struct dot_kernels *dot;
     char *memory;      // for each thread, a source and then a target
     size_t half_bytes; // of each of those
     bool by_library;   // memcpy writes large blocks past the cache, and a plain loop is faster on small ones
@@ -35,6 +37,14 @@ static void do_arithmetic(void *argument, int64_t index, int thread)
     struct trial *trial = argument;
     float value = 0.5f;
     trial->work += trial->kernels->peak_arithmetic(ARITHMETIC_ROUNDS, &value);
+}
+
+static void do_integer_arithmetic(void *argument, int64_t index, int thread)
+{
+    (void)index, (void)thread;
+    struct trial *trial = argument;
+    int32_t value = 1;
+    trial->work += trial->dot->peak(ARITHMETIC_ROUNDS, &value);
 }
 
 static void do_copies(void *argument, int64_t index, int thread)
@@ -61,6 +71,7 @@ static double best_rate(int threads, pool_task *task, struct trial *trial, int64
     error_clear(&error);
     struct target target = target_host();
     trial->kernels = kernels_for(&target);
+    trial->dot = &BUILD_FOR(integer_kernels, target.isa)->dots[integer_tiles[best_integer_tile(&target)].dot];
     double best = 0;
     int64_t now = clock_mark_now().nanoseconds, deadline = now + nanoseconds;
     for (int i = 0; pool && (i < LEAST_TRIALS || now < deadline); i++) {
@@ -80,13 +91,15 @@ static int measured_threads(int threads)
     return (int)min_int(max_int(threads, 1), MOST_THREADS);
 }
 
-double ceiling_flops(int threads)
+double ceiling_flops(int threads, ingot_type operands)
 {
-    static _Atomic float known[MOST_THREADS];
+    static pool_task *const tasks[] = {do_arithmetic, do_integer_arithmetic};
+    static _Atomic float known[MOST_THREADS][sizeof tasks / sizeof tasks[0]];
+    int kind = operands == INGOT_UINT8;
     threads = measured_threads(threads);
-    _Atomic float *rate = &known[threads - 1];
+    _Atomic float *rate = &known[threads - 1][kind];
     if (*rate == 0)
-        *rate = (float)best_rate(threads, do_arithmetic, &(struct trial){0}, ARITHMETIC_NANOSECONDS);
+        *rate = (float)best_rate(threads, tasks[kind], &(struct trial){0}, ARITHMETIC_NANOSECONDS);
     return *rate;
 }
 

@@ -3,10 +3,11 @@
 #ifndef INGOT_CPU_CEILINGS_H
 #define INGOT_CPU_CEILINGS_H
 
-#include <stdint.h>
+#include "base/types.h"
 
-// Float32 operations a second, with a multiply-add as two. 0 if the threads could not be had.
-double ceiling_flops(int threads);
+// Operations a second, with a multiply-add as two, on uint8, on bfloat16, or else on float32. 0 if the
+// threads could not be had.
+double ceiling_flops(int threads, ingot_type operands);
 
 // Bytes read and written a second, in a copy whose source and target together have about that size. 0 if the
 // threads or the memory could not be had.

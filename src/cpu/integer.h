@@ -41,6 +41,21 @@ size_t integer_packed_bytes(const struct conv_shape *shape, struct integer_forma
 void integer_pack(struct pool *pool, const struct conv_shape *shape, struct integer_format format,
                   const struct integer_weights *weights, void *packed);
 
+// ---- Quantising at load ----
+
+// Whether the layer would be faster with bytes, counting the time to quantise its input.
+bool integer_pays(const struct target *target, const struct conv_shape *nominal);
+
+// At any alignment.
+struct float_weights {
+    const void *data;
+    int64_t columns, depth, column_stride, depth_stride;
+};
+
+// To -127 to 127 times a scale for each column. The bytes are [depth][columns] if the column stride is 1, and
+// otherwise [columns][depth]. False if a weight is not finite.
+bool integer_quantize(const struct float_weights *weights, int8_t *bytes, float *scales);
+
 // ---- From sums to results ----
 
 // A step of quantisation: round(clamp(x, low, high)) + zero, saturated to uint8. The bounds count steps.

@@ -109,6 +109,7 @@ struct node *node_copy(struct builder *b, const struct node *node, int input_cou
 {
     struct node *copy = node_create(b, node->op, input_count, inputs, node->dim_count, node->dims, 1);
     copy->attributes = node->attributes;
+    copy->why_float = node->why_float;
     copy->outputs[0]->type = node->outputs[0]->type;
     copy->outputs[0]->shape = node->outputs[0]->shape;
     return copy;

@@ -88,6 +88,7 @@ struct node {
     const struct origin *origin;
 
     int placement;         // where it runs; a transfer's is that of its result
+    const char *why_float; // of a product that a lower precision has left as it was, or NULL
     const char *why_there; // NULL on its scope's device
 
     int position;          // in the graph; see graph_count_uses()
@@ -127,6 +128,7 @@ struct module {
     LIST(struct kernel *) kernels; // of all the graphs, by id
     int graph_count, value_count, node_count, visits;
     struct target target;
+    ingot_precision precision;
     struct placing placing;
     struct budget budget;
 };

@@ -23,6 +23,7 @@ struct group {
 struct facts {
     LIST(struct use) uses;
     const struct node *reduction; // the one that it is a function of, element for element
+    struct group *reducer;        // the last one made whose root reduces it
     int cost; // of computing it from positions and dims alone; above FREE_COST if it cannot be
 };
 
@@ -182,7 +183,7 @@ static const char *why_not_by_rows(const struct fuser *fuser, struct use use, co
     if (use.level == LEVEL_ROW ? !frames_match(fuser->module, use.frame, frame) : use.level != LEVEL_ROOT)
         return "it is not read row by row, so it would be reduced again";
     if (group->kernel->frame.input && (!frames_match(fuser->module, group->kernel->frame, frame) ||
-                                       (use.level == LEVEL_ROOT) != group->root_per_row))
+                                       (use.level == LEVEL_ROOT && !group->root_per_row)))
         return "its reader already reduces over other axes";
     return NULL;
 }
@@ -212,6 +213,21 @@ static const char *why_not_in(const struct fuser *fuser, const struct node *node
                                   group->pieces > MAX_PIECES / piece_count(node)))
         return "its reader's loops cannot be cut at its seams";
     return NULL;
+}
+
+// Reductions of one value over the same axes, such as its least and its greatest, read it once between them.
+static bool join_sibling(struct fuser *fuser, struct node *node, const struct use *first, const char *why)
+{
+    struct group *group =
+        node->op == OP_REDUCE && fuser->enabled ? fuser->facts[node->inputs[0]->number].reducer : NULL;
+    if (!group || group->kernel->frame.axes != node->attributes.reduce.axes ||
+        group->size >= MAX_KERNEL_NODES || node->placement != ON_HOST ||
+        group->kernel->root->placement != ON_HOST || !first ||
+        first->group->kernel->root->position <= group->kernel->root->position)
+        return false;
+    add_output(fuser, group, node->outputs[0], LEVEL_ROW, why);
+    admit(fuser, node, (struct use){.group = group, .level = LEVEL_ROW, .frame = frame_of(node)});
+    return true;
 }
 
 static void place_computed(struct fuser *fuser, struct node *node)
@@ -244,7 +260,11 @@ static void place_computed(struct fuser *fuser, struct node *node)
             return;
         }
     }
+    if (join_sibling(fuser, node, first, why))
+        return;
     struct group *group = start_group(fuser, node, KERNEL_MAP, why);
+    if (node->op == OP_REDUCE)
+        fuser->facts[node->inputs[0]->number].reducer = group;
     admit(fuser, node, (struct use){.group = group, .level = LEVEL_ROOT, .cuttable = true});
 }
 

@@ -2,7 +2,7 @@
 // what several passes use is in common/.
 #include "passes/passes.h"
 
-enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, ON_CPU, PLACED, SPLIT };
+enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, ON_CPU, IN_INT8, PLACED, SPLIT };
 
 static const struct pass {
     const char *name;
@@ -21,6 +21,7 @@ static const struct pass {
     {"simplify", simplify, OPTIMIZED},
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},
+    {"quantize-weights", quantize_weights, IN_INT8},
     {"merge-matmuls", merge_matmuls, OPTIMIZED},
     {"split", split_batch, SPLIT},
     {"place", place_on_devices, PLACED},
@@ -49,6 +50,7 @@ void run_passes(struct graph *graph, const struct pass_options *options)
                            [PLAIN] = !options->optimize,
                            [HINTED] = options->optimize && options->cache_hints,
                            [ON_CPU] = options->optimize && graph->module->placing.placements.count == 0,
+                           [IN_INT8] = graph->module->precision == INGOT_PRECISION_INT8,
                            [PLACED] = graph->module->placing.placements.count > 0,
                            [SPLIT] = placing_splits(&graph->module->placing)};
     for (int i = 0; i < COUNT_OF(passes); i++) {

@@ -26,6 +26,7 @@ void simplify(struct graph *graph);
 void move_transposes(struct graph *graph);
 void fold_pads(struct graph *graph);
 void fold_scales(struct graph *graph);
+void quantize_weights(struct graph *graph); // but for the precision that the caller gave up
 void merge_matmuls(struct graph *graph);
 
 // These two act on the outermost graph and all within it, by the module's placements. The first abandons,

@@ -21,7 +21,8 @@ void roofline_add(struct roofline *roofline, const struct profile_event *event, 
     if (!ceilings || event->device)
         return;
     double executed = (double)event->flops * (1 - event->kernel->flops_saved);
-    double arithmetic = executed > 0 ? ratio(executed, ceiling_flops(event->threads)) : 0;
+    double arithmetic =
+        executed > 0 ? ratio(executed, ceiling_flops(event->threads, event->kernel->operands)) : 0;
     double memory =
         event->bytes > 0 ? ratio((double)event->bytes, ceiling_bandwidth(event->threads, event->bytes)) : 0;
     roofline->arithmetic_seconds += arithmetic;

@@ -2,10 +2,10 @@
 #ifndef INGOT_TRACE_KERNELS_H
 #define INGOT_TRACE_KERNELS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/types.h"
 
 struct trace_node {
     const char *name, *op_type; // as in the ONNX graph
@@ -18,8 +18,8 @@ struct trace_kernel {
     int id;
     const char *name; // of its events
     const char *kind, *algorithm;
-    double flops_saved; // the part of its operators' arithmetic that the algorithm avoids
-    bool is_integer;    // its arithmetic is on bytes
+    double flops_saved;  // the part of its operators' arithmetic that the algorithm avoids
+    ingot_type operands; // of its products, if they are uint8 or bfloat16
     const struct trace_node *nodes;
     int node_count;
     uint64_t table; // set by kernel_table_create(): tells one program's kernels from another's

@@ -167,6 +167,9 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
         text_add(&text, "reads sizes that depend on data");
     else
         text_add(&text, "the runtime's %s", kernel_kind_name(kernel));
+    const struct node *heavy = kernel->links.count ? kernel->links.items[0]->heavy : kernel->heavy;
+    if (heavy && heavy->why_float)
+        text_add(&text, "; in float32, as %s", heavy->why_float);
     return text_string(&text);
 }
 

@@ -96,6 +96,17 @@ static void set_max_run_bytes(const struct option_row *row, struct arguments *ar
     arguments->load.max_run_bytes = (size_t)ceil(bytes);
 }
 
+static void set_precision(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    static const char *const names[] = {"exact", "int8", "bfloat16"}; // as ingot_precision numbers them
+    size_t place = 0;
+    while (place < COUNT_OF(names) && strcmp(value, names[place]) != 0)
+        place++;
+    if (place == COUNT_OF(names))
+        refuse(row, "exact, int8 or bfloat16", value);
+    arguments->load.precision = (ingot_precision)place;
+}
+
 static void set_optimize(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
 {
     arguments->load.no_optimize = parse_integer("-O", value, 0, 1) == 0;
@@ -184,7 +195,8 @@ const struct option_row option_rows[] = {
      PATH(output), .letter = 'o'},
     {LIBRARY_OPTIONS, "name", "NAME", "the prefix of its symbols (default: from the file's name)",
      TEXT(library_name)},
-    {LIBRARY_OPTIONS, "target", "ISA", "native (default), portable, avx2, avx512 or aarch64", TEXT(target)},
+    {LIBRARY_OPTIONS, "target", "ISA", "native (default), portable, avx2, avx512, avx512-vnni, aarch64, ...",
+     TEXT(target)},
 
     {TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)", .apply = set_seconds},
     {TIMING_OPTIONS, "runs", "N", "measure this many runs instead", INTEGER(runs, 1, INT_MAX)},
@@ -196,6 +208,7 @@ const struct option_row option_rows[] = {
      INTEGER(load.threads, 0, INT_MAX)},
     {MODEL_OPTIONS, "device", "NAME", "cpu (the default), cuda[:N,...] or opencl[:N,...]", TEXT(load.device)},
     {MODEL_OPTIONS, "pin", "NODE=DEVICE", "run one node elsewhere", .apply = add_pin},
+    {MODEL_OPTIONS, "precision", "TYPE", "of products: exact (the default), int8 or bfloat16", .apply = set_precision},
     {MODEL_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off",
      .apply = set_optimize, .letter = 'O'},
     {MODEL_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler", SWITCH(load.no_jit)},

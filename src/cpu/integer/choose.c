@@ -62,6 +62,21 @@ struct integer_format integer_choose(const struct target *target, const struct c
     return format;
 }
 
+// In multiply-adds of the float32 tile. It must save twice what it costs, since it also costs precision.
+bool integer_pays(const struct target *target, const struct conv_shape *nominal)
+{
+    enum { INPUT_COST = 16, RESULT_COST = 4, MARGIN = 2 };
+    const struct integer_tile *tile = &integer_tiles[best_integer_tile(target)];
+    double results = (double)nominal->output_channels * (double)volume(nominal->window.output);
+    double inputs = (double)nominal->input_channels * (double)volume(nominal->window.input);
+    double work = results * (double)nominal->input_channels / (double)nominal->groups *
+                  (double)volume(nominal->window.kernel);
+    double as_floats = work * (1 - conv_flops_saved(conv_choose(target, nominal)));
+    double as_bytes = work * (suits_winograd(tile, nominal) ? winograd_share(tile) : 1) / tile->speed *
+                      groups_to_merge(tile, nominal);
+    return as_floats - as_bytes > MARGIN * (INPUT_COST * inputs + RESULT_COST * results);
+}
+
 struct integer_format integer_max_pool_format(const struct target *target)
 {
     struct target plain = {.isa = target->isa};

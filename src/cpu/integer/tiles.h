@@ -21,6 +21,7 @@ struct integer_tile {
     unsigned features; // that it needs besides
     enum dot dot;
     int rows, lanes, columns; // a panel of weights is `columns` wide, and the last a multiple of `lanes`
+    float speed;              // over the float32 tile
 };
 
 extern const struct integer_tile integer_tiles[];

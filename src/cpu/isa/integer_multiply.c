@@ -265,8 +265,8 @@ static uintptr_t multiply_block(strips_table strips, const struct integer_block 
     PLAIN_TILES(X, __VA_ARGS__) \
     EACH_WIDTH(X, __VA_ARGS__, TO_BYTES, 6) \
     X(__VA_ARGS__, TO_BYTES_TWICE, 6, 4) \
-    X(__VA_ARGS__, TO_FLOATS, 6, 4) X(__VA_ARGS__, TO_BYTES, 5, 4) X(__VA_ARGS__, TO_BYTES_TWICE, 5, 4) \
-        X(__VA_ARGS__, TO_FLOATS, 5, 4)
+    X(__VA_ARGS__, TO_FLOATS, 6, 4) \
+    X(__VA_ARGS__, TO_BYTES, 5, 4) X(__VA_ARGS__, TO_BYTES_TWICE, 5, 4) X(__VA_ARGS__, TO_FLOATS, 5, 4)
 #else
 #define FINISHING_TILES PLAIN_TILES
 #endif

@@ -7,5 +7,6 @@
 // Symbolic dims are given their nominal sizes.
 struct window nominal_window(const struct node *node);
 struct conv_shape nominal_conv_shape(const struct node *conv);
+struct conv_shape nominal_matmul_shape(const struct node *matmul); // as a convolution of one pixel
 
 #endif

@@ -1,22 +1,9 @@
 // Plans what a launch of an 8-bit kernel has beyond that of a float one.
+#include "passes/common/windows.h"
 #include "passes/plan/planner.h"
 
-// A matmul is a convolution whose window is one pixel.
-static struct conv_shape matmul_shape(const struct node *node)
-{
-    const struct shape *weights = &node->inputs[1]->shape;
-    struct conv_shape shape = {.batch = 1, .groups = 1};
-    shape.input_channels = max_int(dim_nominal(weights->dims[weights->rank - 2]), 0);
-    shape.output_channels = max_int(dim_nominal(weights->dims[weights->rank - 1]), 0);
-    for (int axis = 0; axis < WINDOW_AXES; axis++)
-        shape.window.kernel[axis] = shape.window.stride[axis] = shape.window.dilation[axis] =
-            shape.window.input[axis] = shape.window.output[axis] = 1;
-    return shape;
-}
-
 // False unless both the weights and their zero points are constant.
-static bool find_weights(struct planner *planner, const struct node *node, struct integer_weights *weights,
-                         struct value **base)
+static bool find_weights(struct planner *planner, const struct node *node, struct integer_weights *weights)
 {
     struct value *zero = node->inputs[WEIGHT_ZERO];
     struct strided view, zeros;
@@ -31,7 +18,6 @@ static bool find_weights(struct planner *planner, const struct node *node, struc
     weights->column_stride = dim_value(view.strides[is_matrix ? rank - 1 : 0]);
     weights->channel_stride = dim_value(view.strides[is_matrix ? rank - 2 : 1]);
     weights->zero_stride = zero->shape.rank ? dim_value(zeros.strides[0]) : 0;
-    *base = view.base;
     return true;
 }
 
@@ -39,10 +25,9 @@ static void plan_weights(struct planner *planner, const struct node *node, struc
                          struct integer_step *integer)
 {
     struct integer_weights weights;
-    struct value *base = NULL;
     if (node->op == OP_MATMUL)
-        step->shape = matmul_shape(node);
-    bool is_constant = find_weights(planner, node, &weights, &base);
+        step->shape = nominal_matmul_shape(node);
+    bool is_constant = find_weights(planner, node, &weights);
     integer->format = integer_choose(&planner->module->target, &step->shape, is_constant ? &weights : NULL);
     planner->weights->features |= integer_format_features(integer->format);
     if (!is_constant) {
@@ -61,7 +46,6 @@ static void plan_weights(struct planner *planner, const struct node *node, struc
         start_packing(planner, &packing, integer_packed_bytes(shape, integer->format), &step->packed);
     if (memory) {
         integer_pack(planner->options->pool, shape, integer->format, &weights, memory);
-        plan_done_with(planner, base);
         stage_end(planner->options->log);
     }
 }

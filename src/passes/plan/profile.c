@@ -81,7 +81,7 @@ static void describe_algorithm(struct planner *planner, const struct step *step,
     described->algorithm =
         integer ? integer_format_name(integer->format) : conv_format_name(step->heavy.format);
     described->flops_saved = saved * (all > 0 ? conv / all : 1);
-    described->is_integer = integer && step->kind != STEP_POOL;
+    described->operands = integer ? INGOT_UINT8 : INGOT_FLOAT32;
 }
 
 // A tensor that a lowering or a pass made has no name in the ONNX graph, and is called after its kernel.
