@@ -104,9 +104,11 @@ struct integer_product {
     int batch_rank;
     int64_t batch[MAX_RANK];
 
-    struct batched_matrix input;            // uint8, with any strides. Its rows are the pixels of a line.
-    int64_t plane_stride, line_stride;      // of the input
-    uint8_t zero;                           // the input's zero point, which is also what padding holds
+    struct batched_matrix input;       // uint8, with any strides. Its rows are the pixels of a line.
+    int64_t plane_stride, line_stride; // of the input
+    // The input's zero points, or none for 0. Padding holds them too, so only rows with no windows may
+    // differ.
+    struct batched_matrix zero;
     struct batched_matrix packed;           // with batch strides in bytes
     const int32_t *offset;                  // for each column, or NULL
     const float *bias;                      // likewise

@@ -150,11 +150,13 @@ struct quantized {
 // round(x / scale) + zero, saturated to the zero point's type, an integer of up to 16 bits. Halves round to
 // even, and NaN gives the least integer.
 struct value *ir_quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero);
+// To uint8, over the range that x has along `axes`, widened to hold 0. Parameters of one element are scalars.
+struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes);
 struct value *ir_dequantize(struct builder *b, struct quantized x); // float32
 
 // The int32 sums of products of 8-bit operands less their zero points. They wrap, and scales are ignored. A
-// zero point may not vary along what is summed. `window` is a float convolution, or a pool for a depthwise
-// one, that gives the window and the result's shape.
+// zero point may not vary along what is summed, nor within an image. `window` is a float convolution, or a
+// pool for a depthwise one, that gives the window and the result's shape.
 struct value *ir_integer_matmul(struct builder *b, struct quantized x, struct quantized y);
 struct value *ir_integer_conv(struct builder *b, const struct node *window, struct quantized x,
                               struct quantized weights);

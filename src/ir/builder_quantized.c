@@ -76,6 +76,25 @@ struct value *ir_dequantize(struct builder *b, struct quantized x)
     return convert(b, OP_DEQUANTIZE, base ?: x.value, x.scale, base ? as_unsigned(b, zero) : zero);
 }
 
+// In two steps, the first of which the kernel that makes x can take on its way, and on all threads.
+static struct value *extreme_of(struct builder *b, enum reduction kind, struct value *x, unsigned axes)
+{
+    enum { IMAGE_RANK = 4, LINES = 1 << 0 | 1 << 2 };
+    int rank = x->shape.rank;
+    x = ir_reduce(b, kind, x, axes & (rank == IMAGE_RANK ? ~(unsigned)LINES : 1U << rank >> 1));
+    x = ir_reduce(b, kind, x, axes);
+    return (kind == REDUCE_MIN ? ir_min : ir_max)(b, x, ir_number(b, INGOT_FLOAT32, 0));
+}
+
+struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes)
+{
+    struct value *low = extreme_of(b, REDUCE_MIN, x, axes), *high = extreme_of(b, REDUCE_MAX, x, axes);
+    struct value *scale = ir_div(b, ir_sub(b, high, low), ir_number(b, INGOT_FLOAT32, UINT8_MAX));
+    scale = ir_select(b, ir_equal(b, low, high), ir_number(b, INGOT_FLOAT32, 1), scale);
+    struct value *zero = ir_quantize(b, ir_unary(b, OP_NEG, low), scale, ir_integer(b, INGOT_UINT8, 0));
+    return (struct quantized){ir_quantize(b, x, scale, zero), compacted(b, scale), compacted(b, zero)};
+}
+
 // ---- Heavy ops ----
 
 static struct quantized operand(struct builder *b, struct quantized x)
@@ -102,13 +121,6 @@ static struct value *finish_product(struct builder *b, struct node *node, struct
     return node_repeat(b, node, INTEGER_OPERANDS, inputs);
 }
 
-// A row or a column of ones, with which a product adds up the other operand.
-static struct quantized ones(struct builder *b, const struct dim *rows, const struct dim *columns)
-{
-    return (struct quantized){
-        .value = ir_broadcast(b, ir_integer(b, INGOT_UINT8, 1), &(struct shape){2, {rows, columns}})};
-}
-
 static void require_even(struct builder *b, const struct value *zero, int from_end)
 {
     if (zero->shape.rank >= from_end)
@@ -116,30 +128,22 @@ static void require_even(struct builder *b, const struct value *zero, int from_e
                          "there are {} zero points along the axis that is summed, and not {}");
 }
 
-// The kernel takes one zero point on the left, and one for each column on the right. Others are subtracted
-// afterwards, each times the sum that it met.
+// The kernel takes a zero point for each column, but not for each batch too. Those are subtracted afterwards,
+// each times the sum of the row that it met.
 struct value *ir_integer_matmul(struct builder *b, struct quantized x, struct quantized y)
 {
     x = operand(b, x);
     y = operand(b, y);
-    const struct dim *depth = matmul_depth(b, x.value, y.value), *one = ir_dim(b, 1);
+    struct shape column = {2, {matmul_depth(b, x.value, y.value), ir_dim(b, 1)}};
     const struct shape *zeros = &y.zero->shape;
-    struct value *zero = NULL, *met = NULL;
     require_even(b, x.zero, 1);
     require_even(b, y.zero, 2);
-    if (x.zero->shape.rank > 0) {
-        zero = x.zero;
-        x.zero = NULL;
-        met = ir_integer_matmul(b, ones(b, one, depth), y);
-    } else if (zeros->rank > 0 && shape_count(b->module, zeros) != zeros->dims[zeros->rank - 1]) {
-        zero = y.zero;
-        y.zero = NULL;
-        met = ir_integer_matmul(b, x, ones(b, depth, one));
-    }
-    if (zero)
-        return ir_sub(b, ir_integer_matmul(b, x, y), ir_mul(b, ir_cast(b, zero, INGOT_INT32), met));
-    return finish_product(b, node_create(b, OP_MATMUL, 0, NULL, 0, NULL, 1), x, y,
-                          y.value->shape.dims[y.value->shape.rank - 1]);
+    if (zeros->rank == 0 || shape_count(b->module, zeros) == zeros->dims[zeros->rank - 1])
+        return finish_product(b, node_create(b, OP_MATMUL, 0, NULL, 0, NULL, 1), x, y,
+                              y.value->shape.dims[y.value->shape.rank - 1]);
+    struct quantized ones = {.value = ir_broadcast(b, ir_integer(b, INGOT_UINT8, 1), &column)};
+    struct value *shares = ir_mul(b, ir_cast(b, y.zero, INGOT_INT32), ir_integer_matmul(b, x, ones));
+    return ir_sub(b, ir_integer_matmul(b, x, (struct quantized){.value = y.value}), shares);
 }
 
 struct value *ir_integer_conv(struct builder *b, const struct node *window, struct quantized x,
@@ -149,9 +153,7 @@ struct value *ir_integer_conv(struct builder *b, const struct node *window, stru
     conv->op = OP_CONV;
     conv->attributes.window.groups =
         window->op == OP_CONV ? window->attributes.window.groups : dim_value(weights.value->shape.dims[0]);
-    x = operand(b, x);
-    x.zero = ir_reshape(b, x.zero, &(struct shape){0});
-    return finish_product(b, conv, x, operand(b, weights), weights.value->shape.dims[0]);
+    return finish_product(b, conv, operand(b, x), operand(b, weights), weights.value->shape.dims[0]);
 }
 
 struct value *ir_byte_max_pool(struct builder *b, const struct node *window, struct value *x)

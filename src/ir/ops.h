@@ -44,7 +44,8 @@ enum op {
     OP_COUNT
 };
 
-// After the input, which is uint8, and the weights: a scalar, and a scalar or one for each column.
+// After the input, which is uint8, and the weights: one that broadcasts to a column of the result, and a
+// scalar or one for each column.
 enum integer_operand { INPUT_ZERO = 2, WEIGHT_ZERO, INTEGER_OPERANDS };
 
 enum op_class { CLASS_SCALAR, CLASS_VIEW, CLASS_REDUCE, CLASS_HEAVY, CLASS_IRREGULAR, CLASS_CONTROL };

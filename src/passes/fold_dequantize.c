@@ -83,13 +83,20 @@ static struct value *past_view(struct builder *b, const struct node *view, struc
                                                view_parameter(b, view, x.zero)});
 }
 
+// Zeros become zero points. A pad has one filling, so several are selected afterwards, and only in weights.
 static struct value *past_pad(struct builder *b, const struct node *pad, struct quantized x)
 {
     double fill;
-    if (!value_as_number(pad->inputs[1], &fill) || fill != 0 || x.zero->shape.rank > 0 ||
-        axes_of(x) >> pad->attributes.axis & 1)
+    bool is_one = x.zero->shape.rank == 0;
+    if (!value_as_number(pad->inputs[1], &fill) || fill != 0 || axes_of(x) >> pad->attributes.axis & 1 ||
+        !(is_one || x.value->foldable))
         return NULL;
-    x.value = node_repeat(b, pad, 2, (struct value *[]){x.value, x.zero});
+    struct value *inside[] = {ir_broadcast(b, ir_integer(b, INGOT_BOOL, 1), &x.value->shape),
+                              ir_integer(b, INGOT_BOOL, 0)};
+    x.value =
+        node_repeat(b, pad, 2, (struct value *[]){x.value, is_one ? x.zero : ir_integer(b, x.zero->type, 0)});
+    if (!is_one)
+        x.value = ir_select(b, node_repeat(b, pad, 2, inside), x.value, x.zero);
     return ir_dequantize(b, x);
 }
 
@@ -167,7 +174,7 @@ static struct value *into_product(struct builder *b, const struct node *node, st
         return NULL;
     int left = x.value->shape.rank - 1, right = w.value->shape.rank - 2;
     bool fits = node->op == OP_MATMUL ? !(axes_of(x) >> left & 1) && !(axes_of(w) >> right & 1)
-                                      : x.zero->shape.rank == 0 && axes_of(x) <= 1 && axes_of(w) <= 1;
+                                      : axes_of(x) <= 1 && axes_of(w) <= 1;
     return fits ? quantized_product(b, node, x, w) : NULL;
 }
 

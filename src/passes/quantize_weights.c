@@ -1,6 +1,6 @@
 // For precision "int8": gives each matmul and convolution with constant weights 8-bit operands, if it gains.
-// Weights get a scale for each column. The input gets one for each row, or each image, as it comes, so that
-// no result depends on the rest of its batch.
+// Weights get a scale for each column. The input gets a scale and a zero point for each row, or each image,
+// as it comes, so that no result depends on the rest of its batch.
 #include <math.h>
 
 #include "cpu/integer.h"
@@ -8,8 +8,6 @@
 #include "passes/common/quantized.h"
 #include "passes/common/rewrite.h"
 #include "passes/common/windows.h"
-
-enum { SIGNED_STEPS = 127, CENTRE_ZERO = 128 };
 
 // The weights as they lie in memory, where they fill a block of a constant.
 static bool find_matrix(struct builder *b, const struct node *node, struct float_weights *matrix)
@@ -34,7 +32,7 @@ static bool find_matrix(struct builder *b, const struct node *node, struct float
     return !value_is_spread(viewed, matrix->columns * matrix->depth);
 }
 
-// NULL unless they are finite.
+// Its value is NULL unless they are finite.
 static struct quantized quantize_matrix(struct builder *b, const struct node *node,
                                         const struct float_weights *matrix)
 {
@@ -55,40 +53,6 @@ static struct quantized quantize_matrix(struct builder *b, const struct node *no
         scale = ir_mul(b, scale, node->inputs[2]);
     return (struct quantized){ir_reshape(b, value, &node->inputs[1]->shape), ir_fold(b, scale) ?: scale,
                               NULL};
-}
-
-static bool is_never_negative(const struct value *x, int depth)
-{
-    enum { MOST_DEPTH = 8 };
-    const struct node *node = x->producer;
-    double number;
-    if (value_as_number(x, &number))
-        return number >= 0;
-    if (!node || depth == MOST_DEPTH)
-        return false;
-    if (node->op == OP_MAX)
-        return is_never_negative(node->inputs[1], depth + 1) || is_never_negative(node->inputs[0], depth + 1);
-    bool keeps =
-        node->op == OP_MIN || node->op == OP_POOL || node->op == OP_CONCAT || node_is_strided_view(node);
-    for (int i = 0; i < node->input_count && keeps; i++)
-        keeps = node->input_count <= MOST_DEPTH && is_never_negative(node->inputs[i], depth + 1);
-    return keeps;
-}
-
-// A row of zeros gets a scale of 0, which takes whatever its bytes are back to 0.
-static struct quantized quantize_input(struct builder *b, const struct node *node)
-{
-    struct value *x = node->inputs[0];
-    bool is_unsigned = is_never_negative(x, 0);
-    unsigned all = (1U << x->shape.rank) - 1;
-    struct value *largest = is_unsigned ? x : ir_unary(b, OP_ABS, x);
-    if (node->op == OP_CONV) // line by line first, so that threads can share one image
-        largest = ir_reduce(b, REDUCE_MAX, largest, x->shape.rank > 3 ? all & ~5U : 2);
-    largest = ir_reduce(b, REDUCE_MAX, largest, node->op == OP_CONV ? all & ~1U : all ^ all >> 1);
-    struct value *scale =
-        ir_mul(b, largest, ir_number(b, INGOT_FLOAT32, 1.0 / (is_unsigned ? UINT8_MAX : SIGNED_STEPS)));
-    struct value *zero = ir_integer(b, INGOT_UINT8, is_unsigned ? 0 : CENTRE_ZERO);
-    return (struct quantized){ir_quantize(b, x, scale, zero), scale, zero};
 }
 
 static const char *why_not(const struct module *module, const struct node *node,
@@ -118,7 +82,9 @@ static struct value *quantize_node(struct builder *b, struct node *node, void *i
     int key[] = {node->inputs[0]->id, (int)node->op};
     struct quantized **x = (struct quantized **)map_slot(b->module->pass_arena, inputs, key, sizeof key);
     if (!*x) {
-        struct quantized quantized = quantize_input(b, node);
+        unsigned all = (1U << node->inputs[0]->shape.rank) - 1;
+        struct quantized quantized =
+            ir_quantize_range(b, node->inputs[0], node->op == OP_CONV ? all - 1 : all ^ all >> 1);
         *x = arena_copy(b->module->pass_arena, &quantized, sizeof quantized);
     }
     return quantized_product(b, node, **x, w);

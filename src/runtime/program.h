@@ -58,7 +58,8 @@ struct nest_launch {
     int cost;         // of an element, in additions
 };
 
-// What an 8-bit kernel has besides. The scales are broadcast to the result's shape.
+// What an 8-bit kernel has besides. The scales and the input's zero point are broadcast to the result's
+// shape.
 struct integer_step {
     struct integer_format format;
     struct operand zero, weight_zero; // the second only if the weights are not packed

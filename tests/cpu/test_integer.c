@@ -51,7 +51,9 @@ static struct subject make_subject(struct conv_shape shape, enum filling input, 
 {
     struct subject subject = {.product = {.shape = shape, .batch_rank = 1, .batch = {shape.batch}},
                               .rows = shape.batch * volume(shape.window.output)};
-    subject.product.zero = (uint8_t)random_between(0, 255);
+    // For each image, or for all.
+    subject.product.zero =
+        (struct batched_matrix){make_bytes(shape.batch + 1, RANDOM, 0), 0, 0, {random_between(0, 1)}};
     subject.product.requantization.type = INGOT_INT32;
     make_input(&subject.product, input, shape.groups != shape.input_channels && random_between(0, 3) == 0);
     int64_t taps = volume(shape.window.kernel), depth = shape.input_channels / shape.groups * taps;
@@ -84,6 +86,11 @@ static int32_t expected_sum(const struct subject *subject, int64_t row, int64_t 
     int64_t channels = shape->input_channels / shape->groups,
             sum = product->offset ? product->offset[column] : 0;
     int64_t first = column / (shape->output_channels / shape->groups) * channels, at[WINDOW_AXES], offset;
+    int64_t pixels = volume(shape->window.output);
+    const uint8_t *zeros = product->zero.data;
+    int zero =
+        zeros ? zeros[row / pixels * product->zero.batch_strides[0] + row % pixels * product->zero.row_stride]
+              : 0;
     for (int64_t tap = 0; tap < volume(shape->window.kernel); tap++) {
         bool inside = locate_tap(&shape->window, &images, row, tap, at, &offset);
         for (int64_t channel = 0; channel < channels && inside; channel++) {
@@ -95,7 +102,7 @@ static int32_t expected_sum(const struct subject *subject, int64_t row, int64_t 
             }
             int weight = number_at(weights, weights->data,
                                    column * weights->column_stride + channel * weights->channel_stride + tap);
-            sum += (int64_t)(x - product->zero) *
+            sum += (int64_t)(x - zero) *
                    (weight - number_at(weights, weights->zeros, column * weights->zero_stride));
         }
     }
@@ -221,6 +228,8 @@ TEST(products_of_every_height_and_width)
         struct conv_shape shape = matrices(1 + i % 2, 1 + i % 13, random_between(0, 40), 1 + i * 7 % 139);
         struct subject subject = make_subject(shape, RANDOM, RANDOM, i % 3 == 0);
         subject.packs_blind = i % 5 == 0;
+        if (i % 4 == 0)
+            subject.product.zero = dense(&subject, make_bytes(subject.rows, RANDOM, 0), 1);
         check(subject);
     }
     check(make_subject(matrices(2, 401, 64, 70), RANDOM, RANDOM, true));
@@ -298,7 +307,7 @@ TEST(max_pooling)
         struct subject subject = make_subject(shape, RANDOM, RANDOM, false);
         subject.product.format.algorithm = INTEGER_MAX_POOL;
         subject.product.requantization.type = INGOT_UINT8;
-        subject.product.zero = 0;
+        subject.product.zero = (struct batched_matrix){0};
         check(subject);
     }
 }

@@ -134,7 +134,7 @@ static void run(struct integer_task *task)
         .dilation = plan->window.dilation[WIDTH],
         .stacks = count_stacks(&product->shape, product->format),
         .step = product->input.row_stride,
-        .zero = product->zero,
+        .zero = task->zero,
         .words = take_memory(task, words_bytes(plan)),
         .sums = take_memory(task, BLOCK_BYTES),
     };
@@ -150,7 +150,7 @@ static void run(struct integer_task *task)
             run.weights =
                 weight_sums + round_up(plan->columns, BLOCK_COLUMNS) + run.channel * run.stacks * run.width;
             find_terms(task, run.channel, run.channels, weight_sums,
-                       product->zero - (by_pairs ? 0 : input_shift(plan->tile)), &terms);
+                       task->zero - (by_pairs ? 0 : input_shift(plan->tile)), &terms);
             for (int64_t y = 0; y < lines; y += run.rows) {
                 int64_t row = box_row(&task->box, plan->window.output) + y * pixels + x;
                 run.rows = min_int(run_rows, lines - y);

@@ -196,7 +196,7 @@ static double thread_bytes(const struct integer_plan *plan)
 {
     return BLOCK_BYTES + staging_bytes(plan, widens(plan)) +
            room_for(widens(plan) ? 2 * staged_copy_bytes(plan, true) : 0) +
-           room_for((double)volume(plan->largest.count) * sizeof(int32_t));
+           2 * room_for((double)volume(plan->largest.count) * sizeof(int32_t));
 }
 
 static int32_t *sum_rows(struct integer_task *task, const struct staged *staged)
@@ -211,6 +211,16 @@ static int32_t *sum_rows(struct integer_task *task, const struct staged *staged)
         sums[row] = (int32_t)sum;
     }
     return sums;
+}
+
+// How far each row's zero point lies from the one that all the sums start with.
+static int32_t *offset_zeros(struct integer_task *task, int64_t first_row)
+{
+    int64_t rows = volume(task->box.count), stride = task->plan->product.zero.row_stride;
+    int32_t *offsets = take_memory(task, rows * (int64_t)sizeof *offsets);
+    for (int64_t row = 0; row < rows; row++)
+        offsets[row] = task->zeros[(first_row + row) * stride] - task->zero;
+    return offsets;
 }
 
 static void widen_rows(struct integer_task *task, struct staged *staged)
@@ -237,17 +247,25 @@ static void run(struct integer_task *task)
     struct layout layout = layout_of(&product->shape, product->format);
     int32_t *sums = take_memory(task, BLOCK_BYTES);
     struct staged staged = stage_windows(task, widens(plan));
-    const int32_t *row_sums = product->format.has_zeros ? sum_rows(task, &staged) : NULL;
+    int64_t rows = volume(task->box.count), first_row = box_row(&task->box, plan->window.output);
+    const int32_t *weight_sums = (const int32_t *)task->packed;
+    struct correction corrections[2];
+    int count = 0;
+    if (product->format.has_zeros)
+        corrections[count++] =
+            (struct correction){sum_rows(task, &staged), (const int32_t *)(task->packed + layout.zeros_at)};
+    if (product->zero.row_stride)
+        corrections[count++] = (struct correction){offset_zeros(task, first_row), weight_sums};
     if (widens(plan))
         widen_rows(task, &staged);
 
-    int64_t rows = volume(task->box.count), first_row = box_row(&task->box, plan->window.output);
     int64_t column_bytes = layout.segments * layout.words * WORD_BYTES;
     struct column_terms terms;
     struct integer_block block = {
         .segments = staged.segments,
         .words = layout.words,
         .offsets = staged.offsets,
+        .correction_count = count,
         // The strips share the next block of weights evenly, so that it arrives at a steady rate.
         .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(rows, plan->tile->rows)),
     };
@@ -257,13 +275,13 @@ static void run(struct integer_task *task)
         block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         block.panels = task->packed + layout.panels_at + column * column_bytes;
         block.ahead = (uintptr_t)block.panels + (uintptr_t)(block.columns * column_bytes);
-        find_terms(task, column, block.columns, (const int32_t *)task->packed,
-                   product->zero - input_shift(plan->tile), &terms);
-        block.column_zeros = (const int32_t *)(task->packed + layout.zeros_at) + column;
+        find_terms(task, column, block.columns, weight_sums, task->zero - input_shift(plan->tile), &terms);
         for (int64_t row = 0; row < rows; row += block.rows) {
             block.rows = product->hook ? block_rows(rows - row) : rows;
             block.a = staged.rows + row;
-            block.row_sums = row_sums ? row_sums + row : NULL;
+            for (int i = 0; i < count; i++)
+                block.corrections[i] =
+                    (struct correction){corrections[i].rows + row, corrections[i].columns + column};
             block.to = destination_at(task, &terms, sums, first_row + row, column);
             block.ahead = plan->dot->multiply(&block);
             report_block(task, sums, first_row + row, block.rows, column, block.columns);

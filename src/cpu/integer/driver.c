@@ -57,7 +57,7 @@ static bool continues(int64_t *row_stride, int64_t count, int64_t stride)
 static void merge_rows(struct integer_product *product)
 {
     struct window *window = &product->shape.window;
-    if (!is_pointwise(window))
+    if (product->format.algorithm != INTEGER_DIRECT || !is_pointwise(window))
         return;
     const int64_t strides[] = {[DEPTH] = product->plane_stride, [HEIGHT] = product->line_stride};
     for (int axis = HEIGHT; axis >= DEPTH; axis--) {
@@ -67,8 +67,8 @@ static void merge_rows(struct integer_product *product)
         window->output[WIDTH] = window->input[WIDTH] *= window->input[axis];
         window->output[axis] = window->input[axis] = 1;
     }
-    struct batched_matrix *operands[] = {&product->input, &product->row_scale, &product->residual,
-                                         &product->output};
+    struct batched_matrix *operands[] = {&product->input, &product->zero, &product->row_scale,
+                                         &product->residual, &product->output};
     for (; product->batch_rank > 0; product->batch_rank--) {
         int axis = product->batch_rank - 1;
         bool merges = product->packed.batch_strides[axis] == 0;
@@ -196,6 +196,8 @@ static void find_operands(struct integer_task *task, int64_t batch)
     size_t result_bytes = type_size(product->requantization.type);
     task->input = batch_data(product, &product->input, position, 1);
     task->packed = batch_data(product, &product->packed, position, 1);
+    task->zeros = batch_data(product, &product->zero, position, 1);
+    task->zero = task->zeros ? *task->zeros : 0;
     task->row_scale = batch_data(product, &product->row_scale, position, sizeof(float));
     task->residual = batch_data(product, &product->residual, position, result_bytes);
     task->output = batch_data(product, &product->output, position, result_bytes);

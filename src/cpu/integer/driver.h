@@ -37,6 +37,8 @@ struct integer_task {
     const uint8_t *input;
     const char *packed;
     const float *row_scale;
+    const uint8_t *zeros;
+    uint8_t zero; // the first of those
     const char *residual;
     char *output;
     char *memory; // what is left of the thread's

@@ -36,6 +36,11 @@ struct column_request {
     int32_t zero;               // of the input, as the tile sees it
 };
 
+// Each sum is less its row's factor times its column's. The columns' are padded to whole vectors.
+struct correction {
+    const int32_t *rows, *columns;
+};
+
 // Rows of words times panels of words. A word holds four bytes or two 16-bit numbers.
 struct integer_block {
     int64_t rows, columns;
@@ -43,8 +48,8 @@ struct integer_block {
     const uint8_t *const *a; // where each row starts
     const int64_t *offsets;  // in bytes, from there to each segment
     const char *panels;      // each [segments x words][its columns]
-    // Unless NULL, each row's sum times each column's zero point is subtracted.
-    const int32_t *row_sums, *column_zeros;
+    int correction_count;
+    struct correction corrections[2];
     struct destination to; // 16-bit numbers give their sums as they are, into a block
     uintptr_t ahead;       // what to fetch into L2 meanwhile
     int64_t ahead_step;    // bytes for each word of a strip of rows

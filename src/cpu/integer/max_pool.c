@@ -1,4 +1,4 @@
-// Max pooling of bytes. Its padding holds the product's zero point, which the caller makes 0.
+// Max pooling of bytes. It has no zero point, so its padding holds 0.
 #include "cpu/integer/driver.h"
 
 enum { TASK_BYTES = 1 << 16 }; // of the staged input

@@ -77,18 +77,19 @@ static void copy_pixels(const struct integer_plan *plan, uint8_t *target, const 
 }
 
 // Copies `count` adjacent pixels from `x` on. A NULL line is padding.
-static void copy_run(const struct integer_plan *plan, uint8_t *target, const uint8_t *line, int64_t x,
+static void copy_run(const struct integer_task *task, uint8_t *target, const uint8_t *line, int64_t x,
                      int64_t count)
 {
+    const struct integer_plan *plan = task->plan;
     int64_t begin = line ? min_int(max_int(-x, 0), count) : count, channels = plan->channels;
     int64_t end = max_int(min_int(plan->window.input[WIDTH] - x, count), begin);
     if (begin > 0)
-        memset(target, plan->product.zero, (size_t)(begin * channels));
+        memset(target, task->zero, (size_t)(begin * channels));
     if (end > begin)
         copy_pixels(plan, target + begin * channels, line + (x + begin) * plan->product.input.row_stride,
                     end - begin);
     if (end < count)
-        memset(target + end * channels, plan->product.zero, (size_t)((count - end) * channels));
+        memset(target + end * channels, task->zero, (size_t)((count - end) * channels));
 }
 
 static void copy_box(const struct integer_task *task, const struct staged_axis *axes, uint8_t *target)
@@ -107,7 +108,7 @@ static void copy_box(const struct integer_task *task, const struct staged_axis *
             if (is_inside(window, DEPTH, z) && is_inside(window, HEIGHT, y) && window->input[WIDTH] > 0)
                 line = task->input + z * plan->product.plane_stride + y * plan->product.line_stride;
             for (int64_t i = 0; i < across->places; i += run, target += run * plan->channels)
-                copy_run(plan, target, line, source_of(task, WIDTH, across, i), run);
+                copy_run(task, target, line, source_of(task, WIDTH, across, i), run);
         }
     }
 }

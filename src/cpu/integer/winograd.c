@@ -205,8 +205,7 @@ static void run(struct integer_task *task)
             block.ahead = (uintptr_t)block.panels + (uintptr_t)point_bytes;
             plan->dot->multiply_pairs(&block);
         }
-        find_terms(task, column, block.columns, (const int32_t *)task->packed, plan->product.zero - CENTRE,
-                   &terms);
+        find_terms(task, column, block.columns, (const int32_t *)task->packed, task->zero - CENTRE, &terms);
         for (int64_t line = 0; line < task->box.count[HEIGHT]; line++)
             finish_tiles(task, &terms, points, line, column);
     }

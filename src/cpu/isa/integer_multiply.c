@@ -113,14 +113,15 @@ INLINE void start_tile(enum operands operands, int rows, int vectors, tile_sums 
         for (int row = 0; row < ROWS; row++)
             sums[row][v] = start;
     }
-    if (operands == PAIRS || !block->row_sums)
-        return;
-    UNROLL
-    for (int row = 0; row < rows; row++) {
-        words sum = splat_word(block->row_sums + strip->row + row);
+    for (int i = 0; operands == BYTES && i < block->correction_count; i++) {
+        const struct correction *correction = &block->corrections[i];
         UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            sums[row][v] -= sum * load_words(block->column_zeros + strip->column + v * LANES);
+        for (int row = 0; row < rows; row++) {
+            words factor = splat_word(correction->rows + strip->row + row);
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++)
+                sums[row][v] -= factor * load_words(correction->columns + strip->column + v * LANES);
+        }
     }
 }
 

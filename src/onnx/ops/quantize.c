@@ -39,23 +39,9 @@ struct value *quantize(struct builder *b, struct value *x, struct value *scale, 
     return saturating_cast(b, x, type);
 }
 
-// Row by row first, which the kernel that makes x can do on its way, and on all threads.
-static struct value *extreme_of(struct builder *b, enum reduction kind, struct value *x)
-{
-    unsigned all = axes_between(0, x->shape.rank);
-    x = ir_reduce(b, kind, x, x->shape.rank > 3 ? all & ~3U : all ^ all >> 1);
-    x = ir_squeeze(b, ir_reduce(b, kind, x, all), all);
-    return (kind == REDUCE_MIN ? ir_min : ir_max)(b, x, number_like(b, x, 0));
-}
-
 struct quantized quantize_dynamically(struct builder *b, struct value *x)
 {
-    x = ir_cast(b, x, INGOT_FLOAT32);
-    struct value *low = extreme_of(b, REDUCE_MIN, x), *high = extreme_of(b, REDUCE_MAX, x);
-    struct value *scale = ir_div(b, ir_sub(b, high, low), number_like(b, x, UINT8_MAX));
-    scale = ir_select(b, ir_equal(b, low, high), number_like(b, x, 1), scale);
-    struct value *zero = quantize(b, ir_unary(b, OP_NEG, low), scale, NULL, INGOT_UINT8);
-    return (struct quantized){quantize(b, x, scale, zero, INGOT_UINT8), scale, zero};
+    return ir_quantize_range(b, ir_cast(b, x, INGOT_FLOAT32), axes_between(0, x->shape.rank));
 }
 
 // Whether a parameter is one number for all of x. One of symbolic size must be, if it cannot be one of

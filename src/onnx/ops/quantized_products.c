@@ -139,6 +139,7 @@ static struct value *quantized_conv(struct lowering *op, struct quantized image,
                                   dequantize(b, filters.value, one, filters.zero));
     if (!real->producer)
         return ir_cast(b, real, INGOT_INT32);
+    image.zero = image.zero ? ir_reshape(b, image.zero, &(struct shape){0}) : NULL;
     filters.value = ir_reshape(b, filters.value, &real->producer->inputs[1]->shape);
     return ir_integer_conv(b, real->producer, image, filters);
 }

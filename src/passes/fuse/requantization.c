@@ -107,7 +107,7 @@ static bool take_bound(struct match *match, const struct node *node, const struc
         (node->op == OP_MAX ? registers->low != -INFINITY : bound < registers->low))
         return false;
     *(node->op == OP_MAX ? &registers->low : &registers->high) = bound;
-    match->step = match->step < CLAMPED ? CLAMPED : ADDED;
+    match->step = match->step <= CLAMPED ? CLAMPED : ADDED;
     return true;
 }
 

@@ -75,6 +75,6 @@ void plan_integer(struct planner *planner, const struct kernel *kernel, struct h
         integer->format = integer_max_pool_format(&planner->module->target);
         return;
     }
-    integer->zero = plan_operand(planner, node->inputs[INPUT_ZERO], &node->inputs[INPUT_ZERO]->shape);
+    integer->zero = plan_operand(planner, node->inputs[INPUT_ZERO], shape);
     plan_weights(planner, node, step, integer);
 }

@@ -59,10 +59,10 @@ int axis_in_result(const struct node *node, int input, int axis, int output)
     case OP_REDUCE:
         return node->attributes.reduce.axes >> axis & 1 ? NONE : axis;
     case OP_MATMUL:
-        return input > 1 || axis == rank - 1 - input ? NONE : aligned;
+        return input == WEIGHT_ZERO || axis == rank - 1 - input % 2 ? NONE : aligned;
     case OP_CONV:
     case OP_POOL:
-        return input == 0 && axis == 0 ? 0 : NONE;
+        return (input == 0 || input == INPUT_ZERO) && axis == 0 ? 0 : NONE;
     case OP_LIBRARY:
         if (node->attributes.library.kernel == &recurrence_kernel)
             return axis_in_recurrence(input, axis, output);

@@ -100,8 +100,7 @@ static void describe_product(struct launch *launch)
     product->input = matrix_of(launch, &step->input);
     if (product->shape.input_channels == 1)
         product->input.column_stride = 1;
-    if (integer->zero.place.buffer != NONE)
-        product->zero = *(const uint8_t *)executor_address(executor, integer->zero.place);
+    product->zero = matrix_of(launch, &integer->zero);
     product->packed.data = (void *)step->packed;
     product->offset = integer->offset;
     product->bias = step->bias;

@@ -1,0 +1,197 @@
+"""QDQ graphs run on the 8-bit kernels, with bytes between their layers, and give the file's own answers."""
+
+import numpy as np
+import pytest
+
+import graphs
+import ingot
+from quantized import Qdq, integers, kernels
+
+DIRECT, DEPTHWISE, POOL = "8-bit direct", "8-bit depthwise", "8-bit max pooling"
+SAME = {"pads": [1, 1, 1, 1]}
+
+
+def residual_block(g):
+    x = g.input("n", 24, 7, "w")
+    y = g.rounded(g.op("Relu", g.conv(x, 20, 24, 1, 1)), zero=0)
+    y = g.rounded(g.conv(y, 24, 20, 3, 3, strides=[1, 1], dilations=[2, 2], pads=[2, 2, 2, 2]), 1 / 8)
+    return g.rounded(g.op("Relu", g.op("Add", y, x)), 1 / 4, 7)
+
+
+def inverted_block(g):
+    y = g.conv(g.input("n", 3, 9, "w"), 70, 3, 3, 3, strides=[2, 2], **SAME)
+    y = g.rounded(g.op("Clip", y, np.float32(0), np.float32(6)), zero=20)
+    y = g.rounded(g.conv(y, 70, 1, 3, 3, group=70, **SAME))
+    return g.conv(y, 6, 70, 1, 1)
+
+
+def generated_epilogue(g):
+    y = g.rounded(g.conv(g.input("n", 4, 5, "w"), 70, 4, 3, 3))
+    return g.conv(g.rounded(g.op("Mul", y, g.rounded(g.op("Abs", y))), 1 / 2), 5, 70, 1, 1)
+
+
+def joined_branches(g):
+    x = g.rounded(g.conv(g.input("n", 4, 6, "w"), 8, 4, 1, 1))
+    left, right = g.rounded(g.conv(x, 9, 8, 1, 1), 1 / 8), g.rounded(g.conv(x, 7, 8, 3, 3, **SAME), 1 / 4)
+    return g.conv(g.rounded(g.op("Concat", left, right, axis=1), 1 / 4), 3, 16, 1, 1)
+
+
+def pools(g):
+    y = g.rounded(g.conv(g.input("n", 4, 9, "w"), 18, 4, 1, 1))
+    y = g.rounded(g.op("MaxPool", y, kernel_shape=[3, 3], strides=[2, 1], ceil_mode=1, **SAME))
+    y = g.rounded(g.op("AveragePool", y, kernel_shape=[2, 2], count_include_pad=1, pads=[1, 0, 0, 1]), 1 / 8)
+    return g.conv(y, 3, 18, 1, 1)
+
+
+def padded_line(g):
+    y = g.rounded(g.op("Pad", g.input("n", 4, "w"), np.int64([0, 0, 2, 0, 0, 1])))
+    return g.conv(y, 12, 2, 5, group=2, strides=[2])
+
+
+def transposed(g):
+    x, weights = g.input("n", 4, 5, "w"), g.weights(4, 6, 3, 3, axis=1)
+    return g.op("ConvTranspose", x, weights, g.bias(x, weights, 6), strides=[2, 2])
+
+
+def dense_layers(g):
+    x, weights = g.input("w", 40), g.weights(70, 40)
+    y = g.rounded(g.op("Relu", g.op("Gemm", x, weights, g.bias(x, weights, 70), transB=1)), 1 / 8)
+    return g.op("MatMul", y, g.weights(70, 9, axis=1))
+
+
+def two_activations(g):
+    keys = g.rounded(g.op("Transpose", g.input("n", 2, "w", 12, zero=131), perm=[0, 1, 3, 2]), zero=131)
+    return g.op("MatMul", g.input("n", 2, 5, 12), keys)
+
+
+# What each graph's tuned kernels are, and the most kernels that it may have.
+GRAPHS = {
+    residual_block: ([DIRECT] * 2, 4),
+    inverted_block: ([DIRECT, DEPTHWISE, DIRECT], 5),
+    generated_epilogue: ([DIRECT] * 2, 4),
+    joined_branches: ([DIRECT] * 4, 7),
+    pools: ([DIRECT, POOL, DEPTHWISE, DIRECT], 6),
+    padded_line: ([DIRECT], 3),
+    transposed: ([DIRECT], 3),
+    dense_layers: ([DIRECT] * 2, 3),
+    two_activations: ([DIRECT], 3),
+}
+
+
+def check(g, *outputs, sizes=({"n": 2, "w": 11}, {"n": 1, "w": 6}), **options):
+    proto = g.model(*outputs)
+    model = graphs.load(proto, **options)
+    for size in sizes:
+        graphs.assert_same_outputs(model.run(g.feeds(**size)), graphs.reference(proto, g.feeds(**size)), 0)
+    return kernels(model, g.feeds(**sizes[0]))
+
+
+def tuned(names):
+    return [name for name in names if name not in ("map", "row", "concat")]
+
+
+@pytest.mark.parametrize("build", GRAPHS)
+@pytest.mark.parametrize("activations", [np.uint8, np.int8])
+@pytest.mark.parametrize(("weights", "per_channel"), [(np.int8, True), (np.uint8, True), (np.uint8, False)])
+def test_layers_run_on_bytes(build, activations, weights, per_channel):
+    g = Qdq(activations, weights, per_channel)
+    names = check(g, build(g), jit=False)
+    assert tuned(names) == GRAPHS[build][0]
+    assert len(names) <= GRAPHS[build][1]
+
+
+@pytest.mark.parametrize("build", GRAPHS)
+def test_generated_code_and_threads(build):
+    g = Qdq(np.int8)
+    check(g, build(g), sizes=[{"n": 3, "w": 150}], threads=3)
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx-vnni", "avx512", "avx512-vnni"])
+def test_every_tile_gives_the_same_bits(isa, monkeypatch):
+    monkeypatch.setenv("INGOT_ISA", isa)
+    g = Qdq()
+    y = g.rounded(g.conv(g.input("n", 16, 17, 18), 16, 16, 3, 3, **SAME), 1 / 4)
+    y = g.rounded(g.conv(y, 16, 1, 3, 3, group=16), 1 / 4)
+    assert tuned(check(g, g.conv(y, 5, 16, 1, 1), jit=False))[1:] == [DEPTHWISE, DIRECT]
+
+
+def test_an_inner_tensor_can_be_an_output():
+    g = Qdq()
+    real = g.conv(g.input("n", 4, 5, "w"), 8, 4, 1, 1)
+    rounded = g.rounded(real)
+    check(g, real, g.nodes[-2].output[0], rounded, g.conv(rounded, 3, 8, 1, 1), jit=False)
+
+
+def test_what_no_integer_kernel_takes_stays_right():
+    g = Qdq()
+    x = g.input("n", 4, 5, "w")
+    along_depth = g.op("Conv", x, g.weights(6, 4, 1, 1, axis=1))
+    uneven = g.op("AveragePool", x, kernel_shape=[2, 2], pads=[1, 1, 0, 0])
+    flipped = g.dequantize(g.nodes[0].output[0], -1 / 4, np.uint8(3))
+    names = check(g, along_depth, uneven, g.op("MaxPool", flipped, kernel_shape=[2, 2]), jit=False)
+    assert not [name for name in names if name.startswith("8-bit")]
+
+
+@pytest.mark.parametrize("depth", [40_000, "k"])
+def test_a_sum_past_int32_does_not_wrap(depth):
+    g = Qdq()
+    y = g.op("MatMul", g.input(2, depth, scale=1, zero=0), g.input(depth, 3, scale=1, zero=0))
+    model = graphs.load(g.model(y), jit=False)
+    for k in {40_000, 9 if depth == "k" else 40_000}:
+        feeds = {"x0": np.full((2, k), 255, np.float32), "x1": np.full((k, 3), 255, np.float32)}
+        np.testing.assert_allclose(model.run(feeds)[y], 255 * 255 * k, rtol=1e-4)
+    assert (DIRECT in kernels(model, feeds)) == (depth == "k")
+
+
+def test_a_bias_that_would_wrap_the_sums_is_added_as_a_float():
+    g = Qdq(per_channel=False)
+    x, weights = g.input(3, 8), g.weights(8, 2)
+    bias = g.dequantize(np.int32([2**31 - 1, -(2**31)]), g.scales[x] * g.scales[weights], np.int32(0))
+    graphs.check(g.model(g.op("Gemm", x, weights, bias)), g.feeds(), jit=False)
+
+
+def test_layers_with_other_scales_share_their_code():
+    def compiled(layers):
+        g = Qdq()
+        y = g.input("n", 32)
+        for layer in range(layers):
+            y = g.rounded(
+                g.op("Tanh", g.op("MatMul", y, g.weights(32, 32, axis=1))), 0.01 + layer / 999, layer
+            )
+        stats = graphs.load(g.model(y)).stats
+        return stats["kernels_compiled"] + stats["cache_hits"]
+
+    assert compiled(12) == compiled(2)
+
+
+def test_a_table_is_gathered_as_bytes():
+    g = Qdq()
+    g.inputs["ids"] = (np.int64, ["n"])
+    y = g.op("Gather", g.dequantize(integers(5000, 8), 1 / 4, np.uint8(9)), "ids")
+    model = graphs.check(g.model(y), {"ids": np.int64([4999, 0, -3])}, jit=False)
+    with ingot.profile() as profile:
+        model.run({"ids": np.zeros(1000, np.int64)})
+    (kernel,) = profile.tables()["kernels"]
+    assert kernel["bytes"] < 1000 * (8 + 8 * (1 + 4)) + 100
+
+
+def test_dynamic_quantisation_finds_its_range_in_the_kernel_before():
+    proto = graphs.parse(
+        """(float[n, m, 64] x) => (float[] y) {
+            normed = LayerNormalization (x, gain)
+            q, scale, zero = DynamicQuantizeLinear (normed)
+            sums = MatMulInteger (q, w, zero)
+            real = Cast <to=1> (sums)
+            scales = Mul (scale, steps)
+            scaled = Mul (real, scales)
+            shifted = Add (gain, scaled)
+            y = Add (shifted, normed)
+        }""",
+        gain=graphs.normal(64),
+        w=integers(64, 64, dtype=np.int8) // 2,  # ONNX Runtime's sums saturate on some processors
+        steps=np.abs(graphs.normal(64)) / 99,
+    )
+    feeds = {"x": graphs.normal(2, 9, 64)}
+    model = graphs.check(proto, feeds, tolerance=1e-3)
+    # The norm and each row's range; the scale; the bytes; the scales; the product and all after it.
+    assert kernels(model, feeds) == ["row", "row", "map", "map", DIRECT]
