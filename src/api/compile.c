@@ -36,6 +36,7 @@ static void choose_precision(struct module *module, ingot_precision precision)
         abandon(INGOT_UNSUPPORTED, "the precision 'bfloat16' needs AVX-512 BF16, which %s lacks",
                 target_full_name(&module->target));
     module->precision = precision;
+    module->target.allows_bfloat16 = precision == INGOT_PRECISION_BFLOAT16;
 }
 
 struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)

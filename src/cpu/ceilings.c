@@ -39,6 +39,14 @@ static void do_arithmetic(void *argument, int64_t index, int thread)
     trial->work += trial->kernels->peak_arithmetic(ARITHMETIC_ROUNDS, &value);
 }
 
+static void do_bfloat16_arithmetic(void *argument, int64_t index, int thread)
+{
+    (void)index, (void)thread;
+    struct trial *trial = argument;
+    float value = 0.5f;
+    trial->work += trial->kernels->peak_bfloat16(ARITHMETIC_ROUNDS, &value);
+}
+
 static void do_integer_arithmetic(void *argument, int64_t index, int thread)
 {
     (void)index, (void)thread;
@@ -93,9 +101,10 @@ static int measured_threads(int threads)
 
 double ceiling_flops(int threads, ingot_type operands)
 {
-    static pool_task *const tasks[] = {do_arithmetic, do_integer_arithmetic};
+    static pool_task *const tasks[] = {do_arithmetic, do_integer_arithmetic, do_bfloat16_arithmetic};
     static _Atomic float known[MOST_THREADS][sizeof tasks / sizeof tasks[0]];
-    int kind = operands == INGOT_UINT8;
+    bool has_bfloat16 = operands == INGOT_BFLOAT16 && target_host().features & FEATURE_AVX512_BF16;
+    int kind = has_bfloat16 ? 2 : operands == INGOT_UINT8;
     threads = measured_threads(threads);
     _Atomic float *rate = &known[threads - 1][kind];
     if (*rate == 0)

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "cpu/pack.h"
+
 enum {
     FEW_CHANNELS = 4, // in a group: up to here a tap is too short a segment for the GEMM
     // The cost model's constants, in cycles. docs/cpu-kernels.md explains them.
@@ -94,10 +96,14 @@ struct conv_format conv_choose(const struct target *target, const struct conv_sh
         return (struct conv_format){.algorithm = CONV_GATHERED};
     struct conv_format best = {.algorithm = CONV_DIRECT,
                                .gates_weights = volume(nominal->window.output) > nominal->output_channels};
+    bool in_halves =
+        target->allows_bfloat16 && nominal->output_channels / nominal->groups >= LEAST_BFLOAT16_COLUMNS;
+    if (in_halves)
+        best = (struct conv_format){.algorithm = CONV_DIRECT, .variant = TILE_BFLOAT16};
     if (!suits_winograd(nominal))
         return best;
-    double least =
-        product_cycles(target, nominal, 9, (double)nominal->batch * (double)volume(nominal->window.output));
+    double least = product_cycles(target, nominal, in_halves ? 4.5 : 9,
+                                  (double)nominal->batch * (double)volume(nominal->window.output));
     for (int variant = 0; variant < WINOGRAD_VARIANTS; variant++) {
         double cycles = winograd_cycles(target, nominal, variant);
         if (cycles < least) {
@@ -106,6 +112,11 @@ struct conv_format conv_choose(const struct target *target, const struct conv_sh
         }
     }
     return best;
+}
+
+bool conv_is_bfloat16(struct conv_format format)
+{
+    return format.algorithm == CONV_DIRECT && format.variant == TILE_BFLOAT16;
 }
 
 const char *conv_format_name(struct conv_format format)
@@ -118,7 +129,7 @@ const char *conv_format_name(struct conv_format format)
     case CONV_GATHERED:
         return "gathered";
     default:
-        return "direct";
+        return conv_is_bfloat16(format) ? "direct in bfloat16" : "direct";
     }
 }
 

@@ -21,10 +21,13 @@ static int64_t group_panels(const struct target *target, const struct conv_shape
     return divide_up(shape->output_channels / shape->groups, target->tile_columns);
 }
 
+// The variant is the tile, and one of bfloat16 pads each tap to whole pairs.
 static int64_t packed_floats(const struct target *target, const struct conv_shape *shape, int variant)
 {
-    (void)variant;
-    return shape->groups * group_panels(target, shape) * group_depth(shape) * target->tile_columns;
+    struct target chosen = target_with_tile(target, (enum float_tile)variant);
+    int64_t depth =
+        packed_depth(&chosen, shape->input_channels / shape->groups) * volume(shape->window.kernel);
+    return shape->groups * group_panels(&chosen, shape) * depth * chosen.tile_columns;
 }
 
 // Puts every `taps`-th weight next to each other.
@@ -43,8 +46,9 @@ static void pack_panel(const struct conv_packing *packing, int64_t index, int64_
     };
     for (int64_t tap = 0; tap < taps; tap++) {
         source.data = weights_at(packing->weights, channel * depth + tap);
-        pack_panels(packing->target, &source, packing->packed + (index * depth + tap * source.rows) * width,
-                    0);
+        pack_panels(
+            packing->target, &source,
+            packing->packed + (index * taps + tap) * packed_depth(packing->target, source.rows) * width, 0);
     }
 }
 
@@ -65,8 +69,11 @@ static void pack_by_columns(void *argument, int64_t index, int thread)
 static void pack_groups(struct pool *pool, struct conv_packing *packing, pool_task *task)
 {
     const struct conv_shape *shape = packing->shape;
-    run_packing(pool, packed_floats(packing->target, shape, 0),
-                shape->groups * group_panels(packing->target, shape), task, packing);
+    struct target target = target_with_tile(packing->target, (enum float_tile)packing->variant);
+    struct conv_packing tiled = *packing;
+    tiled.target = &target;
+    run_packing(pool, packed_floats(&target, shape, packing->variant),
+                shape->groups * group_panels(&target, shape), task, &tiled);
 }
 
 static struct operands find_group(const void *source, int64_t group)
@@ -80,7 +87,7 @@ static struct operands find_group(const void *source, int64_t group)
     if (operands.a)
         operands.a += group * (shape->input_channels / shape->groups) * conv->input.channel_stride;
     if (operands.b)
-        operands.b += group * (packed_floats(job->target, shape, 0) / shape->groups);
+        operands.b += group * (packed_floats(job->target, shape, conv->format.variant) / shape->groups);
     return operands;
 }
 
@@ -177,7 +184,8 @@ static size_t direct_scratch_bytes(const struct target *target, const struct con
 {
     (void)target;
     bool on_weights = conv->format.gates_weights;
-    return product_scratch_bytes(conv->gate && !on_weights, !(conv->gate && on_weights), threads);
+    return product_scratch_bytes((conv->gate && !on_weights) || conv->format.variant == TILE_BFLOAT16,
+                                 !(conv->gate && on_weights), threads);
 }
 
 static void run_direct(const struct machine *machine, const struct conv *conv)
@@ -188,9 +196,11 @@ static void run_direct(const struct machine *machine, const struct conv *conv)
     product.segments = max_int(taps, 1);
     product.segment_depth = group_depth(&conv->shape) / product.segments;
     product.find_rows = point_at_taps;
+    struct target target = target_with_tile(machine->target, (enum float_tile)conv->format.variant);
+    product.copies_rows = target.tile == TILE_BFLOAT16;
     if (conv->gate)
         add_gate(conv, &product);
-    product_run(machine, &product);
+    product_run(&(struct machine){&target, machine->pool, machine->scratch}, &product);
 }
 
 const struct conv_algorithm conv_direct = {packed_floats, pack_direct, direct_scratch_bytes, run_direct};

@@ -50,6 +50,7 @@ struct matmul {
     struct epilogue epilogue;
 };
 
+bool matmul_is_bfloat16(const struct target *target, int64_t n); // once it is packed
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n);
 
 // `weights` need not be aligned. Each column is multiplied by its `scale`, unless that is NULL.
@@ -57,7 +58,8 @@ size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n);
 void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
                  int64_t row_stride, int64_t column_stride, const float *scale, float *packed);
 
-// Packs `columns` of a matrix that has `n`, from its column `first` on. The parts go from left to right.
+// Packs `columns` of a matrix that has `n`, from its column `first` on. The parts go from left to right. If
+// the target allows bfloat16, `first` is a multiple of 64.
 void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
                       int64_t columns, const void *weights, int64_t row_stride, int64_t column_stride,
                       const float *scale, float *packed);
@@ -98,7 +100,8 @@ struct conv_format {
 // Chooses by a cost model, from nominal sizes.
 struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal);
 const char *conv_format_name(struct conv_format format); // such as "winograd F(4,3)"
-double conv_flops_saved(struct conv_format format);      // the part of the multiply-adds that it avoids
+bool conv_is_bfloat16(struct conv_format format);
+double conv_flops_saved(struct conv_format format); // the part of the multiply-adds that it avoids
 
 // Whether the input may have any channel stride, as the first layer's NCHW image does. Otherwise it is 1.
 // Reads only channels, groups and kernel sizes.

@@ -20,7 +20,7 @@ struct results {
     bool silu; // c = c x sigmoid(c) follows; only in a block or a slide
 };
 
-enum { BROAD_ROWS = 4, BROAD_COLUMNS = 24 };
+enum { BROAD_ROWS = 4, BROAD_COLUMNS = 24, BFLOAT16_COLUMNS = 64 };
 
 // A block of a matrix product. Each row of A comes in segments, each found through a pointer: that is how one
 // kernel serves any row stride and convolution too. Every sum is taken in order of depth.
@@ -115,8 +115,8 @@ struct pooling_window {
 enum { PEAK_COPY_STEP = 64 };
 
 struct kernels {
-    void (*multiply)(const struct block *block);
-    void (*multiply_broad)(const struct block *block); // for panels of BROAD_COLUMNS; only on AVX2
+    void (*multiply[FLOAT_TILES])(const struct block *block);
+    void (*round_row)(float *target, const float *row, int64_t count); // to bfloat16, padded to whole pairs
     void (*multiply_thin)(const struct thin_row *row);
     // Copies times a factor for each step of the depth: a row of A, padded to whole vectors, and a panel of
     // B.
@@ -130,7 +130,8 @@ struct kernels {
     void (*silu)(float *c, int64_t stride, int64_t rows, int64_t columns);
     void (*pool_max)(const struct pooling_window *window);
     void (*pool_average)(const struct pooling_window *window);
-    int64_t (*peak_arithmetic)(int64_t rounds, float *data);              // returns the operations done
+    int64_t (*peak_arithmetic)(int64_t rounds, float *data); // returns the operations done
+    int64_t (*peak_bfloat16)(int64_t rounds, float *data);
     void (*peak_copy)(float *target, const float *source, int64_t count); // a multiple of PEAK_COPY_STEP
 };
 

@@ -144,8 +144,8 @@ static void run_thin(const struct machine *machine, const struct matmul *matmul)
 
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads)
 {
-    (void)target;
-    return product_scratch_bytes(copies_rows(matmul), matmul->packed != NULL, threads);
+    return product_scratch_bytes(copies_rows(matmul) || target->allows_bfloat16, matmul->packed != NULL,
+                                 threads);
 }
 
 void matmul_run(const struct machine *machine, const struct matmul *matmul)
@@ -156,13 +156,14 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         run_thin(machine, &merged);
         return;
     }
+    struct target target = merged.packed ? target_for_packed(machine->target, merged.n) : *machine->target;
     struct product product = {
         .batches = count_batches(&merged),
         .m = merged.m,
         .n = merged.n,
         .segments = 1,
         .segment_depth = merged.k,
-        .copies_rows = copies_rows(&merged),
+        .copies_rows = copies_rows(&merged) || target.tile == TILE_BFLOAT16,
         .is_packed = merged.packed != NULL,
         .b_row_stride = merged.b.row_stride,
         .b_column_stride = merged.b.column_stride,
@@ -171,6 +172,5 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         .find_operands = find_operands,
         .find_rows = find_rows,
     };
-    struct target target = merged.packed ? target_for_packed(machine->target, merged.n) : *machine->target;
     product_run(&(struct machine){&target, machine->pool, machine->scratch}, &product);
 }

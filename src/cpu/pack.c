@@ -5,10 +5,12 @@
 
 enum {
     SHARED_FLOATS = 1 << 15,   // less is packed before a worker wakes
-    TASK_COLUMNS = 96,         // whole panels of every width
+    TASK_COLUMNS = 192,        // whole panels of every width
     LEAST_BROAD_COLUMNS = 256, // with fewer, a narrow last panel loses what the others gain
     BAND_ROWS = 32,            // of a row-major source, read across all of a task's panels
 };
+
+typedef uint32_t quad_bits __attribute__((vector_size(16)));
 
 // Four columns that are each contiguous. Returns the rows done.
 static int64_t transpose_quads(const void *source, int64_t stride, int64_t rows, float *target, int64_t width)
@@ -69,10 +71,8 @@ static void scale_panel(const float *scale, int64_t columns, int64_t rows, float
             store_quad(panel + i, load_quad(panel, i) * load_quad(factors, i));
 }
 
-void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
-                 int64_t panel_stride)
+static void pack_floats(int64_t width, const struct unpacked *source, float *panels, int64_t panel_stride)
 {
-    int64_t width = target->tile_columns;
     for (int64_t column = 0; column < source->columns; column += width, panels += panel_stride) {
         int64_t columns = min_int(width, source->columns - column);
         if (source->column_stride == 1 && columns == width)
@@ -84,6 +84,46 @@ void pack_panels(const struct target *target, const struct unpacked *source, flo
     }
 }
 
+// To nearest even, in the high half. NaN stays NaN.
+static quad_bits rounded(quad x)
+{
+    quad_bits bits = (quad_bits)x, is_nan = (quad_bits)(x != x); // NOLINT(misc-redundant-expression)
+    return ((bits + 0x7fff + (bits >> 16 & 1)) | is_nan) & 0xffff0000;
+}
+
+// A band of one panel at a time is packed as floats, and then each two rows become one.
+static void pack_bfloat16(const struct unpacked *source, float *panels, int64_t panel_stride)
+{
+    enum { WIDTH = BFLOAT16_COLUMNS };
+    float band[BAND_ROWS * WIDTH];
+    for (int64_t column = 0; column < source->columns; column += WIDTH, panels += panel_stride) {
+        for (int64_t row = 0; row < source->rows; row += BAND_ROWS) {
+            struct unpacked part = *source;
+            part.data = weights_at(source->data, row * source->row_stride + column * source->column_stride);
+            part.rows = min_int(BAND_ROWS, source->rows - row);
+            part.columns = min_int(WIDTH, source->columns - column);
+            part.scale = source->scale ? source->scale + column : NULL;
+            pack_floats(WIDTH, &part, band, 0);
+            for (int64_t k = 0; k < part.rows; k += 2) {
+                for (int64_t i = k * WIDTH; i < (k + 1) * WIDTH; i += QUAD) {
+                    quad_bits odd = k + 1 < part.rows ? rounded(load_quad(band, i + WIDTH)) : (quad_bits){0};
+                    store_quad(panels + (row - k) / 2 * WIDTH + i,
+                               (quad)(rounded(load_quad(band, i)) >> 16 | odd));
+                }
+            }
+        }
+    }
+}
+
+void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
+                 int64_t panel_stride)
+{
+    if (target->tile == TILE_BFLOAT16)
+        pack_bfloat16(source, panels, panel_stride);
+    else
+        pack_floats(target->tile_columns, source, panels, panel_stride);
+}
+
 void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument)
 {
     if (floats > 0)
@@ -92,17 +132,21 @@ void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *ta
 
 struct target target_for_packed(const struct target *target, int64_t n)
 {
-    struct target chosen = *target;
-    if (target->isa == ISA_AVX2 && (n >= LEAST_BROAD_COLUMNS || n % BROAD_COLUMNS == 0)) {
-        chosen.tile_rows = BROAD_ROWS;
-        chosen.tile_columns = BROAD_COLUMNS;
-    }
-    return chosen;
+    if (matmul_is_bfloat16(target, n))
+        return target_with_tile(target, TILE_BFLOAT16);
+    bool is_broad = target->isa == ISA_AVX2 && (n >= LEAST_BROAD_COLUMNS || n % BROAD_COLUMNS == 0);
+    return is_broad ? target_with_tile(target, TILE_BROAD) : *target;
+}
+
+bool matmul_is_bfloat16(const struct target *target, int64_t n)
+{
+    return target->allows_bfloat16 && n >= LEAST_BFLOAT16_COLUMNS;
 }
 
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n)
 {
-    return (size_t)(k * round_up(n, target_for_packed(target, n).tile_columns)) * sizeof(float);
+    struct target chosen = target_for_packed(target, n);
+    return (size_t)(packed_depth(&chosen, k) * round_up(n, chosen.tile_columns)) * sizeof(float);
 }
 
 struct packing {
@@ -117,6 +161,7 @@ static void pack_columns(void *argument, int64_t index, int thread)
     const struct packing *packing = argument;
     const struct unpacked *whole = &packing->source;
     int64_t column = index * TASK_COLUMNS, width = packing->target->tile_columns;
+    int64_t depth = packed_depth(packing->target, whole->rows);
     int64_t band = whole->row_stride == 1 ? 8 * BAND_ROWS : BAND_ROWS;
     struct unpacked part = *whole;
     part.columns = min_int(TASK_COLUMNS, whole->columns - column);
@@ -124,8 +169,9 @@ static void pack_columns(void *argument, int64_t index, int thread)
     for (int64_t row = 0; row < whole->rows; row += band) {
         part.data = weights_at(whole->data, row * whole->row_stride + column * whole->column_stride);
         part.rows = min_int(band, whole->rows - row);
-        pack_panels(packing->target, &part, packing->packed + column * whole->rows + row * width,
-                    whole->rows * width);
+        pack_panels(packing->target, &part,
+                    packing->packed + column * depth + packed_depth(packing->target, row) * width,
+                    depth * width);
     }
 }
 
@@ -150,8 +196,9 @@ void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k,
         return;
     struct target chosen = target_for_packed(target, n);
     int64_t width = chosen.tile_columns, begun = first % width, whole = round_up(first, width);
-    struct packing packing = {
-        &chosen, {weights, k, columns, row_stride, column_stride, scale}, packed + whole * k};
+    struct packing packing = {&chosen,
+                              {weights, k, columns, row_stride, column_stride, scale},
+                              packed + whole * packed_depth(&chosen, k)};
     finish_panel(&packing.source, min_int(whole - first, columns), packed + (first - begun) * k + begun,
                  width);
     run_packing(pool, k * columns, divide_up(packing.source.columns, TASK_COLUMNS), pack_columns, &packing);

@@ -64,6 +64,14 @@ struct unpacked {
 void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
                  int64_t panel_stride);
 
+enum { LEAST_BFLOAT16_COLUMNS = 32 }; // with fewer, rounding a row costs what its products save
+
+// The rows of a panel that hold so many of the matrix.
+static inline int64_t packed_depth(const struct target *target, int64_t depth)
+{
+    return target->tile == TILE_BFLOAT16 ? (depth + 1) / 2 : depth;
+}
+
 // The target, with the tile that matmul_pack() chooses for a matrix of `n` columns.
 struct target target_for_packed(const struct target *target, int64_t n);
 

@@ -73,12 +73,12 @@ static void plan_tasks(struct plan *plan, int threads)
 {
     const struct product *product = plan->product;
     const struct target *target = plan->machine->target;
-    int64_t depth = plan->slice_segments * plan->slice_depth;
+    int64_t depth = packed_depth(target, plan->slice_segments * plan->slice_depth);
     int64_t rows = target->l2_bytes / (int64_t)sizeof(float) / depth;
     rows = min_int(max_int(rows, MIN_SHARED_ROWS), MAX_ROWS);
     plan->panels = divide_up(product->n, target->tile_columns);
     int64_t columns = min_int(max_int(B_BLOCK_FLOATS / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
-    if (product->m == 1 && target->tile_columns == BROAD_COLUMNS)
+    if (product->m == 1 && target->tile == TILE_BROAD)
         columns = max_int(columns, (int64_t)LONE_ROW_PANELS * BROAD_COLUMNS);
     plan->block_columns = columns - columns % target->tile_columns;
     plan->row_parts = divide_up(product->m, rows);
@@ -104,9 +104,10 @@ static const float *packed_block(const struct plan *plan, const struct task *tas
                                  int64_t column)
 {
     const struct product *product = plan->product;
-    int64_t k = slice.segment * product->segment_depth + slice.offset;
-    return task->operands.b + column * product->segments * product->segment_depth +
-           k * plan->machine->target->tile_columns;
+    const struct target *target = plan->machine->target;
+    int64_t depth = packed_depth(target, product->segment_depth);
+    int64_t k = slice.segment * depth + packed_depth(target, slice.offset);
+    return task->operands.b + column * product->segments * depth + k * target->tile_columns;
 }
 
 // The block that this thread will most likely want next: a thread's tasks run on across the columns.
@@ -141,7 +142,8 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
     if (product->is_packed) {
         block->b = packed_block(plan, task, task->request.slice, column);
         block->next_b = next_block(plan, task, slice, column + block->columns);
-        block->panel_stride = product->segments * product->segment_depth * target->tile_columns;
+        block->panel_stride =
+            product->segments * packed_depth(target, product->segment_depth) * target->tile_columns;
         if (task->gate)
             gate_b(plan, task, block);
         return;
@@ -154,6 +156,23 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
                 task->b_block, block->panel_stride);
 }
 
+// Each row's segments go side by side, perhaps over the copy that they came from.
+static void round_rows(const struct plan *plan, const struct row_request *request, struct block *block)
+{
+    const struct kernels *kernels = kernels_for(plan->machine->target);
+    block->depth = packed_depth(plan->machine->target, block->depth);
+    int64_t stride =
+        round_up(block->segments * block->depth, LINE_FLOATS) | LINE_FLOATS; // an odd number of lines
+    for (int64_t row = 0; row < block->rows; row++) {
+        for (int64_t segment = 0; segment < block->segments; segment++) {
+            const float **pointer = &request->pointers[segment * block->rows + row];
+            float *rounded = request->copies + row * stride + segment * block->depth;
+            kernels->round_row(rounded, *pointer, request->slice.depth);
+            *pointer = rounded;
+        }
+    }
+}
+
 // False if the run has been stopped.
 static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
 {
@@ -164,6 +183,8 @@ static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
     if (block.depth > 0) {
         block.segments = request->slice.segments;
         product->find_rows(product->source, request);
+        if (plan->machine->target->tile == TILE_BFLOAT16)
+            round_rows(plan, request, &block);
     }
     bool is_last = slice == plan->slices - 1;
     struct results results = slice_results(task->operands.results, slice == 0, is_last);
@@ -223,8 +244,7 @@ void product_run(const struct machine *machine, const struct product *product)
     int threads = threads_for(machine->pool, work);
     struct plan plan = {.machine = machine, .product = product};
     const struct kernels *kernels = kernels_for(machine->target);
-    plan.multiply =
-        machine->target->tile_columns == BROAD_COLUMNS ? kernels->multiply_broad : kernels->multiply;
+    plan.multiply = kernels->multiply[machine->target->tile];
     plan_slices(&plan);
     plan_tasks(&plan, threads);
     spread(machine->pool, threads, product->batches * plan.row_parts * plan.column_parts, run_task, &plan);

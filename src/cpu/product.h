@@ -35,8 +35,8 @@ struct row_request {
 
 struct product {
     int64_t batches, m, n;
-    int64_t segments, segment_depth; // k is their product
-    bool copies_rows, is_packed;
+    int64_t segments, segment_depth;       // k is their product
+    bool copies_rows, is_packed;           // both, for the tile of bfloat16
     int64_t b_row_stride, b_column_stride; // unless it is packed
     const float *gate;                     // or NULL: a factor for each row of a packed B, in each batch
     int64_t gate_stride;

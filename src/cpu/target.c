@@ -68,6 +68,19 @@ struct target target_for(enum isa isa)
     return target;
 }
 
+struct target target_with_tile(const struct target *target, enum float_tile tile)
+{
+    const int sizes[FLOAT_TILES][2] = {
+        [TILE_PLAIN] = {sets[target->isa].tile_rows, sets[target->isa].tile_columns},
+        [TILE_BROAD] = {BROAD_ROWS, BROAD_COLUMNS},
+        [TILE_BFLOAT16] = {sets[target->isa].tile_rows, BFLOAT16_COLUMNS}};
+    struct target chosen = *target;
+    chosen.tile = tile;
+    chosen.tile_rows = sizes[tile][0];
+    chosen.tile_columns = sizes[tile][1];
+    return chosen;
+}
+
 // The builtin reports a feature only if XCR0 shows that the operating system saves its registers.
 static enum isa best_isa(void)
 {

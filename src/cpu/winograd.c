@@ -189,7 +189,7 @@ static void convolve_tile(const struct plan *plan, const struct cursor *tile, in
             for (int64_t x = 0; x < block.rows; x++)
                 rows[tap * block.rows + x] = patch[(y + tap / 3) * (plan->side + 2) + x + tap % 3];
         block.results = results_at(results, y * plan->conv->shape.window.output[WIDTH], 0);
-        plan->kernels->multiply(&block);
+        plan->kernels->multiply[TILE_PLAIN](&block);
     }
 }
 
@@ -276,7 +276,7 @@ static void multiply_points(const struct plan *plan, const struct task *task)
             block.next_b = is_last ? conv->packed + next_column * k : block.b + block.depth * width;
             block.results.c = task->outputs + point * plan->output_stride;
             block.results.addend = channel > 0 ? block.results.c : NULL;
-            plan->kernels->multiply(&block);
+            plan->kernels->multiply[TILE_PLAIN](&block);
         }
     }
 }

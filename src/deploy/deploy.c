@@ -212,7 +212,7 @@ struct deployed deploy(struct arena *arena, const struct deployment *deployment)
                           .source = print_program(arena, deployment),
                           .libraries.arena = arena,
                           .weights_symbol = arena_format(arena, "%s_packed_weights", destination->name)};
-    build.unused = unused_symbols(arena, build.source.parts, &destination->target);
+    build.unused = unused_symbols(arena, build.source.parts, &deployment->program->target);
     build.functions = header_functions(&build.shop);
     struct open_file built = file_open(arena, build_library(&build));
     struct bytes library = file_map(arena, &built);

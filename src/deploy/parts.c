@@ -15,7 +15,8 @@ enum part {
     PART_WINOGRAD = 1 << 5,
     PART_SLIDING = 1 << 6,
     PART_POOLING = 1 << 7,
-    PART_INTEGER = 1 << 8
+    PART_INTEGER = 1 << 8,
+    PART_BFLOAT16 = 1 << 9
 };
 
 enum { MOST_SYMBOLS = 5 };
@@ -36,6 +37,7 @@ static const struct {
      {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4"}},
     {PART_SLIDING, {"conv_sliding"}, {"slides"}},
     {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
+    {PART_BFLOAT16, {0}, {"multiply_bfloat16", "round_row", "peak_bfloat16"}},
     {PART_INTEGER, {"run_integer"}, {0}},
 };
 
@@ -81,6 +83,7 @@ void note_parts(struct parts *parts, const struct step *step)
 struct words unused_symbols(struct arena *arena, struct parts parts, const struct target *target)
 {
     struct words symbols = {.arena = arena};
+    parts.used |= target->allows_bfloat16 || target->isa != ISA_AVX512 ? PART_BFLOAT16 : 0;
     for (int row = 0; row < COUNT_OF(references); row++) {
         for (int i = 0; i < MOST_SYMBOLS && !(parts.used & references[row].part); i++) {
             if (references[row].symbols[i])

@@ -163,8 +163,9 @@ static void put_heavy_step(struct program_source *source, const struct heavy_ste
 {
     FIELDS(STRUCT(input, operand), STRUCT(weights, operand), STRUCT(residual, operand),
            STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), DATA(bias), FLOAT(low), FLOAT(high),
-           NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, conv_format), NUMBER(pooling),
-           LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer), ARRAY(integer, integer_step, x->integer != NULL));
+           NUMBER(silu), LEFT_OUT(is_bfloat16), STRUCT(shape, conv_shape), INTS(pads),
+           STRUCT(format, conv_format), NUMBER(pooling), LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer),
+           ARRAY(integer, integer_step, x->integer != NULL));
 }
 
 static void put_chain_step(struct program_source *source, const struct chain_step *x)
@@ -317,8 +318,8 @@ static void put_source(struct program_source *source, const void *item)
 static void put_target(struct program_source *source, const struct target *x)
 {
     FIELDS(FIELD(isa, text_add(&source->data.text, "ISA_%s", isa_flags[x->isa].upper_name)), TEXT(name),
-           NUMBER(features), NUMBER(lanes), NUMBER(tile_rows), NUMBER(tile_columns), NUMBER(l1_bytes),
-           NUMBER(l2_bytes), NUMBER(last_level_bytes));
+           NUMBER(features), NUMBER(lanes), NUMBER(tile), NUMBER(tile_rows), NUMBER(tile_columns),
+           NUMBER(allows_bfloat16), NUMBER(l1_bytes), NUMBER(l2_bytes), NUMBER(last_level_bytes));
 }
 
 static void put_program(struct program_source *source, const void *item)

@@ -141,7 +141,7 @@ struct value *const *call_irregular(struct builder *b, const struct irregular *c
     while (spec.output_count < MOST_RESULTS && call->types[spec.output_count])
         spec.output_count++;
     // A kernel with scratch may call the target's tuned kernels.
-    bool runs_here = !call->kernel->scratch_bytes || isa_runs_here(b->module->target.isa);
+    bool runs_here = !call->kernel->scratch_bytes || target_runs_here(&b->module->target);
     struct value *const *constants =
         !call->never_folds && runs_here && can_fold(b, &spec) ? fold(b, &spec) : NULL;
     return constants ? constants : ir_library(b, &spec);

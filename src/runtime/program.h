@@ -77,6 +77,7 @@ struct heavy_step {
     const float *bias;
     float low, high;
     bool silu;               // of a conv on the host, in place of a nest
+    bool is_bfloat16;        // of a matmul's packed weights
     struct conv_shape shape; // of a conv or pool, but for the sizes and pads
     const int *pads;
     struct conv_format format;

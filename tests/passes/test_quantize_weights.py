@@ -82,3 +82,18 @@ def test_what_cannot_be_is_refused(monkeypatch):
     monkeypatch.setenv("INGOT_ISA", "portable")
     with pytest.raises(ingot.Error, match="needs AVX-512 BF16"):
         graphs.load(LAYERS, precision="bfloat16")
+
+
+def test_explain_says_which_layers_stay(cli, tmp_path):
+    text = cli("explain", graphs.save(LAYERS, tmp_path), "--precision", "int8").stdout
+    assert text.count("8-bit GEMM on the") == 2
+    assert text.count("in float32, as quantising its input would cost more than it saves") == 1
+
+
+def test_the_profile_has_the_integer_ceiling():
+    model = graphs.load(LAYERS, precision="int8", threads=1)
+    with ingot.profile() as profile:
+        model.run({"x": normal(64, 512)})
+    rows = [row for row in profile.tables()["kernels"] if row["kind"] == "matmul"]
+    ceilings = {row["algorithm"] == DIRECT: row["ceiling_gflops"] for row in rows}
+    assert ceilings[True] != pytest.approx(ceilings[False], rel=1e-6)

@@ -230,3 +230,14 @@ def test_a_nan_that_only_the_optimised_program_has_is_traced(check):
     found = verdict["non_finite"]
     assert (found["tensor"], found["program"], found["nans"]) == ("ratio", "optimized", 64)
     assert "Only the optimised program" in verdict["text"] and "No NaN" not in verdict["text"]
+
+
+def test_the_loss_of_a_lower_precision_is_measured(check):
+    model = graphs.parse("(float[n, 512] x) => (float[] y) { y = MatMul (x, w) }", w=graphs.normal(512, 512))
+    feeds = {"x": graphs.normal(3, 512)}
+    verdict = check(model, feeds, "--precision", "int8", status=0)
+    exact, lowered = (graphs.load(model, precision=name).run(feeds)["y"] for name in ("exact", "int8"))
+    (loss,) = verdict["losses"]
+    assert loss["relative_error"] == pytest.approx(graphs.relative_l2(lowered, exact)) and loss["cosine"] < 1
+    assert "The lower precision moves 'y' by" in verdict["text"]
+    assert check(model, feeds, status=0)["losses"] == []

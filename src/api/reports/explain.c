@@ -150,7 +150,8 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
                  step->kind == STEP_MATMUL ? "8-bit GEMM" : integer_format_name(step->heavy.integer->format),
                  integer_tile_name(step->heavy.integer->format), packing_text(&step->heavy));
     else if (step->kind == STEP_MATMUL)
-        text_add(&text, "tuned GEMM, %s", packing_text(&step->heavy));
+        text_add(&text, "tuned GEMM%s, %s", step->heavy.is_bfloat16 ? " in bfloat16" : "",
+                 packing_text(&step->heavy));
     else if (step->kind == STEP_CONV)
         text_add(&text, "%s, %s", conv_format_name(step->heavy.format), packing_text(&step->heavy));
     else if (step->kind == STEP_POOL)

@@ -56,6 +56,18 @@ static void print_difference(const json_t *finding, double tolerance)
             "  They agree when every tensor is fetched, so it comes from folding or fusing this node.");
 }
 
+static void print_loss(const json_t *loss)
+{
+    const char *name = json_string_value(json_object_get(loss, "output"));
+    if (json_is_real(json_object_get(loss, "relative_error")) &&
+        json_is_real(json_object_get(loss, "cosine")))
+        print_line(
+            "The lower precision moves '%s' by a relative L2 error of %.2g, and leaves a cosine of %.6f.",
+            name, number_at(loss, "relative_error"), number_at(loss, "cosine"));
+    else
+        print_line("With the lower precision, '%s' cannot be measured against the exact one.", name);
+}
+
 static void print_verdict(const json_t *verdict)
 {
     const json_t *non_finite = json_object_get(verdict, "non_finite");
@@ -79,6 +91,9 @@ static void print_verdict(const json_t *verdict)
                    number_at(verdict, "random_tensors"));
     if (!json_is_object(non_finite))
         print_line("No NaN or infinity arises.");
+    const json_t *losses = json_object_get(verdict, "losses");
+    for (size_t i = 0; i < json_array_size(losses); i++)
+        print_loss(json_array_get(losses, i));
 }
 
 // The check loads models of its own, so the session's makes room and leaves only its inputs.

@@ -80,12 +80,14 @@ static json_t *describe_job(const struct arguments *arguments, const struct sess
     char *steps = preparation_steps(arguments->preparation);
     const ingot_image_options *image = &arguments->preparation->image;
     json_int_t top = labels && !arguments->top ? DEFAULT_TOP : arguments->top;
+    // A lower precision makes it another model, to a record of any age.
     json_t *job =
-        json_pack("{so ss sI so so so s[bb]}", "model", hash_to_json(hash_file(arguments->model)),
-                  "preparation", steps, "--top", top, "list of labels", hash_to_json(hash_labels(labels)),
-                  "value of an input", hash_to_json(hash_other_inputs(arguments, session)),
-                  "model, whose external data differs", hash_to_json(hash_external_data(session->model)),
-                  "preparation, which rounds otherwise", image->center_rounds_down, image->horizontal_first);
+        json_pack("{so ss sI so so so s[bb]}", "model",
+                  hash_to_json(hash_file(arguments->model) + arguments->load.precision), "preparation", steps,
+                  "--top", top, "list of labels", hash_to_json(hash_labels(labels)), "value of an input",
+                  hash_to_json(hash_other_inputs(arguments, session)), "model, whose external data differs",
+                  hash_to_json(hash_external_data(session->model)), "preparation, which rounds otherwise",
+                  image->center_rounds_down, image->horizontal_first);
     free(steps);
     return required(job);
 }

@@ -160,7 +160,6 @@ static void pack_panel(void *argument, int64_t index, int thread)
         pack_column(packing, &panel, done);
 
     int32_t *sums = (int32_t *)packed + column, *zeros = (int32_t *)(packed + layout->zeros_at) + column;
-    memset(sums, 0, (size_t)panel.width * sizeof *sums);
     sum_columns(&panel, packing->tile->dot == DOT_WIDENED, sums);
     for (int64_t i = 0; i < panel.width && packing->format.has_zeros; i++) {
         zeros[i] = i < panel.columns ? weight_zero(weights, panel.column + i) : 0;
@@ -171,6 +170,11 @@ static void pack_panel(void *argument, int64_t index, int thread)
 static void pack(struct pool *pool, struct integer_packing *packing)
 {
     struct layout layout = layout_of(packing->shape, packing->format);
+    for (int64_t group = 0; group < layout.groups && layout.group_bytes > 0; group++) {
+        char *packed = packing->packed + group * layout.group_bytes;
+        memset(packed, 0, (size_t)layout.panels_at);
+        memset(packed + layout.group_bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
+    }
     run_packing(pool, layout.groups * layout.group_bytes / WORD_BYTES,
                 layout.groups * divide_up(layout.columns, packing->tile->columns), pack_panel, packing);
 }

@@ -52,7 +52,7 @@ static size_t packed_bytes(const struct integer_packing *packing)
 {
     const struct conv_shape *shape = packing->shape;
     int64_t words = POINTS * words_of_point(shape) * round_up(shape->output_channels, packing->tile->lanes);
-    return (size_t)(panels_at(shape) + round_up(words * WORD_BYTES, LINE_BYTES));
+    return (size_t)(panels_at(shape) + words * WORD_BYTES);
 }
 
 // Lavin and Gray's G times 24, but for its last row, which the output transform doubles.
@@ -80,7 +80,7 @@ static void pack_panel(void *argument, int64_t index, int thread)
         min_int(BLOCK_COLUMNS, round_up(shape->output_channels - block, packing->tile->lanes));
     int16_t *panel =
         (int16_t *)(packing->packed + panels_at(shape)) + 2 * words * (block * POINTS + first - block);
-    int32_t *sums = memset((int32_t *)packing->packed + first, 0, (size_t)width * sizeof *sums);
+    int32_t *sums = (int32_t *)packing->packed + first;
     for (int64_t pair = 0; pair < 2 * words * width; pair++) {
         int64_t column = pair / 2 % width, channel = pair / 2 / width * 2 + pair % 2;
         int filter[9] = {0}, half[3 * PATCH_SIDE], points[POINTS];
@@ -101,6 +101,7 @@ static void pack_panel(void *argument, int64_t index, int thread)
 
 static void pack(struct pool *pool, struct integer_packing *packing)
 {
+    memset(packing->packed, 0, (size_t)panels_at(packing->shape));
     run_packing(pool, (int64_t)packed_bytes(packing) / WORD_BYTES,
                 divide_up(packing->shape->output_channels, packing->tile->columns), pack_panel, packing);
 }

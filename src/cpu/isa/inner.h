@@ -11,6 +11,8 @@
 
 void ISA_NAME(multiply)(const struct block *block);
 void multiply_broad_avx2(const struct block *block);
+void multiply_bfloat16_avx512(const struct block *block);
+void round_row_avx512(float *target, const float *row, int64_t count);
 void ISA_NAME(multiply_thin)(const struct thin_row *row);
 void ISA_NAME(scale_row)(float *target, const float *row, const float *factors, int64_t depth);
 void ISA_NAME(scale_panel)(float *target, const float *panel, const float *factors, int64_t depth);
@@ -22,6 +24,7 @@ extern const struct slide_kernel ISA_NAME(slides)[];
 void ISA_NAME(silu)(float *c, int64_t stride, int64_t rows, int64_t columns);
 void ISA_NAME(pool_max)(const struct pooling_window *window);
 void ISA_NAME(pool_average)(const struct pooling_window *window);
+int64_t peak_bfloat16_avx512(int64_t rounds, float *data);
 int64_t ISA_NAME(peak_arithmetic)(int64_t rounds, float *data);
 void ISA_NAME(peak_copy)(float *target, const float *source, int64_t count);
 
@@ -75,6 +78,27 @@ INLINE void store_result(const struct results *results, int64_t row, int64_t col
         sum += vector_load_up_to(results->addend + row * results->addend_stride + column, count);
     sum = vector_clamp(sum, vector_splat(results->low), vector_splat(results->high));
     vector_store_up_to(results->c + row * results->c_stride + column, sum, count);
+}
+
+// What a core can do at best, given enough independent sums to keep every unit busy. Returns the operations.
+INLINE int64_t accumulate_in_registers(vector (*accumulate)(vector sum, vector a, vector b), int count,
+                                       int64_t rounds, float *data)
+{
+    enum { MOST_SUMS = 24 };
+    vector factor = vector_splat(*data), sums[MOST_SUMS];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        sums[i] = vector_splat(*data + (float)i);
+    for (int64_t round = 0; round < rounds; round++) {
+        UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = accumulate(sums[i], factor, factor);
+    }
+    UNROLL
+    for (int i = 1; i < count; i++)
+        sums[0] += sums[i];
+    *data = sums[0][0];
+    return rounds * count * LANES * 2;
 }
 
 // For rows that have just been stored.

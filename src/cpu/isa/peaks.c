@@ -1,25 +1,15 @@
 // The loops that measure what a core can do at best.
 #include "cpu/isa/inner.h"
 
-// Enough independent sums to keep every multiply-add unit busy.
-enum { SUMS = TILE_ROWS * TILE_VECTORS };
+// The product holds the sum, or the compiler would take it out of the loop.
+INLINE vector scale_and_add(vector sum, vector a, vector b)
+{
+    return vector_fma(sum, a, b);
+}
 
 int64_t ISA_NAME(peak_arithmetic)(int64_t rounds, float *data)
 {
-    vector factor = vector_splat(*data), sums[SUMS];
-    UNROLL
-    for (int i = 0; i < SUMS; i++)
-        sums[i] = vector_splat(*data + (float)i);
-    for (int64_t round = 0; round < rounds; round++) {
-        UNROLL
-        for (int i = 0; i < SUMS; i++)
-            sums[i] = vector_fma(sums[i], factor, factor);
-    }
-    UNROLL
-    for (int i = 1; i < SUMS; i++)
-        sums[0] += sums[i];
-    *data = sums[0][0];
-    return rounds * SUMS * LANES * 2;
+    return accumulate_in_registers(scale_and_add, TILE_ROWS * TILE_VECTORS, rounds, data);
 }
 
 // Negating keeps the compiler from calling memcpy.

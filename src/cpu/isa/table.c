@@ -2,9 +2,13 @@
 #include "cpu/isa/inner.h"
 
 const struct kernels ISA_NAME(kernels) = {
-    .multiply = ISA_NAME(multiply),
+    .multiply[TILE_PLAIN] = ISA_NAME(multiply),
 #ifdef INGOT_ISA_AVX2
-    .multiply_broad = multiply_broad_avx2,
+    .multiply[TILE_BROAD] = multiply_broad_avx2,
+#elif defined(INGOT_ISA_AVX512)
+    .multiply[TILE_BFLOAT16] = multiply_bfloat16_avx512,
+    .round_row = round_row_avx512,
+    .peak_bfloat16 = peak_bfloat16_avx512,
 #endif
     .multiply_thin = ISA_NAME(multiply_thin),
     .scale_row = ISA_NAME(scale_row),

@@ -87,6 +87,7 @@ static void pack_matrix(struct planner *planner, const struct node *node, struct
     const struct shape *result = &node->outputs[0]->shape;
     int64_t k = dim_value(weights->shape.dims[rank - 2]);
     int64_t n = dim_value(result->dims[result->rank - 1]);
+    step->is_bfloat16 = matmul_is_bfloat16(&planner->module->target, n);
     struct packing packing = {data,
                               scale_of(planner, node),
                               {OP_MATMUL, k, n, dim_value(view.strides[rank - 2]),

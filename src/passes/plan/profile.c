@@ -81,7 +81,9 @@ static void describe_algorithm(struct planner *planner, const struct step *step,
     described->algorithm =
         integer ? integer_format_name(integer->format) : conv_format_name(step->heavy.format);
     described->flops_saved = saved * (all > 0 ? conv / all : 1);
-    described->operands = integer ? INGOT_UINT8 : INGOT_FLOAT32;
+    described->operands = integer                                ? INGOT_UINT8
+                          : conv_is_bfloat16(step->heavy.format) ? INGOT_BFLOAT16
+                                                                 : INGOT_FLOAT32;
 }
 
 // A tensor that a lowering or a pass made has no name in the ONNX graph, and is called after its kernel.
@@ -128,6 +130,8 @@ void plan_profile(struct planner *planner)
     struct kernel_table *table = (struct kernel_table *)planner->program->kernels;
     for (int i = 0; i < planner->steps.count; i++) {
         const struct step *step = &planner->steps.items[i];
+        if (step->kind == STEP_MATMUL && step->heavy.is_bfloat16)
+            ((struct trace_kernel *)&table->kernels[step->kernel])->operands = INGOT_BFLOAT16;
         if ((step->kind == STEP_CONV && step->placement == ON_HOST) || step_is_integer(step))
             describe_algorithm(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);
     }

@@ -221,7 +221,8 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
 
     program->late_slot_count = plan_lifetimes(&planner);
     program->target = graph->module->target;
-    program->target.features = planner.weights->features;
+    program->target.features =
+        planner.weights->features | (program->target.allows_bfloat16 ? FEATURE_AVX512_BF16 : 0);
     program->output_count = graph->outputs.count;
     program->symbol_count = outer ? 0 : graph->module->dims.symbol_count;
     program->dim_count = planner.dims.count;

@@ -373,6 +373,11 @@ static void check_model(struct study *study, json_t *answer, void *argument)
                                   !has_found(verdict, "difference") && !has_found(verdict, "non_finite"),
                                   "cuts", checker->cuts.count));
     set_member(verdict->result, "largest_error", json_real(verdict->largest_error));
+    json_t *losses = add_list(answer, "losses");
+    checker->cuts.count = 0;
+    onnx_names outputs = list_outputs(checker);
+    if (study->options.precision != INGOT_PRECISION_EXACT)
+        report_loss(checker, &verdict->fetched, outputs.items, outputs.count, losses);
 }
 
 ingot_status ingot_check(const char *path, const ingot_options *options, const ingot_named_tensor *inputs,

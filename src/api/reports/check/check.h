@@ -41,7 +41,7 @@ bool reads_masking(const struct checker *checker, struct probe *probe);
 
 // ---- fetch.c ----
 
-enum side { PLAIN, OPTIMIZED };
+enum side { PLAIN, OPTIMIZED, LOWERED }; // only the last has the precision that the options ask for
 
 // They last as long as the arena. The optimised program is cut where the checker says.
 ingot_tensor *fetch_tensors(const struct checker *checker, struct arena *arena, enum side side,
@@ -69,6 +69,12 @@ struct gap measure_gap(const ingot_tensor *optimized, const ingot_tensor *plain,
 
 int64_t element_count(const ingot_tensor *tensor);
 bool holds_numbers(ingot_type type);
+
+// ---- loss.c ----
+
+// Adds to the list how far the lower precision takes each output from the exact one.
+void report_loss(const struct checker *checker, struct arena *arena, const char *const *names, int count,
+                 json_t *losses);
 
 // ---- ties.c ----
 

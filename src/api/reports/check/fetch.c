@@ -30,6 +30,7 @@ ingot_tensor *fetch_tensors(const struct checker *checker, struct arena *arena, 
     options.outputs = names;
     options.output_count = (size_t)count;
     options.no_optimize |= side == PLAIN;
+    options.precision = side == LOWERED ? options.precision : INGOT_PRECISION_EXACT;
     options.no_jit |= side == PLAIN;
     // Not every tensor within a model can be joined from several devices, so the first is checked.
     options.device =
