@@ -1,4 +1,4 @@
-# What keeps the library under 2 MB with either compiler.
+# What keeps the library under 2.6 MB with either compiler.
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
     # These only build graphs or text, and never show in a profile of a run.

@@ -14,7 +14,8 @@ def quantized_network():
     x = g.input("n", 16, 16, 16)
     y = g.rounded(g.conv(x, 16, 1, 3, 3, group=16, pads=[1, 1, 1, 1]))
     y = g.rounded(g.op("Add", g.rounded(g.conv(y, 16, 16, 3, 3, pads=[1, 1, 1, 1])), x), 1 / 4)
-    y = g.rounded(g.op("Tanh", g.conv(g.op("MaxPool", y, kernel_shape=[2, 2]), 7, 16, 1, 1)))
+    y = g.rounded(g.op("MaxPool", y, kernel_shape=[2, 2]), 1 / 4)
+    y = g.rounded(g.op("Tanh", g.conv(y, 7, 16, 1, 1)))
     return g.model(g.op("MatMul", y, y)), g.feeds(n=2)
 
 

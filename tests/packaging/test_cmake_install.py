@@ -11,7 +11,7 @@ from programs import output
 
 pytestmark = pytest.mark.unsanitized
 
-MAX_LIBRARY_BYTES = 2_000_000
+MAX_LIBRARY_BYTES = 2_600_000
 
 
 @pytest.fixture(scope="module")

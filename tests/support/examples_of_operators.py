@@ -91,7 +91,8 @@ def from_microsoft():
     yield from (microsoft(f"QLinear{op}", *image, *image, *steps) for op in ("Add", "Mul"))
     yield from (microsoft(f"QLinear{op}", *image, *steps) for op in ("LeakyRelu", "Sigmoid"))
     yield microsoft("QLinearGlobalAveragePool", *image, *steps, channels_last=1)
-    yield microsoft("QLinearAveragePool", *image, *steps, channels_last=1, kernel_shape=[2, 2])
+    # An even number of taps would put a quarter of the averages on a tie.
+    yield microsoft("QLinearAveragePool", *image, *steps, channels_last=1, kernel_shape=[3, 1])
     yield microsoft("QLinearReduceMean", *image, *steps, axes=[1])
     yield microsoft("QLinearConcat", *steps, *image, *image, axis=1)
     yield microsoft("QLinearWhere", normal(5) > 0, *image, *image, *steps)
