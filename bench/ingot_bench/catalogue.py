@@ -165,7 +165,8 @@ _QUANTIZED = [
         "resnext50-torchscript": ["qdq"],
         "squeezenet-torchscript": ["qdq"],
         "vit-s16-torchscript": ["dynamic"],
-        "minilm-published": ["dynamic", "qdq"],
+        "minilm-published": ["dynamic"],
+        "minilm-torchscript": ["qdq"],
         "bert-base-torchscript": ["dynamic"],
         "distilgpt2-torchscript": ["dynamic"],
     }.items()
