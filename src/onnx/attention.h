@@ -50,7 +50,8 @@ struct value *optional_of_rank(struct lowering *op, int index, int rank); // wid
 struct value *take_next(struct builder *b, struct value *x, int axis, const struct dim **start,
                         const struct dim *count);
 struct value *truth_of(struct builder *b, const struct dim *condition); // a scalar
-void set_like_input(struct lowering *op, int index, struct value *x);   // in the type of input 0
+void set_like_input(struct lowering *op, int index,
+                    struct value *x); // in the type of input 0, or else of QAttention's bias
 // Attends under the attribute 'scale', of which 0 stands for the usual one, and sets output 0.
 struct attended set_attended(struct lowering *op, struct attention *attention);
 

@@ -26,9 +26,10 @@ static bool can_hold(ingot_type type, struct shape shape)
 static bool is_about_linear(const struct library_kernel *kernel)
 {
     static const struct library_kernel *const kernels[] = {
-        &bit_cast_kernel,   &cumulative_kernel,      &fourier_tables_kernel, &non_zero_kernel,
-        &pack_codes_kernel, &pack_recurrence_kernel, &scatter_kernel,        &top_k_kernel,
-        &unique_kernel,     &unpack_codes_kernel};
+        &bit_cast_kernel,        &cumulative_kernel,  &fourier_tables_kernel,
+        &non_zero_kernel,        &pack_codes_kernel,  &pack_integer_recurrence_kernel,
+        &pack_recurrence_kernel, &scatter_kernel,     &top_k_kernel,
+        &unique_kernel,          &unpack_codes_kernel};
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (kernels[i] == kernel)
             return true;

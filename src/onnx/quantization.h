@@ -17,10 +17,19 @@ struct value *quantize(struct builder *b, struct value *x, struct value *scale, 
 // To uint8, over the range of x widened to hold 0.
 struct quantized quantize_dynamically(struct builder *b, struct value *x);
 
-// As numpy_matmul() of the centred operands. It is defined in ops/quantized_products.c.
-struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y);
-
 // An input of one element as a scalar, and a vector as one along `axis` of x. NULL if it is left out.
 struct value *parameter_along(struct lowering *op, int index, const struct value *x, int64_t axis);
+
+// ---- ops/quantized_products.c ----
+
+enum { ROWS = -2, COLUMNS = -1, NO_INPUT = INT32_MAX };
+
+// x with the scale and zero point that are these inputs. Vectors of them lie along `axis`.
+struct quantized described(struct lowering *op, struct value *x, int scale, int zero, int axis);
+
+// As numpy_matmul() of the centred operands.
+struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y);
+// That of the real operands, as float32. The bias may be NULL.
+struct value *real_product(struct builder *b, struct quantized x, struct quantized y, struct value *bias);
 
 #endif

@@ -6,6 +6,7 @@ import pytest
 import graphs
 import ingot
 from libraries import assert_identical, compile_model, network
+from microsoft_cases import case_of
 from quantized import Qdq
 
 
@@ -23,6 +24,14 @@ def test_a_quantised_model(tmp_path):
     model, feeds = quantized_network()
     opened = ingot.load_compiled(compile_model(model, tmp_path / "model.so"))
     assert_identical(opened.run(feeds), graphs.load(model).run(feeds))
+
+
+@pytest.mark.parametrize("op", ["DynamicQuantizeLSTM", "QAttention", "QEmbedLayerNormalization"])
+def test_a_fused_quantised_operator(op, tmp_path):
+    case = case_of(op, 1)
+    case.fed = (0,)
+    opened = ingot.load_compiled(compile_model(case.model, tmp_path / "model.so"))
+    assert_identical(opened.run(case.feeds), graphs.load(case.model).run(case.feeds))
 
 
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])

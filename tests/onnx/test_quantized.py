@@ -6,7 +6,10 @@ from onnx import helper
 
 import graphs
 import ingot
+from libraries import compile_model
+from microsoft_cases import case_of
 from one_node import Fed, check, fed, feeds_of, model_of, run
+from quantized import kernels
 
 
 def integers(*shape, dtype=np.uint8, low=None):
@@ -227,3 +230,16 @@ def test_generated_code():
         w=integers(600, 40),
     )
     graphs.check(model, {"x": graphs.normal(9, 600)})
+
+
+def test_qattention_projects_bytes():
+    case = case_of("QAttention", 0)
+    case.fed = (0, 3)
+    assert kernels(graphs.load(case.model), case.feeds).count("8-bit direct") == 1
+
+
+def test_quantised_embeddings_stay_bytes(tmp_path):
+    case = case_of("QEmbedLayerNormalization", 0)
+    case.fed, case.inputs[2] = (0,), integers(1 << 18, 8, dtype=case.inputs[2].dtype)
+    library = compile_model(case.model, tmp_path / "model.so")
+    assert 1 < library.stat().st_size / case.inputs[2].nbytes < 1.4

@@ -6,6 +6,7 @@ import pytest
 import graphs
 import ingot
 from one_node import Fed, check, fed, feeds_of, model_of, run, specification
+from quantized import integers, kernels
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 FEATURES = 5
@@ -131,3 +132,75 @@ def test_a_length_out_of_range(length):
 def test_weights_of_the_wrong_shape():
     with pytest.raises(ingot.Error, match=r"'tested'.*its recurrent weights"):
         run("LSTM", Fed(2, 1, FEATURES), *weights("GRU", 4), hidden_size=4)
+
+
+# ---- With 8-bit weights ----
+
+QUANTIZED_LSTM = "com.microsoft.DynamicQuantizeLSTM"
+
+
+def byte_operands(hidden, directions=1, dtype=np.int8, lengths=None):
+    """The weights stay within 7 bits, so that ONNX Runtime's sums do not saturate."""
+    inputs = operands("LSTM", hidden, directions, lengths)
+    inputs[1:3] = [integers(directions, rows, 4 * hidden, dtype=dtype) // 2 for rows in (FEATURES, hidden)]
+    scale = np.float32(0.002 + 0.001 * np.abs(graphs.normal(directions, 4 * hidden)))
+    zero = np.full(scale.shape, 60 * (dtype == np.uint8), dtype)
+    return [*inputs, scale, zero, scale[:, 0], zero[:, 0]]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_byte_weights_with_symbolic_sizes(dtype):
+    inputs = byte_operands(5, 2, dtype)
+    check(QUANTIZED_LSTM, *inputs, outputs=3, hidden_size=5, direction="bidirectional")
+
+
+def test_both_products_are_of_bytes():
+    inputs = byte_operands(16, 2)
+    model = graphs.load(model_of(QUANTIZED_LSTM, *inputs, hidden_size=16, direction="bidirectional"))
+    tuned = [name for name in kernels(model, feeds_of(inputs)) if name not in ("map", "row")]
+    assert tuned == ["8-bit direct", "8-bit_recurrence"]
+
+
+def test_byte_weights_with_a_zero_point_for_each_column():
+    """ONNX Runtime refuses these. Moving a column and its zero point together changes nothing."""
+    inputs = byte_operands(9, 2, np.uint8)
+    inputs[10:] = inputs[8:10]
+    settings = {"hidden_size": 9, "direction": "bidirectional"}
+    expected = run(QUANTIZED_LSTM, *inputs, **settings)
+    for weights, zero in [(1, 9), (2, 11)]:
+        shift = integers(2, 36, seed=zero) // 2
+        inputs[weights], inputs[zero] = inputs[weights] + shift[:, None], inputs[zero] + shift
+    np.testing.assert_array_equal(run(QUANTIZED_LSTM, *inputs, **settings), expected)
+
+
+@pytest.mark.parametrize("batch", [1, 100])
+def test_threads_do_not_change_the_bits_with_byte_weights(batch):
+    inputs = byte_operands(160, 2)
+    model = model_of(QUANTIZED_LSTM, *inputs, hidden_size=160, direction="bidirectional")
+    feeds = feeds_of(inputs, {"m": 20, "n": batch})
+    one, many = (graphs.load(model, jit=False, threads=threads).run(feeds) for threads in (1, 4))
+    graphs.assert_same_outputs(many, one, tolerance=0)
+
+
+@pytest.mark.parametrize(("steps", "batch"), [(0, 2), (3, 0)])
+def test_byte_weights_with_no_steps_or_no_sequences(steps, batch):
+    inputs = byte_operands(4, lengths=fed(np.zeros(batch), np.int32))
+    model = graphs.load(model_of(QUANTIZED_LSTM, *inputs, outputs=2, hidden_size=4), jit=False)
+    expected = {"y0": np.zeros((steps, 1, batch, 4), np.float32), "y1": np.zeros((1, batch, 4), np.float32)}
+    graphs.assert_same_outputs(model.run(feeds_of(inputs, {"m": steps, "n": batch})), expected)
+
+
+@pytest.mark.parametrize(
+    ("index", "wrong", "message"),
+    [
+        (1, np.zeros((1, 16, FEATURES), np.int8), r"\[1, 5, 16\] for its input weights"),
+        (2, np.zeros((1, 4, 16), np.float32), "one 8-bit type for its recurrent weights"),
+        (10, np.ones((1, 4), np.float32), r"\[1, 16\] for its scales"),
+        (11, np.zeros(1, np.uint8), "found int8 and uint8"),
+    ],
+)
+def test_wrong_byte_weights(index, wrong, message):
+    inputs = byte_operands(4)
+    inputs[index] = wrong
+    with pytest.raises(ingot.Error, match=f"'tested'.*{message}"):
+        run(QUANTIZED_LSTM, *inputs, hidden_size=4)

@@ -84,6 +84,22 @@ def from_microsoft():
     yield microsoft(
         "MatMulIntegerToFloat", left[0], right[0], normal(1), normal(3), codes(1), codes(3), normal(3)
     )
+    projection = [
+        codes(2, 3, 8),
+        codes(8, 24),
+        normal(24),
+        steps[0],
+        normal(24) / 99,
+        mask,
+        steps[1],
+        codes(24),
+    ]
+    yield microsoft("QAttention", *projection, normal(2, 2, 2, 5, 4), num_heads=2, outputs=2)
+    embeddings = [*[codes(5, 8)] * 3, codes(8), codes(8), ids, *[steps[0]] * 5, *[steps[1]] * 5]
+    yield microsoft("QEmbedLayerNormalization", ids, ids, *embeddings, outputs=2)
+    cell = [codes(1, 8, 8), codes(1, 2, 8), normal(1, 16), np.int32([2, 1, 0]), *[normal(1, 3, 2)] * 2]
+    cell += [normal(1, 6), normal(1) / 99, codes(1), normal(1, 8) / 99, codes(1, 8)]
+    yield microsoft("DynamicQuantizeLSTM", tokens, *cell, hidden_size=2, direction="reverse", outputs=3)
     yield microsoft("QGemm", *left, *right, np.int32([1, 2, 3]), *steps)
     packed = [codes(3, 2, 2), normal(3, 2), codes(3, 1), np.int32([0, 1] * 4), normal(3)]
     yield microsoft("MatMulNBits", tokens, *packed, K=8, N=3, bits=4, block_size=4)

@@ -395,6 +395,58 @@ def matmul_n_bits(draw):
     return Case("MatMulNBits", inputs, settings | {"accuracy_level": draw.flag()})
 
 
+def lstm_weights(draw, dtype, directions, rows, hidden):
+    """Weights, and their scale and zero point. ONNX Runtime takes only one zero point for all the columns."""
+    shape = draw.of((directions,), (directions, 4 * hidden))
+    zero = draw.weights(dtype, directions) if len(shape) == 1 else draw.weights(dtype) * (dtype == np.uint8)
+    weights = draw.weights(dtype, directions, rows, 4 * hidden)
+    return weights, [draw.scale(*shape, size=0.004), np.full(shape, zero, dtype)]
+
+
+def dynamic_quantize_lstm(draw):
+    direction = draw.of(None, "forward", "reverse", "bidirectional", "bidirectional")
+    directions = 1 + (direction == "bidirectional")
+    steps, batch, features, hidden = draw.of(1, 2, 5), draw.of(1, 2, 3), draw.of(3, 8), draw.of(1, 4, 19)
+    dtype = draw.byte()
+    w, w_steps = lstm_weights(draw, dtype, directions, features, hidden)
+    r, r_steps = lstm_weights(draw, dtype, directions, hidden, hidden)
+    outputs = draw.of((True,), (True, True, True), (False, True), (False, True, True), (True, False, True))
+    # With no first output, ONNX Runtime takes a range over unwritten memory for a sequence of no steps.
+    lengths = draw.below(steps + 1, batch, low=not outputs[0])
+    inputs = [draw.normal(steps, batch, features), w, r, draw.maybe(draw.normal(directions, 8 * hidden))]
+    inputs += [draw.maybe(lengths), *(draw.maybe(draw.normal(directions, batch, hidden)) for _ in range(2))]
+    inputs += [draw.maybe(draw.normal(directions, 3 * hidden)), *w_steps, *r_steps]
+    settings = {"direction": direction, "hidden_size": hidden}
+    settings |= {"clip": draw.maybe(0.8), "input_forget": draw.flag()}
+    if draw.of(False, False, True):
+        settings["activations"] = ["HardSigmoid", "Softsign", "Tanh"] * directions
+        settings |= {"activation_alpha": [0.3] * directions, "activation_beta": [0.4] * directions}
+    return Case("DynamicQuantizeLSTM", inputs, settings, outputs)
+
+
+def qattention(draw):
+    batch, heads, queries, kept = draw.of(1, 2, 3), draw.of(1, 2), draw.of(1, 2, 5), draw.of(None, None, 0, 3)
+    mask, penalty = masking(draw, batch, queries, queries + (kept or 0), has_starts=True)
+    x, scale, zero = draw.quantized(np.uint8, batch, queries, 8)
+    dtype, shapes = draw.byte(), [draw.of((), (1,), (24,)) for _ in range(2)]
+    inputs = [x, draw.weights(dtype, 8, 24), draw.normal(24), scale / 4, draw.scale(*shapes[0], size=0.004)]
+    inputs += [mask, zero, draw.maybe(draw.weights(dtype, *shapes[1]))]
+    inputs += [None if kept is None else draw.normal(2, batch, heads, kept, 8 // heads)]
+    settings = attention_settings(draw, heads, penalty)
+    settings |= {"do_rotary": draw.maybe(0), "past_present_share_buffer": draw.maybe(0)}
+    return Case("QAttention", inputs, settings, (True, kept is not None or draw.of(False, True)))
+
+
+def qembed_layer_normalization(draw):
+    shape, segments, dtype = (draw.of(1, 3), draw.of(1, 4)), draw.of(False, True), draw.byte()
+    tables = [draw.quantized(dtype, *size, optional=False) for size in [(9, 8), (5, 8), (2, 8), (8,), (8,)]]
+    tables[2] = tables[2] if segments else [None] * 3
+    codes, scales, zeros = zip(*tables, strict=True)
+    inputs = [draw.below(9, *shape), draw.below(2, *shape) if segments else None, *codes]
+    inputs += [draw.maybe(draw.below(3, *shape)), *scales, *zeros]
+    return Case("QEmbedLayerNormalization", inputs, {"epsilon": draw.maybe(0.1)}, (True, True))
+
+
 def channels_moved(draw, inputs, settings):
     last = draw.flag()
     x = np.ascontiguousarray(np.moveaxis(inputs[0], 1, -1)) if last else inputs[0]
@@ -469,6 +521,7 @@ MAKERS = {
     "DequantizeLinear": lambda draw: linear(
         draw, "DequantizeLinear", lambda dtype: draw.codes(dtype, 2, 3, 4)
     ),
+    "DynamicQuantizeLSTM": dynamic_quantize_lstm,
     "DynamicQuantizeMatMul": dynamic_quantize_matmul,
     "EmbedLayerNormalization": embed_layer_normalization,
     "FastGelu": lambda draw: Case("FastGelu", [tokens(draw), draw.maybe(draw.normal(8))]),
@@ -480,6 +533,8 @@ MAKERS = {
     "MatMulIntegerToFloat": matmul_integer_to_float,
     "MatMulNBits": matmul_n_bits,
     "MultiHeadAttention": multi_head_attention,
+    "QAttention": qattention,
+    "QEmbedLayerNormalization": qembed_layer_normalization,
     "QGemm": qgemm,
     "QLinearAdd": lambda draw: qlinear_binary(draw, "QLinearAdd"),
     "QLinearAveragePool": qlinear_average_pool,

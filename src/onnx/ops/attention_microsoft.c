@@ -1,5 +1,6 @@
-// ONNX Runtime's Attention and MultiHeadAttention.
+// ONNX Runtime's Attention, QAttention and MultiHeadAttention.
 #include "onnx/attention.h"
+#include "onnx/quantization.h"
 #include "onnx/rearrange.h"
 
 #include <float.h>
@@ -33,7 +34,8 @@ struct value *take_next(struct builder *b, struct value *x, int axis, const stru
 
 void set_like_input(struct lowering *op, int index, struct value *x)
 {
-    set_output(op, index, ir_cast(op->builder, x, input(op, 0)->type));
+    ingot_type type = input(op, 0)->type;
+    set_output(op, index, ir_cast(op->builder, x, type_is_integer(type) ? input(op, 2)->type : type));
 }
 
 struct attended set_attended(struct lowering *op, struct attention *attention)
@@ -88,7 +90,7 @@ static struct value *causal_offsets(struct builder *b, const struct attention *a
 }
 
 // Padding is not hidden outright, but has a large negative number added to its scores.
-static void apply_masks(struct lowering *op, struct attention *attention, int mask_index,
+static void apply_masks(struct lowering *op, struct attention *attention, int mask_index, struct value *bias,
                         const struct value *past)
 {
     struct builder *b = op->builder;
@@ -103,24 +105,21 @@ static void apply_masks(struct lowering *op, struct attention *attention, int ma
         struct value *penalty = number_like(b, attention->query, attr_float(op, "mask_filter_value", -10000));
         add_bias(b, attention, ir_select(b, seen, number_like(b, penalty, 0), penalty));
     }
-    add_bias(b, attention, optional_of_rank(op, 5, 4));
+    add_bias(b, attention, bias);
     if (attr_is_one(op, "unidirectional"))
         allow_window(b, attention, causal_offsets(b, attention, past ? past->shape.dims[2] : ir_dim(b, 0)),
                      -1, 0);
 }
 
-// The input is projected here, and the cache holds the keys, then the values.
-static void lower_attention(struct lowering *op)
+// x holds the queries, keys and values side by side. The cache, which may be NULL, holds keys and then
+// values.
+static void attend_to_self(struct lowering *op, struct value *x, int mask_index, struct value *cache,
+                           struct value *bias)
 {
     struct builder *b = op->builder;
     refuse_attribute(op, "do_rotary");
     refuse_attribute(op, "past_present_share_buffer");
     const struct dim *heads = ir_dim(b, attr_count(op, "num_heads", 0));
-    struct value *x = widened(b, input_of_rank(op, 0, 3, 3));
-    x = ir_matmul(b, x, widened(b, input_of_rank(op, 1, 2, 2)));
-    if (optional_input(op, 2))
-        x = ir_add(b, x, within_shape(b, optional_of_rank(op, 2, 1), &x->shape));
-
     int64_t listed[3];
     attr_list(op, "qkv_hidden_sizes", 3, 0, listed);
     struct value *parts[3];
@@ -133,7 +132,6 @@ static void lower_attention(struct lowering *op)
             listed[0] ? ir_dim(b, listed[i]) : divided(b, x->shape.dims[2], ir_dim(b, 3));
         parts[i] = split_heads(b, take_next(b, x, 2, &start, size), heads);
     }
-    struct value *cache = optional_of_rank(op, 4, 5);
     struct value *past = NULL;
     if (cache) {
         ir_require_equal(b, cache->shape.dims[0], ir_dim(b, 2), "the past has {} parts, not {}");
@@ -142,12 +140,31 @@ static void lower_attention(struct lowering *op)
         parts[2] = after_past(b, entry_along(b, cache, 0, 1), parts[2]);
     }
     struct attention attention = {.query = parts[0], .key = parts[1], .value = parts[2]};
-    apply_masks(op, &attention, 3, past);
+    apply_masks(op, &attention, mask_index, bias, past);
     set_attended(op, &attention);
     if (wants_output(op, 1)) {
         struct value *keys = ir_unsqueeze(b, parts[1], 1);
         set_like_input(op, 1, ir_concat(b, (struct value *[]){keys, ir_unsqueeze(b, parts[2], 1)}, 2, 0));
     }
+}
+
+static void lower_attention(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = widened(b, input_of_rank(op, 0, 3, 3));
+    x = ir_matmul(b, x, widened(b, input_of_rank(op, 1, 2, 2)));
+    if (optional_input(op, 2))
+        x = ir_add(b, x, within_shape(b, optional_of_rank(op, 2, 1), &x->shape));
+    attend_to_self(op, x, 3, optional_of_rank(op, 4, 5), optional_of_rank(op, 5, 4));
+}
+
+// Only the projection is of bytes.
+static void lower_quantized_attention(struct lowering *op)
+{
+    struct quantized x = described(op, input_of_rank(op, 0, 3, 3), 3, 6, ROWS);
+    struct quantized weights = described(op, input_of_rank(op, 1, 2, 2), 4, 7, COLUMNS);
+    struct value *projected = real_product(op->builder, x, weights, input_of_rank(op, 2, 1, 1));
+    attend_to_self(op, projected, 5, optional_of_rank(op, 8, 5), NULL);
 }
 
 // Part 0, 1 or 2 is the queries, keys or values. An input of five axes packs the parts from its own on.
@@ -216,7 +233,7 @@ static void lower_multi_head_attention(struct lowering *op)
     struct value *past = filled_part(op, 6);
     struct attention attention = {.query = parts[0], .key = after_past(b, past, parts[1])};
     attention.value = after_past(b, filled_part(op, 7), parts[2]);
-    apply_masks(op, &attention, 4, past);
+    apply_masks(op, &attention, 4, optional_of_rank(op, 5, 4), past);
     struct value *scores = set_attended(op, &attention).scores[SCORES_MASKED];
     set_like_input(op, 1, with_spare_part(op, 6, attention.key));
     set_like_input(op, 2, with_spare_part(op, 7, attention.value));
@@ -226,5 +243,6 @@ static void lower_multi_head_attention(struct lowering *op)
 static const struct operator_row operators[] = {
     {MICROSOFT, "Attention", 1, 1, lower_attention, 0},
     {MICROSOFT, "MultiHeadAttention", 1, 1, lower_multi_head_attention, 0},
+    {MICROSOFT, "QAttention", 1, 1, lower_quantized_attention, 0},
 };
 FAMILY(attention_microsoft, operators);

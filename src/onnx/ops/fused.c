@@ -1,7 +1,7 @@
 // The operators into which ONNX Runtime's optimiser fuses standard ones, taken apart again.
 #include <string.h>
 
-#include "onnx/formulas.h"
+#include "onnx/quantization.h"
 #include "onnx/rearrange.h"
 
 static void set_result(struct lowering *op, struct value *y)
@@ -49,9 +49,23 @@ static void lower_skip_layer_normalization(struct lowering *op)
     set_output(op, 3, ir_cast(b, sum, input(op, 0)->type));
 }
 
+enum { REAL, QUANTIZED };
+
+// What a part of input `index` stands for. Quantised, inputs 2 to 6 each have a scale and a zero point.
+static struct value *real_weights(struct lowering *op, int index, struct value *part)
+{
+    enum { TO_SCALE = 6, TO_ZERO = 11 };
+    if (op->variant == REAL)
+        return part ? widened(op->builder, part) : NULL;
+    input(op, index);
+    input(op, index + TO_SCALE);
+    return dequantize(op->builder, part, scalar_input(op, index + TO_SCALE),
+                      scalar_input(op, index + TO_ZERO));
+}
+
 static struct value *embedding(struct lowering *op, int table, struct value *ids)
 {
-    return widened(op->builder, rows_at(op->builder, input_of_rank(op, table, 2, 2), ids));
+    return real_weights(op, table, rows_at(op->builder, input_of_rank(op, table, 2, 2), ids));
 }
 
 // Its second output counts the tokens of each sequence that are not padding.
@@ -60,13 +74,15 @@ static void lower_embed_layer_normalization(struct lowering *op)
     struct builder *b = op->builder;
     struct value *ids = input_of_rank(op, 0, 2, 2);
     struct value *sum = embedding(op, 2, ids);
-    struct value *places = optional_input(op, 8) ? input(op, 8) : ir_iota(b, ids->shape.dims[1]);
+    bool is_real = op->variant == REAL;
+    struct value *places = is_real && optional_input(op, 8) ? input(op, 8) : ir_iota(b, ids->shape.dims[1]);
     sum = ir_add(b, sum, within_shape(b, embedding(op, 3, places), &sum->shape));
     if (optional_input(op, 1))
         sum = ir_add(b, sum, within_shape(b, embedding(op, 4, input(op, 1)), &sum->shape));
     struct value *y = standardize(b, sum, one_axis(sum, -1), attr_float(op, "epsilon", 1e-12F)).value;
-    ingot_type type = input(op, 2)->type;
-    set_output(op, 0, ir_cast(b, scale_and_shift(b, y, input(op, 5), optional_input(op, 6)), type));
+    y = scale_and_shift(b, y, real_weights(op, 5, input(op, 5)), real_weights(op, 6, optional_input(op, 6)));
+    ingot_type type = input(op, is_real ? 2 : 8)->type;
+    set_output(op, 0, ir_cast(b, y, type));
     set_output(op, 2, ir_cast(b, sum, type));
 
     struct value *mask = optional_input(op, 7) ? input(op, 7) : number_like(b, ids, 0);
@@ -199,12 +215,13 @@ static const struct operator_row operators[] = {
     // ONNX Runtime writes this one into the standard domain, which does not define it.
     {STANDARD, "SimplifiedLayerNormalization", 1, NEWEST, lower_simplified_layer_normalization, 0},
     {MICROSOFT, "BiasGelu", 1, 1, lower_gelu, EXACT},
-    {MICROSOFT, "EmbedLayerNormalization", 1, 1, lower_embed_layer_normalization, 0},
+    {MICROSOFT, "EmbedLayerNormalization", 1, 1, lower_embed_layer_normalization, REAL},
     {MICROSOFT, "FastGelu", 1, 1, lower_gelu, BY_TANH},
     {MICROSOFT, "FusedConv", 1, 1, lower_fused_conv, 0},
     {MICROSOFT, "FusedGemm", 1, 1, lower_fused_gemm, 0},
     {MICROSOFT, "FusedMatMul", 1, 1, lower_fused_matmul, 0},
     {MICROSOFT, "Gelu", 1, 1, lower_gelu, EXACT},
+    {MICROSOFT, "QEmbedLayerNormalization", 1, 1, lower_embed_layer_normalization, QUANTIZED},
     {MICROSOFT, "QuickGelu", 1, 1, lower_quick_gelu, 0},
     {MICROSOFT, "SimplifiedLayerNormalization", 1, 1, lower_simplified_layer_normalization, 0},
     {MICROSOFT, "SkipLayerNormalization", 1, 1, lower_skip_layer_normalization, CENTERED},

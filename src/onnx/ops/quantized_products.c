@@ -27,10 +27,7 @@ struct value *quantized_matmul(struct builder *b, struct quantized x, struct qua
     return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
 }
 
-enum { ROWS = -2, COLUMNS = -1, NO_INPUT = INT32_MAX };
-
-// x with the scale and zero point that are these inputs. Vectors of them lie along `axis`.
-static struct quantized described(struct lowering *op, struct value *x, int scale, int zero, int axis)
+struct quantized described(struct lowering *op, struct value *x, int scale, int zero, int axis)
 {
     struct quantized result = {x, ir_number(op->builder, INGOT_FLOAT32, 1),
                                parameter_along(op, zero, x, axis)};
@@ -80,8 +77,7 @@ static void lower_qlinear_matmul(struct lowering *op)
     set_output(op, 0, requantize(op, sums, product_scale(b, x, y), 6, x.value->type));
 }
 
-static struct value *real_product(struct builder *b, struct quantized x, struct quantized y,
-                                  struct value *bias)
+struct value *real_product(struct builder *b, struct quantized x, struct quantized y, struct value *bias)
 {
     struct value *sums = ir_cast(b, quantized_matmul(b, x, y), INGOT_FLOAT32);
     return scale_and_shift(b, sums, product_scale(b, x, y), bias);

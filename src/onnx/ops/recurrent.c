@@ -4,9 +4,11 @@
 #include <strings.h>
 
 #include "onnx/irregular.h"
+#include "onnx/quantization.h"
+#include "onnx/rearrange.h"
 #include "runtime/library/recurrence.h"
 
-enum { X, W, R, BIAS, LENGTHS, INITIAL_HIDDEN, INITIAL_MEMORY, PEEPHOLES };
+enum { X, W, R, BIAS, LENGTHS, INITIAL_HIDDEN, INITIAL_MEMORY, PEEPHOLES, W_SCALE, W_ZERO, R_SCALE, R_ZERO };
 enum direction { FORWARD, REVERSE, BIDIRECTIONAL };
 
 static const struct cell_form {
@@ -43,6 +45,8 @@ struct layer {
     bool batch_first;
     int64_t size, width; // of the hidden state, and of all gates
     const struct dim *directions, *batch;
+    struct value *x; // with time first
+    struct recurrence recurrence;
 };
 
 // ---- Attributes ----
@@ -121,23 +125,19 @@ static int64_t plain_width(const struct layer *layer)
     return layer->kind == CELL_GRU ? 2 * layer->size : layer->width;
 }
 
-// [steps, batch, directions, gates], with both biases where they simply add.
-static struct value *project_input(const struct layer *layer, struct value *x, struct value *biases)
+// The input's product as [steps, batch, directions, gates], with both biases where they simply add.
+static struct value *input_shares(const struct layer *layer, struct value *gates, struct value *biases)
 {
     struct builder *b = layer->builder;
-    const struct dim *features = x->shape.dims[2];
-    const struct dim *columns = dim_times(layer->directions, layer->width);
-    struct value *weights = weights_of(layer, W, layer->width, features, "its input weights");
-    weights = swap_axes(b, ir_reshape(b, weights, &(struct shape){2, {columns, features}}), 0, 1);
-    struct value *gates = ir_matmul(b, x, weights);
     if (biases) {
         int64_t plain = plain_width(layer);
         struct value *recurrent = ir_pad(b, rows_of(b, biases, layer->width, plain), 1, ir_dim(b, 0),
                                          ir_dim(b, layer->width - plain), number_like(b, biases, 0));
         struct value *sum = ir_add(b, rows_of(b, biases, 0, layer->width), recurrent);
-        gates = ir_add(b, gates, ir_reshape(b, sum, &(struct shape){1, {columns}}));
+        gates = ir_add(b, gates, merge_axes(b, sum, 0));
     }
-    struct shape shape = {4, {x->shape.dims[0], layer->batch, layer->directions, ir_dim(b, layer->width)}};
+    const struct dim *steps = layer->x->shape.dims[0];
+    struct shape shape = {4, {steps, layer->batch, layer->directions, ir_dim(b, layer->width)}};
     return ir_reshape(b, gates, &shape);
 }
 
@@ -201,13 +201,15 @@ static void set_results(const struct layer *layer, struct value *const *results)
         set_output(op, i, ir_cast(b, relaid(layer, results[i]), type));
 }
 
-static void lower_recurrent(struct lowering *op)
+// `hidden_axis` is where the recurrent weights have the hidden size.
+static struct layer layer_of(struct lowering *op, int hidden_axis)
 {
     struct builder *b = op->builder;
     enum direction direction = attr_choice(op, "direction", "forward|reverse|bidirectional");
-    int64_t size = static_size(op, input_of_rank(op, R, 3, 3)->shape.dims[2], "its hidden size");
+    int64_t size = static_size(op, input_of_rank(op, R, 3, 3)->shape.dims[hidden_axis], "its hidden size");
     if (size < 1 || attr_int(op, "hidden_size", size) != size)
-        invalid("recurrent weights with %" PRId64 " columns do not fit its hidden size", size);
+        invalid("recurrent weights with %" PRId64 " %s do not fit its hidden size", size,
+                hidden_axis == 2 ? "columns" : "rows");
     struct layer layer = {.op = op,
                           .builder = b,
                           .kind = op->variant,
@@ -215,34 +217,125 @@ static void lower_recurrent(struct lowering *op)
                           .size = size,
                           .width = forms[op->variant].gates * size,
                           .directions = ir_dim(b, direction == BIDIRECTIONAL ? 2 : 1)};
-    struct value *x = relaid(&layer, as_float32(op, input_of_rank(op, X, 3, 3), "its input"));
-    layer.batch = x->shape.dims[1];
-    struct recurrence recurrence = recurrence_of(&layer, direction);
+    layer.x = relaid(&layer, as_float32(op, input_of_rank(op, X, 3, 3), "its input"));
+    layer.batch = layer.x->shape.dims[1];
+    layer.recurrence = recurrence_of(&layer, direction);
+    return layer;
+}
 
-    struct value *weights = weights_of(&layer, R, layer.width, ir_dim(b, size), "its recurrent weights");
-    struct value *biases =
-        optional_input(op, BIAS) ? weights_of(&layer, BIAS, 2 * layer.width, NULL, "its biases") : NULL;
+// The call comes with its kernel and its recurrent weights.
+static void recur(const struct layer *layer, struct irregular *call, struct value *projected)
+{
+    struct builder *b = layer->builder;
+    struct value *biases = optional_input(layer->op, BIAS)
+                               ? weights_of(layer, BIAS, 2 * layer->width, NULL, "its biases")
+                               : NULL;
+    struct shape state = {3, {layer->directions, layer->batch, ir_dim(b, layer->size)}};
+    const struct dim *kept_steps = wants_output(layer->op, 0) ? layer->x->shape.dims[0] : ir_dim(b, 0);
+    for (int i = 0; i <= (layer->kind == CELL_LSTM ? 2 : 1); i++) {
+        call->types[i] = INGOT_FLOAT32;
+        call->shapes[i] = state;
+    }
+    call->shapes[0] = (struct shape){4, {kept_steps, state.dims[0], state.dims[1], state.dims[2]}};
+    call->inputs[RECURRENCE_GATES] = input_shares(layer, projected, biases);
+    call->inputs[RECURRENCE_EXTRA] = extra_weights(layer, biases);
+    call->inputs[RECURRENCE_LENGTHS] = lengths_of(layer);
+    call->inputs[RECURRENCE_HIDDEN] = initial_state(layer, INITIAL_HIDDEN, &state);
+    call->inputs[RECURRENCE_MEMORY] = initial_state(layer, INITIAL_MEMORY, &state);
+    set_results(layer, call_irregular(b, call));
+}
+
+static void lower_recurrent(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct layer layer = layer_of(op, 2);
+    struct value *weights =
+        weights_of(&layer, R, layer.width, ir_dim(b, layer.size), "its recurrent weights");
     int64_t plain = plain_width(&layer);
-    struct shape state = {3, {layer.directions, layer.batch, ir_dim(b, size)}};
-    const struct dim *kept_steps = wants_output(op, 0) ? x->shape.dims[0] : ir_dim(b, 0);
-    struct irregular call = {
-        .kernel = &recurrence_kernel,
-        .types = {INGOT_FLOAT32, INGOT_FLOAT32, layer.kind == CELL_LSTM ? INGOT_FLOAT32 : INGOT_UNDEFINED},
-        .shapes = {{4, {kept_steps, state.dims[0], state.dims[1], state.dims[2]}}, state, state},
-        PARAMETERS(recurrence)};
-    call.inputs[RECURRENCE_GATES] = project_input(&layer, x, biases);
+    struct irregular call = {.kernel = &recurrence_kernel, PARAMETERS(layer.recurrence)};
     call.inputs[RECURRENCE_WEIGHTS] = packed(&layer, weights, 0, plain);
     call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = packed(&layer, weights, plain, layer.width - plain);
-    call.inputs[RECURRENCE_EXTRA] = extra_weights(&layer, biases);
-    call.inputs[RECURRENCE_LENGTHS] = lengths_of(&layer);
-    call.inputs[RECURRENCE_HIDDEN] = initial_state(&layer, INITIAL_HIDDEN, &state);
-    call.inputs[RECURRENCE_MEMORY] = initial_state(&layer, INITIAL_MEMORY, &state);
-    set_results(&layer, call_irregular(b, &call));
+    weights = weights_of(&layer, W, layer.width, layer.x->shape.dims[2], "its input weights");
+    recur(&layer, &call, ir_matmul(b, layer.x, swap_axes(b, merge_axes(b, weights, 0), 0, 1)));
+}
+
+// ---- With 8-bit weights ----
+
+// A scale or zero point for each direction, or for each of its gates too, as [directions, gates].
+static struct value *for_each_gate(const struct layer *layer, int index, const char *what)
+{
+    struct builder *b = layer->builder;
+    struct shape all = {2, {layer->directions, ir_dim(b, layer->width)}}, given = all;
+    given.rank = input_of_rank(layer->op, index, 1, 2)->shape.rank;
+    struct value *parameter = ir_reshape(b, with_shape(b, input(layer->op, index), &given, what), &given);
+    return ir_broadcast(b, given.rank == 1 ? ir_unsqueeze(b, parameter, 2) : parameter, &all);
+}
+
+// [directions, rows, gates]. Their scale is input `scale`, and their zero point the next.
+static struct quantized byte_weights(const struct layer *layer, int index, const struct dim *rows, int scale,
+                                     const char *what)
+{
+    struct builder *b = layer->builder;
+    struct shape shape = {3, {layer->directions, rows, ir_dim(b, layer->width)}};
+    struct quantized weights = {
+        ir_reshape(b, with_shape(b, input(layer->op, index), &shape, what), &shape),
+        as_float32(layer->op, for_each_gate(layer, scale, "its scales"), "its scales"),
+        for_each_gate(layer, scale + 1, "its zero points")};
+    ingot_type type = weights.value->type;
+    if ((type != INGOT_INT8 && type != INGOT_UINT8) || weights.zero->type != type)
+        invalid("expected one 8-bit type for %s and their zero points, but found %s and %s", what,
+                type_name(type), type_name(weights.zero->type));
+    return weights;
+}
+
+// Steps past the end of the longest sequence do not count towards the input's range.
+static struct value *input_in_use(const struct layer *layer)
+{
+    struct builder *b = layer->builder;
+    if (!optional_input(layer->op, LENGTHS))
+        return layer->x;
+    struct value *longest = ir_reduce(b, REDUCE_MAX, lengths_of(layer), 1);
+    struct value *is_used = ir_less(b, positions(b, layer->x->shape.dims[0], 0, 3), longest);
+    return ir_select(b, is_used, layer->x, number_like(b, layer->x, 0));
+}
+
+static struct value *project_bytes(const struct layer *layer)
+{
+    struct builder *b = layer->builder;
+    struct quantized weights = byte_weights(layer, W, layer->x->shape.dims[2], W_SCALE, "its input weights");
+    weights = (struct quantized){merge_axes(b, swap_axes(b, weights.value, 0, 1), 1),
+                                 merge_axes(b, weights.scale, 0), merge_axes(b, weights.zero, 0)};
+    return real_product(b, quantize_dynamically(b, input_in_use(layer)), weights, NULL);
+}
+
+static void lower_dynamic_quantize_lstm(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct layer layer = layer_of(op, 1);
+    struct integer_format *format = &layer.recurrence.format;
+    *format = integer_recurrence_format(&b->module->target, layer.size, layer.width);
+    // ONNX Runtime reads each state back from output 0 if the node has it, and there padding is zeros.
+    layer.recurrence.clears_ended = op->node->outputs.count > 0 && op->node->outputs.items[0][0];
+
+    struct quantized weights =
+        byte_weights(&layer, R, ir_dim(b, layer.size), R_SCALE, "its recurrent weights");
+    int64_t bytes = packed_integer_recurrence_bytes(*format, layer.size, layer.width);
+    struct irregular packing = {.kernel = &pack_integer_recurrence_kernel,
+                                {weights.value, weights.zero},
+                                {INGOT_UINT8},
+                                {{2, {layer.directions, ir_dim(b, bytes)}}},
+                                PARAMETERS(*format)};
+    struct irregular call = {.kernel = &integer_recurrence_kernel, PARAMETERS(layer.recurrence)};
+    call.inputs[RECURRENCE_WEIGHTS] = call_irregular(b, &packing)[0];
+    call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = nothing(b, INGOT_UINT8);
+    call.inputs[RECURRENCE_SCALES] = weights.scale;
+    recur(&layer, &call, project_bytes(&layer));
 }
 
 static const struct operator_row operators[] = {
     {STANDARD, "GRU", 3, NEWEST, lower_recurrent, CELL_GRU},
     {STANDARD, "LSTM", 1, NEWEST, lower_recurrent, CELL_LSTM},
     {STANDARD, "RNN", 1, NEWEST, lower_recurrent, CELL_RNN},
+    {MICROSOFT, "DynamicQuantizeLSTM", 1, 1, lower_dynamic_quantize_lstm, CELL_LSTM},
 };
 FAMILY(recurrent, operators);

@@ -1,5 +1,6 @@
 // Plans the steps in order, then the program around them.
 #include "passes/plan/planner.h"
+#include "runtime/library/recurrence.h"
 
 static struct check plan_check(struct planner *planner, const struct node *node, bool *late)
 {
@@ -22,6 +23,9 @@ static void plan_library(struct planner *planner, const struct node *node, struc
         operands[i] = plan_operand(planner, value, &value->shape);
     }
     planner->widest_step = (int)max_int(planner->widest_step, count);
+    if (node->attributes.library.kernel == &integer_recurrence_kernel)
+        planner->weights->features |=
+            integer_format_features(((const struct recurrence *)node->attributes.library.parameters)->format);
     step->kind = STEP_LIBRARY;
     step->library = (struct library_step){
         .kernel = node->attributes.library.kernel,

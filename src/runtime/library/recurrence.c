@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cpu/spread.h"
-#include "runtime/library/rows.h"
+#include "runtime/library/sweep.h"
 
 // ---- Weights ----
 
@@ -14,12 +14,6 @@ int64_t packed_recurrence_floats(const struct target *target, int64_t hidden, in
 {
     return round_up((int64_t)matmul_packed_bytes(target, hidden, columns), LINE_BYTES) /
            (int64_t)sizeof(float);
-}
-
-// The part of a tensor at a place on its first axis.
-static float *part_of(const ingot_tensor *tensor, int64_t place)
-{
-    return (float *)tensor->data + place * count_between(tensor, 1, tensor->rank);
 }
 
 // NULL if it is empty.
@@ -42,13 +36,10 @@ const struct library_kernel pack_recurrence_kernel = {.name = "pack_recurrence",
 
 // ---- One direction ----
 
-struct sweep {
-    const struct library_call *call;
-    const struct cell_steps *steps;
-    struct machine machine;
-    int64_t direction, batch, width; // of a sequence's gates
-    struct cell first;               // of the batch
-    struct matmul product;           // of the hidden state and the weights
+struct layer {
+    struct library_call call;
+    const struct state_product *multiplier;
+    int64_t product_bytes, sweep_bytes; // of scratch, for each direction
 };
 
 static const struct cell_steps *steps_for(const struct target *target)
@@ -71,26 +62,22 @@ static struct matmul product_of(const struct library_call *call, int64_t directi
                            .epilogue = {.low = -INFINITY, .high = INFINITY}};
 }
 
-static int64_t product_bytes(const struct library_call *call)
-{
-    struct matmul product = product_of(call, 0);
-    size_t bytes = matmul_scratch_bytes(call->machine.target, &product, pool_threads(call->machine.pool));
-    return round_up((int64_t)bytes, LINE_BYTES);
-}
-
-// The product's own, the gates, and a GRU's memory.
-static int64_t sweep_bytes(const struct library_call *call)
+// A direction's scratch holds the product's own, the gates, a GRU's memory, and the input's gathered shares.
+static struct layer layer_of(const struct library_call *call, const struct state_product *multiplier)
 {
     const int64_t *gates = call->inputs[RECURRENCE_GATES].shape;
-    int64_t floats = gates[1] * (gates[3] + call->outputs[1].shape[2]);
-    return product_bytes(call) + round_up(floats * (int64_t)sizeof(float), LINE_BYTES);
+    struct matmul product = product_of(call, 0);
+    int64_t bytes = round_up((int64_t)multiplier->scratch_bytes(call, &product), LINE_BYTES);
+    int64_t floats = gates[1] * (2 * gates[3] + call->outputs[1].shape[2]);
+    return (struct layer){*call, multiplier, bytes,
+                          bytes + round_up(floats * (int64_t)sizeof(float), LINE_BYTES)};
 }
 
-static int64_t length_of(const struct library_call *call, int64_t sequence)
+// Every sequence starts at step 0, in either direction. The steps after its last are at its padding.
+static int64_t time_of(const struct sweep *sweep, int64_t sequence)
 {
-    const ingot_tensor *lengths = &call->inputs[RECURRENCE_LENGTHS];
-    return lengths->shape[0] ? ((const int64_t *)lengths->data)[sequence]
-                             : call->inputs[RECURRENCE_GATES].shape[0];
+    int64_t length = length_of(sweep->call, sequence);
+    return sweep->backwards && sweep->step < length ? length - 1 - sweep->step : sweep->step;
 }
 
 // Zeros if `from` is NULL.
@@ -104,21 +91,27 @@ static void set_vector(float *to, const float *from, int64_t size)
 
 static void start_state(const struct sweep *sweep, enum recurrence_input which, float *state)
 {
-    const struct library_call *call = sweep->call;
-    const float *initial = optional_part(&call->inputs[which], sweep->direction);
+    const float *initial = optional_part(&sweep->call->inputs[which], sweep->direction);
+    set_vector(state, initial, sweep->batch * sweep->first.size);
+}
+
+static void clear_void_states(const struct sweep *sweep)
+{
     int64_t size = sweep->first.size;
-    for (int64_t i = 0; i < sweep->batch; i++) {
-        bool is_void = call->inputs[RECURRENCE_LENGTHS].shape[0] && length_of(call, i) == 0;
-        set_vector(state + i * size, initial && !is_void ? initial + i * size : NULL, size);
+    for (int64_t i = 0; i < sweep->call->inputs[RECURRENCE_LENGTHS].shape[0]; i++) {
+        if (length_of(sweep->call, i) == 0) {
+            set_vector(sweep->first.hidden + i * size, NULL, size);
+            set_vector(sweep->first.memory + i * size, NULL, size);
+        }
     }
 }
 
-static void for_each_cell(const struct sweep *sweep, int64_t time, cell_step *step)
+static void for_each_cell(const struct sweep *sweep, cell_step *step)
 {
     struct cell cell = sweep->first;
     for (int64_t i = 0; i < sweep->batch; i++) {
         cell.input = sweep->product.residual.data + i * sweep->product.residual.row_stride + sweep->product.n;
-        if (time < length_of(sweep->call, i))
+        if (sweep->step < length_of(sweep->call, i))
             step(&cell);
         cell.gates += sweep->width;
         cell.hidden += cell.size;
@@ -139,37 +132,60 @@ static void multiply_candidate(const struct sweep *sweep)
     matmul_run(&sweep->machine, &product);
 }
 
-static void take_step(struct sweep *sweep, int64_t time)
+static float *input_share(const struct sweep *sweep, int64_t sequence)
+{
+    const ingot_tensor *gates = &sweep->call->inputs[RECURRENCE_GATES];
+    float *shares = part_of(gates, time_of(sweep, sequence));
+    return shares + (sequence * gates->shape[2] + sweep->direction) * sweep->width;
+}
+
+// Sequences of different lengths that run backwards are at different times, so their shares are gathered.
+static void find_input_shares(struct sweep *sweep)
+{
+    if (!sweep->backwards || !sweep->call->inputs[RECURRENCE_LENGTHS].shape[0]) {
+        sweep->product.residual.data = input_share(sweep, 0);
+        return;
+    }
+    float *gathered = sweep->first.gates + sweep->batch * (sweep->width + sweep->first.size);
+    for (int64_t i = 0; i < sweep->batch; i++)
+        set_vector(gathered + i * sweep->width, input_share(sweep, i), sweep->width);
+    sweep->product.residual.data = gathered;
+    sweep->product.residual.row_stride = sweep->width;
+}
+
+static void take_step(struct sweep *sweep, const struct state_product *multiplier)
 {
     const struct library_call *call = sweep->call;
     enum cell_kind kind = sweep->first.recurrence->kind;
-    sweep->product.residual.data =
-        part_of(&call->inputs[RECURRENCE_GATES], time) + sweep->direction * sweep->width;
-    matmul_run(&sweep->machine, &sweep->product);
+    find_input_shares(sweep);
+    multiplier->run(sweep);
     if (kind == CELL_GRU) {
-        for_each_cell(sweep, time, sweep->steps->reset_gru);
+        for_each_cell(sweep, sweep->steps->reset_gru);
         multiply_candidate(sweep);
     }
-    for_each_cell(sweep, time, sweep->steps->finish[kind]);
-    float *states = optional_part(&call->outputs[0], time);
+    for_each_cell(sweep, sweep->steps->finish[kind]);
     int64_t size = sweep->first.size;
-    for (int64_t i = 0; states && i < sweep->batch; i++)
+    for (int64_t i = 0; call->outputs[0].shape[0] && i < sweep->batch; i++) {
+        float *states = part_of(&call->outputs[0], time_of(sweep, i));
         set_vector(states + (sweep->direction * sweep->batch + i) * size,
-                   time < length_of(call, i) ? sweep->first.hidden + i * size : NULL, size);
+                   sweep->step < length_of(call, i) ? sweep->first.hidden + i * size : NULL, size);
+    }
 }
 
-static struct sweep start_sweep(const struct library_call *call, int64_t direction)
+static struct sweep start_sweep(const struct layer *layer, int64_t direction)
 {
+    const struct library_call *call = &layer->call;
     const struct recurrence *recurrence = call->parameters;
     const int64_t *shape = call->inputs[RECURRENCE_GATES].shape;
-    char *scratch = (char *)call->machine.scratch + direction * sweep_bytes(call);
-    float *gates = (float *)(scratch + product_bytes(call));
+    char *scratch = (char *)call->machine.scratch + direction * layer->sweep_bytes;
+    float *gates = (float *)(scratch + layer->product_bytes);
     bool is_lstm = recurrence->kind == CELL_LSTM;
     struct sweep sweep = {
         .call = call,
         .steps = steps_for(call->machine.target),
         .machine = {call->machine.target, call->machine.pool, scratch},
         .direction = direction,
+        .backwards = direction == 1 || recurrence->reverse,
         .batch = shape[1],
         .width = shape[3],
         .first = {.recurrence = recurrence,
@@ -190,21 +206,22 @@ static struct sweep start_sweep(const struct library_call *call, int64_t directi
 static void run_direction(void *argument, int64_t direction, int thread)
 {
     (void)thread;
-    struct sweep sweep = start_sweep(argument, direction);
+    const struct layer *layer = argument;
+    struct sweep sweep = start_sweep(layer, direction);
     int64_t steps = sweep.call->inputs[RECURRENCE_GATES].shape[0];
-    bool backwards = direction == 1 || sweep.first.recurrence->reverse;
-    for (int64_t i = 0; i < steps && !is_cancelled_at(sweep.call, i, 8); i++)
-        take_step(&sweep, backwards ? steps - 1 - i : i);
+    for (; sweep.step < steps && !is_cancelled_at(sweep.call, sweep.step, 8); sweep.step++)
+        take_step(&sweep, layer->multiplier);
+    clear_void_states(&sweep);
 }
 
 // ---- The layer ----
 
-static size_t scratch_bytes(const struct library_call *call)
+size_t sweeps_scratch_bytes(const struct library_call *call, const struct state_product *multiplier)
 {
-    return (size_t)(call->outputs[1].shape[0] * sweep_bytes(call));
+    return (size_t)(call->outputs[1].shape[0] * layer_of(call, multiplier).sweep_bytes);
 }
 
-static bool run(const struct library_call *call, struct error *error)
+bool run_sweeps(const struct library_call *call, const struct state_product *multiplier, struct error *error)
 {
     const int64_t *shape = call->inputs[RECURRENCE_GATES].shape;
     for (int64_t i = 0; i < shape[1]; i++)
@@ -219,10 +236,34 @@ static bool run(const struct library_call *call, struct error *error)
     double step_work = (double)shape[1] * (double)shape[3] * (double)call->outputs[1].shape[2];
     bool side_by_side = shape[2] == 2 && threads_for(pool, step_work) <= 2 &&
                         threads_for(pool, 2 * step_work * (double)shape[0]) > 1;
-    struct library_call shared = *call;
-    shared.machine.pool = side_by_side ? NULL : pool;
-    spread(pool, side_by_side ? 2 : 1, shape[2], run_direction, &shared);
+    struct layer layer = layer_of(call, multiplier);
+    layer.call.machine.pool = side_by_side ? NULL : pool;
+    spread(pool, side_by_side ? 2 : 1, shape[2], run_direction, &layer);
     return true;
+}
+
+// ---- With float32 weights ----
+
+static size_t product_bytes(const struct library_call *call, const struct matmul *product)
+{
+    return matmul_scratch_bytes(call->machine.target, product, pool_threads(call->machine.pool));
+}
+
+static void multiply(const struct sweep *sweep)
+{
+    matmul_run(&sweep->machine, &sweep->product);
+}
+
+static const struct state_product float_product = {product_bytes, multiply};
+
+static size_t scratch_bytes(const struct library_call *call)
+{
+    return sweeps_scratch_bytes(call, &float_product);
+}
+
+static bool run(const struct library_call *call, struct error *error)
+{
+    return run_sweeps(call, &float_product, error);
 }
 
 const struct library_kernel recurrence_kernel = {

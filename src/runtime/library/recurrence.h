@@ -2,6 +2,7 @@
 #ifndef INGOT_RUNTIME_LIBRARY_RECURRENCE_H
 #define INGOT_RUNTIME_LIBRARY_RECURRENCE_H
 
+#include "cpu/integer.h"
 #include "runtime/library.h"
 
 enum cell_kind { CELL_RNN, CELL_GRU, CELL_LSTM };
@@ -31,9 +32,12 @@ struct recurrence {
     int couples_forget, linear_before_reset;
     float clip;
     struct gate_activation activations[2][3]; // by direction
+    // Only for 8-bit weights.
+    struct integer_format format;
+    int clears_ended; // the state of a sequence that has ended no longer counts towards the range
 };
 
-// All are float32 but the lengths. One that may be left out is then empty.
+// All are float32 but the lengths and 8-bit weights. One that may be left out is then empty.
 enum recurrence_input {
     RECURRENCE_GATES,             // [steps, batch, directions, gates * hidden], in ONNX's order
     RECURRENCE_WEIGHTS,           // from pack_recurrence_kernel; without a GRU's candidate
@@ -42,6 +46,7 @@ enum recurrence_input {
     RECURRENCE_LENGTHS, // optional: int64 [batch]
     RECURRENCE_HIDDEN,  // optional: [directions, batch, hidden]
     RECURRENCE_MEMORY,  // likewise, of an LSTM
+    RECURRENCE_SCALES,  // only for 8-bit weights: [directions, gates * hidden]
 };
 
 // Gives every hidden state [steps, or 0 for none, directions, batch, hidden], the last hidden state, and the
@@ -51,6 +56,16 @@ extern const struct library_kernel recurrence_kernel;
 // Float32 [directions, columns, hidden] -> [directions, packed_recurrence_floats()].
 extern const struct library_kernel pack_recurrence_kernel;
 int64_t packed_recurrence_floats(const struct target *target, int64_t hidden, int64_t columns);
+
+// ---- An LSTM with 8-bit weights, which quantises the whole batch's hidden state at each step ----
+
+extern const struct library_kernel integer_recurrence_kernel;
+
+// Bytes [directions, hidden, columns] and their zero points [directions, columns] -> uint8
+// [directions, packed_integer_recurrence_bytes()]. Its parameter is the format.
+extern const struct library_kernel pack_integer_recurrence_kernel;
+struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns);
+int64_t packed_integer_recurrence_bytes(struct integer_format format, int64_t hidden, int64_t columns);
 
 // ---- The arithmetic of one step of one sequence, which isa/cells.c builds for each instruction set ----
 
@@ -70,6 +85,10 @@ struct cell_steps {
     cell_step *finish[CELL_LSTM + 1];
     // Activates the update and reset gates, and leaves the reset hidden state in the memory.
     cell_step *reset_gru;
+    // Widens a range, from range[0] to range[1], to hold these.
+    void (*widen_range)(const float *x, int64_t count, float *range);
+    // As the IR's op. It may write a vector's worth of bytes past the last.
+    void (*quantize)(uint8_t *to, const float *from, int64_t count, float scale, float zero);
 };
 
 extern const struct cell_steps EACH_BUILD(cell_steps);
