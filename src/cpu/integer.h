@@ -116,7 +116,8 @@ struct integer_product {
     struct batched_matrix row_scale;        // float32; its column stride does not count
     struct batched_matrix residual, output; // a row for each pixel of an image, and a column stride of 1
     struct requantization requantization;
-    block_hook *hook; // or NULL. It takes the place of `output`.
+    const uint8_t *table; // or NULL: of 256 bytes, by which each uint8 result is replaced
+    block_hook *hook;     // or NULL. It takes the place of `output`.
     void *hook_argument;
 };
 

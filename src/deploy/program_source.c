@@ -155,7 +155,7 @@ static void put_integer_step(struct program_source *source, const void *item)
 {
     const struct integer_step *x = item;
     FIELDS(STRUCT(format, integer_format), STRUCT(zero, operand), STRUCT(weight_zero, operand),
-           STRUCT(scale, operand), STRUCT(row_scale, operand), DATA(offset),
+           STRUCT(scale, operand), STRUCT(row_scale, operand), DATA(offset), DATA(table),
            STRUCT(requantization, requantization), NUMBER(block));
 }
 

@@ -32,8 +32,8 @@ struct register_epilogue {
     struct value *bias;     // a constant with one element a channel, or NULL
     struct value *residual; // a strided view of a stored value, or NULL
     float low, high;
-    struct value *offset, *scale, *row_scale; // of an integer kernel, or NULL; see cpu/integer.h
-    struct requantization requantization;     // likewise, but for its type, `low` and `high`
+    struct value *offset, *scale, *row_scale, *table; // of an integer kernel, or NULL; see cpu/integer.h
+    struct requantization requantization;             // likewise, but for its type, `low` and `high`
     struct value *result; // if this is not the kernel's root, a nest takes it the rest of the way: in place,
                           // or from an integer kernel's block
 };

@@ -65,6 +65,7 @@ struct integer_step {
     struct operand zero, weight_zero; // the second only if the weights are not packed
     struct operand scale, row_scale;
     const int32_t *offset;
+    const uint8_t *table;
     struct requantization requantization;
     int block; // the buffer through which a nest reads the sums, or NONE
 };

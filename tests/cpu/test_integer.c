@@ -193,6 +193,8 @@ static enum integer_algorithm check(struct subject subject)
     double *expected = guarded((size_t)(subject.rows * columns) * sizeof *expected);
     for (int64_t i = 0; i < subject.rows * columns; i++)
         expected[i] = expected_result(&subject, i / columns, i % columns);
+    for (int64_t i = 0; i < subject.rows * columns && product->table; i++)
+        expected[i] = product->table[(int)expected[i]];
     for (int level = 0; level < COUNT_OF(levels); level++) {
         struct target target;
         assert_true(target_named(levels[level], &target));
@@ -285,12 +287,12 @@ TEST(winograd_is_exact_up_to_its_bound)
 {
     enum { MOST_CHANNELS = 227 }; // of weights that are all -128
     for (int i = 0; i < cases(12); i++) {
-        struct conv_shape shape = {1 + i % 2, 1, random_between(16, 40), random_between(16, 80),
+        struct conv_shape shape = {1 + i % 2, 1, random_between(32, 50), random_between(32, 80),
                                    square_window(2, i % 4 ? 15 + i : 55, 3, 1, i % 3)};
         check(make_subject(shape, i % 2 ? RANDOM : EXTREMES, i % 3 ? RANDOM : EXTREMES, false));
     }
     for (enum filling input = EXTREMES; input <= LOWEST; input++) {
-        struct conv_shape shape = {1, 1, MOST_CHANNELS, 16, square_window(2, 16, 3, 1, 1)};
+        struct conv_shape shape = {1, 1, MOST_CHANNELS, 32, square_window(2, 16, 3, 1, 1)};
         assert_int_equal(check(make_subject(shape, input, LOWEST, false)) == INTEGER_WINOGRAD,
                          host_has_winograd());
         shape.input_channels++;
@@ -341,6 +343,7 @@ TEST(sums_become_floats_and_bytes)
         int32_t *offset = guarded((size_t)columns * sizeof *offset);
         for (int64_t column = 0; column < columns; column++)
             offset[column] = (int32_t)random_between(-999, 999);
+        product->table = to_bytes && i % 3 == 1 ? make_bytes(256, RANDOM, 0) : NULL;
         product->offset = i % 3 ? offset : NULL;
         product->scale = (struct batched_matrix){whole_floats(columns, -3, 3, 0x1p-8F), 0, i % 7 > 0, {0}};
         product->bias = random_between(0, 1) ? whole_floats(columns, -9, 9, 0.25F) : NULL;

@@ -12,11 +12,11 @@ from quantized import Qdq
 
 def quantized_network():
     g = Qdq(weights=np.uint8)
-    x = g.input("n", 16, 16, 16)
-    y = g.rounded(g.conv(x, 16, 1, 3, 3, group=16, pads=[1, 1, 1, 1]))
-    y = g.rounded(g.op("Add", g.rounded(g.conv(y, 16, 16, 3, 3, pads=[1, 1, 1, 1])), x), 1 / 4)
+    x = g.input("n", 32, 16, 16)
+    y = g.rounded(g.conv(x, 32, 1, 3, 3, group=32, pads=[1, 1, 1, 1]))
+    y = g.rounded(g.op("Add", g.rounded(g.conv(y, 32, 32, 3, 3, pads=[1, 1, 1, 1])), x), 1 / 4)
     y = g.rounded(g.op("MaxPool", y, kernel_shape=[2, 2]), 1 / 4)
-    y = g.rounded(g.op("Tanh", g.conv(y, 7, 16, 1, 1)))
+    y = g.rounded(g.op("Tanh", g.conv(y, 7, 32, 1, 1)))
     return g.model(g.op("MatMul", y, y)), g.feeds(n=2)
 
 

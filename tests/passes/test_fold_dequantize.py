@@ -27,6 +27,11 @@ def inverted_block(g):
 
 def generated_epilogue(g):
     y = g.rounded(g.conv(g.input("n", 4, 5, "w"), 70, 4, 3, 3))
+    return g.conv(g.rounded(g.op("Mul", y, np.float32(integers(70, 1, 1) % 4)), 1 / 2), 5, 70, 1, 1)
+
+
+def tabulated_epilogue(g):
+    y = g.rounded(g.conv(g.input("n", 4, 5, "w"), 70, 4, 3, 3))
     return g.conv(g.rounded(g.op("Mul", y, g.rounded(g.op("Abs", y))), 1 / 2), 5, 70, 1, 1)
 
 
@@ -69,6 +74,7 @@ GRAPHS = {
     residual_block: ([DIRECT] * 2, 4),
     inverted_block: ([DIRECT, DEPTHWISE, DIRECT], 5),
     generated_epilogue: ([DIRECT] * 2, 4),
+    tabulated_epilogue: ([DIRECT] * 2, 4),
     joined_branches: ([DIRECT] * 4, 7),
     pools: ([DIRECT, POOL, DEPTHWISE, DIRECT], 6),
     padded_line: ([DIRECT], 3),
@@ -110,9 +116,9 @@ def test_generated_code_and_threads(build):
 def test_every_tile_gives_the_same_bits(isa, monkeypatch):
     monkeypatch.setenv("INGOT_ISA", isa)
     g = Qdq()
-    y = g.rounded(g.conv(g.input("n", 16, 17, 18), 16, 16, 3, 3, **SAME), 1 / 4)
-    y = g.rounded(g.conv(y, 16, 1, 3, 3, group=16), 1 / 4)
-    assert tuned(check(g, g.conv(y, 5, 16, 1, 1), jit=False))[1:] == [DEPTHWISE, DIRECT]
+    y = g.rounded(g.conv(g.input("n", 32, 16, 19), 32, 32, 3, 3, **SAME), 1 / 4)
+    y = g.rounded(g.conv(y, 32, 1, 3, 3, group=32), 1 / 4)
+    assert tuned(check(g, g.conv(y, 5, 32, 1, 1), jit=False))[1:] == [DEPTHWISE, DIRECT]
 
 
 def test_an_inner_tensor_can_be_an_output():
@@ -148,6 +154,17 @@ def test_a_bias_that_would_wrap_the_sums_is_added_as_a_float():
     x, weights = g.input(3, 8), g.weights(8, 2)
     bias = g.dequantize(np.int32([2**31 - 1, -(2**31)]), g.scales[x] * g.scales[weights], np.int32(0))
     graphs.check(g.model(g.op("Gemm", x, weights, bias)), g.feeds(), jit=False)
+
+
+def test_an_activation_between_two_quantisers_needs_no_code():
+    def compiled(activation):
+        g = Qdq()
+        y = g.rounded(g.op("MatMul", g.input("n", 32), g.weights(32, 32, axis=1)))
+        y = g.rounded(g.op("Mul", y, g.op("Sigmoid", y))) if activation else y
+        stats = graphs.check(g.model(y), g.feeds(n=50), tolerance=1e-3).stats
+        return stats["kernels_compiled"] + stats["cache_hits"]
+
+    assert compiled(True) == compiled(False)
 
 
 def test_layers_with_other_scales_share_their_code():

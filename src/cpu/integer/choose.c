@@ -2,7 +2,8 @@
 #include "cpu/integer/driver.h"
 
 enum {
-    LEAST_WINOGRAD_CHANNELS = 16, // with fewer, the transforms cost more than they save
+    // Times its share of the direct product's time. With fewer, the transforms cost more than they save.
+    LEAST_WINOGRAD_CHANNELS = 64,
     // Winograd's weights are 8 times as large, so they must serve this many tiles while they are fetched.
     LEAST_WINOGRAD_TILES = 12,
 };
@@ -33,7 +34,8 @@ static bool suits_winograd(const struct integer_tile *tile, const struct conv_sh
         (double)(window->output[HEIGHT] * window->output[WIDTH]) / (double)tiles / (TILE_SIDE * TILE_SIDE);
     bool pairs_are_slow = tile->isa == ISA_NEON && tile->dot != DOT_WIDENED;
     return shape->groups == 1 && window->kernel[DEPTH] == 1 && !pairs_are_slow &&
-           min_int(shape->input_channels, shape->output_channels) >= LEAST_WINOGRAD_CHANNELS &&
+           (double)min_int(shape->input_channels, shape->output_channels) >=
+               LEAST_WINOGRAD_CHANNELS * winograd_share(tile) &&
            tiles >= LEAST_WINOGRAD_TILES && winograd_share(tile) / filled < 0.75;
 }
 

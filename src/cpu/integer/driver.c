@@ -288,8 +288,12 @@ void report_block(const struct integer_task *task, int32_t *block, int64_t row, 
                   int64_t columns)
 {
     const struct integer_product *product = &task->plan->product;
-    row += task->first_row;
     column += task->group * task->plan->columns;
+    if (product->table)
+        task->plan->kernels->look_up(product->table,
+                                     (uint8_t *)task->output + row * product->output.row_stride + column,
+                                     product->output.row_stride, rows, columns);
+    row += task->first_row;
     if (product->hook)
         product->hook(product->hook_argument, task->thread, block, row, row + rows, column, column + columns);
 }

@@ -92,7 +92,7 @@ static inline int64_t box_row(const struct box *box, const int64_t *sizes)
 // Columns count from the group's first, and rows from the image's. `zero` is the input's as the sums see it.
 void find_terms(const struct integer_task *task, int64_t column, int64_t columns, const int32_t *weight_sums,
                 int32_t zero, struct column_terms *terms);
-// With a hook, it is `block`, which report_block() hands on once it is full.
+// With a hook, it is `block`. Once it is full, report_block() calls the hook or applies the table.
 struct destination destination_at(const struct integer_task *task, const struct column_terms *terms,
                                   int32_t *block, int64_t row, int64_t column);
 void report_block(const struct integer_task *task, int32_t *block, int64_t row, int64_t rows, int64_t column,

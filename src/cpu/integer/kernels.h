@@ -121,6 +121,7 @@ struct integer_kernels {
     void (*find_terms)(const struct column_request *request, struct column_terms *terms);
     void (*finish)(const struct destination *to, const int32_t *sums, int64_t row, int64_t rows,
                    int64_t column, int64_t columns);
+    void (*look_up)(const uint8_t *table, uint8_t *data, int64_t stride, int64_t rows, int64_t columns);
     void (*winograd_input)(const struct integer_patch *patch);
     void (*winograd_output)(const struct integer_points *points);
     void (*pool_max)(const struct byte_pooling *pooling);

@@ -50,6 +50,23 @@ static void pool_max(const struct byte_pooling *pooling)
     }
 }
 
+static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t rows, int64_t columns)
+{
+    _Alignas(LINE_BYTES) uint8_t entries[UINT8_MAX + 1]; // which no store can change
+    memcpy(entries, table, sizeof entries);
+    if (stride == columns) { // or a narrow row's load would wait for the masked store before it
+        columns *= rows;
+        rows = 1;
+    }
+    for (int64_t column = 0; column < columns; column += VECTOR_BYTES) {
+        int64_t count = min_int(columns - column, VECTOR_BYTES);
+        for (int64_t row = 0; row < rows; row++) {
+            uint8_t *place = data + row * stride + column;
+            store_bytes(place, look_up_bytes(entries, load_bytes(place, count)), count);
+        }
+    }
+}
+
 #define DOT_KERNELS(name, by_four_lines) \
     { \
         ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), by_four_lines, \
@@ -66,5 +83,6 @@ const struct integer_kernels ISA_NAME(integer_kernels) = {
     .finish = ISA_NAME(finish_sums),
     .winograd_input = ISA_NAME(integer_winograd_input),
     .winograd_output = ISA_NAME(integer_winograd_output),
+    .look_up = look_up,
     .pool_max = pool_max,
 };

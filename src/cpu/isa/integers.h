@@ -9,6 +9,7 @@
 //   round_to_words(x)           to nearest even, for an x within the range of int32; likewise round_floats()
 //   pack_bytes(words, zero)     four vectors, plus `zero`, saturated to uint8, in order
 //   load_bytes, store_bytes     touch only `count` bytes, from 1 to a whole vector
+//   look_up_bytes(table, x)     each byte's entry among 256, which are aligned to 64 bytes
 //   stack_bytes(lines, words)   four vectors whose words hold one byte of each of four lines, in order
 //
 // An instruction beyond the set's own is assembly, so that the file needs no other flags.
@@ -129,6 +130,24 @@ INLINE bytes min_bytes(bytes a, bytes b)
     return (bytes)_mm512_min_epu8((__m512i)a, (__m512i)b);
 }
 
+// Permuting bytes is a later extension, so each half finds the pair of entries that holds its own.
+INLINE __m512i look_up_pairs(const uint8_t *table, __m512i pairs, __mmask32 is_high)
+{
+    const __m512i *quarters = (const __m512i *)table;
+    return _mm512_mask_blend_epi16(is_high, _mm512_permutex2var_epi16(quarters[0], pairs, quarters[1]),
+                                   _mm512_permutex2var_epi16(quarters[2], pairs, quarters[3]));
+}
+
+INLINE bytes look_up_bytes(const uint8_t *table, bytes indices)
+{
+    __m512i x = (__m512i)indices, shifted = _mm512_slli_epi16(x, 8);
+    __m512i even = look_up_pairs(table, _mm512_srli_epi16(x, 1), _mm512_movepi16_mask(shifted));
+    __m512i odd = look_up_pairs(table, _mm512_srli_epi16(x, 9), _mm512_movepi16_mask(x));
+    even = _mm512_mask_srli_epi16(even, _mm512_test_epi16_mask(x, _mm512_set1_epi16(1)), even, 8);
+    odd = _mm512_mask_slli_epi16(odd, _mm512_testn_epi16_mask(x, _mm512_set1_epi16(256)), odd, 8);
+    return (bytes)_mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, even, odd);
+}
+
 #define X86(name) _mm512_##name
 typedef __m512i x86_vector;
 
@@ -193,6 +212,17 @@ INLINE bytes max_bytes(bytes a, bytes b)
 INLINE bytes min_bytes(bytes a, bytes b)
 {
     return (bytes)_mm256_min_epu8((__m256i)a, (__m256i)b);
+}
+
+// A shuffle takes 16 entries, and gives 0 for an index that the addition has taken past 127.
+INLINE bytes look_up_bytes(const uint8_t *table, bytes indices)
+{
+    __m256i found = {0};
+    UNROLL
+    for (int first = 0; first < 256; first += 16, indices -= 16)
+        found |= _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(*(const __m128i *)(table + first)),
+                                     _mm256_adds_epu8((__m256i)indices, _mm256_set1_epi8(128 - 16)));
+    return (bytes)found;
 }
 
 #define X86(name) _mm256_##name
@@ -261,6 +291,15 @@ INLINE bytes min_bytes(bytes a, bytes b)
     return vminq_u8(a, b);
 }
 
+INLINE bytes look_up_bytes(const uint8_t *table, bytes indices)
+{
+    bytes found = {0};
+    UNROLL
+    for (int first = 0; first < 256; first += 64, indices -= 64)
+        found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), indices);
+    return found;
+}
+
 #else
 
 // Plain C, for any number of lanes: the emulation of AVX-512 takes it too.
@@ -326,6 +365,13 @@ INLINE bytes min_bytes(bytes a, bytes b)
     bytes first = (bytes)(a < b);
     return (first & a) | (~first & b);
 }
+INLINE bytes look_up_bytes(const uint8_t *table, bytes indices)
+{
+    for (int i = 0; i < VECTOR_BYTES; i++)
+        indices[i] = table[indices[i]];
+    return indices;
+}
+
 #endif
 
 #ifndef HAS_MASKED_BYTES

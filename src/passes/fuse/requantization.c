@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ir/index.h"
+#include "ir/node.h"
 #include "passes/fuse/epilogues.h"
 
 // The last step that has been taken.
@@ -178,15 +179,53 @@ static bool take(struct match *match, const struct node *node)
     }
 }
 
-// Generated code goes on from int32 or floats, so rounding is taken only if it ends the epilogue.
+// What nodes that read only `bytes`, each other and single numbers make of each of the 256; or NULL.
+static struct value *tabulate(struct module *module, const struct value *bytes, struct node *const *nodes,
+                              int count)
+{
+    enum { ENTRIES = UINT8_MAX + 1 };
+    struct builder b = {.module = module, .graph = &(struct graph){.module = module}};
+    struct value *tables[1 + MAX_KERNEL_NODES] = {ir_cast(&b, ir_iota(&b, ir_dim(&b, ENTRIES)), INGOT_UINT8)};
+    for (int i = 0; i < count; i++) {
+        struct value *inputs[3] = {0};
+        if (op_info(nodes[i]->op)->class != CLASS_SCALAR || nodes[i]->op == OP_COPY ||
+            nodes[i]->op == OP_GUARD)
+            return NULL;
+        for (int j = 0; j < nodes[i]->input_count; j++) {
+            struct value *input = nodes[i]->inputs[j];
+            if (value_is_constant(input) && shape_fixed_count(&input->shape) == 1)
+                inputs[j] = ir_reshape(&b, input, &(struct shape){0});
+            for (int k = 0; k <= i; k++)
+                inputs[j] = input == (k ? nodes[k - 1]->outputs[0] : bytes) ? tables[k] : inputs[j];
+            if (!inputs[j])
+                return NULL;
+        }
+        tables[i + 1] = node_repeat(&b, nodes[i], nodes[i]->input_count, inputs);
+    }
+    return tables[count]->type == INGOT_UINT8 ? ir_fold(&b, tables[count]) : NULL;
+}
+
+// Generated code goes on from int32 or floats. So rounding is taken only if it ends the epilogue, or if all
+// that follows is a table, as an activation between two quantisers is.
 void match_requantization(struct module *module, struct kernel *kernel, struct node *const *nodes, int count)
 {
     struct match match = {module, kernel->heavy, SUMMED, kernel->registers};
+    struct register_epilogue rounded = {0};
+    int taken = 0;
     for (int i = 0; i < count && take(&match, nodes[i]); i++) {
         match.registers.result = nodes[i]->outputs[0];
-        if (match.step < ROUNDED ||
-            (i + 1 == count && (match.step == ROUNDED || match.step == ROUNDED_TWICE)))
+        if (match.step < ROUNDED) {
             kernel->registers = match.registers;
+        } else if (match.step == ROUNDED || match.step == ROUNDED_TWICE) {
+            rounded = match.registers;
+            taken = i + 1;
+        }
+    }
+    if (taken && taken < count)
+        rounded.table = tabulate(module, rounded.result, nodes + taken, count - taken);
+    if (taken && (taken == count || rounded.table)) {
+        kernel->registers = rounded;
+        kernel->registers.result = nodes[count - 1]->outputs[0];
     }
     struct value *operands[] = {kernel->registers.scale, kernel->registers.row_scale,
                                 kernel->registers.residual};

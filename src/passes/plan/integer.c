@@ -59,6 +59,7 @@ void plan_integer(struct planner *planner, const struct kernel *kernel, struct h
     step->integer = integer;
     step->bias = registers->bias ? plan_constant(planner, registers->bias) : NULL;
     integer->offset = registers->offset ? plan_constant(planner, registers->offset) : NULL;
+    integer->table = registers->table ? plan_constant(planner, registers->table) : NULL;
     integer->scale = plan_operand(planner, registers->scale, shape);
     integer->row_scale = plan_operand(planner, registers->row_scale, shape);
     integer->requantization = registers->requantization;

@@ -103,6 +103,7 @@ static void describe_product(struct launch *launch)
     product->zero = matrix_of(launch, &integer->zero);
     product->packed.data = (void *)step->packed;
     product->offset = integer->offset;
+    product->table = integer->table;
     product->bias = step->bias;
     product->scale = matrix_of(launch, &integer->scale);
     product->row_scale = matrix_of(launch, &integer->row_scale);
