@@ -7,7 +7,8 @@ enum {
     SHARED_FLOATS = 1 << 15,   // less is packed before a worker wakes
     TASK_COLUMNS = 192,        // whole panels of every width
     LEAST_BROAD_COLUMNS = 256, // with fewer, a narrow last panel loses what the others gain
-    BAND_ROWS = 32,            // of a row-major source, read across all of a task's panels
+    COPY_STEP = 2 * QUAD,
+    BAND_ROWS = 32, // of a row-major source, read across all of a task's panels
 };
 
 typedef uint32_t quad_bits __attribute__((vector_size(16)));
@@ -55,11 +56,15 @@ static void gather_panel(const struct unpacked *source, int64_t first, int64_t c
         pack_column(source, first + i, panel + i, width);
 }
 
-static void copy_rows(const void *source, int64_t stride, int64_t rows, float *panel, int64_t width)
+// The columns are a multiple of COPY_STEP.
+static void copy_rows(const void *source, int64_t stride, int64_t rows, int64_t columns, float *panel,
+                      int64_t width)
 {
+    if (columns < width)
+        memset(panel, 0, (size_t)(rows * width) * sizeof *panel);
     for (int64_t row = 0; row < rows; row++, panel += width)
-        for (int64_t i = 0; i < width; i += (int64_t)2 * QUAD)
-            memcpy(panel + i, weights_at(source, row * stride + i), 2 * sizeof(quad));
+        for (int64_t i = 0; i < columns; i += COPY_STEP)
+            memcpy(panel + i, weights_at(source, row * stride + i), COPY_STEP * sizeof *panel);
 }
 
 static void scale_panel(const float *scale, int64_t columns, int64_t rows, float *panel, int64_t width)
@@ -75,8 +80,9 @@ static void pack_floats(int64_t width, const struct unpacked *source, float *pan
 {
     for (int64_t column = 0; column < source->columns; column += width, panels += panel_stride) {
         int64_t columns = min_int(width, source->columns - column);
-        if (source->column_stride == 1 && columns == width)
-            copy_rows(weights_at(source->data, column), source->row_stride, source->rows, panels, width);
+        if (source->column_stride == 1 && columns % COPY_STEP == 0)
+            copy_rows(weights_at(source->data, column), source->row_stride, source->rows, columns, panels,
+                      width);
         else
             gather_panel(source, column, columns, panels, width);
         if (source->scale)

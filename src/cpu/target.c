@@ -19,7 +19,7 @@ static const struct {
 } sets[ISA_COUNT] = {
     [ISA_PORTABLE] = {.name = "portable", .lanes = 4, .tile_rows = 6, .tile_columns = 8},
     [ISA_AVX2] = {.name = "avx2", .lanes = 8, .tile_rows = 6, .tile_columns = 16},
-    [ISA_AVX512] = {.name = "avx512", .lanes = 16, .tile_rows = 6, .tile_columns = 32},
+    [ISA_AVX512] = {.name = "avx512", .lanes = 16, .tile_rows = 6, .tile_columns = 64},
     [ISA_NEON] = {.name = "neon", .lanes = 4, .tile_rows = 6, .tile_columns = 16},
 };
 

@@ -16,13 +16,13 @@ enum {
     ROW_VECTORS = TILE_VECTORS == 3 ? 12 : 8,
 };
 
-// The steps of depth in one turn of the inner loop, and from one prefetch to the next. Strips with little to
-// prefetch take the long pace.
+// The steps of depth in one turn of the inner loop, and from one prefetch to the next, and the lines that one
+// fetches. Strips with little to prefetch take the long pace.
 struct pace {
-    int steps, prefetch_steps;
+    int steps, prefetch_steps, lines;
 };
-#define SHORT_PACE ((struct pace){4, 2})
-#define LONG_PACE ((struct pace){8, 2 * SLOWER})
+#define SHORT_PACE ((struct pace){4, 2, STEP_BYTES > LINE_BYTES * 3 / 2 ? STEP_BYTES / LINE_BYTES : 1})
+#define LONG_PACE ((struct pace){8, 2 * SLOWER, 1})
 
 // A tile's rows across all the columns of a block.
 struct strip {
@@ -83,7 +83,9 @@ INLINE void add_products(struct pace pace, int rows, int vectors, tile_sums sums
             UNROLL
             for (int64_t step = 0; step < pace.steps; step++, b += TILE_COLUMNS) {
                 if (step % pace.prefetch_steps == 0) {
-                    prefetch(ahead);
+                    UNROLL
+                    for (int line = 0; line < pace.lines; line++)
+                        prefetch(ahead + (uintptr_t)line * LINE_BYTES);
                     ahead += strip->ahead_step;
                     OPAQUE(ahead);
                 }

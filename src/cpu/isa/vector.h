@@ -25,7 +25,7 @@
 
 #include <immintrin.h>
 
-enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 2, FUSES_MULTIPLY_ADD = 1 };
+enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4, FUSES_MULTIPLY_ADD = 1 };
 typedef float vector __attribute__((vector_size(64)));
 
 INLINE vector vector_splat(float x)
