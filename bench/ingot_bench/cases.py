@@ -10,6 +10,7 @@ import numpy as np
 from . import inputs
 from .accuracy import Tensors
 from .catalogue import IMAGE_SIDE, Model, Size
+from .engines import EXACT_INTEGER_SUMS
 
 Reference = Callable[[Tensors], Tensors]
 
@@ -81,6 +82,7 @@ def _open_reference(path: Path) -> Reference:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3  # errors only
+    options.add_session_config_entry(EXACT_INTEGER_SUMS, "1")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda feeds: dict(zip(names, session.run(names, feeds), strict=True))

@@ -16,6 +16,9 @@ from .accuracy import Tensors
 if TYPE_CHECKING:
     import ingot
 
+# Without this setting and without VNNI, ONNX Runtime's 8-bit sums saturate.
+EXACT_INTEGER_SUMS = "session.x64quantprecision"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -25,6 +28,7 @@ class Job:
     feeds: Tensors
     symbols: dict[str, int]  # the sizes that the feeds give to the model's symbolic dims
     threads: int
+    precision: str = "float32"  # the model's
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,14 @@ def _seconds_at_peak(run: Callable[[], object]) -> float | None:
     return executed / max(kernel["ceiling_gflops"] for kernel in kernels)
 
 
-def _open_onnxruntime(job: Job) -> Session:
+def _open_onnxruntime(job: Job, exact: bool = False) -> Session:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = job.threads
+    options.add_session_config_entry(EXACT_INTEGER_SUMS, str(int(exact)))
     for symbol, size in job.symbols.items():
         options.add_free_dimension_override_by_name(symbol, size)
     session = onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
@@ -117,9 +122,11 @@ ENGINES: dict[str, Callable[[Job], Session]] = {
     "ingot-int8": partial(_open_ingot, jit=True, precision="int8"),
     "ingot-bfloat16": partial(_open_ingot, jit=True, precision="bfloat16"),
     "onnxruntime": _open_onnxruntime,
+    "onnxruntime-exact": partial(_open_onnxruntime, exact=True),
     "openvino": _open_openvino,
     "openvino-bfloat16": partial(_open_openvino, precision="bf16"),
 }
 DEFAULT_ENGINES = ["ingot", "onnxruntime", "openvino"]
 PEERS = ["onnxruntime", "openvino"]
+LOWERED = ["ingot-int8", "ingot-bfloat16", "openvino-bfloat16"]  # they compute below the model's precision
 REFERENCE = "onnxruntime"

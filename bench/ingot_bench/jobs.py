@@ -13,4 +13,4 @@ def make_job(name: str, folder: Path, batch: int, threads: int) -> Job:
     path = store.fetch(model, folder)
     signature = inputs.read_signature(path)
     feeds = inputs.seeded(model.task, signature, batch, workload.size)
-    return Job(path, feeds, inputs.symbol_sizes(signature, feeds), threads)
+    return Job(path, feeds, inputs.symbol_sizes(signature, feeds), threads, model.precision)

@@ -1,13 +1,14 @@
 """One race: the engines' outputs are checked, then they take turns for a number of rounds."""
 
+import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
 
 from . import BenchError
-from .accuracy import TOLERANCE, Tensors, relative_error
-from .engines import REFERENCE, Job
+from .accuracy import MEASURES, Tensors
+from .engines import LOWERED, PEERS, REFERENCE, Job
 from .worker import Loaded, Worker
 
 # A run this long refills the caches within its first hundredth or so, and needs no warm-up.
@@ -19,14 +20,19 @@ class Entry:
     """What one engine did in a race. One that failed has no latencies."""
 
     version: str | None = None
-    error: float | None = None  # relative L2, against the reference engine
+    error: float | None = None  # against the reference engine
     failure: str | None = None
     seconds: list[float] = field(default_factory=list)  # the median latency of each round
     peak_share: float | None = None  # of the processor's FMA peak, at the median of those
+    measure: str = MEASURES["float32"].name  # of the error
+
+
+def _reference(job: Job) -> str:
+    return "onnxruntime-exact" if job.precision == "int8" else REFERENCE
 
 
 def reference_outputs(job: Job) -> Tensors:
-    with Worker(REFERENCE) as worker:
+    with Worker(_reference(job)) as worker:
         return worker.load(job).outputs
 
 
@@ -48,9 +54,10 @@ def race(
         workers = {engine: stack.enter_context(Worker(engine, forked=True)) for engine in engines}
         loads = {engine: loaders.submit(worker.load, job) for engine, worker in workers.items()}
         if expected is None:
-            expected = loads[REFERENCE].result().outputs if REFERENCE in loads else reference_outputs(job)
+            raced = loads.get(_reference(job))
+            expected = raced.result().outputs if raced else reference_outputs(job)
         for engine in engines:
-            _qualify(loads[engine], entries[engine], expected)
+            _qualify(job, engine, loads[engine], entries[engine], expected)
         answers = [load.result().answer_seconds for load in loads.values() if not load.exception()]
         warm_up = min(answers, default=0) < LONG_RUN_SECONDS
         for round_number in range(rounds):
@@ -62,18 +69,21 @@ def race(
     return entries
 
 
-def _qualify(load: Future[Loaded], entry: Entry, expected: Tensors) -> None:
+def _qualify(job: Job, engine: str, load: Future[Loaded], entry: Entry, expected: Tensors) -> None:
     try:
         loaded = load.result()
     except BenchError as failure:
         entry.failure = str(failure)
         return
     entry.version = loaded.version
-    error = relative_error(loaded.outputs, expected)
-    if error <= TOLERANCE:
-        entry.error = error
+    measure = MEASURES["int8" if engine in LOWERED else job.precision]
+    error = measure.between(loaded.outputs, expected)
+    # People run quantised models on the peers although their sums saturate, so that is the speed to beat.
+    excused = job.precision == "int8" and engine in PEERS and math.isfinite(error)
+    if error <= measure.limit or excused:
+        entry.error, entry.measure = error, measure.name
     else:
-        entry.failure = f"relative L2 error {error:.1e} against {REFERENCE} is over {TOLERANCE:.0e}"
+        entry.failure = f"{measure.name} {error:.1e} against {REFERENCE} is over {measure.limit:.0e}"
 
 
 def _take_turn(worker: Worker, entry: Entry, seconds: float, warm_up: bool) -> None:

@@ -44,9 +44,9 @@ class Speedup:
 
 def comparisons(engines: list[str]) -> list[tuple[str, str]]:
     """(subject, rival) pairs. The subjects are Ingot's engines or, without them, the first one."""
-    subjects = [engine for engine in engines if engine not in PEERS] or engines[:1]
+    subjects = [engine for engine in engines if engine.startswith("ingot")] or engines[:1]
     rivals = [engine for engine in engines if engine not in subjects]
-    if len(rivals) > 1:
+    if set(PEERS) <= set(rivals):
         rivals.append(FASTER_PEER)
     return [(subject, rival) for subject in subjects for rival in rivals]
 
@@ -137,14 +137,15 @@ def _mean_cell(rows: list[Row], subject: str, rival: str) -> str:
 def _notes(rows: list[Row], settings: Settings) -> list[str]:
     host = machine()
     notes = [
-        f"- Batch {settings.batch}, float32. Speed is the median of {settings.rounds} rounds' "
+        f"- Batch {settings.batch}. Speed is the median of {settings.rounds} rounds' "
         "ratios, with their quartiles.",
         f"- {host['cpu']}, {host['usable_cpus']} usable CPUs; {host['system']}; Python {host['python']}.",
     ]
     for engine in settings.engines:
-        if passed := [row.entries[engine] for row in rows if not row.entries[engine].failure]:
-            worst = max(entry.error for entry in passed)
-            notes.append(f"- {engine} {passed[0].version}: relative L2 error at most {worst:.1e}.")
+        passed = [row.entries[engine] for row in rows if not row.entries[engine].failure]
+        for measure in sorted({entry.measure for entry in passed}):
+            worst = max(entry.error for entry in passed if entry.measure == measure)
+            notes.append(f"- {engine} {passed[0].version}: {measure} at most {worst:.1e}.")
     return notes + [
         f"- FAILED: {engine} on {row.workload}, threads {row.threads}: {' '.join(entry.failure.split())}"
         for row in rows

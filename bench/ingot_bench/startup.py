@@ -6,7 +6,7 @@ import tempfile
 from statistics import median
 from unittest import mock
 
-from .catalogue import WORKLOADS
+from .catalogue import WORKLOAD_SETS, WORKLOADS
 from .engines import REFERENCE, Job
 from .jobs import make_job
 from .options import add_count, add_models
@@ -50,6 +50,6 @@ def run(options: argparse.Namespace) -> bool:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=run)
-    add_models(parser, WORKLOADS, ["resnet50", "bert-base-128"])
+    add_models(parser, WORKLOADS, ["resnet50", "bert-base-128"], WORKLOAD_SETS)
     add_count(parser, "--threads", 2)
     add_count(parser, "--rounds", 7)

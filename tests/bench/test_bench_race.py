@@ -5,6 +5,7 @@ import math
 import os
 import signal
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -52,6 +53,15 @@ def test_a_wrong_answer_is_not_timed(job):
     entry = race(job, expected, ["onnxruntime"], rounds=2, turn_seconds=0.001)["onnxruntime"]
     assert "relative L2 error 1.0e-03" in entry.failure
     assert entry.seconds == []
+
+
+def test_a_quantised_race_times_a_peer_that_is_off_but_not_ingot(job):
+    quantised = replace(job, precision="int8")
+    expected = {"logits": -reference_outputs(quantised)["logits"]}
+    entries = race(quantised, expected, ["ingot-no-jit", "onnxruntime"], rounds=1, turn_seconds=0.001)
+    assert "cosine distance 2.0e+00" in entries["ingot-no-jit"].failure
+    assert entries["onnxruntime"].error == pytest.approx(2)
+    assert len(entries["onnxruntime"].seconds) == 1
 
 
 def test_the_command_writes_a_table_and_every_round(classifier, tmp_path, capsys):
