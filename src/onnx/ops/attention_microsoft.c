@@ -161,6 +161,8 @@ static void lower_attention(struct lowering *op)
 // Only the projection is of bytes.
 static void lower_quantized_attention(struct lowering *op)
 {
+    if (optional_input(op, 7))
+        input_of_rank(op, 7, 0, 1);
     struct quantized x = described(op, input_of_rank(op, 0, 3, 3), 3, 6, ROWS);
     struct quantized weights = described(op, input_of_rank(op, 1, 2, 2), 4, 7, COLUMNS);
     struct value *projected = real_product(op->builder, x, weights, input_of_rank(op, 2, 1, 1));

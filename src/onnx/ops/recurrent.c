@@ -312,13 +312,16 @@ static void lower_dynamic_quantize_lstm(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct layer layer = layer_of(op, 1);
-    struct integer_format *format = &layer.recurrence.format;
-    *format = integer_recurrence_format(&b->module->target, layer.size, layer.width);
     // ONNX Runtime reads each state back from output 0 if the node has it, and there padding is zeros.
     layer.recurrence.clears_ended = op->node->outputs.count > 0 && op->node->outputs.items[0][0];
 
     struct quantized weights =
         byte_weights(&layer, R, ir_dim(b, layer.size), R_SCALE, "its recurrent weights");
+    const struct value *zeros = ir_fold(b, weights.zero);
+    struct integer_format *format = &layer.recurrence.format;
+    *format =
+        integer_recurrence_format(&b->module->target, layer.size, shape_fixed_count(&weights.zero->shape),
+                                  zeros ? zeros->data : NULL, weights.zero->type == INGOT_INT8);
     int64_t bytes = packed_integer_recurrence_bytes(*format, layer.size, layer.width);
     struct irregular packing = {.kernel = &pack_integer_recurrence_kernel,
                                 {weights.value, weights.zero},

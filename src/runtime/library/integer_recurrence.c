@@ -18,10 +18,12 @@ static struct conv_shape shape_of(int64_t rows, int64_t depth, int64_t columns)
 
 // ---- Weights ----
 
-struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns)
+struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns,
+                                                const void *zeros, bool is_signed)
 {
     struct conv_shape shape = shape_of(1, hidden, columns);
-    return integer_choose(target, &shape, NULL);
+    struct integer_weights weights = {.zeros = zeros, .is_signed = is_signed, .zero_stride = 1};
+    return integer_choose(target, &shape, zeros ? &weights : NULL);
 }
 
 int64_t packed_integer_recurrence_bytes(struct integer_format format, int64_t hidden, int64_t columns)
@@ -60,15 +62,22 @@ static struct integer_product product_like(const struct library_call *call, cons
         .input = {.row_stride = real->k, .column_stride = 1},
         .packed = {.data = (void *)real->packed},
         .scale = {.column_stride = 1},
-        .residual = {(void *)real->residual.data, real->residual.row_stride, 1, {0}},
+        .residual = {.row_stride = real->residual.row_stride, .column_stride = 1},
         .output = {real->c.data, real->c.row_stride, 1, {0}},
         .requantization = {.type = INGOT_FLOAT32, .low = -INFINITY, .high = INFINITY}};
 }
 
-// The quantised state comes first in the scratch, with room for a whole last vector.
+// It comes first in the scratch, and lasts from step to step.
+struct state {
+    struct integer_product product;
+    float scale;
+    uint8_t zero;
+    _Alignas(LINE_BYTES) uint8_t bytes[]; // with room for a whole last vector
+};
+
 static int64_t state_bytes(const struct matmul *real)
 {
-    return round_up(real->m * real->k, LINE_BYTES);
+    return (int64_t)sizeof(struct state) + round_up(real->m * real->k, LINE_BYTES);
 }
 
 // Directions that run side by side have one thread each.
@@ -81,7 +90,7 @@ static size_t product_bytes(const struct library_call *call, const struct matmul
 }
 
 // As ir_quantize_range(). A sequence's last state still counts in the step that follows it.
-static void quantize_state(const struct sweep *sweep, uint8_t *bytes, float *scale, uint8_t *zero)
+static void quantize_state(const struct sweep *sweep, struct state *state)
 {
     const struct cell *first = &sweep->first;
     float range[2] = {0, 0};
@@ -90,24 +99,29 @@ static void quantize_state(const struct sweep *sweep, uint8_t *bytes, float *sca
         if (sweep->step <= length || (length > 0 && !first->recurrence->clears_ended))
             sweep->steps->widen_range(first->hidden + i * first->size, first->size, range);
     }
-    *scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
-    *zero = (uint8_t)fminf(fmaxf(nearbyintf(-range[0] / *scale), 0), UINT8_MAX);
-    sweep->steps->quantize(bytes, first->hidden, sweep->batch * first->size, *scale, *zero);
+    state->scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
+    float zero = -range[0] / state->scale;
+    state->zero = zero > 0 ? (uint8_t)rintf(zero < UINT8_MAX ? zero : UINT8_MAX) : 0;
+    sweep->steps->quantize(state->bytes, first->hidden, sweep->batch * first->size, state->scale,
+                           state->zero);
 }
 
 static void multiply(const struct sweep *sweep)
 {
     struct machine machine = sweep->machine;
-    struct integer_product product = product_like(sweep->call, &sweep->product);
-    float scale;
-    uint8_t zero;
-    quantize_state(sweep, machine.scratch, &scale, &zero);
-    product.input.data = machine.scratch;
-    product.zero.data = &zero;
-    product.row_scale.data = &scale;
-    product.scale.data = part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
+    struct state *state = machine.scratch;
+    struct integer_product *product = &state->product;
+    if (sweep->step == 0) {
+        *product = product_like(sweep->call, &sweep->product);
+        product->input.data = state->bytes;
+        product->zero.data = &state->zero;
+        product->row_scale.data = &state->scale;
+        product->scale.data = part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
+    }
+    product->residual.data = (void *)sweep->product.residual.data;
+    quantize_state(sweep, state);
     machine.scratch = (char *)machine.scratch + state_bytes(&sweep->product);
-    integer_run(&machine, &product);
+    integer_run(&machine, product);
 }
 
 // ---- The layer ----

@@ -64,7 +64,9 @@ extern const struct library_kernel integer_recurrence_kernel;
 // Bytes [directions, hidden, columns] and their zero points [directions, columns] -> uint8
 // [directions, packed_integer_recurrence_bytes()]. Its parameter is the format.
 extern const struct library_kernel pack_integer_recurrence_kernel;
-struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns);
+// `zeros` holds the zero points of all the columns, or is NULL if they are known only during the run.
+struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns,
+                                                const void *zeros, bool is_signed);
 int64_t packed_integer_recurrence_bytes(struct integer_format format, int64_t hidden, int64_t columns);
 
 // ---- The arithmetic of one step of one sequence, which isa/cells.c builds for each instruction set ----
