@@ -118,7 +118,8 @@ static bool has_overhang(const struct node *pool)
             dim_add(pool->inputs[0]->shape.dims[2 + i], dim_add(pool->dims[i], pool->dims[axes + i]));
         const struct dim *slack = dim_plus(padded, -(window->kernel[i] - 1) * window->dilation[i] - 1);
         const struct dim *whole = dim_plus(dim_over(slack, window->stride[i]), 1);
-        if (pool->outputs[0]->shape.dims[2 + i] != dim_max(whole, dim_constant(whole->pool, 0)))
+        whole = dim_max(whole, dim_constant(whole->pool, 0));
+        if (dim_resolve(pool->outputs[0]->shape.dims[2 + i]) != dim_resolve(whole))
             return true;
     }
     return false;

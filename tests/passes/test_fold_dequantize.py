@@ -121,6 +121,13 @@ def test_every_tile_gives_the_same_bits(isa, monkeypatch):
     assert tuned(check(g, g.conv(y, 5, 32, 1, 1), jit=False))[1:] == [DEPTHWISE, DIRECT]
 
 
+def test_an_average_whose_size_a_later_node_fixes():
+    g = Qdq()
+    y = g.op("AveragePool", g.input("n", 4, "h", "w"), kernel_shape=[2, 2], strides=[2, 2])
+    y = g.op("Squeeze", y, np.int64([2]))
+    assert tuned(check(g, y, sizes=[{"n": 2, "h": 3, "w": 9}], jit=False)) == [DEPTHWISE]
+
+
 def test_an_inner_tensor_can_be_an_output():
     g = Qdq()
     real = g.conv(g.input("n", 4, 5, "w"), 8, 4, 1, 1)
