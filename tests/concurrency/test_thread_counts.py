@@ -40,7 +40,7 @@ CASES = {
         (1, 88, 53, 59),
     ),
     "deep product": ("a = MatMul (x, w)  y = Erf (a)", {"w": (1301, 203)}, (131, 1301)),
-    "one row": ("y = MatMul (x, w)", {"w": (1301, 1009)}, (1, 1301)),
+    "one row": ("y = MatMul (x, w)", {"w": (1301, 1109)}, (1, 1301)),
     "attention": (
         "k = Transpose <perm = [0, 2, 1]> (x)  s = MatMul (x, k)  p = Softmax (s)  y = MatMul (p, x)",
         {},
