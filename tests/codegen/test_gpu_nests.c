@@ -68,7 +68,7 @@ TEST(random_nests_match_the_plain_interpreter)
     }
 }
 
-// OpenCL allows pow 16 units in the last place, which is 2e-6. The CPU's exp gives no denormals.
+// OpenCL allows pow 16 units in the last place, which is 2e-6. The CPU's sigmoid may give no denormals.
 TEST(every_op_means_what_it_does_on_the_cpu)
 {
     const struct device *device = test_device();

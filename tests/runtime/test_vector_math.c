@@ -12,8 +12,8 @@
 
 enum { BATCH = 4096 };
 
-// exp gives 0 below this, so that it never makes a denormal.
-#define LEAST_EXP 1.67e-38
+// sigmoid may give 0 below this.
+#define LEAST_SIGMOID 1.67e-38
 
 static uint64_t step = 1021;
 
@@ -35,7 +35,7 @@ static double error_in_ulp(enum scalar_op op, float got, double wanted)
         return isnan(wanted) && isnan(got) ? 0 : INFINITY;
     if (isinf((float)wanted) || isinf(got))
         return got == (float)wanted ? 0 : INFINITY;
-    if ((op == SCALAR_EXP || op == SCALAR_SIGMOID) && wanted < LEAST_EXP && got == 0)
+    if (op == SCALAR_SIGMOID && wanted < LEAST_SIGMOID && got == 0)
         return 0;
     if ((op == SCALAR_ERF || op == SCALAR_TANH || op == SCALAR_SIGMOID) && fabsf(got) > 1)
         return INFINITY;
@@ -115,13 +115,13 @@ TEST(limits_are_exact)
         enum scalar_op op;
         float x, y;
     } cases[] = {
-        {SCALAR_EXP, -INFINITY, 0},   {SCALAR_EXP, -1e30F, 0},          {SCALAR_EXP, -88, 0},
+        {SCALAR_EXP, -INFINITY, 0},   {SCALAR_EXP, -1e30F, 0},          {SCALAR_EXP, -104, 0},
         {SCALAR_EXP, 0, 1},           {SCALAR_EXP, INFINITY, INFINITY}, {SCALAR_EXP, 88.73F, INFINITY},
         {SCALAR_LOG, 1, 0},           {SCALAR_LOG, -0.0F, -INFINITY},   {SCALAR_LOG, INFINITY, INFINITY},
         {SCALAR_ERF, -0.0F, -0.0F},   {SCALAR_ERF, -3.93F, -1},         {SCALAR_ERF, INFINITY, 1},
         {SCALAR_TANH, -0.0F, -0.0F},  {SCALAR_TANH, 1e-30F, 1e-30F},    {SCALAR_TANH, 9.1F, 1},
         {SCALAR_TANH, -INFINITY, -1}, {SCALAR_SIGMOID, -INFINITY, 0},   {SCALAR_SIGMOID, 0, 0.5F},
-        {SCALAR_SIGMOID, 18, 1},      {SCALAR_SIGMOID, INFINITY, 1}};
+        {SCALAR_SIGMOID, 18, 1},      {SCALAR_SIGMOID, INFINITY, 1},    {SCALAR_EXP, -103.5F, 0x1p-149F}};
     for (enum isa isa = ISA_PORTABLE; isa <= target_host().isa; isa++) {
         for (size_t k = 0; k < sizeof cases / sizeof cases[0]; k++) {
             float y = apply(isa, cases[k].op, cases[k].x);

@@ -21,12 +21,15 @@ INLINE vector_f32 vector_clamp(vector_f32 x, f32 low, f32 high)
 #define LN2_LOW (-2.12194440e-4F)
 
 // With x = n ln 2 + r and |r| <= 0.3467, the result is 2 exp(r) times 2^(n - 1). That power is a float for
-// the greatest n, 128, and its bits are 0 for the least, -126, so no denormal is ever made.
+// the greatest n, 128. A tiny result is made 2^32 times too large and then scaled, which rounds it to a
+// denormal. The power's bits are then 0 for the least n, -158, so masked scores cause no slow underflow.
 INLINE vector_f32 vector_exp_f32(vector_f32 x)
 {
-    const f32 shifter = 0x1.8p23F + 126; // adding it leaves n + 126 in the low bits
-    x = vector_clamp(x, -87.5F, 89.0F);
-    vector_f32 shifted = horner(x, splat_f32(1.44269504F), shifter);
+    const f32 usual = 0x1.8p23F + 126; // adding it leaves n + 126 in the low bits
+    vector_i32 tiny = x < -80.0F;
+    vector_f32 shifter = vector_select_f32(tiny, splat_f32(usual + 32), splat_f32(usual));
+    x = vector_clamp(x, -109.5F, 89.0F);
+    vector_f32 shifted = vector_fma(x, splat_f32(1.44269504F), shifter);
     vector_f32 n = shifted - shifter;
     vector_f32 r = vector_fma(n, splat_f32(-LN2_LOW), vector_fma(n, splat_f32(-LN2_HIGH), x));
     vector_f32 p = horner(splat_f32(0.00276291184F), r, 0.0167374704F);
@@ -35,7 +38,8 @@ INLINE vector_f32 vector_exp_f32(vector_f32 x)
     p = horner(p, r, 0.999999881F);
     p = horner(p, r, 2.0F);
     p = horner(p, r, 2.0F);
-    return p * (vector_f32)((vector_u32)shifted << 23);
+    p *= (vector_f32)((vector_u32)shifted << 23);
+    return p * vector_select_f32(tiny, splat_f32(0x1p-32F), splat_f32(1));
 }
 
 // With x = r - n ln 2, exp(-x) is 2^n (p - r) / (p + r), where p = r coth(r / 2). That division and the
