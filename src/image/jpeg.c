@@ -110,9 +110,38 @@ static void check_every_pixel(void *argument)
         cut_short();
 }
 
+// Zeros repeat the first code of each table. If that ends a block, they are what a flat area is coded as.
+static bool may_end_in_zeros(const struct jpeg_decompress_struct *info)
+{
+    bool are_flat = true;
+    for (int i = 0; i < info->comps_in_scan; i++) {
+        int number = info->cur_comp_info[i]->ac_tbl_no;
+        const JHUFF_TBL *table = number < NUM_HUFF_TBLS ? info->ac_huff_tbl_ptrs[number] : NULL;
+        are_flat &= table && table->huffval[0] == 0;
+    }
+    return are_flat || info->progressive_mode;
+}
+
+// Otherwise they decode as stripes, at about the rate of real data, which itself ends in one at most.
+static void drop_zeros(struct jpeg *jpeg)
+{
+    struct jpeg_source_mgr *source = jpeg->info.src;
+    const JOCTET *data = source->next_input_byte;
+    size_t kept = source->bytes_in_buffer;
+    while (kept && !data[kept - 1])
+        kept--;
+    kept += 1 + (kept && data[kept - 1] == 0xff); // which is stuffed with another
+    if (kept < source->bytes_in_buffer) {
+        jpeg->file.size -= source->bytes_in_buffer - kept;
+        source->bytes_in_buffer = kept;
+    }
+}
+
 // So that a truncated file is refused wherever the region lies, and one that lacks only its marker is not.
 static void supply_end(struct jpeg *jpeg)
 {
+    if (!may_end_in_zeros(&jpeg->info))
+        drop_zeros(jpeg);
     struct bytes ended = {arena_alloc_data(jpeg->decoder.arena, jpeg->file.size + sizeof end_marker),
                           jpeg->file.size + sizeof end_marker};
     memcpy(mempcpy((void *)ended.data, jpeg->file.data, jpeg->file.size), end_marker, sizeof end_marker);

@@ -158,6 +158,9 @@ static void start_converter(struct tiff *tiff)
 {
     char reason[MESSAGE_BYTES] = "its samples are signed or floating-point";
     unsigned format = short_field(tiff->handle, TIFFTAG_SAMPLEFORMAT);
+    // The library converts these for a display that is not sRGB, which is over ten levels off on average.
+    if (short_field(tiff->handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_CIELAB)
+        abandon(INGOT_UNSUPPORTED, "cannot decode this kind of TIFF: its colours are CIELAB; save it as RGB");
     if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) ||
         !TIFFRGBAImageBegin(&tiff->converter, tiff->handle, 1, reason)) {
         if (errno == ENOMEM)

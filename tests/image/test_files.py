@@ -209,6 +209,14 @@ def test_an_unfinished_download_is_not_taken_for_a_missing_trailer(kind):
             image.decode(cut, crop=(0, 0, 4, 4))
 
 
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"quality": 95}, {"optimize": True}])
+def test_zeros_in_place_of_a_jpegs_last_bytes_are_not_taken_for_pixels(options):
+    data = encoded(PIXELS, **options)
+    for missing in range(100, 500):  # more than the colours of the last block
+        with pytest.raises(ingot.InputError, match="truncated"):
+            image.decode(data[:-missing] + bytes(missing))
+
+
 def test_harmless_quirks_are_passed_over():
     jpeg, png = FILES["jpeg 4:2:0"], FILES["png"]
     tables = jpeg.index(b"\xff\xdb")

@@ -124,6 +124,8 @@ def test_sixteen_bits_of_grey_are_scaled():
 def test_tiffs_that_are_refused():
     with pytest.raises(ingot.UnsupportedError, match="floating-point"):
         image.decode(encoded(PIXELS[..., 0].astype(np.float32), "TIFF"))
+    with pytest.raises(ingot.UnsupportedError, match="CIELAB"):
+        image.decode(tiff_by_hand([bytes(PIXELS.size)], RGB | {262: [8]}))
     with pytest.raises(ingot.LimitError, match="tiles"):
         image.decode(tiff_by_hand([bytes(8)], RGB | {322: [65520], 323: [65520]}))
     with pytest.raises(ingot.LimitError, match="60000 x 60000"):
