@@ -144,7 +144,7 @@ def test_the_name_gives_the_format_whatever_the_count(job, tmp_path, count):
     expected = np.eye(3, dtype=np.float32)[:count]
     lines = parsed(written("a.jsonl").read_text())
     assert files(lines) == NAMES[:count] and [line["outputs"]["y"] for line in lines] == expected.tolist()
-    assert json.loads(written("a.json").read_text()) == lines
+    assert json.loads(written("a.json").read_text()) == parsed(written("a.txt").read_text()) == lines
     np.testing.assert_array_equal(np.load(written("a.npy")), expected, strict=True)
     with np.load(written("a.npz")) as arrays:
         assert arrays["file"].tolist() == NAMES[:count] and np.array_equal(arrays["y"], expected)

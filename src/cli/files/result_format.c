@@ -8,7 +8,7 @@
 
 enum result_format result_format_of(const char *path)
 {
-    static const char *const extensions[] = {[RESULTS_JSON_LINES] = ".jsonl.ndjson.",
+    static const char *const extensions[] = {[RESULTS_JSON_LINES] = ".jsonl.ndjson.txt.log.",
                                              [RESULTS_CSV] = ".csv.",
                                              [RESULTS_JSON] = ".json.",
                                              [RESULTS_NPY] = ".npy.",
