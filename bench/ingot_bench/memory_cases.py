@@ -5,6 +5,7 @@ as many as that number, meet each of the shapes.
 """
 
 import itertools
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -148,6 +149,10 @@ def brief_threads(_: int) -> Repeat:
         thread = threading.Thread(target=serve)
         thread.start()
         thread.join()
+        # join() returns before the system's thread ends. Were the next to start by then, the C library would
+        # map another stack and another heap for it, and keep them.
+        while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+            os.sched_yield()
 
     return cycling(step, 1)
 
