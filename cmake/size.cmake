@@ -2,9 +2,13 @@
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
     # These only build graphs or text, and never show in a profile of a run.
-    file(GLOB_RECURSE cold src/onnx/ops/*.c src/codegen/gpu/*.c src/deploy/*.c src/report/*.c
+    file(GLOB_RECURSE cold src/onnx/ops/*.c src/codegen/*.c src/deploy/*.c src/report/*.c
          src/api/reports/*.c src/io/npz.c src/image/tiff.c src/image/png_chunks.c)
-    set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os -fno-asynchronous-unwind-tables)
+    set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
+    # Nothing unwinds through the compiler, whose errors jump, or through an inner kernel.
+    file(GLOB_RECURSE unwound_by_none src/onnx/*.c src/ir/*.c src/passes/*.c src/cpu/isa/*.c src/runtime/isa/*.c
+         src/image/isa/*.c)
+    set_property(SOURCE ${cold} ${unwound_by_none} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables)
 endif()
 
 # The evaluator's loops spell out their vectors. Unlike GCC, Clang would make them three times as large.

@@ -1,4 +1,5 @@
-// The tuned 8-bit kernels: matrix product, convolution and max pooling, with exact int32 sums.
+// The tuned integer kernels: matrix product, convolution and max pooling of bytes, with exact int32 sums, and
+// the product with blockwise weights.
 //
 // A matrix product is a convolution of one line of pixels with a window of 1. The promises of heavy.h hold,
 // but strides count elements, and the sums are the same on every processor.
@@ -16,7 +17,13 @@ struct integer_weights {
     int64_t column_stride, channel_stride, zero_stride;
 };
 
-enum integer_algorithm { INTEGER_DIRECT, INTEGER_DEPTHWISE, INTEGER_WINOGRAD, INTEGER_MAX_POOL };
+enum integer_algorithm {
+    INTEGER_DIRECT,
+    INTEGER_DEPTHWISE,
+    INTEGER_WINOGRAD,
+    INTEGER_MAX_POOL,
+    INTEGER_BLOCKWISE
+};
 
 // How the weights are packed. It serves every batch, input size and padding. Plain data.
 struct integer_format {
@@ -24,6 +31,10 @@ struct integer_format {
     int tile;          // a row of the table of tiles
     int merged_groups; // narrow groups that make one product, with zeros between their weights
     bool has_zeros;    // the weights' zero points are not all 0, as signed bytes
+    // Of blockwise weights:
+    int bits;            // 4 or 8
+    int run;             // the steps of the depth that share a scale
+    bool has_float_rows; // otherwise each run of a row is quantised to bytes
 };
 
 // From nominal sizes, and from the weights unless they are NULL, which means known only during the run.
@@ -40,6 +51,29 @@ double integer_work_saved(struct integer_format format);        // the part of a
 size_t integer_packed_bytes(const struct conv_shape *shape, struct integer_format format);
 void integer_pack(struct pool *pool, const struct conv_shape *shape, struct integer_format format,
                   const struct integer_weights *weights, void *packed);
+
+// ---- Blockwise weights ----
+
+// At any alignment.
+struct constant_matrix {
+    const void *data;
+    int64_t row_stride, column_stride;
+};
+
+// A matrix of integers of up to 8 bits, with a float32 scale and zero point for each block of a column. A
+// byte holds `per_byte` steps of the depth, the first in its lowest bits. The product's input is float32.
+struct blockwise_weights {
+    struct constant_matrix codes, scales, zeros;
+    int64_t block; // a multiple of 16
+    int bits, per_byte;
+    bool is_signed;
+};
+
+// `allows_bytes` lets the kernel quantise its input.
+struct integer_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
+                                       const struct blockwise_weights *weights, bool allows_bytes);
+void blockwise_pack(struct pool *pool, const struct conv_shape *shape, struct integer_format format,
+                    const struct blockwise_weights *weights, void *packed);
 
 // ---- Quantising at load ----
 
@@ -104,7 +138,7 @@ struct integer_product {
     int batch_rank;
     int64_t batch[MAX_RANK];
 
-    struct batched_matrix input;       // uint8, with any strides. Its rows are the pixels of a line.
+    struct batched_matrix input; // uint8 or float32, with any strides. Its rows are the pixels of a line.
     int64_t plane_stride, line_stride; // of the input
     // The input's zero points, or none for 0. Padding holds them too, so only rows with no windows may
     // differ.

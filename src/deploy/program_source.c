@@ -136,7 +136,8 @@ static void put_conv_format(struct program_source *source, const struct conv_for
 
 static void put_integer_format(struct program_source *source, const struct integer_format *x)
 {
-    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(merged_groups), NUMBER(has_zeros));
+    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(merged_groups), NUMBER(has_zeros), NUMBER(bits),
+           NUMBER(run), NUMBER(has_float_rows));
 }
 
 static void put_rounding(struct program_source *source, const struct rounding *x)

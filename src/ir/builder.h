@@ -154,6 +154,11 @@ struct value *ir_quantize(struct builder *b, struct value *x, struct value *scal
 struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes);
 struct value *ir_dequantize(struct builder *b, struct quantized x); // float32
 
+// Each uint8 as the numbers of `bits` bits in it, lowest first, so that the last axis grows.
+struct value *ir_unpack(struct builder *b, struct value *bytes, int bits);
+// The bytes that it was unpacked from, with the same elements in the same order, and their `bits`; or NULL.
+struct value *value_packed_in(const struct value *x, int *bits);
+
 // The int32 sums of products of 8-bit operands less their zero points. They wrap, and scales are ignored. A
 // zero point may not vary along what is summed, nor within an image. `window` is a float convolution, or a
 // pool for a depthwise one, that gives the window and the result's shape.

@@ -22,7 +22,7 @@ static struct value *unflipped(struct builder *b, const struct value *x, int vie
         struct value *base = unflipped(b, node->inputs[0], views + 1);
         return base ? node_repeat(b, node, 1, &base) : NULL;
     }
-    const struct node *flip = value_made_by(x, OP_CAST) ? value_made_by(node->inputs[0], OP_XOR) : NULL;
+    const struct node *flip = node && node->op == OP_CAST ? value_made_by(node->inputs[0], OP_XOR) : NULL;
     double bit;
     return flip && flip->inputs[0]->type == INGOT_UINT8 && value_as_number(flip->inputs[1], &bit) &&
                    bit == 128 && shape_equal(&flip->inputs[0]->shape, &x->shape)
@@ -93,6 +93,44 @@ struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned 
     scale = ir_select(b, ir_equal(b, low, high), ir_number(b, INGOT_FLOAT32, 1), scale);
     struct value *zero = ir_quantize(b, ir_unary(b, OP_NEG, low), scale, ir_integer(b, INGOT_UINT8, 0));
     return (struct quantized){ir_quantize(b, x, scale, zero), compacted(b, scale), compacted(b, zero)};
+}
+
+// ---- Several numbers to a byte ----
+
+static const uint8_t shifts[][4] = {[2] = {0, 2, 4, 6}, [4] = {0, 4}};
+
+struct value *ir_unpack(struct builder *b, struct value *bytes, int bits)
+{
+    if (bytes->type != INGOT_UINT8 || bytes->shape.rank == 0)
+        abandon(INGOT_BAD_MODEL, "expected rows of numbers packed into uint8, but found %s %s",
+                type_name(bytes->type), shape_text(b->module, &bytes->shape));
+    if (bits == 8)
+        return bytes;
+    struct shape shape = bytes->shape;
+    int64_t per_byte = 8 / bits;
+    shape.dims[shape.rank - 1] = dim_times(shape.dims[shape.rank - 1], per_byte);
+    struct value *x = ir_binary(b, OP_SHIFT_RIGHT, ir_unsqueeze(b, bytes, 1U << shape.rank),
+                                ir_constant(b, INGOT_UINT8, 1, &per_byte, shifts[bits]));
+    return ir_reshape(b, ir_and(b, x, ir_integer(b, INGOT_UINT8, (1 << bits) - 1)), &shape);
+}
+
+struct value *value_packed_in(const struct value *x, int *bits)
+{
+    const struct node *masked =
+        value_made_by(x, OP_RESHAPE) ? value_made_by(x->producer->inputs[0], OP_AND) : NULL;
+    const struct node *shift = masked ? value_made_by(masked->inputs[0], OP_SHIFT_RIGHT) : NULL;
+    double mask;
+    if (!shift || x->type != INGOT_UINT8 || !value_as_number(masked->inputs[1], &mask) ||
+        (mask != 3 && mask != 15))
+        return NULL;
+    int width = mask == 3 ? 2 : 4;
+    const struct value *counts = shift->inputs[1], *bytes = shift->inputs[0];
+    if (!value_is_constant(counts) || counts->shape.rank != 1 || !dim_is(counts->shape.dims[0], 8 / width) ||
+        memcmp(counts->data, shifts[width], (size_t)(8 / width)) != 0 || bytes->shape.rank == 0 ||
+        !dim_is(bytes->shape.dims[bytes->shape.rank - 1], 1))
+        return NULL;
+    *bits = width;
+    return shift->inputs[0];
 }
 
 // ---- Heavy ops ----

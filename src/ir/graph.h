@@ -56,6 +56,13 @@ struct window_attributes {
     enum pooling_kind pooling;
 };
 
+// Of a matmul. Unless `block` is 0, its inputs are those of enum blockwise_operand.
+struct product_attributes {
+    int64_t block;
+    int bits, per_byte;
+    bool allows_bytes; // the file lets its input be quantised
+};
+
 // A loop's body gives the carried values, then the scanned ones, then perhaps whether to go on.
 struct control_attributes {
     int graph_count, carried_count;
@@ -76,6 +83,7 @@ struct node {
             unsigned axes; // a bit for each
         } reduce;
         struct window_attributes window;
+        struct product_attributes product;
         struct control_attributes control;
         struct {
             const struct library_kernel *kernel;
@@ -146,10 +154,16 @@ static inline int node_graph_count(const struct node *node)
     return node->op == OP_IF || node->op == OP_LOOP ? node->attributes.control.graph_count : 0;
 }
 
-// Whether it is a heavy op on bytes.
+static inline bool node_is_blockwise(const struct node *node)
+{
+    return node->op == OP_MATMUL && node->attributes.product.block;
+}
+
+// Whether it is a heavy op on bytes, or on blockwise weights.
 static inline bool node_is_integer(const struct node *node)
 {
-    return op_info(node->op)->class == CLASS_HEAVY && node->inputs[0]->type == INGOT_UINT8;
+    return op_info(node->op)->class == CLASS_HEAVY &&
+           (node->inputs[0]->type == INGOT_UINT8 || node_is_blockwise(node));
 }
 
 // Whether any of its own nodes runs on a GPU.

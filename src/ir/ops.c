@@ -229,7 +229,7 @@ static void infer_heavy(struct builder *b, struct node *node)
 {
     ingot_type type = node->inputs[0]->type;
     if (node_is_integer(node)) {
-        node->outputs[0]->type = node->op == OP_POOL ? INGOT_UINT8 : INGOT_INT32;
+        node->outputs[0]->type = node->op == OP_POOL || node_is_blockwise(node) ? type : INGOT_INT32;
         return;
     }
     if (type != INGOT_FLOAT32 && type != INGOT_FLOAT16 && type != INGOT_BFLOAT16)

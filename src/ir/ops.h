@@ -48,6 +48,9 @@ enum op {
 // scalar or one for each column.
 enum integer_operand { INPUT_ZERO = 2, WEIGHT_ZERO, INTEGER_OPERANDS };
 
+// After the input, which is float32, and the bytes of the weights: float32 constants of [blocks, columns].
+enum blockwise_operand { BLOCK_SCALES = 2, BLOCK_ZEROS };
+
 enum op_class { CLASS_SCALAR, CLASS_VIEW, CLASS_REDUCE, CLASS_HEAVY, CLASS_IRREGULAR, CLASS_CONTROL };
 
 struct builder;

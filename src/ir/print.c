@@ -63,6 +63,11 @@ void node_print_attributes(struct text *text, const struct node *node)
     case OP_REDUCE:
         print_reduce(text, node);
         break;
+    case OP_MATMUL:
+        if (node_is_blockwise(node))
+            text_add(text, " bits=%d block=%lld", node->attributes.product.bits,
+                     (long long)node->attributes.product.block);
+        break;
     case OP_CONV:
     case OP_POOL:
         print_window(text, node);

@@ -9,6 +9,7 @@
     X(attention) \
     X(attention_microsoft) \
     X(bits) \
+    X(blockwise) \
     X(branch) \
     X(cast) \
     X(constant) \

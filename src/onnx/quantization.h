@@ -20,6 +20,10 @@ struct quantized quantize_dynamically(struct builder *b, struct value *x);
 // An input of one element as a scalar, and a vector as one along `axis` of x. NULL if it is left out.
 struct value *parameter_along(struct lowering *op, int index, const struct value *x, int64_t axis);
 
+// A scale or zero point for each block of places along an axis of x, as one for each place.
+struct value *over_blocks(struct builder *b, struct value *parameter, const struct value *x, int axis,
+                          int64_t block);
+
 // ---- ops/quantized_products.c ----
 
 enum { ROWS = -2, COLUMNS = -1, NO_INPUT = INT32_MAX };

@@ -339,6 +339,7 @@
 {MICROSOFT, "FusedConv", 1, 4, "activation activation_params auto_pad dilations group kernel_shape pads strides"},
 {MICROSOFT, "FusedGemm", 1, 3, "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
 {MICROSOFT, "FusedMatMul", 1, 2, "alpha transA transB transBatchA transBatchB"},
+{MICROSOFT, "GatherBlockQuantized", 1, 4, "bits block_size gather_axis quantize_axis"},
 {MICROSOFT, "Gelu", 1, 1, ""},
 {MICROSOFT, "GroupQueryAttention", 1, 17, "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved scale sliding_window_cache smooth_softmax softcap v_quant_type"},
 {MICROSOFT, "MatMulIntegerToFloat", 1, 7, ""},

@@ -50,19 +50,27 @@ static bool same_number(const struct value *a, const struct value *b)
 
 // ---- Past the ops that move elements ----
 
+// The axes of a view's result along which something varies that does so along these of its input.
+static unsigned viewed_axes(struct builder *b, const struct node *view, unsigned varied)
+{
+    const struct shape *from = &view->inputs[0]->shape, *to = &view->outputs[0]->shape;
+    struct index position = index_of_variables(to), source = index_into_input(b->module, view, &position);
+    unsigned varies = 0;
+    for (int axis = 0; axis < to->rank; axis++)
+        for (int i = 0; i < from->rank && !dim_is(to->dims[axis], 1); i++)
+            varies |=
+                (unsigned)(varied >> i & 1 && dim_contains(source.at[i], dim_as_atom(position.at[axis])))
+                << axis;
+    return varies;
+}
+
 // The parameter of a view's result, cut to one place along each axis where it does not vary.
 static struct value *view_parameter(struct builder *b, const struct node *view, struct value *parameter)
 {
     if (parameter->shape.rank == 0)
         return parameter;
     const struct shape *from = &view->inputs[0]->shape, *to = &view->outputs[0]->shape;
-    struct index position = index_of_variables(to), source = index_into_input(b->module, view, &position);
-    unsigned varied = varying_axes(parameter, from->rank), varies = 0;
-    for (int axis = 0; axis < to->rank; axis++)
-        for (int i = 0; i < from->rank && !dim_is(to->dims[axis], 1); i++)
-            varies |=
-                (unsigned)(varied >> i & 1 && dim_contains(source.at[i], dim_as_atom(position.at[axis])))
-                << axis;
+    unsigned varies = viewed_axes(b, view, varying_axes(parameter, from->rank));
     parameter = ir_broadcast(b, parameter, from);
     parameter = node_repeat(b, view, 1, &parameter);
     for (int axis = 0; axis < to->rank; axis++)
@@ -71,12 +79,14 @@ static struct value *view_parameter(struct builder *b, const struct node *view, 
     return ir_fold(b, parameter) ?: parameter;
 }
 
-// Parameters that vary by block are as large as their tensor, and no integer kernel takes them.
+// Parameters that vary by block would become as large as their tensor.
 static struct value *past_view(struct builder *b, const struct node *view, struct quantized x)
 {
-    int64_t count = shape_fixed_count(&x.value->shape);
-    if (axes_of(x) && (count < 0 || shape_fixed_count(&view->outputs[0]->shape) < 0 ||
-                       (__builtin_popcount(axes_of(x)) > 1 && shape_fixed_count(&x.scale->shape) == count)))
+    const struct value *result = view->outputs[0];
+    if (axes_of(x) && (shape_fixed_count(&x.value->shape) < 0 || shape_fixed_count(&result->shape) < 0))
+        return NULL;
+    if (__builtin_popcount(axes_of(x)) > 1 &&
+        viewed_axes(b, view, axes_of(x)) == varying_axes(result, result->shape.rank))
         return NULL;
     return ir_dequantize(b, (struct quantized){node_repeat(b, view, 1, &x.value),
                                                view_parameter(b, view, x.scale),
@@ -241,9 +251,8 @@ static struct value *fold_quantize(struct builder *b, const struct node *node)
     return requantized(x, scale, zero);
 }
 
-static struct value *fold_node(struct builder *b, struct node *node, void *unused)
+static struct value *fold_input(struct builder *b, struct node *node)
 {
-    (void)unused;
     if (node->op == OP_QUANTIZE)
         return fold_quantize(b, node);
     struct quantized x = node->input_count ? as_quantized(node->inputs[0], true) : (struct quantized){0};
@@ -268,6 +277,12 @@ static struct value *fold_node(struct builder *b, struct node *node, void *unuse
     default:
         return NULL;
     }
+}
+
+static struct value *fold_node(struct builder *b, struct node *node, void *unused)
+{
+    (void)unused;
+    return fold_input(b, node) ?: node->op == OP_MATMUL ? blockwise_product(b, node) : NULL;
 }
 
 void fold_dequantize(struct graph *graph)

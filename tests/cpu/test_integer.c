@@ -21,7 +21,7 @@ static uint8_t *make_bytes(int64_t count, enum filling filling, uint8_t flip)
     for (int64_t i = 0; i < count; i++) {
         int64_t byte = filling == RANDOM     ? random_between(0, 255)
                        : filling == EXTREMES ? 255 * random_between(0, 1)
-                                             : 255 * (filling == HIGHEST);
+                                             : 255L * (filling == HIGHEST);
         bytes[i] = (uint8_t)byte ^ flip;
     }
     return bytes;

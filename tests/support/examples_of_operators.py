@@ -103,6 +103,12 @@ def from_microsoft():
     yield microsoft("QGemm", *left, *right, np.int32([1, 2, 3]), *steps)
     packed = [codes(3, 2, 2), normal(3, 2), codes(3, 1), np.int32([0, 1] * 4), normal(3)]
     yield microsoft("MatMulNBits", tokens, *packed, K=8, N=3, bits=4, block_size=4)
+    yield microsoft(
+        "MatMulNBits", normal(2, 128), codes(40, 4, 16), normal(40, 4), K=128, N=40, block_size=32
+    )
+    yield microsoft(
+        "GatherBlockQuantized", codes(3, 16), np.int64([2, 0]), normal(3, 2), codes(3, 1), block_size=16
+    )
     yield microsoft("QLinearConv", *image, codes(2, 5, 3, 3), *steps, *steps, channels_last=1)
     yield from (microsoft(f"QLinear{op}", *image, *image, *steps) for op in ("Add", "Mul"))
     yield from (microsoft(f"QLinear{op}", *image, *steps) for op in ("LeakyRelu", "Sigmoid"))

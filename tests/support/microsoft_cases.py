@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass, field
 
+import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
@@ -383,15 +384,38 @@ def qgemm(draw):
     return Case("QGemm", inputs + draw.of([], draw.steps(dtype, 0.2, optional=False)), settings)
 
 
+def gather_block_quantized(draw):
+    shape, block, bits = [5, draw.of(32, 48), draw.of(16, 40)], draw.of(16, 32), draw.of(None, 2, 4, 8)
+    dtype = draw.of(np.uint8, ml_dtypes.int4, ml_dtypes.uint4)
+    gathered, quantised = (0, -1) if dtype == np.uint8 else (draw.of(0, 1, -1), draw.of(0, 1, 2))
+    blocks = list(shape)
+    blocks[quantised] = -(-shape[quantised] // block)
+    stored, zeros = list(shape), list(blocks)
+    if dtype == np.uint8:
+        stored[-1], zeros[-1] = (-(-size * (bits or 4) // 8) for size in (shape[-1], blocks[-1]))
+    size = shape[gathered]
+    indices = draw.below(
+        size + 2, *draw.of((), (3,), (2, 4)), dtype=draw.of(np.int32, np.int64), low=-size - 2
+    )
+    inputs = [
+        draw.codes(np.uint8, *stored).astype(dtype),
+        indices,
+        draw.scale(*blocks).astype(draw.of(np.float32, np.float16)),
+    ]
+    inputs += [draw.maybe(draw.codes(np.uint8, *zeros).astype(dtype))]
+    settings = {"block_size": block, "gather_axis": gathered, "quantize_axis": quantised}
+    return Case("GatherBlockQuantized", inputs, settings | {"bits": bits if dtype == np.uint8 else None})
+
+
 def matmul_n_bits(draw):
     bits, block, depth = draw.of(None, 2, 4, 8), draw.of(16, 32), draw.of(16, 40, 64)
     blocks, width = -(-depth // block), bits or 4
-    zero = draw.of(None, draw.codes(np.uint8, 5, -(-blocks * width // 8)), draw.normal(5, blocks) + 2)
+    zero = draw.of(None, draw.codes(np.uint8, 21, -(-blocks * width // 8)), draw.normal(21, blocks) + 2)
     flat = draw.of(lambda x: x, lambda x: x if x is None else x.ravel())
     inputs = [draw.normal(*draw.of((depth,), (1, depth), (2, 3, depth)))]
-    inputs += [draw.codes(np.uint8, 5, blocks, block * width // 8), flat(draw.scale(5, blocks)), flat(zero)]
-    inputs += [draw.of(None, None, draw.below(blocks, depth)), draw.maybe(draw.normal(5))]
-    settings = {"K": depth, "N": 5, "bits": bits, "block_size": block, "weight_prepacked": draw.maybe(0)}
+    inputs += [draw.codes(np.uint8, 21, blocks, block * width // 8), flat(draw.scale(21, blocks)), flat(zero)]
+    inputs += [draw.of(None, None, draw.below(blocks, depth)), draw.maybe(draw.normal(21))]
+    settings = {"K": depth, "N": 21, "bits": bits, "block_size": block, "weight_prepacked": draw.maybe(0)}
     return Case("MatMulNBits", inputs, settings | {"accuracy_level": draw.flag()})
 
 
@@ -528,6 +552,7 @@ MAKERS = {
     "FusedConv": fused_conv,
     "FusedGemm": fused_gemm,
     "FusedMatMul": fused_matmul,
+    "GatherBlockQuantized": gather_block_quantized,
     "Gelu": lambda draw: Case("Gelu", [tokens(draw)]),
     "GroupQueryAttention": group_query_attention,
     "MatMulIntegerToFloat": matmul_integer_to_float,
@@ -562,6 +587,7 @@ def case_of(op, seed):
     draw = Draw(f"{op} {seed}")
     case = MAKERS[op](draw)
     case.inputs = [None if value is None else np.asarray(value) for value in case.inputs]
-    given = [i for i, value in enumerate(case.inputs) if value is not None]
+    # ONNX Runtime cannot be fed 4-bit arrays.
+    given = [i for i, value in enumerate(case.inputs) if value is not None and value.dtype.kind != "V"]
     case.fed = tuple(draw.of(given, given[:1], [i for i in given if draw.of(False, True)]))
     return case

@@ -74,6 +74,42 @@ class Qdq:
         }
 
 
+def packed(codes, bits):
+    """Along the last axis, with the first in a byte's lowest bits."""
+    per_byte = 8 // bits
+    codes = np.pad(codes, [(0, 0)] * (codes.ndim - 1) + [(0, -codes.shape[-1] % per_byte)])
+    shifts = np.arange(0, 8, bits, dtype=np.uint8)
+    return (codes.reshape(*codes.shape[:-1], -1, per_byte) << shifts).sum(-1, dtype=np.uint8)
+
+
+class Blockwise:
+    """The weights of a MatMulNBits."""
+
+    def __init__(self, depth, columns, bits, block, has_zeros=False):
+        blocks = -(-depth // block)
+        self.settings = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+        self.codes = integers(columns, blocks, block) >> 8 - bits
+        self.scales = np.float32(0.5 ** (integers(columns, blocks) % 3))
+        self.zeros = integers(columns, blocks, seed=1) >> 8 - bits if has_zeros else None
+
+    @property
+    def real(self):
+        zeros = 2 ** (self.settings["bits"] - 1) if self.zeros is None else self.zeros[..., None]
+        weights = (np.float64(self.codes) - zeros) * self.scales[..., None]
+        return weights.reshape(len(weights), -1)[:, : self.settings["K"]].T
+
+    def model(self, **attributes):
+        bits = self.settings["bits"]
+        weights = {"w": packed(self.codes, bits), "scales": self.scales}
+        weights |= {} if self.zeros is None else {"zeros": packed(self.zeros, bits)}
+        node = graphs.node(
+            "MatMulNBits", ["x", *weights], ["y"], domain="com.microsoft", **self.settings, **attributes
+        )
+        model = graphs.build([node], {"x": (np.float32, ("n", "rows", self.settings["K"]))}, ["y"], weights)
+        model.opset_import.add(domain="com.microsoft", version=1)
+        return model
+
+
 def kernels(model, feeds):
     """Each kernel's algorithm, or else its kind, in the order of the run."""
     with ingot.profile() as profile:

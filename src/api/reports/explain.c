@@ -147,7 +147,9 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
         text_add(&text, "%s", integer_format_name(step->heavy.integer->format));
     else if (step_is_integer(step))
         text_add(&text, "%s on the %s tile, %s",
-                 step->kind == STEP_MATMUL ? "8-bit GEMM" : integer_format_name(step->heavy.integer->format),
+                 step->kind == STEP_MATMUL && !step->heavy.integer->format.bits
+                     ? "8-bit GEMM"
+                     : integer_format_name(step->heavy.integer->format),
                  integer_tile_name(step->heavy.integer->format), packing_text(&step->heavy));
     else if (step->kind == STEP_MATMUL)
         text_add(&text, "tuned GEMM%s, %s", step->heavy.is_bfloat16 ? " in bfloat16" : "",

@@ -52,8 +52,10 @@ static int groups_to_merge(const struct integer_tile *tile, const struct conv_sh
 struct integer_format integer_choose(const struct target *target, const struct conv_shape *nominal,
                                      const struct integer_weights *weights)
 {
-    struct integer_format format = {INTEGER_DIRECT, best_integer_tile(target), 1,
-                                    has_zeros(nominal, weights)};
+    struct integer_format format = {.algorithm = INTEGER_DIRECT,
+                                    .tile = best_integer_tile(target),
+                                    .merged_groups = 1,
+                                    .has_zeros = has_zeros(nominal, weights)};
     const struct integer_tile *tile = &integer_tiles[format.tile];
     if (depthwise_takes(nominal))
         format.algorithm = INTEGER_DEPTHWISE;
@@ -82,7 +84,8 @@ bool integer_pays(const struct target *target, const struct conv_shape *nominal)
 struct integer_format integer_max_pool_format(const struct target *target)
 {
     struct target plain = {.isa = target->isa};
-    return (struct integer_format){INTEGER_MAX_POOL, best_integer_tile(&plain), 1, false};
+    return (struct integer_format){
+        .algorithm = INTEGER_MAX_POOL, .tile = best_integer_tile(&plain), .merged_groups = 1};
 }
 
 const char *integer_format_name(struct integer_format format)
@@ -91,7 +94,11 @@ const char *integer_format_name(struct integer_format format)
                                         [INTEGER_DEPTHWISE] = "8-bit depthwise",
                                         [INTEGER_WINOGRAD] = "8-bit winograd F(4,3)",
                                         [INTEGER_MAX_POOL] = "8-bit max pooling"};
-    return names[format.algorithm];
+    static const char *const blockwise[2][2] = {
+        {"4-bit blockwise, 8-bit rows", "4-bit blockwise, float32 rows"},
+        {"8-bit blockwise, 8-bit rows", "8-bit blockwise, float32 rows"}};
+    return format.algorithm == INTEGER_BLOCKWISE ? blockwise[format.bits / 8][format.has_float_rows]
+                                                 : names[format.algorithm];
 }
 
 const char *integer_tile_name(struct integer_format format)

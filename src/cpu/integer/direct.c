@@ -238,12 +238,6 @@ static void widen_rows(struct integer_task *task, struct staged *staged)
         staged->offsets[segment] *= sizeof *wide;
 }
 
-// A last block of few rows would have too few sums to hide the latency of its products.
-static int64_t block_rows(int64_t left)
-{
-    return left <= BLOCK_ROWS ? left : left < BLOCK_ROWS * 3 / 2 ? BLOCK_ROWS / 2 : BLOCK_ROWS;
-}
-
 static void run(struct integer_task *task)
 {
     const struct integer_plan *plan = task->plan;

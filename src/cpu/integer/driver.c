@@ -16,10 +16,9 @@ enum {
 };
 
 static const struct integer_method *const methods[] = {
-    [INTEGER_DIRECT] = &integer_direct,
-    [INTEGER_DEPTHWISE] = &integer_depthwise,
-    [INTEGER_WINOGRAD] = &integer_winograd,
-    [INTEGER_MAX_POOL] = &integer_max_pool,
+    [INTEGER_DIRECT] = &integer_direct,       [INTEGER_DEPTHWISE] = &integer_depthwise,
+    [INTEGER_WINOGRAD] = &integer_winograd,   [INTEGER_MAX_POOL] = &integer_max_pool,
+    [INTEGER_BLOCKWISE] = &integer_blockwise,
 };
 
 size_t integer_packed_bytes(const struct conv_shape *shape, struct integer_format format)
@@ -57,7 +56,8 @@ static bool continues(int64_t *row_stride, int64_t count, int64_t stride)
 static void merge_rows(struct integer_product *product)
 {
     struct window *window = &product->shape.window;
-    if (product->format.algorithm != INTEGER_DIRECT || !is_pointwise(window))
+    enum integer_algorithm algorithm = product->format.algorithm;
+    if ((algorithm != INTEGER_DIRECT && algorithm != INTEGER_BLOCKWISE) || !is_pointwise(window))
         return;
     const int64_t strides[] = {[DEPTH] = product->plane_stride, [HEIGHT] = product->line_stride};
     for (int axis = HEIGHT; axis >= DEPTH; axis--) {
@@ -194,7 +194,8 @@ static void find_operands(struct integer_task *task, int64_t batch)
         batch /= product->batch[axis];
     }
     size_t result_bytes = type_size(product->requantization.type);
-    task->input = batch_data(product, &product->input, position, 1);
+    size_t input_bytes = product->format.algorithm == INTEGER_BLOCKWISE ? sizeof(float) : 1;
+    task->input = batch_data(product, &product->input, position, input_bytes);
     task->packed = batch_data(product, &product->packed, position, 1);
     task->zeros = batch_data(product, &product->zero, position, 1);
     task->zero = task->zeros ? *task->zeros : 0;
@@ -256,7 +257,7 @@ void find_terms(const struct integer_task *task, int64_t column, int64_t columns
 {
     const struct integer_plan *plan = task->plan;
     struct column_request request = {&plan->product, task->group * plan->columns + column, columns,
-                                     weight_sums + column, zero};
+                                     weight_sums ? weight_sums + column : NULL, zero};
     plan->kernels->find_terms(&request, terms);
 }
 

@@ -6,7 +6,7 @@
 #include "cpu/window.h"
 
 // The most rows whose sums are held at once: 12 KiB, which leaves most of L1 to the operands.
-enum { BLOCK_ROWS = 48, BLOCK_BYTES = BLOCK_ROWS * BLOCK_COLUMNS * sizeof(int32_t) };
+enum { BLOCK_ROWS = 48, BLOCK_BYTES = sizeof(int32_t) * BLOCK_ROWS * BLOCK_COLUMNS };
 
 // Windows next to each other: whole lines of them, or a part of one line.
 struct box {
@@ -62,7 +62,8 @@ struct integer_method {
     void (*run)(struct integer_task *task);
 };
 
-extern const struct integer_method integer_direct, integer_depthwise, integer_winograd, integer_max_pool;
+extern const struct integer_method integer_direct, integer_depthwise, integer_winograd, integer_max_pool,
+    integer_blockwise;
 
 // Whether the algorithm can run it at all.
 bool depthwise_takes(const struct conv_shape *shape);
@@ -81,6 +82,12 @@ static inline void *take_memory(struct integer_task *task, int64_t bytes)
 static inline double room_for(double bytes)
 {
     return bytes + LINE_BYTES;
+}
+
+// A last block of few rows would have too few sums to hide the latency of its products.
+static inline int64_t block_rows(int64_t left)
+{
+    return left <= BLOCK_ROWS ? left : left < BLOCK_ROWS * 3 / 2 ? BLOCK_ROWS / 2 : BLOCK_ROWS;
 }
 
 // The box's first row in its image.

@@ -7,7 +7,7 @@
 #include "cpu/integer.h"
 #include "cpu/integer/tiles.h"
 
-enum finishing { TO_INTEGERS, TO_FLOATS, TO_BYTES, TO_BYTES_TWICE, FINISHINGS };
+enum finishing { TO_INTEGERS, TO_FLOATS, TO_BYTES, TO_BYTES_TWICE, FROM_FLOATS, FINISHINGS };
 
 // A `struct requantization` made ready for a block's columns. Past the last column it holds anything.
 struct column_terms {
@@ -32,7 +32,7 @@ struct destination {
 struct column_request {
     const struct integer_product *product;
     int64_t column, columns;
-    const int32_t *weight_sums; // padded to whole vectors
+    const int32_t *weight_sums; // padded to whole vectors, or NULL if the sums are floats
     int32_t zero;               // of the input, as the tile sees it
 };
 
@@ -57,6 +57,34 @@ struct integer_block {
 
 // Returns how far `ahead` has come.
 typedef uintptr_t integer_multiply(const struct integer_block *block);
+
+// Rows times panels of blockwise weights. A row is floats, or each run's signed bytes and then its terms.
+struct blockwise_tile {
+    struct integer_format format;
+    int64_t rows, columns, runs;
+    const char *a, *panels;
+    int64_t row_bytes, panel_bytes;
+    float *totals;   // the results, as a block
+    float *widened;  // scratch of WIDENED_BYTES
+    uintptr_t ahead; // as in a block
+    int64_t ahead_step;
+};
+
+struct run_terms {
+    int32_t start; // of each sum, which makes up for the weights' centre
+    float scale, less_sum;
+};
+
+// Without a dot product, the products of bytes and 4-bit weights are added in 16 bits, which hold this many.
+enum { LONGEST_NIBBLE_RUN = 32, WIDENED_BYTES = 34 << 10 };
+
+// The zero point of unsigned weights that have no other.
+static inline int blockwise_centre(int bits)
+{
+    return 1 << (bits - 1);
+}
+
+typedef uintptr_t blockwise_multiply(const struct blockwise_tile *tile);
 
 // The same pixels of some lines of results, for up to BLOCK_COLUMNS channels. The input's lines under a
 // window are stacked, so that a word holds the same pixel and channel of four lines, or of two as 16-bit
@@ -109,6 +137,7 @@ struct dot_kernels {
     depthwise_kernel *depthwise;      // by four lines; NULL for DOT_WIDENED
     depthwise_kernel *depthwise_pairs;
     int64_t (*peak)(int64_t rounds, int32_t *data); // returns the operations done
+    blockwise_multiply *blockwise;                  // for DOT_WIDENED, of 4 bits and on x86 only
 };
 
 struct integer_kernels {
@@ -125,6 +154,9 @@ struct integer_kernels {
     void (*winograd_input)(const struct integer_patch *patch);
     void (*winograd_output)(const struct integer_points *points);
     void (*pool_max)(const struct byte_pooling *pooling);
+    blockwise_multiply *blockwise_floats;
+    // A run's sums start at `offset` times the sum of its bytes.
+    void (*quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset);
 };
 
 extern const struct integer_kernels EACH_BUILD(integer_kernels);

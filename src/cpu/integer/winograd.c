@@ -114,7 +114,8 @@ static int64_t prepare(struct integer_plan *plan)
         plan->window.stride[axis] = TILE_SIDE;
         plan->window.output[axis] = divide_up(plan->window.output[axis], TILE_SIDE);
     }
-    int64_t tile_bytes = POINTS * (plan->channels * (int64_t)sizeof(int16_t) + BLOCK_COLUMNS * WORD_BYTES);
+    int64_t tile_bytes =
+        POINTS * (plan->channels * (int64_t)sizeof(int16_t) + (int64_t)BLOCK_COLUMNS * WORD_BYTES);
     return min_int(max_int(plan->machine->target->l2_bytes * 3 / 4 / tile_bytes, MAX_TILES / 3), MAX_TILES);
 }
 

@@ -1,13 +1,7 @@
 // The integer register tile, and its walk over a block.
 #include "cpu/isa/requantize.h"
 
-// As in the table of tiles.
-#if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_NEON)
-enum { ROWS = 6, VECTORS = 4 };
-#else
-enum { ROWS = 6, VECTORS = 2 };
-#endif
-enum { COLUMNS = VECTORS * LANES };
+enum { ROWS = INTEGER_ROWS, VECTORS = INTEGER_VECTORS, COLUMNS = INTEGER_COLUMNS };
 
 // What a word of the panels holds.
 enum operands { BYTES, PAIRS };

@@ -67,15 +67,20 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
     }
 }
 
-#define DOT_KERNELS(name, by_four_lines) \
+#define DOT_KERNELS(name, by_four_lines, blockwise) \
     { \
         ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), by_four_lines, \
-            ISA_NAME(depthwise_pairs_##name), ISA_NAME(peak_##name) \
+            ISA_NAME(depthwise_pairs_##name), ISA_NAME(peak_##name), blockwise \
     }
-#define BYTE_DOT(name, dot) [dot] = DOT_KERNELS(name, ISA_NAME(depthwise_##name)),
+#define BYTE_DOT(name, dot) [dot] = DOT_KERNELS(name, ISA_NAME(depthwise_##name), ISA_NAME(blockwise_##name)),
+#ifdef HAS_NIBBLE_TILE
+#define NIBBLE_TILE ISA_NAME(blockwise_widened)
+#else
+#define NIBBLE_TILE NULL
+#endif
 
 const struct integer_kernels ISA_NAME(integer_kernels) = {
-    .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL), EACH_BYTE_DOT(BYTE_DOT)},
+    .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL, NIBBLE_TILE), EACH_BYTE_DOT(BYTE_DOT)},
     .widen = widen,
     .interleave = interleave,
     .sum_bytes = sum_bytes,
@@ -85,4 +90,6 @@ const struct integer_kernels ISA_NAME(integer_kernels) = {
     .winograd_output = ISA_NAME(integer_winograd_output),
     .look_up = look_up,
     .pool_max = pool_max,
+    .blockwise_floats = ISA_NAME(blockwise_floats),
+    .quantize_runs = ISA_NAME(quantize_runs),
 };

@@ -5,7 +5,8 @@
 //
 //   add_pairs(dot, sum, a, b)   sum + each word's two products of signed halves
 //   add_bytes(dot, sum, a, b)   sum + each word's four products of a's bytes and b's signed ones
-//   widen_to_words(source)      LANES bytes, and likewise widen_to_halves() of twice as many
+//   add_nibbles(sum, a, b)      halves of sum + each half's two products of a's bytes, below 16, and b's
+//   signed ones widen_to_words(source)      LANES bytes, and likewise widen_to_halves() of twice as many
 //   round_to_words(x)           to nearest even, for an x within the range of int32; likewise round_floats()
 //   pack_bytes(words, zero)     four vectors, plus `zero`, saturated to uint8, in order
 //   load_bytes, store_bytes     touch only `count` bytes, from 1 to a whole vector
@@ -20,6 +21,14 @@
 #include "cpu/isa/inner.h"
 
 enum { VECTOR_BYTES = LANES * WORD_BYTES, GROUP_VECTORS = 4 }; // a group has a vector's worth of bytes
+
+// As in the table of tiles.
+#if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_NEON)
+enum { INTEGER_ROWS = 6, INTEGER_VECTORS = 4 };
+#else
+enum { INTEGER_ROWS = 6, INTEGER_VECTORS = 2 };
+#endif
+enum { INTEGER_COLUMNS = INTEGER_VECTORS * LANES };
 
 typedef int32_t words __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t unsigned_words __attribute__((vector_size(VECTOR_BYTES)));
@@ -402,6 +411,41 @@ INLINE void store_bytes(uint8_t *target, bytes x, int64_t count)
 }
 #endif
 
+INLINE words add_nibbles(words sum, words a, words b)
+{
+#ifdef X86
+    words products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    return sum;
+#else
+    return (words)((halves)sum + even_bytes(a) * even_bytes(b) + odd_bytes(a) * odd_bytes(b));
+#endif
+}
+
+INLINE words max_words(words a, words b)
+{
+#ifdef X86
+    return (words)X86(max_epi32)((x86_vector)a, (x86_vector)b);
+#else
+    words first = a > b;
+    return (first & a) | (~first & b);
+#endif
+}
+
+// In every lane, the greatest of x's, or else their sum.
+INLINE words across_words(words x, bool is_max)
+{
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2) {
+        words other;
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            other[lane] = x[lane ^ distance];
+        x = is_max ? max_words(x, other) : (words)((unsigned_words)x + (unsigned_words)other);
+    }
+    return x;
+}
+
 // zip_bytes() and zip_halves() interleave the low or the high halves of two vectors, or of each 128-bit lane.
 #if defined(X86)
 #define DEFINE_ZIP(type, unit) \
@@ -452,6 +496,7 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 // The kinds of product that this set has besides DOT_WIDENED, as X(name, dot).
 #if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_AVX2)
 #define EACH_BYTE_DOT(X) X(bytes, DOT_BYTES)
+#define HAS_NIBBLE_TILE
 #elif defined(INGOT_ISA_NEON)
 #define EACH_BYTE_DOT(X) X(signed_bytes, DOT_SIGNED_BYTES) X(matrices, DOT_MATRICES)
 #else
@@ -460,11 +505,14 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 
 #define DECLARE_DOT(name, dot) \
     integer_multiply ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name); \
+    blockwise_multiply ISA_NAME(blockwise_##name); \
     depthwise_kernel ISA_NAME(depthwise_##name), ISA_NAME(depthwise_pairs_##name); \
     int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t * data);
 DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)
 
+blockwise_multiply ISA_NAME(blockwise_floats);
+void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset);
 void ISA_NAME(find_terms)(const struct column_request *request, struct column_terms *terms);
 void ISA_NAME(integer_winograd_input)(const struct integer_patch *patch);
 void ISA_NAME(integer_winograd_output)(const struct integer_points *points);

@@ -21,7 +21,9 @@ enum {
 struct pace {
     int steps, prefetch_steps, lines;
 };
-#define SHORT_PACE ((struct pace){4, 2, STEP_BYTES > LINE_BYTES * 3 / 2 ? STEP_BYTES / LINE_BYTES : 1})
+#define SHORT_PACE \
+    ((struct pace){LANES < 16 ? 4 : 2, 2, STEP_BYTES > LINE_BYTES * 3 / 2 ? STEP_BYTES / LINE_BYTES : 1})
+#define NO_PACE ((struct pace){0, 1, 0}) // for a rare tile, whose steps are long enough as they are
 #define LONG_PACE ((struct pace){8, 2 * SLOWER, 1})
 
 // A tile's rows across all the columns of a block.
@@ -76,7 +78,8 @@ INLINE void add_products(struct pace pace, int rows, int vectors, tile_sums sums
         for (int row = 0; row < rows; row++)
             a[row] = pointers[row];
         int64_t offset = 0;
-        for (; offset < strip->unrolled_bytes; offset += (int64_t)pace.steps * FLOAT_BYTES) {
+        for (; pace.steps > 0 && offset < strip->unrolled_bytes;
+             offset += (int64_t)pace.steps * FLOAT_BYTES) {
             OPAQUE(offset);
             OPAQUE(b);
             RELOAD();
@@ -210,7 +213,8 @@ INLINE void multiply_last_panel(int rows, const struct strip *strip, int64_t col
     UNROLL
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++)
         if (divide_up(columns, LANES) == vectors)
-            multiply_tile(SHORT_PACE, rows, vectors, columns - (int64_t)(vectors - 1) * LANES, strip, column);
+            multiply_tile(vectors * LANES < 64 ? SHORT_PACE : NO_PACE, rows, vectors,
+                          columns - (int64_t)(vectors - 1) * LANES, strip, column);
 }
 
 // A function for each height keeps the register allocator's problem small. test_spills.c finds them by name.

@@ -50,14 +50,15 @@ void ISA_NAME(find_terms)(const struct column_request *request, struct column_te
         scale /= step;
         bias /= step;
         is_tame &= scale * scale + bias * bias * 0x1p-60F <= 0.25F;
-        store_words(terms->start + i, offset - load_words(request->weight_sums + i) * request->zero);
+        if (request->weight_sums)
+            store_words(terms->start + i, offset - load_words(request->weight_sums + i) * request->zero);
         vector_store(terms->scale + i, scale);
         vector_store(terms->bias + i, bias);
     }
     int32_t all_tame = -1;
     for (int lane = 0; lane < LANES; lane++)
         all_tame &= is_tame[lane];
-    terms->how = how->type == INGOT_INT32 ? TO_INTEGERS : TO_FLOATS;
+    terms->how = how->type == INGOT_INT32 ? TO_INTEGERS : request->weight_sums ? TO_FLOATS : FROM_FLOATS;
     terms->low = how->low;
     terms->high = how->high;
     if (how->type == INGOT_UINT8)

@@ -37,14 +37,16 @@ INLINE vector as_floats(words x)
     return __builtin_convertvector(x, vector);
 }
 
-INLINE void finish_floats(int vectors, const struct finisher *finisher, const words *sums)
+INLINE void finish_floats(bool converts, int vectors, const struct finisher *finisher, const words *sums)
 {
     const struct column_terms *terms = finisher->terms;
     vector factor = vector_splat(*finisher->to.row_scale);
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
         int64_t count = v == vectors - 1 ? finisher->count - v * LANES : LANES;
-        vector x = vector_fma(as_floats(sums[v]) * finisher->scales[v], factor, finisher->biases[v]);
+        vector x = converts
+                       ? vector_fma(as_floats(sums[v]) * finisher->scales[v], factor, finisher->biases[v])
+                       : (vector)sums[v] + finisher->biases[v];
         x += vector_load_up_to((const float *)finisher->to.residual + v * LANES, count);
         x = vector_clamp(x, vector_splat(terms->low), vector_splat(terms->high));
         vector_store_up_to((float *)finisher->to.output + v * LANES, x, count);
@@ -80,8 +82,8 @@ INLINE void finish_bytes(bool twice, int vectors, const struct finisher *finishe
 // And goes on to the next row.
 INLINE void finish_row(enum finishing how, int vectors, struct finisher *finisher, const words *sums)
 {
-    if (how == TO_FLOATS) {
-        finish_floats(vectors, finisher, sums);
+    if (how == TO_FLOATS || how == FROM_FLOATS) {
+        finish_floats(how == TO_FLOATS, vectors, finisher, sums);
     } else if (how == TO_INTEGERS) {
         UNROLL
         for (int64_t v = 0; v < vectors; v++)

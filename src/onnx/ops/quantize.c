@@ -1,6 +1,4 @@
 // Conversions between real and quantised tensors.
-#include <inttypes.h>
-
 #include "onnx/quantization.h"
 #include "onnx/rearrange.h"
 
@@ -66,7 +64,6 @@ struct value *parameter_along(struct lowering *op, int index, const struct value
 // A scale or zero point for the whole of x, for each place along an axis, or for each block of places.
 static struct value *linear_parameter(struct lowering *op, int index, const struct value *x)
 {
-    struct builder *b = op->builder;
     struct value *parameter = optional_input(op, index);
     int64_t listed_axis = attr_int(op, "axis", 1);
     bool blocked = attr_int(op, "block_size", 0);
@@ -77,8 +74,13 @@ static struct value *linear_parameter(struct lowering *op, int index, const stru
         return parameter_along(op, index, x, listed_axis);
     }
     input_of_rank(op, index, x->shape.rank, x->shape.rank);
-    int64_t block = attr_count(op, "block_size", 0);
-    int axis = axis_index(listed_axis, x->shape.rank);
+    return over_blocks(op->builder, parameter, x, axis_index(listed_axis, x->shape.rank),
+                       attr_count(op, "block_size", 0));
+}
+
+struct value *over_blocks(struct builder *b, struct value *parameter, const struct value *x, int axis,
+                          int64_t block)
+{
     const struct dim *size = x->shape.dims[axis];
     struct shape shape = parameter->shape;
     shape.dims[axis] = dim_over(dim_plus(size, block - 1), block);
@@ -125,12 +127,24 @@ static void lower_quantize_linear(struct lowering *op)
 
 static void lower_dequantize_linear(struct lowering *op)
 {
+    struct builder *b = op->builder;
     struct value *x = input(op, 0);
     ingot_type scale_type = input(op, 1)->type;
     ingot_type type = attr_type(op, "output_dtype", type_bits(scale_type) > 8 ? scale_type : INGOT_FLOAT32);
-    struct value *scale = linear_parameter(op, 1, x);
-    set_output(op, 0,
-               ir_cast(op->builder, dequantize(op->builder, x, scale, linear_parameter(op, 2, x)), type));
+    struct value *parameters[] = {linear_parameter(op, 1, x), linear_parameter(op, 2, x)};
+    // A matrix's whole blocks get an axis of their own, so that a product can take them as they are stored.
+    int64_t block = attr_int(op, "block_size", 0);
+    if (block > 0 && x->foldable && x->shape.rank == 2 && parameters[0]->shape.rank == 2) {
+        int axis = axis_index(attr_int(op, "axis", 1), 2);
+        int64_t size = dim_value(x->shape.dims[axis]);
+        for (int i = 0; i < COUNT_OF(parameters) && size % block == 0; i++)
+            if (parameters[i] && parameters[i]->shape.rank == 2)
+                parameters[i] = ir_unsqueeze(b, input(op, 1 + i), 2U << axis);
+        if (size % block == 0)
+            x = split_axis(b, x, axis, ir_dim(b, size / block), ir_dim(b, block));
+    }
+    struct value *y = ir_reshape(b, dequantize(b, x, parameters[0], parameters[1]), &input(op, 0)->shape);
+    set_output(op, 0, ir_cast(b, y, type));
 }
 
 static void lower_dynamic_quantize_linear(struct lowering *op)
@@ -141,74 +155,11 @@ static void lower_dynamic_quantize_linear(struct lowering *op)
     set_output(op, 2, y.zero);
 }
 
-// ---- Weights packed several to a byte, lowest bits first ----
-
-// Each row of bytes as float32 numbers, less `zero`.
-static struct value *unpack(struct builder *b, struct value *bytes, int bits, int zero)
-{
-    enum { BYTE_VALUES = 256, MOST_PER_BYTE = 4 };
-    if (bytes->type != INGOT_UINT8)
-        invalid("expected numbers packed into uint8, but found %s", type_name(bytes->type));
-    int per_byte = 8 / bits;
-    float table[BYTE_VALUES * MOST_PER_BYTE];
-    for (int i = 0; i < BYTE_VALUES * per_byte; i++)
-        table[i] = (float)((i / per_byte >> i % per_byte * bits & ((1 << bits) - 1)) - zero);
-    struct value *numbers = ir_constant(b, INGOT_FLOAT32, 2, (int64_t[]){BYTE_VALUES, per_byte}, table);
-    return merge_axes(b, ir_gather(b, numbers, bytes, 0), bytes->shape.rank - 1);
-}
-
-// A scale or zero point for each [column, block], made to broadcast over [column, block, place in it].
-static struct value *over_blocks(struct lowering *op, struct value *parameter, const struct shape *blocks)
-{
-    struct builder *b = op->builder;
-    parameter = ir_reshape(b, parameter, &(struct shape){2, {blocks->dims[0], blocks->dims[1]}});
-    if (!optional_input(op, 4))
-        return ir_unsqueeze(b, parameter, 4);
-    struct value *block_of_row = input_of_rank(op, 4, 1, 1);
-    const struct dim *padding =
-        dim_sub(dim_mul(blocks->dims[1], blocks->dims[2]), block_of_row->shape.dims[0]);
-    block_of_row = ir_pad(b, block_of_row, 0, ir_dim(b, 0), padding, number_like(b, block_of_row, 0));
-    return ir_reshape(b, ir_gather(b, parameter, block_of_row, 1), blocks);
-}
-
-static void lower_matmul_n_bits(struct lowering *op)
-{
-    struct builder *b = op->builder;
-    int bits = (int)attr_count(op, "bits", 4);
-    int64_t depth = attr_count(op, "K", 0);
-    int64_t columns = attr_count(op, "N", 0);
-    int64_t block = attr_count(op, "block_size", 0);
-    if (bits != 2 && bits != 4 && bits != 8)
-        unsupported(op, "weights of %d bits are not implemented", bits);
-    if (attr_int(op, "weight_prepacked", 0))
-        unsupported(op, "attribute 'weight_prepacked' is not implemented");
-    if (block * bits % 8)
-        invalid("a block of %" PRId64 " weights does not fill whole bytes", block);
-    int64_t block_count = divide_up(depth, block);
-    struct shape blocks = shape_of_sizes(b->module, 3, (int64_t[]){columns, block_count, block});
-    struct shape packed = shape_of_sizes(b->module, 3, (int64_t[]){columns, block_count, block * bits / 8});
-    struct value *zero = optional_input(op, 3);
-    if (zero && !type_is_float(zero->type)) {
-        struct shape rows =
-            shape_of_sizes(b->module, 2, (int64_t[]){columns, divide_up(block_count * bits, 8)});
-        zero = slice_from(b, unpack(b, ir_reshape(b, zero, &rows), bits, 0), 1, ir_dim(b, 0), blocks.dims[1]);
-    }
-    struct value *weights = unpack(b, ir_reshape(b, input(op, 1), &packed), bits, zero ? 0 : 1 << (bits - 1));
-    struct value *scale = over_blocks(op, input(op, 2), &blocks);
-    weights = dequantize(b, weights, scale, zero ? over_blocks(op, zero, &blocks) : NULL);
-    weights = slice_from(b, merge_axes(b, weights, 1), 1, ir_dim(b, 0), ir_dim(b, depth));
-    struct value *y = numpy_matmul(b, widened(b, input(op, 0)), swap_axes(b, weights, 0, 1));
-    if (optional_input(op, 5))
-        y = ir_add(b, y, fitted(b, input(op, 5), y));
-    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
-}
-
 static const struct operator_row operators[] = {
     {STANDARD, "DequantizeLinear", 10, NEWEST, lower_dequantize_linear, 0},
     {STANDARD, "DynamicQuantizeLinear", 11, NEWEST, lower_dynamic_quantize_linear, 0},
     {STANDARD, "QuantizeLinear", 10, NEWEST, lower_quantize_linear, 0},
     {MICROSOFT, "DequantizeLinear", 1, 1, lower_dequantize_linear, 0},
-    {MICROSOFT, "MatMulNBits", 1, 1, lower_matmul_n_bits, 0},
     {MICROSOFT, "QuantizeLinear", 1, 1, lower_quantize_linear, 0},
 };
 FAMILY(quantize, operators);

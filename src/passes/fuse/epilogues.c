@@ -190,7 +190,8 @@ static void form_kernel(struct growth *growth)
     kernel->root = growth->members[growth->count - 1];
     kernel->registers =
         (struct register_epilogue){.low = -INFINITY, .high = INFINITY, .result = kernel->heavy->outputs[0]};
-    bool in_registers = !node_is_integer(kernel->heavy);
+    bool sums_integers = node_is_integer(kernel->heavy) && !node_is_blockwise(kernel->heavy);
+    bool in_registers = !sums_integers;
     for (int i = 0; i < growth->count; i++) {
         struct node *member = growth->members[i];
         member->kernel = kernel;
@@ -198,7 +199,7 @@ static void form_kernel(struct growth *growth)
         if (node_is_strided_view(member))
             LIST_PUSH(arena, &kernel->path, member);
     }
-    if (node_is_integer(kernel->heavy))
+    if (sums_integers)
         match_requantization(growth->module, kernel, growth->members + 1, growth->count - 1);
     else
         take_gate(growth->module, kernel);

@@ -158,7 +158,7 @@ static bool take(struct match *match, const struct node *node)
 {
     struct value *x = match->registers.result;
     bool is_first = node->inputs[0] == x;
-    struct value *other = node->input_count == 2 ? node->inputs[is_first] : NULL;
+    struct value *other = node->inputs[is_first && node->input_count > 1];
     if (x->use_count != 1)
         return false;
     switch (node->op) {

@@ -50,6 +50,47 @@ static void plan_weights(struct planner *planner, const struct node *node, struc
     }
 }
 
+static struct constant_matrix matrix_of(struct planner *planner, struct value *value)
+{
+    struct strided view;
+    const void *data = constant_weights(planner, value, &view);
+    if (!data)
+        abandon(INGOT_INTERNAL, "blockwise weights are not constant");
+    return (struct constant_matrix){data, dim_value(view.strides[0]), dim_value(view.strides[1])};
+}
+
+static void plan_blockwise(struct planner *planner, const struct node *node, struct heavy_step *step,
+                           struct integer_step *integer)
+{
+    const struct product_attributes *how = &node->attributes.product;
+    struct blockwise_weights weights = {
+        .codes = matrix_of(planner, node->inputs[1]),
+        .scales = matrix_of(planner, node->inputs[BLOCK_SCALES]),
+        .zeros = matrix_of(planner, node->inputs[BLOCK_ZEROS]),
+        .block = how->block,
+        .bits = how->bits,
+        .per_byte = how->per_byte,
+        .is_signed = type_is_signed(node->inputs[1]->type),
+    };
+    step->shape = nominal_matmul_shape(node);
+    integer->format = blockwise_choose(&planner->module->target, &step->shape, &weights, how->allows_bytes);
+    planner->weights->features |= integer_format_features(integer->format);
+    struct packing packing = {
+        weights.codes.data,
+        weights.scales.data,
+        {OP_DEQUANTIZE, INTEGER_BLOCKWISE, step->shape.input_channels, step->shape.output_channels,
+         how->block, how->bits, integer->format.has_float_rows, weights.is_signed, weights.codes.row_stride,
+         weights.codes.column_stride, weights.scales.row_stride, weights.scales.column_stride,
+         integer->format.has_zeros ? (intptr_t)weights.zeros.data : 0, weights.zeros.row_stride,
+         weights.zeros.column_stride}};
+    void *memory =
+        start_packing(planner, &packing, integer_packed_bytes(&step->shape, integer->format), &step->packed);
+    if (memory) {
+        blockwise_pack(planner->options->pool, &step->shape, integer->format, &weights, memory);
+        stage_end(planner->options->log);
+    }
+}
+
 void plan_integer(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
 {
     const struct node *node = kernel->heavy;
@@ -74,6 +115,10 @@ void plan_integer(struct planner *planner, const struct kernel *kernel, struct h
     }
     if (node->op == OP_POOL) {
         integer->format = integer_max_pool_format(&planner->module->target);
+        return;
+    }
+    if (node_is_blockwise(node)) {
+        plan_blockwise(planner, node, step, integer);
         return;
     }
     integer->zero = plan_operand(planner, node->inputs[INPUT_ZERO], shape);

@@ -81,9 +81,9 @@ static void describe_algorithm(struct planner *planner, const struct step *step,
     described->algorithm =
         integer ? integer_format_name(integer->format) : conv_format_name(step->heavy.format);
     described->flops_saved = saved * (all > 0 ? conv / all : 1);
-    described->operands = integer                                ? INGOT_UINT8
-                          : conv_is_bfloat16(step->heavy.format) ? INGOT_BFLOAT16
-                                                                 : INGOT_FLOAT32;
+    described->operands = integer && !integer->format.has_float_rows ? INGOT_UINT8
+                          : conv_is_bfloat16(step->heavy.format)     ? INGOT_BFLOAT16
+                                                                     : INGOT_FLOAT32;
 }
 
 // A tensor that a lowering or a pass made has no name in the ONNX graph, and is called after its kernel.
