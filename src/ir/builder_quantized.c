@@ -159,13 +159,6 @@ static struct value *finish_product(struct builder *b, struct node *node, struct
     return node_repeat(b, node, INTEGER_OPERANDS, inputs);
 }
 
-static void require_even(struct builder *b, const struct value *zero, int from_end)
-{
-    if (zero->shape.rank >= from_end)
-        ir_require_equal(b, zero->shape.dims[zero->shape.rank - from_end], ir_dim(b, 1),
-                         "there are {} zero points along the axis that is summed, and not {}");
-}
-
 // The kernel takes a zero point for each column, but not for each batch too. Those are subtracted afterwards,
 // each times the sum of the row that it met.
 struct value *ir_integer_matmul(struct builder *b, struct quantized x, struct quantized y)
@@ -174,8 +167,6 @@ struct value *ir_integer_matmul(struct builder *b, struct quantized x, struct qu
     y = operand(b, y);
     struct shape column = {2, {matmul_depth(b, x.value, y.value), ir_dim(b, 1)}};
     const struct shape *zeros = &y.zero->shape;
-    require_even(b, x.zero, 1);
-    require_even(b, y.zero, 2);
     if (zeros->rank == 0 || shape_count(b->module, zeros) == zeros->dims[zeros->rank - 1])
         return finish_product(b, node_create(b, OP_MATMUL, 0, NULL, 0, NULL, 1), x, y,
                               y.value->shape.dims[y.value->shape.rank - 1]);

@@ -89,6 +89,7 @@ struct value *within_shape(struct builder *b, struct value *x, const struct shap
     struct shape target = x->shape;
     for (int i = 0; i < target.rank; i++) {
         const struct dim *wanted = shape->dims[skipped + i];
+        target.dims[i] = dim_resolve(target.dims[i]);
         if (dim_is_constant(target.dims[i]) && !dim_is(target.dims[i], 1))
             ir_require_equal(b, target.dims[i], wanted, "a size of {} does not broadcast to {}");
         else if (!dim_is_constant(target.dims[i]))

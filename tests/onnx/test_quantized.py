@@ -71,6 +71,20 @@ def test_matmul_with_a_zero_point_for_each_row():
     np.testing.assert_array_equal(run("MatMulInteger", fed(x[0]), weights), np.int64(x[0]) @ weights)
 
 
+def test_zero_points_may_have_symbolic_sizes():
+    model = graphs.parse(
+        """(uint8[2, m, k] x, uint8[2, k, 5] w, uint8[a, b, c] rows, uint8[d, e, f] columns) => (int32[] y) {
+            y = MatMulInteger (x, w, rows, columns)
+        }"""
+    )
+    model = graphs.load(model, jit=False)
+    x, w, rows, columns = integers(2, 3, 7), integers(2, 7, 5), integers(2, 3, 1), integers(2, 1, 5)
+    feeds = {"x": x, "w": w, "rows": rows, "columns": columns}
+    np.testing.assert_array_equal(model.run(feeds)["y"], (np.int64(x) - rows) @ (np.int64(w) - columns))
+    with pytest.raises(ingot.Error, match="7 zero points along the axis that is summed"):
+        model.run(feeds | {"rows": x})
+
+
 @pytest.mark.parametrize(
     ("channels", "kernel", "group"),
     [(27, 3, 1), (70, 3, 1), (70, 3, 2), (4, 3, 4), (600, 1, 1), (2, 17, 1), (1, 3, 1)],

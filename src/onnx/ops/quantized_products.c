@@ -5,12 +5,19 @@
 
 // ---- Matrix products ----
 
-static struct quantized as_matrix(struct builder *b, struct quantized x, unsigned new_axis)
+// A zero point has one place along the summed axis, even if its size there is symbolic.
+static struct quantized as_matrix(struct builder *b, struct quantized x, unsigned new_axis, int summed)
 {
     x.value = ir_unsqueeze(b, x.value, new_axis);
-    if (x.zero)
-        x.zero =
-            new_axis ? ir_reshape(b, x.zero, &(struct shape){0}) : within_shape(b, x.zero, &x.value->shape);
+    if (!x.zero)
+        return x;
+    struct shape shape = new_axis ? (struct shape){0} : x.zero->shape;
+    if (shape.rank + summed >= 0) {
+        ir_require_equal(b, shape.dims[shape.rank + summed], ir_dim(b, 1),
+                         "there are {} zero points along the axis that is summed, and not {}");
+        shape.dims[shape.rank + summed] = ir_dim(b, 1);
+    }
+    x.zero = within_shape(b, ir_reshape(b, x.zero, &shape), &x.value->shape);
     return x;
 }
 
@@ -22,7 +29,8 @@ struct value *quantized_matmul(struct builder *b, struct quantized x, struct qua
         return numpy_matmul(b, centered(b, x.value, x.zero), centered(b, y.value, y.zero));
     bool row = x.value->shape.rank == 1;
     bool column = y.value->shape.rank == 1;
-    struct value *product = ir_integer_matmul(b, as_matrix(b, x, row), as_matrix(b, y, column ? 2 : 0));
+    struct value *product =
+        ir_integer_matmul(b, as_matrix(b, x, row, COLUMNS), as_matrix(b, y, column ? 2 : 0, ROWS));
     int rank = product->shape.rank;
     return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
 }
