@@ -157,12 +157,14 @@ static struct value *into_average(struct builder *b, const struct node *pool, st
         b, (struct quantized){sums, ir_div(b, x.scale, ir_number(b, INGOT_FLOAT32, taps)), NULL});
 }
 
-// A window that holds only padding has no maximum, which bytes cannot say.
+// A window that holds only padding has no maximum, which bytes cannot say. A pad that depends on the input's
+// size only completes a window that starts or ends inside it, as auto_pad's does.
 static bool meets_the_input(const struct node *pool)
 {
     const struct window_attributes *window = &pool->attributes.window;
     for (int i = 0, axes = pool->dim_count / 2; i < pool->dim_count; i++)
-        if (pool->dims[i]->high >= (window->dilation[i % axes] > 1 ? 1 : window->kernel[i % axes]))
+        if (window->dilation[i % axes] > 1 ? pool->dims[i]->high > 0
+                                           : pool->dims[i]->low >= window->kernel[i % axes])
             return false;
     return true;
 }

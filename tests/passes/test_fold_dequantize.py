@@ -48,6 +48,12 @@ def pools(g):
     return g.conv(y, 3, 18, 1, 1)
 
 
+def pool_padded_to_fit(g):
+    y = g.rounded(g.conv(g.input("n", 4, 9, "w"), 18, 4, 1, 1))
+    y = g.rounded(g.op("MaxPool", y, kernel_shape=[3, 3], strides=[2, 2], auto_pad="SAME_UPPER"))
+    return g.conv(y, 3, 18, 1, 1)
+
+
 def padded_line(g):
     y = g.rounded(g.op("Pad", g.input("n", 4, "w"), np.int64([0, 0, 2, 0, 0, 1])))
     return g.conv(y, 12, 2, 5, group=2, strides=[2])
@@ -77,6 +83,7 @@ GRAPHS = {
     tabulated_epilogue: ([DIRECT] * 2, 4),
     joined_branches: ([DIRECT] * 4, 7),
     pools: ([DIRECT, POOL, DEPTHWISE, DIRECT], 6),
+    pool_padded_to_fit: ([DIRECT, POOL, DIRECT], 5),
     padded_line: ([DIRECT], 3),
     transposed: ([DIRECT], 3),
     dense_layers: ([DIRECT] * 2, 3),
