@@ -59,6 +59,7 @@ struct window_attributes {
 // Of a matmul. Unless `block` is 0, its inputs are those of enum blockwise_operand.
 struct product_attributes {
     int64_t block;
+    int64_t depth; // the stored weights may be padded past it, and the input's size may be symbolic
     int bits, per_byte;
     bool allows_bytes; // the file lets its input be quantised
 };

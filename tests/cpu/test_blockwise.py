@@ -104,6 +104,17 @@ def test_weights_that_dequantize_linear_gives(is_transposed, block, dtype):
     assert kernels(model, feeds) == [f"{ml_dtypes.iinfo(dtype).bits}-bit blockwise, float32 rows"]
 
 
+def test_the_depth_is_the_weights_own_when_the_inputs_is_symbolic():
+    weights = Blockwise(96, 133, 4, 32)
+    proto = weights.model()
+    proto.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "half"
+    proto.graph.node[0].input[0] = "doubled"
+    proto.graph.node.insert(0, graphs.node("Concat", ["x", "x"], ["doubled"], axis=2))
+    model, x = graphs.load(proto, jit=False), whole_rows(1, 3, 48)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], np.tile(x, 2) @ weights.real)
+    assert "blockwise" in kernels(model, {"x": x})[-1]
+
+
 def test_an_epilogue_is_fused():
     proto = Blockwise(64, 64, 4, 32).model()
     proto.graph.node[0].output[0] = "product"

@@ -64,6 +64,7 @@ struct value *blockwise_product(struct builder *b, const struct node *matmul)
     how.allows_bytes |= b->module->precision == INGOT_PRECISION_INT8;
     how.block =
         shape->rank == 2 ? round_up(padded, 2L * LEAST_BLOCK) : dim_value(shape->dims[1 + columns_first]);
+    how.depth = depth;
     how.bits = type_bits(codes->type);
     struct value *bytes = columns_first ? value_packed_in(codes, &how.bits) : NULL;
     how.per_byte = bytes ? 8 / how.bits : 1;

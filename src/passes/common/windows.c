@@ -41,11 +41,11 @@ struct conv_shape nominal_conv_shape(const struct node *conv)
 
 struct conv_shape nominal_matmul_shape(const struct node *matmul)
 {
-    const struct shape *input = &matmul->inputs[0]->shape, *weights = &matmul->inputs[1]->shape;
+    const struct shape *weights = &matmul->inputs[1]->shape;
     struct conv_shape shape = {.batch = 1, .groups = 1};
-    shape.input_channels = max_int(dim_nominal(node_is_blockwise(matmul) ? input->dims[input->rank - 1]
-                                                                         : weights->dims[weights->rank - 2]),
-                                   0);
+    shape.input_channels = node_is_blockwise(matmul)
+                               ? matmul->attributes.product.depth
+                               : max_int(dim_nominal(weights->dims[weights->rank - 2]), 0);
     shape.output_channels = max_int(dim_nominal(weights->dims[weights->rank - 1]), 0);
     struct window *window = &shape.window;
     for (int i = 0; i < WINDOW_AXES; i++)
