@@ -252,6 +252,46 @@ TEST(no_sum_saturates)
     }
 }
 
+// Most runs of the input are small enough for 16-bit sums, some by the narrowest margin, and some just fail.
+static void draw_near_zero(struct subject *subject)
+{
+    static const int runs[][8] = {{127, 0, 127, 0, 1},
+                                  {127, 0, 127, 0, 1, 0, 3},
+                                  {32, 32, 32, 32, 32, 32, 32, 31},
+                                  {33, 33, 33, 33, 33, 33, 33, 33},
+                                  {64, 63},
+                                  {65, 64},
+                                  {128}};
+    const struct integer_product *product = &subject->product;
+    int zero = *(uint8_t *)product->zero.data = (uint8_t)random_between(120, 135);
+    for (int64_t row = 0; row < subject->rows; row++) {
+        uint8_t *input = (uint8_t *)product->input.data + row * product->shape.input_channels;
+        for (int64_t k = 0; k < product->shape.input_channels; k += 16) {
+            int64_t kind = random_between(0, 100), sign = random_between(0, 1) ? 1 : -1;
+            for (int64_t i = 0; i < 16 && k + i < product->shape.input_channels; i++) {
+                int64_t step =
+                    kind < 14 && i % 2 == kind % 2 ? sign * runs[kind / 2][i / 2] : random_between(-9, 9);
+                input[k + i] = (uint8_t)min_int(max_int(zero + step, 0), 255);
+            }
+        }
+    }
+}
+
+TEST(short_sums_are_exact_up_to_their_bound)
+{
+    for (int i = 0; i < cases(32); i++) {
+        int64_t depth = 16 * random_between(1, 6);
+        struct conv_shape shape = i % 3 ? matrices(1, random_between(1, 60), depth, 150)
+                                        : (struct conv_shape){1, 1, depth, 70, square_window(2, 7, 3, 1, 1)};
+        struct subject subject = make_subject(shape, RANDOM, (enum filling)(i % 4), i % 5 == 0);
+        struct integer_product *product = &subject.product;
+        product->input = (struct batched_matrix){make_bytes(subject.rows * depth, RANDOM, 0), depth, 1, {0}};
+        product->line_stride = depth * shape.window.input[WIDTH];
+        draw_near_zero(&subject);
+        check(subject);
+    }
+}
+
 TEST(convolutions_of_any_window)
 {
     for (int i = 0; i < cases(200); i++) {
@@ -371,9 +411,13 @@ TEST(sums_become_floats_and_bytes)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(products_of_every_height_and_width), cmocka_unit_test(no_sum_saturates),
-        cmocka_unit_test(convolutions_of_any_window),         cmocka_unit_test(depthwise_convolutions),
-        cmocka_unit_test(winograd_is_exact_up_to_its_bound),  cmocka_unit_test(max_pooling),
+        cmocka_unit_test(products_of_every_height_and_width),
+        cmocka_unit_test(no_sum_saturates),
+        cmocka_unit_test(convolutions_of_any_window),
+        cmocka_unit_test(depthwise_convolutions),
+        cmocka_unit_test(winograd_is_exact_up_to_its_bound),
+        cmocka_unit_test(max_pooling),
+        cmocka_unit_test(short_sums_are_exact_up_to_their_bound),
         cmocka_unit_test(sums_become_floats_and_bytes),
     };
     return cmocka_run_group_tests(tests, start_pools, stop_pools);

@@ -10,6 +10,7 @@
 
 enum {
     MAX_ROWS = 384,
+    LEAST_SHORT_RUN_USES = 32, // with fewer, finding them costs what they save
     LINE_COLUMNS = LINE_BYTES / sizeof(int32_t),
     ROWS_SHARE = 4, // a task's rows may fill this part of L2
 };
@@ -199,8 +200,14 @@ static int64_t prepare(struct integer_plan *plan)
 static double thread_bytes(const struct integer_plan *plan)
 {
     return BLOCK_BYTES + staging_bytes(plan, widens(plan)) +
-           room_for(widens(plan) ? 2 * staged_copy_bytes(plan, true) : 0) +
+           2 * room_for(widens(plan) ? 2 * staged_copy_bytes(plan, true) : 0) +
            2 * room_for((double)volume(plan->largest.count) * sizeof(int32_t));
+}
+
+// What the tile sees taken off each input.
+static int shift_of(const struct integer_task *task)
+{
+    return widens(task->plan) ? task->zero : input_shift(task->plan->tile);
 }
 
 static int32_t *sum_rows(struct integer_task *task, const struct staged *staged)
@@ -209,7 +216,7 @@ static int32_t *sum_rows(struct integer_task *task, const struct staged *staged)
     int64_t rows = volume(task->box.count), bytes = plan->window.kernel[WIDTH] * plan->channels;
     int32_t *sums = take_memory(task, rows * (int64_t)sizeof *sums);
     for (int64_t row = 0; row < rows; row++) {
-        int64_t sum = -input_shift(plan->tile) * staged->segments * bytes;
+        int64_t sum = -shift_of(task) * staged->segments * bytes;
         for (int64_t segment = 0; segment < staged->segments; segment++)
             sum += plan->kernels->sum_bytes(staged->rows[row] + staged->offsets[segment], bytes);
         sums[row] = (int32_t)sum;
@@ -227,15 +234,23 @@ static int32_t *offset_zeros(struct integer_task *task, int64_t first_row)
     return offsets;
 }
 
-static void widen_rows(struct integer_task *task, struct staged *staged)
+// Returns how far from the widened inputs their short runs lie, or 0 if they have none.
+static int64_t widen_rows(struct integer_task *task, struct staged *staged)
 {
+    const struct integer_plan *plan = task->plan;
     int64_t count = staged->copy_bytes + WORD_BYTES;
-    uint16_t *wide = take_memory(task, count * (int64_t)sizeof *wide);
-    task->plan->kernels->widen(wide, staged->copy, count);
+    int16_t *wide = take_memory(task, count * (int64_t)sizeof *wide);
+    struct short_run *runs = take_memory(task, count * (int64_t)sizeof *wide);
+    plan->kernels->widen(wide, staged->copy, count, task->zero);
     for (int64_t row = volume(task->box.count) - 1; row >= 0; row--)
         staged->rows[row] = (const uint8_t *)(wide + (staged->rows[row] - staged->copy));
     for (int64_t segment = 0; segment < staged->segments; segment++)
         staged->offsets[segment] *= sizeof *wide;
+    bool may_gain = plan->kernels->find_short_runs && plan->channels % SHORT_RUN == 0 &&
+                    (task->column_end - task->column_begin) * staged->segments >= LEAST_SHORT_RUN_USES;
+    return may_gain && plan->kernels->find_short_runs(runs, wide, staged->copy_bytes / SHORT_RUN)
+               ? (char *)runs - (char *)wide
+               : 0;
 }
 
 static void run(struct integer_task *task)
@@ -254,8 +269,7 @@ static void run(struct integer_task *task)
             (struct correction){sum_rows(task, &staged), (const int32_t *)(task->packed + layout.zeros_at)};
     if (product->zero.row_stride)
         corrections[count++] = (struct correction){offset_zeros(task, first_row), weight_sums};
-    if (widens(plan))
-        widen_rows(task, &staged);
+    int64_t short_runs_at = widens(plan) ? widen_rows(task, &staged) : 0;
 
     int64_t column_bytes = layout.segments * layout.words * WORD_BYTES;
     struct column_terms terms;
@@ -263,6 +277,7 @@ static void run(struct integer_task *task)
         .segments = staged.segments,
         .words = layout.words,
         .offsets = staged.offsets,
+        .short_runs_at = short_runs_at,
         .correction_count = count,
         // The strips share the next block of weights evenly, so that it arrives at a steady rate.
         .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(rows, plan->tile->rows)),
@@ -273,7 +288,7 @@ static void run(struct integer_task *task)
         block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         block.panels = task->packed + layout.panels_at + column * column_bytes;
         block.ahead = (uintptr_t)block.panels + (uintptr_t)(block.columns * column_bytes);
-        find_terms(task, column, block.columns, weight_sums, task->zero - input_shift(plan->tile), &terms);
+        find_terms(task, column, block.columns, weight_sums, task->zero - shift_of(task), &terms);
         for (int64_t row = 0; row < rows; row += block.rows) {
             block.rows = product->hook ? block_rows(rows - row) : rows;
             block.a = staged.rows + row;

@@ -41,12 +41,23 @@ struct correction {
     const int32_t *rows, *columns;
 };
 
+// Without a dot product instruction, x86 can still add products of bytes in 16 bits, which is half the work
+// of widening them. That is exact for any weights if the inputs are near their zero point, as most are. So
+// each 16 inputs that have been widened also have one of these, of the same size.
+struct short_run {
+    uint32_t words[4]; // the inputs as signed bytes, in the order of the weights
+    uint32_t start;    // of two 16-bit sums, which makes up for taking the weights as unsigned
+    uint32_t is_large, unused[2];
+};
+enum { SHORT_RUN = 4 * WORD_BYTES };
+
 // Rows of words times panels of words. A word holds four bytes or two 16-bit numbers.
 struct integer_block {
     int64_t rows, columns;
     int64_t segments, words; // of a segment, in the panels; either may be 0
     const uint8_t *const *a; // where each row starts
     const int64_t *offsets;  // in bytes, from there to each segment
+    int64_t short_runs_at;   // in bytes, from a widened input to its short run; or 0 if there are none
     const char *panels;      // each [segments x words][its columns]
     int correction_count;
     struct correction corrections[2];
@@ -142,7 +153,9 @@ struct dot_kernels {
 
 struct integer_kernels {
     struct dot_kernels dots[DOT_COUNT];
-    void (*widen)(uint16_t *target, const uint8_t *source, int64_t count);
+    void (*widen)(int16_t *target, const uint8_t *source, int64_t count, int zero);
+    // Gives up, and returns false, if too many are large. NULL for a set that has no use for them.
+    bool (*find_short_runs)(struct short_run *runs, const int16_t *inputs, int64_t count);
     // Copies pixels whose channels lie `channel_stride` apart, and are adjacent from pixel to pixel.
     void (*interleave)(uint8_t *target, const uint8_t *source, int64_t pixels, int64_t channels,
                        int64_t channel_stride);

@@ -45,7 +45,7 @@ INLINE void add_byte_word(enum dot dot, int bits, int rows, tile_sums sums, stru
             words x = splat_word(walker->a[row] + walker->offset);
             UNROLL
             for (int v = 0; v < INTEGER_VECTORS; v++)
-                sums[row][v] = dot == DOT_WIDENED ? add_nibbles(sums[row][v], weights[v], x)
+                sums[row][v] = dot == DOT_WIDENED ? add_in_halves(sums[row][v], weights[v], x)
                                                   : add_bytes(dot, sums[row][v], weights[v], x);
         }
     }
@@ -99,7 +99,7 @@ INLINE void scale_byte_sums(enum dot dot, bool has_zeros, int rows, tile_sums su
         for (int64_t v = 0; v < INTEGER_VECTORS; v++) {
             words sum = sums[row][v];
             if (dot == DOT_WIDENED)
-                sum = add_pairs(dot, splat_word(&terms->start), sum, (words){0} + 0x10001);
+                sum = splat_word(&terms->start) + widen_sums(sum);
             vector x = as_floats(sum);
             if (has_zeros)
                 x = vector_fma(vector_load(scales + INTEGER_COLUMNS + v * LANES),
@@ -288,7 +288,7 @@ static uintptr_t multiply_panels(strips_table strips, const struct blockwise_til
 #define DEFINE_BYTE_DOT(name, dot) DEFINE_MULTIPLY(blockwise_##name, dot, BOTH_WIDTHS)
 
 DEFINE_MULTIPLY(blockwise_floats, DOT_COUNT, ALL_WIDTHS)
-#ifdef HAS_NIBBLE_TILE
+#ifdef HAS_16_BIT_SUMS
 DEFINE_MULTIPLY(blockwise_widened, DOT_WIDENED, NIBBLES)
 #endif
 EACH_BYTE_DOT(DEFINE_BYTE_DOT)

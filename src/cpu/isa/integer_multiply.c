@@ -13,6 +13,7 @@ struct strip {
     int64_t row, column, columns;
     const char *panel;
     uintptr_t ahead;
+    int32_t *sums; // a block of ROWS, for tiles that do not finish
 };
 
 INLINE void add_step(enum dot dot, bool pairs, int rows, int vectors, tile_sums sums, const uint8_t *const *a,
@@ -146,6 +147,14 @@ INLINE void store_tile(int rows, int vectors, tile_sums sums, int32_t *block)
     }
 }
 
+// Narrow panels are finished together, after the last.
+INLINE void finish_strip(const struct strip *strip, int rows)
+{
+    const struct integer_block *block = strip->block;
+    if (strip->column + COLUMNS >= block->columns)
+        ISA_NAME(finish_sums)(&block->to, strip->sums, strip->row, rows, 0, block->columns);
+}
+
 // `how` is FINISHINGS for a tile that leaves its sums to finish_sums().
 INLINE void finish_tile(enum finishing how, enum operands operands, int rows, int vectors, tile_sums sums,
                         const struct strip *strip)
@@ -154,9 +163,8 @@ INLINE void finish_tile(enum finishing how, enum operands operands, int rows, in
     if (operands == PAIRS) {
         store_tile(rows, vectors, sums, (int32_t *)to->output + strip->row * BLOCK_COLUMNS + strip->column);
     } else if (how == FINISHINGS) {
-        _Alignas(LINE_BYTES) int32_t block[ROWS * BLOCK_COLUMNS];
-        store_tile(rows, vectors, sums, block);
-        ISA_NAME(finish_sums)(to, block, strip->row, rows, strip->column, strip->columns);
+        store_tile(rows, vectors, sums, strip->sums + strip->column);
+        finish_strip(strip, rows);
     } else {
         struct finisher finisher =
             start_finishing(how, vectors, strip->columns, to, strip->row, strip->column);
@@ -166,11 +174,119 @@ INLINE void finish_tile(enum finishing how, enum operands operands, int rows, in
     }
 }
 
+#ifdef HAS_16_BIT_SUMS
+
+INLINE const struct short_run *short_run_at(const uint8_t *row, int64_t offset)
+{
+    return (const struct short_run *)(row + offset);
+}
+
+INLINE void add_short_run(int rows, int32_t *totals, const uint8_t *const *a, int64_t offset, const char *b)
+{
+    tile_sums sums;
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        UNROLL
+        for (int v = 0; v < VECTORS; v++)
+            sums[row][v] = splat_word(&short_run_at(a[row], offset)->start);
+    }
+    UNROLL
+    for (int64_t word = 0; word < SHORT_RUN / WORD_BYTES; word++) {
+        words weights[VECTORS];
+        UNROLL
+        for (int64_t v = 0; v < VECTORS; v++)
+            weights[v] = load_words(b + (word * VECTORS + v) * VECTOR_BYTES) ^ (int32_t)0x80808080;
+        UNROLL
+        for (int row = 0; row < ROWS; row++) {
+            if (row >= rows)
+                continue;
+            words x = splat_word(&short_run_at(a[row], offset)->words[word]);
+            UNROLL
+            for (int v = 0; v < VECTORS; v++)
+                sums[row][v] = add_in_halves(sums[row][v], weights[v], x);
+        }
+    }
+    RELOAD();
+    UNROLL
+    for (int64_t row = 0; row < rows; row++) {
+        UNROLL
+        for (int64_t v = 0; v < VECTORS; v++) {
+            int32_t *total = totals + row * BLOCK_COLUMNS + v * LANES;
+            store_words(
+                total, (words)((unsigned_words)load_words(total) + (unsigned_words)widen_sums(sums[row][v])));
+        }
+    }
+}
+
+INLINE void add_large_run(int rows, int32_t *totals, const uint8_t *const *a, int64_t offset, const char *b)
+{
+    tile_sums sums;
+    UNROLL
+    for (int64_t row = 0; row < rows; row++) {
+        UNROLL
+        for (int64_t v = 0; v < VECTORS; v++)
+            sums[row][v] = load_words(totals + row * BLOCK_COLUMNS + v * LANES);
+    }
+    for (int64_t end = offset + (int64_t)sizeof(struct short_run); offset < end; offset += 2L * WORD_BYTES) {
+        OPAQUE(offset);
+        add_word(DOT_WIDENED, BYTES, rows, VECTORS, sums, a, offset, b);
+        b += (int64_t)VECTORS * VECTOR_BYTES;
+    }
+    store_tile(rows, VECTORS, sums, totals);
+}
+
+// A run's sums take the registers, so the totals are in L1.
+INLINE void multiply_runs(int rows, struct strip *strip)
+{
+    enum { RUN_BYTES = SHORT_RUN * COLUMNS };
+    const struct integer_block *block = strip->block;
+    int32_t *totals = strip->sums + strip->column;
+    uintptr_t ahead = strip->ahead, ahead_step = (uintptr_t)block->ahead_step * (SHORT_RUN / WORD_BYTES);
+    tile_sums starts;
+    start_tile(BYTES, rows, VECTORS, starts, strip);
+    store_tile(rows, VECTORS, starts, totals);
+    const uint8_t *a[ROWS];
+    UNROLL
+    for (int row = 0; row < ROWS; row++)
+        a[row] = row < rows ? block->a[strip->row + row] + block->short_runs_at : NULL;
+    const char *b = strip->panel;
+    for (int64_t segment = 0; segment < block->segments; segment++) {
+        int64_t offset = block->offsets[segment], end = offset + block->words * 2 * WORD_BYTES;
+        for (; offset < end; offset += sizeof(struct short_run), b += RUN_BYTES) {
+            OPAQUE(offset);
+            RELOAD();
+            uint32_t is_large = 0;
+            UNROLL
+            for (int row = 0; row < rows; row++)
+                is_large |= short_run_at(a[row], offset)->is_large;
+            OPAQUE(offset);
+            prefetch(ahead);
+            prefetch(ahead + LINE_BYTES);
+            ahead += ahead_step;
+            if (__builtin_expect(is_large, 0))
+                add_large_run(rows, totals, a, offset - block->short_runs_at, b);
+            else
+                add_short_run(rows, totals, a, offset, b);
+        }
+    }
+    strip->ahead = ahead;
+    finish_strip(strip, rows);
+    strip->row += rows;
+}
+
+#endif
+
 INLINE void multiply_tile(enum dot dot, enum operands operands, enum finishing how, int rows, int vectors,
                           struct strip *strip)
 {
     const struct integer_block *block = strip->block;
     const int64_t step = dot == DOT_WIDENED && operands == BYTES ? 2 * WORD_BYTES : WORD_BYTES;
+#ifdef HAS_16_BIT_SUMS
+    if (dot == DOT_WIDENED && operands == BYTES && vectors == VECTORS && block->short_runs_at) {
+        multiply_runs(rows, strip);
+        return;
+    }
+#endif
     tile_sums sums;
     start_tile(operands, rows, vectors, sums, strip);
     if (how != FINISHINGS)
@@ -221,14 +337,18 @@ static uintptr_t multiply_block(strips_table strips, const struct integer_block 
     int count = (int)(block->rows + ROWS - 1) / ROWS;
     int height = (int)block->rows / count, taller = (int)block->rows % count;
     enum finishing how = block->to.terms ? block->to.terms->how : FINISHINGS;
-    struct strip strip = {.block = block, .ahead = block->ahead};
-    for (; strip.column < block->columns; strip.column += COLUMNS) {
-        strip.row = 0;
-        strip.columns = min_int(block->columns - strip.column, COLUMNS);
-        strip.panel = block->panels + strip.column * block->segments * block->words * WORD_BYTES;
-        if (taller > 0)
-            run_strips(strips, how, height + 1, &strip, taller);
-        run_strips(strips, how, height, &strip, count - taller);
+    _Alignas(LINE_BYTES) int32_t sums[ROWS * BLOCK_COLUMNS];
+    struct strip strip = {.block = block, .ahead = block->ahead, .sums = sums};
+    bool shares_sums = block->columns > COLUMNS && block->to.terms;
+    for (int done = 0, part; done < count; done += part) {
+        int64_t row = strip.row;
+        part = shares_sums ? 1 : (done < taller ? taller : count) - done;
+        for (strip.column = 0; strip.column < block->columns; strip.column += COLUMNS) {
+            strip.row = row;
+            strip.columns = min_int(block->columns - strip.column, COLUMNS);
+            strip.panel = block->panels + strip.column * block->segments * block->words * WORD_BYTES;
+            run_strips(strips, how, height + (done < taller), &strip, part);
+        }
     }
     return strip.ahead;
 }

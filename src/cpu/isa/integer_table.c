@@ -1,12 +1,59 @@
 // The table through which portable code reaches this instruction set's integer kernels, and the plainest of
 // them, which the compiler vectorises.
 #include "cpu/isa/requantize.h"
+#include "cpu/pack.h"
 
-static void widen(uint16_t *restrict target, const uint8_t *restrict source, int64_t count)
+static void widen(int16_t *restrict target, const uint8_t *restrict source, int64_t count, int zero)
 {
     for (int64_t i = 0; i < count; i++)
-        target[i] = source[i];
+        target[i] = (int16_t)(source[i] - zero);
 }
+
+#ifdef HAS_16_BIT_SUMS
+
+typedef int16_t eight_halves __attribute__((vector_size(16)));
+typedef uint32_t four_words __attribute__((vector_size(16)));
+
+INLINE four_words magnitudes(four_words x)
+{
+    eight_halves signs = (eight_halves)x >> 15;
+    return (four_words)(((eight_halves)x ^ signs) - signs);
+}
+
+INLINE four_words add_halves(four_words a, four_words b)
+{
+    return (four_words)((eight_halves)a + (eight_halves)b);
+}
+
+// Two inputs whose magnitudes add up to 127 do not saturate with weights up to 255. Eight that add up to 255
+// give a sum that fits with weights down to -128.
+static bool find_short_runs(struct short_run *runs, const int16_t *inputs, int64_t count)
+{
+    enum { LARGE_SHARE = 4, PATIENCE = 64 }; // one large run sends all the rows of a tile the long way
+    for (int64_t i = 0, large = 0; i < count; i++, inputs += SHORT_RUN) {
+        four_words x[2];
+        memcpy(&x[0], inputs, sizeof x[0]);
+        memcpy(&x[1], inputs + SHORT_RUN / 2, sizeof x[1]);
+        four_words even = SHUFFLE_AS(four_words, x[0], x[1], 0, 2, 4, 6);
+        four_words odd = SHUFFLE_AS(four_words, x[0], x[1], 1, 3, 5, 7);
+        four_words narrow = (even & 0xff00ff) | (odd & 0xff00ff) << 8;
+        four_words sums = add_halves(even, odd), sizes = magnitudes(even) + magnitudes(odd);
+        sizes += sizes & 0xff80ff80; // so that a large pair makes a large run
+        four_words both = add_halves(SHUFFLE_AS(four_words, sums, sizes, 0, 4, 1, 5),
+                                     SHUFFLE_AS(four_words, sums, sizes, 2, 6, 3, 7));
+        both = add_halves(both, SHUFFLE_AS(four_words, both, both, 2, 3, 0, 1));
+        typedef uint16_t bits __attribute__((vector_size(16)));
+        both = (four_words)((bits)both * (bits){0xff80, 0xff80, 1, 1}) & (four_words){~0U, 0xff00ff00};
+        memcpy(runs[i].words, &narrow, sizeof narrow);
+        memcpy((char *)&runs[i] + offsetof(struct short_run, start), &both, sizeof both);
+        large += both[1] != 0;
+        if (large * LARGE_SHARE > i + PATIENCE)
+            return false;
+    }
+    return true;
+}
+
+#endif
 
 INLINE void interleave_channels(uint8_t *restrict target, const uint8_t *restrict source, int64_t pixels,
                                 int64_t channels, int64_t channel_stride)
@@ -73,7 +120,7 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
             ISA_NAME(depthwise_pairs_##name), ISA_NAME(peak_##name), blockwise \
     }
 #define BYTE_DOT(name, dot) [dot] = DOT_KERNELS(name, ISA_NAME(depthwise_##name), ISA_NAME(blockwise_##name)),
-#ifdef HAS_NIBBLE_TILE
+#ifdef HAS_16_BIT_SUMS
 #define NIBBLE_TILE ISA_NAME(blockwise_widened)
 #else
 #define NIBBLE_TILE NULL
@@ -82,6 +129,9 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
 const struct integer_kernels ISA_NAME(integer_kernels) = {
     .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL, NIBBLE_TILE), EACH_BYTE_DOT(BYTE_DOT)},
     .widen = widen,
+#ifdef HAS_16_BIT_SUMS
+    .find_short_runs = find_short_runs,
+#endif
     .interleave = interleave,
     .sum_bytes = sum_bytes,
     .find_terms = ISA_NAME(find_terms),

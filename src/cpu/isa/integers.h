@@ -5,7 +5,7 @@
 //
 //   add_pairs(dot, sum, a, b)   sum + each word's two products of signed halves
 //   add_bytes(dot, sum, a, b)   sum + each word's four products of a's bytes and b's signed ones
-//   add_nibbles(sum, a, b)      halves of sum + each half's two products of a's bytes, below 16, and b's
+//   add_in_halves(sum, a, b)      halves of sum + each half's two products of a's bytes, below 16, and b's
 //   signed ones widen_to_words(source)      LANES bytes, and likewise widen_to_halves() of twice as many
 //   round_to_words(x)           to nearest even, for an x within the range of int32; likewise round_floats()
 //   pack_bytes(words, zero)     four vectors, plus `zero`, saturated to uint8, in order
@@ -411,14 +411,25 @@ INLINE void store_bytes(uint8_t *target, bytes x, int64_t count)
 }
 #endif
 
-INLINE words add_nibbles(words sum, words a, words b)
+INLINE words add_in_halves(words sum, words a, words b)
 {
 #ifdef X86
     words products;
     __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
     return sum;
 #else
-    return (words)((halves)sum + even_bytes(a) * even_bytes(b) + odd_bytes(a) * odd_bytes(b));
+    typedef uint16_t bits __attribute__((vector_size(VECTOR_BYTES)));
+    return (words)((bits)sum + ((bits)a & 0xff) * (bits)even_bytes(b) + ((bits)a >> 8) * (bits)odd_bytes(b));
+#endif
+}
+
+// Each word's two halves, added.
+INLINE words widen_sums(words x)
+{
+#ifdef X86
+    return (words)X86(madd_epi16)((x86_vector)x, X86(set1_epi16)(1));
+#else
+    return add_pairs(DOT_WIDENED, (words){0}, x, (words){0} + 0x10001);
 #endif
 }
 
@@ -496,7 +507,7 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 // The kinds of product that this set has besides DOT_WIDENED, as X(name, dot).
 #if defined(INGOT_ISA_AVX512) || defined(INGOT_ISA_AVX2)
 #define EACH_BYTE_DOT(X) X(bytes, DOT_BYTES)
-#define HAS_NIBBLE_TILE
+#define HAS_16_BIT_SUMS
 #elif defined(INGOT_ISA_NEON)
 #define EACH_BYTE_DOT(X) X(signed_bytes, DOT_SIGNED_BYTES) X(matrices, DOT_MATRICES)
 #else
