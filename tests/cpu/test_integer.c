@@ -261,16 +261,18 @@ static void draw_near_zero(struct subject *subject)
                                   {33, 33, 33, 33, 33, 33, 33, 33},
                                   {64, 63},
                                   {65, 64},
-                                  {128}};
+                                  {128},
+                                  {127, -127, 64, 63, 127},
+                                  {127, -128}};
     const struct integer_product *product = &subject->product;
     int zero = *(uint8_t *)product->zero.data = (uint8_t)random_between(120, 135);
     for (int64_t row = 0; row < subject->rows; row++) {
         uint8_t *input = (uint8_t *)product->input.data + row * product->shape.input_channels;
         for (int64_t k = 0; k < product->shape.input_channels; k += 16) {
-            int64_t kind = random_between(0, 100), sign = random_between(0, 1) ? 1 : -1;
+            int64_t kind = random_between(0, 150), sign = random_between(0, 1) ? 1 : -1;
             for (int64_t i = 0; i < 16 && k + i < product->shape.input_channels; i++) {
                 int64_t step =
-                    kind < 14 && i % 2 == kind % 2 ? sign * runs[kind / 2][i / 2] : random_between(-9, 9);
+                    kind < 18 && i % 2 == kind % 2 ? sign * runs[kind / 2][i / 2] : random_between(-9, 9);
                 input[k + i] = (uint8_t)min_int(max_int(zero + step, 0), 255);
             }
         }

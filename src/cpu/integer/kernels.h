@@ -47,8 +47,10 @@ struct correction {
 struct short_run {
     uint32_t words[4]; // the inputs as signed bytes, in the order of the weights
     uint32_t start;    // of two 16-bit sums, which makes up for taking the weights as unsigned
-    uint32_t is_large, unused[2];
+    uint32_t size;     // 0 if those sums fit. With no bit of LARGE_RUN, at least each pair of products does.
+    int32_t wide_start, unused; // likewise, of one 32-bit sum
 };
+#define LARGE_RUN 0xf000f000U
 enum { SHORT_RUN = 4 * WORD_BYTES };
 
 // Rows of words times panels of words. A word holds four bytes or two 16-bit numbers.

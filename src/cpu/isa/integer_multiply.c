@@ -181,39 +181,38 @@ INLINE const struct short_run *short_run_at(const uint8_t *row, int64_t offset)
     return (const struct short_run *)(row + offset);
 }
 
-INLINE void add_short_run(int rows, int32_t *totals, const uint8_t *const *a, int64_t offset, const char *b)
+// Unless its sums fit in 16 bits, each pair of products is widened.
+INLINE void add_short_run(bool fits, int rows, int32_t *totals, const uint8_t *const *a, int64_t offset,
+                          const char *b)
 {
-    tile_sums sums;
+    enum { WORDS = SHORT_RUN / WORD_BYTES };
+    words weights[WORDS * VECTORS];
     UNROLL
-    for (int row = 0; row < rows; row++) {
-        UNROLL
-        for (int v = 0; v < VECTORS; v++)
-            sums[row][v] = splat_word(&short_run_at(a[row], offset)->start);
-    }
-    UNROLL
-    for (int64_t word = 0; word < SHORT_RUN / WORD_BYTES; word++) {
-        words weights[VECTORS];
-        UNROLL
-        for (int64_t v = 0; v < VECTORS; v++)
-            weights[v] = load_words(b + (word * VECTORS + v) * VECTOR_BYTES) ^ (int32_t)0x80808080;
-        UNROLL
-        for (int row = 0; row < ROWS; row++) {
-            if (row >= rows)
-                continue;
-            words x = splat_word(&short_run_at(a[row], offset)->words[word]);
-            UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                sums[row][v] = add_in_halves(sums[row][v], weights[v], x);
-        }
-    }
-    RELOAD();
+    for (int64_t i = 0; i < (int64_t)WORDS * VECTORS; i++)
+        weights[i] = load_words(b + i * VECTOR_BYTES) ^ (int32_t)0x80808080;
     UNROLL
     for (int64_t row = 0; row < rows; row++) {
+        const struct short_run *run = short_run_at(a[row], offset);
+        words sums[VECTORS];
+        RELOAD();
+        UNROLL
+        for (int v = 0; v < VECTORS; v++)
+            sums[v] = fits ? splat_word(&run->start) : splat_word(&run->wide_start);
+        UNROLL
+        for (int word = 0; word < WORDS; word++) {
+            words x = splat_word(&run->words[word]);
+            UNROLL
+            for (int v = 0; v < VECTORS; v++) {
+                words w = weights[word * VECTORS + v];
+                sums[v] =
+                    fits ? add_in_halves(sums[v], w, x) : sums[v] + widen_sums(multiply_to_halves(w, x));
+            }
+        }
         UNROLL
         for (int64_t v = 0; v < VECTORS; v++) {
             int32_t *total = totals + row * BLOCK_COLUMNS + v * LANES;
-            store_words(
-                total, (words)((unsigned_words)load_words(total) + (unsigned_words)widen_sums(sums[row][v])));
+            unsigned_words sum = (unsigned_words)(fits ? widen_sums(sums[v]) : sums[v]);
+            store_words(total, (words)((unsigned_words)load_words(total) + sum));
         }
     }
 }
@@ -235,7 +234,7 @@ INLINE void add_large_run(int rows, int32_t *totals, const uint8_t *const *a, in
     store_tile(rows, VECTORS, sums, totals);
 }
 
-// A run's sums take the registers, so the totals are in L1.
+// A run's weights take the registers, so the totals are in L1.
 INLINE void multiply_runs(int rows, struct strip *strip)
 {
     enum { RUN_BYTES = SHORT_RUN * COLUMNS };
@@ -255,18 +254,20 @@ INLINE void multiply_runs(int rows, struct strip *strip)
         for (; offset < end; offset += sizeof(struct short_run), b += RUN_BYTES) {
             OPAQUE(offset);
             RELOAD();
-            uint32_t is_large = 0;
+            uint32_t size = 0;
             UNROLL
             for (int row = 0; row < rows; row++)
-                is_large |= short_run_at(a[row], offset)->is_large;
+                size |= short_run_at(a[row], offset)->size;
             OPAQUE(offset);
             prefetch(ahead);
             prefetch(ahead + LINE_BYTES);
             ahead += ahead_step;
-            if (__builtin_expect(is_large, 0))
+            if (__builtin_expect(size & LARGE_RUN, 0))
                 add_large_run(rows, totals, a, offset - block->short_runs_at, b);
+            else if (size)
+                add_short_run(false, rows, totals, a, offset, b);
             else
-                add_short_run(rows, totals, a, offset, b);
+                add_short_run(true, rows, totals, a, offset, b);
         }
     }
     strip->ahead = ahead;
@@ -409,6 +410,10 @@ INLINE int64_t multiply_in_registers(enum dot dot, int64_t rounds, int32_t *data
             if (dot == DOT_MATRICES)
                 sums[i] = add_matrices(sums[i], x, x);
             else
+#elif defined(HAS_16_BIT_SUMS)
+            if (dot == DOT_WIDENED)
+                sums[i] = add_in_halves(sums[i], x, x);
+            else
 #endif
                 sums[i] = dot == DOT_WIDENED ? add_pairs(dot, sums[i], sums[(i + SUMS / 2) % SUMS], x)
                                              : add_bytes(dot, sums[i], x, x);
@@ -417,6 +422,9 @@ INLINE int64_t multiply_in_registers(enum dot dot, int64_t rounds, int32_t *data
     for (int i = 1; i < SUMS; i++)
         sums[0] += sums[i];
     *data = sums[0][0];
+#ifdef HAS_16_BIT_SUMS
+    dot = DOT_BYTES;
+#endif
     return rounds * SUMS * LANES * 2 * (dot == DOT_WIDENED ? 2 : dot == DOT_MATRICES ? 8 : 4);
 }
 

@@ -423,6 +423,15 @@ INLINE words add_in_halves(words sum, words a, words b)
 #endif
 }
 
+INLINE words multiply_to_halves(words a, words b)
+{
+#ifdef X86
+    return (words)X86(maddubs_epi16)((x86_vector)a, (x86_vector)b);
+#else
+    return add_in_halves((words){0}, a, b);
+#endif
+}
+
 // Each word's two halves, added.
 INLINE words widen_sums(words x)
 {
