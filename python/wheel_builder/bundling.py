@@ -1,6 +1,7 @@
 """The build back end: scikit-build-core's, and then auditwheel, so that any wheel holds its own libraries."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,15 @@ def _bundled_packages(dist_info: Path) -> list[str]:
     return [part["name"] for part in components if not part["purl"].startswith("pkg:pypi/")]
 
 
+def _debian_packages(libraries: list[Path]) -> list[str]:
+    """The bill lacks those that dpkg knows under /lib, and not under /usr/lib."""
+    if not libraries or not shutil.which("dpkg-query"):
+        return []
+    patterns = ["*/" + re.sub(r"-[0-9a-f]{8}\.so", ".so", library.name) for library in libraries]
+    found = subprocess.run(["dpkg-query", "--search", *patterns], capture_output=True, text=True, check=False)
+    return [line.partition(":")[0] for line in found.stdout.splitlines()]
+
+
 def _notices_of(package: str) -> list[Path]:
     """Where Debian keeps them, and where Fedora and Alpine do."""
     paths = [Path("/usr/share/doc", package, "copyright"), *Path("/usr/share/licenses", package).glob("*")]
@@ -46,15 +56,16 @@ def _notices_of(package: str) -> list[Path]:
 
 def _add_notices(tree: Path) -> None:
     (dist_info,) = tree.glob("*.dist-info")
-    uncovered = len(list(tree.glob("*.libs/*")))
-    for package in _bundled_packages(dist_info):
+    libraries = list(tree.glob("*.libs/*"))
+    uncovered = len(libraries)
+    for package in {*_bundled_packages(dist_info), *_debian_packages(libraries)}:
         notices = _notices_of(package)
         uncovered -= bool(notices)
         for notice in notices:
             folder = dist_info / "licenses" / package
             folder.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(notice, folder / notice.name)
-    if uncovered:
+    if uncovered > 0:
         print(
             f"warning: found no licence for {uncovered} bundled libraries; do not share this wheel",
             flush=True,
