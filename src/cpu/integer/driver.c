@@ -101,6 +101,10 @@ static void share_tasks(struct integer_plan *plan, int64_t rows, int threads)
     int64_t wanted = (int64_t)threads * TASKS_PER_THREAD, blocks = divide_up(plan->columns, BLOCK_COLUMNS);
     int64_t pixels = volume(plan->product.shape.window.output), plane = sizes[HEIGHT] * sizes[WIDTH];
     bool by_rows = pixels > plan->columns || plan->product.format.algorithm != INTEGER_DIRECT;
+    // Tasks that divide the columns would each widen or quantise the same rows.
+    bool stages_slowly =
+        plan->tile->dot == DOT_WIDENED || plan->product.format.algorithm == INTEGER_BLOCKWISE;
+    by_rows |= stages_slowly && pixels >= (int64_t)MIN_SHARED_ROWS * threads;
     if (plan->product.format.algorithm == INTEGER_WINOGRAD && plane < MIN_SHARED_ROWS)
         by_rows = false;
     if (by_rows && count_boxes(plan) < wanted) {
@@ -115,6 +119,7 @@ static void share_tasks(struct integer_plan *plan, int64_t rows, int threads)
         ++*parts;
     if (plan->product.format.algorithm == INTEGER_MAX_POOL || (by_rows && count_boxes(plan) >= threads))
         return;
+    wanted = stages_slowly && pixels >= STREAMED_ROWS ? threads : wanted;
     plan->column_parts = min_int(divide_up(wanted, count_boxes(plan)), blocks);
     while (plan->column_parts < blocks && count_boxes(plan) * plan->column_parts % threads != 0)
         plan->column_parts++;
