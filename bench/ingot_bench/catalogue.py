@@ -12,6 +12,7 @@ Origin = Literal[
     "qdq",  # the same, in the three forms that onnxruntime.quantization writes
     "qoperator",
     "dynamic",
+    "int4",  # the same, with 4-bit weights in its matmuls
     "written",  # in ONNX's text form, below
 ]
 
@@ -165,9 +166,9 @@ _QUANTIZED = [
         "resnext50-torchscript": ["qdq"],
         "squeezenet-torchscript": ["qdq"],
         "vit-s16-torchscript": ["dynamic"],
-        "minilm-published": ["dynamic"],
+        "minilm-published": ["dynamic", "int4"],
         "minilm-torchscript": ["qdq"],
-        "bert-base-torchscript": ["dynamic"],
+        "bert-base-torchscript": ["dynamic", "int4"],
         "distilgpt2-torchscript": ["dynamic"],
     }.items()
     for origin in origins
@@ -230,7 +231,13 @@ OTHER_INT8_WORKLOADS = {
     "distilgpt2-dynamic-64": Workload("distilgpt2-dynamic", 64),
 }
 
-RACEABLE = WORKLOADS | OTHER_WORKLOADS | INT8_WORKLOADS | OTHER_INT8_WORKLOADS
+INT4_WORKLOADS = {
+    "minilm-int4-128": Workload("minilm-int4", 128),
+    "bert-base-int4-128": Workload("bert-base-int4", 128),
+    "bert-base-int4-1": Workload("bert-base-int4", 1),
+}
+
+RACEABLE = WORKLOADS | OTHER_WORKLOADS | INT8_WORKLOADS | OTHER_INT8_WORKLOADS | INT4_WORKLOADS
 RACEABLE["one-node"] = Workload("one-node-written", 16, goal=2.0)
 
 # Names for several workloads, besides "all" for the first ten. In "calls", the cost of a call counts most.
@@ -238,6 +245,7 @@ WORKLOAD_SETS = {
     "others": list(OTHER_WORKLOADS),
     "int8": list(INT8_WORKLOADS),
     "int8-others": list(OTHER_INT8_WORKLOADS),
+    "int4": list(INT4_WORKLOADS),
     "calls": ["one-node", "silero-vad"],
 }
 

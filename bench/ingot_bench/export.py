@@ -60,10 +60,22 @@ def convert(model: Model, path: str, base_path: str) -> None:
     converted.save_model_to_file(path)
 
 
+def _quantize_blocks(path: str, base_path: str) -> None:
+    """Symmetric blocks of 32, whose products may quantise their input, as onnxruntime-genai writes them."""
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(base_path, block_size=32, is_symmetric=True, accuracy_level=4)
+    quantizer.process()
+    quantizer.model.save_model_to_file(path)
+
+
 def quantize(model: Model, path: str, base_path: str) -> None:
     """Weights of ±127 with a scale for each channel, and uint8 activations."""
     from onnxruntime import quantization
 
+    if model.origin == "int4":
+        _quantize_blocks(path, base_path)
+        return
     weights = {"per_channel": True, "weight_type": quantization.QuantType.QInt8}
     if model.origin == "dynamic":
         quantization.quantize_dynamic(base_path, path, op_types_to_quantize=["MatMul", "Gather"], **weights)
