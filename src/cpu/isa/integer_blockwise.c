@@ -195,18 +195,19 @@ INLINE void multiply_strip(enum dot dot, int bits, int rows, struct strip *strip
 INLINE void widen_runs(int bits, const struct strip *strip, float *target)
 {
     const struct integer_format *format = &strip->tile->format;
+    const int64_t per_word = 32 / bits;
     const char *b = strip->b;
     for (int64_t run = strip->runs; run > 0; run--) {
         const float *zero_points = format->has_zeros ? (const float *)(b + STEP_BYTES) : strip->centres;
         memcpy(target, b, STEP_BYTES);
         target += INTEGER_COLUMNS;
         b += (1 + (int64_t)format->has_zeros) * STEP_BYTES;
-        for (int step = 0; step < format->run; step += 32 / bits, target += 32L / bits * INTEGER_COLUMNS) {
+        for (int64_t step = 0; step < format->run; step += per_word, target += per_word * INTEGER_COLUMNS) {
             UNROLL
             for (int64_t v = 0; v < INTEGER_VECTORS; v++, b += VECTOR_BYTES) {
                 prefetch((uintptr_t)b + WIDENED_BYTES / 2);
                 UNROLL
-                for (int64_t i = 0; i < 32 / bits; i++)
+                for (int64_t i = 0; i < per_word; i++)
                     vector_store(target + i * INTEGER_COLUMNS + v * LANES,
                                  widened(bits, b, (int)i * bits, zero_points + v * LANES));
             }
