@@ -20,7 +20,7 @@ def run_with_mistake(build, tmp_path):
 
     def run(statement):
         wrapper = tmp_path / "cc"
-        edit = f"/const vector_f32 v[0-9]* = vector_abs_f32/i {statement};"
+        edit = f"/^ *const vector_f32 v[0-9]* = vector_abs_f32/i {statement};"
         wrapper.write_text(f'#!/bin/sh\nsed -i \'{edit}\' "$1"\nexec cc "$@"\n')
         wrapper.chmod(0o755)
         env = {"INGOT_CC": str(wrapper), "INGOT_CACHE_DIR": str(tmp_path), "INGOT_SANITIZE_KERNELS": "1"}
