@@ -16,3 +16,9 @@ if(CMAKE_C_COMPILER_ID MATCHES "Clang")
     set_property(SOURCE src/runtime/isa/op_loops.c src/runtime/isa/element_loops.c
                  APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
 endif()
+
+# It would also unroll the compiler's loops over axes and operands, which are short.
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+    file(GLOB_RECURSE short_loops src/onnx/*.c src/ir/*.c src/passes/*.c src/api/*.c src/runtime/executor/*.c)
+    set_property(SOURCE ${short_loops} APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops)
+endif()

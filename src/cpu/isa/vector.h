@@ -65,7 +65,7 @@ INLINE vector vector_fma(vector a, vector b, vector c)
 
 INLINE vector vector_accumulate(vector sum, vector a, vector b)
 {
-#ifdef __AVX512F__
+#ifdef __AVX512BW__
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 #else // under emulation
