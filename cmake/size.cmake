@@ -5,9 +5,9 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
     file(GLOB_RECURSE cold src/onnx/ops/*.c src/codegen/*.c src/deploy/*.c src/report/*.c
          src/api/reports/*.c src/io/npz.c src/image/tiff.c src/image/png_chunks.c)
     set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
-    # Nothing unwinds through the compiler, whose errors jump, or through an inner kernel.
+    # Nothing unwinds through the compiler, whose errors jump, or through a kernel.
     file(GLOB_RECURSE unwound_by_none src/onnx/*.c src/ir/*.c src/passes/*.c src/cpu/isa/*.c src/runtime/isa/*.c
-         src/image/isa/*.c)
+         src/image/isa/*.c src/cpu/integer/*.c src/runtime/library/*.c)
     set_property(SOURCE ${cold} ${unwound_by_none} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables)
 endif()
 
@@ -17,8 +17,8 @@ if(CMAKE_C_COMPILER_ID MATCHES "Clang")
                  APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
 endif()
 
-# It would also unroll the compiler's loops over axes and operands, which are short.
+# It would also unroll and vectorise the compiler's loops over axes and operands, which are short.
 if(CMAKE_C_COMPILER_ID MATCHES "Clang")
     file(GLOB_RECURSE short_loops src/onnx/*.c src/ir/*.c src/passes/*.c src/api/*.c src/runtime/executor/*.c)
-    set_property(SOURCE ${short_loops} APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops)
+    set_property(SOURCE ${short_loops} APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
 endif()
