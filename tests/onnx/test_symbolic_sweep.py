@@ -17,6 +17,8 @@ import symbolic
 from damage import Example, nodes_of
 from examples_of_operators import from_microsoft, from_the_package, from_the_standard
 
+pytestmark = pytest.mark.unsanitized  # the same cases run there with fixed sizes
+
 WAYS = int(os.environ.get("INGOT_SWEEP_CASES", "12"))
 MICROSOFT_SEEDS = range(8)
 RANDOM = {
