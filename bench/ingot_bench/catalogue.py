@@ -249,5 +249,8 @@ WORKLOAD_SETS = {
     "calls": ["one-node", "silero-vad"],
 }
 
+# On these, ONNX Runtime differs from itself by more than a check allows.
+UNSTABLE = ["minilm-qdq", "bert-base-dynamic"]
+
 DEFAULT_WORKLOADS = ["resnet18", "resnet50", "minilm-128"]
 DEFAULT_CHECKS = [model.name for model in _FIRST_CHECKS]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from . import BenchError, inputs, store
 from .cases import make_cases
-from .catalogue import DEFAULT_CHECKS, MODELS
+from .catalogue import DEFAULT_CHECKS, MODELS, UNSTABLE
 from .check import MODES, THREAD_COUNTS, check
 from .options import add_counts, add_models
 
@@ -47,4 +47,4 @@ def add_options(
 
 
 def add_survey_options(parser: argparse.ArgumentParser) -> None:
-    add_options(parser, list(MODELS), [2])
+    add_options(parser, [name for name in MODELS if name not in UNSTABLE], [2])
