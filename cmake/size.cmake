@@ -11,14 +11,10 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
     set_property(SOURCE ${cold} ${unwound_by_none} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables)
 endif()
 
-# The evaluator's loops spell out their vectors. Unlike GCC, Clang would make them three times as large.
-if(CMAKE_C_COMPILER_ID MATCHES "Clang")
-    set_property(SOURCE src/runtime/isa/op_loops.c src/runtime/isa/element_loops.c
-                 APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
-endif()
-
-# It would also unroll and vectorise the compiler's loops over axes and operands, which are short.
+# The evaluator's loops spell out their vectors, and the loops over axes and operands are short. Unlike GCC,
+# Clang would make them up to three times as large.
 if(CMAKE_C_COMPILER_ID MATCHES "Clang")
     file(GLOB_RECURSE short_loops src/onnx/*.c src/ir/*.c src/passes/*.c src/api/*.c src/runtime/executor/*.c)
-    set_property(SOURCE ${short_loops} APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
+    set_property(SOURCE src/runtime/isa/op_loops.c src/runtime/isa/element_loops.c ${short_loops}
+                 APPEND PROPERTY COMPILE_OPTIONS -fno-unroll-loops -fno-vectorize)
 endif()

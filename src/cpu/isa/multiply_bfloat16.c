@@ -59,9 +59,9 @@ int64_t peak_bfloat16_avx512(int64_t rounds, float *data)
     return 2 * accumulate_in_registers(add_two_products, 16, rounds, data);
 }
 
+_Static_assert(TILE_VECTORS *LANES == BFLOAT16_COLUMNS, "packing knows the tile's width");
+
 #define vector_accumulate add_two_products
-#define TILE_COLUMNS BFLOAT16_COLUMNS
-#define TILE_VECTORS (BFLOAT16_COLUMNS / LANES)
 #undef ISA_NAME
 #define ISA_NAME(name) name##_bfloat16_avx512
 
