@@ -22,7 +22,7 @@ VENV := $(abspath $(BUILD))/venv
 DIGITS := examples/digits
 C_FILES = $(shell find include src python tests examples bench scripts -name '*.[ch]')
 # Those programs include headers that only their tests make.
-TIDY_FILES = $(filter-out tests/deploy/programs/%,$(filter %.c,$(C_FILES)))
+TIDY_FILES = $(filter-out tests/export/programs/%,$(filter %.c,$(C_FILES)))
 
 # $(call configure,FOLDER,FLAGS). CMake reads the generator only when it creates the folder.
 configure = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
@@ -81,7 +81,7 @@ sanitize: venv
 # `make test` leaves seeds. Otherwise these tests make them.
 $(BUILD)/seeds/exif:
 	@$(MAKE) test-build
-	$(PYTEST) -q tests/onnx tests/io tests/image/test_files.py -k 'not compiled'
+	$(PYTEST) -q tests/compiler/onnx tests/io tests/image/test_files.py -k 'not compiled'
 
 fuzz: venv $(BUILD)/seeds/exif
 	@scripts/require clang fuzz

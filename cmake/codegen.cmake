@@ -1,12 +1,12 @@
 # What the two back ends of fused kernels need from the build.
 
 # The evaluator's loops spell out their vectors, and -O3 would only make its scalar loops larger.
-set_source_files_properties(src/runtime/isa/op_loops.c src/runtime/isa/element_loops.c
+set_source_files_properties(src/kernels/fused/isa/op_loops.c src/kernels/fused/isa/element_loops.c
                             PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32")
 
-# Generated code starts with the text of the headers that src/runtime/prelude.h lists.
-file(STRINGS src/runtime/prelude.h includes REGEX "^#include")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/runtime/prelude.h)
+# Generated code starts with the text of the headers that src/kernels/fused/prelude.h lists.
+file(STRINGS src/kernels/fused/prelude.h includes REGEX "^#include")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/kernels/fused/prelude.h)
 set(prelude "")
 foreach(include ${includes})
     string(REGEX REPLACE "#include \"(.*)\"" "src/\\1" header "${include}")

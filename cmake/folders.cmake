@@ -1,6 +1,6 @@
 # One static library per folder of src/.
 
-# Files in a folder's isa/ are built once per instruction set, with INGOT_ISA defined as its name.
+# Files in a folder named isa/ are built once per instruction set, with INGOT_ISA defined as its name.
 set(INGOT_ISAS portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND INGOT_ISAS avx2 avx512)
@@ -20,10 +20,9 @@ set(INGOT_GCC_FLAGS_neon -fno-schedule-insns -Wno-maybe-uninitialized)
 
 function(ingot_folder name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
-    file(GLOB isa_sources CONFIGURE_DEPENDS src/${name}/isa/*.c)
-    if(isa_sources)
-        list(REMOVE_ITEM sources ${isa_sources})
-    endif()
+    set(isa_sources ${sources})
+    list(FILTER isa_sources INCLUDE REGEX "/isa/[^/]*$")
+    list(FILTER sources EXCLUDE REGEX "/(isa|standalone)/[^/]*$|/disabled.c$")
     add_library(ingot_${name} STATIC ${sources})
     target_link_libraries(ingot_${name} PUBLIC ${ARGN})
     if(NOT isa_sources)

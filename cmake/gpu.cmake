@@ -10,11 +10,11 @@ function(ingot_gpu_text name)
     endforeach()
     string(REGEX REPLACE "(..)" "0x\\1," text "${text}")
     file(CONFIGURE OUTPUT gpu_text_${name}.c CONTENT "const char gpu_text_${name}[] = {${text}0};\n")
-    target_sources(ingot_codegen PRIVATE ${PROJECT_BINARY_DIR}/gpu_text_${name}.c)
+    target_sources(ingot_gpu PRIVATE ${PROJECT_BINARY_DIR}/gpu_text_${name}.c)
 endfunction()
 
 foreach(name cuda opencl tiles thin sum_splits windows)
-    ingot_gpu_text(${name} codegen/gpu/text/${name}.inc)
+    ingot_gpu_text(${name} gpu/codegen/text/${name}.inc)
 endforeach()
-ingot_gpu_text(common codegen/gpu/text/builtins.inc runtime/nest_call.h runtime/prelude/lanes.h
-               runtime/prelude/memory.h runtime/gpu/arguments.h codegen/gpu/text/common.inc)
+ingot_gpu_text(common gpu/codegen/text/builtins.inc kernels/fused/nest_call.h kernels/fused/prelude/lanes.h
+               kernels/fused/prelude/memory.h gpu/launch/arguments.h gpu/codegen/text/common.inc)

@@ -1,7 +1,6 @@
 # What the tests of the GPU back end need beyond their folders.
 
 target_link_libraries(codegen_support PUBLIC ingot_gpu)
-target_link_libraries(gpu_support PUBLIC ingot_codegen)
 if(EXISTS /usr/local/cuda/include)
     target_include_directories(gpu_test_headers SYSTEM PRIVATE /usr/local/cuda/include)
 endif()

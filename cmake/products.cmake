@@ -41,7 +41,7 @@ target_link_libraries(event_cost PRIVATE ingot)
 ingot_public_only(event_cost)
 
 add_executable(list_operators scripts/list_operators.c)
-target_link_libraries(list_operators PRIVATE ingot_onnx)
+target_link_libraries(list_operators PRIVATE ingot_compiler)
 
 if(NOT SKBUILD)
     include(${CMAKE_CURRENT_LIST_DIR}/install.cmake)

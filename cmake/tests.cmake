@@ -1,22 +1,25 @@
-# Each tests/<folder>/test_*.c is a cmocka program. The folder's other C files are its support code.
+# Each test_*.c is a cmocka program, linked with the folder of src/ that it lies under.
+# The folder's other C files are its support code.
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/*/test_*.c)
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/test_*.c)
 foreach(test ${tests})
-    get_filename_component(folder ${test} DIRECTORY)
+    get_filename_component(path ${test} DIRECTORY)
+    get_filename_component(folder ${path} NAME)
+    string(REGEX MATCH "^[^/]*" top ${path})
     get_filename_component(name ${test} NAME_WE)
     if(NOT TARGET ${folder}_support)
-        file(GLOB support CONFIGURE_DEPENDS tests/${folder}/*.c)
+        file(GLOB support CONFIGURE_DEPENDS tests/${path}/*.c)
         list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
         if(support)
             add_library(${folder}_support STATIC ${support})
             target_include_directories(${folder}_support PUBLIC tests)
-            target_link_libraries(${folder}_support PUBLIC ingot_${folder} PkgConfig::CMOCKA)
+            target_link_libraries(${folder}_support PUBLIC ingot_${top} PkgConfig::CMOCKA)
         else()
             add_library(${folder}_support INTERFACE)
             target_include_directories(${folder}_support INTERFACE tests)
-            target_link_libraries(${folder}_support INTERFACE ingot_${folder} PkgConfig::CMOCKA)
+            target_link_libraries(${folder}_support INTERFACE ingot_${top} PkgConfig::CMOCKA)
         endif()
     endif()
     add_executable(${folder}_${name} tests/${test})

@@ -1,4 +1,4 @@
-# Writes what src/deploy/recipe.h declares. It runs in the source folder, during the build.
+# Writes what src/export/recipe.h declares. It runs in the source folder, during the build.
 include(${recipe}/settings.cmake)
 
 function(c_strings result prefix)
@@ -19,14 +19,14 @@ string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
 list(FILTER files INCLUDE REGEX "\\.c$")
 foreach(file ${files})
     set(part runtime)
-    if(file MATCHES "^src/(switched_off/)?image")
+    if(file MATCHES "^src/image/|/no_tiff")
         set(part image)
-    elseif(file MATCHES "^src/runtime/(library/|isa/cells)")
-        set(part irregular)
+    elseif(file MATCHES "^src/kernels/builtin/" AND NOT file MATCHES "/boxes")
+        set(part builtin)
     endif()
     list(APPEND ${part}_files ${file})
-    file(STRINGS ${file} definitions REGEX "^const struct library_kernel [a-z0-9_]+ =")
-    string(REGEX MATCHALL "const struct library_kernel [a-z0-9_]+" definitions "${definitions}")
+    file(STRINGS ${file} definitions REGEX "^const struct builtin_kernel [a-z0-9_]+ =")
+    string(REGEX MATCHALL "const struct builtin_kernel [a-z0-9_]+" definitions "${definitions}")
     foreach(definition ${definitions})
         string(REGEX REPLACE ".* " "" symbol "${definition}")
         string(APPEND declarations "extern ${definition};\n")
@@ -41,16 +41,16 @@ foreach(isa portable avx2 avx512 neon)
     string(APPEND flags "    [ISA_${upper}] = {\"${upper}\", ${any}, ${gcc}},\n")
 endforeach()
 c_strings(runtime_files "" ${runtime_files})
-c_strings(irregular_files "" ${irregular_files})
+c_strings(builtin_files "" ${builtin_files})
 c_strings(image_files "" ${image_files})
 c_strings(no_libraries "")
 c_strings(codecs -l ${codecs})
 
-file(WRITE ${recipe}/recipe.c "#include \"deploy/recipe.h\"
+file(WRITE ${recipe}/recipe.c "#include \"export/recipe.h\"
 static const char archive[] = \"${bytes}\";
 const struct bytes source_archive = {archive, sizeof archive - 1};
 const struct source_set runtime_sources = {\"runtime\", ${runtime_files}, ${no_libraries}};
-const struct source_set irregular_sources = {\"irregular\", ${irregular_files}, ${no_libraries}};
+const struct source_set builtin_sources = {\"builtin\", ${builtin_files}, ${no_libraries}};
 const struct source_set image_sources = {\"image\", ${image_files}, ${codecs}};
 const struct isa_flags isa_flags[ISA_COUNT] = {\n${flags}};
 ${declarations}const struct kernel_symbol kernel_symbols[] = {\n${kernels}    {0}};

@@ -8,7 +8,10 @@ from pathlib import Path
 PUBLIC = "include/ingot"
 FRONTS = ["src/cli", "python"]
 # What a compiled model is linked from, and so must need no library but the system's own.
-SELF_CONTAINED = [PUBLIC, "src/base", "src/trace", "src/cpu", "src/runtime", "src/standalone"]
+SELF_CONTAINED = [
+    PUBLIC,
+    *(f"src/{name}" for name in ("base", "os", "trace", "memory", "kernels", "runtime")),
+]
 SYSTEM_HEADER = re.compile(
     r"(std\w+|ctype|errno|f(cntl|env|loat)|inttypes|limits|locale|math|pthread|regex|sched|se(maphore|tjmp)"
     r"|signal|string|time|unistd|wctype|cpuid|immintrin|arm_neon|(sys|linux|sanitizer)/\w+)\.h"

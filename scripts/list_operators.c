@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "onnx/operators.h"
+#include "compiler/onnx/operators.h"
 
 static const char introduction[] =
     "# Operators\n"

@@ -1,4 +1,4 @@
-"""Prints src/onnx/signatures.inc: the inputs and attributes that each operator has, opset by opset.
+"""Prints src/compiler/onnx/signatures.inc: the inputs and attributes that each operator has, opset by opset.
 
 It takes the operators from docs/operators.md, and their schemas from the onnx and onnxruntime packages.
 """
@@ -44,5 +44,7 @@ def rows(page: str) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print("// Generated: `build/venv/bin/python scripts/list_signatures.py > src/onnx/signatures.inc`.")
+    print(
+        "// Generated: `build/venv/bin/python scripts/list_signatures.py > src/compiler/onnx/signatures.inc`."
+    )
     print(*rows((Path(__file__).parents[1] / "docs" / "operators.md").read_text()), sep="\n")

@@ -3,15 +3,15 @@
 
 #include <ingot/compiled.h>
 
-#include "api/model.h"
-#include "api/options.h"
-#include "api/placements.h"
-#include "api/reports/answer.h"
-#include "api/reports/study.h"
-#include "api/status.h"
+#include "base/status.h"
 #include "base/versioned.h"
-#include "deploy/deploy.h"
-#include "onnx/preprocess.h"
+#include "compiler/onnx/preprocess.h"
+#include "compiler/placements.h"
+#include "explain/analysis.h"
+#include "export/export.h"
+#include "io/json_result.h"
+#include "model/model.h"
+#include "model/options.h"
 
 struct request {
     const char *library;
@@ -28,7 +28,7 @@ static _Noreturn void refuse_needs(const struct study *study, const struct lower
         text_add(&text, "\n  node '%s': %s; settle it with %s", need->node, need->reason,
                  need_remedy(study, need));
     }
-    abandon(INGOT_UNSUPPORTED, "%s", text_string(&text));
+    throw_error(INGOT_UNSUPPORTED, "%s", text_string(&text));
 }
 
 static void free_pool(void *pool)
@@ -43,7 +43,7 @@ static const struct program *plan(struct study *study, const struct target *targ
     struct arena *while_planning = child_arena(study->arena);
     compilation->pool = pool_create(study->options.threads, &error);
     if (!compilation->pool)
-        abandon_with(&error);
+        rethrow(&error);
     arena_defer(while_planning, free_pool, compilation->pool);
     compilation->arena = arena;
     compilation->target = target;
@@ -66,8 +66,8 @@ static void add_ports(struct study *study, struct deployment *deployment)
     const ingot_model *model = study_ports(study, program);
     ingot_port *inputs = NEW_ARRAY(study->arena, ingot_port, program->input_count);
     for (int i = 0; i < program->input_count; i++) {
-        const struct inlet *inlet = map_get_name(&model->inlet_names, program->inputs[i].port.name);
-        inputs[i] = inlet->port;
+        const ingot_port *input = map_get_name(&model->input_names, program->inputs[i].port.name);
+        inputs[i] = *input;
     }
     deployment->inputs = inputs;
     deployment->outputs = model->outputs;
@@ -94,21 +94,23 @@ static void compile_library(struct study *study, void *argument)
 {
     struct request *request = argument;
     ingot_compile_options options = INGOT_COMPILE_OPTIONS_INIT;
-    read_versioned_or_abandon(&options, sizeof options, request->given, "INGOT_COMPILE_OPTIONS_INIT");
+    read_versioned_or_throw(&options, sizeof options, request->given, "INGOT_COMPILE_OPTIONS_INIT");
     if (gpu_of_options(&study->options))
-        abandon(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", gpu_of_options(&study->options));
+        throw_error(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'",
+                    gpu_of_options(&study->options));
     if (study->options.no_jit)
-        abandon(INGOT_BAD_ARGUMENT, "a library holds native code, and cannot use the evaluator");
+        throw_error(INGOT_BAD_ARGUMENT, "a library holds native code, and cannot use the evaluator");
     if (study->options.max_run_bytes)
-        abandon(INGOT_BAD_ARGUMENT, "max_run_bytes is chosen when a library is opened, not when it is made");
+        throw_error(INGOT_BAD_ARGUMENT,
+                    "max_run_bytes is chosen when a library is opened, not when it is made");
 
-    struct ledger *ledger = ledger_create(study->arena);
+    struct sized_arena *sized_arena = sized_arena_create(study->arena);
     struct deployment deployment = {
         .destination = choose_destination(study->arena, request->library, options.name, options.target),
-        .ledger = ledger,
+        .sized_arena = sized_arena,
         .description = describe(study)};
     const struct destination *destination = &deployment.destination;
-    deployment.program = plan(study, &destination->target, &ledger->watched);
+    deployment.program = plan(study, &destination->target, &sized_arena->watched);
     add_ports(study, &deployment);
     struct deployed deployed = deploy(study->arena, &deployment);
     request->report =
@@ -127,7 +129,7 @@ ingot_status ingot_compile(const char *path, const ingot_options *options, const
     struct request request = {library, compile_options, NULL};
     ingot_status status = study_model(path, options, compile_library, &request);
     if (status == INGOT_OK && json)
-        return handover_json(request.report, json);
+        return public_json(request.report, json);
     json_decref(request.report);
     return status;
 }

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/containers.h"
-#include "api/opened_library.h"
-#include "api/options.h"
-#include "api/residents.h"
-#include "api/status.h"
+#include "api/device_tensors.h"
+#include "base/status.h"
+#include "model/from_library.h"
+#include "model/options.h"
+#include "runtime/containers.h"
 
 ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
 {
@@ -18,12 +18,12 @@ ingot_status ingot_context_create(ingot_model *model, ingot_context **result)
     if (!context)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     context->model = model;
-    context->supervisor.allowance.limit = model->options.max_run_bytes;
-    context->heap.allowance = context->fed_boxes.allowance = &context->supervisor.allowance;
-    size_t inlets = (size_t)model->inlet_count + 1;
-    context->feeds = calloc(inlets, sizeof *context->feeds);
-    context->inputs = calloc(inlets, sizeof *context->inputs);
-    context->holders = calloc(inlets, sizeof *context->holders);
+    context->supervisor.quota.limit = model->options.max_run_bytes;
+    context->heap.quota = context->fed_boxes.quota = &context->supervisor.quota;
+    size_t inputs = (size_t)model->feedable_count + 1;
+    context->feeds = calloc(inputs, sizeof *context->feeds);
+    context->inputs = calloc(inputs, sizeof *context->inputs);
+    context->holders = calloc(inputs, sizeof *context->holders);
     context->outlets = calloc((size_t)model->output_count + 1, sizeof *context->outlets);
     context->own_outputs = spans_create(model->output_count);
     context->callers_outputs = spans_create(model->output_count);
@@ -43,7 +43,7 @@ void ingot_context_free(ingot_context *context)
 {
     if (!context)
         return;
-    for (int i = 0; context->holders && i < context->model->inlet_count; i++)
+    for (int i = 0; context->holders && i < context->model->feedable_count; i++)
         ingot_free(context->holders[i].memory);
     for (int i = 0; context->outlets && i < context->model->output_count; i++)
         ingot_free(context->outlets[i].holder.memory);
@@ -52,7 +52,7 @@ void ingot_context_free(ingot_context *context)
     heap_free(&context->fed_boxes);
     engine_stop(context->main);
     engine_stop(context->special);
-    residents_free(context);
+    device_tensors_free(context);
     variant_release(context->variant);
     free(context->feeds);
     free(context->inputs);
@@ -98,13 +98,13 @@ ingot_status ingot_set_poll(ingot_context *context, ingot_poll *poll, void *argu
 bool holder_reserve(ingot_context *context, struct holder *holder, size_t bytes, const char *what,
                     struct error *error)
 {
-    struct allowance *allowance = &context->supervisor.allowance;
-    if (what && !allowance_take_passing(allowance, bytes, what, error))
+    struct quota *quota = &context->supervisor.quota;
+    if (what && !quota_take_passing(quota, bytes, what, error))
         return false;
-    if (holder->memory && allowance_reuses(allowance, handover_capacity(holder->memory), bytes))
+    if (holder->memory && quota_reuses(quota, public_capacity(holder->memory), bytes))
         return true;
     ingot_free(holder->memory);
-    holder->memory = handover_alloc(bytes);
+    holder->memory = public_alloc(bytes);
     return holder->memory || fail_to_allocate(error, bytes, what ?: "an output");
 }
 
@@ -116,7 +116,7 @@ static ingot_status refuse_name(const ingot_model *model, bool input, const char
     fail(&error, INGOT_BAD_INPUT, "the model has no %s '%s'; expected%s", input ? "input" : "output", name,
          count ? "" : " none");
     for (int i = 0; i < count && i <= MOST_SHOWN; i++) {
-        const char *known = input ? model->inlets[i].port.name : model->outputs[i].name;
+        const char *known = input ? model->inputs[i].name : model->outputs[i].name;
         fail(&error, INGOT_BAD_INPUT, i < MOST_SHOWN ? "%s%s '%s'" : "%s%s '%s', ...", error_message(&error),
              i ? "," : "", known);
     }
@@ -135,13 +135,13 @@ ingot_status unset_input(ingot_context *context, const char *name, const void *t
 {
     if (!context || !name)
         return api_refuse(INGOT_BAD_ARGUMENT, "the context or the input's name is NULL");
-    const struct inlet *inlet = map_get_name(&context->model->inlet_names, name);
-    if (!inlet)
+    const ingot_port *input = map_get_name(&context->model->input_names, name);
+    if (!input)
         return refuse_name(context->model, true, name);
-    *index = inlet - context->model->inlets;
+    *index = input - context->model->inputs;
     context->feeds[*index].type = INGOT_UNDEFINED;
-    if (context->residents)
-        resident_clear(&context->residents->fed[*index]);
+    if (context->device_tensors)
+        device_tensor_clear(&context->device_tensors->fed[*index]);
     return tensor ? INGOT_OK : api_refuse(INGOT_BAD_ARGUMENT, "input '%s': the tensor is NULL", name);
 }
 
@@ -151,13 +151,13 @@ ingot_status ingot_set_input(ingot_context *context, const char *name, const ing
     ingot_status status = unset_input(context, name, tensor, &index);
     if (status != INGOT_OK)
         return status;
-    const struct inlet *inlet = &context->model->inlets[index];
+    const ingot_port *input = &context->model->inputs[index];
     struct error error = {0};
     size_t bytes = 0;
-    bool fits = inlet->port.kind != INGOT_KIND_TENSOR
-                    ? check_container(&inlet->port, tensor, &error)
+    bool fits = input->kind != INGOT_KIND_TENSOR
+                    ? check_container(input, tensor, &error)
                     : check_tensor(tensor, "input", name, &bytes, &error) &&
-                          port_accepts(&inlet->port, tensor, &error) && check_strings(tensor, name, &error);
+                          port_accepts(input, tensor, &error) && check_strings(tensor, name, &error);
     if (!fits)
         return api_fail(&error);
     context->feeds[index] = hold_shape(&context->holders[index], tensor, bytes);
@@ -172,8 +172,8 @@ ingot_status ingot_set_output(ingot_context *context, const char *name, const in
     if (!port)
         return refuse_name(context->model, false, name);
     struct outlet *outlet = &context->outlets[port - context->model->outputs];
-    if (context->residents)
-        resident_clear(&context->residents->outputs[port - context->model->outputs]);
+    if (context->device_tensors)
+        device_tensor_clear(&context->device_tensors->outputs[port - context->model->outputs]);
     outlet->callers = outlet->ready = false;
     if (!tensor)
         return INGOT_OK;
@@ -191,8 +191,8 @@ ingot_status ingot_set_output(ingot_context *context, const char *name, const in
 void ingot_context_reset(ingot_context *context)
 {
     if (context)
-        residents_reset(context);
-    for (int i = 0; context && i < context->model->inlet_count; i++)
+        device_tensors_reset(context);
+    for (int i = 0; context && i < context->model->feedable_count; i++)
         context->feeds[i].type = INGOT_UNDEFINED;
     for (int i = 0; context && i < context->model->output_count; i++) {
         context->outlets[i].ready &= !context->outlets[i].callers;
@@ -219,10 +219,10 @@ ingot_status ingot_get_output(ingot_context *context, size_t index, ingot_tensor
     ingot_status status = check_output_ready(context, index, tensor);
     if (status != INGOT_OK)
         return status;
-    if (context->residents && context->residents->outputs[index].device)
+    if (context->device_tensors && context->device_tensors->outputs[index].device)
         return api_refuse(INGOT_BAD_ARGUMENT, "output '%s' is on %s; see <ingot/dlpack.h>",
                           context->model->outputs[index].name,
-                          context->residents->outputs[index].device->name);
+                          context->device_tensors->outputs[index].device->name);
     *tensor = context->outlets[index].tensor;
     return INGOT_OK;
 }

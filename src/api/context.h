@@ -3,14 +3,14 @@
 #define INGOT_API_CONTEXT_H
 
 #include "api/engine.h"
-#include "api/model.h"
-#include "runtime/spans.h"
+#include "memory/spans.h"
+#include "model/model.h"
 
 // Room for a tensor's shape, and memory of the context's own.
 struct holder {
     int64_t shape[MAX_RANK];
     size_t bytes;
-    void *memory;       // from handover_alloc(), or NULL
+    void *memory;       // from public_alloc(), or NULL
     ingot_tensor boxes; // of a sequence or optional input, in `fed_boxes`
     uint64_t copied_in; // of an input: the run for which `memory` or `boxes` last took a copy of it
 };
@@ -26,7 +26,7 @@ struct ingot_context {
     ingot_model *model;
     struct supervisor supervisor;
     uint64_t run_count;     // those that have begun
-    ingot_tensor *feeds;    // for each inlet; of type INGOT_UNDEFINED until it is set
+    ingot_tensor *feeds;    // for each input; of type INGOT_UNDEFINED until it is set
     struct holder *holders; // likewise; their memory is for an aligned copy
     ingot_tensor *inputs;   // for each of the running program's
     struct outlet *outlets;
@@ -34,14 +34,14 @@ struct ingot_context {
     struct engine main, special;
     struct variant *variant; // that `special` runs
     const struct program *running;
-    struct heap fed_boxes;       // kept when a run starts again
-    struct heap heap;            // for outputs that are yet to be exported
-    void *library_context;       // of a compiled library, once it has run
-    struct residents *residents; // NULL until a tensor on a GPU is set or asked for
+    struct heap fed_boxes;                 // kept when a run starts again
+    struct heap heap;                      // for outputs that are yet to be exported
+    void *library_context;                 // of a compiled library, once it has run
+    struct device_tensors *device_tensors; // NULL until a tensor on a GPU is set or asked for
 };
 
 // Makes the holder's memory hold at least `bytes`, which count for the present run. Its contents are lost.
-// `what` is as in allowance_take(), or NULL for an output that a compiled library has counted.
+// `what` is as i quota_take(), or NULL for an output that a compiled library has counted.
 bool holder_reserve(ingot_context *context, struct holder *holder, size_t bytes, const char *what,
                     struct error *error);
 

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/options.h"
-#include "api/placements.h"
-#include "api/residents.h"
-#include "api/status.h"
-#include "gpu/gpu.h"
+#include "api/device_tensors.h"
+#include "base/status.h"
+#include "compiler/placements.h"
+#include "gpu/devices.h"
 #include "image/loader.h"
+#include "model/options.h"
 
 // DLPack's codes that are newer than the oldest header in use.
 enum { DL_BOOL = 6, DL_E4M3FN = 10, DL_E4M3FNUZ, DL_E5M2, DL_E5M2FNUZ, DL_E8M0 };
@@ -79,22 +79,23 @@ static bool open_device(DLDevice where, const struct device **device, struct err
 
 // The tensor's data is the device's handle.
 static bool read_tensor(const DLManagedTensor *managed, const char *what, const char *name,
-                        ingot_tensor *tensor, struct resident *resident, struct error *error)
+                        ingot_tensor *tensor, struct device_tensor *device_tensor, struct error *error)
 {
     const DLTensor *given = &managed->dl_tensor;
     *tensor = (ingot_tensor){type_of(given->dtype), given->ndim, given->shape, given->data};
-    *resident = (struct resident){.address = {given->data, (int64_t)given->byte_offset}, .callers = true};
+    *device_tensor =
+        (struct device_tensor){.address = {given->data, (int64_t)given->byte_offset}, .callers = true};
     if (!tensor->type)
         return fail(error, INGOT_BAD_INPUT,
                     "%s '%s': no element type has DLPack's code %d, %d bits and %d lanes", what, name,
                     given->dtype.code, given->dtype.bits, given->dtype.lanes);
-    if (!check_tensor(tensor, what, name, &resident->capacity, error))
+    if (!check_tensor(tensor, what, name, &device_tensor->capacity, error))
         return false;
-    if (resident->capacity && !is_dense(given))
+    if (device_tensor->capacity && !is_dense(given))
         return fail(error, INGOT_BAD_INPUT, "%s '%s': a tensor on a GPU must be contiguous", what, name);
     if (((uintptr_t)given->data + given->byte_offset) % type_size(tensor->type) != 0)
         return fail(error, INGOT_BAD_INPUT, "%s '%s': the data is not aligned to its elements", what, name);
-    return open_device(given->device, &resident->device, error) ||
+    return open_device(given->device, &device_tensor->device, error) ||
            error_context(error, "%s '%s'", what, name);
 }
 
@@ -106,13 +107,13 @@ ingot_status ingot_set_input_dlpack(ingot_context *context, const char *name, co
         return status;
     struct error error = {0};
     ingot_tensor described;
-    struct resident resident;
-    if (!read_tensor(tensor, "input", name, &described, &resident, &error) ||
-        !residents_start(context, &error))
+    struct device_tensor device_tensor;
+    if (!read_tensor(tensor, "input", name, &described, &device_tensor, &error) ||
+        !device_tensors_start(context, &error))
         return api_fail(&error);
     status = ingot_set_input(context, name, &described);
     if (status == INGOT_OK)
-        context->residents->fed[index] = resident;
+        context->device_tensors->fed[index] = device_tensor;
     return status;
 }
 
@@ -123,17 +124,17 @@ ingot_status ingot_set_output_dlpack(ingot_context *context, const char *name, c
         return status;
     struct error error = {0};
     ingot_tensor described;
-    struct resident resident;
-    if (!read_tensor(tensor, "output", name, &described, &resident, &error) ||
-        !residents_start(context, &error))
+    struct device_tensor device_tensor;
+    if (!read_tensor(tensor, "output", name, &described, &device_tensor, &error) ||
+        !device_tensors_start(context, &error))
         return api_fail(&error);
     ptrdiff_t index =
         (const ingot_port *)map_get_name(&context->model->output_names, name) - context->model->outputs;
-    struct room *room = &context->residents->rooms[index];
+    struct room *room = &context->device_tensors->rooms[index];
     for (int axis = 0; axis < described.rank; axis++)
         room->shape[axis] = described.shape[axis];
     room->tensor = (ingot_tensor){described.type, described.rank, room->shape, NULL};
-    context->residents->outputs[index] = resident;
+    context->device_tensors->outputs[index] = device_tensor;
     return INGOT_OK;
 }
 
@@ -142,11 +143,11 @@ ingot_status ingot_dlpack_describe(const DLManagedTensor *from, ingot_tensor *to
     if (!from || !to || !device)
         return api_refuse(INGOT_BAD_ARGUMENT, "the tensor or a place for its description is NULL");
     struct error error = {0};
-    struct resident resident;
-    if (!read_tensor(from, "tensor", "from", to, &resident, &error))
+    struct device_tensor device_tensor;
+    if (!read_tensor(from, "tensor", "from", to, &device_tensor, &error))
         return api_fail(&error);
     to->data = NULL;
-    *device = resident.device ? resident.device->name : NULL;
+    *device = device_tensor.device ? device_tensor.device->name : NULL;
     return INGOT_OK;
 }
 
@@ -155,14 +156,14 @@ ingot_status ingot_dlpack_download(const DLManagedTensor *from, ingot_tensor *to
     if (!from || !to)
         return api_refuse(INGOT_BAD_ARGUMENT, "the tensor or the place for its copy is NULL");
     struct error error = {0};
-    struct resident resident;
-    if (!read_tensor(from, "tensor", "from", to, &resident, &error))
+    struct device_tensor device_tensor;
+    if (!read_tensor(from, "tensor", "from", to, &device_tensor, &error))
         return api_fail(&error);
-    to->data = handover_alloc(resident.capacity);
+    to->data = public_alloc(device_tensor.capacity);
     if (!to->data)
-        fail_to_allocate(&error, resident.capacity, "a tensor");
-    else if (wait_for_others(resident.device, &error) &&
-             resident_read(&resident, to->data, resident.capacity, &error))
+        fail_to_allocate(&error, device_tensor.capacity, "a tensor");
+    else if (wait_for_others(device_tensor.device, &error) &&
+             device_tensor_read(&device_tensor, to->data, device_tensor.capacity, &error))
         return INGOT_OK;
     ingot_free(to->data);
     to->data = NULL;
@@ -173,19 +174,19 @@ ingot_status ingot_dlpack_download(const DLManagedTensor *from, ingot_tensor *to
 
 struct owned {
     DLManagedTensor managed;
-    struct resident resident;
+    struct device_tensor device_tensor;
     int64_t shape[MAX_RANK], strides[MAX_RANK];
 };
 
 static void delete_owned(DLManagedTensor *managed)
 {
     struct owned *owned = managed->manager_ctx;
-    resident_clear(&owned->resident);
+    device_tensor_clear(&owned->device_tensor);
     free(owned);
 }
 
-// On success it has taken over the resident's memory.
-static bool hand_over(struct resident *resident, const ingot_tensor *form, DLManagedTensor **tensor,
+// On success it has taken over the device_tensor's memory.
+static bool hand_over(struct device_tensor *device_tensor, const ingot_tensor *form, DLManagedTensor **tensor,
                       struct error *error)
 {
     struct owned *owned = malloc(sizeof *owned);
@@ -196,10 +197,10 @@ static bool hand_over(struct resident *resident, const ingot_tensor *form, DLMan
         owned->shape[axis] = form->shape[axis];
         owned->strides[axis] = stride;
     }
-    const struct device *device = resident->device;
-    owned->resident = *resident;
+    const struct device *device = device_tensor->device;
+    owned->device_tensor = *device_tensor;
     owned->managed =
-        (DLManagedTensor){{.data = resident->address.memory,
+        (DLManagedTensor){{.data = device_tensor->address.memory,
                            .device = {device->kind == DEVICE_CUDA ? kDLCUDA : kDLOpenCL, device->index},
                            .ndim = form->rank,
                            .dtype = data_types[form->type],
@@ -207,7 +208,7 @@ static bool hand_over(struct resident *resident, const ingot_tensor *form, DLMan
                            .strides = owned->strides},
                           owned,
                           delete_owned};
-    *resident = (struct resident){0};
+    *device_tensor = (struct device_tensor){0};
     *tensor = &owned->managed;
     return true;
 }
@@ -222,9 +223,9 @@ ingot_status ingot_keep_outputs_on_device(ingot_context *context, int keep)
                           "the model was loaded for the CPU, so no GPU can keep its outputs");
     struct error error = {0};
     struct gpu_list list = {0};
-    if (!residents_start(context, &error) || (keep && !gpu_open(names, &list, &error)))
+    if (!device_tensors_start(context, &error) || (keep && !gpu_open(names, &list, &error)))
         return api_fail(&error);
-    context->residents->keeper = list.devices[0];
+    context->device_tensors->keeper = list.devices[0];
     return INGOT_OK;
 }
 
@@ -234,14 +235,15 @@ ingot_status ingot_take_output_dlpack(ingot_context *context, size_t index, DLMa
     if (status != INGOT_OK)
         return status;
     *tensor = NULL;
-    struct resident *resident = context->residents ? &context->residents->outputs[index] : NULL;
-    if (!resident || !resident->device)
+    struct device_tensor *device_tensor =
+        context->device_tensors ? &context->device_tensors->outputs[index] : NULL;
+    if (!device_tensor || !device_tensor->device)
         return INGOT_OK;
-    if (resident->callers)
+    if (device_tensor->callers)
         return api_refuse(INGOT_BAD_ARGUMENT, "output '%s' is already in the caller's memory",
                           context->model->outputs[index].name);
     struct error error = {0};
-    if (!hand_over(resident, &context->outlets[index].tensor, tensor, &error))
+    if (!hand_over(device_tensor, &context->outlets[index].tensor, tensor, &error))
         return api_fail(&error);
     context->outlets[index].ready = false;
     return INGOT_OK;
@@ -253,9 +255,10 @@ ingot_status ingot_batch_take_dlpack(ingot_batch *batch, DLManagedTensor **image
         return api_refuse(INGOT_BAD_ARGUMENT, "the batch or the place for its images is NULL");
     *images = NULL;
     struct error error = {0};
-    struct resident *resident = batch_resident(batch);
-    return !resident->device || hand_over(resident, &batch->images, images, &error) ? INGOT_OK
-                                                                                    : api_fail(&error);
+    struct device_tensor *device_tensor = batch_device_tensor(batch);
+    return !device_tensor->device || hand_over(device_tensor, &batch->images, images, &error)
+               ? INGOT_OK
+               : api_fail(&error);
 }
 
 ingot_status ingot_dlpack_upload(const ingot_tensor *from, const char *device, DLManagedTensor **to)
@@ -271,10 +274,11 @@ ingot_status ingot_dlpack_upload(const ingot_tensor *from, const char *device, D
         return api_refuse(INGOT_BAD_ARGUMENT, "expected one device for a tensor, got '%s'", device);
     if (!dlpack_has_type(from->type))
         return api_refuse(INGOT_BAD_INPUT, "DLPack cannot describe a tensor of %s", type_name(from->type));
-    struct resident resident = {.device = list.devices[0]};
-    if (resident_reserve(&resident, bytes, &error) && resident_write(&resident, from->data, bytes, &error) &&
-        hand_over(&resident, from, to, &error))
+    struct device_tensor device_tensor = {.device = list.devices[0]};
+    if (device_tensor_reserve(&device_tensor, bytes, &error) &&
+        device_tensor_write(&device_tensor, from->data, bytes, &error) &&
+        hand_over(&device_tensor, from, to, &error))
         return INGOT_OK;
-    resident_clear(&resident);
+    device_tensor_clear(&device_tensor);
     return api_fail(&error);
 }

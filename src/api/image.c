@@ -1,11 +1,11 @@
 // The public calls for one image, and for the loader.
 #include <stdlib.h>
 
-#include "api/options.h"
-#include "api/status.h"
+#include "base/status.h"
 #include "base/versioned.h"
 #include "image/image.h"
 #include "image/loader.h"
+#include "model/options.h"
 
 // Accepts NULL, and a struct from an older or newer header.
 static bool copy_image_options(const ingot_image_options *given, ingot_image_options *settled,
@@ -57,10 +57,10 @@ static void create_loader(void *argument)
 {
     struct creation *creation = argument;
     ingot_loader_options options = INGOT_LOADER_OPTIONS_INIT;
-    read_versioned_or_abandon(&options, sizeof options, creation->options, "INGOT_LOADER_OPTIONS_INIT");
+    read_versioned_or_throw(&options, sizeof options, creation->options, "INGOT_LOADER_OPTIONS_INIT");
     options.threads = choose_threads(options.threads);
     loader_init(creation->loader, creation->images, creation->count, &creation->image_options, &options,
-                (struct batch_memory){handover_alloc, ingot_free});
+                (struct batch_memory){public_alloc, ingot_free});
 }
 
 ingot_status ingot_loader_create(const ingot_image *images, size_t count,
@@ -76,7 +76,7 @@ ingot_status ingot_loader_create(const ingot_image *images, size_t count,
     if (!creation.loader)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     if (!copy_image_options(image_options, &creation.image_options, &error) ||
-        !attempt(create_loader, &creation, &error)) {
+        !try_call(create_loader, &creation, &error)) {
         ingot_loader_free(creation.loader);
         return api_fail(&error);
     }

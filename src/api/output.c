@@ -1,16 +1,16 @@
 // The public calls that escape text and save a file.
 #include <ingot/output.h>
 
-#include "api/status.h"
 #include "base/file.h"
 #include "base/printable.h"
+#include "base/status.h"
 
 ingot_status ingot_printable(const char *text, char **printable)
 {
     if (!text || !printable)
         return api_refuse(INGOT_BAD_ARGUMENT, "the text or the place for its copy is NULL");
     size_t bytes = printable_bytes(text);
-    *printable = handover_alloc(bytes + 1);
+    *printable = public_alloc(bytes + 1);
     if (!*printable)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     printable_into(*printable, bytes, text);

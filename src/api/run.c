@@ -1,11 +1,11 @@
 // A run: picks the program that fits what was fed, and gives its outputs their memory.
 #include <string.h>
 
-#include "api/containers.h"
 #include "api/context.h"
-#include "api/opened_library.h"
-#include "api/residents.h"
-#include "api/status.h"
+#include "api/device_tensors.h"
+#include "base/status.h"
+#include "model/from_library.h"
+#include "runtime/containers.h"
 #include "trace/trace.h"
 
 // ---- Outputs ----
@@ -16,7 +16,7 @@ static void note_output_memory(ingot_context *context)
     for (int i = 0; i < count; i++) {
         const void *own = context->outlets[context->own_outputs[i].port].holder.memory;
         const struct outlet *outlet = &context->outlets[context->callers_outputs[i].port];
-        span_set(&context->own_outputs[i], own, own ? handover_capacity(own) : 0);
+        span_set(&context->own_outputs[i], own, own ? public_capacity(own) : 0);
         span_set(&context->callers_outputs[i], outlet->tensor.data,
                  outlet->callers ? outlet->holder.bytes : 0);
     }
@@ -37,11 +37,11 @@ static bool callers_outputs_stand_alone(const ingot_context *context, struct err
         if (spans[i].begin < spans[i - 1].end)
             return fail_overlap(error, model->outputs[spans[i - 1].port].name,
                                 model->outputs[spans[i].port].name);
-    for (int i = 0; i < model->inlet_count; i++) {
+    for (int i = 0; i < model->feedable_count; i++) {
         size_t bytes = context->feeds[i].type ? context->holders[i].bytes : 0;
         const struct span *found = spans_find(spans, model->output_count, context->feeds[i].data, bytes);
         if (found)
-            return fail_overlap(error, model->outputs[found->port].name, model->inlets[i].port.name);
+            return fail_overlap(error, model->outputs[found->port].name, model->inputs[i].name);
     }
     return true;
 }
@@ -91,7 +91,7 @@ bool export_outputs(ingot_context *context, struct error *error)
     for (int i = 0; i < context->running->output_count; i++) {
         const struct program_port *port = &context->running->outputs[i];
         if (needs_export(port) &&
-            !count_export(&context->supervisor.allowance, port, &context->outlets[i].tensor, error))
+            !count_export(&context->supervisor.quota, port, &context->outlets[i].tensor, error))
             return false;
     }
     bool done = true;
@@ -151,13 +151,13 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
 {
     context->running = variant->compiled.program;
     heap_reset(&context->heap);
-    if (!residents_bind(context, variant, engine.crew, error))
+    if (!device_tensors_bind(context, variant, engine.group, error))
         return BINDING_REFUSED;
     for (int i = 0; i < variant->compiled.program->input_count; i++) {
-        const ingot_port *port = &context->model->inlets[variant->inlets[i]].port;
+        const ingot_port *port = &context->model->inputs[variant->input_indices[i]];
         ingot_tensor *input = &context->inputs[i];
-        struct holder *holder = &context->holders[variant->inlets[i]];
-        *input = context->feeds[variant->inlets[i]];
+        struct holder *holder = &context->holders[variant->input_indices[i]];
+        *input = context->feeds[variant->input_indices[i]];
         if (!(port->kind == INGOT_KIND_TENSOR ? settle_input(context, holder, input, error)
                                               : box_input(context, port, holder, input, error)))
             return BINDING_REFUSED;
@@ -170,7 +170,7 @@ static enum binding bind_inputs(ingot_context *context, const struct variant *va
 static bool switch_variant(ingot_context *context, bool separate_dims, struct error *error)
 {
     ingot_model *model = context->model;
-    if (!residents_fetch_all(context, error))
+    if (!device_tensors_fetch_all(context, error))
         return false;
     if (context->variant && variant_fits(model, context->variant, context->feeds, separate_dims))
         return true;
@@ -199,7 +199,7 @@ static enum binding run_once(ingot_context *context, bool special, bool separate
     if (binding != BINDING_DONE)
         return binding;
     if (!engine_run(engine, provide_output, context, error) || !export_outputs(context, error) ||
-        !residents_deliver(context, error))
+        !device_tensors_deliver(context, error))
         return BINDING_REFUSED;
     if (span.begin)
         engine_trace_run(engine, span);
@@ -215,7 +215,7 @@ static bool check_all_fed(ingot_context *context, struct error *error)
     int missing = 0;
     for (int i = 0; i < model->input_count; i++) {
         char shape[SHAPE_TEXT_BYTES];
-        const ingot_port *port = &model->inlets[i].port;
+        const ingot_port *port = &model->inputs[i];
         if (!context->feeds[i].type && port->kind & INGOT_KIND_OPTIONAL)
             context->feeds[i] = (ingot_tensor){.type = INGOT_NONE};
         if (!context->feeds[i].type && missing++ < MOST_SHOWN)
@@ -252,14 +252,14 @@ static bool run(void *argument, struct error *error)
     ingot_context *context = argument;
     const ingot_model *model = context->model;
     note_output_memory(context);
-    if (!check_all_fed(context, error) || !residents_begin(context, error) ||
+    if (!check_all_fed(context, error) || !device_tensors_begin(context, error) ||
         !callers_outputs_stand_alone(context, error))
         return false;
     if (model->library)
-        return residents_fetch_all(context, error) && run_opened_library(context, error) &&
-               residents_deliver(context, error);
+        return device_tensors_fetch_all(context, error) && run_opened_library(context, error) &&
+               device_tensors_deliver(context, error);
     bool special = !model->main;
-    for (int i = model->input_count; i < model->inlet_count; i++)
+    for (int i = model->input_count; i < model->feedable_count; i++)
         special |= context->feeds[i].type != INGOT_UNDEFINED;
     enum binding binding = run_once(context, special, false, error);
     return binding == BINDING_DIMS_DIFFER ? run_with_separate_dims(context, error) : binding == BINDING_DONE;

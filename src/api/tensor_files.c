@@ -1,7 +1,7 @@
 // The public calls that read and write tensor files.
 #include <string.h>
 
-#include "api/status.h"
+#include "base/status.h"
 #include "base/types.h"
 #include "io/tensor_file.h"
 
@@ -64,9 +64,9 @@ static void *move_tensors(struct named_tensors tensors, size_t head_bytes, const
     size_t bytes = whole_lines(head_bytes);
     for (int i = 0; i < tensors.count; i++)
         bytes += move_tensor(&tensors.items[i], NULL);
-    char *memory = handover_alloc(bytes);
+    char *memory = public_alloc(bytes);
     if (!memory)
-        abandon(INGOT_NO_MEMORY, "out of memory for the %zu bytes of '%s'", bytes, path);
+        throw_error(INGOT_NO_MEMORY, "out of memory for the %zu bytes of '%s'", bytes, path);
     char *next = memory + whole_lines(head_bytes);
     for (int i = 0; i < tensors.count; i++)
         next += move_tensor(&tensors.items[i], next);
@@ -78,7 +78,7 @@ static void read_tensor_file(void *argument)
     struct transfer *transfer = argument;
     struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path);
     if (tensors.count > 1)
-        abandon(INGOT_BAD_INPUT, "expected one tensor, but '%s' holds %d", transfer->path, tensors.count);
+        throw_error(INGOT_BAD_INPUT, "expected one tensor, but '%s' holds %d", transfer->path, tensors.count);
     *transfer->tensor = move_tensors(tensors, sizeof(ingot_tensor), transfer->path);
     **transfer->tensor = tensors.items->tensor;
 }
@@ -108,7 +108,7 @@ static void write_tensor_file(void *argument)
 static ingot_status perform(void (*work)(void *argument), struct transfer *transfer)
 {
     struct error error = {0};
-    bool done = attempt(work, transfer, &error);
+    bool done = try_call(work, transfer, &error);
     arena_free(&transfer->arena);
     return done ? INGOT_OK : api_fail(&error);
 }

@@ -39,7 +39,7 @@ static char *add_block(struct arena *arena, size_t bytes)
 {
     void *memory = NULL;
     if (bytes > PTRDIFF_MAX - LINE_BYTES || posix_memalign(&memory, LINE_BYTES, LINE_BYTES + bytes) != 0)
-        abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
+        throw_error(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
     advise_huge_pages(memory, bytes);
     struct arena_block *block = memory;
     block->next = arena->blocks;
@@ -108,7 +108,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
-        abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu items of %zu bytes", count, size);
+        throw_error(INGOT_NO_MEMORY, "out of memory: could not allocate %zu items of %zu bytes", count, size);
     return memset(allocate(arena, bytes, SCALAR_ALIGNMENT), 0, bytes);
 }
 
@@ -152,7 +152,7 @@ void arena_defer(struct arena *arena, void (*release)(void *resource), void *res
     struct arena_cleanup *cleanup = malloc(sizeof *cleanup);
     if (!cleanup) {
         release(resource);
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     }
     *cleanup = (struct arena_cleanup){arena->cleanups, release, resource};
     arena->cleanups = cleanup;
@@ -161,7 +161,7 @@ void arena_defer(struct arena *arena, void (*release)(void *resource), void *res
 void *list_grow(struct arena *arena, void *items, int *capacity, size_t item_size)
 {
     if (*capacity > INT_MAX / 2)
-        abandon(INGOT_LIMIT, "a list has more than %d items", *capacity);
+        throw_error(INGOT_LIMIT, "a list has more than %d items", *capacity);
     int larger = *capacity ? 2 * *capacity : 4;
     void *moved = arena_alloc(arena, (size_t)larger, item_size);
     if (*capacity)

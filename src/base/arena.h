@@ -1,6 +1,6 @@
 // Arenas, and the growable lists that live in them.
 //
-// Running out of memory calls abandon(), so allocate only inside attempt(), and never test for NULL.
+// Running out of memory calls throw_error(), so allocate only inside try_call(), and never test for NULL.
 #ifndef INGOT_BASE_ARENA_H
 #define INGOT_BASE_ARENA_H
 

@@ -1,4 +1,4 @@
-// Error messages, and the unwinding behind attempt() and abandon().
+// Error messages, and the unwinding behind try_call() and throw_error().
 #include "base/error.h"
 
 #include <setjmp.h>
@@ -67,7 +67,7 @@ void error_clear(struct error *error)
     *error = (struct error){0};
 }
 
-bool attempt(void (*work)(void *argument), void *argument, struct error *error)
+bool try_call(void (*work)(void *argument), void *argument, struct error *error)
 {
     struct landing *const outer = nearest;
     struct landing landing = {.error = error};
@@ -81,7 +81,7 @@ bool attempt(void (*work)(void *argument), void *argument, struct error *error)
     return true;
 }
 
-void abandon(ingot_status status, const char *format, ...)
+void throw_error(ingot_status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -90,7 +90,7 @@ void abandon(ingot_status status, const char *format, ...)
     longjmp(nearest->target, 1);
 }
 
-void abandon_with(struct error *error)
+void rethrow(struct error *error)
 {
     struct error moved = *error;
     *error = (struct error){0};

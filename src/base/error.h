@@ -1,7 +1,7 @@
 // Errors: a status and a message, either returned or carried up by unwinding.
 //
 // The runtime returns them. The compiler keeps all its memory in arenas, so it has nothing to clean up on
-// the way out: it calls abandon(), which unwinds to the nearest attempt().
+// the way out: it calls throw_error(), which unwinds to the nearest try_call().
 #ifndef INGOT_BASE_ERROR_H
 #define INGOT_BASE_ERROR_H
 
@@ -28,11 +28,11 @@ bool error_context(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 const char *error_message(const struct error *error); // never NULL
 void error_clear(struct error *error);
 
-// Runs work(argument). Returns false, with the error set, if it called abandon(). Attempts nest.
-bool attempt(void (*work)(void *argument), void *argument, struct error *error);
+// Runs work(argument). Returns false, with the error set, if it called throw_error(). Calls nest.
+bool try_call(void (*work)(void *argument), void *argument, struct error *error);
 
-// Only inside attempt(), on the same thread.
-_Noreturn void abandon(ingot_status status, const char *format, ...) PRINTF_LIKE(2);
-_Noreturn void abandon_with(struct error *error); // takes over the error's message
+// Only inside try_call(), on the same thread.
+_Noreturn void throw_error(ingot_status status, const char *format, ...) PRINTF_LIKE(2);
+_Noreturn void rethrow(struct error *error); // takes over the error's message
 
 #endif

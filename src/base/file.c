@@ -26,13 +26,13 @@ int file_own(struct arena *arena, int descriptor)
 
 static _Noreturn void refuse(const char *path, const char *problem)
 {
-    abandon(INGOT_IO_ERROR, "cannot read '%s': %s", path, problem);
+    throw_error(INGOT_IO_ERROR, "cannot read '%s': %s", path, problem);
 }
 
 static _Noreturn void refuse_for_errno(const char *path)
 {
     if (errno == ENOMEM)
-        abandon(INGOT_NO_MEMORY, "out of memory while reading '%s'", path);
+        throw_error(INGOT_NO_MEMORY, "out of memory while reading '%s'", path);
     refuse(path, strerror(errno));
 }
 
@@ -148,7 +148,7 @@ void *reserve_pages(struct arena *arena, size_t size, bool sparse)
     void *pages =
         map_pages(arena, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0), -1);
     if (!pages)
-        abandon(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", size);
+        throw_error(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", size);
     if (!sparse)
         advise_huge_pages(pages, size);
     return pages;

@@ -1,7 +1,7 @@
 // Files: read into memory, and replaced whole.
 //
 // Touching a mapping ends the process if its file has shrunk, so a file that anybody else may write is read.
-// Each call that takes an arena or an open file abandons with a message that names the path.
+// Each call that takes an arena or an open file throws with a message that names the path.
 #ifndef INGOT_BASE_FILE_H
 #define INGOT_BASE_FILE_H
 
@@ -27,7 +27,7 @@ struct open_file {
 // A regular file, for reading, until the arena is freed. A pipe is refused, not waited for.
 struct open_file file_open(struct arena *arena, const char *path);
 
-// They abandon if the file has been written to since it was opened, so what is read is all of one version.
+// They throw if the file has been written to since it was opened, so what is read is all of one version.
 void file_read_part(const struct open_file *file, size_t offset, size_t size, void *target);
 struct bytes file_read_all(struct arena *arena, const struct open_file *file);
 

@@ -7,7 +7,7 @@
 unsigned fork_generation(void);
 
 // A fork() on another thread waits for the brief work between these two, so that no child finds it half done.
-// Any number of threads may be between them. Pairs do not nest, and nothing abandons out of one.
+// Any number of threads may be between them. Pairs do not nest, and nothing throws out of one.
 void forks_postpone(void);
 void forks_allow(void);
 

@@ -33,7 +33,7 @@ void text_add_list(struct text *text, const char *format, va_list arguments)
     int length = vsnprintf(NULL, 0, format, again);
     va_end(again);
     if (length < 0)
-        abandon(INGOT_LIMIT, "a piece of text is too long");
+        throw_error(INGOT_LIMIT, "a piece of text is too long");
     reserve(text, (size_t)length);
     vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
     text->length += (size_t)length;

@@ -21,9 +21,9 @@ bool read_versioned(void *known, size_t known_size, const void *given, const cha
     return true;
 }
 
-void read_versioned_or_abandon(void *known, size_t known_size, const void *given, const char *initializer)
+void read_versioned_or_throw(void *known, size_t known_size, const void *given, const char *initializer)
 {
     struct error error = {0};
     if (!read_versioned(known, known_size, given, initializer, &error))
-        abandon_with(&error);
+        rethrow(&error);
 }

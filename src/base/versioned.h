@@ -10,7 +10,7 @@
 bool read_versioned(void *known, size_t known_size, const void *given, const char *initializer,
                     struct error *error);
 
-// The same, for use inside attempt().
-void read_versioned_or_abandon(void *known, size_t known_size, const void *given, const char *initializer);
+// The same, for use inside try_call().
+void read_versioned_or_throw(void *known, size_t known_size, const void *given, const char *initializer);
 
 #endif

@@ -14,7 +14,7 @@
 
 #include "base/file_writing.h"
 #include "codegen/folders.h"
-#include "codegen/library.h"
+#include "codegen/shared_object.h"
 
 enum { LIMIT_BYTES = 64 << 20, CHECKSUM_BYTES = sizeof(XXH128_canonical_t) };
 

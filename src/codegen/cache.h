@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "runtime/nest_call.h"
+#include "kernels/fused/nest_call.h"
 
 // The first word of an entry's name.
 #define CACHED_NEST "nest"

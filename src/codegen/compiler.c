@@ -45,7 +45,7 @@ struct tool_run prepare_compiler(struct arena *arena, const char *const flags[MO
     const char *library = arena_format(arena, "%s.so", stem);
     struct error error = {0};
     if (!file_replace(source_path, &(struct bytes){source, strlen(source)}, 1, &error))
-        abandon_with(&error);
+        rethrow(&error);
     const char *const first[] = {compiler_name(), source_path, "-o", library, "-lm"};
     const char **arguments = NEW_ARRAY(arena, const char *, COUNT_OF(first) + MOST_COMPILER_FLAGS);
     memcpy((void *)arguments, first, sizeof first);

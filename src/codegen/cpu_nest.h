@@ -3,7 +3,7 @@
 #define INGOT_CODEGEN_CPU_NEST_H
 
 #include "base/arena.h"
-#include "runtime/nest.h"
+#include "kernels/fused/nest.h"
 
 // The braces of a nest_function whose parameter is `call`. The same text serves every instruction set.
 const char *print_cpu_nest(struct arena *arena, const struct nest *nest);

@@ -68,8 +68,8 @@ const char *make_work_folder(struct arena *arena, const char *spare)
     if (!folder && spare)
         folder = make_work_folder_in(arena, spare);
     if (!folder)
-        abandon(INGOT_IO_ERROR, "cannot make a folder for the C compiler in '%s': %s", temporary,
-                strerror(problem));
+        throw_error(INGOT_IO_ERROR, "cannot make a folder for the C compiler in '%s': %s", temporary,
+                    strerror(problem));
     return folder;
 }
 

@@ -12,7 +12,7 @@
 int make_folders(struct arena *arena, const char *path);
 
 // Makes a private folder among the temporary files, or else in `spare`, which may be NULL. Its path is
-// absolute. It is removed with its files when the arena is freed. Abandons on failure.
+// absolute. It is removed with its files when the arena is freed. Throws on failure.
 const char *make_work_folder(struct arena *arena, const char *spare);
 
 // Removes a file, or a folder with all that it holds, and follows no link. `folder` is a descriptor.

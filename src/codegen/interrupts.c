@@ -1,7 +1,7 @@
 // Blocks SIGINT, SIGTERM and SIGHUP for a while.
 #include "codegen/interrupts.h"
 
-#include "runtime/cancel.h"
+#include "memory/cancel.h"
 
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -28,12 +28,12 @@ const sigset_t *hold_interrupts(struct arena *arena)
 
 void check_interrupts(const sigset_t *held)
 {
-    abandon_if_cancelled();
+    throw_if_cancelled();
     sigset_t pending;
     sigpending(&pending);
     for (int i = 0; i < COUNT_OF(interrupts); i++)
         if (sigismember(held, interrupts[i]) && sigismember(&pending, interrupts[i]))
-            abandon(INGOT_IO_ERROR, "interrupted by signal %d", interrupts[i]);
+            throw_error(INGOT_IO_ERROR, "interrupted by signal %d", interrupts[i]);
 }
 
 bool is_interrupt(int signal_number)

@@ -12,7 +12,7 @@
 // threads.
 const sigset_t *hold_interrupts(struct arena *arena);
 
-void check_interrupts(const sigset_t *held); // abandons if one has come, or the work is cancelled
+void check_interrupts(const sigset_t *held); // throws if one has come, or the work is cancelled
 
 bool is_interrupt(int signal_number);
 

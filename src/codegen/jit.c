@@ -9,9 +9,9 @@
 #include "codegen/compiler.h"
 #include "codegen/cpu_nest.h"
 #include "codegen/folders.h"
-#include "codegen/library.h"
-#include "runtime/cancel.h"
-#include "runtime/red_zones.h"
+#include "codegen/shared_object.h"
+#include "memory/cancel.h"
+#include "runtime/executor/red_zones.h"
 
 enum {
     // Starting a compiler and a linker takes as long as compiling two or three functions.
@@ -126,7 +126,7 @@ static struct function **print_functions(struct build *build, const struct jit_i
             LIST_PUSH(build->scratch, &build->functions, functions[i]);
         }
         arena_free(printing);
-        abandon_if_cancelled();
+        throw_if_cancelled();
     }
     build->result.generated = build->functions.count;
     build->result.reused = count - build->functions.count;
@@ -138,7 +138,7 @@ static void search_cache(struct build *build)
     build->cache = cache_open(build->scratch);
     for (int i = 0; i < build->functions.count; i++) {
         struct function *function = build->functions.items[i];
-        abandon_if_cancelled();
+        throw_if_cancelled();
         function->address = cache_find(&build->cache, build->arena, function->name, function->body);
         if (function->address)
             build->result.cache_hits++;
@@ -216,7 +216,7 @@ static struct tool_run *run_compilers(struct build *build, const struct batch *b
     return runs;
 }
 
-// It ends, or abandons, with one stage of the log open.
+// It ends, or throws, with one stage of the log open.
 static void compile_and_load(void *argument)
 {
     struct build *build = argument;
@@ -242,10 +242,10 @@ static void compile_missing(struct build *build)
     struct error *error = NEW(build->scratch, struct error);
     arena_defer(build->scratch, (void (*)(void *))error_clear, error);
     build->tools = child_arena(build->scratch);
-    bool finished = attempt(compile_and_load, build, error);
+    bool finished = try_call(compile_and_load, build, error);
     arena_free(build->tools);
     if (!finished && error->status != INGOT_IO_ERROR)
-        abandon_with(error);
+        rethrow(error);
     if (!finished)
         note_failure(build, error_message(error));
     if (build->result.compiled)

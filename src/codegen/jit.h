@@ -3,8 +3,8 @@
 #define INGOT_CODEGEN_JIT_H
 
 #include "base/arena.h"
-#include "cpu/target.h"
-#include "runtime/nest.h"
+#include "kernels/fused/nest.h"
+#include "kernels/target.h"
 #include "trace/stages.h"
 
 struct jit_item {
@@ -22,7 +22,7 @@ struct jit_result {
     const char *cache_problem; // why the disk cache could not serve or keep one, or NULL
 };
 
-// Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It abandons only for lack
+// Functions and text live as long as `arena`. Up to `jobs` compilers run at once. It throws only for lack
 // of memory or a cancel: a compiler that is missing, fails or hangs is a `failure`.
 struct jit_result jit_build(struct arena *arena, const struct target *target, struct jit_item *items,
                             int count, int jobs, struct stage_log *log);

@@ -5,7 +5,7 @@
 #define INGOT_CODEGEN_SPELLING_H
 
 #include "base/text.h"
-#include "runtime/nest.h"
+#include "kernels/fused/nest.h"
 
 // Indented lines of code.
 struct code {

@@ -22,7 +22,7 @@ struct job {
     int starts;
 };
 
-struct crew {
+struct device_group {
     struct arena *arena;
     char **environment;
     double seconds;
@@ -69,16 +69,16 @@ static void stop_job(void *job)
 }
 
 // Returns whether it is running.
-static bool start_job(const struct crew *crew, struct job *job)
+static bool start_job(const struct device_group *group, struct job *job)
 {
     struct tool_run *run = job->run;
-    arena_defer(crew->arena, stop_job, job);
+    arena_defer(group->arena, stop_job, job);
     uint64_t begin = stage_clock();
-    job->deadline = now() + crew->seconds;
+    job->deadline = now() + group->seconds;
     job->starts++;
-    int problem = process_start(&job->process, (char *const *)run->arguments, crew->environment);
+    int problem = process_start(&job->process, (char *const *)run->arguments, group->environment);
     if (problem)
-        run->failure = arena_format(crew->arena, "cannot start %s '%s': %s", run->role, run->arguments[0],
+        run->failure = arena_format(group->arena, "cannot start %s '%s': %s", run->role, run->arguments[0],
                                     strerror(problem));
     else
         run->begin = begin;
@@ -112,12 +112,12 @@ static const char *judge(struct arena *arena, const struct job *job)
 }
 
 // Why a tool that is still running must be stopped, or NULL.
-static const char *overstep(const struct crew *crew, const struct job *job)
+static const char *overstep(const struct device_group *group, const struct job *job)
 {
     if (job->process.printed_bytes > MOST_PRINTED_MIB << 20)
-        return arena_format(crew->arena, "printed more than %d MiB", MOST_PRINTED_MIB);
+        return arena_format(group->arena, "printed more than %d MiB", MOST_PRINTED_MIB);
     if (now() > job->deadline)
-        return arena_format(crew->arena, "did not finish in %g seconds", crew->seconds);
+        return arena_format(group->arena, "did not finish in %g seconds", group->seconds);
     return NULL;
 }
 
@@ -130,38 +130,39 @@ static bool deserves_another_start(const struct job *job)
 }
 
 // Returns whether it is still running.
-static bool poll_job(const struct crew *crew, struct job *job)
+static bool poll_job(const struct device_group *group, struct job *job)
 {
     struct tool_run *run = job->run;
     bool running = process_poll(&job->process);
     if (!running && deserves_another_start(job))
-        return start_job(crew, job);
-    const char *fault = running ? overstep(crew, job) : judge(crew->arena, job);
+        return start_job(group, job);
+    const char *fault = running ? overstep(group, job) : judge(group->arena, job);
     if (running && !fault)
         return true;
     process_stop(&job->process);
     run->end = stage_clock();
-    run->output = quote_output(crew->arena, &job->process);
+    run->output = quote_output(group->arena, &job->process);
     if (fault)
-        run->failure = arena_format(crew->arena, "%s '%s' %s%s%s", run->role, run->arguments[0], fault,
+        run->failure = arena_format(group->arena, "%s '%s' %s%s%s", run->role, run->arguments[0], fault,
                                     *run->output ? ": " : "", run->output);
     return false;
 }
 
 void run_tools(struct arena *arena, const struct toolbox *toolbox, struct tool_run *runs, int count)
 {
-    const struct crew crew = {arena, environment_for(arena, toolbox->folder), time_limit(toolbox->seconds)};
+    const struct device_group group = {arena, environment_for(arena, toolbox->folder),
+                                       time_limit(toolbox->seconds)};
     struct job *jobs = NEW_ARRAY(arena, struct job, count);
     for (int started = 0, running = 0; started < count || running;) {
         for (; started < count && running < toolbox->jobs; started++) {
             jobs[started].run = &runs[started];
-            running += start_job(&crew, &jobs[started]);
+            running += start_job(&group, &jobs[started]);
         }
         if (running)
             poll(NULL, 0, POLL_MILLISECONDS);
         check_interrupts(toolbox->interrupts);
         for (int i = 0; i < started; i++)
             if (jobs[i].process.id)
-                running -= !poll_job(&crew, &jobs[i]);
+                running -= !poll_job(&group, &jobs[i]);
     }
 }

@@ -8,7 +8,7 @@
 
 struct toolbox {
     const char *folder;         // from make_work_folder(); the tools' temporary files go there too
-    const sigset_t *interrupts; // from hold_interrupts(); run_tools() abandons if one comes
+    const sigset_t *interrupts; // from hold_interrupts(); run_tools() throws if one comes
     int jobs;                   // how many run at once
     double seconds;             // after which one is killed, unless $INGOT_CC_SECONDS gives another limit
 };

@@ -15,7 +15,7 @@ struct batch {
     ingot_placement *placements;
     struct error *errors;
     ingot_image_failure *failures;
-    struct resident resident;
+    struct device_tensor device_tensor;
     struct error sending;
 };
 
@@ -95,12 +95,12 @@ void batch_close_gaps(ingot_batch *shown)
     shown->failures = batch->failures;
 }
 
-void batch_send(ingot_batch *shown, struct courier *courier)
+void batch_send(ingot_batch *shown, struct uploader *uploader)
 {
     struct batch *batch = (struct batch *)shown;
     batch_close_gaps(shown);
-    courier_send(courier, &batch->resident, shown->images.data, shown->count * batch->image_bytes,
-                 &batch->sending);
+    uploader_send(uploader, &batch->device_tensor, shown->images.data, shown->count * batch->image_bytes,
+                  &batch->sending);
     batch->release(shown->images.data);
     shown->images.data = NULL;
 }
@@ -111,9 +111,9 @@ bool batch_arrived(const ingot_batch *shown, struct error *error)
     return !sending->status || fail(error, sending->status, "a batch of images: %s", error_message(sending));
 }
 
-struct resident *batch_resident(ingot_batch *shown)
+struct device_tensor *batch_device_tensor(ingot_batch *shown)
 {
-    return &((struct batch *)shown)->resident;
+    return &((struct batch *)shown)->device_tensor;
 }
 
 void batch_free(ingot_batch *shown)
@@ -124,7 +124,7 @@ void batch_free(ingot_batch *shown)
     for (int64_t place = 0; place < batch->places; place++)
         error_clear(&batch->errors[place]);
     error_clear(&batch->sending);
-    resident_clear(&batch->resident);
+    device_tensor_clear(&batch->device_tensor);
     batch->release(shown->images.data);
     free(batch->indices);
     free(batch->placements);

@@ -22,7 +22,7 @@ struct bmp {
 
 static _Noreturn void damaged(const char *how)
 {
-    abandon(INGOT_BAD_INPUT, "damaged BMP: %s", how);
+    throw_error(INGOT_BAD_INPUT, "damaged BMP: %s", how);
 }
 
 static const uint8_t *bytes_at(const struct bmp *bmp, size_t position, size_t length)
@@ -126,9 +126,9 @@ static void check_kind(const struct bmp *bmp)
                         ? bits == 16 || bits == 24 || bits == 32
                         : bmp->compression == PLAIN && bits && bits <= 32 && (bits % 8 == 0 || 8 % bits == 0);
     if (!is_known)
-        abandon(INGOT_UNSUPPORTED,
-                "cannot decode this kind of BMP: it has %d bits a pixel and compression %u", bits,
-                (unsigned)bmp->compression);
+        throw_error(INGOT_UNSUPPORTED,
+                    "cannot decode this kind of BMP: it has %d bits a pixel and compression %u", bits,
+                    (unsigned)bmp->compression);
 }
 
 // Some programs give the palette's position as that of the pixels.

@@ -43,10 +43,11 @@ static ingot_box choose_box(const ingot_image_options *options, ingot_sample sam
         return (ingot_box){0, 0, width, height};
     ingot_box box = options->box;
     if (box.width > width - box.left || box.height > height - box.top)
-        abandon(INGOT_BAD_INPUT,
-                "the crop (left %d, top %d, width %d, height %d) does not lie inside the image, which is %d "
-                "wide and %d high",
-                box.left, box.top, box.width, box.height, width, height);
+        throw_error(
+            INGOT_BAD_INPUT,
+            "the crop (left %d, top %d, width %d, height %d) does not lie inside the image, which is %d "
+            "wide and %d high",
+            box.left, box.top, box.width, box.height, width, height);
     return box;
 }
 

@@ -21,7 +21,7 @@ struct framing {
     bool flipped;        // afterwards
 };
 
-// Abandons if a given crop does not lie inside the image.
+// Throws if a given crop does not lie inside the image.
 struct framing choose_framing(const ingot_image_options *options, ingot_sample sample, int width, int height);
 ingot_placement placement_of(const struct framing *framing);
 

@@ -5,7 +5,7 @@
 
 #include "image/graph_batch.h"
 #include "image/resize.h"
-#include "runtime/boxes.h"
+#include "kernels/builtin/boxes.h"
 
 // Every image pays for the widest filter of its batch, and for the result's longer side if some are turned.
 // One that would multiply the others' work by more than this is resized as it is decoded, and only copied
@@ -106,7 +106,7 @@ static void measure_crop(void *argument, int64_t index, int thread __attribute__
     error_clear(&error);
 }
 
-static bool measure_crops(const struct library_call *call, struct error *error)
+static bool measure_crops(const struct builtin_call *call, struct error *error)
 {
     struct image_batch batch;
     if (!image_batch_start(&batch, call, call->dims[0], call->dims[1], error))
@@ -125,7 +125,7 @@ static bool measure_crops(const struct library_call *call, struct error *error)
            fail(error, INGOT_LIMIT, "the crops of the batch have more than %d rows", INT32_MAX);
 }
 
-const struct library_kernel measure_crops_kernel = {"measure_crops", NULL, measure_crops};
+const struct builtin_kernel measure_crops_kernel = {"measure_crops", NULL, measure_crops};
 
 // ---- The pack ----
 
@@ -188,7 +188,7 @@ static void pack_crop(void *argument, struct decoder *decoder, const struct resi
     const ingot_tensor *outputs = packer->batch->call->outputs;
     const int64_t *before = packer->rooms->before;
     if (!packer->rooms->own[ROOM_IMAGES]) // nothing else can fail once and then succeed
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     struct crop crop = crop_of(resize, placed);
     pack_pixels(packer, decoder, *resize, &crop);
     for (int64_t i = 0; i < crop.second.length; i++) {
@@ -215,17 +215,17 @@ static bool decode_crop(const struct image_batch *batch, int64_t index, ingot_pl
     return read_item(batch, index, pack_crop, &packer, placed, error);
 }
 
-static bool decode_crops(const struct library_call *call, struct error *error)
+static bool decode_crops(const struct builtin_call *call, struct error *error)
 {
     for (const ingot_tensor *table = call->outputs + CROP_LINES; table < call->outputs + CROP_OUTPUTS;
          table++)
         if (element_count(table))
             memset(table->data, 0, (size_t)element_count(table) * type_size(table->type));
-    struct library_call without_rooms = *call;
+    struct builtin_call without_rooms = *call;
     without_rooms.input_count--;
     struct image_batch batch;
     return image_batch_start(&batch, &without_rooms, call->dims[0], call->dims[1], error) &&
            image_batch_run(&batch, decode_crop, error);
 }
 
-const struct library_kernel decode_crops_kernel = {"decode_crops", image_batch_scratch_bytes, decode_crops};
+const struct builtin_kernel decode_crops_kernel = {"decode_crops", image_batch_scratch_bytes, decode_crops};

@@ -1,5 +1,5 @@
 // The host's half of the image operator under a GPU scope: the decoded crops of a batch, packed one after
-// another, and the tables by which a device resizes them (onnx/device_images.c).
+// another, and the tables by which a device resizes them (compiler/onnx/device_images.c).
 //
 // The first pass resizes each line of a crop: its upright rows, or its columns if the image is "turned", for
 // which the CPU goes vertically first. The second pass goes across the lines. A row of taps is the position
@@ -32,7 +32,7 @@ enum { WINDOW_LEFT, WINDOW_TOP, WINDOW_RIGHT, WINDOW_BOTTOM, WINDOW_TURNED, WIND
 // Both take what prepare_images_kernel does, and the result's height and width as dims.
 // -> int64 [ROOM_COLUMNS]: the batch's room, at least 1 of each
 //    int64 [n, 2, ROOM_COLUMNS]: the room of the images before each one, and its own
-extern const struct library_kernel measure_crops_kernel;
+extern const struct builtin_kernel measure_crops_kernel;
 
 // It takes that second result last.
 // -> PIXELS uint8 [pixels, 3], in the result's order of colours; PLACEMENTS and ERRORS; and:
@@ -43,6 +43,6 @@ enum {
     CROP_WINDOWS,            // int32 [n, WINDOW_COLUMNS]
     CROP_OUTPUTS
 };
-extern const struct library_kernel decode_crops_kernel;
+extern const struct builtin_kernel decode_crops_kernel;
 
 #endif

@@ -41,19 +41,19 @@ static const struct format {
 static const struct format *find_format(struct bytes file)
 {
     if (!file.size)
-        abandon(INGOT_BAD_INPUT, "the file is empty");
+        throw_error(INGOT_BAD_INPUT, "the file is empty");
     if (!file.data)
-        abandon(INGOT_BAD_ARGUMENT, "the data is NULL");
+        throw_error(INGOT_BAD_ARGUMENT, "the data is NULL");
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         if (file.size < format->position + format->length ||
             memcmp((const char *)file.data + format->position, format->signature, format->length) != 0)
             continue;
         if (!format->open)
-            abandon(INGOT_UNSUPPORTED, "the format is %s; Ingot reads JPEG, PNG, WebP, BMP, TIFF and PNM",
-                    format->name);
+            throw_error(INGOT_UNSUPPORTED, "the format is %s; Ingot reads JPEG, PNG, WebP, BMP, TIFF and PNM",
+                        format->name);
         return format;
     }
-    abandon(INGOT_BAD_INPUT, "not a JPEG, PNG or WebP image, nor a BMP, TIFF or PNM");
+    throw_error(INGOT_BAD_INPUT, "not a JPEG, PNG or WebP image, nor a BMP, TIFF or PNM");
 }
 
 static struct decoder *open_encoded(struct arena *arena, struct bytes file)
@@ -71,9 +71,9 @@ static struct bytes read_image_file(struct arena *arena, const char *path, int64
     file_read_part(&file, 0, length, start);
     find_format((struct bytes){start, length});
     if (((int64_t)file.size - MOST_OTHER_BYTES) / MOST_BYTES_A_PIXEL > max_pixels)
-        abandon(INGOT_LIMIT,
-                "the file has %zu bytes, too many for the limit (max_pixels) of %" PRId64 " pixels",
-                file.size, max_pixels);
+        throw_error(INGOT_LIMIT,
+                    "the file has %zu bytes, too many for the limit (max_pixels) of %" PRId64 " pixels",
+                    file.size, max_pixels);
     return file_read_all(arena, &file);
 }
 
@@ -82,7 +82,7 @@ static struct decoder *open_kind(struct arena *arena, const ingot_image *image, 
     switch (image->kind) {
     case INGOT_IMAGE_FILE:
         if (!image->name)
-            abandon(INGOT_BAD_ARGUMENT, "the path is NULL");
+            throw_error(INGOT_BAD_ARGUMENT, "the path is NULL");
         return open_encoded(arena, read_image_file(arena, image->name, max_pixels));
     case INGOT_IMAGE_ENCODED:
         return open_encoded(arena, (struct bytes){image->data, image->size});
@@ -91,18 +91,18 @@ static struct decoder *open_kind(struct arena *arena, const ingot_image *image, 
     case INGOT_IMAGE_NV12:
         return open_frame(arena, image);
     }
-    abandon(INGOT_BAD_ARGUMENT, "%d is not a kind of image", (int)image->kind);
+    throw_error(INGOT_BAD_ARGUMENT, "%d is not a kind of image", (int)image->kind);
 }
 
 struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_t max_pixels)
 {
     struct decoder *decoder = open_kind(arena, image, max_pixels);
     if ((int64_t)decoder->width * decoder->height > max_pixels)
-        abandon(INGOT_LIMIT, "the image has %d x %d pixels, and the limit (max_pixels) is %" PRId64,
-                decoder->width, decoder->height, max_pixels);
+        throw_error(INGOT_LIMIT, "the image has %d x %d pixels, and the limit (max_pixels) is %" PRId64,
+                    decoder->width, decoder->height, max_pixels);
     if (decoder->width > LONGEST_SIDE || decoder->height > LONGEST_SIDE)
-        abandon(INGOT_LIMIT, "the image has %d x %d pixels, and the limit for a side is %d", decoder->width,
-                decoder->height, LONGEST_SIDE);
+        throw_error(INGOT_LIMIT, "the image has %d x %d pixels, and the limit for a side is %d",
+                    decoder->width, decoder->height, LONGEST_SIDE);
     return decoder;
 }
 

@@ -1,4 +1,4 @@
-// Decoders: each reads a header, and then gives the rows of one region. They abandon on any failure, and
+// Decoders: each reads a header, and then gives the rows of one region. They throw on any failure, and
 // what they hold goes with their arena.
 #ifndef INGOT_IMAGE_DECODER_H
 #define INGOT_IMAGE_DECODER_H

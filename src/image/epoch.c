@@ -20,8 +20,8 @@ struct ingot_epoch {
     const ingot_loader *loader;
     uint64_t number;
     int64_t *order;
-    int64_t delivered;       // batches
-    struct courier *courier; // NULL for the host
+    int64_t delivered;         // batches
+    struct uploader *uploader; // NULL for the host
     pthread_t *workers;
     int worker_count;
     unsigned fork_generation; // that the workers and the lock belong to; 0 for none
@@ -61,9 +61,9 @@ static void *work(void *argument)
         pthread_mutex_unlock(&epoch->lock);
         batch_fill(slot->batch, loader, epoch->number, place);
         pthread_mutex_lock(&epoch->lock);
-        if (epoch->courier && slot->filled + 1 == samples_in(loader, batch)) {
+        if (epoch->uploader && slot->filled + 1 == samples_in(loader, batch)) {
             pthread_mutex_unlock(&epoch->lock);
-            batch_send(slot->batch, epoch->courier);
+            batch_send(slot->batch, epoch->uploader);
             pthread_mutex_lock(&epoch->lock);
         }
         if (++slot->filled == samples_in(loader, batch))
@@ -94,14 +94,14 @@ static bool has_lost_device(const ingot_loader *loader)
     return loader->device && loader->fork_generation != fork_generation();
 }
 
-static bool ensure_courier(ingot_epoch *epoch, struct error *error)
+static bool ensure_uploader(ingot_epoch *epoch, struct error *error)
 {
     const struct device *device = epoch->loader->device;
     if (has_lost_device(epoch->loader))
         return fail(error, INGOT_BAD_ARGUMENT,
                     "a forked child cannot use its parent's %s; start the process afresh, or load to the cpu",
                     device->name);
-    return !device || epoch->courier || (epoch->courier = courier_create(device, error));
+    return !device || epoch->uploader || (epoch->uploader = uploader_create(device, error));
 }
 
 // A forked child has none of its parent's workers, and they may have held the lock. It starts its own, which
@@ -109,7 +109,7 @@ static bool ensure_courier(ingot_epoch *epoch, struct error *error)
 static bool ensure_workers(ingot_epoch *epoch, struct error *error)
 {
     const ingot_loader *loader = epoch->loader;
-    if (!ensure_courier(epoch, error))
+    if (!ensure_uploader(epoch, error))
         return false;
     if (epoch->fork_generation != fork_generation()) {
         epoch->fork_generation = fork_generation();
@@ -205,7 +205,7 @@ bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
     pthread_mutex_unlock(&epoch->lock);
     *batch = slot_of(epoch, epoch->delivered++)->batch;
     open_batches(epoch);
-    if (!epoch->courier)
+    if (!epoch->uploader)
         batch_close_gaps(*batch);
     trace_end(epoch->waiting, "wait for batch", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
     epoch->waiting.begin = 0;
@@ -238,7 +238,7 @@ void epoch_free(ingot_epoch *epoch)
     if (!has_lost_device(epoch->loader)) { // the driver may not answer in a child
         for (int64_t batch = epoch->delivered; batch < epoch->opened; batch++)
             batch_free(slot_of(epoch, batch)->batch);
-        courier_free(epoch->courier);
+        uploader_free(epoch->uploader);
     }
     free(epoch->order);
     free(epoch->workers);

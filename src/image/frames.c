@@ -32,8 +32,8 @@ static void read_frame(struct decoder *decoder, const struct region *region)
 static int64_t settle_stride(int64_t stride, int64_t usual, int64_t row_bytes)
 {
     if (stride && stride > -row_bytes && stride < row_bytes)
-        abandon(INGOT_BAD_ARGUMENT, "a stride of %" PRId64 " is less than the %" PRId64 " bytes of a row",
-                stride, row_bytes);
+        throw_error(INGOT_BAD_ARGUMENT, "a stride of %" PRId64 " is less than the %" PRId64 " bytes of a row",
+                    stride, row_bytes);
     return stride ?: max_int(usual, row_bytes);
 }
 
@@ -41,9 +41,9 @@ struct decoder *open_frame(struct arena *arena, const ingot_image *frame)
 {
     ingot_image image = *frame;
     if (image.width < 1 || image.height < 1)
-        abandon(INGOT_BAD_INPUT, "the frame has %d x %d pixels", image.width, image.height);
+        throw_error(INGOT_BAD_INPUT, "the frame has %d x %d pixels", image.width, image.height);
     if (!image.data)
-        abandon(INGOT_BAD_ARGUMENT, "the data is NULL");
+        throw_error(INGOT_BAD_ARGUMENT, "the data is NULL");
     bool is_nv12 = image.kind == INGOT_IMAGE_NV12;
     image.stride = settle_stride(image.stride, 0, (int64_t)image.width * (is_nv12 ? 1 : 3));
     if (is_nv12) {

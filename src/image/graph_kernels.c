@@ -8,12 +8,12 @@
 
 #include "base/text.h"
 #include "image/graph_batch.h"
-#include "runtime/boxes.h"
+#include "kernels/builtin/boxes.h"
 
 enum { IMAGES, SEED, EPOCH, INDICES };
 
 // Of the whole list, of which this device may have only a part.
-static int64_t list_length(const struct library_call *call)
+static int64_t list_length(const struct builtin_call *call)
 {
     return call->share.all_rows ?: image_count(call);
 }
@@ -21,13 +21,13 @@ static int64_t list_length(const struct library_call *call)
 // ---- Inputs ----
 
 // NULL if it is empty.
-static box optional_at(const struct library_call *call, int input)
+static box optional_at(const struct builtin_call *call, int input)
 {
     bool is_given = input < call->input_count && call->inputs[input].shape[0];
     return is_given ? *(const box *)call->inputs[input].data : NULL;
 }
 
-static bool check_samples(const struct library_call *call, struct error *error)
+static bool check_samples(const struct builtin_call *call, struct error *error)
 {
     static const char *const names[] = {
         [SEED] = "the seed", [EPOCH] = "the epoch", [INDICES] = "the indices"};
@@ -51,7 +51,7 @@ static uint64_t number_or(box given, int64_t index, uint64_t otherwise)
     return given ? ((const uint64_t *)given->data)[index] : otherwise;
 }
 
-static ingot_sample sample_at(const struct library_call *call, int64_t index)
+static ingot_sample sample_at(const struct builtin_call *call, int64_t index)
 {
     const struct image_parameters *parameters = call->parameters;
     index += call->share.first_row;
@@ -60,7 +60,7 @@ static ingot_sample sample_at(const struct library_call *call, int64_t index)
                           number_or(optional_at(call, INDICES), index, (uint64_t)index)};
 }
 
-static bool image_at(const struct library_call *call, int64_t index, ingot_image *image, struct error *error)
+static bool image_at(const struct builtin_call *call, int64_t index, ingot_image *image, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
     box item = ((const box *)call->inputs[IMAGES].data)[index];
@@ -105,7 +105,7 @@ static struct extent scale_by_sides(struct extent image, const struct image_para
                                       : (struct extent){new_shorter, new_longer};
 }
 
-static bool own_size(const struct library_call *call, int64_t index, struct extent *size, struct error *error)
+static bool own_size(const struct builtin_call *call, int64_t index, struct extent *size, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
     ingot_image image;
@@ -125,7 +125,7 @@ static bool own_size(const struct library_call *call, int64_t index, struct exte
 }
 
 // The first image that can be read decides. What is wrong with the others shows when they are decoded.
-static bool measure_images(const struct library_call *call, struct error *error)
+static bool measure_images(const struct builtin_call *call, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
     if (!check_samples(call, error))
@@ -146,11 +146,11 @@ static bool measure_images(const struct library_call *call, struct error *error)
     return true;
 }
 
-const struct library_kernel measure_images_kernel = {"measure_images", NULL, measure_images};
+const struct builtin_kernel measure_images_kernel = {"measure_images", NULL, measure_images};
 
 // ---- The batch ----
 
-bool image_batch_start(struct image_batch *batch, const struct library_call *call, int64_t height,
+bool image_batch_start(struct image_batch *batch, const struct builtin_call *call, int64_t height,
                        int64_t width, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
@@ -186,7 +186,7 @@ bool image_batch_item(const struct image_batch *batch, int64_t index, ingot_imag
 static void prepare_image(void *argument, int64_t index, int thread __attribute__((unused)))
 {
     const struct image_batch *batch = argument;
-    const struct library_call *call = batch->call;
+    const struct builtin_call *call = batch->call;
     struct error *error = &batch->errors[index];
     ingot_placement placed;
     *error = (struct error){0};
@@ -222,14 +222,14 @@ static bool report_image(const struct image_batch *batch, int64_t index, struct 
     return texts[index] != NULL;
 }
 
-size_t image_batch_scratch_bytes(const struct library_call *call)
+size_t image_batch_scratch_bytes(const struct builtin_call *call)
 {
     return (size_t)image_count(call) * sizeof(struct error);
 }
 
 bool image_batch_run(struct image_batch *batch, image_work *work, struct error *error)
 {
-    const struct library_call *call = batch->call;
+    const struct builtin_call *call = batch->call;
     batch->work = work;
     pool_run(call->machine.pool, image_count(call), prepare_image, batch);
     bool done = true;
@@ -254,7 +254,7 @@ static bool write_pixels(const struct image_batch *batch, int64_t index, ingot_p
     return done;
 }
 
-static bool prepare_images(const struct library_call *call, struct error *error)
+static bool prepare_images(const struct builtin_call *call, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
     const int64_t *sides = call->outputs[PIXELS].shape + (parameters->options.layout == INGOT_NCHW ? 2 : 1);
@@ -263,5 +263,5 @@ static bool prepare_images(const struct library_call *call, struct error *error)
            image_batch_run(&batch, write_pixels, error);
 }
 
-const struct library_kernel prepare_images_kernel = {"prepare_images", image_batch_scratch_bytes,
+const struct builtin_kernel prepare_images_kernel = {"prepare_images", image_batch_scratch_bytes,
                                                      prepare_images};

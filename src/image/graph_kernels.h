@@ -1,10 +1,10 @@
-// The image operator as library kernels. Their images are a list of boxes, as <ingot/preprocess.h> has them.
+// The image operator as built-in kernels. Their images are a list of boxes, as <ingot/preprocess.h> has them.
 #ifndef INGOT_IMAGE_GRAPH_KERNELS_H
 #define INGOT_IMAGE_GRAPH_KERNELS_H
 
 #include <ingot/image.h>
 
-#include "runtime/library.h"
+#include "kernels/builtin/builtin.h"
 
 // The parameters of both.
 struct image_parameters {
@@ -26,9 +26,9 @@ enum { PLACED_COLUMNS = PLACED_FLIP + 1 };
 
 // Both take the images and, if they draw samples, the optionals seed, epoch and indices.
 // -> int64 [2]: the height and width, for options that leave them to the images
-extern const struct library_kernel measure_images_kernel;
+extern const struct builtin_kernel measure_images_kernel;
 // -> pixels, float64 [n, PLACED_COLUMNS], string [n]
 enum { PIXELS, PLACEMENTS, ERRORS };
-extern const struct library_kernel prepare_images_kernel;
+extern const struct builtin_kernel prepare_images_kernel;
 
 #endif

@@ -117,14 +117,14 @@ static void do_job(void *argument)
         return;
     size_t bytes = image_result_bytes(job->options, framing.y.size, framing.x.size);
     if (job->result && bytes > job->capacity)
-        abandon(INGOT_BAD_ARGUMENT, "the result takes %zu bytes, but there is room for %zu", bytes,
-                job->capacity);
+        throw_error(INGOT_BAD_ARGUMENT, "the result takes %zu bytes, but there is room for %zu", bytes,
+                    job->capacity);
     write_result(job, decoder, &framing, turn);
 }
 
 static bool run_job(struct job job, ingot_placement *placement, struct error *error)
 {
-    bool done = attempt(do_job, &job, error);
+    bool done = try_call(do_job, &job, error);
     arena_free(&job.arena);
     if (done && placement)
         *placement = job.placement;

@@ -24,7 +24,7 @@ bool image_place(const ingot_image *image, const ingot_image_options *options, i
 bool image_decode(const ingot_image *image, const ingot_image_options *options, ingot_sample sample,
                   void *result, size_t capacity, ingot_placement *placement, struct error *error);
 
-// As image_decode(), but leaves the pixels to a function, which may abandon. The resize has no place to go.
+// As image_decode(), but leaves the pixels to a function, which may throw. The resize has no place to go.
 struct decoder;
 struct resize;
 typedef void image_reader(void *argument, struct decoder *decoder, const struct resize *resize,

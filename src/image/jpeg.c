@@ -25,7 +25,7 @@ struct jpeg {
 
 static _Noreturn void cut_short(void)
 {
-    abandon(INGOT_BAD_INPUT, "damaged JPEG: the file is truncated");
+    throw_error(INGOT_BAD_INPUT, "damaged JPEG: the file is truncated");
 }
 
 static void on_error(j_common_ptr info)
@@ -36,17 +36,17 @@ static void on_error(j_common_ptr info)
     case JWRN_JPEG_EOF:
         cut_short();
     case JERR_OUT_OF_MEMORY:
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     case JERR_IMAGE_TOO_BIG:
-        abandon(INGOT_LIMIT, "the JPEG has too many pixels: %s", text);
+        throw_error(INGOT_LIMIT, "the JPEG has too many pixels: %s", text);
     case JERR_BAD_PRECISION:
     case JERR_SOF_UNSUPPORTED:
     case JERR_NOTIMPL:
     case JERR_CONVERSION_NOTIMPL:
     case JERR_FRACT_SAMPLE_NOTIMPL:
-        abandon(INGOT_UNSUPPORTED, "cannot decode this kind of JPEG: %s", text);
+        throw_error(INGOT_UNSUPPORTED, "cannot decode this kind of JPEG: %s", text);
     default:
-        abandon(INGOT_BAD_INPUT, "damaged JPEG: %s", text);
+        throw_error(INGOT_BAD_INPUT, "damaged JPEG: %s", text);
     }
 }
 
@@ -62,7 +62,7 @@ static void on_message(j_common_ptr info, int level)
 static void on_progress(j_common_ptr info)
 {
     if (((j_decompress_ptr)info)->input_scan_number > MOST_SCANS)
-        abandon(INGOT_LIMIT, "the JPEG has more than %d scans", MOST_SCANS);
+        throw_error(INGOT_LIMIT, "the JPEG has more than %d scans", MOST_SCANS);
 }
 
 static const char end_marker[] = {'\xff', '\xd9'};
@@ -147,9 +147,9 @@ static void supply_end(struct jpeg *jpeg)
     memcpy(mempcpy((void *)ended.data, jpeg->file.data, jpeg->file.size), end_marker, sizeof end_marker);
     struct arena *trial = child_arena(jpeg->decoder.arena);
     struct error error = {0};
-    if (!attempt(check_every_pixel, open_jpeg(trial, ended), &error)) {
+    if (!try_call(check_every_pixel, open_jpeg(trial, ended), &error)) {
         if (error.status != INGOT_BAD_INPUT)
-            abandon_with(&error);
+            rethrow(&error);
         error_clear(&error);
         cut_short();
     }

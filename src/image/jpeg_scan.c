@@ -39,7 +39,7 @@ struct scan {
 
 static _Noreturn void damaged(const char *how)
 {
-    abandon(INGOT_BAD_INPUT, "damaged JPEG: %s", how);
+    throw_error(INGOT_BAD_INPUT, "damaged JPEG: %s", how);
 }
 
 // Moves past the next 0xff and the byte after it, and returns that. It is 0 if the 0xff is data.

@@ -6,7 +6,7 @@
 
 #include "base/fork.h"
 #include "base/types.h"
-#include "gpu/gpu.h"
+#include "gpu/devices.h"
 #include "image/chance.h"
 
 enum { MOST_PREFETCH = 4096 };
@@ -18,11 +18,11 @@ static const struct device *open_device(const char *name)
     struct gpu_list list;
     struct error error = {0};
     if (!gpu_open(name, &list, &error))
-        abandon_with(&error);
+        rethrow(&error);
     if (list.count != 1)
-        abandon(INGOT_BAD_ARGUMENT,
-                "a loader delivers to one device, not '%s'; give each a loader with a shard of its own",
-                name);
+        throw_error(INGOT_BAD_ARGUMENT,
+                    "a loader delivers to one device, not '%s'; give each a loader with a shard of its own",
+                    name);
     return list.devices[0];
 }
 
@@ -30,14 +30,14 @@ static void settle_options(ingot_loader_options *options)
 {
     options->batch_size = options->batch_size ?: 64;
     if (options->batch_size < 0)
-        abandon(INGOT_BAD_ARGUMENT, "expected a batch size of 1 or more, got %d", options->batch_size);
+        throw_error(INGOT_BAD_ARGUMENT, "expected a batch size of 1 or more, got %d", options->batch_size);
     options->shard_count = options->shard_count ?: 1;
     if (options->shard < 0 || options->shard >= options->shard_count)
-        abandon(INGOT_BAD_ARGUMENT, "there is no shard %d of %d; they count from 0", options->shard,
-                options->shard_count);
+        throw_error(INGOT_BAD_ARGUMENT, "there is no shard %d of %d; they count from 0", options->shard,
+                    options->shard_count);
     if (options->prefetch < 0 || options->prefetch > MOST_PREFETCH)
-        abandon(INGOT_BAD_ARGUMENT, "expected a prefetch of 0 to %d batches, got %d", MOST_PREFETCH,
-                options->prefetch);
+        throw_error(INGOT_BAD_ARGUMENT, "expected a prefetch of 0 to %d batches, got %d", MOST_PREFETCH,
+                    options->prefetch);
     options->prefetch = options->prefetch ?: 1 + (int)divide_up(options->threads, options->batch_size);
 }
 
@@ -46,7 +46,7 @@ void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
                  struct batch_memory memory)
 {
     if (!image_options->height)
-        abandon(INGOT_BAD_ARGUMENT, "a loader needs the size of its images");
+        throw_error(INGOT_BAD_ARGUMENT, "a loader needs the size of its images");
     loader->image_options = *image_options;
     loader->options = *options;
     loader->memory = memory;

@@ -3,8 +3,8 @@
 #define INGOT_IMAGE_LOADER_H
 
 #include "base/arena.h"
-#include "image/courier.h"
 #include "image/image.h"
+#include "image/uploader.h"
 
 // Where a batch's images go.
 struct batch_memory {
@@ -24,7 +24,7 @@ struct ingot_loader {
     int64_t sample_count, batch_count; // of this shard, in an epoch
 };
 
-// Checks and copies into a zeroed loader; abandons. The image options are settled, and the threads counted.
+// Checks and copies into a zeroed loader; throws. The image options are settled, and the threads counted.
 void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
                  const ingot_image_options *image_options, const ingot_loader_options *options,
                  struct batch_memory memory);
@@ -40,10 +40,10 @@ ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, in
 void batch_fill(ingot_batch *shown, const ingot_loader *loader, uint64_t epoch, int64_t place);
 void batch_close_gaps(ingot_batch *shown); // once all are filled
 // In place of that: moves the images to a device. What goes wrong shows in batch_arrived().
-void batch_send(ingot_batch *shown, struct courier *courier);
+void batch_send(ingot_batch *shown, struct uploader *uploader);
 bool batch_arrived(const ingot_batch *batch, struct error *error);
-struct resident *batch_resident(ingot_batch *shown); // with no device unless it has been sent
-void batch_free(ingot_batch *shown);                 // accepts NULL
+struct device_tensor *batch_device_tensor(ingot_batch *shown); // with no device unless it has been sent
+void batch_free(ingot_batch *shown);                           // accepts NULL
 
 // ---- epoch.c ----
 

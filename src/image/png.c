@@ -18,8 +18,8 @@ static void on_error(png_structp reader, png_const_charp text)
 {
     (void)reader;
     if (errno == ENOMEM)
-        abandon(INGOT_NO_MEMORY, "out of memory");
-    abandon(INGOT_BAD_INPUT, "damaged PNG: %s", text);
+        throw_error(INGOT_NO_MEMORY, "out of memory");
+    throw_error(INGOT_BAD_INPUT, "damaged PNG: %s", text);
 }
 
 static void on_warning(png_structp reader, png_const_charp text)
@@ -100,7 +100,7 @@ struct decoder *open_png(struct arena *arena, struct bytes file)
     png->reader = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning);
     png->info = png_create_info_struct(png->reader);
     if (!png->info)
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     png_set_read_fn(png->reader, &png->rest, on_read);
     png_set_user_limits(png->reader, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     // Text and colour profiles are not needed, and may unpack to any size.

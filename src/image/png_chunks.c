@@ -53,7 +53,7 @@ static struct bytes unpack(struct arena *arena, struct bytes packed)
     Bytef *text = arena_alloc_data(arena, MOST_TEXT_BYTES);
     uLongf length = MOST_TEXT_BYTES;
     if (uncompress(text, &length, packed.data, packed.size) == Z_MEM_ERROR)
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     return (struct bytes){text, length};
 }
 
@@ -98,7 +98,7 @@ struct png_survey survey_png(struct arena *arena, struct bytes file)
         struct chunk chunk = {head + 4, {head + CHUNK_HEAD_BYTES, png_get_uint_32((png_const_bytep)head)}};
         if (chunk.data.size + CHUNK_FRAME_BYTES > rest.size) {
             if (is_text(chunk) || is_type(chunk, "eXIf")) // the orientation may be lost with it
-                abandon(INGOT_BAD_INPUT, "damaged PNG: the file is truncated");
+                throw_error(INGOT_BAD_INPUT, "damaged PNG: the file is truncated");
             break;
         }
         if (is_type(chunk, "eXIf") || has_keyword(chunk, "exif"))

@@ -15,7 +15,7 @@ struct pnm {
 
 static _Noreturn void damaged(const char *how)
 {
-    abandon(INGOT_BAD_INPUT, "damaged PNM: %s", how);
+    throw_error(INGOT_BAD_INPUT, "damaged PNM: %s", how);
 }
 
 // The pixels of a bitmap need no space between them.

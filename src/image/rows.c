@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "cpu/target.h"
+#include "kernels/target.h"
 
 extern const struct row_kernels EACH_BUILD(row_kernels);
 

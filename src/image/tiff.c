@@ -101,8 +101,8 @@ static TIFF *open_handle(struct tiff *tiff)
 static _Noreturn void refuse(const struct tiff *tiff)
 {
     if (errno == ENOMEM)
-        abandon(INGOT_NO_MEMORY, "out of memory");
-    abandon(INGOT_BAD_INPUT, "damaged TIFF: %s", *tiff->problem ? tiff->problem : "it cannot be decoded");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
+    throw_error(INGOT_BAD_INPUT, "damaged TIFF: %s", *tiff->problem ? tiff->problem : "it cannot be decoded");
 }
 
 // ---- Decoding ----
@@ -129,7 +129,7 @@ static void check_for_end(const struct tiff *tiff)
     for (uint32_t i = 0; i < count; i++) {
         uint64_t offset = TIFFGetStrileOffset(tiff->handle, i);
         if (offset > tiff->file.size || TIFFGetStrileByteCount(tiff->handle, i) > tiff->file.size - offset)
-            abandon(INGOT_BAD_INPUT, "damaged TIFF: the file is truncated");
+            throw_error(INGOT_BAD_INPUT, "damaged TIFF: the file is truncated");
     }
 }
 
@@ -160,12 +160,13 @@ static void start_converter(struct tiff *tiff)
     unsigned format = short_field(tiff->handle, TIFFTAG_SAMPLEFORMAT);
     // The library converts these for a display that is not sRGB, which is over ten levels off on average.
     if (short_field(tiff->handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_CIELAB)
-        abandon(INGOT_UNSUPPORTED, "cannot decode this kind of TIFF: its colours are CIELAB; save it as RGB");
+        throw_error(INGOT_UNSUPPORTED,
+                    "cannot decode this kind of TIFF: its colours are CIELAB; save it as RGB");
     if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) ||
         !TIFFRGBAImageBegin(&tiff->converter, tiff->handle, 1, reason)) {
         if (errno == ENOMEM)
             refuse(tiff);
-        abandon(INGOT_UNSUPPORTED, "cannot decode this kind of TIFF: %s", reason);
+        throw_error(INGOT_UNSUPPORTED, "cannot decode this kind of TIFF: %s", reason);
     }
     tiff->converter.req_orientation = tiff->converter.orientation; // as it is stored
 }
@@ -213,13 +214,14 @@ static int orientation_of(TIFF *handle)
 static void check_sizes(TIFF *handle, int64_t width, int64_t height)
 {
     if (width > INT32_MAX || height > INT32_MAX)
-        abandon(INGOT_LIMIT, "the TIFF has too many pixels");
+        throw_error(INGOT_LIMIT, "the TIFF has too many pixels");
     if (short_field(handle, TIFFTAG_SAMPLESPERPIXEL) > MOST_SAMPLES)
-        abandon(INGOT_UNSUPPORTED, "cannot decode this kind of TIFF: it has over %d channels", MOST_SAMPLES);
+        throw_error(INGOT_UNSUPPORTED, "cannot decode this kind of TIFF: it has over %d channels",
+                    MOST_SAMPLES);
     double tile =
         (double)long_field(handle, TIFFTAG_TILEWIDTH) * (double)long_field(handle, TIFFTAG_TILELENGTH);
     if (tile > (double)(width * height) + USUAL_TILE_PIXELS)
-        abandon(INGOT_LIMIT, "the TIFF's tiles have far more pixels than the image");
+        throw_error(INGOT_LIMIT, "the TIFF's tiles have far more pixels than the image");
 }
 
 static void release(void *resource)

@@ -29,7 +29,7 @@ static pixel *decode_part(struct webp *webp, const struct region *region, ingot_
     pixel *pixels = new_pixels(&webp->decoder, region, count);
     WebPDecoderConfig config;
     if (!WebPInitDecoderConfig(&config))
-        abandon(INGOT_INTERNAL, "libwebp is not the version that Ingot was built for");
+        throw_error(INGOT_INTERNAL, "libwebp is not the version that Ingot was built for");
     config.options = (WebPDecoderOptions){.use_cropping = 1,
                                           .crop_left = part.left - webp->frame.x_offset,
                                           .crop_top = part.top - webp->frame.y_offset,
@@ -44,9 +44,9 @@ static pixel *decode_part(struct webp *webp, const struct region *region, ingot_
     VP8StatusCode status = WebPDecode(webp->frame.fragment.bytes, webp->frame.fragment.size, &config);
     forks_allow();
     if (status == VP8_STATUS_OUT_OF_MEMORY || (status != VP8_STATUS_OK && errno == ENOMEM))
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     if (status != VP8_STATUS_OK)
-        abandon(INGOT_BAD_INPUT, "damaged WebP: its pixels cannot be decoded");
+        throw_error(INGOT_BAD_INPUT, "damaged WebP: its pixels cannot be decoded");
     return pixels;
 }
 
@@ -89,12 +89,12 @@ struct decoder *open_webp(struct arena *arena, struct bytes file)
     errno = 0; // which alone tells a lack of memory from damage
     WebPDemuxer *demuxer = WebPDemuxPartial(&(WebPData){file.data, file.size}, &state);
     if (!demuxer && errno == ENOMEM)
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     arena_defer(arena, release, demuxer);
     if (state != WEBP_DEMUX_DONE && state != WEBP_DEMUX_PARSE_ERROR)
-        abandon(INGOT_BAD_INPUT, "damaged WebP: the file is truncated");
+        throw_error(INGOT_BAD_INPUT, "damaged WebP: the file is truncated");
     if (!demuxer || !WebPDemuxGetFrame(demuxer, 1, &webp->frame))
-        abandon(INGOT_BAD_INPUT, "damaged WebP: its chunks cannot be read");
+        throw_error(INGOT_BAD_INPUT, "damaged WebP: its chunks cannot be read");
     webp->decoder = (struct decoder){
         .arena = arena,
         .width = (int)WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_WIDTH),

@@ -40,7 +40,7 @@ struct scanner {
 
 static _Noreturn void malformed(const char *expected)
 {
-    abandon(INGOT_BAD_INPUT, "the .npy header is damaged: expected %s", expected);
+    throw_error(INGOT_BAD_INPUT, "the .npy header is damaged: expected %s", expected);
 }
 
 static bool take(struct scanner *scanner, const char *token)
@@ -89,7 +89,7 @@ static void scan_shape(struct scanner *scanner, struct header *header)
     expect(scanner, "(");
     for (header->rank = 0; !take(scanner, ")");) {
         if (header->rank == MAX_RANK)
-            abandon(INGOT_LIMIT, "the array has more than %d axes", MAX_RANK);
+            throw_error(INGOT_LIMIT, "the array has more than %d axes", MAX_RANK);
         header->shape[header->rank++] = scan_size(scanner);
         take(scanner, ",");
     }
@@ -136,12 +136,13 @@ static bool read_number_code(const char *code, struct header *header)
 static void scan_type(struct scanner *scanner, struct header *header)
 {
     if (take(scanner, "["))
-        abandon(INGOT_UNSUPPORTED, "it is a structured array; save one of its fields");
+        throw_error(INGOT_UNSUPPORTED, "it is a structured array; save one of its fields");
     const char *description = scan_string(scanner);
     const char *code = description + strspn(description, "<>|=");
     header->big_endian = description[0] == '>';
     if (!read_number_code(code, header) && !read_string_code(code, header))
-        abandon(INGOT_UNSUPPORTED, "cannot use the dtype '%.40s': %s", description, why_unsupported(code));
+        throw_error(INGOT_UNSUPPORTED, "cannot use the dtype '%.40s': %s", description,
+                    why_unsupported(code));
 }
 
 static struct header scan_header(struct scanner *scanner)
@@ -172,8 +173,8 @@ static struct header scan_header(struct scanner *scanner)
 static void need_header_bytes(struct bytes file, size_t count)
 {
     if (file.size < count)
-        abandon(INGOT_BAD_INPUT, "the file is truncated: its header needs %zu bytes, but it has %zu", count,
-                file.size);
+        throw_error(INGOT_BAD_INPUT, "the file is truncated: its header needs %zu bytes, but it has %zu",
+                    count, file.size);
 }
 
 // The data starts where the scanner ends.
@@ -184,7 +185,7 @@ static struct scanner find_header(struct arena *arena, struct bytes file)
     need_header_bytes(file, offset);
     int version = (unsigned char)start[MAGIC_BYTES];
     if (version < 1 || version > 3)
-        abandon(INGOT_UNSUPPORTED, "expected .npy version 1, 2 or 3, but got %d", version);
+        throw_error(INGOT_UNSUPPORTED, "expected .npy version 1, 2 or 3, but got %d", version);
 
     uint32_t length = 0;
     size_t length_bytes = version == 1 ? 2 : 4;
@@ -250,18 +251,18 @@ static int64_t count_present_elements(const struct header *header, size_t presen
 {
     int64_t count = 0;
     if (!count_elements(header->rank, header->shape, &count))
-        abandon(INGOT_LIMIT, "the array has more than %" PRId64 " elements", MAX_ELEMENTS);
+        throw_error(INGOT_LIMIT, "the array has more than %" PRId64 " elements", MAX_ELEMENTS);
     // Counting an empty array's other axes too keeps the strides of Fortran order from overflowing.
     int64_t span = (int64_t)header->item_bytes;
     for (int axis = 0; axis < header->rank; axis++)
         if (__builtin_mul_overflow(span, header->shape[axis] ?: 1, &span))
-            abandon(INGOT_LIMIT, "the array has more than %" PRId64 " bytes", INT64_MAX);
+            throw_error(INGOT_LIMIT, "the array has more than %" PRId64 " bytes", INT64_MAX);
     size_t bytes = (size_t)count * header->item_bytes;
     char shape[SHAPE_TEXT_BYTES];
     if (present_bytes < bytes)
-        abandon(INGOT_BAD_INPUT, "the file is truncated: %s %s needs %zu bytes of data, but it has %zu",
-                type_name(header->type), format_sizes(shape, header->rank, header->shape), bytes,
-                present_bytes);
+        throw_error(INGOT_BAD_INPUT, "the file is truncated: %s %s needs %zu bytes of data, but it has %zu",
+                    type_name(header->type), format_sizes(shape, header->rank, header->shape), bytes,
+                    present_bytes);
     return count;
 }
 
@@ -273,7 +274,7 @@ bool npy_has_magic(struct bytes file)
 ingot_tensor npy_parse(struct arena *arena, struct bytes file)
 {
     if (!npy_has_magic(file))
-        abandon(INGOT_BAD_INPUT, "it does not start as a .npy file does; write it with numpy.save");
+        throw_error(INGOT_BAD_INPUT, "it does not start as a .npy file does; write it with numpy.save");
     struct scanner scanner = find_header(arena, file);
     struct header header = scan_header(&scanner);
     int64_t count =

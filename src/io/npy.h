@@ -7,7 +7,7 @@
 bool npy_has_magic(struct bytes file);
 
 // The result is row-major and in this machine's byte order; a bool is 0 or 1. Its data may be unaligned, and
-// lies in the file or the arena. Abandons with INGOT_BAD_INPUT, INGOT_UNSUPPORTED or INGOT_LIMIT.
+// lies in the file or the arena. Throws with INGOT_BAD_INPUT, INGOT_UNSUPPORTED or INGOT_LIMIT.
 ingot_tensor npy_parse(struct arena *arena, struct bytes file);
 
 // Gives a file's header and its data, which lie in the arena or the tensor. The tensor must be valid. A type

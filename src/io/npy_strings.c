@@ -24,7 +24,7 @@ static iconv_t open_converter(struct arena *arena, const char *to, const char *f
     iconv_t converter = iconv_open(to, from);
     forks_allow();
     if ((intptr_t)converter == -1)
-        abandon(INGOT_NO_MEMORY, "out of memory for converting strings from %s to %s", from, to);
+        throw_error(INGOT_NO_MEMORY, "out of memory for converting strings from %s to %s", from, to);
     arena_defer(arena, close_converter, converter);
     return converter;
 }
@@ -50,11 +50,11 @@ const char **strings_unpad(struct arena *arena, struct padded_strings padded, in
         else
             memcpy(text, item, padded.width);
         if (length < 0)
-            abandon(INGOT_BAD_INPUT, "string %" PRId64 " is not valid Unicode", i);
+            throw_error(INGOT_BAD_INPUT, "string %" PRId64 " is not valid Unicode", i);
         while (length > 0 && !text[length - 1])
             length--;
         if (strlen(text) != (size_t)length)
-            abandon(INGOT_BAD_INPUT, "string %" PRId64 " holds a NUL character, which no string may", i);
+            throw_error(INGOT_BAD_INPUT, "string %" PRId64 " holds a NUL character, which no string may", i);
         strings[i] = text;
     }
     return strings;

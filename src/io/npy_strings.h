@@ -14,7 +14,7 @@ struct padded_strings {
 
 enum { CODE_POINT_BYTES = 4 };
 
-// Code points become UTF-8, and bytes stay as they are. Abandons at a string that holds a NUL or a surrogate.
+// Code points become UTF-8, and bytes stay as they are. Throws at a string that holds a NUL or a surrogate.
 const char **strings_unpad(struct arena *arena, struct padded_strings padded, int64_t count);
 
 // As code points, unless some string is not UTF-8.

@@ -98,9 +98,9 @@ bool npz_has_magic(struct bytes file)
 static void require_sound(bool is_sound)
 {
     if (!is_sound && errno == ENOMEM)
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     if (!is_sound)
-        abandon(INGOT_BAD_INPUT, "the zip archive is empty, truncated or damaged");
+        throw_error(INGOT_BAD_INPUT, "the zip archive is empty, truncated or damaged");
 }
 
 static void close_reader(void *reader)
@@ -155,12 +155,12 @@ struct named_tensors npz_parse(struct arena *arena, struct bytes file)
         room -= info.uncompressed_size;
         const char *dot = strrchr(name, '.');
         if (!dot || strcmp(dot, suffix) != 0)
-            abandon(INGOT_BAD_INPUT, "the zip archive holds '%s', so it is not from numpy.savez", name);
+            throw_error(INGOT_BAD_INPUT, "the zip archive holds '%s', so it is not from numpy.savez", name);
         struct entry entry = {arena, unpack_entry(arena, reader, info.uncompressed_size), {0}};
         struct error error = {0};
-        if (!attempt(parse_entry, &entry, &error)) {
+        if (!try_call(parse_entry, &entry, &error)) {
             error_context(&error, "'%s'", name);
-            abandon_with(&error);
+            rethrow(&error);
         }
         LIST_PUSH(arena, &tensors, {arena_string(arena, name, (size_t)(dot - name)), entry.tensor});
     }
@@ -192,7 +192,7 @@ struct bytes npz_encode(struct arena *arena, const ingot_named_tensor *tensors, 
     for (size_t i = 0; i < count; i++) {
         names[i] = arena_format(arena, "%s%s", tensors[i].name, suffix);
         if (strlen(names[i]) > LONGEST_NAME)
-            abandon(INGOT_LIMIT, "a name in a zip archive may have at most %d bytes", LONGEST_NAME);
+            throw_error(INGOT_LIMIT, "a name in a zip archive may have at most %d bytes", LONGEST_NAME);
         npy_encode(arena, &tensors[i].tensor, pieces + i * NPY_PIECES);
         archive.room += ENTRY_BYTES + 2 * strlen(names[i]);
         for (int piece = 0; piece < NPY_PIECES; piece++)
@@ -205,6 +205,6 @@ struct bytes npz_encode(struct arena *arena, const ingot_named_tensor *tensors, 
     for (size_t i = 0; i < count && is_written; i++)
         is_written = write_entry(writer, names[i], pieces + i * NPY_PIECES);
     if (!writer || zipClose(writer, NULL) != ZIP_OK || !is_written)
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     return (struct bytes){archive.data, archive.size};
 }

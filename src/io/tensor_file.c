@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "compiler/onnx/model.h"
 #include "io/npy.h"
-#include "onnx/model.h"
 
 struct reading {
     struct arena *arena;
@@ -43,16 +43,16 @@ struct named_tensors tensor_file_read(struct arena *arena, const char *path)
 {
     struct reading reading = {.arena = arena, .file = file_or_pipe_read(arena, path)};
     if (reading.file.size == 0)
-        abandon(INGOT_BAD_INPUT, "'%s' is empty", path);
+        throw_error(INGOT_BAD_INPUT, "'%s' is empty", path);
     bool is_npz = npz_has_magic(reading.file);
     bool is_npy = npy_has_magic(reading.file) || has_extension(path, ".npy");
     struct error error = {0};
-    if (!attempt(is_npz ? parse_npz : is_npy ? parse_npy : parse_tensor_proto, &reading, &error)) {
+    if (!try_call(is_npz ? parse_npz : is_npy ? parse_npy : parse_tensor_proto, &reading, &error)) {
         bool was_meant = is_npz || is_npy || has_extension(path, ".pb");
         error_context(&error, "'%s'%s", path, was_meant ? "" : " is neither a .npy file nor an ONNX tensor");
         if (error.status == INGOT_BAD_MODEL)
             error.status = INGOT_BAD_INPUT;
-        abandon_with(&error);
+        rethrow(&error);
     }
     if (!is_npz)
         LIST_PUSH(arena, &reading.tensors, {NULL, reading.tensor});
@@ -74,17 +74,18 @@ static bool is_valid(const ingot_tensor *tensor)
 static void check_writable(const char *path, const ingot_tensor *tensor)
 {
     if (type_size(tensor->type) == 0)
-        abandon(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers or strings, but the type is %s", path,
-                type_name(tensor->type));
+        throw_error(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers or strings, but the type is %s",
+                    path, type_name(tensor->type));
     if (!is_valid(tensor))
-        abandon(INGOT_BAD_ARGUMENT, "cannot write '%s': the tensor's rank, shape or data is not valid", path);
+        throw_error(INGOT_BAD_ARGUMENT, "cannot write '%s': the tensor's rank, shape or data is not valid",
+                    path);
 }
 
 static void save(const char *path, const struct bytes *pieces, int count)
 {
     struct error error = {0};
     if (!file_save(path, pieces, count, &error))
-        abandon_with(&error);
+        rethrow(&error);
 }
 
 void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor)
@@ -100,7 +101,7 @@ void tensor_archive_write(struct arena *arena, const char *path, const ingot_nam
 {
     for (size_t i = 0; i < count; i++) {
         if (!tensors[i].name)
-            abandon(INGOT_BAD_ARGUMENT, "cannot write '%s': tensor %zu has no name", path, i);
+            throw_error(INGOT_BAD_ARGUMENT, "cannot write '%s': tensor %zu has no name", path, i);
         check_writable(path, &tensors[i].tensor);
     }
     struct bytes archive = npz_encode(arena, tensors, count);

@@ -1,4 +1,4 @@
-// Tensor files: .npy, .npz and ONNX's TensorProto. Each call abandons with a message that names the path.
+// Tensor files: .npy, .npz and ONNX's TensorProto. Each call throws with a message that names the path.
 #ifndef INGOT_IO_TENSOR_FILE_H
 #define INGOT_IO_TENSOR_FILE_H
 

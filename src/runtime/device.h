@@ -84,7 +84,7 @@ struct device_calls {
                             struct error *error);
     void (*free_event)(const struct device *device, void *event);
 
-    // Only inside attempt(); they abandon on failure. A module and its kernels last as long as `keep`.
+    // Only inside try_call(); they throw on failure. A module and its kernels last as long as `keep`.
     // `load` returns NULL if the device does not accept the code.
     void *(*compile)(const struct device *device, struct arena *keep, const char *source, struct arena *arena,
                      struct device_binary *binary);

@@ -4,9 +4,9 @@
 #ifndef INGOT_RUNTIME_OFFLOAD_H
 #define INGOT_RUNTIME_OFFLOAD_H
 
+#include "memory/region.h"
 #include "runtime/device.h"
 #include "runtime/program.h"
-#include "runtime/region.h"
 
 struct executor;
 

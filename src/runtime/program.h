@@ -4,11 +4,11 @@
 #ifndef INGOT_RUNTIME_PROGRAM_H
 #define INGOT_RUNTIME_PROGRAM_H
 
-#include "cpu/integer.h"
+#include "kernels/builtin/builtin.h"
+#include "kernels/fused/nest.h"
+#include "kernels/tuned/integer.h"
 #include "runtime/dims.h"
 #include "runtime/host.h"
-#include "runtime/library.h"
-#include "runtime/nest.h"
 #include "runtime/source.h"
 #include "trace/kernels.h"
 
@@ -93,8 +93,8 @@ struct chain_step {
     const struct step *links;
 };
 
-struct library_step {
-    const struct library_kernel *kernel;
+struct builtin_step {
+    const struct builtin_kernel *kernel;
     int input_count, output_count, dim_count;
     const struct operand *operands; // inputs, then outputs
     const int *dims;
@@ -139,7 +139,7 @@ enum step_kind {
     STEP_CONV,
     STEP_POOL,
     STEP_CHAIN,
-    STEP_LIBRARY,
+    STEP_BUILTIN,
     STEP_BIND,
     STEP_CHECK,
     STEP_IF,
@@ -163,7 +163,7 @@ struct step {
     union {
         struct heavy_step heavy;
         struct chain_step chain;
-        struct library_step library;
+        struct builtin_step builtin;
         struct bind_step bind;
         struct check check;
         struct transfer_step transfer;
@@ -187,7 +187,8 @@ struct program_port {
     ingot_port port;
     const int *dims;
     int buffer;
-    ingot_kind kind; // of an output: for all but a tensor, `port` describes a list of boxes (runtime/boxes.h)
+    ingot_kind kind; // of an output: for all but a tensor, `port` describes a list of boxes
+                     // (kernels/builtin/boxes.h)
     ingot_type item_type;
     // Among several devices: the axis that holds the batch, or NONE if each has all of the tensor; and the
     // consecutive positions along it that belong to one row.

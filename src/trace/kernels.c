@@ -45,7 +45,7 @@ struct kernel_table *kernel_table_create(struct arena *owner, const struct trace
     static _Atomic uint64_t tables_made;
     struct kernel_table *table = calloc(1, sizeof *table);
     if (!table)
-        abandon(INGOT_NO_MEMORY, "out of memory");
+        throw_error(INGOT_NO_MEMORY, "out of memory");
     arena_defer(owner, retire, table);
 
     uint64_t number = ++tables_made;

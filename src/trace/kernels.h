@@ -33,7 +33,7 @@ struct kernel_table {
 };
 
 // Copies all that `kernels` points to. Events may name the table's kernels until `owner` is freed; a running
-// profiler then keeps the table until it has read them. Only inside attempt().
+// profiler then keeps the table until it has read them. Only inside try_call().
 struct kernel_table *kernel_table_create(struct arena *owner, const struct trace_kernel *kernels, int count);
 
 struct trace_kernel trace_kernel_copy(struct arena *arena, const struct trace_kernel *kernel);

@@ -233,7 +233,7 @@ struct ingot_profile *snapshot_create(const struct snapshot_source *source, stru
     struct collector collector = {.source = source,
                                   .profile = profile,
                                   .nanoseconds_per_tick = clock_nanoseconds_per_tick(source->started, now)};
-    bool read = attempt(read_buffers, &collector, error);
+    bool read = try_call(read_buffers, &collector, error);
     arena_free(&collector.scratch);
     if (read)
         return profile;

@@ -8,7 +8,7 @@
 
 struct stage_log;
 
-// One thread at a time may write to a log. It grows in the arena, so only inside attempt().
+// One thread at a time may write to a log. It grows in the arena, so only inside try_call().
 struct stage_log *stage_log_create(struct arena *arena);
 
 // These accept a NULL log. Stages nest, and one name may be used many times. A name is a string literal.

@@ -5,7 +5,7 @@
 
 #include <ingot/dlpack.h>
 
-#include "gpu/gpu.h"
+#include "gpu/devices.h"
 
 // y = Neg(x), for float32 [n].
 static const char negation[] = "\x08\x08\x42\x02\x10\x12\x3a\x24"

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "codegen/gpu/build.h"
-#include "gpu/gpu.h"
+#include "gpu/codegen/build.h"
+#include "gpu/devices.h"
 #include "testing.h"
 
 enum { GUARD_BYTE = 0xa5, GUARD_BYTES = 256 };
@@ -81,7 +81,7 @@ static void require(bool done, const struct error *error)
 void compile_trials(struct trial **trials, int count)
 {
     struct error error = {0};
-    require(attempt(build_batch, &(struct batch){test_device(), trials, count}, &error), &error);
+    require(try_call(build_batch, &(struct batch){test_device(), trials, count}, &error), &error);
 }
 
 struct spy {

@@ -2,7 +2,7 @@
 #ifndef INGOT_TESTS_ON_GPU_H
 #define INGOT_TESTS_ON_GPU_H
 
-#include "runtime/gpu/code.h"
+#include "gpu/launch/code.h"
 #include "sketch.h"
 
 // A simulator is slow, so tests then leave out some of their cases. It also has guards of its own.

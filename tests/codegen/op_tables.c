@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "runtime/elements.h"
+#include "kernels/fused/elements.h"
 
 const ingot_type lane_types[] = {INGOT_FLOAT32, INGOT_FLOAT64, INGOT_INT32, INGOT_INT64, INGOT_UINT64};
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "runtime/elements.h"
+#include "kernels/fused/elements.h"
 #include "testing.h"
 
 struct machine {

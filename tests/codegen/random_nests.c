@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/elements.h"
+#include "kernels/fused/elements.h"
 
 enum { MOST_POSITIONS = 12000, TABLE_SIZE = 7, BOUND = 20 };
 

@@ -1,7 +1,7 @@
 // Building nests for tests.
 #include "sketch.h"
 
-#include "runtime/elements.h"
+#include "kernels/fused/elements.h"
 
 int64_t random_below(uint64_t *state, int64_t limit)
 {

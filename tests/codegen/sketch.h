@@ -3,8 +3,8 @@
 #define INGOT_TESTS_SKETCH_H
 
 #include "base/arena.h"
-#include "cpu/target.h"
-#include "runtime/nest.h"
+#include "kernels/fused/nest.h"
+#include "kernels/target.h"
 
 struct sketch_buffer {
     ingot_type type;

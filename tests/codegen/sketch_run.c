@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "codegen/jit.h"
-#include "runtime/elements.h"
-#include "runtime/evaluator.h"
+#include "kernels/fused/elements.h"
+#include "kernels/fused/evaluator.h"
 #include "testing.h"
 
 enum { GUARD_BYTE = 0xa5, GUARD_BYTES = 256 };

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "kernels/fused/elements.h"
 #include "layers.h"
 #include "on_gpu.h"
 #include "op_tables.h"
 #include "plain.h"
 #include "random_nests.h"
-#include "runtime/elements.h"
 #include "testing.h"
 
 enum { RANDOM_NESTS = 18, EVALUATOR = 0, ON_GPU = -1 };

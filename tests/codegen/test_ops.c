@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/fused/elements.h"
 #include "op_tables.h"
-#include "runtime/elements.h"
 #include "testing.h"
 
 struct tables {

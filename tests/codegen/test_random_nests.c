@@ -2,9 +2,9 @@
 // that sums are exact in any order.
 #include <stdlib.h>
 
+#include "kernels/fused/elements.h"
 #include "plain.h"
 #include "random_nests.h"
-#include "runtime/elements.h"
 #include "testing.h"
 
 enum { COMPILED_NESTS = 48, EVALUATED_NESTS = 500 };

@@ -2,7 +2,7 @@
 // as PRELUDE and as INTEL, this must give the same machine code.
 #include <immintrin.h>
 
-#include "runtime/prelude.h"
+#include "kernels/fused/prelude.h"
 
 #define PRELUDE(ours, theirs) ours
 #define INTEL(ours, theirs) theirs

@@ -8,7 +8,7 @@
 
 #include "base/random.h"
 #include "fuzz/target.h"
-#include "runtime/elements.h"
+#include "kernels/fused/elements.h"
 
 enum { MOST_INPUT_ELEMENTS = 1 << 16, MOST_RUN_BYTES = 16 << 20, RUNS = 2 };
 
@@ -182,7 +182,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     set_clock(TICK_MICROSECONDS);
     struct error error = {0};
-    require(attempt(load_and_run, &trial, &error), "inputs can be made", "");
+    require(try_call(load_and_run, &trial, &error), "inputs can be made", "");
     ingot_context_free(trial.context);
     ingot_model_free(trial.model);
     if (draw(&trial, 8) == 0)

@@ -1,6 +1,6 @@
 // Fuzzes the reader of TensorProto files.
+#include "compiler/onnx/model.h"
 #include "fuzz/target.h"
-#include "onnx/model.h"
 
 static void parse(void *argument)
 {

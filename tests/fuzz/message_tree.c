@@ -51,7 +51,7 @@ static enum meaning meaning_of(const struct branch *message, const struct field 
 static void read_message(struct arena *arena, struct branch *message, struct wire wire, int depth)
 {
     if (depth > MOST_DEPTH)
-        abandon(INGOT_LIMIT, "too deep");
+        throw_error(INGOT_LIMIT, "too deep");
     struct branch *last = NULL;
     for (struct field field; wire_next(&wire, &field);) {
         struct branch branch = {field.number, field.type, meaning_of(message, &field), .value = field.value};

@@ -2,7 +2,7 @@
 #ifndef INGOT_TESTS_FUZZ_MESSAGE_TREE_H
 #define INGOT_TESTS_FUZZ_MESSAGE_TREE_H
 
-#include "onnx/wire.h"
+#include "compiler/onnx/wire.h"
 
 // What a field means, as far as that decides how to change it. The messages come first.
 enum meaning {
@@ -51,7 +51,7 @@ struct branch {
 
 typedef LIST(struct branch *) branch_list;
 
-// Abandons if the bytes are malformed. The tree points into them.
+// Throws if the bytes are malformed. The tree points into them.
 struct branch *tree_read(struct arena *arena, struct bytes model);
 struct bytes tree_write(struct arena *arena, const struct branch *message);
 

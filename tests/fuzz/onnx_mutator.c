@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "compiler/onnx/operators.h"
 #include "fuzz/message_tree.h"
 #include "fuzz/target.h"
-#include "onnx/operators.h"
-#include "runtime/elements.h"
+#include "kernels/fused/elements.h"
 
 enum { MOST_EDITS = 3, ROOM_TO_GROW = 8 };
 
@@ -52,7 +52,7 @@ static void draw_element(struct mutation *m, ingot_type type, void *data, int64_
         element_from_int(type, data, index, draw_integer(m, element_as_int(type, data, index)));
 }
 
-// Abandons if there is none, and the bytes are then mutated plainly.
+// Throws if there is none, and the bytes are then mutated plainly.
 static struct branch *draw_branch(struct mutation *m, const struct branch *root, enum meaning meaning)
 {
     branch_list list = tree_list(&m->arena, root);
@@ -61,7 +61,7 @@ static struct branch *draw_branch(struct mutation *m, const struct branch *root,
         if (list.items[i]->meaning == meaning)
             list.items[count++] = list.items[i];
     if (count == 0)
-        abandon(INGOT_BAD_MODEL, "no such field");
+        throw_error(INGOT_BAD_MODEL, "no such field");
     return list.items[draw(m, count)];
 }
 
@@ -70,7 +70,7 @@ static struct branch *draw_any_branch(struct mutation *m, const struct branch *r
 {
     branch_list list = tree_list(&m->arena, root);
     if (list.count == 0)
-        abandon(INGOT_BAD_MODEL, "no field");
+        throw_error(INGOT_BAD_MODEL, "no field");
     bool present[OTHER + 1] = {0};
     for (int i = 0; i < list.count; i++)
         present[list.items[i]->meaning] = true;
@@ -261,7 +261,7 @@ static void mutate(void *argument)
     m->model = tree_read(&m->arena, m->input);
     for (int left = draw(m, 2) ? 1 : 1 + draw(m, MOST_EDITS), tries = 0; left > 0 && tries < 8; tries++) {
         struct error error = {0};
-        left -= attempt(edit, m, &error);
+        left -= try_call(edit, m, &error);
         error_clear(&error);
     }
     m->output = tree_write(&m->arena, m->model);
@@ -289,7 +289,7 @@ static void chain(struct mutation *m, const struct branch *other)
     struct branch *output = tree_child(tree_child(graph, GRAPH_OUTPUT), PORT_NAME);
     struct branch *input = tree_child(tree_child(added, GRAPH_INPUT), PORT_NAME);
     if (!output || !input)
-        abandon(INGOT_BAD_MODEL, "nothing to join");
+        throw_error(INGOT_BAD_MODEL, "nothing to join");
     struct bytes joint = input->bytes;
     tree_remove(input->parent);
     if (draw(m, 4))
@@ -326,7 +326,7 @@ static void cross(void *argument)
 static size_t apply(void (*change)(void *mutation), struct mutation *m, uint8_t *result, size_t room)
 {
     struct error error = {0};
-    size_t size = attempt(change, m, &error) && m->output.size <= room ? m->output.size : 0;
+    size_t size = try_call(change, m, &error) && m->output.size <= room ? m->output.size : 0;
     if (size)
         memcpy(result, m->output.data, size);
     error_clear(&error);

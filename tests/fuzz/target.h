@@ -51,7 +51,7 @@ static inline int parse_with(void (*parse)(void *parsing), struct bytes file)
 {
     struct parsing parsing = {.file = file};
     struct error error = {0};
-    attempt(parse, &parsing, &error);
+    try_call(parse, &parsing, &error);
     accepted(error.status, error_message(&error));
     error_clear(&error);
     arena_free(&parsing.arena);

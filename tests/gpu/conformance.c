@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "codegen/gpu/build.h"
+#include "gpu/codegen/build.h"
 #include "testing.h"
 
 const struct device *open_or_skip(const char *name)
@@ -111,7 +111,7 @@ static bool use(const struct built *built, int64_t count, struct error *error)
 bool round_trip(const struct device *device, int64_t count, struct error *error)
 {
     struct built built = {.device = device};
-    bool done = attempt(build_step, &built, error) && use(&built, count, error);
+    bool done = try_call(build_step, &built, error) && use(&built, count, error);
     arena_free(&built.arena);
     return done;
 }
@@ -121,7 +121,7 @@ static struct built *build(const struct device *device)
     struct built *built = calloc(1, sizeof *built);
     struct error error = {0};
     built->device = device;
-    if (!attempt(build_step, built, &error))
+    if (!try_call(build_step, built, &error))
         fail_msg("%s", error_message(&error));
     return built;
 }

@@ -2,7 +2,7 @@
 #ifndef INGOT_TESTS_CONFORMANCE_H
 #define INGOT_TESTS_CONFORMANCE_H
 
-#include "gpu/gpu.h"
+#include "gpu/devices.h"
 
 // Skips the test if it is missing.
 const struct device *open_or_skip(const char *name);

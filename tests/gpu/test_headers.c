@@ -1,8 +1,8 @@
 // Ingot's declarations of CUDA, NVRTC and OpenCL, against the vendors' headers where those are installed.
 #include <unistd.h>
 
-#include "gpu/cuda_api.h"
-#include "gpu/opencl_api.h"
+#include "gpu/drivers/cuda_api.h"
+#include "gpu/drivers/opencl_api.h"
 #include "testing.h"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "conformance.h"
-#include "runtime/gpu/forms.h"
+#include "gpu/launch/forms.h"
 #include "testing.h"
 
 TEST(data_goes_there_and_back)

@@ -159,7 +159,7 @@ static void compare_regions(struct recipe recipe)
             c.region.box = box;
             c.rows = c.wrong = 0;
             struct error error = {0};
-            bool done = attempt(read_region, &c, &error);
+            bool done = try_call(read_region, &c, &error);
             arena_free(&c.arena);
             bool is_refused = recipe.damaged && error.status == INGOT_BAD_INPUT;
             if (!is_refused && (!done || c.wrong || c.rows != box.height))
@@ -235,7 +235,7 @@ static bool is_taken_over_under(const char *notice)
     jpeg_start_decompress(&offer.info);
     errors.jpeg_message_table = notice ? messages : NULL;
     struct error error = {0};
-    assert_true(attempt(offer_scan, &offer, &error));
+    assert_true(try_call(offer_scan, &offer, &error));
     jpeg_destroy_decompress(&offer.info);
     arena_free(&offer.arena);
     free((void *)file.data);

@@ -4,8 +4,8 @@
 #include "testing.h"
 
 #include "base/random.h"
-#include "cpu/target.h"
 #include "image/rows.h"
+#include "kernels/target.h"
 
 extern const struct row_kernels EACH_BUILD(row_kernels);
 
@@ -76,7 +76,7 @@ TEST(both_passes_are_exact)
     for (enum isa isa = ISA_PORTABLE; isa <= target_host().isa; isa++) {
         struct sweep sweep = {.kernels = BUILD_FOR(row_kernels, isa)};
         struct error error = {0};
-        assert_true(attempt(sweep_sizes, &sweep, &error));
+        assert_true(try_call(sweep_sizes, &sweep, &error));
     }
 }
 

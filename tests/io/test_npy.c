@@ -30,7 +30,7 @@ static bool parse_prefix(struct parse *parse, const char *header, size_t missing
 
     size_t size = 10 + length + sizeof data - missing_bytes;
     *parse = (struct parse){.file = {memcpy(malloc(size), whole, size), size}};
-    return attempt(do_parse, parse, &parse->error);
+    return try_call(do_parse, parse, &parse->error);
 }
 
 static void finish(struct parse *parse)

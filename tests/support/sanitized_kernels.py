@@ -11,9 +11,9 @@ import pytest
 
 CHOSEN = (
     "tests/codegen/",
-    "tests/passes/test_pitfalls.py",
-    "tests/passes/test_random_graphs.py::test_compiled[0]",
-    "tests/passes/test_concats.py",
+    "tests/compiler/passes/test_pitfalls.py",
+    "tests/compiler/passes/test_random_graphs.py::test_compiled[0]",
+    "tests/compiler/passes/test_concats.py",
 )
 
 

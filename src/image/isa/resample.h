@@ -2,8 +2,8 @@
 #ifndef INGOT_IMAGE_ISA_RESAMPLE_H
 #define INGOT_IMAGE_ISA_RESAMPLE_H
 
-#include "cpu/isa/vector.h"
 #include "image/rows.h"
+#include "kernels/tuned/isa/vector.h"
 
 #if defined(INGOT_ISA_AVX2) || defined(INGOT_ISA_AVX512)
 

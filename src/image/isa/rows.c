@@ -1,7 +1,7 @@
 // The row kernels of one instruction set. Conversions are plain loops, which compilers vectorise once
 // inlining has made their steps constant.
-#include "cpu/isa/inner.h"
 #include "image/isa/resample.h"
+#include "kernels/tuned/isa/inner.h"
 
 INLINE void across_row(pixel *target, const pixel *row, struct taps taps, int64_t width)
 {

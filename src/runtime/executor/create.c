@@ -1,8 +1,8 @@
 // Makes an executor in one allocation, and frees it and the memory of its runs.
 #include <stdlib.h>
 
+#include "runtime/executor/red_zones.h"
 #include "runtime/executor/state.h"
-#include "runtime/red_zones.h"
 
 // Hands out consecutive pieces of one allocation. With no memory yet, it only adds up their sizes.
 struct carver {
@@ -86,13 +86,13 @@ struct executor *executor_create(const struct program *program, struct pool *poo
 void executor_supervise(struct executor *executor, struct supervisor *supervisor)
 {
     executor->supervisor = supervisor;
-    executor->own_heap.allowance = &supervisor->allowance;
+    executor->own_heap.quota = &supervisor->quota;
 }
 
 void release_region(const struct executor *executor, struct region *region)
 {
     if (region->placement == ON_HOST)
-        region_release(executor_allowance(executor), region);
+        region_release(executor_quota(executor), region);
     else
         executor->offload->release(executor->offload, *region);
     *region = (struct region){.placement = region->placement};

@@ -2,7 +2,7 @@
 //
 // An epilogue addresses an inner link's result as if that were whole. It is handed an address that puts the
 // present band's rows where they lie.
-#include "cpu/bands.h"
+#include "kernels/tuned/bands.h"
 #include "runtime/executor/state.h"
 
 // The executor's scratch holds each thread's arguments and scratch for a nest, then the convolutions' own.

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/boxes.h"
+#include "kernels/builtin/boxes.h"
 #include "runtime/executor/state.h"
 
 // One output of a nested program.
@@ -148,8 +148,7 @@ static bool grow(const struct executor *outer, struct region *region, size_t kep
     if (region->data && bytes <= region->capacity)
         return true;
     if (region->placement == ON_HOST)
-        return region_extend(executor_allowance(outer), region, kept, bytes, "the results of a subgraph",
-                             error);
+        return region_extend(executor_quota(outer), region, kept, bytes, "the results of a subgraph", error);
     size_t capacity = bytes > 2 * region->capacity ? bytes : 2 * region->capacity;
     return outer->offload->resize(outer->offload, region, kept, capacity, error);
 }

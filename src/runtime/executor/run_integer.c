@@ -1,6 +1,6 @@
 // Launches the 8-bit kernels: fills in their sizes and addresses, packs weights that come with the run, and
 // hooks a fused epilogue to them.
-#include "cpu/window.h"
+#include "kernels/tuned/window.h"
 #include "runtime/executor/state.h"
 
 // The executor's scratch holds each thread's arguments and scratch for the nest, then any weights packed for

@@ -1,7 +1,7 @@
 // Launches fused kernels: gathers their arguments, and shares their rows and columns among threads.
 #include <math.h>
 
-#include "runtime/evaluator.h"
+#include "kernels/fused/evaluator.h"
 #include "runtime/executor/state.h"
 
 // A task of fewer additions than this, about 3 microseconds, is not worth waking a thread or moving its data

@@ -73,16 +73,16 @@ static inline void executor_locate(struct executor *executor, int buffer, void *
         executor->gpu_addresses[buffer] = *(const struct device_address *)location;
 }
 
-static inline struct allowance *executor_allowance(const struct executor *executor)
+static inline struct quota *executor_quota(const struct executor *executor)
 {
-    return executor->supervisor ? &executor->supervisor->allowance : NULL;
+    return executor->supervisor ? &executor->supervisor->quota : NULL;
 }
 
 // Growing loses its contents.
 static inline bool reserve_scratch(struct executor *executor, size_t bytes, struct error *error)
 {
     return (executor->scratch->data && bytes <= executor->scratch->capacity) ||
-           region_reserve(executor_allowance(executor), executor->scratch, bytes, "scratch", error);
+           region_reserve(executor_quota(executor), executor->scratch, bytes, "scratch", error);
 }
 
 // For a region at any placement. It is left empty.
@@ -160,7 +160,7 @@ struct images images_of(const struct executor *executor, const struct heavy_step
                         struct window *window);
 // More than the channels if the result is a part of a concat.
 int64_t pixel_stride(const struct executor *executor, const struct operand *result);
-bool run_library(struct executor *executor, const struct step *step, struct error *error);
+bool run_builtin(struct executor *executor, const struct step *step, struct error *error);
 
 // For a program inside the outer executor's, whose symbols it shares.
 struct executor *executor_create_nested(const struct program *program, const struct executor *outer);

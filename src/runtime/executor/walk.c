@@ -1,8 +1,8 @@
 // The walk over a program's steps.
 #include <inttypes.h>
 
+#include "runtime/executor/red_zones.h"
 #include "runtime/executor/state.h"
-#include "runtime/red_zones.h"
 #include "trace/trace.h"
 
 // About a millisecond, in operations or bytes. A longer kernel can be stopped between its tasks.
@@ -36,7 +36,7 @@ static bool give_memory(const struct run *run, int index)
         return false;
     if (buffer->kind == BUFFER_LATE) {
         struct region *slot = &executor->late_slots[buffer->index];
-        bool reserved = region_reserve(executor_allowance(executor), slot, bytes, "a tensor", run->error);
+        bool reserved = region_reserve(executor_quota(executor), slot, bytes, "a tensor", run->error);
         executor->addresses[index] = slot->data;
         return reserved;
     }
@@ -73,8 +73,8 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
         return run_nests(executor, step, error);
     case STEP_CHAIN:
         return (step->chain.links->kind == STEP_CONV ? run_bands : run_chain)(executor, step, error);
-    case STEP_LIBRARY:
-        return run_library(executor, step, error);
+    case STEP_BUILTIN:
+        return run_builtin(executor, step, error);
     case STEP_BIND:
         return run_bind(executor, step, error);
     case STEP_IF:
@@ -108,7 +108,7 @@ static void run_with_pool(void *argument, struct pool *pool)
     run->executor->pool = own;
 }
 
-// Tasks that are skipped leave their results unwritten. Library kernels rely on theirs, and so look for
+// Tasks that are skipped leave their results unwritten. Built-in kernels rely on theirs, and so look for
 // themselves.
 static bool can_skip_tasks(const struct step *step)
 {

@@ -203,7 +203,7 @@ EXPORTED int pthread_timedjoin_np(pthread_t thread, void **result, const struct 
 
 // ---- What is held ----
 
-static int count_library(struct dl_phdr_info *library, size_t size, void *count)
+static int count_builtin(struct dl_phdr_info *library, size_t size, void *count)
 {
     (void)library, (void)size;
     ++*(long *)count;
@@ -217,7 +217,7 @@ struct holdings holdings_now(void)
     struct holdings holdings = {.blocks = blocks, .mapped_bytes = mapped_bytes, .threads = threads};
     for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++)
         holdings.descriptors += fcntl(descriptor, F_GETFD) >= 0;
-    dl_iterate_phdr(count_library, &holdings.libraries);
+    dl_iterate_phdr(count_builtin, &holdings.libraries);
     holdings.children = waitpid(-1, NULL, WNOHANG) >= 0;
     return holdings;
 }

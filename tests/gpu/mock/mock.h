@@ -5,7 +5,7 @@
 #ifndef INGOT_TESTS_MOCK_H
 #define INGOT_TESTS_MOCK_H
 
-#include "gpu/cuda_api.h"
+#include "gpu/drivers/cuda_api.h"
 
 #define MOCK_API __attribute__((visibility("default")))
 #define MOCK_DECLARATION(name, result, ...) MOCK_API result name(__VA_ARGS__);

@@ -1,0 +1,166 @@
+// Drives the compiler.
+#include "compiler/compile.h"
+
+#include <inttypes.h>
+
+#include "base/printable.h"
+#include "compiler/passes/passes.h"
+#include "compiler/placements.h"
+#include "compiler/plan/plan.h"
+#include "compiler/upload.h"
+#include "memory/cancel.h"
+
+enum { MOST_UNSUPPORTED_SHOWN = 40 };
+
+static _Noreturn void refuse_unsupported(struct arena *arena, const struct lowered *lowered)
+{
+    struct text text = {.arena = arena};
+    int count = lowered->unsupported.count;
+    text_add(&text, "%d node%s not supported:", count, count == 1 ? " is" : "s are");
+    for (int i = 0; i < count && i < MOST_UNSUPPORTED_SHOWN; i++) {
+        const struct unsupported_node *node = &lowered->unsupported.items[i];
+        text_add(&text, "\n  %s%s%s (opset %" PRId64 "), node '%s': %s", printable(arena, node->domain),
+                 *node->domain ? "." : "", printable(arena, node->op), node->opset,
+                 printable(arena, node->node), node->reason);
+    }
+    if (count > MOST_UNSUPPORTED_SHOWN)
+        text_add(&text, "\n  and %d more; `ingot inspect` lists them all", count - MOST_UNSUPPORTED_SHOWN);
+    throw_error(INGOT_UNSUPPORTED, "%s", text_string(&text));
+}
+
+static void choose_precision(struct module *module, ingot_precision precision)
+{
+    if (precision != INGOT_PRECISION_EXACT && module->placing.placements.count)
+        throw_error(INGOT_UNSUPPORTED, "only the precision 'exact' runs on a GPU");
+    if (precision == INGOT_PRECISION_BFLOAT16 && !(module->target.features & FEATURE_AVX512_BF16))
+        throw_error(INGOT_UNSUPPORTED, "the precision 'bfloat16' needs AVX-512 BF16, which %s lacks",
+                    target_full_name(&module->target));
+    module->precision = precision;
+    module->target.allows_bfloat16 = precision == INGOT_PRECISION_BFLOAT16;
+}
+
+struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)
+{
+    struct module *module = module_create(compilation->scratch);
+    struct stage_log *opening = gpu_of_options(compilation->options) ? compilation->log : NULL;
+    stage_begin(opening, "open devices");
+    choose_placements(module, compilation->options);
+    stage_end(opening);
+
+    stage_begin(compilation->log, "lower");
+    if (compilation->target)
+        module->target = *compilation->target;
+    choose_precision(module, compilation->options->precision);
+    struct lower_options loosened = *options;
+    const struct onnx_model *onnx = compilation->onnx;
+    if (placing_splits(&module->placing))
+        onnx = loosen_batch(module->arena, onnx, &loosened);
+    struct lowered lowered = lower_model(module, onnx, &loosened);
+    if (lowered.unsupported.count)
+        refuse_unsupported(compilation->scratch, &lowered);
+    if (lowered.graph) {
+        check_pins(module, onnx, compilation->options);
+        graph_verify(lowered.graph, "lowering");
+        stage_count_nodes(compilation->log, compilation->onnx->graph.nodes.count, lowered.graph->nodes.count);
+    }
+    stage_end(compilation->log);
+    return lowered;
+}
+
+// Keeps the peak memory of a load near one copy of the weights.
+static void release_pages(void *argument, const void *data, size_t bytes)
+{
+    const struct onnx_model *onnx = argument;
+    for (int i = 0; i < onnx->files.count; i++) {
+        const struct onnx_file *file = &onnx->files.items[i];
+        size_t offset = (uintptr_t)data - (uintptr_t)file->bytes.data;
+        if (offset < file->bytes.size && bytes <= file->bytes.size - offset)
+            (file->mapping.data ? free_pages : file_release)((struct bytes){data, bytes});
+    }
+}
+
+typedef LIST(struct nest_launch *) launch_list;
+
+static void list_launches(struct arena *arena, const struct program *program, launch_list *launches)
+{
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        for (int i = 0; i < step->nest_count && step->placement == ON_HOST; i++)
+            LIST_PUSH(arena, launches, &step->nests[i]);
+        for (int i = 0; i < step_program_count(step); i++)
+            list_launches(arena, step->control.programs[i], launches);
+    }
+}
+
+static struct jit_result generate_code(const struct compilation *compilation, struct program *program)
+{
+    launch_list launches = {0};
+    list_launches(compilation->scratch, program, &launches);
+    struct jit_item *items = NEW_ARRAY(compilation->scratch, struct jit_item, launches.count);
+    for (int i = 0; i < launches.count; i++)
+        items[i].nest = &launches.items[i]->nest;
+    struct jit_result result = jit_build(compilation->arena, &program->target, items, launches.count,
+                                         pool_default_threads(), compilation->log);
+    for (int i = 0; i < launches.count; i++) {
+        launches.items[i]->function = items[i].function;
+        launches.items[i]->name = items[i].name;
+    }
+    return result;
+}
+
+void compile_passes(const struct compilation *compilation, struct graph *graph,
+                    void (*after)(void *argument, const char *pass, const struct graph *graph),
+                    void *argument)
+{
+    run_passes(graph, &(struct pass_options){.optimize = !compilation->options->no_optimize,
+                                             .cache_hints = !compilation->options->no_cache_hints,
+                                             .log = compilation->log,
+                                             .after = after,
+                                             .argument = argument});
+}
+
+struct planning {
+    const struct graph *graph;
+    struct plan_options options;
+    struct program *program;
+};
+
+static void plan_with_pool(void *argument, struct pool *pool)
+{
+    struct planning *planning = argument;
+    planning->options.pool = pool;
+    planning->program = plan_program(planning->graph, &planning->options);
+}
+
+// Packing a large matrix can be cancelled between its tasks.
+static struct program *plan_cancellably(const struct graph *graph, struct plan_options options)
+{
+    struct planning planning = {graph, options, NULL};
+    pool_watch(options.pool, supervisor_lets_task_start, present_supervisor(), plan_with_pool, &planning);
+    throw_if_cancelled();
+    return planning.program;
+}
+
+struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
+{
+    compile_passes(compilation, graph, NULL, NULL);
+    struct plan_options options = {.arena = compilation->arena,
+                                   .pool = compilation->pool,
+                                   .log = compilation->log,
+                                   .done_with = release_pages,
+                                   .argument = (void *)compilation->onnx};
+    struct upload upload = {0};
+    if (graph->module->placing.placements.count && !compilation->plans_only) {
+        upload = start_upload(compilation, &graph->module->placing);
+        options.upload = upload_constant;
+        options.uploads = &upload;
+    }
+    struct program *program = plan_cancellably(graph, options);
+    struct compiled compiled = {.program = program,
+                                .device_program = upload.device_program,
+                                .placement = summarise_placement(compilation->arena, graph)};
+    if (!compilation->options->no_jit)
+        compiled.jit = generate_code(compilation, program);
+    if (upload.device_program)
+        finish_upload(&upload, program, &compiled.jit);
+    return compiled;
+}

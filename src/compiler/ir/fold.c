@@ -1,0 +1,171 @@
+// Computes values that follow from constants, by running their nodes with the evaluator.
+#include "compiler/ir/index.h"
+#include "compiler/ir/kernel.h"
+#include "compiler/ir/node.h"
+#include "kernels/fused/evaluator.h"
+#include "memory/cancel.h"
+
+// A step is a cheap op on one element, of up to four additions. A reshape may take several integer divisions.
+enum { ADDITIONS_A_STEP = 4, ELEMENT_STEPS = 4, RESHAPE_STEPS = 32 };
+
+// Of scalar ops, and of views, in the kernel that folds one node.
+enum { MOST_TAKEN_IN = 32 };
+
+// Whether enough is left to fold the node, at this many steps an element. Sizes always fold.
+static bool may_fold(struct module *module, const struct node *node, int64_t element_steps)
+{
+    const struct value *result = node->outputs[0];
+    int64_t elements = max_int(shape_fixed_count(&result->shape),
+                               node->op == OP_REDUCE ? shape_fixed_count(&node->inputs[0]->shape) : 0);
+    return elements <= SMALL_CONTENTS ||
+           budget_take_fold(&module->budget, (int64_t)value_bytes(result), elements * element_steps);
+}
+
+static void *buffer_address(struct module *module, struct nest_buffer buffer)
+{
+    struct value *value = buffer.value;
+    size_t size = type_size(value->type);
+    if ((uintptr_t)value->data % size != 0)
+        value->data = arena_copy(module->arena, value->data, value_bytes(value));
+    return (char *)value->data + dim_value(buffer.offset) * (int64_t)size;
+}
+
+static bool run_nest(struct module *module, const struct bound_nest *bound)
+{
+    void **buffers = NEW_ARRAY(module->scratch, void *, bound->buffers.count);
+    for (int i = 0; i < bound->buffers.count; i++)
+        buffers[i] = buffer_address(module, bound->buffers.items[i]);
+    int64_t *dims = NEW_ARRAY(module->scratch, int64_t, bound->dims.count);
+    for (int i = 0; i < bound->dims.count; i++)
+        dims[i] = dim_value(bound->dims.items[i]);
+    void *scratch = arena_alloc_data(module->scratch, evaluator_scratch_bytes(&bound->nest, dims));
+    struct fault fault = {0};
+    struct nest_call call = {.buffers = buffers,
+                             .dims = dims,
+                             .row_end = nest_rows(&bound->nest, dims),
+                             .column_end = nest_columns(&bound->nest, dims),
+                             .scratch = scratch,
+                             .fault = &fault};
+    evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call,
+                  present_supervisor());
+    throw_if_cancelled();
+    return !fault.raised;
+}
+
+// All that the node is computed from is constant. NULL if an index is out of range, or a guard fails.
+static struct value *fold_node(struct module *module, struct node *node)
+{
+    struct value *result = node->outputs[0];
+    struct value *constant = value_create(module, result->type, &result->shape);
+    constant->data = arena_alloc_data(module->arena, value_bytes(result));
+    constant->foldable = true;
+
+    struct kernel kernel = {.root = node};
+    if (node->op == OP_REDUCE)
+        kernel.frame = (struct frame){node->inputs[0], node->attributes.reduce.axes};
+    LIST_PUSH(module->scratch, &kernel.outputs, (struct kernel_output){result, node->op == OP_REDUCE});
+    struct nest_list nests = kernel_nests(module, &kernel);
+    for (int i = 0; i < nests.count; i++) {
+        for (int j = 0; j < nests.items[i].buffers.count; j++)
+            if (nests.items[i].buffers.items[j].value == result)
+                nests.items[i].buffers.items[j].value = constant;
+        if (!run_nest(module, &nests.items[i]))
+            return NULL;
+    }
+    return constant;
+}
+
+struct gathering {
+    struct arena *arena;
+    int scalars, views;    // that may still be taken in
+    int64_t element_steps; // of what has been
+    struct value *missing; // an operand that must be folded first
+};
+
+static struct node *on_constants(struct gathering *gathering, const struct node *node);
+
+static bool takes_in(struct gathering *gathering, const struct value *value)
+{
+    if (!value->foldable)
+        return false;
+    if (node_is_strided_view(value->producer))
+        return gathering->views-- > 0;
+    return op_info(value->producer->op)->class == CLASS_SCALAR && value->use_count == 1 &&
+           gathering->scalars-- > 0;
+}
+
+// Strided views, and scalar ops that nothing else reads, are computed on the way and take no memory.
+static struct value *operand_on_constants(struct gathering *gathering, struct value *value)
+{
+    if (!value->producer || value->folded)
+        return value->producer ? value->folded : value;
+    if (takes_in(gathering, value))
+        return on_constants(gathering, value->producer)->outputs[0];
+    gathering->missing = value;
+    return value;
+}
+
+// A copy of the node, and of those that it takes in, that reads only constants. Its result is row-major.
+static struct node *on_constants(struct gathering *gathering, const struct node *node)
+{
+    const struct value *original = node->outputs[0];
+    struct node *copy = arena_copy(gathering->arena, node, sizeof *node);
+    struct value *result = NEW(gathering->arena, struct value);
+    *result = (struct value){
+        .id = original->id, .type = original->type, .shape = original->shape, .producer = copy};
+    copy->outputs = arena_copy(gathering->arena, (const void *)&result, sizeof(struct value *));
+    copy->inputs = NEW_ARRAY(gathering->arena, struct value *, node->input_count);
+    copy->placement = ON_HOST;
+    gathering->element_steps +=
+        node->op == OP_RESHAPE ? RESHAPE_STEPS : 1 + op_info(node->op)->cost / ADDITIONS_A_STEP;
+    for (int i = 0; i < node->input_count && !gathering->missing; i++)
+        copy->inputs[i] = operand_on_constants(gathering, node->inputs[i]);
+    return copy;
+}
+
+// Folds the value, or finds that it cannot be and notes so, or returns an operand that must be folded first.
+static struct value *try_folding(struct module *module, struct value *value)
+{
+    struct gathering gathering = {module->scratch, MOST_TAKEN_IN, MOST_TAKEN_IN, ELEMENT_STEPS, NULL};
+    struct node *copy = on_constants(&gathering, value->producer);
+    if (gathering.missing && gathering.missing->foldable)
+        return gathering.missing;
+    if (!gathering.missing && may_fold(module, copy, gathering.element_steps))
+        value->folded = fold_node(module, copy);
+    value->foldable = value->folded != NULL;
+    return NULL;
+}
+
+static bool awaits_folding(const struct value *value)
+{
+    return value->foldable && value->producer && !value->folded;
+}
+
+// On a stack of its own, because a chain of nodes may be very long.
+struct value *ir_fold(struct builder *b, struct value *x)
+{
+    struct module *module = b->module;
+    LIST(struct value *) pending = {0};
+    if (awaits_folding(x))
+        LIST_PUSH(module->pass_arena, &pending, x);
+    while (pending.count) {
+        struct value *value = pending.items[pending.count - 1];
+        const struct node *node = value->producer;
+        int waiting = pending.count;
+        // A concat's parts are all folded first, lest a long one be gathered again for each.
+        for (int i = 0; i < node->input_count && node->op == OP_CONCAT; i++)
+            if (awaits_folding(node->inputs[i]))
+                LIST_PUSH(module->pass_arena, &pending, node->inputs[i]);
+        if (pending.count > waiting)
+            continue;
+        struct value *missing = awaits_folding(value) ? try_folding(module, value) : NULL;
+        module_clear_scratch(module);
+        if (missing)
+            LIST_PUSH(module->pass_arena, &pending, missing);
+        else
+            pending.count--;
+    }
+    if (!x->foldable)
+        return NULL;
+    return x->producer ? x->folded : x;
+}

@@ -1,0 +1,142 @@
+// Cuts a kernel's loop ranges at the seams of its pads and concats, so that each nest reads one side only.
+#include "compiler/ir/nests/expression.h"
+
+// The part of a body's loops that is left to build.
+struct region {
+    const struct dim *begin[MAX_LOOPS], *end[MAX_LOOPS];
+    const struct dim *present; // 0 or 1
+};
+
+struct walk {
+    struct module *module;
+    int visit;
+    struct expression_list order;
+    struct expression *undecided;
+};
+
+static void walk_expression(struct walk *walk, struct expression *expression);
+
+static void walk_owner(void *walk, const struct atom *variable)
+{
+    if (variable->owner)
+        walk_expression(walk, variable->owner);
+}
+
+// Stops at the first pieces whose part is not yet chosen.
+static void walk_expression(struct walk *walk, struct expression *expression)
+{
+    expression = expression_chosen(expression);
+    if (walk->undecided || expression->visit == walk->visit)
+        return;
+    expression->visit = walk->visit;
+    if (expression->kind == EXPRESSION_PIECES) {
+        walk->undecided = expression;
+        return;
+    }
+    for (int i = 0; i < expression->operand_count; i++)
+        walk_expression(walk, expression->operands[i]);
+    if (expression->dim)
+        dim_each_variable(expression->dim, walk_owner, walk);
+    LIST_PUSH(walk->module->scratch, &walk->order, expression);
+}
+
+// Narrows the region to where low <= position < high. False if that is nowhere.
+static bool narrow(const struct loops *loops, struct region *region, const struct dim *position,
+                   const struct dim *low, const struct dim *high)
+{
+    if (!position->varies) {
+        region->present =
+            dim_min(region->present, dim_min(dim_less_equal(low, position), dim_less(position, high)));
+        return !dim_is(region->present, 0);
+    }
+    for (int i = 0; i < loops->count; i++) {
+        const struct dim *offset = dim_sub(position, loops->items[i].variable);
+        if (!offset->varies) {
+            region->begin[i] = dim_max(region->begin[i], dim_sub(low, offset));
+            region->end[i] = dim_min(region->end[i], dim_sub(high, offset));
+            return !dim_proves_at_most(region->end[i], region->begin[i]);
+        }
+    }
+    throw_error(INGOT_INTERNAL, "a pad or concat is read at %s, where no loop can be cut",
+                dim_text(position));
+}
+
+struct renaming {
+    const struct loops *loops;
+    const struct dim *positions[MAX_LOOPS];
+};
+
+static const struct dim *rename_variable(void *argument, const struct atom *atom)
+{
+    const struct renaming *renaming = argument;
+    for (int i = 0; i < renaming->loops->count; i++)
+        if (renaming->loops->items[i].variable == atom->self)
+            return renaming->positions[i];
+    return NULL;
+}
+
+static struct bound_nest build_piece(const struct body *body, const struct region *region,
+                                     struct expression_list expressions)
+{
+    struct piece piece = {.body = body, .expressions = expressions};
+    struct renaming renaming = {.loops = &body->loops};
+    const struct dim *zero = dim_constant(&body->module->dims, 0);
+    bool cut = false;
+    if (!dim_is(region->present, 1))
+        piece.loops.items[piece.loops.count++] =
+            (struct loop){dim_variable(region->present, NULL), region->present, false};
+    for (int i = 0; i < body->loops.count; i++) {
+        struct loop loop = body->loops.items[i];
+        renaming.positions[i] = loop.variable;
+        if (region->begin[i] != zero || region->end[i] != loop.extent) {
+            cut = true;
+            loop.extent = dim_max(dim_sub(region->end[i], region->begin[i]), zero);
+            loop.variable = dim_is(loop.extent, 1) ? zero : dim_variable(loop.extent, NULL);
+            renaming.positions[i] = dim_add(region->begin[i], loop.variable);
+        }
+        if (loop.variable != zero)
+            piece.loops.items[piece.loops.count++] = loop;
+    }
+    for (int i = 0; i < expressions.count; i++) {
+        struct expression *expression = expressions.items[i];
+        expression->at = expression->dim;
+        if (cut && expression->dim && expression->dim->varies)
+            expression->at = dim_recombine(dim_substitute(expression->dim, rename_variable, &renaming));
+    }
+    arrange_loops(&piece);
+    return nest_of_piece(&piece);
+}
+
+static void build_region(const struct body *body, const struct region *region, struct nest_list *nests)
+{
+    struct walk walk = {.module = body->module, .visit = ++body->module->visits};
+    for (int i = 0; i < body->stores.count; i++)
+        walk_expression(&walk, body->stores.items[i]);
+    struct expression *pieces = walk.undecided;
+    if (!pieces) {
+        struct bound_nest side = build_piece(body, region, walk.order);
+        if (!nests->count || !zip_nests(body, &nests->items[nests->count - 1], &side))
+            LIST_PUSH(body->module->scratch, nests, side);
+        return;
+    }
+    for (int i = 0; i < pieces->operand_count; i++) {
+        struct region part = *region;
+        pieces->chosen = pieces->operands[i];
+        if (narrow(&body->loops, &part, pieces->dim, pieces->bounds[i], pieces->bounds[i + 1]))
+            build_region(body, &part, nests);
+    }
+    pieces->chosen = NULL;
+}
+
+struct nest_list kernel_nests(struct module *module, const struct kernel *kernel)
+{
+    struct body body = body_of_kernel(module, kernel);
+    struct region whole = {.present = dim_constant(&module->dims, 1)};
+    for (int i = 0; i < body.loops.count; i++) {
+        whole.begin[i] = dim_constant(&module->dims, 0);
+        whole.end[i] = body.loops.items[i].extent;
+    }
+    struct nest_list nests = {0};
+    build_region(&body, &whole, &nests);
+    return nests;
+}

@@ -1,0 +1,46 @@
+// How lowerings call the numeric built-in kernels.
+#ifndef INGOT_COMPILER_ONNX_BUILTIN_H
+#define INGOT_COMPILER_ONNX_BUILTIN_H
+
+#include "compiler/onnx/formulas.h"
+#include "kernels/builtin/numeric.h"
+
+enum { MOST_OPERANDS = 8, MOST_RESULTS = 4 };
+
+// Each list ends at its first empty place.
+struct builtin_request {
+    const struct builtin_kernel *kernel;
+    struct value *inputs[MOST_OPERANDS];
+    ingot_type types[MOST_RESULTS];
+    struct shape shapes[MOST_RESULTS];
+    const struct dim *dim; // or NULL
+    const void *parameters;
+    size_t parameter_bytes;
+    bool never_folds;
+};
+#define PARAMETERS(object) .parameters = &(object), .parameter_bytes = sizeof(object)
+
+// Returns the results. When all that the kernel reads is known, it runs now and they are constants.
+struct value *const *call_builtin(struct builder *b, const struct builtin_request *call);
+
+// A count that a kernel gave, as a dim that is known to be at most `most`.
+const struct dim *bind_count(struct builder *b, struct value *count, const struct dim *most);
+
+// ---- Checks of what a kernel trusts. `what` is a phrase such as "its updates". ----
+
+struct value *of_floats(struct value *x, const char *what);
+struct value *as_float32(struct lowering *op, struct value *x, const char *what); // refuses float64
+struct value *as_indices(struct builder *b, struct value *x, const char *what);   // integers, as int64
+struct value *with_shape(struct builder *b, struct value *x, const struct shape *shape, const char *what);
+
+// ---- ops/scatter.c ----
+
+// The caller has checked the shapes.
+struct value *scatter(struct builder *b, struct value *data, struct value *indices, struct value *updates,
+                      struct scattering how);
+
+// ---- ops/cumulative.c ----
+
+struct value *running_sum(struct builder *b, struct value *x, int axis);
+
+#endif

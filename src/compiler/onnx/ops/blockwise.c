@@ -1,0 +1,123 @@
+// Operators on weights that are quantised by blocks, and may be packed several to a byte.
+#include <inttypes.h>
+
+#include "compiler/ir/index.h"
+#include "compiler/onnx/quantization.h"
+#include "compiler/onnx/rearrange.h"
+
+enum { LEVEL_OF_BYTES = 4 }; // the accuracy level that lets the input be quantised
+
+static int bits_of(struct lowering *op)
+{
+    int64_t bits = attr_count(op, "bits", 4);
+    if (bits != 2 && bits != 4 && bits != 8)
+        unsupported(op, "weights of %" PRId64 " bits are not implemented", bits);
+    return (int)bits;
+}
+
+// The zero point of packed numbers that have none.
+static struct value *middle_of(struct builder *b, int bits)
+{
+    return ir_integer(b, INGOT_UINT8, 1 << (bits - 1));
+}
+
+// A scale or zero point for each [column, block], made to broadcast over [column, block, place in it].
+static struct value *by_column(struct lowering *op, struct value *parameter, const struct shape *blocks)
+{
+    struct builder *b = op->builder;
+    parameter = ir_reshape(b, parameter, &(struct shape){2, {blocks->dims[0], blocks->dims[1]}});
+    if (!optional_input(op, 4))
+        return ir_unsqueeze(b, parameter, 4);
+    struct value *block_of_row = input_of_rank(op, 4, 1, 1);
+    const struct dim *padding =
+        dim_sub(dim_mul(blocks->dims[1], blocks->dims[2]), block_of_row->shape.dims[0]);
+    block_of_row = ir_pad(b, block_of_row, 0, ir_dim(b, 0), padding, number_like(b, block_of_row, 0));
+    return ir_reshape(b, ir_gather(b, parameter, block_of_row, 1), blocks);
+}
+
+static void lower_matmul_n_bits(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    int bits = bits_of(op);
+    int64_t depth = attr_count(op, "K", 0);
+    int64_t columns = attr_count(op, "N", 0);
+    int64_t block = attr_count(op, "block_size", 0);
+    if (attr_int(op, "weight_prepacked", 0))
+        unsupported(op, "attribute 'weight_prepacked' is not implemented");
+    if (block * bits % 8)
+        invalid("a block of %" PRId64 " weights does not fill whole bytes", block);
+    int64_t block_count = divide_up(depth, block);
+    struct shape blocks = shape_of_sizes(b->module, 3, (int64_t[]){columns, block_count, block});
+    struct shape packed = shape_of_sizes(b->module, 3, (int64_t[]){columns, block_count, block * bits / 8});
+    struct value *zero = optional_input(op, 3);
+    if (zero && !type_is_float(zero->type)) {
+        struct shape rows =
+            shape_of_sizes(b->module, 2, (int64_t[]){columns, divide_up(block_count * bits, 8)});
+        zero = slice_from(b, ir_unpack(b, ir_reshape(b, zero, &rows), bits), 1, ir_dim(b, 0), blocks.dims[1]);
+    }
+    struct value *weights = ir_unpack(b, ir_reshape(b, input(op, 1), &packed), bits);
+    struct value *scale = by_column(op, input(op, 2), &blocks);
+    weights = dequantize(b, weights, scale, zero ? by_column(op, zero, &blocks) : middle_of(b, bits));
+    weights = slice_from(b, merge_axes(b, weights, 1), 1, ir_dim(b, 0), ir_dim(b, depth));
+    struct value *y = numpy_matmul(b, widened(b, input(op, 0)), swap_axes(b, weights, 0, 1));
+    struct node *product = value_made_by(value_base(y), OP_MATMUL) ? value_base(y)->producer : NULL;
+    if (product)
+        product->attributes.product.allows_bytes = attr_int(op, "accuracy_level", 0) == LEVEL_OF_BYTES;
+    if (optional_input(op, 5))
+        y = ir_add(b, y, within_shape(b, ir_cast(b, input(op, 5), y->type), &y->shape));
+    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
+}
+
+// The bytes and their parameters are gathered first, so the table stays as it is stored.
+static void lower_gather_block_quantized(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *table = input(op, 0), *indices = ir_cast(b, input(op, 1), INGOT_INT64);
+    int rank = table->shape.rank, picked = axis_index(attr_int(op, "gather_axis", 0), rank);
+    int blocked = axis_index(attr_int(op, "quantize_axis", 1), rank);
+    int bits = table->type == INGOT_UINT8 ? bits_of(op) : 8;
+    if (bits < 8 && (blocked != rank - 1 || picked == blocked))
+        invalid("packed numbers must be quantised along the last axis, and gathered along another");
+    struct shape blocks = table->shape;
+    const struct dim *size = dim_times(blocks.dims[blocked], 8 / bits);
+    int64_t block =
+        attr_int(op, "block_size", 128) ? attr_count(op, "block_size", 128) : max_int(size->high, 1);
+    blocks.dims[blocked] = dim_over(dim_plus(size, block - 1), block);
+
+    // An index that is out of range gives zeros.
+    struct value *count = ir_dim_scalar(b, table->shape.dims[picked]), *first = number_like(b, indices, 0);
+    indices = ir_select(b, ir_less(b, indices, first), ir_add(b, indices, count), indices);
+    struct value *inside = ir_and(b, ir_less_equal(b, first, indices), ir_less(b, indices, count));
+    indices = ir_select(b, inside, indices, first);
+    struct value *codes = ir_gather(b, table, indices, picked);
+    codes = bits < 8 ? ir_unpack(b, codes, bits) : codes;
+
+    struct value *parameters[] = {input_of_rank(op, 2, rank, rank),
+                                  optional_input(op, 3) ? input_of_rank(op, 3, rank, rank) : NULL};
+    if (parameters[1] && bits < 8) {
+        ir_require_equal(b, parameters[1]->shape.dims[blocked],
+                         dim_over(dim_plus(dim_times(blocks.dims[blocked], bits), 7), 8),
+                         "a row has {} bytes of zero points, and not {}");
+        parameters[1] =
+            slice_from(b, ir_unpack(b, parameters[1], bits), blocked, ir_dim(b, 0), blocks.dims[blocked]);
+    }
+    int axis = blocked + (blocked > picked ? indices->shape.rank - 1 : 0);
+    struct value *places =
+        picked == blocked ? ir_div(b, indices, ir_integer(b, INGOT_INT64, block)) : indices;
+    for (int i = 0; i < COUNT_OF(parameters) && parameters[i]; i++) {
+        parameters[i] = ir_gather(b, ir_broadcast(b, parameters[i], &blocks), places, picked);
+        if (picked != blocked)
+            parameters[i] = over_blocks(b, parameters[i], codes, axis, block);
+    }
+    if (!parameters[1] && table->type == INGOT_UINT8)
+        parameters[1] = middle_of(b, bits);
+    struct value *y = dequantize(b, codes, parameters[0], parameters[1]);
+    inside = ir_unsqueeze(b, inside, axes_between(indices->shape.rank, y->shape.rank - picked));
+    set_output(op, 0, ir_cast(b, ir_select(b, inside, y, number_like(b, y, 0)), input(op, 2)->type));
+}
+
+static const struct operator_row operators[] = {
+    {MICROSOFT, "GatherBlockQuantized", 1, 1, lower_gather_block_quantized, 0},
+    {MICROSOFT, "MatMulNBits", 1, 1, lower_matmul_n_bits, 0},
+};
+FAMILY(blockwise, operators);

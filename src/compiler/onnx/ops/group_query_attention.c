@@ -1,0 +1,214 @@
+// ONNX Runtime's GroupQueryAttention, whose cache has room to spare, and a length of its own for each
+// sequence.
+#include "compiler/onnx/attention.h"
+#include "compiler/onnx/rearrange.h"
+
+// Where a step stands in each sequence. The values are [batch, 1, 1, 1].
+struct places {
+    struct value *first;    // the position of its first query
+    struct value *last;     // of the last key
+    struct value *kept;     // how many keys come from the past
+    struct value *is_first; // one bool: it is the first prompt, which has no past and may end in padding
+    const struct dim *total, *room; // the most keys in any sequence, and the size of the cache
+};
+
+// x, but the run fails unless it lies from 0 to `most`.
+static struct value *checked(struct builder *b, struct value *x, const struct dim *most)
+{
+    return rows_at(b, ir_iota(b, dim_plus(most, 1)), x);
+}
+
+static struct value *per_sequence(struct lowering *op, int index)
+{
+    struct builder *b = op->builder;
+    const struct dim *one = ir_dim(b, 1);
+    struct shape shape = {4, {input(op, 0)->shape.dims[0], one, one, one}};
+    return ir_reshape(b, ir_cast(b, input(op, index), INGOT_INT64), &shape);
+}
+
+// A step as long as the total is the first prompt, unless 'query_seqlens' says how much of it is padding.
+static struct places places_of(struct lowering *op, const struct attention *attention)
+{
+    struct builder *b = op->builder;
+    const struct dim *queries = attention->query->shape.dims[2];
+    const struct dim *added = attention->key->shape.dims[2];
+    const struct dim *held = optional_input(op, 3) ? input_of_rank(op, 3, 4, 4)->shape.dims[2] : ir_dim(b, 0);
+    struct places places = {.total = as_size(b, dim_of(op, input(op, 6)))};
+    ir_require(b, dim_less_equal(queries, places.total), "a step of {} is longer than the total of {}",
+               queries, places.total);
+    places.room = dim_max(places.total, held);
+    places.last = checked(b, per_sequence(op, 5), dim_plus(places.total, -1));
+    bool is_padded = optional_input(op, 16);
+    places.is_first = truth_of(b, is_padded ? ir_dim(b, 0) : dim_equal(queries, places.total));
+    struct value *count = plus(b, places.last, 1);
+    struct value *step = is_padded ? checked(b, per_sequence(op, 16), queries) : ir_dim_scalar(b, queries);
+    places.first =
+        as_natural(b, ir_select(b, places.is_first, number_like(b, count, 0), ir_sub(b, count, step)));
+    struct value *kept = dim_resolve(added) == dim_resolve(queries)
+                             ? places.first
+                             : ir_select(b, truth_of(b, dim_equal(added, ir_dim(b, 0))), count, places.first);
+    places.kept = checked(b, kept, held);
+    return places;
+}
+
+// What is kept of the past, then x, then zeros.
+static struct value *written_into(struct lowering *op, int past_index, struct value *x,
+                                  const struct places *places)
+{
+    struct builder *b = op->builder;
+    struct value *past = optional_of_rank(op, past_index, 4);
+    const struct dim *added = x->shape.dims[2];
+    struct shape shape = x->shape;
+    shape.dims[2] = places->room;
+    struct value *zero = number_like(b, x, 0);
+    struct value *at = positions(b, places->room, 2, 4);
+    struct value *from = ir_sub(b, at, places->kept);
+    struct value *is_past = ir_less(b, from, number_like(b, from, 0));
+    struct value *is_spare = optional_input(op, 16) ? ir_less(b, places->last, at)
+                                                    : ir_less_equal(b, ir_dim_scalar(b, added), from);
+    from = ir_select(b, ir_or(b, is_past, is_spare), number_like(b, from, 0), from);
+    if (dim_resolve(added) != dim_resolve(input(op, 0)->shape.dims[1]))
+        x = ir_pad(b, x, 2, ir_dim(b, 0), ir_dim(b, 1), zero); // so that there is a place 0 to read
+    x = ir_select(b, is_spare, zero, ir_index(b, x, (int[]){0, 1, FROM_INDEX, 3}, &from, &shape));
+    if (!past)
+        return x;
+    for (int i = 0; i < 4; i++)
+        if (i != 2)
+            ir_require_equal(b, past->shape.dims[i], shape.dims[i],
+                             "the past has a size of {} in place of {}");
+    past = ir_pad(b, past, 2, ir_dim(b, 0), dim_sub(places->room, past->shape.dims[2]), zero);
+    return ir_select(b, is_past, past, x);
+}
+
+// A layer that shares another's cache has no keys or values of its own.
+static struct attention grouped_inputs(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    int64_t query_heads = attr_count(op, "num_heads", 0);
+    int64_t key_heads = attr_count(op, "kv_num_heads", 0);
+    struct value *x = widened(b, input_of_rank(op, 0, 3, 3));
+    bool packed = !optional_input(op, 1);
+    if (packed)
+        x = split_heads(b, x, ir_dim(b, query_heads + 2 * key_heads));
+    struct value *parts[3];
+    const struct dim *start = ir_dim(b, 0);
+    for (int i = 0; i < 3; i++) {
+        const struct dim *heads = ir_dim(b, i ? key_heads : query_heads);
+        parts[i] = packed ? take_next(b, x, 1, &start, heads)
+                          : split_heads(b, widened(b, input_of_rank(op, i, 3, 3)), heads);
+    }
+    const struct dim *queries = parts[0]->shape.dims[2];
+    const struct dim *added = ir_require_equal(b, parts[2]->shape.dims[2], parts[1]->shape.dims[2],
+                                               "there are {} new values for {} keys");
+    ir_require(b, dim_max(dim_equal(added, queries), dim_equal(added, ir_dim(b, 0))),
+               "there are {} new keys for {} queries", added, queries);
+    return (struct attention){
+        .query = parts[0], .key = parts[1], .value = parts[2], .softcap = attr_float(op, "softcap", 0)};
+}
+
+// The first prompt counts on from the first position that is given, and ignores the others.
+static void rotate_inputs(struct lowering *op, struct attention *attention, const struct places *places)
+{
+    struct builder *b = op->builder;
+    struct value *steps = ir_iota(b, attention->query->shape.dims[2]);
+    struct value *at = ir_add(b, ir_squeeze(b, places->first, 6), steps);
+    if (optional_input(op, 9)) {
+        struct value *given = ir_broadcast(b, input_of_rank(op, 9, 2, 2), &at->shape);
+        struct value *start = ir_gather(b, merge_axes(b, given, 0), number_like(b, steps, 0), 0);
+        at = ir_select(b, places->is_first, ir_add(b, start, steps), given);
+    }
+    if (optional_input(op, 16)) {
+        struct value *is_padding = ir_less_equal(b, ir_squeeze(b, per_sequence(op, 16), 6), steps);
+        at = ir_select(b, is_padding, number_like(b, at, 0), at);
+    }
+    struct value *cosines = rows_at(b, input_of_rank(op, 7, 2, 2), at);
+    struct value *sines = rows_at(b, input_of_rank(op, 8, 2, 2), at);
+    bool interleaved = attr_is_one(op, "rotary_interleaved");
+    attention->query = rotate_pairs(b, attention->query, cosines, sines, interleaved);
+    const struct dim *added = attention->key->shape.dims[2];
+    cosines = slice_from(b, cosines, 1, ir_dim(b, 0), added);
+    attention->key =
+        rotate_pairs(b, attention->key, cosines, slice_from(b, sines, 1, ir_dim(b, 0), added), interleaved);
+}
+
+static void refuse_group_query_extras(struct lowering *op)
+{
+    static const char *const inputs[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight"};
+    static const char *const quantizations[] = {"k_quant_type", "v_quant_type"};
+    for (int i = 0; i < COUNT_OF(inputs); i++)
+        refuse_input(op, 12 + i, inputs[i]);
+    for (int i = 0; i < COUNT_OF(quantizations); i++)
+        if (attr_choice(op, quantizations[i], "NONE|PER_TENSOR|PER_CHANNEL"))
+            unsupported(op, "attribute '%s' is not implemented", quantizations[i]);
+    refuse_attribute(op, "kv_cache_bit_width");
+    refuse_attribute(op, "sliding_window_cache");
+    if (optional_input(op, 3) && input(op, 3)->type != input(op, 0)->type)
+        unsupported(op, "a cache of %s is not implemented", type_name(input(op, 3)->type));
+}
+
+static void apply_group_query_masks(struct lowering *op, struct attention *attention,
+                                    const struct places *places)
+{
+    struct builder *b = op->builder;
+    int64_t window = attr_int(op, "local_window_size", -1);
+    allow_only(b, attention,
+               window ? ir_less_equal(b, key_positions(b, attention), places->last)
+                      : truth_of(b, ir_dim(b, 0)));
+    allow_window(b, attention, places->first, window > 0 ? window - 1 : -1,
+                 attr_int(op, "causal", 1) ? 0 : -1);
+    struct value *bias = optional_of_rank(op, 10, 4);
+    if (bias) {
+        const struct dim *width = bias->shape.dims[3];
+        ir_require(b, dim_less_equal(places->total, width), "there are {} keys, but the bias covers {}",
+                   places->total, width);
+        add_bias(b, attention,
+                 ir_pad(b, bias, 3, ir_dim(b, 0), dim_sub(places->room, width), number_like(b, bias, 0)));
+    }
+    if (optional_input(op, 11)) {
+        attention->sink = along_axis(b, widened(b, input(op, 11)), 1, 4);
+        ir_require_equal(b, attention->sink->shape.dims[1], attention->query->shape.dims[1],
+                         "there are {} sinks for {} heads");
+    } else if (attr_is_one(op, "smooth_softmax")) {
+        attention->sink = number_like(b, attention->query, 0);
+    }
+}
+
+// The scores before or after the softmax, with 0 for the keys that a query does not see.
+static struct value *group_query_scores(struct lowering *op, const struct attention *attention,
+                                        const struct attended *attended)
+{
+    enum { BEFORE_SOFTMAX = 1, AFTER_SOFTMAX = 2 };
+    struct builder *b = op->builder;
+    int64_t stage = attr_int(op, "qk_output", 0);
+    if (stage != BEFORE_SOFTMAX && stage != AFTER_SOFTMAX)
+        invalid("output 'output_qk' needs 1 or 2 in attribute 'qk_output'");
+    struct value *scores = attended->scores[stage == BEFORE_SOFTMAX ? SCORES_MASKED : SCORES_NORMALIZED];
+    return ir_select(b, attention->allowed, scores, number_like(b, scores, 0));
+}
+
+static void lower_group_query_attention(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    refuse_group_query_extras(op);
+    if (!optional_input(op, 3) != !optional_input(op, 4))
+        invalid("past keys and past values must be given together");
+    struct attention attention = grouped_inputs(op);
+    struct places places = places_of(op, &attention);
+    if (attr_is_one(op, "do_rotary"))
+        rotate_inputs(op, &attention, &places);
+    attention.key = written_into(op, 3, attention.key, &places);
+    attention.value = written_into(op, 4, attention.value, &places);
+    apply_group_query_masks(op, &attention, &places);
+    struct attended attended = set_attended(op, &attention);
+    set_like_input(op, 1, attention.key);
+    set_like_input(op, 2, attention.value);
+    if (wants_output(op, 3))
+        set_like_input(
+            op, 3,
+            slice_from(b, group_query_scores(op, &attention, &attended), 3, ir_dim(b, 0), places.total));
+}
+
+static const struct operator_row operators[] = {
+    {MICROSOFT, "GroupQueryAttention", 1, 1, lower_group_query_attention, 0},
+};
+FAMILY(group_query_attention, operators);

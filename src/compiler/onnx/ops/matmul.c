@@ -1,0 +1,53 @@
+// Matrix products.
+#include "compiler/onnx/formulas.h"
+
+struct value *numpy_matmul(struct builder *b, struct value *x, struct value *y)
+{
+    if (x->shape.rank == 0 || y->shape.rank == 0)
+        invalid("a scalar cannot be multiplied as a matrix: the shapes are %s and %s",
+                shape_text(b->module, &x->shape), shape_text(b->module, &y->shape));
+    bool row = x->shape.rank == 1;
+    bool column = y->shape.rank == 1;
+    struct value *product = ir_matmul(b, row ? ir_unsqueeze(b, x, 1) : x, column ? ir_unsqueeze(b, y, 2) : y);
+    int rank = product->shape.rank;
+    return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
+}
+
+static void lower_matmul(struct lowering *op)
+{
+    set_output(op, 0, numpy_matmul(op->builder, input(op, 0), input(op, 1)));
+}
+
+static struct value *gemm_operand(struct lowering *op, struct value *x, const char *transposed)
+{
+    int rank = x->shape.rank;
+    return attr_int(op, transposed, 0) && rank > 1 ? swap_axes(op->builder, x, rank - 2, rank - 1) : x;
+}
+
+static struct value *ready_to_scale(struct builder *b, struct value *x)
+{
+    return type_is_float(x->type) ? widened(b, x) : ir_cast(b, x, INGOT_FLOAT64);
+}
+
+static void lower_gemm(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = op->opset < 29 ? input_of_rank(op, 0, 2, 2) : input(op, 0);
+    struct value *weights = input_of_rank(op, 1, 2, 2);
+    double alpha = attr_float(op, "alpha", 1);
+    double beta = attr_float(op, "beta", 1);
+    struct value *bias = beta == 0 ? NULL : optional_input(op, 2);
+    x = gemm_operand(op, x, "transA");
+    struct value *y = numpy_matmul(b, x, gemm_operand(op, weights, "transB"));
+    if (alpha != 1 || (bias && beta != 1)) {
+        y = times(b, ready_to_scale(b, y), alpha);
+        bias = bias ? times(b, ready_to_scale(b, bias), beta) : NULL;
+    }
+    set_output(op, 0, ir_cast(b, bias ? ir_add(b, y, within_shape(b, bias, &y->shape)) : y, x->type));
+}
+
+static const struct operator_row operators[] = {
+    {STANDARD, "Gemm", 1, NEWEST, lower_gemm, 0},
+    {STANDARD, "MatMul", 1, NEWEST, lower_matmul, 0},
+};
+FAMILY(matmul, operators);

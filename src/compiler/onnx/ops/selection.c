@@ -1,0 +1,145 @@
+// Operators that pick elements by their values, so that most have a size that depends on the data.
+#include <math.h>
+
+#include "compiler/onnx/builtin.h"
+#include "compiler/onnx/rearrange.h"
+
+static struct value *flattened(struct builder *b, struct value *x)
+{
+    return ir_reshape(b, x, &(struct shape){1, {shape_count(b->module, &x->shape)}});
+}
+
+static void lower_top_k(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = input(op, 0);
+    if (x->type == INGOT_STRING)
+        invalid("expected numbers, but found strings");
+    int axis = axis_index(attr_int(op, "axis", -1), x->shape.rank);
+    int last = x->shape.rank - 1;
+    const struct dim *k =
+        as_size(b, op->opset < 10 ? ir_dim(b, attr_required_int(op, "k")) : dim_of(op, input(op, 1)));
+    ir_require(b, dim_less_equal(k, x->shape.dims[axis]), "cannot take {} elements from an axis of size {}",
+               k, x->shape.dims[axis]);
+    x = swap_axes(b, x, axis, last);
+    struct shape shape = x->shape;
+    shape.dims[last] = k;
+    bool largest = attr_int(op, "largest", 1);
+    struct value *const *results =
+        call_builtin(b, &(struct builtin_request){
+                            &top_k_kernel, {x}, {x->type, INGOT_INT64}, {shape, shape}, PARAMETERS(largest)});
+    for (int i = 0; i < 2; i++)
+        set_output(op, i, swap_axes(b, results[i], axis, last));
+}
+
+// [rank, count]
+static struct value *true_places(struct builder *b, struct value *x)
+{
+    struct value *mask = ir_cast(b, x, INGOT_BOOL);
+    const struct dim *size = shape_count(b->module, &x->shape);
+    struct value *ones = ir_cast(b, flattened(b, mask), size->high <= INT32_MAX ? INGOT_INT32 : INGOT_INT64);
+    struct shape shape = {2,
+                          {ir_dim(b, x->shape.rank), bind_count(b, ir_reduce(b, REDUCE_SUM, ones, 1), size)}};
+    if (x->shape.rank == 0)
+        return ir_broadcast(b, ir_integer(b, INGOT_INT64, 0), &shape);
+    return call_builtin(
+        b, &(struct builtin_request){.kernel = &non_zero_kernel, {mask}, {INGOT_INT64}, {shape}})[0];
+}
+
+static void lower_non_zero(struct lowering *op)
+{
+    set_output(op, 0, true_places(op->builder, input(op, 0)));
+}
+
+static void lower_compress(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = attr_any(op, "axis") ? input(op, 0) : flattened(b, input(op, 0));
+    struct value *places = ir_squeeze(b, true_places(b, input_of_rank(op, 1, 1, 1)), 1);
+    set_output(op, 0, ir_gather(b, x, places, axis_index(attr_int(op, "axis", 0), x->shape.rank)));
+}
+
+// A matrix with a row for each position on the axis.
+static struct value *rows_along(struct builder *b, struct value *x, int axis)
+{
+    struct shape matrix = {2, {x->shape.dims[axis], count_over(b, x, ~(1U << axis))}};
+    return ir_reshape(b, move_axis(b, x, axis, 0), &matrix);
+}
+
+static void lower_unique(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = attr_any(op, "axis") ? input(op, 0) : flattened(b, input(op, 0));
+    int axis = axis_index(attr_int(op, "axis", 0), x->shape.rank);
+    struct shape each = {1, {x->shape.dims[axis]}};
+    bool sorted = attr_int(op, "sorted", 1);
+    struct value *const *results =
+        call_builtin(b, &(struct builtin_request){&unique_kernel,
+                                                  {rows_along(b, x, axis)},
+                                                  {INGOT_INT64, INGOT_INT64, INGOT_INT64, INGOT_INT64},
+                                                  {each, each, each},
+                                                  PARAMETERS(sorted)});
+    const struct dim *count = bind_count(b, results[3], each.dims[0]);
+    struct value *firsts = slice_from(b, results[0], 0, ir_dim(b, 0), count);
+    set_output(op, 0, ir_gather(b, x, firsts, axis));
+    set_output(op, 1, firsts);
+    set_output(op, 2, results[1]);
+    set_output(op, 3, slice_from(b, results[2], 0, ir_dim(b, 0), count));
+}
+
+static struct value *setting(struct lowering *op, int index, ingot_type type, double otherwise)
+{
+    struct value *x = scalar_unless_empty(op, index, otherwise);
+    return x ? ir_cast(op->builder, x, type) : NULL;
+}
+
+static void lower_non_max_suppression(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *scores = as_float32(op, input_of_rank(op, 1, 3, 3), "its scores");
+    const struct dim *const *sizes = scores->shape.dims;
+    struct value *boxes = with_shape(b, as_float32(op, input(op, 0), "its boxes"),
+                                     &(struct shape){3, {sizes[0], sizes[2], ir_dim(b, 4)}}, "its boxes");
+    struct value *most = setting(op, 2, INGOT_INT64, 0);
+    struct value *overlap = setting(op, 3, INGOT_FLOAT32, 0);
+    const struct dim *zero = ir_dim(b, 0);
+    const struct dim *limit = most ? dim_max(dim_min(dim_of(op, most), sizes[2]), zero) : zero;
+    bool centred = attr_int(op, "center_point_box", 0);
+    struct value *const *results = call_builtin(
+        b, &(struct builtin_request){&suppression_kernel,
+                                     {boxes, scores, overlap ? overlap : ir_number(b, INGOT_FLOAT32, 0),
+                                      setting(op, 4, INGOT_FLOAT32, -INFINITY)},
+                                     {INGOT_INT64, INGOT_INT64},
+                                     {{4, {sizes[0], sizes[1], limit, ir_dim(b, 3)}}},
+                                     PARAMETERS(centred)});
+    struct shape list = {2, {count_over(b, results[0], axes_between(0, 3)), ir_dim(b, 3)}};
+    set_output(
+        op, 0,
+        slice_from(b, ir_reshape(b, results[0], &list), 0, zero, bind_count(b, results[1], list.dims[0])));
+}
+
+static void lower_max_roi_pool(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = of_floats(input_of_rank(op, 0, 4, 4), "its input");
+    struct value *regions = of_floats(input_of_rank(op, 1, 2, 2), "its regions");
+    with_shape(b, regions, &(struct shape){2, {regions->shape.dims[0], ir_dim(b, 5)}}, "its regions");
+    struct ints bins = attr_ints(op, "pooled_shape");
+    if (bins.count != 2 || bins.items[0] < 1 || bins.items[1] < 1)
+        invalid("expected two positive numbers in attribute 'pooled_shape'");
+    struct shape shape = {
+        4, {regions->shape.dims[0], x->shape.dims[1], ir_dim(b, bins.items[0]), ir_dim(b, bins.items[1])}};
+    float scale = (float)attr_float(op, "spatial_scale", 1);
+    struct builtin_request call = {&roi_max_kernel, {x, regions}, {x->type}, {shape}, PARAMETERS(scale)};
+    set_output(op, 0, call_builtin(b, &call)[0]);
+}
+
+static const struct operator_row operators[] = {
+    {STANDARD, "Compress", 9, NEWEST, lower_compress, 0},
+    {STANDARD, "MaxRoiPool", 1, NEWEST, lower_max_roi_pool, 0},
+    {STANDARD, "NonMaxSuppression", 10, NEWEST, lower_non_max_suppression, 0},
+    {STANDARD, "NonZero", 9, NEWEST, lower_non_zero, 0},
+    {STANDARD, "TopK", 1, NEWEST, lower_top_k, 0},
+    {STANDARD, "Unique", 11, NEWEST, lower_unique, 0},
+};
+FAMILY(selection, operators);

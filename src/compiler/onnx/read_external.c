@@ -1,0 +1,143 @@
+// Finds a tensor's external data, which must lie inside the model's folder.
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "compiler/onnx/reader.h"
+
+enum { MOST_BYTES_IN_OUTLINE = 1 << 20 };
+
+void read_external_entry(struct reader *reader, const struct field *field, struct external *external)
+{
+    struct onnx_property entry = read_property(reader, field);
+    if (strcmp(entry.key, "location") == 0)
+        external->location = entry.value;
+    else if (strcmp(entry.key, "offset") == 0)
+        external->offset = entry.value;
+    else if (strcmp(entry.key, "length") == 0)
+        external->length = entry.value;
+}
+
+// Resolves "." and ".." by name, so that ".." after a link cannot lead elsewhere.
+static const char *external_path(struct reader *reader, const char *tensor, const char *location)
+{
+    const char *slash = strrchr(reader->path, '/');
+    struct text path = {.arena = reader->arena};
+    text_append(&path, reader->path, slash ? (size_t)(slash - reader->path) + 1 : 0);
+    size_t folder = path.length;
+    bool inside = location[0] != '/';
+    for (const char *part = location; *part && inside; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0) {
+            inside = path.length > folder;
+            while (inside && --path.length > folder && path.data[path.length] != '/')
+                continue;
+        } else if (length != 1 || part[0] != '.') {
+            text_append(&path, "/", path.length > folder);
+            text_append(&path, part, length);
+        }
+        part += length;
+    }
+    if (!inside || path.length == folder)
+        throw_error(
+            INGOT_BAD_MODEL,
+            "the external data of tensor '%s' must be a file inside the model's folder, but is at '%s'",
+            tensor, location);
+    return arena_string(reader->arena, path.data, path.length);
+}
+
+static const char *real_path(struct arena *arena, const char *path)
+{
+    char real[PATH_MAX];
+    if (!realpath(path, real))
+        throw_error(errno == ENOMEM ? INGOT_NO_MEMORY : INGOT_IO_ERROR, "cannot read '%s': %s", path,
+                    strerror(errno));
+    return arena_text(arena, real);
+}
+
+static const char *folder_of(struct arena *arena, const char *path)
+{
+    return dirname(arena_text(arena, path));
+}
+
+static bool lies_under(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
+// Hugging Face's cache links both a model and its data into one other folder.
+static void open_external(struct reader *reader, const char *tensor, const char *path)
+{
+    struct arena *arena = reader->while_open;
+    arena_free(arena);
+    const char *real = real_path(arena, path);
+    if (!lies_under(real, real_path(arena, folder_of(arena, reader->path))) &&
+        !lies_under(real, folder_of(arena, real_path(arena, reader->path))))
+        throw_error(
+            INGOT_BAD_MODEL,
+            "the external data of tensor '%s' must be a file inside the model's folder, but a link on the "
+            "way to '%s' leads out of it; put the file itself there",
+            tensor, path);
+    reader->external = file_open(arena, real);
+}
+
+static const struct onnx_file *external_file(struct reader *reader, const char *tensor, const char *path)
+{
+    struct onnx_file *file = map_get_name(&reader->external_files, path);
+    bool is_on_disk = !reader->given_files.count;
+    if (is_on_disk && (!file || file != reader->latest))
+        open_external(reader, tensor, path);
+    if (!file) {
+        file = NEW(reader->arena, struct onnx_file);
+        *file = is_on_disk ? reader_add_file(reader, path, &reader->external)
+                           : (struct onnx_file){.bytes = reader_given_file(reader, path)};
+        map_put_name(reader->arena, &reader->external_files, path, file);
+        reader->model->file_bytes += (int64_t)file->bytes.size;
+    }
+    reader->external.status = file->status; // so that a read notices a change since it was first opened
+    return reader->latest = file;
+}
+
+static size_t external_number(const struct onnx_tensor *tensor, const char *key, const char *text)
+{
+    char *end = NULL;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    if (errno || end == text || *end || number < 0)
+        throw_error(INGOT_BAD_MODEL,
+                    "expected a count of bytes as the external %s of tensor '%s', but found '%s'", key,
+                    tensor->name, text);
+    return (size_t)number;
+}
+
+struct bytes read_external(struct reader *reader, const struct onnx_tensor *tensor,
+                           const struct external *external, size_t usual_length)
+{
+    if (!reader->path)
+        throw_error(
+            INGOT_BAD_MODEL,
+            "tensor '%s' keeps its data in the external file '%s', which can be found only when a model is "
+            "loaded by its path",
+            tensor->name, external->location);
+    const char *path = external_path(reader, tensor->name, external->location);
+    const struct onnx_file *file = external_file(reader, tensor->name, path);
+    size_t offset = external->offset ? external_number(tensor, "offset", external->offset) : 0;
+    size_t length = external->length ? external_number(tensor, "length", external->length) : 0;
+    if (length == 0)
+        length = usual_length;
+    if (offset > file->bytes.size || length > file->bytes.size - offset)
+        throw_error(
+            INGOT_BAD_MODEL,
+            "expected %zu bytes of tensor '%s' at offset %zu of '%s', but that file has only %zu bytes",
+            length, tensor->name, offset, path, file->bytes.size);
+    reader_count_tensor(reader, tensor);
+    // Shapes and indices are int64. Bytes past those of the tensor's elements are refused unread.
+    bool is_wanted = !reader->only_outline || length <= MOST_BYTES_IN_OUTLINE || tensor->type == INGOT_INT64;
+    if (file->mapping.data && is_wanted)
+        reader_fetch(&reader->external, file->bytes, offset, length < usual_length ? length : usual_length);
+    return (struct bytes){(const char *)file->bytes.data + offset, length};
+}

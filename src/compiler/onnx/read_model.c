@@ -1,0 +1,166 @@
+// Reads a ModelProto from a file or from memory.
+#include <string.h>
+
+#include "compiler/onnx/reader.h"
+
+static void read_model_field(struct reader *reader, const struct field *field)
+{
+    enum {
+        IR_VERSION = 1,
+        PRODUCER = 2,
+        PRODUCER_VERSION = 3,
+        DOMAIN = 4,
+        VERSION = 5,
+        DOC = 6,
+        GRAPH = 7,
+        OPSET = 8,
+        METADATA = 14,
+        FUNCTION = 25
+    };
+    struct arena *arena = reader->arena;
+    struct onnx_model *model = reader->model;
+    if (field->number == IR_VERSION)
+        model->ir_version = field_int(field);
+    else if (field->number == PRODUCER)
+        model->producer_name = field_string(arena, field);
+    else if (field->number == PRODUCER_VERSION)
+        model->producer_version = field_string(arena, field);
+    else if (field->number == DOMAIN)
+        model->domain = field_string(arena, field);
+    else if (field->number == VERSION)
+        model->model_version = field_int(field);
+    else if (field->number == DOC)
+        model->doc = field_string(arena, field);
+    else if (field->number == GRAPH)
+        read_graph(reader, field, &model->graph);
+    else if (field->number == OPSET)
+        read_opset(reader, field, &model->opsets);
+    else if (field->number == METADATA)
+        LIST_PUSH(arena, &model->metadata, read_property(reader, field));
+    else if (field->number == FUNCTION)
+        LIST_PUSH(arena, &model->functions, read_function(reader, field));
+}
+
+// The files that people most often have in place of a model. No model starts as they do.
+static const char *recognise(struct bytes bytes)
+{
+    static const struct {
+        size_t offset;
+        const char *start, *what;
+    } formats[] = {
+        {0, "version https://git-lfs",
+         "a Git LFS pointer; `git lfs pull` fetches the file that it stands for"},
+        {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; export the model to ONNX first"},
+        {0, "\x80\2\x8a\n", "a PyTorch checkpoint; export the model to ONNX first"},
+        {0, "\x1f\x8b", "a gzip archive"},
+        {0, "\177ELF",
+         "native code, which this call never runs; a library from `ingot compile` is opened by "
+         "ingot.load_compiled() or ingot_load_compiled(), and by `ingot run` if its name ends in .so"},
+        {0, "!<arch>\n", "a static library, which is for linking into a program"},
+        {0, "<!", "a web page"},
+        {0, "<html", "a web page"},
+        {0, "\x93NUMPY", "a NumPy array"},
+        {0, "GGUF", "a GGUF file"},
+        {4, "ORTM", "a model in ONNX Runtime's own format"},
+        {4, "TFL3", "a TensorFlow Lite model"},
+    };
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        size_t length = strlen(formats[i].start);
+        if (bytes.size >= formats[i].offset + length &&
+            memcmp((const char *)bytes.data + formats[i].offset, formats[i].start, length) == 0)
+            return formats[i].what;
+    }
+    return bytes.size ? NULL : "an empty file";
+}
+
+struct reading {
+    struct reader reader;
+    struct bytes bytes;
+    struct open_file file; // if the bytes come from one
+    size_t fetched;
+};
+
+// A file is fetched a field at a time, so that gigabytes of something else are refused by their start.
+static void fetch_past(struct reading *reading, const uint8_t *position)
+{
+    enum { AHEAD_BYTES = 64 << 10, FIELD_HEAD_BYTES = 20 };
+    size_t end = (size_t)(position - (const uint8_t *)reading->bytes.data);
+    if (reading->fetched == reading->file.size || end + FIELD_HEAD_BYTES <= reading->fetched)
+        return;
+    end = (size_t)min_int((int64_t)end + AHEAD_BYTES, (int64_t)reading->file.size);
+    reader_fetch(&reading->file, reading->bytes, reading->fetched, end - reading->fetched);
+    reading->fetched = end;
+}
+
+static void read_model(void *argument)
+{
+    struct reading *reading = argument;
+    const struct onnx_model *model = reading->reader.model;
+    fetch_past(reading, reading->bytes.data);
+    const char *format = recognise(reading->bytes);
+    if (format)
+        throw_error(INGOT_BAD_MODEL, "found %s", format);
+    struct wire wire = wire_open(reading->bytes.data, reading->bytes.size, "ModelProto");
+    for (struct field field; wire_next(&wire, &field);) {
+        fetch_past(reading, wire.next);
+        read_model_field(&reading->reader, &field);
+    }
+    if (!model->graph.name || model->opsets.count == 0)
+        throw_error(INGOT_BAD_MODEL, "the data is truncated or is not a model: found no %s in its %zu bytes",
+                    model->graph.name ? "opset" : "graph", reading->bytes.size);
+}
+
+static const struct onnx_model *read_source(struct reading *reading)
+{
+    struct reader *reader = &reading->reader;
+    reader->model = NEW(reader->arena, struct onnx_model);
+    *reader->model =
+        (struct onnx_model){.producer_name = "", .producer_version = "", .domain = "", .doc = ""};
+    struct arena *while_reading = child_arena(reader->arena);
+    reader->while_open = child_arena(while_reading);
+    if (reader->given_files.count) {
+        reading->bytes = reader_given_file(reader, reader->path);
+    } else if (reader->path) {
+        reading->file = file_open(while_reading, reader->path);
+        reading->bytes = reader_add_file(reader, reader->path, &reading->file).bytes;
+    }
+    reader->model->file_bytes = (int64_t)reading->bytes.size;
+    struct error error = {0};
+    bool is_read = try_call(read_model, reading, &error);
+    arena_free(while_reading);
+    if (is_read)
+        return reader->model;
+    if (reader->path)
+        error_context(&error, "cannot read '%s' as an ONNX model", reader->path);
+    else
+        error_context(&error, "cannot read the bytes as an ONNX model");
+    rethrow(&error);
+}
+
+const struct onnx_model *onnx_read_file(struct arena *arena, const char *path)
+{
+    return read_source(&(struct reading){.reader = {.arena = arena, .path = path}});
+}
+
+const struct onnx_model *onnx_read_outline(struct arena *arena, const char *path)
+{
+    return read_source(&(struct reading){.reader = {.arena = arena, .path = path, .only_outline = true}});
+}
+
+const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size)
+{
+    return read_source(&(struct reading){.reader = {.arena = arena}, .bytes = {data, size}});
+}
+
+const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count)
+{
+    if (count == 1 && !files->name && files->bytes)
+        return onnx_read_bytes(arena, files->bytes, files->size);
+    struct reading reading = {.reader = {.arena = arena, .path = files->name}};
+    for (size_t i = 0; i < count; i++) {
+        if (!files[i].name || (!files[i].bytes && files[i].size))
+            throw_error(INGOT_BAD_ARGUMENT, "the name or the bytes of file %zu are NULL", i);
+        map_put_name(arena, &reading.reader.given_files, files[i].name, &files[i]);
+    }
+    return read_source(&reading);
+}

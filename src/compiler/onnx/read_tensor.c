@@ -1,0 +1,259 @@
+// Reads a TensorProto in any of its forms: raw, typed fields, external data or sparse.
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "compiler/onnx/reader.h"
+
+enum tensor_field {
+    TENSOR_DIMS = 1,
+    TENSOR_TYPE = 2,
+    TENSOR_FLOATS = 4,
+    TENSOR_INT32S = 5,
+    TENSOR_STRINGS = 6,
+    TENSOR_INT64S = 7,
+    TENSOR_NAME = 8,
+    TENSOR_RAW = 9,
+    TENSOR_DOUBLES = 10,
+    TENSOR_UINT64S = 11,
+    TENSOR_EXTERNAL = 13,
+    TENSOR_LOCATION = 14
+};
+enum sparse_field { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_DIMS = 3 };
+enum { LOCATION_EXTERNAL = 1 };
+
+struct sizes {
+    int rank;
+    int64_t items[MAX_RANK];
+};
+
+static void read_sizes(const struct field *field, struct sizes *sizes)
+{
+    struct wire numbers = field_numbers(field, WIRE_VARINT);
+    for (uint64_t size; wire_number(&numbers, WIRE_VARINT, &size);) {
+        if (sizes->rank == MAX_RANK)
+            throw_error(INGOT_LIMIT, "a tensor has more than the limit of %d axes", MAX_RANK);
+        sizes->items[sizes->rank++] = (int64_t)size;
+    }
+}
+
+static void set_shape(struct reader *reader, struct onnx_tensor *tensor, const struct sizes *sizes)
+{
+    char text[SHAPE_TEXT_BYTES];
+    if (!count_elements(sizes->rank, sizes->items, &tensor->count))
+        throw_error(INGOT_BAD_MODEL, "tensor '%s' has the impossible shape %s", tensor->name,
+                    format_sizes(text, sizes->rank, sizes->items));
+    tensor->rank = sizes->rank;
+    tensor->shape = arena_copy(reader->arena, sizes->items, (size_t)sizes->rank * sizeof(int64_t));
+}
+
+static void check_amount(const struct onnx_tensor *tensor, size_t expected, size_t found, const char *unit)
+{
+    char text[SHAPE_TEXT_BYTES];
+    if (found != expected)
+        throw_error(INGOT_BAD_MODEL, "tensor '%s' is %s %s, so expected %zu %s, but found %zu", tensor->name,
+                    type_name(tensor->type), format_sizes(text, tensor->rank, tensor->shape), expected, unit,
+                    found);
+}
+
+// ---- Elements ----
+
+static bool is_packed(ingot_type type)
+{
+    return type != INGOT_BOOL && type_bits(type) < 8;
+}
+
+static size_t stored_bytes(const struct onnx_tensor *tensor)
+{
+    if (is_packed(tensor->type))
+        return (size_t)divide_up(tensor->count * type_bits(tensor->type), 8);
+    return (size_t)tensor->count * type_size(tensor->type);
+}
+
+// Gives each element of a bool or a packed type a byte of its own.
+static const void *unpack(struct reader *reader, const struct onnx_tensor *tensor, const uint8_t *stored)
+{
+    uint8_t *elements = arena_alloc_data(reader->arena, (size_t)tensor->count);
+    int bits = type_bits(tensor->type);
+    for (int64_t i = 0; i < tensor->count; i++) {
+        if (tensor->type == INGOT_BOOL)
+            elements[i] = stored[i] != 0;
+        else
+            elements[i] = stored[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+    }
+    return elements;
+}
+
+static const void *from_raw(struct reader *reader, const struct onnx_tensor *tensor, struct bytes raw)
+{
+    check_amount(tensor, stored_bytes(tensor), raw.size, "bytes");
+    return type_bits(tensor->type) < 8 ? unpack(reader, tensor, raw.data) : raw.data;
+}
+
+// Where a type's elements are when there is no raw data.
+struct typed_field {
+    enum tensor_field number;
+    enum wire_type wire_type;
+    size_t bytes; // that each number gives
+};
+
+static struct typed_field typed_field_of(ingot_type type)
+{
+    if (type == INGOT_FLOAT32 || type == INGOT_COMPLEX64)
+        return (struct typed_field){TENSOR_FLOATS, WIRE_FIXED32, 4};
+    if (type == INGOT_FLOAT64 || type == INGOT_COMPLEX128)
+        return (struct typed_field){TENSOR_DOUBLES, WIRE_FIXED64, 8};
+    if (type == INGOT_UINT32 || type == INGOT_UINT64)
+        return (struct typed_field){TENSOR_UINT64S, WIRE_VARINT, type_size(type)};
+    return (struct typed_field){type == INGOT_INT64 ? TENSOR_INT64S : TENSOR_INT32S, WIRE_VARINT,
+                                type_size(type)};
+}
+
+// Counts the field's numbers, and stores them unless `stored` is NULL.
+static size_t read_numbers(struct wire wire, struct typed_field typed, uint8_t *stored)
+{
+    size_t count = 0;
+    for (struct field field; wire_next(&wire, &field);) {
+        if (field.number != typed.number)
+            continue;
+        struct wire numbers = field_numbers(&field, typed.wire_type);
+        for (uint64_t number; wire_number(&numbers, typed.wire_type, &number); count++)
+            if (stored)
+                memcpy(stored + count * typed.bytes, &number, typed.bytes);
+    }
+    return count;
+}
+
+static const void *from_numbers(struct reader *reader, const struct onnx_tensor *tensor, struct wire wire)
+{
+    struct typed_field typed = typed_field_of(tensor->type);
+    check_amount(tensor, stored_bytes(tensor) / typed.bytes, read_numbers(wire, typed, NULL), "numbers");
+    uint8_t *stored = arena_alloc_data(reader->arena, stored_bytes(tensor));
+    read_numbers(wire, typed, stored);
+    return type_bits(tensor->type) < 8 ? unpack(reader, tensor, stored) : stored;
+}
+
+static const void *from_strings(struct reader *reader, const struct onnx_tensor *tensor, struct wire wire)
+{
+    onnx_names strings = {0};
+    for (struct field field; wire_next(&wire, &field);)
+        if (field.number == TENSOR_STRINGS)
+            LIST_PUSH(reader->arena, &strings, field_string(reader->arena, &field));
+    check_amount(tensor, (size_t)tensor->count, (size_t)strings.count, "strings");
+    return strings.count ? (const void *)strings.items : "";
+}
+
+// ---- Tensors ----
+
+static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire message)
+{
+    struct onnx_tensor tensor = {.name = ""};
+    struct sizes sizes = {0};
+    struct bytes raw = {0};
+    struct external external = {.location = ""};
+    bool is_external = false;
+    struct wire wire = message;
+    for (struct field field; wire_next(&wire, &field);) {
+        if (field.number == TENSOR_DIMS)
+            read_sizes(&field, &sizes);
+        else if (field.number == TENSOR_TYPE)
+            tensor.type = (ingot_type)field_int(&field);
+        else if (field.number == TENSOR_NAME)
+            tensor.name = field_string(reader->arena, &field);
+        else if (field.number == TENSOR_RAW)
+            raw = field_bytes(&field);
+        else if (field.number == TENSOR_EXTERNAL)
+            read_external_entry(reader, &field, &external);
+        else if (field.number == TENSOR_LOCATION)
+            is_external = field_int(&field) == LOCATION_EXTERNAL;
+    }
+    set_shape(reader, &tensor, &sizes);
+    if (type_size(tensor.type) == 0)
+        return tensor;
+    if (tensor.type == INGOT_STRING)
+        tensor.data = from_strings(reader, &tensor, message);
+    else if (is_external)
+        tensor.data =
+            from_raw(reader, &tensor, read_external(reader, &tensor, &external, stored_bytes(&tensor)));
+    else
+        tensor.data = raw.size ? from_raw(reader, &tensor, raw) : from_numbers(reader, &tensor, message);
+    return tensor;
+}
+
+struct onnx_tensor read_tensor(struct reader *reader, const struct field *field)
+{
+    return read_tensor_message(reader, field_message(field, "TensorProto"));
+}
+
+struct onnx_tensor onnx_read_tensor(struct arena *arena, const void *data, size_t size)
+{
+    struct reader reader = {.arena = arena};
+    struct onnx_tensor tensor = read_tensor_message(&reader, wire_open(data, size, "TensorProto"));
+    if (tensor.type == INGOT_UNDEFINED)
+        throw_error(INGOT_BAD_MODEL, "expected a TensorProto, but found no element type in %zu bytes", size);
+    if (!tensor.data)
+        throw_error(INGOT_UNSUPPORTED, "the tensor's element type, number %d, is not supported",
+                    (int)tensor.type);
+    return tensor;
+}
+
+// ---- Sparse tensors ----
+
+// Indices are either positions in the flattened tensor, or a row of coordinates for each value.
+static int64_t sparse_position(const struct onnx_tensor *dense, const struct onnx_tensor *indices,
+                               int64_t value)
+{
+    int axes = indices->rank == 1 ? 1 : dense->rank;
+    int64_t position = 0;
+    for (int axis = 0; axis < axes; axis++) {
+        int64_t size = indices->rank == 1 ? dense->count : dense->shape[axis];
+        int64_t index;
+        memcpy(&index, (const char *)indices->data + (value * axes + axis) * sizeof index, sizeof index);
+        if (index < 0 || index >= size)
+            throw_error(INGOT_BAD_MODEL,
+                        "sparse tensor '%s' has the index %" PRId64 " into %" PRId64 " elements", dense->name,
+                        index, size);
+        position = position * size + index;
+    }
+    return position;
+}
+
+static const void *densify(struct reader *reader, const struct onnx_tensor *dense,
+                           const struct onnx_tensor *values, const struct onnx_tensor *indices)
+{
+    int64_t index_count = values->count * (indices->rank == 1 ? 1 : dense->rank);
+    if (values->count && (indices->type != INGOT_INT64 || indices->count != index_count))
+        throw_error(INGOT_BAD_MODEL,
+                    "expected %" PRId64 " int64 indices in sparse tensor '%s', but found %" PRId64 " of %s",
+                    index_count, dense->name, indices->count, type_name(indices->type));
+    reader_count_tensor(reader, dense);
+
+    size_t size = type_size(dense->type);
+    char *data = arena_alloc(reader->arena, (size_t)dense->count, size);
+    for (int64_t i = 0; dense->type == INGOT_STRING && i < dense->count; i++)
+        ((const char **)data)[i] = "";
+    for (int64_t i = 0; i < values->count; i++)
+        memcpy(data + sparse_position(dense, indices, i) * size, (const char *)values->data + i * size, size);
+    return data;
+}
+
+struct onnx_tensor read_sparse_tensor(struct reader *reader, const struct field *field)
+{
+    struct onnx_tensor values = {.name = ""};
+    struct onnx_tensor indices = {0};
+    struct sizes sizes = {0};
+    struct wire wire = field_message(field, "SparseTensorProto");
+    for (struct field part; wire_next(&wire, &part);) {
+        if (part.number == SPARSE_VALUES)
+            values = read_tensor(reader, &part);
+        else if (part.number == SPARSE_INDICES)
+            indices = read_tensor(reader, &part);
+        else if (part.number == SPARSE_DIMS)
+            read_sizes(&part, &sizes);
+    }
+    struct onnx_tensor dense = {.name = values.name, .type = values.type};
+    set_shape(reader, &dense, &sizes);
+    if (values.data)
+        dense.data = densify(reader, &dense, &values, &indices);
+    return dense;
+}

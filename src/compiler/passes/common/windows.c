@@ -1,0 +1,55 @@
+// Aligns a node's spatial axes with the tuned kernels' three.
+#include "compiler/passes/common/windows.h"
+
+static int64_t nominal_size(const struct dim *dim, int64_t least)
+{
+    enum { LARGEST = 1 << 14 }; // enough for any choice, and far from overflow in a cost model
+    return min_int(max_int(dim_nominal(dim), least), LARGEST);
+}
+
+struct window nominal_window(const struct node *node)
+{
+    const struct window_attributes *attributes = &node->attributes.window;
+    int axes = node->inputs[0]->shape.rank - 2;
+    struct window window = {0};
+    for (int i = 0; i < WINDOW_AXES; i++) {
+        int axis = i - (WINDOW_AXES - axes);
+        window.kernel[i] = window.stride[i] = window.dilation[i] = window.input[i] = window.output[i] = 1;
+        if (axis < 0)
+            continue;
+        window.kernel[i] = attributes->kernel[axis];
+        window.stride[i] = attributes->stride[axis];
+        window.dilation[i] = attributes->dilation[axis];
+        window.pad_before[i] = nominal_size(node->dims[axis], 0);
+        window.pad_after[i] = nominal_size(node->dims[axes + axis], 0);
+        window.input[i] = nominal_size(node->inputs[0]->shape.dims[2 + axis], 1);
+        window.output[i] = nominal_size(node->outputs[0]->shape.dims[2 + axis], 1);
+    }
+    return window;
+}
+
+struct conv_shape nominal_conv_shape(const struct node *conv)
+{
+    const struct shape *weights = &conv->inputs[1]->shape;
+    int64_t groups = conv->attributes.window.groups;
+    return (struct conv_shape){.batch = nominal_size(conv->inputs[0]->shape.dims[0], 1),
+                               .groups = groups,
+                               .input_channels = dim_value(weights->dims[1]) * groups,
+                               .output_channels = dim_value(weights->dims[0]),
+                               .window = nominal_window(conv)};
+}
+
+struct conv_shape nominal_matmul_shape(const struct node *matmul)
+{
+    const struct shape *weights = &matmul->inputs[1]->shape;
+    struct conv_shape shape = {.batch = 1, .groups = 1};
+    shape.input_channels = node_is_blockwise(matmul)
+                               ? matmul->attributes.product.depth
+                               : max_int(dim_nominal(weights->dims[weights->rank - 2]), 0);
+    shape.output_channels = max_int(dim_nominal(weights->dims[weights->rank - 1]), 0);
+    struct window *window = &shape.window;
+    for (int i = 0; i < WINDOW_AXES; i++)
+        window->kernel[i] = window->stride[i] = window->dilation[i] = window->input[i] = window->output[i] =
+            1;
+    return shape;
+}

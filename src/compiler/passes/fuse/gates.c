@@ -1,0 +1,74 @@
+// Finds the gate on a pointwise convolution's input.
+#include "compiler/passes/fuse/gates.h"
+
+#include <math.h>
+
+#include "compiler/ir/index.h"
+#include "compiler/passes/common/rewrite.h"
+#include "compiler/passes/common/windows.h"
+#include "kernels/tuned/window.h"
+
+static bool takes_gate(const struct node *node)
+{
+    if (node->op != OP_CONV || node->placement != ON_HOST)
+        return false;
+    for (int i = 0; i < node->dim_count; i++)
+        if (!dim_is(node->dims[i], 0))
+            return false;
+    struct conv_shape shape = nominal_conv_shape(node);
+    return conv_takes_gate(&shape) &&
+           volume(shape.window.input) > 1; // on one pixel, any product looks like a gate
+}
+
+static bool is_gate(struct module *module, struct value *factors, const struct shape *shape)
+{
+    struct strided view;
+    bool fits = value_as_strided(module, factors, shape, &view) && dim_is(view.strides[1], 1);
+    for (int axis = 2; axis < shape->rank && fits; axis++)
+        fits = dim_is(view.strides[axis], 0);
+    return fits;
+}
+
+// If nothing else read the image, the kernel that makes it would multiply it at no cost.
+static bool is_image_in_memory(struct module *module, struct value *image, const struct shape *shape)
+{
+    struct strided view;
+    return image->use_count > 1 && shape_equal(&image->shape, shape) &&
+           value_as_strided(module, image, shape, &view) && dim_is(view.strides[1], 1);
+}
+
+void take_gate(struct module *module, struct kernel *kernel)
+{
+    struct value *input = kernel->heavy->inputs[0];
+    struct node *product = takes_gate(kernel->heavy) ? sole_use_of(input, OP_MUL) : NULL;
+    for (int side = 0; side < 2 && product; side++) {
+        struct value *image = product->inputs[side], *factors = product->inputs[1 - side];
+        if (!is_image_in_memory(module, image, &input->shape) || !is_gate(module, factors, &input->shape))
+            continue;
+        store_base(image, "a tuned kernel reads it from memory");
+        store_base(factors, "a tuned kernel reads it from memory");
+        input->stored = NULL;
+        product->kernel = kernel;
+        kernel->gated = image;
+        kernel->gate = factors;
+        return;
+    }
+}
+
+// A sigmoid, or a hard one, whose two limits may come in either order.
+bool gate_is_bounded(struct value *gate)
+{
+    const struct node *node = value_base(gate)->producer;
+    if (node && node->op == OP_SIGMOID)
+        return true;
+    bool has_floor = false, has_ceiling = false;
+    double limit = 0;
+    for (int i = 0; i < 2 && node && (node->op == OP_MIN || node->op == OP_MAX); i++) {
+        if (!value_as_number(node->inputs[1], &limit) || !(fabs(limit) <= 1))
+            return false;
+        has_floor |= node->op == OP_MAX;
+        has_ceiling |= node->op == OP_MIN;
+        node = node->inputs[0]->producer;
+    }
+    return has_floor && has_ceiling;
+}

@@ -1,0 +1,166 @@
+// Each op's signature: where it runs, and where its operands and results live.
+#include "compiler/passes/common/images.h"
+#include "compiler/passes/place/placer.h"
+#include "gpu/launch/forms.h"
+
+static int pin_of_source(const struct module *module, int source)
+{
+    const int *pin =
+        source == NONE ? NULL : map_get_name(&module->placing.pins, module->sources.items[source].name);
+    return pin ? *pin : NONE;
+}
+
+// A node that stands for several ONNX nodes, such as a conv and its batch norm, goes where any is pinned.
+int node_pin(struct module *module, const struct node *node)
+{
+    if (!module->placing.pins.count)
+        return NONE;
+    int pin = pin_of_source(module, node_source(node));
+    int *sources;
+    for (int i = 0, count = origin_sources(module, node->origin, &sources); i < count && pin == NONE; i++)
+        pin = pin_of_source(module, sources[i]);
+    return pin;
+}
+
+struct device_scope scope_within(struct module *module, struct device_scope outer, const struct node *node)
+{
+    int pin = node_pin(module, node);
+    return (struct device_scope){pin == NONE ? outer.device : pin, outer.host};
+}
+
+const char *why_not_at(const struct placer *placer, int placement, const struct value *value)
+{
+    if (placement == ON_HOST)
+        return NULL;
+    if (placer->facts[value->id].is_boxes)
+        return "sequences and optionals stay on the host";
+    const struct placement *where = &placer->module->placing.placements.items[placement];
+    const char *obstacle = NULL;
+    for (int i = 0; i < where->device_count && !obstacle; i++)
+        obstacle = gpu_type_obstacle(where->devices[i], value->type);
+    return obstacle;
+}
+
+static const char *why_no_kernel(const struct placer *placer, int placement, const struct node *node)
+{
+    const char *obstacle = NULL;
+    for (int i = 0; i < node->input_count + node->output_count && !obstacle; i++)
+        obstacle = why_not_at(placer, placement,
+                              i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count]);
+    if (obstacle || placement == ON_HOST)
+        return obstacle;
+    if (node->op != OP_BUILTIN)
+        return node_is_integer(node) ? "there is no GPU kernel for 8-bit products and pooling" : NULL;
+    return arena_format(placer->module->arena, "there is no GPU kernel for %s",
+                        node->attributes.builtin.kernel->name);
+}
+
+static unsigned needs_of_results(const struct placer *placer, const struct node *node)
+{
+    unsigned needs = 0;
+    for (int i = 0; i < node->output_count; i++)
+        needs |= placer->facts[node->outputs[i]->id].needs;
+    return needs;
+}
+
+// One number, or as many integers as a shape holds.
+static bool is_slight(const struct value *value)
+{
+    int64_t count = shape_fixed_count(&value->shape);
+    return count >= 0 && count <= (type_is_float(value->type) ? 1 : SMALL_CONTENTS);
+}
+
+static bool steers(const struct placer *placer, const struct node *node)
+{
+    if (node->op == OP_BIND)
+        return true;
+    bool slight = node_is_fusable(node) && needs_of_results(placer, node) & NEED_STEERING &&
+                  is_slight(node->outputs[0]);
+    for (int i = 0; i < node->input_count; i++)
+        slight = slight && is_slight(node->inputs[i]);
+    return slight;
+}
+
+// It only moves or converts elements, which is not worth a journey.
+static bool is_light(const struct node *node)
+{
+    return node_is_strided_view(node) || node->op == OP_CAST;
+}
+
+unsigned needs_of_operands(const struct placer *placer, struct device_scope scope, const struct node *node)
+{
+    int pin = node_pin(placer->module, node);
+    int wanted = pin == NONE ? scope.device : pin;
+    if ((pin == NONE || node->op == OP_BIND) && steers(placer, node))
+        return NEED_HOST | NEED_STEERING;
+    if (wanted == ON_HOST || why_no_kernel(placer, wanted, node))
+        return NEED_HOST;
+    return pin == NONE && is_light(node) ? needs_of_results(placer, node) & ~(unsigned)NEED_STEERING
+                                         : NEED_DEVICE;
+}
+
+static bool stays_behind(const struct placer *placer, const struct node *node)
+{
+    if (!is_light(node))
+        return false;
+    const struct value *operand = node->inputs[0];
+    const struct value_facts *facts = &placer->facts[operand->id];
+    unsigned needs = needs_of_results(placer, node);
+    return operand->placement == ON_HOST && !(needs & NEED_DEVICE) &&
+           (needs & NEED_HOST || facts->from_host || facts->floating);
+}
+
+static void note_fallback(struct module *module, const struct node *node, const char *reason)
+{
+    struct placing *placing = &module->placing;
+    int source = node_source(node);
+    if (!placing->fallbacks.count || placing->fallbacks.items[placing->fallbacks.count - 1].source != source)
+        LIST_PUSH(module->arena, &placing->fallbacks, {source, reason});
+}
+
+static int choose_placement(struct placer *placer, struct device_scope scope, const struct node *node,
+                            const char **why)
+{
+    struct module *module = placer->module;
+    int pin = node->op == OP_BIND ? NONE : node_pin(module, node);
+    if (pin == NONE && steers(placer, node)) {
+        *why = "a size, a branch or a loop's end follows from it";
+        return scope.host;
+    }
+    if (reads_images(node)) {
+        *why = "images are decoded on the host";
+        return scope.host;
+    }
+    *why = why_no_kernel(placer, pin == NONE ? scope.device : pin, node);
+    if (*why && pin != NONE) {
+        const struct source *source = &module->sources.items[node_source(node)];
+        throw_error(INGOT_UNSUPPORTED, "node '%s' (%s) is pinned to %s, but %s", source->name, source->op,
+                    placement_name(&module->placing, pin), *why);
+    }
+    if (*why) {
+        note_fallback(module, node, *why);
+        return scope.host;
+    }
+    if (pin != NONE) {
+        *why = "it is pinned there";
+        return pin;
+    }
+    if (scope.device != scope.host && stays_behind(placer, node)) {
+        *why = "it only rearranges what is on the host, for the host";
+        return scope.host;
+    }
+    return scope.device;
+}
+
+struct signature infer_signature(struct placer *placer, struct device_scope scope, const struct node *node)
+{
+    struct arena *arena = placer->module->pass_arena;
+    struct signature signature = {.inputs = NEW_ARRAY(arena, int, node->input_count),
+                                  .outputs = NEW_ARRAY(arena, int, node->output_count)};
+    signature.runs_on = choose_placement(placer, scope, node, &signature.why);
+    for (int i = 0; i < node->input_count; i++)
+        signature.inputs[i] = signature.runs_on;
+    for (int i = 0; i < node->output_count; i++)
+        signature.outputs[i] = signature.runs_on;
+    return signature;
+}

@@ -1,0 +1,106 @@
+// Uploads constants as the planner meets them, and then builds each device's kernels.
+#include "compiler/upload.h"
+
+#include "gpu/codegen/build.h"
+
+static void free_constants(void *argument)
+{
+    const struct residence *residence = argument;
+    for (int i = 0; i < residence->constants.count; i++)
+        residence->device->calls->free(residence->device, residence->constants.items[i]);
+}
+
+static void close_stream(void *stream)
+{
+    gpu_stream_close(stream);
+}
+
+struct upload start_upload(const struct compilation *compilation, const struct placing *placing)
+{
+    int count = placing->placements.count;
+    struct device_placement *placements = NEW_ARRAY(compilation->arena, struct device_placement, count);
+    struct upload upload = {compilation, NEW(compilation->arena, struct device_program),
+                            NEW_ARRAY(compilation->scratch, struct gpu_stream *, count)};
+    upload.device_program->placements = placements;
+    for (int i = 1; i < count; i++) {
+        const struct placement *placement = &placing->placements.items[i];
+        placements[i] =
+            (struct device_placement){placement->device_count, NEW_ARRAY(compilation->arena, struct residence,
+                                                                         placement->device_count)};
+        upload.device_program->widest = (int)max_int(upload.device_program->widest, placement->device_count);
+        upload.streams[i] = NEW_ARRAY(compilation->scratch, struct gpu_stream, placement->device_count);
+        for (int j = 0; j < placement->device_count; j++) {
+            struct error error = {0};
+            placements[i].residences[j].device = placement->devices[j];
+            arena_defer(compilation->arena, free_constants, &placements[i].residences[j]);
+            arena_defer(compilation->scratch, close_stream, &upload.streams[i][j]);
+            if (!gpu_stream_open(&upload.streams[i][j], placement->devices[j], &error))
+                rethrow(&error);
+        }
+    }
+    return upload;
+}
+
+int upload_constant(void *argument, int placement, const void *data, size_t bytes)
+{
+    const struct upload *upload = argument;
+    const struct device_placement *installed = &upload->device_program->placements[placement];
+    stage_begin(upload->compilation->log, "upload weights");
+    for (int i = 0; i < installed->device_count; i++) {
+        struct residence *residence = &installed->residences[i];
+        struct error error = {0};
+        LIST_PUSH(upload->compilation->arena, &residence->constants, NULL);
+        void **memory = &residence->constants.items[residence->constants.count - 1];
+        if (!residence->device->calls->allocate(residence->device, bytes, memory, &error) ||
+            (bytes && !gpu_upload(&upload->streams[placement][i], (struct device_address){*memory, 0}, data,
+                                  bytes, &error)))
+            rethrow(&error);
+    }
+    stage_end(upload->compilation->log);
+    return installed->residences->constants.count - 1;
+}
+
+typedef LIST(struct gpu_item) item_list;
+
+static void list_steps(struct arena *arena, const struct program *program, int placement, item_list *items)
+{
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        if (step->placement == placement && step->kind != STEP_TRANSFER)
+            LIST_PUSH(arena, items, {.step = step});
+        for (int i = 0; i < step_program_count(step); i++)
+            list_steps(arena, step->control.programs[i], placement, items);
+    }
+}
+
+static void build_kernels(const struct compilation *compilation, const struct program *program, int placement,
+                          struct residence *residence, struct jit_result *counts)
+{
+    item_list items = {0};
+    list_steps(compilation->scratch, program, placement, &items);
+    if (!items.count)
+        return;
+    struct jit_result built =
+        gpu_build(compilation->arena, residence->device, items.items, items.count, compilation->log);
+    residence->codes = NEW_ARRAY(compilation->arena, const struct gpu_code *, program->kernel_count);
+    for (int i = 0; i < items.count; i++)
+        residence->codes[items.items[i].step->kernel] = items.items[i].code;
+    counts->generated += built.generated;
+    counts->compiled += built.compiled;
+    counts->cache_hits += built.cache_hits;
+    counts->reused += built.reused;
+    counts->cache_problem = built.cache_problem ?: counts->cache_problem;
+}
+
+void finish_upload(const struct upload *upload, const struct program *program, struct jit_result *counts)
+{
+    for (int i = 1; i <= program->gpu_placements; i++) {
+        const struct device_placement *installed = &upload->device_program->placements[i];
+        for (int j = 0; j < installed->device_count; j++) {
+            struct error error = {0};
+            int source = NONE;
+            build_kernels(upload->compilation, program, i, &installed->residences[j], counts);
+            if (!gpu_stream_finish(&upload->streams[i][j], &source, &error))
+                rethrow(&error);
+        }
+    }
+}

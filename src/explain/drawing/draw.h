@@ -1,0 +1,31 @@
+// Pictures of the ONNX graph and of the IR.
+#ifndef INGOT_EXPLAIN_DRAWING_DRAW_H
+#define INGOT_EXPLAIN_DRAWING_DRAW_H
+
+#include "compiler/onnx/lower.h"
+#include "explain/drawing/picture.h"
+
+// Types and shapes come from as much of the model as was lowered. No pass may have run since.
+void draw_onnx(struct picture *picture, struct module *module, const struct onnx_model *model,
+               const struct lowered *lowered);
+
+// A graph's nodes as they were when it was last drawn. Starts as {0}, and lives in the module's arena.
+struct history {
+    struct map by_id;
+    LIST(struct past_node *) nodes;
+};
+
+struct graph_drawing {
+    const char *stage;            // for the title; NULL for the finished graph
+    struct history *history;      // to mark changes by, and to bring up to date; or NULL
+    const double *kernel_seconds; // by kernel id
+    size_t kernel_count;
+};
+
+void draw_graph(struct picture *picture, const struct graph *graph, const struct graph_drawing *drawing);
+
+// Such as "float32[batch, 10]".
+const char *value_label(struct picture *picture, struct module *module, ingot_type type,
+                        const struct shape *shape);
+
+#endif

@@ -1,0 +1,110 @@
+// Builds the runtime's sources once for each release, compiler, system and target.
+#include "export/runtime_archive.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/file.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+
+enum { LOCK_POLL_MILLISECONDS = 20, LOCK_MILLISECONDS = 120000 };
+
+static void add_isa_flags(const struct build_folder *folder, struct words *command)
+{
+    const struct isa_flags *flags = &isa_flags[folder->target.isa];
+    add_word(command, "-DINGOT_ISA=%s", folder->target.name);
+    add_word(command, "-DINGOT_ISA_%s", flags->upper_name);
+    add_words(command, flags->any_compiler);
+    if (!strstr(folder->compiler_version, "clang"))
+        add_words(command, flags->gcc);
+}
+
+// A compiler's name and version can be the same on machines that share a cache, though they differ in
+// architecture, C library or image libraries. The macros tell those apart.
+static struct bytes system_macros(const struct build_folder *folder)
+{
+    static const char *const headers[] = {"stdio.h", "jconfig.h", "pnglibconf.h", "webp/decode.h"};
+    struct text probe = {.arena = folder->arena};
+    for (int i = 0; i < COUNT_OF(headers); i++)
+        text_add(&probe, "#if __has_include(<%s>)\n#include <%s>\n#endif\n", headers[i], headers[i]);
+    const char *macros = build_folder_path(folder, "macros.h");
+    struct words command = command_for(folder, folder->compiler);
+    ADD_WORDS(&command, "-E", "-dM", build_folder_write_text(folder, "probe.c", text_string(&probe)), "-o",
+              macros);
+    build_folder_run(folder, &command, 1);
+    return file_read(folder->arena, macros);
+}
+
+static const char *cache_name(const struct build_folder *folder, const struct source_set *sources)
+{
+    struct words setting = runtime_command(folder);
+    add_isa_flags(folder, &setting);
+    ADD_WORDS(&setting, folder->compiler_version, sources->name);
+    uint64_t hash = XXH3_64bits(source_archive.data, source_archive.size);
+    struct bytes macros = system_macros(folder);
+    hash = XXH3_64bits_withSeed(macros.data, macros.size, hash);
+    for (int i = 0; i < setting.list.count; i++)
+        if (!strstr(setting.list.items[i], folder->tools.folder))
+            hash = XXH3_64bits_withSeed(setting.list.items[i], strlen(setting.list.items[i]), hash);
+    return arena_format(folder->arena, CACHED_RUNTIME "_%016" PRIx64, hash);
+}
+
+static struct bytes build_archive(const struct build_folder *folder, const struct source_set *sources)
+{
+    const char *path = arena_format(folder->arena, "%s/new_%s.a", folder->tools.folder, sources->name);
+    LIST(struct words) commands = {0};
+    struct words pack = command_for(folder, folder->archiver);
+    ADD_WORDS(&pack, "rcsD", path);
+    for (const char *const *file = sources->files; *file; file++) {
+        const char *object =
+            arena_format(folder->arena, "%s/%s%d.o", folder->tools.folder, sources->name, commands.count);
+        struct words command = runtime_command(folder);
+        if (strstr(*file, "/isa/"))
+            add_isa_flags(folder, &command);
+        ADD_WORDS(&command, build_folder_path(folder, *file), "-o", object);
+        LIST_PUSH(folder->arena, &commands, command);
+        ADD_WORDS(&pack, object);
+    }
+    build_folder_run(folder, commands.items, commands.count);
+    build_folder_run(folder, &pack, 1);
+    return file_read(folder->arena, path);
+}
+
+static void unlock(void *cache)
+{
+    flock(((struct cache *)cache)->folder, LOCK_UN); // a child that was forked meanwhile holds it too
+}
+
+// So that the jobs of a parallel make do not each build the same. Without the lock they only waste time, so a
+// holder that has been stopped is not waited for to the end.
+static void lock_cache(struct build_folder *folder, struct arena *while_locked)
+{
+    arena_defer(while_locked, unlock, arena_copy(while_locked, &folder->cache, sizeof folder->cache));
+    for (int waited = 0; waited < LOCK_MILLISECONDS; waited += LOCK_POLL_MILLISECONDS) {
+        if (flock(folder->cache.folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return;
+        check_interrupts(folder->tools.interrupts);
+        poll(NULL, 0, LOCK_POLL_MILLISECONDS);
+    }
+}
+
+const char *runtime_archive(struct build_folder *folder, const struct source_set *sources)
+{
+    const char *name = cache_name(folder, sources);
+    struct bytes archive = cache_read(&folder->cache, name, sources->name);
+    if (!archive.size) {
+        struct arena *while_locked = child_arena(folder->arena);
+        lock_cache(folder, while_locked);
+        archive = cache_read(&folder->cache, name, sources->name);
+        if (!archive.size) {
+            archive = build_archive(folder, sources);
+            cache_write(&folder->cache, name, sources->name, archive);
+            cache_trim(&folder->cache);
+        }
+        arena_free(while_locked);
+    }
+    return build_folder_write(folder, arena_format(folder->arena, "%s.a", sources->name), &archive, 1);
+}

@@ -1,0 +1,106 @@
+// A compiled library's description, its threads and its error messages.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "export/standalone/state.h"
+
+// A key, since a thread-local variable would tie the library to the dynamic loader, and free nothing.
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t message_key;
+static bool has_key;
+
+static void create_key(void)
+{
+    has_key = pthread_key_create(&message_key, free) == 0;
+}
+
+static char *last_message(void)
+{
+    pthread_once(&once, create_key);
+    return has_key ? pthread_getspecific(message_key) : NULL;
+}
+
+__attribute__((destructor)) static void delete_key(void)
+{
+    if (!has_key)
+        return;
+    free(last_message());
+    pthread_key_delete(message_key);
+    has_key = false;
+}
+
+ingot_status finish_call(bool done, struct error *error)
+{
+    if (done)
+        return INGOT_OK;
+    char *previous = last_message();
+    free(has_key && pthread_setspecific(message_key, error->message) == 0 ? previous : error->message);
+    return error->status;
+}
+
+ingot_status refuse_call(ingot_status status, const char *message)
+{
+    struct error error = {0};
+    return finish_call(fail(&error, status, "%s", message), &error);
+}
+
+const char *standalone_error_message(void)
+{
+    return last_message() ?: "out of memory, or no call has failed";
+}
+
+const ingot_port *standalone_input(size_t index)
+{
+    return index < (size_t)model_program.input_count ? &model_inputs[index] : NULL;
+}
+
+const ingot_port *standalone_output(size_t index)
+{
+    return index < (size_t)model_program.output_count ? &model_outputs[index] : NULL;
+}
+
+static bool start_threads(standalone_model *model, int threads, struct error *error)
+{
+    struct target host = target_host();
+    if (!target_runs_here(&model_program.target))
+        return fail(error, INGOT_UNSUPPORTED,
+                    "the model was compiled for %s, which this processor lacks; compile it with --target %s",
+                    target_full_name(&model_program.target), target_full_name(&host));
+    if (threads < 0 || threads > MAX_THREADS)
+        return fail(error, INGOT_BAD_ARGUMENT, "expected from 0 to %d threads, got %d", MAX_THREADS, threads);
+    model->pool = pool_create(threads ?: pool_default_threads(), error);
+    return model->pool != NULL;
+}
+
+ingot_status standalone_model_open(int threads, standalone_model **model)
+{
+    if (!model)
+        return refuse_call(INGOT_BAD_ARGUMENT, "the place for the model is NULL");
+    struct error error = {0};
+    *model = calloc(1, sizeof **model);
+    if (*model ? start_threads(*model, threads, &error) : fail_no_memory(&error))
+        return INGOT_OK;
+    free(*model);
+    *model = NULL;
+    return finish_call(false, &error);
+}
+
+void standalone_model_close(standalone_model *model)
+{
+    if (model)
+        pool_free(model->pool);
+    free(model);
+}
+
+const void *standalone_ingot_entry(uint32_t version)
+{
+    static const ingot_entry_v2 controls = {
+        (ingot_status(*)(void *, size_t))standalone_set_max_run_bytes,
+        (ingot_status(*)(void *, ingot_poll *, void *))standalone_set_poll,
+        (ingot_status(*)(void *))standalone_cancel,
+        (void (*)(void *))standalone_clear_cancel,
+    };
+    if (version == 1)
+        return &model_entry;
+    return version == 2 ? &controls : NULL;
+}

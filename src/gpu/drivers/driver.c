@@ -1,0 +1,70 @@
+// Loads a driver's library, and does what else is the same for all drivers.
+#include "gpu/drivers/driver.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "base/fork.h"
+
+void *driver_open_library(const char *file)
+{
+    forks_postpone();
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    forks_allow();
+    return library;
+}
+
+const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,
+                        void *pointers)
+{
+    const char *problem = NULL;
+    for (; *files; files++) {
+        void *library = driver_open_library(*files);
+        if (!library) {
+            problem = problem ? problem : arena_format(arena, "%s", dlerror());
+            continue;
+        }
+        for (size_t i = 0; names[i]; i++) {
+            void *function = dlsym(library, names[i]);
+            if (!function)
+                return arena_format(arena, "%s is too old: it lacks %s", *files, names[i]);
+            memcpy((char *)pointers + i * sizeof function, &function, sizeof function);
+        }
+        return NULL;
+    }
+    return problem;
+}
+
+struct possession {
+    const struct device *device;
+    driver_release *release;
+    void *thing;
+};
+
+static void give_back(void *argument)
+{
+    const struct possession *possession = argument;
+    if (possession->thing && !possession->device->refusal)
+        possession->release(possession->device, possession->thing);
+}
+
+void **driver_keep(struct arena *keep, const struct device *device, driver_release *release)
+{
+    struct possession *possession = NEW(keep, struct possession);
+    *possession = (struct possession){device, release, NULL};
+    arena_defer(keep, give_back, possession);
+    return &possession->thing;
+}
+
+void driver_leave_out(struct arena *arena, struct gpu_survey *survey, const char *product, const char *reason)
+{
+    survey->problem = survey->problem ? arena_format(arena, "%s; '%s' %s", survey->problem, product, reason)
+                                      : arena_format(arena, "'%s' %s", product, reason);
+}
+
+bool driver_out_of_memory(const struct device *device, size_t bytes, struct error *error)
+{
+    return fail(error, INGOT_NO_MEMORY,
+                "%s is out of memory: it has %.1f MiB in all, and %.1f MiB more were needed", device->name,
+                (double)device->memory_bytes / (1 << 20), (double)bytes / (1 << 20));
+}

@@ -1,0 +1,64 @@
+// The kernels of a step, and what their printer and their launcher must agree on.
+#ifndef INGOT_GPU_LAUNCH_CODE_H
+#define INGOT_GPU_LAUNCH_CODE_H
+
+#include "gpu/launch/arguments.h"
+#include "gpu/launch/launch.h"
+
+// A nest's kernels. The first that exists and suits the sizes is launched.
+enum nest_variant {
+    NEST_QUADS,   // a thread takes four neighbours along the vector loop; 32-bit positions
+    NEST_SINGLES, // 32-bit positions
+    NEST_LONG,    // 64-bit positions
+    NEST_VARIANTS
+};
+
+// A heavy step's. Pooling, and convolution in small groups, have only HEAVY_WINDOWS.
+enum heavy_variant { HEAVY_SMALL, HEAVY_LARGE, HEAVY_THIN, HEAVY_SUM_SPLITS, HEAVY_WINDOWS, HEAVY_VARIANTS };
+
+// A heavy step has one of these, and a STEP_NESTS one for each nest. A variant may be NULL.
+struct gpu_code {
+    void *variants[HEAVY_VARIANTS];
+};
+
+enum { STREAM_MEMORIES = 2, HEAVY_MEMORIES = 5 };
+
+// Whether NEST_QUADS moves four of its elements at once with no test, so that they must be aligned.
+static inline bool access_is_quad(const struct nest *nest, const struct instruction *instruction)
+{
+    struct amount stride = instruction->access.strides[nest_vector_loop(nest)];
+    return instruction->operands[0] == NO_OPERAND && stride.dim == NO_OPERAND && stride.constant == 1;
+}
+
+static inline bool is_access(const struct instruction *instruction)
+{
+    return instruction->kind == INSTRUCTION_LOAD || instruction->kind == INSTRUCTION_STORE;
+}
+
+bool stage_reduces(const struct nest *nest, const struct stage *stage);
+int nest_site_count(const struct nest *nest);
+
+// The arguments of a launch, in the stream's memory.
+struct gpu_arguments {
+    struct device_launch launch;
+    void **memories;
+    void *head; // the gpu_grid or gpu_heavy
+    const int64_t *offsets, *dims;
+};
+
+// Fills in the stream's and the nest's. `nest` may be NULL.
+bool gpu_gather_arguments(struct gpu_stream *stream, const struct gpu_call *call,
+                          const struct nest_launch *nest, struct gpu_arguments *arguments,
+                          struct error *error);
+struct device_address gpu_address(const struct gpu_call *call, struct place place);
+bool gpu_enqueue(struct gpu_stream *stream, struct gpu_arguments *arguments, void *kernel, int64_t blocks,
+                 struct error *error);
+
+// The choice depends on sizes alone.
+struct gpu_grid gpu_choose_grid(const struct device *device, const struct nest *nest, const int64_t *dims,
+                                int width);
+
+bool gpu_launch_nest(struct gpu_stream *stream, const struct gpu_call *call, int index, struct error *error);
+bool gpu_launch_heavy(struct gpu_stream *stream, const struct gpu_call *call, struct error *error);
+
+#endif

@@ -1,0 +1,265 @@
+// Gives an executor's buffers their memory on GPUs, and queues its launches and transfers.
+#include "gpu/offload/worker.h"
+
+#include <stdlib.h>
+
+static struct worker *worker_of(struct offload *offload)
+{
+    return (struct worker *)offload;
+}
+
+static struct post *post_of(struct offload *offload, int placement)
+{
+    return &worker_of(offload)->posts[placement];
+}
+
+// ---- Memory ----
+
+static bool copy(struct offload *offload, int placement, struct device_address to, struct device_address from,
+                 size_t bytes, struct error *error)
+{
+    const struct gpu_stream *stream = &post_of(offload, placement)->stream;
+    return !bytes || stream->device->calls->copy(stream->device, stream->queue, to, from, bytes, error);
+}
+
+// Queued work may still be using it. If that work has failed, the end of the run says so.
+static void release(struct offload *offload, struct region region)
+{
+    const struct gpu_stream *stream = &post_of(offload, region.placement)->stream;
+    struct error ignored = {0};
+    if (!region.data)
+        return;
+    stream->device->calls->finish(stream->device, stream->queue, &ignored);
+    error_clear(&ignored);
+    stream->device->calls->free(stream->device, region.data);
+}
+
+static bool resize(struct offload *offload, struct region *region, size_t kept, size_t capacity,
+                   struct error *error)
+{
+    const struct device *device = post_of(offload, region->placement)->stream.device;
+    if (!kept) {
+        release(offload, *region);
+        *region = (struct region){.placement = region->placement};
+    }
+    void *memory = NULL;
+    if (!device->calls->allocate(device, capacity, &memory, error))
+        return false;
+    bool copied = copy(offload, region->placement, (struct device_address){memory, 0},
+                       (struct device_address){region->data, 0}, kept, error);
+    release(offload, *region);
+    *region = (struct region){memory, capacity, region->placement};
+    return copied;
+}
+
+static bool reserve(struct offload *offload, struct region *region, int placement, size_t bytes,
+                    struct error *error)
+{
+    region->placement = placement;
+    return (region->data && bytes <= region->capacity) || resize(offload, region, 0, bytes, error);
+}
+
+static bool prepare(struct executor *executor, struct error *error)
+{
+    const struct program *program = executor->program;
+    for (int i = 1; i <= program->gpu_placements; i++)
+        if (!reserve(executor->offload, &executor->gpu_workspaces[i], i, executor->gpu_sizes[i], error))
+            return false;
+    for (int i = 0; i < program->buffer_count; i++) {
+        const struct buffer *buffer = &program->buffers[i];
+        if (buffer->kind == BUFFER_CONSTANT && buffer->placement != ON_HOST)
+            executor->gpu_addresses[i].memory =
+                post_of(executor->offload, buffer->placement)->residence->constants.items[buffer->index];
+    }
+    return true;
+}
+
+// The input or output that a transfer serves, if it is on the transfer's device and can hold these bytes.
+static struct device_tensor *device_tensor_at(const struct executor *executor, const struct step *step,
+                                              size_t bytes)
+{
+    const struct worker *worker = worker_of(executor->offload);
+    if (!step || !worker->inputs || step->transfer.port == NONE)
+        return NULL;
+    bool uploads = executor->program->buffers[step->transfer.to.buffer].placement != ON_HOST;
+    struct device_tensor *device_tensor = &(uploads ? worker->inputs : worker->outputs)[step->transfer.port];
+    bool fits = device_tensor->device == worker->posts[step->placement].stream.device &&
+                (!device_tensor->callers || device_tensor->capacity == bytes);
+    return fits ? device_tensor : NULL;
+}
+
+static bool give_memory(struct executor *executor, int index, struct error *error)
+{
+    const struct worker *worker = worker_of(executor->offload);
+    const struct buffer *buffer = &executor->program->buffers[index];
+    struct device_address *address = &executor->gpu_addresses[index];
+    size_t bytes = 0;
+    if (!buffer_bytes(buffer, executor->dims, &bytes, error))
+        return false;
+    size_t exact = (size_t)(executor->dims[buffer->count] * buffer->element_bytes);
+    struct device_tensor *output =
+        executor == worker->executor ? device_tensor_at(executor, worker->downloads[index], exact) : NULL;
+    bool given = true;
+    if (output) {
+        given = output->callers || device_tensor_reserve(output, exact, error);
+        *address = output->address;
+    } else if (buffer->kind == BUFFER_LATE) {
+        struct region *slot = &executor->late_slots[buffer->index];
+        given = reserve(executor->offload, slot, buffer->placement, bytes, error);
+        *address = (struct device_address){slot->data, 0};
+    } else {
+        *address = (struct device_address){executor->gpu_workspaces[buffer->placement].data,
+                                           (int64_t)executor->layout.offsets[index]};
+    }
+    return given;
+}
+
+// ---- Steps ----
+
+static bool finish(const struct executor *executor, struct post *post, struct error *error)
+{
+    int source = NONE;
+    return gpu_stream_finish(&post->stream, &source, error) || blame(executor, source, error);
+}
+
+static bool launch(struct executor *executor, struct post *post, const struct step *step, struct error *error)
+{
+    struct gpu_call call = {.program = executor->program,
+                            .step = step,
+                            .code = post->residence->codes[step->kernel],
+                            .dims = executor->dims,
+                            .buffers = executor->gpu_addresses};
+    if (step->kind != STEP_NESTS && step->heavy.packed_buffer != NONE)
+        call.packed = executor->gpu_addresses[step->heavy.packed_buffer];
+    if (step->kind != STEP_NESTS && step->heavy.bias_buffer != NONE)
+        call.bias = executor->gpu_addresses[step->heavy.bias_buffer];
+    return gpu_launch(&post->stream, &call, error) || blame(executor, step->source, error);
+}
+
+static bool transfer(struct executor *executor, struct post *post, const struct step *step,
+                     struct error *error)
+{
+    const struct transfer_step *ends = &step->transfer;
+    size_t bytes = (size_t)executor->dims[step->bytes];
+    if (!bytes)
+        return true;
+    if (executor->program->buffers[ends->to.buffer].placement != ON_HOST)
+        return gpu_upload(&post->stream, executor_gpu_address(executor, ends->to),
+                          executor_address(executor, ends->from), bytes, error);
+    return gpu_download(&post->stream, executor_address(executor, ends->to),
+                        executor_gpu_address(executor, ends->from), bytes, error);
+}
+
+// An input is read where it is. An output was mostly computed in its place, and is otherwise copied there.
+static bool stay_on_device(struct executor *executor, const struct step *step,
+                           struct device_tensor *device_tensor, struct error *error)
+{
+    const struct transfer_step *ends = &step->transfer;
+    size_t bytes = (size_t)executor->dims[step->bytes];
+    if (executor->program->buffers[ends->to.buffer].placement != ON_HOST) {
+        executor->gpu_addresses[ends->to.buffer] = device_tensor->address;
+        return true;
+    }
+    struct device_address from = executor_gpu_address(executor, ends->from);
+    if (!device_tensor->callers && !device_tensor_reserve(device_tensor, bytes, error))
+        return false;
+    device_tensor->written = true;
+    return (from.memory == device_tensor->address.memory && from.offset == device_tensor->address.offset) ||
+           copy(executor->offload, step->placement, device_tensor->address, from, bytes, error);
+}
+
+static bool note_step(const struct executor *executor, struct post *post, const struct step *step,
+                      ingot_span span, struct error *error)
+{
+    struct trace_record record = {.type = INGOT_EVENT_COPY, .level = (uint8_t)span.level};
+    if (step->kind == STEP_TRANSFER) {
+        record.name = step->transfer.profile_name;
+    } else {
+        record.kernel = &executor->program->kernels->kernels[step->kernel];
+        record.type = INGOT_EVENT_KERNEL;
+    }
+    struct device_work work = {
+        {executor->dims[step->flops], executor->dims[step->bytes]}, span.begin, post->stream.device->name};
+    bool timed = timer_end(&post->timer, &post->stream, record, work, error);
+    trace_end(span, step->kind == STEP_TRANSFER ? "transfer" : "launch", INGOT_EVENT_LAUNCH,
+              INGOT_ROLE_ORDINARY);
+    return timed;
+}
+
+static bool run_step(struct executor *executor, const struct step *step, struct error *error)
+{
+    struct post *post = post_of(executor->offload, step->placement);
+    bool moves = step->kind == STEP_TRANSFER;
+    struct device_tensor *device_tensor =
+        moves ? device_tensor_at(executor, step, (size_t)executor->dims[step->bytes]) : NULL;
+    if (device_tensor)
+        return stay_on_device(executor, step, device_tensor, error);
+    ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
+    if ((span.begin && !timer_begin(&post->timer, &post->stream, error)) ||
+        !(moves ? transfer : launch)(executor, post, step, error) ||
+        (span.begin && !note_step(executor, post, step, span, error)))
+        return false;
+    // The host must not act on what was computed from a faulty index.
+    bool downloads = moves && executor->program->buffers[step->transfer.to.buffer].placement == ON_HOST;
+    return !downloads || finish(executor, post, error);
+}
+
+// ---- Workers ----
+
+static void find_downloads(struct worker *worker, const struct program *program)
+{
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        if (step->kind != STEP_TRANSFER || step->transfer.port == NONE)
+            continue;
+        const struct buffer *to = &program->buffers[step->transfer.to.buffer];
+        if (to->placement == ON_HOST && to->count == program->buffers[step->transfer.from.buffer].count)
+            worker->downloads[step->transfer.from.buffer] = step;
+    }
+}
+
+bool worker_open(struct worker *worker, const struct program *program,
+                 const struct device_program *device_program, int number, struct pool *pool,
+                 struct error *error)
+{
+    worker->offload = (struct offload){prepare, give_memory, run_step, resize, release, copy};
+    worker->posts = calloc(1 + (size_t)program->gpu_placements, sizeof *worker->posts);
+    worker->downloads = calloc(1 + (size_t)program->buffer_count, sizeof(const struct step *));
+    worker->executor = executor_create(program, pool);
+    if (!worker->posts || !worker->downloads || !worker->executor)
+        return fail_no_memory(error);
+    worker->executor->offload = &worker->offload;
+    find_downloads(worker, program);
+    while (worker->post_count < program->gpu_placements) {
+        const struct device_placement *placement = &device_program->placements[++worker->post_count];
+        struct post *post = &worker->posts[worker->post_count];
+        post->residence = &placement->residences[number % placement->device_count];
+        if (!gpu_stream_open(&post->stream, post->residence->device, error))
+            return false;
+    }
+    return true;
+}
+
+void worker_close(struct worker *worker)
+{
+    executor_free(worker->executor);
+    for (int i = 1; i <= worker->post_count; i++) {
+        gpu_stream_close(&worker->posts[i].stream);
+        timer_free(&worker->posts[i].timer, worker->posts[i].residence->device);
+    }
+    free(worker->posts);
+    free((void *)worker->downloads);
+}
+
+bool worker_run(struct worker *worker, output_provider *provide, void *argument, struct error *error)
+{
+    bool done = executor_run(worker->executor, provide, argument, error);
+    for (int i = 1; i <= worker->post_count; i++) {
+        struct post *post = &worker->posts[i];
+        struct error later = {0};
+        struct error *report = done ? error : &later;
+        done &= finish(worker->executor, post, report);
+        done &= timer_flush(&post->timer, &post->stream, done ? error : &later);
+        error_clear(&later);
+    }
+    return done;
+}

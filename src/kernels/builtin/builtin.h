@@ -1,0 +1,35 @@
+// Built-in kernels: the irregular ops, such as top-k and scatter, which neither fuse nor are generated.
+#ifndef INGOT_KERNELS_BUILTIN_BUILTIN_H
+#define INGOT_KERNELS_BUILTIN_BUILTIN_H
+
+#include "kernels/tuned/heavy.h"
+#include "memory/heap.h"
+#include "memory/supervisor.h"
+
+// Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
+// A list that is fed and split stays in one piece, so a kernel that reads it can look at the others' items.
+struct batch_share {
+    int64_t first_row, all_rows;
+};
+
+// Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing.
+// On the CPU a float16 or bfloat16 operand or result is held as float32.
+struct builtin_call {
+    struct machine machine;
+    int input_count, output_count;
+    const ingot_tensor *inputs, *outputs;
+    const int64_t *dims;
+    const void *parameters;
+    struct heap *heap; // for what string and box results point to
+    struct batch_share share;
+    struct supervisor *supervisor; // a kernel that may take seconds asks supervisor_lets_go_on()
+};
+
+struct builtin_kernel {
+    const char *name;
+    size_t (*scratch_bytes)(const struct builtin_call *call); // NULL for none
+    // The executor puts the node's name in front of an error.
+    bool (*run)(const struct builtin_call *call, struct error *error);
+};
+
+#endif

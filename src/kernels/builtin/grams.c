@@ -1,0 +1,70 @@
+// Counts n-grams, each found in the table by a binary search.
+#include "kernels/builtin/grams.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/builtin/rows.h"
+
+int compare_grams(ingot_type type, const void *first, int64_t step, const void *second, int64_t length)
+{
+    int order = 0;
+    for (int64_t i = 0; i < length && order == 0; i++) {
+        const int64_t *a = (const int64_t *)first + i * step;
+        const int64_t *b = (const int64_t *)second + i;
+        order = type == INGOT_STRING ? strcmp(*(const char *const *)a, *(const char *const *)b)
+                                     : (*a > *b) - (*a < *b);
+    }
+    return order;
+}
+
+struct gram_key {
+    const ingot_tensor *pool;
+    const int64_t *tokens;
+    int64_t length, step;
+};
+
+static int compare_to_row(const void *wanted, const void *row)
+{
+    const struct gram_key *key = wanted;
+    const struct gram *gram = row;
+    if (key->length != gram->length)
+        return key->length < gram->length ? -1 : 1;
+    return compare_grams(key->pool->type, key->tokens, key->step,
+                         (const int64_t *)key->pool->data + gram->start, key->length);
+}
+
+static void count_in_row(const struct builtin_call *call, struct gram_key key, float *counts)
+{
+    const ingot_tensor *table = &call->inputs[2];
+    int64_t starts = call->inputs[0].shape[1] - (key.length - 1) * key.step;
+    for (int64_t i = 0; has_turn(call, i, starts); i++, key.tokens++) {
+        const struct gram *gram =
+            bsearch(&key, table->data, (size_t)table->shape[0], sizeof *gram, compare_to_row);
+        if (gram)
+            counts[gram->column]++;
+    }
+}
+
+static bool run_count_grams(const struct builtin_call *call, struct error *error)
+{
+    (void)error;
+    int64_t width = call->inputs[0].shape[1];
+    int64_t columns = call->outputs[0].shape[1];
+    for (int64_t row = 0; row < call->outputs[0].shape[0]; row++) {
+        float *counts =
+            memset((float *)call->outputs[0].data + row * columns, 0, (size_t)columns * sizeof *counts);
+        for (int64_t length = call->dims[0]; length <= min_int(call->dims[1], width); length++) {
+            const int64_t *tokens = (const int64_t *)call->inputs[0].data + row * width;
+            int64_t skips = length == 1 ? 0 : min_int(call->dims[2], (width - 1) / (length - 1) - 1);
+            for (int64_t skip = 0; skip <= skips; skip++) {
+                if (is_cancelled(call))
+                    return true;
+                count_in_row(call, (struct gram_key){&call->inputs[1], tokens, length, skip + 1}, counts);
+            }
+        }
+    }
+    return true;
+}
+
+const struct builtin_kernel count_grams_kernel = {.name = "count-grams", .run = run_count_grams};

@@ -1,0 +1,121 @@
+// Follows every way through a pattern's steps at once, a character at a time.
+#include "kernels/builtin/match.h"
+
+#include <string.h>
+
+#include "base/printable.h"
+#include "kernels/builtin/rows.h"
+
+uint32_t take_character(const char **text)
+{
+    int length = (unsigned char)**text < ASCII ? 1 : utf8_length(*text);
+    uint32_t character = length ? 0 : NOT_A_CHARACTER;
+    for (int i = 0; i < length; i++)
+        character = character << 8 | (unsigned char)*(*text)++;
+    return character;
+}
+
+static bool set_holds(const struct character_set *set, uint32_t character)
+{
+    if (character < ASCII)
+        return set->ascii[character / 32] >> character % 32 & 1;
+    return set->beyond == ANY_BEYOND_ASCII || set->beyond == character;
+}
+
+static bool is_in_word(uint32_t character)
+{
+    static const struct character_set word = {
+        .ascii = {0, 0x03FF0000, 0x87FFFFFE, 0x07FFFFFE}}; // 0-9 A-Z _ a-z
+    return set_holds(&word, character);
+}
+
+// The steps that the text so far can lead to.
+struct reached {
+    int count;
+    int *steps;
+    bool *holds;        // for each step of the pattern
+    int64_t characters; // of all the texts so far
+};
+
+static void reach(struct reached *reached, int step)
+{
+    if (!reached->holds[step])
+        reached->steps[reached->count++] = step;
+    reached->holds[step] = true;
+}
+
+// Whether a step leads to the next one between two characters, where 0 stands for an end of the text.
+static bool falls_through(enum pattern_op op, uint32_t before, uint32_t after)
+{
+    switch (op) {
+    case PATTERN_START:
+        return before == 0;
+    case PATTERN_END:
+        return after == 0;
+    case PATTERN_BOUNDARY:
+    case PATTERN_NO_BOUNDARY:
+        return (is_in_word(before) != is_in_word(after)) == (op == PATTERN_BOUNDARY);
+    default:
+        return op == PATTERN_FORK;
+    }
+}
+
+// Adds the steps that are reached without taking a character.
+static void spread_out(const struct pattern_step *pattern, struct reached *reached, uint32_t before,
+                       uint32_t after)
+{
+    for (int i = 0; i < reached->count; i++) {
+        int step = reached->steps[i];
+        if (pattern[step].op == PATTERN_JUMP || pattern[step].op == PATTERN_FORK)
+            reach(reached, step + pattern[step].distance);
+        if (falls_through(pattern[step].op, before, after))
+            reach(reached, step + 1);
+    }
+}
+
+// Keeps what follows the steps that take the character. The new list is never longer than the part read.
+static void advance(const struct pattern_step *pattern, struct reached *reached, uint32_t character)
+{
+    int count = reached->count;
+    for (int i = 0; i < count; i++)
+        reached->holds[reached->steps[i]] = false;
+    reached->count = 0;
+    for (int i = 0; i < count && character && character != NOT_A_CHARACTER; i++) {
+        int step = reached->steps[i];
+        if (pattern[step].op == PATTERN_CHARACTER && set_holds(&pattern[step].set, character))
+            reach(reached, step + 1);
+    }
+}
+
+// Leaves `reached` empty, as it found it.
+static bool matches(const struct builtin_call *call, struct reached *reached, const char *text)
+{
+    bool matched = false;
+    reach(reached, 0);
+    for (uint32_t before = 0, next; reached->count; before = next) {
+        next = is_cancelled_at(call, reached->characters++, 1024) ? NOT_A_CHARACTER : take_character(&text);
+        spread_out(call->parameters, reached, before, next);
+        matched = next == 0 && reached->holds[call->dims[0] - 1];
+        advance(call->parameters, reached, next);
+    }
+    return matched;
+}
+
+static size_t scratch_bytes(const struct builtin_call *call)
+{
+    return (size_t)call->dims[0] * (sizeof(int) + sizeof(bool));
+}
+
+static bool run(const struct builtin_call *call, struct error *error)
+{
+    (void)error;
+    int *scratch = memset(call->machine.scratch, 0, scratch_bytes(call));
+    struct reached reached = {.steps = scratch, .holds = (bool *)(scratch + call->dims[0])};
+    const char *const *texts = call->inputs[0].data;
+    bool *results = call->outputs[0].data;
+    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled_at(call, i, 16); i++)
+        results[i] = matches(call, &reached, texts[i]);
+    return true;
+}
+
+const struct builtin_kernel match_kernel = {.name = "match", .scratch_bytes = scratch_bytes, .run = run};

@@ -1,0 +1,144 @@
+// The sizes of a loop nest.
+#include "kernels/fused/nest.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum lane lane_of(ingot_type type)
+{
+    switch (type) {
+    case INGOT_FLOAT64:
+        return LANE_F64;
+    case INGOT_INT64:
+    case INGOT_UINT32:
+        return LANE_I64;
+    case INGOT_UINT64:
+        return LANE_U64;
+    default:
+        return type_is_float(type) ? LANE_F32 : LANE_I32;
+    }
+}
+
+static int64_t count_positions(const struct nest *nest, const int64_t *dims, int begin, int end)
+{
+    uint64_t count = 1; // beside an extent of 0, the others may be vast
+    for (int loop = begin; loop < end; loop++)
+        count *= (uint64_t)amount_value(nest->extents[loop], dims);
+    return (int64_t)count;
+}
+
+bool nest_is_idle(const struct nest *nest, const int64_t *dims)
+{
+    int empty = 0;
+    while (empty < nest->loop_count && amount_value(nest->extents[empty], dims) != 0)
+        empty++;
+    if (empty < nest->outer_count || empty == nest->loop_count)
+        return empty < nest->outer_count;
+    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++)
+        for (int i = 0; i < stage->instruction_count && !stage->inner; i++)
+            if (stage->instructions[i].kind == INSTRUCTION_STORE)
+                return false;
+    return true;
+}
+
+int nest_row_loops(const struct nest *nest)
+{
+    return nest->by_columns && nest->outer_count ? nest->outer_count - 1 : nest->outer_count;
+}
+
+int nest_vector_loop(const struct nest *nest)
+{
+    if (nest->by_columns)
+        return nest->outer_count - 1;
+    return nest->loop_count > nest->outer_count ? nest->loop_count - 1 : NO_LOOP;
+}
+
+int64_t nest_rows(const struct nest *nest, const int64_t *dims)
+{
+    return count_positions(nest, dims, 0, nest_row_loops(nest));
+}
+
+int64_t nest_columns(const struct nest *nest, const int64_t *dims)
+{
+    return count_positions(nest, dims, nest_row_loops(nest), nest->outer_count);
+}
+
+int64_t nest_inner_positions(const struct nest *nest, const int64_t *dims)
+{
+    return count_positions(nest, dims, nest->outer_count, nest->loop_count);
+}
+
+size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims)
+{
+    if (nest->by_columns)
+        return (size_t)nest->local_count * COLUMN_LOCAL_BYTES;
+    int64_t bytes = 0;
+    for (int i = 0; i < nest->local_count; i++) {
+        if (nest->locals[i].kind == LOCAL_ELEMENT)
+            bytes += round_up(nest_inner_positions(nest, dims) * lane_size(nest->locals[i].lane), 64) + 64;
+    }
+    return (size_t)bytes;
+}
+
+enum scalar_op reduction_op(enum local_kind kind)
+{
+    switch (kind) {
+    case LOCAL_PRODUCT:
+        return SCALAR_MUL;
+    case LOCAL_MAX:
+        return SCALAR_MAX;
+    case LOCAL_MIN:
+        return SCALAR_MIN;
+    default:
+        return SCALAR_ADD;
+    }
+}
+
+union lane_value reduction_start(enum local_kind kind, enum lane lane)
+{
+    static const union lane_value starts[][LANE_COUNT] = {
+        [LOCAL_PRODUCT] = {{.f32 = 1}, {.f64 = 1}, {.i32 = 1}, {.i64 = 1}, {.u64 = 1}},
+        [LOCAL_MAX] =
+            {{.f32 = -INFINITY}, {.f64 = -INFINITY}, {.i32 = INT32_MIN}, {.i64 = INT64_MIN}, {.u64 = 0}},
+        [LOCAL_MIN] = {{.f32 = INFINITY},
+                       {.f64 = INFINITY},
+                       {.i32 = INT32_MAX},
+                       {.i64 = INT64_MAX},
+                       {.u64 = UINT64_MAX}}};
+    return starts[kind][lane];
+}
+
+int instruction_operand_count(const struct instruction *instruction)
+{
+    static const int of_op[] = {
+#define X(id, name, operands, domain, cost) operands,
+        SCALAR_OPS(X)
+#undef X
+    };
+    static const int of_kind[] = {
+        [INSTRUCTION_CONVERT] = 1, [INSTRUCTION_NARROW] = 1, [INSTRUCTION_INDEX] = 2,
+        [INSTRUCTION_LOAD] = 1,    [INSTRUCTION_STORE] = 2,  [INSTRUCTION_PUT] = 1};
+    return instruction->kind == INSTRUCTION_SCALAR ? of_op[instruction->op] : of_kind[instruction->kind];
+}
+
+const char *element_fault_text(enum element_fault fault)
+{
+    switch (fault) {
+    case FAULT_DIVISION_BY_ZERO:
+        return "integer division by zero";
+    case FAULT_NO_INTEGER_RESULT:
+        return "the result is infinite or not a real number, so no integer can hold it";
+    default:
+        return "an id, a position or a length is negative, and so out of range";
+    }
+}
+
+bool fail_index(struct error *error, int64_t index, int64_t extent)
+{
+    if (extent < 0)
+        return fail(error, INGOT_BAD_INPUT, "%s", element_fault_text((enum element_fault)(-extent)));
+    return fail(error, INGOT_BAD_INPUT,
+                "index %" PRId64 " is out of range for an axis of size %" PRId64 ": expected %" PRId64
+                " to %" PRId64,
+                index, extent, -extent, extent - 1);
+}

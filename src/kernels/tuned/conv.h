@@ -1,0 +1,53 @@
+// The ways to run a convolution. conv.c chooses among them.
+#ifndef INGOT_KERNELS_TUNED_CONV_H
+#define INGOT_KERNELS_TUNED_CONV_H
+
+#include "kernels/tuned/kernels.h"
+#include "kernels/tuned/window.h"
+
+// The values of conv_format.algorithm.
+enum { CONV_DIRECT, CONV_GATHERED, CONV_WINOGRAD, CONV_SLIDING };
+
+struct conv_packing {
+    const struct target *target;
+    const struct conv_shape *shape;
+    int variant;
+    const void *weights;
+    const float *scale;
+    float *packed;
+};
+
+// `run` is called only when there are results.
+struct conv_algorithm {
+    int64_t (*packed_floats)(const struct target *target, const struct conv_shape *shape, int variant);
+    void (*pack)(struct pool *pool, struct conv_packing *packing);
+    size_t (*scratch_bytes)(const struct target *target, const struct conv *conv, int threads);
+    void (*run)(const struct machine *machine, const struct conv *conv);
+};
+
+extern const struct conv_algorithm conv_direct, conv_gathered, conv_winograd, conv_sliding;
+
+// For groups of 1 to STAGED_CHANNELS input channels.
+enum slide_variant slide_variant_for(const struct target *target, const struct conv_shape *shape);
+
+// The output pixels along each side of a variant's tile.
+static inline int64_t winograd_side(int variant)
+{
+    return variant == WINOGRAD_4 ? 4 : 2;
+}
+
+static inline struct results conv_results(const struct conv *conv)
+{
+    return (struct results){
+        .c = conv->output,
+        .bias = conv->epilogue.bias,
+        .addend = conv->residual,
+        .c_stride = conv->output_stride,
+        .addend_stride = conv->residual_stride,
+        .low = conv->epilogue.low,
+        .high = conv->epilogue.high,
+        .silu = conv->silu,
+    };
+}
+
+#endif

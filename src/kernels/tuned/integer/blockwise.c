@@ -1,0 +1,268 @@
+// A product of float32 rows with weights of 4 or 8 bits, whose scales change along the depth.
+//
+// The depth goes in runs that lie within a block. A panel holds, for each run: the columns' scales, perhaps
+// their zero points, and then the words. Weights are unsigned, and 2 bits are stored as 4.
+#include <string.h>
+
+#include "kernels/tuned/integer/driver.h"
+#include "kernels/tuned/pack.h"
+
+enum {
+    LONGEST_RUN = 128, // an outlier among the inputs costs all its run their precision
+    MAX_ROWS = 256,
+    TOTAL_BYTES = sizeof(float) * MAX_ROWS * BLOCK_COLUMNS,
+    ROWS_SHARE = 2, // a task's rows may fill this part of L2
+};
+
+// What makes the weights unsigned, with the middle of their range at that of the packed ones.
+static int code_offset(const struct blockwise_weights *weights)
+{
+    return blockwise_centre(weights->bits > 4 ? 8 : 4) - (weights->is_signed ? 0 : 1 << (weights->bits - 1));
+}
+
+static uint32_t code_at(const struct blockwise_weights *weights, int64_t step, int64_t column)
+{
+    const struct constant_matrix *codes = &weights->codes;
+    int64_t row = step >> __builtin_ctz((unsigned)weights->per_byte);
+    int code = ((const uint8_t *)codes->data)[row * codes->row_stride + column * codes->column_stride];
+    int sign = weights->is_signed ? 1 << (weights->bits - 1) : 0;
+    code = code >> (step & (weights->per_byte - 1)) * weights->bits & ((1 << weights->bits) - 1);
+    return (uint32_t)((code ^ sign) - sign + code_offset(weights));
+}
+
+static float parameter_at(const struct constant_matrix *matrix, int64_t block, int64_t column)
+{
+    return load_weight(matrix->data, block * matrix->row_stride + column * matrix->column_stride);
+}
+
+static int64_t count_blocks(const struct conv_shape *shape, const struct blockwise_weights *weights)
+{
+    return divide_up(shape->input_channels, weights->block);
+}
+
+struct integer_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
+                                       const struct blockwise_weights *weights, bool allows_bytes)
+{
+    struct integer_format format = {INTEGER_BLOCKWISE, best_integer_tile(target), 1,
+                                    .bits = weights->bits > 4 ? 8 : 4};
+    const struct integer_tile *tile = &integer_tiles[format.tile];
+    bool widens = tile->dot == DOT_WIDENED, is_x86 = tile->isa == ISA_AVX2 || tile->isa == ISA_AVX512;
+    format.has_float_rows = !allows_bytes || (widens && !(is_x86 && format.bits == 4));
+    if (format.has_float_rows)
+        format.tile = best_integer_tile(&(struct target){.isa = target->isa});
+    format.run = widens && !format.has_float_rows ? LONGEST_NIBBLE_RUN : LONGEST_RUN;
+    while (weights->block % format.run != 0)
+        format.run /= 2;
+    for (int64_t column = 0; column < shape->output_channels && !format.has_zeros; column++)
+        for (int64_t block = count_blocks(shape, weights) - 1; block >= 0; block--)
+            format.has_zeros |= parameter_at(&weights->zeros, block, column) !=
+                                (float)(blockwise_centre(format.bits) - code_offset(weights));
+    return format;
+}
+
+static int64_t panel_bytes(const struct conv_shape *shape, struct integer_format format)
+{
+    int64_t run_bytes = (1 + format.has_zeros) * (int64_t)sizeof(float) + format.run * format.bits / 8;
+    return divide_up(shape->input_channels, format.run) * run_bytes * integer_tiles[format.tile].columns;
+}
+
+static size_t packed_bytes(const struct integer_packing *packing)
+{
+    int64_t panels = divide_up(packing->shape->output_channels, packing->tile->columns);
+    return (size_t)round_up(panels * panel_bytes(packing->shape, packing->format), LINE_BYTES);
+}
+
+// ---- Packing ----
+
+struct blockwise_packing {
+    const struct conv_shape *shape;
+    struct integer_format format;
+    const struct blockwise_weights *weights;
+    char *packed;
+};
+
+// The weights from this step of the depth on, the first in the lowest bits.
+static uint32_t word_at(const struct blockwise_packing *packing, int64_t step, int64_t column)
+{
+    const struct blockwise_weights *weights = packing->weights;
+    const struct constant_matrix *codes = &weights->codes;
+    int bits = packing->format.bits, per_byte = weights->per_byte;
+    int64_t count = min_int(packing->shape->input_channels - step, 32 / bits);
+    uint32_t word = 0;
+    if (count * bits == 32 && weights->bits * per_byte == 8 && weights->bits == bits &&
+        codes->row_stride == 1 && !weights->is_signed) {
+        memcpy(&word, (const char *)codes->data + column * codes->column_stride + step * bits / 8,
+               sizeof word);
+        return word;
+    }
+    for (int64_t i = 0; i < count; i++)
+        word |= code_at(weights, step + i, column) << i * bits;
+    return word;
+}
+
+static uint32_t spread_nibbles(uint32_t four)
+{
+    four = (four | four << 8) & 0xff00ff;
+    return (four | four << 4) & 0xf0f0f0f;
+}
+
+static void pack_column(const struct blockwise_packing *packing, int64_t column, uint32_t *target)
+{
+    const struct blockwise_weights *weights = packing->weights;
+    const struct integer_format format = packing->format;
+    const int64_t width = integer_tiles[format.tile].columns, per_word = 32 / format.bits;
+    for (int64_t step = 0; step < packing->shape->input_channels;) {
+        int64_t block = step / weights->block;
+        float scale = parameter_at(&weights->scales, block, column);
+        memcpy(target, &scale, sizeof scale);
+        target += width;
+        if (format.has_zeros) {
+            float zero =
+                parameter_at(&weights->zeros, block, column) +
+                (float)(code_offset(weights) - (format.has_float_rows ? 0 : blockwise_centre(format.bits)));
+            memcpy(target, &zero, sizeof zero);
+            target += width;
+        }
+        for (int64_t end = step + format.run; step < end; step += per_word, target += width) {
+            uint32_t word = word_at(packing, step, column);
+            // For bytes, the first four weights are the low halves of a word's bytes.
+            bool spreads = format.bits == 4 && !format.has_float_rows;
+            *target = spreads ? spread_nibbles(word & 0xffff) | spread_nibbles(word >> 16) << 4 : word;
+        }
+    }
+}
+
+static void pack_panel(void *argument, int64_t index, int thread)
+{
+    (void)thread;
+    const struct blockwise_packing *packing = argument;
+    int64_t width = integer_tiles[packing->format.tile].columns;
+    int64_t bytes = panel_bytes(packing->shape, packing->format);
+    int64_t columns = min_int(width, packing->shape->output_channels - index * width);
+    uint32_t *panel = (uint32_t *)(packing->packed + index * bytes);
+    if (columns < width)
+        memset(panel, 0, (size_t)bytes);
+    for (int64_t i = 0; i < columns; i++)
+        pack_column(packing, index * width + i, panel + i);
+}
+
+void blockwise_pack(struct pool *pool, const struct conv_shape *shape, struct integer_format format,
+                    const struct blockwise_weights *weights, void *packed)
+{
+    int64_t bytes = (int64_t)integer_packed_bytes(shape, format);
+    memset((char *)packed + bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
+    run_packing(pool, bytes / WORD_BYTES,
+                divide_up(shape->output_channels, integer_tiles[format.tile].columns), pack_panel,
+                &(struct blockwise_packing){shape, format, weights, packed});
+}
+
+// ---- Running ----
+
+static int64_t padded_depth(const struct integer_plan *plan)
+{
+    return round_up(plan->channels, plan->product.format.run);
+}
+
+static int64_t staged_row_bytes(const struct integer_plan *plan)
+{
+    const struct integer_format *format = &plan->product.format;
+    int64_t depth = padded_depth(plan);
+    return format->has_float_rows ? depth * (int64_t)sizeof(float) + LINE_BYTES
+                                  : depth + depth / format->run * (int64_t)sizeof(struct run_terms);
+}
+
+static int64_t prepare(struct integer_plan *plan)
+{
+    int64_t rows = plan->machine->target->l2_bytes / ROWS_SHARE / staged_row_bytes(plan);
+    return min_int(max_int(rows, BLOCK_ROWS), MAX_ROWS);
+}
+
+static double thread_bytes(const struct integer_plan *plan)
+{
+    return BLOCK_BYTES + TOTAL_BYTES + WIDENED_BYTES + room_for((double)padded_depth(plan) * sizeof(float)) +
+           room_for((double)volume(plan->largest.count) * (double)staged_row_bytes(plan));
+}
+
+static const float *padded_row(const struct integer_plan *plan, const float *row, float *copy)
+{
+    int64_t stride = plan->product.input.column_stride;
+    for (int64_t k = 0; k < plan->channels; k++)
+        copy[k] = row[k * stride];
+    memset(copy + plan->channels, 0, (size_t)(padded_depth(plan) - plan->channels) * sizeof *copy);
+    return copy;
+}
+
+static void stage_rows(struct integer_task *task, int64_t first_row, int64_t rows,
+                       struct blockwise_tile *tile)
+{
+    const struct integer_plan *plan = task->plan;
+    const struct batched_matrix *input = &plan->product.input;
+    const float *first = (const float *)task->input + first_row * input->row_stride;
+    bool is_whole = input->column_stride == 1 && padded_depth(plan) == plan->channels;
+    tile->a = (const char *)first;
+    tile->row_bytes = input->row_stride * (int64_t)sizeof *first;
+    if (tile->format.has_float_rows && is_whole)
+        return;
+    tile->row_bytes = staged_row_bytes(plan);
+    float *copy = take_memory(task, padded_depth(plan) * (int64_t)sizeof *copy);
+    char *staged = take_memory(task, rows * tile->row_bytes);
+    tile->a = staged;
+    for (int64_t i = 0; i < rows; i++, staged += tile->row_bytes) {
+        const float *row = first + i * input->row_stride;
+        if (tile->format.has_float_rows)
+            padded_row(plan, row, (float *)staged);
+        else
+            plan->kernels->quantize_runs(staged, is_whole ? row : padded_row(plan, row, copy), tile->runs,
+                                         tile->format.run,
+                                         input_shift(plan->tile) - blockwise_centre(tile->format.bits));
+    }
+}
+
+static void finish_tile(const struct integer_task *task, const struct blockwise_tile *tile,
+                        const struct column_terms *terms, int32_t *block, int64_t first_row, int64_t column)
+{
+    for (int64_t row = 0; row < tile->rows; row += BLOCK_ROWS) {
+        int64_t rows = min_int(BLOCK_ROWS, tile->rows - row);
+        struct destination to = destination_at(task, terms, block, first_row + row, column);
+        task->plan->kernels->finish(&to, (const int32_t *)tile->totals + row * BLOCK_COLUMNS, 0, rows, 0,
+                                    tile->columns);
+        report_block(task, block, first_row + row, rows, column, tile->columns);
+    }
+}
+
+static void run(struct integer_task *task)
+{
+    const struct integer_plan *plan = task->plan;
+    const struct integer_product *product = &plan->product;
+    int64_t rows = volume(task->box.count), first_row = box_row(&task->box, plan->window.output);
+    int32_t *sums = take_memory(task, BLOCK_BYTES);
+    struct blockwise_tile tile = {.format = product->format,
+                                  .runs = padded_depth(plan) / product->format.run,
+                                  .panel_bytes = panel_bytes(&product->shape, product->format)};
+    tile.totals = take_memory(task, TOTAL_BYTES);
+    tile.widened = take_memory(task, WIDENED_BYTES);
+    stage_rows(task, first_row, rows, &tile);
+    const char *a = tile.a;
+    int64_t words = tile.runs * tile.format.run * tile.format.bits / 32;
+    tile.ahead_step = divide_up(tile.panel_bytes, words * divide_up(rows, plan->tile->rows));
+    blockwise_multiply *multiply =
+        tile.format.has_float_rows ? plan->kernels->blockwise_floats : plan->dot->blockwise;
+    struct column_terms terms;
+    for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
+        if (!pool_may_go_on(plan->machine->pool))
+            return;
+        tile.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
+        tile.panels = task->packed + column / plan->tile->columns * tile.panel_bytes;
+        tile.ahead =
+            (uintptr_t)tile.panels + (uintptr_t)(BLOCK_COLUMNS / plan->tile->columns * tile.panel_bytes);
+        find_terms(task, column, tile.columns, NULL, 0, &terms);
+        for (int64_t row = 0; row < rows; row += tile.rows) {
+            tile.rows = tile.format.has_float_rows ? rows : block_rows(rows - row);
+            tile.a = a + row * tile.row_bytes;
+            tile.ahead = multiply(&tile);
+            finish_tile(task, &tile, &terms, sums, first_row + row, column);
+        }
+    }
+}
+
+const struct integer_method integer_blockwise = {packed_bytes, NULL, prepare, thread_bytes, run};

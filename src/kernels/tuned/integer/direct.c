@@ -1,0 +1,305 @@
+// A product for each group, with a row for each window. Its depth is the window's lines, each a segment of
+// whole words.
+//
+// With a and w as stored, sum((a - za)(w - zw)) = sum(aw) - za x sum(w - zw) - zw x sum(a). A group's packed
+// weights hold sum(w - zw) for each column, then zw, then the panels.
+#include <string.h>
+
+#include "kernels/tuned/integer/driver.h"
+#include "kernels/tuned/pack.h"
+
+enum {
+    MAX_ROWS = 384,
+    LEAST_SHORT_RUN_USES = 32, // with fewer, finding them costs what they save
+    LINE_COLUMNS = LINE_BYTES / sizeof(int32_t),
+    ROWS_SHARE = 4, // a task's rows may fill this part of L2
+};
+
+struct layout {
+    int64_t groups, channels, columns; // once merged; the last two of one group
+    int64_t segments, words;           // of a segment
+    int64_t zeros_at, panels_at, group_bytes;
+};
+
+static struct layout layout_of(const struct conv_shape *shape, struct integer_format format)
+{
+    const int64_t *kernel = shape->window.kernel;
+    struct layout layout = {.groups = shape->groups / format.merged_groups};
+    layout.channels = shape->input_channels / layout.groups;
+    layout.columns = shape->output_channels / layout.groups;
+    layout.segments = kernel[DEPTH] * kernel[HEIGHT];
+    layout.words = divide_up(kernel[WIDTH] * layout.channels, WORD_BYTES);
+    layout.zeros_at = round_up(layout.columns, LINE_COLUMNS) * (int64_t)sizeof(int32_t);
+    layout.panels_at = layout.zeros_at * (format.has_zeros ? 2 : 1);
+    int64_t words =
+        layout.segments * layout.words * round_up(layout.columns, integer_tiles[format.tile].lanes);
+    layout.group_bytes = layout.panels_at + round_up(words * WORD_BYTES, LINE_BYTES);
+    return layout;
+}
+
+static size_t packed_bytes(const struct integer_packing *packing)
+{
+    struct layout layout = layout_of(packing->shape, packing->format);
+    return (size_t)(layout.groups * layout.group_bytes);
+}
+
+// ---- Packing ----
+
+typedef uint8_t bytes16 __attribute__((vector_size(16)));
+typedef int32_t words4 __attribute__((vector_size(16), may_alias));
+typedef uint32_t bits4 __attribute__((vector_size(16)));
+
+struct panel {
+    struct layout layout;
+    int64_t column, columns, width; // the first among all the groups'
+    uint8_t *data;
+};
+
+// Any shape. In merged groups, a column's weight for another group's channel is its zero point.
+static void pack_column(const struct integer_packing *packing, const struct panel *panel, int64_t index)
+{
+    const struct conv_shape *shape = packing->shape;
+    const struct layout *layout = &panel->layout;
+    int64_t column = panel->column + index, own = shape->input_channels / shape->groups;
+    int64_t first = column / (shape->output_channels / shape->groups) % packing->format.merged_groups * own;
+    int64_t line = shape->window.kernel[WIDTH], down = panel->width * WORD_BYTES;
+    int zero = weight_zero(packing->weights, column);
+    for (int64_t segment = 0; segment < layout->segments; segment++) {
+        uint8_t *words = panel->data + segment * layout->words * down + index * WORD_BYTES;
+        for (int64_t x = 0, k = 0; x < line; x++)
+            for (int64_t channel = -first; channel < layout->channels - first; channel++, k++)
+                words[(k >> 2) * down + (k & 3)] =
+                    (uint8_t)((uint64_t)channel < (uint64_t)own
+                                  ? weight_at(packing->weights, column, channel, segment * line + x)
+                                  : zero);
+    }
+}
+
+// A matrix whose columns are adjacent, in whole words. Returns how many columns it has done.
+static int64_t pack_across(const struct integer_weights *weights, const struct panel *panel)
+{
+    enum { STEP = sizeof(bytes16) };
+    int64_t done = panel->columns / STEP * STEP;
+    uint8_t flip = weights->is_signed ? 0 : 128;
+    for (int64_t word = 0; word < panel->layout.words; word++) {
+        const uint8_t *first = (const uint8_t *)weights->data + word * WORD_BYTES * weights->channel_stride;
+        for (int64_t column = 0; column < done; column += STEP) {
+            bytes16 rows[WORD_BYTES];
+            for (int i = 0; i < WORD_BYTES; i++)
+                memcpy(&rows[i], first + i * weights->channel_stride + panel->column + column, STEP);
+#define LOW(a, b) SHUFFLE_AS(bytes16, a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23)
+#define HIGH(a, b) SHUFFLE_AS(bytes16, a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+            bytes16 even[] = {LOW(rows[0], rows[2]) ^ flip, HIGH(rows[0], rows[2]) ^ flip};
+            bytes16 odd[] = {LOW(rows[1], rows[3]) ^ flip, HIGH(rows[1], rows[3]) ^ flip};
+            bytes16 words[] = {LOW(even[0], odd[0]), HIGH(even[0], odd[0]), LOW(even[1], odd[1]),
+                               HIGH(even[1], odd[1])};
+            memcpy(panel->data + (word * panel->width + column) * WORD_BYTES, words, sizeof words);
+        }
+    }
+    return done;
+}
+
+// Likewise for one whose channels are adjacent.
+static int64_t pack_down(const struct integer_weights *weights, const struct panel *panel)
+{
+    uint32_t flip = weights->is_signed ? 0 : 0x80808080, *target = (uint32_t *)panel->data;
+    const uint8_t *first = (const uint8_t *)weights->data + panel->column * weights->column_stride;
+    for (int64_t begin = 0; begin < panel->layout.words; begin += LINE_COLUMNS) {
+        int64_t end = min_int(begin + LINE_COLUMNS, panel->layout.words);
+        for (int64_t column = 0; column < panel->columns; column++) {
+            for (int64_t word = begin; word < end; word++) {
+                uint32_t bytes;
+                memcpy(&bytes, first + column * weights->column_stride + word * WORD_BYTES, sizeof bytes);
+                target[word * panel->width + column] = bytes ^ flip;
+            }
+        }
+    }
+    return panel->columns;
+}
+
+// Adds up each column. A tile that widens takes a word's even bytes first, so there the middle two swap.
+static void sum_columns(const struct panel *panel, bool swaps, int32_t *sums)
+{
+    words4 *word = (words4 *)panel->data;
+    for (int64_t row = panel->layout.segments * panel->layout.words; row > 0; row--) {
+        for (int64_t column = 0; column < panel->width; column += QUAD, word++) {
+            bits4 bits = (bits4)*word;
+            *(words4 *)(sums + column) +=
+                (words4)(((words4)(bits << 24) >> 24) + ((words4)(bits << 16) >> 24) +
+                         ((words4)(bits << 8) >> 24) + (*word >> 24));
+            if (swaps)
+                *word = (words4)((bits & 0xff0000ff) | (bits >> 8 & 0xff00) | (bits << 8 & 0xff0000));
+        }
+    }
+}
+
+static void pack_panel(void *argument, int64_t index, int thread)
+{
+    (void)thread;
+    const struct integer_packing *packing = argument;
+    const struct integer_weights *weights = packing->weights;
+    struct panel panel = {.layout = layout_of(packing->shape, packing->format)};
+    const struct layout *layout = &panel.layout;
+    int64_t panels = divide_up(layout->columns, packing->tile->columns),
+            words = layout->segments * layout->words;
+    int64_t group = index / panels, column = index % panels * packing->tile->columns;
+    char *packed = packing->packed + group * layout->group_bytes;
+    panel.column = group * layout->columns + column;
+    panel.width = panel_width(packing->tile, column, layout->columns);
+    panel.columns = min_int(panel.width, layout->columns - column);
+    panel.data = (uint8_t *)packed + layout->panels_at + column * words * WORD_BYTES;
+
+    int64_t taps = volume(packing->shape->window.kernel), done = 0;
+    bool is_matrix = taps == 1 && packing->format.merged_groups == 1 && layout->channels % WORD_BYTES == 0;
+    if (!is_matrix || panel.columns < panel.width)
+        memset(panel.data, 0, (size_t)(words * panel.width * WORD_BYTES));
+    if (is_matrix && weights->channel_stride == 1)
+        done = pack_down(weights, &panel);
+    else if (is_matrix && weights->column_stride == 1)
+        done = pack_across(weights, &panel);
+    for (; done < panel.columns; done++)
+        pack_column(packing, &panel, done);
+
+    int32_t *sums = (int32_t *)packed + column, *zeros = (int32_t *)(packed + layout->zeros_at) + column;
+    sum_columns(&panel, packing->tile->dot == DOT_WIDENED, sums);
+    for (int64_t i = 0; i < panel.width && packing->format.has_zeros; i++) {
+        zeros[i] = i < panel.columns ? weight_zero(weights, panel.column + i) : 0;
+        sums[i] = (int32_t)(sums[i] - zeros[i] * taps * layout->channels);
+    }
+}
+
+static void pack(struct pool *pool, struct integer_packing *packing)
+{
+    struct layout layout = layout_of(packing->shape, packing->format);
+    for (int64_t group = 0; group < layout.groups && layout.group_bytes > 0; group++) {
+        char *packed = packing->packed + group * layout.group_bytes;
+        memset(packed, 0, (size_t)layout.panels_at);
+        memset(packed + layout.group_bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
+    }
+    run_packing(pool, layout.groups * layout.group_bytes / WORD_BYTES,
+                layout.groups * divide_up(layout.columns, packing->tile->columns), pack_panel, packing);
+}
+
+// ---- Running ----
+
+static bool widens(const struct integer_plan *plan)
+{
+    return plan->tile->dot == DOT_WIDENED;
+}
+
+static int64_t prepare(struct integer_plan *plan)
+{
+    struct layout layout = layout_of(&plan->product.shape, plan->product.format);
+    plan->groups = layout.groups;
+    plan->channels = layout.channels;
+    plan->columns = layout.columns;
+    int64_t row_bytes = max_int(layout.channels, 1) * (widens(plan) ? 2 : 1);
+    return min_int(max_int(plan->machine->target->l2_bytes / ROWS_SHARE / row_bytes, BLOCK_ROWS), MAX_ROWS);
+}
+
+static double thread_bytes(const struct integer_plan *plan)
+{
+    return BLOCK_BYTES + staging_bytes(plan, widens(plan)) +
+           2 * room_for(widens(plan) ? 2 * staged_copy_bytes(plan, true) : 0) +
+           2 * room_for((double)volume(plan->largest.count) * sizeof(int32_t));
+}
+
+// What the tile sees taken off each input.
+static int shift_of(const struct integer_task *task)
+{
+    return widens(task->plan) ? task->zero : input_shift(task->plan->tile);
+}
+
+static int32_t *sum_rows(struct integer_task *task, const struct staged *staged)
+{
+    const struct integer_plan *plan = task->plan;
+    int64_t rows = volume(task->box.count), bytes = plan->window.kernel[WIDTH] * plan->channels;
+    int32_t *sums = take_memory(task, rows * (int64_t)sizeof *sums);
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t sum = -shift_of(task) * staged->segments * bytes;
+        for (int64_t segment = 0; segment < staged->segments; segment++)
+            sum += plan->kernels->sum_bytes(staged->rows[row] + staged->offsets[segment], bytes);
+        sums[row] = (int32_t)sum;
+    }
+    return sums;
+}
+
+// How far each row's zero point lies from the one that all the sums start with.
+static int32_t *offset_zeros(struct integer_task *task, int64_t first_row)
+{
+    int64_t rows = volume(task->box.count), stride = task->plan->product.zero.row_stride;
+    int32_t *offsets = take_memory(task, rows * (int64_t)sizeof *offsets);
+    for (int64_t row = 0; row < rows; row++)
+        offsets[row] = task->zeros[(first_row + row) * stride] - task->zero;
+    return offsets;
+}
+
+// Returns how far from the widened inputs their short runs lie, or 0 if they have none.
+static int64_t widen_rows(struct integer_task *task, struct staged *staged)
+{
+    const struct integer_plan *plan = task->plan;
+    int64_t count = staged->copy_bytes + WORD_BYTES;
+    int16_t *wide = take_memory(task, count * (int64_t)sizeof *wide);
+    struct short_run *runs = take_memory(task, count * (int64_t)sizeof *wide);
+    plan->kernels->widen(wide, staged->copy, count, task->zero);
+    for (int64_t row = volume(task->box.count) - 1; row >= 0; row--)
+        staged->rows[row] = (const uint8_t *)(wide + (staged->rows[row] - staged->copy));
+    for (int64_t segment = 0; segment < staged->segments; segment++)
+        staged->offsets[segment] *= sizeof *wide;
+    bool may_gain = plan->kernels->find_short_runs && plan->channels % SHORT_RUN == 0 &&
+                    (task->column_end - task->column_begin) * staged->segments >= LEAST_SHORT_RUN_USES;
+    return may_gain && plan->kernels->find_short_runs(runs, wide, staged->copy_bytes / SHORT_RUN)
+               ? (char *)runs - (char *)wide
+               : 0;
+}
+
+static void run(struct integer_task *task)
+{
+    const struct integer_plan *plan = task->plan;
+    const struct integer_product *product = &plan->product;
+    struct layout layout = layout_of(&product->shape, product->format);
+    int32_t *sums = take_memory(task, BLOCK_BYTES);
+    struct staged staged = stage_windows(task, widens(plan));
+    int64_t rows = volume(task->box.count), first_row = box_row(&task->box, plan->window.output);
+    const int32_t *weight_sums = (const int32_t *)task->packed;
+    struct correction corrections[2];
+    int count = 0;
+    if (product->format.has_zeros)
+        corrections[count++] =
+            (struct correction){sum_rows(task, &staged), (const int32_t *)(task->packed + layout.zeros_at)};
+    if (product->zero.row_stride)
+        corrections[count++] = (struct correction){offset_zeros(task, first_row), weight_sums};
+    int64_t short_runs_at = widens(plan) ? widen_rows(task, &staged) : 0;
+
+    int64_t column_bytes = layout.segments * layout.words * WORD_BYTES;
+    struct column_terms terms;
+    struct integer_block block = {
+        .segments = staged.segments,
+        .words = layout.words,
+        .offsets = staged.offsets,
+        .short_runs_at = short_runs_at,
+        .correction_count = count,
+        // The strips share the next block of weights evenly, so that it arrives at a steady rate.
+        .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(rows, plan->tile->rows)),
+    };
+    for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
+        if (!pool_may_go_on(plan->machine->pool))
+            return;
+        block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
+        block.panels = task->packed + layout.panels_at + column * column_bytes;
+        block.ahead = (uintptr_t)block.panels + (uintptr_t)(block.columns * column_bytes);
+        find_terms(task, column, block.columns, weight_sums, task->zero - shift_of(task), &terms);
+        for (int64_t row = 0; row < rows; row += block.rows) {
+            block.rows = product->hook ? block_rows(rows - row) : rows;
+            block.a = staged.rows + row;
+            for (int i = 0; i < count; i++)
+                block.corrections[i] =
+                    (struct correction){corrections[i].rows + row, corrections[i].columns + column};
+            block.to = destination_at(task, &terms, sums, first_row + row, column);
+            block.ahead = plan->dot->multiply(&block);
+            report_block(task, sums, first_row + row, block.rows, column, block.columns);
+        }
+    }
+}
+
+const struct integer_method integer_direct = {packed_bytes, pack, prepare, thread_bytes, run};

@@ -1,0 +1,217 @@
+// Packs matrices into panels.
+#include "kernels/tuned/pack.h"
+
+#include "kernels/tuned/kernels.h"
+
+enum {
+    SHARED_FLOATS = 1 << 15,   // less is packed before a worker wakes
+    TASK_COLUMNS = 192,        // whole panels of every width
+    LEAST_BROAD_COLUMNS = 256, // with fewer, a narrow last panel loses what the others gain
+    COPY_STEP = 2 * QUAD,
+    BAND_ROWS = 32, // of a row-major source, read across all of a task's panels
+};
+
+typedef uint32_t quad_bits __attribute__((vector_size(16)));
+
+// Four columns that are each contiguous. Returns the rows done.
+static int64_t transpose_quads(const void *source, int64_t stride, int64_t rows, float *target, int64_t width)
+{
+    int64_t row = 0;
+    for (; row + QUAD <= rows; row += QUAD, target += QUAD * width)
+        store_transposed(target, width, load_quad(source, row), load_quad(source, stride + row),
+                         load_quad(source, 2 * stride + row), load_quad(source, 3 * stride + row));
+    return row;
+}
+
+static void pack_column(const struct unpacked *source, int64_t column, float *target, int64_t width)
+{
+    const void *data = weights_at(source->data, column * source->column_stride);
+    for (int64_t row = 0, rows = source->rows, down = source->row_stride; row < rows; row++)
+        target[row * width] = load_weight(data, row * down);
+}
+
+static void pack_quads(const struct unpacked *source, int64_t column, float *target, int64_t width)
+{
+    int64_t rows = source->rows, down = source->row_stride, across = source->column_stride, row = 0;
+    const void *data = weights_at(source->data, column * across);
+    if (down == 1)
+        row = transpose_quads(data, across, rows, target, width);
+    for (; row < rows; row++) {
+        int64_t at = row * down;
+        store_quad(target + row * width,
+                   (quad){load_weight(data, at), load_weight(data, at + across),
+                          load_weight(data, at + 2 * across), load_weight(data, at + 3 * across)});
+    }
+}
+
+static void gather_panel(const struct unpacked *source, int64_t first, int64_t columns, float *panel,
+                         int64_t width)
+{
+    if (columns < width)
+        memset(panel, 0, (size_t)(source->rows * width) * sizeof *panel);
+    int64_t i = 0;
+    for (; i + QUAD <= columns; i += QUAD)
+        pack_quads(source, first + i, panel + i, width);
+    for (; i < columns; i++)
+        pack_column(source, first + i, panel + i, width);
+}
+
+// The columns are a multiple of COPY_STEP.
+static void copy_rows(const void *source, int64_t stride, int64_t rows, int64_t columns, float *panel,
+                      int64_t width)
+{
+    if (columns < width)
+        memset(panel, 0, (size_t)(rows * width) * sizeof *panel);
+    for (int64_t row = 0; row < rows; row++, panel += width)
+        for (int64_t i = 0; i < columns; i += COPY_STEP)
+            memcpy(panel + i, weights_at(source, row * stride + i), COPY_STEP * sizeof *panel);
+}
+
+static void scale_panel(const float *scale, int64_t columns, int64_t rows, float *panel, int64_t width)
+{
+    float factors[MAX_TILE_COLUMNS] = {0};
+    memcpy(factors, scale, (size_t)columns * sizeof(float));
+    for (int64_t row = 0; row < rows; row++, panel += width)
+        for (int64_t i = 0; i < width; i += QUAD)
+            store_quad(panel + i, load_quad(panel, i) * load_quad(factors, i));
+}
+
+static void pack_floats(int64_t width, const struct unpacked *source, float *panels, int64_t panel_stride)
+{
+    for (int64_t column = 0; column < source->columns; column += width, panels += panel_stride) {
+        int64_t columns = min_int(width, source->columns - column);
+        if (source->column_stride == 1 && columns % COPY_STEP == 0)
+            copy_rows(weights_at(source->data, column), source->row_stride, source->rows, columns, panels,
+                      width);
+        else
+            gather_panel(source, column, columns, panels, width);
+        if (source->scale)
+            scale_panel(source->scale + column, columns, source->rows, panels, width);
+    }
+}
+
+// To nearest even, in the high half. NaN stays NaN.
+static quad_bits rounded(quad x)
+{
+    quad_bits bits = (quad_bits)x, is_nan = (quad_bits)(x != x); // NOLINT(misc-redundant-expression)
+    return ((bits + 0x7fff + (bits >> 16 & 1)) | is_nan) & 0xffff0000;
+}
+
+// A band of one panel at a time is packed as floats, and then each two rows become one.
+static void pack_bfloat16(const struct unpacked *source, float *panels, int64_t panel_stride)
+{
+    enum { WIDTH = BFLOAT16_COLUMNS };
+    float band[BAND_ROWS * WIDTH];
+    for (int64_t column = 0; column < source->columns; column += WIDTH, panels += panel_stride) {
+        for (int64_t row = 0; row < source->rows; row += BAND_ROWS) {
+            struct unpacked part = *source;
+            part.data = weights_at(source->data, row * source->row_stride + column * source->column_stride);
+            part.rows = min_int(BAND_ROWS, source->rows - row);
+            part.columns = min_int(WIDTH, source->columns - column);
+            part.scale = source->scale ? source->scale + column : NULL;
+            pack_floats(WIDTH, &part, band, 0);
+            for (int64_t k = 0; k < part.rows; k += 2) {
+                for (int64_t i = k * WIDTH; i < (k + 1) * WIDTH; i += QUAD) {
+                    quad_bits odd = k + 1 < part.rows ? rounded(load_quad(band, i + WIDTH)) : (quad_bits){0};
+                    store_quad(panels + (row - k) / 2 * WIDTH + i,
+                               (quad)(rounded(load_quad(band, i)) >> 16 | odd));
+                }
+            }
+        }
+    }
+}
+
+void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
+                 int64_t panel_stride)
+{
+    if (target->tile == TILE_BFLOAT16)
+        pack_bfloat16(source, panels, panel_stride);
+    else
+        pack_floats(target->tile_columns, source, panels, panel_stride);
+}
+
+void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument)
+{
+    if (floats > 0)
+        pool_run(floats >= SHARED_FLOATS ? pool : NULL, count, task, argument);
+}
+
+struct target target_for_packed(const struct target *target, int64_t n)
+{
+    if (matmul_is_bfloat16(target, n))
+        return target_with_tile(target, TILE_BFLOAT16);
+    bool is_broad = target->isa == ISA_AVX2 && (n >= LEAST_BROAD_COLUMNS || n % BROAD_COLUMNS == 0);
+    return is_broad ? target_with_tile(target, TILE_BROAD) : *target;
+}
+
+bool matmul_is_bfloat16(const struct target *target, int64_t n)
+{
+    return target->allows_bfloat16 && n >= LEAST_BFLOAT16_COLUMNS;
+}
+
+size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n)
+{
+    struct target chosen = target_for_packed(target, n);
+    return (size_t)(packed_depth(&chosen, k) * round_up(n, chosen.tile_columns)) * sizeof(float);
+}
+
+struct packing {
+    const struct target *target;
+    struct unpacked source;
+    float *packed;
+};
+
+static void pack_columns(void *argument, int64_t index, int thread)
+{
+    (void)thread;
+    const struct packing *packing = argument;
+    const struct unpacked *whole = &packing->source;
+    int64_t column = index * TASK_COLUMNS, width = packing->target->tile_columns;
+    int64_t depth = packed_depth(packing->target, whole->rows);
+    int64_t band = whole->row_stride == 1 ? 8 * BAND_ROWS : BAND_ROWS;
+    struct unpacked part = *whole;
+    part.columns = min_int(TASK_COLUMNS, whole->columns - column);
+    part.scale = whole->scale ? whole->scale + column : NULL;
+    for (int64_t row = 0; row < whole->rows; row += band) {
+        part.data = weights_at(whole->data, row * whole->row_stride + column * whole->column_stride);
+        part.rows = min_int(band, whole->rows - row);
+        pack_panels(packing->target, &part,
+                    packing->packed + column * depth + packed_depth(packing->target, row) * width,
+                    depth * width);
+    }
+}
+
+// Fills the rest of a panel that an earlier part began, and takes those columns off the source.
+static void finish_panel(struct unpacked *source, int64_t count, float *target, int64_t width)
+{
+    for (int64_t column = 0; column < count; column++) {
+        pack_column(source, column, target + column, width);
+        for (int64_t row = 0; source->scale && row < source->rows; row++)
+            target[row * width + column] *= source->scale[column];
+    }
+    source->data = weights_at(source->data, count * source->column_stride);
+    source->scale = source->scale ? source->scale + count : NULL;
+    source->columns -= count;
+}
+
+void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
+                      int64_t columns, const void *weights, int64_t row_stride, int64_t column_stride,
+                      const float *scale, float *packed)
+{
+    if (k == 0 || columns == 0)
+        return;
+    struct target chosen = target_for_packed(target, n);
+    int64_t width = chosen.tile_columns, begun = first % width, whole = round_up(first, width);
+    struct packing packing = {&chosen,
+                              {weights, k, columns, row_stride, column_stride, scale},
+                              packed + whole * packed_depth(&chosen, k)};
+    finish_panel(&packing.source, min_int(whole - first, columns), packed + (first - begun) * k + begun,
+                 width);
+    run_packing(pool, k * columns, divide_up(packing.source.columns, TASK_COLUMNS), pack_columns, &packing);
+}
+
+void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
+                 int64_t row_stride, int64_t column_stride, const float *scale, float *packed)
+{
+    matmul_pack_part(target, pool, k, n, 0, n, weights, row_stride, column_stride, scale, packed);
+}

@@ -1,0 +1,69 @@
+// The blocked matrix product behind matmul and direct convolution, which differ in where the rows of A lie.
+#ifndef INGOT_KERNELS_TUNED_PRODUCT_H
+#define INGOT_KERNELS_TUNED_PRODUCT_H
+
+#include <math.h>
+
+#include "kernels/tuned/heavy.h"
+#include "kernels/tuned/kernels.h"
+
+enum {
+    BLOCK_DEPTH = 512,
+    LINE_FLOATS = 16,
+    COPY_STRIDE = BLOCK_DEPTH + LINE_FLOATS, // spreads rows over the cache's sets
+};
+
+// One product of a batch.
+struct operands {
+    const float *a, *b;
+    struct results results;
+    int64_t first_row, first_column; // as the hook counts them
+};
+
+// A part of the depth: whole segments, or a piece of one.
+struct slice {
+    int64_t segment, segments, offset, depth;
+};
+
+struct row_request {
+    const float *a;
+    int64_t row, rows;
+    struct slice slice;
+    const float **pointers; // to fill: [segments][rows]
+    float *copies;          // [rows][COPY_STRIDE], if the product `copies_rows`
+};
+
+struct product {
+    int64_t batches, m, n;
+    int64_t segments, segment_depth;       // k is their product
+    bool copies_rows, is_packed;           // both, for the tile of bfloat16
+    int64_t b_row_stride, b_column_stride; // unless it is packed
+    const float *gate;                     // or NULL: a factor for each row of a packed B, in each batch
+    int64_t gate_stride;
+    const struct epilogue *epilogue;
+    const void *source;
+    struct operands (*find_operands)(const void *source, int64_t batch);
+    void (*find_rows)(const void *source, const struct row_request *request);
+};
+
+// The first slice adds the bias and the residual, later ones what is there, and the last one clamps.
+static inline struct results slice_results(struct results results, bool is_first, bool is_last)
+{
+    if (!is_first) {
+        results.bias = NULL;
+        results.addend = results.c;
+        results.addend_stride = results.c_stride;
+    }
+    if (!is_last) {
+        results.low = -INFINITY;
+        results.high = INFINITY;
+        results.silu = false;
+    }
+    return results;
+}
+
+// B is copied unless it is packed and has no gate.
+size_t product_scratch_bytes(bool copies_rows, bool reads_b_in_place, int threads);
+void product_run(const struct machine *machine, const struct product *product);
+
+#endif

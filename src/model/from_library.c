@@ -1,0 +1,187 @@
+// ingot_load_compiled(), and the runs of what it opens.
+#include "model/from_library.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <ingot/compiled.h>
+
+#include "base/status.h"
+#include "export/entry_point.h"
+#include "model/options.h"
+#include "runtime/containers.h"
+#include "trace/trace.h"
+
+// Every library that has been written has these layouts built in.
+_Static_assert(sizeof(ingot_tensor) == 24 && sizeof(ingot_port) == 40 && sizeof(ingot_entry_v1) == 120,
+               "version 1 of the entry point is a stored format");
+
+// ---- Opening ----
+
+struct opening {
+    ingot_model *model;
+    const char *path;
+    const ingot_options *options;
+    struct arena scratch;
+};
+
+static void check_options(const ingot_options *options)
+{
+    if (strcmp(options->device, "cpu") != 0)
+        throw_error(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", options->device);
+    if (options->no_optimize || options->no_jit || options->no_cache_hints || options->dim_count ||
+        options->constant_count || options->output_count || options->preprocess || options->pin_count ||
+        options->precision)
+        throw_error(
+            INGOT_BAD_ARGUMENT,
+            "only the threads and max_run_bytes can be chosen now; other options are for `ingot compile`");
+}
+
+static int count_ports(const ingot_port *(*port_at)(size_t index))
+{
+    int count = 0;
+    while (port_at((size_t)count))
+        count++;
+    return count;
+}
+
+static void copy_ports(ingot_model *model, struct opened_library *library)
+{
+    struct arena *arena = &model->arena;
+    model->feedable_count = model->input_count = count_ports(library->entry->input);
+    model->inputs = NEW_ARRAY(arena, ingot_port, model->feedable_count);
+    for (int i = 0; i < model->input_count; i++) {
+        model->inputs[i] = *library->entry->input((size_t)i);
+        map_put_name(arena, &model->input_names, model->inputs[i].name, &model->inputs[i]);
+    }
+    model->output_count = count_ports(library->entry->output);
+    model->outputs = NEW_ARRAY(arena, ingot_port, model->output_count);
+    struct program_port *outputs = NEW_ARRAY(arena, struct program_port, model->output_count);
+    for (int i = model->output_count - 1; i >= 0; i--) {
+        ingot_port port = model->outputs[i] = *library->entry->output((size_t)i);
+        map_put_name(arena, &model->output_names, port.name, &model->outputs[i]);
+        outputs[i] = (struct program_port){.port = port, .kind = port.kind, .item_type = port.type};
+    }
+    library->outputs = (struct program){.output_count = model->output_count, .outputs = outputs};
+}
+
+static void open_library(void *argument)
+{
+    struct opening *opening = argument;
+    ingot_model *model = opening->model;
+    model->options = copy_options(&model->arena, opening->options);
+    check_options(&model->options);
+    struct opened_library *library = model->library = NEW(&model->arena, struct opened_library);
+    const ingot_entry_v1 *entry = library->entry =
+        open_entry_point(&model->arena, &opening->scratch, opening->path, &library->controls);
+    if (model->options.max_run_bytes && !library->controls)
+        throw_error(INGOT_UNSUPPORTED, "it is from before max_run_bytes existed; compile it again");
+    ingot_status status = entry->model_open(model->options.threads, &library->model);
+    if (status != INGOT_OK)
+        throw_error(status, "%s", entry->error_message());
+    arena_defer(&model->arena, entry->model_close, library->model);
+    copy_ports(model, library);
+    model->kernels = (int)entry->kernel_count;
+    model->description.json = entry->description;
+    LIST_PUSH(&model->arena, &model->description.paths, arena_format(&model->arena, "%s", opening->path));
+}
+
+ingot_status ingot_load_compiled(const char *library, const ingot_options *options, ingot_model **model)
+{
+    if (!library || !model)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the library's path or the place for the model is NULL");
+    struct opening opening = {
+        .model = *model = calloc(1, sizeof **model), .path = library, .options = options};
+    if (!*model)
+        return api_refuse(INGOT_NO_MEMORY, "out of memory");
+    pthread_mutex_init(&opening.model->lock, NULL);
+    struct error error = {0};
+    bool opened = try_call(open_library, &opening, &error);
+    arena_free(&opening.scratch);
+    if (opened)
+        return INGOT_OK;
+    ingot_model_free(*model);
+    *model = NULL;
+    error_context(&error, "cannot open '%s' as a compiled model", library);
+    return api_fail(&error);
+}
+
+// ---- Running ----
+
+struct library_run {
+    ingot_context *context;
+    struct error *error;
+};
+
+static void *give_output_memory(void *argument, size_t index, const ingot_tensor *wanted)
+{
+    const struct library_run *run = argument;
+    ingot_tensor tensor = *wanted;
+    return provide_output(run->context, (int)index, &tensor, run->error) ? tensor.data : NULL;
+}
+
+// Strings and sequences come back in the library's memory. They are put as a program here leaves them, to be
+// exported like those.
+static bool take_results(ingot_context *context, const ingot_tensor *results, struct error *error)
+{
+    for (int i = 0; i < context->model->output_count; i++) {
+        const struct program_port *output = &context->running->outputs[i];
+        struct outlet *outlet = &context->outlets[i];
+        if (!needs_export(output))
+            continue;
+        if (outlet->callers)
+            return provide_output(context, i, &(ingot_tensor){0}, error); // which refuses
+        outlet->tensor = results[i];
+        if (output->kind != INGOT_KIND_TENSOR &&
+            !container_to_boxes(&context->heap, &output->port, &results[i], &outlet->tensor, error))
+            return false;
+    }
+    return export_outputs(context, error);
+}
+
+static ingot_status start_library_context(ingot_context *context)
+{
+    const struct opened_library *library = context->model->library;
+    ingot_status status = library->entry->context_create(library->model, &context->library_context);
+    if (status == INGOT_OK && library->controls) {
+        library->controls->set_max_run_bytes(context->library_context, context->supervisor.quota.limit);
+        library->controls->set_poll(context->library_context, supervisor_relay, &context->supervisor);
+    }
+    return status;
+}
+
+bool run_opened_library(ingot_context *context, struct error *error)
+{
+    ingot_model *model = context->model;
+    const ingot_entry_v1 *entry = model->library->entry;
+    ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
+    context->running = &model->library->outputs;
+    heap_reset(&context->heap);
+    for (int i = 0; i < model->input_count; i++) {
+        context->inputs[i] = context->feeds[i];
+        if (!settle_input(context, &context->holders[i], &context->inputs[i], error))
+            return false;
+    }
+    ingot_tensor *results = heap_alloc(&context->heap, (size_t)model->output_count * sizeof *results, error);
+    if (!results)
+        return false;
+    ingot_status status = context->library_context ? INGOT_OK : start_library_context(context);
+    if (status == INGOT_OK)
+        status = entry->run_into(context->library_context, context->inputs, results, give_output_memory,
+                                 &(struct library_run){context, error});
+    if (error->status != INGOT_OK)
+        return false;
+    if (status != INGOT_OK)
+        return fail(error, status, "%s", entry->error_message());
+    if (span.begin)
+        trace_add_run(span, NULL);
+    atomic_store_explicit(&model->workspace_bytes, entry->workspace_used(context->library_context),
+                          memory_order_relaxed);
+    return take_results(context, results, error);
+}
+
+void free_library_context(ingot_context *context)
+{
+    if (context->library_context)
+        context->model->library->entry->context_free(context->library_context);
+}

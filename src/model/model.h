@@ -1,0 +1,94 @@
+// A loaded model: its main program, and the variants that are specialised on first use.
+#ifndef INGOT_MODEL_MODEL_H
+#define INGOT_MODEL_MODEL_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "compiler/compile.h"
+#include "model/description.h"
+#include "model/source.h"
+#include "model/stats.h"
+
+// The variants that a model keeps; the least recently used makes way.
+enum { MAX_VARIANTS = 16 };
+
+enum fixed { FIXED_NOTHING, FIXED_SHAPE, FIXED_CONTENTS };
+
+// What a variant assumes of an input.
+struct assumption {
+    bool fed;
+    enum fixed fixed;
+    ingot_tensor tensor;
+};
+
+struct variant {
+    struct arena arena;
+    struct compiled compiled;
+    const int *input_indices; // in the model, of each of the program's inputs
+    struct assumption *assumptions;
+    bool separate_dims;
+    atomic_int references;
+};
+
+// A change that is made to the ONNX model each time it is read. The argument must outlive the model.
+struct model_edit {
+    const struct onnx_model *(*apply)(struct arena *arena, const struct onnx_model *onnx,
+                                      const void *argument);
+    const void *argument;
+};
+
+struct ingot_model {
+    struct arena arena;
+    ingot_options options;
+    struct pool *pool;
+    struct kept_source source;
+    struct model_edit edit; // {0} for none
+    struct description description;
+
+    int feedable_count, input_count, output_count;
+    ingot_port *inputs; // all that can be fed: those that a run needs, then those with a default
+    struct map input_names, output_names; // to the ports
+    ingot_port *outputs;
+
+    struct variant *main;           // NULL if every run needs a variant
+    struct opened_library *library; // in place of any variant, if ingot_load_compiled() made it
+    atomic_size_t workspace_bytes;
+
+    pthread_mutex_t specialising; // held while a variant is compiled
+
+    pthread_mutex_t lock;     // for the rest; see model_lock()
+    unsigned fork_generation; // in which `specialising` was made
+    int variant_count;
+    struct variant *variants[MAX_VARIANTS]; // the most recently used first
+    int kernels, kernels_compiled, cache_hits, specialisations;
+    const char *jit_failure, *cache_problem;
+    struct placement_summary placement;
+    struct compile_times compile_times;
+};
+
+ingot_status load_edited(struct model_source source, const ingot_options *options, struct model_edit edit,
+                         ingot_model **model);
+
+// What is compiled: the model as it was read, with its preprocessing and its edit.
+const struct onnx_model *model_as_compiled(struct arena *arena, const ingot_model *model,
+                                           const struct onnx_model *read);
+
+// Nobody holds the lock for long, and no child is forked meanwhile.
+void model_lock(const ingot_model *model);
+void model_unlock(const ingot_model *model);
+
+// Ties a variant's program to the model's inputs.
+void connect_variant(ingot_model *model, struct variant *variant);
+
+// `feeds` has a tensor for each input, of type INGOT_UNDEFINED where none is fed.
+bool variant_fits(const ingot_model *model, const struct variant *variant, const ingot_tensor *feeds,
+                  bool separate_dims);
+
+// Finds or compiles one that fits, and gives the caller a reference to it. NULL on failure.
+struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
+                                struct supervisor *supervisor, struct error *error);
+struct variant *variant_create(void);          // with one reference; NULL for lack of memory
+void variant_release(struct variant *variant); // accepts NULL
+
+#endif
