@@ -33,12 +33,13 @@ include(cmake/folders.cmake)
 
 # Each folder may use only those that it names here.
 ingot_folder(base m Threads::Threads)
-ingot_folder(os ingot_base)
+ingot_folder(os ingot_base ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_base PUBLIC ingot_os) # which supplies what base/memory.h declares
 ingot_folder(trace ingot_os)
 ingot_folder(memory ingot_os)
 ingot_folder(kernels ingot_trace ingot_memory)
 ingot_folder(runtime ingot_kernels)
-ingot_folder(codegen ingot_runtime PkgConfig::XXHASH ${CMAKE_DL_LIBS})
+ingot_folder(codegen ingot_runtime PkgConfig::XXHASH)
 ingot_folder(gpu ingot_codegen)
 ingot_folder(image ingot_gpu PkgConfig::CODECS)
 ingot_folder(compiler ingot_image)

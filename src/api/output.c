@@ -1,9 +1,9 @@
 // The public calls that escape text and save a file.
 #include <ingot/output.h>
 
-#include "base/file.h"
 #include "base/printable.h"
 #include "base/status.h"
+#include "os/file.h"
 
 ingot_status ingot_printable(const char *text, char **printable)
 {

@@ -37,10 +37,9 @@ struct arena_cleanup {
 
 static char *add_block(struct arena *arena, size_t bytes)
 {
-    void *memory = NULL;
-    if (bytes > PTRDIFF_MAX - LINE_BYTES || posix_memalign(&memory, LINE_BYTES, LINE_BYTES + bytes) != 0)
+    void *memory = bytes > PTRDIFF_MAX - LINE_BYTES ? NULL : allocate_aligned(LINE_BYTES + bytes, LINE_BYTES);
+    if (!memory)
         throw_error(INGOT_NO_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
-    advise_huge_pages(memory, bytes);
     struct arena_block *block = memory;
     block->next = arena->blocks;
     arena->blocks = block;

@@ -8,6 +8,11 @@
 
 #include "base/error.h"
 
+struct bytes {
+    const void *data;
+    size_t size;
+};
+
 // Starts as {0}.
 struct arena {
     struct arena_block *blocks;

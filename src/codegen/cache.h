@@ -1,8 +1,7 @@
 // The disk cache of generated code. Any number of processes may share it, and no failure of it is an error.
 //
 // An entry is NAME.so, a hard link to the library of the batch in which that function was compiled, or
-// NAME.bin, any other product. Each file ends with a checksum. The folder and its entries are checked and
-// used through one descriptor each, so nothing can be swapped in between.
+// NAME.bin, any other product. Each file ends with a checksum.
 //
 // A name is only a fast hash, and one model must not be able to supply another's code. So an entry also holds
 // the source that it was made from, and serves only those who ask with the same.
@@ -11,23 +10,21 @@
 
 #include <stdint.h>
 
-#include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "kernels/fused/nest_call.h"
+#include "os/trusted_folder.h"
 
 // The first word of an entry's name.
 #define CACHED_NEST "nest"
 #define CACHED_GPU_MODULE "gpu"
 #define CACHED_RUNTIME "runtime"
-#define CACHED_PART "part" // a file that is still being written
 
 struct cache {
     struct arena *arena;
-    int folder;               // a descriptor; -1 if there is no folder that is safe to use
-    const char *path;         // for messages
-    const char *trusted_path; // for what cannot use the descriptor; NULL if another user could redirect it
-    const char *problem;      // the last reason why it could not serve or keep an entry, or NULL
+    struct trusted_folder folder;
+    const char *path;    // for messages
+    const char *problem; // the last reason why it could not serve or keep an entry, or NULL
     int64_t limit_bytes;
     struct map libraries; // those checked and loaded, by inode
 };

@@ -1,10 +1,10 @@
 // The compiler's name and flags.
 #include "codegen/compiler.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "os/environment.h"
+#include "os/file.h"
 
 int compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_FLAGS])
 {
@@ -34,8 +34,7 @@ int compiler_flags(const struct target *target, const char *flags[MOST_COMPILER_
 
 const char *compiler_name(void)
 {
-    const char *name = secure_getenv("INGOT_CC");
-    return name && *name ? name : "cc";
+    return environment_value("INGOT_CC") ?: "cc";
 }
 
 struct tool_run prepare_compiler(struct arena *arena, const char *const flags[MOST_COMPILER_FLAGS],

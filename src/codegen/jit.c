@@ -8,9 +8,9 @@
 #include "codegen/cache.h"
 #include "codegen/compiler.h"
 #include "codegen/cpu_nest.h"
-#include "codegen/folders.h"
-#include "codegen/shared_object.h"
 #include "memory/cancel.h"
+#include "os/folder.h"
+#include "os/shared_object.h"
 #include "runtime/executor/red_zones.h"
 
 enum {
@@ -181,11 +181,12 @@ static void load_batch(struct build *build, const struct batch *batch, const cha
     struct open_file file = file_open(build->tools, path);
     struct bytes contents =
         file.size > MOST_READ_BYTES ? file_map(build->tools, &file) : file_read_all(build->tools, &file);
-    struct library library = library_load(build->arena, build->tools, contents, path);
+    struct library library =
+        library_load(build->arena, build->tools, contents, XXH3_64bits(contents.data, contents.size), path);
     int found = 0;
     for (int i = 0; i < batch->functions.count; i++) {
         struct function *function = batch->functions.items[i];
-        function->address = library_function(library.handle, function->name);
+        function->address = (nest_function *)library_symbol(library.handle, function->name);
         found += function->address != NULL;
     }
     build->result.compiled += found;
@@ -201,7 +202,7 @@ static struct tool_run *run_compilers(struct build *build, const struct batch *b
     struct arena *arena = build->tools;
     struct toolbox toolbox = {
         .interrupts = hold_interrupts(arena), .jobs = count, .seconds = BASE_SECONDS + build->missing.count};
-    toolbox.folder = make_work_folder(arena, build->cache.trusted_path);
+    toolbox.folder = make_work_folder(arena, build->cache.folder.path);
     struct tool_run *runs = NEW_ARRAY(arena, struct tool_run, count);
     for (int k = 0; k < count; k++)
         runs[k] = prepare_compiler(arena, build->setting.flags,

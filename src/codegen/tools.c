@@ -2,18 +2,18 @@
 #include "codegen/tools.h"
 
 #include <ctype.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "base/types.h"
-#include "codegen/process.h"
+#include "memory/cancel.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/process.h"
 #include "trace/stages.h"
 
-enum { POLL_MILLISECONDS = 1, MOST_PRINTED_MIB = 1 };
+enum { MOST_PRINTED_MIB = 1 };
 
 struct job {
     struct tool_run *run;
@@ -22,38 +22,9 @@ struct job {
     int starts;
 };
 
-struct device_group {
-    struct arena *arena;
-    char **environment;
-    double seconds;
-};
-
-static bool is_passed_on(const char *variable)
-{
-#ifdef __SANITIZE_ADDRESS__
-    // The sanitizer's runtime, preloaded to host this build, would only slow the tools.
-    if (strncmp(variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
-        return false;
-#endif
-    return strncmp(variable, "TMPDIR=", strlen("TMPDIR=")) != 0;
-}
-
-// A tool's own temporary files go in the work folder, so that a killed one leaves nothing behind.
-static char **environment_for(struct arena *arena, const char *folder)
-{
-    LIST(char *) variables = {0};
-    for (char **variable = environ; variable && *variable; variable++) {
-        if (is_passed_on(*variable))
-            LIST_PUSH(arena, &variables, *variable);
-    }
-    LIST_PUSH(arena, &variables, arena_format(arena, "TMPDIR=%s", folder));
-    LIST_PUSH(arena, &variables, NULL);
-    return variables.items;
-}
-
 static double time_limit(double usual)
 {
-    const char *given = secure_getenv("INGOT_CC_SECONDS");
+    const char *given = environment_value("INGOT_CC_SECONDS");
     double seconds = given ? strtod(given, NULL) : 0;
     return seconds > 0 ? seconds : usual;
 }
@@ -63,23 +34,17 @@ static double now(void)
     return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
 }
 
-static void stop_job(void *job)
-{
-    process_stop(&((struct job *)job)->process);
-}
-
 // Returns whether it is running.
-static bool start_job(const struct device_group *group, struct job *job)
+static bool start_job(struct arena *arena, const struct toolbox *toolbox, struct job *job)
 {
     struct tool_run *run = job->run;
-    arena_defer(group->arena, stop_job, job);
     uint64_t begin = stage_clock();
-    job->deadline = now() + group->seconds;
+    job->deadline = now() + time_limit(toolbox->seconds);
     job->starts++;
-    int problem = process_start(&job->process, (char *const *)run->arguments, group->environment);
+    int problem = process_start(arena, &job->process, run->arguments, toolbox->folder);
     if (problem)
-        run->failure = arena_format(group->arena, "cannot start %s '%s': %s", run->role, run->arguments[0],
-                                    strerror(problem));
+        run->failure =
+            arena_format(arena, "cannot start %s '%s': %s", run->role, run->arguments[0], strerror(problem));
     else
         run->begin = begin;
     return !problem;
@@ -99,70 +64,70 @@ static const char *quote_output(struct arena *arena, const struct process *proce
 // What went wrong with a tool that has ended by itself, or NULL.
 static const char *judge(struct arena *arena, const struct job *job)
 {
-    int status = job->process.status;
-    if (status == UNKNOWN_STATUS) {
-        if (job->run->silent_on_success && job->process.printed_bytes)
-            return "failed";
-    } else if (WIFSIGNALED(status)) {
-        return arena_format(arena, "was ended by signal %d", WTERMSIG(status));
-    } else if (WEXITSTATUS(status)) {
-        return arena_format(arena, "failed with status %d", WEXITSTATUS(status));
-    }
-    return job->run->product && access(job->run->product, F_OK) != 0 ? "made no library" : NULL;
+    const struct process *process = &job->process;
+    if (process->signal)
+        return arena_format(arena, "was ended by signal %d", process->signal);
+    if (process->exit_status > 0)
+        return arena_format(arena, "failed with status %d", process->exit_status);
+    if (process->exit_status == UNKNOWN_STATUS && job->run->silent_on_success && process->printed_bytes)
+        return "failed";
+    return job->run->product && path_status(job->run->product).kind == FILE_ABSENT ? "made no library" : NULL;
 }
 
 // Why a tool that is still running must be stopped, or NULL.
-static const char *overstep(const struct device_group *group, const struct job *job)
+static const char *overstep(struct arena *arena, const struct toolbox *toolbox, const struct job *job)
 {
     if (job->process.printed_bytes > MOST_PRINTED_MIB << 20)
-        return arena_format(group->arena, "printed more than %d MiB", MOST_PRINTED_MIB);
+        return arena_format(arena, "printed more than %d MiB", MOST_PRINTED_MIB);
     if (now() > job->deadline)
-        return arena_format(group->arena, "did not finish in %g seconds", group->seconds);
+        return arena_format(arena, "did not finish in %g seconds", time_limit(toolbox->seconds));
     return NULL;
 }
 
 // An interrupt that is sent to every process of a service says nothing about the tool.
 static bool deserves_another_start(const struct job *job)
 {
-    int status = job->process.status;
-    return job->starts == 1 && status != UNKNOWN_STATUS && WIFSIGNALED(status) &&
-           is_interrupt(WTERMSIG(status));
+    return job->starts == 1 && is_interrupt(job->process.signal);
 }
 
 // Returns whether it is still running.
-static bool poll_job(const struct device_group *group, struct job *job)
+static bool poll_job(struct arena *arena, const struct toolbox *toolbox, struct job *job)
 {
     struct tool_run *run = job->run;
     bool running = process_poll(&job->process);
     if (!running && deserves_another_start(job))
-        return start_job(group, job);
-    const char *fault = running ? overstep(group, job) : judge(group->arena, job);
+        return start_job(arena, toolbox, job);
+    const char *fault = running ? overstep(arena, toolbox, job) : judge(arena, job);
     if (running && !fault)
         return true;
     process_stop(&job->process);
     run->end = stage_clock();
-    run->output = quote_output(group->arena, &job->process);
+    run->output = quote_output(arena, &job->process);
     if (fault)
-        run->failure = arena_format(group->arena, "%s '%s' %s%s%s", run->role, run->arguments[0], fault,
+        run->failure = arena_format(arena, "%s '%s' %s%s%s", run->role, run->arguments[0], fault,
                                     *run->output ? ": " : "", run->output);
     return false;
 }
 
+void check_interrupts(const struct held_interrupts *held)
+{
+    throw_if_cancelled();
+    throw_if_interrupted(held);
+}
+
 void run_tools(struct arena *arena, const struct toolbox *toolbox, struct tool_run *runs, int count)
 {
-    const struct device_group group = {arena, environment_for(arena, toolbox->folder),
-                                       time_limit(toolbox->seconds)};
     struct job *jobs = NEW_ARRAY(arena, struct job, count);
     for (int started = 0, running = 0; started < count || running;) {
         for (; started < count && running < toolbox->jobs; started++) {
             jobs[started].run = &runs[started];
-            running += start_job(&group, &jobs[started]);
+            running += start_job(arena, toolbox, &jobs[started]);
         }
         if (running)
-            poll(NULL, 0, POLL_MILLISECONDS);
+            sleep_nanoseconds(NANOSECONDS_PER_MILLISECOND);
         check_interrupts(toolbox->interrupts);
         for (int i = 0; i < started; i++)
             if (jobs[i].process.id)
-                running -= !poll_job(&group, &jobs[i]);
+                running -= !poll_job(arena, toolbox, &jobs[i]);
     }
 }

@@ -4,13 +4,13 @@
 
 #include <stdint.h>
 
-#include "codegen/interrupts.h"
+#include "os/interrupts.h"
 
 struct toolbox {
-    const char *folder;         // from make_work_folder(); the tools' temporary files go there too
-    const sigset_t *interrupts; // from hold_interrupts(); run_tools() throws if one comes
-    int jobs;                   // how many run at once
-    double seconds;             // after which one is killed, unless $INGOT_CC_SECONDS gives another limit
+    const char *folder; // from make_work_folder(); the tools' temporary files go there too
+    const struct held_interrupts *interrupts; // from hold_interrupts(); run_tools() throws if one comes
+    int jobs;                                 // how many run at once
+    double seconds; // after which one is killed, unless $INGOT_CC_SECONDS gives another limit
 };
 
 struct tool_run {
@@ -25,8 +25,10 @@ struct tool_run {
     uint64_t begin, end; // by stage_clock(); 0 if it did not start
 };
 
-// Starts them in order. When it returns, or the arena is freed after it has abandoned, nothing that it
+// Starts them in order. When it returns, or the arena is freed after it has thrown, nothing that it
 // started is left.
 void run_tools(struct arena *arena, const struct toolbox *toolbox, struct tool_run *runs, int count);
+
+void check_interrupts(const struct held_interrupts *held); // throws if one has come, or the work is cancelled
 
 #endif

@@ -75,7 +75,7 @@ static void release_pages(void *argument, const void *data, size_t bytes)
         const struct onnx_file *file = &onnx->files.items[i];
         size_t offset = (uintptr_t)data - (uintptr_t)file->bytes.data;
         if (offset < file->bytes.size && bytes <= file->bytes.size - offset)
-            (file->mapping.data ? free_pages : file_release)((struct bytes){data, bytes});
+            (file->mapping.data ? free_pages : discard_pages)((struct bytes){data, bytes});
     }
 }
 

@@ -1,13 +1,13 @@
 // Finds the tools for a target, and unpacks the runtime's sources.
 #include "export/build_folder.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "codegen/compiler.h"
-#include "codegen/folders.h"
 #include "export/recipe.h"
+#include "os/environment.h"
+#include "os/machine.h"
 
 // For one tool. Linking gigabytes of weights on a slow disk takes minutes.
 enum { TOOL_SECONDS = 3600 };
@@ -113,8 +113,8 @@ static const char *ask_compiler(const struct build_folder *folder, const char *q
 
 static const char *cross_compiler(bool for_arm)
 {
-    const char *name = secure_getenv("INGOT_CROSS_CC");
-    if (name && *name)
+    const char *name = environment_value("INGOT_CROSS_CC");
+    if (name)
         return name;
     return for_arm ? "aarch64-linux-gnu-gcc" : "x86_64-linux-gnu-gcc";
 }
@@ -131,14 +131,13 @@ static void unpack_sources(const struct build_folder *folder)
 
 struct build_folder build_folder_open(struct arena *arena, const struct target *target)
 {
-    struct build_folder folder = {.arena = arena,
-                                  .target = *target,
-                                  .for_arm = target->isa == ISA_PORTABLE ? on_arm : target->isa == ISA_NEON,
-                                  .cache = cache_open(arena),
-                                  .tools = {.interrupts = hold_interrupts(arena),
-                                            .jobs = pool_default_threads(),
-                                            .seconds = TOOL_SECONDS}};
-    folder.tools.folder = make_work_folder(arena, folder.cache.trusted_path);
+    struct build_folder folder = {
+        .arena = arena,
+        .target = *target,
+        .for_arm = target->isa == ISA_PORTABLE ? on_arm : target->isa == ISA_NEON,
+        .cache = cache_open(arena),
+        .tools = {.interrupts = hold_interrupts(arena), .jobs = usable_cores(), .seconds = TOOL_SECONDS}};
+    folder.tools.folder = make_work_folder(arena, folder.cache.folder.path);
     folder.compiler = folder.for_arm == on_arm ? compiler_name() : cross_compiler(folder.for_arm);
     folder.compiler_version = ask_compiler(&folder, "--version");
     folder.archiver = ask_compiler(&folder, "-print-prog-name=ar");

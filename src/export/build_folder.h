@@ -3,10 +3,10 @@
 #ifndef INGOT_EXPORT_BUILD_FOLDER_H
 #define INGOT_EXPORT_BUILD_FOLDER_H
 
-#include "base/file.h"
 #include "codegen/cache.h"
 #include "codegen/tools.h"
 #include "kernels/target.h"
+#include "os/file.h"
 
 // Starts as {.arena = arena}.
 struct words {

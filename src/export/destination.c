@@ -1,12 +1,9 @@
 // Checks a library's path, name and target before any work is done.
-#include <errno.h>
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "export/export.h"
 #include "export/header.h"
+#include "os/file_writing.h"
 
 enum { LONGEST_NAME = 200 };
 
@@ -21,8 +18,7 @@ static bool is_good_name(const char *name)
 
 static const char *name_from_stem(struct arena *arena, const char *stem)
 {
-    const char *slash = strrchr(stem, '/');
-    char *name = arena_format(arena, "%.*s", LONGEST_NAME, slash ? slash + 1 : stem);
+    char *name = arena_format(arena, "%.*s", LONGEST_NAME, file_name_of(stem));
     for (char *character = name; *character; character++)
         if (!strchr(name_characters, *character))
             *character = '_';
@@ -41,15 +37,6 @@ static struct target choose_target(const char *name)
                     "neon-dotprod or neon-i8mm, got '%s'",
                     name);
     return target;
-}
-
-static void check_writable(struct arena *arena, const char *path)
-{
-    struct stat status;
-    if (access(dirname(arena_text(arena, path)), W_OK) != 0)
-        throw_error(INGOT_IO_ERROR, "cannot write '%s': %s", path, strerror(errno));
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        throw_error(INGOT_IO_ERROR, "cannot write '%s': it is not a regular file", path);
 }
 
 struct destination choose_destination(struct arena *arena, const char *library, const char *name,

@@ -6,10 +6,11 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "base/file_writing.h"
-#include "codegen/shared_object.h"
+#include "os/file_writing.h"
+#include "os/shared_object.h"
 
 #ifdef __aarch64__
 enum { THIS_MACHINE = EM_AARCH64 };
@@ -98,7 +99,7 @@ static struct open_file copy_to_memory(struct arena *arena, const struct open_fi
     struct open_file copy = {file->path, file_own(arena, memfd_create("ingot-library", MFD_CLOEXEC)),
                              .size = file->size};
     void *chunk = arena_alloc_data(arena, CHUNK_BYTES);
-    bool is_whole = copy.descriptor >= 0 && fstat(copy.descriptor, &copy.status) == 0;
+    bool is_whole = copy.descriptor >= 0;
     for (size_t done = 0; is_whole && done < file->size; done += CHUNK_BYTES) {
         size_t size = file->size - done < CHUNK_BYTES ? file->size - done : CHUNK_BYTES;
         file_read_part(file, done, size, chunk);
@@ -108,13 +109,15 @@ static struct open_file copy_to_memory(struct arena *arena, const struct open_fi
         throw_error(errno == ENOMEM ? INGOT_NO_MEMORY : INGOT_IO_ERROR,
                     "it cannot be copied into memory: %s; `chmod a-w` lets it be used where it lies",
                     strerror(errno));
+    copy.status = file_status_now(&copy);
     return copy;
 }
 
 static bool is_read_only(const struct open_file *file)
 {
+    struct stat status;
     struct statvfs system;
-    return !(file->status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) ||
+    return (fstat(file->descriptor, &status) == 0 && !(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) ||
            (fstatvfs(file->descriptor, &system) == 0 && system.f_flag & ST_RDONLY);
 }
 
@@ -123,7 +126,7 @@ static struct library load_in_place(struct arena *keep, struct arena *scratch, c
 {
     const char *path =
         strchr(file->path, '$') ? arena_format(scratch, "/proc/self/fd/%d", file->descriptor) : file->path;
-    return library_open(keep, scratch, path, file->status.st_ino ^ (uint64_t)file->status.st_dev << 32);
+    return library_open(keep, scratch, path, file->status.inode ^ file->status.device << 32);
 }
 
 // Writing over a library that is mapped would change its weights and end the process, so only a read-only one
@@ -136,9 +139,9 @@ const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch
     if (!is_shared)
         file = copy_to_memory(scratch, &file);
     const char *name = find_entry(file_map(scratch, &file));
-    struct library library =
-        is_shared ? load_in_place(keep, scratch, &file)
-                  : library_open_descriptor(keep, scratch, file.descriptor, file.status.st_ino);
+    struct library library = is_shared
+                                 ? load_in_place(keep, scratch, &file)
+                                 : library_open_descriptor(keep, scratch, file.descriptor, file.status.inode);
     ingot_entry_point *entry_point = library.handle ? (ingot_entry_point *)dlsym(library.handle, name) : NULL;
     if (!entry_point)
         throw_error(library.lacked_memory ? INGOT_NO_MEMORY : INGOT_BAD_MODEL, "it cannot be loaded: %s",

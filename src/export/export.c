@@ -3,16 +3,14 @@
 // linked or archived.
 #include "export/export.h"
 
-#include <ar.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file_writing.h"
 #include "codegen/compiler.h"
-#include "codegen/shared_object.h"
 #include "export/header.h"
 #include "export/program_source.h"
 #include "export/runtime_archive.h"
+#include "os/file_writing.h"
+#include "os/shared_object.h"
 
 // Code reaches its data by offsets of 32 bits, so gigabytes of weights must not lie between the two. On
 // x86-64 the linker puts this section after all others by itself; on AArch64 it has to be told.
@@ -130,7 +128,7 @@ static void name_functions(struct build *build, const char *object)
 // with -lNAME, and is looked for beside the program.
 static const char *shared_name(struct arena *arena, const char *path)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = file_name_of(path);
     return strncmp(name, "lib", strlen("lib")) == 0 ? name : arena_format(arena, "$ORIGIN/%s", name);
 }
 
@@ -166,18 +164,13 @@ static const char *build_library(struct build *build)
     struct words commands[] = {compile_program(build, program), compile_functions(build, functions),
                                assemble_weights(build, weights)};
     build_folder_run(folder, commands, COUNT_OF(commands));
-    unlink(build_folder_path(folder, "weights.bin"));
+    remove_tree(build_folder_path(folder, "weights.bin"));
     join_code(build, program, functions, code);
     name_functions(build, code);
     ADD_WORDS(&build->libraries, "-lm", "-pthread");
     const char *library = pack(build, code, weights);
-    unlink(weights);
+    remove_tree(weights);
     return library;
-}
-
-static bool is_archive(struct bytes file)
-{
-    return file.size > SARMAG && memcmp(file.data, ARMAG, SARMAG) == 0;
 }
 
 static struct staged_file *stage(struct arena *arena, const char *path, struct bytes contents)
@@ -195,7 +188,7 @@ static struct staged_file *stage(struct arena *arena, const char *path, struct b
 static void save(const struct build *build, struct bytes library, const char *header)
 {
     const struct destination *destination = build->destination;
-    if (!(destination->is_static ? is_archive(library) : library_is_whole(library)))
+    if (!(destination->is_static ? library_is_static(library) : library_is_whole(library)))
         throw_error(INGOT_IO_ERROR, "what '%s' made is not a whole library",
                     destination->is_static ? build->folder.archiver : build->folder.compiler);
     struct staged_file *header_file =

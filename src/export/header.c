@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
@@ -85,7 +84,7 @@ struct words header_functions(struct build_folder *folder)
 
 bool header_may_be_replaced(struct arena *arena, const char *path)
 {
-    if (access(path, F_OK) != 0)
+    if (path_status(path).kind == FILE_ABSENT)
         return true;
     struct bytes bytes = file_read(arena, path);
     return !bytes.size ||

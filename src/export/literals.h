@@ -3,9 +3,9 @@
 #ifndef INGOT_EXPORT_LITERALS_H
 #define INGOT_EXPORT_LITERALS_H
 
-#include "base/file.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "os/file.h"
 
 struct literals {
     struct text text;

@@ -3,8 +3,8 @@
 #ifndef INGOT_EXPORT_RECIPE_H
 #define INGOT_EXPORT_RECIPE_H
 
-#include "base/file.h"
 #include "kernels/builtin/builtin.h"
+#include "os/file.h"
 
 extern const struct bytes source_archive; // a .tar.gz of parts of include/ and src/
 

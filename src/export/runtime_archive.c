@@ -1,14 +1,12 @@
 // Builds the runtime's sources once for each release, compiler, system and target.
 #include "export/runtime_archive.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/file.h>
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "os/clock.h"
 
 enum { LOCK_POLL_MILLISECONDS = 20, LOCK_MILLISECONDS = 120000 };
 
@@ -73,21 +71,15 @@ static struct bytes build_archive(const struct build_folder *folder, const struc
     return file_read(folder->arena, path);
 }
 
-static void unlock(void *cache)
-{
-    flock(((struct cache *)cache)->folder, LOCK_UN); // a child that was forked meanwhile holds it too
-}
-
 // So that the jobs of a parallel make do not each build the same. Without the lock they only waste time, so a
 // holder that has been stopped is not waited for to the end.
 static void lock_cache(struct build_folder *folder, struct arena *while_locked)
 {
-    arena_defer(while_locked, unlock, arena_copy(while_locked, &folder->cache, sizeof folder->cache));
     for (int waited = 0; waited < LOCK_MILLISECONDS; waited += LOCK_POLL_MILLISECONDS) {
-        if (flock(folder->cache.folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        if (trusted_folder_try_lock(while_locked, &folder->cache.folder))
             return;
         check_interrupts(folder->tools.interrupts);
-        poll(NULL, 0, LOCK_POLL_MILLISECONDS);
+        sleep_nanoseconds((int64_t)LOCK_POLL_MILLISECONDS * NANOSECONDS_PER_MILLISECOND);
     }
 }
 

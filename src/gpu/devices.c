@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "gpu/drivers/driver.h"
+#include "os/fork.h"
 
 static struct driver {
     const char *name;
@@ -55,7 +56,7 @@ static void reset_in_child(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, reset_in_child);
+    on_fork(NULL, NULL, reset_in_child);
 }
 
 static void survey_driver(void *argument)

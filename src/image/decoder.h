@@ -5,7 +5,7 @@
 
 #include <ingot/image.h>
 
-#include "base/file.h"
+#include "os/file.h"
 
 // Red, green and blue from the lowest byte up. The highest means nothing.
 typedef uint32_t pixel;

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
-#include "base/thread.h"
 #include "base/types.h"
 #include "image/loader.h"
+#include "os/clock.h"
+#include "os/fork.h"
+#include "os/thread.h"
 #include "trace/trace.h"
 
 struct slot {

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "base/file.h"
+#include "os/file.h"
 
 // At least as many bytes as the blocks of one coded unit can take: ten of 64 symbols of 31 bits.
 enum { UNIT_BYTES = 2560 };

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fork.h"
 #include "base/types.h"
 #include "gpu/devices.h"
 #include "image/chance.h"
+#include "os/fork.h"
 
 enum { MOST_PREFETCH = 4096 };
 

@@ -4,9 +4,9 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
-#include "base/fork.h"
 #include "base/types.h"
 #include "image/decoder.h"
+#include "os/fork.h"
 
 struct webp {
     struct decoder decoder;

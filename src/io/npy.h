@@ -2,7 +2,7 @@
 #ifndef INGOT_IO_NPY_H
 #define INGOT_IO_NPY_H
 
-#include "base/file.h"
+#include "os/file.h"
 
 bool npy_has_magic(struct bytes file);
 

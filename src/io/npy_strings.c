@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/fork.h"
 #include "base/types.h"
+#include "os/fork.h"
 
 // glibc has both built in, so it loads no module for them.
 static const char utf8[] = "UTF-8", code_points[] = "UCS-4LE";

@@ -4,7 +4,7 @@
 
 #include <ingot/ingot.h>
 
-#include "base/file.h"
+#include "os/file.h"
 
 struct named_tensors {
     ingot_named_tensor *items;

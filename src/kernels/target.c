@@ -1,17 +1,14 @@
 // Describes each instruction set, and finds the best one that this processor runs.
 #include "kernels/target.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 #include "kernels/tuned/kernels.h"
-#include "os/cores.h"
+#include "os/environment.h"
+#include "os/machine.h"
 
 static const struct {
     const char *name;
@@ -57,14 +54,10 @@ struct target target_for(enum isa isa)
                             .lanes = sets[isa].lanes,
                             .tile_rows = sets[isa].tile_rows,
                             .tile_columns = sets[isa].tile_columns};
-    long l1 = 0, l2 = 0;
-#ifdef _SC_LEVEL1_DCACHE_SIZE
-    l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
-    l2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
-    target.l1_bytes = l1 > 0 ? l1 : 32 << 10;
-    target.l2_bytes = l2 > 0 ? l2 : 512 << 10;
-    target.last_level_bytes = last_level_cache_bytes();
+    struct cache_sizes caches = cache_sizes();
+    target.l1_bytes = caches.l1_bytes;
+    target.l2_bytes = caches.l2_bytes;
+    target.last_level_bytes = caches.last_level_bytes;
     return target;
 }
 
@@ -116,9 +109,7 @@ static unsigned host_features(void)
            (__builtin_cpu_supports("avx512vnni") ? FEATURE_AVX512_VNNI : 0) |
            (__builtin_cpu_supports("avx512bf16") ? FEATURE_AVX512_BF16 : 0);
 #elif defined(__aarch64__)
-    enum { DOT_PRODUCT_BIT = 1 << 20, I8MM_BIT = 1 << 13 }; // Linux's HWCAP_ASIMDDP and HWCAP2_I8MM
-    return (getauxval(AT_HWCAP) & DOT_PRODUCT_BIT ? FEATURE_DOT_PRODUCT : 0) |
-           (getauxval(AT_HWCAP2) & I8MM_BIT ? FEATURE_I8MM : 0);
+    return (has_arm_dot_product() ? FEATURE_DOT_PRODUCT : 0) | (has_arm_i8mm() ? FEATURE_I8MM : 0);
 #else
     return 0;
 #endif
@@ -162,7 +153,7 @@ const char *target_full_name(const struct target *target)
 
 struct target target_host(void)
 {
-    const char *wanted = getenv("INGOT_ISA");
+    const char *wanted = environment_value("INGOT_ISA");
     struct target target;
     if (wanted && target_named(wanted, &target) && target_runs_here(&target))
         return target;

@@ -11,12 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
-#include "base/thread.h"
 #include "base/types.h"
 #include "kernels/float_state.h"
-#include "os/cores.h"
+#include "os/clock.h"
+#include "os/fork.h"
+#include "os/machine.h"
+#include "os/thread.h"
 #include "trace/trace.h"
 
 enum {
@@ -174,7 +174,7 @@ static void *work(void *argument)
     struct member *member = argument;
     struct team *team = member->team;
     int thread = (int)(member - team->members);
-    pthread_setname_np(pthread_self(), "ingot worker");
+    thread_set_name("ingot worker");
     while (!team->stopping) {
         if (thread >= team->active)
             rest(team, thread);
@@ -321,6 +321,11 @@ static struct pool *create(int threads, bool is_capped, struct error *error)
         return pool;
     pool_free(pool);
     return NULL;
+}
+
+int pool_default_threads(void)
+{
+    return usable_cores();
 }
 
 struct pool *pool_create(int threads, struct error *error)

@@ -5,7 +5,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/types.h"
-#include "os/cores.h"
+#include "os/machine.h"
 
 // Any machine has this much, so a smaller run never asks.
 enum { SURELY_THERE_BYTES = 16 << 20 };

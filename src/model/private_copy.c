@@ -8,14 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file_writing.h"
-#include "base/thread.h"
 #include "base/types.h"
 #include "memory/cancel.h"
+#include "os/clock.h"
+#include "os/file_writing.h"
+#include "os/thread.h"
 
 enum { CHUNK_BYTES = 4 << 20 }; // between looks at `stop`, and the most that copying adds to resident memory
 
@@ -67,7 +68,8 @@ static int reopen(const struct onnx_file *file)
 {
     struct stat now;
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0 || (fstat(descriptor, &now) == 0 && is_unchanged_file(&file->status, &now)))
+    if (descriptor < 0 || (fstat(descriptor, &now) == 0 &&
+                           is_unchanged_file(&file->status, (struct file_status[]){file_status_from(&now)})))
         return descriptor;
     close(descriptor);
     return -1;
@@ -85,7 +87,7 @@ static int append_file(const struct private_copy *copy, const struct onnx_file *
             copy_file_range(source, &(off_t){(off_t)done}, copy->descriptor, NULL, chunk.size, 0);
         if (copied <= 0) {
             failure = file_write_all(copy->descriptor, &chunk, 1) ? 0 : errno;
-            file_release(chunk);
+            discard_pages(chunk);
         }
         done += copied > 0 ? (size_t)copied : chunk.size;
     }

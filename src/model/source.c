@@ -1,10 +1,8 @@
 // Reads a model from its source, and keeps what is needed to read it again.
 #include "model/source.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "model/private_copy.h"
 
@@ -29,9 +27,8 @@ void check_source_unchanged(const struct opened_source *source)
 {
     for (int i = 0; source->given.path && i < source->onnx->files.count; i++) {
         const struct onnx_file *file = &source->onnx->files.items[i];
-        struct stat now;
-        if (stat(file->path, &now) == 0 && is_same_file(&file->status, &now) &&
-            !is_unchanged_file(&file->status, &now))
+        struct file_status now = path_status(file->path);
+        if (is_same_file(&file->status, &now) && !is_unchanged_file(&file->status, &now))
             throw_error(INGOT_IO_ERROR, "'%s' was written to while the model was being loaded", file->path);
     }
 }
@@ -66,14 +63,6 @@ static struct kept_source list_files(struct arena *arena, const struct opened_so
         files[i].path = files[i].path ? arena_text(arena, files[i].path) : NULL;
     }
     return (struct kept_source){KEPT_IN_MEMORY, count, files, NULL};
-}
-
-// Links are not resolved: external data is found beside the path as it was given.
-static const char *absolute_path(struct arena *arena, const char *path)
-{
-    char folder[PATH_MAX];
-    return path[0] != '/' && getcwd(folder, sizeof folder) ? arena_format(arena, "%s/%s", folder, path)
-                                                           : arena_text(arena, path);
 }
 
 static void copy_into_memory(struct arena *arena, struct kept_source *kept)
@@ -114,8 +103,8 @@ struct kept_source keep_source(struct arena *arena, struct opened_source *source
 
 static bool is_as_it_was(const char *path, const struct onnx_file *file)
 {
-    struct stat now;
-    return stat(path, &now) == 0 && is_unchanged_file(&file->status, &now);
+    struct file_status now = path_status(path);
+    return is_unchanged_file(&file->status, &now);
 }
 
 static const struct onnx_model *reread_paths(struct arena *arena, const struct kept_source *kept)
@@ -137,7 +126,7 @@ static const struct onnx_model *reread_paths(struct arena *arena, const struct k
 static void release_pages(void *argument)
 {
     const struct onnx_file *file = argument;
-    file_release(file->bytes);
+    discard_pages(file->bytes);
 }
 
 const struct onnx_model *reread_source(struct arena *arena, const struct kept_source *kept)

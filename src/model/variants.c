@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
 #include "memory/cancel.h"
 #include "model/model.h"
 #include "model/options.h"
+#include "os/clock.h"
+#include "os/fork.h"
 #include "runtime/containers.h"
 
 void model_lock(const ingot_model *model)

@@ -5,8 +5,8 @@
 #ifndef INGOT_RUNTIME_DEVICE_H
 #define INGOT_RUNTIME_DEVICE_H
 
-#include "base/file.h"
 #include "base/types.h"
+#include "os/file.h"
 
 enum device_kind { DEVICE_CUDA, DEVICE_OPENCL };
 

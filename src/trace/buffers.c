@@ -1,11 +1,10 @@
 // Appends events to the calling thread's buffer, with no lock and no atomic read-modify-write.
 #include "trace/buffers.h"
 
-#include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <unistd.h>
+
+#include "base/memory.h"
+#include "os/pages.h"
 
 enum {
     MAX_NAME_BYTES = 1000,
@@ -34,7 +33,7 @@ static bool has_exit_key;
 static void let_go(struct trace_buffer *buffer)
 {
     if (atomic_fetch_sub(&buffer->holders, 1) == 1)
-        munmap(buffer, buffer->mapped_bytes);
+        unmap_pages((struct bytes){buffer, buffer->mapped_bytes});
 }
 
 static void let_go_of_own(void *unused)
@@ -60,15 +59,14 @@ __attribute__((destructor)) static void delete_exit_key(void)
 
 static struct trace_buffer *map_buffer(size_t capacity)
 {
-    size_t bytes = HUGE_PAGE_BYTES + 2 * SMALL_PAGES_BYTES + capacity;
-    char *memory =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    size_t bytes = HUGE_PAGE_BYTES + 3 * SMALL_PAGES_BYTES + capacity;
+    char *memory = map_zeros(bytes, true);
+    if (!memory)
         return NULL;
     // Faulting in small pages would cost more than the events that fill them.
     char *huge = memory + (size_t)2 * SMALL_PAGES_BYTES;
     huge += -(uintptr_t)huge & (HUGE_PAGE_BYTES - 1);
-    madvise(huge, (size_t)(memory + bytes - huge), MADV_HUGEPAGE);
+    advise_huge_pages(huge, (size_t)(memory + bytes - huge));
 
     struct trace_buffer *buffer = (struct trace_buffer *)memory;
     buffer->records = huge - SMALL_PAGES_BYTES;
@@ -87,8 +85,8 @@ __attribute__((noinline)) static struct trace_buffer *replace_own_buffer(void)
     buffer_count++;
     buffer->round = round;
     buffer->holders = 2;
-    buffer->thread_id = gettid();
-    prctl(PR_GET_NAME, buffer->thread_name);
+    buffer->thread_id = thread_id();
+    thread_get_name(buffer->thread_name);
     pthread_setspecific(exit_key, buffer);
     buffer->next = buffers;
     while (!atomic_compare_exchange_weak(&buffers, &buffer->next, buffer))
@@ -237,7 +235,8 @@ void buffers_release(struct trace_buffer *list)
         list = buffer->next;
         // An idle thread may hold the mapping for long, so its memory goes back now. A late write is
         // harmless.
-        madvise(buffer->records, buffer->capacity, MADV_DONTNEED);
+        discard_pages(
+            (struct bytes){buffer->records, (size_t)round_up((int64_t)buffer->capacity, SMALL_PAGES_BYTES)});
         let_go(buffer);
     }
 }

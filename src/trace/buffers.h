@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "os/thread.h"
 #include "trace/trace.h"
 
 // Its thread appends, and publishes each record through `used`. It is unmapped when both the thread and the
@@ -18,7 +19,7 @@ struct trace_buffer {
     struct trace_buffer *next;
     size_t mapped_bytes;
     int thread_id;
-    char thread_name[16];
+    char thread_name[THREAD_NAME_BYTES];
 };
 
 #define KEEP_NOTHING UINT64_MAX

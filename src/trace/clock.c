@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

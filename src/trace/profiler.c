@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "os/fork.h"
 #include "trace/buffers.h"
 
 #define DEFAULT_BUFFER_BYTES ((size_t)32 << 20)
@@ -46,7 +47,7 @@ static void reset_in_child(void)
 // Not on first use: a child forked in the middle of that would add the handlers again.
 __attribute__((constructor)) static void initialise(void)
 {
-    initialised = buffers_init() && pthread_atfork(lock_profiler, unlock_profiler, reset_in_child) == 0;
+    initialised = buffers_init() && on_fork(lock_profiler, unlock_profiler, reset_in_child);
 }
 
 static int64_t cycle_steps(const ingot_profile_options *options)

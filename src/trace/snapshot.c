@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/map.h"
+#include "os/environment.h"
 #include "trace/buffers.h"
 
 struct device_track {
@@ -97,13 +97,13 @@ static struct profile_event read_event(struct collector *collector, const struct
     return event;
 }
 
-static void add_to_device_track(struct collector *collector, const struct trace_record *record, int thread_id)
+static void add_to_device_track(struct collector *collector, const struct trace_record *record, int launcher)
 {
     const struct device_work *work = (const struct device_work *)(record + 1);
     struct profile_event event = read_event(collector, record);
     event.device = intern_name(collector, work->device, strlen(work->device));
     event.bytes = work->work.bytes;
-    event.launcher = thread_id;
+    event.launcher = launcher;
     event.launched = to_nanoseconds(collector, work->launched);
     __auto_type tracks = &collector->tracks;
     int place = 0;
@@ -227,7 +227,7 @@ struct ingot_profile *snapshot_create(const struct snapshot_source *source, stru
     *profile = (struct ingot_profile){.dropped = source->unbuffered,
                                       .steps = source->steps,
                                       .level = source->level,
-                                      .process_id = getpid(),
+                                      .process_id = process_id(),
                                       .origin = source->started.nanoseconds,
                                       .end = now.nanoseconds - source->started.nanoseconds};
     struct collector collector = {.source = source,

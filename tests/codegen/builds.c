@@ -2,13 +2,13 @@
 #include "builds.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "codegen/folders.h"
+#include "os/file.h"
+#include "os/folder.h"
 #include "sketch.h"
 #include "testing.h"
 
@@ -48,7 +48,7 @@ int leave_folder(void **state)
 {
     (void)state;
     int files = count_files(path_of("tmp"));
-    assert_true(remove_tree(AT_FDCWD, root));
+    assert_true(remove_tree(root));
     arena_free(&test_arena);
     assert_int_equal(files, 0);
     assert_int_equal(count_files("/proc/self/fd"), descriptors);

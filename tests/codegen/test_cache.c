@@ -10,7 +10,7 @@
 #include "builds.h"
 #include "codegen/cache.h"
 #include "codegen/cpu_nest.h"
-#include "codegen/folders.h"
+#include "os/folder.h"
 #include "testing.h"
 
 enum { NOBODY = 65534 };
@@ -155,10 +155,10 @@ TEST(an_entry_serves_no_other_source_that_has_its_name)
 TEST(the_folder_that_was_checked_is_the_one_that_is_used)
 {
     struct jit_item item = build_in(&test_arena, "1").items[0];
-    assert_non_null(cache_open(&test_arena).trusted_path);
+    assert_non_null(cache_open(&test_arena).folder.path);
     assert_int_equal(chmod(in_kernels(".."), 0777), 0);
     struct cache cache = cache_open(&test_arena);
-    assert_null(cache.trusted_path);
+    assert_null(cache.folder.path);
     assert_int_equal(rename(kernels(), path_of("moved")) || mkdir(kernels(), 0777), 0);
     assert_int_equal(
         stored_by(&(struct jit_item){
@@ -174,7 +174,7 @@ TEST(a_loaded_function_outlives_its_entry)
     struct report loaded = build_in(&test_arena, "12");
     assert_int_equal(loaded.result.cache_hits, 1);
     assert_int_equal(truncate(entry, 0), 0);
-    assert_true(remove_tree(AT_FDCWD, getenv("INGOT_CACHE_DIR")));
+    assert_true(remove_tree(getenv("INGOT_CACHE_DIR")));
     assert_builds("3", 1, 0);
     assert_int_equal(stored_by(&loaded.items[0]), '1');
     assert_int_equal(stored_by(&loaded.items[1]), '2');

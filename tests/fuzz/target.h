@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/types.h"
+#include "os/file.h"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -5,8 +5,8 @@
 #ifndef INGOT_COMPILER_ONNX_MODEL_H
 #define INGOT_COMPILER_ONNX_MODEL_H
 
-#include "base/file.h"
 #include "base/types.h"
+#include "os/file.h"
 
 // Graphs inside graphs, and types inside types.
 enum { ONNX_MAX_NESTING = 32 };
@@ -119,7 +119,7 @@ struct onnx_property {
 // A file that a model was read from.
 struct onnx_file {
     const char *path;
-    struct stat status;
+    struct file_status status;
     struct bytes bytes; // of external data, only the parts that tensors name are filled in
     // The file itself, even once its path leads elsewhere; NULL if `bytes` is a mapping. It is only for
     // system calls to read, which fail where a touch would end the process.

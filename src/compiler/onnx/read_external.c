@@ -1,7 +1,5 @@
 // Finds a tensor's external data, which must lie inside the model's folder.
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,20 +45,6 @@ static const char *external_path(struct reader *reader, const char *tensor, cons
             "the external data of tensor '%s' must be a file inside the model's folder, but is at '%s'",
             tensor, location);
     return arena_string(reader->arena, path.data, path.length);
-}
-
-static const char *real_path(struct arena *arena, const char *path)
-{
-    char real[PATH_MAX];
-    if (!realpath(path, real))
-        throw_error(errno == ENOMEM ? INGOT_NO_MEMORY : INGOT_IO_ERROR, "cannot read '%s': %s", path,
-                    strerror(errno));
-    return arena_text(arena, real);
-}
-
-static const char *folder_of(struct arena *arena, const char *path)
-{
-    return dirname(arena_text(arena, path));
 }
 
 static bool lies_under(const char *path, const char *folder)

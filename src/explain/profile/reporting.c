@@ -1,11 +1,11 @@
 // The reporting half of <ingot/profile.h>.
 #include <ingot/profile.h>
 
-#include "base/file.h"
 #include "base/status.h"
 #include "base/versioned.h"
 #include "explain/profile/report.h"
 #include "io/json.h"
+#include "os/file.h"
 
 enum { DEFAULT_ROWS = 20 };
 

@@ -1,13 +1,12 @@
 // Prints steps' kernels, groups them into modules, and takes each module from the cache or compiles it.
 #include "gpu/codegen/build.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "codegen/cache.h"
-#include "codegen/folders.h"
 #include "gpu/codegen/print.h"
+#include "os/environment.h"
+#include "os/machine.h"
 
 enum { MOST_COMPILING_THREADS = 16 };
 
@@ -152,7 +151,7 @@ static void search_cache(struct build *build)
         const char *key = arena_format(module->scratch, "%s\n%s", setting, text_string(&module->source));
         module->name = name_by_content(build->scratch, CACHED_GPU_MODULE, key, 0);
         // The cache holds no PTX, so a module that the user has yet to see is compiled again.
-        bool unseen = build->keep_folder && access(kept_path(build, module, "log"), F_OK) != 0;
+        bool unseen = build->keep_folder && path_status(kept_path(build, module, "log")).kind == FILE_ABSENT;
         struct bytes code = unseen ? (struct bytes){0}
                                    : cache_read(&build->cache, module->name, text_string(&module->source));
         module->loaded = code.size ? device->calls->load(device, module->keep, code) : NULL;
@@ -194,7 +193,7 @@ static void compile_missing(struct build *build)
         keep_file(build, build->missing.items[i], is_cuda ? "cu" : "cl",
                   build->missing.items[i]->source.data);
     // With no pool, this thread does all the work.
-    int threads = (int)min_int(min_int(pool_default_threads(), MOST_COMPILING_THREADS), build->missing.count);
+    int threads = (int)min_int(min_int(usable_cores(), MOST_COMPILING_THREADS), build->missing.count);
     struct error ignored = {0};
     struct pool *pool = is_cuda && threads > 1 ? pool_create(threads, &ignored) : NULL;
     error_clear(&ignored);
@@ -229,11 +228,9 @@ struct jit_result gpu_build(struct arena *arena, const struct device *device, st
     if (!count)
         return (struct jit_result){0};
     struct build build = {.arena = arena, .scratch = child_arena(arena), .device = device};
-    const char *keep_folder = secure_getenv("INGOT_KEEP_KERNELS");
-    if (keep_folder && *keep_folder) {
-        make_folders(build.scratch, keep_folder);
-        build.keep_folder = keep_folder;
-    }
+    build.keep_folder = environment_value("INGOT_KEEP_KERNELS");
+    if (build.keep_folder)
+        make_folders(build.scratch, build.keep_folder);
 
     stage_begin(log, "emit");
     struct entry **entries = print_items(&build, items, count);

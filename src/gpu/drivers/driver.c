@@ -1,31 +1,22 @@
 // Loads a driver's library, and does what else is the same for all drivers.
 #include "gpu/drivers/driver.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
-#include "base/fork.h"
-
-void *driver_open_library(const char *file)
-{
-    forks_postpone();
-    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    forks_allow();
-    return library;
-}
+#include "os/shared_object.h"
 
 const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,
                         void *pointers)
 {
     const char *problem = NULL;
     for (; *files; files++) {
-        void *library = driver_open_library(*files);
-        if (!library) {
-            problem = problem ? problem : arena_format(arena, "%s", dlerror());
+        struct library library = library_open_installed(arena, *files);
+        if (!library.handle) {
+            problem = problem ?: library.problem;
             continue;
         }
         for (size_t i = 0; names[i]; i++) {
-            void *function = dlsym(library, names[i]);
+            void *function = library_symbol(library.handle, names[i]);
             if (!function)
                 return arena_format(arena, "%s is too old: it lacks %s", *files, names[i]);
             memcpy((char *)pointers + i * sizeof function, &function, sizeof function);

@@ -10,8 +10,6 @@
 // For a table X(name, value). The prefix lets a test hold these beside the vendor's own.
 #define DRIVER_CONSTANT(name, value) K_##name = (value),
 
-void *driver_open_library(const char *file); // for good; NULL, with dlerror() set, on failure
-
 // Opens the first of the files that exists, and fills `pointers` with its functions. Both lists end with
 // NULL. Returns NULL, or else what went wrong.
 const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,

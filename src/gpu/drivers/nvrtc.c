@@ -1,9 +1,8 @@
 // Finds NVRTC, and turns source into cubins with it.
 #include "gpu/drivers/nvrtc.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
-#include <string.h>
+#include "os/environment.h"
+#include "os/shared_object.h"
 
 // Newest first, each by the loader's search and then in the toolkit. The list ends with NULL.
 static const char *const *list_files(struct arena *arena, int driver_major)
@@ -13,14 +12,13 @@ static const char *const *list_files(struct arena *arena, int driver_major)
         const char *name;
     } versions[] = {
         {13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}, {0, "libnvrtc.so"}};
-    const char *home = secure_getenv("CUDA_HOME");
+    const char *home = environment_value("CUDA_HOME") ?: "/usr/local/cuda";
     const char **files = NEW_ARRAY(arena, const char *, 2 * COUNT_OF(versions) + 1), **next = files;
     for (int i = 0; i < COUNT_OF(versions); i++) {
         if (driver_major && versions[i].major > driver_major)
             continue;
         *next++ = versions[i].name;
-        *next++ =
-            arena_format(arena, "%s/lib64/%s", home && *home ? home : "/usr/local/cuda", versions[i].name);
+        *next++ = arena_format(arena, "%s/lib64/%s", home, versions[i].name);
     }
     return files;
 }
@@ -28,13 +26,10 @@ static const char *const *list_files(struct arena *arena, int driver_major)
 // NVRTC opens its other half by name when it first compiles, and the toolkit's does not look beside itself.
 static void open_builtins(struct arena *arena, const struct nvrtc *nvrtc)
 {
-    Dl_info found;
-    const char *slash =
-        dladdr((void *)nvrtc->api.nvrtcVersion, &found) ? strrchr(found.dli_fname, '/') : NULL;
-    if (slash)
-        driver_open_library(arena_format(arena, "%.*s/libnvrtc-builtins.so.%d.%d",
-                                         (int)(slash - found.dli_fname), found.dli_fname, nvrtc->major,
-                                         nvrtc->minor));
+    const char *path = library_holding((void *)nvrtc->api.nvrtcVersion);
+    if (path)
+        library_open_installed(arena, arena_format(arena, "%s/libnvrtc-builtins.so.%d.%d",
+                                                   folder_of(arena, path), nvrtc->major, nvrtc->minor));
 }
 
 const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char **problem)

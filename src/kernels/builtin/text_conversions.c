@@ -9,10 +9,10 @@
 #include <string.h>
 #include <wctype.h>
 
-#include "base/fork.h"
 #include "kernels/builtin/rows.h"
 #include "kernels/builtin/text.h"
 #include "kernels/fused/elements.h"
+#include "os/fork.h"
 
 enum { NUMBER_BYTES = 40 };
 

@@ -1,14 +1,16 @@
-// Finds how many threads are worth starting.
-#include "os/cores.h"
+// Asks Linux about the machine, mostly through /sys and /proc.
+#include "os/machine.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/types.h"
-#include "kernels/thread_pool.h"
 
 static FILE *open_in(const char *folder, const char *name)
 {
@@ -35,7 +37,8 @@ static int64_t read_number(const char *folder, const char *name, int word)
     return end == start ? -1 : number;
 }
 
-int64_t last_level_cache_bytes(void)
+// On AMD processors, sysconf() gives the sum of all the package's.
+static int64_t last_level_cache_bytes(void)
 {
     static _Atomic int64_t known;
     int64_t largest = 0;
@@ -50,12 +53,34 @@ int64_t last_level_cache_bytes(void)
     return known;
 }
 
-int count_cores(const char *root, const cpu_set_t *mask, size_t mask_bytes)
+struct cache_sizes cache_sizes(void)
+{
+    long l1 = 0, l2 = 0;
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+    l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+    l2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    return (struct cache_sizes){l1 > 0 ? l1 : 32 << 10, l2 > 0 ? l2 : 512 << 10, last_level_cache_bytes()};
+}
+
+#ifdef __aarch64__
+bool has_arm_dot_product(void)
+{
+    return getauxval(AT_HWCAP) & 1 << 20; // HWCAP_ASIMDDP
+}
+
+bool has_arm_i8mm(void)
+{
+    return getauxval(AT_HWCAP2) & 1 << 13; // HWCAP2_I8MM
+}
+#endif
+
+int count_cores(const char *root, const struct processors *processors)
 {
     bool seen[MAX_PROCESSORS] = {0};
     int cores = 0;
     for (int processor = 0; processor < MAX_PROCESSORS; processor++) {
-        if (!CPU_ISSET_S(processor, mask_bytes, mask))
+        if (!(processors->mask[processor / 64] >> processor % 64 & 1))
             continue;
         char name[96];
         snprintf(name, sizeof name, "sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", processor);
@@ -159,19 +184,32 @@ int64_t cgroup_memory_bytes(const char *root, int64_t memory, int64_t swap)
     return min_int(memory + swap, cgroup_limit(root, (struct controller){"memory", folder_memory_and_swap}));
 }
 
-int add_processors_of(pthread_t thread, struct processors *processors)
+int64_t usable_memory_bytes(void)
 {
-    cpu_set_t own[MAX_PROCESSORS / CPU_SETSIZE];
-    if (pthread_getaffinity_np(thread, sizeof own, own) != 0)
-        return INT_MAX;
-    CPU_OR_S(sizeof own, processors->mask, processors->mask, own);
-    return CPU_COUNT_S(sizeof own, processors->mask);
+    struct sysinfo machine;
+    if (sysinfo(&machine) != 0)
+        return INT64_MAX;
+    return cgroup_memory_bytes("", (int64_t)(machine.totalram * machine.mem_unit),
+                               (int64_t)(machine.totalswap * machine.mem_unit));
 }
 
-int pool_default_threads(void)
+int add_processors_of(pthread_t thread, struct processors *processors)
 {
-    cpu_set_t mask[MAX_PROCESSORS / CPU_SETSIZE];
-    int64_t cores = sched_getaffinity(0, sizeof mask, mask) == 0 ? count_cores("", mask, sizeof mask)
-                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
+    struct processors own;
+    if (pthread_getaffinity_np(thread, sizeof own, (cpu_set_t *)&own) != 0)
+        return INT_MAX;
+    int count = 0;
+    for (int i = 0; i < MAX_PROCESSORS / 64; i++) {
+        processors->mask[i] |= own.mask[i];
+        count += __builtin_popcountll(processors->mask[i]);
+    }
+    return count;
+}
+
+int usable_cores(void)
+{
+    struct processors own;
+    int64_t cores = sched_getaffinity(0, sizeof own, (cpu_set_t *)&own) == 0 ? count_cores("", &own)
+                                                                             : sysconf(_SC_NPROCESSORS_ONLN);
     return (int)max_int(min_int(cores, cgroup_processors("")), 1);
 }

@@ -1,38 +1,42 @@
 // Blocks SIGINT, SIGTERM and SIGHUP for a while.
-#include "codegen/interrupts.h"
+#include "os/interrupts.h"
 
-#include "memory/cancel.h"
+#include <signal.h>
+
+struct held_interrupts {
+    sigset_t signals;
+};
 
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
 static void release_interrupts(void *held)
 {
-    pthread_sigmask(SIG_UNBLOCK, held, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &((struct held_interrupts *)held)->signals, NULL);
 }
 
-const sigset_t *hold_interrupts(struct arena *arena)
+const struct held_interrupts *hold_interrupts(struct arena *arena)
 {
-    sigset_t *held = NEW(arena, sigset_t), blocked;
-    sigemptyset(held);
+    struct held_interrupts *held = NEW(arena, struct held_interrupts);
+    sigset_t blocked;
+    sigemptyset(&held->signals);
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     for (int i = 0; i < COUNT_OF(interrupts); i++) {
         struct sigaction action;
         if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
             !sigismember(&blocked, interrupts[i]))
-            sigaddset(held, interrupts[i]);
+            sigaddset(&held->signals, interrupts[i]);
     }
-    pthread_sigmask(SIG_BLOCK, held, NULL);
+    pthread_sigmask(SIG_BLOCK, &held->signals, NULL);
     arena_defer(arena, release_interrupts, held);
     return held;
 }
 
-void check_interrupts(const sigset_t *held)
+void throw_if_interrupted(const struct held_interrupts *held)
 {
-    throw_if_cancelled();
     sigset_t pending;
     sigpending(&pending);
     for (int i = 0; i < COUNT_OF(interrupts); i++)
-        if (sigismember(held, interrupts[i]) && sigismember(&pending, interrupts[i]))
+        if (sigismember(&held->signals, interrupts[i]) && sigismember(&pending, interrupts[i]))
             throw_error(INGOT_IO_ERROR, "interrupted by signal %d", interrupts[i]);
 }
 

@@ -1,13 +1,13 @@
 // The default thread count, from made-up /proc and /sys trees.
 #include <ftw.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "kernels/thread_pool.h"
-#include "os/cores.h"
+#include "os/machine.h"
 #include "testing.h"
 
 static char root[64];
@@ -103,25 +103,19 @@ TEST(siblings_count_once)
     put("sys/devices/system/cpu/cpu0/topology/thread_siblings_list", "0,2\n");
     put("sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "0,2\n");
     put("sys/devices/system/cpu/cpu5/topology/thread_siblings_list", "4-5\n");
-    cpu_set_t mask;
-    CPU_ZERO(&mask);
-    CPU_SET(0, &mask);
-    CPU_SET(2, &mask);
-    assert_int_equal(count_cores(root, &mask, sizeof mask), 1);
-    CPU_SET(5, &mask);
-    CPU_SET(9, &mask);
-    assert_int_equal(count_cores(root, &mask, sizeof mask), 3);
+    assert_int_equal(count_cores(root, &(struct processors){{1 << 0 | 1 << 2}}), 1);
+    assert_int_equal(count_cores(root, &(struct processors){{1 << 0 | 1 << 2 | 1 << 5 | 1 << 9}}), 3);
 }
 
 TEST(the_default_follows_the_affinity_mask)
 {
     cpu_set_t before, one;
     assert_int_equal(sched_getaffinity(0, sizeof before, &before), 0);
-    assert_in_range(pool_default_threads(), 1, CPU_COUNT(&before));
+    assert_in_range(usable_cores(), 1, CPU_COUNT(&before));
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
-    assert_int_equal(pool_default_threads(), 1);
+    assert_int_equal(usable_cores(), 1);
     assert_int_equal(sched_setaffinity(0, sizeof before, &before), 0);
 }
 

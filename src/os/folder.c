@@ -1,13 +1,12 @@
-// Private folders, and the test of whose a file is.
-#include "codegen/folders.h"
+// Makes, lists and removes folders.
+#include "os/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int make_folders(struct arena *arena, const char *path)
@@ -25,8 +24,13 @@ int make_folders(struct arena *arena, const char *path)
     return problem;
 }
 
+static bool is_inside(const char *name)
+{
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
 // Not with readdir(), which allocates: a load that has run out of memory must still clean up.
-bool remove_tree(int folder, const char *name)
+bool remove_tree_in(int folder, const char *name)
 {
     if (unlinkat(folder, name, 0) == 0)
         return true;
@@ -35,8 +39,8 @@ bool remove_tree(int folder, const char *name)
     for (ssize_t size; inner >= 0 && (size = getdents64(inner, listing, sizeof listing)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *found = (const void *)((const char *)listing + at);
-            if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0)
-                remove_tree(inner, found->d_name);
+            if (is_inside(found->d_name))
+                remove_tree_in(inner, found->d_name);
             at += found->d_reclen;
         }
     }
@@ -45,9 +49,14 @@ bool remove_tree(int folder, const char *name)
     return unlinkat(folder, name, AT_REMOVEDIR) == 0;
 }
 
+bool remove_tree(const char *path)
+{
+    return remove_tree_in(AT_FDCWD, path);
+}
+
 static void remove_work_folder(void *path)
 {
-    remove_tree(AT_FDCWD, path);
+    remove_tree(path);
 }
 
 static const char *make_work_folder_in(struct arena *arena, const char *parent)
@@ -73,29 +82,23 @@ const char *make_work_folder(struct arena *arena, const char *spare)
     return folder;
 }
 
-const char *why_untrusted(const struct stat *status)
+static void close_listing(void *listing)
 {
-    if (status->st_uid != geteuid() && status->st_uid != 0)
-        return "it belongs to another user";
-    return status->st_mode & (S_IWGRP | S_IWOTH) ? "other users can write to it" : NULL;
+    closedir(listing);
 }
 
-const char *trusted_path(struct arena *arena, const char *folder)
+void visit_folder(struct arena *arena, int folder,
+                  void (*visit)(void *visitor, const char *name, const struct file_status *status),
+                  void *visitor)
 {
-    char path[PATH_MAX];
-    if (!realpath(folder, path))
-        return NULL;
-    const char *whole = arena_text(arena, path);
-    for (char *part = path;; part = dirname(part)) {
-        struct stat status;
-        if (lstat(part, &status) != 0)
-            return NULL;
-        // In a sticky folder such as /tmp, others cannot rename what is not theirs.
-        if (status.st_mode & S_ISVTX)
-            status.st_mode &= ~(mode_t)(S_IWGRP | S_IWOTH);
-        if (why_untrusted(&status))
-            return NULL;
-        if (strcmp(part, "/") == 0)
-            return whole;
-    }
+    int descriptor = openat(folder, ".", O_RDONLY | O_CLOEXEC);
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (listing)
+        arena_defer(arena, close_listing, listing);
+    else if (descriptor >= 0)
+        close(descriptor);
+    struct stat status;
+    for (struct dirent *found; listing && (found = readdir(listing));)
+        if (is_inside(found->d_name) && fstatat(folder, found->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            visit(visitor, found->d_name, (struct file_status[]){file_status_from(&status)});
 }

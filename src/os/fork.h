@@ -1,6 +1,12 @@
 // Living through fork(). A child has one thread, and finds whatever the others were doing half done.
-#ifndef INGOT_BASE_FORK_H
-#define INGOT_BASE_FORK_H
+#ifndef INGOT_OS_FORK_H
+#define INGOT_OS_FORK_H
+
+#include <stdbool.h>
+
+// Adds handlers, any of which may be NULL. Call it from a constructor: a fork that has begun ignores handlers
+// that are added meanwhile.
+bool on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 // Never 0, and higher in a child than in any of its ancestors. Threads, and locks that are held for long, are
 // marked with it, and made anew where it differs.

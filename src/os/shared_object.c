@@ -1,17 +1,17 @@
 // Hands files, and copies in memory, to the system's loader.
-#include "codegen/shared_object.h"
+#include "os/shared_object.h"
 
+#include <ar.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <xxhash.h>
 
-#include "base/file_writing.h"
-#include "base/fork.h"
 #include "base/text.h"
+#include "os/file_writing.h"
+#include "os/fork.h"
 
 static bool holds(struct bytes file, uint64_t offset, uint64_t size)
 {
@@ -32,6 +32,11 @@ bool library_is_whole(struct bytes file)
         whole = holds(file, segment.p_offset, segment.p_filesz);
     }
     return whole;
+}
+
+bool library_is_static(struct bytes file)
+{
+    return holds(file, 0, SARMAG) && memcmp(file.data, ARMAG, SARMAG) == 0;
 }
 
 // Asked for a path that it has loaded, the loader gives the same library again, even if the file has been
@@ -56,23 +61,28 @@ static void close_library(void *handle)
     forks_allow();
 }
 
+struct library library_open_installed(struct arena *arena, const char *name)
+{
+    forks_postpone();
+    errno = 0;
+    struct library library = {.handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)};
+    library.lacked_memory = !library.handle && errno == ENOMEM;
+    forks_allow();
+    if (!library.handle)
+        library.problem = arena_text(arena, dlerror() ?: "out of memory");
+    return library;
+}
+
 struct library library_open(struct arena *keep, struct arena *scratch, const char *path, uint64_t identity)
 {
     const char *spelled = spell_path(scratch, path, identity);
-    forks_postpone();
-    errno = 0;
-    void *handle = dlopen(spelled, RTLD_NOW | RTLD_LOCAL);
-    bool lacked_memory = errno == ENOMEM;
-    forks_allow();
-    if (handle) {
-        arena_defer(keep, close_library, handle);
-        return (struct library){.handle = handle};
-    }
-    const char *problem = dlerror() ?: "out of memory";
+    struct library library = library_open_installed(scratch, spelled);
     size_t named = strlen(spelled);
-    if (strncmp(problem, spelled, named) == 0)
-        problem += named + strspn(problem + named, ": ");
-    return (struct library){.problem = arena_text(scratch, problem), .lacked_memory = lacked_memory};
+    if (library.handle)
+        arena_defer(keep, close_library, library.handle);
+    else if (strncmp(library.problem, spelled, named) == 0)
+        library.problem += named + strspn(library.problem + named, ": ");
+    return library;
 }
 
 // Debuggers and stack tracers open a library's path long after its descriptor is closed, and would hang on a
@@ -105,11 +115,10 @@ static struct library load_copy(struct arena *keep, struct arena *scratch, struc
 }
 
 struct library library_load(struct arena *keep, struct arena *scratch, struct bytes contents,
-                            const char *path)
+                            uint64_t identity, const char *path)
 {
     if (!library_is_whole(contents))
         return (struct library){.problem = "it is not a whole shared library"};
-    uint64_t identity = XXH3_64bits(contents.data, contents.size);
     struct library library = load_copy(keep, scratch, contents, identity);
     // The loader would replace $ORIGIN, $LIB and $PLATFORM in a path, and so open another file.
     if (library.handle || !path || strchr(path, '$'))
@@ -117,7 +126,13 @@ struct library library_load(struct arena *keep, struct arena *scratch, struct by
     return library_open(keep, scratch, path, identity);
 }
 
-nest_function *library_function(void *handle, const char *name)
+void *library_symbol(void *handle, const char *name)
 {
-    return handle ? (nest_function *)dlsym(handle, name) : NULL;
+    return handle ? dlsym(handle, name) : NULL;
+}
+
+const char *library_holding(const void *address)
+{
+    Dl_info found;
+    return dladdr(address, &found) ? found.dli_fname : NULL;
 }

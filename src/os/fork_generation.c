@@ -1,7 +1,7 @@
 // Counts the forks that led to this process. A process id would not do: a descendant can have the same one.
 #include <pthread.h>
 
-#include "base/fork.h"
+#include "os/fork.h"
 
 static unsigned generation = 1;
 
@@ -10,10 +10,14 @@ static void count_fork(void)
     generation++;
 }
 
-// Not on first use: a fork that has begun ignores handlers that are added meanwhile.
+bool on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
+{
+    return pthread_atfork(before, in_parent, in_child) == 0;
+}
+
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, count_fork);
+    on_fork(NULL, NULL, count_fork);
 }
 
 unsigned fork_generation(void)

@@ -1,5 +1,5 @@
 // Spawns, watches and reaps one child.
-#include "codegen/process.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,19 +70,49 @@ static int spawn(pid_t *id, int output, int lifeline, char *const *arguments, ch
     return problem;
 }
 
-// The child's end of the lifeline is moved up, lest one of its standard streams take its place.
-int process_start(struct process *process, char *const *arguments, char *const *environment)
+static bool is_passed_on(const char *variable)
 {
+#ifdef __SANITIZE_ADDRESS__
+    // The sanitizer's runtime, preloaded to host this build, would only slow the tools.
+    if (strncmp(variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+        return false;
+#endif
+    return strncmp(variable, "TMPDIR=", strlen("TMPDIR=")) != 0;
+}
+
+static char **environment_for(struct arena *arena, const char *folder)
+{
+    LIST(char *) variables = {0};
+    for (char **variable = environ; variable && *variable; variable++) {
+        if (is_passed_on(*variable))
+            LIST_PUSH(arena, &variables, *variable);
+    }
+    LIST_PUSH(arena, &variables, arena_format(arena, "TMPDIR=%s", folder));
+    LIST_PUSH(arena, &variables, NULL);
+    return variables.items;
+}
+
+static void stop_with_arena(void *process)
+{
+    process_stop(process);
+}
+
+// The child's end of the lifeline is moved up, lest one of its standard streams take its place.
+int process_start(struct arena *arena, struct process *process, const char *const *arguments,
+                  const char *folder)
+{
+    char **environment = environment_for(arena, folder);
+    arena_defer(arena, stop_with_arena, process);
     int ends[2] = {-1, -1}, lifeline[2] = {-1, -1}, childs_end = -1;
     bool is_open = pipe2(ends, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0 &&
                    (childs_end = fcntl(lifeline[0], F_DUPFD_CLOEXEC, LIFELINE + 1)) >= 0;
     pid_t id = 0;
-    int problem = is_open ? spawn(&id, ends[1], childs_end, arguments, environment) : errno;
+    int problem = is_open ? spawn(&id, ends[1], childs_end, (char *const *)arguments, environment) : errno;
     if (!problem) {
         arm_lifeline(childs_end, id);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        *process =
-            (struct process){.id = id, .pipe = ends[0], .lifeline = lifeline[1], .status = UNKNOWN_STATUS};
+        *process = (struct process){
+            .id = id, .pipe = ends[0], .lifeline = lifeline[1], .exit_status = UNKNOWN_STATUS};
         ends[0] = lifeline[1] = -1;
     }
     const int unused[] = {ends[0], ends[1], lifeline[0], lifeline[1], childs_end};
@@ -144,7 +174,11 @@ void process_stop(struct process *process)
         return;
     kill(-process->id, SIGKILL);
     kill(process->id, SIGKILL); // in case it has left the group
-    TEMP_FAILURE_RETRY(waitpid(process->id, &process->status, 0));
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(process->id, &status, 0)) > 0) {
+        process->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+        process->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    }
     while (TEMP_FAILURE_RETRY(waitpid(-process->id, NULL, 0)) > 0)
         continue;
     forget(process);

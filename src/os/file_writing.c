@@ -1,5 +1,5 @@
 // Writing a file whole or not at all. The static functions leave the cause of a failure in errno.
-#include "base/file_writing.h"
+#include "os/file_writing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,7 +66,7 @@ static bool fits_a_path(int length)
     return length < PATH_MAX;
 }
 
-static char *folder_of(char folder[PATH_MAX], const char *path)
+static char *spell_folder(char folder[PATH_MAX], const char *path)
 {
     snprintf(folder, PATH_MAX, "%.*s.", folder_length(path), path);
     return folder;
@@ -77,7 +77,7 @@ static bool is_descriptor_link(const char *link)
 {
     char folder[PATH_MAX];
     struct statfs system;
-    return statfs(folder_of(folder, link), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+    return statfs(spell_folder(folder, link), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
 // Unlike realpath(), it also follows a link to a file that is yet to be made.
@@ -130,7 +130,7 @@ static bool create(struct staged_file *file, mode_t mode)
 {
     char folder[PATH_MAX];
     file->descriptor = access(own_descriptors, X_OK) == 0
-                           ? open(folder_of(folder, file->target), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
+                           ? open(spell_folder(folder, file->target), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
                            : -1;
     return file->is_open = file->descriptor >= 0 || make_partial(file, mode);
 }
@@ -171,6 +171,15 @@ static bool stage(struct staged_file *file, const struct bytes *pieces, int piec
 static bool refuse(const struct staged_file *file, struct error *error)
 {
     return fail(error, INGOT_IO_ERROR, "cannot write '%s': %s", file->path, strerror(errno));
+}
+
+void check_writable(struct arena *arena, const char *path)
+{
+    if (access(folder_of(arena, path), W_OK) != 0)
+        throw_error(INGOT_IO_ERROR, "cannot write '%s': %s", path, strerror(errno));
+    struct file_status status = path_status(path);
+    if (status.kind != FILE_ABSENT && status.kind != FILE_REGULAR)
+        throw_error(INGOT_IO_ERROR, "cannot write '%s': it is not a regular file", path);
 }
 
 bool file_stage(struct staged_file *file, const char *path, const struct bytes *pieces, int piece_count,

@@ -1,9 +1,9 @@
 // Makes fork() wait for work that a child must not find half done.
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 
-#include "base/fork.h"
+#include "os/clock.h"
+#include "os/fork.h"
 
 // A fork gives up after about five seconds, as the work may be waiting for it: before glibc 2.36, a fork
 // holds a lock that dlopen() and dlclose() take for a library with fork handlers.
@@ -28,7 +28,7 @@ static void close_gate(void)
 {
     pthread_mutex_lock(&gate);
     for (int nap = 0; nap < MOST_NAPS && inside > 0; nap++)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        sleep_nanoseconds(NAP_NANOSECONDS);
 }
 
 static void open_gate(void)
@@ -44,5 +44,5 @@ static void open_gate_in_child(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(close_gate, open_gate, open_gate_in_child);
+    on_fork(close_gate, open_gate, open_gate_in_child);
 }

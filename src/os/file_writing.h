@@ -1,10 +1,10 @@
 // The steps of file_save(), for files that must all be written before any is replaced.
-#ifndef INGOT_BASE_FILE_WRITING_H
-#define INGOT_BASE_FILE_WRITING_H
+#ifndef INGOT_OS_FILE_WRITING_H
+#define INGOT_OS_FILE_WRITING_H
 
 #include <limits.h>
 
-#include "base/file.h"
+#include "os/file.h"
 
 // Starts as {0}.
 struct staged_file {
@@ -14,6 +14,9 @@ struct staged_file {
     int descriptor;
     bool is_open;
 };
+
+// Throws unless a regular file could be saved there.
+void check_writable(struct arena *arena, const char *path);
 
 // Writes the new file, and leaves the old one as it is. A pipe or a device is written to at once. `path` is
 // not copied. Whatever comes of it, call file_discard() in the end.

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file_writing.h"
+#include "os/file_writing.h"
 #include "testing.h"
 
 static char folder[] = "/tmp/ingot-test-XXXXXX";

@@ -1,0 +1,40 @@
+// Reads the system's clocks.
+#include "os/clock.h"
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
+}
+
+int64_t monotonic_nanoseconds(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t coarse_nanoseconds(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+int64_t calendar_nanoseconds(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+struct timespec timespec_from(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / NANOSECONDS_PER_SECOND, nanoseconds % NANOSECONDS_PER_SECOND};
+}
+
+struct timespec deadline_after(int64_t nanoseconds)
+{
+    return timespec_from(calendar_nanoseconds() + nanoseconds);
+}
+
+void sleep_nanoseconds(int64_t nanoseconds)
+{
+    struct timespec length = timespec_from(nanoseconds);
+    nanosleep(&length, NULL);
+}

@@ -1,0 +1,20 @@
+// Clocks and sleep, in nanoseconds.
+#ifndef INGOT_OS_CLOCK_H
+#define INGOT_OS_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+enum { NANOSECONDS_PER_MILLISECOND = 1000000, NANOSECONDS_PER_SECOND = 1000000000 };
+
+int64_t monotonic_nanoseconds(void); // it never goes back
+int64_t coarse_nanoseconds(void);    // the same, but a few milliseconds behind, and cheaper to read
+int64_t calendar_nanoseconds(void);  // since 1970
+
+void sleep_nanoseconds(int64_t nanoseconds); // a signal ends it early
+
+struct timespec timespec_from(int64_t nanoseconds);
+// For the timed waits of pthreads, which go by the wall clock.
+struct timespec deadline_after(int64_t nanoseconds);
+
+#endif

@@ -1,0 +1,21 @@
+// Pages of memory, straight from the system.
+#ifndef INGOT_OS_PAGES_H
+#define INGOT_OS_PAGES_H
+
+#include "base/arena.h"
+
+// Zeros, which take no memory until they are written. Unless they will stay `sparse`, more than the machine
+// has is refused. NULL on failure.
+void *map_zeros(size_t size, bool sparse);
+void unmap_pages(struct bytes pages);
+
+// The same zeros, until the arena is freed. Throws on failure.
+void *reserve_pages(struct arena *arena, size_t size, bool sparse);
+// An empty place for a mapping, which is unmapped when the arena is freed.
+struct bytes *own_pages(struct arena *arena);
+
+// These two give back the pages that lie wholly in `part`.
+void discard_pages(struct bytes part); // they then read as zeros, or as the file that is mapped there
+void free_pages(struct bytes part);    // touching them is then a fault
+
+#endif
