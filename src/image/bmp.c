@@ -93,7 +93,7 @@ static const uint8_t *expand_runs(const struct bmp *bmp)
     return indices;
 }
 
-static void read_bmp(struct decoder *decoder, const struct region *region)
+static void read_bmp(struct decoder *decoder, const struct image_region *region)
 {
     struct bmp *bmp = (struct bmp *)decoder;
     int64_t row_bytes = divide_up((int64_t)decoder->width * bmp->bits, 8), stride = round_up(row_bytes, 4);

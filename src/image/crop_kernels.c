@@ -111,7 +111,7 @@ static bool measure_crops(const struct builtin_call *call, struct error *error)
     struct image_batch batch;
     if (!image_batch_start(&batch, call, call->dims[0], call->dims[1], error))
         return false;
-    pool_run(call->machine.pool, image_count(call), measure_crop, &batch);
+    pool_run(call->pool, image_count(call), measure_crop, &batch);
     int64_t total[ROOM_COLUMNS] = {0};
     for (int64_t i = 0; i < image_count(call); i++) {
         struct rooms *rooms = (struct rooms *)call->outputs[1].data + i;
@@ -125,7 +125,7 @@ static bool measure_crops(const struct builtin_call *call, struct error *error)
            fail(error, INGOT_LIMIT, "the crops of the batch have more than %d rows", INT32_MAX);
 }
 
-const struct builtin_kernel measure_crops_kernel = {"measure_crops", NULL, measure_crops};
+const struct builtin_kernel measure_crops_kernel = {"measure_crops", measure_crops, FOLD_NEVER};
 
 // ---- The pack ----
 
@@ -155,7 +155,7 @@ static void pack_pixels(struct packer *packer, struct decoder *decoder, struct r
     resize.across_step = 3;
     resize.down_step = 3 * crop->stored_width;
     packer->width = crop->stored_width;
-    struct region whole = {
+    struct image_region whole = {
         .box = {resize.across.start, resize.down.start, resize.across.length, resize.down.length},
         .reduction = resize.reduction,
         .slack = resize.across.width,
@@ -228,4 +228,4 @@ static bool decode_crops(const struct builtin_call *call, struct error *error)
            image_batch_run(&batch, decode_crop, error);
 }
 
-const struct builtin_kernel decode_crops_kernel = {"decode_crops", image_batch_scratch_bytes, decode_crops};
+const struct builtin_kernel decode_crops_kernel = {"decode_crops", decode_crops, FOLD_NEVER};

@@ -106,7 +106,7 @@ struct decoder *open_image(struct arena *arena, const ingot_image *image, int64_
     return decoder;
 }
 
-pixel *new_pixels(const struct decoder *decoder, const struct region *region, int64_t count)
+pixel *new_pixels(const struct decoder *decoder, const struct image_region *region, int64_t count)
 {
     return arena_alloc_data(decoder->arena, (size_t)(count + region->slack) * sizeof(pixel));
 }

@@ -15,7 +15,7 @@ static inline pixel make_pixel(unsigned red, unsigned green, unsigned blue)
     return red | green << 8 | blue << 16;
 }
 
-struct region {
+struct image_region {
     ingot_box box; // in the image as it is stored, after the reduction
     int reduction; // a power of two, which divides both sides, rounding up
     int slack;     // pixels that can be read past the end of each row
@@ -29,7 +29,7 @@ struct decoder {
     int width, height; // as stored
     int orientation;   // EXIF's, from 1 to 8
     int most_reduction;
-    void (*read)(struct decoder *decoder, const struct region *region); // at most once
+    void (*read)(struct decoder *decoder, const struct image_region *region); // at most once
 };
 
 // Refuses an image of more than `max_pixels`.
@@ -46,7 +46,7 @@ struct decoder *open_pnm(struct arena *arena, struct bytes file);
 struct decoder *open_frame(struct arena *arena, const ingot_image *frame);
 
 // Room for that many pixels and the region's slack.
-pixel *new_pixels(const struct decoder *decoder, const struct region *region, int64_t count);
+pixel *new_pixels(const struct decoder *decoder, const struct image_region *region, int64_t count);
 
 // The orientation is EXIF's, or else XMP's, as in Pillow. Either may be empty, and EXIF data may have its
 // "Exif" prefix. 1 if neither has one that can be read.

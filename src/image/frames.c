@@ -10,7 +10,7 @@ struct frame {
     ingot_image image;
 };
 
-static void read_frame(struct decoder *decoder, const struct region *region)
+static void read_frame(struct decoder *decoder, const struct image_region *region)
 {
     const ingot_image *image = &((struct frame *)decoder)->image;
     const struct row_kernels *kernels = host_row_kernels();

@@ -28,6 +28,5 @@ bool image_batch_item(const struct image_batch *batch, int64_t index, ingot_imag
 
 // Does the work for each image on the call's pool, and writes the outputs PLACEMENTS and ERRORS.
 bool image_batch_run(struct image_batch *batch, image_work *work, struct error *error);
-size_t image_batch_scratch_bytes(const struct builtin_call *call); // that this needs
 
 #endif

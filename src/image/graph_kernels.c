@@ -146,7 +146,7 @@ static bool measure_images(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel measure_images_kernel = {"measure_images", NULL, measure_images};
+const struct builtin_kernel measure_images_kernel = {"measure_images", measure_images, FOLD_NEVER};
 
 // ---- The batch ----
 
@@ -154,8 +154,7 @@ bool image_batch_start(struct image_batch *batch, const struct builtin_call *cal
                        int64_t width, struct error *error)
 {
     const struct image_parameters *parameters = call->parameters;
-    *batch =
-        (struct image_batch){.call = call, .options = parameters->options, .errors = call->machine.scratch};
+    *batch = (struct image_batch){.call = call, .options = parameters->options};
     batch->options.height = (int)height;
     batch->options.width = (int)width;
     return check_samples(call, error);
@@ -222,16 +221,14 @@ static bool report_image(const struct image_batch *batch, int64_t index, struct 
     return texts[index] != NULL;
 }
 
-size_t image_batch_scratch_bytes(const struct builtin_call *call)
-{
-    return (size_t)image_count(call) * sizeof(struct error);
-}
-
 bool image_batch_run(struct image_batch *batch, image_work *work, struct error *error)
 {
     const struct builtin_call *call = batch->call;
     batch->work = work;
-    pool_run(call->machine.pool, image_count(call), prepare_image, batch);
+    batch->errors = builtin_scratch(call, (size_t)image_count(call) * sizeof *batch->errors, error);
+    if (!batch->errors)
+        return false;
+    pool_run(call->pool, image_count(call), prepare_image, batch);
     bool done = true;
     for (int64_t i = 0; i < image_count(call); i++) {
         done = done && report_image(batch, i, error);
@@ -263,5 +260,4 @@ static bool prepare_images(const struct builtin_call *call, struct error *error)
            image_batch_run(&batch, write_pixels, error);
 }
 
-const struct builtin_kernel prepare_images_kernel = {"prepare_images", image_batch_scratch_bytes,
-                                                     prepare_images};
+const struct builtin_kernel prepare_images_kernel = {"prepare_images", prepare_images, FOLD_NEVER};

@@ -185,7 +185,7 @@ static int cut_columns(struct jpeg_decompress_struct *info, ingot_box box)
     return (int)left;
 }
 
-static void read_jpeg(struct decoder *decoder, const struct region *region)
+static void read_jpeg(struct decoder *decoder, const struct image_region *region)
 {
     struct jpeg_decompress_struct *info = &((struct jpeg *)decoder)->info;
     if (!has_end(info->src))

@@ -38,7 +38,7 @@ static void on_read(png_structp reader, png_bytep target, size_t size)
 }
 
 // Each pass adds to every row, so the region is kept until the last.
-static void read_interlaced(struct png *png, const struct region *region, int passes, pixel *row)
+static void read_interlaced(struct png *png, const struct image_region *region, int passes, pixel *row)
 {
     ingot_box box = region->box;
     pixel *kept = new_pixels(&png->decoder, region, (int64_t)box.width * box.height);
@@ -59,7 +59,7 @@ static void read_interlaced(struct png *png, const struct region *region, int pa
         region->take(region->argument, kept + (int64_t)y * box.width);
 }
 
-static void read_png(struct decoder *decoder, const struct region *region)
+static void read_png(struct decoder *decoder, const struct image_region *region)
 {
     struct png *png = (struct png *)decoder;
     errno = 0;

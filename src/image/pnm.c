@@ -54,7 +54,7 @@ static const uint8_t *make_levels(const struct pnm *pnm)
 }
 
 // Text has to be read from its start to its end. Of bytes, only the region is.
-static void read_pnm(struct decoder *decoder, const struct region *region)
+static void read_pnm(struct decoder *decoder, const struct image_region *region)
 {
     struct pnm *pnm = (struct pnm *)decoder;
     int64_t stride = pnm->is_bitmap ? divide_up(decoder->width, 8)

@@ -91,11 +91,11 @@ void resize_region(struct decoder *decoder, const struct resize *resize)
                               .kernels = host_row_kernels(),
                               .copies_across = only_copies(across),
                               .ring_rows = count_ring_rows(down)};
-    struct region region = {.box = {across->start, down->start, across->length, down->length},
-                            .reduction = resize->reduction,
-                            .slack = across->width,
-                            .take = take_row,
-                            .argument = &resizer};
+    struct image_region region = {.box = {across->start, down->start, across->length, down->length},
+                                  .reduction = resize->reduction,
+                                  .slack = across->width,
+                                  .take = take_row,
+                                  .argument = &resizer};
     resizer.down_first = resizes_down_first(resize);
     resizer.ring_width = round_up(resizer.down_first ? across->length : across->count, PIXEL_GROUP);
     resizer.ring = new_pixels(decoder, &region, resizer.ring_rows * resizer.ring_width);

@@ -171,7 +171,7 @@ static void start_converter(struct tiff *tiff)
     tiff->converter.req_orientation = tiff->converter.orientation; // as it is stored
 }
 
-static void read_tiff(struct decoder *decoder, const struct region *region)
+static void read_tiff(struct decoder *decoder, const struct image_region *region)
 {
     struct tiff *tiff = (struct tiff *)decoder;
     errno = 0;

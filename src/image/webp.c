@@ -23,7 +23,7 @@ static void fit_to_frame(int *start, int *length, int frame_start, int frame_len
 }
 
 // `part` is in the canvas.
-static pixel *decode_part(struct webp *webp, const struct region *region, ingot_box part)
+static pixel *decode_part(struct webp *webp, const struct image_region *region, ingot_box part)
 {
     int64_t count = (int64_t)part.width * part.height;
     pixel *pixels = new_pixels(&webp->decoder, region, count);
@@ -51,7 +51,7 @@ static pixel *decode_part(struct webp *webp, const struct region *region, ingot_
 }
 
 // A frame of an animation may leave some of the canvas black.
-static void read_webp(struct decoder *decoder, const struct region *region)
+static void read_webp(struct decoder *decoder, const struct image_region *region)
 {
     struct webp *webp = (struct webp *)decoder;
     ingot_box box = region->box, part = box;

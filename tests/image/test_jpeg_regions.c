@@ -73,7 +73,7 @@ struct comparison {
     bool has_inks;
     struct bytes file;
     struct arena arena;
-    struct region region;
+    struct image_region region;
     int rows, wrong;
 };
 
@@ -150,7 +150,7 @@ static void compare_regions(struct recipe recipe)
     if (recipe.damaged)
         damage(c.file);
     for (int reduction = 1; reduction <= 8; reduction *= 2) {
-        c.region = (struct region){.reduction = reduction, .take = compare_row, .argument = &c};
+        c.region = (struct image_region){.reduction = reduction, .take = compare_row, .argument = &c};
         decode_whole(&c);
         for (int i = 0; i < 8; i++) {
             int left = i ? below(c.width) : 0, top = i ? below(c.height) : 0;

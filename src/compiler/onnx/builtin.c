@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "kernels/builtin/recurrence.h"
 #include "memory/cancel.h"
 
 // Of any one tensor. A larger one is cheaper to compute on every run than to hold twice while loading.
@@ -22,20 +21,6 @@ static bool can_hold(ingot_type type, struct shape shape)
     return type != INGOT_FLOAT16 && type != INGOT_BFLOAT16 && count >= 0 && count <= MOST_FOLDED_ELEMENTS;
 }
 
-// The others' time may grow with the square of their elements.
-static bool is_about_linear(const struct builtin_kernel *kernel)
-{
-    static const struct builtin_kernel *const kernels[] = {
-        &bit_cast_kernel,        &cumulative_kernel,  &fourier_tables_kernel,
-        &non_zero_kernel,        &pack_codes_kernel,  &pack_integer_recurrence_kernel,
-        &pack_recurrence_kernel, &scatter_kernel,     &top_k_kernel,
-        &unique_kernel,          &unpack_codes_kernel};
-    for (int i = 0; i < COUNT_OF(kernels); i++)
-        if (kernels[i] == kernel)
-            return true;
-    return false;
-}
-
 static bool is_affordable(struct builder *b, const struct builtin_spec *spec)
 {
     enum { STEPS_AN_ELEMENT = 8 };
@@ -46,7 +31,7 @@ static bool is_affordable(struct builder *b, const struct builtin_spec *spec)
         elements += resolved_count(spec->output_shapes[i]);
         bytes += resolved_count(spec->output_shapes[i]) * (int64_t)type_size(spec->output_types[i]);
     }
-    int64_t steps = elements * (is_about_linear(spec->kernel) ? STEPS_AN_ELEMENT : elements);
+    int64_t steps = elements * (spec->kernel->folding == FOLD_ALWAYS ? STEPS_AN_ELEMENT : elements);
     return budget_take_fold(&b->module->budget, bytes, steps);
 }
 
@@ -63,7 +48,10 @@ static bool has_long_string(const struct value *constant)
 
 static bool can_fold(struct builder *b, const struct builtin_spec *spec)
 {
-    bool can = !spec->dim_count || dim_is_constant(*spec->dims);
+    enum folding folding = spec->kernel->folding;
+    bool can = folding == FOLD_ALWAYS || (folding == FOLD_IF_SMALL && target_runs_here(&b->module->target));
+    for (int i = 0; i < spec->dim_count; i++)
+        can = can && dim_is_constant(spec->dims[i]);
     for (int i = 0; i < spec->input_count; i++)
         can = can && spec->inputs[i]->foldable && can_hold(spec->inputs[i]->type, spec->inputs[i]->shape);
     for (int i = 0; i < spec->output_count; i++)
@@ -104,19 +92,23 @@ static struct value *const *fold(struct builder *b, const struct builtin_spec *s
     }
     for (int i = 0; i < spec->output_count; i++)
         outputs[i] = tensor_of(module, spec->output_types[i], spec->output_shapes[i], NULL);
-    int64_t dim = spec->dim_count ? dim_value(*spec->dims) : 0;
-    struct builtin_call call = {.machine.target = &module->target,
+    int64_t dims[MOST_DIMS];
+    for (int i = 0; i < spec->dim_count; i++)
+        dims[i] = dim_value(spec->dims[i]);
+    struct region scratch = {0};
+    struct builtin_call call = {.target = &module->target,
                                 .input_count = spec->input_count,
                                 .output_count = spec->output_count,
                                 .inputs = inputs,
                                 .outputs = outputs,
-                                .dims = &dim,
+                                .dims = dims,
+                                .scratch = &scratch,
                                 .parameters = spec->parameters,
                                 .supervisor = present_supervisor()};
-    if (spec->kernel->scratch_bytes)
-        call.machine.scratch = arena_alloc_data(module->arena, spec->kernel->scratch_bytes(&call));
     struct error error = {0};
-    if (!spec->kernel->run(&call, &error)) {
+    bool done = spec->kernel->run(&call, &error);
+    region_release(NULL, &scratch);
+    if (!done) {
         error_clear(&error);
         throw_if_cancelled();
         return NULL;
@@ -130,21 +122,19 @@ static struct value *const *fold(struct builder *b, const struct builtin_spec *s
 struct value *const *call_builtin(struct builder *b, const struct builtin_request *call)
 {
     struct builtin_spec spec = {.kernel = call->kernel,
-                                .dim_count = call->dim != NULL,
                                 .inputs = call->inputs,
                                 .output_types = call->types,
                                 .output_shapes = call->shapes,
-                                .dims = &call->dim,
+                                .dims = call->dims,
                                 .parameters = call->parameters,
                                 .parameter_bytes = call->parameter_bytes};
     while (spec.input_count < MOST_OPERANDS && call->inputs[spec.input_count])
         spec.input_count++;
     while (spec.output_count < MOST_RESULTS && call->types[spec.output_count])
         spec.output_count++;
-    // A kernel with scratch may call the target's tuned kernels.
-    bool runs_here = !call->kernel->scratch_bytes || target_runs_here(&b->module->target);
-    struct value *const *constants =
-        !call->never_folds && runs_here && can_fold(b, &spec) ? fold(b, &spec) : NULL;
+    while (spec.dim_count < MOST_DIMS && call->dims[spec.dim_count])
+        spec.dim_count++;
+    struct value *const *constants = can_fold(b, &spec) ? fold(b, &spec) : NULL;
     return constants ? constants : ir_builtin(b, &spec);
 }
 

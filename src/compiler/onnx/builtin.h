@@ -1,11 +1,11 @@
-// How lowerings call the numeric built-in kernels.
+// How lowerings call built-in kernels.
 #ifndef INGOT_COMPILER_ONNX_BUILTIN_H
 #define INGOT_COMPILER_ONNX_BUILTIN_H
 
 #include "compiler/onnx/formulas.h"
 #include "kernels/builtin/numeric.h"
 
-enum { MOST_OPERANDS = 8, MOST_RESULTS = 4 };
+enum { MOST_OPERANDS = 8, MOST_RESULTS = 4, MOST_DIMS = 3 };
 
 // Each list ends at its first empty place.
 struct builtin_request {
@@ -13,14 +13,14 @@ struct builtin_request {
     struct value *inputs[MOST_OPERANDS];
     ingot_type types[MOST_RESULTS];
     struct shape shapes[MOST_RESULTS];
-    const struct dim *dim; // or NULL
+    const struct dim *dims[MOST_DIMS];
     const void *parameters;
     size_t parameter_bytes;
-    bool never_folds;
 };
 #define PARAMETERS(object) .parameters = &(object), .parameter_bytes = sizeof(object)
 
-// Returns the results. When all that the kernel reads is known, it runs now and they are constants.
+// Returns the results. If the kernel folds and all that it reads is known, it runs now and they are
+// constants.
 struct value *const *call_builtin(struct builder *b, const struct builtin_request *call);
 
 // A count that a kernel gave, as a dim that is known to be at most `most`.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler/ir/node.h"
+#include "compiler/onnx/builtin.h"
 
 struct item_form form_of_rank(ingot_type type, int rank)
 {
@@ -103,27 +104,22 @@ struct value *join_boxes(struct lowering *op, struct builder *b, struct value *b
 {
     int rank = item_rank(op, form) + new_axis;
     int joined = axis_index(axis, rank);
-    struct shape shape = {1, {ir_dim(b, rank)}};
-    struct builtin_spec spec = {.kernel = &joined_shape_kernel,
-                                .input_count = 1,
-                                .inputs = &boxes,
-                                .dim_count = 2,
-                                .dims = (const struct dim *[]){ir_dim(b, joined), ir_dim(b, new_axis)},
-                                .output_count = 1,
-                                .output_types = &(ingot_type){INGOT_INT64},
-                                .output_shapes = &shape};
+    struct builtin_request call = {
+        .kernel = &joined_shape_kernel, {boxes}, {INGOT_INT64}, {{1, {ir_dim(b, rank)}}}};
+    call.dims[0] = ir_dim(b, joined);
+    call.dims[1] = ir_dim(b, new_axis);
     // This also checks that the items fit together.
-    const struct dim *const *sizes = ir_bind(b, ir_builtin(b, &spec)[0], 0);
-    shape.rank = 0;
+    const struct dim *const *sizes = ir_bind(b, call_builtin(b, &call)[0], 0);
+    call.shapes[0].rank = 0;
     for (int i = 0; i < rank; i++) {
         int64_t known = i == joined && new_axis ? 1 : form->sizes[i - (new_axis && i > joined)];
         const struct dim *repeats = i == joined ? boxes->shape.dims[0] : ir_dim(b, 1);
-        shape_append(&shape,
+        shape_append(&call.shapes[0],
                      known >= 0 ? dim_times(repeats, known) : dim_min(sizes[i], ir_dim(b, MAX_ELEMENTS)));
     }
-    spec.kernel = &join_kernel;
-    spec.output_types = &form->type;
-    return ir_builtin(b, &spec)[0];
+    call.kernel = &join_kernel;
+    call.types[0] = form->type;
+    return call_builtin(b, &call)[0];
 }
 
 struct value *container_item(struct lowering *op, struct builder *b, struct value *x,

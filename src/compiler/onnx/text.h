@@ -5,8 +5,6 @@
 #include "compiler/onnx/lowering.h"
 
 struct value *strings_only(struct value *x); // x, or a refusal
-// Completes a spec that lacks only its one result, and adds its kernel.
-struct value *result_of(struct builder *b, struct builtin_spec spec, ingot_type type, struct shape shape);
 
 // An attribute's strings as a constant of rank 1, or, if it is not a list, of rank 0. NULL if it is absent.
 struct value *attr_text_constant(struct lowering *op, const char *name, bool is_list);

@@ -34,7 +34,7 @@ static bool bit_cast(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel bit_cast_kernel = {.name = "bit_cast", .run = bit_cast};
+const struct builtin_kernel bit_cast_kernel = {"bit_cast", bit_cast, FOLD_ALWAYS};
 
 // Words are little-endian, so a row of them is one stream of bytes, least significant bit first.
 static int64_t row_bytes(const ingot_tensor *words)
@@ -97,12 +97,10 @@ static void unpack_row(const struct builtin_call *call, int64_t row, void *scrat
 
 static bool unpack_codes(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
     int64_t length = size_from_end(&call->outputs[0], 1);
     struct row_work work = {length ? count_of(&call->outputs[0]) / length : 0, 16.0 * (double)length, 0};
-    for_each_row(call, work, unpack_row);
-    return true;
+    return for_each_row(call, work, unpack_row, error);
 }
 
-const struct builtin_kernel pack_codes_kernel = {.name = "pack_codes", .run = pack_codes};
-const struct builtin_kernel unpack_codes_kernel = {.name = "unpack_codes", .run = unpack_codes};
+const struct builtin_kernel pack_codes_kernel = {"pack_codes", pack_codes, FOLD_ALWAYS};
+const struct builtin_kernel unpack_codes_kernel = {"unpack_codes", unpack_codes, FOLD_ALWAYS};

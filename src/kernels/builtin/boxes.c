@@ -130,7 +130,7 @@ static bool run_join(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel box_kernel = {.name = "box", .run = run_box};
-const struct builtin_kernel split_kernel = {.name = "split-to-boxes", .run = run_split};
-const struct builtin_kernel joined_shape_kernel = {.name = "shape-of-boxes", .run = run_joined_shape};
-const struct builtin_kernel join_kernel = {.name = "join-boxes", .run = run_join};
+const struct builtin_kernel box_kernel = {"box", run_box, FOLD_NEVER};
+const struct builtin_kernel split_kernel = {"split-to-boxes", run_split, FOLD_NEVER};
+const struct builtin_kernel joined_shape_kernel = {"shape-of-boxes", run_joined_shape, FOLD_NEVER};
+const struct builtin_kernel join_kernel = {"join-boxes", run_join, FOLD_NEVER};

@@ -4,6 +4,7 @@
 
 #include "kernels/tuned/heavy.h"
 #include "memory/heap.h"
+#include "memory/region.h"
 #include "memory/supervisor.h"
 
 // Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
@@ -15,21 +16,38 @@ struct batch_share {
 // Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing.
 // On the CPU a float16 or bfloat16 operand or result is held as float32.
 struct builtin_call {
-    struct machine machine;
+    const struct target *target;
+    struct pool *pool;
     int input_count, output_count;
     const ingot_tensor *inputs, *outputs;
     const int64_t *dims;
     const void *parameters;
     struct heap *heap; // for what string and box results point to
     struct batch_share share;
+    struct region *scratch; // see builtin_scratch()
+    struct quota *quota;
     struct supervisor *supervisor; // a kernel that may take seconds asks supervisor_lets_go_on()
+};
+
+// Memory until the kernel returns or asks again, aligned to a cache line. NULL, with the error set, if there
+// is none.
+static inline void *builtin_scratch(const struct builtin_call *call, size_t bytes, struct error *error)
+{
+    return region_reserve(call->quota, call->scratch, bytes, "scratch", error) ? call->scratch->data : NULL;
+}
+
+// Whether the compiler may run a kernel whose inputs are constants. It gives the kernel no heap.
+enum folding {
+    FOLD_NEVER,
+    FOLD_ALWAYS,  // its time is about linear in its elements
+    FOLD_IF_SMALL // its time may grow with their square, or it calls tuned kernels
 };
 
 struct builtin_kernel {
     const char *name;
-    size_t (*scratch_bytes)(const struct builtin_call *call); // NULL for none
     // The executor puts the node's name in front of an error.
     bool (*run)(const struct builtin_call *call, struct error *error);
+    enum folding folding;
 };
 
 #endif

@@ -60,13 +60,11 @@ static void scan_row(const struct builtin_call *call, int64_t row, void *scratch
 
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
     const ingot_tensor *x = &call->inputs[0];
     int axis = ((const struct accumulation *)call->parameters)->axis;
     struct row_work work = {count_of(x) ? count_between(x, 0, axis) : 0,
                             (double)count_between(x, axis, x->rank), 0};
-    for_each_row(call, work, scan_row);
-    return true;
+    return for_each_row(call, work, scan_row, error);
 }
 
-const struct builtin_kernel cumulative_kernel = {.name = "cumulative", .run = run};
+const struct builtin_kernel cumulative_kernel = {"cumulative", run, FOLD_ALWAYS};

@@ -44,24 +44,12 @@ static void find_determinant(const struct builtin_call *call, int64_t index, voi
     set_real(&call->outputs[0], index, ldexp(fraction, exponent));
 }
 
-static struct row_work work_of(const struct builtin_call *call)
-{
-    int64_t n = size_from_end(&call->inputs[0], 1);
-    return (struct row_work){count_of(&call->outputs[0]), (double)(n * n) * (double)n,
-                             n * n * (int64_t)sizeof(double)};
-}
-
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return rows_scratch_bytes(call, work_of(call));
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
-    for_each_row(call, work_of(call), find_determinant);
-    return true;
+    int64_t n = size_from_end(&call->inputs[0], 1);
+    struct row_work work = {count_of(&call->outputs[0]), (double)(n * n) * (double)n,
+                            n * n * (int64_t)sizeof(double)};
+    return for_each_row(call, work, find_determinant, error);
 }
 
-const struct builtin_kernel determinant_kernel = {
-    .name = "determinant", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel determinant_kernel = {"determinant", run, FOLD_IF_SMALL};

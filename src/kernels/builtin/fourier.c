@@ -166,13 +166,14 @@ static size_t signal_buffer_bytes(const struct builtin_call *call)
 
 static bool fill_tables(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
     struct tables tables = tables_in(&call->outputs[0], call->dims[0]);
     for (int64_t i = 0; i < tables.working; i++)
         tables.roots[i] = rotation(i, tables.working);
     if (!tables.chirp)
         return true;
-    pair *buffers = call->machine.scratch;
+    pair *buffers = builtin_scratch(call, signal_buffer_bytes(call), error);
+    if (!buffers)
+        return false;
     memset(buffers, 0, (size_t)tables.working * sizeof *buffers);
     for (int64_t i = 0, square = 0; i < tables.length; i++) {
         tables.chirp[i] = rotation(square, 2 * tables.length);
@@ -185,8 +186,7 @@ static bool fill_tables(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel fourier_tables_kernel = {
-    .name = "fourier_tables", .scratch_bytes = signal_buffer_bytes, .run = fill_tables};
+const struct builtin_kernel fourier_tables_kernel = {"fourier_tables", fill_tables, FOLD_ALWAYS};
 
 // ---- Rows ----
 
@@ -240,23 +240,12 @@ static void transform_row(const struct builtin_call *call, int64_t row, void *sc
     }
 }
 
-static struct row_work work_of(const struct builtin_call *call)
+static bool run(const struct builtin_call *call, struct error *error)
 {
     const ingot_tensor *y = &call->outputs[0];
     int64_t bytes = (int64_t)signal_buffer_bytes(call);
-    return (struct row_work){count_between(y, 0, y->rank - 2), (double)bytes, bytes};
+    struct row_work work = {count_between(y, 0, y->rank - 2), (double)bytes, bytes};
+    return for_each_row(call, work, transform_row, error);
 }
 
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return rows_scratch_bytes(call, work_of(call));
-}
-
-static bool run(const struct builtin_call *call, struct error *error)
-{
-    (void)error;
-    for_each_row(call, work_of(call), transform_row);
-    return true;
-}
-
-const struct builtin_kernel fourier_kernel = {.name = "fourier", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel fourier_kernel = {"fourier", run, FOLD_IF_SMALL};

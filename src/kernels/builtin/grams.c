@@ -1,37 +1,40 @@
 // Counts n-grams, each found in the table by a binary search.
-#include "kernels/builtin/grams.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/builtin/rows.h"
-
-int compare_grams(ingot_type type, const void *first, int64_t step, const void *second, int64_t length)
-{
-    int order = 0;
-    for (int64_t i = 0; i < length && order == 0; i++) {
-        const int64_t *a = (const int64_t *)first + i * step;
-        const int64_t *b = (const int64_t *)second + i;
-        order = type == INGOT_STRING ? strcmp(*(const char *const *)a, *(const char *const *)b)
-                                     : (*a > *b) - (*a < *b);
-    }
-    return order;
-}
+#include "kernels/builtin/text.h"
 
 struct gram_key {
     const ingot_tensor *pool;
     const int64_t *tokens;
-    int64_t length, step;
+    int64_t length, step; // its tokens are `step` apart
 };
 
 static int compare_to_row(const void *wanted, const void *row)
 {
     const struct gram_key *key = wanted;
     const struct gram *gram = row;
-    if (key->length != gram->length)
-        return key->length < gram->length ? -1 : 1;
-    return compare_grams(key->pool->type, key->tokens, key->step,
-                         (const int64_t *)key->pool->data + gram->start, key->length);
+    int order = (key->length > gram->length) - (key->length < gram->length);
+    for (int64_t i = 0; i < key->length && order == 0; i++) {
+        const int64_t *a = key->tokens + i * key->step;
+        const int64_t *b = (const int64_t *)key->pool->data + gram->start + i;
+        order = key->pool->type == INGOT_STRING ? strcmp(*(const char *const *)a, *(const char *const *)b)
+                                                : (*a > *b) - (*a < *b);
+    }
+    return order;
+}
+
+static int compare_rows(const void *first, const void *second, void *pool)
+{
+    const struct gram *gram = first;
+    const int64_t *tokens = ((const ingot_tensor *)pool)->data;
+    return compare_to_row(&(struct gram_key){pool, tokens + gram->start, gram->length, 1}, second);
+}
+
+void sort_grams(struct gram *table, int64_t count, const ingot_tensor *pool)
+{
+    qsort_r(table, (size_t)count, sizeof *table, compare_rows, (void *)pool);
 }
 
 static void count_in_row(const struct builtin_call *call, struct gram_key key, float *counts)
@@ -67,4 +70,4 @@ static bool run_count_grams(const struct builtin_call *call, struct error *error
     return true;
 }
 
-const struct builtin_kernel count_grams_kernel = {.name = "count-grams", .run = run_count_grams};
+const struct builtin_kernel count_grams_kernel = {"count-grams", run_count_grams, FOLD_NEVER};

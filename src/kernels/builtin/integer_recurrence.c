@@ -45,12 +45,12 @@ static bool pack(const struct builtin_call *call, struct error *error)
                                           .column_stride = 1,
                                           .channel_stride = bytes->shape[2],
                                           .zero_stride = 1};
-        integer_pack(call->machine.pool, &shape, *format, &weights, part_of(&call->outputs[0], i));
+        integer_pack(call->pool, &shape, *format, &weights, part_of(&call->outputs[0], i));
     }
     return true;
 }
 
-const struct builtin_kernel pack_integer_recurrence_kernel = {.name = "pack_8-bit_recurrence", .run = pack};
+const struct builtin_kernel pack_integer_recurrence_kernel = {"pack_8-bit_recurrence", pack, FOLD_ALWAYS};
 
 // ---- A step ----
 
@@ -84,8 +84,8 @@ static int64_t state_bytes(const struct matmul *real)
 static size_t product_bytes(const struct builtin_call *call, const struct matmul *real)
 {
     struct integer_product product = product_like(call, real);
-    size_t alone = integer_scratch_bytes(call->machine.target, &product, 1);
-    size_t shared = integer_scratch_bytes(call->machine.target, &product, pool_threads(call->machine.pool));
+    size_t alone = integer_scratch_bytes(call->target, &product, 1);
+    size_t shared = integer_scratch_bytes(call->target, &product, pool_threads(call->pool));
     return (size_t)state_bytes(real) + (alone > shared ? alone : shared);
 }
 
@@ -124,19 +124,9 @@ static void multiply(const struct sweep *sweep)
     integer_run(&machine, product);
 }
 
-// ---- The layer ----
-
-static const struct state_product byte_product = {product_bytes, multiply};
-
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return sweeps_scratch_bytes(call, &byte_product);
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    return run_sweeps(call, &byte_product, error);
+    return run_sweeps(call, &(struct state_product){product_bytes, multiply}, error);
 }
 
-const struct builtin_kernel integer_recurrence_kernel = {
-    .name = "8-bit_recurrence", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel integer_recurrence_kernel = {"8-bit_recurrence", run, FOLD_IF_SMALL};

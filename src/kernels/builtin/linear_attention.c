@@ -76,25 +76,13 @@ static void run_head(const struct builtin_call *call, int64_t row, void *scratch
     }
 }
 
-static struct row_work work_of(const struct builtin_call *call)
-{
-    const ingot_tensor *state = &call->inputs[STATE];
-    return (struct row_work){count_between(state, 0, 2),
-                             (double)call->inputs[QUERIES].shape[1] * (double)count_between(state, 2, 4),
-                             state->shape[3] * (int64_t)sizeof(float)};
-}
-
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return rows_scratch_bytes(call, work_of(call));
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
-    for_each_row(call, work_of(call), run_head);
-    return true;
+    const ingot_tensor *state = &call->inputs[STATE];
+    struct row_work work = {count_between(state, 0, 2),
+                            (double)call->inputs[QUERIES].shape[1] * (double)count_between(state, 2, 4),
+                            state->shape[3] * (int64_t)sizeof(float)};
+    return for_each_row(call, work, run_head, error);
 }
 
-const struct builtin_kernel linear_attention_kernel = {
-    .name = "linear_attention", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel linear_attention_kernel = {"linear_attention", run, FOLD_IF_SMALL};

@@ -101,15 +101,13 @@ static bool matches(const struct builtin_call *call, struct reached *reached, co
     return matched;
 }
 
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return (size_t)call->dims[0] * (sizeof(int) + sizeof(bool));
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
-    int *scratch = memset(call->machine.scratch, 0, scratch_bytes(call));
+    size_t bytes = (size_t)call->dims[0] * (sizeof(int) + sizeof(bool));
+    int *scratch = builtin_scratch(call, bytes, error);
+    if (!scratch)
+        return false;
+    memset(scratch, 0, bytes);
     struct reached reached = {.steps = scratch, .holds = (bool *)(scratch + call->dims[0])};
     const char *const *texts = call->inputs[0].data;
     bool *results = call->outputs[0].data;
@@ -118,4 +116,4 @@ static bool run(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel match_kernel = {.name = "match", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel match_kernel = {"match", run, FOLD_NEVER};

@@ -29,4 +29,4 @@ static bool run(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel non_zero_kernel = {.name = "non_zero", .run = run};
+const struct builtin_kernel non_zero_kernel = {"non_zero", run, FOLD_ALWAYS};

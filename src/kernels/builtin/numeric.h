@@ -28,6 +28,15 @@ extern const struct builtin_kernel suppression_kernel;
 // Real images [n, c, h, w] and regions [r, 5] -> [r, c, rows, columns]. Parameter: float scale.
 extern const struct builtin_kernel roi_max_kernel;
 
+struct roi_align_parameters {
+    int64_t sampling_ratio; // samples along each side of a bin; if not positive, one for each pixel
+    float scale;            // from the regions' coordinates to pixels
+    bool takes_maximum, half_pixel;
+};
+// Float32 images [n, h, w, c], regions [r, 4] as x1, y1, x2, y2, and int64 images [r] -> [r, rows, columns,
+// c].
+extern const struct builtin_kernel roi_align_kernel;
+
 // ---- Scatters and scans ----
 
 // All but COMBINE_NONE take float32, float64, int64 or uint64.
@@ -88,6 +97,15 @@ struct code_format {
 };
 // Between uint8 codes [..., n] and just enough uint8 or uint32 words [..., words].
 extern const struct builtin_kernel pack_codes_kernel, unpack_codes_kernel;
+
+// One of GGUF's block formats for quantised weights, but for those that need a codebook of vectors.
+struct gguf_block {
+    int format; // -1 if there is none of that name
+    int elements, bytes;
+};
+struct gguf_block gguf_block_named(const char *name); // such as "gguf:q4_0"
+// Whole blocks of uint8 -> float32. Parameter: a struct gguf_block.
+extern const struct builtin_kernel gguf_kernel;
 
 // ---- Random numbers ----
 

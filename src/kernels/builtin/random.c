@@ -30,12 +30,11 @@ static bool fill_uniform(const struct builtin_call *call, struct error *error)
         return fail(error, INGOT_INTERNAL, "the system gave no random seed: %s", strerror(errno));
     struct builtin_call seeded = *call;
     seeded.parameters = &seeding;
-    for_each_row(&seeded, (struct row_work){divide_up(count_of(&call->outputs[0]), ROW), 4.0 * ROW, 0},
-                 fill_row);
-    return true;
+    return for_each_row(&seeded, (struct row_work){divide_up(count_of(&call->outputs[0]), ROW), 4.0 * ROW, 0},
+                        fill_row, error);
 }
 
-const struct builtin_kernel uniform_kernel = {.name = "uniform", .run = fill_uniform};
+const struct builtin_kernel uniform_kernel = {"uniform", fill_uniform, FOLD_NEVER};
 
 // The first class whose running total is above the mark.
 static int64_t find_class(const double *totals, int64_t classes, double mark)
@@ -68,4 +67,4 @@ static bool draw_classes(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel draw_classes_kernel = {.name = "draw_classes", .run = draw_classes};
+const struct builtin_kernel draw_classes_kernel = {"draw_classes", draw_classes, FOLD_NEVER};

@@ -27,25 +27,22 @@ static bool pack(const struct builtin_call *call, struct error *error)
     (void)error;
     const ingot_tensor *weights = &call->inputs[0];
     for (int64_t i = 0; i < weights->shape[0]; i++)
-        matmul_pack(call->machine.target, call->machine.pool, weights->shape[2], weights->shape[1],
-                    part_of(weights, i), 1, weights->shape[2], NULL, part_of(&call->outputs[0], i));
+        matmul_pack(call->target, call->pool, weights->shape[2], weights->shape[1], part_of(weights, i), 1,
+                    weights->shape[2], NULL, part_of(&call->outputs[0], i));
     return true;
 }
 
-const struct builtin_kernel pack_recurrence_kernel = {.name = "pack_recurrence", .run = pack};
+const struct builtin_kernel pack_recurrence_kernel = {"pack_recurrence", pack, FOLD_ALWAYS};
 
 // ---- One direction ----
 
 struct layer {
-    struct builtin_call call;
+    const struct builtin_call *call;
     const struct state_product *multiplier;
+    struct pool *pool; // for each product
+    char *scratch;
     int64_t product_bytes, sweep_bytes; // of scratch, for each direction
 };
-
-static const struct cell_steps *steps_for(const struct target *target)
-{
-    return BUILD_FOR(cell_steps, target->isa);
-}
 
 static struct matmul product_of(const struct builtin_call *call, int64_t direction)
 {
@@ -60,17 +57,6 @@ static struct matmul product_of(const struct builtin_call *call, int64_t directi
                            .c = {.row_stride = gates->shape[3], .column_stride = 1},
                            .residual = {.row_stride = count_between(gates, 2, 4), .column_stride = 1},
                            .epilogue = {.low = -INFINITY, .high = INFINITY}};
-}
-
-// A direction's scratch holds the product's own, the gates, a GRU's memory, and the input's gathered shares.
-static struct layer layer_of(const struct builtin_call *call, const struct state_product *multiplier)
-{
-    const int64_t *gates = call->inputs[RECURRENCE_GATES].shape;
-    struct matmul product = product_of(call, 0);
-    int64_t bytes = round_up((int64_t)multiplier->scratch_bytes(call, &product), LINE_BYTES);
-    int64_t floats = gates[1] * (2 * gates[3] + call->outputs[1].shape[2]);
-    return (struct layer){*call, multiplier, bytes,
-                          bytes + round_up(floats * (int64_t)sizeof(float), LINE_BYTES)};
 }
 
 // Every sequence starts at step 0, in either direction. The steps after its last are at its padding.
@@ -95,7 +81,7 @@ static void start_state(const struct sweep *sweep, enum recurrence_input which, 
     set_vector(state, initial, sweep->batch * sweep->first.size);
 }
 
-static void clear_void_states(const struct sweep *sweep)
+static void clear_empty_sequences(const struct sweep *sweep)
 {
     int64_t size = sweep->first.size;
     for (int64_t i = 0; i < sweep->call->inputs[RECURRENCE_LENGTHS].shape[0]; i++) {
@@ -174,16 +160,16 @@ static void take_step(struct sweep *sweep, const struct state_product *multiplie
 
 static struct sweep start_sweep(const struct layer *layer, int64_t direction)
 {
-    const struct builtin_call *call = &layer->call;
+    const struct builtin_call *call = layer->call;
     const struct recurrence *recurrence = call->parameters;
     const int64_t *shape = call->inputs[RECURRENCE_GATES].shape;
-    char *scratch = (char *)call->machine.scratch + direction * layer->sweep_bytes;
+    char *scratch = layer->scratch + direction * layer->sweep_bytes;
     float *gates = (float *)(scratch + layer->product_bytes);
     bool is_lstm = recurrence->kind == CELL_LSTM;
     struct sweep sweep = {
         .call = call,
-        .steps = steps_for(call->machine.target),
-        .machine = {call->machine.target, call->machine.pool, scratch},
+        .steps = BUILD_FOR(cell_steps, call->target->isa),
+        .machine = {call->target, layer->pool, scratch},
         .direction = direction,
         .backwards = direction == 1 || recurrence->reverse,
         .batch = shape[1],
@@ -211,15 +197,10 @@ static void run_direction(void *argument, int64_t direction, int thread)
     int64_t steps = sweep.call->inputs[RECURRENCE_GATES].shape[0];
     for (; sweep.step < steps && !is_cancelled_at(sweep.call, sweep.step, 8); sweep.step++)
         take_step(&sweep, layer->multiplier);
-    clear_void_states(&sweep);
+    clear_empty_sequences(&sweep);
 }
 
 // ---- The layer ----
-
-size_t sweeps_scratch_bytes(const struct builtin_call *call, const struct state_product *multiplier)
-{
-    return (size_t)(call->outputs[1].shape[0] * layer_of(call, multiplier).sweep_bytes);
-}
 
 bool run_sweeps(const struct builtin_call *call, const struct state_product *multiplier, struct error *error)
 {
@@ -232,12 +213,20 @@ bool run_sweeps(const struct builtin_call *call, const struct state_product *mul
     if (shape[1] == 0)
         return true;
     // Directions run side by side unless one step can use more threads than that.
-    struct pool *pool = call->machine.pool;
+    struct pool *pool = call->pool;
     double step_work = (double)shape[1] * (double)shape[3] * (double)call->outputs[1].shape[2];
     bool side_by_side = shape[2] == 2 && threads_for(pool, step_work) <= 2 &&
                         threads_for(pool, 2 * step_work * (double)shape[0]) > 1;
-    struct layer layer = layer_of(call, multiplier);
-    layer.call.machine.pool = side_by_side ? NULL : pool;
+    // A direction's scratch holds the product's own, the gates, a GRU's memory, and the input's gathered
+    // shares.
+    struct layer layer = {.call = call, .multiplier = multiplier, .pool = side_by_side ? NULL : pool};
+    struct matmul product = product_of(call, 0);
+    layer.product_bytes = round_up((int64_t)multiplier->scratch_bytes(call, &product), LINE_BYTES);
+    int64_t floats = shape[1] * (2 * shape[3] + product.k);
+    layer.sweep_bytes = layer.product_bytes + round_up(floats * (int64_t)sizeof(float), LINE_BYTES);
+    layer.scratch = builtin_scratch(call, (size_t)(shape[2] * layer.sweep_bytes), error);
+    if (!layer.scratch)
+        return false;
     spread(pool, side_by_side ? 2 : 1, shape[2], run_direction, &layer);
     return true;
 }
@@ -246,7 +235,7 @@ bool run_sweeps(const struct builtin_call *call, const struct state_product *mul
 
 static size_t product_bytes(const struct builtin_call *call, const struct matmul *product)
 {
-    return matmul_scratch_bytes(call->machine.target, product, pool_threads(call->machine.pool));
+    return matmul_scratch_bytes(call->target, product, pool_threads(call->pool));
 }
 
 static void multiply(const struct sweep *sweep)
@@ -254,17 +243,9 @@ static void multiply(const struct sweep *sweep)
     matmul_run(&sweep->machine, &sweep->product);
 }
 
-static const struct state_product float_product = {product_bytes, multiply};
-
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return sweeps_scratch_bytes(call, &float_product);
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    return run_sweeps(call, &float_product, error);
+    return run_sweeps(call, &(struct state_product){product_bytes, multiply}, error);
 }
 
-const struct builtin_kernel recurrence_kernel = {
-    .name = "recurrence", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel recurrence_kernel = {"recurrence", run, FOLD_IF_SMALL};

@@ -1,11 +1,9 @@
 // RoiAlign on channels-last images.
-#include "kernels/builtin/roi_align.h"
-
 #include <inttypes.h>
 #include <math.h>
 
+#include "kernels/builtin/numeric.h"
 #include "kernels/builtin/rows.h"
-#include "kernels/spread.h"
 
 // Beyond this many pixels, float32 cannot tell one sample's place from the next.
 #define MAX_COORDINATE 0x1p22F
@@ -98,10 +96,9 @@ static void pool_bin(const struct builtin_call *call, float *bin, const float *i
     }
 }
 
-static void align_region(void *argument, int64_t index, int thread)
+static void align_region(const struct builtin_call *call, int64_t index, void *scratch)
 {
-    (void)thread;
-    const struct builtin_call *call = argument;
+    (void)scratch;
     const struct roi_align_parameters *parameters = call->parameters;
     const int64_t *in = call->inputs[0].shape;
     const int64_t *out = call->outputs[0].shape;
@@ -122,7 +119,6 @@ static void align_region(void *argument, int64_t index, int thread)
 
 static bool run_roi_align(const struct builtin_call *call, struct error *error)
 {
-    enum { WORK_PER_RESULT = 64 };
     const struct roi_align_parameters *parameters = call->parameters;
     const float *regions = call->inputs[1].data;
     const int64_t *images = call->inputs[2].data;
@@ -138,11 +134,9 @@ static bool run_roi_align(const struct builtin_call *call, struct error *error)
                             "region %" PRId64 " has the coordinate %g, and the limit is %.0f pixels", i,
                             (double)regions[j], (double)MAX_COORDINATE);
     }
-    double results = (double)(out[0] * out[1] * out[2] * out[3]);
-    if (results > 0)
-        spread(call->machine.pool, threads_for(call->machine.pool, results * WORK_PER_RESULT), out[0],
-               align_region, (void *)call);
-    return true;
+    struct row_work work = {count_of(call->outputs) ? out[0] : 0, 4.0 * (double)(out[1] * out[2] * out[3]),
+                            0};
+    return for_each_row(call, work, align_region, error);
 }
 
-const struct builtin_kernel roi_align_kernel = {.name = "roi-align", .run = run_roi_align};
+const struct builtin_kernel roi_align_kernel = {"roi-align", run_roi_align, FOLD_NEVER};

@@ -72,8 +72,7 @@ static bool run(const struct builtin_call *call, struct error *error)
                         images);
     }
     struct row_work work = {count_of(y) ? y->shape[0] : 0, 16.0 * (double)count_between(y, 1, 4), 0};
-    for_each_row(call, work, pool_region);
-    return true;
+    return for_each_row(call, work, pool_region, error);
 }
 
-const struct builtin_kernel roi_max_kernel = {.name = "roi_max", .run = run};
+const struct builtin_kernel roi_max_kernel = {"roi_max", run, FOLD_IF_SMALL};

@@ -18,27 +18,13 @@ struct row_job {
     struct row_work work;
     row_function *function;
     int64_t parts;
+    char *scratch;
 };
-
-static int64_t count_parts(const struct builtin_call *call, struct row_work work)
-{
-    int threads = threads_for(call->machine.pool, (double)work.rows * work.steps * STEP_WORK);
-    return min_int(work.rows, threads > 1 ? (int64_t)threads * PARTS_PER_THREAD : 1);
-}
-
-size_t rows_scratch_bytes(const struct builtin_call *call, struct row_work work)
-{
-    int64_t parts = count_parts(call, work);
-    return (size_t)(round_up(work.scratch_bytes, LINE_BYTES) *
-                    (parts > 1 ? pool_threads(call->machine.pool) : parts));
-}
 
 static void run_part(void *argument, int64_t part, int thread)
 {
     const struct row_job *job = argument;
-    char *scratch = job->call->machine.scratch;
-    if (thread > 0 && job->work.scratch_bytes > 0)
-        scratch += thread * round_up(job->work.scratch_bytes, LINE_BYTES);
+    char *scratch = job->scratch + thread * job->work.scratch_bytes;
     int64_t end = part_start(job->work.rows, job->parts, part + 1);
     int64_t period = turns_for_each_look(job->work.steps);
     int64_t row = part_start(job->work.rows, job->parts, part);
@@ -46,8 +32,15 @@ static void run_part(void *argument, int64_t part, int thread)
         job->function(job->call, row, scratch);
 }
 
-void for_each_row(const struct builtin_call *call, struct row_work work, row_function *function)
+bool for_each_row(const struct builtin_call *call, struct row_work work, row_function *function,
+                  struct error *error)
 {
-    struct row_job job = {call, work, function, count_parts(call, work)};
-    pool_run(job.parts > 1 ? call->machine.pool : NULL, job.parts, run_part, &job);
+    int threads = threads_for(call->pool, (double)work.rows * work.steps * STEP_WORK);
+    int64_t parts = min_int(work.rows, threads > 1 ? (int64_t)threads * PARTS_PER_THREAD : 1);
+    work.scratch_bytes = round_up(work.scratch_bytes, LINE_BYTES);
+    size_t bytes = (size_t)(work.scratch_bytes * (parts > 1 ? pool_threads(call->pool) : parts));
+    struct row_job job = {call, work, function, parts, builtin_scratch(call, bytes, error)};
+    if (job.scratch)
+        pool_run(parts > 1 ? call->pool : NULL, parts, run_part, &job);
+    return job.scratch != NULL;
 }

@@ -73,8 +73,8 @@ struct row_work {
 
 typedef void row_function(const struct builtin_call *call, int64_t row, void *scratch);
 
-size_t rows_scratch_bytes(const struct builtin_call *call, struct row_work work);
 // Leaves out the remaining rows once the run is cancelled.
-void for_each_row(const struct builtin_call *call, struct row_work work, row_function *function);
+bool for_each_row(const struct builtin_call *call, struct row_work work, row_function *function,
+                  struct error *error);
 
 #endif

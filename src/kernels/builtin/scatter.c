@@ -153,4 +153,4 @@ static bool run(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel scatter_kernel = {.name = "scatter", .run = run};
+const struct builtin_kernel scatter_kernel = {"scatter", run, FOLD_ALWAYS};

@@ -72,7 +72,7 @@ static int64_t find_candidates(const struct builtin_call *call, int64_t row, str
     return count;
 }
 
-// Puts about `wanted` of the best candidates first, in order, and returns how many. The bar comes from a
+// Puts about `wanted` of the best candidates first, in order, and returns how many. The cutoff comes from a
 // sample.
 static int64_t sort_front(struct ranked *candidates, struct ranked *spare, int64_t count, int64_t wanted)
 {
@@ -82,12 +82,12 @@ static int64_t sort_front(struct ranked *candidates, struct ranked *spare, int64
         for (int64_t i = 0; i < SAMPLES; i++)
             samples[i] = candidates[i * (count / SAMPLES)];
         sort_ranked(samples, spare, SAMPLES);
-        uint64_t bar = samples[wanted * SAMPLES / count + 1].key;
+        uint64_t cutoff = samples[wanted * SAMPLES / count + 1].key;
         front = 0;
         for (int64_t i = 0; i < count; i++) {
             struct ranked candidate = candidates[i];
             candidates[front] = spare[i - front] = candidate;
-            front += candidate.key <= bar;
+            front += candidate.key <= cutoff;
         }
         memcpy(candidates + front, spare, (size_t)(count - front) * sizeof *spare);
     }
@@ -122,30 +122,21 @@ static void select_in_class(const struct builtin_call *call, int64_t row, void *
         selections[SELECTION * count] = NO_MORE;
 }
 
-static struct row_work work_of(const struct builtin_call *call)
-{
-    const ingot_tensor *result = &call->outputs[0];
-    int64_t boxes = call->inputs[0].shape[1];
-    return (struct row_work){count_of(result) ? count_between(result, 0, 2) : 0, 8.0 * (double)boxes,
-                             divide_up(result->shape[2], LANES) * (int64_t)sizeof(struct boxes) +
-                                 2 * boxes * (int64_t)sizeof(struct ranked)};
-}
-
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return rows_scratch_bytes(call, work_of(call));
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
     float threshold = *(const float *)call->inputs[2].data;
     if (!(threshold >= 0 && threshold <= 1))
         return fail(error, INGOT_BAD_INPUT, "the IoU threshold must lie between 0 and 1, but is %g",
                     threshold);
-    struct row_work work = work_of(call);
-    for_each_row(call, work, select_in_class);
-    int64_t(*selections)[SELECTION] = call->outputs[0].data;
-    int64_t limit = call->outputs[0].shape[2];
+    const ingot_tensor *result = &call->outputs[0];
+    int64_t boxes = call->inputs[0].shape[1];
+    int64_t limit = result->shape[2];
+    struct row_work work = {count_of(result) ? count_between(result, 0, 2) : 0, 8.0 * (double)boxes,
+                            divide_up(limit, LANES) * (int64_t)sizeof(struct boxes) +
+                                2 * boxes * (int64_t)sizeof(struct ranked)};
+    if (!for_each_row(call, work, select_in_class, error))
+        return false;
+    int64_t(*selections)[SELECTION] = result->data;
     int64_t total = 0;
     for (int64_t row = 0; row < work.rows; row++)
         for (int64_t i = row * limit; i < (row + 1) * limit && selections[i][0] != NO_MORE; i++)
@@ -154,5 +145,4 @@ static bool run(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel suppression_kernel = {
-    .name = "non_max_suppression", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel suppression_kernel = {"non_max_suppression", run, FOLD_IF_SMALL};

@@ -17,13 +17,12 @@ struct sweep {
     struct matmul product; // gates = hidden state x weights + the input's share
 };
 
-// How a sweep's product is done, which depends on the type of its weights.
+// How a sweep's product is done. It is a table so that a library with float weights links no integer kernel.
 struct state_product {
     size_t (*scratch_bytes)(const struct builtin_call *call, const struct matmul *product);
     void (*run)(const struct sweep *sweep);
 };
 
-size_t sweeps_scratch_bytes(const struct builtin_call *call, const struct state_product *multiplier);
 bool run_sweeps(const struct builtin_call *call, const struct state_product *multiplier, struct error *error);
 
 // The part of a tensor at a place on its first axis.

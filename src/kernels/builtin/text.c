@@ -106,7 +106,7 @@ static int compare_strings(const void *a, const void *b)
 static bool run_filter(const struct builtin_call *call, struct error *error)
 {
     size_t stop_count = (size_t)count_of(&call->inputs[2]);
-    const char **stops = heap_alloc(call->heap, stop_count * sizeof *stops, error);
+    const char **stops = builtin_scratch(call, stop_count * sizeof *stops, error);
     if (!stops)
         return false;
     qsort(memcpy(stops, call->inputs[2].data, stop_count * sizeof *stops), stop_count, sizeof *stops,
@@ -124,8 +124,8 @@ static bool run_filter(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel text_equal_kernel = {.name = "text-equal", .run = run_equal};
-const struct builtin_kernel text_concat_kernel = {.name = "text-concat", .run = run_concat};
-const struct builtin_kernel text_count_parts_kernel = {.name = "text-count-parts", .run = run_count_parts};
-const struct builtin_kernel text_split_kernel = {.name = "text-split", .run = run_split};
-const struct builtin_kernel text_filter_kernel = {.name = "text-filter", .run = run_filter};
+const struct builtin_kernel text_equal_kernel = {"text-equal", run_equal, FOLD_NEVER};
+const struct builtin_kernel text_concat_kernel = {"text-concat", run_concat, FOLD_NEVER};
+const struct builtin_kernel text_count_parts_kernel = {"text-count-parts", run_count_parts, FOLD_NEVER};
+const struct builtin_kernel text_split_kernel = {"text-split", run_split, FOLD_NEVER};
+const struct builtin_kernel text_filter_kernel = {"text-filter", run_filter, FOLD_NEVER};

@@ -17,4 +17,14 @@ extern const struct builtin_kernel text_count_parts_kernel, text_split_kernel;
 // strings, their keys, stop words -> those whose key is no stop word, padded with ""; their number
 extern const struct builtin_kernel text_filter_kernel;
 
+// A row of a table of n-grams. Its tokens are strings or int64.
+struct gram {
+    int64_t length, start, column; // `start` is its place in the pool
+};
+void sort_grams(struct gram *table, int64_t count, const ingot_tensor *pool);
+
+// tokens [rows, count], the pool of tokens, the sorted table [grams, 3] -> float32 counts [rows, columns].
+// Dims: the least and most length, and the most skips.
+extern const struct builtin_kernel count_grams_kernel;
+
 #endif

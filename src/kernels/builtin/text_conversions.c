@@ -16,9 +16,11 @@
 
 enum { NUMBER_BYTES = 40 };
 
-// Runs a kernel in one of libc's locales, whatever the process has chosen.
-static bool run_in_locale(const char *name, bool (*run)(const struct builtin_call *call, struct error *error),
-                          const struct builtin_call *call, struct error *error)
+typedef bool conversion(const struct builtin_call *call, int64_t index, struct error *error);
+
+// Converts each element in one of libc's locales, whatever the process has chosen.
+static bool convert_in_locale(const char *name, conversion *convert, const struct builtin_call *call,
+                              struct error *error)
 {
     locale_t locale = newlocale(LC_CTYPE_MASK, name, (locale_t)0);
     if (!locale && errno == ENOMEM)
@@ -26,7 +28,9 @@ static bool run_in_locale(const char *name, bool (*run)(const struct builtin_cal
     if (!locale)
         return fail(error, INGOT_UNSUPPORTED, "the C library has no locale '%s'", name);
     locale_t callers = uselocale(locale);
-    bool done = run(call, error);
+    bool done = true;
+    for (int64_t i = 0, count = count_of(call->inputs); done && has_turn(call, i, count); i++)
+        done = convert(call, i, error);
     uselocale(callers);
     freelocale(locale);
     return done;
@@ -46,23 +50,19 @@ static void print_float(char text[NUMBER_BYTES], double number, bool single)
     }
 }
 
-static bool print_numbers(const struct builtin_call *call, struct error *error)
+static bool print_number(const struct builtin_call *call, int64_t index, struct error *error)
 {
     const ingot_tensor *x = &call->inputs[0];
     const char **texts = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(x); has_turn(call, i, count); i++) {
-        char text[NUMBER_BYTES];
-        if (x->type == INGOT_INT64)
-            snprintf(text, sizeof text, "%" PRId64, ((const int64_t *)x->data)[i]);
-        else if (x->type == INGOT_UINT64)
-            snprintf(text, sizeof text, "%" PRIu64, ((const uint64_t *)x->data)[i]);
-        else
-            print_float(text, element_as_double(x->type, x->data, i), x->type == INGOT_FLOAT32);
-        texts[i] = heap_string(call->heap, text, strlen(text), error);
-        if (!texts[i])
-            return false;
-    }
-    return true;
+    char text[NUMBER_BYTES];
+    if (x->type == INGOT_INT64)
+        snprintf(text, sizeof text, "%" PRId64, ((const int64_t *)x->data)[index]);
+    else if (x->type == INGOT_UINT64)
+        snprintf(text, sizeof text, "%" PRIu64, ((const uint64_t *)x->data)[index]);
+    else
+        print_float(text, element_as_double(x->type, x->data, index), x->type == INGOT_FLOAT32);
+    texts[index] = heap_string(call->heap, text, strlen(text), error);
+    return texts[index] != NULL;
 }
 
 static bool ends_here(const char *text, const char *end)
@@ -71,7 +71,7 @@ static bool ends_here(const char *text, const char *end)
 }
 
 // An integer is read exactly, and any other number is truncated.
-static bool read_number(const char *text, const ingot_tensor *result, int64_t index)
+static bool parse_number(const char *text, const ingot_tensor *result, int64_t index)
 {
     char *end = NULL;
     errno = 0;
@@ -85,66 +85,52 @@ static bool read_number(const char *text, const ingot_tensor *result, int64_t in
     return ends_here(text, end);
 }
 
-static bool read_numbers(const struct builtin_call *call, struct error *error)
+static bool read_number(const struct builtin_call *call, int64_t index, struct error *error)
 {
-    const char *const *texts = call->inputs[0].data;
-    for (int64_t i = 0, count = count_of(call->inputs); has_turn(call, i, count); i++)
-        if (!read_number(texts[i], call->outputs, i))
-            return fail(error, INGOT_BAD_INPUT, "expected a number that %s can hold, got '%.60s'",
-                        type_name(call->outputs[0].type), texts[i]);
-    return true;
+    const char *text = ((const char *const *)call->inputs[0].data)[index];
+    return parse_number(text, call->outputs, index) ||
+           fail(error, INGOT_BAD_INPUT, "expected a number that %s can hold, got '%.60s'",
+                type_name(call->outputs[0].type), text);
 }
 
-static const char *with_case(struct heap *heap, const char *text, bool upper, struct error *error)
+static bool change_case(const struct builtin_call *call, int64_t index, struct error *error)
 {
+    const char *text = ((const char *const *)call->inputs[0].data)[index];
+    char **changed = call->outputs[0].data;
     size_t length = mbstowcs(NULL, text, 0);
-    if (length == (size_t)-1) {
-        fail(error, INGOT_BAD_INPUT, "a string is not UTF-8");
-        return NULL;
-    }
-    wchar_t *wide = heap_alloc(heap, (length + 1) * sizeof *wide, error);
+    if (length == (size_t)-1)
+        return fail(error, INGOT_BAD_INPUT, "a string is not UTF-8");
+    wchar_t *wide = builtin_scratch(call, (length + 1) * sizeof *wide, error);
     if (!wide)
-        return NULL;
+        return false;
     mbstowcs(wide, text, length + 1);
     for (size_t i = 0; i < length; i++)
-        wide[i] = (wchar_t)(upper ? towupper : towlower)((wint_t)wide[i]);
+        wide[i] = (wchar_t)(call->dims[0] ? towupper : towlower)((wint_t)wide[i]);
     size_t bytes = wcstombs(NULL, wide, 0) + 1;
-    char *changed = heap_alloc(heap, bytes, error);
-    if (changed)
-        wcstombs(changed, wide, bytes);
-    return changed;
-}
-
-static bool change_cases(const struct builtin_call *call, struct error *error)
-{
-    const char *const *x = call->inputs[0].data;
-    const char **changed = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->inputs); has_turn(call, i, count); i++) {
-        changed[i] = with_case(call->heap, x[i], call->dims[0], error);
-        if (!changed[i])
-            return false;
-    }
-    return true;
+    changed[index] = heap_alloc(call->heap, bytes, error);
+    if (changed[index])
+        wcstombs(changed[index], wide, bytes);
+    return changed[index] != NULL;
 }
 
 static bool run_number_to_text(const struct builtin_call *call, struct error *error)
 {
-    return run_in_locale("C", print_numbers, call, error);
+    return convert_in_locale("C", print_number, call, error);
 }
 
 static bool run_text_to_number(const struct builtin_call *call, struct error *error)
 {
-    return run_in_locale("C", read_numbers, call, error);
+    return convert_in_locale("C", read_number, call, error);
 }
 
 static bool run_case(const struct builtin_call *call, struct error *error)
 {
     forks_postpone(); // libc takes locks to load any locale but "C"
-    bool done = run_in_locale("C.UTF-8", change_cases, call, error);
+    bool done = convert_in_locale("C.UTF-8", change_case, call, error);
     forks_allow();
     return done;
 }
 
-const struct builtin_kernel number_to_text_kernel = {.name = "number-to-text", .run = run_number_to_text};
-const struct builtin_kernel text_to_number_kernel = {.name = "text-to-number", .run = run_text_to_number};
-const struct builtin_kernel text_case_kernel = {.name = "text-case", .run = run_case};
+const struct builtin_kernel number_to_text_kernel = {"number-to-text", run_number_to_text, FOLD_NEVER};
+const struct builtin_kernel text_to_number_kernel = {"text-to-number", run_text_to_number, FOLD_NEVER};
+const struct builtin_kernel text_case_kernel = {"text-case", run_case, FOLD_NEVER};

@@ -1,6 +1,7 @@
 // The k best elements of each row, in time linear in the row.
 //
-// Candidates collect in a buffer. When it fills, the best k stay, and the worst of those bars later ones.
+// Candidates collect in a buffer. When it fills, the best k stay, and the worst of those is the cutoff for
+// later ones.
 #include "kernels/builtin/numeric.h"
 #include "kernels/builtin/ranking.h"
 #include "kernels/builtin/rows.h"
@@ -13,17 +14,17 @@ static int64_t buffer_size(const struct builtin_call *call)
     return min_int(2 * size_from_end(&call->outputs[0], 1) + LEAST_SLACK, size_from_end(&call->inputs[0], 1));
 }
 
-// Skips the whole blocks of float32 in which nothing beats `bar`.
-static int64_t skip_losers(const float *row, int64_t start, int64_t length, float bar, bool largest)
+// Skips the whole blocks of float32 in which nothing beats `cutoff`.
+static int64_t skip_worse(const float *row, int64_t start, int64_t length, float cutoff, bool largest)
 {
     vector_f32 sign = splat_f32(largest ? 1.0F : -1.0F);
-    vector_f32 limit = sign * bar;
+    vector_f32 limit = sign * cutoff;
     for (; start + BLOCK <= length; start += BLOCK) {
-        vector_i32 loses = splat_i32(-1);
+        vector_i32 is_worse = splat_i32(-1);
 #pragma GCC unroll 4
         for (int i = 0; i < BLOCK; i += LANES)
-            loses &= sign * load_float32(row + start + i) <= limit;
-        if (fold_add_i32(loses) != -LANES)
+            is_worse &= sign * load_float32(row + start + i) <= limit;
+        if (fold_add_i32(is_worse) != -LANES)
             break;
     }
     return start;
@@ -39,21 +40,21 @@ static void choose(const struct builtin_call *call, int64_t first, struct ranked
     int64_t k = size_from_end(&call->outputs[0], 1);
     int64_t size = buffer_size(call);
     int64_t count = 0;
-    bool barred = false;
+    bool has_cutoff = false;
     for (int64_t start = 0; start < length; start += BLOCK) {
-        if (barred && floats)
-            start = skip_losers(floats, start, length, floats[best[k - 1].position], largest);
+        if (has_cutoff && floats)
+            start = skip_worse(floats, start, length, floats[best[k - 1].position], largest);
         uint64_t keys[BLOCK];
         int64_t block = min_int(BLOCK, length - start);
         number_keys(x, first + start, block, keys);
         for (int64_t i = 0; i < block; i++) {
             uint64_t key = largest ? ~keys[i] : keys[i];
-            if (barred && key >= best[k - 1].key)
+            if (has_cutoff && key >= best[k - 1].key)
                 continue;
             if (count == size) {
                 sort_ranked(best, best + size, count);
                 count = k;
-                barred = true;
+                has_cutoff = true;
             }
             best[count++] = (struct ranked){key, start + i};
         }
@@ -77,25 +78,14 @@ static void rank_row(const struct builtin_call *call, int64_t row, void *scratch
     }
 }
 
-static struct row_work work_of(const struct builtin_call *call)
+static bool run(const struct builtin_call *call, struct error *error)
 {
     const ingot_tensor *values = &call->outputs[0];
     int64_t size = buffer_size(call);
-    return (struct row_work){count_of(values) ? count_between(values, 0, values->rank - 1) : 0,
-                             (double)(size_from_end(&call->inputs[0], 1) + 32 * size),
-                             2 * size * (int64_t)sizeof(struct ranked)};
+    struct row_work work = {count_of(values) ? count_between(values, 0, values->rank - 1) : 0,
+                            (double)(size_from_end(&call->inputs[0], 1) + 32 * size),
+                            2 * size * (int64_t)sizeof(struct ranked)};
+    return for_each_row(call, work, rank_row, error);
 }
 
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    return rows_scratch_bytes(call, work_of(call));
-}
-
-static bool run(const struct builtin_call *call, struct error *error)
-{
-    (void)error;
-    for_each_row(call, work_of(call), rank_row);
-    return true;
-}
-
-const struct builtin_kernel top_k_kernel = {.name = "top_k", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel top_k_kernel = {"top_k", run, FOLD_ALWAYS};

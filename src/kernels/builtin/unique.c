@@ -60,17 +60,13 @@ static void group_rows(struct table *table, struct ranked *items, struct ranked 
     }
 }
 
-static size_t scratch_bytes(const struct builtin_call *call)
-{
-    const ingot_tensor *x = &call->inputs[0];
-    return 2 * (size_t)x->shape[0] * sizeof(struct ranked) + (size_t)count_of(x) * sizeof(uint64_t);
-}
-
 static bool run(const struct builtin_call *call, struct error *error)
 {
-    (void)error;
     const ingot_tensor *x = &call->inputs[0];
-    struct ranked *items = call->machine.scratch;
+    size_t bytes = 2 * (size_t)x->shape[0] * sizeof(struct ranked) + (size_t)count_of(x) * sizeof(uint64_t);
+    struct ranked *items = builtin_scratch(call, bytes, error);
+    if (!items)
+        return false;
     struct ranked *spare = items + x->shape[0];
     struct table table = {
         .rows = x->shape[0], .width = x->shape[1], .keys = (uint64_t *)(spare + x->shape[0]), .call = call};
@@ -98,4 +94,4 @@ static bool run(const struct builtin_call *call, struct error *error)
     return true;
 }
 
-const struct builtin_kernel unique_kernel = {.name = "unique", .scratch_bytes = scratch_bytes, .run = run};
+const struct builtin_kernel unique_kernel = {"unique", run, FOLD_ALWAYS};

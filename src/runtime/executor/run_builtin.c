@@ -17,7 +17,8 @@ bool run_builtin(struct executor *executor, const struct step *step, struct erro
     for (int i = 0; i < builtin->dim_count; i++)
         executor->call_dims[i] = executor->dims[builtin->dims[i]];
     struct builtin_call call = {
-        .machine = {&executor->program->target, executor->pool, NULL},
+        .target = &executor->program->target,
+        .pool = executor->pool,
         .input_count = builtin->input_count,
         .output_count = builtin->output_count,
         .inputs = executor->call_tensors,
@@ -26,11 +27,9 @@ bool run_builtin(struct executor *executor, const struct step *step, struct erro
         .parameters = builtin->parameters,
         .heap = executor->heap,
         .share = executor->share,
+        .scratch = executor->scratch,
+        .quota = executor_quota(executor),
         .supervisor = executor->supervisor,
     };
-    if (builtin->kernel->scratch_bytes &&
-        !reserve_scratch(executor, builtin->kernel->scratch_bytes(&call), error))
-        return blame(executor, step->source, error);
-    call.machine.scratch = executor->scratch->data;
     return builtin->kernel->run(&call, error) || blame(executor, step->source, error);
 }

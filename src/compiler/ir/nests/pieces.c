@@ -2,7 +2,7 @@
 #include "compiler/ir/nests/expression.h"
 
 // The part of a body's loops that is left to build.
-struct region {
+struct loop_region {
     const struct dim *begin[MAX_LOOPS], *end[MAX_LOOPS];
     const struct dim *present; // 0 or 1
 };
@@ -41,7 +41,7 @@ static void walk_expression(struct walk *walk, struct expression *expression)
 }
 
 // Narrows the region to where low <= position < high. False if that is nowhere.
-static bool narrow(const struct loops *loops, struct region *region, const struct dim *position,
+static bool narrow(const struct loops *loops, struct loop_region *region, const struct dim *position,
                    const struct dim *low, const struct dim *high)
 {
     if (!position->varies) {
@@ -75,7 +75,7 @@ static const struct dim *rename_variable(void *argument, const struct atom *atom
     return NULL;
 }
 
-static struct bound_nest build_piece(const struct body *body, const struct region *region,
+static struct bound_nest build_piece(const struct body *body, const struct loop_region *region,
                                      struct expression_list expressions)
 {
     struct piece piece = {.body = body, .expressions = expressions};
@@ -107,7 +107,7 @@ static struct bound_nest build_piece(const struct body *body, const struct regio
     return nest_of_piece(&piece);
 }
 
-static void build_region(const struct body *body, const struct region *region, struct nest_list *nests)
+static void build_region(const struct body *body, const struct loop_region *region, struct nest_list *nests)
 {
     struct walk walk = {.module = body->module, .visit = ++body->module->visits};
     for (int i = 0; i < body->stores.count; i++)
@@ -120,7 +120,7 @@ static void build_region(const struct body *body, const struct region *region, s
         return;
     }
     for (int i = 0; i < pieces->operand_count; i++) {
-        struct region part = *region;
+        struct loop_region part = *region;
         pieces->chosen = pieces->operands[i];
         if (narrow(&body->loops, &part, pieces->dim, pieces->bounds[i], pieces->bounds[i + 1]))
             build_region(body, &part, nests);
@@ -131,7 +131,7 @@ static void build_region(const struct body *body, const struct region *region, s
 struct nest_list kernel_nests(struct module *module, const struct kernel *kernel)
 {
     struct body body = body_of_kernel(module, kernel);
-    struct region whole = {.present = dim_constant(&module->dims, 1)};
+    struct loop_region whole = {.present = dim_constant(&module->dims, 1)};
     for (int i = 0; i < body.loops.count; i++) {
         whole.begin[i] = dim_constant(&module->dims, 0);
         whole.end[i] = body.loops.items[i].extent;

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "compiler/onnx/builtin.h"
-#include "kernels/builtin/gguf.h"
 
 static void lower_bit_cast(struct lowering *op)
 {

@@ -1,21 +1,7 @@
 // TfIdfVectorizer, which counts n-grams of strings or integers.
-#include "kernels/builtin/grams.h"
-
-#include <stdlib.h>
-
 #include "compiler/onnx/builtin.h"
 #include "compiler/onnx/text.h"
-
-static int compare_rows(const void *first, const void *second, void *argument)
-{
-    const struct gram *a = first;
-    const struct gram *b = second;
-    const struct value *pool = argument;
-    const int64_t *tokens = pool->data;
-    if (a->length != b->length)
-        return a->length < b->length ? -1 : 1;
-    return compare_grams(pool->type, tokens + a->start, 1, tokens + b->start, a->length);
-}
+#include "kernels/builtin/text.h"
 
 static struct value *gram_table(struct lowering *op, struct value *pool, struct ints columns)
 {
@@ -33,7 +19,7 @@ static struct value *gram_table(struct lowering *op, struct value *pool, struct 
         for (; start < end; start += length, count++)
             grams[count] = (struct gram){length, start, columns.items[count]};
     }
-    qsort_r(grams, (size_t)count, sizeof *grams, compare_rows, pool);
+    sort_grams(grams, count, &(ingot_tensor){pool->type, 1, &size, (void *)pool->data});
     return ir_constant(op->builder, INGOT_INT64, 2, (int64_t[]){count, sizeof *grams / sizeof(int64_t)},
                        grams);
 }
@@ -66,13 +52,12 @@ static struct value *count_grams(struct lowering *op, struct value *rows)
     struct value *pool = gram_pool(op);
     rows = pool->type == INGOT_STRING ? strings_only(rows) : ir_cast(b, rows, INGOT_INT64);
     most = min_int(most, attr_ints(op, "ngram_counts").count);
-    struct builtin_spec spec = {
-        .kernel = &count_grams_kernel,
-        .input_count = 3,
-        .inputs = (struct value *[]){rows, pool, gram_table(op, pool, columns)},
-        .dim_count = 3,
-        .dims = (const struct dim *[]){ir_dim(b, least), ir_dim(b, most), ir_dim(b, skips)}};
-    return result_of(b, spec, INGOT_FLOAT32, (struct shape){2, {rows->shape.dims[0], ir_dim(b, width)}});
+    struct builtin_request call = {&count_grams_kernel,
+                                   {rows, pool, gram_table(op, pool, columns)},
+                                   {INGOT_FLOAT32},
+                                   {{2, {rows->shape.dims[0], ir_dim(b, width)}}},
+                                   .dims = {ir_dim(b, least), ir_dim(b, most), ir_dim(b, skips)}};
+    return call_builtin(b, &call)[0];
 }
 
 // The attribute has a weight for each n-gram of the pool, not for each column.

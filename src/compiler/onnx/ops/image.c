@@ -14,8 +14,7 @@ static struct value *const *prepare(struct builder *b, const struct image_parame
     struct builtin_request call = {.kernel = &measure_images_kernel,
                                    .types = {INGOT_INT64},
                                    .shapes = {{1, {ir_dim(b, 2)}}},
-                                   PARAMETERS(*parameters),
-                                   .never_folds = true};
+                                   PARAMETERS(*parameters)};
     for (int i = 0; i < input_count; i++)
         call.inputs[i] = as_tensor(b, inputs[i]);
     const struct dim *height = ir_dim(b, options->height), *width = ir_dim(b, options->width);

@@ -19,12 +19,8 @@ static struct value *uniform(struct lowering *op, ingot_type type, const struct 
         memcpy(&seeding.seed, &seed, sizeof seed);
     }
     seeding.seed += stream;
-    struct builtin_request call = {&uniform_kernel,
-                                   {NULL},
-                                   {type == INGOT_FLOAT64 ? type : INGOT_FLOAT32},
-                                   {*shape},
-                                   PARAMETERS(seeding),
-                                   .never_folds = true};
+    type = type == INGOT_FLOAT64 ? type : INGOT_FLOAT32;
+    struct builtin_request call = {&uniform_kernel, {NULL}, {type}, {*shape}, PARAMETERS(seeding)};
     return call_builtin(op->builder, &call)[0];
 }
 
@@ -68,8 +64,9 @@ static void lower_random(struct lowering *op)
 static void lower_bernoulli(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct value *chances = widened(b, of_floats(input(op, 0), "its probabilities"));
-    struct value *hits = ir_less(b, uniform(op, chances->type, &chances->shape, 0), chances);
+    struct value *probabilities = widened(b, of_floats(input(op, 0), "its probabilities"));
+    struct value *hits =
+        ir_less(b, uniform(op, probabilities->type, &probabilities->shape, 0), probabilities);
     set_output(op, 0, ir_cast(b, hits, attr_type(op, "dtype", input(op, 0)->type)));
 }
 

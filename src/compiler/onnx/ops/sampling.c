@@ -1,10 +1,10 @@
 // Operators that sample an image at places given by a tensor.
 #include <inttypes.h>
 
+#include "compiler/onnx/builtin.h"
 #include "compiler/onnx/interpolation.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/onnx/windows.h"
-#include "kernels/builtin/roi_align.h"
 
 enum padding { ZEROS, BORDER, REFLECTION };
 enum { MAX_SAMPLED_AXES = 4, MAX_SAMPLING_RATIO = 1024 };
@@ -234,9 +234,8 @@ static void lower_deform_conv(struct lowering *op)
 static void lower_roi_align(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct value *x = widened(b, input_of_rank(op, 0, 4, 4));
-    if (x->type != INGOT_FLOAT32)
-        unsupported(op, "it is not implemented for %s", type_name(x->type));
+    struct value *x =
+        ir_permute(b, as_float32(op, input_of_rank(op, 0, 4, 4), "its input"), (int[]){0, 2, 3, 1});
     struct value *regions = ir_cast(b, input_of_rank(op, 1, 2, 2), INGOT_FLOAT32);
     struct value *images = ir_cast(b, input_of_rank(op, 2, 1, 1), INGOT_INT64);
     ir_require_equal(b, regions->shape.dims[1], ir_dim(b, 4), "a region has {} coordinates, not {}");
@@ -254,17 +253,10 @@ static void lower_roi_align(struct lowering *op)
                     MAX_SAMPLING_RATIO);
     const struct dim *height = ir_dim(b, attr_count(op, "output_height", 1));
     const struct dim *width = ir_dim(b, attr_count(op, "output_width", 1));
-    struct builtin_spec spec = {
-        .kernel = &roi_align_kernel,
-        .input_count = 3,
-        .output_count = 1,
-        .inputs = (struct value *[]){ir_permute(b, x, (int[]){0, 2, 3, 1}), regions, images},
-        .output_types = &x->type,
-        .output_shapes = &(struct shape){4, {count, height, width, x->shape.dims[1]}},
-        .parameters = &parameters,
-        .parameter_bytes = sizeof parameters,
-    };
-    struct value *y = ir_permute(b, ir_builtin(b, &spec)[0], (int[]){0, 3, 1, 2});
+    struct shape shape = {4, {count, height, width, x->shape.dims[3]}};
+    struct builtin_request call = {
+        &roi_align_kernel, {x, regions, images}, {x->type}, {shape}, PARAMETERS(parameters)};
+    struct value *y = ir_permute(b, call_builtin(b, &call)[0], (int[]){0, 3, 1, 2});
     set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
 }
 

@@ -1,5 +1,6 @@
 // Sequences and optionals.
 #include "compiler/ir/control.h"
+#include "compiler/onnx/builtin.h"
 #include "compiler/onnx/container.h"
 #include "compiler/onnx/nested.h"
 
@@ -116,15 +117,13 @@ static struct value *split_into_boxes(struct builder *b, struct value *x, int ax
     form.sizes[axis] = -1;
     for (int i = axis; i < MAX_RANK && drop; i++)
         form.sizes[i] = i < form.rank ? form.sizes[i + 1] : -1;
-    struct builtin_spec spec = {.kernel = &split_kernel,
-                                .input_count = 2,
-                                .inputs = (struct value *[]){x, ir_cast(b, lengths, INGOT_INT64)},
-                                .dim_count = 2,
-                                .dims = (const struct dim *[]){ir_dim(b, axis), ir_dim(b, drop)},
-                                .output_count = 1,
-                                .output_types = &(ingot_type){INGOT_INT64},
-                                .output_shapes = &lengths->shape};
-    return container_of_boxes(b, INGOT_KIND_SEQUENCE, form, ir_builtin(b, &spec)[0]);
+    lengths = ir_cast(b, lengths, INGOT_INT64);
+    struct builtin_request call = {&split_kernel,
+                                   {x, lengths},
+                                   {INGOT_INT64},
+                                   {lengths->shape},
+                                   .dims = {ir_dim(b, axis), ir_dim(b, drop)}};
+    return container_of_boxes(b, INGOT_KIND_SEQUENCE, form, call_builtin(b, &call)[0]);
 }
 
 // Chunks of one length, but for a shorter last one.

@@ -23,7 +23,7 @@ static struct value *fourier(struct lowering *op, struct value *x, const struct 
     const struct dim *pairs = dim_is_constant(length) ? ir_dim(b, fourier_table_pairs(dim_value(length)))
                                                       : dim_times(length, MOST_PAIRS_PER_POINT);
     struct builtin_request tables = {
-        &fourier_tables_kernel, {NULL}, {INGOT_FLOAT64}, {{2, {pairs, ir_dim(b, 2)}}}, .dim = length};
+        &fourier_tables_kernel, {NULL}, {INGOT_FLOAT64}, {{2, {pairs, ir_dim(b, 2)}}}, .dims = {length}};
 
     struct fourier_direction direction = {inverse, inverse && onesided};
     struct shape shape = x->shape;
@@ -31,7 +31,7 @@ static struct value *fourier(struct lowering *op, struct value *x, const struct 
     shape.dims[last] = ir_dim(b, direction.mirrored ? 1 : 2);
     struct builtin_request call = {&fourier_kernel, {of_floats(x, "its signal"), call_builtin(b, &tables)[0]},
                                    {x->type},       {shape},
-                                   length,          PARAMETERS(direction)};
+                                   {length},        PARAMETERS(direction)};
     return call_builtin(b, &call)[0];
 }
 
