@@ -21,4 +21,14 @@ int *map_number(struct arena *arena, struct map *map, const void *key, size_t ke
 void *map_get_name(const struct map *map, const char *name);
 void map_put_name(struct arena *arena, struct map *map, const char *name, const void *value);
 
+static inline void *map_get_id(const struct map *map, int id)
+{
+    return map_get(map, &id, sizeof id);
+}
+
+static inline void map_put_id(struct arena *arena, struct map *map, int id, const void *value)
+{
+    *map_slot(arena, map, &id, sizeof id) = (void *)value;
+}
+
 #endif

@@ -1,15 +1,14 @@
 // Counts transfers, and collects fallbacks.
 #include "compiler/placement_summary.h"
 
-#include "runtime/program.h"
-
-static void add_fallback(struct arena *arena, struct placement_summary *summary, struct fallback_note note)
+static void add_fallback(struct arena *arena, struct placement_summary *summary, struct fallback fallback)
 {
-    if (map_get_name(&summary->noted, note.node))
+    if (map_get_name(&summary->noted, fallback.node))
         return;
     LIST_PUSH(arena, &summary->fallbacks,
-              {arena_text(arena, note.node), arena_text(arena, note.op), arena_text(arena, note.reason)});
-    map_put_name(arena, &summary->noted, note.node, arena);
+              {arena_text(arena, fallback.node), arena_text(arena, fallback.op),
+               arena_text(arena, fallback.reason)});
+    map_put_name(arena, &summary->noted, fallback.node, arena);
 }
 
 static int count_transfers(const struct graph *graph)
@@ -26,19 +25,14 @@ static int count_transfers(const struct graph *graph)
 
 struct placement_summary summarise_placement(struct arena *arena, const struct graph *graph)
 {
-    const struct module *module = graph->module;
-    const struct placing *placing = &module->placing;
+    const struct placing *placing = &graph->module->placing;
     struct placement_summary summary = {0};
     if (!placing->placements.count)
         return summary;
-    summary.device = arena_text(arena, placement_name(placing, placing->scope.device));
+    summary.device = arena_text(arena, placement_name(placing, placing->device));
     summary.transfers = count_transfers(graph);
-    for (int i = 0; i < placing->fallbacks.count; i++) {
-        const struct fallback *fallback = &placing->fallbacks.items[i];
-        struct source source = fallback->source == NONE ? (struct source){"", "", NULL}
-                                                        : module->sources.items[fallback->source];
-        add_fallback(arena, &summary, (struct fallback_note){source.name, source.op, fallback->reason});
-    }
+    for (int i = 0; i < placing->fallbacks.count; i++)
+        add_fallback(arena, &summary, placing->fallbacks.items[i]);
     return summary;
 }
 

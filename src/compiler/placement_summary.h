@@ -4,14 +4,10 @@
 
 #include "compiler/ir/kernel.h"
 
-struct fallback_note {
-    const char *node, *op, *reason;
-};
-
 struct placement_summary {
-    const char *device; // of the model's scope; NULL if nothing is on a GPU
+    const char *device; // that was asked for; NULL if nothing is on a GPU
     int transfers;
-    LIST(struct fallback_note) fallbacks;
+    LIST(struct fallback) fallbacks;
     struct map noted; // their nodes' names
 };
 

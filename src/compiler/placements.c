@@ -5,7 +5,6 @@
 
 #include "compiler/onnx/container.h"
 #include "gpu/devices.h"
-#include "runtime/program.h"
 
 static bool is_host(const char *device)
 {
@@ -46,7 +45,7 @@ static int placement_for(struct module *module, const char *text)
 void choose_placements(struct module *module, const ingot_options *options)
 {
     struct placing *placing = &module->placing;
-    placing->scope = (struct device_scope){placement_for(module, options->device), ON_HOST};
+    placing->device = placement_for(module, options->device);
     for (size_t i = 0; i < options->pin_count; i++) {
         int placement = placement_for(module, options->pins[i].device);
         map_put_name(module->arena, &placing->pins, options->pins[i].node,

@@ -1,7 +1,8 @@
 // Lists what can run a model here.
 #include "gpu/devices.h"
 #include "base/status.h"
-#include "io/json_result.h"
+#include "io/json.h"
+#include "io/result.h"
 #include "kernels/target.h"
 #include "kernels/thread_pool.h"
 
@@ -13,11 +14,12 @@ static json_t *describe_gpu(const struct device *device, const char *kind)
                      "processors", device->processors, "float64", device->has_float64);
 }
 
-static void describe_devices(struct arena *arena, json_t *answer, const void *nothing)
+static const char *list_devices(struct arena *arena, void *unused)
 {
-    (void)arena, (void)nothing;
+    (void)unused;
+    json_t *report = keep_json(arena, json_object());
     struct target target = target_host();
-    json_t *devices = add_list(answer, "devices"), *missing = add_list(answer, "missing");
+    json_t *devices = add_list(report, "devices"), *missing = add_list(report, "missing");
     add_item(devices, json_pack("{ss ss ss sI si sb}", "name", "cpu", "kind", "cpu", "product", target.name,
                                 "cache_bytes", (json_int_t)target.last_level_bytes, "processors",
                                 pool_default_threads(), "float64", true));
@@ -29,11 +31,12 @@ static void describe_devices(struct arena *arena, json_t *answer, const void *no
         if (survey->problem)
             add_item(missing, json_pack("{ss so}", "kind", name, "reason", json_text(survey->problem)));
     }
+    return spell_json(arena, report, 0);
 }
 
 ingot_status ingot_devices(char **json)
 {
     if (!json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the list of devices is NULL");
-    return answer_in_json(describe_devices, NULL, json);
+    return return_text(list_devices, NULL, json);
 }

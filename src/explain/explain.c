@@ -4,95 +4,72 @@
 #include <math.h>
 
 #include "base/status.h"
-#include "compiler/ir/kernel.h"
-#include "compiler/plan/planner.h"
-#include "explain/analysis.h"
-#include "explain/placement_report.h"
+#include "explain/describe.h"
 #include "gpu/codegen/build.h"
+#include "model/analysis.h"
 #include "model/model.h"
-#include "model/options.h"
 
 struct explanation {
     bool with_source;
-    json_t *result;
+    json_t *report;
     struct arena *arena;
     struct module *module;
     const struct program *program;
-    struct map stated;  // the dims whose symbols are in "sizes"
     struct map ports;   // the graph's outputs, by their values' ids
     struct map readers; // by value id: the list of kernels in its writer's description
 };
 
 // ---- Sizes ----
 
-static void state_sizes(struct explanation *work, const struct dim *dim)
+static void state_size(void *report, const struct atom *symbol)
 {
-    if (!dim || map_get(&work->stated, &dim->id, sizeof dim->id))
-        return;
-    *map_slot(work->arena, &work->stated, &dim->id, sizeof dim->id) = work;
-    for (int i = 0; i < dim->term_count; i++) {
-        for (int j = 0; j < dim->terms[i].degree; j++) {
-            const struct atom *atom = dim->terms[i].atoms[j];
-            if (atom->kind == ATOM_SYMBOL)
-                set_member(json_object_get(work->result, "sizes"), atom->name,
-                           json_integer(dim_nominal(atom->self)));
-            state_sizes(work, atom->left);
-            state_sizes(work, atom->right);
-        }
-    }
+    set_integer(json_object_get(report, "sizes"), symbol->name, dim_nominal(symbol->self));
+}
+
+// Its nominal value, and its formula.
+static void set_size(struct arena *arena, json_t *object, const char *key, const struct dim *size)
+{
+    set_integer(object, key, dim_nominal(size));
+    set_text(object, arena_format(arena, "%s_formula", key), dim_text(size));
 }
 
 static void set_cost(struct explanation *work, json_t *kernel, const char *key, const struct dim *cost)
 {
-    state_sizes(work, cost);
-    set_member(kernel, key, json_integer(dim_nominal(cost)));
-    set_text(kernel, arena_format(work->arena, "%s_formula", key), dim_text(cost));
-    add_to_member(work->result, key, dim_nominal(cost));
+    set_size(work->arena, kernel, key, cost);
+    add_to_member(work->report, key, dim_nominal(cost));
+    dim_each_leaf(cost, ATOM_SYMBOL, state_size, work->report);
 }
 
-// ---- Operands ----
+// ---- Tensors ----
 
-struct cache_use {
-    const char *policy, *reason;
-};
-
-static struct cache_use cache_use_of(const struct kernel *kernel, const struct value *value)
+static const char *cache_policy(const struct cache_hint *hint)
 {
-    const struct cache_hint *hint = kernel_hint(kernel, value);
-    if (!hint)
-        return (struct cache_use){"keep", "cache hints are off"};
-    const char *fixed = dim_is(hint->stream, 0) ? "keep" : "stream";
-    return (struct cache_use){dim_is_constant(hint->stream) ? fixed : "by-size", hint->reason};
-}
-
-static const char *value_name(struct explanation *work, const struct value *value)
-{
-    return value->name ? value->name : arena_format(work->arena, "%%%d", value->id);
+    if (!hint || dim_is(hint->stream, 0))
+        return "keep";
+    return dim_is_constant(hint->stream) ? "stream" : "by-size";
 }
 
 static json_t *add_operand(struct explanation *work, json_t *list, const struct kernel *kernel,
                            const struct value *value)
 {
-    const struct graph_port *port = map_get(&work->ports, &value->id, sizeof value->id);
+    const struct graph_port *port = map_get_id(&work->ports, value->id);
+    const struct cache_hint *hint = kernel_hint(kernel, value);
+    bool is_weight = value_is_constant(value);
+    json_t *operand = add_tensor(list, work->module, value_name(work->arena, value), value);
+    set_text(operand, "role", port ? "output" : value->producer ? "value" : is_weight ? "weight" : "input");
+    set_text(operand, "device",
+             placement_name(&work->module->placing, is_weight ? kernel->root->placement : value->placement));
+    set_text(operand, "cache", cache_policy(hint));
+    set_text(operand, "reason", hint ? hint->reason : "cache hints are off");
     const struct shape *shape = port ? &port->shape : &value->shape;
-    struct cache_use cache = cache_use_of(kernel, value);
-    const char *role = port                       ? "output"
-                       : value->producer          ? "value"
-                       : value_is_constant(value) ? "weight"
-                                                  : "input";
-    json_t *operand =
-        add_item(list, json_pack("{so ss ss s[] ss so}", "name", json_text(value_name(work, value)), "role",
-                                 role, "type", type_name(value->type), "shape", "cache", cache.policy,
-                                 "reason", json_text(cache.reason)));
-    set_tensor_placement(operand, work->module, value, kernel->root->placement);
+    json_t *sizes = add_list(operand, "shape");
+    json_t *order = value->has_order && !port ? add_list(operand, "order") : NULL;
     for (int i = 0; i < shape->rank; i++) {
         const struct dim *dim = shape->dims[i];
-        add_item(json_object_get(operand, "shape"),
-                 dim_is_constant(dim) ? json_integer(dim_value(dim)) : json_text(dim_text(dim)));
+        add_item(sizes, dim_is_constant(dim) ? json_integer(dim_value(dim)) : json_text(dim_text(dim)));
+        if (order)
+            add_item(order, json_integer(value->order[i]));
     }
-    json_t *order = value->has_order && !port ? add_list(operand, "order") : NULL;
-    for (int i = 0; order && i < shape->rank; i++)
-        add_item(order, json_integer(value->order[i]));
     return operand;
 }
 
@@ -106,8 +83,8 @@ static void add_operands(struct explanation *work, json_t *description, const st
             continue;
         json_t *input = add_operand(work, list, kernel, inputs[i]);
         if (inputs[i]->producer && inputs[i]->producer->kernel)
-            set_member(input, "writer", json_integer(inputs[i]->producer->kernel->id));
-        json_t *readers = map_get(&work->readers, &inputs[i]->id, sizeof(int));
+            set_integer(input, "writer", inputs[i]->producer->kernel->id);
+        json_t *readers = map_get_id(&work->readers, inputs[i]->id);
         if (readers)
             add_item(readers, json_integer(kernel->id));
     }
@@ -116,7 +93,27 @@ static void add_operands(struct explanation *work, json_t *description, const st
         const struct value *value = kernel->outputs.items[i].value;
         json_t *output = add_operand(work, list, kernel, value);
         set_text(output, "stored_because", value->stored);
-        *map_slot(work->arena, &work->readers, &value->id, sizeof value->id) = add_list(output, "readers");
+        map_put_id(work->arena, &work->readers, value->id, add_list(output, "readers"));
+    }
+}
+
+// In the order in which they run. `within` is the if or loop whose graph it is, or NULL.
+static void add_transfers(struct explanation *work, const struct graph *graph, const struct node *within)
+{
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        for (int j = 0; j < node_graph_count(node); j++)
+            add_transfers(work, node->attributes.control.graphs[j], node);
+        if (node->op != OP_TRANSFER)
+            continue;
+        const struct value *from = node->inputs[0], *to = node->outputs[0];
+        json_t *transfer = add_tensor(json_object_get(work->report, "transfers"), work->module,
+                                      to->name ?: value_name(work->arena, from), to);
+        set_text(transfer, "from", placement_name(&work->module->placing, from->placement));
+        set_text(transfer, "to", placement_name(&work->module->placing, to->placement));
+        set_size(work->arena, transfer, "bytes", value_bytes_as_dim(work->module, to));
+        if (within)
+            set_integer(transfer, "within", within->kernel->id);
     }
 }
 
@@ -209,20 +206,6 @@ static void add_operations(struct explanation *work, json_t *description, const 
     }
 }
 
-static void add_sources(struct explanation *work, json_t *description, const struct kernel *kernel)
-{
-    const struct source *known = work->module->sources.items;
-    int chief = node_source(kernel->heavy ? kernel->heavy : kernel->root);
-    set_text(description, "name", chief == NONE ? kernel_kind_name(kernel) : known[chief].name);
-    json_t *nodes = add_list(description, "nodes");
-    json_t *operators = add_list(description, "operators");
-    int *sources;
-    for (int i = 0, count = kernel_sources(work->module, kernel, &sources); i < count; i++) {
-        add_item(nodes, json_text(known[sources[i]].name));
-        add_item(operators, json_text(known[sources[i]].op));
-    }
-}
-
 static void add_code(struct explanation *work, json_t *description, const struct step *step)
 {
     struct text text = {.arena = work->arena};
@@ -238,19 +221,17 @@ struct launch {
     int within; // the id of the if or loop whose graph it is in, or NONE
 };
 
-static void add_kernel(struct explanation *work, const struct kernel *kernel, struct launch launch)
+static void explain_kernel(struct explanation *work, const struct kernel *kernel, struct launch launch)
 {
     const struct step *step = launch.step;
     json_t *description =
-        add_item(json_object_get(work->result, "kernels"),
-                 json_pack("{si ss ss}", "id", kernel->id, "kind", kernel_kind_name(kernel), "device",
-                           placement_name(&work->module->placing, step->placement)));
+        add_kernel(json_object_get(work->report, "kernels"), &work->program->kernels->kernels[kernel->id],
+                   placement_name(&work->module->placing, step->placement), "operators");
     set_text(description, "algorithm", algorithm_of(work, kernel, step));
     if (kernel->root->why_there && work->module->placing.placements.count)
         set_text(description, "placed_because", kernel->root->why_there);
-    add_sources(work, description, kernel);
     if (launch.within != NONE)
-        set_member(description, "within", json_integer(launch.within));
+        set_integer(description, "within", launch.within);
     set_members(description, json_pack("{s[] s[] s[]}", "operations", "registers", "epilogue"));
     for (int i = 0; i < max_int(kernel->links.count, 1); i++) {
         const struct kernel *link = kernel->links.count ? kernel->links.items[i] : kernel;
@@ -278,64 +259,66 @@ static void find_launches(struct launch *launches, const struct program *program
 static void add_kernels(struct explanation *work, const struct graph *graph)
 {
     for (int i = 0; i < graph->outputs.count; i++)
-        *map_slot(work->arena, &work->ports, &graph->outputs.items[i].value->id, sizeof(int)) =
-            &graph->outputs.items[i];
+        map_put_id(work->arena, &work->ports, graph->outputs.items[i].value->id, &graph->outputs.items[i]);
     struct launch *launches = NEW_ARRAY(work->arena, struct launch, work->module->kernels.count);
     find_launches(launches, work->program, NONE);
     for (int id = 0; id < work->module->kernels.count; id++)
         if (launches[id].step)
-            add_kernel(work, work->module->kernels.items[id], launches[id]);
+            explain_kernel(work, work->module->kernels.items[id], launches[id]);
 }
 
 // ---- The model ----
 
-static void add_specialisations(struct explanation *work, const struct study *study,
+static void add_specialisations(struct explanation *work, const struct analysis *analysis,
                                 const struct lowered *lowered)
 {
-    json_t *list = add_list(work->result, "specialisations");
+    json_t *list = add_list(work->report, "specialisations");
     for (int i = 0; i < lowered->needs.count; i++) {
         const struct lower_need *need = &lowered->needs.items[i];
-        const char *remedy = need_remedy(study, need);
+        const char *remedy = need_remedy(analysis, need);
         add_item(list, json_pack("{so so ss so so}", "node", json_text(need->node), "input",
                                  json_text(need->input), "needs", need->contents ? "contents" : "shape",
                                  "reason", json_text(need->reason), "remedy", json_text(remedy)));
     }
-    const ingot_model *model = study_ports(study, NULL);
-    list = add_list(work->result, "defaults");
+    const ingot_model *model = analysis_ports(analysis, NULL);
+    list = add_list(work->report, "defaults");
     for (int i = model->input_count; i < model->feedable_count; i++)
         add_item(list, json_text(model->inputs[i].name));
 }
 
-static void explain_model(struct study *study, json_t *answer, void *argument)
+static void add_plan(struct explanation *work, struct analysis *analysis, struct graph *graph)
+{
+    analysis->options.no_jit = true;
+    analysis->compilation.plans_only = !work->with_source;
+    struct compiled compiled = compile_graph(&analysis->compilation, graph);
+    work->module = graph->module;
+    work->program = compiled.program;
+    add_transfers(work, graph, NULL);
+    set_fallbacks(work->report, &compiled.placement);
+    if (work->module->placing.batch)
+        set_text(work->report, "batch", dim_text(work->module->placing.batch));
+    add_kernels(work, graph);
+    if (work->with_source)
+        set_text(work->report, "prelude", jit_prelude());
+}
+
+static const char *explain_model(struct analysis *analysis, void *argument)
 {
     struct explanation *work = argument;
-    work->arena = study->arena;
-    work->result = answer;
-    struct lower_options options = lower_options_of(&study->options);
-    struct lowered lowered = compile_lower(&study->compilation, &options);
-    set_members(answer,
-                json_pack("{s[] s[] s{} si si}", "kernels", "transfers", "sizes", "flops", 0, "bytes", 0));
-    add_specialisations(work, study, &lowered);
-    if (!lowered.graph)
-        return;
-    study->options.no_jit = true;
-    work->module = lowered.graph->module;
-    study->compilation.plans_only = !work->with_source;
-    struct compiled compiled = compile_graph(&study->compilation, lowered.graph);
-    work->program = compiled.program;
-    add_transfers(json_object_get(answer, "transfers"), lowered.graph);
-    set_fallbacks(answer, &compiled.placement);
-    if (work->module->placing.batch)
-        set_text(work->result, "batch", dim_text(work->module->placing.batch));
-    add_kernels(work, lowered.graph);
-    if (work->with_source)
-        set_text(work->result, "prelude", jit_prelude());
+    work->arena = analysis->arena;
+    work->report = keep_json(work->arena, json_pack("{s[] s[] s{} si si}", "kernels", "transfers", "sizes",
+                                                    "flops", 0, "bytes", 0));
+    struct lowered lowered = analysis_lower(analysis);
+    add_specialisations(work, analysis, &lowered);
+    if (lowered.graph)
+        add_plan(work, analysis, lowered.graph);
+    return spell_json(work->arena, work->report, 0);
 }
 
 ingot_status ingot_explain(const char *path, const ingot_options *options, int with_source, char **json)
 {
     if (!json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the explanation is NULL");
-    return study_in_json(path, options, explain_model, &(struct explanation){.with_source = with_source},
+    return analyse_model(path, options, explain_model, &(struct explanation){.with_source = with_source},
                          json);
 }

@@ -1,36 +1,31 @@
 // Describes a model without compiling it.
 #include "base/status.h"
-#include "explain/analysis.h"
-#include "io/json_result.h"
+#include "explain/describe.h"
+#include "model/analysis.h"
 #include "model/options.h"
 #include "model/ports.h"
 
-struct sizes {
-    json_int_t nodes, parameters, weight_bytes;
-    json_t *operators;
-};
-
-static void count_tensor(struct sizes *sizes, const struct onnx_tensor *tensor)
+static void count_tensors(json_t *report, const struct onnx_tensor *tensors, int count)
 {
-    sizes->parameters += tensor->count;
-    sizes->weight_bytes += divide_up(tensor->count * type_bits(tensor->type), 8);
+    for (int i = 0; i < count; i++) {
+        add_to_member(report, "parameters", tensors[i].count);
+        add_to_member(report, "weight_bytes", divide_up(tensors[i].count * type_bits(tensors[i].type), 8));
+    }
 }
 
-static void count_graph(struct arena *arena, struct sizes *sizes, const struct onnx_graph *graph)
+static void count_graph(struct arena *arena, json_t *report, const struct onnx_graph *graph)
 {
-    for (int i = 0; i < graph->initializers.count; i++)
-        count_tensor(sizes, &graph->initializers.items[i]);
+    count_tensors(report, graph->initializers.items, graph->initializers.count);
+    add_to_member(report, "nodes", graph->nodes.count);
     for (int i = 0; i < graph->nodes.count; i++) {
         const struct onnx_node *node = &graph->nodes.items[i];
-        const char *name = arena_format(arena, "%s%s%s", node->domain, *node->domain ? "." : "", node->op);
-        add_to_member(sizes->operators, name, 1);
-        sizes->nodes++;
+        add_to_member(json_object_get(report, "operators"), operator_name(arena, node), 1);
         for (int j = 0; j < node->attributes.count; j++) {
             const struct onnx_attribute *attribute = &node->attributes.items[j];
             for (int k = 0; attribute->kind == ATTRIBUTE_GRAPH && k < attribute->graphs.count; k++)
-                count_graph(arena, sizes, attribute->graphs.items[k]);
-            for (int k = 0; attribute->kind == ATTRIBUTE_TENSOR && k < attribute->tensors.count; k++)
-                count_tensor(sizes, &attribute->tensors.items[k]);
+                count_graph(arena, report, attribute->graphs.items[k]);
+            if (attribute->kind == ATTRIBUTE_TENSOR)
+                count_tensors(report, attribute->tensors.items, attribute->tensors.count);
         }
     }
 }
@@ -52,32 +47,17 @@ static ingot_port output_port(struct arena *arena, const struct graph_port *outp
                         names,        INGOT_KIND_TENSOR};
 }
 
-static void add_ports(json_t *answer, const struct study *study, const struct graph *graph)
+static const ingot_model *find_ports(const struct analysis *analysis, const struct graph *graph)
 {
-    const ingot_model *model = study_ports(study, NULL);
-    const struct onnx_port *declared = study->compilation.onnx->graph.outputs.items;
-    json_t *inputs = add_list(answer, "inputs"), *outputs = add_list(answer, "outputs");
-    for (int i = 0; i < model->input_count; i++)
-        add_port(inputs, &model->inputs[i]);
+    ingot_model *model = analysis_ports(analysis, NULL);
+    const struct onnx_port *declared = analysis->compilation.onnx->graph.outputs.items;
     for (int i = 0; i < model->output_count; i++) {
-        ingot_port port = model->outputs[i];
         if (graph)
-            port = output_port(study->arena, &graph->outputs.items[i]);
-        else if (!study->options.output_count)
-            port = declared_port(study->arena, &declared[i], &study->options);
-        add_port(outputs, &port);
+            model->outputs[i] = output_port(analysis->arena, &graph->outputs.items[i]);
+        else if (!analysis->options.output_count)
+            model->outputs[i] = declared_port(analysis->arena, &declared[i], &analysis->options);
     }
-}
-
-static void add_sizes(json_t *answer, struct arena *arena, const struct onnx_model *onnx)
-{
-    struct sizes sizes = {.operators = json_object_get(answer, "operators")};
-    count_graph(arena, &sizes, &onnx->graph);
-    json_int_t file_bytes = 0;
-    for (int i = 0; i < onnx->files.count; i++)
-        file_bytes += (json_int_t)onnx->files.items[i].bytes.size;
-    set_members(answer, json_pack("{sI sI sI sI}", "nodes", sizes.nodes, "parameters", sizes.parameters,
-                                  "weight_bytes", sizes.weight_bytes, "file_bytes", file_bytes));
+    return model;
 }
 
 static void add_unsupported(json_t *list, const struct lowered *lowered)
@@ -90,28 +70,33 @@ static void add_unsupported(json_t *list, const struct lowered *lowered)
     }
 }
 
-static void inspect(struct study *study, json_t *answer, void *nothing)
+static const char *inspect(struct analysis *analysis, void *unused)
 {
-    (void)nothing;
-    const struct onnx_model *onnx = study->compilation.onnx;
-    struct lower_options options = lower_options_of(&study->options);
-    struct lowered lowered = lower_model(module_create(study->arena), onnx, &options);
+    (void)unused;
+    struct arena *arena = analysis->arena;
+    const struct onnx_model *onnx = analysis->compilation.onnx;
+    struct lower_options options = lower_options_of(&analysis->options);
+    struct lowered lowered = lower_model(module_create(arena), onnx, &options);
 
-    const char *producer = arena_format(study->arena, "%s%s%s", onnx->producer_name,
+    const char *producer = arena_format(arena, "%s%s%s", onnx->producer_name,
                                         *onnx->producer_version ? " " : "", onnx->producer_version);
-    set_members(answer, json_pack("{sI so s{} s{}}", "ir_version", (json_int_t)onnx->ir_version, "producer",
-                                  json_text(producer), "opsets", "operators"));
+    json_t *report = keep_json(arena, json_pack("{sI so s{} s{} si si}", "ir_version",
+                                                (json_int_t)onnx->ir_version, "producer", json_text(producer),
+                                                "opsets", "operators", "parameters", 0, "weight_bytes", 0));
     for (int i = 0; i < onnx->opsets.count; i++)
-        set_member(json_object_get(answer, "opsets"), onnx->opsets.items[i].domain,
-                   json_integer(onnx->opsets.items[i].version));
-    add_ports(answer, study, lowered.graph);
-    add_sizes(answer, study->arena, onnx);
-    add_unsupported(add_list(answer, "unsupported"), &lowered);
+        set_integer(json_object_get(report, "opsets"), onnx->opsets.items[i].domain,
+                    onnx->opsets.items[i].version);
+    set_ports(report, find_ports(analysis, lowered.graph));
+    count_graph(arena, report, &onnx->graph);
+    for (int i = 0; i < onnx->files.count; i++)
+        add_to_member(report, "file_bytes", (json_int_t)onnx->files.items[i].bytes.size);
+    add_unsupported(add_list(report, "unsupported"), &lowered);
+    return spell_json(arena, report, 0);
 }
 
 ingot_status ingot_inspect(const char *path, const ingot_options *options, char **json)
 {
-    if (!path || !json)
-        return api_refuse(INGOT_BAD_ARGUMENT, "the path or the place for the description is NULL");
-    return study_outline_in_json(path, options, inspect, json);
+    if (!json)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the place for the description is NULL");
+    return analyse_outline(path, options, inspect, NULL, json);
 }

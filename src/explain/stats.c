@@ -1,7 +1,11 @@
-// ingot_model_stats().
+// Describes a loaded model: what compiling it took, and what runs it.
+#include <string.h>
+
+#include "base/printable.h"
 #include "base/status.h"
-#include "explain/placement_report.h"
-#include "io/json_result.h"
+#include "compiler/placements.h"
+#include "explain/describe.h"
+#include "io/result.h"
 #include "model/from_library.h"
 
 static json_t *node_count(int count)
@@ -52,16 +56,36 @@ static void add_library_stats(const ingot_model *model, json_t *stats)
                                            "ingot_version", json_text(entry->ingot_version),
                                            "instruction_set", json_text(entry->instruction_set), "kernels",
                                            model->kernels, "weight_bytes", (json_int_t)entry->weight_bytes));
-    json_t *inputs = add_list(library, "inputs"), *outputs = add_list(library, "outputs");
-    for (int i = 0; i < model->input_count; i++)
-        add_port(inputs, &model->inputs[i]);
-    for (int i = 0; i < model->output_count; i++)
-        add_port(outputs, &model->outputs[i]);
+    set_ports(library, model);
 }
 
-static void describe_stats(struct arena *arena, json_t *stats, const void *subject)
+static const char *why_on_gpu(struct arena *arena, const struct placement_summary *summary, const char *gpu)
 {
-    const ingot_model *model = subject;
+    int count = summary->fallbacks.count;
+    const struct fallback *first = summary->fallbacks.items;
+    if (!count)
+        return arena_format(arena, "%s was asked for", gpu);
+    return arena_format(arena, "%s was asked for, but %d node%s on the host, such as '%s' (%s): %s", gpu,
+                        count, count == 1 ? " runs" : "s run", printable(arena, first->node),
+                        printable(arena, first->op), first->reason);
+}
+
+static void set_placement(struct arena *arena, json_t *stats, const ingot_model *model)
+{
+    const char *gpu = gpu_of_options(&model->options);
+    set_text(stats, "device", model->placement.device ?: model->options.device);
+    set_integer(stats, "transfers", model->placement.transfers);
+    set_fallbacks(stats, &model->placement);
+    if (gpu) {
+        set_text(stats, "backend", arena_string(arena, gpu, strcspn(gpu, ":")));
+        set_text(stats, "backend_reason", why_on_gpu(arena, &model->placement, gpu));
+    }
+}
+
+static const char *describe_stats(struct arena *arena, void *argument)
+{
+    const ingot_model *model = argument;
+    json_t *stats = keep_json(arena, json_object());
     const char *obstacle = model->options.no_jit ? "the evaluator was asked for" : model->jit_failure;
     set_members(stats,
                 json_pack("{si si si si ss so sI si ss}", "kernels", model->kernels, "kernels_compiled",
@@ -74,9 +98,10 @@ static void describe_stats(struct arena *arena, json_t *stats, const void *subje
     if (model->library)
         add_library_stats(model, stats);
     else
-        set_members(stats, json_pack("{si}", "threads_at_once", pool_threads_at_once(model->pool)));
+        set_integer(stats, "threads_at_once", pool_threads_at_once(model->pool));
     set_times(stats, &model->compile_times);
-    set_placement_stats(arena, stats, &model->placement, &model->options);
+    set_placement(arena, stats, model);
+    return spell_json(arena, stats, 0);
 }
 
 ingot_status ingot_model_stats(const ingot_model *model, char **json)
@@ -84,7 +109,7 @@ ingot_status ingot_model_stats(const ingot_model *model, char **json)
     if (!model || !json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model or the place for its statistics is NULL");
     model_lock(model);
-    ingot_status status = answer_in_json(describe_stats, model, json);
+    ingot_status status = return_text(describe_stats, (void *)model, json);
     model_unlock(model);
     return status;
 }

@@ -73,6 +73,11 @@ void set_text(json_t *object, const char *key, const char *text)
     set_member(object, key, json_text(text));
 }
 
+void set_integer(json_t *object, const char *key, json_int_t number)
+{
+    set_member(object, key, json_integer(number));
+}
+
 void set_members(json_t *object, json_t *members)
 {
     require_memory(json_object_update_new(object, members) == 0);
@@ -84,7 +89,7 @@ void add_to_member(json_t *object, const char *key, json_int_t amount)
     require_memory(repaired);
     json_int_t sum = json_integer_value(json_object_get(object, json_string_value(repaired)));
     json_decref(repaired);
-    set_member(object, key, json_integer(__builtin_add_overflow(sum, amount, &sum) ? INT64_MAX : sum));
+    set_integer(object, key, __builtin_add_overflow(sum, amount, &sum) ? INT64_MAX : sum);
 }
 
 // json_dumps() of Jansson 2.14 leaves out part of a key if its buffer cannot grow just then.

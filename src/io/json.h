@@ -20,6 +20,7 @@ json_t *add_item(json_t *list, json_t *value);
 json_t *add_list(json_t *object, const char *key); // an empty one
 
 void set_text(json_t *object, const char *key, const char *text);
+void set_integer(json_t *object, const char *key, json_int_t number);
 void set_members(json_t *object, json_t *members);
 void add_to_member(json_t *object, const char *key, json_int_t amount); // from 0, and at most to INT64_MAX
 

@@ -6,7 +6,6 @@
 #include <ingot/entry.h>
 
 #include "api/context.h"
-#include "io/json_result.h"
 
 struct opened_library {
     const ingot_entry_v1 *entry;

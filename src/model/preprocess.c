@@ -4,7 +4,7 @@
 #include "base/status.h"
 #include "base/versioned.h"
 #include "compiler/onnx/preprocess.h"
-#include "io/json_result.h"
+#include "io/json.h"
 #include "model/options.h"
 
 const ingot_preprocess *copy_preprocess(struct arena *arena, const ingot_preprocess *given)
@@ -27,7 +27,7 @@ struct search {
     const char *path;
     const ingot_options *given;
     const struct onnx_model *onnx;
-    json_t *result;
+    const char *text;
 };
 
 static void describe_image_input(void *argument)
@@ -36,11 +36,12 @@ static void describe_image_input(void *argument)
     ingot_options options = copy_options(&search->arena, search->given);
     search->onnx = onnx_read_outline(&search->arena, search->path);
     struct image_input input = find_image_input(&search->arena, search->onnx, &options);
-    search->result = json_pack(
+    json_t *result = json_pack(
         "{so ss ss sb sI sI sI sI}", "name", json_text(input.port->name), "type",
         type_name(input.port->type.element), "layout", input.layout == INGOT_NCHW ? "NCHW" : "NHWC",
         "has_batch_axis", input.has_batch_axis, "batch", (json_int_t)input.batch, "channels",
         (json_int_t)input.channels, "height", (json_int_t)input.height, "width", (json_int_t)input.width);
+    search->text = spell_json(&search->arena, keep_json(&search->arena, result), 0);
 }
 
 ingot_status ingot_image_input(const char *path, const ingot_options *options, char **json)
@@ -52,6 +53,7 @@ ingot_status ingot_image_input(const char *path, const ingot_options *options, c
     bool done = try_call(describe_image_input, &search, &error);
     if (!done && search.onnx)
         error_context(&error, "'%s'", path);
+    ingot_status status = done ? public_text(search.text, json) : api_fail(&error);
     arena_free(&search.arena);
-    return done ? public_json(search.result, json) : api_fail(&error);
+    return status;
 }

@@ -12,8 +12,6 @@
 #include "runtime/source.h"
 #include "trace/kernels.h"
 
-enum { NONE = -1 };
-
 enum buffer_kind {
     BUFFER_INPUT,
     BUFFER_OUTPUT,

@@ -2,6 +2,8 @@
 #ifndef INGOT_RUNTIME_SOURCE_H
 #define INGOT_RUNTIME_SOURCE_H
 
+enum { NONE = -1 }; // in place of the number of a source, or of anything else in a program
+
 struct source {
     const char *name; // never empty: a node without a name is given one
     const char *op;

@@ -153,23 +153,16 @@ struct value *const *ir_if(struct builder *b, struct value *condition, struct gr
 
 // ---- Loop ----
 
-struct symbol_search {
-    int first;
-    bool found;
-};
-
-static const struct dim *note_symbol(void *argument, const struct atom *atom)
+static void note_symbol(void *newest, const struct atom *symbol)
 {
-    struct symbol_search *search = argument;
-    search->found |= atom->kind == ATOM_SYMBOL && atom->symbol >= search->first;
-    return NULL;
+    *(int *)newest = (int)max_int(*(int *)newest, symbol->symbol);
 }
 
 static bool has_symbol_from(const struct dim *dim, int first)
 {
-    struct symbol_search search = {first, false};
-    dim_substitute(dim, note_symbol, &search);
-    return search.found;
+    int newest = -1;
+    dim_each_leaf(dim, ATOM_SYMBOL, note_symbol, &newest);
+    return newest >= first;
 }
 
 static struct iteration build_body(struct builder *b, const struct loop_spec *spec,

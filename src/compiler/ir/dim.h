@@ -138,9 +138,9 @@ const struct dim *dim_recombine(const struct dim *dim);
 void dim_split(const struct dim *dim, const struct atom *atom, const struct dim **coefficient,
                const struct dim **rest);
 bool dim_contains(const struct dim *dim, const struct atom *atom);
-// Calls `visit` for each variable in a dim, perhaps more than once.
-void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
-                       void *argument);
+// Calls `visit` for each ATOM_SYMBOL or each ATOM_VARIABLE in a dim, perhaps more than once.
+typedef void leaf_visitor(void *argument, const struct atom *atom);
+void dim_each_leaf(const struct dim *dim, enum atom_kind kind, leaf_visitor *visit, void *argument);
 const struct dim *dim_of_term(struct dim_pool *pool, const struct term *term);
 
 // The op of an atom of this kind, simplified.

@@ -94,35 +94,35 @@ bool dim_contains(const struct dim *dim, const struct atom *atom)
     return contains(dim, atom, ++dim->pool->visits);
 }
 
-struct variable_search {
+struct leaf_search {
     int number;
-    void (*visit)(void *argument, const struct atom *variable);
+    enum atom_kind kind;
+    leaf_visitor *visit;
     void *argument;
 };
 
-static void find_variables(const struct dim *dim, const struct variable_search *search)
+static void find_leaves(const struct dim *dim, const struct leaf_search *search)
 {
-    if (!dim->varies || dim->memo->visit == search->number)
+    if ((search->kind == ATOM_VARIABLE && !dim->varies) || dim->memo->visit == search->number)
         return;
     dim->memo->visit = search->number;
     dim_spend_work(dim->pool, dim->term_count);
     for (int i = 0; i < dim->term_count; i++) {
         for (int j = 0; j < dim->terms[i].degree; j++) {
             const struct atom *atom = dim->terms[i].atoms[j];
-            if (atom->kind == ATOM_VARIABLE) {
+            if (atom->kind == search->kind) {
                 search->visit(search->argument, atom);
             } else if (atom->right) {
-                find_variables(atom->left, search);
-                find_variables(atom->right, search);
+                find_leaves(atom->left, search);
+                find_leaves(atom->right, search);
             }
         }
     }
 }
 
-void dim_each_variable(const struct dim *dim, void (*visit)(void *argument, const struct atom *variable),
-                       void *argument)
+void dim_each_leaf(const struct dim *dim, enum atom_kind kind, leaf_visitor *visit, void *argument)
 {
-    find_variables(dim, &(struct variable_search){++dim->pool->visits, visit, argument});
+    find_leaves(dim, &(struct leaf_search){++dim->pool->visits, kind, visit, argument});
 }
 
 static int newest_atom(const struct dim *dim)

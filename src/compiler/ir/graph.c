@@ -182,6 +182,11 @@ const char *shape_text(struct module *module, const struct shape *shape)
     return text_string(&text);
 }
 
+const char *value_name(struct arena *arena, const struct value *value)
+{
+    return value->name ? value->name : arena_format(arena, "%%%d", value->id);
+}
+
 const struct dim *value_bytes_as_dim(struct module *module, const struct value *value)
 {
     return dim_times(shape_count(module, &value->shape), (int64_t)type_size(value->type));

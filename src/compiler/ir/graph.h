@@ -98,7 +98,7 @@ struct node {
 
     int placement;         // where it runs; a transfer's is that of its result
     const char *why_float; // of a product that a lower precision has left as it was, or NULL
-    const char *why_there; // NULL on its scope's device
+    const char *why_there; // NULL on the device that was asked for
 
     int position;          // in the graph; see graph_count_uses()
     struct kernel *kernel; // set by fusion; a view that several kernels read through has none
@@ -153,6 +153,11 @@ void module_clear_scratch(struct module *module);
 static inline int node_graph_count(const struct node *node)
 {
     return node->op == OP_IF || node->op == OP_LOOP ? node->attributes.control.graph_count : 0;
+}
+
+static inline const char *node_graph_name(const struct node *node, int graph)
+{
+    return node->op == OP_LOOP ? "body" : graph ? "else" : "then";
 }
 
 static inline bool node_is_blockwise(const struct node *node)
@@ -214,6 +219,9 @@ static inline struct node *value_made_by(const struct value *value, enum op op)
 {
     return value->producer && value->producer->op == op ? value->producer : NULL;
 }
+
+// Its ONNX name, or else such as "%7", as in the text form.
+const char *value_name(struct arena *arena, const struct value *value);
 
 const struct dim *value_bytes_as_dim(struct module *module, const struct value *value);
 

@@ -65,6 +65,28 @@ struct kernel {
     LIST(struct node *) path; // the reshapes and permutes from the heavy op to the root
 };
 
+// The node that it is named after.
+static inline const struct node *kernel_chief(const struct kernel *kernel)
+{
+    return kernel->heavy ? kernel->heavy : kernel->root;
+}
+
+// For a profile or a plan: "map", "row", "matmul", "conv", "pool", "chain", a built-in kernel's name, or
+// "bind".
+const char *kernel_kind_name(const struct kernel *kernel);
+
+// The ONNX nodes that a kernel came from, as the module's source numbers in rising order.
+// See origins_listed_by(). This list and the next are in the module's scratch.
+int kernel_sources(struct module *module, const struct kernel *kernel, int **sources);
+
+// The stored values, inputs and constants that a kernel reads, each once.
+int kernel_inputs(struct module *module, const struct kernel *kernel, struct value ***inputs);
+
+// Its arithmetic, counted as the operators define it, and the least that it must move to and from memory.
+const struct dim *node_flops(struct module *module, const struct node *node);
+const struct dim *kernel_flops(struct module *module, const struct kernel *kernel);
+const struct dim *kernel_bytes(struct module *module, const struct kernel *kernel);
+
 // NULL when cache hints are off.
 static inline const struct cache_hint *kernel_hint(const struct kernel *kernel, const struct value *operand)
 {

@@ -33,6 +33,22 @@ const struct origin *origin_union(struct module *module, const struct origin *a,
     return origin;
 }
 
+int node_source(const struct node *node)
+{
+    const struct origin *origin = node->origin;
+    // A conv that is rebuilt in place of the batch norm after it is still the conv.
+    if (origin && origin->heavy && op_info(node->op)->class == CLASS_HEAVY)
+        return origin->heavy->source;
+    return origin ? origin->source : NONE;
+}
+
+struct source source_of(const struct module *module, const struct node *node)
+{
+    int source = node_source(node);
+    return source == NONE ? (struct source){"", op_info(node->op)->name, NULL}
+                          : module->sources.items[source];
+}
+
 static int compare_ints(const void *a, const void *b)
 {
     return *(const int *)a - *(const int *)b;

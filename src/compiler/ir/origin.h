@@ -6,6 +6,7 @@
 
 struct graph;
 struct module;
+struct node;
 
 // A set of source nodes, as a tree that shares its branches.
 struct origin {
@@ -21,6 +22,10 @@ const struct origin *origin_create(struct module *module, struct source source);
 // After an ONNX node has been lowered, to the graph's nodes from `first` on.
 void origin_note_heavy(const struct origin *leaf, const struct graph *graph, int first);
 const struct origin *origin_union(struct module *module, const struct origin *a, const struct origin *b);
+
+// The ONNX node that a node chiefly came from: its number or NONE, and itself or one that is named "".
+int node_source(const struct node *node);
+struct source source_of(const struct module *module, const struct node *node);
 
 // Its source numbers, in rising order, in the module's scratch. Accepts NULL.
 int origin_sources(struct module *module, const struct origin *origin, int **sources);

@@ -15,15 +15,9 @@ struct placement {
     const struct device *const *devices;
 };
 
-// The placements that a graph's nodes choose between.
-struct device_scope {
-    int device, host;
-};
-
-// An ONNX node that runs on the host although its scope is a GPU's.
+// An ONNX node that runs on the host although a GPU was asked for.
 struct fallback {
-    int source;
-    const char *reason;
+    const char *node, *op, *reason;
 };
 
 // How a value is shared among a placement's devices. Along `axis` it has outer * batch * inner elements, so
@@ -35,13 +29,13 @@ struct batch_split {
 
 struct placing {
     LIST(struct placement) placements; // empty if all is on the host, and otherwise the host's first
-    struct device_scope scope;         // of the model's graph
+    int device;                        // where the model's nodes run, if they can and are not pinned
     struct map pins;                   // an ONNX node's name -> its placement, as a `const int *`
 
     // Set by the passes.
     bool is_done;
-    LIST(struct fallback) fallbacks;
-    const struct dim *batch; // the symbol that is split, or NULL
+    LIST(struct fallback) fallbacks; // an ONNX node may be there more than once
+    const struct dim *batch;         // the symbol that is split, or NULL
 };
 
 static inline const char *placement_name(const struct placing *placing, int placement)

@@ -128,7 +128,7 @@ static void print_node(struct text *text, struct module *module, const struct no
                  printable(text->arena, module->sources.items[sources[i]].name));
     text_add(text, "\n");
     for (int i = 0; i < node_graph_count(node); i++) {
-        text_add(text, "%s {\n", node->op == OP_LOOP ? "body" : i ? "else" : "then");
+        text_add(text, "%s {\n", node_graph_name(node, i));
         graph_print(text, node->attributes.control.graphs[i]);
         text_add(text, "}\n");
     }

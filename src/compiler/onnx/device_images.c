@@ -9,7 +9,7 @@ bool is_for_device(const struct lowering *op)
 {
     const struct placing *placing = &op->builder->module->placing;
     const int *pin = map_get_name(&placing->pins, op->node->name);
-    return (pin ? *pin : placing->scope.device) != ON_HOST;
+    return (pin ? *pin : placing->device) != ON_HOST;
 }
 
 static struct value *const *decode_crops(struct builder *b, const struct builtin_request *call,

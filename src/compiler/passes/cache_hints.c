@@ -3,7 +3,6 @@
 #include "compiler/ir/kernel.h"
 #include "compiler/ir/node.h"
 #include "compiler/passes/passes.h"
-#include "compiler/plan/plan.h"
 
 enum { MIB = 1 << 20, SMALL_BYTES = 2 * MIB };
 

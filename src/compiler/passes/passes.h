@@ -30,8 +30,8 @@ void quantize_weights(struct graph *graph); // but for the precision that the ca
 void merge_matmuls(struct graph *graph);
 
 // These two act on the outermost graph and all within it, by the module's placements. The first throws,
-// naming the node, if rows of the batch are mixed. After the second no node but a transfer reads a value at
-// another placement than its signature names.
+// naming the node, if rows of the batch are mixed. After the second only a transfer, an if or a loop reads a
+// value at another placement than its own.
 void split_batch(struct graph *graph);
 void place_on_devices(struct graph *graph);
 

@@ -1,4 +1,4 @@
-// Placement: gives each node its signature, and adds a transfer wherever a value is wanted at a placement
+// Placement: chooses where each node runs, and adds a transfer wherever a value is wanted at a placement
 // that does not have it yet. The model's inputs and outputs are on the host.
 #include "compiler/passes/passes.h"
 #include "compiler/passes/place/placer.h"
@@ -10,7 +10,7 @@ enum { MAX_FLOATING = 32 };
 struct site {
     struct placer *placer;
     struct graph *graph;
-    struct device_scope scope;
+    int device;          // that was asked for
     struct site *outer;  // or NULL
     struct map captured; // the id of an input -> the value of the outer graph that it stands for
     struct map copies;   // a value's id and a placement -> the same elements there
@@ -95,17 +95,19 @@ static bool set_floating(struct placer *placer, const struct node *node)
     return floats;
 }
 
+static void place_result(struct placer *placer, struct value *result, int placement)
+{
+    result->placement = placement;
+    placer->facts[result->id].from_host = placement == ON_HOST;
+}
+
 static void place_node(struct site *site, struct node *node)
 {
-    struct signature signature = infer_signature(site->placer, site->scope, node);
-    node->placement = signature.runs_on;
-    node->why_there = signature.why;
+    node->placement = choose_placement(site->placer, site->device, node, &node->why_there);
     for (int i = 0; i < node->input_count; i++)
-        node->inputs[i] = fetch(site, node->inputs[i], signature.inputs[i]);
-    for (int i = 0; i < node->output_count; i++) {
-        node->outputs[i]->placement = signature.outputs[i];
-        site->placer->facts[node->outputs[i]->id].from_host = signature.outputs[i] == ON_HOST;
-    }
+        node->inputs[i] = fetch(site, node->inputs[i], node->placement);
+    for (int i = 0; i < node->output_count; i++)
+        place_result(site->placer, node->outputs[i], node->placement);
 }
 
 static void place_control(struct site *site, struct node *node);
@@ -142,8 +144,7 @@ static int resting_place(const struct site *site, const struct value *value)
 {
     unsigned needs = site->placer->facts[value->id].needs;
     bool for_host = needs & NEED_STEERING || (needs & NEED_HOST && !(needs & NEED_DEVICE));
-    return for_host || why_not_at(site->placer, site->scope.device, value) ? site->scope.host
-                                                                           : site->scope.device;
+    return for_host || why_not_at(site->placer, site->device, value) ? ON_HOST : site->device;
 }
 
 // Places all of a nested graph but its outputs. `operands` are the node's that stand for its inputs, of which
@@ -152,7 +153,7 @@ static struct site enter(struct site *outer, const struct node *node, struct gra
                          struct value *const *operands, int own_count)
 {
     struct placer *placer = outer->placer;
-    struct site site = {placer, graph, scope_within(placer->module, outer->scope, node), .outer = outer};
+    struct site site = {placer, graph, device_within(placer->module, outer->device, node), .outer = outer};
     for (int i = 0; i < graph->inputs.count; i++) {
         struct graph_port *input = &graph->inputs.items[i];
         struct value *value = input->value;
@@ -201,17 +202,15 @@ static void place_control(struct site *site, struct node *node)
         next += count;
     }
     for (int j = 0; j < control->graphs[0]->outputs.count; j++) {
-        int placement = j < node->output_count ? result_placement(sites, node, j) : site->scope.host;
+        int placement = j < node->output_count ? result_placement(sites, node, j) : ON_HOST;
         for (int i = 0; i < control->graph_count; i++)
             place_output(&sites[i], j, placement);
-        if (j < node->output_count) {
-            node->outputs[j]->placement = placement;
-            site->placer->facts[node->outputs[j]->id].from_host = placement == ON_HOST;
-        }
+        if (j < node->output_count)
+            place_result(site->placer, node->outputs[j], placement);
     }
 
     LIST(struct value *) inputs = {0};
-    LIST_PUSH(arena, &inputs, fetch(site, node->inputs[0], site->scope.host));
+    LIST_PUSH(arena, &inputs, fetch(site, node->inputs[0], ON_HOST));
     for (int j = 0; j < control->carried_count; j++)
         LIST_PUSH(arena, &inputs, fetch(site, node->inputs[1 + j], node->outputs[j]->placement));
     for (int i = 0; i < control->graph_count; i++)
@@ -230,9 +229,9 @@ void place_on_devices(struct graph *graph)
     struct placer placer = {module, NEW_ARRAY(module->pass_arena, struct value_facts, module->value_count),
                             false};
     find_needs(&placer, graph);
-    struct site site = {&placer, graph, .scope = module->placing.scope};
+    struct site site = {&placer, graph, .device = module->placing.device};
     place_nodes(&site);
     for (int i = 0; i < graph->outputs.count; i++)
-        place_output(&site, i, site.scope.host);
+        place_output(&site, i, ON_HOST);
     module->placing.is_done = true;
 }

@@ -7,12 +7,10 @@
 
 static _Noreturn void refuse(const struct splitter *splitter, const struct node *node, const char *fault)
 {
-    int source = node_source(node);
-    const struct source *known = source == NONE ? &(struct source){"", op_info(node->op)->name, NULL}
-                                                : &splitter->module->sources.items[source];
+    struct source source = source_of(splitter->module, node);
     throw_error(INGOT_UNSUPPORTED,
-                "node '%s' (%s) %s, so the batch ('%s') cannot be split among several devices", known->name,
-                known->op, fault, splitter->batch->name);
+                "node '%s' (%s) %s, so the batch ('%s') cannot be split among several devices", source.name,
+                source.op, fault, splitter->batch->name);
 }
 
 static _Noreturn void refuse_mixing(const struct splitter *splitter, const struct node *node)

@@ -102,9 +102,8 @@ static inline struct value *matrix_part(const struct node *node, int part)
 
 void plan_integer(struct planner *planner, const struct kernel *kernel, struct heavy_step *step);
 
-// ---- describe.c, profile.c, nests.c, chain.c, control.c and program.c ----
+// ---- profile.c, nests.c, chain.c, control.c and program.c ----
 
-const struct dim *node_flops(struct module *module, const struct node *node);
 const struct kernel_table *plan_kernel_table(struct planner *planner); // of all the module's graphs
 void plan_profile(struct planner *planner); // completes it for one graph, once its steps are planned
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);

@@ -3,11 +3,6 @@
 
 #include "compiler/plan/planner.h"
 
-static int main_source(const struct kernel *kernel)
-{
-    return node_source(kernel->heavy ? kernel->heavy : kernel->root);
-}
-
 static double nominal_flops(const struct dim *flops)
 {
     return (double)max_int(dim_nominal(flops), 0);
@@ -65,7 +60,7 @@ static void describe_nodes(struct module *module, struct arena *arena, const str
     for (int i = 0; i < count && total > 0; i++)
         nodes[i].share /= total;
     if (count && total == 0)
-        (node_for(&by_source, main_source(kernel)) ?: nodes)->share = 1;
+        (node_for(&by_source, node_source(kernel_chief(kernel))) ?: nodes)->share = 1;
     described->nodes = nodes;
     described->node_count = count;
 }
@@ -111,7 +106,7 @@ const struct kernel_table *plan_kernel_table(struct planner *planner)
     struct trace_kernel *described = NEW_ARRAY(arena, struct trace_kernel, count);
     for (int i = 0; i < count; i++) {
         const struct kernel *kernel = planner->module->kernels.items[i];
-        int source = main_source(kernel);
+        int source = node_source(kernel_chief(kernel));
         const char *kind = kernel_kind_name(kernel);
         described[i] =
             (struct trace_kernel){.id = kernel->id,

@@ -15,14 +15,6 @@
 // What one run fetches, unless a single tensor is larger. Two batches and one model are in memory at a time.
 enum { BATCH_BYTES = 128 << 20 };
 
-struct verdict {
-    struct checker checker;
-    struct arena fetched; // the tensors that are being compared
-    json_t *result;
-    double largest_error;
-    const struct probe *culprit; // of the difference, or NULL
-};
-
 // ---- Running ----
 
 // They last until the next call.
@@ -30,11 +22,11 @@ struct pair {
     const ingot_tensor *plain, *optimized;
 };
 
-static struct pair fetch_both(struct verdict *verdict, const char *const *names, int count)
+static struct pair fetch_both(struct checker *checker, const char *const *names, int count)
 {
-    arena_free(&verdict->fetched);
-    struct pair pair = {.plain = fetch_tensors(&verdict->checker, &verdict->fetched, PLAIN, names, count)};
-    pair.optimized = fetch_tensors(&verdict->checker, &verdict->fetched, OPTIMIZED, names, count);
+    arena_free(checker->fetched);
+    struct pair pair = {.plain = fetch_tensors(checker, PLAIN, names, count)};
+    pair.optimized = fetch_tensors(checker, OPTIMIZED, names, count);
     return pair;
 }
 
@@ -73,50 +65,50 @@ static void set_index(json_t *finding, const ingot_tensor *tensor, int64_t index
     }
 }
 
-static json_t *start_finding(struct verdict *verdict, const char *key, const char *name,
+static json_t *start_finding(struct checker *checker, const char *key, const char *name,
                              const ingot_tensor *tensor)
 {
-    const struct probe *probe = map_get_name(&verdict->checker.names, name);
+    const struct probe *probe = map_get_name(&checker->names, name);
     bool made = probe && probe->node;
-    json_t *finding = set_member(verdict->result, key,
+    json_t *finding = set_member(checker->report, key,
                                  json_pack("{so so so ss}", "tensor", json_text(name), "node",
                                            made ? json_text(probe->node_name) : json_null(), "operator",
                                            made ? json_text(probe->node->op) : json_null(), "type",
                                            type_name(tensor->type)));
     set_shape(finding, "shape", tensor);
-    set_member(finding, "elements", json_integer(element_count(tensor)));
+    set_integer(finding, "elements", element_count(tensor));
     return finding;
 }
 
-static bool has_found(const struct verdict *verdict, const char *key)
+static bool has_found(const struct checker *checker, const char *key)
 {
-    return json_is_object(json_object_get(verdict->result, key));
+    return json_is_object(json_object_get(checker->report, key));
 }
 
 // Replaces any earlier finding.
-static bool compare(struct verdict *verdict, const char *name, const ingot_tensor *optimized,
+static bool compare(struct checker *checker, const char *name, const ingot_tensor *optimized,
                     const ingot_tensor *plain, bool only_when_fused)
 {
-    const struct probe *probe = map_get_name(&verdict->checker.names, name);
+    const struct probe *probe = map_get_name(&checker->names, name);
     if (probe && probe->is_random)
         return false;
-    struct gap gap = measure_gap(optimized, plain, verdict->checker.tolerance);
-    if (!gap.parts) {
-        verdict->largest_error = fmax(verdict->largest_error, gap.error);
+    struct difference difference = compare_tensors(optimized, plain, checker->tolerance);
+    if (!difference.differs) {
+        checker->largest_error = fmax(checker->largest_error, difference.error);
         return false;
     }
-    if (differs_by_ties(probe, optimized, plain, gap))
+    if (differs_by_ties(probe, optimized, plain, difference))
         return false;
-    verdict->culprit = probe;
-    json_t *finding = start_finding(verdict, "difference", name, plain);
+    checker->culprit = probe;
+    json_t *finding = start_finding(checker, "difference", name, plain);
     set_member(finding, "only_when_fused", json_boolean(only_when_fused));
     set_shape(finding, "optimized_shape", optimized);
-    if (gap.same_shape) {
-        set_members(finding,
-                    json_pack("{sI so}", "count", (json_int_t)gap.count, "error", number_json(gap.error)));
-        set_index(finding, plain, gap.index);
-        set_member(finding, "optimized", element_json(optimized, gap.index));
-        set_member(finding, "plain", element_json(plain, gap.index));
+    if (difference.same_shape) {
+        set_integer(finding, "count", difference.count);
+        set_member(finding, "error", number_json(difference.error));
+        set_index(finding, plain, difference.index);
+        set_member(finding, "optimized", element_json(optimized, difference.index));
+        set_member(finding, "plain", element_json(plain, difference.index));
     }
     return true;
 }
@@ -125,42 +117,38 @@ static const char *weight_with_nan(const struct probe *probe)
 {
     for (int i = 0; i < probe->reads.count; i++) {
         const struct onnx_tensor *weight = probe->reads.items[i]->weight;
-        if (weight && take_census(weight->type, weight->data, weight->count).nans)
+        if (weight && find_extremes(weight->type, weight->data, weight->count).nans)
             return weight->name;
     }
     return NULL;
 }
 
-static bool is_unhealthy(const struct probe *probe, struct census census)
+static bool is_unhealthy(const struct probe *probe, struct extremes extremes)
 {
-    return !probe->is_tested && (census.nans || (census.infinities && probe->masking != MASKING));
+    return !probe->is_tested && (extremes.nans || (extremes.infinities && probe->masking != MASKING));
 }
 
 // Replaces any earlier finding.
-static bool look_for_non_finite(struct verdict *verdict, struct probe *probe, const ingot_tensor *optimized,
+static bool look_for_non_finite(struct checker *checker, struct probe *probe, const ingot_tensor *optimized,
                                 const ingot_tensor *plain)
 {
     const ingot_tensor *tensors[] = {[PLAIN] = plain, [OPTIMIZED] = optimized};
-    struct census censuses[2];
+    struct extremes found[2];
     for (int side = PLAIN; side <= OPTIMIZED; side++)
-        censuses[side] = take_census(tensors[side]->type, tensors[side]->data, element_count(tensors[side]));
-    bool has_extreme = censuses[PLAIN].has_extreme || censuses[OPTIMIZED].has_extreme;
-    probe->masking =
-        has_extreme && probe->node && reads_masking(&verdict->checker, probe) ? MASKING : NOT_MASKING;
-    bool in_plain = is_unhealthy(probe, censuses[PLAIN]),
-         in_optimized = is_unhealthy(probe, censuses[OPTIMIZED]);
+        found[side] = find_extremes(tensors[side]->type, tensors[side]->data, element_count(tensors[side]));
+    bool has_extreme = found[PLAIN].has_extreme || found[OPTIMIZED].has_extreme;
+    probe->masking = has_extreme && probe->node && reads_masking(checker, probe) ? MASKING : NOT_MASKING;
+    bool in_plain = is_unhealthy(probe, found[PLAIN]), in_optimized = is_unhealthy(probe, found[OPTIMIZED]);
     if (!in_plain && !in_optimized)
         return false;
     const ingot_tensor *tensor = in_plain ? plain : optimized;
-    struct census census = censuses[in_plain ? PLAIN : OPTIMIZED];
-    int64_t index = census.nans ? census.first_nan : census.first_infinity;
-    const char *weight = census.nans ? weight_with_nan(probe) : NULL;
-    json_t *finding = start_finding(verdict, "non_finite", probe->name, tensor);
-    set_members(finding, json_pack("{sI sI ss}", "nans", (json_int_t)census.nans, "infinities",
-                                   (json_int_t)census.infinities, "program",
-                                   !in_plain      ? "optimized"
-                                   : in_optimized ? "both"
-                                                  : "plain"));
+    struct extremes extremes = found[in_plain ? PLAIN : OPTIMIZED];
+    int64_t index = extremes.nans ? extremes.first_nan : extremes.first_infinity;
+    const char *weight = extremes.nans ? weight_with_nan(probe) : NULL;
+    json_t *finding = start_finding(checker, "non_finite", probe->name, tensor);
+    set_integer(finding, "nans", extremes.nans);
+    set_integer(finding, "infinities", extremes.infinities);
+    set_text(finding, "program", !in_plain ? "optimized" : in_optimized ? "both" : "plain");
     set_index(finding, tensor, index);
     set_member(finding, "value", element_json(tensor, index));
     set_member(finding, "weight", weight ? json_text(weight) : json_null());
@@ -169,11 +157,10 @@ static bool look_for_non_finite(struct verdict *verdict, struct probe *probe, co
 
 // ---- Every tensor ----
 
-static void compare_every_tensor(struct verdict *verdict)
+static void compare_every_tensor(struct checker *checker)
 {
-    struct checker *checker = &verdict->checker;
     struct probe **probes = checker->probes.items;
-    const char **names = NEW_ARRAY(checker->study->arena, const char *, checker->probes.count);
+    const char **names = NEW_ARRAY(checker->analysis->arena, const char *, checker->probes.count);
     for (int begin = 0, end = 0; begin < checker->probes.count; begin = end) {
         for (size_t bytes = 0;
              end < checker->probes.count && (end == begin || bytes + probes[end]->bytes <= BATCH_BYTES);
@@ -181,158 +168,145 @@ static void compare_every_tensor(struct verdict *verdict)
             bytes += probes[end]->bytes;
             names[end] = probes[end]->name;
         }
-        struct pair pair = fetch_both(verdict, names + begin, end - begin);
+        struct pair pair = fetch_both(checker, names + begin, end - begin);
         for (int i = begin; i < end; i++) {
             const ingot_tensor *plain = &pair.plain[i - begin], *optimized = &pair.optimized[i - begin];
-            if (!has_found(verdict, "non_finite"))
-                look_for_non_finite(verdict, probes[i], optimized, plain);
-            if (!has_found(verdict, "difference"))
-                compare(verdict, names[i], optimized, plain, false);
+            if (!has_found(checker, "non_finite"))
+                look_for_non_finite(checker, probes[i], optimized, plain);
+            if (!has_found(checker, "difference"))
+                compare(checker, names[i], optimized, plain, false);
         }
     }
 }
 
 // ---- The real program ----
 
-enum standing { UNRELATED, SUSPECT, CLEARED, AGREES };
-
-// The probes that `last` is made from, by their places.
-static bool *find_ancestors(struct verdict *verdict, const struct probe *last)
+// Gives the probes that `last` is made from the checker's latest visit.
+static void visit_ancestors(struct checker *checker, const struct probe *last)
 {
-    const struct checker *checker = &verdict->checker;
-    bool *ancestors = NEW_ARRAY(checker->study->arena, bool, checker->probes.count);
-    struct map seen = {0};
+    int visit = ++checker->visits;
     LIST(const struct probe *) pending = {0};
-    LIST_PUSH(&verdict->fetched, &pending, last);
+    LIST_PUSH(checker->fetched, &pending, last);
     while (pending.count) {
         const struct probe *probe = pending.items[--pending.count];
         for (int i = 0; i < probe->reads.count; i++) {
-            const struct probe *read = probe->reads.items[i];
-            if (map_get_name(&seen, read->name))
-                continue;
-            map_put_name(&verdict->fetched, &seen, read->name, read);
-            LIST_PUSH(&verdict->fetched, &pending, read);
-            if (read->place >= 0)
-                ancestors[read->place] = true;
+            if (probe->reads.items[i]->visit != visit)
+                LIST_PUSH(checker->fetched, &pending, probe->reads.items[i]);
+            probe->reads.items[i]->visit = visit;
         }
     }
-    return ancestors;
 }
 
 // The middle suspect. At the end it is each operand of the culprit that has only been cleared along with some
 // other tensor, which may have hidden its error as an ArgMax would.
-static struct probe *next_suspect(const struct checker *checker, const struct probe *culprit,
-                                  const enum standing *standings)
+static struct probe *next_suspect(const struct checker *checker, const struct probe *culprit)
 {
     int count = 0;
     for (int i = 0; i < checker->probes.count; i++)
-        count += standings[i] == SUSPECT;
+        count += checker->probes.items[i]->standing == SUSPECT;
     for (int i = 0, passed = 0; i < checker->probes.count; i++)
-        if (standings[i] == SUSPECT && passed++ == count / 2)
+        if (checker->probes.items[i]->standing == SUSPECT && passed++ == count / 2)
             return checker->probes.items[i];
     for (int i = 0; i < culprit->reads.count; i++)
-        if (culprit->reads.items[i]->place >= 0 && standings[culprit->reads.items[i]->place] != AGREES)
+        if (culprit->reads.items[i]->is_compared && culprit->reads.items[i]->standing != AGREES)
             return culprit->reads.items[i];
     return NULL;
 }
 
 // Each makes a finding if it is true.
-typedef bool test(struct verdict *verdict, struct probe *probe, const ingot_tensor *optimized,
+typedef bool test(struct checker *checker, struct probe *probe, const ingot_tensor *optimized,
                   const ingot_tensor *plain);
 
-static bool differs_when_fused(struct verdict *verdict, struct probe *probe, const ingot_tensor *optimized,
+static bool differs_when_fused(struct checker *checker, struct probe *probe, const ingot_tensor *optimized,
                                const ingot_tensor *plain)
 {
-    return compare(verdict, probe->name, optimized, plain, true);
+    return compare(checker, probe->name, optimized, plain, true);
 }
 
 // With one tensor as the only output, all that leads to it is still fused and folded.
-static void bisect(struct verdict *verdict, const struct probe *culprit, test *is_faulty)
+static void bisect(struct checker *checker, const struct probe *culprit, test *is_faulty)
 {
-    const struct checker *checker = &verdict->checker;
-    enum standing *standings = NEW_ARRAY(checker->study->arena, enum standing, checker->probes.count);
-    const bool *ancestors = find_ancestors(verdict, culprit);
+    struct probe **probes = checker->probes.items;
+    visit_ancestors(checker, culprit);
     for (int i = 0; i < checker->probes.count; i++)
-        standings[i] = ancestors[i] ? SUSPECT : UNRELATED;
-    for (struct probe *probe; (probe = next_suspect(checker, culprit, standings));) {
-        struct pair pair = fetch_both(verdict, &probe->name, 1);
-        bool parts = is_faulty(verdict, probe, pair.optimized, pair.plain);
-        ancestors = find_ancestors(verdict, probe);
+        probes[i]->standing = probes[i]->visit == checker->visits ? SUSPECT : UNRELATED;
+    for (struct probe *probe; (probe = next_suspect(checker, culprit));) {
+        struct pair pair = fetch_both(checker, &probe->name, 1);
+        bool faulty = is_faulty(checker, probe, pair.optimized, pair.plain);
+        visit_ancestors(checker, probe);
         for (int i = 0; i < checker->probes.count; i++)
-            if (standings[i] == SUSPECT && ancestors[i] != parts)
-                standings[i] = parts ? UNRELATED : CLEARED;
-        standings[probe->place] = parts ? UNRELATED : AGREES;
-        culprit = parts ? probe : culprit;
+            if (probes[i]->standing == SUSPECT && (probes[i]->visit == checker->visits) != faulty)
+                probes[i]->standing = faulty ? UNRELATED : CLEARED;
+        probe->standing = faulty ? UNRELATED : AGREES;
+        culprit = faulty ? probe : culprit;
     }
 }
 
 // The cuts are outputs too, or what leads to them would not run.
 static onnx_names list_outputs(const struct checker *checker)
 {
-    const struct study *study = checker->study;
-    const struct onnx_graph *graph = &study->compilation.onnx->graph;
-    int count = study->options.output_count ? (int)study->options.output_count : graph->outputs.count;
+    const struct analysis *analysis = checker->analysis;
+    const struct onnx_graph *graph = &analysis->compilation.onnx->graph;
+    int count = analysis->options.output_count ? (int)analysis->options.output_count : graph->outputs.count;
     onnx_names names = {0};
     for (int i = 0; i < checker->cuts.count; i++)
-        LIST_PUSH(study->arena, &names, checker->cuts.items[i]->name);
+        LIST_PUSH(analysis->arena, &names, checker->cuts.items[i]->name);
     for (int i = 0; i < count; i++) {
         const char *name =
-            study->options.output_count ? study->options.outputs[i] : graph->outputs.items[i].name;
+            analysis->options.output_count ? analysis->options.outputs[i] : graph->outputs.items[i].name;
         const struct probe *probe = map_get_name(&checker->names, name);
         if (!probe || !probe->is_cut)
-            LIST_PUSH(study->arena, &names, name);
+            LIST_PUSH(analysis->arena, &names, name);
     }
     return names;
 }
 
 // Looks for whichever of a difference and a NaN has not been found yet.
-static void compare_outputs(struct verdict *verdict)
+static void compare_outputs(struct checker *checker)
 {
-    onnx_names names = list_outputs(&verdict->checker);
-    struct pair pair = fetch_both(verdict, names.items, names.count);
-    const struct probe *differing = NULL, *spoilt = NULL;
+    onnx_names names = list_outputs(checker);
+    struct pair pair = fetch_both(checker, names.items, names.count);
+    const struct probe *differing = NULL, *non_finite = NULL;
     for (int i = 0; i < names.count; i++) {
-        struct probe *probe = map_get_name(&verdict->checker.names, names.items[i]);
-        if (!has_found(verdict, "difference") &&
-            compare(verdict, names.items[i], &pair.optimized[i], &pair.plain[i], true))
+        struct probe *probe = map_get_name(&checker->names, names.items[i]);
+        if (!has_found(checker, "difference") &&
+            compare(checker, names.items[i], &pair.optimized[i], &pair.plain[i], true))
             differing = probe;
-        if (!has_found(verdict, "non_finite") && probe && probe->place >= 0 &&
-            look_for_non_finite(verdict, probe, &pair.optimized[i], &pair.plain[i]))
-            spoilt = probe;
+        if (!has_found(checker, "non_finite") && probe && probe->is_compared &&
+            look_for_non_finite(checker, probe, &pair.optimized[i], &pair.plain[i]))
+            non_finite = probe;
     }
     if (differing)
-        bisect(verdict, differing, differs_when_fused);
-    if (spoilt)
-        bisect(verdict, spoilt, look_for_non_finite);
+        bisect(checker, differing, differs_when_fused);
+    if (non_finite)
+        bisect(checker, non_finite, look_for_non_finite);
 }
 
-static void compare_programs(struct verdict *verdict)
+static void compare_programs(struct checker *checker)
 {
-    compare_every_tensor(verdict);
-    if (!has_found(verdict, "difference") || !has_found(verdict, "non_finite"))
-        compare_outputs(verdict);
+    compare_every_tensor(checker);
+    if (!has_found(checker, "difference") || !has_found(checker, "non_finite"))
+        compare_outputs(checker);
 }
 
 // ---- Ties ----
 
-static void compare_with_cuts(struct verdict *verdict)
+static void compare_with_cuts(struct checker *checker)
 {
-    struct checker *checker = &verdict->checker;
-    struct arena *arena = checker->study->arena;
+    struct arena *arena = checker->analysis->arena;
     choose_cuts(checker);
     if (!checker->cuts.count)
         return;
     onnx_names names = list_outputs(checker);
-    arena_free(&verdict->fetched);
-    const ingot_tensor *plain =
-        fetch_tensors(&verdict->checker, &verdict->fetched, PLAIN, names.items, checker->cuts.count);
+    arena_free(checker->fetched);
+    const ingot_tensor *plain = fetch_tensors(checker, PLAIN, names.items, checker->cuts.count);
     for (int i = 0; i < checker->cuts.count; i++)
-        checker->cuts.items[i]->stand_in =
+        checker->cuts.items[i]->plain_input =
             (ingot_named_tensor){arena_format(arena, "%s of the plain program", checker->cuts.items[i]->name),
                                  copy_tensor(arena, &plain[i], true)};
-    set_member(verdict->result, "difference", json_null());
-    verdict->largest_error = 0;
-    compare_programs(verdict);
+    set_member(checker->report, "difference", json_null());
+    checker->largest_error = 0;
+    compare_programs(checker);
 }
 
 static void check_inputs(const struct checker *checker)
@@ -342,42 +316,43 @@ static void check_inputs(const struct checker *checker)
         size_t bytes;
         if (!checker->inputs[i].name)
             throw_error(INGOT_BAD_ARGUMENT, "the name of input %zu is NULL", i);
-        if (checker->study->options.preprocess && checker->inputs[i].tensor.type == INGOT_SEQUENCE)
+        if (checker->analysis->options.preprocess && checker->inputs[i].tensor.type == INGOT_SEQUENCE)
             continue; // images, which are checked when they are fed
         if (!check_tensor(&checker->inputs[i].tensor, "input", checker->inputs[i].name, &bytes, &error))
             rethrow(&error);
     }
 }
 
-static void check_model(struct study *study, json_t *answer, void *argument)
+static const char *check_model(struct analysis *analysis, void *argument)
 {
-    struct verdict *verdict = argument;
-    struct checker *checker = &verdict->checker;
-    checker->study = study;
+    struct checker *checker = argument;
+    checker->analysis = analysis;
+    checker->fetched = child_arena(analysis->arena);
     check_inputs(checker);
     find_probes(checker);
     int random = 0;
     for (int i = 0; i < checker->probes.count; i++)
         random += checker->probes.items[i]->is_random;
-    verdict->result = answer;
-    set_members(answer, json_pack("{sb si si sf sn sn}", "passed", true, "tensors",
-                                  checker->probes.count - random, "random_tensors", random, "tolerance",
-                                  checker->tolerance, "difference", "non_finite"));
-    for (size_t i = 0; i < checker->input_count && !has_found(verdict, "non_finite"); i++)
-        look_for_non_finite(verdict, map_get_name(&checker->names, checker->inputs[i].name),
+    json_t *report = checker->report =
+        keep_json(analysis->arena, json_pack("{sb si si sf sn sn}", "passed", true, "tensors",
+                                             checker->probes.count - random, "random_tensors", random,
+                                             "tolerance", checker->tolerance, "difference", "non_finite"));
+    for (size_t i = 0; i < checker->input_count && !has_found(checker, "non_finite"); i++)
+        look_for_non_finite(checker, map_get_name(&checker->names, checker->inputs[i].name),
                             &checker->inputs[i].tensor, &checker->inputs[i].tensor);
-    compare_programs(verdict);
-    if (may_tie(verdict->culprit))
-        compare_with_cuts(verdict);
-    set_members(answer, json_pack("{sb si}", "passed",
-                                  !has_found(verdict, "difference") && !has_found(verdict, "non_finite"),
+    compare_programs(checker);
+    if (may_tie(checker->culprit))
+        compare_with_cuts(checker);
+    set_members(report, json_pack("{sb si}", "passed",
+                                  !has_found(checker, "difference") && !has_found(checker, "non_finite"),
                                   "cuts", checker->cuts.count));
-    set_member(verdict->result, "largest_error", json_real(verdict->largest_error));
-    json_t *losses = add_list(answer, "losses");
+    set_member(checker->report, "largest_error", json_real(checker->largest_error));
+    json_t *losses = add_list(report, "losses");
     checker->cuts.count = 0;
     onnx_names outputs = list_outputs(checker);
-    if (study->options.precision != INGOT_PRECISION_EXACT)
-        report_loss(checker, &verdict->fetched, outputs.items, outputs.count, losses);
+    if (analysis->options.precision != INGOT_PRECISION_EXACT)
+        report_loss(checker, outputs.items, outputs.count, losses);
+    return spell_json(analysis->arena, report, 0);
 }
 
 ingot_status ingot_check(const char *path, const ingot_options *options, const ingot_named_tensor *inputs,
@@ -387,9 +362,6 @@ ingot_status ingot_check(const char *path, const ingot_options *options, const i
         return api_refuse(INGOT_BAD_ARGUMENT, "the inputs or the place for the result is NULL");
     if (!(tolerance >= 0 && tolerance < 1))
         return api_refuse(INGOT_BAD_ARGUMENT, "expected a tolerance from 0 to below 1, got %g", tolerance);
-    struct verdict verdict = {
-        .checker = {.inputs = inputs, .input_count = input_count, .tolerance = tolerance}};
-    ingot_status status = study_in_json(path, options, check_model, &verdict, json);
-    arena_free(&verdict.fetched);
-    return status;
+    struct checker checker = {.inputs = inputs, .input_count = input_count, .tolerance = tolerance};
+    return analyse_model(path, options, check_model, &checker, json);
 }

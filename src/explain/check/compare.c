@@ -35,21 +35,21 @@ static bool is_extreme(double number)
     return size == float16_max || size == bfloat16_max || size == FLT_MAX || size >= DBL_MAX;
 }
 
-struct census take_census(ingot_type type, const void *data, int64_t count)
+struct extremes find_extremes(ingot_type type, const void *data, int64_t count)
 {
-    struct census census = {.count = count};
+    struct extremes extremes = {0};
     for (int64_t i = type_is_float(type) ? count - 1 : -1; i >= 0; i--) {
         double number = number_at(type, data, i);
-        census.has_extreme |= is_extreme(number);
+        extremes.has_extreme |= is_extreme(number);
         if (isnan(number)) {
-            census.nans++;
-            census.first_nan = i;
+            extremes.nans++;
+            extremes.first_nan = i;
         } else if (isinf(number)) {
-            census.infinities++;
-            census.first_infinity = i;
+            extremes.infinities++;
+            extremes.first_infinity = i;
         }
     }
-    return census;
+    return extremes;
 }
 
 // Rounding errors are as large as a typical element's, even in an element where the terms have cancelled.
@@ -82,8 +82,8 @@ static double error_at(const ingot_tensor *optimized, const ingot_tensor *plain,
 {
     ingot_type type = plain->type;
     if (type == INGOT_SEQUENCE)
-        return measure_gap((const ingot_tensor *)optimized->data + index,
-                           (const ingot_tensor *)plain->data + index, 0)
+        return compare_tensors((const ingot_tensor *)optimized->data + index,
+                               (const ingot_tensor *)plain->data + index, 0)
             .error;
     if (type == INGOT_STRING)
         return strcmp(((char **)optimized->data)[index], ((char **)plain->data)[index]) == 0 ? 0 : INFINITY;
@@ -98,25 +98,26 @@ static double error_at(const ingot_tensor *optimized, const ingot_tensor *plain,
     return isfinite(a) && isfinite(b) ? fabs(a - b) / fmax(fmax(fabs(a), fabs(b)), typical) : INFINITY;
 }
 
-struct gap measure_gap(const ingot_tensor *optimized, const ingot_tensor *plain, double tolerance)
+struct difference compare_tensors(const ingot_tensor *optimized, const ingot_tensor *plain, double tolerance)
 {
-    struct gap gap = {.same_shape = optimized->type == plain->type && optimized->rank == plain->rank};
-    for (int i = 0; i < plain->rank && gap.same_shape; i++)
-        gap.same_shape = optimized->shape[i] == plain->shape[i];
-    if (!gap.same_shape)
-        return (struct gap){.parts = true, .error = INFINITY};
+    struct difference difference = {.same_shape =
+                                        optimized->type == plain->type && optimized->rank == plain->rank};
+    for (int i = 0; i < plain->rank && difference.same_shape; i++)
+        difference.same_shape = optimized->shape[i] == plain->shape[i];
+    if (!difference.same_shape)
+        return (struct difference){.differs = true, .error = INFINITY};
     bool comparable =
         holds_numbers(plain->type) || plain->type == INGOT_STRING || plain->type == INGOT_SEQUENCE;
     int64_t count = comparable ? element_count(plain) : 0;
     double typical = type_is_float(plain->type) ? typical_size(plain, count) : 0;
     for (int64_t i = 0; i < count; i++) {
         double error = error_at(optimized, plain, i, typical);
-        gap.count += error > tolerance + rounding_step(plain->type);
-        if (error > gap.error) {
-            gap.error = error;
-            gap.index = i;
+        difference.count += error > tolerance + rounding_step(plain->type);
+        if (error > difference.error) {
+            difference.error = error;
+            difference.index = i;
         }
     }
-    gap.parts = gap.count > 0;
-    return gap;
+    difference.differs = difference.count > 0;
+    return difference;
 }

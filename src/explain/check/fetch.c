@@ -24,10 +24,11 @@ static void unload(void *argument)
     *loaded = (struct loaded){0};
 }
 
-ingot_tensor *fetch_tensors(const struct checker *checker, struct arena *arena, enum side side,
-                            const char *const *names, int count)
+ingot_tensor *fetch_tensors(const struct checker *checker, enum side side, const char *const *names,
+                            int count)
 {
-    ingot_options options = checker->study->options;
+    struct arena *arena = checker->fetched;
+    ingot_options options = checker->analysis->options;
     options.outputs = names;
     options.output_count = (size_t)count;
     options.no_optimize |= side == PLAIN;
@@ -41,14 +42,15 @@ ingot_tensor *fetch_tensors(const struct checker *checker, struct arena *arena, 
     arena_defer(arena, unload, loaded);
     int cut_count = side == PLAIN ? 0 : checker->cuts.count;
     struct model_edit edit = {cut_count ? apply_cuts : NULL, checker};
-    require(load_edited((struct model_source){.path = checker->study->path}, &options, edit, &loaded->model),
-            side);
+    require(
+        load_edited((struct model_source){.path = checker->analysis->path}, &options, edit, &loaded->model),
+        side);
     require(ingot_context_create(loaded->model, &loaded->context), side);
     require(ingot_set_poll(loaded->context, options.poll, options.poll_argument), side);
     for (size_t i = 0; i < checker->input_count; i++)
         require(ingot_set_input(loaded->context, checker->inputs[i].name, &checker->inputs[i].tensor), side);
     for (int i = 0; i < cut_count; i++) {
-        const ingot_named_tensor *fed = &checker->cuts.items[i]->stand_in;
+        const ingot_named_tensor *fed = &checker->cuts.items[i]->plain_input;
         require(ingot_set_input(loaded->context, fed->name, &fed->tensor), side);
     }
     require(ingot_run(loaded->context), side);

@@ -14,7 +14,7 @@ static json_t *ratio_json(double amount, double per, double for_nothing)
 static json_t *measure_loss(const char *name, const ingot_tensor *lowered, const ingot_tensor *exact)
 {
     double errors = 0, exacts = 0, others = 0, products = 0;
-    bool comparable = holds_numbers(exact->type) && measure_gap(lowered, exact, 0).same_shape;
+    bool comparable = holds_numbers(exact->type) && compare_tensors(lowered, exact, 0).same_shape;
     for (int64_t i = comparable ? element_count(exact) - 1 : -1; i >= 0; i--) {
         double x = element_as_double(exact->type, exact->data, i),
                y = element_as_double(exact->type, lowered->data, i);
@@ -31,11 +31,10 @@ static json_t *measure_loss(const char *name, const ingot_tensor *lowered, const
                                 : json_null());
 }
 
-void report_loss(const struct checker *checker, struct arena *arena, const char *const *names, int count,
-                 json_t *losses)
+void report_loss(const struct checker *checker, const char *const *names, int count, json_t *losses)
 {
-    const ingot_tensor *exact = fetch_tensors(checker, arena, OPTIMIZED, names, count);
-    const ingot_tensor *lowered = fetch_tensors(checker, arena, LOWERED, names, count);
+    const ingot_tensor *exact = fetch_tensors(checker, OPTIMIZED, names, count);
+    const ingot_tensor *lowered = fetch_tensors(checker, LOWERED, names, count);
     for (int i = 0; i < count; i++)
         add_item(losses, measure_loss(names[i], &lowered[i], &exact[i]));
 }

@@ -8,9 +8,9 @@
 
 static struct probe *add_probe(struct checker *checker, const char *name)
 {
-    struct probe *probe = NEW(checker->study->arena, struct probe);
-    *probe = (struct probe){.name = name, .place = -1};
-    map_put_name(checker->study->arena, &checker->names, name, probe);
+    struct probe *probe = NEW(checker->analysis->arena, struct probe);
+    probe->name = name;
+    map_put_name(checker->analysis->arena, &checker->names, name, probe);
     return probe;
 }
 
@@ -25,25 +25,25 @@ static const ingot_named_tensor *fed_input(const struct checker *checker, const 
 // With every size known, whatever follows from shapes alone, such as a causal mask, is a constant.
 static struct lowered lower_as_fed(const struct checker *checker)
 {
-    struct study *study = checker->study;
-    struct lower_options options = lower_options_of(&study->options);
+    struct analysis *analysis = checker->analysis;
+    struct lower_options options = lower_options_of(&analysis->options);
     onnx_names fed = {0};
     LIST(ingot_named_tensor) constants = {0};
     for (size_t i = 0; i < checker->input_count; i++)
-        LIST_PUSH(study->arena, &fed, checker->inputs[i].name);
+        LIST_PUSH(analysis->arena, &fed, checker->inputs[i].name);
     for (size_t i = 0; i < options.constant_count; i++)
-        LIST_PUSH(study->arena, &constants, options.constants[i]);
+        LIST_PUSH(analysis->arena, &constants, options.constants[i]);
     options.shapes = checker->inputs;
     options.fed_defaults = fed.items;
     options.shape_count = options.fed_default_count = checker->input_count;
     for (size_t round = 0; round <= checker->input_count; round++) {
         options.constants = constants.items;
         options.constant_count = (size_t)constants.count;
-        struct lowered lowered = compile_lower(&study->compilation, &options);
+        struct lowered lowered = compile_lower(&analysis->compilation, &options);
         if (lowered.graph)
             return lowered;
         for (int i = 0; i < lowered.needs.count; i++)
-            LIST_PUSH(study->arena, &constants, *fed_input(checker, lowered.needs.items[i].input));
+            LIST_PUSH(analysis->arena, &constants, *fed_input(checker, lowered.needs.items[i].input));
     }
     throw_error(INGOT_INTERNAL, "the model cannot be lowered even with all its inputs known");
 }
@@ -73,7 +73,7 @@ static void add_reads(struct checker *checker, struct probe *probe, const struct
     for (int i = 0; i < node->inputs.count; i++) {
         struct probe *read = map_get_name(&checker->names, node->inputs.items[i]);
         if (read) {
-            LIST_PUSH(checker->study->arena, &probe->reads, read);
+            LIST_PUSH(checker->analysis->arena, &probe->reads, read);
             probe->is_random |= read->is_random;
             read->is_tested |= strcmp(node->op, "IsNaN") == 0 || strcmp(node->op, "IsInf") == 0;
         }
@@ -88,7 +88,7 @@ static void add_reads(struct checker *checker, struct probe *probe, const struct
 
 static bool has_extreme(ingot_type type, const void *data, int64_t count)
 {
-    return take_census(type, data, count).has_extreme;
+    return find_extremes(type, data, count).has_extreme;
 }
 
 static bool tensors_have_extreme(const struct onnx_tensor *tensors, int count)
@@ -137,22 +137,21 @@ static bool holds_masking(const struct probe *probe, bool *look_further)
 }
 
 // Weights are looked through only here, and so only in a model that has an extreme number somewhere.
-bool reads_masking(const struct checker *checker, struct probe *probe)
+bool reads_masking(struct checker *checker, struct probe *probe)
 {
-    struct arena *arena = checker->study->arena;
+    struct arena *arena = checker->analysis->arena;
     LIST(struct probe *) pending = {0};
-    struct map seen = {0};
+    int visit = ++checker->visits;
     LIST_PUSH(arena, &pending, probe);
     while (pending.count) {
         const struct probe *reader = pending.items[--pending.count];
         for (int i = 0; i < reader->reads.count; i++) {
             struct probe *read = reader->reads.items[i];
             bool look_further = false;
-            if (is_constant_probe(read) && read->masking == MASKING_UNKNOWN &&
-                !map_get_name(&seen, read->name)) {
+            if (is_constant_probe(read) && read->masking == MASKING_UNKNOWN && read->visit != visit) {
                 bool holds = holds_masking(read, &look_further);
                 read->masking = holds ? MASKING : look_further ? MASKING_UNKNOWN : NOT_MASKING;
-                map_put_name(arena, &seen, read->name, read);
+                read->visit = visit;
             }
             if (read->masking == MASKING)
                 return true;
@@ -165,8 +164,8 @@ bool reads_masking(const struct checker *checker, struct probe *probe)
 
 void find_probes(struct checker *checker)
 {
-    struct arena *arena = checker->study->arena;
-    const struct onnx_graph *graph = &checker->study->compilation.onnx->graph;
+    struct arena *arena = checker->analysis->arena;
+    const struct onnx_graph *graph = &checker->analysis->compilation.onnx->graph;
     struct lowered lowered = lower_as_fed(checker);
     for (int i = 0; i < graph->initializers.count; i++)
         add_probe(checker, graph->initializers.items[i].name)->weight = &graph->initializers.items[i];
@@ -186,7 +185,7 @@ void find_probes(struct checker *checker)
             continue;
         probe->bytes = (size_t)dim_nominal(shape_count(lowered.graph->module, &probe->value->shape)) *
                        type_size(probe->value->type);
-        probe->place = checker->probes.count;
+        probe->is_compared = true;
         LIST_PUSH(arena, &checker->probes, probe);
     }
 }

@@ -61,10 +61,10 @@ bool may_tie(const struct probe *probe)
 
 static void cut_at(struct checker *checker, struct probe *probe)
 {
-    if (probe->is_cut || probe->place < 0 || probe->is_random)
+    if (probe->is_cut || !probe->is_compared || probe->is_random)
         return;
     probe->is_cut = true;
-    LIST_PUSH(checker->study->arena, &checker->cuts, probe);
+    LIST_PUSH(checker->analysis->arena, &checker->cuts, probe);
 }
 
 void choose_cuts(struct checker *checker)
@@ -96,7 +96,7 @@ const struct onnx_model *apply_cuts(struct arena *arena, const struct onnx_model
     graph->inputs.items = LIST_COPY(arena, graph->inputs);
     graph->inputs.capacity = graph->inputs.count;
     for (int i = 0; i < checker->cuts.count; i++)
-        LIST_PUSH(arena, &graph->inputs, port_for(arena, &checker->cuts.items[i]->stand_in));
+        LIST_PUSH(arena, &graph->inputs, port_for(arena, &checker->cuts.items[i]->plain_input));
     graph->nodes.items = LIST_COPY(arena, graph->nodes);
     for (int i = 0; i < graph->nodes.count; i++) {
         onnx_names *reads = &graph->nodes.items[i].inputs;
@@ -104,7 +104,7 @@ const struct onnx_model *apply_cuts(struct arena *arena, const struct onnx_model
         for (int j = 0; j < reads->count; j++) {
             const struct probe *read = map_get_name(&checker->names, reads->items[j]);
             if (read && read->is_cut)
-                reads->items[j] = read->stand_in.name;
+                reads->items[j] = read->plain_input.name;
         }
     }
     return copy;
@@ -120,11 +120,11 @@ static int64_t code_at(const ingot_tensor *tensor, int64_t index)
 }
 
 bool differs_by_ties(const struct probe *probe, const ingot_tensor *optimized, const ingot_tensor *plain,
-                     struct gap gap)
+                     struct difference difference)
 {
     int64_t count = element_count(plain);
-    if (!probe || !probe->is_cut || !is_quantiser(probe) || !gap.same_shape ||
-        gap.count > divide_up(count, ELEMENTS_A_TIE))
+    if (!probe || !probe->is_cut || !is_quantiser(probe) || !difference.same_shape ||
+        difference.count > divide_up(count, ELEMENTS_A_TIE))
         return false;
     for (int64_t i = 0; i < count; i++)
         if (llabs(code_at(optimized, i) - code_at(plain, i)) > 1)

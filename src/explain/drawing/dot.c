@@ -6,30 +6,32 @@
 // Beyond this, dot's search for a tidy layout takes minutes and is cut short.
 enum { MANY_FIGURES = 600 };
 
-static const struct look {
+struct look {
     const char *name, *attributes, *fill, *line;
-} figure_looks[] =
-    {
-        [FIGURE_OPERATOR] = {"operator", "shape=box, style=\"rounded,filled\"", "#dbe8f8", "#4a6f9b"},
-        [FIGURE_VALUE] = {"value", "shape=box, style=\"filled,dashed\", height=0.24", "#ffffff", "#555555"},
-        [FIGURE_WEIGHT] = {"weight", "shape=cylinder, style=filled, fontsize=9", "#ece9e2", "#8c8676"},
-        [FIGURE_INPUT] = {"input", "shape=invhouse, style=filled", "#d5f0ee", "#2b7d77"},
-        [FIGURE_OUTPUT] = {"output", "shape=house, style=filled", "#ecdff5", "#7a4d9c"},
-        [FIGURE_MODULE] = {"module", "shape=box3d, style=filled, margin=\"0.2,0.1\"", "#dbe8f8", "#4a6f9b"},
-        [FIGURE_ELLIPSIS] = {"ellipsis", "shape=plaintext, fontcolor=\"#777777\"", "#ffffff", "#ffffff"},
-        [FIGURE_NOTE] = {"note", "shape=note, style=filled", "#ffffff", "#555555"},
-},
-  mark_looks[] =
-      {
-          [MARK_ADDED] = {"added", NULL, "#c3ecbb", "#23801a"},
-          [MARK_CHANGED] = {"changed", NULL, "#ffe9a8", "#b57d00"},
-          [MARK_REMOVED] = {"removed", NULL, "#fbe0de", "#b3261e"},
-          [MARK_UNSUPPORTED] = {"unsupported", NULL, "#fbc9c5", "#b3261e"},
-},
-  cluster_looks[] = {
-      [CLUSTER_KERNEL] = {"kernel", "style=\"rounded,filled\"", "#f4f6f9", "#8793a3"},
-      [CLUSTER_NODE] = {"node", "style=\"rounded,filled\"", "#eef3fb", "#4a6f9b"},
-      [CLUSTER_GRAPH] = {"graph", "style=\"dashed,filled\"", "#ffffff", "#4a6f9b"},
+};
+
+static const struct look figure_looks[] = {
+    [FIGURE_OPERATOR] = {"operator", "shape=box, style=\"rounded,filled\"", "#dbe8f8", "#4a6f9b"},
+    [FIGURE_VALUE] = {"value", "shape=box, style=\"filled,dashed\", height=0.24", "#ffffff", "#555555"},
+    [FIGURE_WEIGHT] = {"weight", "shape=cylinder, style=filled, fontsize=9", "#ece9e2", "#8c8676"},
+    [FIGURE_INPUT] = {"input", "shape=invhouse, style=filled", "#d5f0ee", "#2b7d77"},
+    [FIGURE_OUTPUT] = {"output", "shape=house, style=filled", "#ecdff5", "#7a4d9c"},
+    [FIGURE_MODULE] = {"module", "shape=box3d, style=filled, margin=\"0.2,0.1\"", "#dbe8f8", "#4a6f9b"},
+    [FIGURE_ELLIPSIS] = {"ellipsis", "shape=plaintext, fontcolor=\"#777777\"", "#ffffff", "#ffffff"},
+    [FIGURE_NOTE] = {"note", "shape=note, style=filled", "#ffffff", "#555555"},
+};
+
+static const struct look mark_looks[] = {
+    [MARK_ADDED] = {"added", NULL, "#c3ecbb", "#23801a"},
+    [MARK_CHANGED] = {"changed", NULL, "#ffe9a8", "#b57d00"},
+    [MARK_REMOVED] = {"removed", NULL, "#fbe0de", "#b3261e"},
+    [MARK_UNSUPPORTED] = {"unsupported", NULL, "#fbc9c5", "#b3261e"},
+};
+
+static const struct look cluster_looks[] = {
+    [CLUSTER_KERNEL] = {"kernel", "style=\"rounded,filled\"", "#f4f6f9", "#8793a3"},
+    [CLUSTER_NODE] = {"node", "style=\"rounded,filled\"", "#eef3fb", "#4a6f9b"},
+    [CLUSTER_GRAPH] = {"graph", "style=\"dashed,filled\"", "#ffffff", "#4a6f9b"},
 };
 
 struct writer {
@@ -40,8 +42,9 @@ struct writer {
 };
 
 // Graphviz reads HTML entities in any label, and gives a meaning to a backslash before some letters.
-static void add_escaped(struct text *text, const char *string)
+static void add_attribute(struct text *text, const char *name, const char *string)
 {
+    text_add(text, "%s=\"", name);
     for (; *string; string++) {
         if (*string == '"' || *string == '\\')
             text_add(text, "\\%c", *string);
@@ -52,12 +55,6 @@ static void add_escaped(struct text *text, const char *string)
         else
             text_append(text, string, 1);
     }
-}
-
-static void add_attribute(struct text *text, const char *name, const char *string)
-{
-    text_add(text, "%s=\"", name);
-    add_escaped(text, string);
     text_add(text, "\"");
 }
 
@@ -110,9 +107,9 @@ static void write_cluster(struct writer *writer, const struct cluster *cluster)
 {
     struct text *text = &writer->text;
     const struct look *look = &cluster_looks[cluster->kind];
-    bool timed = cluster->part && writer->picture->seconds > 0;
+    bool is_kernel = cluster->kind == CLUSTER_KERNEL, timed = is_kernel && writer->picture->seconds > 0;
     text_add(text, "  subgraph cluster_%s_%d {\n  graph [", look->name,
-             cluster->part ? cluster->part->kernel : writer->cluster_count++);
+             is_kernel ? cluster->part->kernel : writer->cluster_count++);
     add_attribute(text, "label",
                   timed ? with_time(writer, cluster->label, cluster->part->seconds) : cluster->label);
     text_add(text, ", class=\"%s\", %s, fillcolor=\"%s\", color=\"%s\", labeljust=l, fontsize=11];\n",
@@ -123,14 +120,13 @@ static void write_cluster(struct writer *writer, const struct cluster *cluster)
 }
 
 // A cluster joins the one around it when it gets its first member.
-static void enter(struct writer *writer, struct cluster *top, struct cluster *cluster)
+static void enter(struct writer *writer, struct cluster *cluster)
 {
-    if (!cluster || cluster->figures.count || cluster->clusters.count)
+    if (!cluster->outer || cluster->figures.count || cluster->clusters.count)
         return;
-    enter(writer, top, cluster->outer);
-    struct cluster *outer = cluster->outer ? cluster->outer : top;
-    LIST_PUSH(writer->picture->arena, &outer->clusters, cluster);
-    if (cluster->part)
+    enter(writer, cluster->outer);
+    LIST_PUSH(writer->picture->arena, &cluster->outer->clusters, cluster);
+    if (cluster->kind == CLUSTER_KERNEL)
         writer->slowest = fmax(writer->slowest, cluster->part->seconds);
 }
 
@@ -138,14 +134,13 @@ const char *picture_dot(struct picture *picture)
 {
     struct writer writer = {.picture = picture, .text = {.arena = picture->arena}};
     struct text *text = &writer.text;
-    struct cluster top = {0};
     int drawn = 0;
     for (int i = 0; i < picture->figures.count; i++) {
         const struct figure *figure = picture->figures.items[i];
         if (figure->hidden)
             continue;
-        enter(&writer, &top, figure->cluster);
-        struct cluster *cluster = figure->cluster ? figure->cluster : &top;
+        struct cluster *cluster = figure->cluster ?: &picture->top;
+        enter(&writer, cluster);
         LIST_PUSH(picture->arena, &cluster->figures, figure);
         writer.slowest = fmax(writer.slowest, figure->seconds);
         drawn++;
@@ -158,7 +153,7 @@ const char *picture_dot(struct picture *picture)
     text_add(text, "  node [fontname=Helvetica, fontsize=10, height=0.3, margin=\"0.1,0.04\"];\n"
                    "  edge [fontname=Helvetica, fontsize=8, fontcolor=\"#555555\", color=\"#777777\", "
                    "arrowsize=0.6];\n");
-    write_contents(&writer, &top);
+    write_contents(&writer, &picture->top);
     for (int i = 0; i < picture->arrows.count; i++) {
         const struct arrow *arrow = &picture->arrows.items[i];
         text_add(text, "  n%d -> n%d [", arrow->from->id, arrow->to->id);

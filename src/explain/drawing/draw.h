@@ -11,8 +11,8 @@ void draw_onnx(struct picture *picture, struct module *module, const struct onnx
 
 // A graph's nodes as they were when it was last drawn. Starts as {0}, and lives in the module's arena.
 struct history {
-    struct map by_id;
-    LIST(struct past_node *) nodes;
+    struct map signatures; // by node id
+    LIST(const struct node *) nodes;
 };
 
 struct graph_drawing {
@@ -25,7 +25,6 @@ struct graph_drawing {
 void draw_graph(struct picture *picture, const struct graph *graph, const struct graph_drawing *drawing);
 
 // Such as "float32[batch, 10]".
-const char *value_label(struct picture *picture, struct module *module, ingot_type type,
-                        const struct shape *shape);
+const char *value_label(struct picture *picture, struct module *module, const struct value *value);
 
 #endif

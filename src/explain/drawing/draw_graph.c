@@ -2,88 +2,38 @@
 // through is drawn in each of them.
 #include <string.h>
 
-#include "compiler/plan/planner.h"
+#include "compiler/ir/index.h"
+#include "compiler/ir/kernel.h"
 #include "explain/drawing/draw.h"
 
 enum { SOURCES_IN_TOOLTIP = 20 };
 
-struct past_node {
-    const char *op, *signature;
-    bool survives;
-};
-
-// Where a value comes from, and who reads it there.
-struct spring {
-    const struct value *value;
-    struct figure *figure; // NULL for a constant
-    LIST(struct figure *) readers;
-};
-
-struct artist {
+struct drawer {
     struct picture *picture;
     struct arena *arena;
     struct module *module;
     const struct graph_drawing *drawing;
+    struct map tensors; // by value id, and the kernel for a value that stays inside one
     struct history present;
-    struct map springs; // by value id, and the kernel for a value that stays inside one
-    LIST(struct spring *) spring_list;
-    int counts[MARK_REMOVED + 1];
-    int node_count, kernel_count;
-    bool is_placed, is_fused;
+    int marks[MARK_REMOVED]; // how many nodes have each
+    int node_count;
+    const char *last_name; // that was shown in the present kernel
 };
 
-// Where figures are being put.
-struct setting {
-    struct cluster *cluster;
-    struct figure *opener;       // the node whose graph this is, or NULL
-    const struct kernel *kernel; // or NULL
-    struct part *part;           // of that kernel
-    const char *last_name;       // that was shown in it
-};
-
-const char *value_label(struct picture *picture, struct module *module, ingot_type type,
-                        const struct shape *shape)
+const char *value_label(struct picture *picture, struct module *module, const struct value *value)
 {
-    struct shape resolved = *shape;
-    shape_resolve(&resolved);
-    return picture_line(picture,
-                        arena_format(picture->arena, "%s%s", type_name(type), shape_text(module, &resolved)));
-}
-
-static const char *label_with_order(struct artist *artist, const struct value *value)
-{
-    struct text text = {.arena = artist->arena};
-    text_add(&text, "%s", value_label(artist->picture, artist->module, value->type, &value->shape));
-    for (int i = 0; value->has_order && value->stored && i < value->shape.rank; i++)
-        text_add(&text, "%s%d", i ? "," : " in order ", value->order[i]);
-    if (value->split)
-        text_add(&text, " split on %d", value->split->axis);
-    return text_string(&text);
+    struct shape shape = value->shape;
+    shape_resolve(&shape);
+    return picture_line(
+        picture, arena_format(picture->arena, "%s%s", type_name(value->type), shape_text(module, &shape)));
 }
 
 // Empty until the graph has been placed, and when there is only the host.
-static const char *placement_label(const struct artist *artist, const struct node *node)
+static const char *placement_label(const struct drawer *drawer, const struct node *node)
 {
-    if (!artist->is_placed)
-        return "";
-    return arena_format(artist->arena, " on %s", placement_name(&artist->module->placing, node->placement));
-}
-
-static const char *name_of(const struct artist *artist, const struct value *value)
-{
-    return value->name ? value->name : arena_format(artist->arena, "%%%d", value->id);
-}
-
-static const char *chief_name(const struct artist *artist, const struct node *node)
-{
-    int source = node_source(node);
-    return source == NONE ? "" : artist->module->sources.items[source].name;
-}
-
-static const char *chief_module_path(const struct artist *artist, const struct node *node)
-{
-    int source = node_source(node);
-    return source == NONE ? NULL : artist->module->sources.items[source].module_path;
+    const struct placing *placing = &drawer->module->placing;
+    return placing->is_done ? arena_format(drawer->arena, " on %s", placement_name(placing, node->placement))
+                            : "";
 }
 
 // ---- What a pass changed ----
@@ -100,291 +50,226 @@ static const char *signature_of(struct module *module, const struct node *node, 
         for (int j = 0; value->has_order && j < value->shape.rank; j++)
             text_add(&text, ",%d", value->order[j]);
     }
-    text_add(&text, " %d", node->placement);
-    text_add(&text, "%s", kernel && kernel->nodes.count > 1 ? " fused" : "");
+    text_add(&text, " %d%s", node->placement, kernel && kernel->nodes.count > 1 ? " fused" : "");
     return text_string(&text);
 }
 
-static enum mark mark_of(struct artist *artist, const struct node *node, const struct kernel *kernel)
+static enum mark mark_of(struct drawer *drawer, const struct node *node, const struct kernel *kernel)
 {
-    const struct history *history = artist->drawing->history;
+    const struct history *history = drawer->drawing->history;
     if (!history)
         return MARK_NONE;
-    struct arena *lasting = artist->module->arena;
-    struct past_node *past = map_get(&history->by_id, &node->id, sizeof node->id);
-    const char *signature = signature_of(artist->module, node, kernel);
-    enum mark mark = !history->nodes.count                     ? MARK_NONE
-                     : !past                                   ? MARK_ADDED
-                     : strcmp(past->signature, signature) != 0 ? MARK_CHANGED
-                                                               : MARK_NONE;
-    if (past)
-        past->survives = true;
-    if (!map_get(&artist->present.by_id, &node->id, sizeof node->id)) {
-        struct past_node *now = NEW(lasting, struct past_node);
-        *now = (struct past_node){op_info(node->op)->name, signature, false};
-        *map_slot(lasting, &artist->present.by_id, &node->id, sizeof node->id) = now;
-        LIST_PUSH(lasting, &artist->present.nodes, now);
-        artist->counts[mark]++;
+    const char *before = map_get_id(&history->signatures, node->id);
+    const char *now = signature_of(drawer->module, node, kernel);
+    enum mark mark = !history->nodes.count      ? MARK_NONE
+                     : !before                  ? MARK_ADDED
+                     : strcmp(before, now) != 0 ? MARK_CHANGED
+                                                : MARK_NONE;
+    if (!map_get_id(&drawer->present.signatures, node->id)) {
+        map_put_id(drawer->module->arena, &drawer->present.signatures, node->id, now);
+        LIST_PUSH(drawer->module->arena, &drawer->present.nodes, node);
+        drawer->marks[mark]++;
     }
     return mark;
 }
 
-static void note_changes(struct artist *artist, struct text *title)
+static void note_changes(struct drawer *drawer, struct text *title)
 {
-    struct history *history = artist->drawing->history;
-    struct tally removed = {0};
-    int *counts = artist->counts;
-    for (int i = 0; i < history->nodes.count; i++) {
-        if (!history->nodes.items[i]->survives) {
-            tally_add(artist->picture, &removed, history->nodes.items[i]->op);
-            counts[MARK_REMOVED]++;
-        }
-    }
-    if (counts[MARK_REMOVED])
-        picture_add(artist->picture,
-                    (struct figure){.kind = FIGURE_NOTE,
-                                    .label = arena_format(artist->arena, "removed\n%s",
-                                                          tally_text(artist->picture, &removed)),
+    struct history *history = drawer->drawing->history;
+    LIST(const char *) removed = {0};
+    for (int i = 0; i < history->nodes.count; i++)
+        if (!map_get_id(&drawer->present.signatures, history->nodes.items[i]->id))
+            LIST_PUSH(drawer->arena, &removed, op_info(history->nodes.items[i]->op)->name);
+    if (removed.count) {
+        const char *tally = picture_tally(drawer->picture, removed.items, removed.count);
+        picture_add(drawer->picture,
+                    (struct figure){FIGURE_NOTE, arena_format(drawer->arena, "removed\n%s", tally),
                                     .mark = MARK_REMOVED});
+    }
     if (history->nodes.count)
-        text_add(title, "\n%d added (green), %d changed (yellow), %d removed", counts[MARK_ADDED],
-                 counts[MARK_CHANGED], counts[MARK_REMOVED]);
-    *history = artist->present;
+        text_add(title, "\n%d added (green), %d changed (yellow), %d removed", drawer->marks[MARK_ADDED],
+                 drawer->marks[MARK_CHANGED], removed.count);
+    *history = drawer->present;
 }
 
 // ---- Values ----
 
-static struct spring *spring_of(struct artist *artist, const struct value *value, const struct kernel *kernel)
+static struct tensor *tensor_of(struct drawer *drawer, const struct value *value, const struct kernel *kernel)
 {
     int key[] = {value->id, kernel ? kernel->id : NO_KERNEL};
-    struct spring **slot = (struct spring **)map_slot(artist->arena, &artist->springs, key, sizeof key);
-    if (!*slot) {
-        *slot = NEW(artist->arena, struct spring);
-        (*slot)->value = value;
-        LIST_PUSH(artist->arena, &artist->spring_list, *slot);
-    }
+    void **slot = map_slot(drawer->arena, &drawer->tensors, key, sizeof key);
+    if (*slot)
+        return *slot;
+    struct text label = {.arena = drawer->arena};
+    text_add(&label, "%s", value_label(drawer->picture, drawer->module, value));
+    for (int i = 0; value->has_order && value->stored && i < value->shape.rank; i++)
+        text_add(&label, "%s%d", i ? "," : " in order ", value->order[i]);
+    if (value->split)
+        text_add(&label, " split on %d", value->split->axis);
+    const char *caption = value->name || value->producer ? value_name(drawer->arena, value) : "constant";
+    *slot = picture_add_tensor(drawer->picture, (struct tensor){value->name, caption, text_string(&label),
+                                                                .tooltip = value->stored});
     return *slot;
 }
 
-static void add_reader(struct artist *artist, const struct value *value, const struct kernel *kernel,
+static void add_reader(struct drawer *drawer, struct value *value, const struct kernel *kernel,
                        struct figure *reader)
 {
     // A transfer belongs to no kernel, and reads through any view that none holds.
-    if (reader->is_transfer && value->producer && artist->is_fused)
-        value = value_base((struct value *)value);
+    if (reader->is_transfer && drawer->module->kernels.count)
+        value = value_base(value);
     bool inside = value->producer && (!value->stored || value->producer->kernel == kernel);
-    struct spring *spring = spring_of(artist, value, inside ? kernel : NULL);
-    LIST_PUSH(artist->arena, &spring->readers, reader);
-}
-
-// A value has a figure if it is in memory between kernels or, before fusion, if it is read more than once.
-static void draw_arrows(struct artist *artist, const struct spring *spring)
-{
-    struct picture *picture = artist->picture;
-    const struct value *value = spring->value;
-    const char *label = label_with_order(artist, value);
-    struct figure *from = spring->figure;
-    if (!spring->readers.count)
-        return;
-    if (!from) {
-        from = picture_add_tensor(picture, FIGURE_WEIGHT, value->name ? value->name : "constant", NULL, NULL);
-    } else if (from->kind == FIGURE_OPERATOR) {
-        const struct figure *reader = spring->readers.items[0];
-        bool leaves = from->part->kernel != NO_KERNEL && reader->part != from->part;
-        if (leaves ? spring->readers.count > 1 || reader->kind != FIGURE_OUTPUT
-                   : from->part->kernel == NO_KERNEL && spring->readers.count > 1) {
-            from = picture_add_tensor(picture, FIGURE_VALUE, name_of(artist, value), from->part->home,
-                                      from->part);
-            from->tooltip = value->stored;
-            LIST_PUSH(artist->arena, &picture->arrows, {spring->figure, from, label, value->name});
-        }
-    }
-    for (int i = 0; i < spring->readers.count; i++)
-        LIST_PUSH(artist->arena, &picture->arrows, {from, spring->readers.items[i], label, value->name});
+    struct tensor *tensor = tensor_of(drawer, value, inside ? kernel : NULL);
+    LIST_PUSH(drawer->arena, &tensor->readers, reader);
 }
 
 // ---- Nodes and kernels ----
 
-static void add_sources(struct artist *artist, struct part *part, const int *sources, int count)
+static struct part *add_part(struct drawer *drawer, struct cluster *home, const struct node *chief,
+                             const int *sources, int count)
 {
+    struct source named = source_of(drawer->module, chief);
+    struct part *part = picture_add_part(drawer->picture, (struct part){named.name, named.module_path,
+                                                                        op_info(chief->op)->name,
+                                                                        .kernel = NO_KERNEL, .home = home});
     for (int i = 0; i < count; i++) {
-        const struct source *source = &artist->module->sources.items[sources[i]];
-        LIST_PUSH(artist->arena, &part->sources, source->name);
+        const struct source *source = &drawer->module->sources.items[sources[i]];
+        LIST_PUSH(drawer->arena, &part->sources, source->name);
         if (source->module_path)
-            LIST_PUSH(artist->arena, &part->sources, source->module_path);
+            LIST_PUSH(drawer->arena, &part->sources, source->module_path);
     }
+    return part;
 }
 
-static const char *sources_text(struct artist *artist, const int *sources, int count)
+static const char *sources_text(struct drawer *drawer, const int *sources, int count)
 {
-    struct text text = {.arena = artist->arena};
+    struct text text = {.arena = drawer->arena};
     for (int i = 0; i < count && i < SOURCES_IN_TOOLTIP; i++)
         text_add(&text, "%s%s", i ? ", " : "",
-                 picture_line(artist->picture, artist->module->sources.items[sources[i]].name));
+                 picture_line(drawer->picture, drawer->module->sources.items[sources[i]].name));
     return count ? text_string(&text) : NULL;
 }
 
-static void draw_contents(struct artist *artist, struct setting setting, const struct graph *graph);
-
-static void draw_graphs_of(struct artist *artist, const struct node *node, struct figure *figure)
+// Labels the figure. Operands that are single numbers go into the label, and the figure reads the others.
+static void draw_operands(struct drawer *drawer, const struct node *node, const struct kernel *kernel,
+                          struct figure *figure)
 {
-    struct picture *picture = artist->picture;
-    figure->part->has_graphs = true;
-    if (figure->part->kernel == NO_KERNEL)
-        figure->cluster =
-            picture_add_cluster(picture, (struct cluster){.kind = CLUSTER_NODE,
-                                                          .label = picture_line(picture, figure->part->name),
-                                                          .outer = figure->cluster});
-    for (int i = 0; i < node_graph_count(node); i++) {
-        struct cluster frame = {.kind = CLUSTER_GRAPH,
-                                .label = node->op == OP_LOOP ? "body"
-                                         : i                 ? "else"
-                                                             : "then",
-                                .outer = figure->cluster};
-        draw_contents(artist,
-                      (struct setting){.cluster = picture_add_cluster(picture, frame), .opener = figure},
-                      node->attributes.control.graphs[i]);
-    }
-}
-
-static void draw_node(struct artist *artist, struct setting *setting, const struct node *node)
-{
-    struct picture *picture = artist->picture;
-    const char *name = chief_name(artist, node);
-    int *sources;
-    int source_count = origin_sources(artist->module, node->origin, &sources);
-    struct part *part = setting->part;
-    if (!part) {
-        part = picture_add_part(picture,
-                                (struct part){.name = name,
-                                              .module_path = chief_module_path(artist, node),
-                                              .what = op_info(node->op)->name,
-                                              .kernel = NO_KERNEL,
-                                              .home = setting->cluster,
-                                              .opener = setting->opener ? setting->opener->part : NULL});
-        add_sources(artist, part, sources, source_count);
-    }
-    struct figure *figure =
-        picture_add(picture, (struct figure){.kind = FIGURE_OPERATOR,
-                                             .is_transfer = node->op == OP_TRANSFER,
-                                             .tooltip = sources_text(artist, sources, source_count),
-                                             .mark = mark_of(artist, node, setting->kernel),
-                                             .cluster = setting->cluster,
-                                             .part = part});
-    struct text heading = {.arena = artist->arena};
+    struct text heading = {.arena = drawer->arena};
     text_add(&heading, "%s", op_info(node->op)->name);
     node_print_attributes(&heading, node);
-    if (node->op == OP_TRANSFER)
-        text_add(&heading, " %s -> %s", placement_name(&artist->module->placing, node->inputs[0]->placement),
-                 placement_name(&artist->module->placing, node->placement));
-    else if (!setting->kernel)
-        text_add(&heading, "%s", placement_label(artist, node));
+    if (figure->is_transfer)
+        text_add(&heading, " %s -> %s", placement_name(&drawer->module->placing, node->inputs[0]->placement),
+                 placement_name(&drawer->module->placing, node->placement));
+    else if (!kernel)
+        text_add(&heading, "%s", placement_label(drawer, node));
     for (int i = 0; i < node->input_count; i++) {
         double number;
         if (value_is_constant(node->inputs[i]) && value_as_number(node->inputs[i], &number))
             text_add(&heading, i == 0 && node->input_count == 2 ? " %g, ·" : " %g", number);
         else
-            add_reader(artist, node->inputs[i], setting->kernel, figure);
+            add_reader(drawer, node->inputs[i], kernel, figure);
     }
-    bool named = *name && node->op != OP_TRANSFER && !(setting->kernel && name == setting->last_name);
-    figure->label = arena_format(artist->arena, "%s%s%s", picture_line(picture, text_string(&heading)),
-                                 named ? "\n" : "", named ? picture_line(picture, name) : "");
-    setting->last_name = name;
-    for (int i = 0; i < node->output_count; i++) {
-        spring_of(artist, node->outputs[i], setting->kernel)->figure = figure;
-        if (node->kernel == setting->kernel)
-            spring_of(artist, node->outputs[i], NULL)->figure = figure;
-    }
-    if (node_graph_count(node))
-        draw_graphs_of(artist, node, figure);
+    const char *name = source_of(drawer->module, node).name;
+    figure->label = picture_line(drawer->picture, text_string(&heading));
+    if (*name && !figure->is_transfer && !(kernel && name == drawer->last_name))
+        figure->label =
+            arena_format(drawer->arena, "%s\n%s", figure->label, picture_line(drawer->picture, name));
+    drawer->last_name = name;
 }
 
-static void draw_kernel(struct artist *artist, const struct setting *outer, const struct kernel *kernel)
+static void draw_contents(struct drawer *drawer, struct cluster *cluster, const struct graph *graph);
+
+// The cluster is the kernel's, or else a graph's.
+static void draw_node(struct drawer *drawer, struct cluster *cluster, const struct node *node,
+                      const struct kernel *kernel)
 {
-    const struct graph_drawing *drawing = artist->drawing;
-    bool timed = (size_t)kernel->id < drawing->kernel_count;
-    const struct node *chief = kernel->heavy ? kernel->heavy : kernel->root;
-    struct part *part = picture_add_part(
-        artist->picture, (struct part){.name = chief_name(artist, chief),
-                                       .module_path = chief_module_path(artist, chief),
-                                       .what = kernel_kind_name(kernel),
-                                       .kernel = kernel->id,
-                                       .seconds = timed ? drawing->kernel_seconds[kernel->id] : 0,
-                                       .home = outer->cluster,
-                                       .opener = outer->opener ? outer->opener->part : NULL});
-    artist->picture->seconds += part->seconds;
     int *sources;
-    int source_count = kernel_sources(artist->module, kernel, &sources);
-    add_sources(artist, part, sources, source_count);
-    struct cluster frame = {.kind = CLUSTER_KERNEL,
-                            .label = arena_format(artist->arena, "kernel %d: %s%s", kernel->id, part->what,
-                                                  placement_label(artist, kernel->root)),
-                            .part = part,
-                            .outer = outer->cluster};
-    struct setting setting = {picture_add_cluster(artist->picture, frame), outer->opener, kernel, part, NULL};
+    int count = origin_sources(drawer->module, node->origin, &sources);
+    struct part *part = kernel ? cluster->part : add_part(drawer, cluster, node, sources, count);
+    struct figure *figure =
+        picture_add(drawer->picture, (struct figure){.kind = FIGURE_OPERATOR,
+                                                     .is_transfer = node->op == OP_TRANSFER,
+                                                     .tooltip = sources_text(drawer, sources, count),
+                                                     .mark = mark_of(drawer, node, kernel),
+                                                     .cluster = cluster,
+                                                     .part = part});
+    draw_operands(drawer, node, kernel, figure);
+    for (int i = 0; i < node->output_count; i++) {
+        tensor_of(drawer, node->outputs[i], kernel)->source = figure;
+        if (node->kernel == kernel)
+            tensor_of(drawer, node->outputs[i], NULL)->source = figure;
+    }
+    for (int i = 0; i < node_graph_count(node); i++)
+        draw_contents(drawer, picture_add_graph(drawer->picture, figure, node_graph_name(node, i)),
+                      node->attributes.control.graphs[i]);
+}
+
+static void draw_kernel(struct drawer *drawer, struct cluster *home, const struct kernel *kernel)
+{
+    int *sources;
+    int count = kernel_sources(drawer->module, kernel, &sources);
+    struct part *part = add_part(drawer, home, kernel_chief(kernel), sources, count);
+    part->what = kernel_kind_name(kernel);
+    part->kernel = kernel->id;
+    if ((size_t)kernel->id < drawer->drawing->kernel_count)
+        part->seconds = drawer->drawing->kernel_seconds[kernel->id];
+    drawer->picture->seconds += part->seconds;
+    const char *label = arena_format(drawer->arena, "kernel %d: %s%s", kernel->id, part->what,
+                                     placement_label(drawer, kernel->root));
+    struct cluster *cluster =
+        picture_add_cluster(drawer->picture, (struct cluster){CLUSTER_KERNEL, label, home, .part = part});
+    drawer->last_name = NULL;
     for (int i = 0; i < kernel->nodes.count; i++) {
         const struct node *node = kernel->nodes.items[i];
-        bool is_repeat = node->output_count && spring_of(artist, node->outputs[0], kernel)->figure;
+        bool is_repeat = node->output_count && tensor_of(drawer, node->outputs[0], kernel)->source;
         if (!is_repeat)
-            draw_node(artist, &setting, node);
+            draw_node(drawer, cluster, node, kernel);
     }
 }
 
-static struct figure *draw_port(struct artist *artist, const struct setting *setting, enum figure_kind kind,
-                                const struct graph_port *port)
+static const char *port_name(struct drawer *drawer, const struct graph_port *port)
 {
-    const char *name = port->name && *port->name ? port->name : name_of(artist, port->value);
-    return picture_add_tensor(artist->picture, kind, name, setting->cluster,
-                              setting->opener ? setting->opener->part : NULL);
+    return port->name && *port->name ? port->name : value_name(drawer->arena, port->value);
 }
 
-static void draw_contents(struct artist *artist, struct setting setting, const struct graph *graph)
+static void draw_contents(struct drawer *drawer, struct cluster *cluster, const struct graph *graph)
 {
     for (int i = 0; i < graph->inputs.count; i++) {
-        struct figure *input = draw_port(artist, &setting, FIGURE_INPUT, &graph->inputs.items[i]);
-        spring_of(artist, graph->inputs.items[i].value, NULL)->figure = input;
+        const struct graph_port *port = &graph->inputs.items[i];
+        tensor_of(drawer, port->value, NULL)->source =
+            picture_add_input(drawer->picture, cluster, port_name(drawer, port));
     }
     for (int i = 0; i < graph->kernels.count; i++)
-        draw_kernel(artist, &setting, graph->kernels.items[i]);
+        draw_kernel(drawer, cluster, graph->kernels.items[i]);
     for (int i = 0; i < graph->nodes.count; i++) {
-        if (graph->nodes.items[i]->op == OP_CHECK)
-            continue;
-        artist->node_count++;
-        if (!graph->kernels.count || graph->nodes.items[i]->op == OP_TRANSFER)
-            draw_node(artist, &setting, graph->nodes.items[i]);
+        const struct node *node = graph->nodes.items[i];
+        drawer->node_count += node->op != OP_CHECK;
+        if (graph->kernels.count ? node->op == OP_TRANSFER : node->op != OP_CHECK)
+            draw_node(drawer, cluster, node, NULL);
     }
-    artist->kernel_count += graph->kernels.count;
     for (int i = 0; i < graph->outputs.count; i++) {
-        const struct value *value = graph->outputs.items[i].value;
-        struct figure *output = draw_port(artist, &setting, FIGURE_OUTPUT, &graph->outputs.items[i]);
-        add_reader(artist, value, NULL, output);
-        if (setting.opener)
-            LIST_PUSH(artist->arena, &artist->picture->arrows,
-                      {output, setting.opener, label_with_order(artist, value), NULL});
+        const struct graph_port *port = &graph->outputs.items[i];
+        picture_add_output(drawer->picture, cluster, port_name(drawer, port),
+                           tensor_of(drawer, port->value, NULL));
     }
 }
 
 void draw_graph(struct picture *picture, const struct graph *graph, const struct graph_drawing *drawing)
 {
-    struct artist artist = {.picture = picture,
-                            .arena = picture->arena,
-                            .module = graph->module,
-                            .drawing = drawing,
-                            .is_fused = graph->module->kernels.count > 0,
-                            .is_placed = graph->module->placing.is_done};
-    draw_contents(&artist, (struct setting){0}, graph);
-    for (int i = 0; i < artist.spring_list.count; i++)
-        draw_arrows(&artist, artist.spring_list.items[i]);
+    struct drawer drawer = {picture, picture->arena, graph->module, .drawing = drawing};
+    draw_contents(&drawer, &picture->top, graph);
+    picture_connect(picture);
 
     struct text title = {.arena = picture->arena};
+    int kernel_count = graph->module->kernels.count;
     if (drawing->stage)
         text_add(&title, "after %s: ", drawing->stage);
-    text_add(&title, "%d node%s", artist.node_count, artist.node_count == 1 ? "" : "s");
-    if (artist.kernel_count)
-        text_add(&title, " in %d kernel%s", artist.kernel_count, artist.kernel_count == 1 ? "" : "s");
+    text_add(&title, "%d node%s", drawer.node_count, drawer.node_count == 1 ? "" : "s");
+    if (kernel_count)
+        text_add(&title, " in %d kernel%s", kernel_count, kernel_count == 1 ? "" : "s");
     if (picture->seconds > 0)
         text_add(&title, ", %.3f ms", picture->seconds * 1e3);
     if (drawing->history)
-        note_changes(&artist, &title);
+        note_changes(&drawer, &title);
     picture->title = text_string(&title);
 }

@@ -4,37 +4,28 @@
 
 #include "compiler/onnx/container.h"
 #include "compiler/onnx/scope.h"
+#include "explain/describe.h"
 #include "explain/drawing/draw.h"
 #include "kernels/fused/elements.h"
 
 // A list of integers up to this long, or one number, is written in the label of each node that reads it.
 enum { LISTED_INTEGERS = 6, ATTRIBUTES_SHOWN = 6, ATTRIBUTES_PER_LINE = 2 };
 
-struct tensor {
-    const char *name, *label;
-    const char *literal;   // for its readers' labels, in place of a figure
-    struct figure *figure; // NULL for a weight until it is read
-    struct cluster *cluster;
-    bool is_result; // of an operator
-    LIST(struct figure *) readers;
-};
-
+// A graph's names.
 struct names {
     const struct names *outer;
     struct map tensors;
     struct cluster *cluster;
-    struct part *opener;
-    const char *prefix;
+    const char *prefix; // of its nodes' names
 };
 
-struct artist {
+struct drawer {
     struct picture *picture;
     struct arena *arena;
     struct module *module;
     struct map values;      // by the address of a node's output name
     struct map inputs;      // the lowered graph's, by name
     struct map unsupported; // by node name
-    LIST(struct tensor *) tensors;
     int node_count;
 };
 
@@ -60,14 +51,20 @@ static const char *type_text(struct arena *arena, const struct onnx_type *type)
     return text_string(&text);
 }
 
-static const char *lowered_label(struct artist *artist, const struct value *value)
+static const char *lowered_label(struct drawer *drawer, const struct value *value)
 {
     static const char *const kinds[] = {[INGOT_KIND_SEQUENCE] = "sequence",
                                         [INGOT_KIND_OPTIONAL] = "optional",
                                         [INGOT_KIND_OPTIONAL_SEQUENCE] = "optional sequence"};
     if (value->container)
-        return arena_format(artist->arena, "%s of %s", kinds[kind_of(value)], type_name(form_of(value).type));
-    return value_label(artist->picture, artist->module, value->type, &value->shape);
+        return arena_format(drawer->arena, "%s of %s", kinds[kind_of(value)], type_name(form_of(value).type));
+    return value_label(drawer->picture, drawer->module, value);
+}
+
+static const char *list_text(struct arena *arena, int count, const int64_t *numbers)
+{
+    char buffer[SHAPE_TEXT_BYTES];
+    return arena_text(arena, format_sizes(buffer, count, numbers));
 }
 
 static const char *literal_of(struct arena *arena, const struct onnx_tensor *tensor)
@@ -79,40 +76,38 @@ static const char *literal_of(struct arena *arena, const struct onnx_tensor *ten
     int64_t numbers[LISTED_INTEGERS] = {0};
     for (int64_t i = 0; i < tensor->count; i++)
         numbers[i] = element_as_int(tensor->type, tensor->data, i);
-    char buffer[SHAPE_TEXT_BYTES];
-    return tensor->rank ? arena_format(arena, "%s", format_sizes(buffer, (int)tensor->count, numbers))
+    return tensor->rank ? list_text(arena, (int)tensor->count, numbers)
                         : arena_format(arena, "%" PRId64, numbers[0]);
 }
 
-static struct tensor *define(struct artist *artist, struct names *names, const char *name, const char *label)
+static struct tensor *define(struct drawer *drawer, struct names *names, const char *name, const char *label)
 {
-    struct tensor *tensor = NEW(artist->arena, struct tensor);
-    *tensor = (struct tensor){.name = name, .label = label, .cluster = names->cluster};
-    map_put_name(artist->arena, &names->tensors, name, tensor);
-    LIST_PUSH(artist->arena, &artist->tensors, tensor);
+    struct tensor *tensor =
+        picture_add_tensor(drawer->picture, (struct tensor){name, name, label, .home = names->cluster});
+    map_put_name(drawer->arena, &names->tensors, name, tensor);
     return tensor;
 }
 
-static void define_weight(struct artist *artist, struct names *names, const char *name,
+static void define_weight(struct drawer *drawer, struct names *names, const char *name,
                           const struct onnx_tensor *weight)
 {
-    char buffer[SHAPE_TEXT_BYTES];
-    const char *label = arena_format(artist->arena, "%s%s", type_name(weight->type),
-                                     format_sizes(buffer, weight->rank, weight->shape));
-    define(artist, names, name, label)->literal = literal_of(artist->arena, weight);
+    const char *label = arena_format(drawer->arena, "%s%s", type_name(weight->type),
+                                     list_text(drawer->arena, weight->rank, weight->shape));
+    define(drawer, names, name, label)->literal = literal_of(drawer->arena, weight);
 }
 
 // A name that nothing defines gets a figure too, so that a broken model can be looked at.
-static struct tensor *find(struct artist *artist, struct names *names, const char *name)
+static struct tensor *find(struct drawer *drawer, struct names *names, const char *name)
 {
     for (const struct names *scope = names; scope; scope = scope->outer) {
         struct tensor *tensor = map_get_name(&scope->tensors, name);
         if (tensor)
             return tensor;
     }
-    struct tensor *tensor = define(artist, names, name, "undefined");
-    tensor->figure = picture_add_tensor(artist->picture, FIGURE_VALUE, name, names->cluster, NULL);
-    tensor->figure->mark = MARK_UNSUPPORTED;
+    struct tensor *tensor = define(drawer, names, name, "undefined");
+    tensor->source =
+        picture_add(drawer->picture, (struct figure){FIGURE_VALUE, picture_line(drawer->picture, name),
+                                                     .mark = MARK_UNSUPPORTED, .cluster = names->cluster});
     return tensor;
 }
 
@@ -125,194 +120,155 @@ static const struct onnx_tensor *constant_in(const struct onnx_node *node)
 }
 
 // NULL for one that is too long to show.
-static const char *attribute_text(struct artist *artist, const struct onnx_attribute *attribute)
+static const char *attribute_text(struct drawer *drawer, const struct onnx_attribute *attribute)
 {
-    char buffer[SHAPE_TEXT_BYTES];
     bool single = !attribute->is_list && attribute->ints.count == 1;
     if (attribute->kind == ATTRIBUTE_INT && single)
-        return arena_format(artist->arena, "%" PRId64, attribute->ints.items[0]);
+        return arena_format(drawer->arena, "%" PRId64, attribute->ints.items[0]);
     if (attribute->kind == ATTRIBUTE_INT && attribute->ints.count <= LISTED_INTEGERS)
-        return arena_format(artist->arena, "%s",
-                            format_sizes(buffer, attribute->ints.count, attribute->ints.items));
+        return list_text(drawer->arena, attribute->ints.count, attribute->ints.items);
     if (attribute->kind == ATTRIBUTE_FLOAT && single)
-        return arena_format(artist->arena, "%g", attribute->floats.items[0]);
+        return arena_format(drawer->arena, "%g", attribute->floats.items[0]);
     return attribute->kind == ATTRIBUTE_STRING && single ? attribute->strings.items[0] : NULL;
 }
 
-static void add_attributes(struct artist *artist, struct text *label, const struct onnx_node *node)
+static void add_attributes(struct drawer *drawer, struct text *label, const struct onnx_node *node)
 {
     for (int i = 0, shown = 0; i < node->attributes.count && shown < ATTRIBUTES_SHOWN; i++) {
         const struct onnx_attribute *attribute = &node->attributes.items[i];
-        const char *value = attribute_text(artist, attribute);
+        const char *value = attribute_text(drawer, attribute);
         if (value)
             text_add(label, "%s%s=%s", shown++ % ATTRIBUTES_PER_LINE ? " " : "\n",
-                     picture_line(artist->picture, attribute->name), picture_line(artist->picture, value));
+                     picture_line(drawer->picture, attribute->name), picture_line(drawer->picture, value));
     }
 }
 
-static void draw_nested(struct artist *artist, const struct onnx_graph *graph, struct names names,
-                        struct figure *opener);
+static void draw_contents(struct drawer *drawer, const struct onnx_graph *graph, struct names names);
 
-static void draw_graphs_of(struct artist *artist, struct names *names, const struct onnx_node *node,
+static void draw_graphs_of(struct drawer *drawer, struct names *names, const struct onnx_node *node,
                            struct figure *figure)
 {
-    struct picture *picture = artist->picture;
     for (int i = 0; i < node->attributes.count; i++) {
         const struct onnx_attribute *attribute = &node->attributes.items[i];
         for (int j = 0; attribute->kind == ATTRIBUTE_GRAPH && j < attribute->graphs.count; j++) {
-            if (figure->cluster == names->cluster)
-                figure->cluster = picture_add_cluster(
-                    picture, (struct cluster){.kind = CLUSTER_NODE,
-                                              .label = picture_line(picture, figure->part->name),
-                                              .outer = names->cluster});
-            struct cluster frame = {.kind = CLUSTER_GRAPH,
-                                    .label = picture_line(picture, attribute->name),
-                                    .outer = figure->cluster};
             struct names inner = {.outer = names,
-                                  .cluster = picture_add_cluster(picture, frame),
-                                  .opener = figure->part,
-                                  .prefix = arena_format(artist->arena, "%.200s/", figure->part->name)};
-            draw_nested(artist, attribute->graphs.items[j], inner, figure);
+                                  .cluster = picture_add_graph(drawer->picture, figure, attribute->name),
+                                  .prefix = arena_format(drawer->arena, "%.200s/", figure->part->name)};
+            draw_contents(drawer, attribute->graphs.items[j], inner);
         }
     }
 }
 
-static void finish_operator(struct artist *artist, struct names *names, const struct onnx_node *node,
+static void finish_operator(struct drawer *drawer, struct names *names, const struct onnx_node *node,
                             struct figure *figure)
 {
-    struct picture *picture = artist->picture;
-    struct text heading = {.arena = artist->arena};
+    struct picture *picture = drawer->picture;
+    struct text heading = {.arena = drawer->arena};
     text_add(&heading, "%s", figure->part->what);
     for (int i = 0, literals = 0; i < node->inputs.count; i++) {
-        struct tensor *tensor = *node->inputs.items[i] ? find(artist, names, node->inputs.items[i]) : NULL;
+        struct tensor *tensor = *node->inputs.items[i] ? find(drawer, names, node->inputs.items[i]) : NULL;
         if (tensor && tensor->literal)
             text_add(&heading, "%s%s%s", literals++ ? ", " : " ", tensor->literal,
                      i == 0 && node->inputs.count == 2 ? ", ·" : "");
         else if (tensor)
-            LIST_PUSH(artist->arena, &tensor->readers, figure);
+            LIST_PUSH(drawer->arena, &tensor->readers, figure);
     }
-    struct text label = {.arena = artist->arena};
+    struct text label = {.arena = drawer->arena};
     text_add(&label, "%s", picture_line(picture, text_string(&heading)));
-    add_attributes(artist, &label, node);
+    add_attributes(drawer, &label, node);
     text_add(&label, "\n%s", picture_line(picture, figure->part->name + strlen(names->prefix)));
-    const char *reason = map_get_name(&artist->unsupported, figure->part->name);
+    const char *reason = map_get_name(&drawer->unsupported, figure->part->name);
     if (reason) {
         text_add(&label, "\nunsupported: %s", picture_line(picture, reason));
         figure->mark = MARK_UNSUPPORTED;
     }
     figure->label = text_string(&label);
-    draw_graphs_of(artist, names, node, figure);
+    draw_graphs_of(drawer, names, node, figure);
 }
 
-static struct figure *start_operator(struct artist *artist, struct names *names,
+static struct figure *start_operator(struct drawer *drawer, struct names *names,
                                      const struct onnx_graph *graph, int index)
 {
     const struct onnx_node *node = &graph->nodes.items[index];
     struct part *part = picture_add_part(
-        artist->picture, (struct part){.name = node_name(artist->arena, names->prefix, graph, index),
+        drawer->picture, (struct part){.name = node_name(drawer->arena, names->prefix, graph, index),
                                        .module_path = node->module_path,
-                                       .what = arena_format(artist->arena, "%s%s%s", node->domain,
-                                                            *node->domain ? "." : "", node->op),
+                                       .what = operator_name(drawer->arena, node),
                                        .kernel = NO_KERNEL,
-                                       .home = names->cluster,
-                                       .opener = names->opener});
-    LIST_PUSH(artist->arena, &part->sources, part->name);
-    LIST_PUSH(artist->arena, &part->sources, part->name + strlen(names->prefix));
+                                       .home = names->cluster});
+    LIST_PUSH(drawer->arena, &part->sources, part->name);
+    LIST_PUSH(drawer->arena, &part->sources, part->name + strlen(names->prefix));
     if (node->module_path)
-        LIST_PUSH(artist->arena, &part->sources, node->module_path);
+        LIST_PUSH(drawer->arena, &part->sources, node->module_path);
     struct figure *figure = picture_add(
-        artist->picture, (struct figure){.kind = FIGURE_OPERATOR, .cluster = names->cluster, .part = part});
+        drawer->picture, (struct figure){.kind = FIGURE_OPERATOR, .cluster = names->cluster, .part = part});
     for (int i = 0; i < node->outputs.count; i++) {
-        const struct value *value = map_get(&artist->values, &node->outputs.items[i], sizeof(char *));
-        struct tensor *tensor =
-            define(artist, names, node->outputs.items[i], value ? lowered_label(artist, value) : "?");
-        tensor->figure = figure;
-        tensor->is_result = true;
+        const struct value *value = map_get(&drawer->values, &node->outputs.items[i], sizeof(char *));
+        define(drawer, names, node->outputs.items[i], value ? lowered_label(drawer, value) : "?")->source =
+            figure;
     }
     return figure;
 }
 
-static void draw_inputs(struct artist *artist, struct names *names, const struct onnx_graph *graph)
+static void draw_inputs(struct drawer *drawer, struct names *names, const struct onnx_graph *graph)
 {
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct onnx_port *port = &graph->inputs.items[i];
         if (map_get_name(&names->tensors, port->name))
             continue;
         const struct value *value =
-            names->outer || port->type.inner ? NULL : map_get_name(&artist->inputs, port->name);
-        const char *label = value ? value_label(artist->picture, artist->module, value->type, &value->shape)
-                                  : picture_line(artist->picture, type_text(artist->arena, &port->type));
-        define(artist, names, port->name, label)->figure =
-            picture_add_tensor(artist->picture, FIGURE_INPUT, port->name, names->cluster, names->opener);
+            names->outer || port->type.inner ? NULL : map_get_name(&drawer->inputs, port->name);
+        const char *label = value ? value_label(drawer->picture, drawer->module, value)
+                                  : picture_line(drawer->picture, type_text(drawer->arena, &port->type));
+        define(drawer, names, port->name, label)->source =
+            picture_add_input(drawer->picture, names->cluster, port->name);
     }
 }
 
 // All results are defined before any is read, since a file's nodes need not be in order.
-static void draw_nested(struct artist *artist, const struct onnx_graph *graph, struct names names,
-                        struct figure *opener)
+static void draw_contents(struct drawer *drawer, const struct onnx_graph *graph, struct names names)
 {
-    artist->node_count += graph->nodes.count;
+    drawer->node_count += graph->nodes.count;
     for (int i = 0; i < graph->initializers.count; i++)
-        define_weight(artist, &names, graph->initializers.items[i].name, &graph->initializers.items[i]);
-    draw_inputs(artist, &names, graph);
-    struct figure **figures = NEW_ARRAY(artist->arena, struct figure *, graph->nodes.count);
+        define_weight(drawer, &names, graph->initializers.items[i].name, &graph->initializers.items[i]);
+    draw_inputs(drawer, &names, graph);
+    struct figure **figures = NEW_ARRAY(drawer->arena, struct figure *, graph->nodes.count);
     for (int i = 0; i < graph->nodes.count; i++) {
         const struct onnx_tensor *constant = constant_in(&graph->nodes.items[i]);
         if (constant)
-            define_weight(artist, &names, graph->nodes.items[i].outputs.items[0], constant);
+            define_weight(drawer, &names, graph->nodes.items[i].outputs.items[0], constant);
         else
-            figures[i] = start_operator(artist, &names, graph, i);
+            figures[i] = start_operator(drawer, &names, graph, i);
     }
     for (int i = 0; i < graph->nodes.count; i++)
         if (figures[i])
-            finish_operator(artist, &names, &graph->nodes.items[i], figures[i]);
+            finish_operator(drawer, &names, &graph->nodes.items[i], figures[i]);
     for (int i = 0; i < graph->outputs.count; i++) {
         const struct onnx_port *port = &graph->outputs.items[i];
-        struct tensor *tensor = find(artist, &names, port->name);
+        struct tensor *tensor = find(drawer, &names, port->name);
         if (strcmp(tensor->label, "?") == 0)
-            tensor->label = picture_line(artist->picture, type_text(artist->arena, &port->type));
-        struct figure *output =
-            picture_add_tensor(artist->picture, FIGURE_OUTPUT, port->name, names.cluster, names.opener);
-        LIST_PUSH(artist->arena, &tensor->readers, output);
-        if (opener)
-            LIST_PUSH(artist->arena, &artist->picture->arrows, {output, opener, tensor->label, port->name});
+            tensor->label = picture_line(drawer->picture, type_text(drawer->arena, &port->type));
+        picture_add_output(drawer->picture, names.cluster, port->name, tensor);
     }
-}
-
-// A result that is read just once is only an arrow.
-static void draw_arrows(struct artist *artist, const struct tensor *tensor)
-{
-    struct picture *picture = artist->picture;
-    struct figure *from = tensor->figure;
-    if (!from && tensor->readers.count) {
-        from = picture_add_tensor(picture, FIGURE_WEIGHT, tensor->name, tensor->cluster, NULL);
-    } else if (from && tensor->is_result && tensor->readers.count > 1) {
-        from = picture_add_tensor(picture, FIGURE_VALUE, tensor->name, tensor->cluster, tensor->figure->part);
-        LIST_PUSH(artist->arena, &picture->arrows, {tensor->figure, from, tensor->label, tensor->name});
-    }
-    for (int i = 0; i < tensor->readers.count; i++)
-        LIST_PUSH(artist->arena, &picture->arrows,
-                  {from, tensor->readers.items[i], tensor->label, tensor->name});
 }
 
 void draw_onnx(struct picture *picture, struct module *module, const struct onnx_model *model,
                const struct lowered *lowered)
 {
     struct arena *arena = picture->arena;
-    struct artist artist = {.picture = picture, .arena = arena, .module = module};
+    struct drawer drawer = {.picture = picture, .arena = arena, .module = module};
     for (int i = 0; i < lowered->tensors.count; i++) {
         const struct lowered_tensor *tensor = &lowered->tensors.items[i];
-        *map_slot(arena, &artist.values, &tensor->name, sizeof(char *)) = (void *)tensor->value;
+        *map_slot(arena, &drawer.values, &tensor->name, sizeof(char *)) = (void *)tensor->value;
     }
     for (int i = 0; lowered->graph && i < lowered->graph->inputs.count; i++)
-        map_put_name(arena, &artist.inputs, lowered->graph->inputs.items[i].name,
+        map_put_name(arena, &drawer.inputs, lowered->graph->inputs.items[i].name,
                      lowered->graph->inputs.items[i].value);
     for (int i = 0; i < lowered->unsupported.count; i++)
-        map_put_name(arena, &artist.unsupported, lowered->unsupported.items[i].node,
+        map_put_name(arena, &drawer.unsupported, lowered->unsupported.items[i].node,
                      lowered->unsupported.items[i].reason);
-    draw_nested(&artist, &model->graph, (struct names){.prefix = ""}, NULL);
-    for (int i = 0; i < artist.tensors.count; i++)
-        draw_arrows(&artist, artist.tensors.items[i]);
+    draw_contents(&drawer, &model->graph, (struct names){.cluster = &picture->top, .prefix = ""});
+    picture_connect(picture);
     picture->title =
-        arena_format(arena, "as read: %d ONNX node%s", artist.node_count, artist.node_count == 1 ? "" : "s");
+        arena_format(arena, "as read: %d ONNX node%s", drawer.node_count, drawer.node_count == 1 ? "" : "s");
 }

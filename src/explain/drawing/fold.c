@@ -28,8 +28,8 @@ static size_t module_length(const char *name, int depth)
 static struct group *group_for(struct picture *picture, struct map *groups, const struct part *part,
                                int depth)
 {
-    if (part->opener && part->opener->group)
-        return part->opener->group;
+    if (part->home->part && part->home->part->group)
+        return part->home->part->group;
     const char *whole_path = part->module_path ? part->module_path : part->name;
     size_t length = module_length(whole_path, depth);
     if (!length)
@@ -67,10 +67,10 @@ static void add_kernel_ids(struct text *label, const struct group *group)
 
 static struct figure *add_module(struct picture *picture, const struct group *group)
 {
-    struct tally tally = {0};
+    const char **kinds = NEW_ARRAY(picture->arena, const char *, group->parts.count);
     double seconds = 0;
     for (int i = 0; i < group->parts.count; i++) {
-        tally_add(picture, &tally, group->parts.items[i]->what);
+        kinds[i] = group->parts.items[i]->what;
         seconds += group->parts.items[i]->seconds;
     }
     struct text label = {.arena = picture->arena};
@@ -81,7 +81,7 @@ static struct figure *add_module(struct picture *picture, const struct group *gr
         text_add(&label, "%s", picture_line(picture, group->path));
         if (first->kernel != NO_KERNEL)
             add_kernel_ids(&label, group);
-        text_add(&label, "\n%s", tally_text(picture, &tally));
+        text_add(&label, "\n%s", picture_tally(picture, kinds, group->parts.count));
     }
     return picture_add(picture, (struct figure){.kind = FIGURE_MODULE,
                                                 .label = text_string(&label),
@@ -99,7 +99,7 @@ static void fold_figures(struct picture *picture)
         if (!group->figure)
             group->figure = add_module(picture, group);
         group->figure->is_centre |= figure->is_centre;
-        figure->stand_in = group->figure;
+        figure->module = group->figure;
         figure->hidden = true;
         if (figure->mark != MARK_NONE && group->figure->mark != MARK_UNSUPPORTED)
             group->figure->mark = figure->mark == MARK_UNSUPPORTED ? MARK_UNSUPPORTED : MARK_CHANGED;
@@ -108,7 +108,7 @@ static void fold_figures(struct picture *picture)
 
 static struct figure *shown(struct figure *figure)
 {
-    return figure->stand_in ? figure->stand_in : figure;
+    return figure->module ? figure->module : figure;
 }
 
 // A weight goes into the modules that read it, unless something that is not folded reads it too.
@@ -118,7 +118,7 @@ static void fold_weights(struct picture *picture)
         picture->arrows.items[i].from->hidden |= picture->arrows.items[i].from->kind == FIGURE_WEIGHT;
     for (int i = 0; i < picture->arrows.count; i++) {
         const struct arrow *arrow = &picture->arrows.items[i];
-        if (arrow->from->kind == FIGURE_WEIGHT && !arrow->to->stand_in)
+        if (arrow->from->kind == FIGURE_WEIGHT && !arrow->to->module)
             arrow->from->hidden = false;
     }
 }
@@ -129,7 +129,7 @@ static void fold_arrows(struct picture *picture)
     int kept = 0;
     for (int i = 0; i < picture->arrows.count; i++) {
         struct arrow arrow = picture->arrows.items[i];
-        bool moved = arrow.from->stand_in || arrow.to->stand_in;
+        bool moved = arrow.from->module || arrow.to->module;
         arrow.from = shown(arrow.from);
         arrow.to = shown(arrow.to);
         const char *key = arena_format(picture->arena, "%d %d %s", arrow.from->id, arrow.to->id, arrow.label);
@@ -144,14 +144,12 @@ static void fold_arrows(struct picture *picture)
 void picture_fold(struct picture *picture, int depth)
 {
     struct map groups = {0};
-    struct map drawn = {0};
     for (int i = 0; i < picture->figures.count; i++)
-        if (!picture->figures.items[i]->hidden)
-            *map_slot(picture->arena, &drawn, &picture->figures.items[i]->part, sizeof(void *)) = picture;
+        if (picture->figures.items[i]->part)
+            picture->figures.items[i]->part->is_shown |= !picture->figures.items[i]->hidden;
     for (int i = 0; i < picture->parts.count; i++) {
         struct part *part = picture->parts.items[i];
-        part->group =
-            map_get(&drawn, &part, sizeof(void *)) ? group_for(picture, &groups, part, depth) : NULL;
+        part->group = part->is_shown ? group_for(picture, &groups, part, depth) : NULL;
         if (part->group)
             LIST_PUSH(picture->arena, &part->group->parts, part);
     }

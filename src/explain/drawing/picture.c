@@ -21,16 +21,6 @@ struct figure *picture_add(struct picture *picture, struct figure figure)
     return added;
 }
 
-struct figure *picture_add_tensor(struct picture *picture, enum figure_kind kind, const char *name,
-                                  struct cluster *cluster, struct part *part)
-{
-    return picture_add(picture, (struct figure){.kind = kind,
-                                                .label = picture_line(picture, name),
-                                                .tensor = name,
-                                                .cluster = cluster,
-                                                .part = part});
-}
-
 struct part *picture_add_part(struct picture *picture, struct part part)
 {
     struct part *added = arena_copy(picture->arena, &part, sizeof part);
@@ -43,49 +33,110 @@ struct cluster *picture_add_cluster(struct picture *picture, struct cluster clus
     return arena_copy(picture->arena, &cluster, sizeof cluster);
 }
 
-struct tally_entry {
+struct tensor *picture_add_tensor(struct picture *picture, struct tensor tensor)
+{
+    struct tensor *added = arena_copy(picture->arena, &tensor, sizeof tensor);
+    LIST_PUSH(picture->arena, &picture->tensors, added);
+    return added;
+}
+
+// ---- Graphs and their tensors ----
+
+struct cluster *picture_add_graph(struct picture *picture, struct figure *opener, const char *label)
+{
+    struct part *part = opener->part;
+    if (part->kernel == NO_KERNEL && !part->has_graphs)
+        opener->cluster =
+            picture_add_cluster(picture, (struct cluster){CLUSTER_NODE, picture_line(picture, part->name),
+                                                          .outer = opener->cluster});
+    part->has_graphs = true;
+    return picture_add_cluster(picture, (struct cluster){CLUSTER_GRAPH, picture_line(picture, label),
+                                                         opener->cluster, part, .opener = opener});
+}
+
+static struct figure *add_named(struct picture *picture, enum figure_kind kind, const char *name,
+                                struct cluster *cluster, struct part *part)
+{
+    return picture_add(picture,
+                       (struct figure){kind, picture_line(picture, name), .cluster = cluster, .part = part});
+}
+
+struct figure *picture_add_input(struct picture *picture, struct cluster *graph, const char *name)
+{
+    return add_named(picture, FIGURE_INPUT, name, graph, graph->part);
+}
+
+void picture_add_output(struct picture *picture, struct cluster *graph, const char *name,
+                        struct tensor *tensor)
+{
+    struct figure *output = add_named(picture, FIGURE_OUTPUT, name, graph, graph->part);
+    LIST_PUSH(picture->arena, &tensor->readers, output);
+    if (graph->opener)
+        LIST_PUSH(picture->arena, &picture->arrows, {output, graph->opener, tensor->label, tensor->name});
+}
+
+// A result has one if it is in memory between kernels or, before fusion, if it is read more than once.
+static bool needs_figure(const struct tensor *result)
+{
+    const struct part *maker = result->source->part;
+    const struct figure *reader = result->readers.items[0];
+    if (maker->kernel == NO_KERNEL)
+        return result->readers.count > 1;
+    return reader->part != maker && (result->readers.count > 1 || reader->kind != FIGURE_OUTPUT);
+}
+
+static void add_arrows(struct picture *picture, const struct tensor *tensor)
+{
+    struct figure *from = tensor->source;
+    if (!from) {
+        from = add_named(picture, FIGURE_WEIGHT, tensor->caption, tensor->home, NULL);
+    } else if (from->kind == FIGURE_OPERATOR && needs_figure(tensor)) {
+        from = add_named(picture, FIGURE_VALUE, tensor->caption, from->part->home, from->part);
+        from->tooltip = tensor->tooltip;
+        LIST_PUSH(picture->arena, &picture->arrows, {tensor->source, from, tensor->label, tensor->name});
+    }
+    for (int i = 0; i < tensor->readers.count; i++)
+        LIST_PUSH(picture->arena, &picture->arrows,
+                  {from, tensor->readers.items[i], tensor->label, tensor->name});
+}
+
+void picture_connect(struct picture *picture)
+{
+    for (int i = 0; i < picture->tensors.count; i++)
+        if (picture->tensors.items[i]->readers.count)
+            add_arrows(picture, picture->tensors.items[i]);
+}
+
+// ---- Tallies ----
+
+struct tally {
     const char *name;
     int count;
 };
 
-void tally_add(struct picture *picture, struct tally *tally, const char *name)
-{
-    struct tally_entry *entry = map_get_name(&tally->places, name);
-    if (!entry) {
-        entry = NEW(picture->arena, struct tally_entry);
-        entry->name = name;
-        map_put_name(picture->arena, &tally->places, name, entry);
-        LIST_PUSH(picture->arena, &tally->entries, entry);
-    }
-    entry->count++;
-}
-
 static int commonest_first(const void *left, const void *right)
 {
-    const struct tally_entry *a = *(struct tally_entry *const *)left;
-    const struct tally_entry *b = *(struct tally_entry *const *)right;
+    const struct tally *a = left, *b = right;
     return a->count != b->count ? b->count - a->count : strcmp(a->name, b->name);
 }
 
-const char *tally_text(struct picture *picture, struct tally *tally)
+const char *picture_tally(struct picture *picture, const char *const *names, int count)
 {
-    struct text text = {.arena = picture->arena};
-    if (tally->entries.count)
-        qsort(tally->entries.items, (size_t)tally->entries.count, sizeof *tally->entries.items,
-              commonest_first);
-    int others = 0;
-    for (int i = 0; i < tally->entries.count; i++) {
-        const struct tally_entry *entry = tally->entries.items[i];
-        if (i >= TALLY_SHOWN)
-            others += entry->count;
-        else
-            text_add(&text, "%s%d %s",
-                     i % TALLY_PER_LINE ? ", "
-                     : i                ? ",\n"
-                                        : "",
-                     entry->count, picture_line(picture, entry->name));
+    struct tally *tallies = NEW_ARRAY(picture->arena, struct tally, count);
+    struct map places = {0};
+    for (int i = 0; i < count; i++) {
+        int *place = map_number(picture->arena, &places, names[i], strlen(names[i]));
+        *place = *place < 0 ? (int)places.count - 1 : *place;
+        tallies[*place] = (struct tally){names[i], tallies[*place].count + 1};
     }
-    if (others)
-        text_add(&text, ", %d more", others);
+    qsort(tallies, places.count, sizeof *tallies, commonest_first);
+    struct text text = {.arena = picture->arena};
+    for (int i = 0; i < (int)places.count && i < TALLY_SHOWN; i++) {
+        const char *gap = i % TALLY_PER_LINE ? ", " : ",\n";
+        text_add(&text, "%s%d %s", i ? gap : "", tallies[i].count, picture_line(picture, tallies[i].name));
+        count -= tallies[i].count;
+    }
+    if (count)
+        text_add(&text, ", %d more", count);
     return text_string(&text);
 }

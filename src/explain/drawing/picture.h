@@ -1,4 +1,6 @@
-// A picture: the figures, arrows and frames of a drawing, before it is narrowed, folded and written as DOT.
+// A picture: the figures, arrows and frames of a drawing, in no format yet.
+//
+// draw_onnx.c or draw_graph.c fills one, around.c may narrow it, fold.c may fold it, and dot.c writes it.
 #ifndef INGOT_EXPLAIN_DRAWING_PICTURE_H
 #define INGOT_EXPLAIN_DRAWING_PICTURE_H
 
@@ -26,8 +28,9 @@ enum cluster_kind { CLUSTER_KERNEL, CLUSTER_NODE, CLUSTER_GRAPH };
 struct cluster {
     enum cluster_kind kind;
     const char *label;
-    const struct part *part; // of a kernel
-    struct cluster *outer;
+    struct cluster *outer; // NULL for the model's graph
+    struct part *part;     // the kernel, or the one whose graph this is; or NULL
+    struct figure *opener; // the operator whose graph this is, or NULL
 
     // For the writer.
     LIST(struct cluster *) clusters;
@@ -43,28 +46,39 @@ struct part {
     int kernel;
     double seconds;
     bool has_graphs;
-    struct cluster *home; // the graph that it is in; NULL for the model's
-    struct part *opener;  // the part whose graph that is
+    struct cluster *home; // the graph that it is in
 
     int upstream, downstream; // 1 + its distance from what --around names, or 0
-    struct group *group;      // see fold.c
+    bool is_shown;
+    struct group *group; // see fold.c
 };
 
 struct figure {
     enum figure_kind kind;
     const char *label;
-    const char *tensor; // the name of a figure that is one, or NULL
     const char *tooltip;
     enum mark mark;
-    bool is_transfer; // an operator that moves a tensor between placements
-    struct cluster *cluster;
-    struct part *part; // of an operator, and of a value that it makes
-    double seconds;    // of a module
+    bool is_transfer;        // an operator that moves a tensor between placements
+    struct cluster *cluster; // NULL stands for the model's graph
+    struct part *part;       // of an operator, and of a value that it makes
+    double seconds;          // of a module
 
     int id;
     bool hidden;
-    bool is_centre;          // of a picture that is narrowed
-    struct figure *stand_in; // at which its arrows now end
+    bool is_centre;        // of a picture that is narrowed
+    struct figure *module; // that it is folded into, or NULL
+};
+
+// What flows from one figure to others.
+struct tensor {
+    const char *name;    // in the model, or NULL
+    const char *caption; // of its own figure, if it gets one
+    const char *label;   // of its arrows, such as "float32[batch, 10]"
+    const char *literal; // for its readers' labels, in place of a figure; or NULL
+    const char *tooltip;
+    struct figure *source; // NULL for a weight
+    struct cluster *home;  // of a weight
+    LIST(struct figure *) readers;
 };
 
 struct arrow {
@@ -77,10 +91,12 @@ struct arrow {
 struct picture {
     struct arena *arena;
     const char *title;
-    double seconds; // of all kernels; 0 without a profile
+    double seconds;     // of all kernels; 0 without a profile
+    struct cluster top; // the model's graph
     LIST(struct figure *) figures;
+    LIST(struct tensor *) tensors;
     LIST(struct arrow) arrows;
-    LIST(struct part *) parts; // each after its opener
+    LIST(struct part *) parts; // each after the one whose graph it is in
 };
 
 // A label has one line for each '\n'. This makes a line of text from a model, whatever bytes it holds.
@@ -89,17 +105,20 @@ const char *picture_line(struct picture *picture, const char *text);
 struct figure *picture_add(struct picture *picture, struct figure figure);
 struct part *picture_add_part(struct picture *picture, struct part part);
 struct cluster *picture_add_cluster(struct picture *picture, struct cluster cluster);
-// A figure for a tensor, labelled with its name.
-struct figure *picture_add_tensor(struct picture *picture, enum figure_kind kind, const char *name,
-                                  struct cluster *cluster, struct part *part);
+struct tensor *picture_add_tensor(struct picture *picture, struct tensor tensor);
 
-// Counts names, and lists the commonest as "3 Conv, 2 Relu". Starts as {0}.
-struct tally {
-    struct map places;
-    LIST(struct tally_entry *) entries;
-};
-void tally_add(struct picture *picture, struct tally *tally, const char *name);
-const char *tally_text(struct picture *picture, struct tally *tally);
+// A frame for a graph of an if or a loop, which goes in a frame with that operator.
+struct cluster *picture_add_graph(struct picture *picture, struct figure *opener, const char *label);
+struct figure *picture_add_input(struct picture *picture, struct cluster *graph, const char *name);
+// It reads the tensor. A nested graph's has an arrow back to the operator.
+void picture_add_output(struct picture *picture, struct cluster *graph, const char *name,
+                        struct tensor *tensor);
+
+// Once all tensors have their readers: adds their arrows, and figures for those that need one.
+void picture_connect(struct picture *picture);
+
+// The commonest of the names, as "3 Conv, 2 Relu".
+const char *picture_tally(struct picture *picture, const char *const *names, int count);
 
 // Keeps what lies up to `radius` parts before or after the name. False, with nothing done, if there is none.
 bool picture_keep_around(struct picture *picture, const char *name, int radius);

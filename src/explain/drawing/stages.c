@@ -5,25 +5,29 @@
 
 #include "base/status.h"
 #include "base/versioned.h"
-#include "explain/analysis.h"
 #include "explain/drawing/draw.h"
+#include "model/analysis.h"
 #include "model/options.h"
 
 enum { DEFAULT_RADIUS = 2 };
 
-struct sitting {
-    struct study *study;
+struct job {
     const ingot_draw_options *given;
-    ingot_draw_options drawing; // those, checked
-    ingot_drawing_taker *take;  // of every stage; NULL when one is wanted
+    ingot_drawing_taker *take; // of every stage; NULL when one is wanted
     void *argument;
 
-    struct arena arena; // of the latest picture
-    const char *text;   // of that picture
+    struct analysis *analysis;
+    ingot_draw_options drawing; // those given, checked
+    struct arena *arena;        // of the latest picture
+    const char *text;           // of that picture
     bool found_around;
     struct history history;
     int stage_count;
     struct text stage_names;
+
+    // For the shapes of the graph as read.
+    struct module *module;
+    struct lowered lowered;
 };
 
 static ingot_draw_options read_drawing(const ingot_draw_options *given)
@@ -42,136 +46,122 @@ static ingot_draw_options read_drawing(const ingot_draw_options *given)
 }
 
 // Counts a stage. Gives its numbered name if it is to be drawn, and otherwise NULL.
-static const char *start_stage(struct sitting *sitting, const char *stage, bool is_fused)
+static const char *start_stage(struct job *job, const char *stage, bool is_fused)
 {
-    const char *after = sitting->drawing.after;
-    const char *numbered = arena_format(sitting->study->arena, "%02d-%s", sitting->stage_count, stage);
-    text_add(&sitting->stage_names, "%s%s", sitting->stage_count++ ? ", " : "", numbered);
-    if (!sitting->take && !(after ? strcmp(after, stage) == 0 || strcmp(after, numbered) == 0 : is_fused))
+    const char *after = job->drawing.after;
+    const char *numbered = arena_format(job->analysis->arena, "%02d-%s", job->stage_count, stage);
+    text_add(&job->stage_names, "%s%s", job->stage_count++ ? ", " : "", numbered);
+    if (!job->take && !(after ? strcmp(after, stage) == 0 || strcmp(after, numbered) == 0 : is_fused))
         return NULL;
-    if (!sitting->take && sitting->drawing.kernel_count && !is_fused)
+    if (!job->take && job->drawing.kernel_count && !is_fused)
         throw_error(INGOT_BAD_ARGUMENT, "a profile colours kernels, and there are none yet after '%s'",
                     stage);
-    arena_free(&sitting->arena);
+    arena_free(job->arena);
     return numbered;
 }
 
 // A node that one pass has made, or another has removed, is not in every stage.
-static void finish_picture(struct sitting *sitting, struct picture *picture)
+static void finish_picture(struct job *job, struct picture *picture)
 {
-    const ingot_draw_options *drawing = &sitting->drawing;
+    const ingot_draw_options *drawing = &job->drawing;
     if (drawing->around) {
         bool found =
             picture_keep_around(picture, drawing->around, drawing->radius ? drawing->radius : DEFAULT_RADIUS);
-        if (!found && (!sitting->take || !sitting->found_around))
+        if (!found && (!job->take || !job->found_around))
             throw_error(INGOT_BAD_ARGUMENT, "there is no node, tensor, module or kernel named '%s' (%s)",
                         drawing->around, picture->title);
-        sitting->found_around = true;
+        job->found_around = true;
     }
     if (drawing->fold_depth)
         picture_fold(picture, drawing->fold_depth);
-    sitting->text = picture_dot(picture);
+    job->text = picture_dot(picture);
 }
 
 static void draw_stage(void *argument, const char *stage, const struct graph *graph)
 {
-    struct sitting *sitting = argument;
-    const char *name = start_stage(sitting, stage, graph->kernels.count > 0);
+    struct job *job = argument;
+    const char *name = start_stage(job, stage, graph->kernels.count > 0);
     if (!name)
         return;
-    if (sitting->drawing.as_text) {
-        struct text text = {.arena = &sitting->arena};
+    if (job->drawing.as_text) {
+        struct text text = {.arena = job->arena};
         graph_print(&text, graph);
-        sitting->text = text_string(&text);
+        job->text = text_string(&text);
     } else {
-        struct picture picture = {.arena = &sitting->arena};
+        struct picture picture = {.arena = job->arena};
         draw_graph(&picture, graph,
-                   &(struct graph_drawing){sitting->take || sitting->drawing.after ? stage : NULL,
-                                           sitting->take ? &sitting->history : NULL,
-                                           sitting->drawing.kernel_seconds, sitting->drawing.kernel_count});
-        finish_picture(sitting, &picture);
+                   &(struct graph_drawing){job->take || job->drawing.after ? stage : NULL,
+                                           job->take ? &job->history : NULL, job->drawing.kernel_seconds,
+                                           job->drawing.kernel_count});
+        finish_picture(job, &picture);
     }
-    if (sitting->take)
-        sitting->take(sitting->argument, name, sitting->text);
+    if (job->take)
+        job->take(job->argument, name, job->text);
 }
-
-struct survey {
-    const struct study *study;
-    struct module *module;
-    struct lowered lowered;
-};
 
 static void lower_for_shapes(void *argument)
 {
-    struct survey *survey = argument;
-    struct lower_options options = lower_options_of(&survey->study->options);
-    survey->lowered = lower_model(survey->module, survey->study->compilation.onnx, &options);
-}
-
-// Why the model is invalid, or NULL.
-static const char *find_fault(struct survey *survey)
-{
-    struct error *error = NEW(survey->study->arena, struct error);
-    arena_defer(survey->study->arena, (void (*)(void *))error_clear, error);
-    if (try_call(lower_for_shapes, survey, error))
-        return NULL;
-    if (error->status != INGOT_BAD_MODEL)
-        rethrow(error);
-    return error_message(error);
+    struct job *job = argument;
+    struct lower_options options = lower_options_of(&job->analysis->options);
+    job->lowered = lower_model(job->module, job->analysis->compilation.onnx, &options);
 }
 
 // A model that cannot be lowered at all is still drawn, under the reason and without shapes.
-static void draw_as_read(struct sitting *sitting, const char *name)
+static void draw_as_read(struct job *job, const char *name)
 {
-    struct study *study = sitting->study;
-    struct survey survey = {.study = study, .module = module_create(study->arena)};
-    struct picture picture = {.arena = &sitting->arena};
-    const char *fault = find_fault(&survey);
-    draw_onnx(&picture, survey.module, study->compilation.onnx, &survey.lowered);
-    if (fault)
-        picture.title =
-            arena_format(picture.arena, "%s\ninvalid: %s", picture.title, picture_line(&picture, fault));
-    finish_picture(sitting, &picture);
-    if (sitting->take)
-        sitting->take(sitting->argument, name, sitting->text);
+    struct picture picture = {.arena = job->arena};
+    struct error *error = NEW(job->arena, struct error);
+    arena_defer(job->arena, (void (*)(void *))error_clear, error);
+    job->module = module_create(job->analysis->arena);
+    bool is_valid = try_call(lower_for_shapes, job, error);
+    if (!is_valid && error->status != INGOT_BAD_MODEL)
+        rethrow(error);
+    draw_onnx(&picture, job->module, job->analysis->compilation.onnx, &job->lowered);
+    if (!is_valid)
+        picture.title = arena_format(picture.arena, "%s\ninvalid: %s", picture.title,
+                                     picture_line(&picture, error_message(error)));
+    finish_picture(job, &picture);
+    if (job->take)
+        job->take(job->argument, name, job->text);
 }
 
-static void draw_compilation(struct sitting *sitting)
+static void draw_compilation(struct job *job)
 {
-    struct study *study = sitting->study;
-    struct lower_options options = lower_options_of(&study->options);
-    struct lowered lowered = compile_lower(&study->compilation, &options);
+    struct analysis *analysis = job->analysis;
+    struct lowered lowered = analysis_lower(analysis);
     if (!lowered.graph) {
         const struct lower_need *need = &lowered.needs.items[0];
         throw_error(
             INGOT_UNSUPPORTED,
             "the model is compiled only when it is fed (node '%s': %s); give %s, or draw it --after onnx",
-            need->node, need->reason, need_remedy(study, need));
+            need->node, need->reason, need_remedy(analysis, need));
     }
-    draw_stage(sitting, "lower", lowered.graph);
-    if (sitting->text && !sitting->take)
+    draw_stage(job, "lower", lowered.graph);
+    if (job->text && !job->take)
         return;
-    compile_passes(&study->compilation, lowered.graph, draw_stage, sitting);
+    compile_passes(&analysis->compilation, lowered.graph, draw_stage, job);
 }
 
-static void draw_model(struct study *study, void *argument)
+static const char *draw_model(struct analysis *analysis, void *argument)
 {
-    struct sitting *sitting = argument;
-    sitting->study = study;
-    sitting->drawing = read_drawing(sitting->given);
-    sitting->stage_names.arena = study->arena;
-    const char *name = start_stage(sitting, "onnx", false);
-    if (name && sitting->drawing.as_text && !sitting->take)
+    struct job *job = argument;
+    job->analysis = analysis;
+    job->arena = child_arena(analysis->arena);
+    job->drawing = read_drawing(job->given);
+    job->stage_names.arena = analysis->arena;
+    const char *name = start_stage(job, "onnx", false);
+    if (name && job->drawing.as_text && !job->take)
         throw_error(INGOT_BAD_ARGUMENT,
                     "the text form is the IR's, so its first stage is 'lower', not 'onnx'");
-    if (name && !sitting->drawing.as_text)
-        draw_as_read(sitting, name);
-    if (sitting->take || !name)
-        draw_compilation(sitting);
-    if (!sitting->text)
-        throw_error(
-            INGOT_BAD_ARGUMENT, "no stage is named '%s'; these ran, and the number may be left out: %s",
-            sitting->drawing.after ? sitting->drawing.after : "fuse", text_string(&sitting->stage_names));
+    if (name && !job->drawing.as_text)
+        draw_as_read(job, name);
+    if (job->take || !name)
+        draw_compilation(job);
+    if (!job->text)
+        throw_error(INGOT_BAD_ARGUMENT,
+                    "no stage is named '%s'; these ran, and the number may be left out: %s",
+                    job->drawing.after ? job->drawing.after : "fuse", text_string(&job->stage_names));
+    return job->text;
 }
 
 ingot_status ingot_draw(const char *path, const ingot_options *options, const ingot_draw_options *drawing,
@@ -179,12 +169,7 @@ ingot_status ingot_draw(const char *path, const ingot_options *options, const in
 {
     if (!text)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the drawing is NULL");
-    struct sitting sitting = {.given = drawing};
-    ingot_status status = study_model(path, options, draw_model, &sitting);
-    if (status == INGOT_OK)
-        status = public_text(sitting.text, text);
-    arena_free(&sitting.arena);
-    return status;
+    return analyse_model(path, options, draw_model, &(struct job){.given = drawing}, text);
 }
 
 ingot_status ingot_draw_passes(const char *path, const ingot_options *options,
@@ -192,8 +177,5 @@ ingot_status ingot_draw_passes(const char *path, const ingot_options *options,
 {
     if (!take)
         return api_refuse(INGOT_BAD_ARGUMENT, "the function that takes the drawings is NULL");
-    struct sitting sitting = {.given = drawing, .take = take, .argument = argument};
-    ingot_status status = study_model(path, options, draw_model, &sitting);
-    arena_free(&sitting.arena);
-    return status;
+    return analyse_model(path, options, draw_model, &(struct job){drawing, take, .argument = argument}, NULL);
 }

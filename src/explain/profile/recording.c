@@ -3,17 +3,34 @@
 
 #include "base/status.h"
 #include "base/versioned.h"
-#include "trace/names.h"
 #include "trace/profiler.h"
 
 const char *ingot_event_type_name(ingot_event_type type)
 {
-    return event_type_name(type);
+    static const char *const names[] = {
+        [INGOT_EVENT_USER] = "user",
+        [INGOT_EVENT_OPERATOR] = "operator",
+        [INGOT_EVENT_OPERATOR_INNER] = "operator-inner",
+        [INGOT_EVENT_KERNEL] = "kernel",
+        [INGOT_EVENT_LAUNCH] = "launch",
+        [INGOT_EVENT_COPY] = "copy",
+        [INGOT_EVENT_DATA_LOADER] = "data-loader",
+        [INGOT_EVENT_COMPILE] = "compile",
+        [INGOT_EVENT_COMMUNICATION] = "communication",
+        [INGOT_EVENT_STEP] = "step",
+    };
+    return (unsigned)type < COUNT_OF(names) ? names[type] : NULL;
 }
 
 const char *ingot_event_role_name(ingot_event_role role)
 {
-    return event_role_name(role);
+    static const char *const names[] = {
+        [INGOT_ROLE_ORDINARY] = "ordinary",
+        [INGOT_ROLE_INNER] = "inner",
+        [INGOT_ROLE_UNIQUE] = "unique",
+        [INGOT_ROLE_SPECIAL] = "special",
+    };
+    return (unsigned)role < COUNT_OF(names) ? names[role] : NULL;
 }
 
 uint64_t ingot_event_clock(void)
@@ -27,8 +44,8 @@ void ingot_event_add(ingot_span span, const char *name, ingot_event_type type, i
     if (!span.begin || (unsigned)span.level > INGOT_MAX_LEVEL)
         return;
     name = name ? name : "";
-    type = (unsigned)type < EVENT_TYPE_COUNT ? type : INGOT_DEFAULT_TYPE;
-    role = (unsigned)role < EVENT_ROLE_COUNT ? role : INGOT_DEFAULT_ROLE;
+    type = (unsigned)type <= INGOT_EVENT_STEP ? type : INGOT_DEFAULT_TYPE;
+    role = (unsigned)role <= INGOT_ROLE_SPECIAL ? role : INGOT_DEFAULT_ROLE;
     if (copy_name)
         trace_add_copy(span, name, type, role);
     else

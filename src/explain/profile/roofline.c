@@ -1,9 +1,8 @@
 // The roofline model: a call takes at least as long as its arithmetic at the peak rate, and as its bytes at
 // the copy rate for a working set of their size.
-#include "explain/profile/roofline.h"
-
 #include <math.h>
 
+#include "explain/profile/profile.h"
 #include "kernels/ceilings.h"
 
 static double ratio(double amount, double per)
@@ -35,14 +34,15 @@ static json_t *giga_rate(double amount, double seconds)
     return seconds > 0 ? json_real(amount / seconds * 1e-9) : json_null();
 }
 
-json_t *roofline_json(const struct roofline *roofline, const struct trace_kernel *kernel, int64_t calls,
-                      double seconds)
+json_t *roofline_json(const struct profile_row *row)
 {
-    double executed = roofline->flops * (1 - kernel->flops_saved);
+    const struct roofline *roofline = &row->roofline;
+    double seconds = row->timing.total * 1e-9, calls = (double)row->timing.calls;
+    double executed = roofline->flops * (1 - row->kernel->flops_saved);
     bool judged = roofline->least_seconds > 0 && seconds > 0;
     const char *bound = roofline->arithmetic_seconds > roofline->memory_seconds ? "arithmetic" : "memory";
     return json_pack("{si sf sf so so so so so so so so}", "threads", roofline->threads, "flops",
-                     roofline->flops / (double)calls, "bytes", roofline->bytes / (double)calls, "gflops",
+                     roofline->flops / calls, "bytes", roofline->bytes / calls, "gflops",
                      giga_rate(roofline->flops, seconds), "executed_gflops", giga_rate(executed, seconds),
                      "gbytes_per_second", giga_rate(roofline->bytes, seconds), "ceiling_gflops",
                      giga_rate(executed, roofline->arithmetic_seconds), "ceiling_gbytes_per_second",

@@ -1,13 +1,12 @@
 // Sums events by type, name and kernel, then shares the kernels' time among operators and modules.
-#include "explain/profile/sums.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
+#include "explain/profile/profile.h"
 
-struct summer {
+struct totals {
     struct arena *arena;
     struct profile_sums sums;
     bool ceilings;
@@ -15,26 +14,26 @@ struct summer {
     int row_count;
 };
 
-static void add_call(struct timing *timing, double duration, double self)
+static void add_timing(struct timing *timing, struct timing added)
 {
-    timing->least = timing->calls ? fmin(timing->least, duration) : duration;
-    timing->most = fmax(timing->most, duration);
-    timing->total += duration;
-    timing->self += self;
-    timing->calls++;
+    timing->least = timing->calls ? fmin(timing->least, added.least) : added.least;
+    timing->most = fmax(timing->most, added.most);
+    timing->total += added.total;
+    timing->self += added.self;
+    timing->calls += added.calls;
 }
 
 // Finds the row with that key, or adds a copy of `blank` to the list.
-static struct profile_row *row_for(struct summer *summer, struct map *map, const void *key, size_t key_size,
+static struct profile_row *row_for(struct totals *totals, struct map *map, const void *key, size_t key_size,
                                    struct row_list *list, const struct profile_row *blank)
 {
-    void **slot = map_slot(summer->arena, map, key, key_size);
+    void **slot = map_slot(totals->arena, map, key, key_size);
     if (!*slot) {
-        struct profile_row *row = NEW(summer->arena, struct profile_row);
+        struct profile_row *row = NEW(totals->arena, struct profile_row);
         *row = *blank;
-        row->serial = summer->row_count++;
+        row->serial = totals->row_count++;
         *slot = row;
-        LIST_PUSH(summer->arena, list, row);
+        LIST_PUSH(totals->arena, list, row);
     }
     return *slot;
 }
@@ -42,45 +41,45 @@ static struct profile_row *row_for(struct summer *summer, struct map *map, const
 // ---- Events ----
 
 // Programs are numbered in the order that they are met.
-static int program_of(struct summer *summer, const struct trace_kernel *kernel)
+static int program_of(struct totals *totals, const struct trace_kernel *kernel)
 {
-    int *number = map_number(summer->arena, &summer->programs, &kernel->table, sizeof kernel->table);
+    int *number = map_number(totals->arena, &totals->programs, &kernel->table, sizeof kernel->table);
     if (*number < 0) {
-        *number = summer->sums.memories.count;
-        LIST_PUSH(summer->arena, &summer->sums.memories, NULL);
+        *number = totals->sums.memories.count;
+        LIST_PUSH(totals->arena, &totals->sums.memories, NULL);
     }
     return *number;
 }
 
-static void add_memory(struct summer *summer, const struct trace_memory *memory)
+static void add_memory(struct totals *totals, const struct trace_memory *memory)
 {
-    int program = program_of(summer, memory->peak_kernel);
-    const struct trace_memory **known = &summer->sums.memories.items[program];
+    int program = program_of(totals, memory->peak_kernel);
+    const struct trace_memory **known = &totals->sums.memories.items[program];
     if (!*known || memory->peak_bytes > (*known)->peak_bytes)
         *known = memory;
 }
 
-static void add_to_type(struct summer *summer, const struct profile_event *event, bool nested)
+static void add_to_type(struct totals *totals, const struct profile_event *event, struct timing call,
+                        bool nested)
 {
     bool special = event->role == INGOT_ROLE_SPECIAL;
     int key[] = {(int)event->type, special};
     struct profile_row blank = {.type = event->type,
                                 .role = special ? INGOT_ROLE_SPECIAL : INGOT_ROLE_ORDINARY};
-    struct profile_row *row = row_for(summer, &summer->types, key, sizeof key, &summer->sums.types, &blank);
-    double duration = (double)(event->end - event->begin);
-    add_call(&row->timing, duration, (double)event->self);
-    row->nested += nested ? duration : 0;
-    summer->sums.busy += special ? 0 : (double)event->self;
+    struct profile_row *row = row_for(totals, &totals->types, key, sizeof key, &totals->sums.types, &blank);
+    add_timing(&row->timing, call);
+    row->nested += nested ? call.total : 0;
+    totals->sums.busy += special ? 0 : call.self;
 }
 
-static struct profile_row *kernel_row(struct summer *summer, const struct trace_kernel *kernel)
+static struct profile_row *kernel_row(struct totals *totals, const struct trace_kernel *kernel)
 {
     struct profile_row blank = {
-        .name = kernel->name, .kernel = kernel, .program = program_of(summer, kernel)};
-    return row_for(summer, &summer->kernels, &kernel, sizeof kernel, &summer->sums.kernels, &blank);
+        .name = kernel->name, .kernel = kernel, .program = program_of(totals, kernel)};
+    return row_for(totals, &totals->kernels, &kernel, sizeof kernel, &totals->sums.kernels, &blank);
 }
 
-static struct profile_row *event_row(struct summer *summer, const struct profile_event *event,
+static struct profile_row *event_row(struct totals *totals, const struct profile_event *event,
                                      struct profile_row *parent)
 {
     if (event->role != INGOT_ROLE_INNER && event->role != INGOT_ROLE_UNIQUE)
@@ -90,8 +89,8 @@ static struct profile_row *event_row(struct summer *summer, const struct profile
         .name = event->name, .type = event->type, .role = event->role, .parent = parent};
     bool under_parent = parent && event->role == INGOT_ROLE_INNER;
     blank.depth = under_parent ? parent->depth + 1 : 0;
-    return row_for(summer, &summer->events, key, sizeof key,
-                   under_parent ? &parent->inner : &summer->sums.events, &blank);
+    return row_for(totals, &totals->events, key, sizeof key,
+                   under_parent ? &parent->inner : &totals->sums.events, &blank);
 }
 
 // What an event's children need to know about it and the events around it.
@@ -101,31 +100,33 @@ struct ancestry {
     unsigned types;
 };
 
-static void add_thread(struct summer *summer, const struct profile_thread *thread)
+static void add_thread(struct totals *totals, const struct profile_thread *thread)
 {
     int depths = 0;
     for (int i = 0; i < thread->event_count; i++)
         depths = thread->events[i].depth < depths ? depths : thread->events[i].depth + 1;
-    struct ancestry *stack = NEW_ARRAY(summer->arena, struct ancestry, depths + 1);
+    struct ancestry *stack = NEW_ARRAY(totals->arena, struct ancestry, depths + 1);
 
     for (const struct profile_event *event = thread->events; event < thread->events + thread->event_count;
          event++) {
         struct ancestry around = stack[event->depth];
         double duration = (double)(event->end - event->begin);
-        add_to_type(summer, event, around.types >> event->type & 1);
+        struct timing call = {1, duration, (double)event->self, duration, duration};
+        add_to_type(totals, event, call, around.types >> event->type & 1);
         if (event->memory)
-            add_memory(summer, event->memory);
+            add_memory(totals, event->memory);
         struct profile_row *row =
-            event->kernel ? kernel_row(summer, event->kernel) : event_row(summer, event, around.row);
+            event->kernel ? kernel_row(totals, event->kernel) : event_row(totals, event, around.row);
         // A kernel's tasks are its own work. The kernels in a loop's body are not.
-        add_call(&row->timing, duration, event->kernel ? duration : (double)event->self);
+        call.self = event->kernel ? duration : call.self;
+        add_timing(&row->timing, call);
         if (event->kernel) {
             row->device = !row->device || row->device == event->device ? event->device : "several GPUs";
-            roofline_add(&row->roofline, event, summer->ceilings);
+            roofline_add(&row->roofline, event, totals->ceilings);
             if (around.kernel)
                 around.kernel->timing.self -= duration;
             else
-                summer->sums.kernel_time += duration;
+                totals->sums.kernel_time += duration;
         }
         if (event->role != INGOT_ROLE_SPECIAL)
             stack[event->depth + 1] =
@@ -136,37 +137,37 @@ static void add_thread(struct summer *summer, const struct profile_thread *threa
 
 // ---- Operators and modules ----
 
-static void give_share(struct summer *summer, struct row_list *touched, struct profile_row *row, double share,
+static void give_share(struct totals *totals, struct row_list *touched, struct profile_row *row, double share,
                        bool own)
 {
     if (row->share < 0) {
         row->share = row->own_share = 0;
-        LIST_PUSH(summer->arena, touched, row);
+        LIST_PUSH(totals->arena, touched, row);
     }
     row->share += share;
     row->own_share += own ? share : 0;
 }
 
 // "/layer1/layer1.0/Add" is in the modules "/", "/layer1" and "/layer1/layer1.0".
-static void share_among_modules(struct summer *summer, struct row_list *touched,
+static void share_among_modules(struct totals *totals, struct row_list *touched,
                                 const struct trace_node *node)
 {
-    struct row_list *list = &summer->sums.modules;
+    struct row_list *list = &totals->sums.modules;
     const char *path = *node->module_path ? node->module_path : node->name, *end = path;
     for (int depth = 0; end; depth++) {
         size_t length = (size_t)(end - path);
-        struct profile_row *row = row_for(summer, &summer->modules, path, length, list,
+        struct profile_row *row = row_for(totals, &totals->modules, path, length, list,
                                           &(struct profile_row){.depth = depth, .share = -1});
         if (!row->name)
-            row->name = length ? arena_string(summer->arena, path, length) : "/";
+            row->name = length ? arena_string(totals->arena, path, length) : "/";
         end = *end && depth < MAX_ROW_DEPTH ? strchr(end + 1, '/') : NULL;
-        give_share(summer, touched, row, node->share, !end);
+        give_share(totals, touched, row, node->share, !end);
         list = &row->inner;
     }
 }
 
 // One call of a kernel is one call of each operator and module that it has a node of.
-static void share_kernel(struct summer *summer, const struct profile_row *kernel)
+static void share_kernel(struct totals *totals, const struct profile_row *kernel)
 {
     struct row_list touched = {0};
     const struct trace_node nameless = {"", "(none)", 1, ""};
@@ -174,23 +175,21 @@ static void share_kernel(struct summer *summer, const struct profile_row *kernel
     const struct trace_node *nodes = count ? kernel->kernel->nodes : &nameless;
     for (const struct trace_node *node = nodes; node < nodes + (count ? count : 1); node++) {
         struct profile_row *row =
-            row_for(summer, &summer->operators, node->op_type, strlen(node->op_type), &summer->sums.operators,
+            row_for(totals, &totals->operators, node->op_type, strlen(node->op_type), &totals->sums.operators,
                     &(struct profile_row){.name = node->op_type, .share = -1});
-        give_share(summer, &touched, row, node->share, true);
-        share_among_modules(summer, &touched, node);
+        give_share(totals, &touched, row, node->share, true);
+        share_among_modules(totals, &touched, node);
     }
     // The kernels inside a loop are shared out by themselves, so the loop brings only its self time.
     const struct timing *whole = &kernel->timing;
     double own = whole->total > 0 ? whole->self / whole->total : 0;
     for (int i = 0; i < touched.count; i++) {
         struct profile_row *row = touched.items[i];
-        struct timing *timing = &row->timing;
-        double least = whole->least * own * row->share;
-        timing->least = timing->calls ? fmin(timing->least, least) : least;
-        timing->most = fmax(timing->most, whole->most * own * row->share);
-        timing->total += whole->self * row->share;
-        timing->self += whole->self * row->own_share;
-        timing->calls += whole->calls;
+        add_timing(&row->timing, (struct timing){.calls = whole->calls,
+                                                 .total = whole->self * row->share,
+                                                 .self = whole->self * row->own_share,
+                                                 .least = whole->least * own * row->share,
+                                                 .most = whole->most * own * row->share});
         row->share = -1;
     }
 }
@@ -215,12 +214,12 @@ static void sort_rows(struct row_list *rows)
 
 struct profile_sums profile_sum(struct arena *arena, const struct ingot_profile *profile, bool ceilings)
 {
-    struct summer summer = {.arena = arena, .ceilings = ceilings};
-    struct profile_sums *sums = &summer.sums;
+    struct totals totals = {.arena = arena, .ceilings = ceilings};
+    struct profile_sums *sums = &totals.sums;
     for (int i = 0; i < profile->thread_count; i++)
-        add_thread(&summer, &profile->threads[i]);
+        add_thread(&totals, &profile->threads[i]);
     for (int i = 0; i < sums->kernels.count; i++)
-        share_kernel(&summer, sums->kernels.items[i]);
+        share_kernel(&totals, sums->kernels.items[i]);
     struct row_list *tables[] = {&sums->types, &sums->events, &sums->kernels, &sums->operators,
                                  &sums->modules};
     for (int i = 0; i < COUNT_OF(tables); i++)

@@ -1,8 +1,6 @@
 // A profile's sums as JSON.
-#include "explain/profile/report.h"
-#include "explain/profile/sums.h"
-#include "io/json.h"
-#include "trace/names.h"
+#include "explain/describe.h"
+#include "explain/profile/profile.h"
 
 static json_t *seconds(double nanoseconds)
 {
@@ -21,66 +19,53 @@ static void add_timing(json_t *object, const struct profile_row *row, double par
                           seconds(timing->least), "max_seconds", seconds(timing->most), "share", share));
 }
 
-static void add_types(json_t *table, const struct profile_sums *sums)
+static json_t *type_json(const struct profile_row *row)
 {
-    for (int i = 0; i < sums->types.count; i++) {
-        const struct profile_row *row = sums->types.items[i];
-        json_t *item = add_item(table, json_pack("{ss sb}", "type", event_type_name(row->type), "special",
-                                                 row->role == INGOT_ROLE_SPECIAL));
-        add_timing(item, row, row->timing.self, sums->busy);
-    }
+    return json_pack("{ss sb}", "type", ingot_event_type_name(row->type), "special",
+                     row->role == INGOT_ROLE_SPECIAL);
 }
 
-// Each row is followed by those that are summed under it.
-static void add_events(json_t *table, const struct row_list *rows, double busy)
+static json_t *event_json(const struct profile_row *row)
+{
+    return json_pack("{so ss ss so si}", "name", json_text(row->name), "type",
+                     ingot_event_type_name(row->type), "role", ingot_event_role_name(row->role), "parent",
+                     row->parent ? json_text(row->parent->name) : json_null(), "depth", row->depth);
+}
+
+static json_t *operator_json(const struct profile_row *row)
+{
+    return json_pack("{so}", "op_type", json_text(row->name));
+}
+
+static json_t *module_json(const struct profile_row *row)
+{
+    return json_pack("{so si}", "path", json_text(row->name), "depth", row->depth);
+}
+
+// Each row is followed by those that are summed under it. A module's share includes theirs.
+static void add_rows(json_t *table, const struct row_list *rows,
+                     json_t *(*describe)(const struct profile_row *row), double whole)
 {
     for (int i = 0; i < rows->count; i++) {
         const struct profile_row *row = rows->items[i];
-        json_t *item = add_item(
-            table, json_pack("{so ss ss so si}", "name", json_text(row->name), "type",
-                             event_type_name(row->type), "role", event_role_name(row->role), "parent",
-                             row->parent ? json_text(row->parent->name) : json_null(), "depth", row->depth));
-        add_timing(item, row, row->timing.self, busy);
-        add_events(table, &row->inner, busy);
+        double part = describe == module_json ? row->timing.total : row->timing.self;
+        add_timing(add_item(table, describe(row)), row, part, whole);
+        add_rows(table, &row->inner, describe, whole);
     }
 }
 
-static void add_kernel(json_t *table, const struct profile_row *row, const struct profile_sums *sums)
+static void add_kernel_row(json_t *table, const struct profile_row *row, const struct profile_sums *sums)
 {
     const struct trace_kernel *kernel = row->kernel;
-    json_t *item = add_item(
-        table, json_pack("{si ss si so ss so}", "id", kernel->id, "device", row->device ?: "cpu", "program",
-                         row->program, "name", json_text(kernel->name), "kind", kernel->kind, "algorithm",
-                         *kernel->algorithm ? json_string(kernel->algorithm) : json_null()));
-    json_t *nodes = add_list(item, "nodes"), *op_types = add_list(item, "op_types");
+    json_t *item = add_kernel(table, kernel, row->device ?: "cpu", "op_types");
+    set_integer(item, "program", row->program);
+    set_member(item, "algorithm", *kernel->algorithm ? json_string(kernel->algorithm) : json_null());
     json_t *shares = add_list(item, "node_shares");
-    for (const struct trace_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
-        add_item(nodes, json_text(node->name));
-        add_item(op_types, json_text(node->op_type));
-        add_item(shares, json_real(node->share));
-    }
+    for (int i = 0; i < kernel->node_count; i++)
+        add_item(shares, json_real(kernel->nodes[i].share));
     add_timing(item, row, row->timing.self, sums->kernel_time);
-    set_members(item, roofline_json(&row->roofline, kernel, row->timing.calls, row->timing.total * 1e-9));
-    add_events(add_list(item, "inner"), &row->inner, sums->busy);
-}
-
-static void add_operators(json_t *table, const struct profile_sums *sums)
-{
-    for (int i = 0; i < sums->operators.count; i++) {
-        const struct profile_row *row = sums->operators.items[i];
-        add_timing(add_item(table, json_pack("{so}", "op_type", json_text(row->name))), row,
-                   row->timing.total, sums->kernel_time);
-    }
-}
-
-static void add_modules(json_t *table, const struct row_list *rows, double kernel_time)
-{
-    for (int i = 0; i < rows->count; i++) {
-        const struct profile_row *row = rows->items[i];
-        add_timing(add_item(table, json_pack("{so si}", "path", json_text(row->name), "depth", row->depth)),
-                   row, row->timing.total, kernel_time);
-        add_modules(table, &row->inner, kernel_time);
-    }
+    set_members(item, roofline_json(row));
+    add_rows(add_list(item, "inner"), &row->inner, event_json, sums->busy);
 }
 
 static void add_memory(json_t *table, int program, const struct trace_memory *memory)
@@ -105,13 +90,13 @@ json_t *profile_tables(struct arena *arena, const struct ingot_profile *profile,
                                "dropped_events", (json_int_t)profile->dropped, "programs",
                                sums.memories.count, "kernel_seconds", seconds(sums.kernel_time));
     keep_json(arena, tables);
-    add_types(add_list(tables, "overview"), &sums);
-    add_events(add_list(tables, "events"), &sums.events, sums.busy);
+    add_rows(add_list(tables, "overview"), &sums.types, type_json, sums.busy);
+    add_rows(add_list(tables, "events"), &sums.events, event_json, sums.busy);
     json_t *kernels = add_list(tables, "kernels");
     for (int i = 0; i < sums.kernels.count; i++)
-        add_kernel(kernels, sums.kernels.items[i], &sums);
-    add_operators(add_list(tables, "operators"), &sums);
-    add_modules(add_list(tables, "modules"), &sums.modules, sums.kernel_time);
+        add_kernel_row(kernels, sums.kernels.items[i], &sums);
+    add_rows(add_list(tables, "operators"), &sums.operators, operator_json, sums.kernel_time);
+    add_rows(add_list(tables, "modules"), &sums.modules, module_json, sums.kernel_time);
     json_t *memories = add_list(tables, "memory");
     for (int i = 0; i < sums.memories.count; i++)
         if (sums.memories.items[i])

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/printable.h"
-#include "explain/profile/report.h"
+#include "explain/profile/profile.h"
 
 struct page {
     struct text text;
@@ -23,9 +23,10 @@ static const char *string(const json_t *row, const char *key)
     return text ? text : "";
 }
 
-static void add_name(struct page *page, const char *name)
+// Names come from a model.
+static const char *name(const struct page *page, const json_t *row, const char *key)
 {
-    text_add(&page->text, "%s", printable(page->text.arena, name));
+    return printable(page->text.arena, string(row, key));
 }
 
 // With a dash for a null.
@@ -50,11 +51,16 @@ static void add_timing(struct page *page, const json_t *row)
     text_add(&page->text, "  ");
 }
 
-static void add_kernel_id(struct page *page, const json_t *row, const char *key, int width)
+static const char *kernel_id(const struct page *page, const json_t *row, const char *key)
 {
-    const char *program =
-        page->several_programs ? arena_format(page->text.arena, "%.0f:", number(row, "program")) : "";
-    text_add(&page->text, "%*s", width, arena_format(page->text.arena, "%s%.0f", program, number(row, key)));
+    if (page->several_programs)
+        return arena_format(page->text.arena, "%.0f:%.0f", number(row, "program"), number(row, key));
+    return arena_format(page->text.arena, "%.0f", number(row, key));
+}
+
+static int indent(const json_t *row)
+{
+    return 2 * (int)number(row, "depth");
 }
 
 // ---- Rows ----
@@ -69,21 +75,16 @@ static void write_type(struct page *page, const json_t *row)
 static void write_event(struct page *page, const json_t *row)
 {
     add_timing(page, row);
-    text_add(&page->text, "%-14s %*s", string(row, "type"), 2 * (int)number(row, "depth"), "");
-    add_name(page, string(row, "name"));
-    if (number(row, "depth") == 0 && json_is_string(json_object_get(row, "parent"))) {
-        text_add(&page->text, " (in ");
-        add_name(page, string(row, "parent"));
-        text_add(&page->text, ")");
-    }
+    text_add(&page->text, "%-14s %*s%s", string(row, "type"), indent(row), "", name(page, row, "name"));
+    if (!indent(row) && json_is_string(json_object_get(row, "parent")))
+        text_add(&page->text, " (in %s)", name(page, row, "parent"));
 }
 
 static void write_kernel(struct page *page, const json_t *row)
 {
     add_timing(page, row);
-    add_kernel_id(page, row, "id", 5);
-    text_add(&page->text, " %-8s ", string(row, "kind"));
-    add_name(page, string(row, "name"));
+    text_add(&page->text, "%5s %-8s %s", kernel_id(page, row, "id"), string(row, "kind"),
+             name(page, row, "name"));
     size_t nodes = json_array_size(json_object_get(row, "nodes"));
     if (nodes > 1)
         text_add(&page->text, " +%zu", nodes - 1);
@@ -94,8 +95,7 @@ static void write_kernel(struct page *page, const json_t *row)
         const json_t *event = json_array_get(inner, i);
         text_add(&page->text, "\n");
         add_timing(page, event);
-        text_add(&page->text, "%*s", 15 + 2 * (int)number(event, "depth"), "");
-        add_name(page, string(event, "name"));
+        text_add(&page->text, "%*s%s", 15 + indent(event), "", name(page, event, "name"));
     }
 }
 
@@ -110,23 +110,20 @@ static void write_roofline(struct page *page, const json_t *row)
     text_add(&page->text, "  %-10s", *string(row, "bound") ? string(row, "bound") : "-");
     add_cell(page, row, "efficiency", 100, 9, 0);
     add_cell(page, row, "seconds_to_win", 100 / page->kernel_seconds, 8, 1);
-    text_add(&page->text, " ");
-    add_kernel_id(page, row, "id", 5);
-    text_add(&page->text, " %-15s ", string(row, *string(row, "algorithm") ? "algorithm" : "kind"));
-    add_name(page, string(row, "name"));
+    text_add(&page->text, " %5s %-15s %s", kernel_id(page, row, "id"),
+             string(row, *string(row, "algorithm") ? "algorithm" : "kind"), name(page, row, "name"));
 }
 
 static void write_operator(struct page *page, const json_t *row)
 {
     add_timing(page, row);
-    add_name(page, string(row, "op_type"));
+    text_add(&page->text, "%s", name(page, row, "op_type"));
 }
 
 static void write_module(struct page *page, const json_t *row)
 {
     add_timing(page, row);
-    text_add(&page->text, "%*s", 2 * (int)number(row, "depth"), "");
-    add_name(page, string(row, "path"));
+    text_add(&page->text, "%*s%s", indent(row), "", name(page, row, "path"));
 }
 
 // ---- Tables ----
@@ -192,17 +189,15 @@ static void write_table(struct page *page, const struct table *table, const json
 static void write_memory(struct page *page, const json_t *memory)
 {
     const json_t *alive = json_object_get(memory, "alive");
-    text_add(&page->text, "\nMemory: a workspace of %.1f KiB, with a peak of %.1f KiB alive in kernel ",
-             number(memory, "workspace_bytes") / 1024, number(memory, "peak_bytes") / 1024);
-    add_kernel_id(page, memory, "peak_kernel_id", 0);
-    text_add(&page->text, ", ");
-    add_name(page, string(memory, "peak_kernel_name"));
-    text_add(&page->text, "\n%12s  tensor\n", "KiB");
+    text_add(&page->text,
+             "\nMemory: a workspace of %.1f KiB, with a peak of %.1f KiB alive in kernel %s, %s\n",
+             number(memory, "workspace_bytes") / 1024, number(memory, "peak_bytes") / 1024,
+             kernel_id(page, memory, "peak_kernel_id"), name(page, memory, "peak_kernel_name"));
+    text_add(&page->text, "%12s  tensor\n", "KiB");
     size_t shown = 0;
     for (; shown < json_array_size(alive) && shown < (size_t)page->most_rows; shown++) {
-        text_add(&page->text, "%12.1f  ", number(json_array_get(alive, shown), "bytes") / 1024);
-        add_name(page, string(json_array_get(alive, shown), "name"));
-        text_add(&page->text, "\n");
+        const json_t *tensor = json_array_get(alive, shown);
+        text_add(&page->text, "%12.1f  %s\n", number(tensor, "bytes") / 1024, name(page, tensor, "name"));
     }
     if (number(memory, "alive_count") > (double)shown)
         text_add(&page->text, "  ... and %.0f more\n", number(memory, "alive_count") - (double)shown);

@@ -5,9 +5,7 @@
 
 #include "base/map.h"
 #include "base/printable.h"
-#include "explain/profile/report.h"
-#include "io/json.h"
-#include "trace/names.h"
+#include "explain/profile/profile.h"
 
 enum {
     FIRST_SPARE_TRACK = 1 << 23, // above those of threads and devices
@@ -150,11 +148,12 @@ static void write_event(struct timeline *timeline, const struct profile_event *e
     struct text *text = &timeline->text;
     int track = track_for(timeline, event);
     text_add(text, ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d",
-             spell_name(timeline, event->name), event_type_name(event->type), timeline->profile->process_id,
-             track);
+             spell_name(timeline, event->name), ingot_event_type_name(event->type),
+             timeline->profile->process_id, track);
     add_microseconds(text, "ts", event->begin);
     add_microseconds(text, "dur", event->end - event->begin);
-    text_add(text, ",\"args\":{\"level\":%d,\"role\":\"%s\"", event->level, event_role_name(event->role));
+    text_add(text, ",\"args\":{\"level\":%d,\"role\":\"%s\"", event->level,
+             ingot_event_role_name(event->role));
     if (event->kernel)
         text_add(text, ",%s,\"flops\":%" PRId64 ",\"bytes\":%" PRId64 ",\"threads\":%d",
                  spell_kernel(timeline, event->kernel), event->flops, event->bytes, event->threads);

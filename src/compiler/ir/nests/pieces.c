@@ -36,7 +36,7 @@ static void walk_expression(struct walk *walk, struct expression *expression)
     for (int i = 0; i < expression->operand_count; i++)
         walk_expression(walk, expression->operands[i]);
     if (expression->dim)
-        dim_each_variable(expression->dim, walk_owner, walk);
+        dim_each_leaf(expression->dim, ATOM_VARIABLE, walk_owner, walk);
     LIST_PUSH(walk->module->scratch, &walk->order, expression);
 }
 

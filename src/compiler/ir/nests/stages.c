@@ -27,7 +27,8 @@ static void each_operand(const struct piece *piece, struct expression *expressio
     for (int i = 0; i < expression->operand_count; i++)
         note(expression, expression_chosen(expression->operands[i]));
     if (expression->at)
-        dim_each_variable(expression->at, note_variable, &(struct description){piece, expression, note});
+        dim_each_leaf(expression->at, ATOM_VARIABLE, note_variable,
+                      &(struct description){piece, expression, note});
 }
 
 static void inherit(struct expression *user, struct expression *operand)

@@ -4,7 +4,6 @@
 
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
-#include "compiler/plan/plan.h"
 
 struct linker {
     struct module *module;

@@ -60,9 +60,9 @@ static void pass_needs(struct placer *placer, const struct value *reader, const 
     add_needs(placer, read, placer->facts[reader->id].needs);
 }
 
-static void sweep_needs(struct placer *placer, struct device_scope scope, const struct graph *graph);
+static void sweep_needs(struct placer *placer, int device, const struct graph *graph);
 
-static void sweep_needs_within(struct placer *placer, struct device_scope scope, const struct node *node)
+static void sweep_needs_within(struct placer *placer, int device, const struct node *node)
 {
     const struct control_attributes *control = &node->attributes.control;
     add_needs(placer, node->inputs[0], NEED_HOST | NEED_STEERING);
@@ -74,22 +74,22 @@ static void sweep_needs_within(struct placer *placer, struct device_scope scope,
             add_needs(placer, graph->outputs.items[j].value, NEED_HOST | NEED_STEERING);
         for (int j = 0; j < control->carried_count; j++)
             pass_needs(placer, graph->inputs.items[1 + j].value, graph->outputs.items[j].value);
-        sweep_needs(placer, scope_within(placer->module, scope, node), graph);
+        sweep_needs(placer, device_within(placer->module, device, node), graph);
         for (int j = 0; j < graph->inputs.count; j++, next++)
             if (next > 0)
                 pass_needs(placer, graph->inputs.items[j].value, node->inputs[next]);
     }
 }
 
-static void sweep_needs(struct placer *placer, struct device_scope scope, const struct graph *graph)
+static void sweep_needs(struct placer *placer, int device, const struct graph *graph)
 {
     for (int i = graph->nodes.count - 1; i >= 0; i--) {
         const struct node *node = graph->nodes.items[i];
         if (node_graph_count(node)) {
-            sweep_needs_within(placer, scope, node);
+            sweep_needs_within(placer, device, node);
             continue;
         }
-        unsigned needs = node->input_count ? needs_of_operands(placer, scope, node) : 0;
+        unsigned needs = node->input_count ? needs_of_operands(placer, device, node) : 0;
         for (int j = 0; j < node->input_count; j++)
             add_needs(placer, node->inputs[j], needs);
     }
@@ -105,6 +105,6 @@ void find_needs(struct placer *placer, const struct graph *graph)
         add_needs(placer, graph->outputs.items[i].value, NEED_OUTPUT);
     do {
         placer->learned = false;
-        sweep_needs(placer, placer->module->placing.scope, graph);
+        sweep_needs(placer, placer->module->placing.device, graph);
     } while (placer->learned);
 }

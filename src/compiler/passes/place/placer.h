@@ -3,7 +3,6 @@
 #define INGOT_COMPILER_PASSES_PLACE_PLACER_H
 
 #include "compiler/ir/node.h"
-#include "compiler/plan/plan.h"
 
 // What a value's readers want of it, a bit each.
 enum need {
@@ -26,29 +25,24 @@ struct placer {
     bool learned;              // a sweep has added to the facts
 };
 
-// Where a node runs, and where each of its operands and results lives.
-struct signature {
-    int runs_on;
-    const char *why; // NULL for the scope's device
-    int *inputs, *outputs;
-};
-
-// ---- signatures.c ----
+// ---- choice.c ----
+// A `device` is the placement that was asked for, for the graph that the node is in.
 
 // The placement that the user gave the node, or NONE.
 int node_pin(struct module *module, const struct node *node);
 
-// The scope of the graphs in an if or a loop.
-struct device_scope scope_within(struct module *module, struct device_scope outer, const struct node *node);
+// The device of the graphs in an if or a loop.
+int device_within(struct module *module, int device, const struct node *node);
 
 // Why kernels at that placement cannot take the value, or NULL.
 const char *why_not_at(const struct placer *placer, int placement, const struct value *value);
 
 // What the node asks of its operands, given what is asked of its results. Not for an if or a loop.
-unsigned needs_of_operands(const struct placer *placer, struct device_scope scope, const struct node *node);
+unsigned needs_of_operands(const struct placer *placer, int device, const struct node *node);
 
-// Once its operands have their placements. Notes a fallback, and throws at a pin that cannot be kept.
-struct signature infer_signature(struct placer *placer, struct device_scope scope, const struct node *node);
+// Once its operands have their placements. Notes a fallback, and throws at a pin that cannot be kept. `why`
+// is NULL for the device.
+int choose_placement(struct placer *placer, int device, const struct node *node, const char **why);
 
 // ---- needs.c ----
 

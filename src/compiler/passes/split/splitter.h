@@ -3,7 +3,6 @@
 #define INGOT_COMPILER_PASSES_SPLIT_SPLITTER_H
 
 #include "compiler/ir/node.h"
-#include "compiler/plan/plan.h"
 
 struct splitter {
     struct module *module;

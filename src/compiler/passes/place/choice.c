@@ -1,4 +1,4 @@
-// Each op's signature: where it runs, and where its operands and results live.
+// Chooses where a node runs, which is also where its operands and results live.
 #include "compiler/passes/common/images.h"
 #include "compiler/passes/place/placer.h"
 #include "gpu/launch/forms.h"
@@ -22,10 +22,10 @@ int node_pin(struct module *module, const struct node *node)
     return pin;
 }
 
-struct device_scope scope_within(struct module *module, struct device_scope outer, const struct node *node)
+int device_within(struct module *module, int device, const struct node *node)
 {
     int pin = node_pin(module, node);
-    return (struct device_scope){pin == NONE ? outer.device : pin, outer.host};
+    return pin == NONE ? device : pin;
 }
 
 const char *why_not_at(const struct placer *placer, int placement, const struct value *value)
@@ -87,10 +87,10 @@ static bool is_light(const struct node *node)
     return node_is_strided_view(node) || node->op == OP_CAST;
 }
 
-unsigned needs_of_operands(const struct placer *placer, struct device_scope scope, const struct node *node)
+unsigned needs_of_operands(const struct placer *placer, int device, const struct node *node)
 {
     int pin = node_pin(placer->module, node);
-    int wanted = pin == NONE ? scope.device : pin;
+    int wanted = pin == NONE ? device : pin;
     if ((pin == NONE || node->op == OP_BIND) && steers(placer, node))
         return NEED_HOST | NEED_STEERING;
     if (wanted == ON_HOST || why_no_kernel(placer, wanted, node))
@@ -110,57 +110,34 @@ static bool stays_behind(const struct placer *placer, const struct node *node)
            (needs & NEED_HOST || facts->from_host || facts->floating);
 }
 
-static void note_fallback(struct module *module, const struct node *node, const char *reason)
-{
-    struct placing *placing = &module->placing;
-    int source = node_source(node);
-    if (!placing->fallbacks.count || placing->fallbacks.items[placing->fallbacks.count - 1].source != source)
-        LIST_PUSH(module->arena, &placing->fallbacks, {source, reason});
-}
-
-static int choose_placement(struct placer *placer, struct device_scope scope, const struct node *node,
-                            const char **why)
+int choose_placement(struct placer *placer, int device, const struct node *node, const char **why)
 {
     struct module *module = placer->module;
     int pin = node->op == OP_BIND ? NONE : node_pin(module, node);
     if (pin == NONE && steers(placer, node)) {
         *why = "a size, a branch or a loop's end follows from it";
-        return scope.host;
+        return ON_HOST;
     }
     if (reads_images(node)) {
         *why = "images are decoded on the host";
-        return scope.host;
+        return ON_HOST;
     }
-    *why = why_no_kernel(placer, pin == NONE ? scope.device : pin, node);
-    if (*why && pin != NONE) {
-        const struct source *source = &module->sources.items[node_source(node)];
-        throw_error(INGOT_UNSUPPORTED, "node '%s' (%s) is pinned to %s, but %s", source->name, source->op,
+    *why = why_no_kernel(placer, pin == NONE ? device : pin, node);
+    struct source source = source_of(module, node);
+    if (*why && pin != NONE)
+        throw_error(INGOT_UNSUPPORTED, "node '%s' (%s) is pinned to %s, but %s", source.name, source.op,
                     placement_name(&module->placing, pin), *why);
-    }
     if (*why) {
-        note_fallback(module, node, *why);
-        return scope.host;
+        LIST_PUSH(module->arena, &module->placing.fallbacks, {source.name, source.op, *why});
+        return ON_HOST;
     }
     if (pin != NONE) {
         *why = "it is pinned there";
         return pin;
     }
-    if (scope.device != scope.host && stays_behind(placer, node)) {
+    if (device != ON_HOST && stays_behind(placer, node)) {
         *why = "it only rearranges what is on the host, for the host";
-        return scope.host;
+        return ON_HOST;
     }
-    return scope.device;
-}
-
-struct signature infer_signature(struct placer *placer, struct device_scope scope, const struct node *node)
-{
-    struct arena *arena = placer->module->pass_arena;
-    struct signature signature = {.inputs = NEW_ARRAY(arena, int, node->input_count),
-                                  .outputs = NEW_ARRAY(arena, int, node->output_count)};
-    signature.runs_on = choose_placement(placer, scope, node, &signature.why);
-    for (int i = 0; i < node->input_count; i++)
-        signature.inputs[i] = signature.runs_on;
-    for (int i = 0; i < node->output_count; i++)
-        signature.outputs[i] = signature.runs_on;
-    return signature;
+    return device;
 }

@@ -1,6 +1,7 @@
 // What a kernel is, where it came from and what it costs.
+#include "compiler/ir/kernel.h"
+
 #include "compiler/ir/node.h"
-#include "compiler/plan/planner.h"
 
 const char *kernel_kind_name(const struct kernel *kernel)
 {
@@ -8,17 +9,8 @@ const char *kernel_kind_name(const struct kernel *kernel)
         return kernel->kind == KERNEL_MAP ? "map" : "row";
     if (kernel->kind == KERNEL_CHAIN)
         return "chain";
-    const struct node *node = kernel->heavy ? kernel->heavy : kernel->root;
+    const struct node *node = kernel_chief(kernel);
     return node->op == OP_BUILTIN ? node->attributes.builtin.kernel->name : op_info(node->op)->name;
-}
-
-int node_source(const struct node *node)
-{
-    const struct origin *origin = node->origin;
-    // A conv that is rebuilt in place of the batch norm after it is still the conv.
-    if (origin && origin->heavy && op_info(node->op)->class == CLASS_HEAVY)
-        return origin->heavy->source;
-    return origin ? origin->source : NONE;
 }
 
 int kernel_sources(struct module *module, const struct kernel *kernel, int **sources)

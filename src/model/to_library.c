@@ -7,26 +7,24 @@
 #include "base/versioned.h"
 #include "compiler/onnx/preprocess.h"
 #include "compiler/placements.h"
-#include "explain/analysis.h"
 #include "export/export.h"
-#include "io/json_result.h"
+#include "io/json.h"
+#include "model/analysis.h"
 #include "model/model.h"
-#include "model/options.h"
 
 struct request {
     const char *library;
     const ingot_compile_options *given;
-    json_t *report;
 };
 
-static _Noreturn void refuse_needs(const struct study *study, const struct lowered *lowered)
+static _Noreturn void refuse_needs(const struct analysis *analysis, const struct lowered *lowered)
 {
-    struct text text = {.arena = study->arena};
+    struct text text = {.arena = analysis->arena};
     text_add(&text, "the model would need the compiler at run time, which a library lacks:");
     for (int i = 0; i < lowered->needs.count; i++) {
         const struct lower_need *need = &lowered->needs.items[i];
         text_add(&text, "\n  node '%s': %s; settle it with %s", need->node, need->reason,
-                 need_remedy(study, need));
+                 need_remedy(analysis, need));
     }
     throw_error(INGOT_UNSUPPORTED, "%s", text_string(&text));
 }
@@ -36,23 +34,22 @@ static void free_pool(void *pool)
     pool_free(pool);
 }
 
-static const struct program *plan(struct study *study, const struct target *target, struct arena *arena)
+static const struct program *plan(struct analysis *analysis, const struct target *target, struct arena *arena)
 {
     struct error error = {0};
-    struct compilation *compilation = &study->compilation;
-    struct arena *while_planning = child_arena(study->arena);
-    compilation->pool = pool_create(study->options.threads, &error);
+    struct compilation *compilation = &analysis->compilation;
+    struct arena *while_planning = child_arena(analysis->arena);
+    compilation->pool = pool_create(analysis->options.threads, &error);
     if (!compilation->pool)
         rethrow(&error);
     arena_defer(while_planning, free_pool, compilation->pool);
     compilation->arena = arena;
     compilation->target = target;
-    study->options.no_jit = true; // the fused kernels are built with the library
+    analysis->options.no_jit = true; // the fused kernels are built with the library
 
-    struct lower_options options = lower_options_of(&study->options);
-    struct lowered lowered = compile_lower(compilation, &options);
+    struct lowered lowered = analysis_lower(analysis);
     if (!lowered.graph)
-        refuse_needs(study, &lowered);
+        refuse_needs(analysis, &lowered);
     const struct program *program = compile_graph(compilation, lowered.graph).program;
     arena_free(while_planning); // its threads would take the interrupts that deploy() puts off
     compilation->pool = NULL;
@@ -60,11 +57,11 @@ static const struct program *plan(struct study *study, const struct target *targ
 }
 
 // They are those of the loaded model.
-static void add_ports(struct study *study, struct deployment *deployment)
+static void add_ports(struct analysis *analysis, struct deployment *deployment)
 {
     const struct program *program = deployment->program;
-    const ingot_model *model = study_ports(study, program);
-    ingot_port *inputs = NEW_ARRAY(study->arena, ingot_port, program->input_count);
+    const ingot_model *model = analysis_ports(analysis, program);
+    ingot_port *inputs = NEW_ARRAY(analysis->arena, ingot_port, program->input_count);
     for (int i = 0; i < program->input_count; i++) {
         const ingot_port *input = map_get_name(&model->input_names, program->inputs[i].port.name);
         inputs[i] = *input;
@@ -74,51 +71,51 @@ static void add_ports(struct study *study, struct deployment *deployment)
 }
 
 // With what a caller must know in order to feed images, if the library takes them.
-static const char *describe(struct study *study)
+static const char *describe(struct analysis *analysis)
 {
-    const ingot_preprocess *preprocess = study->options.preprocess;
-    const char *text = describe_model(study->arena, study->compilation.onnx).json;
+    const ingot_preprocess *preprocess = analysis->options.preprocess;
+    const char *text = describe_model(analysis->arena, analysis->compilation.onnx).json;
     if (!preprocess)
         return text;
-    struct image_input input =
-        find_image_input(study->arena, onnx_read_outline(study->arena, study->path), &study->options);
-    json_t *description = keep_json(study->arena, json_loads(text, JSON_ALLOW_NUL, NULL));
+    struct image_input input = find_image_input(analysis->arena, analysis->as_read, &analysis->options);
+    json_t *description = keep_json(analysis->arena, json_loads(text, JSON_ALLOW_NUL, NULL));
     set_member(description, "images",
                json_pack("{so sI ss ss}", "name", json_text(input.port->name), "batch",
                          (json_int_t)input.batch, "frames", preprocess->bgr_frames ? "bgr" : "rgb",
                          "on_error", preprocess->skip_errors ? "skip" : "raise"));
-    return spell_json(study->arena, description, 0);
+    return spell_json(analysis->arena, description, 0);
 }
 
-static void compile_library(struct study *study, void *argument)
+static const char *compile_library(struct analysis *analysis, void *argument)
 {
     struct request *request = argument;
     ingot_compile_options options = INGOT_COMPILE_OPTIONS_INIT;
     read_versioned_or_throw(&options, sizeof options, request->given, "INGOT_COMPILE_OPTIONS_INIT");
-    if (gpu_of_options(&study->options))
+    if (gpu_of_options(&analysis->options))
         throw_error(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'",
-                    gpu_of_options(&study->options));
-    if (study->options.no_jit)
+                    gpu_of_options(&analysis->options));
+    if (analysis->options.no_jit)
         throw_error(INGOT_BAD_ARGUMENT, "a library holds native code, and cannot use the evaluator");
-    if (study->options.max_run_bytes)
+    if (analysis->options.max_run_bytes)
         throw_error(INGOT_BAD_ARGUMENT,
                     "max_run_bytes is chosen when a library is opened, not when it is made");
 
-    struct sized_arena *sized_arena = sized_arena_create(study->arena);
+    struct sized_arena *sized_arena = sized_arena_create(analysis->arena);
     struct deployment deployment = {
-        .destination = choose_destination(study->arena, request->library, options.name, options.target),
+        .destination = choose_destination(analysis->arena, request->library, options.name, options.target),
         .sized_arena = sized_arena,
-        .description = describe(study)};
+        .description = describe(analysis)};
     const struct destination *destination = &deployment.destination;
-    deployment.program = plan(study, &destination->target, &sized_arena->watched);
-    add_ports(study, &deployment);
-    struct deployed deployed = deploy(study->arena, &deployment);
-    request->report =
+    deployment.program = plan(analysis, &destination->target, &sized_arena->watched);
+    add_ports(analysis, &deployment);
+    struct deployed deployed = deploy(analysis->arena, &deployment);
+    json_t *report =
         json_pack("{so so ss ss si sI sI ss}", "library", json_text(destination->library), "header",
                   json_text(destination->header), "name", destination->name, "instruction_set",
                   destination->target.name, "kernels", deployment.program->kernel_count, "file_bytes",
                   (json_int_t)deployed.file_bytes, "weight_bytes", (json_int_t)deployed.weight_bytes,
                   "link_with", deployed.link_with);
+    return spell_json(analysis->arena, keep_json(analysis->arena, report), 0);
 }
 
 ingot_status ingot_compile(const char *path, const ingot_options *options, const char *library,
@@ -126,10 +123,5 @@ ingot_status ingot_compile(const char *path, const ingot_options *options, const
 {
     if (!library)
         return api_refuse(INGOT_BAD_ARGUMENT, "the library's path is NULL");
-    struct request request = {library, compile_options, NULL};
-    ingot_status status = study_model(path, options, compile_library, &request);
-    if (status == INGOT_OK && json)
-        return public_json(request.report, json);
-    json_decref(request.report);
-    return status;
+    return analyse_model(path, options, compile_library, &(struct request){library, compile_options}, json);
 }

@@ -1,0 +1,97 @@
+// Reads a model without loading it.
+#include "model/analysis.h"
+
+#include <string.h>
+
+#include "compiler/onnx/preprocess.h"
+#include "io/result.h"
+#include "memory/cancel.h"
+#include "model/options.h"
+#include "model/ports.h"
+
+struct job {
+    const struct onnx_model *(*read)(struct arena *arena, const char *path);
+    const ingot_options *given;
+    analysis_work *work;
+    void *argument;
+    struct analysis analysis;
+    const char *text;
+};
+
+static void read_and_work(void *argument)
+{
+    struct job *job = argument;
+    struct analysis *analysis = &job->analysis;
+    struct arena *arena = analysis->arena;
+    if (!analysis->path)
+        throw_error(INGOT_BAD_ARGUMENT, "the model's path is NULL");
+    analysis->options = copy_options(arena, job->given);
+    supervisor_poll_here(present_supervisor(), analysis->options.poll, analysis->options.poll_argument);
+    analysis->as_read = job->read(arena, analysis->path);
+    analysis->compilation =
+        (struct compilation){.scratch = arena,
+                             .arena = arena,
+                             .onnx = add_preprocess(arena, analysis->as_read, &analysis->options),
+                             .options = &analysis->options,
+                             .log = stage_log_create(arena)};
+    job->text = job->work(analysis, job->argument);
+}
+
+static const char *run_job(struct arena *arena, void *argument)
+{
+    struct job *job = argument;
+    struct error error = {0};
+    job->analysis.arena = arena;
+    if (attempt_supervised(&(struct supervisor){0}, read_and_work, job, &error))
+        return job->text;
+    if (job->analysis.as_read) // the reader's own messages name the file
+        error_context(&error, "'%s'", job->analysis.path);
+    rethrow(&error);
+}
+
+ingot_status analyse_model(const char *path, const ingot_options *options, analysis_work *work,
+                           void *argument, char **text)
+{
+    return return_text(run_job, &(struct job){onnx_read_file, options, work, argument, .analysis.path = path},
+                       text);
+}
+
+ingot_status analyse_outline(const char *path, const ingot_options *options, analysis_work *work,
+                             void *argument, char **text)
+{
+    return return_text(
+        run_job, &(struct job){onnx_read_outline, options, work, argument, .analysis.path = path}, text);
+}
+
+struct lowered analysis_lower(const struct analysis *analysis)
+{
+    struct lower_options options = lower_options_of(&analysis->options);
+    return compile_lower(&analysis->compilation, &options);
+}
+
+ingot_model *analysis_ports(const struct analysis *analysis, const struct program *program)
+{
+    ingot_model *model = NEW(analysis->arena, ingot_model);
+    model->options = analysis->options;
+    arena_defer(analysis->arena, (void (*)(void *))arena_free, &model->arena);
+    describe_inputs(model, analysis->compilation.onnx);
+    describe_outputs(model, analysis->compilation.onnx, program);
+    return model;
+}
+
+const char *need_remedy(const struct analysis *analysis, const struct lower_need *need)
+{
+    const struct onnx_graph *graph = &analysis->compilation.onnx->graph;
+    struct text text = {.arena = analysis->arena};
+    for (int i = 0; i < graph->inputs.count && !need->contents; i++) {
+        if (strcmp(graph->inputs.items[i].name, need->input) != 0)
+            continue;
+        ingot_port port = declared_port(analysis->arena, &graph->inputs.items[i], &analysis->options);
+        for (int axis = 0; axis < port.rank; axis++)
+            if (port.dim_names[axis])
+                text_add(&text, "%s--dim %s=SIZE", text.length ? " " : "", port.dim_names[axis]);
+    }
+    if (!text.length)
+        text_add(&text, "--const %s=VALUE", need->input);
+    return text_string(&text);
+}
