@@ -29,18 +29,18 @@ if(NOT INGOT_IMAGE)
     set(codecs "")
 endif()
 
-set(recipe ${PROJECT_BINARY_DIR}/recipe)
+set(output ${PROJECT_BINARY_DIR}/runtime_sources)
 set(settings "set(files ${files})\nset(codecs ${codecs})\n")
 foreach(isa portable avx2 avx512 neon)
     string(APPEND settings "set(flags_${isa} ${INGOT_FLAGS_${isa}})\n"
                            "set(gcc_flags_${isa} ${INGOT_GCC_FLAGS} ${INGOT_GCC_FLAGS_${isa}})\n")
 endforeach()
-file(CONFIGURE OUTPUT ${recipe}/settings.cmake CONTENT "${settings}" @ONLY)
+file(CONFIGURE OUTPUT ${output}/settings.cmake CONTENT "${settings}" @ONLY)
 
 add_custom_command(
-    OUTPUT ${recipe}/recipe.c
-    COMMAND ${CMAKE_COMMAND} -Drecipe=${recipe} -P ${CMAKE_CURRENT_LIST_DIR}/write_recipe.cmake
-    DEPENDS ${files} ${recipe}/settings.cmake ${CMAKE_CURRENT_LIST_DIR}/write_recipe.cmake
+    OUTPUT ${output}/runtime_sources.c
+    COMMAND ${CMAKE_COMMAND} -Doutput=${output} -P ${CMAKE_CURRENT_LIST_DIR}/write_runtime_sources.cmake
+    DEPENDS ${files} ${output}/settings.cmake ${CMAKE_CURRENT_LIST_DIR}/write_runtime_sources.cmake
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     VERBATIM)
-target_sources(ingot_export PRIVATE ${recipe}/recipe.c)
+target_sources(ingot_export PRIVATE ${output}/runtime_sources.c)

@@ -25,10 +25,12 @@ set_source_files_properties(src/compiler/ir/budget.c PROPERTIES COMPILE_DEFINITI
 foreach(folder base os trace memory kernels runtime gpu codegen export model explain api)
     target_compile_options(ingot_${folder} PRIVATE -fno-sanitize-coverage=trace-cmp)
 endforeach()
-file(GLOB_RECURSE past_the_parser src/compiler/ir/*.c src/compiler/passes/*.c src/compiler/plan/*.c)
+file(GLOB_RECURSE past_the_parser src/compiler/*.c)
+list(FILTER past_the_parser EXCLUDE REGEX "/src/compiler/onnx/")
 set_property(SOURCE ${past_the_parser} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
-# The tuned kernels get AddressSanitizer alone and no unrolling, which builds several times faster.
+# Kernels get no coverage and no unrolling, and the tuned ones AddressSanitizer alone, which builds several times faster.
 foreach(isa ${INGOT_ISAS})
-    target_compile_options(ingot_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link,undefined -O1)
-    target_compile_definitions(ingot_kernels_${isa} PRIVATE __SANITIZE_ADDRESS__)
+    target_compile_options(ingot_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link -O1)
 endforeach()
+file(GLOB tuned src/kernels/tuned/isa/*.c)
+set_property(SOURCE ${tuned} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -D__SANITIZE_ADDRESS__)

@@ -17,8 +17,7 @@ static bool continues_a_character(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-// Gives the first byte as the code if the length is 0.
-static int decode(const char *text, uint32_t *code)
+int utf8_decode(const char *text, uint32_t *code)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     uint32_t first = *code = (unsigned char)*text;
@@ -40,7 +39,7 @@ static int decode(const char *text, uint32_t *code)
 int utf8_length(const char *text)
 {
     uint32_t code;
-    return decode(text, &code);
+    return utf8_decode(text, &code);
 }
 
 // The last two are forbidden in XML, and so in a drawing.
@@ -59,7 +58,7 @@ struct spelling {
 static struct spelling spell(const char *text, bool is_message)
 {
     uint32_t code;
-    size_t length = (size_t)decode(text, &code);
+    size_t length = (size_t)utf8_decode(text, &code);
     struct spelling spelling = {.taken = length ?: 1, .length = length};
     if (length && (!needs_escape(code) || (is_message && strncmp(text, "\n  ", 3) == 0)))
         memcpy(spelling.bytes, text, length);

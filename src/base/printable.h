@@ -5,6 +5,8 @@
 #ifndef INGOT_BASE_PRINTABLE_H
 #define INGOT_BASE_PRINTABLE_H
 
+#include <stdint.h>
+
 #include "base/arena.h"
 
 enum { LONGEST_PRINTED_NAME = 1000, LONGEST_MESSAGE = 8000 }; // in bytes
@@ -23,5 +25,6 @@ char *printable_message(char *message);
 
 // The bytes of the UTF-8 character that the text starts with, or 0 if it starts with none.
 int utf8_length(const char *text);
+int utf8_decode(const char *text, uint32_t *code); // the same, and its code, or else the first byte
 
 #endif

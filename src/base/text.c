@@ -62,3 +62,27 @@ const char *format_sizes(char buffer[SHAPE_TEXT_BYTES], int count, const int64_t
     snprintf(buffer + length, (size_t)(SHAPE_TEXT_BYTES - length), "%s]", shown < count ? ", ..." : "");
     return buffer;
 }
+
+void add_word(struct words *words, const char *format, ...)
+{
+    struct text word = {.arena = words->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_list(&word, format, arguments);
+    va_end(arguments);
+    LIST_PUSH(words->arena, &words->list, text_string(&word));
+}
+
+void add_words(struct words *words, const char *const *more)
+{
+    for (; *more; more++)
+        LIST_PUSH(words->arena, &words->list, *more);
+}
+
+const char *join_words(const struct words *words)
+{
+    struct text joined = {.arena = words->arena};
+    for (int i = 0; i < words->list.count; i++)
+        text_add(&joined, "%s%s", i ? " " : "", words->list.items[i]);
+    return text_string(&joined);
+}

@@ -9,7 +9,24 @@
 #include "os/environment.h"
 #include "os/shared_object.h"
 
-enum { LIMIT_BYTES = 64 << 20, CHECKSUM_BYTES = sizeof(XXH128_canonical_t) };
+enum { LIMIT_BYTES = 64 << 20 };
+
+// A file is the product, then names and sources in turn, each with a NUL, and then this.
+struct trailer {
+    uint64_t product_bytes;
+    XXH128_hash_t checksum; // of all before the trailer, with the product's size as the seed
+};
+
+struct entry {
+    const char *file;
+    struct bytes product;
+    struct library library; // once it has been asked for
+};
+
+struct item {
+    const char *source;
+    struct entry *entry;
+};
 
 // ---- The folder ----
 
@@ -39,151 +56,112 @@ struct cache cache_open(struct arena *arena)
 
 // ---- Reading ----
 
-static void refuse(struct cache *cache, const struct open_file *entry, const char *problem)
+static void refuse(struct cache *cache, const char *file, const char *problem)
 {
     cache->problem = arena_format(cache->arena, "cannot use the kernel cache's entry '%s/%s': %s",
-                                  cache->path, entry->path, problem);
+                                  cache->path, file, problem);
 }
 
-// It stays open until `arena` is freed.
-static bool open_entry(struct cache *cache, struct arena *arena, const char *file, struct open_file *entry)
+// Makes all its names known. Returns false if it is damaged.
+static bool read_entry(struct cache *cache, const struct open_file *file)
+{
+    struct trailer trailer;
+    if (file->size <= sizeof trailer || file->size > LIMIT_BYTES)
+        return false;
+    char *data = arena_alloc_data(cache->arena, file->size), *end = data + file->size - sizeof trailer;
+    if (!trusted_file_read(file, data))
+        return false;
+    memcpy(&trailer, end, sizeof trailer);
+    if (!XXH128_isEqual(trailer.checksum,
+                        XXH3_128bits_withSeed(data, (size_t)(end - data), trailer.product_bytes)))
+        return false;
+    struct entry *entry = NEW(cache->arena, struct entry);
+    *entry = (struct entry){.file = arena_text(cache->arena, file->path),
+                            .product = {data, trailer.product_bytes}};
+    for (const char *name = data + trailer.product_bytes; name < end;) {
+        struct item item = {name + strlen(name) + 1, entry};
+        map_put_name(cache->arena, &cache->known, name, arena_copy(cache->arena, &item, sizeof item));
+        name = item.source + strlen(item.source) + 1;
+    }
+    return true;
+}
+
+// False if there is no such entry, or it will not do.
+static bool open_entry(struct cache *cache, const char *name)
 {
     if (cache->folder.descriptor < 0)
         return false;
-    const char *problem = trusted_file_open(arena, &cache->folder, file, entry);
+    struct arena *while_open = child_arena(cache->arena);
+    struct open_file file;
+    const char *problem = trusted_file_open(while_open, &cache->folder, name, &file);
+    if (!problem && file.status.kind != FILE_ABSENT && !read_entry(cache, &file))
+        problem = "it is damaged";
+    arena_free(while_open);
     if (problem)
-        refuse(cache, entry, problem);
-    return !problem && entry->status.kind != FILE_ABSENT;
+        refuse(cache, name, problem);
+    return !problem && file.status.kind != FILE_ABSENT;
 }
 
-static XXH128_canonical_t checksum(struct bytes contents, uint64_t seed)
+static struct entry *find_entry(struct cache *cache, const char *name, const char *source)
 {
-    XXH128_canonical_t sum;
-    XXH128_canonicalFromHash(&sum, XXH3_128bits_withSeed(contents.data, contents.size, seed));
-    return sum;
-}
-
-// What comes before the checksum. The size is 0 unless the two agree.
-static struct bytes read_entry(struct cache *cache, struct arena *arena, const struct open_file *entry,
-                               uint64_t seed)
-{
-    size_t size = entry->size;
-    char *data = size > CHECKSUM_BYTES && size <= LIMIT_BYTES ? arena_alloc_data(arena, size) : NULL;
-    if (data && trusted_file_read(entry, data)) {
-        struct bytes contents = {data, size - CHECKSUM_BYTES};
-        XXH128_canonical_t sum = checksum(contents, seed);
-        if (memcmp(&sum, data + contents.size, CHECKSUM_BYTES) == 0)
-            return contents;
-    }
-    refuse(cache, entry, "it is damaged");
-    return (struct bytes){0};
-}
-
-static void *load_entry(struct cache *cache, struct arena *keep, struct arena *scratch,
-                        const struct open_file *entry)
-{
-    struct bytes contents = read_entry(cache, scratch, entry, 0);
-    if (!contents.size)
+    if (!map_get_name(&cache->known, name) && !open_entry(cache, name))
         return NULL;
-    const char *path =
-        cache->folder.path ? arena_format(scratch, "%s/%s", cache->folder.path, entry->path) : NULL;
-    struct library library =
-        library_load(keep, scratch, contents, XXH3_64bits(contents.data, contents.size), path);
-    if (!library.handle)
-        refuse(cache, entry, library.problem);
-    return library.handle;
-}
-
-#define SOURCE_SYMBOL "%s_source"
-
-void cache_print_source(struct text *text, const char *name, const char *source)
-{
-    text_add(text, "const char " SOURCE_SYMBOL "[] = \"", name);
-    while (*source) {
-        size_t plain = strcspn(source, "\n\"\\");
-        text_append(text, source, plain);
-        source += plain;
-        if (*source)
-            text_add(text, "\\%03o", *source++);
-    }
-    text_add(text, "\";\n");
-}
-
-// A library under another's name lacks the function, whose name is the key.
-nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name, const char *source)
-{
-    struct arena *scratch = child_arena(cache->arena);
-    struct open_file entry;
-    nest_function *function = NULL;
-    if (open_entry(cache, scratch, arena_format(scratch, "%s.so", name), &entry)) {
-        void **handle =
-            map_slot(cache->arena, &cache->libraries, &entry.status.inode, sizeof entry.status.inode);
-        if (!library_symbol(*handle, name))
-            *handle = load_entry(cache, keep, scratch, &entry);
-        const char *held = library_symbol(*handle, arena_format(scratch, SOURCE_SYMBOL, name));
-        function = held && strcmp(held, source) == 0 ? (nest_function *)library_symbol(*handle, name) : NULL;
-        if (*handle && !function)
-            refuse(cache, &entry, "it holds other functions");
-    }
-    arena_free(scratch);
-    return function;
-}
-
-// A product under another's name fails its checksum.
-static uint64_t seed_of(const char *name)
-{
-    return XXH3_64bits(name, strlen(name));
+    const struct item *item = map_get_name(&cache->known, name);
+    if (item && strcmp(item->source, source) == 0)
+        return item->entry;
+    refuse(cache, name, "it holds other code");
+    return NULL;
 }
 
 struct bytes cache_read(struct cache *cache, const char *name, const char *source)
 {
-    struct arena *while_open = child_arena(cache->arena);
-    struct open_file entry;
-    struct bytes product = {0};
-    if (open_entry(cache, while_open, arena_format(while_open, "%s.bin", name), &entry))
-        product = read_entry(cache, cache->arena, &entry, seed_of(name));
-    arena_free(while_open);
-    size_t ending = strlen(source) + 2; // between two NULs, after the product
-    const char *held = product.size > ending ? (const char *)product.data + product.size - ending : NULL;
-    if (!held || held[0] || memcmp(held + 1, source, ending - 1) != 0)
-        return (struct bytes){0};
-    return (struct bytes){product.data, product.size - ending};
+    const struct entry *entry = find_entry(cache, name, source);
+    return entry ? entry->product : (struct bytes){0};
+}
+
+void *cache_find(struct cache *cache, struct arena *keep, const char *name, const char *source)
+{
+    struct entry *entry = find_entry(cache, name, source);
+    if (entry && !entry->library.handle && !entry->library.problem) {
+        const char *folder = cache->folder.path;
+        entry->library = library_load(
+            keep, cache->arena, entry->product, XXH3_64bits(entry->product.data, entry->product.size),
+            folder ? arena_format(cache->arena, "%s/%s", folder, entry->file) : NULL);
+        if (entry->library.problem)
+            refuse(cache, entry->file, entry->library.problem);
+    }
+    return entry ? library_symbol(entry->library.handle, name) : NULL;
 }
 
 // ---- Writing ----
 
-static void store(struct cache *cache, struct bytes contents, uint64_t seed, const char *const *files,
-                  int count)
+// Returns NULL, or else why it failed.
+static const char *write_entry(struct cache *cache, struct bytes product, const char *const *names,
+                               const char *const *sources, int count)
 {
-    if (cache->folder.descriptor < 0)
-        return;
-    XXH128_canonical_t sum = checksum(contents, seed);
-    struct bytes pieces[] = {contents, {&sum, sizeof sum}};
+    size_t size = product.size;
+    for (int i = 0; i < count; i++)
+        size += strlen(names[i]) + 1 + strlen(sources[i]) + 1;
+    if (size > LIMIT_BYTES - sizeof(struct trailer))
+        return strerror(EFBIG);
+    char *data = arena_alloc_data(cache->arena, size), *end = mempcpy(data, product.data, product.size);
+    for (int i = 0; i < count; i++) {
+        end = stpcpy(end, names[i]) + 1;
+        end = stpcpy(end, sources[i]) + 1;
+    }
+    struct trailer trailer = {product.size, XXH3_128bits_withSeed(data, size, product.size)};
+    struct bytes pieces[] = {{data, size}, {&trailer, sizeof trailer}};
+    return trusted_file_write(cache->arena, &cache->folder, names, count, pieces, COUNT_OF(pieces));
+}
+
+void cache_write(struct cache *cache, struct bytes product, const char *const *names,
+                 const char *const *sources, int count)
+{
     const char *problem =
-        contents.size > LIMIT_BYTES - CHECKSUM_BYTES
-            ? strerror(EFBIG)
-            : trusted_file_write(cache->arena, &cache->folder, files, count, pieces, COUNT_OF(pieces));
+        cache->folder.descriptor < 0 ? NULL : write_entry(cache, product, names, sources, count);
     if (problem)
         cache->problem =
             arena_format(cache->arena, "cannot write to the kernel cache '%s': %s", cache->path, problem);
-}
-
-void cache_add(struct cache *cache, struct bytes library, const char *const *names, int count)
-{
-    const char **files = NEW_ARRAY(cache->arena, const char *, count);
-    for (int i = 0; i < count; i++)
-        files[i] = arena_format(cache->arena, "%s.so", names[i]);
-    store(cache, library, 0, files, count);
-}
-
-void cache_write(struct cache *cache, const char *name, const char *source, struct bytes product)
-{
-    const char *file = arena_format(cache->arena, "%s.bin", name);
-    struct text contents = {.arena = cache->arena};
-    text_append(&contents, product.data, product.size);
-    text_append(&contents, "", 1);
-    text_append(&contents, source, strlen(source) + 1);
-    store(cache, (struct bytes){contents.data, contents.length}, seed_of(name), &file, 1);
 }
 
 const char *name_by_content(struct arena *arena, const char *prefix, const char *text, uint64_t seed)

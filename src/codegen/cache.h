@@ -1,18 +1,14 @@
 // The disk cache of generated code. Any number of processes may share it, and no failure of it is an error.
 //
-// An entry is NAME.so, a hard link to the library of the batch in which that function was compiled, or
-// NAME.bin, any other product. Each file ends with a checksum.
+// An entry is a file that holds a product, the name and the source of each thing that was compiled into it,
+// and a checksum. It has a hard link for each of those names.
 //
-// A name is only a fast hash, and one model must not be able to supply another's code. So an entry also holds
-// the source that it was made from, and serves only those who ask with the same.
+// A name is only a fast hash, and one model must not be able to supply another's code. So an entry serves
+// only those who ask with the same source.
 #ifndef INGOT_CODEGEN_CACHE_H
 #define INGOT_CODEGEN_CACHE_H
 
-#include <stdint.h>
-
 #include "base/map.h"
-#include "base/text.h"
-#include "kernels/fused/nest_call.h"
 #include "os/trusted_folder.h"
 
 // The first word of an entry's name.
@@ -26,25 +22,21 @@ struct cache {
     const char *path;    // for messages
     const char *problem; // the last reason why it could not serve or keep an entry, or NULL
     int64_t limit_bytes;
-    struct map libraries; // those checked and loaded, by inode
+    struct map known; // each name in the entries that have been read
 };
 
 // Finds or makes the folder, which stays open until the arena is freed.
 struct cache cache_open(struct arena *arena);
 
-// Returns NULL unless the entry is there and sound. The function stays loaded until `keep` is freed, which
-// must be the same arena each time.
-nest_function *cache_find(struct cache *cache, struct arena *keep, const char *name, const char *source);
-
-// The definition that a library needs beside each function, to hold its source.
-void cache_print_source(struct text *text, const char *name, const char *source);
-
-// Enters the library under the name of each of its functions.
-void cache_add(struct cache *cache, struct bytes library, const char *const *names, int count);
-
-// The size is 0 unless the entry is there and sound.
+// The product lies in the cache's arena. Its size is 0 unless the entry is there and sound.
 struct bytes cache_read(struct cache *cache, const char *name, const char *source);
-void cache_write(struct cache *cache, const char *name, const char *source, struct bytes product);
+
+// The function of that name, in a product that is a shared library, or NULL. It stays loaded until `keep` is
+// freed, which must be the same arena each time.
+void *cache_find(struct cache *cache, struct arena *keep, const char *name, const char *source);
+
+void cache_write(struct cache *cache, struct bytes product, const char *const *names,
+                 const char *const *sources, int count);
 
 // The prefix, an underscore, and a hash of the text and the seed.
 const char *name_by_content(struct arena *arena, const char *prefix, const char *text, uint64_t seed);

@@ -14,7 +14,7 @@ enum {
 // Whether it is a load or a store of 4-byte elements that goes straight along a row, and on to another row.
 static bool goes_along_rows(const struct nest *nest, const struct instruction *instruction)
 {
-    if (instruction->kind != INSTRUCTION_LOAD && instruction->kind != INSTRUCTION_STORE)
+    if (!is_access(instruction))
         return false;
     const struct amount *strides = instruction->access.strides;
     return instruction->operands[0] == NO_OPERAND && type_size(instruction->access.type) == 4 &&

@@ -383,8 +383,7 @@ static void print_address(const struct cpu_stage *plan, int index)
 void print_hoisted(const struct cpu_stage *plan)
 {
     for (int k = 0; k < plan->stage->instruction_count; k++) {
-        enum instruction_kind kind = plan->stage->instructions[k].kind;
-        if (kind == INSTRUCTION_LOAD || kind == INSTRUCTION_STORE)
+        if (is_access(&plan->stage->instructions[k]))
             print_address(plan, k);
         if (plan->forms[k] == FORM_HOISTED)
             print_scalar(plan, k);

@@ -25,11 +25,6 @@ struct cpu_stage {
     enum form *forms;
 };
 
-static inline bool amount_is(struct amount amount, int64_t constant)
-{
-    return amount.dim == NO_OPERAND && amount.constant == constant;
-}
-
 struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, const struct stage *stage);
 
 // A tail has `count` elements, fewer than LANES. A streaming body streams store k if streamsk is true.

@@ -7,13 +7,9 @@ enum { HEAVIEST_STREAMING_BODY = 16 };
 
 static bool is_loaded(const struct nest *nest, int buffer)
 {
-    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
-        for (int k = 0; k < stage->instruction_count; k++) {
-            const struct instruction *load = &stage->instructions[k];
-            if (load->kind == INSTRUCTION_LOAD && load->access.buffer == buffer)
-                return true;
-        }
-    }
+    for (int i = 0; i < nest->stage_count; i++)
+        if (stage_loads(&nest->stages[i], buffer))
+            return true;
     return false;
 }
 

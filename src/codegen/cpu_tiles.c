@@ -1,8 +1,6 @@
 // Rewrites a transposing map to read tiles, and prints the code that fills them.
 #include "codegen/cpu_tiles.h"
 
-#include "codegen/cpu_stage.h"
-
 // A narrower or lower map gains nothing.
 enum { LEAST_SIDE = 8 };
 
@@ -36,8 +34,7 @@ struct tiling plan_tiles(struct arena *arena, const struct nest *nest)
 {
     struct tiling tiling = {.nest = *nest};
     int row_loop = nest->loop_count - 2;
-    bool is_map = nest->by_columns && nest->loop_count == nest->outer_count && !nest->local_count;
-    if (!is_map || nest->stage_count != 1 || row_loop < 0 ||
+    if (!nest_is_map(nest) || nest->stage_count != 1 || row_loop < 0 ||
         !may_reach(nest->extents[row_loop], LEAST_SIDE) ||
         !may_reach(nest->extents[row_loop + 1], LEAST_SIDE))
         return tiling;

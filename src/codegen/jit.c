@@ -4,12 +4,11 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/text.h"
 #include "codegen/cache.h"
-#include "codegen/compiler.h"
 #include "codegen/cpu_nest.h"
+#include "codegen/tools.h"
 #include "memory/cancel.h"
-#include "os/folder.h"
+#include "os/environment.h"
 #include "os/shared_object.h"
 #include "runtime/executor/red_zones.h"
 
@@ -35,8 +34,8 @@ static const char sanitized_accesses[] =
 
 // Everything but its own text that a function's machine code depends on.
 struct setting {
-    const char *flags[MOST_COMPILER_FLAGS];
-    const char *after_prelude;
+    struct words flags;
+    const char *prelude;
     uint64_t hash;
 };
 
@@ -48,8 +47,7 @@ struct function {
 struct batch {
     struct text source;
     LIST(struct function *) functions;
-    LIST(const char *) names;
-    LIST(size_t) lengths; // of the functions' bodies
+    LIST(const char *) names, bodies;
 };
 
 struct build {
@@ -64,8 +62,24 @@ struct build {
     struct jit_result result;
 };
 
+const char *compiler_name(void)
+{
+    return environment_value("INGOT_CC") ?: "cc";
+}
+
+void add_compiler_flags(struct words *command, const struct target *target)
+{
+    ADD_WORDS(command, "-std=gnu11", "-O2", "-fwrapv", "-ffp-contract=off", "-fno-math-errno",
+              "-fno-strict-aliasing", "-fPIC", "-fno-stack-protector", "-shared", "-nostartfiles", "-pipe",
+              "-w");
+    if (target->isa == ISA_AVX2 || target->isa == ISA_AVX512)
+        ADD_WORDS(command, "-mavx2", "-mfma", "-mf16c");
+    if (target->isa == ISA_AVX512)
+        ADD_WORDS(command, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq");
+}
+
 // The compiler is left out of the hash, so that a filled cache serves where there is none.
-static struct setting setting_for(const struct target *target)
+static struct setting setting_for(struct arena *arena, const struct target *target)
 {
 #if defined(__x86_64__)
     static const char machine[] = "x86-64";
@@ -74,20 +88,15 @@ static struct setting setting_for(const struct target *target)
 #else
     static const char machine[] = "other";
 #endif
-    struct setting setting = {.after_prelude = ""};
-    int count = compiler_flags(target, setting.flags);
+    struct setting setting = {.flags.arena = arena, .prelude = cpu_prelude};
+    add_compiler_flags(&setting.flags, target);
     if (kernels_are_sanitized()) {
-        setting.flags[count++] = "-fsanitize=address";
-        setting.flags[count++] = "-O1"; // which compiles faster
-        setting.after_prelude = sanitized_accesses;
+        ADD_WORDS(&setting.flags, "-fsanitize=address", "-O1"); // which compiles faster
+        setting.prelude = arena_format(arena, "%s%s", cpu_prelude, sanitized_accesses);
     }
+    const char *options = arena_format(arena, "%s %s", machine, join_words(&setting.flags));
     setting.hash =
-        XXH3_64bits_withSeed(cpu_prelude, strlen(cpu_prelude), XXH3_64bits(machine, sizeof machine));
-    for (int i = 0; i < count; i++)
-        setting.hash = XXH3_64bits_withSeed(setting.flags[i], strlen(setting.flags[i]), setting.hash);
-    if (*setting.after_prelude)
-        setting.hash =
-            XXH3_64bits_withSeed(setting.after_prelude, strlen(setting.after_prelude), setting.hash);
+        XXH3_64bits_withSeed(setting.prelude, strlen(setting.prelude), XXH3_64bits(options, strlen(options)));
     return setting;
 }
 
@@ -100,7 +109,7 @@ const char *jit_source(struct arena *arena, const struct target *target, const s
 {
     const char *body = print_cpu_nest(arena, nest);
     struct text source = {.arena = arena};
-    add_definition(&source, name_by_content(arena, CACHED_NEST, body, setting_for(target).hash), body);
+    add_definition(&source, name_by_content(arena, CACHED_NEST, body, setting_for(arena, target).hash), body);
     return text_string(&source);
 }
 
@@ -139,7 +148,8 @@ static void search_cache(struct build *build)
     for (int i = 0; i < build->functions.count; i++) {
         struct function *function = build->functions.items[i];
         throw_if_cancelled();
-        function->address = cache_find(&build->cache, build->arena, function->name, function->body);
+        function->address =
+            (nest_function *)cache_find(&build->cache, build->arena, function->name, function->body);
         if (function->address)
             build->result.cache_hits++;
         else
@@ -154,12 +164,12 @@ static void note_failure(struct build *build, const char *failure)
 }
 
 // Each function joins the batch with the least text so far.
-static struct batch *share_out(struct build *build, int count)
+static struct batch *split_into_batches(struct build *build, int count)
 {
     struct batch *batches = NEW_ARRAY(build->scratch, struct batch, count);
     for (int k = 0; k < count; k++) {
         batches[k].source.arena = build->scratch;
-        text_add(&batches[k].source, "%s%s", cpu_prelude, build->setting.after_prelude);
+        text_add(&batches[k].source, "%s", build->setting.prelude);
     }
     for (int i = 0; i < build->missing.count; i++) {
         struct function *function = build->missing.items[i];
@@ -167,10 +177,9 @@ static struct batch *share_out(struct build *build, int count)
         for (int k = 1; k < count; k++)
             least = batches[k].source.length < least->source.length ? &batches[k] : least;
         add_definition(&least->source, function->name, function->body);
-        cache_print_source(&least->source, function->name, function->body);
         LIST_PUSH(build->scratch, &least->functions, function);
         LIST_PUSH(build->scratch, &least->names, function->name);
-        LIST_PUSH(build->scratch, &least->lengths, strlen(function->body));
+        LIST_PUSH(build->scratch, &least->bodies, function->body);
     }
     return batches;
 }
@@ -191,7 +200,7 @@ static void load_batch(struct build *build, const struct batch *batch, const cha
     }
     build->result.compiled += found;
     if (found == batch->functions.count)
-        cache_add(&build->cache, contents, batch->names.items, found);
+        cache_write(&build->cache, contents, batch->names.items, batch->bodies.items, found);
     else
         note_failure(build, arena_format(build->tools, "cannot load generated code from '%s': %s",
                                          compiler_name(), library.problem ?: "a function is missing"));
@@ -200,19 +209,22 @@ static void load_batch(struct build *build, const struct batch *batch, const cha
 static struct tool_run *run_compilers(struct build *build, const struct batch *batches, int count)
 {
     struct arena *arena = build->tools;
-    struct toolbox toolbox = {
-        .interrupts = hold_interrupts(arena), .jobs = count, .seconds = BASE_SECONDS + build->missing.count};
-    toolbox.folder = make_work_folder(arena, build->cache.folder.path);
+    const struct work_folder *work = work_folder_open(arena, &build->cache);
     struct tool_run *runs = NEW_ARRAY(arena, struct tool_run, count);
-    for (int k = 0; k < count; k++)
-        runs[k] = prepare_compiler(arena, build->setting.flags,
-                                   arena_format(arena, "%s/batch%d", toolbox.folder, k),
-                                   text_string(&batches[k].source));
-    run_tools(arena, &toolbox, runs, count);
+    for (int k = 0; k < count; k++) {
+        const char *source =
+            work_write_text(work, arena_format(arena, "batch%d.c", k), batches[k].source.data);
+        const char *library = work_path(work, arena_format(arena, "batch%d.so", k));
+        runs[k] = (struct tool_run){.role = "the C compiler", .command.arena = arena, .product = library};
+        ADD_WORDS(&runs[k].command, compiler_name(), source, "-o", library, "-lm");
+        for (int i = 0; i < build->setting.flags.list.count; i++)
+            ADD_WORDS(&runs[k].command, build->setting.flags.list.items[i]);
+    }
+    run_tools(work, runs, count, count, BASE_SECONDS + build->missing.count);
     for (int k = 0; k < count; k++) {
         if (runs[k].end)
             stage_add_batch(build->log, runs[k].begin, runs[k].end, batches[k].names.items,
-                            batches[k].lengths.items, batches[k].names.count);
+                            batches[k].bodies.items, batches[k].names.count);
     }
     return runs;
 }
@@ -224,7 +236,7 @@ static void compile_and_load(void *argument)
     stage_begin(build->log, "C compiler");
     int count =
         (int)max_int(1, min_int(min_int(build->jobs, MOST_BATCHES), build->missing.count / LEAST_BATCH));
-    struct batch *batches = share_out(build, count);
+    struct batch *batches = split_into_batches(build, count);
     struct tool_run *runs = run_compilers(build, batches, count);
     stage_end(build->log);
 
@@ -270,11 +282,8 @@ struct jit_result jit_build(struct arena *arena, const struct target *target, st
 {
     if (!count)
         return (struct jit_result){0};
-    struct build build = {.arena = arena,
-                          .scratch = child_arena(arena),
-                          .setting = setting_for(target),
-                          .jobs = jobs,
-                          .log = log};
+    struct build build = {.arena = arena, .scratch = child_arena(arena), .jobs = jobs, .log = log};
+    build.setting = setting_for(build.scratch, target);
 
     stage_begin(log, "emit");
     struct function **functions = print_functions(&build, items, count);

@@ -2,7 +2,7 @@
 #ifndef INGOT_CODEGEN_JIT_H
 #define INGOT_CODEGEN_JIT_H
 
-#include "base/arena.h"
+#include "base/text.h"
 #include "kernels/fused/nest.h"
 #include "kernels/target.h"
 #include "trace/stages.h"
@@ -30,5 +30,9 @@ struct jit_result jit_build(struct arena *arena, const struct target *target, st
 // The C function for one nest, without the prelude that all share.
 const char *jit_source(struct arena *arena, const struct target *target, const struct nest *nest);
 const char *jit_prelude(void);
+
+const char *compiler_name(void); // $INGOT_CC, or else cc
+void add_compiler_flags(struct words *command,
+                        const struct target *target); // all that decide what code is made
 
 #endif

@@ -80,7 +80,7 @@ const char *spell_offset(struct arena *arena, const struct amount *strides, int 
 {
     struct text sum = {.arena = arena};
     for (int loop = 0; loop < loop_count; loop++) {
-        if (loop != left_out && (strides[loop].dim != NO_OPERAND || strides[loop].constant))
+        if (loop != left_out && !amount_is(strides[loop], 0))
             text_add(&sum, "%sp%d * %s", sum.length ? " + " : "", loop, spell_amount(arena, strides[loop]));
     }
     return sum.length ? text_string(&sum) : "0";

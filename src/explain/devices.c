@@ -24,12 +24,12 @@ static const char *list_devices(struct arena *arena, void *unused)
                                 "cache_bytes", (json_int_t)target.last_level_bytes, "processors",
                                 pool_default_threads(), "float64", true));
     for (enum device_kind kind = DEVICE_CUDA; kind <= DEVICE_OPENCL; kind++) {
-        const struct gpu_survey *survey = gpu_survey(kind);
+        const struct gpu_list *found = gpu_enumerate(kind);
         const char *name = gpu_kind_name(kind);
-        for (int i = 0; i < survey->count; i++)
-            add_item(devices, describe_gpu(survey->devices[i], name));
-        if (survey->problem)
-            add_item(missing, json_pack("{ss so}", "kind", name, "reason", json_text(survey->problem)));
+        for (int i = 0; i < found->count; i++)
+            add_item(devices, describe_gpu(found->devices[i], name));
+        if (found->problem)
+            add_item(missing, json_pack("{ss so}", "kind", name, "reason", json_text(found->problem)));
     }
     return spell_json(arena, report, 0);
 }

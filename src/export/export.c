@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "codegen/compiler.h"
+#include "codegen/jit.h"
 #include "export/header.h"
 #include "export/program_source.h"
 #include "export/runtime_archive.h"
@@ -41,19 +41,17 @@ static struct words compile_program(struct build *build, const char *object)
         text_add(&source, "void __wrap_%s(void) __attribute__((alias(\"left_out\")));\n",
                  build->unused.list.items[i]);
     struct words command = runtime_command(folder);
-    ADD_WORDS(&command, build_folder_write_text(folder, "program.c", text_string(&source)), "-o", object);
+    ADD_WORDS(&command, work_write_text(folder->work, "program.c", text_string(&source)), "-o", object);
     return command;
 }
 
 static struct words compile_functions(struct build *build, const char *object)
 {
     const struct build_folder *folder = &build->folder;
-    const char *flags[MOST_COMPILER_FLAGS];
-    compiler_flags(&folder->target, flags);
     struct words command = command_for(folder, folder->compiler);
-    add_words(&command, flags);
+    add_compiler_flags(&command, &folder->target);
     ADD_WORDS(&command, "-c",
-              build_folder_write_text(folder, "functions.c", text_string(&build->source.functions)), "-o",
+              work_write_text(folder->work, "functions.c", text_string(&build->source.functions)), "-o",
               object);
     return command;
 }
@@ -71,16 +69,16 @@ static struct words assemble_weights(struct build *build, const char *object)
 {
     const struct build_folder *folder = &build->folder;
     const char *symbol = build->weights_symbol;
-    build_folder_write(folder, "weights.bin", build->source.data.weights.items,
-                       build->source.data.weights.count);
-    const char *source = arena_format(folder->arena,
-                                      ".section .note.GNU-stack,\"\",%%progbits\n"
-                                      ".section " WEIGHTS_SECTION ",\"a\",%%progbits\n"
-                                      ".balign 64\n.globl %s\n.hidden %s\n%s:\n.incbin \"%s\"\n.byte 0\n",
-                                      symbol, symbol, symbol,
-                                      escaped(folder->arena, build_folder_path(folder, "weights.bin")));
+    work_write(folder->work, "weights.bin", build->source.data.weights.items,
+               build->source.data.weights.count);
+    const char *source =
+        arena_format(folder->arena,
+                     ".section .note.GNU-stack,\"\",%%progbits\n"
+                     ".section " WEIGHTS_SECTION ",\"a\",%%progbits\n"
+                     ".balign 64\n.globl %s\n.hidden %s\n%s:\n.incbin \"%s\"\n.byte 0\n",
+                     symbol, symbol, symbol, escaped(folder->arena, work_path(folder->work, "weights.bin")));
     struct words command = command_for(folder, folder->compiler);
-    ADD_WORDS(&command, "-c", build_folder_write_text(folder, "weights.s", source), "-o", object);
+    ADD_WORDS(&command, "-c", work_write_text(folder->work, "weights.s", source), "-o", object);
     return command;
 }
 
@@ -95,7 +93,7 @@ static void join_code(struct build *build, const char *program, const char *func
     struct words command = command_for(&build->folder, build->folder.compiler);
     ADD_WORDS(&command, "-r", "-nostdlib", "-Wl,--gc-sections", "-o", object, program, functions);
     for (int i = 0; i < build->functions.list.count; i++)
-        add_word(&command, "-Wl,--undefined=" STAND_IN "%s", build->functions.list.items[i]);
+        add_word(&command, "-Wl,--undefined=" SOURCE_PREFIX "%s", build->functions.list.items[i]);
     for (int i = 0; i < build->unused.list.count; i++)
         add_word(&command, "-Wl,--wrap=%s", build->unused.list.items[i]);
     if (build->source.parts.images)
@@ -116,8 +114,8 @@ static void name_functions(struct build *build, const char *object)
     ADD_WORDS(&rename, object);
     for (int i = 0; i < build->functions.list.count; i++) {
         const char *function = build->functions.list.items[i];
-        add_word(&hide, "--keep-global-symbol=" STAND_IN "%s", function);
-        add_word(&rename, "--redefine-sym=" STAND_IN "%s=%s_%s", function, build->destination->name,
+        add_word(&hide, "--keep-global-symbol=" SOURCE_PREFIX "%s", function);
+        add_word(&rename, "--redefine-sym=" SOURCE_PREFIX "%s=%s_%s", function, build->destination->name,
                  function);
     }
     build_folder_run(folder, &hide, 1);
@@ -136,7 +134,7 @@ static const char *pack(struct build *build, const char *code, const char *weigh
 {
     const struct build_folder *folder = &build->folder;
     bool is_static = build->destination->is_static;
-    const char *library = build_folder_path(folder, is_static ? "model.a" : "model.so");
+    const char *library = work_path(folder->work, is_static ? "model.a" : "model.so");
     struct words command = command_for(folder, is_static ? folder->archiver : folder->compiler);
     if (is_static) {
         ADD_WORDS(&command, "rcsD", library, code, weights);
@@ -149,7 +147,7 @@ static const char *pack(struct build *build, const char *code, const char *weigh
         for (int i = 0; i < build->libraries.list.count; i++)
             ADD_WORDS(&command, build->libraries.list.items[i]);
         if (folder->for_arm)
-            ADD_WORDS(&command, "-T", build_folder_write_text(folder, "weights.ld", weights_last));
+            ADD_WORDS(&command, "-T", work_write_text(folder->work, "weights.ld", weights_last));
     }
     build_folder_run(folder, &command, 1);
     return library;
@@ -158,13 +156,13 @@ static const char *pack(struct build *build, const char *code, const char *weigh
 static const char *build_library(struct build *build)
 {
     const struct build_folder *folder = &build->folder;
-    const char *program = build_folder_path(folder, "program.o"),
-               *functions = build_folder_path(folder, "functions.o");
-    const char *code = build_folder_path(folder, "code.o"), *weights = build_folder_path(folder, "weights.o");
+    const char *program = work_path(folder->work, "program.o"),
+               *functions = work_path(folder->work, "functions.o");
+    const char *code = work_path(folder->work, "code.o"), *weights = work_path(folder->work, "weights.o");
     struct words commands[] = {compile_program(build, program), compile_functions(build, functions),
                                assemble_weights(build, weights)};
     build_folder_run(folder, commands, COUNT_OF(commands));
-    remove_tree(build_folder_path(folder, "weights.bin"));
+    remove_tree(work_path(folder->work, "weights.bin"));
     join_code(build, program, functions, code);
     name_functions(build, code);
     ADD_WORDS(&build->libraries, "-lm", "-pthread");
@@ -194,7 +192,7 @@ static void save(const struct build *build, struct bytes library, const char *he
     struct staged_file *header_file =
         stage(build->folder.arena, destination->header, (struct bytes){header, strlen(header)});
     struct staged_file *library_file = stage(build->folder.arena, destination->library, library);
-    check_interrupts(build->folder.tools.interrupts);
+    check_interrupts(build->folder.work->interrupts);
     struct error error = {0};
     if (!file_commit(header_file, &error) || !file_commit(library_file, &error))
         rethrow(&error);
@@ -213,8 +211,5 @@ struct deployed deploy(struct arena *arena, const struct deployment *deployment)
     struct open_file built = file_open(arena, build_library(&build));
     struct bytes library = file_map(arena, &built);
     save(&build, library, print_header(&build.folder, deployment));
-    struct text flags = {.arena = arena};
-    for (int i = 0; i < build.libraries.list.count; i++)
-        text_add(&flags, "%s%s", i ? " " : "", build.libraries.list.items[i]);
-    return (struct deployed){library.size, build.source.data.weight_bytes, text_string(&flags)};
+    return (struct deployed){library.size, build.source.data.weight_bytes, join_words(&build.libraries)};
 }

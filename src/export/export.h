@@ -29,7 +29,7 @@ size_t sized_arena_size(const struct sized_arena *sized_arena, const void *alloc
 
 struct deployment {
     struct destination destination;
-    const struct program *program; // in sized arena->watched, planned for the destination's target
+    const struct program *program; // in sized_arena->watched, planned for the destination's target
     const struct sized_arena *sized_arena;
     const ingot_port *inputs, *outputs; // as callers see them, one for each of the program's
     const char *description;

@@ -11,7 +11,7 @@ static const char functions_path[] = "src/export/standalone/model.h";
 
 static char *read_source(struct build_folder *folder, const char *path)
 {
-    struct bytes bytes = file_read(folder->arena, build_folder_path(folder, path));
+    struct bytes bytes = file_read(folder->arena, work_path(folder->work, path));
     return arena_string(folder->arena, bytes.data, bytes.size);
 }
 
@@ -24,7 +24,7 @@ static void add_source(struct text *header, char *source, const char *name)
             source += *source == '\n';
             continue;
         }
-        for (char *place; (place = strstr(line, STAND_IN)); line = place + strlen(STAND_IN))
+        for (char *place; (place = strstr(line, SOURCE_PREFIX)); line = place + strlen(SOURCE_PREFIX))
             text_add(header, "%.*s%s_", (int)(place - line), line, name);
         text_add(header, "%s\n", line);
     }
@@ -73,8 +73,8 @@ const char *print_header(struct build_folder *folder, const struct deployment *d
 struct words header_functions(struct build_folder *folder)
 {
     struct words functions = {.arena = folder->arena};
-    for (const char *place = read_source(folder, functions_path); (place = strstr(place, STAND_IN));) {
-        place += strlen(STAND_IN);
+    for (const char *place = read_source(folder, functions_path); (place = strstr(place, SOURCE_PREFIX));) {
+        place += strlen(SOURCE_PREFIX);
         size_t length = strspn(place, "abcdefghijklmnopqrstuvwxyz_");
         if (place[length] == '(')
             add_word(&functions, "%.*s", (int)length, place);

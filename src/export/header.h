@@ -6,11 +6,11 @@
 #include "export/export.h"
 
 // The runtime's sources give the library's functions this prefix, in place of the model's name.
-#define STAND_IN "standalone_"
+#define SOURCE_PREFIX "standalone_"
 
 const char *print_header(struct build_folder *folder, const struct deployment *deployment);
 
-// What follows STAND_IN in the name of each function of the header.
+// What follows SOURCE_PREFIX in the name of each function of the header.
 struct words header_functions(struct build_folder *folder);
 
 // True if there is no such file, or it is empty or a header from print_header().

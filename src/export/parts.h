@@ -3,7 +3,7 @@
 #define INGOT_EXPORT_PARTS_H
 
 #include "export/build_folder.h"
-#include "export/recipe.h"
+#include "export/runtime_sources.h"
 #include "runtime/program.h"
 
 // Starts as {0}.

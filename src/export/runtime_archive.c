@@ -28,9 +28,9 @@ static struct bytes system_macros(const struct build_folder *folder)
     struct text probe = {.arena = folder->arena};
     for (int i = 0; i < COUNT_OF(headers); i++)
         text_add(&probe, "#if __has_include(<%s>)\n#include <%s>\n#endif\n", headers[i], headers[i]);
-    const char *macros = build_folder_path(folder, "macros.h");
+    const char *macros = work_path(folder->work, "macros.h");
     struct words command = command_for(folder, folder->compiler);
-    ADD_WORDS(&command, "-E", "-dM", build_folder_write_text(folder, "probe.c", text_string(&probe)), "-o",
+    ADD_WORDS(&command, "-E", "-dM", work_write_text(folder->work, "probe.c", text_string(&probe)), "-o",
               macros);
     build_folder_run(folder, &command, 1);
     return file_read(folder->arena, macros);
@@ -45,24 +45,24 @@ static const char *cache_name(const struct build_folder *folder, const struct so
     struct bytes macros = system_macros(folder);
     hash = XXH3_64bits_withSeed(macros.data, macros.size, hash);
     for (int i = 0; i < setting.list.count; i++)
-        if (!strstr(setting.list.items[i], folder->tools.folder))
+        if (!strstr(setting.list.items[i], folder->work->path))
             hash = XXH3_64bits_withSeed(setting.list.items[i], strlen(setting.list.items[i]), hash);
     return arena_format(folder->arena, CACHED_RUNTIME "_%016" PRIx64, hash);
 }
 
 static struct bytes build_archive(const struct build_folder *folder, const struct source_set *sources)
 {
-    const char *path = arena_format(folder->arena, "%s/new_%s.a", folder->tools.folder, sources->name);
+    const char *path = arena_format(folder->arena, "%s/new_%s.a", folder->work->path, sources->name);
     LIST(struct words) commands = {0};
     struct words pack = command_for(folder, folder->archiver);
     ADD_WORDS(&pack, "rcsD", path);
     for (const char *const *file = sources->files; *file; file++) {
         const char *object =
-            arena_format(folder->arena, "%s/%s%d.o", folder->tools.folder, sources->name, commands.count);
+            arena_format(folder->arena, "%s/%s%d.o", folder->work->path, sources->name, commands.count);
         struct words command = runtime_command(folder);
         if (strstr(*file, "/isa/"))
             add_isa_flags(folder, &command);
-        ADD_WORDS(&command, build_folder_path(folder, *file), "-o", object);
+        ADD_WORDS(&command, work_path(folder->work, *file), "-o", object);
         LIST_PUSH(folder->arena, &commands, command);
         ADD_WORDS(&pack, object);
     }
@@ -72,13 +72,13 @@ static struct bytes build_archive(const struct build_folder *folder, const struc
 }
 
 // So that the jobs of a parallel make do not each build the same. Without the lock they only waste time, so a
-// holder that has been stopped is not waited for to the end.
+// process that has been stopped with it is not waited for to the end.
 static void lock_cache(struct build_folder *folder, struct arena *while_locked)
 {
     for (int waited = 0; waited < LOCK_MILLISECONDS; waited += LOCK_POLL_MILLISECONDS) {
         if (trusted_folder_try_lock(while_locked, &folder->cache.folder))
             return;
-        check_interrupts(folder->tools.interrupts);
+        check_interrupts(folder->work->interrupts);
         sleep_nanoseconds((int64_t)LOCK_POLL_MILLISECONDS * NANOSECONDS_PER_MILLISECOND);
     }
 }
@@ -93,10 +93,10 @@ const char *runtime_archive(struct build_folder *folder, const struct source_set
         archive = cache_read(&folder->cache, name, sources->name);
         if (!archive.size) {
             archive = build_archive(folder, sources);
-            cache_write(&folder->cache, name, sources->name, archive);
+            cache_write(&folder->cache, archive, &name, &sources->name, 1);
             cache_trim(&folder->cache);
         }
         arena_free(while_locked);
     }
-    return build_folder_write(folder, arena_format(folder->arena, "%s.a", sources->name), &archive, 1);
+    return work_write(folder->work, arena_format(folder->arena, "%s.a", sources->name), &archive, 1);
 }

@@ -1,4 +1,4 @@
-// Surveys each driver once, and opens devices by name.
+// Starts each driver once, and opens devices by name.
 #include "gpu/devices.h"
 
 #include <pthread.h>
@@ -10,37 +10,30 @@
 #include "os/fork.h"
 
 static struct driver {
-    const char *name;
-    void (*find)(struct arena *arena, struct gpu_survey *survey);
+    void (*find)(struct arena *arena, struct gpu_list *found);
     bool (*open)(const struct device *device, struct error *error);
-    enum { UNSURVEYED, SURVEYING, SURVEYED } progress;
-    struct gpu_survey survey;
+    enum { NOT_STARTED, STARTING, STARTED } progress;
+    struct gpu_list found;
 } drivers[] = {
-    [DEVICE_CUDA] = {.name = "cuda", .find = cuda_survey, .open = cuda_open},
-    [DEVICE_OPENCL] = {.name = "opencl", .find = opencl_survey, .open = opencl_open},
+    [DEVICE_CUDA] = {.find = cuda_enumerate, .open = cuda_open},
+    [DEVICE_OPENCL] = {.find = opencl_enumerate, .open = opencl_open},
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct arena lasting;
+static struct arena permanent;
 static struct map offline_devices; // by architecture
-
-const char *gpu_kind_name(enum device_kind kind)
-{
-    return drivers[kind].name;
-}
 
 // A child has none of a driver's threads, so a call could wait for ever, even one that frees.
 static void disown_devices(struct driver *driver)
 {
-    if (driver->progress == SURVEYING) {
-        driver->survey =
-            (struct gpu_survey){.problem = "this process was forked while the driver was starting"};
-        driver->progress = SURVEYED;
+    if (driver->progress == STARTING) {
+        driver->found = (struct gpu_list){.problem = "this process was forked while the driver was starting"};
+        driver->progress = STARTED;
     }
-    for (int i = 0; i < driver->survey.count; i++) {
-        struct device *device = (struct device *)driver->survey.devices[i];
+    for (int i = 0; i < driver->found.count; i++) {
+        struct device *device = (struct device *)driver->found.devices[i];
         device->refusal = "cannot be used in a process that was forked after its driver had started";
-        device->calls = &refusing_calls;
+        device->calls = &null_calls;
     }
 }
 
@@ -48,7 +41,7 @@ static void disown_devices(struct driver *driver)
 static void reset_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    lasting = (struct arena){0};
+    permanent = (struct arena){0};
     offline_devices = (struct map){0};
     for (int kind = 0; kind < COUNT_OF(drivers); kind++)
         disown_devices(&drivers[kind]);
@@ -59,49 +52,49 @@ __attribute__((constructor)) static void watch_forks(void)
     on_fork(NULL, NULL, reset_in_child);
 }
 
-static void survey_driver(void *argument)
+static void start_driver(void *argument)
 {
     struct driver *driver = argument;
-    driver->progress = SURVEYING;
-    driver->find(&lasting, &driver->survey);
+    driver->progress = STARTING;
+    driver->find(&permanent, &driver->found);
 }
 
-const struct gpu_survey *gpu_survey(enum device_kind kind)
+const struct gpu_list *gpu_enumerate(enum device_kind kind)
 {
     struct driver *driver = &drivers[kind];
     pthread_mutex_lock(&lock);
     struct error error = {0};
-    if (driver->progress == UNSURVEYED && !try_call(survey_driver, driver, &error))
-        driver->survey = (struct gpu_survey){.problem = "the host ran out of memory"};
+    if (driver->progress == NOT_STARTED && !try_call(start_driver, driver, &error))
+        driver->found = (struct gpu_list){.problem = "the host ran out of memory"};
     error_clear(&error);
-    driver->progress = SURVEYED;
+    driver->progress = STARTED;
     pthread_mutex_unlock(&lock);
-    return &driver->survey;
+    return &driver->found;
 }
 
 static bool open_device(enum device_kind kind, int index, struct gpu_list *list, struct error *error)
 {
-    const struct gpu_survey *survey = gpu_survey(kind);
-    const char *name = drivers[kind].name;
-    if (!survey->count)
-        return fail(error, INGOT_UNSUPPORTED, "there is no device %s:%d: %s", name, index, survey->problem);
-    if (survey->devices[0]->refusal)
-        return fail(error, INGOT_UNSUPPORTED, "%s:%d %s", name, index, survey->devices[0]->refusal);
+    const struct gpu_list *found = gpu_enumerate(kind);
+    const char *name = gpu_kind_name(kind);
+    if (!found->count)
+        return fail(error, INGOT_UNSUPPORTED, "there is no device %s:%d: %s", name, index, found->problem);
+    if (found->devices[0]->refusal)
+        return fail(error, INGOT_UNSUPPORTED, "%s:%d %s", name, index, found->devices[0]->refusal);
     for (int i = 0; i < list->count; i++)
         if (list->devices[i]->index == index)
             return fail(error, INGOT_BAD_ARGUMENT, "the device %s:%d is named twice", name, index);
-    for (int i = 0; i < survey->count; i++) {
-        if (survey->devices[i]->index != index)
+    for (int i = 0; i < found->count; i++) {
+        if (found->devices[i]->index != index)
             continue;
         pthread_mutex_lock(&lock);
-        bool opened = drivers[kind].open(survey->devices[i], error);
+        bool opened = drivers[kind].open(found->devices[i], error);
         pthread_mutex_unlock(&lock);
-        list->devices[list->count++] = survey->devices[i];
+        list->devices[list->count++] = found->devices[i];
         return opened;
     }
     return fail(error, INGOT_UNSUPPORTED, "there is no device %s:%d: the last is %s%s%s", name, index,
-                survey->devices[survey->count - 1]->name, survey->problem ? "; " : "",
-                survey->problem ? survey->problem : "");
+                found->devices[found->count - 1]->name, found->problem ? "; " : "",
+                found->problem ? found->problem : "");
 }
 
 struct offline_request {
@@ -112,9 +105,10 @@ struct offline_request {
 static void find_offline(void *argument)
 {
     struct offline_request *request = argument;
-    void **slot = map_slot(&lasting, &offline_devices, &request->architecture, sizeof request->architecture);
+    void **slot =
+        map_slot(&permanent, &offline_devices, &request->architecture, sizeof request->architecture);
     if (!*slot)
-        *slot = (void *)cuda_offline_device(&lasting, request->architecture);
+        *slot = (void *)cuda_offline_device(&permanent, request->architecture);
     request->device = *slot;
 }
 
@@ -124,7 +118,7 @@ static bool open_offline(int architecture, struct gpu_list *list, struct error *
     pthread_mutex_lock(&lock);
     bool opened = try_call(find_offline, &request, error);
     pthread_mutex_unlock(&lock);
-    *list = (struct gpu_list){opened, {request.device}};
+    *list = (struct gpu_list){.count = opened, .devices = {request.device}};
     return opened;
 }
 
@@ -139,9 +133,9 @@ static int read_number(const char **text)
 
 static bool skip(const char **text, const char *prefix)
 {
-    bool found = !strncmp(*text, prefix, strlen(prefix));
-    *text += found ? strlen(prefix) : 0;
-    return found;
+    bool is_there = !strncmp(*text, prefix, strlen(prefix));
+    *text += is_there ? strlen(prefix) : 0;
+    return is_there;
 }
 
 static bool refuse_name(const char *names, struct error *error)

@@ -6,20 +6,20 @@
 
 enum { MOST_DEVICES = 16 }; // of one kind
 
-// What one driver offers. It lasts as long as the process.
-struct gpu_survey {
-    int count;
-    const struct device *devices[MOST_DEVICES]; // only their descriptions may be used until they are opened
-    const char *problem;                        // why there are none, or why some were left out; or NULL
-};
-
-const struct gpu_survey *gpu_survey(enum device_kind kind);
-const char *gpu_kind_name(enum device_kind kind); // "cuda" or "opencl"
-
 struct gpu_list {
     int count;
     const struct device *devices[MOST_DEVICES];
+    const char *problem; // why a driver offers none, or why some were left out; or NULL
 };
+
+// What one driver offers. It lasts as long as the process. Only a device's description may be used until it
+// is opened.
+const struct gpu_list *gpu_enumerate(enum device_kind kind);
+
+static inline const char *gpu_kind_name(enum device_kind kind)
+{
+    return kind == DEVICE_CUDA ? "cuda" : "opencl";
+}
 
 // Opens "cuda", "opencl:1" or "cuda:0,1". Fails, and says why, if one is missing or the text is not of that
 // form.

@@ -2,7 +2,7 @@
 #ifndef INGOT_IO_NPY_H
 #define INGOT_IO_NPY_H
 
-#include "os/file.h"
+#include "base/arena.h"
 
 bool npy_has_magic(struct bytes file);
 

@@ -1,52 +1,40 @@
 // Converts between NumPy's strings and Ingot's.
 #include "io/npy_strings.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/printable.h"
 #include "base/types.h"
-#include "os/fork.h"
 
-// glibc has both built in, so it loads no module for them.
-static const char utf8[] = "UTF-8", code_points[] = "UCS-4LE";
-
-static void close_converter(void *converter)
+// Returns the length in UTF-8, which is never the longer, or -1 at a code that is no character.
+static int64_t encode_utf8(char *text, const char *codes, size_t bytes)
 {
-    forks_postpone();
-    iconv_close(converter);
-    forks_allow();
-}
-
-static iconv_t open_converter(struct arena *arena, const char *to, const char *from)
-{
-    forks_postpone(); // libc takes a lock, here and in closing
-    iconv_t converter = iconv_open(to, from);
-    forks_allow();
-    if ((intptr_t)converter == -1)
-        throw_error(INGOT_NO_MEMORY, "out of memory for converting strings from %s to %s", from, to);
-    arena_defer(arena, close_converter, converter);
-    return converter;
-}
-
-// The bytes written, or -1 if the text is not valid or does not fit.
-static int64_t convert(iconv_t converter, const char *from, size_t length, char *to, size_t room)
-{
-    char *unread = (char *)from, *next = to;
-    return iconv(converter, &unread, &length, &next, &room) == (size_t)-1 ? -1 : next - to;
+    char *end = text;
+    for (size_t at = 0; at < bytes; at += CODE_POINT_BYTES) {
+        uint32_t code;
+        memcpy(&code, codes + at, sizeof code);
+        if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+            return -1;
+        static const unsigned char first_bits[] = {0, 0xc0, 0xe0, 0xf0};
+        int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        *end++ = (char)(first_bits[following] | code >> 6 * following);
+        while (following--)
+            *end++ = (char)(0x80 | (code >> 6 * following & 0x3f));
+    }
+    return end - text;
 }
 
 const char **strings_unpad(struct arena *arena, struct padded_strings padded, int64_t count)
 {
-    iconv_t converter = padded.is_unicode ? open_converter(arena, utf8, code_points) : NULL;
     const char **strings = NEW_ARRAY(arena, const char *, count);
-    char *texts = arena_alloc(arena, (size_t)count, padded.width + 1); // UTF-8 is never the longer
+    char *texts = arena_alloc(arena, (size_t)count, padded.width + 1);
     for (int64_t i = 0; i < count; i++) {
         const char *item = padded.data + i * padded.width;
         char *text = texts + i * (padded.width + 1);
         int64_t length = (int64_t)padded.width;
         if (padded.is_unicode)
-            length = convert(converter, item, padded.width, text, padded.width);
+            length = encode_utf8(text, item, padded.width);
         else
             memcpy(text, item, padded.width);
         if (length < 0)
@@ -60,41 +48,36 @@ const char **strings_unpad(struct arena *arena, struct padded_strings padded, in
     return strings;
 }
 
-static size_t most_bytes(const char *const *strings, int64_t count)
+// Writes the code points, unless `codes` is NULL. Returns their number, or -1 if the text is not UTF-8.
+static int64_t decode_utf8(uint32_t *codes, const char *text)
 {
-    int64_t most = 1;
-    for (int64_t i = 0; i < count; i++)
-        most = max_int(most, (int64_t)strlen(strings[i]));
-    return (size_t)most;
-}
-
-// Of the longest string as code points, or 0 if any is not UTF-8.
-static size_t unicode_width(struct arena *arena, iconv_t converter, const char *const *strings, int64_t count)
-{
-    size_t room = most_bytes(strings, count) * CODE_POINT_BYTES;
-    char *scratch = arena_alloc_data(arena, room);
-    int64_t width = CODE_POINT_BYTES;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t length = convert(converter, strings[i], strlen(strings[i]), scratch, room);
-        if (length < 0)
-            return 0;
-        width = max_int(width, length);
+    int64_t count = 0;
+    for (uint32_t code; *text; count++) {
+        int length = utf8_decode(text, codes ? &codes[count] : &code);
+        if (!length)
+            return -1;
+        text += length;
     }
-    return (size_t)width;
+    return count;
 }
 
 struct padded_strings strings_pad(struct arena *arena, const char *const *strings, int64_t count)
 {
-    iconv_t converter = open_converter(arena, code_points, utf8);
-    size_t width = unicode_width(arena, converter, strings, count);
-    struct padded_strings padded = {.is_unicode = width != 0, .width = width ?: most_bytes(strings, count)};
-    char *item = arena_alloc(arena, (size_t)count, padded.width);
-    padded.data = item;
-    for (int64_t i = 0; i < count; i++, item += padded.width) {
-        if (padded.is_unicode)
-            convert(converter, strings[i], strlen(strings[i]), item, padded.width);
-        else
-            memcpy(item, strings[i], strlen(strings[i]));
+    bool is_unicode = true;
+    int64_t most_bytes = 1, most_codes = 1;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t codes = decode_utf8(NULL, strings[i]);
+        is_unicode &= codes >= 0;
+        most_codes = max_int(most_codes, codes);
+        most_bytes = max_int(most_bytes, (int64_t)strlen(strings[i]));
     }
-    return padded;
+    size_t width = (size_t)(is_unicode ? most_codes * CODE_POINT_BYTES : most_bytes);
+    char *data = arena_alloc(arena, (size_t)count, width);
+    for (int64_t i = 0; i < count; i++) {
+        if (is_unicode)
+            decode_utf8((uint32_t *)(data + i * width), strings[i]);
+        else
+            memcpy(data + i * width, strings[i], strlen(strings[i]));
+    }
+    return (struct padded_strings){is_unicode, width, data};
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/types.h"
@@ -11,79 +12,44 @@
 
 enum {
     MOST_DEFLATION = 1032, // bytes that one byte can unpack to
-    CHUNK_BYTES = 1 << 30, // the library counts in 32 bits
+    CHUNK_BYTES = 1 << 30, // minizip counts in 32 bits
     LONGEST_NAME = 65535,
     ENTRY_BYTES = 256 // at most, besides an entry's data and twice its name; and likewise an archive's end
 };
 
 static const char suffix[] = ".npy";
 
-// ---- The library's view of the memory ----
+// ---- An archive in memory, as a stream for minizip's own stdio calls ----
 
-struct archive {
-    char *data;
-    uint64_t size, room, position;
-};
-
-static voidpf on_open(voidpf archive, const void *name, int mode)
+static voidpf give_stream(voidpf stream, const void *name, int mode)
 {
-    (void)name;
-    (void)mode;
-    return archive;
+    (void)name, (void)mode;
+    return stream;
 }
 
-static uLong on_read(voidpf argument, voidpf stream, void *target, uLong size)
+static int flush_stream(voidpf unused, voidpf stream)
 {
-    (void)stream;
-    struct archive *archive = argument;
-    size = (uLong)min_int((int64_t)size, (int64_t)(archive->size - archive->position));
-    memcpy(target, archive->data + archive->position, size);
-    archive->position += size;
-    return size;
+    (void)unused;
+    return fflush(stream);
 }
 
-static uLong on_write(voidpf argument, voidpf stream, const void *source, uLong size)
+static void close_stream(void *stream)
 {
-    (void)stream;
-    struct archive *archive = argument;
-    if (archive->position + size > archive->room)
-        return 0;
-    memcpy(archive->data + archive->position, source, size);
-    archive->position += size;
-    archive->size = (uint64_t)max_int((int64_t)archive->size, (int64_t)archive->position);
-    return size;
+    fclose(stream);
 }
 
-static ZPOS64_T on_tell(voidpf archive, voidpf stream)
+// The arena closes it, since minizip forgets to when memory runs out.
+static zlib_filefunc64_def stream_over(struct arena *arena, struct bytes memory, const char *mode)
 {
-    (void)stream;
-    return ((struct archive *)archive)->position;
-}
-
-static long on_seek(voidpf argument, voidpf stream, ZPOS64_T offset, int origin)
-{
-    (void)stream;
-    struct archive *archive = argument;
-    offset += origin == ZLIB_FILEFUNC_SEEK_CUR   ? archive->position
-              : origin == ZLIB_FILEFUNC_SEEK_END ? archive->size
-                                                 : 0;
-    if (offset > archive->size)
-        return -1;
-    archive->position = offset;
-    return 0;
-}
-
-static int no_problem(voidpf archive, voidpf stream)
-{
-    (void)archive;
-    (void)stream;
-    return 0;
-}
-
-static zlib_filefunc64_def view_of(struct archive *archive)
-{
-    return (zlib_filefunc64_def){on_open, on_read,    on_write,   on_tell,
-                                 on_seek, no_problem, no_problem, archive};
+    zlib_filefunc64_def calls;
+    fill_fopen64_filefunc(&calls);
+    calls.zopen64_file = give_stream;
+    calls.zclose_file = flush_stream;
+    calls.opaque = fmemopen((void *)memory.data, memory.size, mode);
+    if (!calls.opaque)
+        throw_error(INGOT_NO_MEMORY, "out of memory");
+    arena_defer(arena, close_stream, calls.opaque);
+    return calls;
 }
 
 // ---- Reading ----
@@ -94,7 +60,7 @@ bool npz_has_magic(struct bytes file)
     return file.size >= 4 && (memcmp(file.data, "PK\3\4", 4) == 0 || memcmp(file.data, "PK\5\6", 4) == 0);
 }
 
-// Only errno tells a lack of memory from damage, so it is cleared before the library is called.
+// Only errno tells a lack of memory from damage, so it is cleared before minizip is called.
 static void require_sound(bool is_sound)
 {
     if (!is_sound && errno == ENOMEM)
@@ -136,12 +102,10 @@ static void parse_entry(void *argument)
 
 struct named_tensors npz_parse(struct arena *arena, struct bytes file)
 {
-    struct archive *archive = NEW(arena, struct archive);
-    *archive = (struct archive){.data = (char *)file.data, .size = file.size};
-    zlib_filefunc64_def view = view_of(archive);
+    zlib_filefunc64_def calls = stream_over(arena, file, "r");
     char *name = arena_alloc(arena, LONGEST_NAME + 1, 1);
     errno = 0;
-    unzFile reader = unzOpen2_64("", &view);
+    unzFile reader = unzOpen2_64("", &calls);
     require_sound(reader != NULL);
     arena_defer(arena, close_reader, reader);
     struct named_tensors tensors = {0};
@@ -188,23 +152,23 @@ struct bytes npz_encode(struct arena *arena, const ingot_named_tensor *tensors, 
 {
     struct bytes *pieces = NEW_ARRAY(arena, struct bytes, count * NPY_PIECES);
     const char **names = NEW_ARRAY(arena, const char *, count);
-    struct archive archive = {.room = ENTRY_BYTES};
+    struct bytes archive = {.size = ENTRY_BYTES};
     for (size_t i = 0; i < count; i++) {
         names[i] = arena_format(arena, "%s%s", tensors[i].name, suffix);
         if (strlen(names[i]) > LONGEST_NAME)
             throw_error(INGOT_LIMIT, "a name in a zip archive may have at most %d bytes", LONGEST_NAME);
         npy_encode(arena, &tensors[i].tensor, pieces + i * NPY_PIECES);
-        archive.room += ENTRY_BYTES + 2 * strlen(names[i]);
+        archive.size += ENTRY_BYTES + 2 * strlen(names[i]);
         for (int piece = 0; piece < NPY_PIECES; piece++)
-            archive.room += pieces[i * NPY_PIECES + piece].size;
+            archive.size += pieces[i * NPY_PIECES + piece].size;
     }
-    archive.data = arena_alloc_data(arena, archive.room);
-    zlib_filefunc64_def view = view_of(&archive);
-    zipFile writer = zipOpen2_64("", APPEND_STATUS_CREATE, NULL, &view);
+    archive.data = arena_alloc_data(arena, archive.size);
+    zlib_filefunc64_def calls = stream_over(arena, archive, "r+");
+    zipFile writer = zipOpen2_64("", APPEND_STATUS_CREATE, NULL, &calls);
     bool is_written = writer != NULL;
     for (size_t i = 0; i < count && is_written; i++)
         is_written = write_entry(writer, names[i], pieces + i * NPY_PIECES);
     if (!writer || zipClose(writer, NULL) != ZIP_OK || !is_written)
         throw_error(INGOT_NO_MEMORY, "out of memory");
-    return (struct bytes){archive.data, archive.size};
+    return (struct bytes){archive.data, (size_t)ftell(calls.opaque)};
 }

@@ -4,7 +4,7 @@
 
 #include <ingot/ingot.h>
 
-#include "os/file.h"
+#include "base/arena.h"
 
 struct named_tensors {
     ingot_named_tensor *items;

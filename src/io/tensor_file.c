@@ -6,6 +6,7 @@
 
 #include "compiler/onnx/model.h"
 #include "io/npy.h"
+#include "os/file.h"
 
 struct reading {
     struct arena *arena;
@@ -71,7 +72,7 @@ static bool is_valid(const ingot_tensor *tensor)
     return true;
 }
 
-static void check_writable(const char *path, const ingot_tensor *tensor)
+static void check_tensor(const char *path, const ingot_tensor *tensor)
 {
     if (type_size(tensor->type) == 0)
         throw_error(INGOT_UNSUPPORTED, "cannot write '%s': expected numbers or strings, but the type is %s",
@@ -90,7 +91,7 @@ static void save(const char *path, const struct bytes *pieces, int count)
 
 void tensor_file_write(struct arena *arena, const char *path, const ingot_tensor *tensor)
 {
-    check_writable(path, tensor);
+    check_tensor(path, tensor);
     struct bytes pieces[NPY_PIECES];
     npy_encode(arena, tensor, pieces);
     save(path, pieces, NPY_PIECES);
@@ -102,7 +103,7 @@ void tensor_archive_write(struct arena *arena, const char *path, const ingot_nam
     for (size_t i = 0; i < count; i++) {
         if (!tensors[i].name)
             throw_error(INGOT_BAD_ARGUMENT, "cannot write '%s': tensor %zu has no name", path, i);
-        check_writable(path, &tensors[i].tensor);
+        check_tensor(path, &tensors[i].tensor);
     }
     struct bytes archive = npz_encode(arena, tensors, count);
     save(path, &archive, 1);

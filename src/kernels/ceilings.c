@@ -8,7 +8,7 @@
 #include "kernels/thread_pool.h"
 #include "kernels/tuned/integer/kernels.h"
 #include "kernels/tuned/kernels.h"
-#include "trace/clock.h"
+#include "os/clock.h"
 
 enum {
     MOST_THREADS = 256,
@@ -22,12 +22,15 @@ enum {
     COPY_NANOSECONDS = 5000000,
 };
 
+enum arithmetic { ON_FLOATS, ON_INTEGERS, ON_BFLOAT16, ARITHMETIC_KINDS };
+
 struct trial {
+    enum arithmetic arithmetic;
     const struct kernels *kernels;
     const struct dot_kernels *dot;
     char *memory;      // for each thread, a source and then a target
     size_t half_bytes; // of each of those
-    bool by_library;   // memcpy writes large blocks past the cache, and a plain loop is faster on small ones
+    bool by_memcpy;    // memcpy writes large blocks past the cache, and a plain loop is faster on small ones
     _Atomic int64_t work;
 };
 
@@ -35,24 +38,12 @@ static void do_arithmetic(void *argument, int64_t index, int thread)
 {
     (void)index, (void)thread;
     struct trial *trial = argument;
-    float value = 0.5f;
-    trial->work += trial->kernels->peak_arithmetic(ARITHMETIC_ROUNDS, &value);
-}
-
-static void do_bfloat16_arithmetic(void *argument, int64_t index, int thread)
-{
-    (void)index, (void)thread;
-    struct trial *trial = argument;
-    float value = 0.5f;
-    trial->work += trial->kernels->peak_bfloat16(ARITHMETIC_ROUNDS, &value);
-}
-
-static void do_integer_arithmetic(void *argument, int64_t index, int thread)
-{
-    (void)index, (void)thread;
-    struct trial *trial = argument;
-    int32_t value = 1;
-    trial->work += trial->dot->peak(ARITHMETIC_ROUNDS, &value);
+    if (trial->arithmetic == ON_INTEGERS)
+        trial->work += trial->dot->peak(ARITHMETIC_ROUNDS, &(int32_t){1});
+    else if (trial->arithmetic == ON_BFLOAT16)
+        trial->work += trial->kernels->peak_bfloat16(ARITHMETIC_ROUNDS, &(float){0.5f});
+    else
+        trial->work += trial->kernels->peak_arithmetic(ARITHMETIC_ROUNDS, &(float){0.5f});
 }
 
 static void do_copies(void *argument, int64_t index, int thread)
@@ -62,7 +53,7 @@ static void do_copies(void *argument, int64_t index, int thread)
     size_t bytes = trial->half_bytes, moved = 0;
     char *source = trial->memory + (size_t)index * 2 * bytes;
     for (; moved < LEAST_TASK_BYTES; moved += 2 * bytes) {
-        if (trial->by_library)
+        if (trial->by_memcpy)
             memcpy(source + bytes, source, bytes);
         else
             trial->kernels->peak_copy((float *)(source + bytes), (float *)source,
@@ -81,12 +72,12 @@ static double best_rate(int threads, pool_task *task, struct trial *trial, int64
     trial->kernels = kernels_for(&target);
     trial->dot = &BUILD_FOR(integer_kernels, target.isa)->dots[integer_tiles[best_integer_tile(&target)].dot];
     double best = 0;
-    int64_t now = clock_mark_now().nanoseconds, deadline = now + nanoseconds;
+    int64_t now = monotonic_nanoseconds(), deadline = now + nanoseconds;
     for (int i = 0; pool && (i < LEAST_TRIALS || now < deadline); i++) {
         int64_t begin = now;
         trial->work = 0;
         pool_run(pool, threads, task, trial);
-        now = clock_mark_now().nanoseconds;
+        now = monotonic_nanoseconds();
         double rate = (double)trial->work * 1e9 / (double)max_int(now - begin, 1);
         best = rate > best ? rate : best;
     }
@@ -101,29 +92,24 @@ static int measured_threads(int threads)
 
 double ceiling_flops(int threads, ingot_type operands)
 {
-    static pool_task *const tasks[] = {do_arithmetic, do_integer_arithmetic, do_bfloat16_arithmetic};
-    static _Atomic float known[MOST_THREADS][sizeof tasks / sizeof tasks[0]];
+    static _Atomic float known[MOST_THREADS][ARITHMETIC_KINDS];
     bool has_bfloat16 = operands == INGOT_BFLOAT16 && target_host().features & FEATURE_AVX512_BF16;
-    int kind = has_bfloat16 ? 2 : operands == INGOT_UINT8;
+    enum arithmetic kind = has_bfloat16 ? ON_BFLOAT16 : operands == INGOT_UINT8 ? ON_INTEGERS : ON_FLOATS;
     threads = measured_threads(threads);
     _Atomic float *rate = &known[threads - 1][kind];
     if (*rate == 0)
-        *rate = (float)best_rate(threads, tasks[kind], &(struct trial){0}, ARITHMETIC_NANOSECONDS);
+        *rate = (float)best_rate(threads, do_arithmetic, &(struct trial){.arithmetic = kind},
+                                 ARITHMETIC_NANOSECONDS);
     return *rate;
 }
 
+// The size that is measured for a working set is the power of two below it, within limits.
 static int size_log(int64_t bytes)
 {
     int log = LEAST_SIZE_LOG;
     while (log < MOST_SIZE_LOG && (int64_t)2 << log <= bytes)
         log++;
     return log;
-}
-
-// The size that is measured for a working set: the power of two below it, within limits.
-static int64_t ceiling_working_set(int64_t bytes)
-{
-    return (int64_t)1 << size_log(bytes);
 }
 
 static double measure_bandwidth(int threads, int64_t bytes)
@@ -135,10 +121,10 @@ static double measure_bandwidth(int threads, int64_t bytes)
         return 0;
     memset(trial.memory, 1, total);
     double by_loop = best_rate(threads, do_copies, &trial, COPY_NANOSECONDS);
-    trial.by_library = true;
-    double by_library = best_rate(threads, do_copies, &trial, COPY_NANOSECONDS);
+    trial.by_memcpy = true;
+    double by_memcpy = best_rate(threads, do_copies, &trial, COPY_NANOSECONDS);
     free(trial.memory);
-    return by_loop > by_library ? by_loop : by_library;
+    return by_loop > by_memcpy ? by_loop : by_memcpy;
 }
 
 double ceiling_bandwidth(int threads, int64_t working_set_bytes)
@@ -147,6 +133,6 @@ double ceiling_bandwidth(int threads, int64_t working_set_bytes)
     threads = measured_threads(threads);
     _Atomic float *rate = &known[threads - 1][size_log(working_set_bytes) - LEAST_SIZE_LOG];
     if (*rate == 0)
-        *rate = (float)measure_bandwidth(threads, ceiling_working_set(working_set_bytes));
+        *rate = (float)measure_bandwidth(threads, (int64_t)1 << size_log(working_set_bytes));
     return *rate;
 }

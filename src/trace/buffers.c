@@ -30,23 +30,23 @@ static _Thread_local struct {
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-static void let_go(struct trace_buffer *buffer)
+static void release_buffer(struct trace_buffer *buffer)
 {
-    if (atomic_fetch_sub(&buffer->holders, 1) == 1)
+    if (atomic_fetch_sub(&buffer->references, 1) == 1)
         unmap_pages((struct bytes){buffer, buffer->mapped_bytes});
 }
 
-static void let_go_of_own(void *unused)
+static void release_own_buffer(void *unused)
 {
     (void)unused;
     if (own_buffer)
-        let_go(own_buffer);
+        release_buffer(own_buffer);
     own_buffer = NULL;
 }
 
 bool buffers_init(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, let_go_of_own) == 0;
+    has_exit_key = pthread_key_create(&exit_key, release_own_buffer) == 0;
     return has_exit_key;
 }
 
@@ -77,14 +77,14 @@ static struct trace_buffer *map_buffer(size_t capacity)
 
 __attribute__((noinline)) static struct trace_buffer *replace_own_buffer(void)
 {
-    let_go_of_own(NULL);
+    release_own_buffer(NULL);
     uint64_t round = current_round;
     struct trace_buffer *buffer = buffer_count < MAX_BUFFERS ? map_buffer(buffer_capacity) : NULL;
     if (!buffer)
         return NULL;
     buffer_count++;
     buffer->round = round;
-    buffer->holders = 2;
+    buffer->references = 2;
     buffer->thread_id = thread_id();
     thread_get_name(buffer->thread_name);
     pthread_setspecific(exit_key, buffer);
@@ -125,17 +125,6 @@ __attribute__((always_inline)) static inline void append(struct trace_record rec
     atomic_store_explicit(&buffer->used, used + size, memory_order_release);
 }
 
-// A buffer starts as zeros and is written once, so the copy ends at its padding or at the end of the record.
-__attribute__((always_inline)) static inline void append_with_name(struct trace_record record)
-{
-    size_t length = strnlen(record.name, MAX_NAME_BYTES);
-    if (length == MAX_NAME_BYTES) {
-        while (length && (record.name[length] & 0xC0) == 0x80) // not inside a UTF-8 character
-            length--;
-    }
-    append(record, record.name, length);
-}
-
 static inline struct trace_record end_span(ingot_span span, const char *name, ingot_event_type type,
                                            ingot_event_role role, enum record_form form)
 {
@@ -153,9 +142,16 @@ void trace_add(ingot_span span, const char *name, ingot_event_type type, ingot_e
     append(end_span(span, name, type, role, RECORD_CONSTANT), NULL, 0);
 }
 
+// A buffer starts as zeros and is written once, so the copy ends at its padding or at the end of the record.
 void trace_add_copy(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role)
 {
-    append_with_name(end_span(span, name, type, role, RECORD_COPIED));
+    struct trace_record record = end_span(span, name, type, role, RECORD_COPIED);
+    size_t length = strnlen(name, MAX_NAME_BYTES);
+    if (length == MAX_NAME_BYTES) {
+        while (length && (name[length] & 0xC0) == 0x80) // not inside a UTF-8 character
+            length--;
+    }
+    append(record, name, length);
 }
 
 void trace_add_kernel(ingot_span span, const struct trace_kernel *kernel, int64_t flops, int64_t bytes)
@@ -186,12 +182,9 @@ void trace_note_threads(int threads)
     last_shared.threads = threads;
 }
 
-void trace_submit(const struct trace_record *record, struct kernel_work work)
+void trace_submit(const struct trace_record *record)
 {
-    if (record->form == RECORD_COPIED)
-        append_with_name(*record);
-    else
-        append(*record, &work, record->form == RECORD_KERNEL ? sizeof work : 0);
+    append(*record, NULL, 0);
 }
 
 void buffers_set_capacity(size_t bytes)
@@ -222,7 +215,7 @@ struct trace_buffer *buffers_take(uint64_t *unbuffered)
             buffer->next = oldest_first;
             oldest_first = buffer;
         } else {
-            let_go(buffer);
+            release_buffer(buffer);
         }
     }
     return oldest_first;
@@ -237,7 +230,7 @@ void buffers_release(struct trace_buffer *list)
         // harmless.
         discard_pages(
             (struct bytes){buffer->records, (size_t)round_up((int64_t)buffer->capacity, SMALL_PAGES_BYTES)});
-        let_go(buffer);
+        release_buffer(buffer);
     }
 }
 
@@ -248,7 +241,7 @@ void buffers_reset_after_fork(void)
     struct trace_buffer *list = buffers_take(&unbuffered);
     for (struct trace_buffer *buffer = list; buffer; buffer = buffer->next) {
         if (buffer != own_buffer)
-            buffer->holders = 1; // its thread does not exist here
+            buffer->references = 1; // its thread does not exist here
     }
     buffers_release(list);
 }

@@ -8,14 +8,14 @@
 #include "trace/trace.h"
 
 // Its thread appends, and publishes each record through `used`. It is unmapped when both the thread and the
-// profiler have let it go, so neither ever waits for the other.
+// profiler have released it, so neither ever waits for the other.
 struct trace_buffer {
     char *records;
     size_t capacity;
     _Atomic size_t used;
     _Atomic uint64_t dropped;
     uint64_t round;
-    atomic_int holders;
+    atomic_int references;
     struct trace_buffer *next;
     size_t mapped_bytes;
     int thread_id;

@@ -137,7 +137,7 @@ bool profiler_step(struct ingot_profiler *profiler)
                                     .name = "step",
                                     .type = INGOT_EVENT_STEP,
                                     .level = INGOT_STEP_LEVEL};
-        trace_submit(&step, (struct kernel_work){0});
+        trace_submit(&step);
         profiler->step++;
         if (profiler->phase == PHASE_RECORD) {
             profiler->recorded_steps++;

@@ -18,11 +18,10 @@ void stage_end(struct stage_log *log);
 // Gives the open stage the size of the graph before and after it.
 void stage_count_nodes(struct stage_log *log, int before, int after);
 
-// Notes one run of the C compiler, which overlaps others, with the functions in it and the length of each
-// one's source. They are copied.
-uint64_t stage_clock(void);
+// Notes one run of the C compiler, which overlaps others, by trace_ticks(). It keeps the names of the
+// functions in it and the length of each one's source.
 void stage_add_batch(struct stage_log *log, uint64_t begin, uint64_t end, const char *const *functions,
-                     const size_t *lengths, int count);
+                     const char *const *sources, int count);
 
 // A stage's calls together. Seconds leave out the stages inside it, so the rows add up to the total.
 struct stage_row {

@@ -69,9 +69,8 @@ static inline size_t trace_memory_size(const struct trace_memory *memory)
            (size_t)trace_listed_tensors(memory) * sizeof(struct trace_tensor);
 }
 
-// Gives an event that was timed by trace_ticks() to the running profiler, if that wants it.
-// `work` is read only for a kernel.
-void trace_submit(const struct trace_record *record, struct kernel_work work);
+// Gives a RECORD_CONSTANT that was timed by trace_ticks() to the running profiler, if that wants it.
+void trace_submit(const struct trace_record *record);
 
 void trace_add(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);
 void trace_add_copy(ingot_span span, const char *name, ingot_event_type type, ingot_event_role role);

@@ -62,6 +62,11 @@ void write_text(const char *path, const char *text)
     assert_true(file_replace(path, &(struct bytes){text, strlen(text)}, 1, &error));
 }
 
+void write_entry(struct cache *cache, const char *name, struct bytes product)
+{
+    cache_write(cache, product, &name, (const char *[]){"source"}, 1);
+}
+
 void use_compiler_script(const char *commands)
 {
     write_text(path_of("compiler"), arena_format(&test_arena, "#!/bin/sh\ncd %s\n%s\n", root, commands));

@@ -2,6 +2,7 @@
 #ifndef INGOT_TESTS_CODEGEN_BUILDS_H
 #define INGOT_TESTS_CODEGEN_BUILDS_H
 
+#include "codegen/cache.h"
 #include "codegen/jit.h"
 
 // TMPDIR is then path_of("tmp"), and the cache lies beside it. Leaving fails if the test has left a temporary
@@ -38,5 +39,7 @@ struct report assert_builds(const char *digits, int compiled, int cache_hits);
 void assert_fails(const char *digits, int working, const char *reason);
 
 void assert_mentions(const char *text, const char *part);
+
+void write_entry(struct cache *cache, const char *name, struct bytes product); // with the source "source"
 
 #endif

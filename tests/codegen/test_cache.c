@@ -28,7 +28,7 @@ static const char *in_kernels(const char *file)
 // Compiles the digit's function, and returns the path of its entry.
 static const char *new_entry(const char *digit)
 {
-    return in_kernels(arena_format(&test_arena, "%s.so", assert_builds(digit, 1, 0).items[0].name));
+    return in_kernels(assert_builds(digit, 1, 0).items[0].name);
 }
 
 static void make_old(const char *path, time_t time)
@@ -93,7 +93,7 @@ TEST(a_damaged_entry_is_rebuilt)
     assert_mended("it is damaged");
 
     assert_int_equal(rename(new_entry("2"), entry), 0);
-    assert_mended("it holds other functions");
+    assert_mended("it holds other code");
     assert_int_equal(unlink(entry) || mkfifo(entry, 0600), 0);
     assert_mended("it is not a regular file");
     assert_int_equal(unlink(entry), 0);
@@ -146,7 +146,7 @@ TEST(an_entry_serves_no_other_source_that_has_its_name)
     const char *source = print_cpu_nest(&test_arena, item.nest);
     assert_non_null(cache_find(&cache, &test_arena, item.name, source));
     assert_null(cache_find(&cache, &test_arena, item.name, source + 1));
-    cache_write(&cache, "gpu_a", "source", (struct bytes){"code", 4});
+    write_entry(&cache, "gpu_a", (struct bytes){"code", 4});
     assert_int_equal(cache_read(&cache, "gpu_a", "source").size, 4);
     assert_int_equal(cache_read(&cache, "gpu_a", "course").size, 0);
     assert_int_equal(cache_read(&cache, "gpu_a", "ource").size, 0);
@@ -164,7 +164,7 @@ TEST(the_folder_that_was_checked_is_the_one_that_is_used)
         stored_by(&(struct jit_item){
             .function = cache_find(&cache, &test_arena, item.name, print_cpu_nest(&test_arena, item.nest))}),
         '1');
-    cache_write(&cache, "gpu_a", "source", (struct bytes){"a", 1});
+    write_entry(&cache, "gpu_a", (struct bytes){"a", 1});
     assert_int_equal(count_files(kernels()), 0);
 }
 
@@ -183,15 +183,16 @@ TEST(a_loaded_function_outlives_its_entry)
 TEST(other_products_are_checked_too)
 {
     struct cache cache = cache_open(&test_arena);
-    cache_write(&cache, "gpu_a", "source", (struct bytes){"first", 5});
-    cache_write(&cache, "gpu_b", "source", (struct bytes){"other", 5});
+    write_entry(&cache, "gpu_a", (struct bytes){"first", 5});
+    write_entry(&cache, "gpu_b", (struct bytes){"other", 5});
     assert_int_equal(cache_read(&cache, "gpu_a", "source").size, 5);
     assert_memory_equal(cache_read(&cache, "gpu_a", "source").data, "first", 5);
-    assert_int_equal(mode_of(in_kernels("gpu_a.bin")), 0600);
+    assert_int_equal(mode_of(in_kernels("gpu_a")), 0600);
     assert_null(cache.problem);
-    assert_int_equal(rename(in_kernels("gpu_b.bin"), in_kernels("gpu_a.bin")), 0);
+    assert_int_equal(rename(in_kernels("gpu_b"), in_kernels("gpu_a")), 0);
+    cache = cache_open(&test_arena);
     assert_int_equal(cache_read(&cache, "gpu_a", "source").size, 0);
-    assert_mentions(cache.problem, "gpu_a.bin': it is damaged");
+    assert_mentions(cache.problem, "gpu_a': it holds other code");
 }
 
 TEST(trimming_keeps_what_was_used_last)
@@ -235,11 +236,11 @@ TEST(a_kill_in_the_middle_of_a_write_leaves_the_old_entry)
     enum { BYTES = 1 << 20 };
     struct bytes product = {arena_alloc(&test_arena, BYTES, 1), BYTES};
     struct cache cache = cache_open(&test_arena);
-    cache_write(&cache, "gpu_a", "source", product);
+    write_entry(&cache, "gpu_a", product);
     pid_t writer = fork();
     if (writer == 0)
         for (;;)
-            cache_write(&cache, "gpu_a", "source", product);
+            write_entry(&cache, "gpu_a", product);
     bool caught = false;
     for (int tries = 0; tries < 10000 && !caught; tries++) {
         kill(writer, SIGCONT);

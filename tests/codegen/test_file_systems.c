@@ -92,7 +92,7 @@ TEST(a_limit_on_the_size_of_files_is_no_fatal_signal)
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, before.rlim_max}), 0);
     struct report report = build("12");
-    cache_write(&cache, "gpu_a", "source", (struct bytes){arena_alloc(&test_arena, 2000, 1), 2000});
+    write_entry(&cache, "gpu_a", (struct bytes){arena_alloc(&test_arena, 2000, 1), 2000});
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
     assert_true(report.working == 1 && report.result.cache_hits == 1);
     assert_mentions(report.result.failure, "File too large");

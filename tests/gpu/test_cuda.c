@@ -11,15 +11,15 @@ static int check_nothing_is_left(void **state)
     return mock_live_objects() || mock_current_contexts();
 }
 
-TEST(the_survey_says_what_it_left_out)
+TEST(the_list_says_what_it_left_out)
 {
-    const struct gpu_survey *survey = gpu_survey(DEVICE_CUDA);
-    assert_int_equal(survey->count, 2);
-    assert_string_equal(survey->devices[1]->name, "cuda:2");
-    assert_string_equal(survey->devices[1]->product, "Mock H100");
-    assert_int_equal(survey->devices[1]->l2_bytes, 50 << 20);
-    assert_int_equal(survey->devices[1]->processors, 132);
-    assert_int_equal(survey->devices[1]->memory_bytes, MOCK_MEMORY_BYTES);
+    const struct gpu_list *found = gpu_enumerate(DEVICE_CUDA);
+    assert_int_equal(found->count, 2);
+    assert_string_equal(found->devices[1]->name, "cuda:2");
+    assert_string_equal(found->devices[1]->product, "Mock H100");
+    assert_int_equal(found->devices[1]->l2_bytes, 50 << 20);
+    assert_int_equal(found->devices[1]->processors, 132);
+    assert_int_equal(found->devices[1]->memory_bytes, MOCK_MEMORY_BYTES);
     check_refusal("cuda:0,1", INGOT_UNSUPPORTED, "'Mock K80' is an sm_37");
     check_refusal("cuda:3", INGOT_UNSUPPORTED, "there is no device cuda:3: the last is cuda:2");
     check_refusal("cuda:sm_37", INGOT_UNSUPPORTED, "cannot compile for sm_37");
@@ -101,7 +101,7 @@ int main(void)
 {
     unsetenv("CUDA_VISIBLE_DEVICES");
     const struct CMUnitTest tests[] = {
-        CUDA_TEST(the_survey_says_what_it_left_out),
+        CUDA_TEST(the_list_says_what_it_left_out),
         CUDA_TEST(data_goes_there_and_back),
         CUDA_TEST(threads_share_two_devices),
         CUDA_TEST(the_callers_context_stays_current),

@@ -119,7 +119,7 @@ def test_hints_can_be_switched_off(tmp_path, monkeypatch):
 def test_a_gpu_newer_than_nvrtc_is_given_ptx(tmp_path, monkeypatch):
     monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
     compile_into(tmp_path, monkeypatch, small_model(HINTS["small"][0]), architecture=990)
-    [entry] = (tmp_path / "cache").rglob("gpu_*.bin")
+    [entry] = (tmp_path / "cache").rglob("gpu_*")
     assert entry.read_bytes().startswith(read_all(tmp_path, "ptx").encode() + b"\0")
     assert ".entry " in read_all(tmp_path, "ptx")
 

@@ -8,7 +8,7 @@ import graphs
 import ingot
 from programs import output
 
-PROGRAMS = Path(__file__).parents[1] / "deploy" / "programs"
+PROGRAMS = Path(__file__).parents[1] / "export" / "programs"
 
 
 def compile_model(model, library, **options):

@@ -37,7 +37,7 @@ static void submit(const char *name, uint64_t origin, uint64_t begin, uint64_t e
 {
     struct trace_record event = {
         .begin = origin + 1000 * begin, .end = origin + 1000 * end, .name = name, .role = (uint8_t)role};
-    trace_submit(&event, (struct kernel_work){0});
+    trace_submit(&event);
 }
 
 TEST(resolves_nesting_with_overlaps)

@@ -58,15 +58,17 @@ TEST(lists_batches_slowest_first)
     struct arena arena = {0};
     struct stage_log *log = stage_log_create(&arena);
     char name[] = "quick";
-    uint64_t begin = stage_clock();
-    stage_add_batch(log, begin, stage_clock(), (const char *[]){name}, (size_t[]){10}, 1);
+    uint64_t begin = trace_ticks();
+    stage_add_batch(log, begin, trace_ticks(), (const char *[]){name}, (const char *[]){"a"}, 1);
     name[0] = '\0';
     usleep(2000);
-    stage_add_batch(log, begin, stage_clock(), (const char *[]){"slow", "slower"}, (size_t[]){20, 30}, 2);
+    stage_add_batch(log, begin, trace_ticks(), (const char *[]){"slow", "slower"},
+                    (const char *[]){"ab", "abc"}, 2);
 
     struct stage_batch *batches;
     assert_int_equal(stage_batches(log, &arena, &batches), 2);
     assert_int_equal(batches[0].function_count, 2);
+    assert_int_equal(batches[0].lengths[1], 3);
     assert_true(batches[0].seconds > 0.0019);
     assert_string_equal(batches[1].functions[0], "quick");
     struct stage_row *rows;

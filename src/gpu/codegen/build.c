@@ -205,7 +205,8 @@ static void compile_missing(struct build *build)
             rethrow(&module->error);
         build->result.compiled += module->family_count;
         if (module->binary.code.size)
-            cache_write(&build->cache, module->name, text_string(&module->source), module->binary.code);
+            cache_write(&build->cache, module->binary.code, &module->name,
+                        (const char *[]){module->source.data}, 1);
         keep_file(build, module, "ptx", module->binary.assembly);
         keep_file(build, module, "log", module->binary.log);
     }

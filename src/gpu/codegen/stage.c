@@ -19,7 +19,7 @@ static const char *value_name(const struct printer *printer, int index, int plac
 }
 
 // The type that moves an element's bits.
-static const char *carrier(ingot_type type)
+static const char *storage_type(ingot_type type)
 {
     static const char *const by_size[] = {[1] = "u8", [2] = "u16", [4] = "u32", [8] = "u64"};
     return type == INGOT_FLOAT32 ? "f32" : type == INGOT_FLOAT64 ? "f64" : by_size[type_size(type)];
@@ -45,11 +45,7 @@ static bool varies(const struct printer *printer, const struct instruction *inst
         return instruction->index == nest_vector_loop(printer->plan->nest);
     if (instruction->kind == INSTRUCTION_PUT)
         return true;
-    bool found = false;
-    if (is_access(instruction)) {
-        struct amount stride = vector_stride(printer, instruction);
-        found = stride.dim != NO_OPERAND || stride.constant;
-    }
+    bool found = is_access(instruction) && !amount_is(vector_stride(printer, instruction), 0);
     for (int k = 0; k < instruction_operand_count(instruction); k++)
         found |= instruction->operands[k] != NO_OPERAND && printer->varies[instruction->operands[k]];
     return found;
@@ -95,7 +91,7 @@ static const char *element_pointer(const struct printer *printer, const struct i
 static void print_quad_move(const struct printer *printer, const struct instruction *access, int index)
 {
     struct code *code = printer->code;
-    const char *type = carrier(access->access.type), *first = element_pointer(printer, access, index, 0);
+    const char *type = storage_type(access->access.type), *first = element_pointer(printer, access, index, 0);
     struct amount stride = vector_stride(printer, access);
     bool sure = access_is_quad(printer->plan->nest, access);
     bool possible = !offset_varies(printer, access) && (stride.dim != NO_OPERAND || stride.constant == 1);
@@ -122,7 +118,7 @@ static void print_access(const struct printer *printer, const struct instruction
 {
     struct code *code = printer->code;
     const struct gpu_stage *plan = printer->plan;
-    const char *type = carrier(access->access.type), *name = type_name(access->access.type);
+    const char *type = storage_type(access->access.type), *name = type_name(access->access.type);
     int loops = plan->stage->inner ? plan->nest->loop_count : plan->nest->outer_count;
     int count = printer->varies[index] ? QUAD : 1;
     bool stores = access->kind == INSTRUCTION_STORE;

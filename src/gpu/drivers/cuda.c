@@ -256,7 +256,7 @@ static int attribute(int id, unsigned which)
     return value;
 }
 
-static void add_device(struct arena *arena, struct gpu_survey *survey, const struct nvrtc *nvrtc, int index)
+static void add_device(struct arena *arena, struct gpu_list *found, const struct nvrtc *nvrtc, int index)
 {
     struct cuda_state *state = NEW(arena, struct cuda_state);
     char *product = NEW_ARRAY(arena, char, NAME_BYTES);
@@ -269,7 +269,7 @@ static void add_device(struct arena *arena, struct gpu_survey *survey, const str
     state->nvrtc = nvrtc;
     state->target = nvrtc_target(nvrtc, arena, architecture);
     if (!state->target) {
-        driver_leave_out(arena, survey, product,
+        driver_leave_out(arena, found, product,
                          arena_format(arena, "is an sm_%d, for which NVRTC %d.%d cannot compile",
                                       architecture, nvrtc->major, nvrtc->minor));
         return;
@@ -288,16 +288,16 @@ static void add_device(struct arena *arena, struct gpu_survey *survey, const str
         .calls = &calls,
         .state = state,
     };
-    survey->devices[survey->count++] = device;
+    found->devices[found->count++] = device;
 }
 
-void cuda_survey(struct arena *arena, struct gpu_survey *survey)
+void cuda_enumerate(struct arena *arena, struct gpu_list *found)
 {
     static const char *const files[] = {"libcuda.so.1", NULL};
     static const char *const names[] = {CUDA_FUNCTIONS(DRIVER_NAME) NULL};
     const char *problem = driver_load(arena, files, names, &cuda);
     if (problem) {
-        survey->problem = arena_format(arena, "NVIDIA's driver is not installed (%s)", problem);
+        found->problem = arena_format(arena, "NVIDIA's driver is not installed (%s)", problem);
         return;
     }
     int count = 0, version = 0;
@@ -305,12 +305,12 @@ void cuda_survey(struct arena *arena, struct gpu_survey *survey)
     code = code ? code : cuda.cuDeviceGetCount(&count);
     code = code ? code : cuda.cuDriverGetVersion(&version);
     if (code || !count) {
-        survey->problem = code ? arena_format(arena, "NVIDIA's driver did not start: %s (CUDA error %u)",
-                                              error_text(code), code)
-                               : "NVIDIA's driver found no GPU";
+        found->problem = code ? arena_format(arena, "NVIDIA's driver did not start: %s (CUDA error %u)",
+                                             error_text(code), code)
+                              : "NVIDIA's driver found no GPU";
         return;
     }
-    const struct nvrtc *nvrtc = nvrtc_open(arena, version / 1000, &survey->problem);
+    const struct nvrtc *nvrtc = nvrtc_open(arena, version / 1000, &found->problem);
     for (int i = 0; nvrtc && i < min_int(count, MOST_DEVICES); i++)
-        add_device(arena, survey, nvrtc, i);
+        add_device(arena, found, nvrtc, i);
 }

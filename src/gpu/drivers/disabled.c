@@ -1,17 +1,12 @@
 // Takes the place of src/gpu in a build with INGOT_GPU=OFF: there is no device, and no driver is looked for.
 #include "gpu/devices.h"
 
-static const struct gpu_survey nothing = {.problem = "this Ingot was built with INGOT_GPU=OFF"};
+static const struct gpu_list nothing = {.problem = "this Ingot was built with INGOT_GPU=OFF"};
 
-const struct gpu_survey *gpu_survey(enum device_kind kind)
+const struct gpu_list *gpu_enumerate(enum device_kind kind)
 {
     (void)kind;
     return &nothing;
-}
-
-const char *gpu_kind_name(enum device_kind kind)
-{
-    return kind == DEVICE_CUDA ? "cuda" : "opencl";
 }
 
 bool gpu_open(const char *names, struct gpu_list *list, struct error *error)

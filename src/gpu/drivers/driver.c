@@ -26,31 +26,31 @@ const char *driver_load(struct arena *arena, const char *const *files, const cha
     return problem;
 }
 
-struct possession {
+struct owned {
     const struct device *device;
     driver_release *release;
     void *thing;
 };
 
-static void give_back(void *argument)
+static void release_owned(void *argument)
 {
-    const struct possession *possession = argument;
-    if (possession->thing && !possession->device->refusal)
-        possession->release(possession->device, possession->thing);
+    const struct owned *owned = argument;
+    if (owned->thing && !owned->device->refusal)
+        owned->release(owned->device, owned->thing);
 }
 
 void **driver_keep(struct arena *keep, const struct device *device, driver_release *release)
 {
-    struct possession *possession = NEW(keep, struct possession);
-    *possession = (struct possession){device, release, NULL};
-    arena_defer(keep, give_back, possession);
-    return &possession->thing;
+    struct owned *owned = NEW(keep, struct owned);
+    *owned = (struct owned){device, release, NULL};
+    arena_defer(keep, release_owned, owned);
+    return &owned->thing;
 }
 
-void driver_leave_out(struct arena *arena, struct gpu_survey *survey, const char *product, const char *reason)
+void driver_leave_out(struct arena *arena, struct gpu_list *found, const char *product, const char *reason)
 {
-    survey->problem = survey->problem ? arena_format(arena, "%s; '%s' %s", survey->problem, product, reason)
-                                      : arena_format(arena, "'%s' %s", product, reason);
+    found->problem = found->problem ? arena_format(arena, "%s; '%s' %s", found->problem, product, reason)
+                                    : arena_format(arena, "'%s' %s", product, reason);
 }
 
 bool driver_out_of_memory(const struct device *device, size_t bytes, struct error *error)

@@ -20,23 +20,22 @@ const char *driver_load(struct arena *arena, const char *const *files, const cha
 typedef void driver_release(const struct device *device, void *thing);
 void **driver_keep(struct arena *keep, const struct device *device, driver_release *release);
 
-// Adds "'<product>' <reason>" to the survey's problem.
-void driver_leave_out(struct arena *arena, struct gpu_survey *survey, const char *product,
-                      const char *reason);
+// Adds "'<product>' <reason>" to the list's problem.
+void driver_leave_out(struct arena *arena, struct gpu_list *found, const char *product, const char *reason);
 
 enum { LEAST_BUFFER_BYTES = 16 }; // no driver allocates 0
 bool driver_out_of_memory(const struct device *device, size_t bytes, struct error *error);
 
 // These run once, inside try_call(), with an arena that lasts as long as the process.
-void cuda_survey(struct arena *arena, struct gpu_survey *survey);
-void opencl_survey(struct arena *arena, struct gpu_survey *survey);
+void cuda_enumerate(struct arena *arena, struct gpu_list *found);
+void opencl_enumerate(struct arena *arena, struct gpu_list *found);
 
 // These, and cuda_offline_device(), run under one lock. They may be called again for a device that is open.
 bool cuda_open(const struct device *device, struct error *error);
 bool opencl_open(const struct device *device, struct error *error);
 
-// Each fails with the device's `refusal`. There are none for compiling, which needs a queue to be made first.
-extern const struct device_calls refusing_calls;
+// For a device that has a `refusal`. They never call the driver, not even to free.
+extern const struct device_calls null_calls;
 
 // A device that compiles for sm_<architecture> and runs nothing. Only inside try_call().
 const struct device *cuda_offline_device(struct arena *arena, int architecture);

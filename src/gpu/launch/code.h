@@ -27,12 +27,7 @@ enum { STREAM_MEMORIES = 2, HEAVY_MEMORIES = 5 };
 static inline bool access_is_quad(const struct nest *nest, const struct instruction *instruction)
 {
     struct amount stride = instruction->access.strides[nest_vector_loop(nest)];
-    return instruction->operands[0] == NO_OPERAND && stride.dim == NO_OPERAND && stride.constant == 1;
-}
-
-static inline bool is_access(const struct instruction *instruction)
-{
-    return instruction->kind == INSTRUCTION_LOAD || instruction->kind == INSTRUCTION_STORE;
+    return instruction->operands[0] == NO_OPERAND && amount_is(stride, 1);
 }
 
 bool stage_reduces(const struct nest *nest, const struct stage *stage);

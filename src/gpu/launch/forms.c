@@ -12,14 +12,6 @@ const char *gpu_type_obstacle(const struct device *device, ingot_type type)
     return NULL;
 }
 
-static bool is_loaded(const struct stage *stage, int buffer)
-{
-    for (int k = 0; k < stage->instruction_count; k++)
-        if (stage->instructions[k].kind == INSTRUCTION_LOAD && stage->instructions[k].access.buffer == buffer)
-            return true;
-    return false;
-}
-
 static const char *nest_obstacle(const struct device *device, const struct nest *nest)
 {
     for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
@@ -29,7 +21,7 @@ static const char *nest_obstacle(const struct device *device, const struct nest 
                 return gpu_type_obstacle(device, INGOT_FLOAT64);
             // Its threads would load an element again after one of them had stored it.
             if (!nest_is_map(nest) && instruction->kind == INSTRUCTION_STORE &&
-                is_loaded(stage, instruction->access.buffer))
+                stage_loads(stage, instruction->access.buffer))
                 return "a reduction cannot work in place on a GPU";
         }
     }

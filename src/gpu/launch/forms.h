@@ -8,11 +8,6 @@
 #include "runtime/device.h"
 #include "runtime/program.h"
 
-static inline bool nest_is_map(const struct nest *nest)
-{
-    return nest->by_columns && nest->loop_count == nest->outer_count && !nest->local_count;
-}
-
 // Why the device cannot compute with such elements, or NULL.
 const char *gpu_type_obstacle(const struct device *device, ingot_type type);
 

@@ -121,6 +121,29 @@ static inline int64_t amount_value(struct amount amount, const int64_t *dims)
     return amount.dim == NO_OPERAND ? amount.constant : dims[amount.dim];
 }
 
+static inline bool amount_is(struct amount amount, int64_t constant)
+{
+    return amount.dim == NO_OPERAND && amount.constant == constant;
+}
+
+static inline bool nest_is_map(const struct nest *nest)
+{
+    return nest->by_columns && nest->loop_count == nest->outer_count && !nest->local_count;
+}
+
+static inline bool is_access(const struct instruction *instruction)
+{
+    return instruction->kind == INSTRUCTION_LOAD || instruction->kind == INSTRUCTION_STORE;
+}
+
+static inline bool stage_loads(const struct stage *stage, int buffer)
+{
+    for (int k = 0; k < stage->instruction_count; k++)
+        if (stage->instructions[k].kind == INSTRUCTION_LOAD && stage->instructions[k].access.buffer == buffer)
+            return true;
+    return false;
+}
+
 int64_t nest_rows(const struct nest *nest, const int64_t *dims);
 int64_t nest_columns(const struct nest *nest, const int64_t *dims); // 1 unless it goes by columns
 int64_t nest_inner_positions(const struct nest *nest, const int64_t *dims);

@@ -4,11 +4,6 @@
 
 enum { MOST_SIDES = 4 };
 
-static bool is_access(const struct instruction *instruction)
-{
-    return instruction->kind == INSTRUCTION_LOAD || instruction->kind == INSTRUCTION_STORE;
-}
-
 // A map that goes across rows is better off alone, where it runs by tiles.
 static bool goes_along_rows(const struct nest *nest)
 {

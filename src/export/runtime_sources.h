@@ -1,7 +1,7 @@
-// How to build the runtime again: its sources, and their flags. cmake/write_recipe.cmake defines all this.
-// Every list ends with NULL.
-#ifndef INGOT_EXPORT_RECIPE_H
-#define INGOT_EXPORT_RECIPE_H
+// How to build the runtime again: its sources, and their flags. cmake/write_runtime_sources.cmake defines all
+// this. Every list ends with NULL.
+#ifndef INGOT_EXPORT_RUNTIME_SOURCES_H
+#define INGOT_EXPORT_RUNTIME_SOURCES_H
 
 #include "kernels/builtin/builtin.h"
 #include "os/file.h"

@@ -1,5 +1,5 @@
-# Writes what src/export/recipe.h declares. It runs in the source folder, during the build.
-include(${recipe}/settings.cmake)
+# Writes what src/export/runtime_sources.h declares. It runs in the source folder, during the build.
+include(${output}/settings.cmake)
 
 function(c_strings result prefix)
     list(TRANSFORM ARGN REPLACE "(.+)" "\"${prefix}\\1\", ")
@@ -8,12 +8,12 @@ function(c_strings result prefix)
 endfunction()
 
 set(ENV{SOURCE_DATE_EPOCH} 0) # equal sources give an equal archive, and so share what is cached
-execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${recipe}/sources.tar.gz --format=gnutar
+execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${output}/sources.tar.gz --format=gnutar
                         "--mtime=2000-01-01 UTC" ${files} RESULT_VARIABLE failed)
 if(failed)
     message(FATAL_ERROR "cannot pack the runtime's sources")
 endif()
-file(READ ${recipe}/sources.tar.gz bytes HEX)
+file(READ ${output}/sources.tar.gz bytes HEX)
 string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
 
 list(FILTER files INCLUDE REGEX "\\.c$")
@@ -46,7 +46,7 @@ c_strings(image_files "" ${image_files})
 c_strings(no_libraries "")
 c_strings(codecs -l ${codecs})
 
-file(WRITE ${recipe}/recipe.c "#include \"export/recipe.h\"
+file(WRITE ${output}/runtime_sources.c "#include \"export/runtime_sources.h\"
 static const char archive[] = \"${bytes}\";
 const struct bytes source_archive = {archive, sizeof archive - 1};
 const struct source_set runtime_sources = {\"runtime\", ${runtime_files}, ${no_libraries}};

@@ -1,8 +1,8 @@
 // Finds the OpenCL devices of every platform.
-#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/drivers/opencl.h"
+#include "os/environment.h"
 
 struct opencl_api opencl;
 
@@ -44,16 +44,16 @@ static bool keeps_own_binaries(cl_platform_id platform)
 {
     char name[TEXT_BYTES] = "";
     opencl.clGetPlatformInfo(platform, K_CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    const char *caching = getenv("POCL_KERNEL_CACHE");
-    return !strcmp(name, "Portable Computing Language") && !(caching && !strcmp(caching, "0"));
+    const char *caching = environment_value("POCL_KERNEL_CACHE") ?: "1";
+    return !strcmp(name, "Portable Computing Language") && strcmp(caching, "0") != 0;
 }
 
-static void add_device(struct arena *arena, struct gpu_survey *survey, cl_platform_id platform,
-                       cl_device_id id, uint64_t type)
+static void add_device(struct arena *arena, struct gpu_list *found, cl_platform_id platform, cl_device_id id,
+                       uint64_t type)
 {
     const char *product = ask_text(arena, id, K_CL_DEVICE_NAME), *unfit = why_unfit(arena, id);
-    if (unfit || survey->count == MOST_DEVICES) {
-        driver_leave_out(arena, survey, product, unfit ? unfit : "is beyond the most that Ingot lists");
+    if (unfit || found->count == MOST_DEVICES) {
+        driver_leave_out(arena, found, product, unfit ? unfit : "is beyond the most that Ingot lists");
         return;
     }
     bool rounds = ask_number(id, K_CL_DEVICE_SINGLE_FP_CONFIG) & K_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
@@ -70,8 +70,8 @@ static void add_device(struct arena *arena, struct gpu_survey *survey, cl_platfo
     struct device *device = NEW(arena, struct device);
     *device = (struct device){
         .kind = DEVICE_OPENCL,
-        .index = survey->count,
-        .name = arena_format(arena, "opencl:%d", survey->count),
+        .index = found->count,
+        .name = arena_format(arena, "opencl:%d", found->count),
         .product = product,
         .compiler = arena_format(arena, "%s, driver %s", ask_text(arena, id, K_CL_DEVICE_VERSION),
                                  ask_text(arena, id, K_CL_DRIVER_VERSION)),
@@ -83,7 +83,7 @@ static void add_device(struct arena *arena, struct gpu_survey *survey, cl_platfo
         .calls = &opencl_calls,
         .state = state,
     };
-    survey->devices[survey->count++] = device;
+    found->devices[found->count++] = device;
 }
 
 typedef LIST(cl_device_id) id_list;
@@ -98,19 +98,19 @@ static bool is_new(struct arena *arena, id_list *seen, cl_device_id id)
     return true;
 }
 
-void opencl_survey(struct arena *arena, struct gpu_survey *survey)
+void opencl_enumerate(struct arena *arena, struct gpu_list *found)
 {
     static const char *const files[] = {"libOpenCL.so.1", NULL};
     static const char *const names[] = {OPENCL_FUNCTIONS(DRIVER_NAME) NULL};
     const char *problem = driver_load(arena, files, names, &opencl);
     if (problem) {
-        survey->problem = arena_format(arena, "the OpenCL loader is not installed (%s)", problem);
+        found->problem = arena_format(arena, "the OpenCL loader is not installed (%s)", problem);
         return;
     }
     cl_platform_id platforms[MOST_PLATFORMS];
     uint32_t platform_count = 0;
     if (opencl.clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) || !platform_count) {
-        survey->problem = "the OpenCL loader found no driver";
+        found->problem = "the OpenCL loader found no driver";
         return;
     }
     // GPUs come first, so that plain "opencl" is one if there is any.
@@ -125,9 +125,9 @@ void opencl_survey(struct arena *arena, struct gpu_survey *survey)
                 continue;
             for (int i = 0; i < min_int(count, MOST_DEVICES); i++)
                 if (is_new(arena, &seen, ids[i]))
-                    add_device(arena, survey, platforms[p], ids[i], types[t]);
+                    add_device(arena, found, platforms[p], ids[i], types[t]);
         }
     }
-    if (!survey->count && !survey->problem)
-        survey->problem = "the OpenCL drivers offer no device";
+    if (!found->count && !found->problem)
+        found->problem = "the OpenCL drivers offer no device";
 }
