@@ -1,4 +1,4 @@
-"""Checks every #include against the rules and the table of folders in docs/architecture.md."""
+"""Checks every #include, and every call to the system, against the rules in docs/architecture.md."""
 
 import re
 import sys
@@ -7,15 +7,25 @@ from pathlib import Path
 
 PUBLIC = "include/ingot"
 FRONTS = ["src/cli", "python"]
+OS = "src/os"
 # What a compiled model is linked from, and so must need no library but the system's own.
 SELF_CONTAINED = [
     PUBLIC,
-    *(f"src/{name}" for name in ("base", "os", "trace", "memory", "kernels", "runtime")),
+    *(f"src/{name}" for name in ("base", "os", "trace", "memory", "kernels", "runtime", "export/standalone")),
 ]
-SYSTEM_HEADER = re.compile(
-    r"(std\w+|ctype|errno|f(cntl|env|loat)|inttypes|limits|locale|math|pthread|regex|sched|se(maphore|tjmp)"
-    r"|signal|string|time|unistd|wctype|cpuid|immintrin|arm_neon|(sys|linux|sanitizer)/\w+)\.h"
+# ISO C but for its signals, threads and clocks; compilers' intrinsics; and two that every port's libc has.
+PORTABLE_HEADER = re.compile(
+    r"(std\w+|assert|ctype|errno|fenv|float|inttypes|limits|locale|math|setjmp|string|wchar|wctype"
+    r"|cpuid|immintrin|arm_neon|sanitizer/\w+|pthread|strings)\.h"
 )
+LIBRARY_HEADER = re.compile(r"(jansson|xxhash|zlib|png|jpeglib|jerror|tiffio|(dlpack|minizip|webp)/\w+)\.h")
+# What those headers declare, and yet is the system's. src/os/thread.h says why the rest of pthreads is not.
+SYSTEM_CALL = re.compile(
+    r"\b(pthread_(?!(mutex_(init|destroy|lock|trylock|unlock)|cond_(init|destroy|wait|signal|broadcast)"
+    r"|key_create|key_delete|[gs]etspecific|once|join|self|equal)\b)\w+|sched_\w+|clock_gettime|nanosleep"
+    r"|(secure_get|get|set|unset)env|realpath|mk[sd]temp|posix_memalign|f(d|re)?open|popen|tmpfile|fileno)(?=\()"
+)
+COMMENT_OR_STRING = re.compile(r'"(\\.|[^"\\])*"|//.*')
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
 
@@ -37,12 +47,28 @@ def find_header(root: Path, file: Path, name: str, quoted: bool) -> Path | None:
     return next(((place / name).resolve() for place in places if (place / name).is_file()), None)
 
 
+def may_call_the_system(root: Path, file: Path) -> bool:
+    """The layer's headers may not, or they would hand the system's on to all who include them."""
+    return folder_of(root, file, FRONTS) is not None or (
+        file.is_relative_to(root / OS) and file.suffix == ".c"
+    )
+
+
+def broken_outside_rule(root: Path, file: Path, name: str) -> str | None:
+    """For a header that is not in the tree."""
+    if LIBRARY_HEADER.fullmatch(name):
+        folder = folder_of(root, file, SELF_CONTAINED)
+        return folder and f"{folder} may use only libc, libm and pthreads"
+    if PORTABLE_HEADER.fullmatch(name) or may_call_the_system(root, file):
+        return None
+    return f"that is not ISO C or a known library; the system's headers belong in the C files of {OS}"
+
+
 def broken_rule(root: Path, file: Path, name: str, quoted: bool, folders: list[str]) -> str | None:
     own = folder_of(root, file, folders)
     header = find_header(root, file, name, quoted)
     if header is None:
-        foreign = own in SELF_CONTAINED and not SYSTEM_HEADER.fullmatch(name)
-        return f"{own} may use only libc, libm and pthreads" if foreign else None
+        return broken_outside_rule(root, file, name)
     other = folder_of(root, header, folders)
     if own in FRONTS and other not in (own, PUBLIC):
         return f"{own} may see only the public API"
@@ -65,6 +91,9 @@ def faults(root: Path) -> Iterator[str]:
             found = INCLUDE.match(line)
             if found and (rule := broken_rule(root, file, found[2], found[1] == '"', folders)):
                 yield f"{path}:{number}: includes {found[2]}, but {rule}"
+            call = SYSTEM_CALL.search(COMMENT_OR_STRING.sub("", line))
+            if call and not may_call_the_system(root, file):
+                yield f"{path}:{number}: calls {call[0]}(), but only the C files of {OS} may call the system"
 
 
 def main(root: Path) -> int:

@@ -11,6 +11,7 @@ PAGE = """| folder | its job |
 |---|---|
 | `include/ingot/` | the API |
 | `src/base/` | arenas |
+| `src/os/` | the system |
 | `src/ir/` | graphs, made of `src/base/` |
 | `src/cli/`, `python/` | fronts |
 
@@ -19,10 +20,12 @@ PAGE = """| folder | its job |
 SOUND = {
     "docs/architecture.md": PAGE,
     "include/ingot/ingot.h": "#include <stddef.h>",
-    "src/base/arena.h": "#include <ingot/ingot.h>\n#include <sys/mman.h>",
+    "src/base/arena.h": "#include <ingot/ingot.h>\n#include <pthread.h>\n#include <immintrin.h>",
+    "src/base/lock.c": 'pthread_mutex_lock(&lock); fail("getenv() failed"); // unlike realpath()',
+    "src/os/pages.c": "#include <sys/mman.h>\nposix_memalign(&memory, 64, size);",
     "src/ir/nests/graph.h": '#include "base/arena.h"\n#include <jansson.h>',
     "src/cli/command.h": "#include <ingot/ingot.h>",
-    "src/cli/main.c": '#include "command.h"',
+    "src/cli/main.c": '#include "command.h"\n#include <unistd.h>\ngetenv("TERM");',
     "python/native/module.c": "#include <Python.h>",
 }
 
@@ -51,6 +54,14 @@ def test_a_sound_tree_passes(root, tmp_path):
         ("src/base/map.c", '#include "../ir/nests/graph.h"', "only the folders above it"),
         ("include/ingot/more.h", '#include "base/arena.h"', "only the folders above it"),
         ("src/base/map.c", "#include <xxhash.h>", "only libc"),
+        ("src/os/file.c", "#include <xxhash.h>", "only libc"),
+        ("src/ir/read.c", "#include <sys/stat.h>", "belong in the C files of src/os"),
+        ("src/ir/read.c", "#include <time.h>", "belong in the C files of src/os"),
+        ("src/ir/read.c", "#include <yaml.h>", "not ISO C or a known library"),
+        ("src/os/file.h", "#include <sys/stat.h>", "belong in the C files of src/os"),
+        ("src/ir/read.c", 'note("a"), getenv("HOME");', "read.c:1: calls getenv()"),
+        ("src/ir/read.c", "pthread_create(&thread, 0, work, 0);", "calls pthread_create()"),
+        ("src/ir/read.c", "pthread_mutex_timedlock(&lock, &then);", "calls pthread_mutex_timedlock()"),
         ("src/cli/run.c", '#include "base/arena.h"', "only the public API"),
         ("python/native/run.c", '#include "cli/command.h"', "only the public API"),
         ("src/tools/tool.c", "", "not in the table"),
