@@ -13,6 +13,7 @@ from onnx import defs
 DOMAINS = {"The standard domain": ("", "STANDARD"), "com.microsoft": ("com.microsoft", "MICROSOFT")}
 # ONNX Runtime takes any attribute on these, so files in use may have others.
 UNCHECKED = {"Constant", "LayerNormalization", "SimplifiedLayerNormalization"}
+MEANINGLESS = {"consumed_inputs"}  # accepted on any node
 MOST_INPUTS = 1000  # a schema that allows more has no limit
 
 Signature = tuple[int, list[str]]
@@ -25,7 +26,7 @@ def schemas() -> dict[tuple[str, str], dict[int, Signature]]:
     found: dict[tuple[str, str], dict[int, Signature]] = {}
     for schema in (*_pybind_state.get_all_operator_schema(), *defs.get_all_schemas_with_history()):
         versions = found.setdefault((schema.domain, schema.name), {})
-        versions[schema.since_version] = (schema.max_input, sorted(schema.attributes))
+        versions[schema.since_version] = (schema.max_input, sorted(set(schema.attributes) - MEANINGLESS))
     return found
 
 

@@ -6,11 +6,14 @@
 
 #include "compiler/onnx/formulas.h"
 
-struct value *split_heads(struct builder *b, struct value *x,
-                          const struct dim *heads); // of [batch, sequence, all]
+// From [batch, sequence, all], and back.
+struct value *split_heads(struct builder *b, struct value *x, const struct dim *heads);
 struct value *merge_heads(struct builder *b, struct value *x);
-// The cache, which may be NULL, followed by x.
-struct value *after_past(struct builder *b, struct value *past, struct value *x);
+
+struct cache {
+    struct value *keys, *values; // both NULL if there is none
+};
+struct cache cache_inputs(struct lowering *op, int index); // this input and the next
 
 // All but the first three may be left out. Masks and biases broadcast to [batch, heads, queries, keys].
 struct attention {
@@ -21,6 +24,9 @@ struct attention {
     struct value *sink; // a score for each head that takes its share of the softmax, but has no value
     bool in_float64;    // the softmax
 };
+
+// Puts the cache before the keys and values, and returns its length.
+const struct dim *prepend_cache(struct builder *b, struct attention *attention, struct cache cache);
 
 void add_bias(struct builder *b, struct attention *attention, struct value *bias); // accepts NULL
 void allow_only(struct builder *b, struct attention *attention, struct value *allowed);
@@ -43,15 +49,10 @@ struct value *rotate_pairs(struct builder *b, struct value *x, struct value *cos
 
 // ---- For ONNX Runtime's operators, in ops/attention_microsoft.c ----
 
-void refuse_input(struct lowering *op, int index, const char *name);      // if it is given
-void refuse_attribute(struct lowering *op, const char *name);             // unless it is 0
-struct value *optional_of_rank(struct lowering *op, int index, int rank); // widened; NULL if it is left out
-// The `count` elements along an axis from `*start`, which it moves on.
-struct value *take_next(struct builder *b, struct value *x, int axis, const struct dim **start,
-                        const struct dim *count);
-struct value *truth_of(struct builder *b, const struct dim *condition); // a scalar
-void set_like_input(struct lowering *op, int index,
-                    struct value *x); // in the type of input 0, or else of QAttention's bias
+void refuse_input(struct lowering *op, int index, const char *name); // if it is given
+void refuse_attribute(struct lowering *op, const char *name);        // unless it is 0
+// In the type of input 0, or else of QAttention's bias.
+void set_like_input(struct lowering *op, int index, struct value *x);
 // Attends under the attribute 'scale', of which 0 stands for the usual one, and sets output 0.
 struct attended set_attended(struct lowering *op, struct attention *attention);
 

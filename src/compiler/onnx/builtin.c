@@ -143,6 +143,13 @@ const struct dim *bind_count(struct builder *b, struct value *count, const struc
     return dim_min(ir_bind(b, count, 0)[0], most);
 }
 
+struct value *of_strings(struct value *x)
+{
+    if (x->type != INGOT_STRING)
+        invalid("expected strings, but found %s", type_name(x->type));
+    return x;
+}
+
 struct value *of_floats(struct value *x, const char *what)
 {
     if (!type_is_float(x->type) || type_bits(x->type) < 16)

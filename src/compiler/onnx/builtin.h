@@ -28,6 +28,7 @@ const struct dim *bind_count(struct builder *b, struct value *count, const struc
 
 // ---- Checks of what a kernel trusts. `what` is a phrase such as "its updates". ----
 
+struct value *of_strings(struct value *x);
 struct value *of_floats(struct value *x, const char *what);
 struct value *as_float32(struct lowering *op, struct value *x, const char *what); // refuses float64
 struct value *as_indices(struct builder *b, struct value *x, const char *what);   // integers, as int64

@@ -1,4 +1,4 @@
-// Small steps that lowerings share.
+// Arithmetic that lowerings share.
 #include "compiler/onnx/formulas.h"
 
 #include <math.h>
@@ -34,11 +34,38 @@ struct value *is_nan(struct builder *b, struct value *x)
     return ir_unary(b, OP_NOT, ir_equal(b, x, x));
 }
 
+struct value *is_zero(struct builder *b, struct value *x)
+{
+    return ir_equal(b, x, number_like(b, x, 0));
+}
+
+struct value *zero_unless(struct builder *b, struct value *condition, struct value *x)
+{
+    return ir_select(b, condition, x, number_like(b, x, 0));
+}
+
+struct value *one_if_zero(struct builder *b, struct value *x)
+{
+    return ir_select(b, is_zero(b, x), number_like(b, x, 1), x);
+}
+
+struct value *size_as(struct builder *b, const struct dim *size, ingot_type type)
+{
+    return ir_cast(b, ir_dim_scalar(b, size), type);
+}
+
+struct value *plus_input(struct lowering *op, struct value *x, int index)
+{
+    struct builder *b = op->builder;
+    struct value *addend = optional_input(op, index);
+    return addend ? ir_add(b, x, within_shape(b, ir_cast(b, addend, x->type), &x->shape)) : x;
+}
+
 struct value *as_divisor(struct builder *b, struct value *x)
 {
     if (!type_is_integer(x->type))
         return x;
-    return ir_guard(b, ir_unary(b, OP_NOT, ir_equal(b, x, number_like(b, x, 0))), x, FAULT_DIVISION_BY_ZERO);
+    return ir_guard(b, ir_unary(b, OP_NOT, is_zero(b, x)), x, FAULT_DIVISION_BY_ZERO);
 }
 
 struct value *as_natural(struct builder *b, struct value *ids)
@@ -62,56 +89,7 @@ struct value *as_result(struct builder *b, struct value *x, ingot_type type)
 
 struct value *widened(struct builder *b, struct value *x)
 {
-    return type_is_float(x->type) && type_bits(x->type) < 32 ? ir_cast(b, x, INGOT_FLOAT32) : x;
-}
-
-struct value *along_axis(struct builder *b, struct value *vector, int axis, int rank)
-{
-    if (vector->shape.rank != 1)
-        invalid("expected a vector, but found the shape %s", shape_text(b->module, &vector->shape));
-    struct shape shape = {0};
-    for (int i = 0; i < rank; i++)
-        shape_append(&shape, i == axis ? vector->shape.dims[0] : ir_dim(b, 1));
-    return ir_reshape(b, vector, &shape);
-}
-
-struct value *positions(struct builder *b, const struct dim *count, int axis, int rank)
-{
-    return along_axis(b, ir_iota(b, count), axis, rank);
-}
-
-struct value *within_shape(struct builder *b, struct value *x, const struct shape *shape)
-{
-    int skipped = shape->rank - x->shape.rank;
-    if (skipped < 0)
-        invalid("the shape %s does not broadcast to %s", shape_text(b->module, &x->shape),
-                shape_text(b->module, shape));
-    struct shape target = x->shape;
-    for (int i = 0; i < target.rank; i++) {
-        const struct dim *wanted = shape->dims[skipped + i];
-        target.dims[i] = dim_resolve(target.dims[i]);
-        if (dim_is_constant(target.dims[i]) && !dim_is(target.dims[i], 1))
-            ir_require_equal(b, target.dims[i], wanted, "a size of {} does not broadcast to {}");
-        else if (!dim_is_constant(target.dims[i]))
-            target.dims[i] = wanted;
-    }
-    return shape_equal(&target, &x->shape) ? x : ir_broadcast(b, x, &target);
-}
-
-struct value *swap_axes(struct builder *b, struct value *x, int first, int second)
-{
-    int axes[MAX_RANK];
-    for (int i = 0; i < MAX_RANK; i++)
-        axes[i] = i;
-    axes[first] = second;
-    axes[second] = first;
-    return ir_permute(b, x, axes);
-}
-
-struct value *slice_from(struct builder *b, struct value *x, int axis, const struct dim *start,
-                         const struct dim *count)
-{
-    return ir_slice(b, x, axis, start, count, ir_dim(b, 1));
+    return x && type_is_float(x->type) && type_bits(x->type) < 32 ? ir_cast(b, x, INGOT_FLOAT32) : x;
 }
 
 const struct dim *count_over(struct builder *b, const struct value *x, unsigned axes)
@@ -123,6 +101,11 @@ const struct dim *count_over(struct builder *b, const struct value *x, unsigned 
     return count;
 }
 
+struct value *reduce_away(struct builder *b, enum reduction kind, struct value *x, unsigned axes)
+{
+    return ir_squeeze(b, ir_reduce(b, kind, x, axes), axes);
+}
+
 struct value *mean_over(struct builder *b, struct value *x, unsigned axes)
 {
     struct value *sum = ir_reduce(b, REDUCE_SUM, x, axes);
@@ -130,5 +113,5 @@ struct value *mean_over(struct builder *b, struct value *x, unsigned axes)
     if (type_is_integer(x->type))
         ir_require(b, dim_max(dim_less(ir_dim(b, 0), count), dim_less(count_over(b, x, ~axes), ir_dim(b, 1))),
                    "the mean of no integers is a division by zero", NULL, NULL);
-    return ir_div(b, sum, ir_cast(b, ir_dim_scalar(b, count), x->type));
+    return ir_div(b, sum, size_as(b, count, x->type));
 }

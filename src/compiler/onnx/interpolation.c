@@ -50,11 +50,6 @@ struct value *cubic_weight(struct builder *b, struct value *distance, double coe
     return ir_select(b, ir_less(b, distance, number_like(b, distance, 1)), near, far);
 }
 
-struct value *size_as(struct builder *b, const struct dim *size, ingot_type type)
-{
-    return ir_cast(b, ir_dim_scalar(b, size), type);
-}
-
 struct value *lies_within(struct builder *b, struct value *place, const struct dim *size)
 {
     struct value *from_first = ir_less_equal(b, number_like(b, place, 0), place);

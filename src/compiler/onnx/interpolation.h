@@ -20,7 +20,6 @@ struct taps cubic_taps(struct builder *b, struct value *place, double coefficien
 struct value *linear_weight(struct builder *b, struct value *distance);
 struct value *cubic_weight(struct builder *b, struct value *distance, double coefficient);
 
-struct value *size_as(struct builder *b, const struct dim *size, ingot_type type);         // a scalar
 struct value *lies_within(struct builder *b, struct value *place, const struct dim *size); // 0 to size - 1
 // A whole place as an index, moved to the nearer end of the axis if it is outside.
 struct value *index_within(struct builder *b, struct value *place, const struct dim *size);

@@ -5,8 +5,6 @@
 #include "compiler/ir/polynomial.h"
 #include "compiler/onnx/scope.h"
 
-#include <string.h>
-
 // Of the values that are looked at to find the distance between two integers.
 enum { MOST_TRACED = 64 };
 
@@ -86,7 +84,7 @@ static const struct dim *trace_element(struct tracing *tracing, struct value *x,
 static bool is_in_loop(const struct lowering *op)
 {
     for (const struct scope *scope = op->scope; scope->opener; scope = scope->opener->scope)
-        if (scope->capture && strcmp(scope->opener->node->op, "If") != 0)
+        if (is_loop_body(scope))
             return true;
     return false;
 }

@@ -51,6 +51,11 @@ struct value *input_of_rank(struct lowering *op, int index, int least, int most)
             rank < least ? least : most, index, shape_text(op->builder->module, &x->shape));
 }
 
+struct value *optional_of_rank(struct lowering *op, int index, int rank)
+{
+    return optional_input(op, index) ? input_of_rank(op, index, rank, rank) : NULL;
+}
+
 static struct value *as_scalar(struct builder *b, struct value *x)
 {
     ir_require_equal(b, shape_count(b->module, &x->shape), ir_dim(b, 1),
@@ -60,8 +65,12 @@ static struct value *as_scalar(struct builder *b, struct value *x)
 
 struct value *scalar_input(struct lowering *op, int index)
 {
-    struct value *x = optional_input(op, index);
-    return x ? as_scalar(op->builder, x) : NULL;
+    return as_scalar(op->builder, input(op, index));
+}
+
+struct value *optional_scalar(struct lowering *op, int index)
+{
+    return optional_input(op, index) ? scalar_input(op, index) : NULL;
 }
 
 struct value *scalar_unless_empty(struct lowering *op, int index, double otherwise)
@@ -89,7 +98,11 @@ void set_output(struct lowering *op, int index, struct value *x)
         op->outputs[index] = x;
 }
 
-// It borrows `op` itself, so that a postponement is seen by whoever lowers the node.
+void set_result(struct lowering *op, struct value *x)
+{
+    set_output(op, 0, ir_cast(op->builder, x, input(op, 0)->type));
+}
+
 struct value *lower_as(struct lowering *op, const char *name, int64_t opset, int count,
                        struct value *const *inputs)
 {
@@ -97,18 +110,16 @@ struct value *lower_as(struct lowering *op, const char *name, int64_t opset, int
     const struct operator_row *row = operator_find(op->arena, STANDARD, name, opset, &why);
     if (!row)
         unsupported(op, "it needs %s, but %s", name, why);
-    struct lowering own = *op;
-    op->opset = opset;
-    op->variant = row->variant;
-    op->input_count = count;
-    op->inputs = arena_copy(op->arena, inputs, (size_t)count * sizeof(struct value *));
-    op->outputs = NEW_ARRAY(op->arena, struct value *, op->output_count + 1);
-    row->lower(op);
-    struct value *result = op->outputs[0];
-    *op = own;
-    if (!result)
+    struct lowering other = *op;
+    other.opset = opset;
+    other.variant = row->variant;
+    other.input_count = count;
+    other.inputs = arena_copy(op->arena, inputs, (size_t)count * sizeof(struct value *));
+    other.outputs = NEW_ARRAY(op->arena, struct value *, op->output_count + 1);
+    row->lower(&other);
+    if (!other.outputs[0])
         invalid("output 0 is required, but is missing");
-    return result;
+    return other.outputs[0];
 }
 
 ingot_type known_type(ingot_type type)
@@ -166,10 +177,9 @@ const struct onnx_attribute *attr_of_kind(const struct lowering *op, const char 
     return attribute;
 }
 
-static const struct onnx_attribute *required(const struct lowering *op, const char *name,
-                                             enum attribute_kind kind)
+const struct onnx_attribute *attr_required(const struct lowering *op, const char *name)
 {
-    const struct onnx_attribute *attribute = attr_of_kind(op, name, kind, false);
+    const struct onnx_attribute *attribute = attr_any(op, name);
     if (!attribute)
         invalid("attribute '%s' is required, but is missing", name);
     return attribute;
@@ -188,7 +198,8 @@ bool attr_is_one(const struct lowering *op, const char *name)
 
 int64_t attr_required_int(const struct lowering *op, const char *name)
 {
-    return required(op, name, ATTRIBUTE_INT)->ints.items[0];
+    attr_required(op, name);
+    return attr_int(op, name, 0);
 }
 
 double attr_float(const struct lowering *op, const char *name, double otherwise)
@@ -221,23 +232,44 @@ void attr_list(const struct lowering *op, const char *name, int count, int64_t l
     }
 }
 
-int64_t attr_count(const struct lowering *op, const char *name, int64_t otherwise)
+int64_t attr_between(const struct lowering *op, const char *name, int64_t otherwise, int64_t least,
+                     int64_t most)
 {
-    int64_t count = otherwise ? attr_int(op, name, otherwise) : attr_required_int(op, name);
-    if (count < 1 || count > INT32_MAX)
-        invalid("attribute '%s' cannot be %" PRId64, name, count);
-    return count;
+    int64_t number = attr_int(op, name, otherwise);
+    if (number < least || number > most)
+        invalid("attribute '%s' cannot be %" PRId64, name, number);
+    return number;
 }
 
-const struct onnx_tensor *attr_tensor(const struct lowering *op, const char *name)
+int64_t attr_count(const struct lowering *op, const char *name, int64_t otherwise)
 {
-    const struct onnx_attribute *attribute = attr_of_kind(op, name, ATTRIBUTE_TENSOR, false);
-    return attribute ? &attribute->tensors.items[0] : NULL;
+    return attr_between(op, name, otherwise ?: attr_required_int(op, name), 1, INT32_MAX);
+}
+
+struct shape attr_shape(struct lowering *op, const char *name)
+{
+    attr_required(op, name);
+    return shape_from(op, attr_constant(op, name, ATTRIBUTE_INT, true));
+}
+
+struct value *attr_constant(struct lowering *op, const char *name, enum attribute_kind kind, bool is_list)
+{
+    static const ingot_type types[] = {
+        [ATTRIBUTE_FLOAT] = INGOT_FLOAT32, [ATTRIBUTE_INT] = INGOT_INT64, [ATTRIBUTE_STRING] = INGOT_STRING};
+    const struct onnx_attribute *attribute = attr_of_kind(op, name, kind, is_list);
+    if (!attribute)
+        return NULL;
+    if (kind == ATTRIBUTE_TENSOR)
+        return constant_of(op->builder, attribute->tensors.items);
+    int64_t count = attribute->ints.count; // the lists of all kinds are laid out alike
+    return ir_constant(op->builder, types[kind], is_list, &count,
+                       count ? (const void *)attribute->ints.items : "");
 }
 
 const struct onnx_graph *attr_graph(const struct lowering *op, const char *name)
 {
-    return required(op, name, ATTRIBUTE_GRAPH)->graphs.items[0];
+    attr_required(op, name);
+    return attr_of_kind(op, name, ATTRIBUTE_GRAPH, false)->graphs.items[0];
 }
 
 ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise)
@@ -282,6 +314,15 @@ unsigned axis_set(struct ints axes, int rank)
         set |= bit;
     }
     return set;
+}
+
+struct ints axis_list(struct lowering *op, struct ints axes, int rank)
+{
+    axis_set(axes, rank);
+    int64_t *items = NEW_ARRAY(op->arena, int64_t, rank);
+    for (int i = 0; i < (axes.count ?: rank); i++)
+        items[i] = axes.count ? axis_index(axes.items[i], rank) : i;
+    return (struct ints){axes.count ?: rank, items};
 }
 
 unsigned one_axis(const struct value *x, int64_t axis)

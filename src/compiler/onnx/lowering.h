@@ -20,7 +20,6 @@ struct lowering {
     int input_count, output_count;
     struct value **inputs, **outputs; // NULL where one is left out
     bool *wanted;                     // for each output
-    bool postponed;                   // it stopped for a reason that is already listed
 };
 
 // The node breaks the specification.
@@ -34,13 +33,16 @@ struct value *input(struct lowering *op, int index) __attribute__((returns_nonnu
 struct value *optional_input(struct lowering *op, int index); // NULL if it is left out
 struct value *input_of_rank(struct lowering *op, int index, int least, int most)
     __attribute__((returns_nonnull));
-struct value *scalar_input(struct lowering *op, int index); // any one element, as rank 0; NULL if left out
+struct value *optional_of_rank(struct lowering *op, int index, int rank);
+struct value *scalar_input(struct lowering *op, int index); // any one element, as rank 0
+struct value *optional_scalar(struct lowering *op, int index);
 // Likewise, but some exporters write an empty tensor for one that is left out. If that only shows in a run,
 // the scalar is `otherwise`.
 struct value *scalar_unless_empty(struct lowering *op, int index, double otherwise);
 
 bool wants_output(const struct lowering *op, int index);          // false when nothing reads it
 void set_output(struct lowering *op, int index, struct value *x); // ignores an output that is not wanted
+void set_result(struct lowering *op, struct value *x);            // output 0, cast to the type of input 0
 
 // The first output of a standard operator with these inputs and this node's attributes.
 struct value *lower_as(struct lowering *op, const char *name, int64_t opset, int count,
@@ -61,6 +63,7 @@ const struct onnx_attribute *attr_any(const struct lowering *op, const char *nam
 // Likewise, and checks its kind. A single value has at least one item.
 const struct onnx_attribute *attr_of_kind(const struct lowering *op, const char *name,
                                           enum attribute_kind kind, bool is_list);
+const struct onnx_attribute *attr_required(const struct lowering *op, const char *name);
 
 int64_t attr_int(const struct lowering *op, const char *name, int64_t otherwise);
 bool attr_is_one(const struct lowering *op, const char *name); // as ONNX Runtime reads its own flags
@@ -70,10 +73,14 @@ const char *attr_string(const struct lowering *op, const char *name, const char 
 struct ints attr_ints(const struct lowering *op, const char *name); // none if it is absent
 // Exactly `count` numbers, from `least` to INT32_MAX. An absent attribute gives `least` for each.
 void attr_list(const struct lowering *op, const char *name, int count, int64_t least, int64_t *items);
+int64_t attr_between(const struct lowering *op, const char *name, int64_t otherwise, int64_t least,
+                     int64_t most);
 // From 1 to INT32_MAX. It is required if `otherwise` is 0.
 int64_t attr_count(const struct lowering *op, const char *name, int64_t otherwise);
-const struct onnx_tensor *attr_tensor(const struct lowering *op, const char *name); // NULL if it is absent
-const struct onnx_graph *attr_graph(const struct lowering *op, const char *name);   // required
+struct shape attr_shape(struct lowering *op, const char *name); // required
+// A tensor, or numbers or strings as one of rank 0 or 1. NULL if it is absent.
+struct value *attr_constant(struct lowering *op, const char *name, enum attribute_kind kind, bool is_list);
+const struct onnx_graph *attr_graph(const struct lowering *op, const char *name); // required
 // `otherwise` if it is absent or 0. It is required if `otherwise` is UNDEFINED.
 ingot_type attr_type(struct lowering *op, const char *name, ingot_type otherwise);
 // The position of a string among choices such as "constant|reflect|edge". The first is the default.
@@ -83,6 +90,8 @@ int attr_choice(const struct lowering *op, const char *name, const char *choices
 
 int axis_index(int64_t axis, int rank);
 unsigned axis_set(struct ints axes, int rank); // refuses a repeat
+// The same axes in their order, counted from the start. If none is listed, it gives all of them.
+struct ints axis_list(struct lowering *op, struct ints axes, int rank);
 unsigned one_axis(const struct value *x, int64_t axis);
 unsigned axes_from(const struct value *x, int64_t axis); // it and all after it
 unsigned axes_between(int first, int end);

@@ -1,10 +1,9 @@
 // Lowers the graph that an operator holds.
-#include "compiler/onnx/nested.h"
-
 #include <string.h>
 
 #include "compiler/ir/control.h"
 #include "compiler/onnx/container.h"
+#include "compiler/onnx/scope.h"
 
 struct value *capture_value(struct builder *outer, struct builder *inner, struct value *x, bool in_loop)
 {
@@ -21,23 +20,16 @@ struct value *capture_value(struct builder *outer, struct builder *inner, struct
     return container_of_items(inner, container->kind, container->form.type, container->count, items);
 }
 
-static struct value *capture(struct scope *scope, struct value *x)
+bool is_loop_body(const struct scope *scope)
 {
-    return capture_value(scope->outer->builder, scope->builder, x,
-                         strcmp(scope->opener->node->op, "If") != 0);
-}
-
-struct scope *nested_open(struct lowering *op, const struct onnx_graph *graph, struct builder *b)
-{
-    struct scope *scope = scope_open(op, graph, b);
-    scope->capture = b == op->builder ? NULL : capture;
-    return scope;
+    return scope->outer && scope->builder != scope->outer->builder &&
+           strcmp(scope->opener->node->op, "If") != 0;
 }
 
 struct value **nested_lower(struct lowering *op, const struct onnx_graph *graph, struct builder *b,
                             struct value *const *inputs, const bool *wanted)
 {
-    struct scope *scope = nested_open(op, graph, b);
+    struct scope *scope = scope_open(op, graph, b);
     for (int i = 0; inputs && i < graph->inputs.count; i++)
         scope_bind(scope, graph->inputs.items[i].name, inputs[i]);
     const char **names = NEW_ARRAY(op->arena, const char *, graph->outputs.count);

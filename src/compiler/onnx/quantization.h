@@ -29,7 +29,7 @@ struct value *over_blocks(struct builder *b, struct value *parameter, const stru
 enum { ROWS = -2, COLUMNS = -1, NO_INPUT = INT32_MAX };
 
 // x with the scale and zero point that are these inputs. Vectors of them lie along `axis`.
-struct quantized described(struct lowering *op, struct value *x, int scale, int zero, int axis);
+struct quantized quantized_input(struct lowering *op, struct value *x, int scale, int zero, int axis);
 
 // As numpy_matmul() of the centred operands.
 struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y);

@@ -151,9 +151,9 @@ static struct value *look_up(struct scope *scope, const char *name)
         invalid("the tensor '%s' is read, but no input, initializer or node makes it", name);
 
     struct value *outer = look_up(scope->outer, name);
-    if (!outer || value_is_constant(outer) || !scope->capture)
+    if (!outer || value_is_constant(outer) || scope->builder == scope->outer->builder)
         return outer;
-    struct value *inner = scope->capture(scope, outer);
+    struct value *inner = capture_value(scope->outer->builder, scope->builder, outer, is_loop_body(scope));
     define(scope, name)->value = inner;
     return inner;
 }
@@ -162,7 +162,7 @@ static struct value *look_up(struct scope *scope, const char *name)
 
 void postpone(struct lowering *op)
 {
-    op->postponed = true;
+    op->scope->translation->postponed = true;
     throw_error(INGOT_UNSUPPORTED, "postponed");
 }
 
@@ -215,8 +215,9 @@ static bool attempt_task(struct task *task)
     char reason[REASON_BYTES];
     snprintf(reason, sizeof reason, "%s", error_message(&error));
     error_clear(&error);
-    if (!op->postponed)
+    if (!op->scope->translation->postponed)
         list_unsupported(op->scope->translation, op->node, op->name, op->opset, reason);
+    op->scope->translation->postponed = false;
     return false;
 }
 
@@ -260,7 +261,7 @@ static void lower_step(struct scope *scope, const struct step *step)
     for (int i = 0; i < step->reads.count; i++)
         ready = ready && !is_blocked(scope, step->reads.items[i]);
     if (!ready)
-        survey_inside(translation, node, op->name, scope->opsets, scope->depth);
+        list_unknown_inside(translation, node, op->name, scope->opsets, scope->depth);
     bool done = ready && attempt_task(&task);
 
     for (int i = 0; i < op->output_count; i++) {

@@ -20,13 +20,14 @@ struct translation {
     struct lowered result;
     struct map functions;  // see function.c
     struct map free_names; // of each nested graph
-    struct map surveyed;   // graphs that were searched for unsupported nodes
+    struct map searched;   // graphs that were searched for unsupported nodes
     struct map listed;     // nodes in result.unsupported
     struct map asked;      // values and dims that must be static; see needs.c
     LIST(struct question *) questions;
     LIST(struct expectation *) expectations; // see lengths.c
     LIST(struct graph *) graphs;             // of the IR, each after the one around it
-    int64_t lowered_count, lowered_limit;    // see expansion.c
+    bool postponed; // the node that has just thrown stopped for a reason that is already listed
+    int64_t lowered_count, lowered_limit; // see expansion.c
 };
 
 struct scope {
@@ -43,17 +44,13 @@ struct scope {
     const struct lowering *call;
     const struct onnx_function *function;
 
-    // For the opener to set, when `builder` is not the outer scope's. It is called once for each outer value
-    // that the graph reads and that is not a constant, and returns what stands for it here.
-    struct value *(*capture)(struct scope *scope, struct value *outer);
-    void *owner; // the opener's to use
-
     struct map names;
     struct step *steps; // one for each node
 };
 
 struct scope *scope_open_model(struct translation *translation, struct builder *builder);
-// For a graph attribute of `op`. To inline the graph, pass op->builder.
+// For a graph attribute of `op`: in line with op->builder, and with any other capturing the outer values it
+// reads.
 struct scope *scope_open(struct lowering *op, const struct onnx_graph *graph, struct builder *builder);
 struct scope *scope_open_function(struct lowering *op, const struct onnx_function *function);
 
@@ -71,15 +68,26 @@ struct value **scope_lower(struct scope *scope, const char *const *names, int co
 // Stops the lowering of a node for a reason that is already listed.
 _Noreturn void postpone(struct lowering *op);
 
-// ---- survey.c ----
+// ---- nested.c ----
+
+// Lowers the graph on these inputs, and returns its outputs: NULL where one is not wanted.
+struct value **nested_lower(struct lowering *op, const struct onnx_graph *graph, struct builder *b,
+                            struct value *const *inputs, const bool *wanted);
+// ir_capture() for a tensor or a container. Items that a loop may pick among are boxed once, outside it.
+struct value *capture_value(struct builder *outer, struct builder *inner, struct value *x, bool in_loop);
+bool is_loop_body(const struct scope *scope); // of a loop that is not written out
+// Any tensor of one bool, as a scalar.
+struct value *as_condition(struct builder *b, struct value *x);
+
+// ---- inspect.c ----
 
 void list_unsupported(struct translation *translation, const struct onnx_node *node, const char *name,
                       int64_t opset, const char *reason);
 const char *node_name(struct arena *arena, const char *prefix, const struct onnx_graph *graph, int index);
 // For a node that cannot be lowered: lists the unknown operators in its graphs and in the function that it
 // calls.
-void survey_inside(struct translation *translation, const struct onnx_node *node, const char *name,
-                   const onnx_opsets *opsets, int depth);
+void list_unknown_inside(struct translation *translation, const struct onnx_node *node, const char *name,
+                         const onnx_opsets *opsets, int depth);
 // Its inputs, and the outer names that its graphs read.
 onnx_names node_reads(struct translation *translation, const struct onnx_node *node);
 

@@ -1,20 +1,7 @@
 // The geometry of sliding windows, and the windows themselves as a view.
 #include "compiler/onnx/windows.h"
 
-#include <inttypes.h>
-
 // ---- Geometry ----
-
-int spatial_axes(struct lowering *op, const struct value *x)
-{
-    int axes = x->shape.rank - 2;
-    if (axes < 1)
-        invalid("expected a batch, channels and a spatial axis, but the input's shape is %s",
-                shape_text(op->builder->module, &x->shape));
-    if (axes > WINDOW_AXES)
-        unsupported(op, "it has %d spatial axes, and the limit is %d", axes, WINDOW_AXES);
-    return axes;
-}
 
 enum auto_pad auto_pad_of(struct lowering *op)
 {
@@ -26,25 +13,54 @@ static int64_t span_of(const struct window_spec *window, int axis)
     return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
 }
 
-struct window_spec window_of(struct lowering *op, const struct value *x, const int64_t *kernel)
+struct window_spec window_steps(struct lowering *op, int axes)
 {
-    struct builder *b = op->builder;
-    int axes = spatial_axes(op, x);
-    enum auto_pad mode = auto_pad_of(op);
-    struct window_spec window = {.round_up = mode == PAD_EXPLICIT && attr_int(op, "ceil_mode", 0)};
+    if (axes > WINDOW_AXES)
+        unsupported(op, "it has %d spatial axes, and the limit is %d", axes, WINDOW_AXES);
+    struct window_spec window = {0};
     int64_t pads[2 * WINDOW_AXES] = {0};
     attr_list(op, "strides", axes, 1, window.stride);
     attr_list(op, "dilations", axes, 1, window.dilation);
-    if (mode == PAD_EXPLICIT)
+    if (auto_pad_of(op) == PAD_EXPLICIT)
         attr_list(op, "pads", 2 * axes, 0, pads);
     for (int i = 0; i < axes; i++) {
-        if (kernel[i] < 1 || kernel[i] > INT32_MAX)
-            invalid("a kernel cannot have the size %" PRId64, kernel[i]);
-        window.kernel[i] = kernel[i];
-        window.before[i] = ir_dim(b, pads[i]);
-        window.after[i] = ir_dim(b, pads[axes + i]);
-        if (mode < PAD_SAME_UPPER)
-            continue;
+        window.before[i] = ir_dim(op->builder, pads[i]);
+        window.after[i] = ir_dim(op->builder, pads[axes + i]);
+    }
+    return window;
+}
+
+struct window_spec window_attributes(struct lowering *op, const struct value *x, const struct value *weights)
+{
+    struct module *module = op->builder->module;
+    int axes = x->shape.rank - 2;
+    if (axes < 1)
+        invalid("expected a batch, channels and a spatial axis, but the input's shape is %s",
+                shape_text(module, &x->shape));
+    struct window_spec window = window_steps(op, axes);
+    if (!weights && attr_ints(op, "kernel_shape").count == 0)
+        invalid("attribute 'kernel_shape' is required, but is missing");
+    if (weights && weights->shape.rank != x->shape.rank)
+        invalid("weights of shape %s do not fit an input of shape %s", shape_text(module, &weights->shape),
+                shape_text(module, &x->shape));
+    attr_list(op, "kernel_shape", axes, weights ? 0 : 1, window.kernel);
+    for (int i = 0; weights && i < axes; i++) {
+        int64_t size = static_size(op, weights->shape.dims[2 + i], "the shape of its weights");
+        if (size < 1 || size > INT32_MAX || (window.kernel[i] && window.kernel[i] != size))
+            invalid("weights of shape %s have an empty kernel, or not that of attribute 'kernel_shape'",
+                    shape_text(module, &weights->shape));
+        window.kernel[i] = size;
+    }
+    return window;
+}
+
+struct window_spec window_of(struct lowering *op, const struct value *x, const struct value *weights)
+{
+    struct builder *b = op->builder;
+    struct window_spec window = window_attributes(op, x, weights);
+    enum auto_pad mode = auto_pad_of(op);
+    window.round_up = mode == PAD_EXPLICIT && attr_int(op, "ceil_mode", 0);
+    for (int i = 0; mode >= PAD_SAME_UPPER && i < x->shape.rank - 2; i++) {
         const struct dim *size = x->shape.dims[2 + i];
         const struct dim *last_start =
             dim_times(dim_over(dim_plus(size, -1), window.stride[i]), window.stride[i]);
@@ -56,8 +72,16 @@ struct window_spec window_of(struct lowering *op, const struct value *x, const i
     return window;
 }
 
-static const struct dim *window_count(struct builder *b, const struct window_spec *window, int axis,
-                                      const struct dim *size)
+struct value *with_fixed_shape(struct lowering *op, struct value *weights)
+{
+    struct shape shape = weights->shape;
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = ir_dim(op->builder, static_size(op, shape.dims[i], "the shape of its weights"));
+    return ir_reshape(op->builder, weights, &shape);
+}
+
+const struct dim *window_count(struct builder *b, const struct window_spec *window, int axis,
+                               const struct dim *size)
 {
     int64_t stride = window->stride[axis];
     const struct dim *reach = dim_add(size, window->before[axis]);

@@ -4,15 +4,20 @@
 
 #include "compiler/onnx/formulas.h"
 
-int spatial_axes(struct lowering *op, const struct value *x); // refuses none, or more than WINDOW_AXES
-
 enum auto_pad { PAD_EXPLICIT, PAD_VALID, PAD_SAME_UPPER, PAD_SAME_LOWER };
 enum auto_pad auto_pad_of(struct lowering *op);
 
-// From the attributes strides, dilations, pads, auto_pad and ceil_mode. `kernel` has a size for each spatial
-// axis.
-struct window_spec window_of(struct lowering *op, const struct value *x, const int64_t *kernel);
+// The attributes strides and dilations, and pads unless there is an auto_pad.
+struct window_spec window_steps(struct lowering *op, int axes);
+// Likewise for x, with the kernel of the weights, or if they are NULL, of the attribute kernel_shape.
+struct window_spec window_attributes(struct lowering *op, const struct value *x, const struct value *weights);
+// The same, with auto_pad and ceil_mode applied.
+struct window_spec window_of(struct lowering *op, const struct value *x, const struct value *weights);
+// Its shape must be known when the model is compiled.
+struct value *with_fixed_shape(struct lowering *op, struct value *weights);
 
+const struct dim *window_count(struct builder *b, const struct window_spec *window, int axis,
+                               const struct dim *size);
 // How far the last window reaches past the padding.
 const struct dim *overhang(struct builder *b, const struct window_spec *window, int axis,
                            const struct dim *size);

@@ -1,4 +1,4 @@
-// Linear attention: each head's state matrix decays, learns a key and a value, and answers its queries.
+// Linear attention: each head's state matrix decays, takes in a key and a value, and is read by its queries.
 #include <string.h>
 
 #include "kernels/builtin/numeric.h"
@@ -24,7 +24,8 @@ static float *head_vector(const ingot_tensor *tensor, int64_t token, int64_t hea
     return (float *)tensor->data + (token * own + head / (heads / own)) * tensor->shape[3];
 }
 
-static void learn(const struct builtin_call *call, int64_t token, int64_t head, float *state, float *update)
+static void update_state(const struct builtin_call *call, int64_t token, int64_t head, float *state,
+                         float *update)
 {
     const ingot_tensor *in = call->inputs;
     int64_t heads = in[STATE].shape[1];
@@ -44,7 +45,7 @@ static void learn(const struct builtin_call *call, int64_t token, int64_t head, 
         blend(state + i * width, decays[i * decay_stride], update, key[i] * rate, width);
 }
 
-static void answer(const struct builtin_call *call, int64_t token, int64_t head, const float *state)
+static void read_state(const struct builtin_call *call, int64_t token, int64_t head, const float *state)
 {
     const int64_t *shape = call->inputs[STATE].shape;
     int64_t output_heads = call->outputs[0].shape[2];
@@ -68,8 +69,8 @@ static void run_head(const struct builtin_call *call, int64_t row, void *scratch
     for (int64_t token = row / heads * steps; token < (row / heads + 1) * steps; token++) {
         if (is_cancelled_at(call, token, 16))
             return;
-        learn(call, token, row % heads, state, scratch);
-        answer(call, token, row % heads, state);
+        update_state(call, token, row % heads, state, scratch);
+        read_state(call, token, row % heads, state);
         if (call->output_count > 2)
             memcpy((float *)call->outputs[2].data + (token * heads + row % heads) * size, state,
                    (size_t)size * sizeof(float));

@@ -61,8 +61,8 @@ static bool falls_through(enum pattern_op op, uint32_t before, uint32_t after)
 }
 
 // Adds the steps that are reached without taking a character.
-static void spread_out(const struct pattern_step *pattern, struct reached *reached, uint32_t before,
-                       uint32_t after)
+static void take_closure(const struct pattern_step *pattern, struct reached *reached, uint32_t before,
+                         uint32_t after)
 {
     for (int i = 0; i < reached->count; i++) {
         int step = reached->steps[i];
@@ -94,7 +94,7 @@ static bool matches(const struct builtin_call *call, struct reached *reached, co
     reach(reached, 0);
     for (uint32_t before = 0, next; reached->count; before = next) {
         next = is_cancelled_at(call, reached->characters++, 1024) ? NOT_A_CHARACTER : take_character(&text);
-        spread_out(call->parameters, reached, before, next);
+        take_closure(call->parameters, reached, before, next);
         matched = next == 0 && reached->holds[call->dims[0] - 1];
         advance(call->parameters, reached, next);
     }

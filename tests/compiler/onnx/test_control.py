@@ -218,3 +218,16 @@ def test_batched_scan_with_lengths():
     )
     feeds = {"lengths": np.int64([4, 2, 1]), "start": normal(3, 2), "x": normal(3, 4, 2), "w": normal(2)}
     check_all(model, [feeds], jit=False)
+
+
+def test_a_batched_scan_is_specialised_on_what_its_body_needs():
+    text = """(float[2, 3] state, float[2, 4, 3, 3] x, int64[1] axes) => (float[2, 3] y) {
+        y = Scan <num_scan_inputs = 1, body = body (s, item) => (next) {
+            sum = own.sum (item, axes)  next = Add (s, sum) }> ("", state, x) }
+        <domain: "own", opset_import: ["": 13]>
+        sum (x, axes) => (y) { y = ReduceSum <keepdims = 0> (x, axes) }"""
+    model = graphs.load(graphs.parse(text, opset=8), jit=False)
+    state, x = normal(2, 3), normal(2, 4, 3, 3)
+    for axis in (0, 1):
+        y = model.run({"state": state, "x": x, "axes": np.array([axis])})["y"]
+        graphs.assert_close(y, state + x.sum((1, 2 + axis)))

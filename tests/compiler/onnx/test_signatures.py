@@ -18,7 +18,9 @@ IMAGE = fed(graphs.normal(1, 1, 4, 4))
 def test_the_table_is_current(root):
     script = root / "scripts" / "list_signatures.py"
     generated = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
-    assert (root / "src" / "compiler" / "onnx" / "signatures.inc").read_text() == generated, generated.splitlines()[0]
+    assert (root / "src" / "compiler" / "onnx" / "signatures.inc").read_text() == generated, (
+        generated.splitlines()[0]
+    )
 
 
 @pytest.mark.parametrize(

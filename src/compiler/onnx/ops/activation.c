@@ -1,5 +1,6 @@
 // Activation functions. They are written with exp, log, erf and tanh, which have vector forms.
 #include <math.h>
+#include <string.h>
 
 #include "compiler/onnx/formulas.h"
 
@@ -8,9 +9,18 @@ static struct value *operand(struct lowering *op)
     return widened(op->builder, input(op, 0));
 }
 
-static void set_result(struct lowering *op, struct value *y)
+// The parameter at this place in the function's list. FusedConv lists them too, and FusedGemm names them.
+static double parameter(struct lowering *op, int index, const char *name, double otherwise)
 {
-    set_output(op, 0, ir_cast(op->builder, y, input(op, 0)->type));
+    if (!attr_any(op, "activation"))
+        return attr_float(op, name, otherwise);
+    const struct onnx_attribute *listed = attr_of_kind(op, "activation_params", ATTRIBUTE_FLOAT, true);
+    if (listed && index < listed->floats.count)
+        return listed->floats.items[index];
+    const char *attribute = arena_format(op->arena, "activation_%s", name);
+    if (!attr_any(op, attribute))
+        invalid("parameter '%s' of %s is required, but is missing", name, attr_string(op, "activation", ""));
+    return attr_float(op, attribute, 0);
 }
 
 static struct value *relu(struct builder *b, struct value *x)
@@ -23,33 +33,14 @@ static struct value *where_negative(struct builder *b, struct value *x, struct v
     return ir_select(b, ir_less(b, x, number_like(b, x, 0)), then, x);
 }
 
-struct value *sigmoid(struct builder *b, struct value *x)
-{
-    return ir_unary(b, OP_SIGMOID, x);
-}
-
 // max(x, 0) + log(1 + e) with e = exp(-|x|). The last term gives back what rounding 1 + e lost.
-struct value *softplus(struct builder *b, struct value *x)
+static struct value *softplus(struct builder *b, struct value *x)
 {
     struct value *e = ir_unary(b, OP_EXP, ir_unary(b, OP_NEG, ir_unary(b, OP_ABS, x)));
     struct value *sum = plus(b, e, 1);
     struct value *logarithm = ir_unary(b, OP_LOG, sum);
     struct value *lost = ir_div(b, ir_sub(b, e, plus(b, sum, -1)), sum);
     return ir_add(b, relu(b, x), ir_add(b, logarithm, lost));
-}
-
-struct value *gelu(struct builder *b, struct value *x)
-{
-    struct value *gate = plus(b, ir_unary(b, OP_ERF, times(b, x, M_SQRT1_2)), 1);
-    return ir_mul(b, times(b, x, 0.5), gate);
-}
-
-struct value *gelu_tanh(struct builder *b, struct value *x)
-{
-    double scale = sqrt(M_2_PI);
-    struct value *cubic = ir_mul(b, x, plus(b, times(b, ir_mul(b, x, x), 0.044715 * scale), scale));
-    struct value *gate = plus(b, ir_unary(b, OP_TANH, cubic), 1);
-    return ir_mul(b, times(b, x, 0.5), gate);
 }
 
 static struct value *elu(struct builder *b, struct value *x, double alpha, double rate)
@@ -70,9 +61,9 @@ static void lower_relu(struct lowering *op)
 // Before opset 11 the bounds are attributes.
 static struct value *clip_bound(struct lowering *op, const char *attribute, int index)
 {
-    if (op->opset < 11 && attr_any(op, attribute))
-        return number_like(op->builder, input(op, 0), attr_float(op, attribute, 0));
-    return scalar_input(op, index);
+    if (op->opset < 11 && (attr_any(op, attribute) || attr_any(op, "activation")))
+        return number_like(op->builder, input(op, 0), parameter(op, index - 1, attribute, 0));
+    return optional_scalar(op, index);
 }
 
 static void lower_clip(struct lowering *op)
@@ -87,7 +78,7 @@ static void lower_clip(struct lowering *op)
 static void lower_leaky_relu(struct lowering *op)
 {
     struct value *x = operand(op);
-    set_result(op, where_negative(op->builder, x, times(op->builder, x, attr_float(op, "alpha", 0.01F))));
+    set_result(op, where_negative(op->builder, x, times(op->builder, x, parameter(op, 0, "alpha", 0.01F))));
 }
 
 // Before opset 7, a vector of slopes has one for each channel.
@@ -105,8 +96,8 @@ static void lower_thresholded_relu(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = operand(op);
-    struct value *above = ir_less(b, number_like(b, x, attr_float(op, "alpha", 1)), x);
-    set_result(op, ir_select(b, above, x, number_like(b, x, 0)));
+    struct value *above = ir_less(b, number_like(b, x, parameter(op, 0, "alpha", 1)), x);
+    set_result(op, zero_unless(b, above, x));
 }
 
 static void lower_shrink(struct lowering *op)
@@ -118,36 +109,30 @@ static void lower_shrink(struct lowering *op)
     double limit = attr_float(op, "lambd", 0.5);
     struct value *above = ir_less(b, number_like(b, x, limit), x);
     struct value *below = ir_less(b, x, number_like(b, x, -limit));
-    struct value *otherwise = ir_select(b, above, plus(b, x, -bias), number_like(b, x, 0));
-    set_result(op, ir_select(b, below, plus(b, x, bias), otherwise));
+    set_result(op, ir_select(b, below, plus(b, x, bias), zero_unless(b, above, plus(b, x, -bias))));
 }
 
 static void lower_elu(struct lowering *op)
 {
-    set_result(op, elu(op->builder, operand(op), attr_float(op, "alpha", 1), 1));
+    set_result(op, elu(op->builder, operand(op), parameter(op, 0, "alpha", 1), 1));
 }
 
 static void lower_celu(struct lowering *op)
 {
-    double alpha = attr_float(op, "alpha", 1);
+    double alpha = parameter(op, 0, "alpha", 1);
     set_result(op, elu(op->builder, operand(op), alpha, 1 / alpha));
 }
 
 static void lower_selu(struct lowering *op)
 {
-    struct value *y = elu(op->builder, operand(op), attr_float(op, "alpha", 1.6732632F), 1);
-    set_result(op, times(op->builder, y, attr_float(op, "gamma", 1.050701F)));
-}
-
-static void lower_sigmoid(struct lowering *op)
-{
-    set_output(op, 0, sigmoid(op->builder, input(op, 0)));
+    struct value *y = elu(op->builder, operand(op), parameter(op, 0, "alpha", 1.6732632F), 1);
+    set_result(op, times(op->builder, y, parameter(op, 1, "gamma", 1.050701F)));
 }
 
 static void lower_hard_sigmoid(struct lowering *op)
 {
-    set_result(op, hard_sigmoid(op->builder, operand(op), attr_float(op, "alpha", 0.2F),
-                                attr_float(op, "beta", 0.5)));
+    set_result(op, hard_sigmoid(op->builder, operand(op), parameter(op, 0, "alpha", 0.2F),
+                                parameter(op, 1, "beta", 0.5)));
 }
 
 static void lower_hard_swish(struct lowering *op)
@@ -178,12 +163,12 @@ static void lower_mish(struct lowering *op)
     set_result(op, ir_mul(b, x, ir_div(b, n, plus(b, n, 2))));
 }
 
-enum { ALONE, GATING };
+enum { ALONE, GATING, BY_TANH, QUICK };
 
 // In a gated unit, the activation multiplies a second input of the same shape.
 static struct value *gated(struct lowering *op, struct value *gate)
 {
-    if (op->variant == ALONE)
+    if (op->variant != GATING)
         return gate;
     struct value *y = input_of_rank(op, 1, gate->shape.rank, gate->shape.rank);
     for (int i = 0; i < y->shape.rank; i++)
@@ -192,18 +177,49 @@ static struct value *gated(struct lowering *op, struct value *gate)
     return ir_mul(op->builder, gate, widened(op->builder, y));
 }
 
+// ONNX Runtime's forms may add a bias first.
 static void lower_gelu(struct lowering *op)
 {
-    struct value *x = operand(op);
-    bool approximate = attr_choice(op, "approximate", "none|tanh");
-    set_result(op, gated(op, approximate ? gelu_tanh(op->builder, x) : gelu(op->builder, x)));
+    struct builder *b = op->builder;
+    struct value *x = op->variant == GATING ? operand(op) : plus_input(op, operand(op), 1);
+    struct value *curve;
+    if (op->variant == BY_TANH || attr_choice(op, "approximate", "none|tanh")) {
+        double scale = sqrt(M_2_PI);
+        curve =
+            ir_unary(b, OP_TANH, ir_mul(b, x, plus(b, times(b, ir_mul(b, x, x), 0.044715 * scale), scale)));
+    } else {
+        curve = ir_unary(b, OP_ERF, times(b, x, M_SQRT1_2));
+    }
+    struct value *gate = plus(b, curve, 1);
+    set_result(op, gated(op, ir_mul(b, times(b, x, 0.5), gate)));
 }
 
 static void lower_swish(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = operand(op);
-    set_result(op, gated(op, ir_mul(b, x, sigmoid(b, times(b, x, attr_float(op, "alpha", 1))))));
+    double alpha = attr_float(op, "alpha", op->variant == QUICK ? 1.702F : 1);
+    set_result(op, gated(op, ir_mul(b, x, ir_unary(b, OP_SIGMOID, times(b, x, alpha)))));
+}
+
+struct value *fused_activation(struct lowering *op, struct value *x)
+{
+    static const char *const standard[] = {
+        "Celu", "Clip",    "Elu",      "HardSigmoid", "HardSwish", "LeakyRelu",      "Relu",
+        "Selu", "Sigmoid", "Softplus", "Softsign",    "Tanh",      "ThresholdedRelu"};
+    struct builder *b = op->builder;
+    const char *name = attr_string(op, "activation", "");
+    if (!name[0])
+        return x;
+    for (int i = 0; i < COUNT_OF(standard); i++)
+        if (strcmp(name, standard[i]) == 0)
+            return lower_as(op, name, strcmp(name, "Clip") == 0 ? 6 : NEWEST, 1, &x);
+    bool is_tanh = strcmp(name, "ScaledTanh") == 0;
+    if (!is_tanh && strcmp(name, "ParametricSoftplus") != 0)
+        unsupported(op, "the activation '%s' is not implemented", name);
+    double alpha = parameter(op, 0, "alpha", 1);
+    x = times(b, x, parameter(op, 1, "beta", 1));
+    return times(b, is_tanh ? ir_unary(b, OP_TANH, x) : softplus(b, x), alpha);
 }
 
 static const struct operator_row operators[] = {
@@ -220,11 +236,14 @@ static const struct operator_row operators[] = {
     {STANDARD, "Relu", 1, NEWEST, lower_relu, 0},
     {STANDARD, "Selu", 6, NEWEST, lower_selu, 0},
     {STANDARD, "Shrink", 9, NEWEST, lower_shrink, 0},
-    {STANDARD, "Sigmoid", 1, NEWEST, lower_sigmoid, 0},
     {STANDARD, "Softplus", 1, NEWEST, lower_softplus, 0},
     {STANDARD, "Softsign", 1, NEWEST, lower_softsign, 0},
     {STANDARD, "SwiGLU", 28, NEWEST, lower_swish, GATING},
     {STANDARD, "Swish", 24, NEWEST, lower_swish, ALONE},
     {STANDARD, "ThresholdedRelu", 1, NEWEST, lower_thresholded_relu, 0},
+    {MICROSOFT, "BiasGelu", 1, 1, lower_gelu, ALONE},
+    {MICROSOFT, "FastGelu", 1, 1, lower_gelu, BY_TANH},
+    {MICROSOFT, "Gelu", 1, 1, lower_gelu, ALONE},
+    {MICROSOFT, "QuickGelu", 1, 1, lower_swish, QUICK},
 };
 FAMILY(activation, operators);

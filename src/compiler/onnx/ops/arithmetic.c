@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "compiler/onnx/formulas.h"
-#include "compiler/onnx/text.h"
 
 static void lower_unary(struct lowering *op)
 {
@@ -43,22 +42,17 @@ static void lower_swapped(struct lowering *op)
     set_output(op, 0, ir_binary(op->builder, op->variant, second_operand(op), input(op, 0)));
 }
 
-static struct value *combine_inputs(struct lowering *op, enum op combine)
+static void lower_variadic(struct lowering *op)
 {
     struct value *result = input(op, 0);
     for (int i = 1; i < op->input_count; i++)
-        result = ir_binary(op->builder, combine, result, input(op, i));
-    return result;
-}
-
-static void lower_variadic(struct lowering *op)
-{
-    set_output(op, 0, combine_inputs(op, op->variant));
+        result = ir_binary(op->builder, op->variant, result, input(op, i));
+    set_output(op, 0, result);
 }
 
 static void lower_mean(struct lowering *op)
 {
-    struct value *sum = combine_inputs(op, OP_ADD);
+    struct value *sum = lower_as(op, "Sum", NEWEST, op->input_count, op->inputs);
     set_output(op, 0, ir_div(op->builder, sum, number_like(op->builder, sum, op->input_count)));
 }
 
@@ -69,7 +63,7 @@ static struct value *has_integer_power(struct builder *b, struct value *base, st
     double always = 0;
     if (value_as_number(natural, &always) && always != 0)
         return natural;
-    return ir_or(b, natural, ir_unary(b, OP_NOT, ir_equal(b, base, number_like(b, base, 0))));
+    return ir_or(b, natural, ir_unary(b, OP_NOT, is_zero(b, base)));
 }
 
 // The exponent may have any type, and the result has the base's.
@@ -113,8 +107,7 @@ static void lower_mod(struct lowering *op)
 
 static void lower_bit_shift(struct lowering *op)
 {
-    if (!attr_any(op, "direction"))
-        invalid("attribute 'direction' is required, but is missing");
+    attr_required(op, "direction");
     enum op shift = attr_choice(op, "direction", "LEFT|RIGHT") ? OP_SHIFT_RIGHT : OP_SHIFT_LEFT;
     set_output(op, 0, ir_binary(op->builder, shift, input(op, 0), input(op, 1)));
 }
@@ -143,11 +136,9 @@ static void lower_is_inf(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = widened(b, input(op, 0));
-    struct value *high =
-        ir_equal(b, x, number_like(b, x, attr_int(op, "detect_positive", 1) ? INFINITY : NAN));
-    struct value *low =
-        ir_equal(b, x, number_like(b, x, attr_int(op, "detect_negative", 1) ? -INFINITY : NAN));
-    set_output(op, 0, ir_or(b, high, low));
+    struct value *high = number_like(b, x, attr_int(op, "detect_positive", 1) ? INFINITY : NAN);
+    struct value *low = number_like(b, x, attr_int(op, "detect_negative", 1) ? -INFINITY : NAN);
+    set_output(op, 0, ir_or(b, ir_equal(b, x, high), ir_equal(b, x, low)));
 }
 
 static void lower_where(struct lowering *op)
@@ -198,6 +189,7 @@ static const struct operator_row operators[] = {
     {STANDARD, "Pow", 1, NEWEST, lower_pow, 0},
     {STANDARD, "Reciprocal", 1, NEWEST, lower_reciprocal, 0},
     {STANDARD, "Round", 11, NEWEST, lower_unary, OP_ROUND},
+    {STANDARD, "Sigmoid", 1, NEWEST, lower_unary, OP_SIGMOID},
     {STANDARD, "Sign", 9, NEWEST, lower_sign, 0},
     {STANDARD, "Sin", 7, NEWEST, lower_unary, OP_SIN},
     {STANDARD, "Sinh", 9, NEWEST, lower_unary, OP_SINH},

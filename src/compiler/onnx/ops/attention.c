@@ -1,9 +1,7 @@
 // Scaled dot-product attention: two matrix products and the softmax between them.
 #include "compiler/onnx/attention.h"
-#include "compiler/onnx/rearrange.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 
 struct value *split_heads(struct builder *b, struct value *x, const struct dim *heads)
@@ -16,9 +14,21 @@ struct value *merge_heads(struct builder *b, struct value *x)
     return merge_axes(b, swap_axes(b, x, 1, 2), 2);
 }
 
-struct value *after_past(struct builder *b, struct value *past, struct value *x)
+struct cache cache_inputs(struct lowering *op, int index)
 {
-    return past ? ir_concat(b, (struct value *[]){widened(b, past), x}, 2, 2) : x;
+    if (!optional_input(op, index) != !optional_input(op, index + 1))
+        invalid("past keys and past values must be given together");
+    struct value *keys = widened(op->builder, optional_of_rank(op, index, 4));
+    return (struct cache){keys, widened(op->builder, optional_of_rank(op, index + 1, 4))};
+}
+
+const struct dim *prepend_cache(struct builder *b, struct attention *attention, struct cache cache)
+{
+    if (!cache.keys)
+        return ir_dim(b, 0);
+    attention->key = ir_concat(b, (struct value *[]){cache.keys, attention->key}, 2, 2);
+    attention->value = ir_concat(b, (struct value *[]){cache.values, attention->value}, 2, 2);
+    return cache.keys->shape.dims[2];
 }
 
 // ---- Masks ----
@@ -103,11 +113,9 @@ struct attended attend(struct builder *b, const struct attention *attention)
     require_matching(b, attention);
     struct attended attended = {0};
     ingot_type type = attention->query->type;
-    struct value *scale = attention->scale;
-    if (!scale) {
-        struct value *size = ir_cast(b, ir_dim_scalar(b, attention->query->shape.dims[3]), type);
-        scale = reciprocal(b, ir_unary(b, OP_SQRT, size));
-    }
+    const struct dim *head_size = attention->query->shape.dims[3];
+    struct value *scale =
+        attention->scale ?: reciprocal(b, ir_unary(b, OP_SQRT, size_as(b, head_size, type)));
     struct value *x =
         ir_mul(b, multiply_by_heads(b, attention->query, swap_axes(b, attention->key, 2, 3)), scale);
     attended.scores[SCORES_RAW] = x;
@@ -155,52 +163,39 @@ static void apply_mask(struct builder *b, struct attention *attention, struct va
     allow_only(b, attention, mask);
 }
 
-static int64_t window_size(struct lowering *op, const char *name)
-{
-    int64_t size = attr_int(op, name, -1);
-    if (size < -1)
-        invalid("attribute '%s' cannot be %" PRId64, name, size);
-    return size;
-}
-
 static void lower_attention(struct lowering *op)
 {
     struct builder *b = op->builder;
-    if (!optional_input(op, 4) != !optional_input(op, 5))
-        invalid("past keys and past values must be given together");
-    struct value *past = optional_input(op, 4) ? input_of_rank(op, 4, 4, 4) : NULL;
+    struct cache past = cache_inputs(op, 4);
     struct attention attention = {.softcap = attr_float(op, "softcap", 0),
                                   .in_float64 = attr_int(op, "softmax_precision", 0) == INGOT_FLOAT64};
     attention.query = heads_input(op, 0, "q_num_heads");
-    attention.key = after_past(b, past, heads_input(op, 1, "kv_num_heads"));
-    struct value *values = after_past(b, optional_input(op, 5), heads_input(op, 2, "kv_num_heads"));
-    attention.value = ir_cast(b, values, attention.query->type);
+    attention.key = heads_input(op, 1, "kv_num_heads");
+    attention.value = heads_input(op, 2, "kv_num_heads");
+    struct value *offset = ir_dim_scalar(b, prepend_cache(b, &attention, past));
+    set_output(op, 1, ir_cast(b, attention.key, input(op, 0)->type));
+    set_output(op, 2, ir_cast(b, attention.value, input(op, 2)->type));
+    attention.value = ir_cast(b, attention.value, attention.query->type);
     if (attr_any(op, "scale"))
         attention.scale = number_like(b, attention.query, attr_float(op, "scale", 1));
     if (optional_input(op, 3))
         apply_mask(b, &attention, input(op, 3));
 
-    struct value *offset = ir_dim_scalar(b, past ? past->shape.dims[2] : ir_dim(b, 0));
     if (optional_input(op, 6)) {
-        if (past)
+        if (past.keys)
             invalid("the lengths of an external cache cannot be given with past keys");
         struct value *lengths = along_axis(b, input(op, 6), 0, 4);
         allow_only(b, &attention, ir_less(b, key_positions(b, &attention), lengths));
         offset = ir_sub(b, lengths, ir_dim_scalar(b, attention.query->shape.dims[2]));
     }
-    int64_t after = window_size(op, "right_window_size");
-    allow_window(b, &attention, offset, window_size(op, "left_window_size"),
-                 attr_int(op, "is_causal", 0) ? 0 : after);
+    int64_t before = attr_between(op, "left_window_size", -1, -1, INT64_MAX);
+    int64_t after = attr_between(op, "right_window_size", -1, -1, INT64_MAX);
+    allow_window(b, &attention, offset, before, attr_int(op, "is_causal", 0) ? 0 : after);
 
-    int64_t stage = attr_int(op, "qk_matmul_output_mode", SCORES_RAW);
-    if (stage < 0 || stage >= SCORE_STAGES)
-        invalid("attribute 'qk_matmul_output_mode' cannot be %" PRId64, stage);
+    int64_t stage = attr_between(op, "qk_matmul_output_mode", SCORES_RAW, 0, SCORE_STAGES - 1);
     struct attended y = attend(b, &attention);
-    const struct value *query = input(op, 0);
-    set_output(op, 0, ir_cast(b, query->shape.rank == 3 ? merge_heads(b, y.result) : y.result, query->type));
-    set_output(op, 1, ir_cast(b, attention.key, query->type));
-    set_output(op, 2, ir_cast(b, values, input(op, 2)->type));
-    set_output(op, 3, ir_cast(b, y.scores[stage], query->type));
+    set_result(op, input(op, 0)->shape.rank == 3 ? merge_heads(b, y.result) : y.result);
+    set_output(op, 3, ir_cast(b, y.scores[stage], input(op, 0)->type));
 }
 
 static const struct operator_row operators[] = {

@@ -1,7 +1,6 @@
 // ONNX Runtime's Attention, QAttention and MultiHeadAttention.
 #include "compiler/onnx/attention.h"
 #include "compiler/onnx/quantization.h"
-#include "compiler/onnx/rearrange.h"
 
 #include <float.h>
 
@@ -17,19 +16,6 @@ void refuse_attribute(struct lowering *op, const char *name)
 {
     if (attr_int(op, name, 0))
         unsupported(op, "attribute '%s' is not implemented", name);
-}
-
-struct value *optional_of_rank(struct lowering *op, int index, int rank)
-{
-    return optional_input(op, index) ? widened(op->builder, input_of_rank(op, index, rank, rank)) : NULL;
-}
-
-struct value *take_next(struct builder *b, struct value *x, int axis, const struct dim **start,
-                        const struct dim *count)
-{
-    struct value *part = slice_from(b, x, axis, *start, count);
-    *start = dim_add(*start, count);
-    return part;
 }
 
 void set_like_input(struct lowering *op, int index, struct value *x)
@@ -48,11 +34,6 @@ struct attended set_attended(struct lowering *op, struct attention *attention)
     return attended;
 }
 
-struct value *truth_of(struct builder *b, const struct dim *condition)
-{
-    return ir_cast(b, ir_dim_scalar(b, condition), INGOT_BOOL);
-}
-
 // ---- Attention and MultiHeadAttention ----
 
 // The mask holds where each sequence's keys end. It may go on with where they start, or with 2 * batch + 2
@@ -69,12 +50,13 @@ static struct value *keys_within_bounds(struct lowering *op, const struct attent
                "expected one or two mask indices for each of {} sequences, but found {}", batch, count);
     mask = ir_cast(b, mask, INGOT_INT64);
     struct value *keys = key_positions(b, attention);
-    struct value *ends = as_natural(b, slice_from(b, mask, 0, ir_dim(b, 0), batch));
+    struct value *ends = as_natural(b, first_along(b, mask, 0, batch));
     struct value *seen = ir_less(b, keys, along_axis(b, ends, 0, 4));
     if (dim_resolve(count) == dim_resolve(batch) || dim_is(has_starts, 0))
         return seen;
     struct value *starts = along_axis(b, slice_from(b, mask, 0, dim_sub(count, batch), batch), 0, 4);
-    return ir_and(b, seen, ir_or(b, ir_less_equal(b, starts, keys), truth_of(b, dim_not(has_starts))));
+    return ir_and(b, seen,
+                  ir_or(b, ir_less_equal(b, starts, keys), size_as(b, dim_not(has_starts), INGOT_BOOL)));
 }
 
 // The queries stand right after the past, but the last of them sees every key, however many there are.
@@ -91,7 +73,7 @@ static struct value *causal_offsets(struct builder *b, const struct attention *a
 
 // Padding is not hidden outright, but has a large negative number added to its scores.
 static void apply_masks(struct lowering *op, struct attention *attention, int mask_index, struct value *bias,
-                        const struct value *past)
+                        const struct dim *past)
 {
     struct builder *b = op->builder;
     struct value *mask = optional_input(op, mask_index);
@@ -107,8 +89,7 @@ static void apply_masks(struct lowering *op, struct attention *attention, int ma
     }
     add_bias(b, attention, bias);
     if (attr_is_one(op, "unidirectional"))
-        allow_window(b, attention, causal_offsets(b, attention, past ? past->shape.dims[2] : ir_dim(b, 0)),
-                     -1, 0);
+        allow_window(b, attention, causal_offsets(b, attention, past), -1, 0);
 }
 
 // x holds the queries, keys and values side by side. The cache, which may be NULL, holds keys and then
@@ -122,29 +103,25 @@ static void attend_to_self(struct lowering *op, struct value *x, int mask_index,
     const struct dim *heads = ir_dim(b, attr_count(op, "num_heads", 0));
     int64_t listed[3];
     attr_list(op, "qkv_hidden_sizes", 3, 0, listed);
-    struct value *parts[3];
-    const struct dim *start = ir_dim(b, 0);
-    if (listed[0])
-        ir_require_equal(b, ir_dim(b, listed[0] + listed[1] + listed[2]), x->shape.dims[2],
-                         "the hidden sizes add up to {}, but the weights have {} columns");
-    for (int i = 0; i < 3; i++) {
-        const struct dim *size =
-            listed[0] ? ir_dim(b, listed[i]) : divided(b, x->shape.dims[2], ir_dim(b, 3));
-        parts[i] = split_heads(b, take_next(b, x, 2, &start, size), heads);
-    }
-    struct value *past = NULL;
+    const struct dim *sizes[3];
+    for (int i = 0; i < 3; i++)
+        sizes[i] = listed[0] ? ir_dim(b, listed[i]) : divided(b, x->shape.dims[2], ir_dim(b, 3));
+    struct value **parts = split_into(b, x, 2, (struct dims){3, sizes},
+                                      "the hidden sizes add up to {}, but the weights have {} columns");
+    for (int i = 0; i < 3; i++)
+        parts[i] = split_heads(b, parts[i], heads);
+    struct attention attention = {.query = parts[0], .key = parts[1], .value = parts[2]};
+    struct cache past = {0};
     if (cache) {
         ir_require_equal(b, cache->shape.dims[0], ir_dim(b, 2), "the past has {} parts, not {}");
-        past = entry_along(b, cache, 0, 0);
-        parts[1] = after_past(b, past, parts[1]);
-        parts[2] = after_past(b, entry_along(b, cache, 0, 1), parts[2]);
+        cache = widened(b, cache);
+        past = (struct cache){entry_along(b, cache, 0, 0), entry_along(b, cache, 0, 1)};
     }
-    struct attention attention = {.query = parts[0], .key = parts[1], .value = parts[2]};
-    apply_masks(op, &attention, mask_index, bias, past);
+    apply_masks(op, &attention, mask_index, bias, prepend_cache(b, &attention, past));
     set_attended(op, &attention);
     if (wants_output(op, 1)) {
-        struct value *keys = ir_unsqueeze(b, parts[1], 1);
-        set_like_input(op, 1, ir_concat(b, (struct value *[]){keys, ir_unsqueeze(b, parts[2], 1)}, 2, 0));
+        struct value *present[] = {ir_unsqueeze(b, attention.key, 1), ir_unsqueeze(b, attention.value, 1)};
+        set_like_input(op, 1, ir_concat(b, present, 2, 0));
     }
 }
 
@@ -153,9 +130,8 @@ static void lower_attention(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = widened(b, input_of_rank(op, 0, 3, 3));
     x = ir_matmul(b, x, widened(b, input_of_rank(op, 1, 2, 2)));
-    if (optional_input(op, 2))
-        x = ir_add(b, x, within_shape(b, optional_of_rank(op, 2, 1), &x->shape));
-    attend_to_self(op, x, 3, optional_of_rank(op, 4, 5), optional_of_rank(op, 5, 4));
+    optional_of_rank(op, 2, 1);
+    attend_to_self(op, plus_input(op, x, 2), 3, optional_of_rank(op, 4, 5), optional_of_rank(op, 5, 4));
 }
 
 // Only the projection is of bytes.
@@ -163,8 +139,8 @@ static void lower_quantized_attention(struct lowering *op)
 {
     if (optional_input(op, 7))
         input_of_rank(op, 7, 0, 1);
-    struct quantized x = described(op, input_of_rank(op, 0, 3, 3), 3, 6, ROWS);
-    struct quantized weights = described(op, input_of_rank(op, 1, 2, 2), 4, 7, COLUMNS);
+    struct quantized x = quantized_input(op, input_of_rank(op, 0, 3, 3), 3, 6, ROWS);
+    struct quantized weights = quantized_input(op, input_of_rank(op, 1, 2, 2), 4, 7, COLUMNS);
     struct value *projected = real_product(op->builder, x, weights, input_of_rank(op, 2, 1, 1));
     attend_to_self(op, projected, 5, optional_of_rank(op, 8, 5), NULL);
 }
@@ -184,22 +160,9 @@ static struct value *multi_head_part(struct lowering *op, int part, const struct
     return x->shape.rank == 3 ? split_heads(b, x, heads) : x;
 }
 
-// With the input 'past_sequence_length', only that much of a cache is filled, and it keeps its size.
-static struct value *filled_part(struct lowering *op, int index)
+// What is filled of a cache, and then the rest of it.
+static struct value *with_spare_part(struct builder *b, struct value *filled, struct value *cache)
 {
-    struct builder *b = op->builder;
-    struct value *cache = optional_of_rank(op, index, 4);
-    if (!cache || !optional_input(op, 8))
-        return cache;
-    return slice_from(b, cache, 2, ir_dim(b, 0), as_size(b, dim_of(op, input(op, 8))));
-}
-
-static struct value *with_spare_part(struct lowering *op, int index, struct value *filled)
-{
-    struct builder *b = op->builder;
-    struct value *cache = optional_of_rank(op, index, 4);
-    if (!cache || !optional_input(op, 8))
-        return filled;
     const struct dim *used = filled->shape.dims[2];
     const struct dim *room = cache->shape.dims[2];
     ir_require(b, dim_less_equal(used, room), "{} keys do not fit in a cache of {}", used, room);
@@ -211,10 +174,9 @@ static void lower_multi_head_attention(struct lowering *op)
 {
     struct builder *b = op->builder;
     refuse_input(op, 9, "cache_indirection");
-    if (!optional_input(op, 6) != !optional_input(op, 7))
-        invalid("past keys and past values must be given together");
+    struct cache cache = cache_inputs(op, 6), past = cache;
     const struct dim *heads = ir_dim(b, attr_count(op, "num_heads", 0));
-    struct value *bias = optional_of_rank(op, 3, 1);
+    struct value *bias = widened(b, optional_of_rank(op, 3, 1));
     // Keys and values that come split into heads are a cache, which has had its bias.
     bool cached = optional_input(op, 1) && input(op, 1)->shape.rank == 4;
     struct value *parts[3];
@@ -224,21 +186,23 @@ static void lower_multi_head_attention(struct lowering *op)
         ir_require_equal(b, parts[i]->shape.dims[1], heads, "an input has {} heads, not {}");
         sizes[i] = dim_mul(heads, parts[i]->shape.dims[3]);
     }
-    const struct dim *start = ir_dim(b, 0);
-    if (bias)
-        ir_require_equal(b, bias->shape.dims[0], dim_add(sizes[0], dim_add(sizes[1], sizes[2])),
-                         "the bias has {} elements, not {}");
-    for (int i = 0; bias && i < (cached ? 1 : 3); i++)
-        parts[i] = ir_add(b, parts[i],
-                          split_heads(b, ir_unsqueeze(b, take_next(b, bias, 0, &start, sizes[i]), 3), heads));
-
-    struct value *past = filled_part(op, 6);
-    struct attention attention = {.query = parts[0], .key = after_past(b, past, parts[1])};
-    attention.value = after_past(b, filled_part(op, 7), parts[2]);
-    apply_masks(op, &attention, 4, optional_of_rank(op, 5, 4), past);
+    if (bias) {
+        struct value **biases =
+            split_into(b, bias, 0, (struct dims){3, sizes}, "expected {} elements in the bias, but found {}");
+        for (int i = 0; i < (cached ? 1 : 3); i++)
+            parts[i] = ir_add(b, parts[i], split_heads(b, ir_unsqueeze(b, biases[i], 3), heads));
+    }
+    // With the input 'past_sequence_length', only that much of a cache is filled, and it keeps its size.
+    bool has_room = cache.keys && optional_input(op, 8);
+    if (has_room) {
+        const struct dim *filled = as_size(b, dim_of(op, input(op, 8)));
+        past = (struct cache){first_along(b, cache.keys, 2, filled), first_along(b, cache.values, 2, filled)};
+    }
+    struct attention attention = {.query = parts[0], .key = parts[1], .value = parts[2]};
+    apply_masks(op, &attention, 4, optional_of_rank(op, 5, 4), prepend_cache(b, &attention, past));
     struct value *scores = set_attended(op, &attention).scores[SCORES_MASKED];
-    set_like_input(op, 1, with_spare_part(op, 6, attention.key));
-    set_like_input(op, 2, with_spare_part(op, 7, attention.value));
+    set_like_input(op, 1, has_room ? with_spare_part(b, attention.key, cache.keys) : attention.key);
+    set_like_input(op, 2, has_room ? with_spare_part(b, attention.value, cache.values) : attention.value);
     set_like_input(op, 3, ir_max(b, scores, number_like(b, scores, -FLT_MAX)));
 }
 

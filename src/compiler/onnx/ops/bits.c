@@ -89,12 +89,9 @@ static void lower_dequantize_packed(struct lowering *op)
     struct value *bytes = input_of_rank(op, 0, 1, 1);
     if (bytes->type != INGOT_UINT8)
         invalid("expected blocks of uint8, but found %s", type_name(bytes->type));
-    struct ints sizes = attr_ints(op, "shape");
-    if (sizes.count == 0 || sizes.items[sizes.count - 1] % block.elements != 0)
+    struct shape shape = attr_shape(op, "shape");
+    if (shape.rank == 0 || dim_value(shape.dims[shape.rank - 1]) % block.elements != 0)
         invalid("attribute 'shape' must end in a multiple of %d", block.elements);
-    struct shape shape = {0};
-    for (int i = 0; i < sizes.count; i++)
-        shape_append(&shape, as_size(b, ir_dim(b, sizes.items[i])));
     ir_require_equal(b, ir_dim(b, shape_fixed_count(&shape) / block.elements * block.bytes),
                      bytes->shape.dims[0], "its blocks take {} bytes, but there are {}");
     struct builtin_request call = {&gguf_kernel, {bytes}, {INGOT_FLOAT32}, {shape}, PARAMETERS(block)};

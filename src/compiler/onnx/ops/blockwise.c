@@ -3,7 +3,6 @@
 
 #include "compiler/ir/index.h"
 #include "compiler/onnx/quantization.h"
-#include "compiler/onnx/rearrange.h"
 
 enum { LEVEL_OF_BYTES = 4 }; // the accuracy level that lets the input be quantised
 
@@ -28,10 +27,8 @@ static struct value *by_column(struct lowering *op, struct value *parameter, con
     parameter = ir_reshape(b, parameter, &(struct shape){2, {blocks->dims[0], blocks->dims[1]}});
     if (!optional_input(op, 4))
         return ir_unsqueeze(b, parameter, 4);
-    struct value *block_of_row = input_of_rank(op, 4, 1, 1);
-    const struct dim *padding =
-        dim_sub(dim_mul(blocks->dims[1], blocks->dims[2]), block_of_row->shape.dims[0]);
-    block_of_row = ir_pad(b, block_of_row, 0, ir_dim(b, 0), padding, number_like(b, block_of_row, 0));
+    struct value *block_of_row =
+        pad_to(b, input_of_rank(op, 4, 1, 1), 0, dim_mul(blocks->dims[1], blocks->dims[2]));
     return ir_reshape(b, ir_gather(b, parameter, block_of_row, 1), blocks);
 }
 
@@ -53,19 +50,17 @@ static void lower_matmul_n_bits(struct lowering *op)
     if (zero && !type_is_float(zero->type)) {
         struct shape rows =
             shape_of_sizes(b->module, 2, (int64_t[]){columns, divide_up(block_count * bits, 8)});
-        zero = slice_from(b, ir_unpack(b, ir_reshape(b, zero, &rows), bits), 1, ir_dim(b, 0), blocks.dims[1]);
+        zero = first_along(b, ir_unpack(b, ir_reshape(b, zero, &rows), bits), 1, blocks.dims[1]);
     }
     struct value *weights = ir_unpack(b, ir_reshape(b, input(op, 1), &packed), bits);
     struct value *scale = by_column(op, input(op, 2), &blocks);
     weights = dequantize(b, weights, scale, zero ? by_column(op, zero, &blocks) : middle_of(b, bits));
-    weights = slice_from(b, merge_axes(b, weights, 1), 1, ir_dim(b, 0), ir_dim(b, depth));
+    weights = first_along(b, merge_axes(b, weights, 1), 1, ir_dim(b, depth));
     struct value *y = numpy_matmul(b, widened(b, input(op, 0)), swap_axes(b, weights, 0, 1));
     struct node *product = value_made_by(value_base(y), OP_MATMUL) ? value_base(y)->producer : NULL;
     if (product)
         product->attributes.product.allows_bytes = attr_int(op, "accuracy_level", 0) == LEVEL_OF_BYTES;
-    if (optional_input(op, 5))
-        y = ir_add(b, y, within_shape(b, ir_cast(b, input(op, 5), y->type), &y->shape));
-    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
+    set_result(op, plus_input(op, y, 5));
 }
 
 // The bytes and their parameters are gathered first, so the table stays as it is stored.
@@ -92,14 +87,12 @@ static void lower_gather_block_quantized(struct lowering *op)
     struct value *codes = ir_gather(b, table, indices, picked);
     codes = bits < 8 ? ir_unpack(b, codes, bits) : codes;
 
-    struct value *parameters[] = {input_of_rank(op, 2, rank, rank),
-                                  optional_input(op, 3) ? input_of_rank(op, 3, rank, rank) : NULL};
+    struct value *parameters[] = {input_of_rank(op, 2, rank, rank), optional_of_rank(op, 3, rank)};
     if (parameters[1] && bits < 8) {
         ir_require_equal(b, parameters[1]->shape.dims[blocked],
                          dim_over(dim_plus(dim_times(blocks.dims[blocked], bits), 7), 8),
                          "a row has {} bytes of zero points, and not {}");
-        parameters[1] =
-            slice_from(b, ir_unpack(b, parameters[1], bits), blocked, ir_dim(b, 0), blocks.dims[blocked]);
+        parameters[1] = first_along(b, ir_unpack(b, parameters[1], bits), blocked, blocks.dims[blocked]);
     }
     int axis = blocked + (blocked > picked ? indices->shape.rank - 1 : 0);
     struct value *places =
@@ -113,7 +106,7 @@ static void lower_gather_block_quantized(struct lowering *op)
         parameters[1] = middle_of(b, bits);
     struct value *y = dequantize(b, codes, parameters[0], parameters[1]);
     inside = ir_unsqueeze(b, inside, axes_between(indices->shape.rank, y->shape.rank - picked));
-    set_output(op, 0, ir_cast(b, ir_select(b, inside, y, number_like(b, y, 0)), input(op, 2)->type));
+    set_output(op, 0, ir_cast(b, zero_unless(b, inside, y), input(op, 2)->type));
 }
 
 static const struct operator_row operators[] = {

@@ -3,7 +3,7 @@
 
 #include "compiler/ir/control.h"
 #include "compiler/onnx/container.h"
-#include "compiler/onnx/nested.h"
+#include "compiler/onnx/scope.h"
 
 struct branch {
     struct lowering *op;

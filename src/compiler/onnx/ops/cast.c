@@ -1,6 +1,5 @@
 // Conversions between element types.
 #include "compiler/onnx/formulas.h"
-#include "compiler/onnx/text.h"
 
 // The largest value of a type that casts saturate to, and 0 for the other types.
 static double saturation_limit(ingot_type type)

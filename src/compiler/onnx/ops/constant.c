@@ -2,43 +2,27 @@
 #include <math.h>
 
 #include "compiler/onnx/formulas.h"
-#include "compiler/onnx/text.h"
-
-static struct value *constant_attribute(struct lowering *op)
-{
-    struct builder *b = op->builder;
-    const struct onnx_tensor *tensor = attr_tensor(op, attr_any(op, "value") ? "value" : "sparse_value");
-    const struct onnx_attribute *floats = attr_of_kind(op, "value_floats", ATTRIBUTE_FLOAT, true);
-    struct ints ints = attr_ints(op, "value_ints");
-    if (tensor)
-        return constant_of(b, tensor);
-    if (attr_any(op, "value_float"))
-        return ir_number(b, INGOT_FLOAT32, attr_float(op, "value_float", 0));
-    if (attr_any(op, "value_int"))
-        return ir_integer(b, INGOT_INT64, attr_int(op, "value_int", 0));
-    if (floats)
-        return ir_constant(b, INGOT_FLOAT32, 1, &(int64_t){floats->floats.count},
-                           floats->floats.count ? (const void *)floats->floats.items : "");
-    if (attr_any(op, "value_ints"))
-        return ir_constant(b, INGOT_INT64, 1, &(int64_t){ints.count},
-                           ints.count ? (const void *)ints.items : "");
-    if (attr_any(op, "value_string"))
-        return attr_text_constant(op, "value_string", false);
-    if (attr_any(op, "value_strings"))
-        return attr_text_constant(op, "value_strings", true);
-    invalid("expected an attribute with its value, but found none");
-}
 
 static void lower_constant(struct lowering *op)
 {
-    set_output(op, 0, constant_attribute(op));
+    struct value *x =
+        attr_constant(op, attr_any(op, "value") ? "value" : "sparse_value", ATTRIBUTE_TENSOR, false);
+    x = x ?: attr_constant(op, "value_float", ATTRIBUTE_FLOAT, false);
+    x = x ?: attr_constant(op, "value_int", ATTRIBUTE_INT, false);
+    x = x ?: attr_constant(op, "value_floats", ATTRIBUTE_FLOAT, true);
+    x = x ?: attr_constant(op, "value_ints", ATTRIBUTE_INT, true);
+    x = x ?: attr_constant(op, "value_string", ATTRIBUTE_STRING, false);
+    x = x ?: attr_constant(op, "value_strings", ATTRIBUTE_STRING, true);
+    if (!x)
+        invalid("expected an attribute with its value, but found none");
+    set_output(op, 0, x);
 }
 
 static void lower_constant_of_shape(struct lowering *op)
 {
     struct builder *b = op->builder;
-    const struct onnx_tensor *tensor = attr_tensor(op, "value");
-    struct value *fill = tensor ? constant_of(b, tensor) : ir_number(b, INGOT_FLOAT32, 0);
+    struct value *fill =
+        attr_constant(op, "value", ATTRIBUTE_TENSOR, false) ?: ir_number(b, INGOT_FLOAT32, 0);
     struct shape shape = shape_from(op, input(op, 0));
     set_output(op, 0, ir_broadcast(b, ir_reshape(b, fill, &(struct shape){0}), &shape));
 }
@@ -97,17 +81,14 @@ static void lower_range(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *operands[3];
-    for (int i = 0; i < 3; i++) {
-        input(op, i);
+    for (int i = 0; i < 3; i++)
         operands[i] = widened(b, scalar_input(op, i));
-    }
     const struct dim *count = dim_max(range_count(op, operands), ir_dim(b, 0));
     const struct dim *step = whole_number(b, operands[2]);
     if (step)
         expect_steps_between(op, count, operands[0], operands[1], 0, step);
     struct value *offsets = ir_cast(b, ir_iota(b, count), operands[0]->type);
-    struct value *range = ir_add(b, ir_mul(b, offsets, operands[2]), operands[0]);
-    set_output(op, 0, ir_cast(b, range, input(op, 0)->type));
+    set_result(op, ir_add(b, ir_mul(b, offsets, operands[2]), operands[0]));
 }
 
 // How far each element of the last two axes lies above the main diagonal.
@@ -130,11 +111,11 @@ static void lower_trilu(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = input_of_rank(op, 0, 2, MAX_RANK);
-    struct value *k = optional_input(op, 1) ? scalar_input(op, 1) : ir_integer(b, INGOT_INT64, 0);
+    struct value *k = optional_scalar(op, 1) ?: ir_integer(b, INGOT_INT64, 0);
     struct value *diagonal = diagonal_numbers(b, &x->shape);
     struct value *kept =
         attr_int(op, "upper", 1) ? ir_less_equal(b, k, diagonal) : ir_less_equal(b, diagonal, k);
-    set_output(op, 0, ir_select(b, kept, x, number_like(b, x, 0)));
+    set_output(op, 0, zero_unless(b, kept, x));
 }
 
 static void lower_one_hot(struct lowering *op)
@@ -149,7 +130,7 @@ static void lower_one_hot(struct lowering *op)
     struct value *negative = ir_less(b, indices, number_like(b, indices, 0));
     indices = ir_select(b, negative, ir_add(b, indices, ir_dim_scalar(b, depth)), indices);
     struct value *hot = ir_equal(b, ir_unsqueeze(b, indices, 1U << axis), positions(b, depth, axis, rank));
-    struct value *off = slice_from(b, values, 0, ir_dim(b, 0), ir_dim(b, 1));
+    struct value *off = first_along(b, values, 0, ir_dim(b, 1));
     struct value *on = slice_from(b, values, 0, ir_dim(b, 1), ir_dim(b, 1));
     set_output(op, 0, ir_select(b, hot, on, off));
 }

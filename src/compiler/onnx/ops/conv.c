@@ -31,26 +31,11 @@ static struct value *convolve_plainly(struct builder *b, struct value *x, struct
 struct value *convolve(struct lowering *op, struct value *x, struct value *weights)
 {
     struct builder *b = op->builder;
-    int axes = spatial_axes(op, x);
-    if (weights->shape.rank != x->shape.rank)
-        invalid("weights of shape %s do not fit an input of shape %s", shape_text(b->module, &weights->shape),
-                shape_text(b->module, &x->shape));
-    int64_t sizes[2 + WINDOW_AXES] = {0};
-    for (int i = 0; i < 2 + axes; i++)
-        sizes[i] = static_size(op, weights->shape.dims[i], "the shape of its weights");
-    struct shape fixed = shape_of_sizes(b->module, 2 + axes, sizes);
-    weights = ir_reshape(b, weights, &fixed);
-
-    int64_t declared[WINDOW_AXES];
-    attr_list(op, "kernel_shape", axes, 0, declared);
-    for (int i = 0; i < axes; i++)
-        if (declared[i] && declared[i] != sizes[2 + i])
-            invalid("attribute 'kernel_shape' does not match weights of shape %s",
-                    shape_text(b->module, &fixed));
-    int64_t groups = attr_int(op, "group", 1);
-    if (groups < 1 || groups > INT32_MAX || sizes[0] % groups != 0)
-        invalid("%" PRId64 " filters do not divide into %" PRId64 " groups", sizes[0], groups);
-    struct window_spec window = window_of(op, x, sizes + 2);
+    struct window_spec window = window_of(op, x, weights);
+    weights = with_fixed_shape(op, weights);
+    int64_t filters = dim_value(weights->shape.dims[0]), groups = attr_count(op, "group", 1);
+    if (filters % groups != 0)
+        invalid("%" PRId64 " filters do not divide into %" PRId64 " groups", filters, groups);
     return is_tuned(x->type) ? ir_conv(b, x, weights, groups, &window)
                              : convolve_plainly(b, x, weights, groups, &window);
 }

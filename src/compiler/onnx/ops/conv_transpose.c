@@ -3,22 +3,19 @@
 // Taps a period apart reach the same places, so the taps fall into phases, and each place is reached by one
 // phase at most. A transposed convolution is thus an ordinary one of stride 1, with a set of filters for each
 // phase, whose results are interleaved.
-#include <inttypes.h>
-
 #include "compiler/onnx/interpolation.h"
-#include "compiler/onnx/rearrange.h"
 #include "compiler/onnx/windows.h"
 
-struct spread_axis {
+struct transposed_axis {
     int64_t stride, dilation;
     int64_t common, period, skip; // stride = common * period, and dilation = common * skip
     const struct dim *kernel, *windows;
     const struct dim *first, *size; // the places that are kept
 };
 
-struct spreading {
+struct geometry {
     int axes;
-    struct spread_axis along[WINDOW_AXES];
+    struct transposed_axis along[WINDOW_AXES];
 };
 
 // ---- Geometry ----
@@ -35,41 +32,35 @@ static int64_t inverse_modulo(int64_t number, int64_t modulus)
     return number <= 1 ? number : modulus - (modulus * inverse_modulo(modulus, number) - 1) / number;
 }
 
-// Reads the strides and dilations, and the pads: those before each axis, then those after.
-static struct spreading spreading_of(struct lowering *op, int axes, int64_t *pads)
+// Each axis still lacks its windows and its size.
+static struct geometry geometry_of(struct builder *b, const struct window_spec *window, int axes)
 {
-    if (axes > WINDOW_AXES)
-        unsupported(op, "it has %d spatial axes, and the limit is %d", axes, WINDOW_AXES);
-    struct spreading spreading = {.axes = axes};
-    int64_t strides[WINDOW_AXES] = {0};
-    int64_t dilations[WINDOW_AXES] = {0};
-    attr_list(op, "strides", axes, 1, strides);
-    attr_list(op, "dilations", axes, 1, dilations);
-    attr_list(op, "pads", 2 * axes, 0, pads);
+    struct geometry geometry = {.axes = axes};
     for (int i = 0; i < axes; i++) {
-        int64_t common = greatest_common_divisor(strides[i], dilations[i]);
-        spreading.along[i] = (struct spread_axis){.stride = strides[i],
-                                                  .dilation = dilations[i],
-                                                  .common = common,
-                                                  .period = strides[i] / common,
-                                                  .skip = dilations[i] / common,
-                                                  .first = ir_dim(op->builder, pads[i])};
+        int64_t common = greatest_common_divisor(window->stride[i], window->dilation[i]);
+        geometry.along[i] = (struct transposed_axis){.stride = window->stride[i],
+                                                     .dilation = window->dilation[i],
+                                                     .common = common,
+                                                     .period = window->stride[i] / common,
+                                                     .skip = window->dilation[i] / common,
+                                                     .kernel = ir_dim(b, window->kernel[i]),
+                                                     .first = window->before[i]};
     }
-    return spreading;
+    return geometry;
 }
 
-static const struct dim *span_of(const struct spread_axis *axis)
+static const struct dim *span_of(const struct transposed_axis *axis)
 {
     return dim_plus(dim_times(dim_plus(axis->kernel, -1), axis->dilation), 1);
 }
 
-static const struct dim *taps_per_phase(const struct spread_axis *axis)
+static const struct dim *taps_per_phase(const struct transposed_axis *axis)
 {
     return dim_over(dim_plus(axis->kernel, axis->period - 1), axis->period);
 }
 
 // For each place that is kept, the first tap that reaches it and that tap's window. Either may not exist.
-struct arrivals {
+struct sources {
     struct value *reached, *tap, *window;
 };
 
@@ -78,7 +69,7 @@ static struct value *by_integer(struct builder *b, enum op op, struct value *x, 
     return ir_binary(b, op, x, ir_integer(b, INGOT_INT64, number));
 }
 
-static struct arrivals arrivals_of(struct builder *b, const struct spread_axis *axis)
+static struct sources sources_of(struct builder *b, const struct transposed_axis *axis)
 {
     struct value *place = ir_add(b, ir_iota(b, axis->size), ir_dim_scalar(b, axis->first));
     struct value *reached = by_integer(b, OP_EQUAL, by_integer(b, OP_MOD, place, axis->common), 0);
@@ -87,14 +78,14 @@ static struct arrivals arrivals_of(struct builder *b, const struct spread_axis *
     struct value *tap = by_integer(b, OP_MUL, residue, inverse_modulo(axis->skip, axis->period));
     tap = by_integer(b, OP_MOD, tap, axis->period);
     struct value *start = ir_sub(b, place, by_integer(b, OP_MUL, tap, axis->dilation));
-    return (struct arrivals){reached, tap, by_integer(b, OP_FLOOR_DIV, start, axis->stride)};
+    return (struct sources){reached, tap, by_integer(b, OP_FLOOR_DIV, start, axis->stride)};
 }
 
-// Axes `at` and `at + 1` of x are windows and taps. The axes of the arrivals take their place, with 0 where
-// nothing arrives.
-static struct value *read_arrivals(struct builder *b, struct value *x, int at, struct arrivals arrivals)
+// Axes `at` and `at + 1` of x are windows and taps. The axes of the sources take their place, with 0 where
+// there is no source.
+static struct value *read_sources(struct builder *b, struct value *x, int at, struct sources sources)
 {
-    const struct shape *table = &arrivals.window->shape;
+    const struct shape *table = &sources.window->shape;
     int later = x->shape.rank - at - 2;
     struct shape shape = {0};
     int from[MAX_RANK] = {0};
@@ -106,39 +97,39 @@ static struct value *read_arrivals(struct builder *b, struct value *x, int at, s
             shape_append(&shape, table->dims[j]);
     }
     unsigned trailing = axes_between(table->rank, table->rank + later);
-    struct value *indices[] = {arrivals.window, arrivals.tap};
-    struct value *valid = arrivals.reached;
+    struct value *indices[] = {sources.window, sources.tap};
+    struct value *valid = sources.reached;
     for (int i = 0; i < 2; i++) {
         valid = ir_and(b, valid, lies_within(b, indices[i], x->shape.dims[at + i]));
         indices[i] = ir_unsqueeze(b, index_within(b, indices[i], x->shape.dims[at + i]), trailing);
     }
     struct value *read = ir_index(b, x, from, indices, &shape);
-    return ir_select(b, ir_unsqueeze(b, valid, trailing), read, number_like(b, x, 0));
+    return zero_unless(b, ir_unsqueeze(b, valid, trailing), read);
 }
 
 // ---- Columns to an image ----
 
 // Any shape that holds [batch, channels, taps..., windows...] becomes [batch, channels, places...].
 static struct value *fold_columns(struct builder *b, struct value *columns, const struct dim *channels,
-                                  const struct spreading *spreading)
+                                  const struct geometry *geometry)
 {
-    int axes = spreading->axes;
+    int axes = geometry->axes;
     struct shape shape = {2 + 2 * axes, {columns->shape.dims[0], channels}};
     int order[MAX_RANK] = {0, 1};
     for (int i = 0; i < axes; i++) {
-        shape.dims[2 + i] = spreading->along[i].kernel;
-        shape.dims[2 + axes + i] = spreading->along[i].windows;
+        shape.dims[2 + i] = geometry->along[i].kernel;
+        shape.dims[2 + axes + i] = geometry->along[i].windows;
         order[2 + 2 * i] = 2 + axes + i;
         order[3 + 2 * i] = 2 + i;
     }
     struct value *x = ir_permute(b, ir_reshape(b, columns, &shape), order);
     for (int i = 0; i < axes; i++) {
-        const struct spread_axis *axis = &spreading->along[i];
-        struct arrivals arrivals = arrivals_of(b, axis);
+        const struct transposed_axis *axis = &geometry->along[i];
+        struct sources sources = sources_of(b, axis);
         struct value *turns = positions(b, taps_per_phase(axis), 0, 2);
-        arrivals.tap = ir_add(b, arrivals.tap, by_integer(b, OP_MUL, turns, axis->period));
-        arrivals.window = ir_sub(b, arrivals.window, by_integer(b, OP_MUL, turns, axis->skip));
-        x = ir_squeeze(b, ir_reduce(b, REDUCE_SUM, read_arrivals(b, x, 2 + i, arrivals), 4U << i), 4U << i);
+        sources.tap = ir_add(b, sources.tap, by_integer(b, OP_MUL, turns, axis->period));
+        sources.window = ir_sub(b, sources.window, by_integer(b, OP_MUL, turns, axis->skip));
+        x = reduce_away(b, REDUCE_SUM, read_sources(b, x, 2 + i, sources), 4U << i);
     }
     return x;
 }
@@ -151,14 +142,14 @@ static void lower_col2im(struct lowering *op)
     struct shape block = shape_from(op, input(op, 2));
     if (image.rank != block.rank || image.rank == 0)
         invalid("a block of %d axes does not fit an image of %d", block.rank, image.rank);
-    int64_t pads[2 * WINDOW_AXES] = {0};
-    struct spreading spreading = spreading_of(op, image.rank, pads);
+    struct window_spec window = window_steps(op, image.rank);
+    struct geometry geometry = geometry_of(b, &window, image.rank);
     const struct dim *windows = ir_dim(b, 1);
     for (int i = 0; i < image.rank; i++) {
-        struct spread_axis *axis = &spreading.along[i];
+        struct transposed_axis *axis = &geometry.along[i];
         axis->kernel = block.dims[i];
         axis->size = image.dims[i];
-        const struct dim *padded = dim_plus(axis->size, pads[i] + pads[image.rank + i]);
+        const struct dim *padded = dim_add(axis->size, dim_add(window.before[i], window.after[i]));
         ir_require(b, dim_mul(dim_less(ir_dim(b, 0), axis->kernel), dim_less_equal(span_of(axis), padded)),
                    "a block of {} does not fit in a padded size of {}", axis->kernel, padded);
         axis->windows = as_size(b, dim_plus(dim_over(dim_sub(padded, span_of(axis)), axis->stride), 1));
@@ -166,21 +157,21 @@ static void lower_col2im(struct lowering *op)
     }
     ir_require_equal(b, x->shape.dims[2], windows, "there are {} columns for {} blocks");
     const struct dim *channels = divided(b, x->shape.dims[1], shape_count(b->module, &block));
-    set_output(op, 0, fold_columns(b, x, channels, &spreading));
+    set_output(op, 0, fold_columns(b, x, channels, &geometry));
 }
 
 // ---- Transposed convolution ----
 
-static const struct dim *phase_count(struct builder *b, const struct spread_axis *axis)
+static const struct dim *phase_count(struct builder *b, const struct transposed_axis *axis)
 {
     return dim_min(axis->kernel, ir_dim(b, axis->period));
 }
 
 // From [groups, channels, filters, kernel...] to [groups * phases... * filters, channels, taps...].
 static struct value *weights_by_phase(struct builder *b, struct value *weights,
-                                      const struct spreading *spreading)
+                                      const struct geometry *geometry)
 {
-    int axes = spreading->axes;
+    int axes = geometry->axes;
     struct shape split = weights->shape;
     struct shape merged = {2, {dim_mul(split.dims[0], split.dims[2]), split.dims[1]}};
     int order[MAX_RANK] = {0};
@@ -188,11 +179,10 @@ static struct value *weights_by_phase(struct builder *b, struct value *weights,
     order[2 + axes] = 1;
     split.rank = 3;
     for (int i = 0; i < axes; i++) {
-        const struct spread_axis *axis = &spreading->along[i];
+        const struct transposed_axis *axis = &geometry->along[i];
         const struct dim *taps = taps_per_phase(axis);
         const struct dim *phases = phase_count(b, axis);
-        weights = ir_pad(b, weights, 3 + i, ir_dim(b, 0), dim_sub(dim_mul(taps, phases), axis->kernel),
-                         number_like(b, weights, 0));
+        weights = pad_to(b, weights, 3 + i, dim_mul(taps, phases));
         order[3 + axes + i] = split.rank;
         shape_append(&split, taps);
         order[1 + i] = split.rank;
@@ -202,18 +192,19 @@ static struct value *weights_by_phase(struct builder *b, struct value *weights,
     }
     weights = ir_reshape(b, weights, &split);
     for (int i = 3; i < split.rank; i += 2)
-        weights = ir_slice(b, weights, i, dim_plus(split.dims[i], -1), split.dims[i], ir_dim(b, -1));
+        weights = reversed(b, weights, i);
     weights = ir_reshape(b, ir_permute(b, weights, order), &merged);
     struct value *constant = weights->is_quantized ? NULL : ir_fold(b, weights);
     return constant ? constant : weights;
 }
 
 // Axes `at` and `at + 1`, windows and phases, become the places that are kept.
-static struct value *interleave(struct builder *b, struct value *y, int at, const struct spread_axis *axis)
+static struct value *interleave(struct builder *b, struct value *y, int at,
+                                const struct transposed_axis *axis)
 {
     bool in_order = axis->dilation == 1 || axis->stride == 1;
     if (!in_order || !dim_is(y->shape.dims[at + 1], axis->stride))
-        return read_arrivals(b, y, at, arrivals_of(b, axis));
+        return read_sources(b, y, at, sources_of(b, axis));
     y = merge_axes(b, y, at);
     const struct dim *missing = dim_sub(dim_add(axis->first, axis->size), y->shape.dims[at]);
     y = ir_pad(b, y, at, ir_dim(b, 0), dim_max(missing, ir_dim(b, 0)), number_like(b, y, 0));
@@ -222,53 +213,53 @@ static struct value *interleave(struct builder *b, struct value *y, int at, cons
 
 // The filters are the innermost part of the channels, so that interleaving moves whole channels-last pixels.
 static struct value *convolve_by_phase(struct builder *b, struct value *x, struct value *weights,
-                                       const struct spreading *spreading)
+                                       const struct geometry *geometry)
 {
-    int axes = spreading->axes;
+    int axes = geometry->axes;
     const struct dim *groups = weights->shape.dims[0];
     struct window_spec window = {0};
     for (int i = 0; i < axes; i++) {
-        const struct spread_axis *axis = &spreading->along[i];
+        const struct transposed_axis *axis = &geometry->along[i];
         window.stride[i] = 1;
         window.dilation[i] = axis->skip;
         window.before[i] = window.after[i] = dim_times(dim_plus(taps_per_phase(axis), -1), axis->skip);
     }
-    struct value *y = ir_conv(b, x, weights_by_phase(b, weights, spreading), dim_value(groups), &window);
+    struct value *y = ir_conv(b, x, weights_by_phase(b, weights, geometry), dim_value(groups), &window);
 
     struct shape split = {3 + 2 * axes, {x->shape.dims[0], groups}};
     split.dims[2 + axes] = weights->shape.dims[2];
     int order[MAX_RANK] = {0, 1, 2 + axes};
     for (int i = 0; i < axes; i++) {
-        split.dims[2 + i] = phase_count(b, &spreading->along[i]);
+        split.dims[2 + i] = phase_count(b, &geometry->along[i]);
         split.dims[3 + axes + i] = y->shape.dims[2 + i];
         order[3 + 2 * i] = 3 + axes + i;
         order[4 + 2 * i] = 2 + i;
     }
     y = merge_axes(b, ir_permute(b, ir_reshape(b, y, &split), order), 1);
     for (int i = 0; i < axes; i++)
-        y = interleave(b, y, 2 + i, &spreading->along[i]);
+        y = interleave(b, y, 2 + i, &geometry->along[i]);
     return y;
 }
 
 // For float64, which the tuned convolution does not serve.
 static struct value *convolve_by_columns(struct builder *b, struct value *x, struct value *weights,
-                                         const struct spreading *spreading)
+                                         const struct geometry *geometry)
 {
     const struct dim *const *dims = weights->shape.dims;
     struct shape left = {3, {dims[0], dims[1], count_over(b, weights, axes_from(weights, 2))}};
     struct shape right = {4, {x->shape.dims[0], dims[0], dims[1], count_over(b, x, axes_from(x, 2))}};
     weights = swap_axes(b, ir_reshape(b, weights, &left), 1, 2);
     return fold_columns(b, ir_matmul(b, weights, ir_reshape(b, x, &right)), dim_mul(dims[0], dims[2]),
-                        spreading);
+                        geometry);
 }
 
-// `pads` are used only if neither auto_pad nor output_shape decides.
-static void choose_places(struct lowering *op, struct spreading *spreading, const int64_t *pads)
+// The pads are used only if neither auto_pad nor output_shape decides.
+static void choose_output_range(struct lowering *op, struct geometry *geometry,
+                                const struct window_spec *window)
 {
-    enum { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER };
     struct builder *b = op->builder;
-    int axes = spreading->axes;
-    int mode = attr_choice(op, "auto_pad", "NOTSET|VALID|SAME_UPPER|SAME_LOWER");
+    int axes = geometry->axes;
+    enum auto_pad mode = auto_pad_of(op);
     int64_t extra[WINDOW_AXES] = {0};
     attr_list(op, "output_padding", axes, 0, extra);
     // Some exporters list the batch and the channels too.
@@ -276,52 +267,33 @@ static void choose_places(struct lowering *op, struct spreading *spreading, cons
     int listed = attr_ints(op, "output_shape").count;
     attr_list(op, "output_shape", listed == axes + 2 ? listed : axes, 0, wanted);
     for (int i = 0; i < axes; i++) {
-        struct spread_axis *axis = &spreading->along[i];
+        struct transposed_axis *axis = &geometry->along[i];
+        axis->windows = input(op, 0)->shape.dims[2 + i];
         const struct dim *last_start = dim_times(dim_plus(axis->windows, -1), axis->stride);
         const struct dim *full = dim_plus(dim_add(last_start, span_of(axis)), extra[i]);
-        if (!listed && mode == EXPLICIT) {
-            axis->size = as_size(b, dim_plus(full, -pads[i] - pads[axes + i]));
+        if (!listed && mode < PAD_SAME_UPPER) {
+            axis->size = as_size(b, dim_sub(full, dim_add(window->before[i], window->after[i])));
             continue;
         }
-        if (listed)
-            axis->size = ir_dim(b, wanted[listed - axes + i]);
-        else
-            axis->size = mode == VALID ? as_size(b, full) : dim_times(axis->windows, axis->stride);
+        axis->size = listed ? ir_dim(b, wanted[listed - axes + i]) : dim_times(axis->windows, axis->stride);
         const struct dim *dropped = dim_max(dim_sub(full, axis->size), ir_dim(b, 0));
-        axis->first = dim_over(dim_plus(dropped, mode != SAME_UPPER), 2);
+        axis->first = dim_over(dim_plus(dropped, mode != PAD_SAME_UPPER), 2);
     }
 }
 
 static void lower_conv_transpose(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct value *x = input_of_rank(op, 0, 3, MAX_RANK);
-    int rank = x->shape.rank;
-    struct value *weights = input_of_rank(op, 1, rank, rank);
-    int64_t pads[2 * WINDOW_AXES] = {0};
-    struct spreading spreading = spreading_of(op, rank - 2, pads);
-    int64_t declared[WINDOW_AXES] = {0};
-    attr_list(op, "kernel_shape", rank - 2, 0, declared);
-
-    struct shape grouped = {1, {ir_dim(b, attr_count(op, "group", 1))}};
-    for (int i = 0; i < rank; i++)
-        shape_append(&grouped,
-                     ir_dim(b, static_size(op, weights->shape.dims[i], "the shape of its weights")));
-    ir_require_equal(b, x->shape.dims[1], grouped.dims[1],
-                     "the input has {} channels, but the weights take {}");
-    grouped.dims[1] = divided(b, grouped.dims[1], grouped.dims[0]);
-    for (int i = 0; i < rank - 2; i++) {
-        int64_t kernel = dim_value(grouped.dims[3 + i]);
-        if (kernel < 1 || kernel > INT32_MAX || (declared[i] && declared[i] != kernel))
-            invalid("weights of shape %s are empty or do not match attribute 'kernel_shape'",
-                    shape_text(b->module, &weights->shape));
-        spreading.along[i].kernel = grouped.dims[3 + i];
-        spreading.along[i].windows = x->shape.dims[2 + i];
-    }
-    choose_places(op, &spreading, pads);
-    weights = ir_reshape(b, weights, &grouped);
-    struct value *y = x->type == INGOT_FLOAT64 ? convolve_by_columns(b, x, weights, &spreading)
-                                               : convolve_by_phase(b, x, weights, &spreading);
+    struct value *x = input(op, 0);
+    struct window_spec window = window_attributes(op, x, input(op, 1));
+    struct value *weights = with_fixed_shape(op, input(op, 1));
+    const struct dim *channels = weights->shape.dims[0], *groups = ir_dim(b, attr_count(op, "group", 1));
+    ir_require_equal(b, x->shape.dims[1], channels, "the input has {} channels, but the weights take {}");
+    weights = split_axis(b, weights, 0, groups, divided(b, channels, groups));
+    struct geometry geometry = geometry_of(b, &window, x->shape.rank - 2);
+    choose_output_range(op, &geometry, &window);
+    struct value *y = x->type == INGOT_FLOAT64 ? convolve_by_columns(b, x, weights, &geometry)
+                                               : convolve_by_phase(b, x, weights, &geometry);
     set_output(op, 0, with_channel_bias(b, y, optional_input(op, 2)));
 }
 

@@ -151,8 +151,7 @@ static struct labelled sum_others(struct builder *b, struct labelled term, uint6
     unsigned axes = 0;
     for (int i = 0; i < term.rank; i++)
         axes |= kept & bit(term.labels[i]) ? 0 : 1U << i;
-    struct labelled result = {.value = axes ? ir_squeeze(b, ir_reduce(b, REDUCE_SUM, term.value, axes), axes)
-                                            : term.value};
+    struct labelled result = {.value = reduce_away(b, REDUCE_SUM, term.value, axes)};
     add_labels(&result, &term, kept);
     return result;
 }

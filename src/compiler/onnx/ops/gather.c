@@ -33,7 +33,7 @@ static void lower_gather_elements(struct lowering *op)
         ir_require(b, dim_less_equal(size, data->shape.dims[i]),
                    "the indices have the size {} along an axis where the data has {}", size,
                    data->shape.dims[i]);
-        data = slice_from(b, data, i, ir_dim(b, 0), size);
+        data = first_along(b, data, i, size);
     }
     set_output(op, 0, gather_along(b, data, indices, axis, &indices->shape));
 }

@@ -1,6 +1,5 @@
 // TfIdfVectorizer, which counts n-grams of strings or integers.
 #include "compiler/onnx/builtin.h"
-#include "compiler/onnx/text.h"
 #include "kernels/builtin/text.h"
 
 static struct value *gram_table(struct lowering *op, struct value *pool, struct ints columns)
@@ -24,16 +23,6 @@ static struct value *gram_table(struct lowering *op, struct value *pool, struct 
                        grams);
 }
 
-static struct value *gram_pool(struct lowering *op)
-{
-    if (attr_any(op, "pool_strings"))
-        return attr_text_constant(op, "pool_strings", true);
-    struct ints pool = attr_ints(op, "pool_int64s");
-    if (!pool.count)
-        invalid("expected n-grams in attribute 'pool_strings' or 'pool_int64s'");
-    return ir_constant(op->builder, INGOT_INT64, 1, &(int64_t){pool.count}, pool.items);
-}
-
 static struct value *count_grams(struct lowering *op, struct value *rows)
 {
     struct builder *b = op->builder;
@@ -49,8 +38,11 @@ static struct value *count_grams(struct lowering *op, struct value *rows)
     int64_t skips = attr_required_int(op, "max_skip_count");
     if (width == 0 || least < 1 || most < least || skips < 0)
         invalid("expected n-grams, lengths from 1 up, and a skip count from 0 up");
-    struct value *pool = gram_pool(op);
-    rows = pool->type == INGOT_STRING ? strings_only(rows) : ir_cast(b, rows, INGOT_INT64);
+    struct value *pool = attr_constant(op, "pool_strings", ATTRIBUTE_STRING, true);
+    if (!pool && !attr_ints(op, "pool_int64s").count)
+        invalid("expected n-grams in attribute 'pool_strings' or 'pool_int64s'");
+    pool = pool ?: attr_constant(op, "pool_int64s", ATTRIBUTE_INT, true);
+    rows = pool->type == INGOT_STRING ? of_strings(rows) : ir_cast(b, rows, INGOT_INT64);
     most = min_int(most, attr_ints(op, "ngram_counts").count);
     struct builtin_request call = {&count_grams_kernel,
                                    {rows, pool, gram_table(op, pool, columns)},
@@ -63,20 +55,15 @@ static struct value *count_grams(struct lowering *op, struct value *rows)
 // The attribute has a weight for each n-gram of the pool, not for each column.
 static struct value *weighted(struct lowering *op, struct value *counts)
 {
-    const struct onnx_attribute *weights = attr_of_kind(op, "weights", ATTRIBUTE_FLOAT, true);
-    struct ints columns = attr_ints(op, "ngram_indexes");
-    if (!weights || weights->floats.count == 0)
-        return counts;
-    if (weights->floats.count != columns.count)
-        invalid("expected %d weights, but found %d", columns.count, weights->floats.count);
     struct builder *b = op->builder;
-    const int64_t count = columns.count;
-    struct value *zeros =
-        ir_broadcast(b, number_like(b, counts, 0), &(struct shape){1, {counts->shape.dims[1]}});
-    struct value *scales = scatter(b, zeros, ir_constant(b, INGOT_INT64, 1, &count, columns.items),
-                                   ir_constant(b, INGOT_FLOAT32, 1, &count, weights->floats.items),
-                                   (struct scattering){.combination = COMBINE_NONE});
-    return ir_mul(b, counts, scales);
+    struct value *weights = attr_constant(op, "weights", ATTRIBUTE_FLOAT, true);
+    if (!weights || shape_fixed_count(&weights->shape) == 0)
+        return counts;
+    struct value *columns = attr_constant(op, "ngram_indexes", ATTRIBUTE_INT, true);
+    ir_require_equal(b, columns->shape.dims[0], weights->shape.dims[0], "expected {} weights, but found {}");
+    struct value *scales = zeros_of(b, counts->type, &(struct shape){1, {counts->shape.dims[1]}});
+    return ir_mul(b, counts,
+                  scatter(b, scales, columns, weights, (struct scattering){COMBINE_NONE, 0, false}));
 }
 
 static void lower_tf_idf(struct lowering *op)

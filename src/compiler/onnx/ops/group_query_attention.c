@@ -1,10 +1,9 @@
 // ONNX Runtime's GroupQueryAttention, whose cache has room to spare, and a length of its own for each
 // sequence.
 #include "compiler/onnx/attention.h"
-#include "compiler/onnx/rearrange.h"
 
 // Where a step stands in each sequence. The values are [batch, 1, 1, 1].
-struct places {
+struct decoding_step {
     struct value *first;    // the position of its first query
     struct value *last;     // of the last key
     struct value *kept;     // how many keys come from the past
@@ -13,7 +12,7 @@ struct places {
 };
 
 // x, but the run fails unless it lies from 0 to `most`.
-static struct value *checked(struct builder *b, struct value *x, const struct dim *most)
+static struct value *at_most(struct builder *b, struct value *x, const struct dim *most)
 {
     return rows_at(b, ir_iota(b, dim_plus(most, 1)), x);
 }
@@ -27,76 +26,71 @@ static struct value *per_sequence(struct lowering *op, int index)
 }
 
 // A step as long as the total is the first prompt, unless 'query_seqlens' says how much of it is padding.
-static struct places places_of(struct lowering *op, const struct attention *attention)
+static struct decoding_step step_of(struct lowering *op, const struct attention *attention, struct cache past)
 {
     struct builder *b = op->builder;
     const struct dim *queries = attention->query->shape.dims[2];
     const struct dim *added = attention->key->shape.dims[2];
-    const struct dim *held = optional_input(op, 3) ? input_of_rank(op, 3, 4, 4)->shape.dims[2] : ir_dim(b, 0);
-    struct places places = {.total = as_size(b, dim_of(op, input(op, 6)))};
-    ir_require(b, dim_less_equal(queries, places.total), "a step of {} is longer than the total of {}",
-               queries, places.total);
-    places.room = dim_max(places.total, held);
-    places.last = checked(b, per_sequence(op, 5), dim_plus(places.total, -1));
+    const struct dim *held = past.keys ? past.keys->shape.dims[2] : ir_dim(b, 0);
+    struct decoding_step step = {.total = as_size(b, dim_of(op, input(op, 6)))};
+    ir_require(b, dim_less_equal(queries, step.total), "a step of {} is longer than the total of {}", queries,
+               step.total);
+    step.room = dim_max(step.total, held);
+    step.last = at_most(b, per_sequence(op, 5), dim_plus(step.total, -1));
     bool is_padded = optional_input(op, 16);
-    places.is_first = truth_of(b, is_padded ? ir_dim(b, 0) : dim_equal(queries, places.total));
-    struct value *count = plus(b, places.last, 1);
-    struct value *step = is_padded ? checked(b, per_sequence(op, 16), queries) : ir_dim_scalar(b, queries);
-    places.first =
-        as_natural(b, ir_select(b, places.is_first, number_like(b, count, 0), ir_sub(b, count, step)));
-    struct value *kept = dim_resolve(added) == dim_resolve(queries)
-                             ? places.first
-                             : ir_select(b, truth_of(b, dim_equal(added, ir_dim(b, 0))), count, places.first);
-    places.kept = checked(b, kept, held);
-    return places;
+    step.is_first = size_as(b, is_padded ? ir_dim(b, 0) : dim_equal(queries, step.total), INGOT_BOOL);
+    struct value *count = plus(b, step.last, 1);
+    struct value *taken = is_padded ? at_most(b, per_sequence(op, 16), queries) : ir_dim_scalar(b, queries);
+    step.first =
+        as_natural(b, ir_select(b, step.is_first, number_like(b, count, 0), ir_sub(b, count, taken)));
+    struct value *kept =
+        dim_resolve(added) == dim_resolve(queries)
+            ? step.first
+            : ir_select(b, size_as(b, dim_equal(added, ir_dim(b, 0)), INGOT_BOOL), count, step.first);
+    step.kept = at_most(b, kept, held);
+    return step;
 }
 
 // What is kept of the past, then x, then zeros.
-static struct value *written_into(struct lowering *op, int past_index, struct value *x,
-                                  const struct places *places)
+static struct value *written_into(struct lowering *op, struct value *past, struct value *x,
+                                  const struct decoding_step *step)
 {
     struct builder *b = op->builder;
-    struct value *past = optional_of_rank(op, past_index, 4);
     const struct dim *added = x->shape.dims[2];
     struct shape shape = x->shape;
-    shape.dims[2] = places->room;
-    struct value *zero = number_like(b, x, 0);
-    struct value *at = positions(b, places->room, 2, 4);
-    struct value *from = ir_sub(b, at, places->kept);
+    shape.dims[2] = step->room;
+    struct value *at = positions(b, step->room, 2, 4);
+    struct value *from = ir_sub(b, at, step->kept);
     struct value *is_past = ir_less(b, from, number_like(b, from, 0));
-    struct value *is_spare = optional_input(op, 16) ? ir_less(b, places->last, at)
-                                                    : ir_less_equal(b, ir_dim_scalar(b, added), from);
+    struct value *is_spare =
+        optional_input(op, 16) ? ir_less(b, step->last, at) : ir_less_equal(b, ir_dim_scalar(b, added), from);
     from = ir_select(b, ir_or(b, is_past, is_spare), number_like(b, from, 0), from);
     if (dim_resolve(added) != dim_resolve(input(op, 0)->shape.dims[1]))
-        x = ir_pad(b, x, 2, ir_dim(b, 0), ir_dim(b, 1), zero); // so that there is a place 0 to read
-    x = ir_select(b, is_spare, zero, ir_index(b, x, (int[]){0, 1, FROM_INDEX, 3}, &from, &shape));
+        x = pad_to(b, x, 2, dim_plus(added, 1)); // so that there is a place 0 to read
+    x = ir_select(b, is_spare, number_like(b, x, 0),
+                  ir_index(b, x, (int[]){0, 1, FROM_INDEX, 3}, &from, &shape));
     if (!past)
         return x;
     for (int i = 0; i < 4; i++)
         if (i != 2)
             ir_require_equal(b, past->shape.dims[i], shape.dims[i],
                              "the past has a size of {} in place of {}");
-    past = ir_pad(b, past, 2, ir_dim(b, 0), dim_sub(places->room, past->shape.dims[2]), zero);
-    return ir_select(b, is_past, past, x);
+    return ir_select(b, is_past, pad_to(b, past, 2, step->room), x);
 }
 
 // A layer that shares another's cache has no keys or values of its own.
 static struct attention grouped_inputs(struct lowering *op)
 {
     struct builder *b = op->builder;
-    int64_t query_heads = attr_count(op, "num_heads", 0);
-    int64_t key_heads = attr_count(op, "kv_num_heads", 0);
-    struct value *x = widened(b, input_of_rank(op, 0, 3, 3));
-    bool packed = !optional_input(op, 1);
+    int64_t heads[3] = {attr_count(op, "num_heads", 0), attr_count(op, "kv_num_heads", 0)};
+    heads[2] = heads[1];
+    struct value *packed = optional_input(op, 1) ? NULL : widened(b, input_of_rank(op, 0, 3, 3));
     if (packed)
-        x = split_heads(b, x, ir_dim(b, query_heads + 2 * key_heads));
+        packed = split_heads(b, packed, ir_dim(b, heads[0] + 2 * heads[1]));
     struct value *parts[3];
-    const struct dim *start = ir_dim(b, 0);
-    for (int i = 0; i < 3; i++) {
-        const struct dim *heads = ir_dim(b, i ? key_heads : query_heads);
-        parts[i] = packed ? take_next(b, x, 1, &start, heads)
-                          : split_heads(b, widened(b, input_of_rank(op, i, 3, 3)), heads);
-    }
+    for (int64_t i = 0, first = 0; i < 3; first += heads[i++])
+        parts[i] = packed ? slice_from(b, packed, 1, ir_dim(b, first), ir_dim(b, heads[i]))
+                          : split_heads(b, widened(b, input_of_rank(op, (int)i, 3, 3)), ir_dim(b, heads[i]));
     const struct dim *queries = parts[0]->shape.dims[2];
     const struct dim *added = ir_require_equal(b, parts[2]->shape.dims[2], parts[1]->shape.dims[2],
                                                "there are {} new values for {} keys");
@@ -107,15 +101,15 @@ static struct attention grouped_inputs(struct lowering *op)
 }
 
 // The first prompt counts on from the first position that is given, and ignores the others.
-static void rotate_inputs(struct lowering *op, struct attention *attention, const struct places *places)
+static void rotate_inputs(struct lowering *op, struct attention *attention, const struct decoding_step *step)
 {
     struct builder *b = op->builder;
     struct value *steps = ir_iota(b, attention->query->shape.dims[2]);
-    struct value *at = ir_add(b, ir_squeeze(b, places->first, 6), steps);
+    struct value *at = ir_add(b, ir_squeeze(b, step->first, 6), steps);
     if (optional_input(op, 9)) {
         struct value *given = ir_broadcast(b, input_of_rank(op, 9, 2, 2), &at->shape);
         struct value *start = ir_gather(b, merge_axes(b, given, 0), number_like(b, steps, 0), 0);
-        at = ir_select(b, places->is_first, ir_add(b, start, steps), given);
+        at = ir_select(b, step->is_first, ir_add(b, start, steps), given);
     }
     if (optional_input(op, 16)) {
         struct value *is_padding = ir_less_equal(b, ir_squeeze(b, per_sequence(op, 16), 6), steps);
@@ -126,12 +120,11 @@ static void rotate_inputs(struct lowering *op, struct attention *attention, cons
     bool interleaved = attr_is_one(op, "rotary_interleaved");
     attention->query = rotate_pairs(b, attention->query, cosines, sines, interleaved);
     const struct dim *added = attention->key->shape.dims[2];
-    cosines = slice_from(b, cosines, 1, ir_dim(b, 0), added);
-    attention->key =
-        rotate_pairs(b, attention->key, cosines, slice_from(b, sines, 1, ir_dim(b, 0), added), interleaved);
+    cosines = first_along(b, cosines, 1, added);
+    attention->key = rotate_pairs(b, attention->key, cosines, first_along(b, sines, 1, added), interleaved);
 }
 
-static void refuse_group_query_extras(struct lowering *op)
+static void refuse_extras(struct lowering *op)
 {
     static const char *const inputs[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight"};
     static const char *const quantizations[] = {"k_quant_type", "v_quant_type"};
@@ -146,23 +139,20 @@ static void refuse_group_query_extras(struct lowering *op)
         unsupported(op, "a cache of %s is not implemented", type_name(input(op, 3)->type));
 }
 
-static void apply_group_query_masks(struct lowering *op, struct attention *attention,
-                                    const struct places *places)
+static void apply_masks(struct lowering *op, struct attention *attention, const struct decoding_step *step)
 {
     struct builder *b = op->builder;
     int64_t window = attr_int(op, "local_window_size", -1);
     allow_only(b, attention,
-               window ? ir_less_equal(b, key_positions(b, attention), places->last)
-                      : truth_of(b, ir_dim(b, 0)));
-    allow_window(b, attention, places->first, window > 0 ? window - 1 : -1,
-                 attr_int(op, "causal", 1) ? 0 : -1);
+               window ? ir_less_equal(b, key_positions(b, attention), step->last)
+                      : size_as(b, ir_dim(b, 0), INGOT_BOOL));
+    allow_window(b, attention, step->first, window > 0 ? window - 1 : -1, attr_int(op, "causal", 1) ? 0 : -1);
     struct value *bias = optional_of_rank(op, 10, 4);
     if (bias) {
         const struct dim *width = bias->shape.dims[3];
-        ir_require(b, dim_less_equal(places->total, width), "there are {} keys, but the bias covers {}",
-                   places->total, width);
-        add_bias(b, attention,
-                 ir_pad(b, bias, 3, ir_dim(b, 0), dim_sub(places->room, width), number_like(b, bias, 0)));
+        ir_require(b, dim_less_equal(step->total, width), "there are {} keys, but the bias covers {}",
+                   step->total, width);
+        add_bias(b, attention, pad_to(b, widened(b, bias), 3, step->room));
     }
     if (optional_input(op, 11)) {
         attention->sink = along_axis(b, widened(b, input(op, 11)), 1, 4);
@@ -174,8 +164,8 @@ static void apply_group_query_masks(struct lowering *op, struct attention *atten
 }
 
 // The scores before or after the softmax, with 0 for the keys that a query does not see.
-static struct value *group_query_scores(struct lowering *op, const struct attention *attention,
-                                        const struct attended *attended)
+static struct value *visible_scores(struct lowering *op, const struct attention *attention,
+                                    const struct attended *attended)
 {
     enum { BEFORE_SOFTMAX = 1, AFTER_SOFTMAX = 2 };
     struct builder *b = op->builder;
@@ -183,29 +173,26 @@ static struct value *group_query_scores(struct lowering *op, const struct attent
     if (stage != BEFORE_SOFTMAX && stage != AFTER_SOFTMAX)
         invalid("output 'output_qk' needs 1 or 2 in attribute 'qk_output'");
     struct value *scores = attended->scores[stage == BEFORE_SOFTMAX ? SCORES_MASKED : SCORES_NORMALIZED];
-    return ir_select(b, attention->allowed, scores, number_like(b, scores, 0));
+    return zero_unless(b, attention->allowed, scores);
 }
 
 static void lower_group_query_attention(struct lowering *op)
 {
     struct builder *b = op->builder;
-    refuse_group_query_extras(op);
-    if (!optional_input(op, 3) != !optional_input(op, 4))
-        invalid("past keys and past values must be given together");
+    refuse_extras(op);
+    struct cache past = cache_inputs(op, 3);
     struct attention attention = grouped_inputs(op);
-    struct places places = places_of(op, &attention);
+    struct decoding_step step = step_of(op, &attention, past);
     if (attr_is_one(op, "do_rotary"))
-        rotate_inputs(op, &attention, &places);
-    attention.key = written_into(op, 3, attention.key, &places);
-    attention.value = written_into(op, 4, attention.value, &places);
-    apply_group_query_masks(op, &attention, &places);
+        rotate_inputs(op, &attention, &step);
+    attention.key = written_into(op, past.keys, attention.key, &step);
+    attention.value = written_into(op, past.values, attention.value, &step);
+    apply_masks(op, &attention, &step);
     struct attended attended = set_attended(op, &attention);
     set_like_input(op, 1, attention.key);
     set_like_input(op, 2, attention.value);
     if (wants_output(op, 3))
-        set_like_input(
-            op, 3,
-            slice_from(b, group_query_scores(op, &attention, &attended), 3, ir_dim(b, 0), places.total));
+        set_like_input(op, 3, first_along(b, visible_scores(op, &attention, &attended), 3, step.total));
 }
 
 static const struct operator_row operators[] = {

@@ -1,8 +1,8 @@
 // Loop and Scan.
 #include "compiler/ir/control.h"
 #include "compiler/onnx/container.h"
-#include "compiler/onnx/nested.h"
-#include "compiler/onnx/rearrange.h"
+#include "compiler/onnx/formulas.h"
+#include "compiler/onnx/scope.h"
 
 // ---- What Loop and Scan share ----
 
@@ -132,7 +132,7 @@ static void lower_loop(struct lowering *op)
     struct builder *b = op->builder;
     int carried_count = (int)max_int(op->input_count - 2, 0);
     struct loop loop = open_loop(op, carried_count, 2 + carried_count, 1);
-    struct value *trip_count = scalar_input(op, 0);
+    struct value *trip_count = optional_scalar(op, 0);
     if (trip_count && trip_count->type != INGOT_INT64)
         invalid("expected an int64 for the trip count, but found %s", type_name(trip_count->type));
     struct value *condition = optional_input(op, 1);
@@ -172,11 +172,6 @@ static int scan_axis(const struct scan *scan, int index)
                       scan->inputs[scan->loop.carried_count + index]->shape.rank);
 }
 
-static struct value *backwards(struct builder *b, struct value *x, int axis, const struct dim *count)
-{
-    return ir_slice(b, x, axis, dim_plus(count, -1), count, ir_dim(b, -1));
-}
-
 static void scan_body(struct iteration *iteration, void *argument)
 {
     const struct scan *scan = argument;
@@ -193,10 +188,9 @@ static void scan_body(struct iteration *iteration, void *argument)
         const struct dim *at =
             item_or_zero(scan->directions, i) ? dim_sub(dim_plus(scan->length, -1), turn) : turn;
         if (dim_is(scan->length, 0))
-            whole = ir_pad(b, whole, axis, ir_dim(b, 0), ir_dim(b, 1), ir_number(b, whole->type, 0));
+            whole = pad_to(b, whole, axis, dim_plus(whole->shape.dims[axis], 1));
         at = dim_is(scan->length, 0) ? scan->length : at;
-        inputs[state_count + i] =
-            ir_squeeze(b, ir_slice(b, whole, axis, at, ir_dim(b, 1), ir_dim(b, 1)), 1U << axis);
+        inputs[state_count + i] = ir_squeeze(b, slice_from(b, whole, axis, at, ir_dim(b, 1)), 1U << axis);
     }
     lower_body(&scan->loop, iteration, inputs);
 }
@@ -213,12 +207,9 @@ static const struct dim *common_length(struct builder *b, const struct scan *sca
 
 static struct value *const *run_scan(struct builder *b, struct scan *scan)
 {
-    struct loop_spec spec = {ir_dim_scalar(b, scan->length),
-                             scan->loop.carried_count,
-                             wanted_scans(&scan->loop),
-                             scan->inputs,
-                             scan_body,
-                             scan};
+    struct value *trip_count = ir_dim_scalar(b, scan->length);
+    struct loop_spec spec = {
+        trip_count, scan->loop.carried_count, wanted_scans(&scan->loop), scan->inputs, scan_body, scan};
     return ir_loop(b, &spec);
 }
 
@@ -248,7 +239,7 @@ static void lower_scan(struct lowering *op)
     for (int i = 0; i < op->output_count - scan.loop.carried_count; i++) {
         struct value **y = &op->outputs[scan.loop.carried_count + i];
         if (*y && item_or_zero(directions, i))
-            *y = backwards(b, *y, 0, (*y)->shape.dims[0]);
+            *y = reversed(b, *y, 0);
         if (*y)
             *y = move_axis(b, *y, 0, axis_index(item_or_zero(axes, i), (*y)->shape.rank));
     }
@@ -273,15 +264,12 @@ static void batch_body(struct iteration *iteration, void *argument)
     }
     // The body's outer names come in through both loops.
     struct lowering op = *scan.loop.op;
-    op.scope = nested_open(scan.loop.op, NEW(op.arena, struct onnx_graph), b);
+    op.scope = scope_open(scan.loop.op, NEW(op.arena, struct onnx_graph), b);
     op.builder = b;
     scan.loop.op = arena_copy(op.arena, &op, sizeof op);
     struct value *const *results = run_scan(b, &scan);
     for (int i = 0; i < state_count + wanted_scans(&scan.loop); i++)
-        iteration->results[i] = i < state_count
-                                    ? results[i]
-                                    : ir_pad(b, results[i], 0, ir_dim(b, 0), dim_sub(full, scan.length),
-                                             ir_number(b, results[i]->type, 0));
+        iteration->results[i] = i < state_count ? results[i] : pad_to(b, results[i], 0, full);
 }
 
 // In opset 8 everything has a batch axis first, and the scanned axis is the second.
@@ -289,7 +277,7 @@ static void lower_batched_scan(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct scan scan = open_scan(op, 1, "directions");
-    scan.lengths = optional_input(op, 0) ? input_of_rank(op, 0, 1, 1) : NULL;
+    scan.lengths = optional_of_rank(op, 0, 1);
     const struct dim *batch = input_of_rank(op, op->input_count - 1, 2, MAX_RANK)->shape.dims[0];
     for (int i = 1; i < op->input_count; i++)
         batch = ir_require_equal(b, batch, input_of_rank(op, i, 1, MAX_RANK)->shape.dims[0],

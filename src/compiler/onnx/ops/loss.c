@@ -5,8 +5,7 @@ enum loss_reduction { LOSS_MEAN, LOSS_SUM, LOSS_NONE };
 
 static struct value *total(struct builder *b, struct value *x)
 {
-    unsigned axes = axes_between(0, x->shape.rank);
-    return ir_squeeze(b, ir_reduce(b, REDUCE_SUM, x, axes), axes);
+    return reduce_away(b, REDUCE_SUM, x, axes_between(0, x->shape.rank));
 }
 
 // Along axis 1.

@@ -18,10 +18,10 @@ static void lower_matmul(struct lowering *op)
     set_output(op, 0, numpy_matmul(op->builder, input(op, 0), input(op, 1)));
 }
 
-static struct value *gemm_operand(struct lowering *op, struct value *x, const char *transposed)
+struct value *transposed_by(struct lowering *op, struct value *x, const char *attribute)
 {
     int rank = x->shape.rank;
-    return attr_int(op, transposed, 0) && rank > 1 ? swap_axes(op->builder, x, rank - 2, rank - 1) : x;
+    return attr_int(op, attribute, 0) && rank > 1 ? swap_axes(op->builder, x, rank - 2, rank - 1) : x;
 }
 
 static struct value *ready_to_scale(struct builder *b, struct value *x)
@@ -37,13 +37,13 @@ static void lower_gemm(struct lowering *op)
     double alpha = attr_float(op, "alpha", 1);
     double beta = attr_float(op, "beta", 1);
     struct value *bias = beta == 0 ? NULL : optional_input(op, 2);
-    x = gemm_operand(op, x, "transA");
-    struct value *y = numpy_matmul(b, x, gemm_operand(op, weights, "transB"));
+    x = transposed_by(op, x, "transA");
+    struct value *y = numpy_matmul(b, x, transposed_by(op, weights, "transB"));
     if (alpha != 1 || (bias && beta != 1)) {
         y = times(b, ready_to_scale(b, y), alpha);
         bias = bias ? times(b, ready_to_scale(b, bias), beta) : NULL;
     }
-    set_output(op, 0, ir_cast(b, bias ? ir_add(b, y, within_shape(b, bias, &y->shape)) : y, x->type));
+    set_result(op, bias ? ir_add(b, y, within_shape(b, bias, &y->shape)) : y);
 }
 
 static const struct operator_row operators[] = {

@@ -60,11 +60,13 @@ static void lower_layer_normalization(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input(op, 0);
     struct normalized y = standardize(b, x, axes_from(x, attr_int(op, "axis", -1)), epsilon_of(op));
-    set_output(op, 0, ir_cast(b, scale_and_shift(b, y.value, input(op, 1), optional_input(op, 2)), x->type));
+    set_result(op, scale_and_shift(b, y.value, input(op, 1), optional_input(op, 2)));
     ingot_type stash = attr_type(op, "stash_type", INGOT_FLOAT32);
     set_output(op, 1, ir_cast(b, y.mean, stash));
     set_output(op, 2, ir_cast(b, y.inverse_deviation, stash));
 }
+
+enum { WITHOUT_STATISTIC, WITH_STATISTIC };
 
 static void lower_rms_normalization(struct lowering *op)
 {
@@ -73,6 +75,8 @@ static void lower_rms_normalization(struct lowering *op)
     struct value *scale = input(op, 1);
     struct normalized y = normalize_rms(b, x, axes_from(x, attr_int(op, "axis", -1)), epsilon_of(op));
     set_output(op, 0, ir_cast(b, scale_and_shift(b, y.value, scale, NULL), scale->type));
+    if (op->variant == WITH_STATISTIC)
+        set_output(op, 1, ir_cast(b, y.inverse_deviation, attr_type(op, "stash_type", INGOT_FLOAT32)));
 }
 
 static void set_running_statistic(struct lowering *op, int output, struct value *current)
@@ -109,13 +113,11 @@ static struct value *batch_normalize(struct lowering *op, struct value *x)
 // Before opset 14, it is in training mode when it names more than one output.
 static void lower_batch_normalization(struct lowering *op)
 {
-    struct value *x = input_of_rank(op, 0, 1, MAX_RANK);
+    struct value *x = widened(op->builder, input_of_rank(op, 0, 1, MAX_RANK));
     bool training = op->opset < 14
                         ? op->output_count > 1 && op->node->outputs.items[1][0] && !attr_int(op, "is_test", 0)
                         : attr_int(op, "training_mode", 0) != 0;
-    struct value *wide = widened(op->builder, x);
-    struct value *y = training ? batch_normalize_training(op, wide) : batch_normalize(op, wide);
-    set_output(op, 0, ir_cast(op->builder, y, x->type));
+    set_result(op, training ? batch_normalize_training(op, x) : batch_normalize(op, x));
 }
 
 static void lower_instance_normalization(struct lowering *op)
@@ -123,8 +125,7 @@ static void lower_instance_normalization(struct lowering *op)
     struct builder *b = op->builder;
     struct value *x = input_of_rank(op, 0, 2, MAX_RANK);
     struct value *y = standardize(b, x, axes_between(2, x->shape.rank), epsilon_of(op)).value;
-    set_output(op, 0,
-               ir_cast(b, scale_and_shift(b, y, per_channel(op, 1, y), per_channel(op, 2, y)), x->type));
+    set_result(op, scale_and_shift(b, y, per_channel(op, 1, y), per_channel(op, 2, y)));
 }
 
 // Before opset 21, the scale and bias have an element for each group, not for each channel.
@@ -132,27 +133,16 @@ static void lower_group_normalization(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = input_of_rank(op, 0, 2, MAX_RANK);
-    int64_t count = attr_required_int(op, "num_groups");
-    if (count < 1 || count > MAX_ELEMENTS)
-        invalid("the number of groups cannot be %" PRId64, count);
-    const struct dim *groups = ir_dim(b, count);
+    const struct dim *groups = ir_dim(b, attr_count(op, "num_groups", 0));
     const struct dim *channels = x->shape.dims[1];
     ir_require(b, dim_equal(dim_mod(channels, groups), ir_dim(b, 0)),
                "{} channels do not divide into {} groups", channels, groups);
-    struct shape grouped = {3, {x->shape.dims[0], groups, dim_div(channels, groups)}};
-    for (int i = 2; i < x->shape.rank; i++)
-        shape_append(&grouped, x->shape.dims[i]);
-    struct value *y =
-        standardize(b, ir_reshape(b, x, &grouped), axes_between(2, grouped.rank), epsilon_of(op)).value;
+    struct value *y = split_axis(b, x, 1, groups, dim_div(channels, groups));
+    y = standardize(b, y, axes_from(y, 2), epsilon_of(op)).value;
     if (op->opset >= 21)
         y = ir_reshape(b, y, &x->shape);
     y = scale_and_shift(b, y, per_channel(op, 1, y), per_channel(op, 2, y));
-    set_output(op, 0, ir_cast(b, ir_reshape(b, y, &x->shape), x->type));
-}
-
-static struct value *one_if_zero(struct builder *b, struct value *x)
-{
-    return ir_select(b, ir_equal(b, x, number_like(b, x, 0)), number_like(b, x, 1), x);
+    set_result(op, ir_reshape(b, y, &x->shape));
 }
 
 // Dividing by the largest magnitude first keeps the squares from overflowing. A row of zeros stays as it is.
@@ -165,11 +155,11 @@ static void lower_lp_normalization(struct lowering *op)
     if (p != 1 && p != 2)
         invalid("expected 1 or 2 in attribute 'p', but found %" PRId64, p);
     struct value *largest = ir_reduce(b, REDUCE_MAX, ir_unary(b, OP_ABS, x), axis);
-    struct value *finite = ir_equal(b, ir_sub(b, largest, largest), number_like(b, x, 0));
+    struct value *finite = is_zero(b, ir_sub(b, largest, largest));
     x = ir_div(b, x, ir_select(b, finite, one_if_zero(b, largest), number_like(b, x, 1)));
     struct value *sum = ir_reduce(b, REDUCE_SUM, p == 1 ? ir_unary(b, OP_ABS, x) : ir_mul(b, x, x), axis);
     struct value *norm = one_if_zero(b, p == 1 ? sum : ir_unary(b, OP_SQRT, sum));
-    set_output(op, 0, ir_cast(b, ir_mul(b, x, reciprocal(b, norm)), input(op, 0)->type));
+    set_result(op, ir_mul(b, x, reciprocal(b, norm)));
 }
 
 static void lower_mean_variance_normalization(struct lowering *op)
@@ -182,28 +172,26 @@ static void lower_mean_variance_normalization(struct lowering *op)
     struct value *centered = ir_sub(b, x, mean_over(b, x, axes));
     struct value *deviation =
         plus(b, ir_unary(b, OP_SQRT, mean_square(b, centered, axes)), attr_float(op, "epsilon", 1e-9F));
-    set_output(op, 0, ir_cast(b, ir_mul(b, centered, reciprocal(b, deviation)), input(op, 0)->type));
+    set_result(op, ir_mul(b, centered, reciprocal(b, deviation)));
 }
 
 static void lower_lrn(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = widened(b, input_of_rank(op, 0, 2, MAX_RANK));
-    int64_t size = attr_required_int(op, "size");
-    if (size < 1)
-        invalid("the size cannot be %" PRId64, size);
+    int64_t size = attr_count(op, "size", 0);
     if (size > MAX_LRN_SIZE)
         unsupported(op, "it sums over %" PRId64 " channels, and the limit is %d", size, MAX_LRN_SIZE);
     struct value *squares =
         ir_pad(b, ir_mul(b, x, x), 1, ir_dim(b, (size - 1) / 2), ir_dim(b, size / 2), number_like(b, x, 0));
-    struct value *sum = slice_from(b, squares, 1, ir_dim(b, 0), x->shape.dims[1]);
+    struct value *sum = first_along(b, squares, 1, x->shape.dims[1]);
     for (int64_t i = 1; i < size; i++)
         sum = ir_add(b, sum, slice_from(b, squares, 1, ir_dim(b, i), x->shape.dims[1]));
     struct value *base =
         plus(b, times(b, sum, attr_float(op, "alpha", 1e-4F) / (double)size), attr_float(op, "bias", 1));
     struct value *factor =
         ir_unary(b, OP_EXP, times(b, ir_unary(b, OP_LOG, base), -attr_float(op, "beta", 0.75)));
-    set_output(op, 0, ir_cast(b, ir_mul(b, x, factor), input(op, 0)->type));
+    set_result(op, ir_mul(b, x, factor));
 }
 
 static const struct operator_row operators[] = {
@@ -215,6 +203,9 @@ static const struct operator_row operators[] = {
     {STANDARD, "LayerNormalization", 1, NEWEST, lower_layer_normalization, 0},
     {STANDARD, "LpNormalization", 1, NEWEST, lower_lp_normalization, 0},
     {STANDARD, "MeanVarianceNormalization", 9, NEWEST, lower_mean_variance_normalization, 0},
-    {STANDARD, "RMSNormalization", 23, NEWEST, lower_rms_normalization, 0},
+    {STANDARD, "RMSNormalization", 23, NEWEST, lower_rms_normalization, WITHOUT_STATISTIC},
+    // ONNX Runtime writes this one into the standard domain, which does not define it.
+    {STANDARD, "SimplifiedLayerNormalization", 1, NEWEST, lower_rms_normalization, WITH_STATISTIC},
+    {MICROSOFT, "SimplifiedLayerNormalization", 1, 1, lower_rms_normalization, WITH_STATISTIC},
 };
 FAMILY(normalization, operators);

@@ -43,10 +43,10 @@ static void lower_pad(struct lowering *op)
                                       : dims_of(op, list_of_length(op, input(op, 1), 2 * count));
     if (pads.count != 2 * count)
         invalid("expected %d pads, two for each axis, but found %d", 2 * count, pads.count);
-    axis_set(axes, x->shape.rank);
+    axes = axis_list(op, axes, x->shape.rank);
     struct value *fill = scalar_unless_empty(op, 2, 0) ?: number_like(b, x, attr_float(op, "value", 0));
     for (int i = 0; i < count; i++) {
-        int axis = axes.count ? axis_index(axes.items[i], x->shape.rank) : i;
+        int axis = (int)axes.items[i];
         const struct dim *before = pads.items[i];
         const struct dim *after = pads.items[count + i];
         if (dim_is(before, 0) && dim_is(after, 0))
@@ -62,14 +62,12 @@ static void lower_center_crop_pad(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = input(op, 0);
-    struct ints axes = attr_ints(op, "axes");
+    struct ints axes = axis_list(op, attr_ints(op, "axes"), x->shape.rank);
     struct shape sizes = shape_from(op, input(op, 1));
-    int count = axes.count ? axes.count : x->shape.rank;
-    if (sizes.rank != count)
-        invalid("expected %d sizes, but found %d", count, sizes.rank);
-    axis_set(axes, x->shape.rank);
-    for (int i = 0; i < count; i++) {
-        int axis = axes.count ? axis_index(axes.items[i], x->shape.rank) : i;
+    if (sizes.rank != axes.count)
+        invalid("expected %d sizes, but found %d", axes.count, sizes.rank);
+    for (int i = 0; i < axes.count; i++) {
+        int axis = (int)axes.items[i];
         const struct dim *growth = dim_sub(sizes.dims[i], x->shape.dims[axis]);
         const struct dim *before = dim_over(dim_add(growth, dim_less(growth, ir_dim(b, 0))), 2);
         x = ir_pad(b, x, axis, before, dim_sub(growth, before), number_like(b, x, 0));

@@ -1,22 +1,12 @@
 // Pooling over windows. What the tuned kernel does not serve becomes a gather of each window and a reduction.
-#include <inttypes.h>
 #include <math.h>
 
+#include "compiler/onnx/interpolation.h"
 #include "compiler/onnx/windows.h"
 
 static struct value *reduce_windows(struct builder *b, enum reduction kind, struct value *windows)
 {
-    unsigned taps = alternate_axes(3, windows->shape.rank);
-    return ir_squeeze(b, ir_reduce(b, kind, windows, taps), taps);
-}
-
-static struct window_spec pooling_window(struct lowering *op, const struct value *x)
-{
-    if (attr_ints(op, "kernel_shape").count == 0)
-        invalid("attribute 'kernel_shape' is required, but is missing");
-    int64_t kernel[WINDOW_AXES] = {0};
-    attr_list(op, "kernel_shape", spatial_axes(op, x), 1, kernel);
-    return window_of(op, x, kernel);
+    return reduce_away(b, kind, windows, alternate_axes(3, windows->shape.rank));
 }
 
 // For each element, its place in a tensor whose spatial axes are stored in reverse order.
@@ -29,8 +19,7 @@ static struct value *column_major_places(struct builder *b, const struct shape *
         stored.dims[i] = shape->dims[axes[i]];
     }
     const struct dim *count = shape_count(b->module, shape);
-    return ir_reshape(b, ir_permute(b, ir_reshape(b, ir_iota(b, count), &stored), axes),
-                      &(struct shape){1, {count}});
+    return flattened(b, ir_permute(b, ir_reshape(b, ir_iota(b, count), &stored), axes));
 }
 
 // The place in the flattened input of each window's first maximum.
@@ -55,10 +44,8 @@ static struct value *places_of_maxima(struct lowering *op, struct value *x, cons
 static void lower_max_pool(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct value *x = input(op, 0);
-    if (!type_is_float(x->type))
-        x = ir_cast(b, x, type_bits(x->type) <= 16 ? INGOT_FLOAT32 : INGOT_FLOAT64);
-    struct window_spec window = pooling_window(op, x);
+    struct value *x = type_is_float(input(op, 0)->type) ? input(op, 0) : as_real(b, input(op, 0));
+    struct window_spec window = window_of(op, x, NULL);
     struct value *lowest = number_like(b, x, -INFINITY);
     struct value *y = is_tuned(x->type)
                           ? ir_pool(b, POOLING_MAX, x, &window)
@@ -86,7 +73,7 @@ static struct value *average_pool(struct builder *b, struct value *x, const stru
 static void lower_average_pool(struct lowering *op)
 {
     struct value *x = input(op, 0);
-    struct window_spec window = pooling_window(op, x);
+    struct window_spec window = window_of(op, x, NULL);
     set_output(op, 0, average_pool(op->builder, x, &window, attr_int(op, "count_include_pad", 0)));
 }
 
@@ -117,21 +104,12 @@ static struct value *cropped_for_same(struct lowering *op, struct value *x, cons
 
 struct value *qlinear_average_pool(struct lowering *op, struct value *x)
 {
-    struct window_spec window = pooling_window(op, x);
+    struct window_spec window = window_of(op, x, NULL);
     window.round_up = attr_int(op, "ceil_mode", 0);
     x = cropped_for_same(op, x, &window);
-    if (!attr_int(op, "count_include_pad", 0))
-        return average_pool(op->builder, x, &window, false);
-    window = whole_windows(op->builder, x, window);
-    return average_pool(op->builder, x, &window, true);
-}
-
-static double norm_order(struct lowering *op)
-{
-    int64_t p = attr_int(op, "p", 2);
-    if (p < 1)
-        invalid("attribute 'p' cannot be %" PRId64, p);
-    return (double)p;
+    bool count_padding = attr_int(op, "count_include_pad", 0);
+    window = count_padding ? whole_windows(op->builder, x, window) : window;
+    return average_pool(op->builder, x, &window, count_padding);
 }
 
 static struct value *power(struct builder *b, struct value *x, double exponent)
@@ -143,33 +121,31 @@ static struct value *power(struct builder *b, struct value *x, double exponent)
     return exponent == 1 ? x : ir_binary(b, OP_POW, x, number_like(b, x, exponent));
 }
 
-static void lower_lp_pool(struct lowering *op)
+static struct value *sum_pool(struct lowering *op, struct value *x)
 {
     struct builder *b = op->builder;
-    struct value *x = widened(b, input(op, 0));
-    double p = norm_order(op);
-    struct window_spec window = whole_windows(b, x, pooling_window(op, x));
+    struct window_spec window = whole_windows(b, x, window_of(op, x, NULL));
     double taps = 1;
     for (int i = 0; i < x->shape.rank - 2; i++)
         taps *= (double)window.kernel[i];
-    struct value *sums = times(b, average_pool(b, power(b, ir_unary(b, OP_ABS, x), p), &window, true), taps);
-    set_output(op, 0, ir_cast(b, power(b, sums, 1 / p), input(op, 0)->type));
+    return times(b, average_pool(b, x, &window, true), taps);
 }
 
-static void lower_global_lp_pool(struct lowering *op)
+enum { WINDOWED, GLOBAL };
+
+static void lower_lp_pool(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct value *x = widened(b, input_of_rank(op, 0, 2, MAX_RANK));
-    double p = norm_order(op);
-    struct value *sums =
-        ir_reduce(b, REDUCE_SUM, power(b, ir_unary(b, OP_ABS, x), p), axes_between(2, x->shape.rank));
-    set_output(op, 0, ir_cast(b, power(b, sums, 1 / p), input(op, 0)->type));
+    double p = (double)attr_between(op, "p", 2, 1, INT64_MAX);
+    struct value *x = power(b, ir_unary(b, OP_ABS, widened(b, input_of_rank(op, 0, 2, MAX_RANK))), p);
+    x = op->variant == GLOBAL ? ir_reduce(b, REDUCE_SUM, x, axes_between(2, x->shape.rank)) : sum_pool(op, x);
+    set_result(op, power(b, x, 1 / p));
 }
 
 static const struct operator_row operators[] = {
     {STANDARD, "AveragePool", 1, NEWEST, lower_average_pool, 0},
-    {STANDARD, "GlobalLpPool", 2, NEWEST, lower_global_lp_pool, 0},
-    {STANDARD, "LpPool", 2, NEWEST, lower_lp_pool, 0},
+    {STANDARD, "GlobalLpPool", 2, NEWEST, lower_lp_pool, GLOBAL},
+    {STANDARD, "LpPool", 2, NEWEST, lower_lp_pool, WINDOWED},
     {STANDARD, "MaxPool", 1, NEWEST, lower_max_pool, 0},
 };
 FAMILY(pool, operators);

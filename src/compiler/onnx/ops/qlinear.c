@@ -3,26 +3,24 @@
 #include <string.h>
 
 #include "compiler/onnx/quantization.h"
-#include "compiler/onnx/rearrange.h"
 #include "compiler/onnx/windows.h"
 
 static struct value *scale_input(struct lowering *op, int index)
 {
-    input(op, index);
     return ir_cast(op->builder, scalar_input(op, index), INGOT_FLOAT32);
 }
 
 static struct value *real_input(struct lowering *op, int index)
 {
     struct value *scale = scale_input(op, index + 1);
-    return dequantize(op->builder, input(op, index), scale, scalar_input(op, index + 2));
+    return dequantize(op->builder, input(op, index), scale, optional_scalar(op, index + 2));
 }
 
 // The output's scale is input `index`. It has the type of its zero point, or else that of input `like`.
-static void set_result(struct lowering *op, struct value *y, int index, int like)
+static void set_quantized(struct lowering *op, struct value *y, int index, int like)
 {
     struct builder *b = op->builder;
-    struct value *zero = scalar_input(op, index + 1);
+    struct value *zero = optional_scalar(op, index + 1);
     ingot_type type = zero ? zero->type : input(op, like)->type;
     set_output(op, 0, quantize(b, y, scale_input(op, index), zero, type));
 }
@@ -30,7 +28,7 @@ static void set_result(struct lowering *op, struct value *y, int index, int like
 static void lower_binary(struct lowering *op)
 {
     struct value *x = real_input(op, 0);
-    set_result(op, ir_binary(op->builder, op->variant, x, real_input(op, 3)), 6, 0);
+    set_quantized(op, ir_binary(op->builder, op->variant, x, real_input(op, 3)), 6, 0);
 }
 
 enum { AS_STANDARD, AVERAGE_POOL };
@@ -45,7 +43,7 @@ static void lower_unary(struct lowering *op)
     x = channels_last ? move_axis(b, x, last, 1) : x;
     struct value *y = op->variant == AVERAGE_POOL ? qlinear_average_pool(op, x)
                                                   : lower_as(op, op->node->op + strlen("QLinear"), 11, 1, &x);
-    set_result(op, channels_last ? move_axis(b, y, 1, last) : y, 3, 0);
+    set_quantized(op, channels_last ? move_axis(b, y, 1, last) : y, 3, 0);
 }
 
 static void lower_softmax(struct lowering *op)
@@ -53,14 +51,14 @@ static void lower_softmax(struct lowering *op)
     struct value *x = real_input(op, 0);
     int64_t axis = attr_int(op, "axis", -1);
     unsigned axes = attr_required_int(op, "opset") < 13 ? axes_from(x, axis) : one_axis(x, axis);
-    set_result(op, softmax(op->builder, x, axes), 3, 0);
+    set_quantized(op, softmax(op->builder, x, axes), 3, 0);
 }
 
 static void lower_where(struct lowering *op)
 {
     struct value *x = real_input(op, 1);
     struct value *y = real_input(op, 4);
-    set_result(op, ir_select(op->builder, input(op, 0), x, y), 7, 1);
+    set_quantized(op, ir_select(op->builder, input(op, 0), x, y), 7, 1);
 }
 
 static void lower_concat(struct lowering *op)
@@ -71,7 +69,7 @@ static void lower_concat(struct lowering *op)
     struct value **parts = NEW_ARRAY(op->arena, struct value *, count);
     for (int i = 0; i < count; i++)
         parts[i] = real_input(op, 2 + 3 * i);
-    set_result(op, lower_as(op, "Concat", 13, count, parts), 0, 2);
+    set_quantized(op, lower_as(op, "Concat", 13, count, parts), 0, 2);
 }
 
 static const struct operator_row operators[] = {

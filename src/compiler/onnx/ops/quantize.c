@@ -1,8 +1,7 @@
 // Conversions between real and quantised tensors.
 #include "compiler/onnx/quantization.h"
-#include "compiler/onnx/rearrange.h"
 
-static struct value *fitted(struct builder *b, struct value *parameter, const struct value *x)
+static struct value *cast_like(struct builder *b, struct value *parameter, const struct value *x)
 {
     return within_shape(b, ir_cast(b, parameter, x->type), &x->shape);
 }
@@ -13,7 +12,7 @@ struct value *centered(struct builder *b, struct value *x, struct value *zero)
     double number = 1;
     if (!zero || (value_as_number(zero, &number) && number == 0))
         return x;
-    return ir_sub(b, x, fitted(b, zero, x));
+    return ir_sub(b, x, cast_like(b, zero, x));
 }
 
 struct value *dequantize(struct builder *b, struct value *x, struct value *scale, struct value *zero)
@@ -21,19 +20,19 @@ struct value *dequantize(struct builder *b, struct value *x, struct value *scale
     scale = within_shape(b, ir_cast(b, scale, INGOT_FLOAT32), &x->shape);
     if (!type_is_integer(x->type) || (zero && zero->type != x->type))
         return ir_mul(b, centered(b, x, zero), scale);
-    return ir_dequantize(b, (struct quantized){x, scale, zero ? fitted(b, zero, x) : NULL});
+    return ir_dequantize(b, (struct quantized){x, scale, zero ? cast_like(b, zero, x) : NULL});
 }
 
 struct value *quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero,
                        ingot_type type)
 {
     if (!type_is_float(type))
-        return ir_quantize(b, x, scale ? fitted(b, scale, x) : number_like(b, x, 1),
+        return ir_quantize(b, x, scale ? cast_like(b, scale, x) : number_like(b, x, 1),
                            zero ? within_shape(b, zero, &x->shape) : ir_integer(b, type, 0));
-    x = scale ? ir_div(b, x, fitted(b, scale, x)) : x;
+    x = scale ? ir_div(b, x, cast_like(b, scale, x)) : x;
     // Subtracting 0 - zero, unlike adding it, keeps the sign of -0.
     if (zero)
-        x = ir_sub(b, x, ir_sub(b, number_like(b, x, 0), fitted(b, zero, x)));
+        x = ir_sub(b, x, ir_sub(b, number_like(b, x, 0), cast_like(b, zero, x)));
     return saturating_cast(b, x, type);
 }
 
@@ -55,7 +54,7 @@ struct value *parameter_along(struct lowering *op, int index, const struct value
 {
     struct value *parameter = optional_input(op, index);
     if (!parameter || is_per_tensor(parameter, (int)min_int(parameter->shape.rank, x->shape.rank), x, axis))
-        return scalar_input(op, index);
+        return optional_scalar(op, index);
     if (parameter->shape.rank != 1)
         return parameter;
     return along_axis(op->builder, parameter, axis_index(axis, x->shape.rank), x->shape.rank);
@@ -68,7 +67,7 @@ static struct value *linear_parameter(struct lowering *op, int index, const stru
     int64_t listed_axis = attr_int(op, "axis", 1);
     bool blocked = attr_int(op, "block_size", 0);
     if (!parameter || is_per_tensor(parameter, blocked ? x->shape.rank : 1, x, listed_axis))
-        return scalar_input(op, index);
+        return optional_scalar(op, index);
     if (!blocked) {
         input_of_rank(op, index, 1, 1);
         return parameter_along(op, index, x, listed_axis);
@@ -89,7 +88,7 @@ struct value *over_blocks(struct builder *b, struct value *parameter, const stru
                "there are {} scales or zero points for {} blocks", parameter->shape.dims[axis],
                shape.dims[axis]);
     parameter = ir_broadcast(b, parameter, &shape);
-    return slice_from(b, repeat_elements(b, parameter, axis, block), axis, ir_dim(b, 0), size);
+    return first_along(b, repeat_elements(b, parameter, axis, block), axis, size);
 }
 
 static struct value *rounded_to(struct builder *b, struct value *x, ingot_type precision)
@@ -117,7 +116,7 @@ static void lower_quantize_linear(struct lowering *op)
     // A float8 type's zero point is always 0.
     bool overflows = type_is_float(type) && type_bits(type) == 8 && !attr_int(op, "saturate", 1);
     if (overflows || precision != INGOT_FLOAT32) {
-        x = rounded_to(b, ir_div(b, x, fitted(b, scale, x)), precision);
+        x = rounded_to(b, ir_div(b, x, cast_like(b, scale, x)), precision);
         scale = NULL;
     }
     set_output(op, 0,

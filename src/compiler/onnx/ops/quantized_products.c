@@ -1,6 +1,5 @@
 // Matrix products and convolutions of 8-bit tensors, with exact int32 sums.
 #include "compiler/onnx/quantization.h"
-#include "compiler/onnx/rearrange.h"
 #include "compiler/onnx/windows.h"
 
 // ---- Matrix products ----
@@ -35,7 +34,7 @@ struct value *quantized_matmul(struct builder *b, struct quantized x, struct qua
     return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
 }
 
-struct quantized described(struct lowering *op, struct value *x, int scale, int zero, int axis)
+struct quantized quantized_input(struct lowering *op, struct value *x, int scale, int zero, int axis)
 {
     struct quantized result = {x, ir_number(op->builder, INGOT_FLOAT32, 1),
                                parameter_along(op, zero, x, axis)};
@@ -55,32 +54,28 @@ static struct value *product_scale(struct builder *b, struct quantized x, struct
                       (x.value->shape.rank == 1 ? last >> 1 : 0) | (y.value->shape.rank == 1 ? last : 0));
 }
 
-static struct value *scaled(struct builder *b, struct value *sums, struct value *scale)
-{
-    return dequantize(b, sums, scale, NULL);
-}
-
 // The output's scale is input `index`, and its zero point the next.
 static struct value *requantize(struct lowering *op, struct value *sums, struct value *scale, int index,
                                 ingot_type otherwise)
 {
     struct builder *b = op->builder;
-    struct quantized y = described(op, sums, index, index + 1, ROWS);
-    struct value *steps = scaled(b, sums, ir_div(b, scale, y.scale));
+    struct quantized y = quantized_input(op, sums, index, index + 1, ROWS);
+    struct value *steps = dequantize(b, sums, ir_div(b, scale, y.scale), NULL);
     return quantize(b, steps, NULL, y.zero, y.zero ? y.zero->type : otherwise);
 }
 
 static void lower_matmul_integer(struct lowering *op)
 {
-    struct quantized x = described(op, input(op, 0), NO_INPUT, 2, ROWS);
-    set_output(op, 0, quantized_matmul(op->builder, x, described(op, input(op, 1), NO_INPUT, 3, COLUMNS)));
+    struct quantized x = quantized_input(op, input(op, 0), NO_INPUT, 2, ROWS);
+    set_output(op, 0,
+               quantized_matmul(op->builder, x, quantized_input(op, input(op, 1), NO_INPUT, 3, COLUMNS)));
 }
 
 static void lower_qlinear_matmul(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct quantized x = described(op, input(op, 0), 1, 2, ROWS);
-    struct quantized y = described(op, input(op, 3), 4, 5, COLUMNS);
+    struct quantized x = quantized_input(op, input(op, 0), 1, 2, ROWS);
+    struct quantized y = quantized_input(op, input(op, 3), 4, 5, COLUMNS);
     struct value *sums = quantized_matmul(b, x, y);
     set_output(op, 0, requantize(op, sums, product_scale(b, x, y), 6, x.value->type));
 }
@@ -95,9 +90,9 @@ struct value *real_product(struct builder *b, struct quantized x, struct quantiz
 // vector lies along the columns wherever it stands.
 static void lower_matmul_integer_to_float(struct lowering *op)
 {
-    struct quantized x = described(op, input(op, 0), NO_INPUT, 4, ROWS);
-    x.scale = described(op, x.value, 2, NO_INPUT, COLUMNS).scale;
-    struct quantized y = described(op, input(op, 1), 3, 5, COLUMNS);
+    struct quantized x = quantized_input(op, input(op, 0), NO_INPUT, 4, ROWS);
+    x.scale = quantized_input(op, x.value, 2, NO_INPUT, COLUMNS).scale;
+    struct quantized y = quantized_input(op, input(op, 1), 3, 5, COLUMNS);
     struct value *product = real_product(op->builder, x, y, optional_input(op, 6));
     set_output(op, 0, ir_cast(op->builder, product, input(op, 2)->type));
 }
@@ -105,31 +100,25 @@ static void lower_matmul_integer_to_float(struct lowering *op)
 static void lower_dynamic_quantize_matmul(struct lowering *op)
 {
     struct quantized x = quantize_dynamically(op->builder, input(op, 0));
-    struct quantized y = described(op, input(op, 1), 2, 3, COLUMNS);
-    struct value *product = real_product(op->builder, x, y, optional_input(op, 4));
-    set_output(op, 0, ir_cast(op->builder, product, input(op, 0)->type));
-}
-
-static struct quantized gemm_operand(struct lowering *op, int index, const char *transposed, int axis)
-{
-    struct value *x = input_of_rank(op, index, 2, 2);
-    return described(op, attr_int(op, transposed, 0) ? swap_axes(op->builder, x, 0, 1) : x, index + 1,
-                     index + 2, axis);
+    struct quantized y = quantized_input(op, input(op, 1), 2, 3, COLUMNS);
+    set_result(op, real_product(op->builder, x, y, optional_input(op, 4)));
 }
 
 // With no scale for its output, the result is float32.
 static void lower_qgemm(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct quantized x = gemm_operand(op, 0, "transA", ROWS);
-    struct quantized y = gemm_operand(op, 3, "transB", COLUMNS);
+    struct quantized x =
+        quantized_input(op, transposed_by(op, input_of_rank(op, 0, 2, 2), "transA"), 1, 2, ROWS);
+    struct quantized y =
+        quantized_input(op, transposed_by(op, input_of_rank(op, 3, 2, 2), "transB"), 4, 5, COLUMNS);
     struct value *sums = quantized_matmul(b, x, y);
     if (optional_input(op, 6))
         sums = ir_add(b, sums, within_shape(b, input(op, 6), &sums->shape));
     struct value *scale = ir_mul(b, times(b, x.scale, attr_float(op, "alpha", 1)), y.scale);
     set_output(op, 0,
                optional_input(op, 7) ? requantize(op, sums, scale, 7, x.value->type)
-                                     : scaled(b, sums, scale));
+                                     : dequantize(b, sums, scale, NULL));
 }
 
 // ---- Convolution ----
@@ -151,12 +140,12 @@ static struct value *quantized_conv(struct lowering *op, struct quantized image,
 static struct quantized filters_of(struct lowering *op, int index, int scale, int zero)
 {
     int rank = input_of_rank(op, 0, 3, MAX_RANK)->shape.rank;
-    return described(op, input_of_rank(op, index, rank, rank), scale, zero, 0);
+    return quantized_input(op, input_of_rank(op, index, rank, rank), scale, zero, 0);
 }
 
 static void lower_conv_integer(struct lowering *op)
 {
-    struct quantized x = {input(op, 0), NULL, scalar_input(op, 2)};
+    struct quantized x = {input(op, 0), NULL, optional_scalar(op, 2)};
     set_output(op, 0, quantized_conv(op, x, filters_of(op, 1, NO_INPUT, 3)));
 }
 
@@ -167,7 +156,7 @@ static void lower_qlinear_conv(struct lowering *op)
     bool channels_last = attr_int(op, "channels_last", 0);
     struct value *x = input(op, 0);
     int last = x->shape.rank - 1;
-    struct quantized image = described(op, channels_last ? move_axis(b, x, last, 1) : x, 1, 2, 0);
+    struct quantized image = quantized_input(op, channels_last ? move_axis(b, x, last, 1) : x, 1, 2, 0);
     struct value *sums = with_channel_bias(b, quantized_conv(op, image, filters), optional_input(op, 8));
     struct value *scale = filters.scale->shape.rank > 1 ? swap_axes(b, filters.scale, 0, 1) : filters.scale;
     struct value *y = requantize(op, sums, ir_mul(b, image.scale, scale), 6, x->type);

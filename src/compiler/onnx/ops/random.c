@@ -33,22 +33,11 @@ static struct value *normal(struct lowering *op, ingot_type type, const struct s
     return ir_mul(b, radius, ir_unary(b, OP_COS, times(b, uniform(op, type, shape, 1), 2 * M_PI)));
 }
 
-static struct shape declared_shape(struct lowering *op)
-{
-    if (!attr_any(op, "shape"))
-        invalid("attribute 'shape' is required, but is missing");
-    struct ints sizes = attr_ints(op, "shape");
-    struct shape shape = {0};
-    for (int i = 0; i < sizes.count; i++)
-        shape_append(&shape, as_size(op->builder, ir_dim(op->builder, sizes.items[i])));
-    return shape;
-}
-
 static void lower_random(struct lowering *op)
 {
     struct builder *b = op->builder;
     bool is_like = op->variant & LIKE_INPUT;
-    struct shape shape = is_like ? input(op, 0)->shape : declared_shape(op);
+    struct shape shape = is_like ? input(op, 0)->shape : attr_shape(op, "shape");
     ingot_type type = attr_type(op, "dtype", is_like ? input(op, 0)->type : INGOT_FLOAT32);
     if (!type_is_float(type))
         invalid("its result must be of floats, but would be of %s", type_name(type));
@@ -91,8 +80,7 @@ static void drop_out(struct lowering *op, struct value *x)
         optional_input(op, 1) ? ir_cast(b, scalar_input(op, 1), wide->type) : number_like(b, wide, 0.5);
     struct value *kept = ir_less_equal(b, ratio, uniform(op, wide->type, &x->shape, 0));
     struct value *scale = reciprocal(b, plus(b, ir_unary(b, OP_NEG, ratio), 1));
-    set_output(op, 0,
-               ir_cast(b, ir_select(b, kept, ir_mul(b, wide, scale), number_like(b, wide, 0)), x->type));
+    set_result(op, zero_unless(b, kept, ir_mul(b, wide, scale)));
     set_output(op, 1, kept);
 }
 

@@ -5,22 +5,21 @@
 
 #include "compiler/onnx/builtin.h"
 #include "compiler/onnx/quantization.h"
-#include "compiler/onnx/rearrange.h"
 #include "kernels/builtin/recurrence.h"
 
 enum { X, W, R, BIAS, LENGTHS, INITIAL_HIDDEN, INITIAL_MEMORY, PEEPHOLES, W_SCALE, W_ZERO, R_SCALE, R_ZERO };
 enum direction { FORWARD, REVERSE, BIDIRECTIONAL };
 
-static const struct cell_form {
+static const struct cell_info {
     int gates, activation_count;
     enum gate_function activations[3];
-} forms[] = {
+} cells[] = {
     [CELL_RNN] = {1, 1, {GATE_TANH}},
     [CELL_GRU] = {3, 2, {GATE_SIGMOID, GATE_TANH}},
     [CELL_LSTM] = {4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}},
 };
 
-static const struct function_form {
+static const struct function_info {
     const char *name;
     int parameter_count;
     float defaults[2];
@@ -62,25 +61,25 @@ static enum gate_function function_named(const char *name)
 // Each function that has an alpha or a beta takes the next one in that list.
 static void read_activations(const struct layer *layer, struct recurrence *recurrence)
 {
-    const struct cell_form *form = &forms[layer->kind];
+    const struct cell_info *cell = &cells[layer->kind];
     const struct onnx_attribute *names = attr_of_kind(layer->op, "activations", ATTRIBUTE_STRING, true);
     const struct onnx_attribute *lists[] = {
         attr_of_kind(layer->op, "activation_alpha", ATTRIBUTE_FLOAT, true),
         attr_of_kind(layer->op, "activation_beta", ATTRIBUTE_FLOAT, true)};
-    int count = form->activation_count * (int)dim_value(layer->directions);
+    int count = cell->activation_count * (int)dim_value(layer->directions);
     int named = names ? names->strings.count : 0;
     if (named && named < count)
         invalid("expected %d functions in attribute 'activations', but found %d", count, named);
     int taken[2] = {0};
     for (int i = 0; i < count; i++) {
-        int place = i % form->activation_count;
+        int place = i % cell->activation_count;
         enum gate_function function =
-            named ? function_named(names->strings.items[i]) : form->activations[place];
+            named ? function_named(names->strings.items[i]) : cell->activations[place];
         float numbers[2] = {0};
         for (int j = 0; j < 2 && j < functions[function].parameter_count; j++)
             numbers[j] = lists[j] && taken[j] < lists[j]->floats.count ? lists[j]->floats.items[taken[j]++]
                                                                        : functions[function].defaults[j];
-        recurrence->activations[i / form->activation_count][place] =
+        recurrence->activations[i / cell->activation_count][place] =
             (struct gate_activation){function, numbers[0], numbers[1]};
     }
 }
@@ -100,7 +99,7 @@ static struct recurrence recurrence_of(const struct layer *layer, enum direction
 
 // ---- Operands ----
 
-static struct value *nothing(struct builder *b, ingot_type type)
+static struct value *no_input(struct builder *b, ingot_type type)
 {
     return ir_constant(b, type, 1, (int64_t[]){0}, "");
 }
@@ -130,9 +129,8 @@ static struct value *input_shares(const struct layer *layer, struct value *gates
 {
     struct builder *b = layer->builder;
     if (biases) {
-        int64_t plain = plain_width(layer);
-        struct value *recurrent = ir_pad(b, rows_of(b, biases, layer->width, plain), 1, ir_dim(b, 0),
-                                         ir_dim(b, layer->width - plain), number_like(b, biases, 0));
+        struct value *recurrent =
+            pad_to(b, rows_of(b, biases, layer->width, plain_width(layer)), 1, ir_dim(b, layer->width));
         struct value *sum = ir_add(b, rows_of(b, biases, 0, layer->width), recurrent);
         gates = ir_add(b, gates, merge_axes(b, sum, 0));
     }
@@ -146,7 +144,7 @@ static struct value *packed(const struct layer *layer, struct value *weights, in
 {
     struct builder *b = layer->builder;
     if (count == 0)
-        return nothing(b, INGOT_FLOAT32);
+        return no_input(b, INGOT_FLOAT32);
     int64_t floats = packed_recurrence_floats(&b->module->target, layer->size, count);
     struct builtin_request call = {.kernel = &pack_recurrence_kernel,
                                    {rows_of(b, weights, first, count)},
@@ -161,7 +159,7 @@ static struct value *extra_weights(const struct layer *layer, struct value *bias
         return rows_of(layer->builder, biases, 2 * layer->width - layer->size, layer->size);
     if (layer->kind == CELL_LSTM && optional_input(layer->op, PEEPHOLES))
         return weights_of(layer, PEEPHOLES, 3 * layer->size, NULL, "its peepholes");
-    return nothing(layer->builder, INGOT_FLOAT32);
+    return no_input(layer->builder, INGOT_FLOAT32);
 }
 
 static struct value *lengths_of(const struct layer *layer)
@@ -169,13 +167,13 @@ static struct value *lengths_of(const struct layer *layer)
     struct builder *b = layer->builder;
     struct value *lengths = optional_input(layer->op, LENGTHS);
     if (!lengths)
-        return nothing(b, INGOT_INT64);
+        return no_input(b, INGOT_INT64);
     with_shape(b, lengths, &(struct shape){1, {layer->batch}}, "its sequence lengths");
     return as_indices(b, lengths, "its sequence lengths");
 }
 
 // Between the node's layout of an input or a state, and the kernel's.
-static struct value *relaid(const struct layer *layer, struct value *x)
+static struct value *swap_layout(const struct layer *layer, struct value *x)
 {
     return layer->batch_first ? swap_axes(layer->builder, x, 0, 1) : x;
 }
@@ -183,9 +181,9 @@ static struct value *relaid(const struct layer *layer, struct value *x)
 static struct value *initial_state(const struct layer *layer, int index, const struct shape *shape)
 {
     if (!optional_input(layer->op, index))
-        return nothing(layer->builder, INGOT_FLOAT32);
+        return no_input(layer->builder, INGOT_FLOAT32);
     struct value *state = as_float32(layer->op, input_of_rank(layer->op, index, 3, 3), "its initial state");
-    return with_shape(layer->builder, relaid(layer, state), shape, "its initial state");
+    return with_shape(layer->builder, swap_layout(layer, state), shape, "its initial state");
 }
 
 // ---- The layer ----
@@ -198,7 +196,7 @@ static void set_results(const struct layer *layer, struct value *const *results)
     struct value *y = layer->batch_first ? ir_permute(b, results[0], (int[]){2, 0, 1, 3}) : results[0];
     set_output(op, 0, ir_cast(b, y, type));
     for (int i = 1; i <= (layer->kind == CELL_LSTM ? 2 : 1); i++)
-        set_output(op, i, ir_cast(b, relaid(layer, results[i]), type));
+        set_output(op, i, ir_cast(b, swap_layout(layer, results[i]), type));
 }
 
 // `hidden_axis` is where the recurrent weights have the hidden size.
@@ -215,16 +213,16 @@ static struct layer layer_of(struct lowering *op, int hidden_axis)
                           .kind = op->variant,
                           .batch_first = attr_int(op, "layout", 0),
                           .size = size,
-                          .width = forms[op->variant].gates * size,
+                          .width = cells[op->variant].gates * size,
                           .directions = ir_dim(b, direction == BIDIRECTIONAL ? 2 : 1)};
-    layer.x = relaid(&layer, as_float32(op, input_of_rank(op, X, 3, 3), "its input"));
+    layer.x = swap_layout(&layer, as_float32(op, input_of_rank(op, X, 3, 3), "its input"));
     layer.batch = layer.x->shape.dims[1];
     layer.recurrence = recurrence_of(&layer, direction);
     return layer;
 }
 
 // The call comes with its kernel and its recurrent weights.
-static void recur(const struct layer *layer, struct builtin_request *call, struct value *projected)
+static void call_recurrence(const struct layer *layer, struct builtin_request *call, struct value *projected)
 {
     struct builder *b = layer->builder;
     struct value *biases = optional_input(layer->op, BIAS)
@@ -256,7 +254,7 @@ static void lower_recurrent(struct lowering *op)
     call.inputs[RECURRENCE_WEIGHTS] = packed(&layer, weights, 0, plain);
     call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = packed(&layer, weights, plain, layer.width - plain);
     weights = weights_of(&layer, W, layer.width, layer.x->shape.dims[2], "its input weights");
-    recur(&layer, &call, ir_matmul(b, layer.x, swap_axes(b, merge_axes(b, weights, 0), 0, 1)));
+    call_recurrence(&layer, &call, ir_matmul(b, layer.x, swap_axes(b, merge_axes(b, weights, 0), 0, 1)));
 }
 
 // ---- With 8-bit weights ----
@@ -296,7 +294,7 @@ static struct value *input_in_use(const struct layer *layer)
         return layer->x;
     struct value *longest = ir_reduce(b, REDUCE_MAX, lengths_of(layer), 1);
     struct value *is_used = ir_less(b, positions(b, layer->x->shape.dims[0], 0, 3), longest);
-    return ir_select(b, is_used, layer->x, number_like(b, layer->x, 0));
+    return zero_unless(b, is_used, layer->x);
 }
 
 static struct value *project_bytes(const struct layer *layer)
@@ -330,9 +328,9 @@ static void lower_dynamic_quantize_lstm(struct lowering *op)
                                       PARAMETERS(*format)};
     struct builtin_request call = {.kernel = &integer_recurrence_kernel, PARAMETERS(layer.recurrence)};
     call.inputs[RECURRENCE_WEIGHTS] = call_builtin(b, &packing)[0];
-    call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = nothing(b, INGOT_UINT8);
+    call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = no_input(b, INGOT_UINT8);
     call.inputs[RECURRENCE_SCALES] = weights.scale;
-    recur(&layer, &call, project_bytes(&layer));
+    call_recurrence(&layer, &call, project_bytes(&layer));
 }
 
 static const struct operator_row operators[] = {

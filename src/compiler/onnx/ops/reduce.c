@@ -10,7 +10,7 @@ static struct value *log_sum_exp(struct builder *b, struct value *x, unsigned ax
 {
     struct value *peak = ir_reduce(b, REDUCE_MAX, x, axes);
     struct value *finite = ir_less(b, ir_unary(b, OP_ABS, peak), number_like(b, x, INFINITY));
-    struct value *shift = ir_select(b, finite, peak, number_like(b, x, 0));
+    struct value *shift = zero_unless(b, finite, peak);
     struct value *sum = ir_reduce(b, REDUCE_SUM, ir_unary(b, OP_EXP, ir_sub(b, x, shift)), axes);
     return ir_add(b, ir_unary(b, OP_LOG, sum), shift);
 }
@@ -63,8 +63,7 @@ static void lower_reduce(struct lowering *op)
 static void lower_global_pool(struct lowering *op)
 {
     struct value *x = input_of_rank(op, 0, 2, MAX_RANK);
-    struct value *y = reduce(op->builder, op->variant, x, axes_between(2, x->shape.rank));
-    set_output(op, 0, ir_cast(op->builder, y, x->type));
+    set_result(op, reduce(op->builder, op->variant, x, axes_between(2, x->shape.rank)));
 }
 
 // The first or last position that holds the extreme. NaN counts as the extreme, as in NumPy.
@@ -77,7 +76,7 @@ static struct value *position_of(struct builder *b, enum reduction extreme, stru
         found = ir_or(b, found, is_nan(b, x));
     ingot_type type = size->high <= INT32_MAX ? INGOT_INT32 : INGOT_INT64;
     struct value *at = ir_cast(b, positions(b, size, axis, x->shape.rank), type);
-    struct value *nowhere = ir_cast(b, ir_dim_scalar(b, last ? ir_dim(b, 0) : size), type);
+    struct value *nowhere = size_as(b, last ? ir_dim(b, 0) : size, type);
     struct value *chosen =
         ir_reduce(b, last ? REDUCE_MAX : REDUCE_MIN, ir_select(b, found, at, nowhere), 1U << axis);
     return ir_cast(b, chosen, INGOT_INT64);
@@ -120,16 +119,13 @@ struct value *log_softmax(struct builder *b, struct value *x, unsigned axes)
     return ir_sub(b, shifted, ir_unary(b, OP_LOG1P, ir_add(b, plus(b, peaks, -1), rest)));
 }
 
+enum { PROBABILITY, LOGARITHM };
+
 static void lower_softmax(struct lowering *op)
 {
     struct value *x = input(op, 0);
-    set_output(op, 0, softmax(op->builder, x, softmax_axes(op, x)));
-}
-
-static void lower_log_softmax(struct lowering *op)
-{
-    struct value *x = input(op, 0);
-    set_output(op, 0, log_softmax(op->builder, x, softmax_axes(op, x)));
+    set_output(op, 0,
+               (op->variant == LOGARITHM ? log_softmax : softmax)(op->builder, x, softmax_axes(op, x)));
 }
 
 static void lower_hardmax(struct lowering *op)
@@ -152,7 +148,7 @@ static const struct operator_row operators[] = {
     {STANDARD, "GlobalAveragePool", 1, NEWEST, lower_global_pool, MEAN},
     {STANDARD, "GlobalMaxPool", 1, NEWEST, lower_global_pool, MAXIMUM},
     {STANDARD, "Hardmax", 1, NEWEST, lower_hardmax, 0},
-    {STANDARD, "LogSoftmax", 1, NEWEST, lower_log_softmax, 0},
+    {STANDARD, "LogSoftmax", 1, NEWEST, lower_softmax, LOGARITHM},
     {STANDARD, "ReduceL1", 1, NEWEST, lower_reduce, L1},
     {STANDARD, "ReduceL2", 1, NEWEST, lower_reduce, L2},
     {STANDARD, "ReduceLogSum", 1, NEWEST, lower_reduce, LOG_SUM},
@@ -163,6 +159,6 @@ static const struct operator_row operators[] = {
     {STANDARD, "ReduceProd", 1, NEWEST, lower_reduce, PRODUCT},
     {STANDARD, "ReduceSum", 1, NEWEST, lower_reduce, SUM},
     {STANDARD, "ReduceSumSquare", 1, NEWEST, lower_reduce, SUM_OF_SQUARES},
-    {STANDARD, "Softmax", 1, NEWEST, lower_softmax, 0},
+    {STANDARD, "Softmax", 1, NEWEST, lower_softmax, PROBABILITY},
 };
 FAMILY(reduce, operators);

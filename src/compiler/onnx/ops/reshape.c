@@ -1,5 +1,5 @@
 // Operators that rearrange or repeat a tensor's elements.
-#include "compiler/onnx/rearrange.h"
+#include "compiler/onnx/formulas.h"
 
 // Whether a size owes nothing to the input, so that its being 0 does not come of the input's being empty.
 static bool is_foreign(const struct dim *size, const struct dim *count)

@@ -1,6 +1,5 @@
 // Rotary position embeddings.
 #include "compiler/onnx/attention.h"
-#include "compiler/onnx/rearrange.h"
 
 // Each element is multiplied by a cosine and its partner by a sine, so that the whole is one map.
 struct value *rotate_pairs(struct builder *b, struct value *x, struct value *cosines, struct value *sines,
@@ -13,9 +12,9 @@ struct value *rotate_pairs(struct builder *b, struct value *x, struct value *cos
     const struct dim *turned = dim_times(pairs, 2);
     ir_require(b, dim_less_equal(turned, size), "cannot rotate {} elements of a head of {}", turned, size);
     int side = interleaved ? 4 : 3;
-    struct value *both = slice_from(b, x, 3, ir_dim(b, 0), turned);
+    struct value *both = first_along(b, x, 3, turned);
     both = split_axis(b, both, 3, interleaved ? pairs : two, interleaved ? two : pairs);
-    struct value *partners = ir_slice(b, both, side, ir_dim(b, 1), two, ir_dim(b, -1));
+    struct value *partners = reversed(b, both, side);
     struct value *signs = ir_constant(b, INGOT_FLOAT32, 1, (int64_t[]){2}, (float[]){-1, 1});
     cosines = ir_unsqueeze(b, ir_cast(b, cosines, x->type), 2U | 1U << side);
     sines = ir_unsqueeze(b, ir_cast(b, sines, x->type), 2U | 1U << side);
@@ -41,7 +40,7 @@ static void set_rotated(struct lowering *op, const struct dim *heads, struct val
                      "the caches rotate {} elements of a head, not {}");
     ir_require_equal(b, cosines->shape.dims[1], x->shape.dims[2], "there are {} positions for {} tokens");
     x = rotate_pairs(b, x, cosines, sines, attr_is_one(op, "interleaved"));
-    set_output(op, 0, ir_cast(b, merged ? merge_heads(b, x) : x, input(op, 0)->type));
+    set_result(op, merged ? merge_heads(b, x) : x);
 }
 
 static struct value *cache_input(struct lowering *op, int index, struct value *places)
@@ -53,7 +52,7 @@ static struct value *cache_input(struct lowering *op, int index, struct value *p
 static void lower_rotary_embedding(struct lowering *op)
 {
     bool merged = input_of_rank(op, 0, 3, 4)->shape.rank == 3;
-    struct value *places = optional_input(op, 3) ? input_of_rank(op, 3, 2, 2) : NULL;
+    struct value *places = optional_of_rank(op, 3, 2);
     struct value *cosines = cache_input(op, 1, places);
     struct value *sines = cache_input(op, 2, places);
     set_rotated(op, merged ? ir_dim(op->builder, attr_count(op, "num_heads", 0)) : NULL, cosines, sines);
@@ -73,8 +72,7 @@ static struct value *microsoft_cache(struct lowering *op, int index, const struc
         return cache;
     ir_require(b, dim_max(dim_equal(width, read.dims[1]), dim_equal(width, dim_over(head_size, 2))),
                "a cache has {} angles for a position, not {}", width, read.dims[1]);
-    return ir_reshape(
-        b, slice_from(b, merge_axes(b, cache, 0), 0, ir_dim(b, 0), shape_count(b->module, &read)), &read);
+    return ir_reshape(b, first_along(b, merge_axes(b, cache, 0), 0, shape_count(b->module, &read)), &read);
 }
 
 // A single position is that of the first token. With no number of heads, whole heads are rotated. 'scale' and

@@ -3,7 +3,6 @@
 
 #include "compiler/onnx/builtin.h"
 #include "compiler/onnx/interpolation.h"
-#include "compiler/onnx/rearrange.h"
 #include "compiler/onnx/windows.h"
 
 enum padding { ZEROS, BORDER, REFLECTION };
@@ -73,7 +72,7 @@ static struct value *sample_from(struct builder *b, const struct sampler *sample
         indices[axis] = along->indices[i];
         struct value *term = sample_from(b, sampler, axis + 1, indices);
         if (along->inside[i])
-            term = ir_select(b, along->inside[i], term, number_like(b, term, 0));
+            term = zero_unless(b, along->inside[i], term);
         if (along->taps.weights[i])
             term = ir_mul(b, term, ir_cast(b, along->taps.weights[i], term->type));
         sum = sum ? ir_add(b, sum, term) : term;
@@ -141,7 +140,7 @@ static void lower_affine_grid(struct lowering *op)
         struct value *column = ir_unsqueeze(b, entry_along(b, theta, 2, axes - 1 - i), spatial);
         grid = ir_add(b, grid, ir_mul(b, coordinate, column));
     }
-    set_output(op, 0, ir_cast(b, grid, input(op, 0)->type));
+    set_result(op, grid);
 }
 
 // ---- Deformable convolution: the sampled windows, times the weights ----
@@ -171,32 +170,24 @@ static struct value *sample_windows(struct lowering *op, struct value *x, struct
     int rank = x->shape.rank;
     int axes = rank - 2;
     struct value *offsets = ir_cast(b, input_of_rank(op, 2, rank, rank), x->type);
-    int64_t kernel[MAX_RANK] = {0};
-    struct shape taps_and_windows = {0};
-    for (int i = 0; i < axes; i++) {
-        kernel[i] = static_size(op, weights->shape.dims[2 + i], "the shape of its weights");
-        shape_append(&taps_and_windows, ir_dim(b, kernel[i]));
-    }
-    struct window_spec window = window_of(op, x, kernel);
+    struct window_spec window = window_of(op, x, weights);
     const struct dim *groups = ir_dim(b, attr_count(op, "offset_group", 1));
-    struct shape image = {3, {x->shape.dims[0], groups, divided(b, x->shape.dims[1], groups)}};
+    struct value *image = split_axis(b, x, 1, groups, divided(b, x->shape.dims[1], groups));
+    struct shape taps_and_windows = shape_of_sizes(b->module, axes, window.kernel);
     for (int i = 0; i < axes; i++) {
-        const struct dim *padded = dim_add(x->shape.dims[2 + i], dim_add(window.before[i], window.after[i]));
-        const struct dim *slack = dim_plus(padded, -(kernel[i] - 1) * window.dilation[i] - 1);
-        const struct dim *count =
-            ir_require_equal(b, offsets->shape.dims[2 + i], dim_plus(dim_over(slack, window.stride[i]), 1),
-                             "there are offsets for {} windows along an axis that has {}");
+        const struct dim *count = window_count(b, &window, i, x->shape.dims[2 + i]);
+        count = ir_require_equal(b, offsets->shape.dims[2 + i], count,
+                                 "there are offsets for {} windows along an axis that has {}");
         shape_append(&taps_and_windows, count);
         shape_append(result, count);
-        shape_append(&image, x->shape.dims[2 + i]);
     }
     const struct dim *taps = count_over(b, weights, axes_between(2, rank));
     const struct dim *windows = count_over(b, offsets, axes_between(2, rank));
-    struct shape moves = {6, {image.dims[0], groups, ir_dim(b, 1), taps, ir_dim(b, axes), windows}};
+    struct shape moves = {6, {x->shape.dims[0], groups, ir_dim(b, 1), taps, ir_dim(b, axes), windows}};
     offsets = ir_reshape(b, offsets, &moves);
-    struct sampler sampler = {.image = ir_reshape(b, x, &image),
+    struct sampler sampler = {.image = image,
                               .axes = axes,
-                              .result = {5, {image.dims[0], groups, image.dims[2], taps, windows}},
+                              .result = {5, {x->shape.dims[0], groups, image->shape.dims[2], taps, windows}},
                               .mode = LINEAR};
     for (int i = 0; i < axes; i++) {
         struct value *places = ir_cast(b, window_places(b, &window, &taps_and_windows, i), x->type);
@@ -226,7 +217,7 @@ static void lower_deform_conv(struct lowering *op)
     struct shape right = {4, {result.dims[0], groups, depth, windows->shape.dims[4]}};
     weights = ir_reshape(b, weights, &left);
     struct value *y = ir_reshape(b, ir_matmul(b, weights, ir_reshape(b, windows, &right)), &result);
-    set_output(op, 0, ir_cast(b, with_channel_bias(b, y, optional_input(op, 3)), input(op, 0)->type));
+    set_result(op, with_channel_bias(b, y, optional_input(op, 3)));
 }
 
 // ---- RoiAlign is a built-in kernel, as each region has its own number of samples ----
@@ -257,7 +248,7 @@ static void lower_roi_align(struct lowering *op)
     struct builtin_request call = {
         &roi_align_kernel, {x, regions, images}, {x->type}, {shape}, PARAMETERS(parameters)};
     struct value *y = ir_permute(b, call_builtin(b, &call)[0], (int[]){0, 3, 1, 2});
-    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
+    set_result(op, y);
 }
 
 static const struct operator_row operators[] = {

@@ -137,11 +137,8 @@ static void lower_max_unpool(struct lowering *op)
                              : unpooled_shape(op, x->shape);
     if (shape.rank != x->shape.rank)
         invalid("expected %d sizes in its output shape, but found %d", x->shape.rank, shape.rank);
-    struct shape list = {1, {shape_count(b->module, &x->shape)}};
-    struct value *zeros =
-        ir_broadcast(b, number_like(b, x, 0), &(struct shape){1, {shape_count(b->module, &shape)}});
-    struct value *y = scatter(b, zeros, ir_reshape(b, places, &list), ir_reshape(b, x, &list),
-                              (struct scattering){COMBINE_NONE, 0, false});
+    struct value *y = zeros_of(b, x->type, &(struct shape){1, {shape_count(b->module, &shape)}});
+    y = scatter(b, y, flattened(b, places), flattened(b, x), (struct scattering){COMBINE_NONE, 0, false});
     set_output(op, 0, ir_reshape(b, y, &shape));
 }
 

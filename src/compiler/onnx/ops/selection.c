@@ -2,12 +2,6 @@
 #include <math.h>
 
 #include "compiler/onnx/builtin.h"
-#include "compiler/onnx/rearrange.h"
-
-static struct value *flattened(struct builder *b, struct value *x)
-{
-    return ir_reshape(b, x, &(struct shape){1, {shape_count(b->module, &x->shape)}});
-}
 
 static void lower_top_k(struct lowering *op)
 {
@@ -25,9 +19,9 @@ static void lower_top_k(struct lowering *op)
     struct shape shape = x->shape;
     shape.dims[last] = k;
     bool largest = attr_int(op, "largest", 1);
-    struct value *const *results =
-        call_builtin(b, &(struct builtin_request){
-                            &top_k_kernel, {x}, {x->type, INGOT_INT64}, {shape, shape}, PARAMETERS(largest)});
+    struct builtin_request call = {
+        &top_k_kernel, {x}, {x->type, INGOT_INT64}, {shape, shape}, PARAMETERS(largest)};
+    struct value *const *results = call_builtin(b, &call);
     for (int i = 0; i < 2; i++)
         set_output(op, i, swap_axes(b, results[i], axis, last));
 }
@@ -41,7 +35,7 @@ static struct value *true_places(struct builder *b, struct value *x)
     struct shape shape = {2,
                           {ir_dim(b, x->shape.rank), bind_count(b, ir_reduce(b, REDUCE_SUM, ones, 1), size)}};
     if (x->shape.rank == 0)
-        return ir_broadcast(b, ir_integer(b, INGOT_INT64, 0), &shape);
+        return zeros_of(b, INGOT_INT64, &shape);
     return call_builtin(
         b, &(struct builtin_request){.kernel = &non_zero_kernel, {mask}, {INGOT_INT64}, {shape}})[0];
 }
@@ -73,21 +67,21 @@ static void lower_unique(struct lowering *op)
     int axis = axis_index(attr_int(op, "axis", 0), x->shape.rank);
     struct shape each = {1, {x->shape.dims[axis]}};
     bool sorted = attr_int(op, "sorted", 1);
-    struct value *const *results =
-        call_builtin(b, &(struct builtin_request){&unique_kernel,
-                                                  {rows_along(b, x, axis)},
-                                                  {INGOT_INT64, INGOT_INT64, INGOT_INT64, INGOT_INT64},
-                                                  {each, each, each},
-                                                  PARAMETERS(sorted)});
+    struct builtin_request call = {&unique_kernel,
+                                   {rows_along(b, x, axis)},
+                                   {INGOT_INT64, INGOT_INT64, INGOT_INT64, INGOT_INT64},
+                                   {each, each, each},
+                                   PARAMETERS(sorted)};
+    struct value *const *results = call_builtin(b, &call);
     const struct dim *count = bind_count(b, results[3], each.dims[0]);
-    struct value *firsts = slice_from(b, results[0], 0, ir_dim(b, 0), count);
+    struct value *firsts = first_along(b, results[0], 0, count);
     set_output(op, 0, ir_gather(b, x, firsts, axis));
     set_output(op, 1, firsts);
     set_output(op, 2, results[1]);
-    set_output(op, 3, slice_from(b, results[2], 0, ir_dim(b, 0), count));
+    set_output(op, 3, first_along(b, results[2], 0, count));
 }
 
-static struct value *setting(struct lowering *op, int index, ingot_type type, double otherwise)
+static struct value *scalar_as(struct lowering *op, int index, ingot_type type, double otherwise)
 {
     struct value *x = scalar_unless_empty(op, index, otherwise);
     return x ? ir_cast(op->builder, x, type) : NULL;
@@ -100,22 +94,21 @@ static void lower_non_max_suppression(struct lowering *op)
     const struct dim *const *sizes = scores->shape.dims;
     struct value *boxes = with_shape(b, as_float32(op, input(op, 0), "its boxes"),
                                      &(struct shape){3, {sizes[0], sizes[2], ir_dim(b, 4)}}, "its boxes");
-    struct value *most = setting(op, 2, INGOT_INT64, 0);
-    struct value *overlap = setting(op, 3, INGOT_FLOAT32, 0);
+    struct value *most = scalar_as(op, 2, INGOT_INT64, 0);
+    struct value *overlap = scalar_as(op, 3, INGOT_FLOAT32, 0);
     const struct dim *zero = ir_dim(b, 0);
     const struct dim *limit = most ? dim_max(dim_min(dim_of(op, most), sizes[2]), zero) : zero;
     bool centred = attr_int(op, "center_point_box", 0);
-    struct value *const *results = call_builtin(
-        b, &(struct builtin_request){&suppression_kernel,
-                                     {boxes, scores, overlap ? overlap : ir_number(b, INGOT_FLOAT32, 0),
-                                      setting(op, 4, INGOT_FLOAT32, -INFINITY)},
-                                     {INGOT_INT64, INGOT_INT64},
-                                     {{4, {sizes[0], sizes[1], limit, ir_dim(b, 3)}}},
-                                     PARAMETERS(centred)});
+    struct builtin_request call = {&suppression_kernel,
+                                   {boxes, scores, overlap ?: ir_number(b, INGOT_FLOAT32, 0),
+                                    scalar_as(op, 4, INGOT_FLOAT32, -INFINITY)},
+                                   {INGOT_INT64, INGOT_INT64},
+                                   {{4, {sizes[0], sizes[1], limit, ir_dim(b, 3)}}},
+                                   PARAMETERS(centred)};
+    struct value *const *results = call_builtin(b, &call);
     struct shape list = {2, {count_over(b, results[0], axes_between(0, 3)), ir_dim(b, 3)}};
-    set_output(
-        op, 0,
-        slice_from(b, ir_reshape(b, results[0], &list), 0, zero, bind_count(b, results[1], list.dims[0])));
+    set_output(op, 0,
+               first_along(b, ir_reshape(b, results[0], &list), 0, bind_count(b, results[1], list.dims[0])));
 }
 
 static void lower_max_roi_pool(struct lowering *op)

@@ -2,7 +2,7 @@
 #include "compiler/ir/control.h"
 #include "compiler/onnx/builtin.h"
 #include "compiler/onnx/container.h"
-#include "compiler/onnx/nested.h"
+#include "compiler/onnx/scope.h"
 
 // A longer sequence is boxed, so that the graph stays small.
 enum { MAX_LISTED_ITEMS = 256 };
@@ -78,9 +78,8 @@ static struct value *edit(struct builder *b, struct value *x, const struct dim *
     struct item_form form = old->form;
     form_merge(&form, &added->container->form);
     const struct dim *rest = dim_plus(position, !item);
-    const struct dim *one = ir_dim(b, 1);
-    struct value *parts[] = {ir_slice(b, boxes, 0, ir_dim(b, 0), position, one), as_tensor(b, added),
-                             ir_slice(b, boxes, 0, rest, dim_sub(container_length(b, x), rest), one)};
+    struct value *parts[] = {first_along(b, boxes, 0, position), as_tensor(b, added),
+                             slice_from(b, boxes, 0, rest, dim_sub(container_length(b, x), rest))};
     return container_of_boxes(b, INGOT_KIND_SEQUENCE, form, ir_concat(b, parts, COUNT_OF(parts), 0));
 }
 
@@ -98,14 +97,9 @@ static void lower_erase(struct lowering *op)
 static struct value *split_into_items(struct builder *b, struct value *x, int axis, struct dims lengths,
                                       bool drop)
 {
-    struct value **items = NEW_ARRAY(b->module->arena, struct value *, lengths.count);
-    const struct dim *start = ir_dim(b, 0);
-    for (int i = 0; i < lengths.count; i++) {
-        const struct dim *length = as_size(b, lengths.items[i]);
-        items[i] = ir_squeeze(b, ir_slice(b, x, axis, start, length, ir_dim(b, 1)), (unsigned)drop << axis);
-        start = dim_add(start, length);
-    }
-    ir_require_equal(b, start, x->shape.dims[axis], "the lengths add up to {}, not to {}");
+    struct value **items = split_into(b, x, axis, lengths, "the lengths add up to {}, not to {}");
+    for (int i = 0; drop && i < lengths.count; i++)
+        items[i] = ir_squeeze(b, items[i], 1U << axis);
     return sequence_of(b, x->type, lengths.count, items);
 }
 

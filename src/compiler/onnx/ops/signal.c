@@ -70,7 +70,7 @@ static void lower_stft(struct lowering *op)
     struct value *x = input_of_rank(op, 0, 2, 3);
     if (x->shape.rank == 2) // as PyTorch exports a real signal
         x = ir_unsqueeze(b, x, 1U << 2);
-    struct value *window = optional_input(op, 2) ? input_of_rank(op, 2, 1, 1) : NULL;
+    struct value *window = optional_of_rank(op, 2, 1);
     const struct dim *samples = x->shape.dims[1];
     const struct dim *length = window ? window->shape.dims[0] : samples;
     if (optional_input(op, 3) && window)
@@ -92,12 +92,12 @@ static void lower_stft(struct lowering *op)
 
 // ---- Windows and filters, all worked out in float64 ----
 
-static struct value *precise(struct builder *b, struct value *x)
+static struct value *as_float64(struct builder *b, struct value *x)
 {
     return ir_cast(b, x, INGOT_FLOAT64);
 }
 
-static void set_typed(struct lowering *op, struct value *y)
+static void set_with_datatype(struct lowering *op, struct value *y)
 {
     set_output(op, 0, ir_cast(op->builder, y, attr_type(op, "output_datatype", INGOT_FLOAT32)));
 }
@@ -113,18 +113,18 @@ static void lower_window(struct lowering *op)
         weight[1] = attr_float(op, "beta", 0.46);
     }
     const struct dim *size = as_size(b, dim_of(op, input(op, 0)));
-    struct value *period = precise(b, ir_dim_scalar(b, dim_plus(size, attr_int(op, "periodic", 1) ? 0 : -1)));
-    struct value *angles = ir_div(b, times(b, precise(b, ir_iota(b, size)), 2 * M_PI), period);
+    struct value *period =
+        as_float64(b, ir_dim_scalar(b, dim_plus(size, attr_int(op, "periodic", 1) ? 0 : -1)));
+    struct value *angles = ir_div(b, times(b, as_float64(b, ir_iota(b, size)), 2 * M_PI), period);
     struct value *y = plus(b, times(b, ir_unary(b, OP_COS, angles), -weight[1]), weight[0]);
     if (op->variant == BLACKMAN)
         y = ir_add(b, y, times(b, ir_unary(b, OP_COS, times(b, angles, 2)), weight[2]));
-    set_typed(op, y);
+    set_with_datatype(op, y);
 }
 
-static struct value *precise_scalar(struct lowering *op, int index)
+static struct value *float64_input(struct lowering *op, int index)
 {
-    input(op, index);
-    return precise(op->builder, scalar_input(op, index));
+    return as_float64(op->builder, scalar_input(op, index));
 }
 
 // The spectrogram bins of `count` points that are evenly spaced in mels. The mel scale's factor cancels.
@@ -133,13 +133,13 @@ static struct value *mel_edges(struct lowering *op, const struct dim *count)
     const double knee_hertz = 700;
     struct builder *b = op->builder;
     struct value *knee = ir_number(b, INGOT_FLOAT64, knee_hertz);
-    struct value *low = ir_unary(b, OP_LOG1P, ir_div(b, precise_scalar(op, 3), knee));
-    struct value *high = ir_unary(b, OP_LOG1P, ir_div(b, precise_scalar(op, 4), knee));
-    struct value *step = ir_div(b, ir_sub(b, high, low), precise(b, ir_dim_scalar(b, count)));
-    struct value *mels = ir_add(b, ir_mul(b, precise(b, ir_iota(b, count)), step), low);
+    struct value *low = ir_unary(b, OP_LOG1P, ir_div(b, float64_input(op, 3), knee));
+    struct value *high = ir_unary(b, OP_LOG1P, ir_div(b, float64_input(op, 4), knee));
+    struct value *step = ir_div(b, ir_sub(b, high, low), as_float64(b, ir_dim_scalar(b, count)));
+    struct value *mels = ir_add(b, ir_mul(b, as_float64(b, ir_iota(b, count)), step), low);
     struct value *hertz = ir_mul(b, ir_unary(b, OP_EXPM1, mels), knee);
-    struct value *scaled = ir_mul(b, plus(b, precise_scalar(op, 1), 1), hertz);
-    return ir_unary(b, OP_FLOOR, ir_div(b, scaled, precise_scalar(op, 2)));
+    struct value *scaled = ir_mul(b, plus(b, float64_input(op, 1), 1), hertz);
+    return ir_unary(b, OP_FLOOR, ir_div(b, scaled, float64_input(op, 2)));
 }
 
 // Each filter is a triangle that is 1 at its centre, even when a side has no width.
@@ -149,16 +149,15 @@ static void lower_mel_weight_matrix(struct lowering *op)
     const struct dim *filters = as_size(b, dim_of(op, input(op, 0)));
     const struct dim *bins = dim_plus(dim_over(as_size(b, dim_of(op, input(op, 1))), 2), 1);
     struct value *edges = mel_edges(op, dim_plus(filters, 2));
-    struct value *left = slice_from(b, edges, 0, ir_dim(b, 0), filters);
+    struct value *left = first_along(b, edges, 0, filters);
     struct value *centre = slice_from(b, edges, 0, ir_dim(b, 1), filters);
     struct value *right = slice_from(b, edges, 0, ir_dim(b, 2), filters);
-    struct value *bin = precise(b, positions(b, bins, 0, 2));
+    struct value *bin = as_float64(b, positions(b, bins, 0, 2));
     struct value *foot = ir_select(b, ir_less(b, bin, centre), left, right);
     struct value *side = ir_div(b, ir_sub(b, bin, foot), ir_sub(b, centre, foot));
-    struct value *zero = number_like(b, bin, 0);
     struct value *inside = ir_and(b, ir_less(b, left, bin), ir_less(b, bin, right));
-    set_typed(
-        op, ir_select(b, ir_equal(b, bin, centre), number_like(b, bin, 1), ir_select(b, inside, side, zero)));
+    set_with_datatype(
+        op, ir_select(b, ir_equal(b, bin, centre), number_like(b, bin, 1), zero_unless(b, inside, side)));
 }
 
 static const struct operator_row operators[] = {

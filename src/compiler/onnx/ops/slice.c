@@ -7,7 +7,7 @@
 #define FAR (2 * MAX_ELEMENTS)
 
 // Exporters write the extremes of int64 or int32 for "to the end".
-static const struct dim *tamed(struct builder *b, const struct dim *bound)
+static const struct dim *clamped_bound(struct builder *b, const struct dim *bound)
 {
     if (dim_is(bound, INT32_MAX) || bound->low >= FAR)
         return ir_dim(b, FAR);
@@ -77,8 +77,8 @@ static void lower_slice(struct lowering *op)
     axis_set(axes, x->shape.rank);
     for (int i = 0; i < count; i++) {
         int axis = axis_index(axes.count ? axes.items[i] : i, x->shape.rank);
-        const struct dim *step = steps.count ? tamed(b, steps.items[i]) : ir_dim(b, 1);
-        x = slice_axis(b, x, axis, tamed(b, starts.items[i]), tamed(b, ends.items[i]), step);
+        const struct dim *step = steps.count ? clamped_bound(b, steps.items[i]) : ir_dim(b, 1);
+        x = slice_axis(b, x, axis, clamped_bound(b, starts.items[i]), clamped_bound(b, ends.items[i]), step);
         if (op->opset >= 10)
             expect_steps_between(op, x->shape.dims[axis], input(op, 1), input(op, 2), i, step);
     }
@@ -104,7 +104,6 @@ static struct dims even_split(struct lowering *op, const struct dim *size)
 
 static void lower_split(struct lowering *op)
 {
-    struct builder *b = op->builder;
     struct value *x = input(op, 0);
     int axis = axis_index(attr_int(op, "axis", 0), x->shape.rank);
     struct dims parts = optional_input(op, 1)
@@ -114,19 +113,10 @@ static void lower_split(struct lowering *op)
         parts = even_split(op, x->shape.dims[axis]);
     if (parts.count != op->output_count)
         invalid("it has %d sizes for %d outputs", parts.count, op->output_count);
-
-    const struct dim *total = ir_dim(b, 0);
+    struct value **results =
+        split_into(op->builder, x, axis, parts, "the parts add up to {}, but the axis has the size {}");
     for (int i = 0; i < parts.count; i++)
-        total = dim_add(total, as_size(b, parts.items[i]));
-    ir_require(b, dim_equal(total, x->shape.dims[axis]),
-               "the parts add up to {}, but the axis has the size {}", total, x->shape.dims[axis]);
-    const struct dim *start = ir_dim(b, 0);
-    for (int i = 0; i < parts.count; i++) {
-        const struct dim *size = dim_max(parts.items[i], ir_dim(b, 0));
-        if (wants_output(op, i))
-            set_output(op, i, slice_from(b, x, axis, start, size));
-        start = dim_add(start, size);
-    }
+        set_output(op, i, results[i]);
 }
 
 static void lower_concat(struct lowering *op)

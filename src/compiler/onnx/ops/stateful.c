@@ -3,13 +3,9 @@
 #include <math.h>
 
 #include "compiler/onnx/builtin.h"
+#include "compiler/onnx/windows.h"
 
 enum { GATED = 1, DELTA = 2 };
-
-static struct value *zeros(struct builder *b, ingot_type type, const struct shape *shape)
-{
-    return ir_broadcast(b, ir_number(b, type, 0), shape);
-}
 
 static void lower_causal_conv(struct lowering *op)
 {
@@ -28,7 +24,7 @@ static void lower_causal_conv(struct lowering *op)
     const struct dim *length = x->shape.dims[2];
     struct shape history = {3, {x->shape.dims[0], x->shape.dims[1], ir_dim(b, (taps - 1) * dilation)}};
     struct value *past = optional_input(op, 3) ? with_shape(b, input(op, 3), &history, "its state")
-                                               : zeros(b, x->type, &history);
+                                               : zeros_of(b, x->type, &history);
     struct value *samples = ir_concat(b, (struct value *[]){past, x}, 2, 2);
     set_output(op, 1, slice_from(b, samples, 2, length, history.dims[2]));
 
@@ -37,12 +33,11 @@ static void lower_causal_conv(struct lowering *op)
                                  .dilation = {taps > 1 ? dilation : 1},
                                  .before = {zero},
                                  .after = {dim_equal(length, zero)}};
-    struct value *y = slice_from(b, ir_conv(b, samples, weights, channels, &window), 2, zero, length);
-    if (optional_input(op, 2)) {
-        with_shape(b, input(op, 2), &(struct shape){1, {filters.dims[0]}}, "its bias");
-        y = ir_add(b, y, along_axis(b, input(op, 2), 1, 3));
-    }
-    set_output(op, 0, attr_choice(op, "activation", "none|silu|swish") ? ir_mul(b, y, sigmoid(b, y)) : y);
+    struct value *y = first_along(b, ir_conv(b, samples, weights, channels, &window), 2, length);
+    y = with_channel_bias(b, y, optional_input(op, 2));
+    set_output(op, 0,
+               attr_choice(op, "activation", "none|silu|swish") ? ir_mul(b, y, ir_unary(b, OP_SIGMOID, y))
+                                                                : y);
 }
 
 // An input of [batch, time, heads * width], as float32 [batch, time, heads, width].
@@ -91,7 +86,7 @@ static void add_rule(struct lowering *op, struct builtin_request *call, struct s
         call->inputs[5] = ir_broadcast(b, as_float32(op, input_of_rank(op, 5, 3, 3), "its beta"), &each);
     shape_append(&each, ir_dim(b, 1));
     struct value *decays = rule & GATED ? by_heads(op, 4, dim_value(each.dims[2]), "its decays")
-                                        : zeros(b, INGOT_FLOAT32, &each);
+                                        : zeros_of(b, INGOT_FLOAT32, &each);
     if (!dim_is(decays->shape.dims[3], 1))
         ir_require_equal(b, decays->shape.dims[3], depth, "a head has {} decays for keys of width {}");
     call->inputs[4] = ir_unary(b, OP_EXP, decays);
@@ -111,7 +106,7 @@ static void lower_linear_attention(struct lowering *op)
     struct shape result = {4,
                            {sizes[0], sizes[1], ir_dim(b, max_int(heads.queries, heads.values)), sizes[3]}};
     struct value *past = optional_input(op, 3) ? with_shape(b, input(op, 3), &state, "its state")
-                                               : zeros(b, input(op, 0)->type, &state);
+                                               : zeros_of(b, input(op, 0)->type, &state);
     struct builtin_request call = {
         .kernel = &linear_attention_kernel,
         .inputs = {queries, keys, values, as_float32(op, past, "its state")},
@@ -122,8 +117,7 @@ static void lower_linear_attention(struct lowering *op)
 
     double scale = attr_float(op, "scale", 0);
     struct value *y = times(b, results[0], scale != 0 ? scale : 1 / sqrt((double)dim_value(depth)));
-    y = ir_reshape(b, y, &(struct shape){3, {sizes[0], sizes[1], dim_mul(result.dims[2], sizes[3])}});
-    set_output(op, 0, ir_cast(b, y, input(op, 0)->type));
+    set_result(op, merge_axes(b, y, 2));
     for (int i = 1; i <= 2; i++)
         if (wants_output(op, i))
             set_output(op, i, ir_cast(b, results[i], past->type));

@@ -1,18 +1,9 @@
 // Operators on strings.
-#include "compiler/onnx/text.h"
-
 #include <string.h>
 
 #include "compiler/onnx/builtin.h"
 #include "compiler/onnx/pattern.h"
 #include "kernels/builtin/text.h"
-
-struct value *strings_only(struct value *x)
-{
-    if (x->type != INGOT_STRING)
-        invalid("expected strings, but found %s", type_name(x->type));
-    return x;
-}
 
 // A kernel that works element by element. `y` may be NULL.
 static struct value *each(struct builder *b, const struct builtin_kernel *kernel, struct value *x,
@@ -26,18 +17,9 @@ static struct value *each(struct builder *b, const struct builtin_kernel *kernel
     return call_builtin(b, &call)[0];
 }
 
-struct value *attr_text_constant(struct lowering *op, const char *name, bool is_list)
-{
-    const struct onnx_attribute *attribute = attr_of_kind(op, name, ATTRIBUTE_STRING, is_list);
-    if (!attribute)
-        return NULL;
-    return ir_constant(op->builder, INGOT_STRING, is_list, &(int64_t){attribute->strings.count},
-                       attribute->strings.count ? (const void *)attribute->strings.items : "");
-}
-
 struct value *text_equal(struct builder *b, struct value *x, struct value *y)
 {
-    return each(b, &text_equal_kernel, strings_only(x), strings_only(y), INGOT_BOOL);
+    return each(b, &text_equal_kernel, of_strings(x), of_strings(y), INGOT_BOOL);
 }
 
 struct value *number_to_text(struct builder *b, struct value *x)
@@ -56,14 +38,14 @@ struct value *text_to_number(struct builder *b, struct value *x, ingot_type type
 
 static void lower_concat(struct lowering *op)
 {
-    struct value *x = strings_only(input(op, 0));
-    set_output(op, 0, each(op->builder, &text_concat_kernel, x, strings_only(input(op, 1)), INGOT_STRING));
+    struct value *x = of_strings(input(op, 0));
+    set_output(op, 0, each(op->builder, &text_concat_kernel, x, of_strings(input(op, 1)), INGOT_STRING));
 }
 
 static void lower_match(struct lowering *op)
 {
     struct pattern pattern = compile_pattern(op->arena, attr_string(op, "pattern", ""));
-    struct value *x = strings_only(input(op, 0));
+    struct value *x = of_strings(input(op, 0));
     struct builtin_request call = {
         &match_kernel, {x}, {INGOT_BOOL}, {x->shape}, .dims = {ir_dim(op->builder, pattern.count)}};
     call.parameters = pattern.steps;
@@ -74,7 +56,7 @@ static void lower_match(struct lowering *op)
 static void lower_split(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct value *x = strings_only(input(op, 0));
+    struct value *x = of_strings(input(op, 0));
     const char *delimiter = attr_string(op, "delimiter", "");
     struct builtin_request call = {.kernel = &text_count_parts_kernel, {x}, {INGOT_INT64}, {x->shape}};
     call.inputs[1] = ir_constant(b, INGOT_STRING, 0, NULL, &delimiter);
@@ -113,17 +95,17 @@ static struct value *without_stop_words(struct lowering *op, struct value *x, st
     int axis = x->shape.rank - 1;
     call.shapes[0].dims[axis] = dim_max(x->shape.dims[axis], one);
     struct value *const *results = call_builtin(b, &call);
-    return ir_slice(b, results[0], axis, ir_dim(b, 0), dim_max(ir_bind(b, results[1], 0)[0], one), one);
+    return first_along(b, results[0], axis, dim_max(ir_bind(b, results[1], 0)[0], one));
 }
 
 static void lower_normalizer(struct lowering *op)
 {
     enum { KEEP, LOWER, UPPER };
-    struct value *x = strings_only(input_of_rank(op, 0, 1, 2));
+    struct value *x = of_strings(input_of_rank(op, 0, 1, 2));
     if (x->shape.rank == 2)
         ir_require_equal(op->builder, x->shape.dims[0], ir_dim(op->builder, 1),
                          "found {} rows of strings where {} is expected");
-    struct value *stop_words = attr_text_constant(op, "stopwords", true);
+    struct value *stop_words = attr_constant(op, "stopwords", ATTRIBUTE_STRING, true);
     if (stop_words && shape_fixed_count(&stop_words->shape) > 0)
         x = without_stop_words(op, x, stop_words);
     int action = attr_choice(op, "case_change_action", "NONE|LOWER|UPPER");

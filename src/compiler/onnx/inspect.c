@@ -27,10 +27,10 @@ void list_unsupported(struct translation *translation, const struct onnx_node *n
                   {node->op, node->domain, name, arena_text(arena, reason), opset});
 }
 
-static void survey_graph(struct translation *translation, const struct onnx_graph *graph, const char *owner,
-                         const onnx_opsets *opsets, int depth)
+static void list_unknown_in(struct translation *translation, const struct onnx_graph *graph,
+                            const char *owner, const onnx_opsets *opsets, int depth)
 {
-    if (depth > MAX_SCOPE_DEPTH || !is_new(translation, &translation->surveyed, graph))
+    if (depth > MAX_SCOPE_DEPTH || !is_new(translation, &translation->searched, graph))
         return;
     struct arena *arena = translation->module->arena;
     const char *prefix = arena_format(arena, "%.200s/", owner);
@@ -41,20 +41,21 @@ static void survey_graph(struct translation *translation, const struct onnx_grap
         const char *why = NULL;
         if (!find_function(translation, node) && !operator_find(arena, node->domain, node->op, opset, &why))
             list_unsupported(translation, node, name, opset, why);
-        survey_inside(translation, node, name, opsets, depth);
+        list_unknown_inside(translation, node, name, opsets, depth);
     }
 }
 
-void survey_inside(struct translation *translation, const struct onnx_node *node, const char *name,
-                   const onnx_opsets *opsets, int depth)
+void list_unknown_inside(struct translation *translation, const struct onnx_node *node, const char *name,
+                         const onnx_opsets *opsets, int depth)
 {
     const struct onnx_function *function = find_function(translation, node);
     if (function)
-        survey_graph(translation, &function->body, name, function_opsets(translation, function), depth + 1);
+        list_unknown_in(translation, &function->body, name, function_opsets(translation, function),
+                        depth + 1);
     for (int i = 0; i < node->attributes.count; i++) {
         const struct onnx_attribute *attribute = &node->attributes.items[i];
         for (int j = 0; attribute->kind == ATTRIBUTE_GRAPH && j < attribute->graphs.count; j++)
-            survey_graph(translation, attribute->graphs.items[j], name, opsets, depth + 1);
+            list_unknown_in(translation, attribute->graphs.items[j], name, opsets, depth + 1);
     }
 }
 
