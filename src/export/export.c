@@ -10,7 +10,7 @@
 #include "export/program_source.h"
 #include "export/runtime_archive.h"
 #include "os/file_writing.h"
-#include "os/shared_object.h"
+#include "os/object_file.h"
 
 // Code reaches its data by offsets of 32 bits, so gigabytes of weights must not lie between the two. On
 // x86-64 the linker puts this section after all others by itself; on AArch64 it has to be told.

@@ -170,12 +170,6 @@ static bool is_next_filled(ingot_epoch *epoch)
     return slot_of(epoch, epoch->delivered)->filled == samples_in(epoch->loader, epoch->delivered);
 }
 
-static struct timespec time_in(int milliseconds)
-{
-    int64_t then = monotonic_nanoseconds() + max_int(milliseconds, 0) * 1000000;
-    return (struct timespec){then / NANOSECONDS_PER_SECOND, then % NANOSECONDS_PER_SECOND};
-}
-
 bool epoch_wait(ingot_epoch *epoch, int milliseconds)
 {
     struct error error = {0}; // for epoch_next() to meet again
@@ -183,10 +177,10 @@ bool epoch_wait(ingot_epoch *epoch, int milliseconds)
         error_clear(&error);
         return true;
     }
-    struct timespec deadline = time_in(milliseconds);
+    int64_t deadline = monotonic_nanoseconds() + (int64_t)milliseconds * NANOSECONDS_PER_MILLISECOND;
     pthread_mutex_lock(&epoch->lock);
-    for (int status = 0; status == 0 && !is_next_filled(epoch);)
-        status = pthread_cond_clockwait(&epoch->batch_filled, &epoch->lock, CLOCK_MONOTONIC, &deadline);
+    while (!is_next_filled(epoch) && condition_wait_until(&epoch->batch_filled, &epoch->lock, deadline))
+        continue;
     bool filled = is_next_filled(epoch);
     pthread_mutex_unlock(&epoch->lock);
     return filled;

@@ -1,7 +1,6 @@
 // Table-driven Huffman decoding, with no branch on a symbol but the one that ends a block.
 #include "image/huffman.h"
 
-#include <endian.h>
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
@@ -89,7 +88,7 @@ INLINE void refill(struct reader *reader)
 {
     uint64_t word;
     memcpy(&word, reader->next, sizeof word);
-    reader->window |= be64toh(word) >> reader->count;
+    reader->window |= __builtin_bswap64(word) >> reader->count;
     reader->next += (63 - reader->count) / 8;
     reader->count |= 56;
 }

@@ -1,7 +1,6 @@
 // The scan's framing: stuffed bytes, restart markers, and which coded units are wanted.
 #include "image/jpeg_scan.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -130,9 +129,12 @@ static const struct huffman_table *table_for(struct arena *arena, const struct h
 // tests/image/test_jpeg_regions.c with that year's release in LD_PRELOAD.
 static bool is_known_library(const struct jpeg_error_mgr *errors)
 {
-    return errors->jpeg_message_table && errors->last_jpeg_message >= JMSG_COPYRIGHT &&
-           fnmatch("Copyright (C) 1991-202[1-6] The libjpeg-turbo Project *",
-                   errors->jpeg_message_table[JMSG_COPYRIGHT], 0) == 0;
+    if (!errors->jpeg_message_table || errors->last_jpeg_message < JMSG_COPYRIGHT)
+        return false;
+    int matched = 0;
+    sscanf(errors->jpeg_message_table[JMSG_COPYRIGHT],
+           "Copyright (C) 1991-202%*1[1-6] The libjpeg-turbo Project %n", &matched);
+    return matched;
 }
 
 // Newer releases also read 12-bit files, and lossless ones, whose scan has no coefficients.

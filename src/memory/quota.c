@@ -2,29 +2,18 @@
 #include "memory/quota.h"
 
 #include <stdint.h>
-#include <sys/sysinfo.h>
 
-#include "base/types.h"
 #include "os/machine.h"
 
 // Any machine has this much, so a smaller run never asks.
 enum { SURELY_THERE_BYTES = 16 << 20 };
-
-static size_t machine_bytes(void)
-{
-    struct sysinfo machine;
-    if (sysinfo(&machine) != 0)
-        return SIZE_MAX;
-    return (size_t)cgroup_memory_bytes("", (int64_t)(machine.totalram * machine.mem_unit),
-                                       (int64_t)(machine.totalswap * machine.mem_unit));
-}
 
 // The system grants more than it has, and kills the process that touches it.
 static size_t ceiling_for(size_t needed)
 {
     static atomic_size_t known = SURELY_THERE_BYTES;
     if (needed > known)
-        known = machine_bytes();
+        known = (size_t)usable_memory_bytes();
     return known;
 }
 

@@ -1,43 +1,18 @@
 // Hands files, and copies in memory, to the system's loader.
 #include "os/shared_object.h"
 
-#include <ar.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/text.h"
 #include "os/file_writing.h"
 #include "os/fork.h"
-
-static bool holds(struct bytes file, uint64_t offset, uint64_t size)
-{
-    return offset <= file.size && size <= file.size - offset;
-}
-
-bool library_is_whole(struct bytes file)
-{
-    ElfW(Ehdr) header;
-    if (!holds(file, 0, sizeof header) || memcmp(file.data, ELFMAG, SELFMAG) != 0)
-        return false;
-    memcpy(&header, file.data, sizeof header);
-    bool whole = holds(file, header.e_phoff, header.e_phnum * sizeof(ElfW(Phdr))) &&
-                 holds(file, header.e_shoff, header.e_shnum * sizeof(ElfW(Shdr)));
-    for (int i = 0; whole && i < header.e_phnum; i++) {
-        ElfW(Phdr) segment;
-        memcpy(&segment, (const char *)file.data + header.e_phoff + i * sizeof segment, sizeof segment);
-        whole = holds(file, segment.p_offset, segment.p_filesz);
-    }
-    return whole;
-}
-
-bool library_is_static(struct bytes file)
-{
-    return holds(file, 0, SARMAG) && memcmp(file.data, ARMAG, SARMAG) == 0;
-}
+#include "os/object_file.h"
 
 // Asked for a path that it has loaded, the loader gives the same library again, even if the file has been
 // replaced since. So the path spells out the identity, as a run of "/" and "./". It also has a slash, so that
@@ -51,6 +26,12 @@ static const char *spell_path(struct arena *arena, const char *path, uint64_t id
         text_append(&spelled, bits & 1 ? "./" : "/", 1 + (bits & 1));
     text_add(&spelled, "%s", slash ? slash + 1 : path);
     return text_string(&spelled);
+}
+
+// The loader would replace $ORIGIN, $LIB and $PLATFORM in a path, and so open another file.
+static bool is_rewritten(const char *path)
+{
+    return strchr(path, '$');
 }
 
 // A child forked in the middle of dlopen() or dlclose() could load nothing more.
@@ -73,7 +54,8 @@ struct library library_open_installed(struct arena *arena, const char *name)
     return library;
 }
 
-struct library library_open(struct arena *keep, struct arena *scratch, const char *path, uint64_t identity)
+static struct library open_path(struct arena *keep, struct arena *scratch, const char *path,
+                                uint64_t identity)
 {
     const char *spelled = spell_path(scratch, path, identity);
     struct library library = library_open_installed(scratch, spelled);
@@ -87,15 +69,15 @@ struct library library_open(struct arena *keep, struct arena *scratch, const cha
 
 // Debuggers and stack tracers open a library's path long after its descriptor is closed, and would hang on a
 // pipe that has its number by then. A path through a second descriptor, of the folder, then leads nowhere.
-struct library library_open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
-                                       uint64_t identity)
+static struct library open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
+                                      uint64_t identity)
 {
     struct arena *while_open = child_arena(scratch);
     int folder = file_own(while_open, open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (folder < 0)
         return (struct library){.problem = arena_format(scratch, "/proc/self/fd: %s", strerror(errno))};
     const char *path = arena_format(scratch, "/proc/self/fd/%d/%d", folder, descriptor);
-    struct library library = library_open(keep, scratch, path, identity);
+    struct library library = open_path(keep, scratch, path, identity);
     arena_free(while_open);
     return library;
 }
@@ -107,7 +89,7 @@ static struct library load_copy(struct arena *keep, struct arena *scratch, struc
     int copy = file_own(while_open, memfd_create("ingot-kernels", MFD_CLOEXEC));
     struct library library = {0};
     if (copy >= 0 && file_write_all(copy, &contents, 1))
-        library = library_open_descriptor(keep, scratch, copy, identity);
+        library = open_descriptor(keep, scratch, copy, identity);
     else
         library.problem = arena_format(scratch, "its copy in memory: %s", strerror(errno));
     arena_free(while_open);
@@ -120,10 +102,54 @@ struct library library_load(struct arena *keep, struct arena *scratch, struct by
     if (!library_is_whole(contents))
         return (struct library){.problem = "it is not a whole shared library"};
     struct library library = load_copy(keep, scratch, contents, identity);
-    // The loader would replace $ORIGIN, $LIB and $PLATFORM in a path, and so open another file.
-    if (library.handle || !path || strchr(path, '$'))
+    if (library.handle || !path || is_rewritten(path))
         return library;
-    return library_open(keep, scratch, path, identity);
+    return open_path(keep, scratch, path, identity);
+}
+
+// A file that has no name, and that no later change to the original can reach.
+static struct open_file copy_to_memory(struct arena *arena, const struct open_file *file)
+{
+    enum { CHUNK_BYTES = 256 << 10 };
+    struct open_file copy = {file->path, file_own(arena, memfd_create("ingot-library", MFD_CLOEXEC)),
+                             .size = file->size};
+    void *chunk = arena_alloc_data(arena, CHUNK_BYTES);
+    bool is_whole = copy.descriptor >= 0;
+    for (size_t done = 0; is_whole && done < file->size; done += CHUNK_BYTES) {
+        size_t size = file->size - done < CHUNK_BYTES ? file->size - done : CHUNK_BYTES;
+        file_read_part(file, done, size, chunk);
+        is_whole = file_write_all(copy.descriptor, &(struct bytes){chunk, size}, 1);
+    }
+    if (!is_whole)
+        throw_error(errno == ENOMEM ? INGOT_NO_MEMORY : INGOT_IO_ERROR,
+                    "it cannot be copied into memory: %s; `chmod a-w` lets it be used where it lies",
+                    strerror(errno));
+    copy.status = file_status_now(&copy);
+    return copy;
+}
+
+static bool is_read_only(const struct open_file *file)
+{
+    struct stat status;
+    struct statvfs system;
+    return (fstat(file->descriptor, &status) == 0 && !(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) ||
+           (fstatvfs(file->descriptor, &system) == 0 && system.f_flag & ST_RDONLY);
+}
+
+struct library_file library_file_open(struct arena *arena, const char *path)
+{
+    struct open_file file = file_open(arena, path);
+    return is_read_only(&file) ? (struct library_file){file, false}
+                               : (struct library_file){copy_to_memory(arena, &file), true};
+}
+
+struct library library_file_load(struct arena *keep, struct arena *scratch, const struct library_file *file)
+{
+    const struct open_file *open = &file->open;
+    uint64_t identity = open->status.inode ^ open->status.device << 32;
+    if (file->is_copy || is_rewritten(open->path))
+        return open_descriptor(keep, scratch, open->descriptor, identity);
+    return open_path(keep, scratch, open->path, identity);
 }
 
 void *library_symbol(void *handle, const char *name)

@@ -6,27 +6,25 @@
 
 #include "os/file.h"
 
-// Whether it is an ELF file with all its segments and tables. The loader would map a segment that the file
-// lacks, and the first touch of it would kill the process.
-bool library_is_whole(struct bytes file);
-bool library_is_static(struct bytes file);
-
 struct library {
     void *handle;        // loaded until `keep` is freed, or NULL
     const char *problem; // why it is NULL, in `scratch`
     bool lacked_memory;
 };
 
-// `identity` tells this file from others that have had the same path.
-struct library library_open(struct arena *keep, struct arena *scratch, const char *path, uint64_t identity);
+// Writing over a library that is mapped would change its data and end the process. So only a read-only file
+// is used where it lies, and shared with other processes. Any other is copied into memory.
+struct library_file {
+    struct open_file open;
+    bool is_copy;
+};
 
-// The same for an open file, which needs /proc.
-struct library library_open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
-                                       uint64_t identity);
+struct library_file library_file_open(struct arena *arena, const char *path); // throws on failure
+struct library library_file_load(struct arena *keep, struct arena *scratch, const struct library_file *file);
 
 // Loads a copy of the contents, which no later change to a file can reach. Where the system cannot do that,
 // as with no /proc, it loads `path` instead: a file with these contents that no other user can replace, or
-// NULL.
+// NULL. `identity` is a hash of the contents.
 struct library library_load(struct arena *keep, struct arena *scratch, struct bytes contents,
                             uint64_t identity, const char *path);
 

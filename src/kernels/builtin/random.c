@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/random.h"
 #include "kernels/builtin/numeric.h"
 #include "kernels/builtin/rows.h"
+#include "os/environment.h"
 
 enum { ROW = 4096 };
 
@@ -26,7 +26,7 @@ static void fill_row(const struct builtin_call *call, int64_t row, void *scratch
 static bool fill_uniform(const struct builtin_call *call, struct error *error)
 {
     struct seeding seeding = *(const struct seeding *)call->parameters;
-    if (seeding.fresh && getentropy(&seeding.seed, sizeof seeding.seed) != 0)
+    if (seeding.fresh && !random_seed(&seeding.seed))
         return fail(error, INGOT_INTERNAL, "the system gave no random seed: %s", strerror(errno));
     struct builtin_call seeded = *call;
     seeded.parameters = &seeding;

@@ -4,14 +4,14 @@
 #ifdef __SANITIZE_ADDRESS__
 
 #include <sanitizer/asan_interface.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "os/environment.h"
 #include "runtime/executor/state.h"
 
 bool kernels_are_sanitized(void)
 {
-    const char *wanted = getenv("INGOT_SANITIZE_KERNELS");
+    const char *wanted = environment_value("INGOT_SANITIZE_KERNELS");
     return wanted && strcmp(wanted, "1") == 0;
 }
 
