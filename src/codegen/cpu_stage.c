@@ -51,14 +51,7 @@ static bool varies(const struct cpu_stage *plan, const struct instruction *instr
 // These two say what the prelude has.
 static bool op_has_vectors(enum scalar_op op, enum lane lane)
 {
-    static const bool for_both[SCALAR_OP_COUNT] = {
-        [SCALAR_ADD] = true,  [SCALAR_SUB] = true,   [SCALAR_MUL] = true,        [SCALAR_MIN] = true,
-        [SCALAR_MAX] = true,  [SCALAR_NEG] = true,   [SCALAR_ABS] = true,        [SCALAR_FLOOR] = true,
-        [SCALAR_CEIL] = true, [SCALAR_ROUND] = true, [SCALAR_SQRT] = true,       [SCALAR_EXP] = true,
-        [SCALAR_LOG] = true,  [SCALAR_ERF] = true,   [SCALAR_TANH] = true,       [SCALAR_EQUAL] = true,
-        [SCALAR_LESS] = true, [SCALAR_AND] = true,   [SCALAR_LESS_EQUAL] = true, [SCALAR_OR] = true,
-        [SCALAR_XOR] = true,  [SCALAR_NOT] = true,   [SCALAR_SELECT] = true,     [SCALAR_SIGMOID] = true};
-    return for_both[op] || (op == SCALAR_DIV && lane == LANE_F32);
+    return (lane == LANE_F32 ? scalar_ops[op].floats : scalar_ops[op].integers) == SUPPORT_VECTOR;
 }
 
 static bool type_has_vectors(ingot_type type)
@@ -91,12 +84,7 @@ static bool has_vector_form(const struct cpu_stage *plan, const struct instructi
 
 static int cost_of(const struct instruction *instruction)
 {
-    static const int costs[] = {
-#define X(id, name, operands, domain, cost) cost,
-        SCALAR_OPS(X)
-#undef X
-    };
-    return instruction->kind == INSTRUCTION_SCALAR ? costs[instruction->op] : 1;
+    return instruction->kind == INSTRUCTION_SCALAR ? scalar_ops[instruction->op].cost : 1;
 }
 
 struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, const struct stage *stage)

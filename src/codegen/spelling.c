@@ -46,12 +46,7 @@ const char *spell_lane(enum lane lane)
 
 const char *spell_op(enum scalar_op op)
 {
-    static const char *const names[] = {
-#define X(id, name, operands, domain, cost) #name,
-        SCALAR_OPS(X)
-#undef X
-    };
-    return names[op];
+    return scalar_ops[op].name;
 }
 
 const char *spell_amount(struct arena *arena, struct amount amount)

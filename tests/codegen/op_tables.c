@@ -7,15 +7,6 @@
 
 const ingot_type lane_types[] = {INGOT_FLOAT32, INGOT_FLOAT64, INGOT_INT32, INGOT_INT64, INGOT_UINT64};
 
-static const struct {
-    int operands;
-    enum scalar_domain domain;
-} ops[] = {
-#define X(id, name, operands, domain, cost) {operands, domain},
-    SCALAR_OPS(X)
-#undef X
-};
-
 const double floats[] = {0,    -0.0, 1,    -1,   0.5,  2.5,  -3.5,  7,        1e-40,     1e-20, 88.5,
                          -100, 3e9,  -3e9, 1e19, 2e19, 3e38, -1e30, INFINITY, -INFINITY, NAN};
 const int64_t integers[] = {0,  1,  -1, 2,  -2,        3,         -3,        7,         -7,        8,    -8,
@@ -23,7 +14,7 @@ const int64_t integers[] = {0,  1,  -1, 2,  -2,        3,         -3,        7, 
 
 bool applies(enum scalar_op op, enum lane lane)
 {
-    return ops[op].domain & (type_is_float(lane_types[lane]) ? ON_FLOATS : ON_INTEGERS);
+    return (type_is_float(lane_types[lane]) ? scalar_ops[op].floats : scalar_ops[op].integers) != SUPPORT_NO;
 }
 
 struct sketch *op_table(struct arena *arena, enum lane lane, bool first_varies)
@@ -51,7 +42,7 @@ struct sketch *op_table(struct arena *arena, enum lane lane, bool first_varies)
         } else if (op == SCALAR_SELECT) {
             result = add_op(s, op, add_op(s, SCALAR_LESS, a, b, NO_OPERAND), a, b);
         } else {
-            result = add_op(s, op, a, ops[op].operands > 1 ? b : NO_OPERAND, NO_OPERAND);
+            result = add_op(s, op, a, scalar_ops[op].operand_count > 1 ? b : NO_OPERAND, NO_OPERAND);
         }
         int buffer = sketch_buffer(s, lane_types[s->instructions.items[result].lane], PAIRS);
         add_store(s, sketch_access(s, buffer, strides, 0), NO_OPERAND, result);

@@ -82,6 +82,8 @@ static struct value *constant_of(struct builder *b, ingot_type type, const struc
 struct value *node_finish(struct builder *b, struct node *node)
 {
     struct value *result = node->outputs[0];
+    if (node->input_count && node->op != OP_CAST)
+        result->type = node->inputs[0]->type;
     if (op_info(node->op)->infer)
         op_info(node->op)->infer(b, node);
     shape_resolve(&result->shape);
@@ -121,10 +123,11 @@ struct value *node_repeat(struct builder *b, const struct node *node, int input_
     return node_finish(b, node_copy(b, node, input_count, inputs));
 }
 
-struct value *append_copy(struct builder *b, struct value *x)
+struct value *append_copy(struct builder *b, enum op op, struct value *x)
 {
-    struct node *copy = node_create(b, OP_COPY, 1, &x, 0, NULL, 1);
-    op_info(OP_COPY)->infer(b, copy);
+    struct node *copy = node_create(b, op, 1, &x, 0, NULL, 1);
+    copy->outputs[0]->type = x->type;
+    copy->outputs[0]->shape = x->shape;
     node_append(b, copy);
     return copy->outputs[0];
 }
@@ -156,11 +159,10 @@ void ir_require(struct builder *b, const struct dim *condition, const char *mess
         return;
     if (dims[0]->high <= 0)
         refuse(b, message, x, y);
-    void **checked = map_slot(b->module->arena, &b->graph->checked, &dims[0]->id, sizeof dims[0]->id);
-    if (*checked)
+    if (map_get_id(&b->graph->checked, dims[0]->id))
         return;
-    *checked = b->graph;
     struct node *node = node_create(b, OP_CHECK, 0, NULL, count, dims, 0);
+    map_put_id(b->module->arena, &b->graph->checked, dims[0]->id, node);
     node->attributes.message = message;
     node_append(b, node);
 }
@@ -173,7 +175,7 @@ const struct dim *ir_require_equal(struct builder *b, const struct dim *x, const
     if (x == y)
         return x;
     ir_require(b, dim_equal(x, y), message, x, y);
-    // A late check runs after kernels that its lesson would have resized.
+    // A late check runs after kernels that the equality would have resized.
     if (b->graph->learns && !x->late && !y->late)
         dim_learn(x, y);
     bool prefer_y = dim_is_constant(y) || (x->late && !y->late);
@@ -218,6 +220,14 @@ struct shape ir_broadcast_shapes(struct builder *b, const struct shape *x, const
 
 // ---- Leaves ----
 
+struct value *append_input(struct graph *graph, const char *name, ingot_type type, const struct shape *shape)
+{
+    struct value *value = value_create(graph->module, type, shape);
+    value->name = name ?: value_name(graph->module->arena, value);
+    LIST_PUSH(graph->module->arena, &graph->inputs, {.name = value->name, .shape = *shape, .value = value});
+    return value;
+}
+
 struct value *ir_input(struct builder *b, const char *name, ingot_type type, const struct shape *shape)
 {
     shape_fixed_count(shape);
@@ -225,10 +235,7 @@ struct value *ir_input(struct builder *b, const char *name, ingot_type type, con
     if (first && (shape->rank > 1 || (first->name && is_batch_name(first->name))))
         first->is_batch = true;
     dim_allow_work(&b->module->dims, 1);
-    struct value *value = value_create(b->module, type, shape);
-    value->name = name;
-    LIST_PUSH(b->module->arena, &b->graph->inputs, {.name = name, .shape = *shape, .value = value});
-    return value;
+    return append_input(b->graph, name, type, shape);
 }
 
 void ir_output(struct builder *b, const char *name, struct value *x)

@@ -12,15 +12,6 @@ struct builder *ir_nested(struct builder *outer)
     return arena_copy(outer->module->arena, &inner, sizeof inner);
 }
 
-static struct value *add_input(struct builder *b, const char *name, ingot_type type,
-                               const struct shape *shape)
-{
-    struct value *value = value_create(b->module, type, shape);
-    value->name = name ? name : arena_format(b->module->arena, "%%%d", value->id);
-    LIST_PUSH(b->module->arena, &b->graph->inputs, {.name = value->name, .shape = *shape, .value = value});
-    return value;
-}
-
 // Weights stay constants, so that they can be packed, and known integers stay known.
 static struct value *bring_in(struct builder *inner, struct value *outer)
 {
@@ -30,15 +21,15 @@ static struct value *bring_in(struct builder *inner, struct value *outer)
     if (value_made_by(outer, OP_DIMS))
         return ir_dims(inner, outer->type, &outer->shape, ir_contents(inner, outer));
     LIST_PUSH(inner->module->arena, &inner->graph->captures, outer);
-    return add_input(inner, outer->name, outer->type, &outer->shape);
+    return append_input(inner->graph, outer->name, outer->type, &outer->shape);
 }
 
 struct value *ir_capture(struct builder *inner, struct value *outer)
 {
-    struct value *value = map_get(&inner->graph->captured, &outer->id, sizeof outer->id);
+    struct value *value = map_get_id(&inner->graph->captured, outer->id);
     if (!value) {
         value = bring_in(inner, outer);
-        *map_slot(inner->module->arena, &inner->graph->captured, &outer->id, sizeof outer->id) = value;
+        map_put_id(inner->module->arena, &inner->graph->captured, outer->id, value);
     }
     return value;
 }
@@ -54,8 +45,8 @@ static const struct dim *new_size(struct builder *b, dim_list *symbols)
 static void require_scalar(const struct value *value, ingot_type type)
 {
     if (value->type != type || value->shape.rank != 0)
-        throw_error(INGOT_BAD_MODEL, "expected one %s to steer by, got %s of rank %d", type_name(type),
-                    type_name(value->type), value->shape.rank);
+        throw_error(INGOT_BAD_MODEL, "expected one %s for a condition or a trip count, got %s of rank %d",
+                    type_name(type), type_name(value->type), value->shape.rank);
 }
 
 // What a control node is made from.
@@ -111,13 +102,12 @@ static struct value **forwarded_by_branches(struct module *module, struct graph 
 {
     struct map outer_values = {0};
     for (int i = 0; i < branches[0]->captures.count; i++)
-        *map_slot(module->arena, &outer_values, &branches[0]->inputs.items[i].value->id, sizeof(int)) =
-            branches[0]->captures.items[i];
+        map_put_id(module->arena, &outer_values, branches[0]->inputs.items[i].value->id,
+                   branches[0]->captures.items[i]);
     struct value **forwarded = NEW_ARRAY(module->arena, struct value *, branches[0]->outputs.count);
     for (int i = 0; i < branches[0]->outputs.count; i++) {
-        struct value *outer = map_get(&outer_values, &branches[0]->outputs.items[i].value->id, sizeof(int));
-        if (outer &&
-            map_get(&branches[1]->captured, &outer->id, sizeof(int)) == branches[1]->outputs.items[i].value)
+        struct value *outer = map_get_id(&outer_values, branches[0]->outputs.items[i].value->id);
+        if (outer && map_get_id(&branches[1]->captured, outer->id) == branches[1]->outputs.items[i].value)
             forwarded[i] = outer;
     }
     return forwarded;
@@ -174,9 +164,10 @@ static struct iteration build_body(struct builder *b, const struct loop_spec *sp
         .builder = ir_nested(b),
         .carried = carried,
         .results = NEW_ARRAY(arena, struct value *, spec->carried_count + spec->scan_count)};
-    iteration.number = add_input(iteration.builder, "iteration", INGOT_INT64, &(struct shape){0});
+    iteration.number = append_input(iteration.builder->graph, "iteration", INGOT_INT64, &(struct shape){0});
     for (int i = 0; i < spec->carried_count; i++)
-        carried[i] = add_input(iteration.builder, spec->initial[i]->name, spec->initial[i]->type, &shapes[i]);
+        carried[i] = append_input(iteration.builder->graph, spec->initial[i]->name, spec->initial[i]->type,
+                                  &shapes[i]);
     spec->body(&iteration, spec->argument);
     return iteration;
 }
@@ -249,17 +240,16 @@ struct value *const *ir_loop(struct builder *b, const struct loop_spec *spec)
     struct value **forwarded = forward_unchanged(spec, &body, &draft);
     int carried_count = draft.output_count - spec->scan_count;
 
-    double always = 0;
-    bool may_stop = body.proceed && !(value_as_number(body.proceed, &always) && always != 0);
+    bool may_stop = body.proceed && !value_is_number(body.proceed, 1);
     const struct dim *const *trips = may_stop ? NULL : ir_contents(b, spec->trip_count);
-    const struct dim *turns = trips ? dim_max(trips[0], ir_dim(b, 0)) : NULL;
+    const struct dim *iterations = trips ? dim_max(trips[0], ir_dim(b, 0)) : NULL;
     for (int i = 0; i < draft.output_count; i++) {
         struct value *result = body.results[i];
         ir_output(body.builder, result->name ? result->name : arena_format(arena, "result %d", i), result);
         if (i < carried_count)
             continue;
-        turns = turns ? turns : new_size(b, &draft.symbols);
-        shape_append(&draft.shapes[i], turns);
+        iterations = iterations ? iterations : new_size(b, &draft.symbols);
+        shape_append(&draft.shapes[i], iterations);
         for (int axis = 0; axis < result->shape.rank; axis++) {
             const struct dim *size = dim_resolve(result->shape.dims[axis]);
             shape_append(&draft.shapes[i],

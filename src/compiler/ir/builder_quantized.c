@@ -7,9 +7,10 @@
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
 
+enum { TOP_BIT = 128 };
+
 static struct value *flipped(struct builder *b, struct value *x)
 {
-    enum { TOP_BIT = 128 };
     x = ir_binary(b, OP_XOR, x, ir_integer(b, x->type, TOP_BIT));
     return ir_cast(b, x, x->type == INGOT_INT8 ? INGOT_UINT8 : INGOT_INT8);
 }
@@ -23,9 +24,8 @@ static struct value *unflipped(struct builder *b, const struct value *x, int vie
         return base ? node_repeat(b, node, 1, &base) : NULL;
     }
     const struct node *flip = node && node->op == OP_CAST ? value_made_by(node->inputs[0], OP_XOR) : NULL;
-    double bit;
-    return flip && flip->inputs[0]->type == INGOT_UINT8 && value_as_number(flip->inputs[1], &bit) &&
-                   bit == 128 && shape_equal(&flip->inputs[0]->shape, &x->shape)
+    return flip && flip->inputs[0]->type == INGOT_UINT8 && value_is_number(flip->inputs[1], TOP_BIT) &&
+                   shape_equal(&flip->inputs[0]->shape, &x->shape)
                ? flip->inputs[0]
                : NULL;
 }

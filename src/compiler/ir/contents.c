@@ -1,6 +1,4 @@
 // Symbolic contents: small integer tensors whose elements are dims, so that shape arithmetic needs no kernel.
-#include <string.h>
-
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
 #include "compiler/ir/polynomial.h"
@@ -8,9 +6,6 @@
 
 // More sizes than any operator takes in one tensor, short of a split into that many parts.
 enum { MAX_BOUND = 1 << 16 };
-
-// What is computed from a larger expression is left to a kernel.
-enum { DEEPEST_CONTENTS = MAX_DEPTH / 4, MOST_CONTENT_TERMS = 32 };
 
 static bool holds_dims(ingot_type type)
 {
@@ -116,191 +111,17 @@ const struct dim *const *ir_bind(struct builder *b, struct value *x, int64_t low
         x = x->producer->inputs[0];
     const struct dim *const *elements = ir_contents(b, x);
     if (!elements)
-        elements = map_get(&b->graph->bound, &x->id, sizeof x->id);
+        elements = map_get_id(&b->graph->bound, x->id);
     if (elements)
         return elements;
     const struct node *concat = value_made_by(x, OP_CONCAT);
     bool by_parts = concat && x->shape.rank == 1 && count <= SMALL_CONTENTS;
     elements = by_parts ? bind_parts(b, concat, (int)count, low) : bind_elements(b, x, (int)count, low);
-    *map_slot(b->module->arena, &b->graph->bound, &x->id, sizeof x->id) = (void *)elements;
+    map_put_id(b->module->arena, &b->graph->bound, x->id, elements);
     return elements;
 }
 
-// ---- Carrying contents through a node. Each function gives NULL for what it cannot express. ----
-
-struct known_inputs {
-    struct builder *builder;
-    const struct node *node;
-    const struct dim *const **contents;
-};
-
-static const struct dim *element_of(const struct known_inputs *known, int input, const struct index *index)
-{
-    const struct shape *shape = &known->node->inputs[input]->shape;
-    for (int i = 0; i < shape->rank; i++)
-        if (!dim_is_constant(index->at[i]) || index->at[i]->low < 0 ||
-            index->at[i]->low >= shape->dims[i]->low)
-            return NULL;
-    return known->contents[input][dim_value(index_offset(known->builder->module, index, shape))];
-}
-
-static const struct dim *operand_at(const struct known_inputs *known, int input, const struct index *index)
-{
-    struct index at =
-        index_unbroadcast(index, &known->node->outputs[0]->shape, &known->node->inputs[input]->shape);
-    return element_of(known, input, &at);
-}
-
-// C's division, which truncates.
-static const struct dim *truncated_div(const struct dim *x, const struct dim *y)
-{
-    const struct dim *zero = dim_constant(x->pool, 0);
-    if (y->low < 0)
-        return NULL;
-    return dim_select(dim_less(x, zero), dim_sub(zero, dim_div(dim_sub(zero, x), y)), dim_div(x, y));
-}
-
-static const struct dim *apply_arithmetic(enum op op, const struct dim *x, const struct dim *y)
-{
-    if (!dim_is_moderate(x) || !dim_is_moderate(y))
-        return NULL;
-    switch (op) {
-    case OP_ADD:
-        return dim_add(x, y);
-    case OP_SUB:
-        return dim_sub(x, y);
-    case OP_MUL:
-        return dim_moderate_product(x, y);
-    case OP_NEG:
-        return dim_times(x, -1);
-    case OP_ABS:
-        return dim_max(x, dim_times(x, -1));
-    case OP_DIV:
-        return truncated_div(x, y);
-    case OP_REM:
-        return x->low >= 0 && y->low >= 0 ? dim_mod(x, y) : NULL;
-    case OP_FLOOR_DIV:
-        return dim_div(x, y);
-    case OP_MOD:
-        return dim_mod(x, y);
-    default:
-        return NULL;
-    }
-}
-
-static const struct dim *apply_scalar(const struct node *node, enum op op, const struct dim *const x[3])
-{
-    for (int i = 0; i < 3; i++)
-        if (x[i]->depth > DEEPEST_CONTENTS || x[i]->term_count > MOST_CONTENT_TERMS)
-            return NULL;
-    bool logic = node->outputs[0]->type == INGOT_BOOL;
-    switch (op) {
-    case OP_CAST:
-        return logic ? dim_not(dim_equal(x[0], dim_constant(x[0]->pool, 0))) : x[0];
-    case OP_MIN:
-        return dim_min(x[0], x[1]);
-    case OP_MAX:
-        return dim_max(x[0], x[1]);
-    case OP_EQUAL:
-        return dim_equal(x[0], x[1]);
-    case OP_LESS:
-        return dim_less(x[0], x[1]);
-    case OP_LESS_EQUAL:
-        return dim_less_equal(x[0], x[1]);
-    case OP_SELECT:
-        return dim_select(x[0], x[1], x[2]);
-    case OP_AND:
-        return logic ? dim_min(x[0], x[1]) : NULL;
-    case OP_OR:
-        return logic ? dim_max(x[0], x[1]) : NULL;
-    case OP_XOR:
-        return logic ? dim_not(dim_equal(x[0], x[1])) : NULL;
-    case OP_NOT:
-        return logic ? dim_not(x[0]) : NULL;
-    default:
-        return apply_arithmetic(op, x[0], x[1]);
-    }
-}
-
-static const struct dim *scalar_element(const struct known_inputs *known, const struct index *index)
-{
-    const struct dim *operands[3];
-    for (int i = 0; i < 3; i++)
-        operands[i] = i < known->node->input_count || i == 0 ? operand_at(known, i, index) : operands[0];
-    return apply_scalar(known->node, known->node->op, operands);
-}
-
-static const struct dim *joined_element(const struct known_inputs *known, struct index index)
-{
-    const struct node *node = known->node;
-    const struct dim **position = &index.at[node->attributes.axis];
-    if (node->op == OP_PAD) {
-        *position = dim_sub(*position, node->dims[0]);
-        const struct dim *inside = element_of(known, 0, &index);
-        return inside || !dim_is_constant(*position) ? inside : known->contents[1][0];
-    }
-    for (int i = 0; i < node->input_count; i++) {
-        const struct dim *inside = element_of(known, i, &index);
-        if (inside)
-            return inside;
-        *position = dim_sub(*position, node->inputs[i]->shape.dims[node->attributes.axis]);
-    }
-    return NULL;
-}
-
-static const struct dim *gathered_element(const struct known_inputs *known, const struct index *index)
-{
-    const struct shape *data = &known->node->inputs[0]->shape;
-    struct index at = {0};
-    for (int i = 0, next = 1; i < data->rank; i++) {
-        int from = (int)known->node->attributes.axes[i];
-        at.at[i] = from == FROM_INDEX ? operand_at(known, next++, index) : index->at[from];
-        if (at.at[i]->high < 0)
-            at.at[i] = dim_add(at.at[i], data->dims[i]);
-    }
-    return element_of(known, 0, &at);
-}
-
-static const struct dim *reduced_element(const struct known_inputs *known, const struct index *index)
-{
-    static const enum op steps[] = {
-        [REDUCE_SUM] = OP_ADD, [REDUCE_PRODUCT] = OP_MUL, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
-    const struct node *node = known->node;
-    const struct shape *shape = &node->inputs[0]->shape;
-    const struct dim *result = NULL;
-    for (int64_t i = 0, count = shape_fixed_count(shape); i < count; i++) {
-        struct index at = index_at_offset(ir_dim(known->builder, i), shape);
-        at = index_unbroadcast(&at, shape, &node->outputs[0]->shape);
-        if (memcmp(&at, index, sizeof at) != 0)
-            continue;
-        const struct dim *element = known->contents[0][i];
-        const struct dim *operands[3] = {result, element, element};
-        result = result ? apply_scalar(node, steps[node->attributes.reduce.kind], operands) : element;
-        if (!result)
-            return NULL;
-    }
-    return result;
-}
-
-static const struct dim *result_element(const struct known_inputs *known, const struct index *index)
-{
-    const struct node *node = known->node;
-    if (node_is_strided_view(node)) {
-        struct index at = index_into_input(known->builder->module, node, index);
-        return element_of(known, 0, &at);
-    }
-    switch (node->op) {
-    case OP_PAD:
-    case OP_CONCAT:
-        return joined_element(known, *index);
-    case OP_GATHER:
-        return gathered_element(known, index);
-    case OP_REDUCE:
-        return reduced_element(known, index);
-    default:
-        return scalar_element(known, index);
-    }
-}
+// ---- Carrying contents through a node ----
 
 // Sizes are taken to fit in an int32, as exporters take them to. Narrower types would wrap.
 static bool carries_contents(const struct value *value)
@@ -321,14 +142,10 @@ struct value *node_contents(struct builder *b, const struct node *node)
     }
     if (!possible)
         return NULL;
-    struct known_inputs known = {b, node,
-                                 NEW_ARRAY(b->module->arena, const struct dim *const *, node->input_count)};
-    for (int i = 0; i < node->input_count; i++)
-        known.contents[i] = ir_contents(b, node->inputs[i]);
     const struct dim *elements[SMALL_CONTENTS];
     for (int64_t i = 0, count = shape_fixed_count(&result->shape); i < count; i++) {
         struct index index = index_at_offset(ir_dim(b, i), &result->shape);
-        elements[i] = result_element(&known, &index);
+        elements[i] = node_element(b->module, node, &index, known_element, b->module);
         if (!elements[i])
             return NULL;
         if (result->type == INGOT_INT32 && dim_is_constant(elements[i]))

@@ -16,11 +16,11 @@ struct value *ir_capture(struct builder *inner, struct value *outer);
 // type and rank; sizes that differ become new symbols. Returns the results.
 struct value *const *ir_if(struct builder *b, struct value *condition, struct graph *const branches[2]);
 
-// One turn of a loop, as its body sees it.
+// One iteration of a loop, as its body sees it.
 struct iteration {
     struct builder *builder;
     struct value *number;         // an int64 scalar, from 0
-    struct value *const *carried; // what the last turn left, or the initial values
+    struct value *const *carried; // what the last iteration left, or the initial values
 
     // For the body to set:
     struct value **results; // the next carried values, of the same types and ranks; then the scanned ones
@@ -29,7 +29,7 @@ struct iteration {
 };
 
 struct loop_spec {
-    struct value *trip_count; // an int64 scalar: the most turns
+    struct value *trip_count; // an int64 scalar: the most iterations
     int carried_count, scan_count;
     struct value *const *initial;
     // Called again, on a new graph, if a carried size turns out to change.

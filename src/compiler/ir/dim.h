@@ -89,7 +89,7 @@ const struct dim *dim_symbol(struct dim_pool *pool, const char *name, int64_t lo
 const struct dim *dim_variable(const struct dim *extent, void *owner);
 
 bool dim_is_constant(const struct dim *dim);
-int64_t dim_value(const struct dim *dim); // of a constant
+int64_t dim_value(const struct dim *dim); // of a constant; of any other dim, its constant term
 bool dim_is(const struct dim *dim, int64_t value);
 const struct atom *dim_as_atom(const struct dim *dim); // NULL unless it is one atom alone
 

@@ -36,7 +36,7 @@ static const struct dim *common_factor(const struct dim *a, const struct dim *di
 // The atom if `dim` is one of this kind plus a constant.
 static const struct atom *atom_plus_constant(const struct dim *dim, enum atom_kind kind, int64_t *constant)
 {
-    *constant = dim_constant_term(dim);
+    *constant = dim_value(dim);
     if (!dim_is_moderate(dim))
         return NULL;
     const struct atom *atom = dim_as_atom(dim_plus(dim, -*constant));
@@ -183,7 +183,7 @@ const struct dim *dim_equal(const struct dim *a, const struct dim *b)
         int64_t factor = 0;
         for (int i = 0; i < difference->term_count && difference->terms[i].degree; i++)
             factor = greatest_common_divisor(difference->terms[i].coefficient, factor);
-        if (factor && dim_constant_term(difference) % factor != 0)
+        if (factor && dim_value(difference) % factor != 0)
             return dim_constant(a->pool, 0);
     }
     return symmetric(ATOM_EQUAL, a, b, (struct range){0, 1});

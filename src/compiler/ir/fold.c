@@ -75,62 +75,62 @@ static struct value *fold_node(struct module *module, struct node *node)
     return constant;
 }
 
-struct gathering {
+struct subgraph {
     struct arena *arena;
     int scalars, views;    // that may still be taken in
     int64_t element_steps; // of what has been
     struct value *missing; // an operand that must be folded first
 };
 
-static struct node *on_constants(struct gathering *gathering, const struct node *node);
+static struct node *on_constants(struct subgraph *subgraph, const struct node *node);
 
-static bool takes_in(struct gathering *gathering, const struct value *value)
+static bool takes_in(struct subgraph *subgraph, const struct value *value)
 {
     if (!value->foldable)
         return false;
     if (node_is_strided_view(value->producer))
-        return gathering->views-- > 0;
+        return subgraph->views-- > 0;
     return op_info(value->producer->op)->class == CLASS_SCALAR && value->use_count == 1 &&
-           gathering->scalars-- > 0;
+           subgraph->scalars-- > 0;
 }
 
 // Strided views, and scalar ops that nothing else reads, are computed on the way and take no memory.
-static struct value *operand_on_constants(struct gathering *gathering, struct value *value)
+static struct value *operand_on_constants(struct subgraph *subgraph, struct value *value)
 {
     if (!value->producer || value->folded)
         return value->producer ? value->folded : value;
-    if (takes_in(gathering, value))
-        return on_constants(gathering, value->producer)->outputs[0];
-    gathering->missing = value;
+    if (takes_in(subgraph, value))
+        return on_constants(subgraph, value->producer)->outputs[0];
+    subgraph->missing = value;
     return value;
 }
 
 // A copy of the node, and of those that it takes in, that reads only constants. Its result is row-major.
-static struct node *on_constants(struct gathering *gathering, const struct node *node)
+static struct node *on_constants(struct subgraph *subgraph, const struct node *node)
 {
     const struct value *original = node->outputs[0];
-    struct node *copy = arena_copy(gathering->arena, node, sizeof *node);
-    struct value *result = NEW(gathering->arena, struct value);
+    struct node *copy = arena_copy(subgraph->arena, node, sizeof *node);
+    struct value *result = NEW(subgraph->arena, struct value);
     *result = (struct value){
         .id = original->id, .type = original->type, .shape = original->shape, .producer = copy};
-    copy->outputs = arena_copy(gathering->arena, (const void *)&result, sizeof(struct value *));
-    copy->inputs = NEW_ARRAY(gathering->arena, struct value *, node->input_count);
+    copy->outputs = arena_copy(subgraph->arena, (const void *)&result, sizeof(struct value *));
+    copy->inputs = NEW_ARRAY(subgraph->arena, struct value *, node->input_count);
     copy->placement = ON_HOST;
-    gathering->element_steps +=
+    subgraph->element_steps +=
         node->op == OP_RESHAPE ? RESHAPE_STEPS : 1 + op_info(node->op)->cost / ADDITIONS_A_STEP;
-    for (int i = 0; i < node->input_count && !gathering->missing; i++)
-        copy->inputs[i] = operand_on_constants(gathering, node->inputs[i]);
+    for (int i = 0; i < node->input_count && !subgraph->missing; i++)
+        copy->inputs[i] = operand_on_constants(subgraph, node->inputs[i]);
     return copy;
 }
 
 // Folds the value, or finds that it cannot be and notes so, or returns an operand that must be folded first.
 static struct value *try_folding(struct module *module, struct value *value)
 {
-    struct gathering gathering = {module->scratch, MOST_TAKEN_IN, MOST_TAKEN_IN, ELEMENT_STEPS, NULL};
-    struct node *copy = on_constants(&gathering, value->producer);
-    if (gathering.missing && gathering.missing->foldable)
-        return gathering.missing;
-    if (!gathering.missing && may_fold(module, copy, gathering.element_steps))
+    struct subgraph subgraph = {module->scratch, MOST_TAKEN_IN, MOST_TAKEN_IN, ELEMENT_STEPS, NULL};
+    struct node *copy = on_constants(&subgraph, value->producer);
+    if (subgraph.missing && subgraph.missing->foldable)
+        return subgraph.missing;
+    if (!subgraph.missing && may_fold(module, copy, subgraph.element_steps))
         value->folded = fold_node(module, copy);
     value->foldable = value->folded != NULL;
     return NULL;

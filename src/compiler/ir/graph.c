@@ -202,3 +202,9 @@ bool value_as_number(const struct value *value, double *number)
     *number = element_as_double(value->type, value->data, 0);
     return type_is_float(value->type) || (*number > -exact_limit && *number < exact_limit);
 }
+
+bool value_is_number(const struct value *value, double wanted)
+{
+    double number;
+    return value_as_number(value, &number) && number == wanted;
+}

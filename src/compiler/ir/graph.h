@@ -227,5 +227,6 @@ const struct dim *value_bytes_as_dim(struct module *module, const struct value *
 
 // Whether it is a one-element constant, or a broadcast of one, that a double holds exactly.
 bool value_as_number(const struct value *value, double *number);
+bool value_is_number(const struct value *value, double wanted);
 
 #endif

@@ -22,8 +22,26 @@ struct node *node_copy(struct builder *b, const struct node *node, int input_cou
 struct value *node_repeat(struct builder *b, const struct node *node, int input_count,
                           struct value *const *inputs);
 
-// Never folded, since it may be wanted for its memory alone.
-struct value *append_copy(struct builder *b, struct value *x);
+// An OP_COPY or an OP_TRANSFER. Never folded, since it may be wanted for its memory alone.
+struct value *append_copy(struct builder *b, enum op op, struct value *x);
+struct value *append_input(struct graph *graph, const char *name, ingot_type type, const struct shape *shape);
+
+// For a pass to add nodes that stand for the same ONNX nodes as the value does.
+static inline struct builder builder_for(struct graph *graph, const struct value *value)
+{
+    return (struct builder){graph->module, graph, value->producer ? value->producer->origin : NULL};
+}
+
+// Gives a value that holds the same elements as `like` its name and its split, and a placement. Returns it.
+static inline struct value *place_like(struct value *value, const struct value *like, int placement)
+{
+    value->name = like->name;
+    value->split = like->split;
+    value->placement = placement;
+    if (value->producer)
+        value->producer->placement = placement;
+    return value;
+}
 
 // Requires that a size is not negative, and returns it with that range.
 const struct dim *require_size(struct builder *b, const struct dim *size, const char *message);
@@ -33,6 +51,16 @@ const struct dim *matmul_depth(struct builder *b, const struct value *x, const s
 
 // The result of a node whose inputs' contents are known, or NULL.
 struct value *node_contents(struct builder *b, const struct node *node);
+
+// One element of the result of a scalar op, a view or a reduction on integers, as a dim, or NULL if no dim
+// can express it. read() gives the element of an operand likewise.
+struct index;
+typedef const struct dim *element_reader(void *argument, const struct value *value,
+                                         const struct index *index);
+const struct dim *node_element(struct module *module, const struct node *node, const struct index *index,
+                               element_reader *read, void *argument);
+// The reader of a constant or an OP_DIMS. NULL unless the index is fixed, and inside it.
+const struct dim *known_element(void *module, const struct value *value, const struct index *index);
 
 // Whether a kernel can read the node's result straight from its input, through strides.
 static inline bool node_is_strided_view(const struct node *node)

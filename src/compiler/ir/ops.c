@@ -10,17 +10,12 @@ static void require_type(const struct value *value, ingot_type type)
 
 static bool takes_type(enum op op, ingot_type type)
 {
-    static const enum scalar_domain domains[] = {
-#define X(id, name, operands, domain, cost) domain,
-        SCALAR_OPS(X)
-#undef X
-    };
     if (op == OP_SELECT || op == OP_GUARD)
         return true;
     if (type == INGOT_BOOL)
         return op == OP_EQUAL || op == OP_AND || op == OP_OR || op == OP_XOR || op == OP_NOT;
-    return (type_is_float(type) && domains[op] & ON_FLOATS) ||
-           (type_is_integer(type) && domains[op] & ON_INTEGERS);
+    return (type_is_float(type) && scalar_ops[op].floats != SUPPORT_NO) ||
+           (type_is_integer(type) && scalar_ops[op].integers != SUPPORT_NO);
 }
 
 static void infer_scalar(struct builder *b, struct node *node)
@@ -37,8 +32,7 @@ static void infer_scalar(struct builder *b, struct node *node)
         require_type(node->inputs[i], type);
         result->shape = ir_broadcast_shapes(b, &result->shape, &node->inputs[i]->shape);
     }
-    bool compares = node->op == OP_EQUAL || node->op == OP_LESS || node->op == OP_LESS_EQUAL;
-    result->type = compares ? INGOT_BOOL : type;
+    result->type = scalar_op_compares((enum scalar_op)node->op) ? INGOT_BOOL : type;
 }
 
 static void infer_quantization(struct builder *b, struct node *node)
@@ -60,28 +54,15 @@ static void keep_shape(struct builder *b, struct node *node)
     node->outputs[0]->shape = node->inputs[0]->shape;
 }
 
-static void keep_type(struct builder *b, struct node *node)
-{
-    (void)b;
-    node->outputs[0]->type = node->inputs[0]->type;
-}
-
-static void infer_copy(struct builder *b, struct node *node)
-{
-    keep_type(b, node);
-    keep_shape(b, node);
-}
-
 static void infer_reshape(struct builder *b, struct node *node)
 {
-    keep_type(b, node);
     ir_require_equal(b, shape_count(b->module, &node->inputs[0]->shape),
                      shape_count(b->module, &node->outputs[0]->shape), "cannot reshape {} elements into {}");
 }
 
 static void infer_permute(struct builder *b, struct node *node)
 {
-    infer_copy(b, node);
+    keep_shape(b, node);
     const struct shape *shape = &node->inputs[0]->shape;
     for (int i = 0; i < shape->rank; i++)
         node->outputs[0]->shape.dims[i] = shape->dims[node->attributes.axes[i]];
@@ -106,13 +87,11 @@ static void require_broadcast(struct builder *b, const struct shape *from, const
 
 static void infer_broadcast(struct builder *b, struct node *node)
 {
-    keep_type(b, node);
     require_broadcast(b, &node->inputs[0]->shape, &node->outputs[0]->shape);
 }
 
 static void infer_slice(struct builder *b, struct node *node)
 {
-    keep_type(b, node);
     const struct dim *size = node->inputs[0]->shape.dims[node->attributes.axis];
     const struct dim *count = node->outputs[0]->shape.dims[node->attributes.axis];
     if (dim_is(count, 0))
@@ -128,7 +107,7 @@ static void infer_slice(struct builder *b, struct node *node)
 
 static void infer_pad(struct builder *b, struct node *node)
 {
-    keep_type(b, node);
+    (void)b;
     require_type(node->inputs[1], node->inputs[0]->type);
 }
 
@@ -169,7 +148,7 @@ static const struct dim *common_size(struct builder *b, const struct dim *const 
 
 static void infer_concat(struct builder *b, struct node *node)
 {
-    infer_copy(b, node);
+    keep_shape(b, node);
     struct shape *shape = &node->outputs[0]->shape;
     int axis = node->attributes.axis;
     for (int i = 1; i < node->input_count; i++) {
@@ -192,7 +171,6 @@ static void infer_concat(struct builder *b, struct node *node)
 
 static void infer_gather(struct builder *b, struct node *node)
 {
-    keep_type(b, node);
     const struct shape *data = &node->inputs[0]->shape;
     const struct shape *shape = &node->outputs[0]->shape;
     const struct dim *zero = ir_dim(b, 0);
@@ -220,7 +198,7 @@ static void infer_reduce(struct builder *b, struct node *node)
 {
     if (!takes_type(OP_ADD, node->inputs[0]->type))
         throw_error(INGOT_BAD_MODEL, "cannot reduce %s", type_name(node->inputs[0]->type));
-    infer_copy(b, node);
+    keep_shape(b, node);
     struct shape *shape = &node->outputs[0]->shape;
     for (int i = 0; i < shape->rank; i++)
         if (node->attributes.reduce.axes >> i & 1)
@@ -229,6 +207,7 @@ static void infer_reduce(struct builder *b, struct node *node)
 
 static void infer_heavy(struct builder *b, struct node *node)
 {
+    (void)b;
     ingot_type type = node->inputs[0]->type;
     if (node_is_integer(node)) {
         node->outputs[0]->type = node->op == OP_POOL || node_is_blockwise(node) ? type : INGOT_INT32;
@@ -239,7 +218,6 @@ static void infer_heavy(struct builder *b, struct node *node)
                     type_name(type));
     for (int i = 1; i < node->input_count; i++)
         require_type(node->inputs[i], type);
-    keep_type(b, node);
 }
 
 static void infer_matmul(struct builder *b, struct node *node)
@@ -259,11 +237,11 @@ static void infer_matmul(struct builder *b, struct node *node)
 }
 
 static const struct op_info table[OP_COUNT] = {
-#define X(id, name, operands, domain, cost) [OP_##id] = {#name, CLASS_SCALAR, cost, infer_scalar},
+#define X(id, name, operands, floats, integers, cost) [OP_##id] = {#name, CLASS_SCALAR, cost, infer_scalar},
     SCALAR_OPS(X)
 #undef X
         [OP_CAST] = {"cast", CLASS_SCALAR, 1, keep_shape},
-    [OP_COPY] = {"copy", CLASS_SCALAR, 0, infer_copy},
+    [OP_COPY] = {"copy", CLASS_SCALAR, 0, keep_shape},
     [OP_GUARD] = {"guard", CLASS_SCALAR, 2, infer_scalar},
     [OP_QUANTIZE] = {"quantize", CLASS_SCALAR, 8, infer_quantization},
     [OP_DEQUANTIZE] = {"dequantize", CLASS_SCALAR, 2, infer_quantization},
@@ -281,7 +259,7 @@ static const struct op_info table[OP_COUNT] = {
     [OP_CONV] = {"conv", CLASS_HEAVY, 2, infer_heavy},
     [OP_POOL] = {"pool", CLASS_HEAVY, 1, infer_heavy},
     [OP_BUILTIN] = {"builtin", CLASS_BUILTIN, 1, NULL},
-    [OP_TRANSFER] = {"transfer", CLASS_BUILTIN, 0, infer_copy},
+    [OP_TRANSFER] = {"transfer", CLASS_BUILTIN, 0, keep_shape},
     [OP_BIND] = {"bind", CLASS_CONTROL, 0, NULL},
     [OP_CHECK] = {"check", CLASS_CONTROL, 0, NULL},
     [OP_IF] = {"if", CLASS_CONTROL, 0, NULL},

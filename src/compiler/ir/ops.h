@@ -6,7 +6,7 @@
 
 // Scalar ops broadcast their operands as NumPy does. "dims" are the node's dims.
 enum op {
-#define X(id, name, operands, domain, cost) OP_##id,
+#define X(id, name, operands, floats, integers, cost) OP_##id,
     SCALAR_OPS(X) // numbered as enum scalar_op
 #undef X
     OP_CAST,
@@ -60,7 +60,8 @@ struct op_info {
     const char *name;
     enum op_class class;
     int cost; // of one element, in additions
-    // Checks a new node's operands, and gives its result a type and a shape where the builder has not.
+    // Checks a new node's operands, and gives its result a shape where the builder has not. Its type is the
+    // first operand's, unless this or the builder gives another.
     void (*infer)(struct builder *builder, struct node *node);
 };
 

@@ -47,15 +47,10 @@ bool dim_is_constant(const struct dim *dim)
     return dim->term_count == 0 || dim->terms[0].degree == 0;
 }
 
-int64_t dim_constant_term(const struct dim *dim)
+int64_t dim_value(const struct dim *dim)
 {
     int last = dim->term_count - 1;
     return last >= 0 && dim->terms[last].degree == 0 ? dim->terms[last].coefficient : 0;
-}
-
-int64_t dim_value(const struct dim *dim)
-{
-    return dim_constant_term(dim);
 }
 
 bool dim_is(const struct dim *dim, int64_t value)
@@ -214,7 +209,7 @@ void dim_divide_terms(const struct dim *a, const struct dim *b, const struct dim
         steps++;
     }
     if (dim_is_constant(b) && dim_value(b) > 0) {
-        int64_t constant = dim_constant_term(a);
+        int64_t constant = dim_value(a);
         *quotient = dim_plus(*quotient, floor_divide(constant, dim_value(b)));
         a = dim_plus(dim_sub(a, dim_constant(pool, constant)), floor_modulo(constant, dim_value(b)));
     }

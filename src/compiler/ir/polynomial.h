@@ -30,8 +30,6 @@ const struct dim *dim_of_atom(enum atom_kind kind, const struct dim *left, const
 void dim_divide_terms(const struct dim *a, const struct dim *b, const struct dim **quotient,
                       const struct dim **remainder);
 
-int64_t dim_constant_term(const struct dim *dim);
-
 // Whether its coefficients are small enough to be added to or multiplied by others like them.
 bool dim_is_moderate(const struct dim *dim);
 

@@ -36,11 +36,6 @@ static void verify_definition(const struct verifier *verifier, const struct valu
 
 static void verify_operands(const struct verifier *verifier, const struct node *node)
 {
-    static const int operand_counts[] = {
-#define X(id, name, operands, domain, cost) operands,
-        SCALAR_OPS(X)
-#undef X
-    };
     enum op_class class = op_info(node->op)->class;
     if (class > CLASS_HEAVY)
         return;
@@ -53,7 +48,7 @@ static void verify_operands(const struct verifier *verifier, const struct node *
         return;
     }
     if ((int)node->op < SCALAR_OP_COUNT)
-        expect(verifier, node->input_count == operand_counts[node->op],
+        expect(verifier, node->input_count == scalar_ops[node->op].operand_count,
                "a node has the wrong number of operands");
     for (int i = 0; i < node->input_count; i++) {
         expect(verifier, node->inputs[i]->shape.rank <= result->shape.rank, "an operand outranks its result");

@@ -65,7 +65,7 @@ static bool can_be_assembled(const struct node *node)
 }
 
 // How many of the parts, from the first on, are the slices that a value was split into. Or 0.
-static int count_splinters(struct value *const *parts, int count)
+static int count_slices(struct value *const *parts, int count)
 {
     const struct node *first = value_made_by(parts[0], OP_SLICE);
     int64_t channel = 0;
@@ -85,9 +85,9 @@ static void rejoin_splits(struct node *concat)
 {
     int kept = 0;
     for (int i = 0; i < concat->input_count; kept++) {
-        int splinters = count_splinters(concat->inputs + i, concat->input_count - i);
-        concat->inputs[kept] = splinters ? concat->inputs[i]->producer->inputs[0] : concat->inputs[i];
-        i += splinters ? splinters : 1;
+        int slices = count_slices(concat->inputs + i, concat->input_count - i);
+        concat->inputs[kept] = slices ? concat->inputs[i]->producer->inputs[0] : concat->inputs[i];
+        i += slices ? slices : 1;
     }
     concat->input_count = kept;
 }
@@ -132,7 +132,7 @@ static struct value *copy_other_parts(struct builder *b, struct node *node, void
     for (int i = 0; i < node->input_count; i++) {
         struct value *part = node->inputs[i];
         if (part->home != whole || part->home_channel != channel) {
-            part = node->inputs[i] = append_copy(b, part);
+            part = node->inputs[i] = append_copy(b, OP_COPY, part);
             part->has_order = true;
             memcpy(part->order, whole->order, sizeof part->order);
             move_into(whole, channel, part);

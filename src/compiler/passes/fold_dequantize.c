@@ -96,9 +96,8 @@ static struct value *past_view(struct builder *b, const struct node *view, struc
 // Zeros become zero points. A pad has one filling, so several are selected afterwards, and only in weights.
 static struct value *past_pad(struct builder *b, const struct node *pad, struct quantized x)
 {
-    double fill;
     bool is_one = x.zero->shape.rank == 0;
-    if (!value_as_number(pad->inputs[1], &fill) || fill != 0 || axes_of(x) >> pad->attributes.axis & 1 ||
+    if (!value_is_number(pad->inputs[1], 0) || axes_of(x) >> pad->attributes.axis & 1 ||
         !(is_one || x.value->foldable))
         return NULL;
     struct value *inside[] = {ir_broadcast(b, ir_integer(b, INGOT_BOOL, 1), &x.value->shape),

@@ -7,11 +7,10 @@
 static const struct node *zero_pad_of(const struct node *conv)
 {
     const struct node *pad = value_made_by(conv->inputs[0], OP_PAD);
-    double fill, zero = 0;
+    double zero = 0;
     if (node_is_integer(conv) && !value_as_number(conv->inputs[INPUT_ZERO], &zero))
         return NULL;
-    return pad && pad->attributes.axis >= 2 && value_as_number(pad->inputs[1], &fill) && fill == zero ? pad
-                                                                                                      : NULL;
+    return pad && pad->attributes.axis >= 2 && value_is_number(pad->inputs[1], zero) ? pad : NULL;
 }
 
 static struct value *fold_pad(struct builder *b, struct node *node, void *unused)

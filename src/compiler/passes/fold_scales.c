@@ -10,7 +10,7 @@
 enum { MAX_VIEWS = 4 };
 
 // A scale far from 1 could take weights out of float32's range where the products are well inside it.
-static bool is_tame(const struct value *scale)
+static bool is_safe_scale(const struct value *scale)
 {
     const double limit = 0x1p40;
     double largest = 0;
@@ -32,7 +32,7 @@ static struct value *scale_affine(struct builder *b, struct affine affine, struc
     struct value *factors = ir_broadcast(b, ir_reshape(b, scale, &flat), &columns);
     factors = ir_fold(b, heavy->input_count > 2 ? ir_mul(b, factors, heavy->inputs[2]) : factors);
     struct value *bias = affine.bias ? ir_fold(b, ir_mul(b, affine.bias, scale)) : NULL;
-    if (!factors || !is_tame(factors) || (affine.bias && !bias))
+    if (!factors || !is_safe_scale(factors) || (affine.bias && !bias))
         return NULL;
     struct value *product =
         node_repeat(b, heavy, 3, (struct value *[]){heavy->inputs[0], heavy->inputs[1], factors});

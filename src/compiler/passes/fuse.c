@@ -4,10 +4,7 @@
 // readers all have kernels. A node joins the first of those kernels if that can compute each of its elements
 // just once, and is also stored there if any other needs it. Otherwise it becomes the root of a new kernel.
 // Strided views and values that cost next to nothing are repeated in every kernel that reads them.
-#include "compiler/ir/node.h"
-#include "compiler/passes/fuse/chains.h"
-#include "compiler/passes/fuse/epilogues.h"
-#include "compiler/passes/fuse/uses.h"
+#include "compiler/passes/fuse/fusion.h"
 #include "compiler/passes/passes.h"
 
 enum { MAX_PIECES = 32, MAX_RESHAPES = 16, FREE_COST = 8 };

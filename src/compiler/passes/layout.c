@@ -100,7 +100,7 @@ static bool keeps_axes(const struct node *gather)
 
 static void choose_order(struct module *module, const struct node *node)
 {
-    const struct value *model = NULL;
+    const struct value *leader = NULL;
     if (node->op == OP_CONV || node->op == OP_POOL)
         set_channels_last(node->outputs[0]);
     else if (node->op == OP_PERMUTE)
@@ -109,11 +109,11 @@ static void choose_order(struct module *module, const struct node *node)
         order_by_strides(module, node->outputs[0]);
     else if (node->op == OP_SLICE || node->op == OP_PAD || node->op == OP_REDUCE ||
              (node->op == OP_GATHER && keeps_axes(node)))
-        model = node->inputs[0];
+        leader = node->inputs[0];
     else if (op_info(node->op)->class == CLASS_SCALAR || node->op == OP_CONCAT)
-        model = leading_operand(node);
-    if (model && model->has_order)
-        set_order(node->outputs[0], model->order);
+        leader = leading_operand(node);
+    if (leader && leader->has_order)
+        set_order(node->outputs[0], leader->order);
 }
 
 static bool meets(struct module *module, struct value *value, enum demand demand)
@@ -124,15 +124,6 @@ static bool meets(struct module *module, struct value *value, enum demand demand
     if (demand == CHANNELS_LAST)
         return dim_is(view.strides[1], 1) || dim_is(value->shape.dims[1], 1);
     return demand == ANY_STRIDES || strided_is_dense(module, &view, &value->shape);
-}
-
-static struct value *copy_of(struct builder *b, struct value *value, int placement)
-{
-    struct value *copy = append_copy(b, value);
-    copy->name = value->name;
-    copy->split = value->split;
-    copy->producer->placement = copy->placement = placement;
-    return copy;
 }
 
 static struct value *conform(struct builder *b, struct map *copies, struct value *value, enum demand demand,
@@ -146,7 +137,7 @@ static struct value *conform(struct builder *b, struct map *copies, struct value
     int key[] = {value->id, demand == CHANNELS_LAST, placement};
     struct value *copy = map_get(copies, key, sizeof key);
     if (!copy) {
-        copy = copy_of(b, value, placement);
+        copy = place_like(append_copy(b, OP_COPY, value), value, placement);
         if (demand == CHANNELS_LAST)
             set_channels_last(copy);
         *map_slot(b->module->pass_arena, copies, key, sizeof key) = copy;
@@ -200,12 +191,12 @@ static void lay_out_outputs(struct graph *graph)
             shape_count(graph->module, &base->shape) == count &&
             value_as_strided(graph->module, output->value, &output->value->shape, &view) &&
             dim_is(view.offset, 0) && strided_is_dense(graph->module, &view, &output->value->shape);
-        const struct origin *origin = output->value->producer ? output->value->producer->origin : NULL;
+        struct builder b = builder_for(graph, output->value);
         if (in_place)
-            base->producer->origin = origin_union(graph->module, base->producer->origin, origin);
-        output->value = in_place ? base
-                                 : copy_of(&(struct builder){graph->module, graph, origin}, output->value,
-                                           output->placement);
+            base->producer->origin = origin_union(graph->module, base->producer->origin, b.origin);
+        output->value =
+            in_place ? base
+                     : place_like(append_copy(&b, OP_COPY, output->value), output->value, output->placement);
         output->value->stored = is_output;
         output->value->name = output->name;
         module_clear_scratch(graph->module);

@@ -6,18 +6,12 @@
 // A rule's result is looked at again only by the next sweep.
 enum { MAX_SWEEPS = 4 };
 
-static bool is_number(const struct value *value, double wanted)
-{
-    double number;
-    return value_as_number(value, &number) && number == wanted;
-}
-
 // The other operand, if either is `neutral`.
 static struct value *beside(const struct node *node, double neutral)
 {
-    if (is_number(node->inputs[1], neutral))
+    if (value_is_number(node->inputs[1], neutral))
         return node->inputs[0];
-    return is_number(node->inputs[0], neutral) ? node->inputs[1] : NULL;
+    return value_is_number(node->inputs[0], neutral) ? node->inputs[1] : NULL;
 }
 
 // Unlike the square root, the power is positive at -0 and at -infinity.
@@ -53,7 +47,7 @@ static struct value *simplify_division(struct builder *b, struct value *x, const
     enum { SAFE_EXPONENT = 14 }; // in any float type
     double number;
     int exponent;
-    if (is_number(divisor, 1))
+    if (value_is_number(divisor, 1))
         return x;
     if (!type_is_float(x->type) || !value_as_number(divisor, &number) ||
         fabs(frexp(number, &exponent)) != 0.5 || exponent < -SAFE_EXPONENT || exponent > SAFE_EXPONENT)
@@ -81,9 +75,9 @@ static struct value *simplify_cast(struct builder *b, struct value *x, ingot_typ
 
 static struct value *simplify_select(const struct node *node)
 {
-    if (is_number(node->inputs[0], 1) || node->inputs[1] == node->inputs[2])
+    if (value_is_number(node->inputs[0], 1) || node->inputs[1] == node->inputs[2])
         return node->inputs[1];
-    return is_number(node->inputs[0], 0) ? node->inputs[2] : NULL;
+    return value_is_number(node->inputs[0], 0) ? node->inputs[2] : NULL;
 }
 
 // Scalar ops broadcast by themselves, and so do their work on the smaller operand.
@@ -107,7 +101,7 @@ static struct value *simplify_scalar(struct builder *b, const struct node *node)
     case OP_ADD:
         return floats ? NULL : beside(node, 0); // -0 + 0 is not -0
     case OP_SUB:
-        return !floats && is_number(node->inputs[1], 0) ? x : NULL;
+        return !floats && value_is_number(node->inputs[1], 0) ? x : NULL;
     case OP_MUL:
         return beside(node, 1);
     case OP_DIV:

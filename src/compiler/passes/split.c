@@ -30,7 +30,7 @@ static void refuse_counting(const struct splitter *splitter, const struct value 
 static const struct dim *batch_for_peer(void *argument, const struct atom *atom)
 {
     const struct splitter *splitter = argument;
-    return map_get(&splitter->peers, &atom->id, sizeof atom->id) ? splitter->batch->self : NULL;
+    return map_get_id(&splitter->peers, atom->id) ? splitter->batch->self : NULL;
 }
 
 const struct dim *with_one_batch(const struct splitter *splitter, const struct dim *dim)
@@ -217,7 +217,7 @@ static void split_node(struct splitter *splitter, struct graph *graph, const str
 
 static void split_graph(struct splitter *splitter, struct graph *graph);
 
-// What a branch or a turn gives must lie as the node's result does, which has `added` more axes.
+// What a branch or an iteration gives must lie as the node's result does, which has `added` more axes.
 static void join_result(const struct splitter *splitter, const struct node *node, struct value *result,
                         const struct value *given, int added)
 {
@@ -321,8 +321,7 @@ static void find_peers(struct splitter *splitter, const struct graph *graph)
                                       : pair->right == batch ? dim_as_atom(pair->left)
                                                              : NULL;
             if (peer && peer->kind == ATOM_SYMBOL && !peer->self->late)
-                *map_slot(splitter->module->pass_arena, &splitter->peers, &peer->id, sizeof peer->id) =
-                    splitter;
+                map_put_id(splitter->module->pass_arena, &splitter->peers, peer->id, splitter);
         }
     }
 }

@@ -17,10 +17,10 @@ static struct value *widen_node(struct builder *b, struct node *node, void *wide
         struct value *input = node->inputs[i];
         if (!is_half(input->type))
             continue;
-        node->inputs[i] = map_get(widened, &input->id, sizeof input->id);
+        node->inputs[i] = map_get_id(widened, input->id);
         if (!node->inputs[i]) {
             node->inputs[i] = ir_cast(b, input, INGOT_FLOAT32);
-            *map_slot(b->module->pass_arena, widened, &input->id, sizeof input->id) = node->inputs[i];
+            map_put_id(b->module->pass_arena, widened, input->id, node->inputs[i]);
         }
     }
     for (int i = 0; i < node->output_count && node->op != OP_CAST; i++) {
@@ -48,8 +48,7 @@ void widen_halves(struct graph *graph)
     rewrite_graph(graph, widen_node, &(struct map){0});
     for (int i = 0; i < graph->outputs.count; i++) {
         struct value **output = &graph->outputs.items[i].value;
-        struct builder builder = {graph->module, graph,
-                                  (*output)->producer ? (*output)->producer->origin : NULL};
+        struct builder builder = builder_for(graph, *output);
         *output = ir_cast(&builder, *output, types[i]);
     }
 }

@@ -1,8 +1,7 @@
 // Plans a tuned kernel's launch: its operands, its algorithm, and its weights, packed once for all who share
 // them.
 #include "compiler/passes/common/windows.h"
-#include "compiler/passes/fuse/epilogues.h"
-#include "compiler/passes/fuse/gates.h"
+#include "compiler/passes/fuse/fusion.h"
 #include "compiler/plan/planner.h"
 
 const float *scale_of(struct planner *planner, const struct node *node)

@@ -82,16 +82,11 @@ size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims)
 
 enum scalar_op reduction_op(enum local_kind kind)
 {
-    switch (kind) {
-    case LOCAL_PRODUCT:
-        return SCALAR_MUL;
-    case LOCAL_MAX:
-        return SCALAR_MAX;
-    case LOCAL_MIN:
-        return SCALAR_MIN;
-    default:
-        return SCALAR_ADD;
-    }
+    static const enum scalar_op ops[] = {[LOCAL_SUM] = SCALAR_ADD,
+                                         [LOCAL_PRODUCT] = SCALAR_MUL,
+                                         [LOCAL_MAX] = SCALAR_MAX,
+                                         [LOCAL_MIN] = SCALAR_MIN};
+    return ops[kind];
 }
 
 union lane_value reduction_start(enum local_kind kind, enum lane lane)
@@ -110,27 +105,11 @@ union lane_value reduction_start(enum local_kind kind, enum lane lane)
 
 int instruction_operand_count(const struct instruction *instruction)
 {
-    static const int of_op[] = {
-#define X(id, name, operands, domain, cost) operands,
-        SCALAR_OPS(X)
-#undef X
-    };
     static const int of_kind[] = {
         [INSTRUCTION_CONVERT] = 1, [INSTRUCTION_NARROW] = 1, [INSTRUCTION_INDEX] = 2,
         [INSTRUCTION_LOAD] = 1,    [INSTRUCTION_STORE] = 2,  [INSTRUCTION_PUT] = 1};
-    return instruction->kind == INSTRUCTION_SCALAR ? of_op[instruction->op] : of_kind[instruction->kind];
-}
-
-const char *element_fault_text(enum element_fault fault)
-{
-    switch (fault) {
-    case FAULT_DIVISION_BY_ZERO:
-        return "integer division by zero";
-    case FAULT_NO_INTEGER_RESULT:
-        return "the result is infinite or not a real number, so no integer can hold it";
-    default:
-        return "an id, a position or a length is negative, and so out of range";
-    }
+    return instruction->kind == INSTRUCTION_SCALAR ? scalar_ops[instruction->op].operand_count
+                                                   : of_kind[instruction->kind];
 }
 
 bool fail_index(struct error *error, int64_t index, int64_t extent)

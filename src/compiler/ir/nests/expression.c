@@ -74,11 +74,22 @@ static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int c
     if (product)
         return of_dim(tracer, product);
 
-    bool compares = op == SCALAR_EQUAL || op == SCALAR_LESS || op == SCALAR_LESS_EQUAL;
-    enum lane lane = compares ? LANE_I32 : operands[count - 1]->lane;
+    enum lane lane = scalar_op_compares(op) ? LANE_I32 : operands[count - 1]->lane;
     struct expression *expression = make(tracer, EXPRESSION_SCALAR, lane, count, operands);
     expression->op = op;
     return expression;
+}
+
+static struct expression *binary(struct tracer *tracer, enum scalar_op op, struct expression *x,
+                                 struct expression *y)
+{
+    return scalar(tracer, op, 2, (struct expression *[]){x, y});
+}
+
+static struct expression *choose(struct tracer *tracer, struct expression *condition, struct expression *x,
+                                 struct expression *y)
+{
+    return scalar(tracer, SCALAR_SELECT, 3, (struct expression *[]){condition, x, y});
 }
 
 static struct expression *narrow(struct tracer *tracer, struct expression *operand, ingot_type type)
@@ -96,13 +107,11 @@ static struct expression *cast(struct tracer *tracer, struct expression *x, ingo
     if (from == to)
         return x;
     if (to == INGOT_BOOL) {
-        struct expression *is_zero =
-            scalar(tracer, SCALAR_EQUAL, 2, (struct expression *[]){x, of_number(tracer, x->lane, 0)});
+        struct expression *is_zero = binary(tracer, SCALAR_EQUAL, x, of_number(tracer, x->lane, 0));
         return scalar(tracer, SCALAR_NOT, 1, &is_zero);
     }
     if (from == INGOT_BOOL)
-        return scalar(tracer, SCALAR_SELECT, 3,
-                      (struct expression *[]){x, of_number(tracer, lane, 1), of_number(tracer, lane, 0)});
+        return choose(tracer, x, of_number(tracer, lane, 1), of_number(tracer, lane, 0));
     return narrow(tracer, x->lane == lane ? x : make(tracer, EXPRESSION_CONVERT, lane, 1, &x), to);
 }
 
@@ -145,10 +154,9 @@ static struct expression *trace_guard(struct tracer *tracer, const struct node *
 {
     struct expression *condition = trace_operand(tracer, node, 0, index);
     struct expression *x = trace_operand(tracer, node, 1, index);
-    struct expression *choices[] = {condition, of_number(tracer, LANE_I64, 1),
-                                    of_number(tracer, LANE_I64, -(int)node->attributes.fault)};
+    struct expression *fault = of_number(tracer, LANE_I64, -(int)node->attributes.fault);
     struct expression *operands[] = {of_number(tracer, LANE_I64, 0),
-                                     scalar(tracer, SCALAR_SELECT, 3, choices)};
+                                     choose(tracer, condition, of_number(tracer, LANE_I64, 1), fault)};
     struct expression *check = make(tracer, EXPRESSION_INDEX, LANE_I64, 2, operands);
     check->node = node;
     return make(tracer, EXPRESSION_AFTER, x->lane, 2, (struct expression *[]){x, check});
@@ -168,12 +176,6 @@ static struct expression *trace_scalar(struct tracer *tracer, const struct node 
     struct expression *result = scalar(tracer, (enum scalar_op)node->op, node->input_count, operands);
     bool stays_in_range = node->op == OP_MIN || node->op == OP_MAX || node->op == OP_SELECT;
     return type_is_integer(type) && !stays_in_range ? narrow(tracer, result, type) : result;
-}
-
-static struct expression *binary(struct tracer *tracer, enum scalar_op op, struct expression *x,
-                                 struct expression *y)
-{
-    return scalar(tracer, op, 2, (struct expression *[]){x, y});
 }
 
 // Every layer has a scale and a zero point of its own, so they are arguments, and layers share their code.
@@ -222,9 +224,8 @@ static struct expression *trace_dims(struct tracer *tracer, const struct node *n
             continue;
         }
         struct expression *here =
-            scalar(tracer, SCALAR_EQUAL, 2,
-                   (struct expression *[]){of_dim(tracer, offset), of_number(tracer, LANE_I64, i)});
-        result = scalar(tracer, SCALAR_SELECT, 3, (struct expression *[]){here, element, result});
+            binary(tracer, SCALAR_EQUAL, of_dim(tracer, offset), of_number(tracer, LANE_I64, i));
+        result = choose(tracer, here, element, result);
     }
     return cast(tracer, result, INGOT_INT64, node->outputs[0]->type);
 }

@@ -55,16 +55,13 @@ struct loops {
     struct loop items[MAX_LOOPS]; // from the outermost in memory to the innermost
 };
 
-struct expression_list {
-    struct expression **items;
-    int count, capacity;
-};
+typedef LIST(struct expression *) expression_list;
 
 struct body {
     struct module *module;
     const struct kernel *kernel;
     struct loops loops;
-    struct expression_list stores;
+    expression_list stores;
 };
 
 struct body body_of_kernel(struct module *module, const struct kernel *kernel);
@@ -73,7 +70,7 @@ struct body body_of_kernel(struct module *module, const struct kernel *kernel);
 struct piece {
     const struct body *body;
     struct loops loops;
-    struct expression_list expressions; // each after those that it needs
+    expression_list expressions; // each after those that it needs
     bool by_columns;
 };
 

@@ -10,7 +10,7 @@ struct loop_region {
 struct walk {
     struct module *module;
     int visit;
-    struct expression_list order;
+    expression_list order;
     struct expression *undecided;
 };
 
@@ -76,7 +76,7 @@ static const struct dim *rename_variable(void *argument, const struct atom *atom
 }
 
 static struct bound_nest build_piece(const struct body *body, const struct loop_region *region,
-                                     struct expression_list expressions)
+                                     expression_list expressions)
 {
     struct piece piece = {.body = body, .expressions = expressions};
     struct renaming renaming = {.loops = &body->loops};

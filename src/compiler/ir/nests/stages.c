@@ -74,7 +74,7 @@ static bool has_effect(const struct expression *expression)
 
 int assign_stages(const struct piece *piece)
 {
-    const struct expression_list *all = &piece->expressions;
+    const expression_list *all = &piece->expressions;
     int stages = 0;
     for (int i = 0; i < all->count; i++) {
         struct expression *expression = all->items[i];
@@ -82,7 +82,7 @@ int assign_stages(const struct piece *piece)
         expression->phase = 0;
         expression->first_stage = expression->local = expression->emitted_in = UNSET;
         expression->cost =
-            expression->kind == EXPRESSION_SCALAR ? op_info((enum op)expression->op)->cost : LOAD_COST;
+            expression->kind == EXPRESSION_SCALAR ? scalar_ops[expression->op].cost : LOAD_COST;
         each_operand(piece, expression, inherit);
         each_operand(piece, expression, keep_row_value);
         stages = (int)max_int(stages, stage_of(expression) + 1);

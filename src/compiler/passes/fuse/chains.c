@@ -1,11 +1,8 @@
 // Finds a matmul, a row kernel over its rows, and a matmul of the result. That is attention, whatever its
 // softmax and masks, and as a chain it never stores the whole matrix of scores.
-#include "compiler/passes/fuse/chains.h"
+#include "compiler/passes/fuse/fusion.h"
 
-#include "compiler/ir/index.h"
-#include "compiler/ir/node.h"
-
-struct linker {
+struct chainer {
     struct module *module;
     int *reader_counts; // by value number: kernels, and outputs of the graph
 };
@@ -16,10 +13,10 @@ static struct value *result_of(const struct kernel *kernel)
 }
 
 // Whether a kernel has one row-major result, for one other kernel, and cannot fail on the way.
-static bool can_hand_on(const struct linker *linker, const struct kernel *kernel)
+static bool can_hand_on(const struct chainer *chainer, const struct kernel *kernel)
 {
     return kernel->outputs.count == 1 && !result_of(kernel)->has_order &&
-           result_of(kernel)->type == INGOT_FLOAT32 && linker->reader_counts[result_of(kernel)->number] == 1;
+           result_of(kernel)->type == INGOT_FLOAT32 && chainer->reader_counts[result_of(kernel)->number] == 1;
 }
 
 // A fault is traced to its node through the one nest that was running.
@@ -39,15 +36,15 @@ static bool is_product_of_activations(const struct kernel *kernel)
 }
 
 // The stored value that a matmul reads, whole and in order, as its left operand and in no other way.
-static struct value *left_operand(const struct linker *linker, const struct node *matmul)
+static struct value *left_operand(const struct chainer *chainer, const struct node *matmul)
 {
     struct value *left = matmul->inputs[0];
     struct shape shape = matmul->outputs[0]->shape;
     shape.dims[shape.rank - 1] = left->shape.dims[left->shape.rank - 1];
     struct strided view;
-    if (!value_as_strided(linker->module, left, &shape, &view) ||
-        !strided_is_dense(linker->module, &view, &shape) ||
-        shape_count(linker->module, &shape) != shape_count(linker->module, &view.base->shape))
+    if (!value_as_strided(chainer->module, left, &shape, &view) ||
+        !strided_is_dense(chainer->module, &view, &shape) ||
+        shape_count(chainer->module, &shape) != shape_count(chainer->module, &view.base->shape))
         return NULL;
     for (; left != view.base && left->use_count == 1; left = left->producer->inputs[0])
         continue;
@@ -93,22 +90,22 @@ static bool goes_row_by_row(struct module *module, const struct kernel *rows, co
     return !bound->nest.by_columns;
 }
 
-static struct kernel *find_first_product(const struct linker *linker, const struct kernel *rows,
+static struct kernel *find_first_product(const struct chainer *chainer, const struct kernel *rows,
                                          const struct node *second)
 {
     const struct shape *left = &second->inputs[0]->shape;
     struct value **inputs;
-    for (int i = 0, count = kernel_inputs(linker->module, rows, &inputs); i < count; i++) {
+    for (int i = 0, count = kernel_inputs(chainer->module, rows, &inputs); i < count; i++) {
         struct kernel *first = inputs[i]->producer ? inputs[i]->producer->kernel : NULL;
-        if (!is_product_of_activations(first) || !can_hand_on(linker, first) ||
+        if (!is_product_of_activations(first) || !can_hand_on(chainer, first) ||
             first->heavy->outputs[0]->has_order)
             continue;
         const struct shape *scores = &first->heavy->outputs[0]->shape;
         const struct dim *columns = scores->dims[scores->rank - 1];
         if (columns == left->dims[left->rank - 1] &&
             scores->dims[scores->rank - 2] == left->dims[left->rank - 2] &&
-            shape_count(linker->module, scores) == shape_count(linker->module, &result_of(rows)->shape) &&
-            goes_row_by_row(linker->module, rows, inputs[i], columns))
+            shape_count(chainer->module, scores) == shape_count(chainer->module, &result_of(rows)->shape) &&
+            goes_row_by_row(chainer->module, rows, inputs[i], columns))
             return first;
     }
     return NULL;
@@ -131,32 +128,32 @@ struct kernel *chain_of(struct module *module, struct kernel *const *links, int 
     return chain;
 }
 
-static void link_attention(const struct linker *linker, struct kernel *second)
+static void link_attention(const struct chainer *chainer, struct kernel *second)
 {
     const struct value *weights =
-        is_product_of_activations(second) ? left_operand(linker, second->heavy) : NULL;
+        is_product_of_activations(second) ? left_operand(chainer, second->heavy) : NULL;
     struct kernel *rows = weights ? weights->producer->kernel : NULL;
-    if (!rows || rows->kind != KERNEL_ROW || !can_hand_on(linker, rows) || kernel_checks_indices(rows))
+    if (!rows || rows->kind != KERNEL_ROW || !can_hand_on(chainer, rows) || kernel_checks_indices(rows))
         return;
-    struct kernel *first = find_first_product(linker, rows, second->heavy);
+    struct kernel *first = find_first_product(chainer, rows, second->heavy);
     if (first)
-        chain_of(linker->module, (struct kernel *[]){first, rows, second}, 3);
+        chain_of(chainer->module, (struct kernel *[]){first, rows, second}, 3);
 }
 
 void form_chains(struct graph *graph, int value_count)
 {
     struct module *module = graph->module;
-    struct linker linker = {module, NEW_ARRAY(module->pass_arena, int, value_count)};
+    struct chainer chainer = {module, NEW_ARRAY(module->pass_arena, int, value_count)};
     for (int i = 0; i < graph->outputs.count; i++)
-        linker.reader_counts[graph->outputs.items[i].value->number]++;
+        chainer.reader_counts[graph->outputs.items[i].value->number]++;
     for (int i = 0; i < graph->kernels.count; i++) {
         struct value **inputs;
         for (int j = kernel_inputs(module, graph->kernels.items[i], &inputs) - 1; j >= 0; j--)
-            linker.reader_counts[inputs[j]->number]++;
+            chainer.reader_counts[inputs[j]->number]++;
         module_clear_scratch(module);
     }
     for (int i = 0; i < graph->kernels.count; i++) {
-        link_attention(&linker, graph->kernels.items[i]);
+        link_attention(&chainer, graph->kernels.items[i]);
         module_clear_scratch(module);
     }
     link_convolutions(graph);

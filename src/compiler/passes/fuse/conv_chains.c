@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "compiler/passes/common/windows.h"
-#include "compiler/passes/fuse/chains.h"
+#include "compiler/passes/fuse/fusion.h"
 #include "kernels/tuned/bands.h"
 #include "kernels/tuned/window.h"
 
@@ -73,11 +73,11 @@ void link_convolutions(struct graph *graph)
             continue;
         struct link *link = arena_copy(module->pass_arena, &described, sizeof described);
         const struct value *input = link->kernel->heavy->inputs[0], *result = link->kernel->root->outputs[0];
-        link->source = map_get(&makers, &input->id, sizeof input->id);
+        link->source = map_get_id(&makers, input->id);
         if (link->source)
             LIST_PUSH(module->pass_arena, &joints, link);
         if (result->use_count == 1 && bands_pay_after(&module->target, &link->conv.shape))
-            *map_slot(module->pass_arena, &makers, &result->id, sizeof result->id) = link;
+            map_put_id(module->pass_arena, &makers, result->id, link);
     }
     if (joints.count > 1)
         qsort((void *)joints.items, (size_t)joints.count, sizeof(struct link *), by_falling_input);

@@ -1,21 +1,13 @@
 // Grows each heavy op's kernel forwards, over the scalar ops that can run in place on its result.
-#include "compiler/passes/fuse/epilogues.h"
+#include "compiler/passes/fuse/fusion.h"
 
 #include <math.h>
 
-#include "compiler/ir/index.h"
-#include "compiler/ir/node.h"
-#include "compiler/passes/fuse/gates.h"
-#include "compiler/passes/fuse/requantization.h"
-
-struct readers {
-    struct node **items;
-    int count, capacity;
-};
+typedef LIST(struct node *) node_list;
 
 struct growth {
     struct module *module;
-    const struct readers *readers; // by value number, in graph order
+    const node_list *readers; // by value number, in graph order
     struct node *members[1 + MAX_KERNEL_NODES];
     int count, operands;
     const char *stopped; // why it went no further
@@ -44,7 +36,7 @@ static struct node *next_reader(const struct growth *growth)
     int after = growth->members[growth->count - 1]->position;
     struct node *next = NULL;
     for (int i = 0; i < growth->count; i++) {
-        const struct readers *readers = &growth->readers[growth->members[i]->outputs[0]->number];
+        const node_list *readers = &growth->readers[growth->members[i]->outputs[0]->number];
         for (int j = 0; j < readers->count; j++) {
             if (readers->items[j]->position > after) {
                 next = !next || readers->items[j]->position < next->position ? readers->items[j] : next;
@@ -96,7 +88,7 @@ static void grow(struct growth *growth, int limit)
     bool takes_home = growth->members[0]->op != OP_MATMUL; // windows write pixels at any stride
     int best = 1;
     int open_uses = start->use_count;
-    const char *setback = NULL; // why the first scalar op after the best node could not end the kernel
+    const char *first_obstacle = NULL; // why the first scalar op after the best node could not end the kernel
     growth->stopped = limit ? "its kernel has reached the size limit" : "fusion is off";
     while (growth->count <= limit && !growth->members[growth->count - 1]->outputs[0]->stored) {
         struct node *reader = next_reader(growth);
@@ -117,13 +109,13 @@ static void grow(struct growth *growth, int limit)
             bool moved =
                 result->home ? !takes_home : index_address(growth->module, result, &position) != address;
             const char *reason = why_not_last(growth->members[0], result, open_uses, moved);
-            setback = reason && setback ? setback : reason;
+            first_obstacle = reason && first_obstacle ? first_obstacle : reason;
             best = reason ? best : growth->count;
         }
         open_uses += result->use_count;
     }
-    if (setback)
-        growth->stopped = setback;
+    if (first_obstacle)
+        growth->stopped = first_obstacle;
     else if (best < growth->count && growth->members[growth->count - 1]->outputs[0]->stored)
         growth->stopped = "a view of it is needed in memory";
     growth->count = best;
@@ -222,7 +214,7 @@ bool ends_in_silu(const struct kernel *kernel)
 void form_epilogues(struct graph *graph, int value_count, int limit)
 {
     struct arena *arena = graph->module->pass_arena;
-    struct readers *readers = NEW_ARRAY(arena, struct readers, value_count);
+    node_list *readers = NEW_ARRAY(arena, node_list, value_count);
     for (int i = 0; i < graph->nodes.count; i++)
         for (int j = 0; j < graph->nodes.items[i]->input_count; j++)
             LIST_PUSH(arena, &readers[graph->nodes.items[i]->inputs[j]->number], graph->nodes.items[i]);

@@ -1,9 +1,9 @@
-// Finds the gate on a pointwise convolution's input.
-#include "compiler/passes/fuse/gates.h"
+// Finds the gate on a pointwise convolution's input: a factor for each image and channel, as
+// squeeze-and-excite ends with. The convolution then does the product itself.
+#include "compiler/passes/fuse/fusion.h"
 
 #include <math.h>
 
-#include "compiler/ir/index.h"
 #include "compiler/passes/common/rewrite.h"
 #include "compiler/passes/common/windows.h"
 #include "kernels/tuned/window.h"

@@ -1,11 +1,7 @@
 // Follows an integer kernel's epilogue through the steps of `struct requantization`, in their order.
-#include "compiler/passes/fuse/requantization.h"
+#include "compiler/passes/fuse/fusion.h"
 
 #include <math.h>
-
-#include "compiler/ir/index.h"
-#include "compiler/ir/node.h"
-#include "compiler/passes/fuse/epilogues.h"
 
 // The last step that has been taken.
 enum step {
@@ -149,9 +145,8 @@ static bool take_conversion(struct match *match, const struct node *node)
     if (match->step > OFFSET || node->outputs[0]->type != INGOT_FLOAT32)
         return false;
     match->step = CONVERTED;
-    float number;
     return node->op == OP_CAST ||
-           (is_number(node->inputs[2], &number) && number == 0 && take_factor(match, node->inputs[1]));
+           (value_is_number(node->inputs[2], 0) && take_factor(match, node->inputs[1]));
 }
 
 static bool take(struct match *match, const struct node *node)

@@ -1,7 +1,5 @@
 // Carries a use back through a node.
-#include "compiler/passes/fuse/uses.h"
-
-#include "compiler/ir/node.h"
+#include "compiler/passes/fuse/fusion.h"
 
 static struct use elsewhere(struct use use, bool cuttable)
 {

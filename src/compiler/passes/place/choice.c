@@ -64,25 +64,25 @@ static unsigned needs_of_results(const struct placer *placer, const struct node 
 }
 
 // One number, or as many integers as a shape holds.
-static bool is_slight(const struct value *value)
+static bool is_small(const struct value *value)
 {
     int64_t count = shape_fixed_count(&value->shape);
     return count >= 0 && count <= (type_is_float(value->type) ? 1 : SMALL_CONTENTS);
 }
 
-static bool steers(const struct placer *placer, const struct node *node)
+static bool decides_control(const struct placer *placer, const struct node *node)
 {
     if (node->op == OP_BIND)
         return true;
-    bool slight = node_is_fusable(node) && needs_of_results(placer, node) & NEED_STEERING &&
-                  is_slight(node->outputs[0]);
+    bool small =
+        node_is_fusable(node) && needs_of_results(placer, node) & NEED_CONTROL && is_small(node->outputs[0]);
     for (int i = 0; i < node->input_count; i++)
-        slight = slight && is_slight(node->inputs[i]);
-    return slight;
+        small = small && is_small(node->inputs[i]);
+    return small;
 }
 
-// It only moves or converts elements, which is not worth a journey.
-static bool is_light(const struct node *node)
+// It only moves or converts elements, which is not worth a transfer.
+static bool is_cheap(const struct node *node)
 {
     return node_is_strided_view(node) || node->op == OP_CAST;
 }
@@ -91,30 +91,30 @@ unsigned needs_of_operands(const struct placer *placer, int device, const struct
 {
     int pin = node_pin(placer->module, node);
     int wanted = pin == NONE ? device : pin;
-    if ((pin == NONE || node->op == OP_BIND) && steers(placer, node))
-        return NEED_HOST | NEED_STEERING;
+    if ((pin == NONE || node->op == OP_BIND) && decides_control(placer, node))
+        return NEED_HOST | NEED_CONTROL;
     if (wanted == ON_HOST || why_no_kernel(placer, wanted, node))
         return NEED_HOST;
-    return pin == NONE && is_light(node) ? needs_of_results(placer, node) & ~(unsigned)NEED_STEERING
+    return pin == NONE && is_cheap(node) ? needs_of_results(placer, node) & ~(unsigned)NEED_CONTROL
                                          : NEED_DEVICE;
 }
 
-static bool stays_behind(const struct placer *placer, const struct node *node)
+static bool stays_on_host(const struct placer *placer, const struct node *node)
 {
-    if (!is_light(node))
+    if (!is_cheap(node))
         return false;
     const struct value *operand = node->inputs[0];
     const struct value_facts *facts = &placer->facts[operand->id];
     unsigned needs = needs_of_results(placer, node);
     return operand->placement == ON_HOST && !(needs & NEED_DEVICE) &&
-           (needs & NEED_HOST || facts->from_host || facts->floating);
+           (needs & NEED_HOST || facts->from_host || facts->recomputed);
 }
 
 int choose_placement(struct placer *placer, int device, const struct node *node, const char **why)
 {
     struct module *module = placer->module;
     int pin = node->op == OP_BIND ? NONE : node_pin(module, node);
-    if (pin == NONE && steers(placer, node)) {
+    if (pin == NONE && decides_control(placer, node)) {
         *why = "a size, a branch or a loop's end follows from it";
         return ON_HOST;
     }
@@ -135,7 +135,7 @@ int choose_placement(struct placer *placer, int device, const struct node *node,
         *why = "it is pinned there";
         return pin;
     }
-    if (device != ON_HOST && stays_behind(placer, node)) {
+    if (device != ON_HOST && stays_on_host(placer, node)) {
         *why = "it only rearranges what is on the host, for the host";
         return ON_HOST;
     }

@@ -65,13 +65,13 @@ static void sweep_needs(struct placer *placer, int device, const struct graph *g
 static void sweep_needs_within(struct placer *placer, int device, const struct node *node)
 {
     const struct control_attributes *control = &node->attributes.control;
-    add_needs(placer, node->inputs[0], NEED_HOST | NEED_STEERING);
+    add_needs(placer, node->inputs[0], NEED_HOST | NEED_CONTROL);
     for (int i = 0, next = node->op == OP_IF; i < control->graph_count; i++) {
         const struct graph *graph = control->graphs[i];
         for (int j = 0; j < node->output_count; j++)
             pass_needs(placer, node->outputs[j], graph->outputs.items[j].value);
         for (int j = node->output_count; j < graph->outputs.count; j++)
-            add_needs(placer, graph->outputs.items[j].value, NEED_HOST | NEED_STEERING);
+            add_needs(placer, graph->outputs.items[j].value, NEED_HOST | NEED_CONTROL);
         for (int j = 0; j < control->carried_count; j++)
             pass_needs(placer, graph->inputs.items[1 + j].value, graph->outputs.items[j].value);
         sweep_needs(placer, device_within(placer->module, device, node), graph);

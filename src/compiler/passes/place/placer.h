@@ -8,7 +8,7 @@
 enum need {
     NEED_HOST = 1,
     NEED_DEVICE = 2,
-    NEED_STEERING = 4, // a size, a branch or a loop's end follows from it
+    NEED_CONTROL = 4, // a size, a branch or a loop's end follows from it
     NEED_OUTPUT = 8
 };
 
@@ -16,7 +16,7 @@ struct value_facts {
     unsigned needs;
     bool is_boxes;  // its elements are addresses on the host (kernels/builtin/boxes.h)
     bool from_host; // a node on the host made it, and not the model's caller
-    int floating;   // above 0 if each placement can make its own from constants and dims: the nodes it takes
+    int recomputed; // above 0 if each placement can make its own from constants and dims: the nodes it takes
 };
 
 struct placer {

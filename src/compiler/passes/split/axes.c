@@ -12,7 +12,7 @@ static int axis_in_recurrence(int input, int axis, int output)
     return !is_batch ? NONE : output == 0 ? 2 : 1;
 }
 
-static bool library_keeps(const struct node *node, int input, int axis)
+static bool builtin_keeps(const struct node *node, int input, int axis)
 {
     const struct builtin_kernel *kernel = node->attributes.builtin.kernel;
     const void *parameters = node->attributes.builtin.parameters;
@@ -66,7 +66,7 @@ int axis_in_result(const struct node *node, int input, int axis, int output)
     case OP_BUILTIN:
         if (node->attributes.builtin.kernel == &recurrence_kernel)
             return axis_in_recurrence(input, axis, output);
-        return library_keeps(node, input, axis) ? axis : NONE;
+        return builtin_keeps(node, input, axis) ? axis : NONE;
     default:
         return aligned;
     }

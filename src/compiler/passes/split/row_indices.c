@@ -2,98 +2,50 @@
 // expressions over the result's position. Exporters spell `mask[arange(batch), j]` so, often flattened.
 #include "compiler/ir/index.h"
 #include "compiler/passes/split/splitter.h"
-#include "kernels/fused/elements.h"
 
 enum { MAX_STEPS = 512 };
 
-struct reading {
+struct proof {
     struct splitter *splitter;
     const struct dim *row; // a variable
     int steps;
     bool reads_data; // the expression has a variable that stands for an element
 };
 
-static const struct dim *element_at(struct reading *reading, const struct value *value,
-                                    const struct index *index);
-
-static const struct dim *operand_at(struct reading *reading, const struct node *node, int input,
-                                    const struct index *index)
-{
-    const struct value *operand = node->inputs[input];
-    struct index own = index_unbroadcast(index, &node->outputs[0]->shape, &operand->shape);
-    return element_at(reading, operand, &own);
-}
-
-static const struct dim *part_at(struct reading *reading, const struct node *concat, struct index index)
-{
-    const struct dim **at = &index.at[concat->attributes.axis];
-    for (int i = 0; i < concat->input_count && dim_is_constant(*at); i++) {
-        const struct dim *size = concat->inputs[i]->shape.dims[concat->attributes.axis];
-        if (dim_is(dim_less(*at, size), 1))
-            return element_at(reading, concat->inputs[i], &index);
-        *at = dim_sub(*at, size);
-    }
-    return NULL;
-}
-
-static const struct dim *arithmetic_at(struct reading *reading, const struct node *node,
-                                       const struct index *index)
-{
-    const struct dim *a = operand_at(reading, node, 0, index);
-    const struct dim *b = a ? operand_at(reading, node, 1, index) : NULL;
-    if (!b)
-        return NULL;
-    return node->op == OP_ADD ? dim_add(a, b) : node->op == OP_SUB ? dim_sub(a, b) : dim_mul(a, b);
-}
+static const struct dim *element_at(void *argument, const struct value *value, const struct index *index);
 
 // NULL if no rule applies.
-static const struct dim *formula_at(struct reading *reading, const struct value *value,
-                                    const struct index *index)
+static const struct dim *formula_at(struct proof *proof, const struct value *value, const struct index *index)
 {
-    struct module *module = reading->splitter->module;
+    struct module *module = proof->splitter->module;
     const struct node *node = value->producer;
     if (value->type != INGOT_INT64 && value->type != INGOT_INT32)
         return NULL;
-    if (value_is_constant(value) || value_made_by(value, OP_DIMS)) {
-        const struct dim *offset = index_offset(module, index, &value->shape);
-        if (!dim_is_constant(offset))
-            return NULL;
-        return node
-                   ? node->dims[dim_value(offset)]
-                   : dim_constant(&module->dims, element_as_int(value->type, value->data, dim_value(offset)));
-    }
-    if (!node)
-        return NULL;
-    if (node_is_strided_view(node)) {
-        struct index inner = index_into_input(module, node, index);
-        return element_at(reading, node->inputs[0], &inner);
-    }
-    if (node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL)
-        return arithmetic_at(reading, node, index);
-    if (node->op == OP_CONCAT)
-        return part_at(reading, node, *index);
-    return node->op == OP_IOTA   ? index->at[0]
-           : node->op == OP_CAST ? operand_at(reading, node, 0, index)
-                                 : NULL;
+    if (value_is_constant(value) || value_made_by(value, OP_DIMS))
+        return known_element(module, value, index);
+    bool is_simple =
+        node && (node_is_strided_view(node) || node->op == OP_CONCAT || node->op == OP_IOTA ||
+                 node->op == OP_CAST || node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL);
+    return is_simple ? node_element(module, node, index, element_at, proof) : NULL;
 }
 
 // An element that depends on data is unknown, but is at least the same on every device if it is the row's
 // own.
-static const struct dim *element_at(struct reading *reading, const struct value *value,
-                                    const struct index *index)
+static const struct dim *element_at(void *argument, const struct value *value, const struct index *index)
 {
-    struct splitter *splitter = reading->splitter;
-    const struct dim *formula = ++reading->steps < MAX_STEPS ? formula_at(reading, value, index) : NULL;
+    struct proof *proof = argument;
+    struct splitter *splitter = proof->splitter;
+    const struct dim *formula = ++proof->steps < MAX_STEPS ? formula_at(proof, value, index) : NULL;
     if (formula || splitter->counters[value->id])
         return formula;
     for (int axis = 0; axis < value->shape.rank; axis++) {
         const struct dim *at = with_one_batch(splitter, index->at[axis]);
         bool is_split = value->split && value->split->axis == axis;
-        if (is_split ? value->split->inner && dim_div(at, value->split->inner) != reading->row
-                     : dim_contains(at, dim_as_atom(reading->row)))
+        if (is_split ? value->split->inner && dim_div(at, value->split->inner) != proof->row
+                     : dim_contains(at, dim_as_atom(proof->row)))
             return NULL;
     }
-    reading->reads_data = true;
+    proof->reads_data = true;
     return dim_variable(dim_constant(&splitter->module->dims, MAX_ELEMENTS), NULL);
 }
 
@@ -128,23 +80,25 @@ bool gathers_within_rows(struct splitter *splitter, struct graph *graph, const s
                          struct batch_split split)
 {
     const struct value *data = gather->inputs[0];
-    struct reading reading = {splitter, dim_variable(splitter->batch->self, NULL), 0, false};
+    struct proof proof = {splitter, dim_variable(splitter->batch->self, NULL), 0, false};
     struct index position = index_of_variables(&gather->outputs[0]->shape);
-    position.at[split.axis] = dim_mul(reading.row, split.inner);
+    position.at[split.axis] = dim_mul(proof.row, split.inner);
     if (!dim_is(split.inner, 1))
         position.at[split.axis] = dim_add(position.at[split.axis], dim_variable(split.inner, NULL));
 
     for (int axis = 0, input = 1; axis < data->shape.rank; axis++) {
         if (gather->attributes.axes[axis] != FROM_INDEX)
             continue;
-        reading.reads_data = false;
-        const struct dim *index = operand_at(&reading, gather, input++, &position);
+        proof.reads_data = false;
+        const struct value *indices = gather->inputs[input++];
+        struct index at = index_unbroadcast(&position, &gather->outputs[0]->shape, &indices->shape);
+        const struct dim *index = element_at(&proof, indices, &at);
         bool picks_row = data->split && data->split->axis == axis;
         const struct dim *width = picks_row ? per_row(splitter, data->shape.dims[axis]) : NULL;
-        if (!index || (picks_row && (reading.reads_data || (data->split->inner ?: width) != width)))
+        if (!index || (picks_row && (proof.reads_data || (data->split->inner ?: width) != width)))
             return false;
-        index = with_one_batch(splitter, picks_row ? dim_sub(index, dim_mul(reading.row, width)) : index);
-        if (dim_contains(index, dim_as_atom(reading.row)) || dim_contains(index, splitter->batch))
+        index = with_one_batch(splitter, picks_row ? dim_sub(index, dim_mul(proof.row, width)) : index);
+        if (dim_contains(index, dim_as_atom(proof.row)) || dim_contains(index, splitter->batch))
             return false;
         if (picks_row &&
             !stays_below(&(struct builder){splitter->module, graph, gather->origin}, index, width))

@@ -29,82 +29,31 @@ _Static_assert(MOST_TILE_PADDING % LANES == 0, "a padded row is whole vectors");
 #define ONE(lane, row) ((lane *)row)[i]
 #define MANY(lane, row) (*(unaligned_##lane *)((lane *)row + i))
 
-#define SCALAR_1(op, to, lane) \
-    DEFINE_LOOP(loop_##op##_##lane, 1, 1, ONE(to, result) = op##_##lane(ONE(lane, a)))
-#define SCALAR_2(op, to, lane) \
-    DEFINE_LOOP(loop_##op##_##lane, 2, 1, ONE(to, result) = op##_##lane(ONE(lane, a), ONE(lane, b)))
-#define SCALAR_3(op, to, lane) \
-    DEFINE_LOOP(loop_##op##_##lane, 3, 1, \
-                ONE(to, result) = op##_##lane(ONE(i32, a), ONE(lane, b), ONE(lane, c)))
-#define VECTOR_1(op, to, lane) \
-    DEFINE_LOOP(loop_##op##_##lane, 1, LANES, MANY(to, result) = vector_##op##_##lane(MANY(lane, a)))
-#define VECTOR_2(op, to, lane) \
-    DEFINE_LOOP(loop_##op##_##lane, 2, LANES, \
-                MANY(to, result) = vector_##op##_##lane(MANY(lane, a), MANY(lane, b)))
-#define VECTOR_3(op, to, lane) \
-    DEFINE_LOOP(loop_##op##_##lane, 3, LANES, \
-                MANY(to, result) = vector_##op##_##lane(MANY(i32, a), MANY(lane, b), MANY(lane, c)))
+// The result's lane type is that of the value, which for a comparison is not the operands'.
+#define SCALAR_LOOP(name, operands, value) \
+    DEFINE_LOOP(name, operands, 1, ONE(__typeof__(value), result) = value)
+#define VECTOR_LOOP(name, operands, value) \
+    DEFINE_LOOP(name, operands, LANES, MANY(f32, result) = (vector_f32)value)
 
-// X(ID, op, form, result lane, lane). FAST is VECTOR where the lane has vectors, and otherwise SCALAR.
-#define NUMBER_LOOPS(X, FAST, lane) \
-    X(ADD, add, FAST##_2, lane, lane) \
-    X(SUB, sub, FAST##_2, lane, lane) \
-    X(MUL, mul, FAST##_2, lane, lane) \
-    X(REM, rem, SCALAR_2, lane, lane) \
-    X(POW, pow, SCALAR_2, lane, lane) \
-    X(MIN, min, FAST##_2, lane, lane) \
-    X(MAX, max, FAST##_2, lane, lane) \
-    X(NEG, neg, FAST##_1, lane, lane) \
-    X(ABS, abs, FAST##_1, lane, lane) \
-    X(EQUAL, equal, FAST##_2, i32, lane) \
-    X(LESS, less, FAST##_2, i32, lane) \
-    X(LESS_EQUAL, less_equal, FAST##_2, i32, lane) \
-    X(SELECT, select, FAST##_3, lane, lane)
+#define SCALAR_1(op, lane) SCALAR_LOOP(loop_##op##_##lane, 1, op##_##lane(ONE(lane, a)))
+#define SCALAR_2(op, lane) SCALAR_LOOP(loop_##op##_##lane, 2, op##_##lane(ONE(lane, a), ONE(lane, b)))
+#define SCALAR_3(op, lane) \
+    SCALAR_LOOP(loop_##op##_##lane, 3, op##_##lane(ONE(i32, a), ONE(lane, b), ONE(lane, c)))
+#define VECTOR_1(op, lane) VECTOR_LOOP(loop_##op##_##lane, 1, vector_##op##_##lane(MANY(lane, a)))
+#define VECTOR_2(op, lane) \
+    VECTOR_LOOP(loop_##op##_##lane, 2, vector_##op##_##lane(MANY(lane, a), MANY(lane, b)))
+#define VECTOR_3(op, lane) \
+    VECTOR_LOOP(loop_##op##_##lane, 3, vector_##op##_##lane(MANY(i32, a), MANY(lane, b), MANY(lane, c)))
 
-#define FLOAT_LOOPS(X, FAST, lane) \
-    NUMBER_LOOPS(X, FAST, lane) \
-    X(DIV, div, FAST##_2, lane, lane) \
-    X(FLOOR, floor, FAST##_1, lane, lane) \
-    X(CEIL, ceil, FAST##_1, lane, lane) \
-    X(ROUND, round, FAST##_1, lane, lane) \
-    X(SQRT, sqrt, FAST##_1, lane, lane) \
-    X(EXP, exp, FAST##_1, lane, lane) \
-    X(LOG, log, FAST##_1, lane, lane) \
-    X(ERF, erf, FAST##_1, lane, lane) \
-    X(TANH, tanh, FAST##_1, lane, lane) \
-    X(SIGMOID, sigmoid, FAST##_1, lane, lane) \
-    X(EXPM1, expm1, SCALAR_1, lane, lane) \
-    X(LOG1P, log1p, SCALAR_1, lane, lane) \
-    X(SIN, sin, SCALAR_1, lane, lane) \
-    X(COS, cos, SCALAR_1, lane, lane) \
-    X(TAN, tan, SCALAR_1, lane, lane) \
-    X(ASIN, asin, SCALAR_1, lane, lane) \
-    X(ACOS, acos, SCALAR_1, lane, lane) \
-    X(ATAN, atan, SCALAR_1, lane, lane) \
-    X(SINH, sinh, SCALAR_1, lane, lane) \
-    X(COSH, cosh, SCALAR_1, lane, lane) \
-    X(ASINH, asinh, SCALAR_1, lane, lane) \
-    X(ACOSH, acosh, SCALAR_1, lane, lane) \
-    X(ATANH, atanh, SCALAR_1, lane, lane)
+// These keep their arguments only where the table of ops gives some support.
+#define IF_NO(...)
+#define IF_SCALAR(...) __VA_ARGS__
+#define IF_VECTOR(...) __VA_ARGS__
 
-#define INTEGER_LOOPS(X, FAST, lane) \
-    NUMBER_LOOPS(X, FAST, lane) \
-    X(DIV, div, SCALAR_2, lane, lane) \
-    X(FLOOR_DIV, floor_div, SCALAR_2, lane, lane) \
-    X(MOD, mod, SCALAR_2, lane, lane) \
-    X(AND, and, FAST##_2, lane, lane) \
-    X(OR, or, FAST##_2, lane, lane) \
-    X(XOR, xor, FAST##_2, lane, lane) \
-    X(NOT, not, FAST##_1, lane, lane) \
-    X(SHIFT_LEFT, shift_left, SCALAR_2, lane, lane) \
-    X(SHIFT_RIGHT, shift_right, SCALAR_2, lane, lane)
-
-#define DEFINE_OP(id, op, form, to, lane) form(op, to, lane)
-FLOAT_LOOPS(DEFINE_OP, VECTOR, f32)
-FLOAT_LOOPS(DEFINE_OP, SCALAR, f64)
-INTEGER_LOOPS(DEFINE_OP, VECTOR, i32)
-INTEGER_LOOPS(DEFINE_OP, SCALAR, i64)
-INTEGER_LOOPS(DEFINE_OP, SCALAR, u64)
+#define DEFINE_OP(id, op, operands, floats, integers, cost) \
+    IF_##floats(floats##_##operands(op, f32) SCALAR_##operands(op, f64)) \
+        IF_##integers(integers##_##operands(op, i32) SCALAR_##operands(op, i64) SCALAR_##operands(op, u64))
+SCALAR_OPS(DEFINE_OP)
 
 // `value` is in terms of the vector `x` and of `same`, which holds the other operand's single column.
 #define DEFINE_WITH_ONE_COLUMN(name, single, value) \
@@ -130,11 +79,11 @@ INTEGER_LOOPS(DEFINE_OP, SCALAR, u64)
 ONE_COLUMN_LOOPS(DEFINE_BOTH_SIDES)
 
 #define DEFINE_CONVERSIONS(to, FROM_F32, FROM_I32) \
-    FROM_F32(to##_from, to, f32) \
-    SCALAR_1(to##_from, to, f64) \
-    FROM_I32(to##_from, to, i32) \
-    SCALAR_1(to##_from, to, i64) \
-    SCALAR_1(to##_from, to, u64)
+    FROM_F32(to##_from, f32) \
+    SCALAR_1(to##_from, f64) \
+    FROM_I32(to##_from, i32) \
+    SCALAR_1(to##_from, i64) \
+    SCALAR_1(to##_from, u64)
 DEFINE_CONVERSIONS(f32, SCALAR_1, VECTOR_1)
 DEFINE_CONVERSIONS(f64, SCALAR_1, SCALAR_1)
 DEFINE_CONVERSIONS(i32, VECTOR_1, SCALAR_1)
@@ -202,7 +151,10 @@ DEFINE_SCALAR_FOLDS(i32)
 DEFINE_SCALAR_FOLDS(i64)
 DEFINE_SCALAR_FOLDS(u64)
 
-#define OP_ENTRY(id, op, form, to, lane) [SCALAR_##id] = loop_##op##_##lane,
+#define OP_ENTRY(id, op, LANE, lane) [LANE_##LANE][SCALAR_##id] = loop_##op##_##lane,
+#define OP_ENTRIES(id, op, operands, floats, integers, cost) \
+    IF_##floats(OP_ENTRY(id, op, F32, f32) OP_ENTRY(id, op, F64, f64)) \
+        IF_##integers(OP_ENTRY(id, op, I32, i32) OP_ENTRY(id, op, I64, i64) OP_ENTRY(id, op, U64, u64))
 #define FIRST_ENTRY(id, op) [SCALAR_##id] = loop_same_##op,
 #define SECOND_ENTRY(id, op) [SCALAR_##id] = loop_##op##_same,
 #define CONVERSIONS(to) \
@@ -214,11 +166,7 @@ DEFINE_SCALAR_FOLDS(u64)
 
 const struct op_loops WITH_ISA(op_loops, INGOT_ISA) = {
     .padding = LANES > LEAST_TILE_PADDING ? LANES : LEAST_TILE_PADDING,
-    .op = {[LANE_F32] = {FLOAT_LOOPS(OP_ENTRY, VECTOR, f32)},
-           [LANE_F64] = {FLOAT_LOOPS(OP_ENTRY, SCALAR, f64)},
-           [LANE_I32] = {INTEGER_LOOPS(OP_ENTRY, VECTOR, i32)},
-           [LANE_I64] = {INTEGER_LOOPS(OP_ENTRY, SCALAR, i64)},
-           [LANE_U64] = {INTEGER_LOOPS(OP_ENTRY, SCALAR, u64)}},
+    .op = {SCALAR_OPS(OP_ENTRIES)},
     .op_with_one_column = {{ONE_COLUMN_LOOPS(FIRST_ENTRY)}, {ONE_COLUMN_LOOPS(SECOND_ENTRY)}},
     .convert =
         {{CONVERSIONS(f32)}, {CONVERSIONS(f64)}, {CONVERSIONS(i32)}, {CONVERSIONS(i64)}, {CONVERSIONS(u64)}},
