@@ -48,6 +48,7 @@ ingot_folder(export ingot_image)
 ingot_folder(model ingot_io ingot_export)
 ingot_folder(explain ingot_model)
 ingot_folder(api ingot_explain)
+target_link_libraries(ingot_explain PUBLIC ingot_api) # a check runs models through the public calls
 
 include(cmake/codegen.cmake)
 include(cmake/gpu.cmake)

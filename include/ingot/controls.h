@@ -7,10 +7,6 @@
 
 #include <ingot/types.h>
 
-#ifndef INGOT_CANCELLED
-#define INGOT_CANCELLED ((ingot_status)9)
-#endif
-
 // A long run or load calls this about every 10 ms, on the thread that started it. Anything but 0 ends it with
 // INGOT_CANCELLED. It must not use the run's context, other than to cancel it.
 typedef int ingot_poll(void *argument);

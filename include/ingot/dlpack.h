@@ -15,6 +15,10 @@ extern "C" {
 
 struct DLManagedTensor;
 
+// An ingot_tensor of this type stands for one on a GPU: its rank is 0, and its data is a DLManagedTensor.
+// Runs take it as an input or an output. A value that was kept on the device is one, and owns it.
+#define INGOT_ON_DEVICE ((ingot_type)258)
+
 // As ingot_set_input and ingot_set_output. The tensor stays the caller's, and its deleter is not called.
 INGOT_API ingot_status ingot_set_input_dlpack(ingot_context *context, const char *name,
                                               const struct DLManagedTensor *tensor);

@@ -1,7 +1,7 @@
 // The entry point through which Ingot opens a library that `ingot compile` wrote.
 //
 // This is a stored format. A version never changes: a release that needs more adds one, and goes on opening
-// libraries that lack it.
+// libraries that lack the new one. Every library has versions 1 and 2.
 #ifndef INGOT_ENTRY_H
 #define INGOT_ENTRY_H
 

@@ -98,19 +98,6 @@ typedef struct ingot_image_options {
     int horizontal_first; // always, as older Pillows do
 } ingot_image_options;
 
-#ifdef __cplusplus
-#define INGOT_SIZED_INIT(type) \
-    ([] { \
-        type o = {}; \
-        o.struct_size = sizeof o; \
-        return o; \
-    }())
-#else
-#define INGOT_SIZED_INIT(type) \
-    { \
-        .struct_size = sizeof(type) \
-    }
-#endif
 #define INGOT_IMAGE_OPTIONS_INIT INGOT_SIZED_INIT(ingot_image_options)
 
 // With the image's size, all that a random crop or flip depends on.

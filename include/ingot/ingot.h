@@ -1,4 +1,4 @@
-// Ingot's C API: load an ONNX model once, then run it through one context per thread.
+// Ingot's C API: load an ONNX model once, then run it from any number of threads.
 #ifndef INGOT_INGOT_H
 #define INGOT_INGOT_H
 
@@ -11,12 +11,44 @@ extern "C" {
 
 #define INGOT_API __attribute__((visibility("default")))
 
+// A struct that is zero but for its `struct_size`.
+#ifdef __cplusplus
+#define INGOT_SIZED_INIT(type) \
+    ([] { \
+        type o = {}; \
+        o.struct_size = sizeof o; \
+        return o; \
+    }())
+#else
+#define INGOT_SIZED_INIT(type) \
+    { \
+        .struct_size = sizeof(type) \
+    }
+#endif
+
 INGOT_API const char *ingot_version(void);
 
 // ---- Errors ----
 
 // Why this thread's last failed call failed. Valid until its next failed call.
 INGOT_API const char *ingot_error_message(void);
+
+// Causes that a program may want to tell apart. Each refines the status in its low byte.
+typedef enum ingot_code {
+    INGOT_CODE_MALFORMED_FILE = INGOT_BAD_MODEL | 1 << 8, // it cannot be parsed as ONNX
+    INGOT_CODE_UNKNOWN_PORT = INGOT_BAD_INPUT | 1 << 8,   // the model has no such input or output
+    INGOT_CODE_MISSING_INPUT = INGOT_BAD_INPUT | 2 << 8,
+    INGOT_CODE_WRONG_TYPE = INGOT_BAD_INPUT | 3 << 8,
+    INGOT_CODE_WRONG_SHAPE = INGOT_BAD_INPUT | 4 << 8,
+    INGOT_CODE_DIMS_DIFFER = INGOT_BAD_INPUT | 5 << 8,     // dims of one name, which the model needs equal
+    INGOT_CODE_UNKNOWN_NAME = INGOT_BAD_ARGUMENT | 1 << 8, // an option names what the model lacks
+    INGOT_CODE_MAX_RUN_BYTES = INGOT_LIMIT | 1 << 8
+} ingot_code;
+
+#define INGOT_STATUS_OF(code) ((ingot_status)((code)&0xff))
+
+// The ingot_code of this thread's last failed call, or else its status. A later release may add codes.
+INGOT_API int ingot_error_code(void);
 
 // Frees text or tensor data that a call handed over. Accepts NULL.
 INGOT_API void ingot_free(void *memory);
@@ -91,19 +123,7 @@ typedef struct ingot_options {
     ingot_precision precision; // other than exact, only on the CPU and without no_optimize
 } ingot_options;
 
-#ifdef __cplusplus
-#define INGOT_OPTIONS_INIT \
-    ([] { \
-        ingot_options o = {}; \
-        o.struct_size = sizeof o; \
-        return o; \
-    }())
-#else
-#define INGOT_OPTIONS_INIT \
-    { \
-        .struct_size = sizeof(ingot_options) \
-    }
-#endif
+#define INGOT_OPTIONS_INIT INGOT_SIZED_INIT(ingot_options)
 
 // A compiled model. Any number of threads may use it at once.
 typedef struct ingot_model ingot_model;
@@ -156,7 +176,36 @@ INGOT_API ingot_status ingot_devices(char **json);
 
 // ---- Running ----
 
-// All that a run changes. One thread at a time may use it. A failed call leaves it usable.
+// A tensor that owns its shape and data, and outlives the model. Any number of threads may read it.
+typedef struct ingot_value ingot_value;
+
+INGOT_API const ingot_tensor *ingot_value_tensor(const ingot_value *value); // valid as long as the value
+INGOT_API void ingot_value_free(ingot_value *value);                        // accepts NULL
+
+// Start from INGOT_RUN_OPTIONS_INIT. Zero is every field's default, and fields are only added at the end.
+typedef struct ingot_run_options {
+    size_t struct_size;
+    const ingot_named_tensor *into; // the caller's memory for outputs, as in ingot_set_output
+    size_t into_count;
+    ingot_poll *poll; // as in ingot_set_poll
+    void *poll_argument;
+    int keep_on_device; // as in ingot_keep_outputs_on_device
+} ingot_run_options;
+
+#define INGOT_RUN_OPTIONS_INIT INGOT_SIZED_INIT(ingot_run_options)
+
+// Runs the model. Any number of threads may call it at once. `outputs` gets a value for each of the names, or
+// with NULL names for the model's first `output_count` outputs. An output in the options' `into` gets NULL,
+// and so do all after a failure. `options` may be NULL. Nothing that is passed in is needed after the call.
+INGOT_API ingot_status ingot_model_run(ingot_model *model, const ingot_named_tensor *inputs,
+                                       size_t input_count, const char *const *output_names,
+                                       ingot_value **outputs, size_t output_count,
+                                       const ingot_run_options *options);
+
+// ---- Contexts ----
+
+// All that a run changes, for a caller who wants to keep inputs set and to reuse the outputs' memory. One
+// thread at a time may use it. A failed call leaves it usable.
 typedef struct ingot_context ingot_context;
 
 INGOT_API ingot_status ingot_context_create(ingot_model *model, ingot_context **context);
@@ -178,8 +227,6 @@ INGOT_API ingot_status ingot_run(ingot_context *context);
 // Makes the run in progress, and every later one until ingot_clear_cancel(), end with INGOT_CANCELLED. So it
 // is never lost by coming early; a run that was all but over may still succeed. Any thread or signal handler
 // may call it for as long as the context exists. It does not wait, and sets no error message.
-// INGOT_UNSUPPORTED means that the run in progress will go on, as the model is a compiled library whose entry
-// point lacks version 2.
 INGOT_API ingot_status ingot_cancel(ingot_context *context);
 
 // Lets runs succeed again. Call it between runs, once whoever cancelled the last one can no longer do so.
@@ -195,6 +242,9 @@ INGOT_API ingot_status ingot_get_output(ingot_context *context, size_t index, in
 // That one block also holds the text of strings and the items of a sequence.
 // It is an error for an output that was written into the caller's memory.
 INGOT_API ingot_status ingot_take_output(ingot_context *context, size_t index, ingot_tensor *tensor);
+
+// The same by name, as a value that owns its shape too.
+INGOT_API ingot_status ingot_take_value(ingot_context *context, const char *name, ingot_value **value);
 
 #ifdef __cplusplus
 }

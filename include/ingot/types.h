@@ -18,7 +18,6 @@ typedef enum ingot_status {
     INGOT_INTERNAL = 8, // a fault in Ingot
     INGOT_CANCELLED = 9 // the caller ended the run
 } ingot_status;
-#define INGOT_CANCELLED INGOT_CANCELLED // tells <ingot/controls.h> that the enum has it
 
 // Numbered as in ONNX. Types narrower than a byte take one byte an element, in its low bits.
 typedef enum ingot_type {

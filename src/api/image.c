@@ -5,6 +5,7 @@
 #include "base/versioned.h"
 #include "image/image.h"
 #include "image/loader.h"
+#include "memory/public.h"
 #include "model/options.h"
 
 // Accepts NULL, and a struct from an older or newer header.

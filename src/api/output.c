@@ -4,6 +4,7 @@
 #include "base/printable.h"
 #include "base/status.h"
 #include "os/file.h"
+#include "memory/public.h"
 
 ingot_status ingot_printable(const char *text, char **printable)
 {

@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "base/types.h"
 #include "io/tensor_file.h"
+#include "memory/public.h"
 
 struct transfer {
     struct arena arena;

@@ -7,12 +7,12 @@
 
 #include "base/printable.h"
 
-struct landing {
+struct catcher {
     jmp_buf target;
     struct error *error;
 };
 
-static _Thread_local struct landing *nearest;
+static _Thread_local struct catcher *nearest;
 
 static char *format_message(const char *format, va_list arguments)
 {
@@ -20,18 +20,20 @@ static char *format_message(const char *format, va_list arguments)
     return vasprintf(&message, format, arguments) < 0 ? NULL : printable_message(message);
 }
 
-static void replace(struct error *error, ingot_status status, char *message)
+static void replace(struct error *error, int code, char *message)
 {
     free(error->message);
-    error->status = message ? status : INGOT_NO_MEMORY;
+    if (!message || code != (int)error->status)
+        error->code = message ? code : INGOT_NO_MEMORY;
+    error->status = message ? INGOT_STATUS_OF(code) : INGOT_NO_MEMORY;
     error->message = message;
 }
 
-bool fail(struct error *error, ingot_status status, const char *format, ...)
+bool fail(struct error *error, int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    replace(error, status, format_message(format, arguments));
+    replace(error, code, format_message(format, arguments));
     va_end(arguments);
     return false;
 }
@@ -54,6 +56,11 @@ bool error_context(struct error *error, const char *format, ...)
     return false;
 }
 
+int error_code(const struct error *error)
+{
+    return INGOT_STATUS_OF(error->code) == error->status ? error->code : (int)error->status;
+}
+
 const char *error_message(const struct error *error)
 {
     if (error->message)
@@ -69,10 +76,10 @@ void error_clear(struct error *error)
 
 bool try_call(void (*work)(void *argument), void *argument, struct error *error)
 {
-    struct landing *const outer = nearest;
-    struct landing landing = {.error = error};
-    nearest = &landing;
-    if (setjmp(landing.target)) {
+    struct catcher *const outer = nearest;
+    struct catcher catcher = {.error = error};
+    nearest = &catcher;
+    if (setjmp(catcher.target)) {
         nearest = outer;
         return false;
     }
@@ -81,11 +88,11 @@ bool try_call(void (*work)(void *argument), void *argument, struct error *error)
     return true;
 }
 
-void throw_error(ingot_status status, const char *format, ...)
+void throw_error(int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    replace(nearest->error, status, format_message(format, arguments));
+    replace(nearest->error, code, format_message(format, arguments));
     va_end(arguments);
     longjmp(nearest->target, 1);
 }
@@ -94,6 +101,6 @@ void rethrow(struct error *error)
 {
     struct error moved = *error;
     *error = (struct error){0};
-    replace(nearest->error, moved.status, moved.message);
+    replace(nearest->error, error_code(&moved), moved.message);
     longjmp(nearest->target, 1);
 }

@@ -8,47 +8,70 @@
 #include "base/printable.h"
 #include "base/types.h"
 
-static pthread_key_t message_key; // frees a thread's message when it ends
+// A key, since a thread-local variable would tie a compiled model to the dynamic loader, and free nothing.
+static pthread_key_t key;
 static bool has_key;
-static _Thread_local struct error last;
+static struct error no_error, no_memory = {.status = INGOT_NO_MEMORY};
 
-__attribute__((constructor)) static void create_key(void)
+static struct error *last_error(void)
 {
-    has_key = pthread_key_create(&message_key, free) == 0;
+    return (has_key ? pthread_getspecific(key) : NULL) ?: &no_error;
+}
+
+static void forget(void *error)
+{
+    if (error == &no_error || error == &no_memory)
+        return;
+    error_clear(error);
+    free(error);
+}
+
+__attribute__((constructor(101))) static void create_key(void)
+{
+    has_key = pthread_key_create(&key, forget) == 0;
 }
 
 // A process has only a thousand keys, and may load the library any number of times.
-__attribute__((destructor)) static void delete_key(void)
+__attribute__((destructor(101))) static void delete_key(void)
 {
+    forget(last_error());
     if (has_key)
-        pthread_key_delete(message_key);
+        pthread_key_delete(key);
     has_key = false;
-    error_clear(&last);
 }
 
 ingot_status api_fail(struct error *error)
 {
-    error_clear(&last);
-    last = *error;
+    struct error *previous = last_error(), *kept = malloc(sizeof *kept);
+    if (kept)
+        *kept = *error;
+    else
+        error_clear(error);
     *error = (struct error){0};
-    if (has_key)
-        pthread_setspecific(message_key, last.message);
-    return last.status;
+    kept = kept ?: &no_memory;
+    ingot_status status = kept->status;
+    forget(has_key && pthread_setspecific(key, kept) == 0 ? previous : kept);
+    return status;
 }
 
-ingot_status api_refuse(ingot_status status, const char *format, ...)
+ingot_status api_refuse(int code, const char *format, ...)
 {
     char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
     message = vasprintf(&message, format, arguments) < 0 ? NULL : printable_message(message);
     va_end(arguments);
-    return api_fail(&(struct error){message ? status : INGOT_NO_MEMORY, message});
+    return api_fail(&(struct error){message ? INGOT_STATUS_OF(code) : INGOT_NO_MEMORY, message, code});
 }
 
 const char *ingot_error_message(void)
 {
-    return error_message(&last);
+    return error_message(last_error());
+}
+
+int ingot_error_code(void)
+{
+    return error_code(last_error());
 }
 
 const char *ingot_version(void)

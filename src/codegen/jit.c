@@ -7,7 +7,7 @@
 #include "codegen/cache.h"
 #include "codegen/cpu_nest.h"
 #include "codegen/tools.h"
-#include "memory/cancel.h"
+#include "kernels/cancel.h"
 #include "os/environment.h"
 #include "os/shared_object.h"
 #include "runtime/executor/red_zones.h"

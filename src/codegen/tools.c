@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/types.h"
-#include "memory/cancel.h"
+#include "kernels/cancel.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/process.h"

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
+#include "kernels/cancel.h"
 #include "base/printable.h"
 #include "compiler/passes/passes.h"
 #include "compiler/placements.h"
 #include "compiler/plan/plan.h"
 #include "compiler/upload.h"
-#include "memory/cancel.h"
 
 enum { MOST_UNSUPPORTED_SHOWN = 40 };
 
@@ -118,28 +118,6 @@ void compile_passes(const struct compilation *compilation, struct graph *graph,
                                              .argument = argument});
 }
 
-struct planning {
-    const struct graph *graph;
-    struct plan_options options;
-    struct program *program;
-};
-
-static void plan_with_pool(void *argument, struct pool *pool)
-{
-    struct planning *planning = argument;
-    planning->options.pool = pool;
-    planning->program = plan_program(planning->graph, &planning->options);
-}
-
-// Packing a large matrix can be cancelled between its tasks.
-static struct program *plan_cancellably(const struct graph *graph, struct plan_options options)
-{
-    struct planning planning = {graph, options, NULL};
-    pool_watch(options.pool, supervisor_lets_task_start, present_supervisor(), plan_with_pool, &planning);
-    throw_if_cancelled();
-    return planning.program;
-}
-
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
 {
     compile_passes(compilation, graph, NULL, NULL);
@@ -154,7 +132,8 @@ struct compiled compile_graph(const struct compilation *compilation, struct grap
         options.upload = upload_constant;
         options.uploads = &upload;
     }
-    struct program *program = plan_cancellably(graph, options);
+    struct program *program = plan_program(graph, &options);
+    throw_if_cancelled(); // which leaves weights unpacked
     struct compiled compiled = {.program = program,
                                 .device_program = upload.device_program,
                                 .placement = summarise_placement(compilation->arena, graph)};

@@ -141,7 +141,7 @@ void check_pins(const struct module *module, const struct onnx_model *onnx, cons
         map_put_name(module->arena, &known, onnx->graph.nodes.items[i].name, module);
     for (size_t i = 0; i < options->pin_count; i++)
         if (!*options->pins[i].node || !map_get_name(&known, options->pins[i].node))
-            throw_error(INGOT_BAD_ARGUMENT,
+            throw_error(INGOT_CODE_UNKNOWN_NAME,
                         "the model has no node named '%s' to pin; `ingot explain` lists them",
                         options->pins[i].node);
 }

@@ -5,9 +5,9 @@
 
 static void free_constants(void *argument)
 {
-    const struct residence *residence = argument;
-    for (int i = 0; i < residence->constants.count; i++)
-        residence->device->calls->free(residence->device, residence->constants.items[i]);
+    const struct device_module *module = argument;
+    for (int i = 0; i < module->constants.count; i++)
+        module->device->calls->free(module->device, module->constants.items[i]);
 }
 
 static void close_stream(void *stream)
@@ -24,15 +24,15 @@ struct upload start_upload(const struct compilation *compilation, const struct p
     upload.device_program->placements = placements;
     for (int i = 1; i < count; i++) {
         const struct placement *placement = &placing->placements.items[i];
-        placements[i] =
-            (struct device_placement){placement->device_count, NEW_ARRAY(compilation->arena, struct residence,
-                                                                         placement->device_count)};
+        placements[i] = (struct device_placement){
+            placement->device_count,
+            NEW_ARRAY(compilation->arena, struct device_module, placement->device_count)};
         upload.device_program->widest = (int)max_int(upload.device_program->widest, placement->device_count);
         upload.streams[i] = NEW_ARRAY(compilation->scratch, struct gpu_stream, placement->device_count);
         for (int j = 0; j < placement->device_count; j++) {
             struct error error = {0};
-            placements[i].residences[j].device = placement->devices[j];
-            arena_defer(compilation->arena, free_constants, &placements[i].residences[j]);
+            placements[i].modules[j].device = placement->devices[j];
+            arena_defer(compilation->arena, free_constants, &placements[i].modules[j]);
             arena_defer(compilation->scratch, close_stream, &upload.streams[i][j]);
             if (!gpu_stream_open(&upload.streams[i][j], placement->devices[j], &error))
                 rethrow(&error);
@@ -47,17 +47,17 @@ int upload_constant(void *argument, int placement, const void *data, size_t byte
     const struct device_placement *installed = &upload->device_program->placements[placement];
     stage_begin(upload->compilation->log, "upload weights");
     for (int i = 0; i < installed->device_count; i++) {
-        struct residence *residence = &installed->residences[i];
+        struct device_module *module = &installed->modules[i];
         struct error error = {0};
-        LIST_PUSH(upload->compilation->arena, &residence->constants, NULL);
-        void **memory = &residence->constants.items[residence->constants.count - 1];
-        if (!residence->device->calls->allocate(residence->device, bytes, memory, &error) ||
+        LIST_PUSH(upload->compilation->arena, &module->constants, NULL);
+        void **memory = &module->constants.items[module->constants.count - 1];
+        if (!module->device->calls->allocate(module->device, bytes, memory, &error) ||
             (bytes && !gpu_upload(&upload->streams[placement][i], (struct device_address){*memory, 0}, data,
                                   bytes, &error)))
             rethrow(&error);
     }
     stage_end(upload->compilation->log);
-    return installed->residences->constants.count - 1;
+    return installed->modules->constants.count - 1;
 }
 
 typedef LIST(struct gpu_item) item_list;
@@ -73,17 +73,17 @@ static void list_steps(struct arena *arena, const struct program *program, int p
 }
 
 static void build_kernels(const struct compilation *compilation, const struct program *program, int placement,
-                          struct residence *residence, struct jit_result *counts)
+                          struct device_module *module, struct jit_result *counts)
 {
     item_list items = {0};
     list_steps(compilation->scratch, program, placement, &items);
     if (!items.count)
         return;
     struct jit_result built =
-        gpu_build(compilation->arena, residence->device, items.items, items.count, compilation->log);
-    residence->codes = NEW_ARRAY(compilation->arena, const struct gpu_code *, program->kernel_count);
+        gpu_build(compilation->arena, module->device, items.items, items.count, compilation->log);
+    module->codes = NEW_ARRAY(compilation->arena, const struct gpu_code *, program->kernel_count);
     for (int i = 0; i < items.count; i++)
-        residence->codes[items.items[i].step->kernel] = items.items[i].code;
+        module->codes[items.items[i].step->kernel] = items.items[i].code;
     counts->generated += built.generated;
     counts->compiled += built.compiled;
     counts->cache_hits += built.cache_hits;
@@ -98,7 +98,7 @@ void finish_upload(const struct upload *upload, const struct program *program, s
         for (int j = 0; j < installed->device_count; j++) {
             struct error error = {0};
             int source = NONE;
-            build_kernels(upload->compilation, program, i, &installed->residences[j], counts);
+            build_kernels(upload->compilation, program, i, &installed->modules[j], counts);
             if (!gpu_stream_finish(&upload->streams[i][j], &source, &error))
                 rethrow(&error);
         }

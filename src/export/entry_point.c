@@ -42,10 +42,10 @@ const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch
         throw_error(library.lacked_memory ? INGOT_NO_MEMORY : INGOT_BAD_MODEL, "it cannot be loaded: %s",
                     library.problem ?: "its entry point is NULL");
     const ingot_entry_v1 *entry = entry_point(1);
-    if (!entry)
-        throw_error(INGOT_UNSUPPORTED,
-                    "it is from a newer release than Ingot %s, and lacks version 1 of the entry point",
-                    INGOT_VERSION);
     *controls = entry_point(2);
+    if (!entry || !*controls)
+        throw_error(INGOT_UNSUPPORTED,
+                    "it is from a newer release than Ingot %s, and lacks version %d of the entry point",
+                    INGOT_VERSION, entry ? 2 : 1);
     return entry;
 }

@@ -1,4 +1,4 @@
-// Opens a shared library that deploy() wrote.
+// Opens a shared library that `ingot compile` wrote.
 #ifndef INGOT_EXPORT_ENTRY_POINT_H
 #define INGOT_EXPORT_ENTRY_POINT_H
 
@@ -8,7 +8,7 @@
 #include "base/arena.h"
 
 // The library stays loaded until `keep` is freed. Throws, before any of its code has run, if the file is
-// not such a library, is cut short or is for another architecture. `controls` is NULL for an old library.
+// not such a library, is cut short or is for another architecture.
 const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path,
                                        const ingot_entry_v2 **controls);
 

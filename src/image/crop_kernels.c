@@ -111,7 +111,8 @@ static bool measure_crops(const struct builtin_call *call, struct error *error)
     struct image_batch batch;
     if (!image_batch_start(&batch, call, call->dims[0], call->dims[1], error))
         return false;
-    pool_run(call->pool, image_count(call), measure_crop, &batch);
+    if (!pool_run(call->pool, image_count(call), measure_crop, &batch))
+        return fail_if_cancelled(0, error);
     int64_t total[ROOM_COLUMNS] = {0};
     for (int64_t i = 0; i < image_count(call); i++) {
         struct rooms *rooms = (struct rooms *)call->outputs[1].data + i;

@@ -188,7 +188,6 @@ static void prepare_image(void *argument, int64_t index, int thread __attribute_
     const struct builtin_call *call = batch->call;
     struct error *error = &batch->errors[index];
     ingot_placement placed;
-    *error = (struct error){0};
     if (!batch->work(batch, index, &placed, error))
         placed = (ingot_placement){0};
     const double row[PLACED_COLUMNS] = {[PLACED_CROP] = placed.crop.left,
@@ -228,8 +227,8 @@ bool image_batch_run(struct image_batch *batch, image_work *work, struct error *
     batch->errors = builtin_scratch(call, (size_t)image_count(call) * sizeof *batch->errors, error);
     if (!batch->errors)
         return false;
-    pool_run(call->pool, image_count(call), prepare_image, batch);
-    bool done = true;
+    memset(batch->errors, 0, (size_t)image_count(call) * sizeof *batch->errors);
+    bool done = pool_run(call->pool, image_count(call), prepare_image, batch) || fail_if_cancelled(0, error);
     for (int64_t i = 0; i < image_count(call); i++) {
         done = done && report_image(batch, i, error);
         error_clear(&batch->errors[i]);

@@ -2,6 +2,7 @@
 #include "io/result.h"
 
 #include "base/status.h"
+#include "memory/public.h"
 
 struct job {
     const char *(*make)(struct arena *arena, void *argument);

@@ -28,7 +28,5 @@ static void run_flushed(void *argument, int64_t index, int thread)
 
 void spread(struct pool *pool, int threads, int64_t count, pool_task *task, void *argument)
 {
-    // A pool of one thread may be watched.
-    pool_run(threads > 1 || pool_threads(pool) == 1 ? pool : NULL, count, run_flushed,
-             &(struct flushed){task, argument});
+    pool_run(threads > 1 ? pool : NULL, count, run_flushed, &(struct flushed){task, argument});
 }

@@ -24,7 +24,6 @@ enum {
     SPINS_PER_CLOCK_READ = 32,
     RUNS_PER_CLOCK_READ = 16,
     RECOUNT_NANOSECONDS = 10000000, // between looks at the affinity masks, each of which is a system call
-    WATCH_NANOSECONDS = 10000000,   // between the looks of a caller that is waiting
     APART = 128,                    // bytes: cache lines are fetched in pairs
 };
 
@@ -40,7 +39,8 @@ struct team {
     pool_task *task;
     void *argument;
     int64_t first_index;
-    uint64_t float_state; // the caller's, so that a result does not depend on which thread made it
+    uint64_t float_state;       // the caller's, so that a result does not depend on which thread made it
+    struct cancel_token *token; // likewise
     _Atomic int64_t unfinished;
 
     _Alignas(APART) atomic_int sleepers;
@@ -56,16 +56,7 @@ struct team {
     struct member members[];
 };
 
-struct watch {
-    struct pool *pool;
-    bool (*may_start)(void *watcher);
-    void *watcher;
-    pool_task *task; // of the present run
-    void *task_argument;
-};
-
 struct pool {
-    const struct watch *watch; // only of a stand-in, which has no team
     int threads;
     bool is_capped;
     atomic_int at_once; // the team's `active`, for callers that have not borrowed it
@@ -124,8 +115,12 @@ static bool drain(struct team *team, int thread)
     for (int step = 0, active = team->active; step < active; step++) {
         struct member *owner = &team->members[(thread + step) % active];
         for (int64_t task; (task = claim(owner, step == 0)) >= 0; done++) {
-            if (done == 0 && thread != 0)
+            if (done == 0 && thread != 0) {
                 set_float_state(team->float_state);
+                adopt_cancel_token(team->token);
+            }
+            if (is_cancelled(MUCH_WORK))
+                continue;
             ingot_span span = trace_begin(INGOT_TASK_LEVEL);
             team->task(team->argument, team->first_index + task, thread);
             trace_end(span, "task", INGOT_EVENT_OPERATOR_INNER, INGOT_ROLE_INNER);
@@ -191,21 +186,17 @@ static bool has_ended(struct member *caller)
 }
 
 // Only the caller's thread can learn that a run must end, so it goes on asking for the workers' sake.
-static void await_end(struct team *team, const struct watch *watch)
+static void await_end(struct team *team)
 {
     if (spin_until(has_ended, team->members))
         return;
     pthread_mutex_lock(&team->lock);
     team->caller_sleeps = true;
     while (!has_ended(team->members)) {
-        if (!watch) {
-            pthread_cond_wait(&team->work_ended, &team->lock);
-            continue;
-        }
-        struct timespec deadline = deadline_after(WATCH_NANOSECONDS);
+        struct timespec deadline = deadline_after(POLL_NANOSECONDS);
         pthread_cond_timedwait(&team->work_ended, &team->lock, &deadline);
         pthread_mutex_unlock(&team->lock);
-        watch->may_start(watch->watcher);
+        is_cancelled(MUCH_WORK);
         pthread_mutex_lock(&team->lock);
     }
     team->caller_sleeps = false;
@@ -227,13 +218,13 @@ static void recount_processors(struct pool *pool, struct team *team)
         wake(team, &team->rest_ended);
 }
 
-static void team_run(struct team *team, int64_t first_index, int64_t count, pool_task *task, void *argument,
-                     const struct watch *watch)
+static void team_run(struct team *team, int64_t first_index, int64_t count, pool_task *task, void *argument)
 {
     team->task = task;
     team->argument = argument;
     team->first_index = first_index;
     team->float_state = get_float_state();
+    team->token = current_cancel_token();
     atomic_store_explicit(&team->unfinished, count, memory_order_relaxed);
     int64_t sharers = min_int(team->active, count);
     if (ingot_recording(INGOT_OPERATOR_LEVEL))
@@ -245,7 +236,7 @@ static void team_run(struct team *team, int64_t first_index, int64_t count, pool
     if (team->sleepers > 0)
         wake(team, &team->work_came);
     if (!drain(team, 0))
-        await_end(team, watch);
+        await_end(team);
 }
 
 // A parent's team is only memory: its threads are gone, and its lock may be held for ever.
@@ -373,50 +364,18 @@ static struct team *borrow_team(struct pool *pool)
     return team;
 }
 
-void pool_watch(struct pool *pool, bool (*may_start)(void *watcher), void *watcher,
-                void (*job)(void *argument, struct pool *stand_in), void *argument)
-{
-    struct watch watch = {.pool = pool, .may_start = may_start, .watcher = watcher};
-    job(argument, &(struct pool){.watch = &watch, .threads = pool_threads(pool)});
-}
-
-bool pool_may_go_on(const struct pool *pool)
-{
-    return !pool || !pool->watch || pool->watch->may_start(pool->watch->watcher);
-}
-
-static void run_watched(void *argument, int64_t index, int thread)
-{
-    const struct watch *watch = argument;
-    if (watch->may_start(watch->watcher))
-        watch->task(watch->task_argument, index, thread);
-}
-
-// `watch` may be NULL.
-static void run_tasks(struct pool *pool, int64_t count, pool_task *task, void *argument,
-                      const struct watch *watch)
+bool pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
 {
     struct team *team = count > 1 && pool && pool->threads > 1 ? borrow_team(pool) : NULL;
     if (!team) {
-        for (int64_t index = 0; index < count; index++)
+        for (int64_t index = 0; index < count && !is_cancelled(index ? MUCH_WORK : 0); index++)
             task(argument, index, 0);
-        return;
+        return !is_cancelled(0);
     }
     if (pool->is_capped)
         recount_processors(pool, team);
     for (int64_t first = 0; first < count; first += INT32_MAX)
-        team_run(team, first, min_int(count - first, INT32_MAX), task, argument, watch);
+        team_run(team, first, min_int(count - first, INT32_MAX), task, argument);
     atomic_store_explicit(&pool->user, 0, memory_order_release);
-}
-
-void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument)
-{
-    if (!pool || !pool->watch) {
-        run_tasks(pool, count, task, argument, NULL);
-        return;
-    }
-    struct watch watch = *pool->watch;
-    watch.task = task;
-    watch.task_argument = argument;
-    run_tasks(watch.pool, count, run_watched, &watch, &watch);
+    return !is_cancelled(0);
 }

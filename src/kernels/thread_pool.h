@@ -2,7 +2,7 @@
 #ifndef INGOT_KERNELS_THREAD_POOL_H
 #define INGOT_KERNELS_THREAD_POOL_H
 
-#include "base/error.h"
+#include "kernels/cancel.h"
 
 enum { MAX_THREADS = 1024 }; // that a caller may ask for
 
@@ -23,17 +23,9 @@ int pool_threads_at_once(const struct pool *pool); // that had a processor when 
 // Calls task(argument, index, thread) once for each index below `count`, and returns when all have ended.
 // No two calls of one pool_run overlap with the same `thread`, which is below pool_threads(); the caller is
 // 0. With a NULL pool, or one that another caller is using, the caller does all the work. Each
-// call starts in the caller's floating-point state.
+// call starts in the caller's floating-point state, and under its cancel token. Returns false if that is
+// cancelled, and tasks may then have been skipped.
 typedef void pool_task(void *argument, int64_t index, int thread);
-void pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument);
-
-// Calls job(argument, stand_in). The stand-in passes its runs on to `pool`, but asks may_start(watcher)
-// before each task, on that task's thread, and skips the task if it is false. The caller also asks while it
-// waits for other threads.
-void pool_watch(struct pool *pool, bool (*may_start)(void *watcher), void *watcher,
-                void (*job)(void *argument, struct pool *stand_in), void *argument);
-// False if `pool` is a stand-in that would now skip a task. A task whose size has no bound asks between its
-// blocks, and returns at once. Accepts NULL.
-bool pool_may_go_on(const struct pool *pool);
+bool pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument);
 
 #endif

@@ -14,8 +14,6 @@ enum {
     ALIGNMENT = _Alignof(max_align_t),
 };
 
-static const char what[] = "sequences and strings";
-
 struct heap_block {
     struct heap_block *next; // in use, the one before it; among the spares, the one after
     size_t capacity, used;
@@ -51,6 +49,7 @@ static struct heap_block *take_spare(struct heap *heap, size_t bytes)
 
 static struct heap_block *make_block(struct heap *heap, size_t bytes, struct error *error)
 {
+    const char *what = heap->what ?: "sequences and strings";
     if (!quota_take(heap->quota, charge_for(bytes), what, error))
         return NULL;
     struct heap_block *block = malloc(sizeof *block + bytes);

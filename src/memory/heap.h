@@ -11,6 +11,7 @@ struct heap {
     struct heap_block *spares; // to be used again, in this order
     size_t bytes;              // of the blocks in use
     struct quota *quota;
+    const char *what; // it is for, in a message; NULL for sequences and strings
 };
 
 // Aligned for any scalar. NULL, with the error set, for lack of memory.

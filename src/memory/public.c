@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/status.h"
+#include "memory/public.h"
 
 enum { SPARE_COUNT = 8, SMALLEST_SPARE = 128 << 10, LARGEST_SPARE = 1 << 30 };
 

@@ -30,7 +30,7 @@ static bool admits(struct quota *quota, size_t counted, size_t bytes, const char
         return true;
     quota->refused = true;
     if (over_limit)
-        return fail(error, INGOT_LIMIT,
+        return fail(error, INGOT_CODE_MAX_RUN_BYTES,
                     "the run needs at least %zu bytes, %zu of them for %s, but max_run_bytes is %zu", needed,
                     bytes, what, quota->limit);
     return fail(error, INGOT_NO_MEMORY,

@@ -11,7 +11,7 @@ struct region {
     int placement;
 };
 
-// These are for a region on the host. `what` says what it is for, as i quota_take().
+// These are for a region on the host. `what` says what it is for, as in quota_take().
 
 // Makes room for `bytes`. Growing loses the contents.
 bool region_reserve(struct quota *quota, struct region *region, size_t bytes, const char *what,

@@ -5,7 +5,7 @@
 
 #include "compiler/onnx/preprocess.h"
 #include "io/result.h"
-#include "memory/cancel.h"
+#include "kernels/cancel.h"
 #include "model/options.h"
 #include "model/ports.h"
 
@@ -26,7 +26,7 @@ static void read_and_work(void *argument)
     if (!analysis->path)
         throw_error(INGOT_BAD_ARGUMENT, "the model's path is NULL");
     analysis->options = copy_options(arena, job->given);
-    supervisor_poll_here(present_supervisor(), analysis->options.poll, analysis->options.poll_argument);
+    set_poll(&analysis->options);
     analysis->as_read = job->read(arena, analysis->path);
     analysis->compilation =
         (struct compilation){.scratch = arena,
@@ -42,7 +42,7 @@ static const char *run_job(struct arena *arena, void *argument)
     struct job *job = argument;
     struct error error = {0};
     job->analysis.arena = arena;
-    if (attempt_supervised(&(struct supervisor){0}, read_and_work, job, &error))
+    if (try_cancellable(read_and_work, job, &error))
         return job->text;
     if (job->analysis.as_read) // the reader's own messages name the file
         error_context(&error, "'%s'", job->analysis.path);

@@ -10,6 +10,7 @@
 #include "export/entry_point.h"
 #include "model/options.h"
 #include "runtime/containers.h"
+#include "runtime/tensor_checks.h"
 #include "trace/trace.h"
 
 // Every library that has been written has these layouts built in.
@@ -62,7 +63,7 @@ static void copy_ports(ingot_model *model, struct opened_library *library)
         map_put_name(arena, &model->output_names, port.name, &model->outputs[i]);
         outputs[i] = (struct program_port){.port = port, .kind = port.kind, .item_type = port.type};
     }
-    library->outputs = (struct program){.output_count = model->output_count, .outputs = outputs};
+    library->outputs = outputs;
 }
 
 static void open_library(void *argument)
@@ -74,8 +75,6 @@ static void open_library(void *argument)
     struct opened_library *library = model->library = NEW(&model->arena, struct opened_library);
     const ingot_entry_v1 *entry = library->entry =
         open_entry_point(&model->arena, &opening->scratch, opening->path, &library->controls);
-    if (model->options.max_run_bytes && !library->controls)
-        throw_error(INGOT_UNSUPPORTED, "it is from before max_run_bytes existed; compile it again");
     ingot_status status = entry->model_open(model->options.threads, &library->model);
     if (status != INGOT_OK)
         throw_error(status, "%s", entry->error_message());
@@ -109,7 +108,7 @@ ingot_status ingot_load_compiled(const char *library, const ingot_options *optio
 // ---- Running ----
 
 struct library_run {
-    ingot_context *context;
+    struct context *context;
     struct error *error;
 };
 
@@ -117,35 +116,40 @@ static void *give_output_memory(void *argument, size_t index, const ingot_tensor
 {
     const struct library_run *run = argument;
     ingot_tensor tensor = *wanted;
-    return provide_output(run->context, (int)index, &tensor, run->error) ? tensor.data : NULL;
+    return context_provide(run->context, (int)index, &tensor, run->error) ? tensor.data : NULL;
 }
 
-// Strings and sequences come back in the library's memory. They are put as a program here leaves them, to be
-// exported like those.
-static bool take_results(ingot_context *context, const ingot_tensor *results, struct error *error)
+// Strings and sequences come back in the library's memory. They are put as a program here leaves them.
+static bool take_result(struct context *context, int index, ingot_tensor result, struct error *error)
 {
-    for (int i = 0; i < context->model->output_count; i++) {
-        const struct program_port *output = &context->running->outputs[i];
-        struct outlet *outlet = &context->outlets[i];
-        if (!needs_export(output))
-            continue;
-        if (outlet->callers)
-            return provide_output(context, i, &(ingot_tensor){0}, error); // which refuses
-        outlet->tensor = results[i];
-        if (output->kind != INGOT_KIND_TENSOR &&
-            !container_to_boxes(&context->heap, &output->port, &results[i], &outlet->tensor, error))
-            return false;
-    }
-    return export_outputs(context, error);
+    const struct program_port *port = &context->results[index];
+    if (!needs_packing(port))
+        return true;
+    if (port->kind != INGOT_KIND_TENSOR &&
+        !container_to_boxes(&context->unpacked, &port->port, &result, &result, error))
+        return false;
+    ingot_tensor own = result;
+    if (!context_provide(context, index, &own, error))
+        return false;
+    if (tensor_bytes(&own))
+        memcpy(own.data, result.data, tensor_bytes(&own));
+    return true;
+}
+
+// The library has a token of its own, and decides when a poll is due.
+static int relay_poll(void *argument)
+{
+    const struct cancel_token *token = argument;
+    return token->stopped || (token->poll && token->poll(token->poll_argument));
 }
 
 static ingot_status start_library_context(ingot_context *context)
 {
     const struct opened_library *library = context->model->library;
     ingot_status status = library->entry->context_create(library->model, &context->library_context);
-    if (status == INGOT_OK && library->controls) {
-        library->controls->set_max_run_bytes(context->library_context, context->supervisor.quota.limit);
-        library->controls->set_poll(context->library_context, supervisor_relay, &context->supervisor);
+    if (status == INGOT_OK) {
+        library->controls->set_max_run_bytes(context->library_context, context->base.quota.limit);
+        library->controls->set_poll(context->library_context, relay_poll, &context->base.cancel);
     }
     return status;
 }
@@ -153,22 +157,17 @@ static ingot_status start_library_context(ingot_context *context)
 bool run_opened_library(ingot_context *context, struct error *error)
 {
     ingot_model *model = context->model;
+    struct context *base = &context->base;
     const ingot_entry_v1 *entry = model->library->entry;
     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
-    context->running = &model->library->outputs;
-    heap_reset(&context->heap);
-    for (int i = 0; i < model->input_count; i++) {
-        context->inputs[i] = context->feeds[i];
-        if (!settle_input(context, &context->holders[i], &context->inputs[i], error))
-            return false;
-    }
-    ingot_tensor *results = heap_alloc(&context->heap, (size_t)model->output_count * sizeof *results, error);
+    base->results = model->library->outputs;
+    ingot_tensor *results = heap_alloc(&base->unpacked, (size_t)model->output_count * sizeof *results, error);
     if (!results)
         return false;
     ingot_status status = context->library_context ? INGOT_OK : start_library_context(context);
     if (status == INGOT_OK)
-        status = entry->run_into(context->library_context, context->inputs, results, give_output_memory,
-                                 &(struct library_run){context, error});
+        status = entry->run_into(context->library_context, base->feeds, results, give_output_memory,
+                                 &(struct library_run){base, error});
     if (error->status != INGOT_OK)
         return false;
     if (status != INGOT_OK)
@@ -177,11 +176,8 @@ bool run_opened_library(ingot_context *context, struct error *error)
         trace_add_run(span, NULL);
     atomic_store_explicit(&model->workspace_bytes, entry->workspace_used(context->library_context),
                           memory_order_relaxed);
-    return take_results(context, results, error);
-}
-
-void free_library_context(ingot_context *context)
-{
-    if (context->library_context)
-        context->model->library->entry->context_free(context->library_context);
+    for (int i = 0; i < model->output_count; i++)
+        if (!take_result(base, i, results[i], error))
+            return false;
+    return true;
 }

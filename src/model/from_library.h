@@ -5,18 +5,15 @@
 
 #include <ingot/entry.h>
 
-#include "api/context.h"
+#include "model/context.h"
 
 struct opened_library {
     const ingot_entry_v1 *entry;
-    const ingot_entry_v2 *controls; // NULL for a library that is older than that version
-    void *model;                    // the library's
-    struct program outputs;         // has only those, for provide_output() and export_outputs()
+    const ingot_entry_v2 *controls;
+    void *model;                        // the library's
+    const struct program_port *outputs; // as far as the context reads them
 };
 
 bool run_opened_library(ingot_context *context, struct error *error);
-void free_library_context(ingot_context *context); // if it has one
-
-// Corrects what a model's statistics would say of one that was compiled here.
 
 #endif

@@ -1,10 +1,11 @@
 // Loading and freeing a model.
 #include <stdlib.h>
 
+#include "kernels/cancel.h"
 #include "base/status.h"
 #include "compiler/onnx/preprocess.h"
-#include "memory/cancel.h"
-#include "model/model.h"
+#include "memory/public.h"
+#include "model/context.h"
 #include "model/options.h"
 #include "model/ports.h"
 #include "runtime/executor.h"
@@ -42,7 +43,7 @@ static void start_pool(ingot_model *model)
 
 static void note_workspace(ingot_model *model, const struct program *program)
 {
-    struct executor *executor = executor_create(program, NULL);
+    struct executor *executor = executor_create(program, NULL, NULL);
     if (!executor)
         throw_error(INGOT_NO_MEMORY, "out of memory");
     model->workspace_bytes = executor_workspace_bytes(executor);
@@ -75,7 +76,7 @@ static void build_model(void *argument)
     ingot_model *model = load->model;
     struct stage_log *log = begin_compilation(&load->log_arena, "load");
     model->options = copy_options(&model->arena, load->options);
-    supervisor_poll_here(present_supervisor(), model->options.poll, model->options.poll_argument);
+    set_poll(&model->options);
     stage_begin(log, "start threads");
     start_pool(model);
     stage_end(log);
@@ -121,7 +122,7 @@ ingot_status load_edited(struct model_source source, const ingot_options *option
     pthread_mutex_init(&load.model->lock, NULL);
     load.model->edit = edit;
     struct error error = {0};
-    bool built = attempt_supervised(&(struct supervisor){0}, build_model, &load, &error);
+    bool built = try_cancellable(build_model, &load, &error);
     arena_free(&load.scratch);
     arena_free(&load.log_arena);
     if (built) {
@@ -161,6 +162,7 @@ void ingot_model_free(ingot_model *model)
 {
     if (!model)
         return;
+    model_free_idle_contexts(model);
     for (int i = 0; i < model->variant_count; i++)
         variant_release(model->variants[i]);
     variant_release(model->main);

@@ -54,11 +54,13 @@ struct ingot_model {
     struct variant *main;           // NULL if every run needs a variant
     struct opened_library *library; // in place of any variant, if ingot_load_compiled() made it
     atomic_size_t workspace_bytes;
+    _Atomic(ingot_context *) idle_context;
 
     pthread_mutex_t specialising; // held while a variant is compiled
 
     pthread_mutex_t lock;     // for the rest; see model_lock()
     unsigned fork_generation; // in which `specialising` was made
+    ingot_context *more_idle_contexts;
     int variant_count;
     struct variant *variants[MAX_VARIANTS]; // the most recently used first
     int kernels, kernels_compiled, cache_hits, specialisations;
@@ -87,7 +89,7 @@ bool variant_fits(const ingot_model *model, const struct variant *variant, const
 
 // Finds or compiles one that fits, and gives the caller a reference to it. NULL on failure.
 struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                struct supervisor *supervisor, struct error *error);
+                                struct error *error);
 struct variant *variant_create(void);          // with one reference; NULL for lack of memory
 void variant_release(struct variant *variant); // accepts NULL
 

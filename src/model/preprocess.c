@@ -6,6 +6,7 @@
 #include "compiler/onnx/preprocess.h"
 #include "io/json.h"
 #include "model/options.h"
+#include "memory/public.h"
 
 const ingot_preprocess *copy_preprocess(struct arena *arena, const ingot_preprocess *given)
 {

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/types.h"
-#include "memory/cancel.h"
+#include "kernels/cancel.h"
 #include "os/clock.h"
 #include "os/file_writing.h"
 #include "os/thread.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "memory/cancel.h"
+#include "kernels/cancel.h"
 #include "model/model.h"
 #include "model/options.h"
 #include "os/clock.h"
@@ -201,7 +201,7 @@ static void keep_variant(void *argument)
 }
 
 static struct variant *compile_variant(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                       struct supervisor *supervisor, struct error *error)
+                                       struct error *error)
 {
     struct specialisation work = {.model = model, .feeds = feeds, .variant = variant_create()};
     if (!work.variant) {
@@ -209,7 +209,7 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
         return NULL;
     }
     work.variant->separate_dims = separate_dims;
-    bool built = attempt_supervised(supervisor, specialise, &work, error);
+    bool built = try_call(specialise, &work, error);
     if (built) {
         model_lock(model);
         built = try_call(keep_variant, &work, error);
@@ -242,7 +242,7 @@ static struct variant *find_variant(ingot_model *model, const ingot_tensor *feed
 
 // A thread that was specialising when this process was forked would never end its turn. The lock is
 // recursive, since a poll may run the model, as Python's signal handlers can.
-static bool await_turn_to_specialise(ingot_model *model, struct supervisor *supervisor, struct error *error)
+static bool await_turn_to_specialise(ingot_model *model, struct error *error)
 {
     model_lock(model);
     if (model->fork_generation != fork_generation()) {
@@ -250,7 +250,7 @@ static bool await_turn_to_specialise(ingot_model *model, struct supervisor *supe
         model->specialising = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     }
     model_unlock(model);
-    while (supervisor_lets_go_on(supervisor, error)) {
+    while (fail_if_cancelled(MUCH_WORK, error)) {
         struct timespec deadline = deadline_after(POLL_NANOSECONDS);
         if (pthread_mutex_timedlock(&model->specialising, &deadline) == 0)
             return true;
@@ -261,15 +261,15 @@ static bool await_turn_to_specialise(ingot_model *model, struct supervisor *supe
 // Variants are compiled one at a time, so threads that need the same one share it, and the compiler's memory
 // is needed once. A run whose variant exists waits for none of that.
 struct variant *variant_acquire(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
-                                struct supervisor *supervisor, struct error *error)
+                                struct error *error)
 {
     struct variant *variant = find_variant(model, feeds, separate_dims);
     if (variant)
         return variant;
-    if (!await_turn_to_specialise(model, supervisor, error))
+    if (!await_turn_to_specialise(model, error))
         return NULL;
-    variant = find_variant(model, feeds, separate_dims)
-                  ?: compile_variant(model, feeds, separate_dims, supervisor, error);
+    variant =
+        find_variant(model, feeds, separate_dims) ?: compile_variant(model, feeds, separate_dims, error);
     pthread_mutex_unlock(&model->specialising);
     return variant;
 }

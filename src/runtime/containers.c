@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/status.h"
 #include "kernels/builtin/boxes.h"
 #include "kernels/fused/elements.h"
+#include "memory/bump.h"
+#include "memory/public.h"
 #include "runtime/tensor_checks.h"
 
 // A program holds float16 and bfloat16 items as float32.
@@ -29,7 +30,7 @@ static void copy_elements(const ingot_tensor *to, const ingot_tensor *from)
 static bool check_item(const ingot_port *port, const ingot_tensor *item, struct error *error)
 {
     if (item->type != port->type)
-        return fail(error, INGOT_BAD_INPUT, "input '%s': expected type %s, got %s", port->name,
+        return fail(error, INGOT_CODE_WRONG_TYPE, "input '%s': expected type %s, got %s", port->name,
                     type_name(port->type), type_name(item->type));
     return check_tensor(item, "input", port->name, &(size_t){0}, error) &&
            check_strings(item, port->name, error);
@@ -43,7 +44,7 @@ bool check_container(const ingot_port *port, const ingot_tensor *fed, struct err
     if (!(port->kind & INGOT_KIND_SEQUENCE))
         return check_item(port, fed, error);
     if (fed->type != INGOT_SEQUENCE)
-        return fail(error, INGOT_BAD_INPUT, "input '%s': expected a sequence of %s tensors, got %s",
+        return fail(error, INGOT_CODE_WRONG_TYPE, "input '%s': expected a sequence of %s tensors, got %s",
                     port->name, type_name(port->type), type_name(fed->type));
     if (fed->rank != 1 || !fed->shape || fed->shape[0] < 0 || (fed->shape[0] && !fed->data))
         return fail(error, INGOT_BAD_ARGUMENT, "input '%s': a sequence has rank 1, a length and its items",
@@ -98,86 +99,55 @@ bool container_to_boxes(struct heap *heap, const ingot_port *port, const ingot_t
 
 // ---- Outputs ----
 
-// Hands out consecutive pieces of a block. With no block yet, it only adds up their sizes.
-struct parcel {
-    char *block;
-    size_t used;
-};
-
-static void *take(struct parcel *parcel, size_t bytes, size_t alignment)
+static void *put(struct bump *bump, const void *data, size_t bytes, size_t alignment)
 {
-    size_t start = (size_t)round_up((int64_t)parcel->used, (int64_t)alignment);
-    parcel->used = start + bytes;
-    return parcel->block ? parcel->block + start : NULL;
-}
-
-static void *put(struct parcel *parcel, const void *data, size_t bytes, size_t alignment)
-{
-    void *place = take(parcel, bytes, alignment);
+    void *place = bump_take(bump, bytes, alignment);
     return place ? memcpy(place, data, bytes) : NULL;
 }
 
-static ingot_tensor pack_tensor(struct parcel *parcel, ingot_type type, const ingot_tensor *x)
+static ingot_tensor pack_tensor(struct bump *bump, ingot_type type, const ingot_tensor *x)
 {
     int64_t count = element_count(x);
     ingot_tensor copy = {type, x->rank, x->shape,
-                         take(parcel, (size_t)count * type_size(type), _Alignof(max_align_t))};
+                         bump_take(bump, (size_t)count * type_size(type), _Alignof(max_align_t))};
     if (copy.data)
         copy_elements(&copy, x);
     for (int64_t i = 0; type == INGOT_STRING && i < count; i++) {
         const char *text = ((const char *const *)x->data)[i];
-        text = put(parcel, text, strlen(text) + 1, 1);
+        text = put(bump, text, strlen(text) + 1, 1);
         if (copy.data)
             ((const char **)copy.data)[i] = text;
     }
     return copy;
 }
 
-static ingot_tensor pack(struct parcel *parcel, ingot_kind kind, ingot_type type, const ingot_tensor *x)
+static ingot_tensor pack(struct bump *bump, const struct program_port *port, const ingot_tensor *x)
 {
+    ingot_kind kind = port->kind;
+    ingot_type type = kind == INGOT_KIND_TENSOR ? x->type : port->item_type;
     if (kind & INGOT_KIND_OPTIONAL && x->shape[0] == 0)
-        return (ingot_tensor){INGOT_NONE, 0, NULL, parcel->block};
+        return (ingot_tensor){INGOT_NONE, 0, NULL, bump->block};
     x = kind & INGOT_KIND_OPTIONAL ? *(const box *)x->data : x;
     if (!(kind & INGOT_KIND_SEQUENCE))
-        return pack_tensor(parcel, type, x);
-    ingot_tensor *items = take(parcel, (size_t)x->shape[0] * sizeof *items, _Alignof(ingot_tensor));
+        return pack_tensor(bump, type, x);
+    ingot_tensor *items = bump_take(bump, (size_t)x->shape[0] * sizeof *items, _Alignof(ingot_tensor));
     for (int64_t i = 0; i < x->shape[0]; i++) {
-        ingot_tensor item = pack_tensor(parcel, type, ((const box *)x->data)[i]);
-        item.shape = put(parcel, item.shape, (size_t)item.rank * sizeof *item.shape, _Alignof(int64_t));
+        ingot_tensor item = pack_tensor(bump, type, ((const box *)x->data)[i]);
+        item.shape = put(bump, item.shape, (size_t)item.rank * sizeof *item.shape, _Alignof(int64_t));
         if (items)
             items[i] = item;
     }
     return (ingot_tensor){INGOT_SEQUENCE, 1, x->shape, items};
 }
 
-static ingot_tensor pack_output(struct parcel *parcel, const struct program_port *port,
-                                const ingot_tensor *made)
+size_t packed_bytes(const struct program_port *port, const ingot_tensor *made)
 {
-    return pack(parcel, port->kind, port->kind == INGOT_KIND_TENSOR ? made->type : port->item_type, made);
+    struct bump counter = {0};
+    pack(&counter, port, made);
+    return counter.used;
 }
 
-static size_t packed_bytes(const struct program_port *port, const ingot_tensor *made)
+ingot_tensor pack_output(const struct program_port *port, const ingot_tensor *made, void *block)
 {
-    struct parcel parcel = {0};
-    pack_output(&parcel, port, made);
-    return parcel.used;
-}
-
-bool count_export(struct quota *quota, const struct program_port *port, const ingot_tensor *made,
-                  struct error *error)
-{
-    return quota_take_passing(quota, packed_bytes(port, made), "an output", error);
-}
-
-bool export_output(const struct program_port *port, const ingot_tensor *made, ingot_tensor *result,
-                   int64_t shape[MAX_RANK])
-{
-    struct parcel parcel = {public_alloc(packed_bytes(port, made)), 0};
-    if (!parcel.block)
-        return false;
-    *result = pack_output(&parcel, port, made);
-    for (int axis = 0; axis < result->rank; axis++)
-        shape[axis] = result->shape[axis];
-    result->shape = shape;
-    return true;
+    return pack(&(struct bump){block, 0}, port, made);
 }

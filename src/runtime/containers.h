@@ -15,18 +15,14 @@ bool container_to_boxes(struct heap *heap, const ingot_port *port, const ingot_t
                         ingot_tensor *boxes, struct error *error);
 
 // Whether a program's output points to memory that lasts only for the run.
-static inline bool needs_export(const struct program_port *port)
+static inline bool needs_packing(const struct program_port *port)
 {
     return port->kind != INGOT_KIND_TENSOR || port->port.type == INGOT_STRING;
 }
 
-// Counts the block that export_output() will make for such an output.
-bool count_export(struct quota *quota, const struct program_port *port, const ingot_tensor *made,
-                  struct error *error);
-
-// Copies such an output, with all that it points to, into one block from public_alloc(), which is the
-// result's data. `shape` is room for its shape. False for lack of memory.
-bool export_output(const struct program_port *port, const ingot_tensor *made, ingot_tensor *result,
-                   int64_t shape[MAX_RANK]);
+// Copies such an output, with all that it points to, into a block of packed_bytes(), which is the result's
+// data. The result's shape is still the run's.
+size_t packed_bytes(const struct program_port *port, const ingot_tensor *made);
+ingot_tensor pack_output(const struct program_port *port, const ingot_tensor *made, void *block);
 
 #endif

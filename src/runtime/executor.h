@@ -9,24 +9,16 @@
 
 struct executor;
 
-// The program and the pool outlive the executor. Returns NULL for lack of memory.
-struct executor *executor_create(const struct program *program, struct pool *pool);
+// All three outlive the executor, and the last two may be NULL. Returns NULL for lack of memory.
+struct executor *executor_create(const struct program *program, struct pool *pool, struct quota *quota);
 void executor_free(struct executor *executor); // accepts NULL
-
-// Gives it the supervisor, which outlives it. That must come before anything is bound.
-void executor_supervise(struct executor *executor, struct supervisor *supervisor);
 
 // Frees all that its runs have allocated.
 void executor_release_memory(struct executor *executor);
 
-enum binding {
-    BINDING_DONE,
-    BINDING_REFUSED,
-    BINDING_DIMS_DIFFER // the only fault is that dims of one name differ
-};
-
-// Checks one tensor for each of the program's inputs. Their data must last through the run.
-enum binding executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error);
+// Checks one tensor for each of the program's inputs. Their data must last through the run. The
+// code is INGOT_CODE_DIMS_DIFFER if that is the only fault.
+bool executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error);
 
 // After executor_bind(): the size of the workspace for those shapes.
 bool executor_measure(struct executor *executor, size_t *bytes, struct error *error);

@@ -37,3 +37,11 @@ bool check_strings(const ingot_tensor *tensor, const char *name, struct error *e
             return fail(error, INGOT_BAD_ARGUMENT, "input '%s': a string is NULL", name);
     return true;
 }
+
+size_t tensor_bytes(const ingot_tensor *tensor)
+{
+    size_t bytes = type_size(tensor->type);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        bytes *= (size_t)tensor->shape[axis];
+    return bytes;
+}

@@ -97,7 +97,7 @@ static void call_in_pieces(const struct sketch *sketch, int back_end, struct nes
             if (back_end % 2)
                 sketch->functions[back_end / 2](call);
             else
-                evaluate_nest(isa, &sketch->nest, call, NULL);
+                evaluate_nest(isa, &sketch->nest, call);
         } while (call->column_end < columns);
     } while (call->row_end < rows);
 }

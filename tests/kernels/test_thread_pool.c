@@ -200,17 +200,13 @@ TEST(a_forked_child_gets_threads_of_its_own)
 
 // The caller's task ends once a worker has begun the other, which ends only when the caller has asked again.
 struct standoff {
-    struct pool *stand_in;
-    pthread_t caller;
-    atomic_bool worker_began, caller_is_done, stopped;
+    struct pool *pool;
+    atomic_bool worker_began, caller_is_done;
 };
 
-static bool stop_once_waiting(void *argument)
+static int stop_once_waiting(void *argument)
 {
-    struct standoff *standoff = argument;
-    if (pthread_equal(pthread_self(), standoff->caller) && standoff->caller_is_done)
-        standoff->stopped = true;
-    return !standoff->stopped;
+    return ((struct standoff *)argument)->caller_is_done;
 }
 
 static void stand_off(void *argument, int64_t index, int thread)
@@ -219,23 +215,27 @@ static void stand_off(void *argument, int64_t index, int thread)
     struct standoff *standoff = argument;
     if (thread != 0)
         standoff->worker_began = true;
-    while (thread == 0 ? !standoff->worker_began : pool_may_go_on(standoff->stand_in))
+    while (thread == 0 ? !standoff->worker_began : !is_cancelled(MUCH_WORK))
         usleep(100);
     standoff->caller_is_done = true;
 }
 
-static void run_standoff(void *argument, struct pool *stand_in)
+static bool run_standoff(void *argument, struct error *error)
 {
-    ((struct standoff *)argument)->stand_in = stand_in;
-    pool_run(stand_in, 2, stand_off, argument);
+    (void)error;
+    assert_false(pool_run(((struct standoff *)argument)->pool, 2, stand_off, argument));
+    return true;
 }
 
 TEST(a_caller_that_waits_can_still_stop_a_worker)
 {
     struct pool *pool = pool_create_uncapped(2, &(struct error){0});
-    struct standoff standoff = {.caller = pthread_self()};
-    pool_watch(pool, stop_once_waiting, &standoff, run_standoff, &standoff);
-    assert_true(standoff.stopped);
+    struct standoff standoff = {.pool = pool};
+    struct cancel_token token = {.poll = stop_once_waiting, .poll_argument = &standoff};
+    struct error error = {0};
+    assert_false(run_cancellable(&token, run_standoff, &standoff, &error));
+    assert_int_equal(error.status, INGOT_CANCELLED);
+    error_clear(&error);
     pool_free(pool);
 }
 

@@ -1,9 +1,9 @@
 // Computes values that follow from constants, by running their nodes with the evaluator.
+#include "kernels/cancel.h"
 #include "compiler/ir/index.h"
 #include "compiler/ir/kernel.h"
 #include "compiler/ir/node.h"
 #include "kernels/fused/evaluator.h"
-#include "memory/cancel.h"
 
 // A step is a cheap op on one element, of up to four additions. A reshape may take several integer divisions.
 enum { ADDITIONS_A_STEP = 4, ELEMENT_STEPS = 4, RESHAPE_STEPS = 32 };
@@ -46,8 +46,7 @@ static bool run_nest(struct module *module, const struct bound_nest *bound)
                              .column_end = nest_columns(&bound->nest, dims),
                              .scratch = scratch,
                              .fault = &fault};
-    evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call,
-                  present_supervisor());
+    evaluate_nest(isa_runs_here(module->target.isa) ? module->target.isa : ISA_PORTABLE, &bound->nest, &call);
     throw_if_cancelled();
     return !fault.raised;
 }

@@ -1,8 +1,8 @@
 // Modules, graphs, shapes and values.
 #include "compiler/ir/graph.h"
 
+#include "kernels/cancel.h"
 #include "kernels/fused/elements.h"
-#include "memory/cancel.h"
 
 struct module *module_create(struct arena *arena)
 {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "memory/cancel.h"
+#include "kernels/cancel.h"
 
 // Of any one tensor. A larger one is cheaper to compute on every run than to hold twice while loading.
 #define MOST_FOLDED_ELEMENTS ((int64_t)1 << 27)
@@ -103,8 +103,7 @@ static struct value *const *fold(struct builder *b, const struct builtin_spec *s
                                 .outputs = outputs,
                                 .dims = dims,
                                 .scratch = &scratch,
-                                .parameters = spec->parameters,
-                                .supervisor = present_supervisor()};
+                                .parameters = spec->parameters};
     struct error error = {0};
     bool done = spec->kernel->run(&call, &error);
     region_release(NULL, &scratch);

@@ -31,7 +31,7 @@ static void require_known(struct arena *arena, const char *kind, const char *nam
         text_add(&list, "%s'%s'", i ? ", " : "", known->items[i]);
     if (known->count > NAMES_SHOWN)
         text_add(&list, " and %d more", known->count - NAMES_SHOWN);
-    throw_error(INGOT_BAD_ARGUMENT, "the model has no %s named '%s'; it has %s", kind, name,
+    throw_error(INGOT_CODE_UNKNOWN_NAME, "the model has no %s named '%s'; it has %s", kind, name,
                 known->count ? text_string(&list) : "none");
 }
 

@@ -130,6 +130,8 @@ static const struct onnx_model *read_source(struct reading *reading)
     arena_free(while_reading);
     if (is_read)
         return reader->model;
+    if (error.status == INGOT_BAD_MODEL)
+        error.code = INGOT_CODE_MALFORMED_FILE;
     if (reader->path)
         error_context(&error, "cannot read '%s' as an ONNX model", reader->path);
     else

@@ -1,52 +1,12 @@
-// A compiled library's description, its threads and its error messages.
-#include <pthread.h>
+// A compiled library's description and its threads.
 #include <stdlib.h>
 
 #include "export/standalone/state.h"
-
-// A key, since a thread-local variable would tie the library to the dynamic loader, and free nothing.
-static pthread_once_t once = PTHREAD_ONCE_INIT;
-static pthread_key_t message_key;
-static bool has_key;
-
-static void create_key(void)
-{
-    has_key = pthread_key_create(&message_key, free) == 0;
-}
-
-static char *last_message(void)
-{
-    pthread_once(&once, create_key);
-    return has_key ? pthread_getspecific(message_key) : NULL;
-}
-
-__attribute__((destructor)) static void delete_key(void)
-{
-    if (!has_key)
-        return;
-    free(last_message());
-    pthread_key_delete(message_key);
-    has_key = false;
-}
-
-ingot_status finish_call(bool done, struct error *error)
-{
-    if (done)
-        return INGOT_OK;
-    char *previous = last_message();
-    free(has_key && pthread_setspecific(message_key, error->message) == 0 ? previous : error->message);
-    return error->status;
-}
-
-ingot_status refuse_call(ingot_status status, const char *message)
-{
-    struct error error = {0};
-    return finish_call(fail(&error, status, "%s", message), &error);
-}
+#include "memory/public.h"
 
 const char *standalone_error_message(void)
 {
-    return last_message() ?: "out of memory, or no call has failed";
+    return ingot_error_message();
 }
 
 const ingot_port *standalone_input(size_t index)
@@ -75,14 +35,14 @@ static bool start_threads(standalone_model *model, int threads, struct error *er
 ingot_status standalone_model_open(int threads, standalone_model **model)
 {
     if (!model)
-        return refuse_call(INGOT_BAD_ARGUMENT, "the place for the model is NULL");
+        return api_refuse(INGOT_BAD_ARGUMENT, "the place for the model is NULL");
     struct error error = {0};
     *model = calloc(1, sizeof **model);
     if (*model ? start_threads(*model, threads, &error) : fail_no_memory(&error))
         return INGOT_OK;
     free(*model);
     *model = NULL;
-    return finish_call(false, &error);
+    return api_fail(&error);
 }
 
 void standalone_model_close(standalone_model *model)
@@ -90,6 +50,7 @@ void standalone_model_close(standalone_model *model)
     if (model)
         pool_free(model->pool);
     free(model);
+    public_drop_spares();
 }
 
 const void *standalone_ingot_entry(uint32_t version)

@@ -2,6 +2,7 @@
 #ifndef INGOT_EXPORT_STANDALONE_STATE_H
 #define INGOT_EXPORT_STANDALONE_STATE_H
 
+#include "base/status.h"
 #include "runtime/program.h"
 
 #pragma GCC visibility push(default)
@@ -28,10 +29,5 @@ extern const ingot_entry_v1 model_entry;
 struct standalone_model {
     struct pool *pool;
 };
-
-// Returns INGOT_OK if the call is done. Otherwise keeps the error's message for this thread, and returns its
-// status.
-ingot_status finish_call(bool done, struct error *error);
-ingot_status refuse_call(ingot_status status, const char *message);
 
 #endif

@@ -199,6 +199,9 @@ static void compile_missing(struct build *build)
     error_clear(&ignored);
     pool_run(pool, build->missing.count, compile_task, (void *)build->missing.items);
     pool_free(pool);
+    for (int i = 0; is_cancelled(0) && i < build->missing.count; i++)
+        error_clear(&build->missing.items[i]->error);
+    throw_if_cancelled();
     for (int i = 0; i < build->missing.count; i++) {
         struct module *module = build->missing.items[i];
         if (!module->loaded)

@@ -56,7 +56,8 @@ static bool open_members(struct device_group *group, const struct device_program
             calloc(1 + (size_t)(program->input_count + program->output_count), sizeof *member->parts);
         if (!member->inputs || !member->parts)
             return fail_no_memory(error);
-        if (!worker_open(&member->worker, program, device_program, group->member_count - 1, pool, error))
+        if (!worker_open(&member->worker, program, device_program, group->member_count - 1, pool,
+                         group->quota, error))
             return false;
     }
     return group->member_count == 1 || (group->threads = pool_create_uncapped(group->member_count, error));
@@ -64,7 +65,7 @@ static bool open_members(struct device_group *group, const struct device_program
 
 struct device_group *device_group_create(const struct program *program,
                                          const struct device_program *device_program, struct pool *pool,
-                                         struct error *error)
+                                         struct quota *quota, struct error *error)
 {
     struct device_group *group =
         calloc(1, sizeof *group + (size_t)device_program->widest * sizeof group->members[0]);
@@ -73,6 +74,7 @@ struct device_group *device_group_create(const struct program *program,
         return NULL;
     }
     group->program = program;
+    group->quota = quota;
     pthread_mutex_init(&group->lock, NULL);
     group->outputs = calloc(1 + (size_t)program->output_count, sizeof *group->outputs);
     group->uploads = calloc(1 + (size_t)program->input_count, sizeof(const struct step *));
@@ -88,13 +90,6 @@ struct device_group *device_group_create(const struct program *program,
             program->buffers[step->transfer.from.buffer].kind == BUFFER_INPUT)
             group->uploads[step->transfer.port] = step;
     return group;
-}
-
-void device_group_supervise(struct device_group *group, struct supervisor *supervisor)
-{
-    group->quota = &supervisor->quota;
-    for (int i = 0; i < group->member_count; i++)
-        executor_supervise(group->members[i].worker.executor, supervisor);
 }
 
 static void release_copies(const struct device_group *group, struct member *member)
@@ -132,7 +127,7 @@ bool device_group_reads_in_place(const struct device_group *group, int input, co
 {
     const struct step *upload = group->uploads[input];
     return group->member_count == 1 && upload &&
-           group->members->worker.posts[upload->placement].stream.device == device;
+           group->members->worker.queues[upload->placement].stream.device == device;
 }
 
 void device_group_set_device_tensors(struct device_group *group, struct device_tensor *inputs,
@@ -218,7 +213,7 @@ static int64_t common_batch(const struct program *program, const ingot_tensor *i
     return batch;
 }
 
-static enum binding bind_member(struct member *member, const ingot_tensor *inputs, struct error *error)
+static bool bind_member(struct member *member, const ingot_tensor *inputs, struct error *error)
 {
     const struct program *program = member->group->program;
     for (int i = 0; i < program->input_count; i++) {
@@ -232,7 +227,7 @@ static enum binding bind_member(struct member *member, const ingot_tensor *input
         part->shape[axis] = member->rows;
         measure_part(part, own, axis, member->rows, 1);
         if (!locate_part(member, part, inputs[i].data, &own->data, error))
-            return BINDING_REFUSED;
+            return false;
         copy_part(member, part, inputs[i].data, false);
     }
     member->worker.executor->share = (struct batch_share){member->first_row, member->group->batch};
@@ -240,19 +235,19 @@ static enum binding bind_member(struct member *member, const ingot_tensor *input
 }
 
 // The first members take a row more than the rest. With fewer rows than members, the last ones rest.
-enum binding device_group_bind(struct device_group *group, const ingot_tensor *inputs, struct error *error)
+bool device_group_bind(struct device_group *group, const ingot_tensor *inputs, struct error *error)
 {
     group->batch = group->member_count > 1 ? common_batch(group->program, inputs) : 0;
     group->busy_count = (int)max_int(min_int(group->batch, group->member_count), 1);
-    enum binding binding = BINDING_DONE;
-    for (int i = 0; i < group->busy_count && group->busy_count > 1 && binding == BINDING_DONE; i++) {
+    bool bound = true;
+    for (int i = 0; i < group->busy_count && group->busy_count > 1 && bound; i++) {
         struct member *member = &group->members[i];
         member->first_row = i ? member[-1].first_row + member[-1].rows : 0;
         member->rows = group->batch / group->busy_count + (i < group->batch % group->busy_count);
-        binding = bind_member(member, inputs, error);
+        bound = bind_member(member, inputs, error);
     }
-    if (group->busy_count > 1 && (binding == BINDING_DONE || is_about_memory(error)))
-        return binding;
+    if (group->busy_count > 1 && (bound || is_about_memory(error)))
+        return bound;
     // A refusal must speak of the shapes that were fed.
     group->busy_count = 1;
     group->members->worker.executor->share = (struct batch_share){0};
@@ -331,8 +326,7 @@ bool device_group_run(struct device_group *group, output_provider *provide, void
     group->argument = argument;
     for (int i = 0; i < group->program->output_count; i++)
         group->outputs[i].tensor.type = INGOT_UNDEFINED;
-    pool_run(group->threads, group->busy_count, run_member, group);
-    bool done = true;
+    bool done = pool_run(group->threads, group->busy_count, run_member, group) || fail_if_cancelled(0, error);
     for (struct member *member = group->members; member < group->members + group->busy_count; member++) {
         if (done && member->error.status != INGOT_OK)
             done = fail(error, member->error.status, "%s (in rows %lld to %lld of the batch)",

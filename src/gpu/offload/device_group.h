@@ -9,14 +9,13 @@
 
 struct device_group;
 
-// All three outlive the device group. NULL on failure.
+// All four outlive the device group. NULL on failure.
 struct device_group *device_group_create(const struct program *program,
                                          const struct device_program *device_program, struct pool *pool,
-                                         struct error *error);
+                                         struct quota *quota, struct error *error);
 void device_group_free(struct device_group *group); // accepts NULL
 
 // As the executor's.
-void device_group_supervise(struct device_group *group, struct supervisor *supervisor);
 void device_group_release_memory(struct device_group *group);
 
 // Whether a run can read an input where it lies on that device. Its data on the host is then not read.
@@ -28,7 +27,7 @@ void device_group_set_device_tensors(struct device_group *group, struct device_t
                                      struct device_tensor *outputs);
 
 // As the executor's. `provide` is called once for each output, by one thread at a time.
-enum binding device_group_bind(struct device_group *group, const ingot_tensor *inputs, struct error *error);
+bool device_group_bind(struct device_group *group, const ingot_tensor *inputs, struct error *error);
 bool device_group_run(struct device_group *group, output_provider *provide, void *argument,
                       struct error *error);
 size_t device_group_workspace_bytes(const struct device_group *group);

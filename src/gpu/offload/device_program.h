@@ -6,7 +6,7 @@
 #include "gpu/launch/launch.h"
 
 // One device's part.
-struct residence {
+struct device_module {
     const struct device *device;
     LIST(void *) constants;        // by a constant buffer's index
     const struct gpu_code **codes; // by kernel id
@@ -14,7 +14,7 @@ struct residence {
 
 struct device_placement {
     int device_count;
-    struct residence *residences;
+    struct device_module *modules;
 };
 
 struct device_program {

@@ -14,13 +14,12 @@ struct device_tensor {
 };
 
 // For an output that is not the caller's. Its contents are lost.
-bool device_tensor_reserve(struct device_tensor *device_tensor, size_t bytes, struct error *error);
-void device_tensor_clear(struct device_tensor *device_tensor); // frees its own memory
+bool device_tensor_reserve(struct device_tensor *tensor, size_t bytes, struct error *error);
+void device_tensor_clear(struct device_tensor *tensor); // frees its own memory
 
 // These wait for the copy.
-bool device_tensor_read(const struct device_tensor *device_tensor, void *to, size_t bytes,
-                        struct error *error);
-bool device_tensor_write(const struct device_tensor *device_tensor, const void *from, size_t bytes,
+bool device_tensor_read(const struct device_tensor *tensor, void *to, size_t bytes, struct error *error);
+bool device_tensor_write(const struct device_tensor *tensor, const void *from, size_t bytes,
                          struct error *error);
 
 #endif

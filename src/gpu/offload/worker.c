@@ -8,9 +8,9 @@ static struct worker *worker_of(struct offload *offload)
     return (struct worker *)offload;
 }
 
-static struct post *post_of(struct offload *offload, int placement)
+static struct device_queue *queue_of(struct offload *offload, int placement)
 {
-    return &worker_of(offload)->posts[placement];
+    return &worker_of(offload)->queues[placement];
 }
 
 // ---- Memory ----
@@ -18,14 +18,14 @@ static struct post *post_of(struct offload *offload, int placement)
 static bool copy(struct offload *offload, int placement, struct device_address to, struct device_address from,
                  size_t bytes, struct error *error)
 {
-    const struct gpu_stream *stream = &post_of(offload, placement)->stream;
+    const struct gpu_stream *stream = &queue_of(offload, placement)->stream;
     return !bytes || stream->device->calls->copy(stream->device, stream->queue, to, from, bytes, error);
 }
 
 // Queued work may still be using it. If that work has failed, the end of the run says so.
 static void release(struct offload *offload, struct region region)
 {
-    const struct gpu_stream *stream = &post_of(offload, region.placement)->stream;
+    const struct gpu_stream *stream = &queue_of(offload, region.placement)->stream;
     struct error ignored = {0};
     if (!region.data)
         return;
@@ -37,7 +37,7 @@ static void release(struct offload *offload, struct region region)
 static bool resize(struct offload *offload, struct region *region, size_t kept, size_t capacity,
                    struct error *error)
 {
-    const struct device *device = post_of(offload, region->placement)->stream.device;
+    const struct device *device = queue_of(offload, region->placement)->stream.device;
     if (!kept) {
         release(offload, *region);
         *region = (struct region){.placement = region->placement};
@@ -69,7 +69,7 @@ static bool prepare(struct executor *executor, struct error *error)
         const struct buffer *buffer = &program->buffers[i];
         if (buffer->kind == BUFFER_CONSTANT && buffer->placement != ON_HOST)
             executor->gpu_addresses[i].memory =
-                post_of(executor->offload, buffer->placement)->residence->constants.items[buffer->index];
+                queue_of(executor->offload, buffer->placement)->module->constants.items[buffer->index];
     }
     return true;
 }
@@ -82,9 +82,9 @@ static struct device_tensor *device_tensor_at(const struct executor *executor, c
     if (!step || !worker->inputs || step->transfer.port == NONE)
         return NULL;
     bool uploads = executor->program->buffers[step->transfer.to.buffer].placement != ON_HOST;
-    struct device_tensor *device_tensor = &(uploads ? worker->inputs : worker->outputs)[step->transfer.port];
-    bool fits = device_tensor->device == worker->posts[step->placement].stream.device &&
-                (!device_tensor->callers || device_tensor->capacity == bytes);
+    struct device_tensor *tensor = &(uploads ? worker->inputs : worker->outputs)[step->transfer.port];
+    bool fits = tensor->device == worker->queues[step->placement].stream.device &&
+                (!tensor->callers || tensor->capacity == bytes);
     return fits ? device_tensor : NULL;
 }
 
@@ -116,27 +116,28 @@ static bool give_memory(struct executor *executor, int index, struct error *erro
 
 // ---- Steps ----
 
-static bool finish(const struct executor *executor, struct post *post, struct error *error)
+static bool finish(const struct executor *executor, struct device_queue *queue, struct error *error)
 {
     int source = NONE;
-    return gpu_stream_finish(&post->stream, &source, error) || blame(executor, source, error);
+    return gpu_stream_finish(&queue->stream, &source, error) || blame(executor, source, error);
 }
 
-static bool launch(struct executor *executor, struct post *post, const struct step *step, struct error *error)
+static bool launch(struct executor *executor, struct device_queue *queue, const struct step *step,
+                   struct error *error)
 {
     struct gpu_call call = {.program = executor->program,
                             .step = step,
-                            .code = post->residence->codes[step->kernel],
+                            .code = queue->module->codes[step->kernel],
                             .dims = executor->dims,
                             .buffers = executor->gpu_addresses};
     if (step->kind != STEP_NESTS && step->heavy.packed_buffer != NONE)
         call.packed = executor->gpu_addresses[step->heavy.packed_buffer];
     if (step->kind != STEP_NESTS && step->heavy.bias_buffer != NONE)
         call.bias = executor->gpu_addresses[step->heavy.bias_buffer];
-    return gpu_launch(&post->stream, &call, error) || blame(executor, step->source, error);
+    return gpu_launch(&queue->stream, &call, error) || blame(executor, step->source, error);
 }
 
-static bool transfer(struct executor *executor, struct post *post, const struct step *step,
+static bool transfer(struct executor *executor, struct device_queue *queue, const struct step *step,
                      struct error *error)
 {
     const struct transfer_step *ends = &step->transfer;
@@ -144,31 +145,31 @@ static bool transfer(struct executor *executor, struct post *post, const struct 
     if (!bytes)
         return true;
     if (executor->program->buffers[ends->to.buffer].placement != ON_HOST)
-        return gpu_upload(&post->stream, executor_gpu_address(executor, ends->to),
+        return gpu_upload(&queue->stream, executor_gpu_address(executor, ends->to),
                           executor_address(executor, ends->from), bytes, error);
-    return gpu_download(&post->stream, executor_address(executor, ends->to),
+    return gpu_download(&queue->stream, executor_address(executor, ends->to),
                         executor_gpu_address(executor, ends->from), bytes, error);
 }
 
 // An input is read where it is. An output was mostly computed in its place, and is otherwise copied there.
-static bool stay_on_device(struct executor *executor, const struct step *step,
-                           struct device_tensor *device_tensor, struct error *error)
+static bool stay_on_device(struct executor *executor, const struct step *step, struct device_tensor *tensor,
+                           struct error *error)
 {
     const struct transfer_step *ends = &step->transfer;
     size_t bytes = (size_t)executor->dims[step->bytes];
     if (executor->program->buffers[ends->to.buffer].placement != ON_HOST) {
-        executor->gpu_addresses[ends->to.buffer] = device_tensor->address;
+        executor->gpu_addresses[ends->to.buffer] = tensor->address;
         return true;
     }
     struct device_address from = executor_gpu_address(executor, ends->from);
-    if (!device_tensor->callers && !device_tensor_reserve(device_tensor, bytes, error))
+    if (!tensor->callers && !device_tensor_reserve(tensor, bytes, error))
         return false;
-    device_tensor->written = true;
-    return (from.memory == device_tensor->address.memory && from.offset == device_tensor->address.offset) ||
-           copy(executor->offload, step->placement, device_tensor->address, from, bytes, error);
+    tensor->written = true;
+    return (from.memory == tensor->address.memory && from.offset == tensor->address.offset) ||
+           copy(executor->offload, step->placement, tensor->address, from, bytes, error);
 }
 
-static bool note_step(const struct executor *executor, struct post *post, const struct step *step,
+static bool note_step(const struct executor *executor, struct device_queue *queue, const struct step *step,
                       ingot_span span, struct error *error)
 {
     struct trace_record record = {.type = INGOT_EVENT_COPY, .level = (uint8_t)span.level};
@@ -179,8 +180,8 @@ static bool note_step(const struct executor *executor, struct post *post, const 
         record.type = INGOT_EVENT_KERNEL;
     }
     struct device_work work = {
-        {executor->dims[step->flops], executor->dims[step->bytes]}, span.begin, post->stream.device->name};
-    bool timed = timer_end(&post->timer, &post->stream, record, work, error);
+        {executor->dims[step->flops], executor->dims[step->bytes]}, span.begin, queue->stream.device->name};
+    bool timed = timer_end(&queue->timer, &queue->stream, record, work, error);
     trace_end(span, step->kind == STEP_TRANSFER ? "transfer" : "launch", INGOT_EVENT_LAUNCH,
               INGOT_ROLE_ORDINARY);
     return timed;
@@ -188,20 +189,20 @@ static bool note_step(const struct executor *executor, struct post *post, const 
 
 static bool run_step(struct executor *executor, const struct step *step, struct error *error)
 {
-    struct post *post = post_of(executor->offload, step->placement);
+    struct device_queue *queue = queue_of(executor->offload, step->placement);
     bool moves = step->kind == STEP_TRANSFER;
-    struct device_tensor *device_tensor =
+    struct device_tensor *tensor =
         moves ? device_tensor_at(executor, step, (size_t)executor->dims[step->bytes]) : NULL;
-    if (device_tensor)
-        return stay_on_device(executor, step, device_tensor, error);
+    if (tensor)
+        return stay_on_device(executor, step, tensor, error);
     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
-    if ((span.begin && !timer_begin(&post->timer, &post->stream, error)) ||
-        !(moves ? transfer : launch)(executor, post, step, error) ||
-        (span.begin && !note_step(executor, post, step, span, error)))
+    if ((span.begin && !timer_begin(&queue->timer, &queue->stream, error)) ||
+        !(moves ? transfer : launch)(executor, queue, step, error) ||
+        (span.begin && !note_step(executor, queue, step, span, error)))
         return false;
     // The host must not act on what was computed from a faulty index.
     bool downloads = moves && executor->program->buffers[step->transfer.to.buffer].placement == ON_HOST;
-    return !downloads || finish(executor, post, error);
+    return !downloads || finish(executor, queue, error);
 }
 
 // ---- Workers ----
@@ -219,21 +220,21 @@ static void find_downloads(struct worker *worker, const struct program *program)
 
 bool worker_open(struct worker *worker, const struct program *program,
                  const struct device_program *device_program, int number, struct pool *pool,
-                 struct error *error)
+                 struct quota *quota, struct error *error)
 {
     worker->offload = (struct offload){prepare, give_memory, run_step, resize, release, copy};
-    worker->posts = calloc(1 + (size_t)program->gpu_placements, sizeof *worker->posts);
+    worker->queues = calloc(1 + (size_t)program->gpu_placements, sizeof *worker->queues);
     worker->downloads = calloc(1 + (size_t)program->buffer_count, sizeof(const struct step *));
-    worker->executor = executor_create(program, pool);
-    if (!worker->posts || !worker->downloads || !worker->executor)
+    worker->executor = executor_create(program, pool, quota);
+    if (!worker->queues || !worker->downloads || !worker->executor)
         return fail_no_memory(error);
     worker->executor->offload = &worker->offload;
     find_downloads(worker, program);
-    while (worker->post_count < program->gpu_placements) {
-        const struct device_placement *placement = &device_program->placements[++worker->post_count];
-        struct post *post = &worker->posts[worker->post_count];
-        post->residence = &placement->residences[number % placement->device_count];
-        if (!gpu_stream_open(&post->stream, post->residence->device, error))
+    while (worker->queue_count < program->gpu_placements) {
+        const struct device_placement *placement = &device_program->placements[++worker->queue_count];
+        struct device_queue *queue = &worker->queues[worker->queue_count];
+        queue->module = &placement->modules[number % placement->device_count];
+        if (!gpu_stream_open(&queue->stream, queue->module->device, error))
             return false;
     }
     return true;
@@ -242,23 +243,23 @@ bool worker_open(struct worker *worker, const struct program *program,
 void worker_close(struct worker *worker)
 {
     executor_free(worker->executor);
-    for (int i = 1; i <= worker->post_count; i++) {
-        gpu_stream_close(&worker->posts[i].stream);
-        timer_free(&worker->posts[i].timer, worker->posts[i].residence->device);
+    for (int i = 1; i <= worker->queue_count; i++) {
+        gpu_stream_close(&worker->queues[i].stream);
+        timer_free(&worker->queues[i].timer, worker->queues[i].module->device);
     }
-    free(worker->posts);
+    free(worker->queues);
     free((void *)worker->downloads);
 }
 
 bool worker_run(struct worker *worker, output_provider *provide, void *argument, struct error *error)
 {
     bool done = executor_run(worker->executor, provide, argument, error);
-    for (int i = 1; i <= worker->post_count; i++) {
-        struct post *post = &worker->posts[i];
+    for (int i = 1; i <= worker->queue_count; i++) {
+        struct device_queue *queue = &worker->queues[i];
         struct error later = {0};
         struct error *report = done ? error : &later;
-        done &= finish(worker->executor, post, report);
-        done &= timer_flush(&post->timer, &post->stream, done ? error : &later);
+        done &= finish(worker->executor, queue, report);
+        done &= timer_flush(&queue->timer, &queue->stream, done ? error : &later);
         error_clear(&later);
     }
     return done;

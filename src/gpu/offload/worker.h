@@ -8,8 +8,8 @@
 #include "runtime/executor/state.h"
 
 // Its use of one device.
-struct post {
-    const struct residence *residence;
+struct device_queue {
+    const struct device_module *module;
     struct gpu_stream stream;
     struct timer timer;
 };
@@ -17,8 +17,8 @@ struct post {
 struct worker {
     struct offload offload;
     struct executor *executor;
-    struct post *posts; // by placement
-    int post_count;
+    struct device_queue *queues; // by placement
+    int queue_count;
     const struct step **downloads; // by buffer: the one that takes all of it to an output, or NULL
 
     // For the next run: one for each of the program's inputs and outputs, or both NULL.
@@ -28,7 +28,7 @@ struct worker {
 // Takes the `number`th device of each placement. `worker` starts as {0}, and is closed even on failure.
 bool worker_open(struct worker *worker, const struct program *program,
                  const struct device_program *device_program, int number, struct pool *pool,
-                 struct error *error);
+                 struct quota *quota, struct error *error);
 void worker_close(struct worker *worker);
 
 // As executor_run(). The devices are idle when it returns, also on failure.

@@ -2,10 +2,11 @@
 #ifndef INGOT_KERNELS_BUILTIN_BUILTIN_H
 #define INGOT_KERNELS_BUILTIN_BUILTIN_H
 
+#include "kernels/cancel.h"
 #include "kernels/tuned/heavy.h"
 #include "memory/heap.h"
 #include "memory/region.h"
-#include "memory/supervisor.h"
+#include "kernels/cancel.h"
 
 // Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
 // A list that is fed and split stays in one piece, so a kernel that reads it can look at the others' items.
@@ -26,7 +27,6 @@ struct builtin_call {
     struct batch_share share;
     struct region *scratch; // see builtin_scratch()
     struct quota *quota;
-    struct supervisor *supervisor; // a kernel that may take seconds asks supervisor_lets_go_on()
 };
 
 // Memory until the kernel returns or asks again, aligned to a cache line. NULL, with the error set, if there
@@ -45,7 +45,8 @@ enum folding {
 
 struct builtin_kernel {
     const char *name;
-    // The executor puts the node's name in front of an error.
+    // The executor puts the node's name in front of an error. A kernel that may take seconds asks
+    // is_cancelled().
     bool (*run)(const struct builtin_call *call, struct error *error);
     enum folding folding;
 };

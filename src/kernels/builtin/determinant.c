@@ -29,7 +29,7 @@ static void find_determinant(const struct builtin_call *call, int64_t index, voi
     // The product's exponent is kept apart, so that only a result that is out of range overflows.
     double fraction = 1;
     int exponent = 0;
-    for (int64_t column = 0; column < n && !is_cancelled_at(call, column, 16); column++) {
+    for (int64_t column = 0; column < n && !is_cancelled(n * n); column++) {
         double sign = choose_pivot(matrix, n, column) ? -1 : 1;
         const double *pivot_row = matrix + column * n;
         int shift = 0;

@@ -41,7 +41,7 @@ static void count_in_row(const struct builtin_call *call, struct gram_key key, f
 {
     const ingot_tensor *table = &call->inputs[2];
     int64_t starts = call->inputs[0].shape[1] - (key.length - 1) * key.step;
-    for (int64_t i = 0; has_turn(call, i, starts); i++, key.tokens++) {
+    for (int64_t i = 0; i < starts && !is_cancelled(STRING_WORK); i++, key.tokens++) {
         const struct gram *gram =
             bsearch(&key, table->data, (size_t)table->shape[0], sizeof *gram, compare_to_row);
         if (gram)
@@ -61,7 +61,7 @@ static bool run_count_grams(const struct builtin_call *call, struct error *error
             const int64_t *tokens = (const int64_t *)call->inputs[0].data + row * width;
             int64_t skips = length == 1 ? 0 : min_int(call->dims[2], (width - 1) / (length - 1) - 1);
             for (int64_t skip = 0; skip <= skips; skip++) {
-                if (is_cancelled(call))
+                if (is_cancelled(MUCH_WORK))
                     return true;
                 count_in_row(call, (struct gram_key){&call->inputs[1], tokens, length, skip + 1}, counts);
             }

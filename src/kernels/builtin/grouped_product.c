@@ -59,7 +59,7 @@ static bool run(const struct builtin_call *call, struct error *error)
         selections[i] = (struct ranked){(uint64_t)groups[i], i};
     }
     sort_ranked(selections, selections + count, count);
-    for (int64_t start = 0, end = 0; start < count && n > 0 && !is_cancelled(call); start = end) {
+    for (int64_t start = 0, end = 0; start < count && n > 0 && !is_cancelled(MUCH_WORK); start = end) {
         while (end < min_int(count, start + BLOCK_ROWS) && selections[end].key == selections[start].key)
             end++;
         product.m = end - start;

@@ -67,7 +67,7 @@ static void run_head(const struct builtin_call *call, int64_t row, void *scratch
     float *state = (float *)call->outputs[1].data + row * size;
     memcpy(state, (float *)call->inputs[STATE].data + row * size, (size_t)size * sizeof(float));
     for (int64_t token = row / heads * steps; token < (row / heads + 1) * steps; token++) {
-        if (is_cancelled_at(call, token, 16))
+        if (is_cancelled(size))
             return;
         update_state(call, token, row % heads, state, scratch);
         read_state(call, token, row % heads, state);

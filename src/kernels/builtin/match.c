@@ -33,8 +33,7 @@ static bool is_in_word(uint32_t character)
 struct reached {
     int count;
     int *steps;
-    bool *holds;        // for each step of the pattern
-    int64_t characters; // of all the texts so far
+    bool *holds; // for each step of the pattern
 };
 
 static void reach(struct reached *reached, int step)
@@ -93,7 +92,7 @@ static bool matches(const struct builtin_call *call, struct reached *reached, co
     bool matched = false;
     reach(reached, 0);
     for (uint32_t before = 0, next; reached->count; before = next) {
-        next = is_cancelled_at(call, reached->characters++, 1024) ? NOT_A_CHARACTER : take_character(&text);
+        next = is_cancelled(reached->count) ? NOT_A_CHARACTER : take_character(&text);
         take_closure(call->parameters, reached, before, next);
         matched = next == 0 && reached->holds[call->dims[0] - 1];
         advance(call->parameters, reached, next);
@@ -111,7 +110,7 @@ static bool run(const struct builtin_call *call, struct error *error)
     struct reached reached = {.steps = scratch, .holds = (bool *)(scratch + call->dims[0])};
     const char *const *texts = call->inputs[0].data;
     bool *results = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled_at(call, i, 16); i++)
+    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled(call->dims[0]); i++)
         results[i] = matches(call, &reached, texts[i]);
     return true;
 }

@@ -195,7 +195,7 @@ static void run_direction(void *argument, int64_t direction, int thread)
     const struct layer *layer = argument;
     struct sweep sweep = start_sweep(layer, direction);
     int64_t steps = sweep.call->inputs[RECURRENCE_GATES].shape[0];
-    for (; sweep.step < steps && !is_cancelled_at(sweep.call, sweep.step, 8); sweep.step++)
+    for (; sweep.step < steps && !is_cancelled(MUCH_WORK); sweep.step++)
         take_step(&sweep, layer->multiplier);
     clear_empty_sequences(&sweep);
 }

@@ -70,7 +70,6 @@ static void pool_bin(const struct builtin_call *call, float *bin, const float *i
 {
     bool takes_maximum = ((const struct roi_align_parameters *)call->parameters)->takes_maximum;
     int64_t channels = call->inputs[0].shape[3];
-    int64_t period = turns_for_each_look(4 * (double)channels);
     for (int64_t c = 0; c < channels; c++)
         bin[c] = takes_maximum ? -INFINITY : 0;
     int64_t taken = 0;
@@ -80,8 +79,9 @@ static void pool_bin(const struct builtin_call *call, float *bin, const float *i
             struct neighbors x;
             if (!find_neighbors(rows, i, &y) || !find_neighbors(columns, j, &x))
                 continue;
-            if (is_cancelled_at(call, taken++, period))
+            if (is_cancelled(4 * channels))
                 return;
+            taken++;
             for (int k = 0; k < 4; k++)
                 take_pixel(bin, image + (y.at[k / 2] * columns->size + x.at[k % 2]) * channels, channels,
                            y.weight[k / 2] * x.weight[k % 2], takes_maximum);
@@ -109,7 +109,7 @@ static void align_region(const struct builtin_call *call, int64_t index, void *s
     for (int64_t i = 0; i < out[1]; i++) {
         struct samples rows = samples_of(parameters, region + 1, i, out[1], in[1]);
         for (int64_t j = 0; j < out[2]; j++, bin += out[3]) {
-            if (is_cancelled(call))
+            if (is_cancelled(MUCH_WORK))
                 return;
             struct samples columns = samples_of(parameters, region, j, out[2], in[2]);
             pool_bin(call, bin, image, &rows, &columns);

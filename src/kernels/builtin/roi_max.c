@@ -52,7 +52,7 @@ static void pool_region(const struct builtin_call *call, int64_t region, void *s
     int64_t channels = y->shape[1];
     int64_t bins = y->shape[2] * y->shape[3];
     int64_t image = (int64_t)real_at(&call->inputs[1], region * REGION);
-    for (int64_t bin = 0; bin < bins && !is_cancelled(call); bin++) {
+    for (int64_t bin = 0; bin < bins && !is_cancelled(MUCH_WORK); bin++) {
         struct span rows = bin_span(call, region, 2, bin / y->shape[3]);
         struct span columns = bin_span(call, region, 3, bin % y->shape[3]);
         for (int64_t channel = 0; channel < channels; channel++)

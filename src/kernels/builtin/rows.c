@@ -1,5 +1,7 @@
-// Spreads a built-in kernel's rows over threads, and tells it when to stop.
+// Spreads a built-in kernel's rows over threads.
 #include "kernels/builtin/rows.h"
+
+#include <math.h>
 
 #include "kernels/spread.h"
 
@@ -7,11 +9,6 @@ enum {
     STEP_WORK = 16, // a scalar step, in the GEMM's multiply-adds
     PARTS_PER_THREAD = 4,
 };
-
-bool is_cancelled(const struct builtin_call *call)
-{
-    return supervisor_must_stop(call->supervisor);
-}
 
 struct row_job {
     const struct builtin_call *call;
@@ -26,9 +23,9 @@ static void run_part(void *argument, int64_t part, int thread)
     const struct row_job *job = argument;
     char *scratch = job->scratch + thread * job->work.scratch_bytes;
     int64_t end = part_start(job->work.rows, job->parts, part + 1);
-    int64_t period = turns_for_each_look(job->work.steps);
+    int64_t work = (int64_t)fmin(job->work.steps + 1, MUCH_WORK);
     int64_t row = part_start(job->work.rows, job->parts, part);
-    for (; row < end && !is_cancelled_at(job->call, row, period); row++)
+    for (; row < end && !is_cancelled(work); row++)
         job->function(job->call, row, scratch);
 }
 

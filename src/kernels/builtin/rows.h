@@ -1,4 +1,4 @@
-// What built-in kernels share: sizes, real elements, stopping early, and spreading rows over threads.
+// What built-in kernels share: sizes, real elements, and spreading rows over threads.
 #ifndef INGOT_KERNELS_BUILTIN_ROWS_H
 #define INGOT_KERNELS_BUILTIN_ROWS_H
 
@@ -38,31 +38,8 @@ static inline void set_real(const ingot_tensor *tensor, int64_t index, double va
         ((double *)tensor->data)[index] = value;
 }
 
-// For a kernel whose time can grow faster than its operands, to ask every few microseconds. On true
-// it may leave its results unfinished, since the run then fails as cancelled.
-bool is_cancelled(const struct builtin_call *call);
-
-// The number of turns of that many scalar steps each after which to ask.
-static inline int64_t turns_for_each_look(double steps)
-{
-    enum { STEPS_FOR_EACH_LOOK = 1 << 16 };
-    return 1 + (int64_t)(STEPS_FOR_EACH_LOOK / (1 + steps));
-}
-
-// is_cancelled(), for a loop of short turns: it asks once in a period.
-static inline bool is_cancelled_at(const struct builtin_call *call, int64_t turn, int64_t period)
-{
-    return turn % period == period - 1 && is_cancelled(call);
-}
-
 // Many elements may share one long string, so the memory of strings does not bound the time that they take.
-enum { STRINGS_FOR_EACH_LOOK = 64 };
-
-// The condition of a loop over `count` strings.
-static inline bool has_turn(const struct builtin_call *call, int64_t turn, int64_t count)
-{
-    return turn < count && !is_cancelled_at(call, turn, STRINGS_FOR_EACH_LOOK);
-}
+enum { STRING_WORK = 1024 };
 
 // Rows that do not depend on one another.
 struct row_work {

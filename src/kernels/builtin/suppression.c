@@ -108,7 +108,7 @@ static void select_in_class(const struct builtin_call *call, int64_t row, void *
     struct ranked *candidates = (struct ranked *)(kept + divide_up(limit, LANES));
     int64_t count = 0;
     int64_t end = find_candidates(call, row, candidates);
-    for (int64_t i = 0, sorted = 0; i < end && count < limit && !is_cancelled_at(call, i, 256); i++) {
+    for (int64_t i = 0, sorted = 0; i < end && count < limit && !is_cancelled(count + 1); i++) {
         if (i == sorted) // a low limit is often reached long before the end
             sorted += sort_front(candidates + i, candidates + boxes, end - i, 2 * limit + 4 * i);
         struct boxes box = read_box(image + 4 * candidates[i].position, *(const bool *)call->parameters);

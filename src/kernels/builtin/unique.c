@@ -7,17 +7,12 @@ struct table {
     int64_t rows, width;
     const char *const *strings; // or NULL
     uint64_t *keys;             // of numbers
-    const struct builtin_call *call;
-    int64_t comparisons;
-    bool cancelled;
 };
 
 // Once the run is cancelled, all rows are equal.
 static int compare_rows(struct table *table, int64_t first, int64_t second)
 {
-    for (int64_t i = 0; i < table->width && !table->cancelled; i++) {
-        table->cancelled =
-            table->strings && is_cancelled_at(table->call, table->comparisons++, STRINGS_FOR_EACH_LOOK);
+    for (int64_t i = 0; i < table->width && !(table->strings && is_cancelled(STRING_WORK)); i++) {
         int64_t a = first * table->width + i;
         int64_t b = second * table->width + i;
         int order = table->strings ? strcmp(table->strings[a], table->strings[b])
@@ -30,7 +25,7 @@ static int compare_rows(struct table *table, int64_t first, int64_t second)
 
 static void merge_sort(struct table *table, struct ranked *items, struct ranked *spare, int64_t count)
 {
-    if (count < 2 || (count > turns_for_each_look((double)table->width) && is_cancelled(table->call)))
+    if (count < 2 || (count * table->width > MUCH_WORK && is_cancelled(MUCH_WORK)))
         return;
     int64_t half = count / 2;
     merge_sort(table, items, spare, half);
@@ -69,7 +64,7 @@ static bool run(const struct builtin_call *call, struct error *error)
         return false;
     struct ranked *spare = items + x->shape[0];
     struct table table = {
-        .rows = x->shape[0], .width = x->shape[1], .keys = (uint64_t *)(spare + x->shape[0]), .call = call};
+        .rows = x->shape[0], .width = x->shape[1], .keys = (uint64_t *)(spare + x->shape[0])};
     if (x->type == INGOT_STRING)
         table.strings = x->data;
     else

@@ -2,16 +2,15 @@
 #ifndef INGOT_KERNELS_FUSED_EVALUATOR_H
 #define INGOT_KERNELS_FUSED_EVALUATOR_H
 
+#include "kernels/cancel.h"
 #include "kernels/fused/nest.h"
 #include "kernels/target.h"
-#include "memory/supervisor.h"
 
 // The scratch that one call needs: a multiple of 64.
 size_t evaluator_scratch_bytes(const struct nest *nest, const int64_t *dims);
 
 // Does what the nest's generated function would, within rounding. Allocates nothing. Leaves the work
-// unfinished if the supervisor, which may be NULL, stops the run.
-void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call,
-                   struct supervisor *supervisor);
+// unfinished if the work is cancelled.
+void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call);
 
 #endif

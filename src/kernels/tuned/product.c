@@ -189,7 +189,7 @@ static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
     bool is_last = slice == plan->slices - 1;
     struct results results = slice_results(task->operands.results, slice == 0, is_last);
     for (int64_t column = task->column_begin; column < task->column_end; column += block.columns) {
-        if (!pool_may_go_on(plan->machine->pool))
+        if (is_cancelled(MUCH_WORK))
             return false;
         block.columns = min_int(task->block_columns, task->column_end - column);
         block.results = results_at(results, request->row, column);

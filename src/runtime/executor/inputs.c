@@ -26,7 +26,7 @@ const char *format_port_shape(char buffer[SHAPE_TEXT_BYTES], const ingot_port *p
 bool port_accepts(const ingot_port *port, const ingot_tensor *tensor, struct error *error)
 {
     if (tensor->type != port->type)
-        return fail(error, INGOT_BAD_INPUT, "input '%s': expected type %s, got %s", port->name,
+        return fail(error, INGOT_CODE_WRONG_TYPE, "input '%s': expected type %s, got %s", port->name,
                     type_name(port->type), type_name(tensor->type));
     bool fits = port->rank < 0 || port->rank == tensor->rank;
     for (int i = 0; i < port->rank && fits; i++)
@@ -35,32 +35,32 @@ bool port_accepts(const ingot_port *port, const ingot_tensor *tensor, struct err
         return true;
     char expected[SHAPE_TEXT_BYTES];
     char got[SHAPE_TEXT_BYTES];
-    return fail(error, INGOT_BAD_INPUT, "input '%s': expected shape %s, got %s", port->name,
+    return fail(error, INGOT_CODE_WRONG_SHAPE, "input '%s': expected shape %s, got %s", port->name,
                 format_port_shape(expected, port), format_sizes(got, tensor->rank, tensor->shape));
 }
 
-static void report_difference(const struct executor *executor, int input, int axis, struct error *error)
+static bool fail_difference(const struct executor *executor, int input, int axis, struct error *error)
 {
     const struct program *program = executor->program;
     const ingot_port *port = &program->inputs[input].port;
     int64_t symbol = program->dims[program->inputs[input].dims[axis]].value;
     char expected[SHAPE_TEXT_BYTES];
     char got[SHAPE_TEXT_BYTES];
-    fail(error, INGOT_BAD_INPUT,
-         "input '%s': expected shape %s with %s = %" PRId64 " as in input '%s', got %s", port->name,
-         format_port_shape(expected, port), port->dim_names[axis], executor->symbols[symbol],
-         program->inputs[executor->binders[symbol]].port.name,
-         format_sizes(got, port->rank, executor->inputs[input].shape));
+    return fail(error, INGOT_CODE_DIMS_DIFFER,
+                "input '%s': expected shape %s with %s = %" PRId64 " as in input '%s', got %s", port->name,
+                format_port_shape(expected, port), port->dim_names[axis], executor->symbols[symbol],
+                program->inputs[executor->binders[symbol]].port.name,
+                format_sizes(got, port->rank, executor->inputs[input].shape));
 }
 
-enum binding executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error)
+bool executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error)
 {
     const struct program *program = executor->program;
     executor->inputs = inputs;
     heap_reset(executor->heap);
     for (int i = 0; i < program->input_count; i++)
         if (!port_accepts(&program->inputs[i].port, &inputs[i], error))
-            return BINDING_REFUSED;
+            return false;
 
     // Backwards, so that a symbol ends with the value of its first place, against which the others are
     // checked.
@@ -76,11 +76,10 @@ enum binding executor_bind(struct executor *executor, const ingot_tensor *inputs
                     executor->symbols[dim->value] = inputs[i].shape[axis];
                     executor->binders[dim->value] = i;
                 } else if (executor->symbols[dim->value] != inputs[i].shape[axis]) {
-                    report_difference(executor, i, axis, error);
-                    return BINDING_DIMS_DIFFER;
+                    return fail_difference(executor, i, axis, error);
                 }
             }
         }
     }
-    return BINDING_DONE;
+    return true;
 }

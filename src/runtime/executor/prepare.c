@@ -95,8 +95,8 @@ static bool reserve_workspace(struct executor *executor, struct error *error)
     if (executor->workspace_is_lent && executor->layout.size > executor->workspace.capacity)
         return fail(error, INGOT_BAD_ARGUMENT, "the workspace has %zu bytes, but these inputs need %zu",
                     executor->workspace.capacity, executor->layout.size);
-    return region_reserve(executor_quota(executor), &executor->workspace, executor->layout.size,
-                          "the workspace", error) ||
+    return region_reserve(executor->quota, &executor->workspace, executor->layout.size, "the workspace",
+                          error) ||
            blame(executor, greediest_source(executor), error);
 }
 

@@ -6,6 +6,7 @@
 
 #include "kernels/builtin/boxes.h"
 #include "runtime/executor/state.h"
+#include "runtime/tensor_checks.h"
 
 // One output of a nested program.
 struct slot {
@@ -148,7 +149,7 @@ static bool grow(const struct executor *outer, struct region *region, size_t kep
     if (region->data && bytes <= region->capacity)
         return true;
     if (region->placement == ON_HOST)
-        return region_extend(executor_quota(outer), region, kept, bytes, "the results of a subgraph", error);
+        return region_extend(outer->quota, region, kept, bytes, "the results of a subgraph", error);
     size_t capacity = bytes > 2 * region->capacity ? bytes : 2 * region->capacity;
     return outer->offload->resize(outer->offload, region, kept, capacity, error);
 }
@@ -156,13 +157,8 @@ static bool grow(const struct executor *outer, struct region *region, size_t kep
 // Returns the tensor's size in bytes.
 static size_t note_shape(struct slot *slot, const ingot_tensor *tensor)
 {
-    size_t bytes = type_size(tensor->type);
-    slot->rank = tensor->rank;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        slot->shape[axis] = tensor->shape[axis];
-        bytes *= (size_t)tensor->shape[axis];
-    }
-    return bytes;
+    slot->rank = with_shape_in(slot->shape, tensor).rank;
+    return tensor_bytes(tensor);
 }
 
 static bool provide_in(const struct control *control, struct slot *slot, struct region *region,
@@ -274,7 +270,7 @@ static bool run_turn(struct control *control, struct error *error)
     struct executor *inner = control->executors[0];
     for (int i = 0; i < loop->carried_count; i++)
         feed(inner, 1 + i, location_in(&control->slots[i], &control->slots[i].region, 0));
-    if (!may_go_on(inner, 0, error) || !executor_run(inner, provide_in_turn, control, error))
+    if (!fail_if_cancelled(STEP_WORK, error) || !executor_run(inner, provide_in_turn, control, error))
         return error_context(error, "iteration %" PRId64, control->turn);
     for (int i = 0; i < loop->carried_count; i++) {
         struct slot *slot = &control->slots[i];

@@ -37,9 +37,9 @@ static bool admit_operand(struct executor *executor, const struct operand *opera
     if (!repeats || elements <= ALWAYS_ADMITTED)
         return true;
     size_t bytes = (size_t)fmin(elements, (double)MAX_ELEMENTS) * sizeof(float);
-    if (!quota_take(executor_quota(executor), bytes, "a broadcast, as if it were stored", error))
+    if (!quota_take(executor->quota, bytes, "a broadcast, as if it were stored", error))
         return false;
-    quota_give_back(executor_quota(executor), bytes);
+    quota_give_back(executor->quota, bytes);
     return true;
 }
 

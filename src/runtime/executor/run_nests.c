@@ -35,7 +35,7 @@ void call_nest(const struct executor *executor, const struct nest_launch *launch
     if (is_compiled(launch, call->dims))
         launch->function(call);
     else
-        evaluate_nest(executor->program->target.isa, &launch->nest, call, executor->supervisor);
+        evaluate_nest(executor->program->target.isa, &launch->nest, call);
 }
 
 struct nest_job nest_job_prepare(struct executor *executor, const struct nest_launch *launch)
@@ -169,7 +169,7 @@ bool run_nests(struct executor *executor, const struct step *step, struct error 
     if (step->nest_count > 1)
         turns += executor->dims[step->bytes] / ((int64_t)TURN_BYTES * step->nest_count * executor->threads);
     for (int64_t turn = 0; turn < turns; turn++) {
-        if (turn > 0 && !may_go_on(executor, TURN_BYTES, error))
+        if (turn > 0 && !fail_if_cancelled(TURN_BYTES, error))
             return false;
         for (int i = 0; i < step->nest_count; i++)
             if (!run_nest(executor, &step->nests[i], turn, turns, error))

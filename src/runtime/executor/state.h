@@ -6,12 +6,13 @@
 #include "runtime/executor/workspace.h"
 #include "runtime/offload.h"
 
+enum { STEP_WORK = 1 << 10 }; // the least that a step counts as, for is_cancelled()
+
 struct executor {
     const struct program *program;
     struct pool *pool;
     int threads;
-    struct supervisor *supervisor;
-    int64_t unwatched_work; // since it last asked the supervisor
+    struct quota *quota;
     const ingot_tensor *inputs;
 
     int64_t *symbols, *dims;
@@ -73,31 +74,15 @@ static inline void executor_locate(struct executor *executor, int buffer, void *
         executor->gpu_addresses[buffer] = *(const struct device_address *)location;
 }
 
-static inline struct quota *executor_quota(const struct executor *executor)
-{
-    return executor->supervisor ? &executor->supervisor->quota : NULL;
-}
-
 // Growing loses its contents.
 static inline bool reserve_scratch(struct executor *executor, size_t bytes, struct error *error)
 {
     return (executor->scratch->data && bytes <= executor->scratch->capacity) ||
-           region_reserve(executor_quota(executor), executor->scratch, bytes, "scratch", error);
+           region_reserve(executor->quota, executor->scratch, bytes, "scratch", error);
 }
 
 // For a region at any placement. It is left empty.
 void release_region(const struct executor *executor, struct region *region);
-
-// Call after `work` operations or bytes. False if the run must end. Small steps only test a flag.
-static inline bool may_go_on(struct executor *executor, int64_t work, struct error *error)
-{
-    enum { LEAST_WORK = 1 << 10, WORK_BETWEEN_LOOKS = 1 << 16 };
-    executor->unwatched_work += min_int(max_int(work, LEAST_WORK), WORK_BETWEEN_LOOKS);
-    if (executor->unwatched_work < WORK_BETWEEN_LOOKS && !supervisor_has_stopped(executor->supervisor))
-        return true;
-    executor->unwatched_work = 0;
-    return supervisor_lets_go_on(executor->supervisor, error);
-}
 
 // Puts the source's name, if there is one, in front of the error. Returns false.
 bool blame(const struct executor *executor, int source, struct error *error);

@@ -5,9 +5,6 @@
 #include "runtime/executor/state.h"
 #include "trace/trace.h"
 
-// About a millisecond, in operations or bytes. A longer kernel can be stopped between its tasks.
-enum { LONG_WORK = 1 << 26 };
-
 bool blame(const struct executor *executor, int source, struct error *error)
 {
     if (source == NONE)
@@ -36,7 +33,7 @@ static bool give_memory(const struct run *run, int index)
         return false;
     if (buffer->kind == BUFFER_LATE) {
         struct region *slot = &executor->late_slots[buffer->index];
-        bool reserved = region_reserve(executor_quota(executor), slot, bytes, "a tensor", run->error);
+        bool reserved = region_reserve(executor->quota, slot, bytes, "a tensor", run->error);
         executor->addresses[index] = slot->data;
         return reserved;
     }
@@ -90,51 +87,17 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
     }
 }
 
-// ---- Long kernels ----
-
-struct long_step {
-    struct executor *executor;
-    const struct step *step;
-    struct error *error;
-    bool done;
-};
-
-static void run_with_pool(void *argument, struct pool *pool)
-{
-    struct long_step *run = argument;
-    struct pool *own = run->executor->pool;
-    run->executor->pool = pool;
-    run->done = run_step(run->executor, run->step, run->error);
-    run->executor->pool = own;
-}
-
-// Tasks that are skipped leave their results unwritten. Built-in kernels rely on theirs, and so look for
-// themselves.
-static bool can_skip_tasks(const struct step *step)
-{
-    return step->kind == STEP_NESTS || step->kind == STEP_MATMUL || step->kind == STEP_CONV ||
-           step->kind == STEP_POOL || step->kind == STEP_CHAIN;
-}
-
-static bool run_long_step(struct executor *executor, const struct step *step, struct error *error)
-{
-    struct long_step run = {executor, step, error, false};
-    pool_watch(executor->pool, supervisor_lets_task_start, executor->supervisor, run_with_pool, &run);
-    return supervisor_lets_go_on(executor->supervisor, error) && run.done;
-}
-
-// ---- The walk ----
-
 static int64_t work_of(const struct executor *executor, const struct step *step)
 {
-    return step->kernel == NONE ? 0 : max_int(executor->dims[step->flops], executor->dims[step->bytes]);
+    return step->kernel == NONE
+               ? 0
+               : min_int(max_int(executor->dims[step->flops], executor->dims[step->bytes]), MUCH_WORK);
 }
 
 static bool run_on_host(struct executor *executor, const struct step *step, struct error *error)
 {
     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
-    bool is_long = work_of(executor, step) >= LONG_WORK && can_skip_tasks(step);
-    if (!(is_long ? run_long_step : run_step)(executor, step, error))
+    if (!run_step(executor, step, error))
         return false;
     if (span.begin && step->kernel != NONE)
         trace_end_kernel(span, &executor->program->kernels->kernels[step->kernel],
@@ -159,7 +122,7 @@ bool executor_run(struct executor *executor, output_provider *provide, void *arg
                 return is_about_memory(error) && blame(executor, step->source, error);
         bool done = step->placement == ON_HOST ? run_on_host(executor, step, error)
                                                : executor->offload->run_step(executor, step, error);
-        if (!done || !may_go_on(executor, work_of(executor, step), error))
+        if (!done || !fail_if_cancelled(STEP_WORK + work_of(executor, step), error))
             return false;
     }
     return true;

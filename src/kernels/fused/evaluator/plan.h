@@ -54,10 +54,6 @@ struct evaluation {
     int64_t rows, columns;
     int64_t positions[MAX_LOOPS]; // of its first element
     int64_t local_position;       // of its first column in an element local
-
-    struct supervisor *supervisor;
-    unsigned tiles_done;
-    bool has_stopped;
 };
 
 void plan_evaluation(struct evaluation *evaluation, enum isa isa, const struct nest *nest,

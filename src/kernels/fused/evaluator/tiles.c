@@ -3,8 +3,6 @@
 
 #include "kernels/fused/evaluator/plan.h"
 
-enum { TILES_BETWEEN_LOOKS = 256 }; // at the supervisor: some tens of microseconds at least
-
 // The part of the outer loops that goes through all the stages together.
 struct block {
     int64_t rows, columns; // columns is 1 unless the nest goes by columns
@@ -37,8 +35,6 @@ static bool advance(struct evaluation *evaluation, int begin, int end, int64_t c
 
 static void run_tile(struct evaluation *evaluation, int64_t rows, int64_t columns)
 {
-    if (++evaluation->tiles_done % TILES_BETWEEN_LOOKS == 0)
-        evaluation->has_stopped = supervisor_must_stop(evaluation->supervisor);
     evaluation->rows = rows;
     evaluation->columns = columns;
     run_steps(evaluation, evaluation->stage->first);
@@ -63,7 +59,8 @@ static void run_inner_loops(struct evaluation *evaluation, const struct block *b
         else
             run_tile(evaluation, block->rows, count);
         evaluation->local_position += round_up(count, evaluation->ops->padding);
-    } while (!evaluation->has_stopped && advance(evaluation, nest->outer_count, nest->loop_count, count));
+    } while (advance(evaluation, nest->outer_count, nest->loop_count, count) &&
+             !is_cancelled(evaluation->tile_elements));
 }
 
 static void start_reduction(const struct evaluation *evaluation, int index, int64_t count)
@@ -96,7 +93,7 @@ static void run_inner_stage(struct evaluation *evaluation, const struct block *b
 static void run_stages(struct evaluation *evaluation, const struct block *block, bool no_inner_positions)
 {
     const struct nest *nest = evaluation->nest;
-    for (int i = 0; i < nest->stage_count && !evaluation->has_stopped; i++) {
+    for (int i = 0; i < nest->stage_count && !is_cancelled(0); i++) {
         evaluation->stage = &evaluation->stages[i];
         if (nest->stages[i].inner)
             run_inner_stage(evaluation, block, no_inner_positions);
@@ -116,8 +113,7 @@ static int64_t rows_in_block(const struct evaluation *evaluation, int64_t height
     return nest->local_count || nest->loop_count > nest->outer_count ? 1 : height;
 }
 
-void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call,
-                   struct supervisor *supervisor)
+void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call *call)
 {
     int64_t first_column = nest->by_columns ? call->column_begin : 0;
     int64_t end_column = nest->by_columns ? call->column_end : 1;
@@ -125,7 +121,6 @@ void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call
         return;
     struct evaluation evaluation;
     plan_evaluation(&evaluation, isa, nest, call);
-    evaluation.supervisor = supervisor;
 
     int row_loops = nest_row_loops(nest), vector_loop = nest_vector_loop(nest);
     int64_t rest = call->row_begin;
@@ -149,7 +144,7 @@ void evaluate_nest(enum isa isa, const struct nest *nest, const struct nest_call
             block.columns = min_int(block.width, end_column - column);
             set_position(&evaluation, vector_loop, column);
             run_stages(&evaluation, &block, no_inner_positions);
-            if (evaluation.has_stopped)
+            if (is_cancelled(evaluation.tile_elements))
                 return;
         }
         advance(&evaluation, 0, row_loops, block.rows);

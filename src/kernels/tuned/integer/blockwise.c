@@ -249,7 +249,7 @@ static void run(struct integer_task *task)
         tile.format.has_float_rows ? plan->kernels->blockwise_floats : plan->dot->blockwise;
     struct column_terms terms;
     for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
-        if (!pool_may_go_on(plan->machine->pool))
+        if (is_cancelled(MUCH_WORK))
             return;
         tile.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         tile.panels = task->packed + column / plan->tile->columns * tile.panel_bytes;

@@ -144,7 +144,7 @@ static void run(struct integer_task *task)
         run.pixels = min_int(run_pixels, pixels - x);
         aim_run(task, &run, table, task->box.first[WIDTH] + x);
         for (run.channel = task->column_begin; run.channel < task->column_end; run.channel += BLOCK_COLUMNS) {
-            if (!pool_may_go_on(plan->machine->pool))
+            if (is_cancelled(MUCH_WORK))
                 return;
             run.channels = min_int(BLOCK_COLUMNS, task->column_end - run.channel);
             run.weights =

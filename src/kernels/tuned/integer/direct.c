@@ -283,7 +283,7 @@ static void run(struct integer_task *task)
         .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(rows, plan->tile->rows)),
     };
     for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
-        if (!pool_may_go_on(plan->machine->pool))
+        if (is_cancelled(MUCH_WORK))
             return;
         block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         block.panels = task->packed + layout.panels_at + column * column_bytes;

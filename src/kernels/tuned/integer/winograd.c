@@ -196,7 +196,7 @@ static void run(struct integer_task *task)
                                     .sums = take_memory(task, (int64_t)TILE_SIDE * BLOCK_BYTES),
                                     .line_stride = (int64_t)BLOCK_ROWS * BLOCK_COLUMNS};
     for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
-        if (!pool_may_go_on(plan->machine->pool))
+        if (is_cancelled(MUCH_WORK))
             return;
         points.columns = block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         block.panels = task->packed + panels_at(&plan->product.shape) + column * POINTS * words * WORD_BYTES;

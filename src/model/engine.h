@@ -1,6 +1,6 @@
 // What runs a program for a context: an executor, or a device group if the program uses GPUs.
-#ifndef INGOT_API_ENGINE_H
-#define INGOT_API_ENGINE_H
+#ifndef INGOT_MODEL_ENGINE_H
+#define INGOT_MODEL_ENGINE_H
 
 #include "compiler/compile.h"
 #include "gpu/offload/device_group.h"
@@ -12,17 +12,13 @@ struct engine {
 };
 
 static inline bool engine_start(struct engine *engine, const struct compiled *compiled, struct pool *pool,
-                                struct supervisor *supervisor, struct error *error)
+                                struct quota *quota, struct error *error)
 {
     if (compiled->device_program) {
-        engine->group = device_group_create(compiled->program, compiled->device_program, pool, error);
-        if (engine->group)
-            device_group_supervise(engine->group, supervisor);
+        engine->group = device_group_create(compiled->program, compiled->device_program, pool, quota, error);
         return engine->group != NULL;
     }
-    engine->executor = executor_create(compiled->program, pool);
-    if (engine->executor)
-        executor_supervise(engine->executor, supervisor);
+    engine->executor = executor_create(compiled->program, pool, quota);
     return engine->executor || fail_no_memory(error);
 }
 
@@ -40,7 +36,7 @@ static inline void engine_stop(struct engine engine)
     device_group_free(engine.group);
 }
 
-static inline enum binding engine_bind(struct engine engine, const ingot_tensor *inputs, struct error *error)
+static inline bool engine_bind(struct engine engine, const ingot_tensor *inputs, struct error *error)
 {
     return engine.group ? device_group_bind(engine.group, inputs, error)
                         : executor_bind(engine.executor, inputs, error);
