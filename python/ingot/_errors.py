@@ -1,8 +1,30 @@
 """An exception for each status of the C API."""
 
+from typing import Self
+
+# As ingot_code numbers them.
+_CODES = {
+    0x101: "malformed_file",
+    0x103: "unknown_port",
+    0x203: "missing_input",
+    0x303: "wrong_type",
+    0x403: "wrong_shape",
+    0x503: "dims_differ",
+    0x104: "unknown_name",
+    0x107: "max_run_bytes",
+}
+
 
 class Error(Exception):
     """The base of every error that a model or an input causes."""
+
+    code: str | None = None  # a cause that is finer than the class, such as "wrong_shape"
+
+    @classmethod
+    def _with_code(cls, message: str, number: int) -> Self:
+        error = cls(message)
+        error.code = _CODES.get(number)
+        return error
 
 
 class ModelError(Error):

@@ -20,6 +20,7 @@ static PyObject *dtypes[TYPE_COUNT], *dtype_tuple;
 // The base of a result: it owns the data and lends it as a buffer.
 struct memory {
     PyObject base;
+    ingot_value *value; // that owns the data, or NULL if ingot_free() frees it
     void *data;
     Py_ssize_t bytes;
 };
@@ -30,9 +31,17 @@ static int memory_lend(PyObject *self, Py_buffer *view, int flags)
     return PyBuffer_FillInfo(view, self, memory->data, memory->bytes, false, flags);
 }
 
+static void release(ingot_value *value, void *data)
+{
+    if (value)
+        ingot_value_free(value);
+    else
+        ingot_free(data);
+}
+
 static void memory_free(PyObject *self)
 {
-    ingot_free(((struct memory *)self)->data);
+    release(((struct memory *)self)->value, ((struct memory *)self)->data);
     PyObject_Free(self);
     Py_DECREF((PyObject *)memory_type);
 }
@@ -182,13 +191,14 @@ PyObject *array_over(PyObject *shape, ingot_type type, PyObject *memory)
     return PyObject_CallFunctionObjArgs(ndarray, shape, dtypes[type], memory, NULL);
 }
 
-PyObject *array_from_tensor(const ingot_tensor *tensor)
+static PyObject *array_owning(const ingot_tensor *tensor, ingot_value *value)
 {
     struct memory *memory = PyObject_New(struct memory, memory_type);
     if (!memory) {
-        ingot_free(tensor->data);
+        release(value, tensor->data);
         return NULL;
     }
+    memory->value = value;
     memory->data = tensor->data;
     memory->bytes = (Py_ssize_t)ingot_type_size(tensor->type);
     for (int axis = 0; axis < tensor->rank; axis++)
@@ -198,4 +208,14 @@ PyObject *array_from_tensor(const ingot_tensor *tensor)
     Py_XDECREF(shape);
     Py_DECREF((PyObject *)memory);
     return array;
+}
+
+PyObject *array_from_tensor(const ingot_tensor *tensor)
+{
+    return array_owning(tensor, NULL);
+}
+
+PyObject *array_from_value(ingot_value *value)
+{
+    return array_owning(ingot_value_tensor(value), value);
 }

@@ -1,5 +1,5 @@
 // Lists, None and arrays of strings, as the library's sequences, optionals and string tensors.
-#include "native.h"
+#include "dlpack.h"
 
 #include <string.h>
 
@@ -142,17 +142,20 @@ static PyObject *copy_sequence(const ingot_tensor *sequence)
     return list;
 }
 
-PyObject *value_from_tensor(const ingot_tensor *tensor)
+PyObject *object_from_value(ingot_value *value)
 {
-    PyObject *value = NULL;
+    const ingot_tensor *tensor = ingot_value_tensor(value);
+    PyObject *object = NULL;
+    if (tensor->type == INGOT_ON_DEVICE)
+        return device_tensor_from_value(value);
     if (tensor->type == INGOT_NONE)
-        value = Py_NewRef(Py_None);
+        object = Py_NewRef(Py_None);
     else if (tensor->type == INGOT_SEQUENCE)
-        value = copy_sequence(tensor);
+        object = copy_sequence(tensor);
     else if (tensor->type == INGOT_STRING)
-        value = copy_array(tensor);
+        object = copy_array(tensor);
     else
-        return array_from_tensor(tensor);
-    ingot_free(tensor->data);
-    return value;
+        return array_from_value(value);
+    ingot_value_free(value);
+    return object;
 }

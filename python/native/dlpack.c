@@ -40,13 +40,31 @@ PyObject *device_tensor_from(DLManagedTensor *tensor)
     return result;
 }
 
-bool view_on_device(PyObject *value, Py_buffer *view, const DLManagedTensor **tensor)
+static void delete_with_value(DLManagedTensor *tensor)
 {
-    *tensor = NULL;
+    ingot_value_free(tensor->manager_ctx);
+    free(tensor);
+}
+
+PyObject *device_tensor_from_value(ingot_value *value)
+{
+    const DLManagedTensor *kept = ingot_value_tensor(value)->data;
+    DLManagedTensor *tensor = malloc(sizeof *tensor);
+    if (!tensor) {
+        ingot_value_free(value);
+        return PyErr_NoMemory();
+    }
+    *tensor = (DLManagedTensor){kept->dl_tensor, value, delete_with_value};
+    return device_tensor_from(tensor);
+}
+
+bool view_on_device(PyObject *value, Py_buffer *view, ingot_tensor *tensor)
+{
+    *tensor = (ingot_tensor){.type = INGOT_ON_DEVICE};
     if (is_plain_array(value) || !PyObject_HasAttrString(value, "__dlpack_device__"))
         return true;
     PyObject *capsule = call_helper("borrowed", value);
-    if (capsule && capsule != Py_None && (*tensor = PyCapsule_GetPointer(capsule, unused_capsule))) {
+    if (capsule && capsule != Py_None && (tensor->data = PyCapsule_GetPointer(capsule, unused_capsule))) {
         *view = (Py_buffer){.obj = capsule};
         return true;
     }

@@ -103,9 +103,9 @@ static bool load_path(struct model *model, PyObject *source, int origin, ingot_o
     char *path = NULL;
     if (PyBytes_AsStringAndSize(source, &path, NULL))
         return refuse("the path");
-    struct watch watch;
-    watch_begin_compiling(&watch, options);
-    return watch_end_compiling(
+    struct watch watch = {0};
+    watch_begin(&watch, &options->poll, &options->poll_argument);
+    return watch_end(
         &watch, (origin == FROM_LIBRARY ? ingot_load_compiled : ingot_load)(path, options, &model->compiled));
 }
 
@@ -133,9 +133,9 @@ static bool load_files(struct model *model, PyObject *pairs, ingot_options *opti
         done = read_file(PyTuple_GetItem(pairs, i), &files[i]);
     if (done) {
         model->files = Py_NewRef(pairs);
-        struct watch watch;
-        watch_begin_compiling(&watch, options);
-        done = watch_end_compiling(&watch, ingot_load_files(files, (size_t)count, options, &model->compiled));
+        struct watch watch = {0};
+        watch_begin(&watch, &options->poll, &options->poll_argument);
+        done = watch_end(&watch, ingot_load_files(files, (size_t)count, options, &model->compiled));
     }
     PyMem_Free(files);
     return done;
@@ -165,9 +165,9 @@ static bool read_request(struct request *request, PyObject *options)
 {
     *request = (struct request){.options = INGOT_OPTIONS_INIT};
     PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None, *pins = NULL;
-    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL; // an old pickle lacks the last two
+    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL;
     int optimize = 0, jit = 0, cache_hints = 0, precision = 0;
-    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!|Oi;use ingot.load()", &threads, &device, &optimize, &jit,
+    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!O|i;use ingot.load()", &threads, &device, &optimize, &jit,
                           &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
                           &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes, &precision))
         return false;
@@ -175,7 +175,7 @@ static bool read_request(struct request *request, PyObject *options)
         return refuse("threads");
     if (!PyArg_Parse(device, "s;expected a str for device", &request->options.device))
         return refuse("device");
-    request->options.max_run_bytes = max_run_bytes ? PyLong_AsSize_t(max_run_bytes) : 0;
+    request->options.max_run_bytes = PyLong_AsSize_t(max_run_bytes);
     if (PyErr_Occurred())
         return refuse("max_run_bytes");
     if (preprocess != Py_None && !read_preprocess(preprocess, &request->preprocess, &request->image))
@@ -216,10 +216,10 @@ static PyObject *compile_library(PyObject *Py_UNUSED(module), PyObject *argument
                   refuse("a path, the name or the target");
     if (parsed && read_request(&request, options)) {
         char *json = NULL;
-        struct watch watch;
-        watch_begin_compiling(&watch, &request.options);
+        struct watch watch = {0};
+        watch_begin(&watch, &request.options.poll, &request.options.poll_argument);
         ingot_status status = ingot_compile(path, &request.options, library, &wanted, &json);
-        report = watch_end_compiling(&watch, status) ? PyUnicode_FromString(json) : NULL;
+        report = watch_end(&watch, status) ? PyUnicode_FromString(json) : NULL;
         ingot_free(json);
     }
     free_request(&request);
@@ -236,7 +236,6 @@ bool libraries_start(PyObject *module)
 static void model_free(PyObject *self)
 {
     struct model *model = (struct model *)self;
-    free_runners(model->idle);
     ingot_model_free(model->compiled);
     Py_XDECREF(model->output_names);
     Py_XDECREF(model->files);

@@ -34,9 +34,17 @@ PyObject *error_class(ingot_status status)
 
 bool succeeded(ingot_status status)
 {
-    if (status != INGOT_OK)
-        PyErr_Format(error_class(status), "%s", ingot_error_message());
-    return status == INGOT_OK;
+    if (status == INGOT_OK)
+        return true;
+    PyObject *message = PyUnicode_FromFormat("%s", ingot_error_message());
+    int code = ingot_error_code();
+    PyObject *error =
+        message ? PyObject_CallMethod(error_class(status), "_with_code", "Oi", message, code) : NULL;
+    if (error)
+        PyErr_SetObject(error_class(status), error);
+    Py_XDECREF(error);
+    Py_XDECREF(message);
+    return false;
 }
 
 const char *name_from_python(PyObject *name)

@@ -30,6 +30,7 @@ bool view_output(PyObject *name, PyObject *value, Py_buffer *view, ingot_tensor 
 
 // A writable array. It takes over the data, even on failure, and frees it with ingot_free().
 PyObject *array_from_tensor(const ingot_tensor *tensor);
+PyObject *array_from_value(ingot_value *value); // likewise, for a tensor of numbers
 
 bool view_numbers(const char *expected, PyObject *name, PyObject *value, Py_buffer *view,
                   ingot_tensor *tensor);
@@ -41,8 +42,8 @@ PyObject *array_over(PyObject *shape, ingot_type type, PyObject *memory);
 // As view_input(), for a sequence, an optional or a tensor of strings.
 bool view_container(ingot_kind kind, ingot_type type, PyObject *name, PyObject *value, Py_buffer *view,
                     ingot_tensor *tensor);
-// As array_from_tensor(), for any value.
-PyObject *value_from_tensor(const ingot_tensor *tensor);
+// An array, a list, None or a DeviceTensor. It takes over the value, even on failure.
+PyObject *object_from_value(ingot_value *value);
 
 // ---- model.c ----
 
@@ -51,7 +52,6 @@ struct model {
     ingot_model *compiled;
     PyObject *output_names; // a tuple
     PyObject *files;        // the (name, memoryview) pairs that the model borrows, or NULL
-    struct runner *idle;    // guarded by the GIL
 };
 
 extern PyType_Spec model_spec;
@@ -69,6 +69,5 @@ bool profile_start(PyObject *module); // adds the profiler's functions and const
 // ---- run.c ----
 
 PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords);
-void free_runners(struct runner *runners);
 
 #endif

@@ -2,108 +2,48 @@
 #include "dlpack.h"
 #include "watch.h"
 
-// What one call needs. A model keeps as many as there have been calls at once.
-struct runner {
-    struct runner *next;
-    ingot_context *context;
-    Py_buffer *views; // hold the caller's arrays while the GIL is released
-    Py_ssize_t view_count, view_capacity;
+// The arguments of one ingot_model_run(), in one allocation.
+struct call {
+    ingot_named_tensor *tensors; // the inputs, then the arrays of `out`
+    Py_buffer *views;            // hold their memory while the GIL is released
+    size_t count;
+    ingot_value **outputs;
 };
 
-void free_runners(struct runner *runners)
+static bool add_tensor(const struct model *model, struct call *call, PyObject *name, PyObject *value,
+                       bool is_input)
 {
-    for (struct runner *next; runners; runners = next) {
-        next = runners->next;
-        ingot_context_free(runners->context);
-        PyMem_Free(runners->views);
-        PyMem_Free(runners);
-    }
-}
-
-static struct runner *take_runner(struct model *model)
-{
-    struct runner *runner = model->idle;
-    if (runner) {
-        model->idle = runner->next;
-        return runner;
-    }
-    if (!(runner = PyMem_Calloc(1, sizeof *runner)))
-        return (struct runner *)PyErr_NoMemory();
-    if (succeeded(ingot_context_create(model->compiled, &runner->context)))
-        return runner;
-    PyMem_Free(runner);
-    return NULL;
-}
-
-static void put_back(struct model *model, struct runner *runner)
-{
-    ingot_context_reset(runner->context);
-    while (runner->view_count > 0)
-        PyBuffer_Release(&runner->views[--runner->view_count]);
-    runner->next = model->idle;
-    model->idle = runner;
-}
-
-static bool reserve_views(struct runner *runner, Py_ssize_t count)
-{
-    if (count <= runner->view_capacity)
-        return true;
-    Py_buffer *views = PyMem_Realloc(runner->views, (size_t)count * sizeof *views);
-    if (!views) {
-        PyErr_NoMemory();
+    ingot_named_tensor *named = &call->tensors[call->count];
+    Py_buffer *view = &call->views[call->count];
+    if (!(named->name = name_from_python(name)) || !view_on_device(value, view, &named->tensor) ||
+        !(named->tensor.data || (is_input ? view_input(model->compiled, name, value, view, &named->tensor)
+                                          : view_output(name, value, view, &named->tensor))))
         return false;
-    }
-    runner->views = views;
-    runner->view_capacity = count;
+    call->count++;
     return true;
 }
 
-static bool set_value(const struct model *model, struct runner *runner, PyObject *name, PyObject *value,
-                      bool is_input)
-{
-    const char *text = name_from_python(name);
-    Py_buffer *view = &runner->views[runner->view_count];
-    const struct DLManagedTensor *on_device = NULL;
-    ingot_tensor tensor;
-    if (!text || !view_on_device(value, view, &on_device) ||
-        !(on_device || (is_input ? view_input(model->compiled, name, value, view, &tensor)
-                                 : view_output(name, value, view, &tensor))))
-        return false;
-    runner->view_count++;
-    if (on_device)
-        return succeeded(
-            (is_input ? ingot_set_input_dlpack : ingot_set_output_dlpack)(runner->context, text, on_device));
-    return succeeded((is_input ? ingot_set_input : ingot_set_output)(runner->context, text, &tensor));
-}
-
-static bool set_values(const struct model *model, struct runner *runner, PyObject *values, bool are_inputs)
+static bool add_tensors(const struct model *model, struct call *call, PyObject *values, bool are_inputs)
 {
     PyObject *name = NULL, *value = NULL;
-    for (Py_ssize_t position = 0; PyDict_Next(values, &position, &name, &value);)
-        if (!set_value(model, runner, name, value, are_inputs))
+    for (Py_ssize_t position = 0; values && PyDict_Next(values, &position, &name, &value);)
+        if (!add_tensor(model, call, name, value, are_inputs))
             return false;
     return true;
 }
 
-static PyObject *take_output(ingot_context *context, Py_ssize_t index)
-{
-    struct DLManagedTensor *kept = NULL;
-    if (!succeeded(ingot_take_output_dlpack(context, (size_t)index, &kept)))
-        return NULL;
-    if (kept)
-        return device_tensor_from(kept);
-    ingot_tensor tensor;
-    return succeeded(ingot_take_output(context, (size_t)index, &tensor)) ? value_from_tensor(&tensor) : NULL;
-}
-
-static PyObject *collect_outputs(const struct model *model, ingot_context *context, PyObject *out)
+// Takes over the values.
+static PyObject *collect_outputs(const struct model *model, ingot_value **values, Py_ssize_t count,
+                                 PyObject *out)
 {
     PyObject *result = PyDict_New();
-    Py_ssize_t count = PyTuple_Size(model->output_names);
     for (Py_ssize_t i = 0; result && i < count; i++) {
         PyObject *name = PyTuple_GetItem(model->output_names, i);
-        PyObject *given = out ? PyDict_GetItem(out, name) : NULL;
-        PyObject *array = given ? Py_NewRef(given) : take_output(context, i);
+        PyObject *array =
+            values[i] ? object_from_value(values[i]) : Py_XNewRef(PyDict_GetItemWithError(out, name));
+        values[i] = NULL;
+        if (!array && !PyErr_Occurred())
+            PyErr_SetObject(PyExc_KeyError, name);
         if (!array || PyDict_SetItem(result, name, array) != 0)
             Py_CLEAR(result);
         Py_XDECREF(array);
@@ -114,15 +54,29 @@ static PyObject *collect_outputs(const struct model *model, ingot_context *conte
 // `out` may be NULL.
 static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool on_device, struct watch *watch)
 {
-    struct runner *runner = take_runner(model);
-    if (!runner)
-        return NULL;
-    bool done = reserve_views(runner, PyDict_Size(feeds) + (out ? PyDict_Size(out) : 0)) &&
-                set_values(model, runner, feeds, true) && (!out || set_values(model, runner, out, false)) &&
-                (!on_device || succeeded(ingot_keep_outputs_on_device(runner->context, true))) &&
-                watch_run(watch, runner->context);
-    PyObject *result = done ? collect_outputs(model, runner->context, out) : NULL;
-    put_back(model, runner);
+    size_t input_count = (size_t)PyDict_Size(feeds),
+           count = input_count + (out ? (size_t)PyDict_Size(out) : 0);
+    size_t output_count = (size_t)PyTuple_Size(model->output_names);
+    struct call call = {.tensors = PyMem_Calloc(1, count * (sizeof *call.tensors + sizeof *call.views) +
+                                                       output_count * sizeof(ingot_value *))};
+    if (!call.tensors)
+        return PyErr_NoMemory();
+    call.views = (Py_buffer *)(call.tensors + count);
+    call.outputs = (ingot_value **)(call.views + count);
+    ingot_run_options options = {.struct_size = sizeof options,
+                                 .into = call.tensors + input_count,
+                                 .into_count = count - input_count,
+                                 .keep_on_device = on_device};
+    bool done = add_tensors(model, &call, feeds, true) && add_tensors(model, &call, out, false) &&
+                watch_begin(watch, &options.poll, &options.poll_argument) &&
+                watch_end(watch, ingot_model_run(model->compiled, call.tensors, input_count, NULL,
+                                                 call.outputs, output_count, &options));
+    PyObject *result = done ? collect_outputs(model, call.outputs, (Py_ssize_t)output_count, out) : NULL;
+    for (size_t i = 0; !result && i < output_count; i++)
+        ingot_value_free(call.outputs[i]);
+    for (size_t i = 0; i < call.count; i++)
+        PyBuffer_Release(&call.views[i]);
+    PyMem_Free(call.tensors);
     return result;
 }
 

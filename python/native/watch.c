@@ -91,36 +91,21 @@ static void raise_timed_out(double timeout)
     Py_XDECREF(class);
 }
 
-bool watch_run(struct watch *watch, ingot_context *context)
+bool watch_begin(struct watch *watch, ingot_poll **poll, void **poll_argument)
 {
+    if (!is_not_cancelled(watch))
+        return false;
     watch->takes_signals = PyThread_get_thread_ident() == main_thread;
-    bool was_asked_for = watch->deadline || watch->cancel;
-    // A library that cannot be interrupted still runs, unless the caller counts on that.
-    ingot_status status =
-        ingot_set_poll(context, was_asked_for || watch->takes_signals ? must_end : NULL, watch);
-    if ((was_asked_for && !succeeded(status)) || !is_not_cancelled(watch))
-        return false;
+    *poll = watch->takes_signals || watch->deadline || watch->cancel ? must_end : NULL;
+    *poll_argument = watch;
     watch->thread = PyEval_SaveThread();
-    status = ingot_run(context);
-    PyEval_RestoreThread(watch->thread);
-    if (PyErr_Occurred())
-        return false;
-    if (status != INGOT_CANCELLED)
-        return succeeded(status);
-    raise_timed_out(watch->timeout);
-    return false;
+    return true;
 }
 
-void watch_begin_compiling(struct watch *watch, ingot_options *options)
-{
-    *watch = (struct watch){.takes_signals = PyThread_get_thread_ident() == main_thread};
-    options->poll = watch->takes_signals ? must_end : NULL;
-    options->poll_argument = watch;
-    watch->thread = PyEval_SaveThread();
-}
-
-bool watch_end_compiling(struct watch *watch, ingot_status status)
+bool watch_end(struct watch *watch, ingot_status status)
 {
     PyEval_RestoreThread(watch->thread);
+    if (status == INGOT_CANCELLED && !PyErr_Occurred())
+        raise_timed_out(watch->timeout);
     return !PyErr_Occurred() && succeeded(status);
 }

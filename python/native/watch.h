@@ -19,12 +19,9 @@ bool watches_start(void);
 // From the arguments of Model.run. The time counts from now.
 bool watch_read(struct watch *watch, PyObject *timeout, PyObject *cancel);
 
-// ingot_run(), without the GIL.
-bool watch_run(struct watch *watch, ingot_context *context);
-
-// These go round a load or a compile with those options, which then has no GIL and ends if a signal handler
-// raises. The second returns false, with an exception, unless the call succeeded.
-void watch_begin_compiling(struct watch *watch, ingot_options *options);
-bool watch_end_compiling(struct watch *watch, ingot_status status);
+// These go round a call that takes the poll, and that then has no GIL. They return false with an exception:
+// the first if the call must not be made, and the second unless it succeeded.
+bool watch_begin(struct watch *watch, ingot_poll **poll, void **poll_argument);
+bool watch_end(struct watch *watch, ingot_status status);
 
 #endif

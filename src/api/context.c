@@ -66,7 +66,7 @@ int find_output(const ingot_model *model, const char *name, struct error *error)
     return find_port(&model->output_names, model->outputs, model->output_count, "output", name, error);
 }
 
-bool set_input(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error)
+bool bind_input(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error)
 {
     int index = find_input(context->model, name, error);
     if (index < 0)
@@ -86,7 +86,7 @@ bool set_input(ingot_context *context, const char *name, const ingot_tensor *ten
     return true;
 }
 
-bool set_output(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error)
+bool bind_output(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error)
 {
     int index = find_output(context->model, name, error);
     if (index < 0)
@@ -123,14 +123,14 @@ bool keep_outputs_on_device(ingot_context *context, bool keep, struct error *err
 ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor)
 {
     struct error error = {0};
-    return api_result(is_given(context, "the context", &error) && set_input(context, name, tensor, &error),
+    return api_result(is_given(context, "the context", &error) && bind_input(context, name, tensor, &error),
                       &error);
 }
 
 ingot_status ingot_set_output(ingot_context *context, const char *name, const ingot_tensor *tensor)
 {
     struct error error = {0};
-    return api_result(is_given(context, "the context", &error) && set_output(context, name, tensor, &error),
+    return api_result(is_given(context, "the context", &error) && bind_output(context, name, tensor, &error),
                       &error);
 }
 

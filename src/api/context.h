@@ -10,8 +10,8 @@ int find_output(const ingot_model *model, const char *name, struct error *error)
 
 // The tensor may be of INGOT_ON_DEVICE. One that is refused leaves the port unset, so that no run uses the
 // memory of the request before.
-bool set_input(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error);
-bool set_output(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error);
+bool bind_input(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error);
+bool bind_output(ingot_context *context, const char *name, const ingot_tensor *tensor, struct error *error);
 bool keep_outputs_on_device(ingot_context *context, bool keep, struct error *error);
 
 bool is_callers_output(const ingot_context *context, int index);

@@ -3,8 +3,8 @@
 
 #include "base/printable.h"
 #include "base/status.h"
-#include "os/file.h"
 #include "memory/public.h"
+#include "os/file.h"
 
 ingot_status ingot_printable(const char *text, char **printable)
 {

@@ -79,10 +79,10 @@ static bool set_ports(ingot_context *context, const struct request *request, str
     if ((request->input_count && !request->inputs) || (options->into_count && !options->into))
         return fail(error, INGOT_BAD_ARGUMENT, "a list of tensors is NULL, but its count is not 0");
     for (size_t i = 0; i < request->input_count; i++)
-        if (!set_input(context, request->inputs[i].name, &request->inputs[i].tensor, error))
+        if (!bind_input(context, request->inputs[i].name, &request->inputs[i].tensor, error))
             return false;
     for (size_t i = 0; i < options->into_count; i++)
-        if (!set_output(context, options->into[i].name, &options->into[i].tensor, error))
+        if (!bind_output(context, options->into[i].name, &options->into[i].tensor, error))
             return false;
     context_set_poll(&context->base, options->poll, options->poll_argument);
     return !options->keep_on_device || keep_outputs_on_device(context, true, error);

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-#include "kernels/cancel.h"
 #include "base/printable.h"
 #include "compiler/passes/passes.h"
 #include "compiler/placements.h"
 #include "compiler/plan/plan.h"
 #include "compiler/upload.h"
+#include "kernels/cancel.h"
 
 enum { MOST_UNSUPPORTED_SHOWN = 40 };
 

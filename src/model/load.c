@@ -1,9 +1,9 @@
 // Loading and freeing a model.
 #include <stdlib.h>
 
-#include "kernels/cancel.h"
 #include "base/status.h"
 #include "compiler/onnx/preprocess.h"
+#include "kernels/cancel.h"
 #include "memory/public.h"
 #include "model/context.h"
 #include "model/options.h"

@@ -5,8 +5,8 @@
 #include "base/versioned.h"
 #include "compiler/onnx/preprocess.h"
 #include "io/json.h"
-#include "model/options.h"
 #include "memory/public.h"
+#include "model/options.h"
 
 const ingot_preprocess *copy_preprocess(struct arena *arena, const ingot_preprocess *given)
 {

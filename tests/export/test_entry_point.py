@@ -1,4 +1,4 @@
-"""Opening libraries: version 1 of the entry point, which never changes, and files that are no library."""
+"""Opening libraries: the entry tables, which never change, and files that are no library."""
 
 import json
 import os
@@ -16,11 +16,11 @@ X = {"x": np.float32([1, 2, 3])}
 
 
 def handwritten(path, *flags):
-    output("cc", "-shared", "-fPIC", PROGRAMS / "version_1.c", "-o", path, *flags)
+    output("cc", "-shared", "-fPIC", PROGRAMS / "entry_tables.c", "-o", path, *flags)
     return path
 
 
-def test_version_1(tmp_path, cli):
+def test_the_tables_are_as_documented(tmp_path, cli):
     library = handwritten(tmp_path / "old.so")
     model = ingot.load_compiled(library, threads=1)
     assert model.inputs == [ingot.Port("x", np.dtype("float32"), ("n",))]
@@ -40,7 +40,7 @@ def test_version_1(tmp_path, cli):
 
 def test_a_later_version(tmp_path):
     with pytest.raises(ingot.UnsupportedError, match="from a newer release"):
-        ingot.load_compiled(handwritten(tmp_path / "new.so", "-DVERSION=1000"))
+        ingot.load_compiled(handwritten(tmp_path / "new.so", "-DFIRST_VERSION=1000"))
 
 
 def test_a_library_that_was_replaced_while_open(tmp_path, monkeypatch):

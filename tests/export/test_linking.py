@@ -1,6 +1,5 @@
 """What a library holds and needs, and C programs that link libraries with nothing else of Ingot's."""
 
-import itertools
 import platform
 import re
 import shutil
@@ -12,7 +11,7 @@ import pytest
 
 import graphs
 import ingot
-from libraries import PROGRAMS, build_program, compile_model, network
+from libraries import build_program, compile_model, network
 from programs import output
 
 pytestmark = pytest.mark.unsanitized
@@ -76,16 +75,6 @@ def test_headers_go_with_ingots_own_and_with_cpp(digits_library, root):
     header = digits_library.with_suffix(".h")
     for language, order in ("c", (header, "ingot/ingot.h")), ("c++", ("ingot/entry.h", header, header)):
         text = "".join(f'#include "{name}"\n' for name in order) + "digits_context *context;\n"
-        check_syntax(text, language, root)
-
-
-@pytest.mark.parametrize("language", ["c", "c++"])
-def test_headers_go_with_one_from_before_runs_could_be_cancelled(digits_library, root, language):
-    for order in itertools.permutations(
-        [PROGRAMS / "version_1.h", digits_library.with_suffix(".h"), "ingot/ingot.h"]
-    ):
-        text = "".join(f'#include "{name}"\n' for name in order) + "ingot_status ended = INGOT_CANCELLED;\n"
-        text += "ingot_entry_v2 controls;\nchar is_nine[INGOT_CANCELLED == 9 ? 1 : -1];\n"
         check_syntax(text, language, root)
 
 

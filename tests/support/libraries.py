@@ -20,7 +20,7 @@ def compile_model(model, library, **options):
 
 
 def build_program(name, folder, *arguments, compiler="cc"):
-    """Builds one of deploy/programs, with no header or library of Ingot's but those in the folder."""
+    """Builds one of export/programs, with no header or library of Ingot's but those in the folder."""
     program = folder / Path(name).stem
     output(compiler, "-Wall", "-Wextra", "-Werror", "-I", folder, PROGRAMS / name, "-o", program, *arguments)
     return program

@@ -57,7 +57,7 @@ _COUNTERPARTS: dict[type[_errors.Error], type[_errors.Error]] = {
 
 
 def translated(error: _errors.Error) -> _errors.Error:
-    # The C API has one status for a file that cannot be parsed and for a graph that makes no sense.
-    if isinstance(error, _errors.ModelError) and str(error).startswith("cannot read "):
-        return InvalidProtobuf(*error.args)
-    return _COUNTERPARTS.get(type(error), Fail)(*error.args)
+    kind = InvalidProtobuf if error.code == "malformed_file" else _COUNTERPARTS.get(type(error), Fail)
+    counterpart = kind(*error.args)
+    counterpart.code = error.code
+    return counterpart

@@ -29,8 +29,8 @@ def _load_with_dims(source: str | bytes, dims: Mapping[str, int], **options: Any
     """ONNX Runtime passes over a dim that the model lacks, where load() refuses it."""
     try:
         return load(source, dims=dims, **options)
-    except ArgumentError:
-        if not dims:
+    except ArgumentError as error:
+        if error.code != "unknown_name":
             raise
     ports = load(source, threads=1, optimize=False, jit=False).inputs
     present = {dim for port in ports for dim in port.shape or ()}

@@ -1,8 +1,8 @@
 // Computes values that follow from constants, by running their nodes with the evaluator.
-#include "kernels/cancel.h"
 #include "compiler/ir/index.h"
 #include "compiler/ir/kernel.h"
 #include "compiler/ir/node.h"
+#include "kernels/cancel.h"
 #include "kernels/fused/evaluator.h"
 
 // A step is a cheap op on one element, of up to four additions. A reshape may take several integer divisions.

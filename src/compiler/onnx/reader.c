@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "kernels/cancel.h"
 #include "compiler/ir/budget.h"
+#include "kernels/cancel.h"
 
 void reader_descend(struct reader *reader)
 {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/cancel.h"
 #include "compiler/onnx/container.h"
+#include "kernels/cancel.h"
 
 enum step_state { UNNEEDED, NEEDED, WAITING, DONE };
 

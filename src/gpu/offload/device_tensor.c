@@ -11,7 +11,7 @@ bool device_tensor_reserve(struct device_tensor *tensor, size_t bytes, struct er
     device_tensor_clear(tensor);
     tensor->device = device;
     tensor->capacity = bytes;
-    return device->calls->allocate(device, bytes, &device_tensor->address.memory, error);
+    return device->calls->allocate(device, bytes, &tensor->address.memory, error);
 }
 
 void device_tensor_clear(struct device_tensor *tensor)

@@ -81,7 +81,7 @@ bool dlpack_read(const DLManagedTensor *managed, const char *what, const char *n
     const DLTensor *given = &managed->dl_tensor;
     *form = (ingot_tensor){type_of(given->dtype), given->ndim, given->shape, given->data};
     *tensor = (struct device_tensor){.address = {given->data, (int64_t)given->byte_offset}, .callers = true};
-    if (!tensor->type)
+    if (!form->type)
         return fail(error, INGOT_BAD_INPUT,
                     "%s '%s': no element type has DLPack's code %d, %d bits and %d lanes", what, name,
                     given->dtype.code, given->dtype.bits, given->dtype.lanes);

@@ -85,7 +85,7 @@ static struct device_tensor *device_tensor_at(const struct executor *executor, c
     struct device_tensor *tensor = &(uploads ? worker->inputs : worker->outputs)[step->transfer.port];
     bool fits = tensor->device == worker->queues[step->placement].stream.device &&
                 (!tensor->callers || tensor->capacity == bytes);
-    return fits ? device_tensor : NULL;
+    return fits ? tensor : NULL;
 }
 
 static bool give_memory(struct executor *executor, int index, struct error *error)

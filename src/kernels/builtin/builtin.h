@@ -6,7 +6,6 @@
 #include "kernels/tuned/heavy.h"
 #include "memory/heap.h"
 #include "memory/region.h"
-#include "kernels/cancel.h"
 
 // Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
 // A list that is fed and split stays in one piece, so a kernel that reads it can look at the others' items.

@@ -37,7 +37,7 @@ def is_for_float32(case):
 
 @pytest.fixture(scope="module")
 def cases(root):
-    lines = (root / "tests" / "onnx" / "backend_exceptions.txt").read_text().splitlines()
+    lines = (root / "tests" / "compiler" / "onnx" / "backend_exceptions.txt").read_text().splitlines()
     exceptions = {line.split()[0] for line in lines if line}
     with warnings.catch_warnings(action="ignore"):  # the expected values overflow on purpose
         found = loader.load_model_tests(kind="node")
