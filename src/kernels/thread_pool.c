@@ -193,8 +193,7 @@ static void await_end(struct team *team)
     pthread_mutex_lock(&team->lock);
     team->caller_sleeps = true;
     while (!has_ended(team->members)) {
-        struct timespec deadline = deadline_after(POLL_NANOSECONDS);
-        pthread_cond_timedwait(&team->work_ended, &team->lock, &deadline);
+        condition_wait_until(&team->work_ended, &team->lock, monotonic_nanoseconds() + POLL_NANOSECONDS);
         pthread_mutex_unlock(&team->lock);
         is_cancelled(MUCH_WORK);
         pthread_mutex_lock(&team->lock);
