@@ -4,7 +4,7 @@
 
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 #include "kernels/fused/elements.h"
 
 // What is computed from a larger expression is left to a kernel.

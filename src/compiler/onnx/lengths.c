@@ -2,7 +2,7 @@
 //
 // In a loop, list[i : i + 2] has two elements unless it runs off the end, though no dim can show that. No
 // specialising can settle it either, so a lowering that must know takes it to be 2, and the run checks.
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 #include "compiler/onnx/scope.h"
 
 // Of the values that are looked at to find the distance between two integers.

@@ -3,7 +3,7 @@
 #include "compiler/ir/nests/expression.h"
 
 #include "compiler/ir/node.h"
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 #include "kernels/fused/elements.h"
 
 struct tracer {

@@ -1,5 +1,5 @@
 // Rebuilding dims: substitution, what checks have taught, recombining divisions, and nominal values.
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 
 typedef const struct dim *atom_mapper(const struct atom *atom, void *argument);
 

@@ -1,5 +1,5 @@
 // The pool of dims: interning, ranges, and the limit on work.
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 #include "runtime/dims.h"
 
 // Work is counted in terms handled. One that stays in memory counts for many, so that the same limit bounds

@@ -1,6 +1,6 @@
 // What the files of the dim algebra share.
-#ifndef INGOT_COMPILER_IR_POLYNOMIAL_H
-#define INGOT_COMPILER_IR_POLYNOMIAL_H
+#ifndef INGOT_COMPILER_IR_DIMS_POLYNOMIAL_H
+#define INGOT_COMPILER_IR_DIMS_POLYNOMIAL_H
 
 #include "compiler/ir/dim.h"
 

@@ -1,5 +1,5 @@
 // Dims as polynomials: their normal form, sums, products and long division.
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 // Division, min, max, broadcast and comparison of dims, each simplified as far as ranges and proofs allow.
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 #include "runtime/dims.h"
 
 static const struct range ANYTHING = {INT64_MIN, INT64_MAX};

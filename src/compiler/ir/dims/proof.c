@@ -1,5 +1,5 @@
 // Proves inequalities between dims, by putting bounds in the place of atoms until the ranges decide.
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 
 // Steps in one proof. Real ones take under ten; the limit keeps a hopeless one short.
 enum { PROOF_STEPS = 48 };

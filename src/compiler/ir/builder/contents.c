@@ -1,7 +1,7 @@
 // Symbolic contents: small integer tensors whose elements are dims, so that shape arithmetic needs no kernel.
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
-#include "compiler/ir/polynomial.h"
+#include "compiler/ir/dims/polynomial.h"
 #include "kernels/fused/elements.h"
 
 // More sizes than any operator takes in one tensor, short of a split into that many parts.
