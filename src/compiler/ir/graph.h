@@ -155,6 +155,13 @@ static inline int node_graph_count(const struct node *node)
     return node->op == OP_IF || node->op == OP_LOOP ? node->attributes.control.graph_count : 0;
 }
 
+// The node's inputs that stand for those of one of its graphs.
+static inline struct value **node_graph_operands(const struct node *node, int graph)
+{
+    return node->inputs + (node->op == OP_IF) +
+           (graph ? node->attributes.control.graphs[0]->inputs.count : 0);
+}
+
 static inline const char *node_graph_name(const struct node *node, int graph)
 {
     return node->op == OP_LOOP ? "body" : graph ? "else" : "then";

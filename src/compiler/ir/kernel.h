@@ -125,6 +125,13 @@ struct bound_nest {
     LIST(const struct node *) sites; // whose index a fault is about
 };
 
+static inline const struct dim *amount_as_dim(struct module *module, const struct bound_nest *bound,
+                                              struct amount amount)
+{
+    return amount.dim == NO_OPERAND ? dim_constant(&module->dims, amount.constant)
+                                    : bound->dims.items[amount.dim];
+}
+
 struct nest_list {
     struct bound_nest *items;
     int count, capacity;

@@ -73,15 +73,16 @@ static void verify_graph(struct verifier verifier);
 
 static void verify_nested(const struct verifier *verifier, const struct node *node)
 {
-    int next = node->op == OP_IF;
     for (int i = 0; i < node_graph_count(node); i++) {
         const struct graph *graph = node->attributes.control.graphs[i];
+        struct value *const *operands = node_graph_operands(node, i);
         expect(verifier,
-               next + graph->inputs.count <= node->input_count && graph->outputs.count >= node->output_count,
+               operands + graph->inputs.count <= node->inputs + node->input_count &&
+                   graph->outputs.count >= node->output_count,
                "a nested graph has the wrong number of ports");
         verify_graph((struct verifier){graph, verifier->after, NULL, verifier->homes});
         for (int j = 0; j < graph->inputs.count; j++)
-            expect(verifier, graph->inputs.items[j].value->type == node->inputs[next++]->type,
+            expect(verifier, graph->inputs.items[j].value->type == operands[j]->type,
                    "a nested graph takes the wrong type");
         for (int j = 0; j < node->output_count; j++)
             expect(verifier, graph->outputs.items[j].value->type == node->outputs[j]->type,

@@ -236,12 +236,12 @@ static void split_control(struct splitter *splitter, const struct node *node)
         refuse_counting(splitter, node->inputs[i]);
     for (int j = 0; j < control->carried_count; j++)
         join_result(splitter, node, node->outputs[j], node->inputs[1 + j], 0);
-    for (int i = 0, next = node->op == OP_IF; i < control->graph_count; i++) {
+    for (int i = 0; i < control->graph_count; i++) {
         struct graph *graph = control->graphs[i];
-        for (int j = 0; j < graph->inputs.count; j++, next++) {
+        for (int j = 0; j < graph->inputs.count; j++) {
             bool is_carried = j > 0 && j <= control->carried_count;
             graph->inputs.items[j].value->split =
-                (is_carried ? node->outputs[j - 1] : node->inputs[next])->split;
+                (is_carried ? node->outputs[j - 1] : node_graph_operands(node, i)[j])->split;
         }
         split_graph(splitter, graph);
         for (int j = 0; j < node->output_count; j++)

@@ -86,7 +86,7 @@ void report_loss(const struct checker *checker, const char *const *names, int co
 // ---- ties.c ----
 
 bool may_tie(const struct probe *probe); // accepts NULL
-// Lists the cuts. The caller gives them their stand-ins.
+// Lists the cuts. The caller sets their `plain_input`.
 void choose_cuts(struct checker *checker);
 // A model's edit, whose argument is the checker.
 const struct onnx_model *apply_cuts(struct arena *arena, const struct onnx_model *onnx, const void *argument);

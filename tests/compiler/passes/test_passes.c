@@ -104,6 +104,29 @@ TEST(shape_arithmetic_leaves_no_node)
     assert_non_null(strstr(text, "[6 * n, 2]"));
 }
 
+static void assert_contents(struct value *x, const char *expected)
+{
+    const struct dim *const *contents = ir_contents(b, x);
+    assert_non_null(contents);
+    struct text text = {.arena = &arena};
+    for (int64_t i = 0; i < shape_fixed_count(&x->shape); i++)
+        text_add(&text, "%s%s", i ? ", " : "", dim_text(contents[i]));
+    assert_string_equal(text_string(&text), expected);
+}
+
+TEST(sizes_stay_known_through_pads_concats_gathers_and_reductions)
+{
+    const struct shape *shape = &batch_of(1, (int64_t[]){4})->shape;
+    struct value *sizes = ir_dims(b, INGOT_INT64, &(struct shape){1, {ir_dim(b, 2)}}, shape->dims);
+    struct value *padded = ir_pad(b, sizes, 0, ir_dim(b, 2), ir_dim(b, 1), ir_integer(b, INGOT_INT64, 7));
+    assert_contents(padded, "7, 7, n, 4, 7");
+    assert_contents(ir_concat(b, (struct value *[]){padded, sizes}, 2, 0), "7, 7, n, 4, 7, n, 4");
+    assert_contents(ir_reduce(b, REDUCE_SUM, padded, 1), "n + 25");
+    struct value *indices = ir_constant(b, INGOT_INT64, 1, (int64_t[]){2}, (int64_t[]){-3, 3});
+    assert_contents(ir_gather(b, padded, indices, 0), "n, 4");
+    assert_null(ir_contents(b, ir_gather(b, sizes, indices, 0))); // out of range, which a run must report
+}
+
 TEST(neutral_operations_go)
 {
     struct value *x = ir_mul(b, batch_of(0, NULL), ir_number(b, INGOT_FLOAT32, 1));
@@ -137,6 +160,7 @@ int main(void)
         CASE(transposes_cancel_across_scalar_ops),
         CASE(padding_and_batch_norm_fold_into_a_channels_last_convolution),
         CASE(shape_arithmetic_leaves_no_node),
+        CASE(sizes_stay_known_through_pads_concats_gathers_and_reductions),
         CASE(neutral_operations_go),
         CASE(the_verifier_refuses_a_read_before_its_write),
     };

@@ -74,6 +74,13 @@ struct piece {
     bool by_columns;
 };
 
+// Loops' variables, up to the first NULL, and what is to take the place of each in a piece's addresses.
+struct change {
+    const struct dim *variables[MAX_LOOPS], *replacements[MAX_LOOPS];
+};
+
+void change_variables(struct piece *piece, struct change *change);
+
 // Splits loops to remove divisions, merges those that memory lets be one, and puts them in the nest's order.
 void arrange_loops(struct piece *piece);
 

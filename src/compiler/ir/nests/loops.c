@@ -30,24 +30,21 @@ struct address address_of(const struct dim *dim, const struct loops *loops)
     return address;
 }
 
-struct change {
-    const struct dim *variables[2], *replacements[2];
-};
-
-static const struct dim *apply_change(void *argument, const struct atom *atom)
+static const struct dim *replace_variable(void *argument, const struct atom *atom)
 {
     const struct change *change = argument;
-    if (atom->self == change->variables[0])
-        return change->replacements[0];
-    return atom->self == change->variables[1] ? change->replacements[1] : NULL;
+    for (int i = 0; i < MAX_LOOPS && change->variables[i]; i++)
+        if (change->variables[i] == atom->self)
+            return change->replacements[i];
+    return NULL;
 }
 
-static void change_variables(struct piece *piece, struct change change)
+void change_variables(struct piece *piece, struct change *change)
 {
     for (int i = 0; i < piece->expressions.count; i++) {
         struct expression *expression = piece->expressions.items[i];
         if (expression->at && expression->at->varies)
-            expression->at = dim_recombine(dim_substitute(expression->at, apply_change, &change));
+            expression->at = dim_recombine(dim_substitute(expression->at, replace_variable, change));
     }
 }
 
@@ -86,7 +83,7 @@ static bool split_for(struct piece *piece, const struct atom *division)
         const struct dim *whole = loop->variable;
         *loop = (struct loop){dim_variable(low, NULL), low, loop->inner};
         change_variables(piece,
-                         (struct change){{whole}, {dim_add(dim_mul(outer.variable, low), loop->variable)}});
+                         &(struct change){{whole}, {dim_add(dim_mul(outer.variable, low), loop->variable)}});
         insert_loop(&piece->loops, i, outer);
         return true;
     }
@@ -155,8 +152,8 @@ static void merge_loops(struct piece *piece)
         const struct dim *outer = merged->variable;
         merged->extent = dim_mul(merged->extent, inner.extent);
         merged->variable = dim_variable(merged->extent, NULL);
-        change_variables(piece, (struct change){{outer, inner.variable},
-                                                {dim_constant(outer->pool, 0), merged->variable}});
+        change_variables(piece, &(struct change){{outer, inner.variable},
+                                                 {dim_constant(outer->pool, 0), merged->variable}});
     }
 }
 

@@ -61,48 +61,31 @@ static bool narrow(const struct loops *loops, struct loop_region *region, const 
                 dim_text(position));
 }
 
-struct renaming {
-    const struct loops *loops;
-    const struct dim *positions[MAX_LOOPS];
-};
-
-static const struct dim *rename_variable(void *argument, const struct atom *atom)
-{
-    const struct renaming *renaming = argument;
-    for (int i = 0; i < renaming->loops->count; i++)
-        if (renaming->loops->items[i].variable == atom->self)
-            return renaming->positions[i];
-    return NULL;
-}
-
 static struct bound_nest build_piece(const struct body *body, const struct loop_region *region,
                                      expression_list expressions)
 {
     struct piece piece = {.body = body, .expressions = expressions};
-    struct renaming renaming = {.loops = &body->loops};
+    struct change change = {0};
     const struct dim *zero = dim_constant(&body->module->dims, 0);
-    bool cut = false;
+    int cuts = 0;
     if (!dim_is(region->present, 1))
         piece.loops.items[piece.loops.count++] =
             (struct loop){dim_variable(region->present, NULL), region->present, false};
     for (int i = 0; i < body->loops.count; i++) {
         struct loop loop = body->loops.items[i];
-        renaming.positions[i] = loop.variable;
         if (region->begin[i] != zero || region->end[i] != loop.extent) {
-            cut = true;
+            change.variables[cuts] = loop.variable;
             loop.extent = dim_max(dim_sub(region->end[i], region->begin[i]), zero);
             loop.variable = dim_is(loop.extent, 1) ? zero : dim_variable(loop.extent, NULL);
-            renaming.positions[i] = dim_add(region->begin[i], loop.variable);
+            change.replacements[cuts++] = dim_add(region->begin[i], loop.variable);
         }
         if (loop.variable != zero)
             piece.loops.items[piece.loops.count++] = loop;
     }
-    for (int i = 0; i < expressions.count; i++) {
-        struct expression *expression = expressions.items[i];
-        expression->at = expression->dim;
-        if (cut && expression->dim && expression->dim->varies)
-            expression->at = dim_recombine(dim_substitute(expression->dim, rename_variable, &renaming));
-    }
+    for (int i = 0; i < expressions.count; i++)
+        expressions.items[i]->at = expressions.items[i]->dim;
+    if (cuts)
+        change_variables(&piece, &change);
     arrange_loops(&piece);
     return nest_of_piece(&piece);
 }

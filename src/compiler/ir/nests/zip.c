@@ -20,16 +20,11 @@ static bool goes_along_rows(const struct nest *nest)
     return true;
 }
 
-static bool same_loops(const struct bound_nest *a, const struct bound_nest *b)
+static bool same_loops(struct module *module, const struct bound_nest *a, const struct bound_nest *b)
 {
     bool same = a->nest.loop_count == b->nest.loop_count;
-    for (int i = 0; same && i < a->nest.loop_count; i++) {
-        struct amount first = a->nest.extents[i], second = b->nest.extents[i];
-        if (first.dim == NO_OPERAND || second.dim == NO_OPERAND)
-            same = first.dim == second.dim && first.constant == second.constant;
-        else
-            same = a->dims.items[first.dim] == b->dims.items[second.dim];
-    }
+    for (int i = 0; same && i < a->nest.loop_count; i++)
+        same = amount_as_dim(module, a, a->nest.extents[i]) == amount_as_dim(module, b, b->nest.extents[i]);
     return same;
 }
 
@@ -87,7 +82,7 @@ bool zip_nests(const struct body *body, struct bound_nest *into, const struct bo
     struct arena *arena = body->module->scratch;
     struct nest *nest = &into->nest;
     if (nest->stage_count >= MOST_SIDES || side->nest.stage_count != 1 || !goes_along_rows(nest) ||
-        !goes_along_rows(&side->nest) || !same_loops(into, side) || !share_a_load(into, side) ||
+        !goes_along_rows(&side->nest) || !same_loops(body->module, into, side) || !share_a_load(into, side) ||
         has_too_many_arguments(body, into, side))
         return false;
     struct stage *stages = NEW_ARRAY(arena, struct stage, nest->stage_count + 1);

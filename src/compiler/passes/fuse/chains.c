@@ -51,13 +51,6 @@ static struct value *left_operand(const struct chainer *chainer, const struct no
     return left->use_count == 1 && left->producer ? left : NULL;
 }
 
-static const struct dim *amount_as_dim(struct module *module, const struct bound_nest *bound,
-                                       struct amount amount)
-{
-    return amount.dim == NO_OPERAND ? dim_constant(&module->dims, amount.constant)
-                                    : bound->dims.items[amount.dim];
-}
-
 // Whether an access walks a dense matrix of this many columns, one of its rows for each of the nest's.
 static bool walks_rows(struct module *module, const struct bound_nest *bound,
                        const struct instruction *access, const struct dim *columns)

@@ -20,10 +20,10 @@ static void find_boxes(struct placer *placer, const struct graph *graph);
 static void find_boxes_within(struct placer *placer, const struct node *node)
 {
     const struct control_attributes *control = &node->attributes.control;
-    for (int i = 0, next = node->op == OP_IF; i < control->graph_count; i++) {
+    for (int i = 0; i < control->graph_count; i++) {
         const struct graph *graph = control->graphs[i];
         for (int j = 0; j < graph->inputs.count; j++)
-            pass_boxes(placer, node->inputs[next++], graph->inputs.items[j].value);
+            pass_boxes(placer, node_graph_operands(node, i)[j], graph->inputs.items[j].value);
         find_boxes(placer, graph);
         for (int j = 0; j < control->carried_count; j++)
             pass_boxes(placer, graph->outputs.items[j].value, graph->inputs.items[1 + j].value);
@@ -66,7 +66,7 @@ static void sweep_needs_within(struct placer *placer, int device, const struct n
 {
     const struct control_attributes *control = &node->attributes.control;
     add_needs(placer, node->inputs[0], NEED_HOST | NEED_CONTROL);
-    for (int i = 0, next = node->op == OP_IF; i < control->graph_count; i++) {
+    for (int i = 0; i < control->graph_count; i++) {
         const struct graph *graph = control->graphs[i];
         for (int j = 0; j < node->output_count; j++)
             pass_needs(placer, node->outputs[j], graph->outputs.items[j].value);
@@ -75,9 +75,8 @@ static void sweep_needs_within(struct placer *placer, int device, const struct n
         for (int j = 0; j < control->carried_count; j++)
             pass_needs(placer, graph->inputs.items[1 + j].value, graph->outputs.items[j].value);
         sweep_needs(placer, device_within(placer->module, device, node), graph);
-        for (int j = 0; j < graph->inputs.count; j++, next++)
-            if (next > 0)
-                pass_needs(placer, graph->inputs.items[j].value, node->inputs[next]);
+        for (int j = node->op == OP_LOOP; j < graph->inputs.count; j++) // but for the trip count
+            pass_needs(placer, graph->inputs.items[j].value, node_graph_operands(node, i)[j]);
     }
 }
 
