@@ -66,6 +66,12 @@ def test_a_single_string_none_and_bytes_that_are_not_utf8(assert_reads_as, tmp_p
     assert_reads_as(tmp_path / "x.npy", array)
 
 
+def test_the_first_and_last_character_of_each_length(assert_reads_as, tmp_path):
+    array = np.array(["\x01\x7f", "\x80\u07ff", "\u0800\ud7ff\ue000\uffff", "\U00010000\U0010ffff"])
+    np.save(tmp_path / "x.npy", array)
+    assert_reads_as(tmp_path / "x.npy", array)
+
+
 def test_strings_as_a_constant_are_printed(cli, tmp_path):
     np.save(tmp_path / "x.npy", WORDS[0])
     model = graphs.build([graphs.node("Identity", ["x"], ["y"])], {"x": WORDS[0].astype(object)}, ["y"])
