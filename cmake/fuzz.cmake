@@ -28,9 +28,9 @@ endforeach()
 file(GLOB_RECURSE past_the_parser src/compiler/*.c)
 list(FILTER past_the_parser EXCLUDE REGEX "/src/compiler/onnx/")
 set_property(SOURCE ${past_the_parser} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
-# Kernels get no coverage and no unrolling, and the tuned ones AddressSanitizer alone, which builds several times faster.
+# Kernels get no coverage. The tuned ones get AddressSanitizer alone and no unrolling, which builds much faster.
 foreach(isa ${INGOT_ISAS})
-    target_compile_options(ingot_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link -O1)
+    target_compile_options(ingot_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
 endforeach()
 file(GLOB tuned src/kernels/tuned/isa/*.c)
 set_property(SOURCE ${tuned} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -D__SANITIZE_ADDRESS__)
