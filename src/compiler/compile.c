@@ -42,6 +42,8 @@ static void choose_precision(struct module *module, ingot_precision precision)
 struct lowered compile_lower(const struct compilation *compilation, const struct lower_options *options)
 {
     struct module *module = module_create(compilation->scratch);
+    module->weight_table = compilation->weight_table;
+    module->pool = compilation->pool;
     struct stage_log *opening = gpu_of_options(compilation->options) ? compilation->log : NULL;
     stage_begin(opening, "open devices");
     choose_placements(module, compilation->options);
@@ -56,27 +58,15 @@ struct lowered compile_lower(const struct compilation *compilation, const struct
     if (placing_splits(&module->placing))
         onnx = loosen_batch(module->arena, onnx, &loosened);
     struct lowered lowered = lower_model(module, onnx, &loosened);
-    if (lowered.unsupported.count)
-        refuse_unsupported(compilation->scratch, &lowered);
     if (lowered.graph) {
         check_pins(module, onnx, compilation->options);
         graph_verify(lowered.graph, "lowering");
         stage_count_nodes(compilation->log, compilation->onnx->graph.nodes.count, lowered.graph->nodes.count);
     }
     stage_end(compilation->log);
+    if (lowered.unsupported.count)
+        refuse_unsupported(compilation->scratch, &lowered);
     return lowered;
-}
-
-// Keeps the peak memory of a load near one copy of the weights.
-static void release_pages(void *argument, const void *data, size_t bytes)
-{
-    const struct onnx_model *onnx = argument;
-    for (int i = 0; i < onnx->files.count; i++) {
-        const struct onnx_file *file = &onnx->files.items[i];
-        size_t offset = (uintptr_t)data - (uintptr_t)file->bytes.data;
-        if (offset < file->bytes.size && bytes <= file->bytes.size - offset)
-            (file->mapping.data ? free_pages : discard_pages)((struct bytes){data, bytes});
-    }
 }
 
 typedef LIST(struct nest_launch *) launch_list;
@@ -121,11 +111,8 @@ void compile_passes(const struct compilation *compilation, struct graph *graph,
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
 {
     compile_passes(compilation, graph, NULL, NULL);
-    struct plan_options options = {.arena = compilation->arena,
-                                   .pool = compilation->pool,
-                                   .log = compilation->log,
-                                   .done_with = release_pages,
-                                   .argument = (void *)compilation->onnx};
+    struct plan_options options = {
+        .arena = compilation->arena, .pool = compilation->pool, .log = compilation->log};
     struct upload upload = {0};
     if (graph->module->placing.placements.count && !compilation->plans_only) {
         upload = start_upload(compilation, &graph->module->placing);
@@ -134,6 +121,8 @@ struct compiled compile_graph(const struct compilation *compilation, struct grap
     }
     struct program *program = plan_program(graph, &options);
     throw_if_cancelled(); // which leaves weights unpacked
+    if (compilation->weight_table)
+        weight_table_finish(compilation->weight_table);
     struct compiled compiled = {.program = program,
                                 .device_program = upload.device_program,
                                 .placement = summarise_placement(compilation->arena, graph)};

@@ -8,8 +8,9 @@
 #include "runtime/program.h"
 
 struct compilation {
-    struct arena *scratch; // for the graph
-    struct arena *arena;   // for the program
+    struct arena *scratch;             // for the graph
+    struct arena *arena;               // for the program
+    struct weight_table *weight_table; // for its weights; NULL puts them in `arena` too
     const struct onnx_model *onnx;
     const ingot_options *options;
     struct pool *pool;
@@ -33,8 +34,7 @@ void compile_passes(const struct compilation *compilation, struct graph *graph,
                     void (*after)(void *argument, const char *pass, const struct graph *graph),
                     void *argument);
 
-// Runs the passes, plans the program and generates its code. The large weights of a model that was read from
-// files are freed on the way, and must not be read afterwards.
+// Runs the passes, plans the program and generates its code.
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph);
 
 #endif

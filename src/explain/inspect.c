@@ -88,8 +88,7 @@ static const char *inspect(struct analysis *analysis, void *unused)
                     onnx->opsets.items[i].version);
     set_ports(report, find_ports(analysis, lowered.graph));
     count_graph(arena, report, &onnx->graph);
-    for (int i = 0; i < onnx->files.count; i++)
-        add_to_member(report, "file_bytes", (json_int_t)onnx->files.items[i].bytes.size);
+    set_integer(report, "file_bytes", onnx->file_bytes);
     add_unsupported(add_list(report, "unsupported"), &lowered);
     return spell_json(arena, report, 0);
 }
@@ -98,5 +97,5 @@ ingot_status ingot_inspect(const char *path, const ingot_options *options, char 
 {
     if (!json)
         return api_refuse(INGOT_BAD_ARGUMENT, "the place for the description is NULL");
-    return analyse_outline(path, options, inspect, NULL, json);
+    return analyse_model(path, options, inspect, NULL, json);
 }

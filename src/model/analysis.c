@@ -10,7 +10,6 @@
 #include "model/ports.h"
 
 struct job {
-    const struct onnx_model *(*read)(struct arena *arena, const char *path);
     const ingot_options *given;
     analysis_work *work;
     void *argument;
@@ -27,7 +26,7 @@ static void read_and_work(void *argument)
         throw_error(INGOT_BAD_ARGUMENT, "the model's path is NULL");
     analysis->options = copy_options(arena, job->given);
     set_poll(&analysis->options);
-    analysis->as_read = job->read(arena, analysis->path);
+    analysis->as_read = onnx_read_file(arena, analysis->path);
     analysis->compilation =
         (struct compilation){.scratch = arena,
                              .arena = arena,
@@ -52,15 +51,7 @@ static const char *run_job(struct arena *arena, void *argument)
 ingot_status analyse_model(const char *path, const ingot_options *options, analysis_work *work,
                            void *argument, char **text)
 {
-    return return_text(run_job, &(struct job){onnx_read_file, options, work, argument, .analysis.path = path},
-                       text);
-}
-
-ingot_status analyse_outline(const char *path, const ingot_options *options, analysis_work *work,
-                             void *argument, char **text)
-{
-    return return_text(
-        run_job, &(struct job){onnx_read_outline, options, work, argument, .analysis.path = path}, text);
+    return return_text(run_job, &(struct job){options, work, argument, .analysis.path = path}, text);
 }
 
 struct lowered analysis_lower(const struct analysis *analysis)

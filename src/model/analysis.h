@@ -20,10 +20,6 @@ typedef const char *analysis_work(struct analysis *analysis, void *argument);
 ingot_status analyse_model(const char *path, const ingot_options *options, analysis_work *work,
                            void *argument, char **text);
 
-// Likewise, but large external weights are not read, and hold zeros.
-ingot_status analyse_outline(const char *path, const ingot_options *options, analysis_work *work,
-                             void *argument, char **text);
-
 // Lowers it as a load would, and so throws if a node is not supported.
 struct lowered analysis_lower(const struct analysis *analysis);
 

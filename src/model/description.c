@@ -50,7 +50,7 @@ struct description describe_model(struct arena *arena, const struct onnx_model *
 {
     struct description description = {.json = description_text(arena, onnx)};
     for (int i = 0; i < onnx->files.count; i++)
-        LIST_PUSH(arena, &description.paths, arena_text(arena, onnx->files.items[i].path));
+        LIST_PUSH(arena, &description.paths, arena_text(arena, onnx->files.items[i]->path));
     return description;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "compiler/onnx/preprocess.h"
+#include "compiler/onnx/stored.h"
 #include "kernels/cancel.h"
 #include "memory/public.h"
 #include "model/context.h"
@@ -13,6 +14,7 @@
 struct load {
     ingot_model *model;
     struct model_source source;
+    struct model_edit edit;
     const ingot_options *options;
     struct arena scratch, log_arena;
     bool was_read; // so that a message does not yet name the file
@@ -50,24 +52,53 @@ static void note_workspace(ingot_model *model, const struct program *program)
     executor_free(executor);
 }
 
-static const struct program *compile_main(ingot_model *model, struct compilation *compilation,
-                                          struct graph *graph)
+static const struct onnx_model *read_source(struct arena *arena, struct load *load)
 {
-    model->main = variant_create();
-    if (!model->main)
-        throw_error(INGOT_NO_MEMORY, "out of memory");
-    compilation->arena = &model->main->arena;
-    model->main->compiled = compile_graph(compilation, graph);
-    connect_variant(model, model->main);
-    note_workspace(model, model->main->compiled.program);
-    return model->main->compiled.program;
+    const struct model_source *source = &load->source;
+    const struct onnx_model *onnx = source->path ? onnx_read_file(arena, source->path)
+                                    : source->files
+                                        ? onnx_read_files(arena, source->files, source->file_count)
+                                        : onnx_read_bytes(arena, source->bytes.data, source->bytes.size);
+    load->was_read = true;
+    onnx = add_preprocess(arena, onnx, &load->model->options);
+    return load->edit.apply ? load->edit.apply(arena, onnx, load->edit.argument) : onnx;
 }
 
-const struct onnx_model *model_as_compiled(struct arena *arena, const ingot_model *model,
-                                           const struct onnx_model *read)
+// Leaves the model with no main program if every run needs a variant. Returns whether any can.
+static bool compile_main(ingot_model *model, struct compilation *compilation)
 {
-    const struct onnx_model *onnx = add_preprocess(arena, read, &model->options);
-    return model->edit.apply ? model->edit.apply(arena, onnx, model->edit.argument) : onnx;
+    struct variant *main = model->main = variant_create();
+    if (!main)
+        throw_error(INGOT_NO_MEMORY, "out of memory");
+    compilation->arena = &main->arena;
+    compilation->weight_table = main->weights =
+        weight_table_create(&main->arena, model->pool, compilation->onnx->stored_bytes);
+    struct lower_options options = lower_options_of(&model->options);
+    struct graph *graph = compile_lower(compilation, &options).graph;
+    describe_inputs(model, compilation->onnx);
+    if (!graph) {
+        model->main = NULL;
+        variant_release(main);
+        return true;
+    }
+    bool may_specialise =
+        model->feedable_count > model->input_count || shares_a_dim(graph, compilation->scratch);
+    main->compiled = compile_graph(compilation, graph);
+    connect_variant(model, main);
+    note_workspace(model, main->compiled.program);
+    return may_specialise;
+}
+
+// A variant finds most weights packed, and reads the rest from the files. The caller's bytes will be gone, so
+// those are copied. With no program yet, the weights wait in memory until the first one takes them.
+static void keep_weights(const struct load *load, struct arena *arena)
+{
+    enum { SMALL_MODEL_BYTES = 4 << 20 }; // whose copy is worth not depending on its files
+    const ingot_model *model = load->model;
+    if (load->source.bytes.data || (load->source.path && model->onnx->stored_bytes <= SMALL_MODEL_BYTES))
+        copy_stored(arena, model->onnx, model->pool);
+    else if (load->source.path)
+        (model->main ? checksum_stored : read_stored_ahead)(arena, model->onnx, model->pool);
 }
 
 static void build_model(void *argument)
@@ -83,28 +114,23 @@ static void build_model(void *argument)
     struct compilation compilation = {
         .scratch = &load->scratch, .options = &model->options, .pool = model->pool, .log = log};
     stage_begin(compilation.log, "read");
-    struct opened_source source = open_source(&load->scratch, load->source);
-    stage_end(compilation.log);
-    load->was_read = true;
-    compilation.onnx = model_as_compiled(&load->scratch, model, source.onnx);
+    struct arena *source_arena = child_arena(&model->arena);
+    const struct onnx_model *onnx = compilation.onnx = read_source(source_arena, load);
+    stage_end(log);
 
-    struct lower_options options = lower_options_of(&model->options);
-    struct graph *graph = compile_lower(&compilation, &options).graph;
-    model->description = describe_model(&model->arena, compilation.onnx);
-    describe_inputs(model, compilation.onnx);
-    bool may_specialise =
-        !graph || model->feedable_count > model->input_count || shares_a_dim(graph, &load->scratch);
-    if (may_specialise)
-        prepare_to_keep(&model->arena, &source);
-    const struct program *program = graph ? compile_main(model, &compilation, graph) : NULL;
-    describe_outputs(model, compilation.onnx, program);
-    if (may_specialise) {
-        stage_begin(log, "keep source");
-        model->source = keep_source(&model->arena, &source, !program);
+    model->onnx = compile_main(model, &compilation) ? onnx : NULL;
+    const struct program *program = model->main ? model->main->compiled.program : NULL;
+    model->description = describe_model(&model->arena, onnx);
+    describe_outputs(model, onnx, program);
+    if (model->onnx) {
+        stage_begin(log, "keep weights");
+        keep_weights(load, source_arena);
         stage_end(log);
     }
-    check_source_unchanged(&source);
+    check_files_unchanged(onnx);
     end_compilation(&compilation);
+    if (!model->onnx)
+        arena_free(source_arena);
     count_compilation(model, program ? &model->main->compiled : NULL, log, &load->log_arena);
 }
 
@@ -116,11 +142,11 @@ ingot_status load_edited(struct model_source source, const ingot_options *option
     *model = NULL;
     if (!source.path && !source.bytes.data && !source.files)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model's path or bytes are NULL");
-    struct load load = {.model = calloc(1, sizeof *load.model), .source = source, .options = options};
+    struct load load = {
+        .model = calloc(1, sizeof *load.model), .source = source, .edit = edit, .options = options};
     if (!load.model)
         return api_refuse(INGOT_NO_MEMORY, "out of memory");
     pthread_mutex_init(&load.model->lock, NULL);
-    load.model->edit = edit;
     struct error error = {0};
     bool built = try_cancellable(build_model, &load, &error);
     arena_free(&load.scratch);

@@ -7,31 +7,29 @@
 
 #include "compiler/compile.h"
 #include "model/description.h"
-#include "model/source.h"
 #include "model/stats.h"
 
 // The variants that a model keeps; the least recently used makes way.
 enum { MAX_VARIANTS = 16 };
 
-enum fixed { FIXED_NOTHING, FIXED_SHAPE, FIXED_CONTENTS };
-
-// What a variant assumes of an input.
-struct assumption {
-    bool fed;
-    enum fixed fixed;
-    ingot_tensor tensor;
-};
-
 struct variant {
     struct arena arena;
+    struct weight_table *weights;
     struct compiled compiled;
-    const int *input_indices; // in the model, of each of the program's inputs
-    struct assumption *assumptions;
-    bool separate_dims;
+    const int *input_indices;        // in the model, of each of the program's inputs
+    struct assumptions *assumptions; // of the feeds; NULL for the main one
     atomic_int references;
 };
 
-// A change that is made to the ONNX model each time it is read. The argument must outlive the model.
+// One of a path, bytes, and files in memory, whose bytes outlive the model.
+struct model_source {
+    const char *path;
+    struct bytes bytes;
+    const ingot_file *files;
+    size_t file_count;
+};
+
+// A change that is made to the ONNX model once it is read. The argument must outlive the model.
 struct model_edit {
     const struct onnx_model *(*apply)(struct arena *arena, const struct onnx_model *onnx,
                                       const void *argument);
@@ -42,8 +40,7 @@ struct ingot_model {
     struct arena arena;
     ingot_options options;
     struct pool *pool;
-    struct kept_source source;
-    struct model_edit edit; // {0} for none
+    const struct onnx_model *onnx; // NULL if no run can need a variant
     struct description description;
 
     int feedable_count, input_count, output_count;
@@ -71,10 +68,6 @@ struct ingot_model {
 
 ingot_status load_edited(struct model_source source, const ingot_options *options, struct model_edit edit,
                          ingot_model **model);
-
-// What is compiled: the model as it was read, with its preprocessing and its edit.
-const struct onnx_model *model_as_compiled(struct arena *arena, const ingot_model *model,
-                                           const struct onnx_model *read);
 
 // Nobody holds the lock for long, and no child is forked meanwhile.
 void model_lock(const ingot_model *model);

@@ -6,6 +6,7 @@
 
 #include "base/versioned.h"
 #include "model/preprocess.h"
+#include "os/environment.h"
 
 static const char *copy_name(struct arena *arena, const char *name)
 {
@@ -33,8 +34,8 @@ int choose_threads(int wanted)
 {
     if (wanted < 0 || wanted > MAX_THREADS)
         throw_error(INGOT_BAD_ARGUMENT, "expected from 0 to %d threads, got %d", MAX_THREADS, wanted);
-    const char *setting = wanted ? NULL : getenv("INGOT_THREADS");
-    if (setting && *setting) {
+    const char *setting = wanted ? NULL : environment_value("INGOT_THREADS");
+    if (setting) {
         char *end;
         long number = strtol(setting, &end, 10);
         if (*end || number < 0 || number > MAX_THREADS)

@@ -35,7 +35,7 @@ static void describe_image_input(void *argument)
 {
     struct search *search = argument;
     ingot_options options = copy_options(&search->arena, search->given);
-    search->onnx = onnx_read_outline(&search->arena, search->path);
+    search->onnx = onnx_read_file(&search->arena, search->path);
     struct image_input input = find_image_input(&search->arena, search->onnx, &options);
     json_t *result = json_pack(
         "{so ss ss sb sI sI sI sI}", "name", json_text(input.port->name), "type",

@@ -1,14 +1,12 @@
 // Specialising on first use: for an axis list or rank that depends on what is fed, for dims of one name that
-// differ, and for a default that is overridden.
+// differ, and for a default that is overridden. A variant shares the weights of those before it.
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/cancel.h"
-#include "model/model.h"
-#include "model/options.h"
-#include "os/clock.h"
+#include "model/assumptions.h"
 #include "os/fork.h"
-#include "runtime/containers.h"
+#include "os/thread.h"
 
 void model_lock(const ingot_model *model)
 {
@@ -38,14 +36,6 @@ void variant_release(struct variant *variant)
     }
 }
 
-static int input_named(const ingot_model *model, const char *name)
-{
-    const ingot_port *input = map_get_name(&model->input_names, name);
-    if (!input)
-        throw_error(INGOT_INTERNAL, "the program has an input, '%s', that the model lacks", name);
-    return (int)(input - model->inputs);
-}
-
 void connect_variant(ingot_model *model, struct variant *variant)
 {
     const struct program *program = variant->compiled.program;
@@ -55,96 +45,34 @@ void connect_variant(ingot_model *model, struct variant *variant)
     variant->input_indices = inputs;
 }
 
-static bool holds(const struct assumption *assumption, const ingot_tensor *fed)
-{
-    const ingot_tensor *assumed = &assumption->tensor;
-    if (assumption->fed != (fed->type != INGOT_UNDEFINED) || assumption->fixed == FIXED_NOTHING)
-        return assumption->fed == (fed->type != INGOT_UNDEFINED);
-    if (assumed->type == INGOT_SEQUENCE)
-        return assumed->rank == container_item_rank(fed);
-    if (assumed->rank != fed->rank ||
-        memcmp(assumed->shape, fed->shape, (size_t)fed->rank * sizeof *fed->shape) != 0)
-        return false;
-    int64_t count = 0;
-    count_elements(fed->rank, fed->shape, &count);
-    if (assumption->fixed == FIXED_SHAPE || count == 0)
-        return true;
-    if (fed->type != INGOT_STRING)
-        return memcmp(assumed->data, fed->data, (size_t)count * type_size(fed->type)) == 0;
-    while (count > 0 && strcmp(((char **)assumed->data)[count - 1], ((char **)fed->data)[count - 1]) == 0)
-        count--;
-    return count == 0;
-}
-
-bool variant_fits(const ingot_model *model, const struct variant *variant, const ingot_tensor *feeds,
-                  bool separate_dims)
-{
-    for (int i = 0; i < model->feedable_count; i++)
-        if (!holds(&variant->assumptions[i], &feeds[i]))
-            return false;
-    return variant->separate_dims == separate_dims;
-}
-
 struct specialisation {
     ingot_model *model;
     const ingot_tensor *feeds;
+    bool separate_dims;
     struct variant *variant;
     struct variant *evicted; // to make room for it
+    int earlier_count;
+    struct variant
+        *earlier[MAX_VARIANTS]; // with a reference to each, as a poll may run the model and evict them
     struct arena scratch, log_arena;
     struct stage_log *log;
 };
 
-static struct lower_options options_for(struct specialisation *work)
+static void share_weights(struct specialisation *work)
 {
     const ingot_model *model = work->model;
-    struct lower_options options = lower_options_of(&model->options);
-    LIST(ingot_named_tensor) constants = {0}, shapes = {0};
-    LIST(const char *) defaults = {0};
-    for (size_t i = 0; i < options.constant_count; i++)
-        LIST_PUSH(&work->scratch, &constants, options.constants[i]);
-    for (int i = 0; i < model->feedable_count; i++) {
-        const struct assumption *assumption = &work->variant->assumptions[i];
-        ingot_named_tensor named = {model->inputs[i].name, assumption->tensor};
-        if (assumption->fixed == FIXED_CONTENTS)
-            LIST_PUSH(&work->scratch, &constants, named);
-        if (assumption->fixed == FIXED_SHAPE)
-            LIST_PUSH(&work->scratch, &shapes, named);
-        if (assumption->fed && i >= model->input_count)
-            LIST_PUSH(&work->scratch, &defaults, named.name);
+    model_lock(model);
+    for (; work->earlier_count < model->variant_count; work->earlier_count++) {
+        work->earlier[work->earlier_count] = model->variants[work->earlier_count];
+        atomic_fetch_add(&model->variants[work->earlier_count]->references, 1);
     }
-    options.constants = constants.items;
-    options.constant_count = (size_t)constants.count;
-    options.shapes = shapes.items;
-    options.shape_count = (size_t)shapes.count;
-    options.fed_defaults = defaults.items;
-    options.fed_default_count = (size_t)defaults.count;
-    options.separate_dims = work->variant->separate_dims;
-    return options;
-}
-
-static void meet_needs(struct specialisation *work, const struct lowered *lowered)
-{
-    bool progress = false;
-    for (int i = 0; i < lowered->needs.count; i++) {
-        const struct lower_need *need = &lowered->needs.items[i];
-        int input = input_named(work->model, need->input);
-        struct assumption *assumption = &work->variant->assumptions[input];
-        enum fixed fixed = need->contents ? FIXED_CONTENTS : FIXED_SHAPE;
-        if (work->model->inputs[input].kind != INGOT_KIND_TENSOR) {
-            // Of a sequence or an optional, only the rank of its items is ever fixed.
-            progress |= assumption->fixed == FIXED_NOTHING;
-            assumption->fixed = FIXED_SHAPE;
-            assumption->tensor =
-                (ingot_tensor){INGOT_SEQUENCE, container_item_rank(&work->feeds[input]), NULL, NULL};
-        } else if (assumption->fed && assumption->fixed < fixed) {
-            *assumption = (struct assumption){
-                true, fixed, copy_tensor(&work->variant->arena, &work->feeds[input], need->contents)};
-            progress = true;
-        }
-    }
-    if (!progress)
-        throw_error(INGOT_UNSUPPORTED, "node '%s': %s", lowered->needs.items[0].node,
-                    lowered->needs.items[0].reason);
+    model_unlock(model);
+    struct arena *arena = &work->variant->arena;
+    struct weight_table *table = work->variant->weights = weight_table_create(arena, model->pool, 0);
+    if (model->main)
+        LIST_PUSH(arena, &table->earlier, model->main->weights);
+    for (int i = 0; i < work->earlier_count; i++)
+        LIST_PUSH(arena, &table->earlier, work->earlier[i]->weights);
 }
 
 static void specialise(void *argument)
@@ -152,28 +80,17 @@ static void specialise(void *argument)
     struct specialisation *work = argument;
     ingot_model *model = work->model;
     struct variant *variant = work->variant;
-    variant->assumptions = NEW_ARRAY(&variant->arena, struct assumption, model->feedable_count);
-    for (int i = 0; i < model->feedable_count; i++)
-        variant->assumptions[i].fed = work->feeds[i].type != INGOT_UNDEFINED;
     work->log = begin_compilation(&work->log_arena, "specialise");
+    share_weights(work);
     struct compilation compilation = {.scratch = &work->scratch,
                                       .arena = &variant->arena,
+                                      .weight_table = variant->weights,
+                                      .onnx = model->onnx,
                                       .options = &model->options,
                                       .pool = model->pool,
                                       .log = work->log};
-    stage_begin(compilation.log, "read");
-    compilation.onnx =
-        model_as_compiled(&work->scratch, model, reread_source(&work->scratch, &model->source));
-    stage_end(compilation.log);
-
-    struct lowered lowered = {0};
-    while (!lowered.graph) {
-        struct lower_options options = options_for(work);
-        lowered = compile_lower(&compilation, &options);
-        if (!lowered.graph)
-            meet_needs(work, &lowered);
-    }
-    variant->compiled = compile_graph(&compilation, lowered.graph);
+    struct graph *graph = lower_for_feeds(model, &compilation, work->feeds, work->separate_dims, variant);
+    variant->compiled = compile_graph(&compilation, graph);
     connect_variant(model, variant);
     end_compilation(&compilation);
 }
@@ -203,12 +120,11 @@ static void keep_variant(void *argument)
 static struct variant *compile_variant(ingot_model *model, const ingot_tensor *feeds, bool separate_dims,
                                        struct error *error)
 {
-    struct specialisation work = {.model = model, .feeds = feeds, .variant = variant_create()};
+    struct specialisation work = {model, feeds, separate_dims, .variant = variant_create()};
     if (!work.variant) {
         fail_no_memory(error);
         return NULL;
     }
-    work.variant->separate_dims = separate_dims;
     bool built = try_call(specialise, &work, error);
     if (built) {
         model_lock(model);
@@ -216,6 +132,8 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
         model_unlock(model);
     }
     variant_release(work.evicted);
+    for (int i = 0; i < work.earlier_count; i++)
+        variant_release(work.earlier[i]);
     arena_free(&work.scratch);
     arena_free(&work.log_arena);
     if (built)
@@ -224,6 +142,8 @@ static struct variant *compile_variant(ingot_model *model, const ingot_tensor *f
     // The model lowered as far as it could at load, so what is wrong now came with the inputs.
     if (error->status == INGOT_BAD_MODEL || error->status == INGOT_BAD_ARGUMENT)
         error->status = INGOT_BAD_INPUT;
+    if (error->status == INGOT_IO_ERROR)
+        error_context(error, "these inputs need the model to be compiled again");
     return NULL;
 }
 
@@ -247,14 +167,12 @@ static bool await_turn_to_specialise(ingot_model *model, struct error *error)
     model_lock(model);
     if (model->fork_generation != fork_generation()) {
         model->fork_generation = fork_generation();
-        model->specialising = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+        mutex_init_recursive(&model->specialising);
     }
     model_unlock(model);
-    while (fail_if_cancelled(MUCH_WORK, error)) {
-        struct timespec deadline = deadline_after(POLL_NANOSECONDS);
-        if (pthread_mutex_timedlock(&model->specialising, &deadline) == 0)
+    while (fail_if_cancelled(MUCH_WORK, error))
+        if (mutex_lock_until(&model->specialising, monotonic_nanoseconds() + POLL_NANOSECONDS))
             return true;
-    }
     return false;
 }
 

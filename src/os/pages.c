@@ -95,10 +95,3 @@ void discard_pages(struct bytes part)
     part = whole_pages(part);
     madvise((void *)part.data, part.size, MADV_DONTNEED);
 }
-
-void free_pages(struct bytes part)
-{
-    part = whole_pages(part);
-    if (mprotect((void *)part.data, part.size, PROT_NONE) == 0)
-        discard_pages(part);
-}

@@ -14,8 +14,8 @@ void *reserve_pages(struct arena *arena, size_t size, bool sparse);
 // An empty place for a mapping, which is unmapped when the arena is freed.
 struct bytes *own_pages(struct arena *arena);
 
-// These two give back the pages that lie wholly in `part`.
-void discard_pages(struct bytes part); // they then read as zeros, or as the file that is mapped there
-void free_pages(struct bytes part);    // touching them is then a fault
+// Gives back the pages that lie wholly in `part`. They then read as zeros, or as the file that is mapped
+// there.
+void discard_pages(struct bytes part);
 
 #endif

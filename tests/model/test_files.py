@@ -16,13 +16,15 @@ import graphs
 import ingot
 from graphs import normal
 
-SMALL, LARGE = 8, 1100  # a square of weights on either side of 4 MiB
+SMALL, LARGE = 100, 1100  # a square of weights on either side of 4 MiB
 
 # Each needs the ONNX model again for the feeds that go with it.
 GRAPHS = {
     "dims differ": "(float[n,{0}] a, float[n,{0}] b) => (y) {{ c = Concat <axis=0> (a, b) y = Gemm (c, w) }}",
     "default fed": "(float[n,{0}] a, float[1] bias) => (y) {{ p = MatMul (a, w) y = Add (p, bias) }}",
     "axes fed": "(float[n,{0}] a, int64[1] axes) => (y) {{ p = MatMul (a, w) y = Unsqueeze (p, axes) }}",
+    # The default is folded into the packed weights, so this variant needs the file's own.
+    "scale fed": "(float[n,{0}] a, float[1] bias) => (y) {{ p = MatMul (a, w) y = Mul (p, bias) }}",
 }
 
 
@@ -52,19 +54,36 @@ def truncate(file):
     os.truncate(file, 0)
 
 
-CHANGES = [Path.unlink, replace, rewrite_in_place, truncate]
+def change_one_byte_unseen(file):
+    before = file.stat()
+    with file.open("r+b") as stream:
+        stream.seek(before.st_size // 2)
+        byte = stream.read(1)[0]
+        stream.seek(before.st_size // 2)
+        stream.write(bytes([byte ^ 1]))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def unnamed_mappings():
-    lines = Path("/proc/self/maps").read_text().splitlines()
-    return [line for line in lines if "/#" in line and line.endswith("(deleted)")]
+def write_the_same(file):
+    file.write_bytes(file.read_bytes())
+
+
+def truncate_and_delete(file):
+    truncate(file)
+    file.unlink()
+
+
+HARMLESS = [Path.unlink, replace, write_the_same]
+HARMFUL = [rewrite_in_place, truncate, change_one_byte_unseen, truncate_and_delete]
 
 
 @pytest.mark.parametrize("external", [False, True])
 @pytest.mark.parametrize(
     ("reason", "size", "change"),
     [
-        *(("dims differ", size, change) for size in (SMALL, LARGE) for change in CHANGES),
+        *(("dims differ", LARGE, change) for change in HARMLESS + HARMFUL),
+        *(("scale fed", SMALL, change) for change in HARMLESS + HARMFUL),
+        *(("scale fed", LARGE, change) for change in HARMLESS),
         ("default fed", LARGE, rewrite_in_place),
         ("axes fed", LARGE, rewrite_in_place),
     ],
@@ -78,50 +97,69 @@ def test_a_model_specialises_after_its_files_have_changed(tmp_path, reason, size
     assert model.stats["specialisations"] == 1
 
 
-def test_only_a_model_that_can_specialise_is_copied_and_only_while_it_lives(tmp_path):
-    path, _, _ = saved(tmp_path)
-    before = unnamed_mappings()
-    model = ingot.load(path, jit=False, dims={"n": 2})
-    assert unnamed_mappings() == before
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("change", HARMFUL)
+def test_a_variant_that_needs_bytes_that_are_gone_fails_and_says_why(tmp_path, external, change):
+    path, feeds, _ = saved(tmp_path, "scale fed", external=external)
     model = ingot.load(path, jit=False)
-    assert len(unnamed_mappings()) == len(before) + 1
-    del model
-    assert unnamed_mappings() == before
+    usual = model.run({"a": feeds["a"]})
+    file = tmp_path / "w" if external else path
+    change(file)
+    how = "truncated" if "truncate" in change.__name__ else "overwritten in place"
+    with pytest.raises(ingot.FileError, match=f"compiled again.*'w' are gone: '{file}' has changed.*{how}"):
+        model.run(feeds)
+    graphs.assert_same_outputs(model.run({"a": feeds["a"]}), usual, 0)
 
 
-@pytest.fixture(params=["INGOT_MODEL_COPY is 0", "no temporary folder on a disk had room"])
-def obstacle(request, monkeypatch):
-    """Gives a way to load a model for which no copy is made, and the reason that Ingot should name."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-
-    def load(path):
-        if request.param.startswith("INGOT"):
-            monkeypatch.setenv("INGOT_MODEL_COPY", "0")
-        else:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
-        try:
-            return ingot.load(path, jit=False)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-    return load, request.param
-
-
-def test_without_a_copy_only_specialising_needs_the_file(tmp_path, obstacle):
-    load, reason = obstacle
-    path, feeds, expected = saved(tmp_path, external=True)
-    early, late = load(path), load(path)
-    graphs.assert_same_outputs(early.run(feeds), expected)
-    rewrite_in_place(tmp_path / "w")
-    graphs.assert_close(late.run({"a": feeds["a"], "b": feeds["b"][:2]})["y"], expected["y"][:4])
-    with pytest.raises(ingot.Error, match=f"has changed since it was loaded, and no copy was made: {reason}"):
+def test_a_weight_that_the_load_had_no_use_for_is_checked_too(tmp_path):
+    proto = graphs.parse(
+        """(float[n,1100] a, bool c) => (y) {
+            y = If (c) <then_branch = yes () => (p) { p = Relu (a) },
+                        else_branch = no () => (q) { q = MatMul (a, w) }> }""",
+        w=normal(LARGE, LARGE),
+        c=np.array(True),
+    )
+    feeds = {"a": normal(2, LARGE), "c": np.array(False)}
+    path = graphs.save(proto, tmp_path)
+    early, late = ingot.load(path, jit=False), ingot.load(path, jit=False)
+    graphs.assert_same_outputs(early.run(feeds), graphs.reference(proto, feeds))
+    change_one_byte_unseen(path)
+    with pytest.raises(ingot.FileError, match="'w' are gone"):
         late.run(feeds)
 
 
-def test_without_a_copy_on_disk_a_model_that_must_specialise_is_kept_in_memory(tmp_path, obstacle):
-    path, feeds, expected = saved(tmp_path, "axes fed")
-    model = obstacle[0](path)
-    rewrite_in_place(path)
+def test_a_model_holds_no_descriptor_and_its_files_only_while_a_variant_may_need_them(tmp_path):
+    path, _, _ = saved(tmp_path, external=True)
+
+    def mapped():
+        return Path("/proc/self/maps").read_text().count(str(tmp_path))
+
+    descriptors = len(os.listdir("/proc/self/fd"))
+    model = ingot.load(path, jit=False, dims={"n": 2})
+    assert mapped() == 0
+    model = ingot.load(path, jit=False)
+    assert (mapped(), len(os.listdir("/proc/self/fd"))) == (len(list(tmp_path.iterdir())), descriptors)
+    del model
+    assert mapped() == 0
+
+
+@pytest.mark.parametrize("reason", GRAPHS)
+def test_a_load_and_a_variant_write_nothing(tmp_path, reason):
+    path, feeds, expected = saved(tmp_path, reason)
+
+    def written():
+        return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
+
+    before = written()
+    graphs.assert_same_outputs(ingot.load(path, jit=False).run(feeds), expected)
+    assert written() == before
+
+
+def test_a_model_is_found_again_from_another_folder(tmp_path, monkeypatch):
+    _, feeds, expected = saved(tmp_path, "scale fed", external=True)
+    monkeypatch.chdir(tmp_path)
+    model = ingot.load("model.onnx", jit=False)
+    monkeypatch.chdir("/")
     graphs.assert_same_outputs(model.run(feeds), expected)
 
 

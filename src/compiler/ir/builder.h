@@ -8,8 +8,8 @@
 
 #include "compiler/ir/graph.h"
 
-// Constants of up to this many elements fold as nodes are added, and integers carry symbolic contents.
-enum { SMALL_CONSTANT = 4096, SMALL_CONTENTS = 64 };
+// Small constants fold as nodes are added. Integers of up to this many elements carry symbolic contents.
+enum { SMALL_CONTENTS = 64 };
 
 struct builder {
     struct module *module;
@@ -40,9 +40,11 @@ const struct dim *const *ir_bind(struct builder *b, struct value *x, int64_t low
 struct value *ir_input(struct builder *b, const char *name, ingot_type type, const struct shape *shape);
 void ir_output(struct builder *b, const char *name, struct value *x);
 
-// Small data is copied. Other data must last as long as the module, and need not be aligned.
+// Small data is copied. Other data must last as long as the module, and be aligned for its type.
 struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
                           const void *data);
+struct value *ir_weight(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
+                        struct weight *weight);
 struct value *ir_number(struct builder *b, ingot_type type, double number); // a scalar
 struct value *ir_integer(struct builder *b, ingot_type type, int64_t number);
 

@@ -11,6 +11,7 @@ struct module *module_create(struct arena *arena)
     budget_watch(&module->budget, module->arena);
     module->pass_arena = child_arena(arena);
     module->scratch = child_arena(arena);
+    module->staging.arena = child_arena(arena);
     module->dims = (struct dim_pool){.arena = module->arena, .scratch = module->scratch};
     module->target = target_host();
     return module;
@@ -20,6 +21,8 @@ void module_clear_scratch(struct module *module)
 {
     dim_forget_variables(&module->dims);
     arena_clear(module->scratch);
+    module->staging.used = 0;
+    module->staging.generation++;
     throw_if_cancelled();
 }
 

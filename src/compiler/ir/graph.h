@@ -9,6 +9,8 @@
 #include "compiler/ir/ops.h"
 #include "compiler/ir/origin.h"
 #include "compiler/ir/placement.h"
+#include "compiler/ir/weight_table.h"
+#include "compiler/ir/weights.h"
 #include "kernels/builtin/builtin.h"
 #include "kernels/tuned/heavy.h"
 #include "runtime/source.h"
@@ -25,7 +27,8 @@ struct value {
     struct shape shape;
     const char *name;      // of the ONNX tensor that it equals, or NULL
     struct node *producer; // NULL for an input or a constant
-    const void *data;      // of a constant: dense and row-major, but not always aligned
+    const void *data;      // of a constant, dense and row-major; a large one may lack it, so see value_data()
+    struct weight *weight; // of a large constant
     bool foldable;         // it is a constant, or follows from constants
     bool is_quantized;     // it is dequantised, or a view of what is
     struct value *folded;  // the constant that it was found to be
@@ -140,6 +143,10 @@ struct module {
     ingot_precision precision;
     struct placing placing;
     struct budget budget;
+    struct map weights; // by digest
+    struct weight_staging staging;
+    struct weight_table *weight_table; // the program's, or NULL if it shares nothing with other programs
+    struct pool *pool;                 // for reading weights, or NULL
 };
 
 struct module *module_create(struct arena *arena);
@@ -212,7 +219,7 @@ const char *shape_text(struct module *module, const struct shape *shape);
 
 static inline bool value_is_constant(const struct value *value)
 {
-    return value->data != NULL;
+    return value->data || value->weight;
 }
 
 // Of a value whose shape is fixed.

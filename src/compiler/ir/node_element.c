@@ -2,9 +2,9 @@
 // cannot express.
 #include <string.h>
 
+#include "compiler/ir/dims/polynomial.h"
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
-#include "compiler/ir/dims/polynomial.h"
 #include "kernels/fused/elements.h"
 
 // What is computed from a larger expression is left to a kernel.
@@ -193,5 +193,5 @@ const struct dim *known_element(void *module, const struct value *value, const s
     const struct dim *offset = index_offset(module, index, &value->shape);
     if (value->producer)
         return dim_resolve(value->producer->dims[dim_value(offset)]);
-    return dim_constant(offset->pool, element_as_int(value->type, value->data, dim_value(offset)));
+    return dim_constant(offset->pool, element_as_int(value->type, value_data(value), dim_value(offset)));
 }

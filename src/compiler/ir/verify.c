@@ -26,7 +26,8 @@ static void verify_use(const struct verifier *verifier, const struct value *valu
 static void verify_definition(const struct verifier *verifier, const struct value *value)
 {
     expect(verifier, !verifier->homes[value->id], "a value is made twice");
-    expect(verifier, value->producer == verifier->node && !value->data, "a value names the wrong producer");
+    expect(verifier, value->producer == verifier->node && !value_is_constant(value),
+           "a value names the wrong producer");
     expect(verifier, type_size(value->type) > 0, "a value has no type");
     for (int i = 0; i < value->shape.rank; i++)
         expect(verifier, !value->shape.dims[i]->varies && value->shape.dims[i]->high >= 0,

@@ -39,7 +39,7 @@ static bool is_affordable(struct builder *b, const struct builtin_spec *spec)
 static bool has_long_string(const struct value *constant)
 {
     enum { LONG_BYTES = 256 };
-    const char *const *strings = constant->data;
+    const char *const *strings = constant->type == INGOT_STRING ? value_data(constant) : NULL;
     for (int64_t i = constant->type == INGOT_STRING ? resolved_count(constant->shape) : 0; i-- > 0;)
         if (strnlen(strings[i], LONG_BYTES) == LONG_BYTES)
             return true;
@@ -72,11 +72,7 @@ static ingot_tensor tensor_of(struct module *module, ingot_type type, struct sha
     for (int i = 0; i < shape.rank; i++)
         sizes[i] = dim_value(shape.dims[i]);
     size_t bytes = (size_t)shape_fixed_count(&shape) * type_size(type);
-    if (!data) {
-        data = memset(arena_alloc_data(module->arena, bytes), 0, bytes);
-    } else if ((uintptr_t)data % type_size(type) != 0) {
-        data = arena_copy(module->arena, data, bytes);
-    }
+    data = data ?: memset(arena_alloc_data(module->arena, bytes), 0, bytes);
     return (ingot_tensor){type, shape.rank, sizes, (void *)data};
 }
 
@@ -88,7 +84,7 @@ static struct value *const *fold(struct builder *b, const struct builtin_spec *s
     ingot_tensor outputs[MOST_RESULTS];
     for (int i = 0; i < spec->input_count; i++) {
         const struct value *constant = ir_fold(b, spec->inputs[i]);
-        inputs[i] = tensor_of(module, constant->type, constant->shape, constant->data);
+        inputs[i] = tensor_of(module, constant->type, constant->shape, value_data(constant));
     }
     for (int i = 0; i < spec->output_count; i++)
         outputs[i] = tensor_of(module, spec->output_types[i], spec->output_shapes[i], NULL);

@@ -74,10 +74,8 @@ static void check_input_options(struct entry *entry)
         LIST_PUSH(entry->arena, &known, entry->scope->graph->inputs.items[i].name);
     for (size_t i = 0; i < options->constant_count; i++)
         require_known(entry->arena, "input", options->constants[i].name, &known);
-    for (size_t i = 0; i < options->shape_count; i++)
-        require_known(entry->arena, "input", options->shapes[i].name, &known);
-    for (size_t i = 0; i < options->fed_default_count; i++)
-        require_known(entry->arena, "input", options->fed_defaults[i], &known);
+    for (size_t i = 0; i < options->feed_count; i++)
+        require_known(entry->arena, "input", options->feeds[i].name, &known);
 }
 
 static const ingot_tensor *find_tensor(const ingot_named_tensor *tensors, size_t count, const char *name)
@@ -88,12 +86,18 @@ static const ingot_tensor *find_tensor(const ingot_named_tensor *tensors, size_t
     return NULL;
 }
 
-static bool is_fed(const struct lower_options *options, const char *name)
+struct feed {
+    const ingot_tensor *tensor; // or NULL
+    unsigned fixed_axes;
+};
+
+static struct feed find_feed(const struct lower_options *options, const char *name)
 {
-    for (size_t i = 0; i < options->fed_default_count; i++)
-        if (strcmp(options->fed_defaults[i], name) == 0)
-            return true;
-    return false;
+    for (size_t i = options->feed_count; i-- > 0;)
+        if (strcmp(options->feeds[i].name, name) == 0)
+            return (struct feed){&options->feeds[i].tensor,
+                                 options->fixed_axes ? options->fixed_axes[i] : ~0U};
+    return (struct feed){0};
 }
 
 // ---- Inputs ----
@@ -212,17 +216,28 @@ static struct value *fixed_input(struct entry *entry, const struct onnx_port *po
 // NULL if its rank is not known.
 static struct value *fed_input(struct entry *entry, const struct onnx_port *port)
 {
-    const ingot_tensor *given = find_tensor(entry->options->shapes, entry->options->shape_count, port->name);
+    struct feed feed = find_feed(entry->options, port->name);
+    const ingot_tensor *given = feed.tensor;
     struct shape shape = declared_shape(entry, port);
+    if (!given && !port->type.has_shape) {
+        LIST_PUSH(entry->arena, &entry->translation->result.needs,
+                  {port->name, false, 0, port->name, "the input declares no rank"});
+        return NULL;
+    }
     if (given) {
         count_given(port->name, given);
         if (port->type.has_shape && !fits(&shape, given->rank, given->shape))
             refuse_shape(entry, INGOT_BAD_INPUT, port->name, &shape, given);
-        shape = shape_of_sizes(entry->builder->module, given->rank, given->shape);
-    } else if (!port->type.has_shape) {
-        LIST_PUSH(entry->arena, &entry->translation->result.needs,
-                  {port->name, false, port->name, "the input declares no rank"});
-        return NULL;
+        shape.rank = given->rank;
+    }
+    for (int axis = 0; given && axis < given->rank; axis++) {
+        if (feed.fixed_axes >> axis & 1)
+            shape.dims[axis] = ir_dim(entry->builder, given->shape[axis]);
+        else if (!port->type.has_shape)
+            shape.dims[axis] =
+                dim_symbol(&entry->builder->module->dims,
+                           arena_format(entry->arena, "%s[%d]", port->name, axis), 0, MAX_ELEMENTS, false);
+        note_fed_size(entry->translation, shape.dims[axis], given->shape[axis]);
     }
     return ir_input(entry->builder, port->name, port->type.element, &shape);
 }
@@ -243,7 +258,8 @@ static struct value *container_input(struct entry *entry, const struct onnx_port
 {
     struct builder *b = entry->builder;
     const char *name = port->name;
-    const ingot_tensor *given = find_tensor(entry->options->shapes, entry->options->shape_count, name);
+    struct feed feed = find_feed(entry->options, name);
+    const ingot_tensor *given = feed.fixed_axes ? feed.tensor : NULL;
     if (find_tensor(entry->options->constants, entry->options->constant_count, name))
         throw_error(INGOT_BAD_ARGUMENT, "input '%s' is not a tensor, so it cannot be a constant", name);
     if (tensor->dims.count > MAX_RANK)
@@ -283,7 +299,7 @@ static void bind_input(struct entry *entry, const struct onnx_port *port, bool h
 {
     const struct lower_options *options = entry->options;
     const ingot_tensor *constant = find_tensor(options->constants, options->constant_count, port->name);
-    if (has_default && !constant && !is_fed(options, port->name))
+    if (has_default && !constant && !find_feed(options, port->name).tensor)
         return;
     struct value *value = NULL;
     ingot_kind kind;

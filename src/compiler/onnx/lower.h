@@ -13,12 +13,13 @@ struct lower_options {
     const char *const *outputs; // tensors to compute, in place of the graph's outputs
     size_t output_count;
 
-    // For specialising on first use.
-    const ingot_named_tensor *shapes; // inputs whose rank and sizes are fixed to these; data is not read
-                                      // (for a sequence or optional, only the rank of its items is)
-    size_t shape_count;
-    const char *const *fed_defaults; // initializers that are also inputs, and are to be inputs
-    size_t fed_default_count;
+    // For specialising on first use. A feed fixes its input's rank, overrides its default, and has sizes by
+    // which a lowering may decide; see `struct guard`. Its data is not read.
+    const ingot_named_tensor *feeds;
+    size_t feed_count;
+    // For each feed, the axes whose sizes are fixed to its own; NULL for all. If any are, the rank of a
+    // sequence's or an optional's feed stands for that of its items.
+    const unsigned *fixed_axes;
     bool separate_dims; // input dims with one name get a symbol each
 };
 
@@ -30,8 +31,15 @@ struct unsupported_node {
 // What a node must know of an input before it can be lowered, such as a list of axes.
 struct lower_need {
     const char *input;
-    bool contents; // otherwise its shape is enough
+    bool contents; // otherwise its rank is enough, with the sizes along these axes
+    unsigned axes;
     const char *node, *reason;
+};
+
+// The graph holds only where an expression in the inputs' sizes has the value that it had for the feeds.
+struct guard {
+    const struct dim *dim;
+    int64_t value;
 };
 
 // An output of a node that was lowered, in any graph or function.
@@ -47,6 +55,8 @@ struct lowered {
     struct graph *graph;
     LIST(struct unsupported_node) unsupported; // all of them
     LIST(struct lower_need) needs;
+    LIST(struct guard) guards;
+    bool dims_differ;                    // the feeds give dims of one name different sizes
     LIST(struct lowered_tensor) tensors; // each after those that it is made from; also when there is no graph
 };
 

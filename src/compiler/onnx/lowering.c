@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler/onnx/scope.h"
+#include "compiler/onnx/stored.h"
 
 void invalid(const char *format, ...)
 {
@@ -133,9 +134,21 @@ ingot_type known_type(ingot_type type)
     return type;
 }
 
+static void make_stored(const struct weight *weight, void *target)
+{
+    read_stored(weight->source, weight->module->pool, target);
+}
+
 struct value *constant_of(struct builder *b, const struct onnx_tensor *tensor)
 {
-    return ir_constant(b, known_type(tensor->type), tensor->rank, tensor->shape, tensor->data);
+    ingot_type type = known_type(tensor->type);
+    if (!tensor->stored)
+        return ir_constant(b, type, tensor->rank, tensor->shape, tensor->data);
+    struct weight *weight =
+        weight_of(b->module, tensor->stored->digest, (size_t)tensor->count * type_size(type));
+    weight->make = make_stored;
+    weight->source = tensor->stored;
+    return ir_weight(b, type, tensor->rank, tensor->shape, weight);
 }
 
 // ---- Attributes ----

@@ -121,6 +121,7 @@ void expect_steps_between(struct lowering *op, const struct dim *count, struct v
 // For what the lowering itself must know. If that depends on what is fed, these stop the lowering and report
 // the inputs as needs, for the model to be specialised on first use. `what` is a phrase such as "its axes".
 int64_t static_size(struct lowering *op, const struct dim *dim, const char *what);
+bool size_is_one(struct lowering *op, const struct dim *dim, const char *what); // fixes nothing more
 struct ints static_ints(struct lowering *op, struct value *x, const char *what);
 double static_number(struct lowering *op, struct value *x, const char *what); // of one element
 

@@ -6,7 +6,7 @@
 #define INGOT_COMPILER_ONNX_MODEL_H
 
 #include "base/types.h"
-#include "os/file.h"
+#include "os/pinned_file.h"
 
 // Graphs inside graphs, and types inside types.
 enum { ONNX_MAX_NESTING = 32 };
@@ -23,9 +23,10 @@ struct onnx_tensor {
     int rank;
     const int64_t *shape;
     int64_t count;
-    // Not always aligned. An element narrower than a byte has a byte to itself, a bool is 0 or 1, and a
-    // string is a `const char *`. NULL only when Ingot does not know the type.
+    // An element narrower than a byte has a byte to itself, a bool is 0 or 1, and a string is a
+    // `const char *`. NULL if Ingot does not know the type, or if the elements are still in their file.
     const void *data;
+    struct stored_tensor *stored; // in that last case; see compiler/onnx/stored.h
 };
 
 struct onnx_dim {
@@ -116,16 +117,6 @@ struct onnx_property {
     const char *key, *value;
 };
 
-// A file that a model was read from.
-struct onnx_file {
-    const char *path;
-    struct file_status status;
-    struct bytes bytes; // of external data, only the parts that tensors name are filled in
-    // The file itself, even once its path leads elsewhere; NULL if `bytes` is a mapping. It is only for
-    // system calls to read, which fail where a touch would end the process.
-    struct bytes mapping;
-};
-
 struct onnx_model {
     int64_t ir_version, model_version;
     const char *producer_name, *producer_version, *domain, *doc;
@@ -133,21 +124,25 @@ struct onnx_model {
     struct onnx_graph graph;
     LIST(struct onnx_function) functions;
     LIST(struct onnx_property) metadata;
-    LIST(struct onnx_file) files; // that were read: the model's own, then its external data
-    int64_t file_bytes;           // of the model and its external data, on disk or not
+    LIST(const struct pinned_file *) files; // on a disk: the model's own, then its external data
+    int64_t file_bytes;                     // of the model and its external data, on a disk or not
+    LIST(struct stored_tensor *) stored;
+    size_t stored_bytes;
 };
 
-// Weights point into the arena's copy of the files, or into the caller's bytes. External data must be named
-// inside the model's folder, and its links must lead there or under the folder of the model's real path.
+// None of these reads a large tensor, so the caller's bytes must last until those have been read. External
+// data must be named inside the model's folder, and its links must lead there or under the folder of the
+// model's real path.
 const struct onnx_model *onnx_read_file(struct arena *arena, const char *path);
-// For describing a model that may not fit in memory: large external weights are left as zeros.
-const struct onnx_model *onnx_read_outline(struct arena *arena, const char *path);
 const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size);
 // As onnx_read_file() on the first of these files, if they were all that there are.
 const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count);
 
 // A TensorProto alone, as in a .pb file. Its type is known, and its data may point into `data`.
 struct onnx_tensor onnx_read_tensor(struct arena *arena, const void *data, size_t size);
+
+// Its `data`, or else a copy of its elements in the arena.
+const void *onnx_tensor_data(struct arena *arena, const struct onnx_tensor *tensor);
 
 int64_t onnx_opset_version(const onnx_opsets *opsets, const char *domain); // 0 if it is not imported
 const struct onnx_attribute *onnx_find_attribute(const struct onnx_node *node, const char *name); // or NULL

@@ -1,8 +1,9 @@
 // Values that a lowering must know, and the inputs that they come from when it cannot.
 //
-// A lowering that cannot go on marks the value or dim with a question. At the end one sweep, from the last
-// node to the first, carries the marks back to the model's inputs. A mark that reaches what is never
-// computed before a run, such as a loop's turn, shows that no specialising would help.
+// What follows from the inputs' sizes is answered from the feeds, if there are any, and the answer becomes a
+// guard. Otherwise a lowering that cannot go on marks the value or dim with a question. At the end one sweep,
+// from the last node to the first, carries the marks back to the model's inputs. A mark that reaches what is
+// never computed before a run, such as a loop's turn, shows that no specialising would help.
 #include <inttypes.h>
 
 #include "compiler/onnx/scope.h"
@@ -110,11 +111,15 @@ void trace_needs(struct translation *translation, const struct graph *graph)
         bool contents = question != NULL;
         if (contents && port->kind != INGOT_KIND_TENSOR)
             question->is_hopeless = true;
-        for (int axis = 0; axis < port->shape.rank && !question; axis++)
-            question = question_on(translation, port->shape.dims[axis]);
+        unsigned axes = 0;
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            struct question *on_size = question_on(translation, port->shape.dims[axis]);
+            axes |= (unsigned)(on_size != NULL) << axis;
+            question = question ?: on_size;
+        }
         if (question)
             LIST_PUSH(arena, &translation->result.needs,
-                      {port->name, contents, question->name,
+                      {port->name, contents, axes, question->name,
                        arena_format(arena, "%s must be known when the model is compiled", question->what)});
     }
     for (int i = 0; i < translation->questions.count; i++) {
@@ -127,6 +132,68 @@ void trace_needs(struct translation *translation, const struct graph *graph)
                          arena_format(arena, "%s cannot be known before the model runs", question->what));
     }
 }
+
+// ---- Answers from the feeds ----
+
+enum { DIFFERING = -1 }; // in place of a symbol's size
+
+void note_fed_size(struct translation *translation, const struct dim *dim, int64_t size)
+{
+    if (dim_is_constant(dim))
+        return;
+    struct arena *arena = translation->module->arena;
+    int64_t **noted = (int64_t **)map_slot(arena, &translation->fed_sizes, &dim->id, sizeof dim->id);
+    *noted = *noted ?: arena_copy(arena, &size, sizeof size);
+    if (**noted != size) {
+        **noted = DIFFERING;
+        translation->result.dims_differ = true;
+    }
+}
+
+struct answering {
+    const struct translation *translation;
+    bool is_known;
+};
+
+static const struct dim *fed_size_of(void *argument, const struct atom *symbol)
+{
+    struct answering *answering = argument;
+    const int64_t *size = map_get(&answering->translation->fed_sizes, &symbol->self->id, sizeof(int));
+    answering->is_known &= size && *size != DIFFERING;
+    return answering->is_known ? dim_constant(symbol->self->pool, *size) : NULL;
+}
+
+// The constant that a dim is for the feeds, under a guard; NULL if they do not tell.
+static const struct dim *guarded(struct lowering *op, const struct dim *dim)
+{
+    struct translation *translation = op->scope->translation;
+    dim = dim_resolve(dim);
+    if (dim_is_constant(dim))
+        return dim;
+    struct answering answering = {translation, translation->fed_sizes.count > 0};
+    const struct dim *answer = answering.is_known ? dim_substitute(dim, fed_size_of, &answering) : NULL;
+    if (!answer || !answering.is_known || !dim_is_constant(answer))
+        return NULL;
+    LIST_PUSH(op->arena, &translation->result.guards, {dim, dim_value(answer)});
+    return answer;
+}
+
+// Likewise for a tensor of dims.
+static struct value *guarded_contents(struct lowering *op, const struct value *x)
+{
+    const struct node *node = value_made_by(x, OP_DIMS);
+    if (!node)
+        return NULL;
+    const struct dim **answers = NEW_ARRAY(op->arena, const struct dim *, node->dim_count);
+    for (int i = 0; i < node->dim_count; i++) {
+        answers[i] = guarded(op, node->dims[i]);
+        if (!answers[i])
+            return NULL;
+    }
+    return ir_dims(op->builder, x->type, &x->shape, answers);
+}
+
+// ---- For lowerings ----
 
 int64_t static_size(struct lowering *op, const struct dim *dim, const char *what)
 {
@@ -143,10 +210,16 @@ int64_t static_size(struct lowering *op, const struct dim *dim, const char *what
     postpone(op);
 }
 
+bool size_is_one(struct lowering *op, const struct dim *dim, const char *what)
+{
+    const struct dim *answer = guarded(op, dim_equal(dim_resolve(dim), ir_dim(op->builder, 1)));
+    return answer ? dim_is(answer, 1) : static_size(op, dim, what) == 1;
+}
+
 // Returns a constant.
 static struct value *static_value(struct lowering *op, struct value *x, const char *what)
 {
-    struct value *constant = value_is_constant(x) ? x : ir_fold(op->builder, x);
+    struct value *constant = value_is_constant(x) ? x : ir_fold(op->builder, x) ?: guarded_contents(op, x);
     if (constant)
         return constant;
     mark_value(op->scope->translation, x, ask(op, what));
@@ -166,7 +239,7 @@ struct ints static_ints(struct lowering *op, struct value *x, const char *what)
                     MAX_STATIC_INTS);
     int64_t *items = NEW_ARRAY(op->arena, int64_t, count);
     for (int64_t i = 0; i < count; i++)
-        items[i] = element_as_int(x->type, x->data, i);
+        items[i] = element_as_int(x->type, value_data(x), i);
     return (struct ints){(int)count, items};
 }
 

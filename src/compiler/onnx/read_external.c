@@ -6,8 +6,6 @@
 #include "base/text.h"
 #include "compiler/onnx/reader.h"
 
-enum { MOST_BYTES_IN_OUTLINE = 1 << 20 };
-
 void read_external_entry(struct reader *reader, const struct field *field, struct external *external)
 {
     struct onnx_property entry = read_property(reader, field);
@@ -54,10 +52,9 @@ static bool lies_under(const char *path, const char *folder)
 }
 
 // Hugging Face's cache links both a model and its data into one other folder.
-static void open_external(struct reader *reader, const char *tensor, const char *path)
+static struct file_part open_external(struct reader *reader, const char *tensor, const char *path)
 {
-    struct arena *arena = reader->while_open;
-    arena_free(arena);
+    struct arena *arena = child_arena(reader->arena);
     const char *real = real_path(arena, path);
     if (!lies_under(real, real_path(arena, folder_of(arena, reader->path))) &&
         !lies_under(real, folder_of(arena, real_path(arena, reader->path))))
@@ -66,24 +63,22 @@ static void open_external(struct reader *reader, const char *tensor, const char 
             "the external data of tensor '%s' must be a file inside the model's folder, but a link on the "
             "way to '%s' leads out of it; put the file itself there",
             tensor, path);
-    reader->external = file_open(arena, real);
+    struct open_file file = file_open(arena, real);
+    struct file_part whole = reader_add_file(reader, path, &file);
+    arena_free(arena);
+    return whole;
 }
 
-static const struct onnx_file *external_file(struct reader *reader, const char *tensor, const char *path)
+static const struct file_part *external_file(struct reader *reader, const char *tensor, const char *path)
 {
-    struct onnx_file *file = map_get_name(&reader->external_files, path);
-    bool is_on_disk = !reader->given_files.count;
-    if (is_on_disk && (!file || file != reader->latest))
-        open_external(reader, tensor, path);
-    if (!file) {
-        file = NEW(reader->arena, struct onnx_file);
-        *file = is_on_disk ? reader_add_file(reader, path, &reader->external)
-                           : (struct onnx_file){.bytes = reader_given_file(reader, path)};
-        map_put_name(reader->arena, &reader->external_files, path, file);
-        reader->model->file_bytes += (int64_t)file->bytes.size;
-    }
-    reader->external.status = file->status; // so that a read notices a change since it was first opened
-    return reader->latest = file;
+    struct file_part *whole = map_get_name(&reader->external_files, path);
+    if (whole)
+        return whole;
+    whole = NEW(reader->arena, struct file_part);
+    *whole =
+        reader->given_files.count ? reader_given_file(reader, path) : open_external(reader, tensor, path);
+    map_put_name(reader->arena, &reader->external_files, path, whole);
+    return whole;
 }
 
 static size_t external_number(const struct onnx_tensor *tensor, const char *key, const char *text)
@@ -98,8 +93,8 @@ static size_t external_number(const struct onnx_tensor *tensor, const char *key,
     return (size_t)number;
 }
 
-struct bytes read_external(struct reader *reader, const struct onnx_tensor *tensor,
-                           const struct external *external, size_t usual_length)
+struct file_part find_external(struct reader *reader, const struct onnx_tensor *tensor,
+                               const struct external *external, size_t usual_length)
 {
     if (!reader->path)
         throw_error(
@@ -108,7 +103,7 @@ struct bytes read_external(struct reader *reader, const struct onnx_tensor *tens
             "loaded by its path",
             tensor->name, external->location);
     const char *path = external_path(reader, tensor->name, external->location);
-    const struct onnx_file *file = external_file(reader, tensor->name, path);
+    const struct file_part *file = external_file(reader, tensor->name, path);
     size_t offset = external->offset ? external_number(tensor, "offset", external->offset) : 0;
     size_t length = external->length ? external_number(tensor, "length", external->length) : 0;
     if (length == 0)
@@ -119,9 +114,5 @@ struct bytes read_external(struct reader *reader, const struct onnx_tensor *tens
             "expected %zu bytes of tensor '%s' at offset %zu of '%s', but that file has only %zu bytes",
             length, tensor->name, offset, path, file->bytes.size);
     reader_count_tensor(reader, tensor);
-    // Shapes and indices are int64. Bytes past those of the tensor's elements are refused unread.
-    bool is_wanted = !reader->only_outline || length <= MOST_BYTES_IN_OUTLINE || tensor->type == INGOT_INT64;
-    if (file->mapping.data && is_wanted)
-        reader_fetch(&reader->external, file->bytes, offset, length < usual_length ? length : usual_length);
-    return (struct bytes){(const char *)file->bytes.data + offset, length};
+    return (struct file_part){file->file, {(const char *)file->bytes.data + offset, length}};
 }

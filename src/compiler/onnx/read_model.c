@@ -75,56 +75,42 @@ static const char *recognise(struct bytes bytes)
 
 struct reading {
     struct reader reader;
-    struct bytes bytes;
-    struct open_file file; // if the bytes come from one
-    size_t fetched;
+    struct wire wire;
 };
-
-// A file is fetched a field at a time, so that gigabytes of something else are refused by their start.
-static void fetch_past(struct reading *reading, const uint8_t *position)
-{
-    enum { AHEAD_BYTES = 64 << 10, FIELD_HEAD_BYTES = 20 };
-    size_t end = (size_t)(position - (const uint8_t *)reading->bytes.data);
-    if (reading->fetched == reading->file.size || end + FIELD_HEAD_BYTES <= reading->fetched)
-        return;
-    end = (size_t)min_int((int64_t)end + AHEAD_BYTES, (int64_t)reading->file.size);
-    reader_fetch(&reading->file, reading->bytes, reading->fetched, end - reading->fetched);
-    reading->fetched = end;
-}
 
 static void read_model(void *argument)
 {
+    enum { TELLING_BYTES = 32 };
     struct reading *reading = argument;
     const struct onnx_model *model = reading->reader.model;
-    fetch_past(reading, reading->bytes.data);
-    const char *format = recognise(reading->bytes);
+    const char *format = recognise(wire_peek(&reading->wire, TELLING_BYTES));
     if (format)
         throw_error(INGOT_BAD_MODEL, "found %s", format);
-    struct wire wire = wire_open(reading->bytes.data, reading->bytes.size, "ModelProto");
-    for (struct field field; wire_next(&wire, &field);) {
-        fetch_past(reading, wire.next);
+    for (struct field field; wire_next(&reading->wire, &field);)
         read_model_field(&reading->reader, &field);
-    }
     if (!model->graph.name || model->opsets.count == 0)
         throw_error(INGOT_BAD_MODEL, "the data is truncated or is not a model: found no %s in its %zu bytes",
-                    model->graph.name ? "opset" : "graph", reading->bytes.size);
+                    model->graph.name ? "opset" : "graph", reading->reader.whole.bytes.size);
 }
 
 static const struct onnx_model *read_source(struct reading *reading)
 {
     struct reader *reader = &reading->reader;
     reader->model = NEW(reader->arena, struct onnx_model);
-    *reader->model =
-        (struct onnx_model){.producer_name = "", .producer_version = "", .domain = "", .doc = ""};
+    *reader->model = (struct onnx_model){.producer_name = "",
+                                         .producer_version = "",
+                                         .domain = "",
+                                         .doc = "",
+                                         .file_bytes = (int64_t)reader->whole.bytes.size};
     struct arena *while_reading = child_arena(reader->arena);
-    reader->while_open = child_arena(while_reading);
-    if (reader->given_files.count) {
-        reading->bytes = reader_given_file(reader, reader->path);
-    } else if (reader->path) {
-        reading->file = file_open(while_reading, reader->path);
-        reading->bytes = reader_add_file(reader, reader->path, &reading->file).bytes;
+    if (reader->given_files.count)
+        reader->whole = reader_given_file(reader, reader->path);
+    reading->wire = wire_open(reader->whole.bytes.data, reader->whole.bytes.size, "ModelProto");
+    if (reader->path && !reader->given_files.count) {
+        struct open_file file = file_open(while_reading, reader->path);
+        reader->whole = reader_add_file(reader, reader->path, &file);
+        reading->wire = wire_open_file(while_reading, &file, "ModelProto");
     }
-    reader->model->file_bytes = (int64_t)reading->bytes.size;
     struct error error = {0};
     bool is_read = try_call(read_model, reading, &error);
     arena_free(while_reading);
@@ -144,14 +130,9 @@ const struct onnx_model *onnx_read_file(struct arena *arena, const char *path)
     return read_source(&(struct reading){.reader = {.arena = arena, .path = path}});
 }
 
-const struct onnx_model *onnx_read_outline(struct arena *arena, const char *path)
-{
-    return read_source(&(struct reading){.reader = {.arena = arena, .path = path, .only_outline = true}});
-}
-
 const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size)
 {
-    return read_source(&(struct reading){.reader = {.arena = arena}, .bytes = {data, size}});
+    return read_source(&(struct reading){.reader = {.arena = arena, .whole.bytes = {data, size}}});
 }
 
 const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "compiler/ir/weights.h"
 #include "compiler/onnx/reader.h"
 
 enum tensor_field {
@@ -70,24 +71,39 @@ static size_t stored_bytes(const struct onnx_tensor *tensor)
     return (size_t)tensor->count * type_size(tensor->type);
 }
 
-// Gives each element of a bool or a packed type a byte of its own.
-static const void *unpack(struct reader *reader, const struct onnx_tensor *tensor, const uint8_t *stored)
+static void *room_for(struct reader *reader, const struct onnx_tensor *tensor)
 {
-    uint8_t *elements = arena_alloc_data(reader->arena, (size_t)tensor->count);
-    int bits = type_bits(tensor->type);
-    for (int64_t i = 0; i < tensor->count; i++) {
-        if (tensor->type == INGOT_BOOL)
-            elements[i] = stored[i] != 0;
-        else
-            elements[i] = stored[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
-    }
-    return elements;
+    return arena_alloc(reader->arena, (size_t)tensor->count, type_size(tensor->type));
 }
 
-static const void *from_raw(struct reader *reader, const struct onnx_tensor *tensor, struct bytes raw)
+// A large tensor of a model stays where it is.
+static void take_raw(struct reader *reader, struct onnx_tensor *tensor, struct file_part part)
 {
-    check_amount(tensor, stored_bytes(tensor), raw.size, "bytes");
-    return type_bits(tensor->type) < 8 ? unpack(reader, tensor, raw.data) : raw.data;
+    check_amount(tensor, stored_bytes(tensor), part.bytes.size, "bytes");
+    struct stored_tensor stored = {tensor->name, tensor->type, tensor->count, .part = part};
+    if (reader->model && tensor->count > SMALL_CONSTANT) {
+        int64_t place[] = {(intptr_t)part.bytes.data, tensor->type, tensor->count};
+        digest_add(&stored.digest, place, sizeof place);
+        tensor->stored = arena_copy(reader->arena, &stored, sizeof stored);
+        LIST_PUSH(reader->arena, &reader->model->stored, tensor->stored);
+        reader->model->stored_bytes += part.bytes.size;
+    } else if (!reader->model && type_bits(tensor->type) >= 8) {
+        tensor->data = part.bytes.data;
+    } else {
+        void *data = room_for(reader, tensor);
+        read_stored(&stored, NULL, data);
+        tensor->data = data;
+    }
+}
+
+// The bytes of a small one are at hand.
+static struct file_part part_of(const struct reader *reader, const struct onnx_tensor *tensor,
+                                const struct field *field)
+{
+    struct bytes bytes = field_within(field, reader->whole.bytes);
+    if (tensor->count > SMALL_CONSTANT || bytes.size != stored_bytes(tensor))
+        return (struct file_part){reader->whole.file, bytes};
+    return (struct file_part){NULL, field_bytes(field)};
 }
 
 // Where a type's elements are when there is no raw data.
@@ -124,13 +140,29 @@ static size_t read_numbers(struct wire wire, struct typed_field typed, uint8_t *
     return count;
 }
 
+// Floats that are all in one packed field lie as raw data does.
+static bool find_packed_floats(const struct onnx_tensor *tensor, struct wire wire, struct field *packed)
+{
+    struct typed_field typed = typed_field_of(tensor->type);
+    int count = 0;
+    for (struct field field; typed.wire_type != WIRE_VARINT && count < 2 && wire_next(&wire, &field);) {
+        if (field.number == typed.number) {
+            *packed = field;
+            count++;
+        }
+    }
+    return count == 1 && packed->type == WIRE_BYTES &&
+           (size_t)(packed->payload.end - packed->payload.next) == stored_bytes(tensor);
+}
+
 static const void *from_numbers(struct reader *reader, const struct onnx_tensor *tensor, struct wire wire)
 {
     struct typed_field typed = typed_field_of(tensor->type);
     check_amount(tensor, stored_bytes(tensor) / typed.bytes, read_numbers(wire, typed, NULL), "numbers");
-    uint8_t *stored = arena_alloc_data(reader->arena, stored_bytes(tensor));
-    read_numbers(wire, typed, stored);
-    return type_bits(tensor->type) < 8 ? unpack(reader, tensor, stored) : stored;
+    uint8_t *data = room_for(reader, tensor);
+    read_numbers(wire, typed, data);
+    unpack_elements(tensor->type, tensor->count, data);
+    return data;
 }
 
 static const void *from_strings(struct reader *reader, const struct onnx_tensor *tensor, struct wire wire)
@@ -149,7 +181,7 @@ static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire
 {
     struct onnx_tensor tensor = {.name = ""};
     struct sizes sizes = {0};
-    struct bytes raw = {0};
+    struct field raw = {0};
     struct external external = {.location = ""};
     bool is_external = false;
     struct wire wire = message;
@@ -161,7 +193,7 @@ static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire
         else if (field.number == TENSOR_NAME)
             tensor.name = field_string(reader->arena, &field);
         else if (field.number == TENSOR_RAW)
-            raw = field_bytes(&field);
+            raw = field;
         else if (field.number == TENSOR_EXTERNAL)
             read_external_entry(reader, &field, &external);
         else if (field.number == TENSOR_LOCATION)
@@ -170,13 +202,15 @@ static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire
     set_shape(reader, &tensor, &sizes);
     if (type_size(tensor.type) == 0)
         return tensor;
+    bool is_raw = raw.number && field_within(&raw, reader->whole.bytes).size > 0;
     if (tensor.type == INGOT_STRING)
         tensor.data = from_strings(reader, &tensor, message);
     else if (is_external)
-        tensor.data =
-            from_raw(reader, &tensor, read_external(reader, &tensor, &external, stored_bytes(&tensor)));
+        take_raw(reader, &tensor, find_external(reader, &tensor, &external, stored_bytes(&tensor)));
+    else if (is_raw || find_packed_floats(&tensor, message, &raw))
+        take_raw(reader, &tensor, part_of(reader, &tensor, &raw));
     else
-        tensor.data = raw.size ? from_raw(reader, &tensor, raw) : from_numbers(reader, &tensor, message);
+        tensor.data = from_numbers(reader, &tensor, message);
     return tensor;
 }
 
@@ -187,7 +221,7 @@ struct onnx_tensor read_tensor(struct reader *reader, const struct field *field)
 
 struct onnx_tensor onnx_read_tensor(struct arena *arena, const void *data, size_t size)
 {
-    struct reader reader = {.arena = arena};
+    struct reader reader = {.arena = arena, .whole.bytes = {data, size}};
     struct onnx_tensor tensor = read_tensor_message(&reader, wire_open(data, size, "TensorProto"));
     if (tensor.type == INGOT_UNDEFINED)
         throw_error(INGOT_BAD_MODEL, "expected a TensorProto, but found no element type in %zu bytes", size);
@@ -229,7 +263,7 @@ static const void *densify(struct reader *reader, const struct onnx_tensor *dens
     reader_count_tensor(reader, dense);
 
     size_t size = type_size(dense->type);
-    char *data = arena_alloc(reader->arena, (size_t)dense->count, size);
+    char *data = room_for(reader, dense);
     for (int64_t i = 0; dense->type == INGOT_STRING && i < dense->count; i++)
         ((const char **)data)[i] = "";
     for (int64_t i = 0; i < values->count; i++)
@@ -253,6 +287,8 @@ struct onnx_tensor read_sparse_tensor(struct reader *reader, const struct field 
     }
     struct onnx_tensor dense = {.name = values.name, .type = values.type};
     set_shape(reader, &dense, &sizes);
+    values.data = onnx_tensor_data(reader->arena, &values);
+    indices.data = onnx_tensor_data(reader->arena, &indices);
     if (values.data)
         dense.data = densify(reader, &dense, &values, &indices);
     return dense;

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "compiler/ir/budget.h"
-#include "kernels/cancel.h"
 
 void reader_descend(struct reader *reader)
 {
@@ -23,31 +22,21 @@ void reader_count_tensor(struct reader *reader, const struct onnx_tensor *tensor
                     tensor->name, reader->tensor_bytes, limit);
 }
 
-struct bytes reader_given_file(struct reader *reader, const char *path)
+struct file_part reader_given_file(struct reader *reader, const char *path)
 {
     const ingot_file *given = map_get_name(&reader->given_files, path);
     if (!given)
         throw_error(INGOT_IO_ERROR, "'%s' is not among the files that were given", path);
-    return (struct bytes){given->size ? given->bytes : "", given->size};
+    reader->model->file_bytes += (int64_t)given->size;
+    return (struct file_part){.bytes = {given->size ? given->bytes : "", given->size}};
 }
 
-struct onnx_file reader_add_file(struct reader *reader, const char *path, const struct open_file *file)
+struct file_part reader_add_file(struct reader *reader, const char *path, const struct open_file *file)
 {
-    struct onnx_file added = {.path = arena_text(reader->arena, path), .status = file->status};
-    added.bytes = (struct bytes){reserve_pages(reader->arena, file->size, reader->only_outline), file->size};
-    added.mapping = file_map(reader->arena, file);
-    LIST_PUSH(reader->arena, &reader->model->files, added);
-    return added;
-}
-
-void reader_fetch(const struct open_file *file, struct bytes room, size_t offset, size_t size)
-{
-    enum { CHUNK_BYTES = 4 << 20 }; // between looks for a cancel
-    for (size_t end = offset + size, part; offset < end; offset += part) {
-        throw_if_cancelled();
-        part = end - offset < CHUNK_BYTES ? end - offset : CHUNK_BYTES;
-        file_read_part(file, offset, part, (char *)room.data + offset);
-    }
+    const struct pinned_file *pinned = pin_file(reader->arena, path, file);
+    LIST_PUSH(reader->arena, &reader->model->files, pinned);
+    reader->model->file_bytes += (int64_t)file->size;
+    return (struct file_part){pinned, pinned->mapping};
 }
 
 struct onnx_property read_property(struct reader *reader, const struct field *field)

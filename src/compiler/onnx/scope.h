@@ -23,6 +23,7 @@ struct translation {
     struct map searched;   // graphs that were searched for unsupported nodes
     struct map listed;     // nodes in result.unsupported
     struct map asked;      // values and dims that must be static; see needs.c
+    struct map fed_sizes;  // of the inputs' symbols
     LIST(struct question *) questions;
     LIST(struct expectation *) expectations; // see lengths.c
     LIST(struct graph *) graphs;             // of the IR, each after the one around it
@@ -117,6 +118,7 @@ const struct dim *expected_size(struct lowering *op, const struct dim *size);
 
 // ---- needs.c ----
 
+void note_fed_size(struct translation *translation, const struct dim *dim, int64_t size); // of an input's dim
 // Turns the questions that lowerings could not answer into needs, or else into unsupported nodes.
 void trace_needs(struct translation *translation, const struct graph *graph);
 

@@ -4,7 +4,22 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/types.h"
+#include "kernels/cancel.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are used as they lie in the file");
+
+enum { BLOCK_BYTES = 16 << 10, FIELD_HEAD_BYTES = 20 };
+
+// Protobuf's own limit on a message. A file may be larger by the tensors that stay in it.
+#define MOST_BYTES_READ ((size_t)2 << 30)
+
+struct wire_file {
+    struct open_file file;
+    uint8_t *room; // for all its bytes
+    bool *is_read; // for each block
+    size_t bytes_read;
+};
 
 static size_t position(const struct wire *wire)
 {
@@ -44,12 +59,43 @@ static uint64_t take_number(struct wire *wire, enum wire_type type)
 struct wire wire_open(const void *data, size_t size, const char *message)
 {
     const uint8_t *start = size ? data : (const uint8_t *)"";
-    return (struct wire){start, start, start + size, message};
+    return (struct wire){start, start, start + size, message, NULL};
+}
+
+struct wire wire_open_file(struct arena *arena, const struct open_file *file, const char *message)
+{
+    uint8_t *room = reserve_pages(arena, file->size + file->size / BLOCK_BYTES + 1, true);
+    struct wire wire = wire_open(room, file->size, message);
+    wire.file = NEW(arena, struct wire_file);
+    *wire.file = (struct wire_file){*file, room, (bool *)room + file->size, 0};
+    return wire;
+}
+
+static void read_block(struct wire_file *file, size_t start)
+{
+    size_t size = (size_t)min_int((int64_t)(file->file.size - start), BLOCK_BYTES);
+    throw_if_cancelled();
+    file->bytes_read += size;
+    if (file->bytes_read > MOST_BYTES_READ)
+        throw_error(INGOT_LIMIT, "besides its weights, it is larger than the limit of %zu bytes",
+                    MOST_BYTES_READ);
+    file_read_part(&file->file, start, size, file->room + start);
+    file->is_read[start / BLOCK_BYTES] = true;
+}
+
+struct bytes wire_peek(const struct wire *wire, size_t most)
+{
+    size_t left = (size_t)(wire->end - wire->next), size = left < most ? left : most;
+    for (size_t block = position(wire) / BLOCK_BYTES;
+         wire->file && block * BLOCK_BYTES < position(wire) + size; block++)
+        if (!wire->file->is_read[block])
+            read_block(wire->file, block * BLOCK_BYTES);
+    return (struct bytes){wire->next, size};
 }
 
 bool wire_next(struct wire *wire, struct field *field)
 {
-    if (wire->next == wire->end)
+    if (wire_peek(wire, FIELD_HEAD_BYTES).size == 0)
         return false;
     size_t start = position(wire);
     uint64_t tag = take_number(wire, WIRE_VARINT);
@@ -94,7 +140,14 @@ int64_t field_int(const struct field *field)
 struct bytes field_bytes(const struct field *field)
 {
     expect(field, WIRE_BYTES);
-    return (struct bytes){field->payload.next, (size_t)(field->payload.end - field->payload.next)};
+    return wire_peek(&field->payload, SIZE_MAX);
+}
+
+struct bytes field_within(const struct field *field, struct bytes whole)
+{
+    expect(field, WIRE_BYTES);
+    return (struct bytes){(const char *)whole.data + position(&field->payload),
+                          (size_t)(field->payload.end - field->payload.next)};
 }
 
 struct wire field_message(const struct field *field, const char *message)
@@ -115,6 +168,7 @@ struct wire field_numbers(const struct field *field, enum wire_type type)
 {
     if (field->type != WIRE_BYTES)
         expect(field, type);
+    wire_peek(&field->payload, SIZE_MAX);
     return field->payload;
 }
 

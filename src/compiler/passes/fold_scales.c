@@ -15,7 +15,7 @@ static bool is_safe_scale(const struct value *scale)
     const double limit = 0x1p40;
     double largest = 0;
     for (int64_t i = 0, count = shape_fixed_count(&scale->shape); i < count; i++) {
-        double magnitude = fabs(element_as_double(scale->type, scale->data, i));
+        double magnitude = fabs(element_as_double(scale->type, value_data(scale), i));
         if (!(magnitude < limit))
             return false;
         largest = fmax(largest, magnitude);

@@ -23,7 +23,7 @@ static bool find_matrix(struct builder *b, const struct node *node, struct float
         !value_is_constant(view.base))
         return false;
     int columns = !is_conv;
-    *matrix = (struct float_weights){.data = (const char *)view.base->data +
+    *matrix = (struct float_weights){.data = (const char *)value_data(view.base) +
                                              dim_value(view.offset) * (int64_t)sizeof(float),
                                      .columns = dim_value(viewed->shape.dims[columns]),
                                      .depth = dim_value(viewed->shape.dims[!columns]),

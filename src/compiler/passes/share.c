@@ -25,10 +25,11 @@ static struct value *first_with_key(struct map *map, const struct text *key, str
 static struct value *shared_constant(struct seen *seen, struct value *constant)
 {
     start_key(&seen->key, 0, constant);
+    const void *identity = constant->weight ?: constant->data;
     if (shape_fixed_count(&constant->shape) <= SMALL_CONTENTS)
         text_append(&seen->key, constant->data, value_bytes(constant));
     else
-        text_append(&seen->key, (const char *)&constant->data, sizeof constant->data);
+        text_append(&seen->key, (const char *)&identity, sizeof identity);
     return first_with_key(&seen->constants, &seen->key, constant);
 }
 

@@ -1,23 +1,24 @@
-// Gives stored values their buffers, and works out when each is born and dies.
-#include <string.h>
-
+// Gives dims their places and stored values their buffers, and works out when each buffer is born and dies.
 #include "compiler/plan/planner.h"
 
-const void *plan_constant(struct planner *planner, const struct value *constant)
+int plan_dim(struct planner *planner, const struct dim *dim)
 {
-    size_t bytes = value_bytes(constant);
-    uintptr_t key[] = {(uintptr_t)constant->data, bytes};
-    void *copy = map_get(&planner->weights->constants, key, sizeof key);
-    if (copy)
-        return copy;
-    copy = arena_copy(planner->arena, constant->data, bytes);
-    *map_slot(planner->module->pass_arena, &planner->weights->constants, key, sizeof key) = copy;
-    const char **strings = copy;
-    for (size_t i = 0; constant->type == INGOT_STRING && i < bytes / sizeof *strings; i++) {
-        budget_take_memory(&planner->module->budget, strlen(strings[i]));
-        strings[i] = arena_text(planner->arena, strings[i]);
-    }
-    return copy;
+    return dim_table_add(&planner->dims, dim);
+}
+
+const int *plan_dims(struct planner *planner, const struct dim *const *dims, int count)
+{
+    int *places = NEW_ARRAY(planner->arena, int, count);
+    for (int i = 0; i < count; i++)
+        places[i] = plan_dim(planner, dims[i]);
+    planner->widest_step = (int)max_int(planner->widest_step, count);
+    return places;
+}
+
+void plan_late_symbols(struct planner *planner, const struct node *node)
+{
+    for (int i = 0; i < node->dim_count; i++)
+        dim_table_make_late(&planner->dims, node->dims[i]);
 }
 
 static struct buffer describe_buffer(struct planner *planner, const struct value *value, int placement)
@@ -40,7 +41,7 @@ static struct buffer describe_buffer(struct planner *planner, const struct value
     } else if (output) {
         buffer.kind = BUFFER_OUTPUT;
         buffer.index = *output;
-    } else if (planner->dims.items[buffer.count].late) {
+    } else if (planner->dims.entries.items[buffer.count].late) {
         buffer.kind = BUFFER_LATE;
     }
     return buffer;

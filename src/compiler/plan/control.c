@@ -40,7 +40,7 @@ void plan_control(struct planner *planner, const struct kernel *kernel)
     struct step step = {.kind = node->op == OP_IF ? STEP_IF : STEP_LOOP,
                         .kernel = kernel->id,
                         .source = node_source(node),
-                        .dims_end = planner->late_end,
+                        .dims_end = planner->dims.late_end,
                         .flops = nothing,
                         .bytes = nothing,
                         .control = {.number = planner->program->control_count++,

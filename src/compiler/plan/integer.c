@@ -2,93 +2,103 @@
 #include "compiler/passes/common/windows.h"
 #include "compiler/plan/planner.h"
 
-// False unless both the weights and their zero points are constant.
-static bool find_weights(struct planner *planner, const struct node *node, struct integer_weights *weights)
+// The constants of an integer product, as its node lists them.
+struct integer_weights_plan {
+    const struct node *node;
+    struct weight_view codes, zeros, scales; // only blockwise weights have the last
+    struct digest digest;
+};
+
+// False unless they are all constant.
+static bool find_weights(struct module *module, const struct node *node, struct integer_weights_plan *plan)
 {
-    struct value *zero = node->inputs[WEIGHT_ZERO];
-    struct strided view, zeros;
-    bool is_matrix = node->op == OP_MATMUL;
-    weights->data =
-        is_matrix ? constant_matrix(planner, node, &view) : constant_weights(planner, node->inputs[1], &view);
-    weights->zeros = constant_weights(planner, zero, &zeros);
-    if (!weights->data || !weights->zeros)
-        return false;
-    int rank = node->inputs[1]->shape.rank;
-    weights->is_signed = zero->type == INGOT_INT8;
-    weights->column_stride = dim_value(view.strides[is_matrix ? rank - 1 : 0]);
-    weights->channel_stride = dim_value(view.strides[is_matrix ? rank - 2 : 1]);
-    weights->zero_stride = zero->shape.rank ? dim_value(zeros.strides[0]) : 0;
+    *plan = (struct integer_weights_plan){.node = node};
+    if (!node_is_blockwise(node)) {
+        if (!view_weights_of(module, node, &plan->codes) ||
+            !view_weights(module, node->inputs[WEIGHT_ZERO], &plan->zeros))
+            return false;
+    } else if (view_weights(module, node->inputs[1], &plan->codes) &&
+               view_weights(module, node->inputs[BLOCK_ZEROS], &plan->zeros) &&
+               view_weights(module, node->inputs[BLOCK_SCALES], &plan->scales)) {
+        const struct product_attributes *how = &node->attributes.product;
+        int64_t facts[] = {how->block, how->depth, how->bits, how->per_byte, how->allows_bytes};
+        digest_add(&plan->digest, facts, sizeof facts);
+        digest_view(&plan->digest, &plan->scales);
+    } else {
+        throw_error(INGOT_INTERNAL, "blockwise weights are not constant");
+    }
+    digest_view(&plan->digest, &plan->codes);
+    digest_view(&plan->digest, &plan->zeros);
     return true;
 }
 
-static void plan_weights(struct planner *planner, const struct node *node, struct heavy_step *step,
-                         struct integer_step *integer)
+static struct integer_weights read_bytes(const struct integer_weights_plan *plan)
 {
-    struct integer_weights weights;
-    if (node->op == OP_MATMUL)
-        step->shape = nominal_matmul_shape(node);
-    bool is_constant = find_weights(planner, node, &weights);
-    integer->format = integer_choose(&planner->module->target, &step->shape, is_constant ? &weights : NULL);
-    planner->weights->features |= integer_format_features(integer->format);
-    if (!is_constant) {
-        integer->weight_zero =
-            plan_operand(planner, node->inputs[WEIGHT_ZERO], &node->inputs[WEIGHT_ZERO]->shape);
-        return;
+    bool is_matrix = plan->node->op == OP_MATMUL;
+    return (struct integer_weights){.data = view_data(&plan->codes),
+                                    .zeros = view_data(&plan->zeros),
+                                    .is_signed = plan->zeros.base->type == INGOT_INT8,
+                                    .column_stride = plan->codes.strides[is_matrix],
+                                    .channel_stride = plan->codes.strides[!is_matrix],
+                                    .zero_stride = plan->zeros.strides[0]};
+}
+
+static struct constant_matrix read_matrix(const struct weight_view *view)
+{
+    return (struct constant_matrix){view_data(view), view->strides[0], view->strides[1]};
+}
+
+static struct blockwise_weights read_blockwise(const struct integer_weights_plan *plan)
+{
+    const struct product_attributes *how = &plan->node->attributes.product;
+    return (struct blockwise_weights){.codes = read_matrix(&plan->codes),
+                                      .scales = read_matrix(&plan->scales),
+                                      .zeros = read_matrix(&plan->zeros),
+                                      .block = how->block,
+                                      .bits = how->bits,
+                                      .per_byte = how->per_byte,
+                                      .is_signed = type_is_signed(plan->codes.base->type)};
+}
+
+// The choice looks at the weights, so it is kept with them.
+static struct integer_format choose_format(struct planner *planner, const struct integer_weights_plan *plan,
+                                           const struct conv_shape *shape)
+{
+    const struct target *target = &planner->module->target;
+    struct digest digest = plan->digest;
+    digest_add(&digest, &shape->groups, sizeof shape->groups);
+    digest_add(&digest, &shape->window, sizeof shape->window);
+    const struct integer_format *kept = weight_table_find(planner->weights->table, digest);
+    if (kept)
+        return *kept;
+    struct integer_format *format = weight_table_add(planner->weights->table, digest, sizeof *format);
+    if (node_is_blockwise(plan->node)) {
+        struct blockwise_weights weights = read_blockwise(plan);
+        *format = blockwise_choose(target, shape, &weights, plan->node->attributes.product.allows_bytes);
+    } else {
+        struct integer_weights weights = read_bytes(plan);
+        *format = integer_choose(target, shape, &weights);
     }
+    return *format;
+}
+
+static void pack_weights(struct planner *planner, struct integer_weights_plan *plan, struct heavy_step *step)
+{
     const struct conv_shape *shape = &step->shape;
-    const int64_t *kernel = shape->window.kernel;
-    struct packing packing = {weights.data,
-                              weights.zeros,
-                              {OP_DEQUANTIZE, integer->format.algorithm, shape->groups, shape->input_channels,
-                               shape->output_channels, kernel[0], kernel[1], kernel[2], weights.is_signed,
-                               weights.column_stride, weights.channel_stride, weights.zero_stride}};
-    void *memory =
-        start_packing(planner, &packing, integer_packed_bytes(shape, integer->format), &step->packed);
-    if (memory) {
-        integer_pack(planner->options->pool, shape, integer->format, &weights, memory);
-        stage_end(planner->options->log);
+    struct integer_format format = step->integer->format;
+    int64_t packing[] = {format.algorithm, shape->groups};
+    digest_add(&plan->digest, packing, sizeof packing);
+    void *memory = start_packing(planner, plan->digest, integer_packed_bytes(shape, format), &step->packed);
+    if (!memory)
+        return;
+    if (node_is_blockwise(plan->node)) {
+        struct blockwise_weights weights = read_blockwise(plan);
+        blockwise_pack(planner->options->pool, shape, format, &weights, memory);
+    } else {
+        struct integer_weights weights = read_bytes(plan);
+        integer_pack(planner->options->pool, shape, format, &weights, memory);
     }
-}
-
-static struct constant_matrix matrix_of(struct planner *planner, struct value *value)
-{
-    struct strided view;
-    const void *data = constant_weights(planner, value, &view);
-    if (!data)
-        throw_error(INGOT_INTERNAL, "blockwise weights are not constant");
-    return (struct constant_matrix){data, dim_value(view.strides[0]), dim_value(view.strides[1])};
-}
-
-static void plan_blockwise(struct planner *planner, const struct node *node, struct heavy_step *step,
-                           struct integer_step *integer)
-{
-    const struct product_attributes *how = &node->attributes.product;
-    struct blockwise_weights weights = {
-        .codes = matrix_of(planner, node->inputs[1]),
-        .scales = matrix_of(planner, node->inputs[BLOCK_SCALES]),
-        .zeros = matrix_of(planner, node->inputs[BLOCK_ZEROS]),
-        .block = how->block,
-        .bits = how->bits,
-        .per_byte = how->per_byte,
-        .is_signed = type_is_signed(node->inputs[1]->type),
-    };
-    step->shape = nominal_matmul_shape(node);
-    integer->format = blockwise_choose(&planner->module->target, &step->shape, &weights, how->allows_bytes);
-    planner->weights->features |= integer_format_features(integer->format);
-    struct packing packing = {
-        weights.codes.data,
-        weights.scales.data,
-        {OP_DEQUANTIZE, INTEGER_BLOCKWISE, step->shape.input_channels, step->shape.output_channels,
-         how->block, how->bits, integer->format.has_float_rows, weights.is_signed, weights.codes.row_stride,
-         weights.codes.column_stride, weights.scales.row_stride, weights.scales.column_stride,
-         integer->format.has_zeros ? (intptr_t)weights.zeros.data : 0, weights.zeros.row_stride,
-         weights.zeros.column_stride}};
-    void *memory =
-        start_packing(planner, &packing, integer_packed_bytes(&step->shape, integer->format), &step->packed);
-    if (memory) {
-        blockwise_pack(planner->options->pool, &step->shape, integer->format, &weights, memory);
-        stage_end(planner->options->log);
-    }
+    stage_end(planner->options->log);
 }
 
 void plan_integer(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
@@ -117,10 +127,18 @@ void plan_integer(struct planner *planner, const struct kernel *kernel, struct h
         integer->format = integer_max_pool_format(&planner->module->target);
         return;
     }
-    if (node_is_blockwise(node)) {
-        plan_blockwise(planner, node, step, integer);
-        return;
+    if (node->op == OP_MATMUL)
+        step->shape = nominal_matmul_shape(node);
+    if (!node_is_blockwise(node))
+        integer->zero = plan_operand(planner, node->inputs[INPUT_ZERO], shape);
+    struct integer_weights_plan weights;
+    if (find_weights(planner->module, node, &weights)) {
+        integer->format = choose_format(planner, &weights, &step->shape);
+        pack_weights(planner, &weights, step);
+    } else {
+        integer->format = integer_choose(&planner->module->target, &step->shape, NULL);
+        integer->weight_zero =
+            plan_operand(planner, node->inputs[WEIGHT_ZERO], &node->inputs[WEIGHT_ZERO]->shape);
     }
-    integer->zero = plan_operand(planner, node->inputs[INPUT_ZERO], shape);
-    plan_weights(planner, node, step, integer);
+    planner->weights->features |= integer_format_features(integer->format);
 }

@@ -10,9 +10,6 @@ struct plan_options {
     struct arena *arena; // that the program lives in; it needs nothing of the graph's or the model's file
     struct pool *pool;   // for packing weights
     struct stage_log *log;
-    // Told of each large constant once the planner has read it for the last time. May be NULL.
-    void (*done_with)(void *argument, const void *data, size_t bytes);
-    void *argument;
     // Takes a constant for a GPU, whose data is not kept, and returns a number for it. NULL if the program
     // will never run.
     int (*upload)(void *uploads, int placement, const void *data, size_t bytes);

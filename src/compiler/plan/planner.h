@@ -4,17 +4,18 @@
 
 #include "compiler/ir/index.h"
 #include "compiler/ir/kernel.h"
+#include "compiler/plan/dim_table.h"
 #include "compiler/plan/plan.h"
 
 struct lifetime {
     int first, last; // steps
 };
 
-// What has been copied, packed or uploaded, for all the module's graphs. It is in the pass's arena.
+// What the planners of all the module's graphs share.
 struct planned_weights {
-    struct map constants, packed;
-    struct last_uses *last_uses;
-    unsigned features; // of the processor, that the kernels need
+    struct weight_table *table; // what has been copied or packed for the host
+    struct map uploads;         // the numbers of what has gone to a GPU; in the pass's arena
+    unsigned features;          // of the processor, that the kernels need
 };
 
 struct planner {
@@ -26,10 +27,7 @@ struct planner {
     struct arena *scratch; // until this graph is planned
     struct planned_weights *weights;
 
-    struct map dim_places, entry_places, late_symbols;
-    LIST(struct dim_entry) dims;
-    int late_end; // past the last late entry
-
+    struct dim_table dims;
     struct map buffer_places, input_numbers, output_numbers; // by value id
     LIST(struct buffer) buffers;
     LIST(struct lifetime) lifetimes;
@@ -38,7 +36,7 @@ struct planner {
     int placement; // where the step being planned wants its constants
 };
 
-// ---- dim_table.c ----
+// ---- buffers.c ----
 
 int plan_dim(struct planner *planner, const struct dim *dim);
 const int *plan_dims(struct planner *planner, const struct dim *const *dims, int count);
@@ -46,23 +44,47 @@ const int *plan_dims(struct planner *planner, const struct dim *const *dims, int
 // Notes that the node gives the late symbols in its dims their values.
 void plan_late_symbols(struct planner *planner, const struct node *node);
 
-// ---- buffers.c ----
-
 int add_buffer(struct planner *planner, struct buffer buffer); // which is born at the step being planned
 
 // Also notes that the step being planned touches the buffer.
 int plan_buffer(struct planner *planner, struct value *value);
-const void *plan_constant(struct planner *planner, const struct value *constant);
 struct operand plan_operand(struct planner *planner, struct value *value, const struct shape *shape);
 
 // Tells each step which buffers start and end with it. Returns the number of late slots.
 int plan_lifetimes(struct planner *planner);
 
-// ---- last_uses.c ----
+// ---- weights.c ----
 
-struct last_uses *find_last_uses(const struct graph *graph);
-// Comes after each node. Tells options->done_with of the constants that no later node reads, in any graph.
-void pass_last_uses(struct planner *planner);
+// A constant, through a view with fixed strides.
+struct weight_view {
+    const struct value *base;
+    int64_t offset, rank, sizes[MAX_RANK], strides[MAX_RANK];
+};
+
+bool view_weights(struct module *module, struct value *weights,
+                  struct weight_view *view); // false if it is none
+// A heavy node's weights, if they can be packed. Those of a matmul are one matrix for all its batches.
+bool view_weights_of(struct module *module, const struct node *node, struct weight_view *view);
+const void *view_data(const struct weight_view *view); // see value_data()
+void digest_view(struct digest *digest, const struct weight_view *view);
+
+// Those of a float node. A merged matmul has several matrices, which go side by side.
+struct float_weights_plan {
+    int count;
+    struct weight_view *views;
+    const struct value *scale; // for each column, or NULL
+    int64_t columns;           // of all the matrices
+    struct digest digest;      // of all that
+};
+
+struct float_weights_plan find_float_weights(struct module *module, const struct node *node); // none, or all
+
+// A copy that lasts as long as the program.
+const void *plan_constant(struct planner *planner, const struct value *constant);
+
+// Sets *packed. Returns memory to pack into, and begins a stage of the log; or NULL if weights with this
+// digest have been packed before.
+void *start_packing(struct planner *planner, struct digest digest, size_t bytes, const void **packed);
 
 // ---- gpu.c ----
 
@@ -74,29 +96,6 @@ void plan_transfer(struct planner *planner, const struct node *node, struct step
 // ---- heavy.c ----
 
 void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
-
-// What tells packed weights apart.
-struct packing {
-    const void *weights, *parameters; // their scales or their zero points
-    int64_t layout[3 * WINDOW_AXES + 6];
-};
-
-// Returns memory to pack into, and begins a stage of the log; or NULL if they have been packed in this way
-// before.
-void *start_packing(struct planner *planner, const struct packing *packing, size_t bytes,
-                    const void **packed);
-
-// Where the weights start, if they are a constant with fixed strides.
-const void *constant_weights(struct planner *planner, struct value *weights, struct strided *view);
-const void *constant_matrix(struct planner *planner, const struct node *matmul,
-                            struct strided *view); // for all batches
-const float *scale_of(struct planner *planner, const struct node *node);
-
-// A merged matmul's weights after the first follow its scale.
-static inline struct value *matrix_part(const struct node *node, int part)
-{
-    return node->inputs[part ? 2 + part : 1];
-}
 
 // ---- integer.c ----
 

@@ -9,7 +9,7 @@ static struct check plan_check(struct planner *planner, const struct node *node,
     int *places[] = {&check.condition, &check.values[0], &check.values[1]};
     for (int i = 0; i < COUNT_OF(places); i++) {
         *places[i] = i < node->dim_count ? plan_dim(planner, node->dims[i]) : NONE;
-        *late |= *places[i] != NONE && planner->dims.items[*places[i]].late;
+        *late |= *places[i] != NONE && planner->dims.entries.items[*places[i]].late;
     }
     return check;
 }
@@ -143,12 +143,11 @@ static void plan_steps(struct planner *planner, struct program *program)
         } else if (node->op == OP_CHECK) {
             step.check = plan_check(planner, node, &is_step);
         }
-        step.dims_end = planner->late_end;
+        step.dims_end = planner->dims.late_end;
         if (is_step)
             LIST_PUSH(planner->scratch, &planner->steps, step);
         else if (node->op == OP_CHECK)
             LIST_PUSH(planner->scratch, &checks, step.check);
-        pass_last_uses(planner);
         module_clear_scratch(planner->module);
     }
     program->outputs = outputs;
@@ -204,7 +203,8 @@ static void inherit(struct planner *planner, const struct planner *outer)
 struct program *plan_graph(const struct graph *graph, const struct plan_options *options,
                            struct planner *outer)
 {
-    struct planned_weights weights = {.last_uses = outer ? NULL : find_last_uses(graph)};
+    struct weight_table unshared = {.arena = options->arena};
+    struct planned_weights weights = {.table = graph->module->weight_table ?: &unshared};
     struct planner planner = {.module = graph->module,
                               .graph = graph,
                               .options = options,
@@ -212,6 +212,7 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
                               .scratch = child_arena(graph->module->pass_arena),
                               .weights = &weights,
                               .widest_step = 1};
+    planner.dims.arena = planner.scratch;
     struct program *program = planner.program = NEW(planner.arena, struct program);
     program->gpu_placements = (int)max_int(graph->module->placing.placements.count - 1, 0);
     if (outer)
@@ -229,8 +230,8 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
         planner.weights->features | (program->target.allows_bfloat16 ? FEATURE_AVX512_BF16 : 0);
     program->output_count = graph->outputs.count;
     program->symbol_count = outer ? 0 : graph->module->dims.symbol_count;
-    program->dim_count = planner.dims.count;
-    program->dims = LIST_COPY(planner.arena, planner.dims);
+    program->dim_count = planner.dims.entries.count;
+    program->dims = LIST_COPY(planner.arena, planner.dims.entries);
     program->buffer_count = planner.buffers.count;
     program->buffers = LIST_COPY(planner.arena, planner.buffers);
     program->step_count = planner.steps.count;

@@ -113,11 +113,11 @@ static bool compare(struct checker *checker, const char *name, const ingot_tenso
     return true;
 }
 
-static const char *weight_with_nan(const struct probe *probe)
+static const char *weight_with_nan(struct arena *arena, const struct probe *probe)
 {
     for (int i = 0; i < probe->reads.count; i++) {
         const struct onnx_tensor *weight = probe->reads.items[i]->weight;
-        if (weight && find_extremes(weight->type, weight->data, weight->count).nans)
+        if (weight && find_extremes(weight->type, onnx_tensor_data(arena, weight), weight->count).nans)
             return weight->name;
     }
     return NULL;
@@ -144,7 +144,7 @@ static bool look_for_non_finite(struct checker *checker, struct probe *probe, co
     const ingot_tensor *tensor = in_plain ? plain : optimized;
     struct extremes extremes = found[in_plain ? PLAIN : OPTIMIZED];
     int64_t index = extremes.nans ? extremes.first_nan : extremes.first_infinity;
-    const char *weight = extremes.nans ? weight_with_nan(probe) : NULL;
+    const char *weight = extremes.nans ? weight_with_nan(checker->analysis->arena, probe) : NULL;
     json_t *finding = start_finding(checker, "non_finite", probe->name, tensor);
     set_integer(finding, "nans", extremes.nans);
     set_integer(finding, "infinities", extremes.infinities);

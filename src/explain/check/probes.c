@@ -27,15 +27,11 @@ static struct lowered lower_as_fed(const struct checker *checker)
 {
     struct analysis *analysis = checker->analysis;
     struct lower_options options = lower_options_of(&analysis->options);
-    onnx_names fed = {0};
     LIST(ingot_named_tensor) constants = {0};
-    for (size_t i = 0; i < checker->input_count; i++)
-        LIST_PUSH(analysis->arena, &fed, checker->inputs[i].name);
     for (size_t i = 0; i < options.constant_count; i++)
         LIST_PUSH(analysis->arena, &constants, options.constants[i]);
-    options.shapes = checker->inputs;
-    options.fed_defaults = fed.items;
-    options.shape_count = options.fed_default_count = checker->input_count;
+    options.feeds = checker->inputs;
+    options.feed_count = checker->input_count;
     for (size_t round = 0; round <= checker->input_count; round++) {
         options.constants = constants.items;
         options.constant_count = (size_t)constants.count;
@@ -91,15 +87,15 @@ static bool has_extreme(ingot_type type, const void *data, int64_t count)
     return find_extremes(type, data, count).has_extreme;
 }
 
-static bool tensors_have_extreme(const struct onnx_tensor *tensors, int count)
+static bool tensors_have_extreme(struct arena *arena, const struct onnx_tensor *tensors, int count)
 {
     for (int i = 0; i < count; i++)
-        if (has_extreme(tensors[i].type, tensors[i].data, tensors[i].count))
+        if (has_extreme(tensors[i].type, onnx_tensor_data(arena, &tensors[i]), tensors[i].count))
             return true;
     return false;
 }
 
-static bool attributes_have_extreme(const struct onnx_node *node)
+static bool attributes_have_extreme(struct arena *arena, const struct onnx_node *node)
 {
     bool found = false;
     for (int i = 0; i < node->attributes.count && !found; i++) {
@@ -107,12 +103,12 @@ static bool attributes_have_extreme(const struct onnx_node *node)
         if (attribute->kind == ATTRIBUTE_FLOAT)
             found = has_extreme(INGOT_FLOAT32, attribute->floats.items, attribute->floats.count);
         if (attribute->kind == ATTRIBUTE_TENSOR)
-            found = tensors_have_extreme(attribute->tensors.items, attribute->tensors.count);
+            found = tensors_have_extreme(arena, attribute->tensors.items, attribute->tensors.count);
         for (int j = 0; attribute->kind == ATTRIBUTE_GRAPH && j < attribute->graphs.count; j++) {
             const struct onnx_graph *graph = attribute->graphs.items[j];
-            found |= tensors_have_extreme(graph->initializers.items, graph->initializers.count);
+            found |= tensors_have_extreme(arena, graph->initializers.items, graph->initializers.count);
             for (int k = 0; k < graph->nodes.count; k++)
-                found |= attributes_have_extreme(&graph->nodes.items[k]);
+                found |= attributes_have_extreme(arena, &graph->nodes.items[k]);
         }
     }
     return found;
@@ -124,16 +120,16 @@ static bool is_constant_probe(const struct probe *probe)
 }
 
 // A constant that has not been computed is masking if what it is made from is.
-static bool holds_masking(const struct probe *probe, bool *look_further)
+static bool holds_masking(struct arena *arena, const struct probe *probe, bool *look_further)
 {
     const struct value *value = probe->value;
     *look_further = false;
     if (probe->weight)
-        return tensors_have_extreme(probe->weight, 1);
+        return tensors_have_extreme(arena, probe->weight, 1);
     if (value_is_constant(value))
-        return has_extreme(value->type, value->data, shape_fixed_count(&value->shape));
+        return has_extreme(value->type, value_data(value), shape_fixed_count(&value->shape));
     *look_further = true;
-    return attributes_have_extreme(probe->node);
+    return attributes_have_extreme(arena, probe->node);
 }
 
 // Weights are looked through only here, and so only in a model that has an extreme number somewhere.
@@ -149,7 +145,7 @@ bool reads_masking(struct checker *checker, struct probe *probe)
             struct probe *read = reader->reads.items[i];
             bool look_further = false;
             if (is_constant_probe(read) && read->masking == MASKING_UNKNOWN && read->visit != visit) {
-                bool holds = holds_masking(read, &look_further);
+                bool holds = holds_masking(arena, read, &look_further);
                 read->masking = holds ? MASKING : look_further ? MASKING_UNKNOWN : NOT_MASKING;
                 read->visit = visit;
             }
@@ -159,7 +155,7 @@ bool reads_masking(struct checker *checker, struct probe *probe)
                 LIST_PUSH(arena, &pending, read);
         }
     }
-    return attributes_have_extreme(probe->node);
+    return attributes_have_extreme(arena, probe->node);
 }
 
 void find_probes(struct checker *checker)

@@ -162,12 +162,21 @@ TEST(reads_types)
     assert_int_equal(type->inner->inner->element, INGOT_FLOAT32);
 }
 
-TEST(borrows_weights)
+TEST(leaves_large_tensors_where_they_are)
 {
-    struct bytes bytes = small_model();
-    const void *data = read_well((struct request){.bytes = bytes})->graph.initializers.items[0].data;
-    assert_memory_equal(data, weights, sizeof weights);
-    assert_true((uintptr_t)data - (uintptr_t)bytes.data < bytes.size);
+    static float large[5000] = {[4999] = 7};
+    const int fields[] = {9, 4}; // raw data, and packed floats
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        struct bytes bytes =
+            model_with_tensor(JOIN(tensor_head(INGOT_FLOAT32, COUNT_OF(large)),
+                                   proto_bytes(fields[i], (struct bytes){large, sizeof large})));
+        const struct request requests[] = {{.bytes = bytes}, {.path = save("large.onnx", bytes)}};
+        for (int j = 0; j < COUNT_OF(requests); j++) {
+            const struct onnx_tensor *tensor = read_well(requests[j])->graph.initializers.items;
+            assert_null(tensor->data);
+            assert_memory_equal(onnx_tensor_data(&proto_arena, tensor), large, sizeof large);
+        }
+    }
 }
 
 TEST(reads_typed_fields_packed_or_not)
@@ -287,8 +296,8 @@ TEST(reads_external_data_once)
     struct bytes bytes = model_of(JOIN(external_tensor("data", "0"), external_tensor("./sub/../data", "8")));
     const struct onnx_model *model = read_well((struct request){.path = save("model/m.onnx", bytes)});
     assert_int_equal(model->files.count, 2);
-    assert_string_equal(model->files.items[1].path, path_of("model/data"));
-    assert_ptr_equal(model->graph.initializers.items[0].data, model->files.items[1].bytes.data);
+    assert_string_equal(model->files.items[1]->path, path_of("model/data"));
+    assert_memory_equal(model->graph.initializers.items[0].data, weights, 8);
     assert_memory_equal(model->graph.initializers.items[1].data, weights + 2, 8);
     assert_refused((struct request){.bytes = bytes}, INGOT_BAD_MODEL, "loaded by its path");
 }
@@ -342,7 +351,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(reads_nodes_and_attributes),
         CASE(reads_types),
-        CASE(borrows_weights),
+        CASE(leaves_large_tensors_where_they_are),
         CASE(reads_typed_fields_packed_or_not),
         CASE(gives_narrow_elements_a_byte_each),
         CASE(makes_sparse_tensors_dense),

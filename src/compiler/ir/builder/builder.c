@@ -71,10 +71,11 @@ static bool is_worth_folding_now(const struct node *node)
 }
 
 static struct value *constant_of(struct builder *b, ingot_type type, const struct shape *shape,
-                                 const void *data)
+                                 const void *data, struct weight *weight)
 {
     struct value *value = value_create(b->module, type, shape);
     value->data = data;
+    value->weight = weight;
     value->foldable = true;
     return value;
 }
@@ -88,13 +89,13 @@ struct value *node_finish(struct builder *b, struct node *node)
         op_info(node->op)->infer(b, node);
     shape_resolve(&result->shape);
     if (shape_fixed_count(&result->shape) == 0)
-        return constant_of(b, result->type, &result->shape, arena_alloc_data(b->module->arena, 0));
+        return constant_of(b, result->type, &result->shape, arena_alloc_data(b->module->arena, 0), NULL);
 
     result->foldable = follows_from_constants(node);
     result->is_quantized = node->op == OP_DEQUANTIZE ||
                            (op_info(node->op)->class == CLASS_VIEW && node->inputs[0]->is_quantized);
     if (result->foldable && node->op == OP_RESHAPE && value_is_constant(node->inputs[0]))
-        return constant_of(b, result->type, &result->shape, node->inputs[0]->data);
+        return constant_of(b, result->type, &result->shape, node->inputs[0]->data, node->inputs[0]->weight);
     struct value *known = node_contents(b, node);
     if (!known && result->foldable && is_worth_folding_now(node)) {
         known = ir_fold(b, result);
@@ -248,10 +249,19 @@ struct value *ir_constant(struct builder *b, ingot_type type, int rank, const in
                           const void *data)
 {
     struct shape shape = shape_of_sizes(b->module, rank, sizes);
-    struct value *constant = constant_of(b, type, &shape, data);
+    struct value *constant = constant_of(b, type, &shape, data, NULL);
     if (shape_fixed_count(&shape) <= SMALL_CONSTANT)
         constant->data = arena_copy(b->module->arena, data, value_bytes(constant));
+    else
+        constant->weight = weight_of(b->module, value_digest(constant), value_bytes(constant));
     return constant;
+}
+
+struct value *ir_weight(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
+                        struct weight *weight)
+{
+    struct shape shape = shape_of_sizes(b->module, rank, sizes);
+    return constant_of(b, type, &shape, NULL, weight);
 }
 
 static void require_number(ingot_type type)

@@ -1,7 +1,7 @@
 // Symbolic contents: small integer tensors whose elements are dims, so that shape arithmetic needs no kernel.
+#include "compiler/ir/dims/polynomial.h"
 #include "compiler/ir/index.h"
 #include "compiler/ir/node.h"
-#include "compiler/ir/dims/polynomial.h"
 #include "kernels/fused/elements.h"
 
 // More sizes than any operator takes in one tensor, short of a split into that many parts.
@@ -16,8 +16,9 @@ static const struct dim **constant_contents(struct builder *b, const struct valu
 {
     dim_spend_work(&b->module->dims, count);
     const struct dim **elements = NEW_ARRAY(b->module->arena, const struct dim *, count);
+    const void *data = value_data(x);
     for (int64_t i = 0; i < count; i++)
-        elements[i] = ir_dim(b, element_as_int(x->type, x->data, i));
+        elements[i] = ir_dim(b, element_as_int(x->type, data, i));
     return elements;
 }
 

@@ -35,14 +35,14 @@ static struct value *as_unsigned(struct builder *b, struct value *x)
     return x->type == INGOT_UINT8 ? x : unflipped(b, x, 0) ?: flipped(b, x);
 }
 
-// A parameter that is the same everywhere, as a scalar.
+// A parameter that is the same everywhere, as a scalar. A weight is not read to find that out.
 static struct value *compacted(struct builder *b, struct value *parameter)
 {
     int64_t count = shape_fixed_count(&parameter->shape);
     size_t size = type_size(parameter->type);
     if (count == 1)
         return ir_reshape(b, parameter, &(struct shape){0});
-    if (count > 1 && value_is_constant(parameter) &&
+    if (count > 1 && parameter->data &&
         memcmp(parameter->data, (const char *)parameter->data + size, value_bytes(parameter) - size) == 0)
         return ir_constant(b, parameter->type, 0, NULL, parameter->data);
     return parameter;

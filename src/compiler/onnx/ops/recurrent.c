@@ -319,7 +319,7 @@ static void lower_dynamic_quantize_lstm(struct lowering *op)
     struct integer_format *format = &layer.recurrence.format;
     *format =
         integer_recurrence_format(&b->module->target, layer.size, shape_fixed_count(&weights.zero->shape),
-                                  zeros ? zeros->data : NULL, weights.zero->type == INGOT_INT8);
+                                  zeros ? value_data(zeros) : NULL, weights.zero->type == INGOT_INT8);
     int64_t bytes = packed_integer_recurrence_bytes(*format, layer.size, layer.width);
     struct builtin_request packing = {.kernel = &pack_integer_recurrence_kernel,
                                       {weights.value, weights.zero},

@@ -79,7 +79,7 @@ static void lower_squeeze(struct lowering *op)
     struct ints listed = static_axes(op, "axes", 1);
     unsigned axes = axis_set(listed, x->shape.rank);
     for (int i = 0; i < x->shape.rank && listed.count == 0; i++)
-        if (x->shape.dims[i]->low <= 1 && static_size(op, x->shape.dims[i], "which axes have size 1") == 1)
+        if (x->shape.dims[i]->low <= 1 && size_is_one(op, x->shape.dims[i], "which axes have size 1"))
             axes |= 1U << i;
     set_output(op, 0, ir_squeeze(op->builder, x, axes));
 }
