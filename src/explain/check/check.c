@@ -144,7 +144,7 @@ static bool look_for_non_finite(struct checker *checker, struct probe *probe, co
     const ingot_tensor *tensor = in_plain ? plain : optimized;
     struct extremes extremes = found[in_plain ? PLAIN : OPTIMIZED];
     int64_t index = extremes.nans ? extremes.first_nan : extremes.first_infinity;
-    const char *weight = extremes.nans ? weight_with_nan(checker->analysis->arena, probe) : NULL;
+    const char *weight = extremes.nans ? weight_with_nan(checker->fetched, probe) : NULL;
     json_t *finding = start_finding(checker, "non_finite", probe->name, tensor);
     set_integer(finding, "nans", extremes.nans);
     set_integer(finding, "infinities", extremes.infinities);

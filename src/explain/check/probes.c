@@ -135,7 +135,7 @@ static bool holds_masking(struct arena *arena, const struct probe *probe, bool *
 // Weights are looked through only here, and so only in a model that has an extreme number somewhere.
 bool reads_masking(struct checker *checker, struct probe *probe)
 {
-    struct arena *arena = checker->analysis->arena;
+    struct arena *arena = checker->fetched; // so that the weights that it reads do not pile up
     LIST(struct probe *) pending = {0};
     int visit = ++checker->visits;
     LIST_PUSH(arena, &pending, probe);

@@ -2,8 +2,8 @@
 // arithmetic.
 #include "compiler/ir/nests/expression.h"
 
-#include "compiler/ir/node.h"
 #include "compiler/ir/dims/polynomial.h"
+#include "compiler/ir/node.h"
 #include "kernels/fused/elements.h"
 
 struct tracer {
