@@ -12,7 +12,7 @@ file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patte
 # A library runs on the CPU with no profiler, and every fused kernel of it is native code.
 list(FILTER files EXCLUDE REGEX "^src/(trace/.*|runtime/executor/trace_run|kernels/ceilings)\\.c$")
 list(FILTER files EXCLUDE REGEX "^src/kernels/fused/(evaluator|isa)/.*\\.c$")
-list(FILTER files EXCLUDE REGEX "^src/os/(file_writing|.*folder|interrupts|object_file|pinned_file|process|shared_object)\\.[ch]$")
+list(FILTER files EXCLUDE REGEX "^src/os/(file_writing|pinned_file|.*folder|interrupts|process|.*object.*)\\.[ch]$")
 list(FILTER files EXCLUDE REGEX "^src/image/(batch|crop_kernels|disabled|epoch|loader|tiff|uploader)\\.[ch]$")
 
 set(codecs ${CODECS_LIBRARIES})

@@ -9,6 +9,7 @@
 #include "compiler/plan/plan.h"
 #include "compiler/upload.h"
 #include "kernels/cancel.h"
+#include "os/machine.h"
 
 enum { MOST_UNSUPPORTED_SHOWN = 40 };
 
@@ -89,7 +90,7 @@ static struct jit_result generate_code(const struct compilation *compilation, st
     for (int i = 0; i < launches.count; i++)
         items[i].nest = &launches.items[i]->nest;
     struct jit_result result = jit_build(compilation->arena, &program->target, items, launches.count,
-                                         pool_default_threads(), compilation->log);
+                                         usable_cores(), compilation->log);
     for (int i = 0; i < launches.count; i++) {
         launches.items[i]->function = items[i].function;
         launches.items[i]->name = items[i].name;

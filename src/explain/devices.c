@@ -4,7 +4,7 @@
 #include "io/json.h"
 #include "io/result.h"
 #include "kernels/target.h"
-#include "kernels/thread_pool.h"
+#include "os/machine.h"
 
 static json_t *describe_gpu(const struct device *device, const char *kind)
 {
@@ -22,7 +22,7 @@ static const char *list_devices(struct arena *arena, void *unused)
     json_t *devices = add_list(report, "devices"), *missing = add_list(report, "missing");
     add_item(devices, json_pack("{ss ss ss sI si sb}", "name", "cpu", "kind", "cpu", "product", target.name,
                                 "cache_bytes", (json_int_t)target.last_level_bytes, "processors",
-                                pool_default_threads(), "float64", true));
+                                usable_cores(), "float64", true));
     for (enum device_kind kind = DEVICE_CUDA; kind <= DEVICE_OPENCL; kind++) {
         const struct gpu_list *found = gpu_enumerate(kind);
         const char *name = gpu_kind_name(kind);

@@ -313,11 +313,6 @@ static struct pool *create(int threads, bool is_capped, struct error *error)
     return NULL;
 }
 
-int pool_default_threads(void)
-{
-    return usable_cores();
-}
-
 struct pool *pool_create(int threads, struct error *error)
 {
     return create(threads, true, error);

@@ -8,9 +8,6 @@ enum { MAX_THREADS = 1024 }; // that a caller may ask for
 
 struct pool;
 
-// The least of the affinity mask, the cgroup CPU quota and the physical cores.
-int pool_default_threads(void);
-
 // `threads` counts the caller. No more of them work at once than their affinity masks have processors: the
 // rest could only take turns, and make each kernel wait for them. Returns NULL on failure.
 struct pool *pool_create(int threads, struct error *error);

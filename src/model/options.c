@@ -7,6 +7,7 @@
 #include "base/versioned.h"
 #include "model/preprocess.h"
 #include "os/environment.h"
+#include "os/machine.h"
 
 static const char *copy_name(struct arena *arena, const char *name)
 {
@@ -43,7 +44,7 @@ int choose_threads(int wanted)
                         MAX_THREADS, setting);
         wanted = (int)number;
     }
-    return wanted ? wanted : pool_default_threads();
+    return wanted ? wanted : usable_cores();
 }
 
 static void *copy_array(struct arena *arena, const void *items, size_t count, size_t size)

@@ -1,6 +1,8 @@
 // Reads the system's clocks.
 #include "os/clock.h"
 
+#include <time.h>
+
 static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
@@ -26,11 +28,6 @@ int64_t calendar_nanoseconds(void)
 struct timespec timespec_from(int64_t nanoseconds)
 {
     return (struct timespec){nanoseconds / NANOSECONDS_PER_SECOND, nanoseconds % NANOSECONDS_PER_SECOND};
-}
-
-struct timespec deadline_after(int64_t nanoseconds)
-{
-    return timespec_from(calendar_nanoseconds() + nanoseconds);
 }
 
 void sleep_nanoseconds(int64_t nanoseconds)

@@ -3,7 +3,6 @@
 #define INGOT_OS_CLOCK_H
 
 #include <stdint.h>
-#include <time.h>
 
 enum { NANOSECONDS_PER_MILLISECOND = 1000000, NANOSECONDS_PER_SECOND = 1000000000 };
 
@@ -13,8 +12,7 @@ int64_t calendar_nanoseconds(void);  // since 1970
 
 void sleep_nanoseconds(int64_t nanoseconds); // a signal ends it early
 
-struct timespec timespec_from(int64_t nanoseconds);
-// For the timed waits of pthreads, which go by the wall clock.
-struct timespec deadline_after(int64_t nanoseconds);
+struct timespec;
+struct timespec timespec_from(int64_t nanoseconds); // for the rest of src/os
 
 #endif

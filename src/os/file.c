@@ -83,13 +83,6 @@ const char *real_path(struct arena *arena, const char *path)
     return arena_text(arena, real);
 }
 
-const char *absolute_path(struct arena *arena, const char *path)
-{
-    char folder[PATH_MAX];
-    return path[0] != '/' && getcwd(folder, sizeof folder) ? arena_format(arena, "%s/%s", folder, path)
-                                                           : arena_text(arena, path);
-}
-
 const char *folder_of(struct arena *arena, const char *path)
 {
     return dirname(arena_text(arena, path));

@@ -21,8 +21,7 @@ struct file_status path_status(const char *path); // of what its links lead to
 bool is_same_file(const struct file_status *then, const struct file_status *now);
 bool is_unchanged_file(const struct file_status *then, const struct file_status *now);
 
-const char *real_path(struct arena *arena, const char *path);     // with no link in it; the file must exist
-const char *absolute_path(struct arena *arena, const char *path); // links stay
+const char *real_path(struct arena *arena, const char *path); // with no link in it; the file must exist
 const char *folder_of(struct arena *arena, const char *path);
 const char *file_name_of(const char *path);
 

@@ -3,6 +3,7 @@
 
 #include "export/standalone/state.h"
 #include "memory/public.h"
+#include "os/machine.h"
 
 const char *standalone_error_message(void)
 {
@@ -28,7 +29,7 @@ static bool start_threads(standalone_model *model, int threads, struct error *er
                     target_full_name(&model_program.target), target_full_name(&host));
     if (threads < 0 || threads > MAX_THREADS)
         return fail(error, INGOT_BAD_ARGUMENT, "expected from 0 to %d threads, got %d", MAX_THREADS, threads);
-    model->pool = pool_create(threads ?: pool_default_threads(), error);
+    model->pool = pool_create(threads ?: usable_cores(), error);
     return model->pool != NULL;
 }
 
