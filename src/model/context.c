@@ -82,6 +82,25 @@ static bool run_with_separate_dims(ingot_context *context, struct error *differe
     return done;
 }
 
+static bool has_empty_feed(const ingot_context *context)
+{
+    for (int i = 0; i < context->model->input_count; i++)
+        for (int axis = 0; axis < context->base.feeds[i].rank; axis++)
+            if (context->base.feeds[i].shape[axis] == 0)
+                return true;
+    return false;
+}
+
+static bool run_main(ingot_context *context, struct error *error)
+{
+    if (run_variant(context, context->model->main, context->main, error))
+        return true;
+    if (error->code != INGOT_BAD_INPUT || !context->model->main_assumes || !has_empty_feed(context))
+        return false;
+    error_clear(error);
+    return run_specialised(context, false, error);
+}
+
 static bool run(struct context *base, struct error *error)
 {
     ingot_context *context = (ingot_context *)base;
@@ -94,8 +113,7 @@ static bool run(struct context *base, struct error *error)
     bool needs_variant = !model->main;
     for (int i = model->input_count; i < model->feedable_count; i++)
         needs_variant |= base->feeds[i].type != INGOT_UNDEFINED;
-    return (needs_variant ? run_specialised(context, false, error)
-                          : run_variant(context, model->main, context->main, error)) ||
+    return (needs_variant ? run_specialised(context, false, error) : run_main(context, error)) ||
            (error->code == INGOT_CODE_DIMS_DIFFER && run_with_separate_dims(context, error));
 }
 

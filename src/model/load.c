@@ -74,15 +74,17 @@ static bool compile_main(ingot_model *model, struct compilation *compilation)
     compilation->weight_table = main->weights =
         weight_table_create(&main->arena, model->pool, compilation->onnx->stored_bytes);
     struct lower_options options = lower_options_of(&model->options);
-    struct graph *graph = compile_lower(compilation, &options).graph;
+    struct lowered lowered = compile_lower(compilation, &options);
+    struct graph *graph = lowered.graph;
+    model->main_assumes = lowered.assumes;
     describe_inputs(model, compilation->onnx);
     if (!graph) {
         model->main = NULL;
         variant_release(main);
         return true;
     }
-    bool may_specialise =
-        model->feedable_count > model->input_count || shares_a_dim(graph, compilation->scratch);
+    bool may_specialise = lowered.assumes || model->feedable_count > model->input_count ||
+                          shares_a_dim(graph, compilation->scratch);
     main->compiled = compile_graph(compilation, graph);
     connect_variant(model, main);
     note_workspace(model, main->compiled.program);

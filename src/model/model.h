@@ -49,6 +49,7 @@ struct ingot_model {
     ingot_port *outputs;
 
     struct variant *main;           // NULL if every run needs a variant
+    bool main_assumes;              // that no Reshape copies a size for a computed 0
     struct opened_library *library; // in place of any variant, if ingot_load_compiled() made it
     atomic_size_t workspace_bytes;
     _Atomic(ingot_context *) idle_context;

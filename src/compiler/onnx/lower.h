@@ -57,6 +57,7 @@ struct lowered {
     LIST(struct lower_need) needs;
     LIST(struct guard) guards;
     bool dims_differ;                    // the feeds give dims of one name different sizes
+    bool assumes;                        // a check stands where feeds would give a guard
     LIST(struct lowered_tensor) tensors; // each after those that it is made from; also when there is no graph
 };
 

@@ -125,6 +125,11 @@ bool size_is_one(struct lowering *op, const struct dim *dim, const char *what); 
 struct ints static_ints(struct lowering *op, struct value *x, const char *what);
 double static_number(struct lowering *op, struct value *x, const char *what); // of one element
 
+// Whether the graph may be built as if a condition holds, which it does at least while the size is not 0. The
+// run checks it, and if that fails with an empty input, the model is specialised.
+bool assume_unless_zero(struct lowering *op, const struct dim *size, const struct dim *condition,
+                        const char *message);
+
 // For a list that moved from an attribute to an input. None if both are absent.
 struct ints static_axes(struct lowering *op, const char *attribute, int index);
 

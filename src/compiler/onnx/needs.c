@@ -216,6 +216,18 @@ bool size_is_one(struct lowering *op, const struct dim *dim, const char *what)
     return answer ? dim_is(answer, 1) : static_size(op, dim, what) == 1;
 }
 
+bool assume_unless_zero(struct lowering *op, const struct dim *size, const struct dim *condition,
+                        const char *message)
+{
+    const struct dim *answer =
+        dim_is_constant(condition) ? condition : guarded(op, dim_less(ir_dim(op->builder, 0), size));
+    if (answer || size->late)
+        return answer && dim_is(answer, 1);
+    op->scope->translation->result.assumes = true;
+    ir_require(op->builder, condition, message, NULL, NULL);
+    return true;
+}
+
 // Returns a constant.
 static struct value *static_value(struct lowering *op, struct value *x, const char *what)
 {

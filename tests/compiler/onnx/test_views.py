@@ -29,6 +29,40 @@ def test_reshape_copies_for_another_tensors_size_of_0(rows):
     graphs.check(graphs.parse(text, rest=np.array([-1])), feeds, jit=False)
 
 
+@pytest.mark.parametrize(
+    "entries",
+    [("n", "k", 3), ("n", "n", 3), ("m", "n", 3), ("m", "n", -1), (-1, "n"), ("k", "k", -1), ("n", "m", "k")],
+)
+def test_a_computed_zero_copies_wherever_that_fits(entries):
+    text = f"""(float[n, m, 3] x, float[k] other) => (y) {{
+        n = Shape <end = 1> (x)  m = Shape <start = 1, end = 2> (x)  k = Shape (other)
+        shape = Concat <axis = 0> ({", ".join({3: "three", -1: "rest"}.get(e, e) for e in entries)})
+        y = Reshape (x, shape) }}"""
+    model = graphs.load(graphs.parse(text, three=np.array([3]), rest=np.array([-1])), jit=False)
+    fitting = 0
+    for n, m, k in itertools.product([0, 2, 3], repeat=3):
+        x = graphs.normal(n, m, 3)
+        literal = [{"n": n, "m": m, "k": k}.get(entry, entry) for entry in entries]
+        for shape in ([size or x.shape[axis] for axis, size in enumerate(literal)], literal):
+            try:
+                expected = x.reshape(shape)
+            except ValueError:
+                continue
+            graphs.assert_close(model.run({"x": x, "other": graphs.normal(k)})["y"], expected)
+            fitting += 1
+            break
+    assert fitting
+
+
+def test_a_computed_zero_copies_when_it_comes_from_data():
+    text = """(float[n, 2, 3] x, bool[n] keep) => (y) {
+        kept = Compress <axis = 0> (x, keep)  k = Shape <end = 1> (kept)
+        shape = Concat <axis = 0> (k, k, three)  y = Reshape (kept, shape) }"""
+    for keep in ([False, False, False], [True, False, True]):
+        feeds = {"x": graphs.normal(3, 2, 3), "keep": np.array(keep)}
+        graphs.check(graphs.parse(text, three=np.array([3])), feeds, jit=False)
+
+
 @KNOWN_OR_FED
 def test_reshape_allows_zero(given):
     check("Reshape", Fed(0, "m"), given([4, 0]), allowzero=1)

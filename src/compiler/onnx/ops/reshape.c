@@ -8,26 +8,63 @@ static bool is_foreign(const struct dim *size, const struct dim *count)
     return count->low > 0 || (atom && atom->kind == ATOM_SYMBOL && !dim_contains(count, atom));
 }
 
-// An entry that is computed from the input's own sizes is a size, even when that is 0, or every later size
-// would hold a condition. Any other may be a 0 that copies, and one from data may be a -1 that is inferred.
+// Whether a 0 in a size makes the other one 0 too, as it does a multiple.
+static bool empties(const struct dim *size, const struct dim *other)
+{
+    return size->term_count == 1 && dim_exact_div(other, dim_over(size, size->terms[0].coefficient));
+}
+
+// Whether an entry is computed from sizes. Otherwise it is known, or comes from data and may be -1.
+static bool is_computed(const struct dim *entry)
+{
+    return !dim_is_constant(entry) && (!entry->late || entry->low >= 0);
+}
+
 static const struct dim *reshape_entry(struct lowering *op, const struct dim *entry, int axis)
 {
     struct builder *b = op->builder;
     const struct shape *old = &input(op, 0)->shape;
     bool copies = !attr_int(op, "allowzero", 0);
-    if (!dim_is_constant(entry) && (!entry->late || entry->low >= 0)) {
-        const struct dim *size = as_size(b, entry), *zero = ir_dim(b, 0);
-        const struct dim *count = dim_resolve(shape_count(b->module, old));
-        if (!copies || axis >= old->rank || !is_foreign(size, count))
-            return size;
-        return dim_add(size, dim_mul(dim_mul(dim_equal(size, zero), dim_less(zero, count)), old->dims[axis]));
-    }
+    if (is_computed(entry))
+        return as_size(b, entry);
     ir_require(b, dim_less(ir_dim(b, -2), entry), "the new shape holds {}", entry, NULL);
     if (copies && axis < old->rank)
         return dim_add(entry, dim_mul(dim_equal(entry, ir_dim(b, 0)), old->dims[axis]));
     if (copies && dim_is(entry, 0))
         invalid("the new shape copies axis %d, but the input has only %d axes", axis, old->rank);
     return entry;
+}
+
+// A computed 0 copies the input's size too, unless only the 0 itself can fit an empty input. Exporters
+// compute most shapes from the input's own sizes, and a condition in those would spread to every later size.
+// So they are assumed not to copy.
+static void copy_for_zeros(struct lowering *op, struct shape *shape, unsigned axes, struct shape old)
+{
+    struct builder *b = op->builder;
+    shape_resolve(shape);
+    shape_resolve(&old);
+    const struct dim *zero = ir_dim(b, 0), *count = shape_count(b->module, &old);
+    const struct dim *stays_empty = zero, *infers = zero;
+    for (int i = 0; i < shape->rank; i++) {
+        const struct dim *is_zero = dim_equal(shape->dims[i], zero);
+        if (axes >> i & 1 && empties(shape->dims[i], old.dims[i]))
+            axes &= ~(1U << i);
+        stays_empty =
+            dim_max(stays_empty, axes >> i & 1 ? dim_min(is_zero, dim_equal(old.dims[i], zero)) : is_zero);
+        infers = dim_max(infers, dim_less(shape->dims[i], zero));
+    }
+    for (int i = 0; i < shape->rank; i++) {
+        const struct dim *size = shape->dims[i];
+        if (!(axes >> i & 1))
+            continue;
+        const struct dim *fits = dim_select(infers, dim_not(stays_empty), stays_empty);
+        fits = empties(size, count) ? fits : dim_max(fits, dim_less(zero, count));
+        const struct dim *copies = dim_min(dim_equal(size, zero), dim_min(fits, dim_less(zero, old.dims[i])));
+        if (is_foreign(size, count) ||
+            !assume_unless_zero(op, size, dim_not(copies),
+                                "a computed 0 in its shape copies a size only if the dims are fixed"))
+            shape->dims[i] = dim_add(size, dim_mul(copies, old.dims[i]));
+    }
 }
 
 static void lower_reshape(struct lowering *op)
@@ -37,11 +74,18 @@ static void lower_reshape(struct lowering *op)
     struct dims entries =
         op->opset < 5 ? dims_of_ints(op, attr_ints(op, "shape")) : dims_of(op, input(op, 1));
     struct shape shape = {0};
+    unsigned computed = 0;
+    for (int i = 0; i < entries.count; i++) {
+        shape_append(&shape, reshape_entry(op, entries.items[i], i));
+        computed |= (unsigned)(i < x->shape.rank && is_computed(entries.items[i])) << i;
+    }
+    if (computed && !attr_int(op, "allowzero", 0))
+        copy_for_zeros(op, &shape, computed, x->shape);
+
     const struct dim *known = ir_dim(b, 1);
     int open_count = 0;
-    for (int i = 0; i < entries.count; i++) {
-        const struct dim *entry = reshape_entry(op, entries.items[i], i);
-        shape_append(&shape, entry);
+    for (int i = 0; i < shape.rank; i++) {
+        const struct dim *entry = shape.dims[i];
         known = dim_mul(known, entry->low >= 0 ? entry : dim_max(entry, dim_times(entry, -1)));
         open_count += dim_is(entry, -1);
     }
