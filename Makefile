@@ -57,8 +57,7 @@ demo:
 	@printf '\nWhich digit is this?\n\n'
 	@cat $(DIGITS)/seven.txt
 	@echo
-	$(BUILD)/ingot run $(DIGITS)/digits.onnx $(DIGITS)/seven.png --crop none --mean 0 --std 1 \
-	    --top 3 --labels $(DIGITS)/labels.txt
+	$(BUILD)/ingot run $(DIGITS)/digits.onnx $(DIGITS)/seven.png --crop none --mean 0 --std 1 --top 3
 
 venv:
 	@scripts/require build test

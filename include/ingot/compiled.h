@@ -19,7 +19,8 @@ typedef struct ingot_compile_options {
 
 // Compiles the ONNX model at `path` into `library`, which is NAME.so or NAME.a, and writes NAME.h beside it.
 // A failure leaves no half-written file. Either options may be NULL. Unless `json` is NULL it gets an object,
-// for ingot_free: library, header, name, instruction_set, kernels, file_bytes, weight_bytes and link_with.
+// for ingot_free: library, header, name, instruction_set, kernels, file_bytes, weight_bytes, link_with and,
+// with `preprocess`, images, which says how they are prepared.
 INGOT_API ingot_status ingot_compile(const char *path, const ingot_options *options, const char *library,
                                      const ingot_compile_options *compile_options, char **json);
 

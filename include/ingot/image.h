@@ -69,7 +69,8 @@ typedef struct ingot_image_options {
     ingot_crop crop;
     ingot_box box;
 
-    // For a centre crop. With no size given, the image is resized until it just covers the result.
+    // For a centre crop. By default the short side becomes 8/7 of a square result's, as 256 is of 224, and
+    // for any other result the image is resized until it just covers it.
     int resize;                      // the short side's new length
     int resize_height, resize_width; // or both sides'
     int center_rounds_down; // an odd margin is halved as Hugging Face does; else as torchvision, to even

@@ -160,7 +160,7 @@ INGOT_API ingot_status ingot_model_stats(const ingot_model *model, char **json);
 
 // What the ONNX file says of itself, as a JSON object that is valid as long as the model: metadata ({key:
 // value}), producer, domain, version, ir_version, doc, graph_name, graph_doc, and the declared inputs and
-// outputs.
+// outputs. With `preprocess` it also has images, as <ingot/preprocess.h> says.
 INGOT_API const char *ingot_model_description(const ingot_model *model);
 
 // The path of each file that ingot_load read: the model's own, then its external data. NULL past the end.

@@ -20,6 +20,7 @@ from ingot._errors import (
     TimedOutError,
     UnsupportedError,
 )
+from ingot._labels import find_labels, read_labels
 from ingot._model import Model, Port, load
 from ingot._native import __version__
 from ingot._profile import DEFAULT_LEVEL, TASK_LEVEL, Profile, Profiler, profile, record_event
@@ -61,6 +62,7 @@ __all__ = [
     "__version__",
     "compile",
     "devices",
+    "find_labels",
     "get_available_providers",
     "get_device",
     "image",
@@ -68,6 +70,7 @@ __all__ = [
     "load",
     "load_compiled",
     "profile",
+    "read_labels",
     "record_event",
     "set_default_logger_severity",
     "to_device",

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, SupportsIndex
 
 from numpy.typing import ArrayLike
@@ -24,7 +23,7 @@ def compile(
     optimize: bool = True,
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
-    preprocess: Mapping[str, Any] | None = None,
+    preprocess: _preprocess.Preprocess | None = None,
     precision: str = "exact",
 ) -> dict[str, Any]:
     """Writes an ONNX file as a self-contained library, NAME.so or NAME.a, with NAME.h beside it.
@@ -65,11 +64,6 @@ class CompiledModel(Model):
 
 class CompiledImageModel(CompiledModel, ImageModel):
     """One that was compiled with `preprocess`."""
-
-    @cached_property
-    def _images(self) -> tuple[str, _preprocess.Packed]:
-        images = self.description["images"]
-        return images["name"], _preprocess.pack({key: images[key] for key in ("frames", "on_error")})
 
 
 def _open(path: str, threads: int, max_run_bytes: int = 0) -> Model:

@@ -19,9 +19,7 @@ _CROPS = {None: 0, "center": 2, "letterbox": 3, "random": 4}
 _INTERPOLATIONS = {"bilinear": 0, "bicubic": 1, "nearest": 2, "linear": 3}
 _CHANNELS = {"rgb": 0, "bgr": 1, "grey": 2}
 _LAYOUTS = {"NCHW": 0, "NHWC": 1}
-_TYPES = {"float32": 1, "uint8": 2}
-
-USUAL_RESIZE = 256
+_TYPES = {None: 0, "float32": 1, "uint8": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +87,9 @@ def source(image: Image) -> Source:
 
 
 def _numbers(name: str, value: object, count: int, whole: bool = False, positive: bool = False) -> list[Any]:
-    """One number stands for all. Zero would mean the default to the library, so it is refused here."""
+    """One number stands for all. To the library zero means its default, so that is what None becomes."""
+    if value is None:
+        return [0] * count
     array = np.asarray(value)
     valid = array.shape in ((), (1,), (count,)) and array.dtype.kind in ("iu" if whole else "iuf")
     if not valid or (positive and not np.all(array > 0)):
@@ -99,9 +99,9 @@ def _numbers(name: str, value: object, count: int, whole: bool = False, positive
     return list(np.broadcast_to(array, count).tolist())
 
 
-def _resize_fields(resize: int | Sequence[int] | None, size: list[int]) -> list[int]:
+def _resize_fields(resize: int | Sequence[int] | None) -> list[int]:
     if resize is None:
-        return [USUAL_RESIZE if 0 < max(size) <= USUAL_RESIZE else 0, 0, 0]
+        return [0, 0, 0]
     if np.ndim(resize) == 0:
         return [*_numbers("resize", resize, 1, whole=True, positive=True), 0, 0]
     return [0, *_numbers("resize", resize, 2, whole=True, positive=True)]
@@ -113,35 +113,34 @@ def pack_options(
     crop: str | Sequence[int] | None = None,
     resize: int | Sequence[int] | None = None,
     center_rounds_down: bool = False,
-    area: Sequence[float] = (0.08, 1),
-    aspect: Sequence[float] = (3 / 4, 4 / 3),
-    attempts: int = 10,
+    area: Sequence[float] | None = None,
+    aspect: Sequence[float] | None = None,
+    attempts: int | None = None,
     interpolation: str = "bilinear",
     horizontal_first: bool = False,
     exif: bool = True,
     fast: bool = False,
     flip: bool = False,
     fill: int | Sequence[int] = 0,
-    dtype: DTypeLike = "float32",
+    dtype: DTypeLike | None = None,
     layout: str = "NCHW",
     channels: str = "rgb",
-    rescale: float = 1 / 255,
+    rescale: float | None = None,
     mean: float | Sequence[float] = 0,
-    std: float | Sequence[float] = 1,
-    max_pixels: int = 178_956_970,
+    std: float | Sequence[float] | None = None,
+    max_pixels: int | None = None,
 ) -> bytes:
-    """The bytes of an ingot_image_options. The library checks the rest when it is given them."""
-    sides = [0, 0] if size is None else _numbers("size", size, 2, whole=True, positive=True)
+    """The bytes of an ingot_image_options. The library has the defaults, and checks the rest."""
     is_named = isinstance(crop, str | None)
     if not is_named and np.asarray(crop).shape != (4,):
         raise ArgumentError(f"image option 'crop': expected (left, top, width, height), got {crop!r}")
     try:
         return _native.image_options(
-            sides,
+            _numbers("size", size, 2, whole=True, positive=True),
             _choose("interpolation", interpolation, _INTERPOLATIONS),
             _choose("crop", crop, _CROPS) if is_named else _GIVEN_CROP,
             [0] * 4 if is_named else _numbers("crop", crop, 4, whole=True),
-            _resize_fields(resize, sides),
+            _resize_fields(resize),
             center_rounds_down,
             _numbers("area", area, 2, positive=True),
             _numbers("aspect", aspect, 2, positive=True),
@@ -150,7 +149,7 @@ def pack_options(
             not exif,
             fast,
             _numbers("fill", fill, 3, whole=True),
-            _choose("dtype", dtype if isinstance(dtype, str) else np.dtype(dtype).name, _TYPES),
+            _choose("dtype", dtype if isinstance(dtype, str | None) else np.dtype(dtype).name, _TYPES),
             _choose("layout", layout, _LAYOUTS),
             _choose("channels", channels, _CHANNELS),
             *_numbers("rescale", rescale, 1, positive=True),

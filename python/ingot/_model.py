@@ -57,7 +57,11 @@ class Model(_native.Model):
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """The files and the options as they were given, to be compiled for the machine that gets them."""
-        return _from_files, (_files.packed(self._source, operator.index(protocol)), self._options)
+        options = tuple(
+            option.as_loaded(self) if isinstance(option, _preprocess.Packed) else option
+            for option in self._options
+        )
+        return _from_files, (_files.packed(self._source, operator.index(protocol)), options)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -70,18 +74,16 @@ class ImageModel(Model):
     """A model loaded with `preprocess`. Its image input takes a list of paths, bytes or frames."""
 
     @cached_property
-    def _images(self) -> tuple[str, _preprocess.Packed]:
-        packed = _preprocess_among(self._options)
-        lists = (port.name for port in self.inputs if port.kind == "sequence" and port.dtype == np.uint8)
-        return packed.input or next(lists), packed
+    def _images(self) -> dict[str, Any]:
+        return dict(self.description["images"])
 
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None = None, **how: Any
     ) -> dict[str, Any]:
-        name, options = self._images
+        name = self._images["name"]
         if not isinstance(feeds, Mapping) or name not in feeds:
             return super().run(feeds, out, **how)
-        images = _preprocess.Images(name, feeds[name], options)
+        images = _preprocess.Images(feeds[name], self._images)
         try:
             result = super().run({**feeds, name: images.items}, out, **how)
         except Error as error:
@@ -119,7 +121,7 @@ def pack_options(
     jit: bool = True,
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
-    preprocess: Mapping[str, Any] | None = None,
+    preprocess: _preprocess.Preprocess | None = None,
     pin: Mapping[str, str] | None = None,
     max_run_bytes: int = 0,
     precision: str = "exact",
@@ -158,7 +160,7 @@ def load(
     cache_hints: bool = True,
     outputs: Iterable[str] | None = None,
     pin: Mapping[str, str] | None = None,
-    preprocess: Mapping[str, Any] | None = None,
+    preprocess: _preprocess.Preprocess | None = None,
     max_run_bytes: int = 0,
     precision: str = "exact",
 ) -> Model:
@@ -173,7 +175,8 @@ def load(
     cache_hints: False never lets large tensors bypass the cache.
     outputs: any tensors of the graph, by name, in place of its outputs.
     pin: a device for single nodes, by their names.
-    preprocess: options as in ingot.image, which make the image input take a list of paths, bytes or frames.
+    preprocess: makes the image input take a list of paths, bytes or frames. "auto" follows the config beside
+        the model, or else ImageNet's steps. Or give the path of a config, or a dict of image options.
     max_run_bytes: the most memory that one run may use, outputs included. 0 means no limit.
     precision: "int8" or "bfloat16" makes matmuls and convolutions faster and less exact.
     """

@@ -5,17 +5,20 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ingot import _native
 from ingot._errors import ArgumentError, Error, FileError, InputError
-from ingot._image_inputs import FORMATS, USUAL_RESIZE, Frame, Image, pack_options, source
+from ingot._image_inputs import FORMATS, Frame, Image, pack_options, source
+
+Preprocess: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Packed(NamedTuple):
-    """The fields of ingot_preprocess."""
+    """The fields of ingot_preprocess. Pickles hold it, so new ones go at the end."""
 
     image: bytes
     has_type: bool
@@ -27,9 +30,17 @@ class Packed(NamedTuple):
     skip_errors: bool
     placements: bool
     seed: int
+    config: bytes | None = None
+    overrides: int = 0
+
+    def as_loaded(self, model: _native.Model) -> "Packed":
+        """With what the config said in place of its name, for a machine that does not have the file."""
+        image, short_side, long_side = _native.model_preprocess(model)
+        return self._replace(image=image, short_side=short_side, long_side=long_side, config=None)
 
 
 _OWN_OPTIONS = {
+    "config": None,
     "input": None,
     "short_side": 0,
     "long_side": 0,
@@ -38,16 +49,33 @@ _OWN_OPTIONS = {
     "placements": False,
     "seed": 0,
 }
+# In the order of the INGOT_OVERRIDE_ flags.
+_OVERRIDES = ("crop", "interpolation", "mean", "channels", "center_rounds_down", "horizontal_first")
 
 
-def pack(preprocess: Mapping[str, Any]) -> Packed:
+def _config_name(config: str | os.PathLike[str] | None) -> bytes | None:
+    if isinstance(config, os.PathLike) and os.fspath(config) in ("auto", "imagenet"):
+        config = os.path.join(os.curdir, config)
+    name = None if config is None else os.fsencode(config)
+    if name and b"\0" in name:
+        raise ArgumentError(f"the config's path {config!r} holds a NUL character")
+    return name
+
+
+def pack(preprocess: Preprocess) -> Packed:
+    if isinstance(preprocess, str | os.PathLike):
+        preprocess = {"config": preprocess}
     if not isinstance(preprocess, Mapping):
-        raise TypeError(f"preprocess must be a dict of image options, but got {type(preprocess).__name__}")
+        raise TypeError(
+            f"preprocess must be 'auto', a path or a dict of options, but got {type(preprocess).__name__}"
+        )
     known = [*signature(pack_options).parameters, *_OWN_OPTIONS]
     if unknown := [name for name in preprocess if name not in known]:
         raise ArgumentError(f"preprocess has no option {unknown[0]!r}; it has {', '.join(sorted(known))}")
-    image = {"crop": None if "short_side" in preprocess else "center", **preprocess}
+    image = dict(preprocess)
     own: dict[str, Any] = {name: image.pop(name, default) for name, default in _OWN_OPTIONS.items()}
+    if own["config"] is None and "short_side" not in preprocess:
+        image.setdefault("crop", "center")
     for name, choices in ("frames", ("rgb", "bgr")), ("on_error", ("raise", "skip")):
         if own[name] not in choices:
             raise ArgumentError(f"preprocess option '{name}': expected one of {choices}, got {own[name]!r}")
@@ -55,13 +83,15 @@ def pack(preprocess: Mapping[str, Any]) -> Packed:
         pack_options(**image),
         "dtype" in image,
         own["input"],
-        USUAL_RESIZE,
+        0,
         operator.index(own["short_side"]),
         operator.index(own["long_side"]),
         own["frames"] == "bgr",
         own["on_error"] == "skip",
         bool(own["placements"]),
         operator.index(own["seed"]),
+        _config_name(own["config"]),
+        sum(1 << place for place, name in enumerate(_OVERRIDES) if name in image),
     )
 
 
@@ -88,7 +118,8 @@ def _item(image: Image, bgr_frames: bool) -> NDArray[np.uint8]:
 class Images:
     """What was fed to the image input, read into arrays."""
 
-    def __init__(self, name: str, fed: object, options: Packed) -> None:
+    def __init__(self, fed: object, description: Mapping[str, Any]) -> None:
+        name = description["name"]
         is_one = isinstance(fed, str | os.PathLike | bytes | bytearray | memoryview | Frame)
         if is_one or not isinstance(fed, Iterable) or (isinstance(fed, np.ndarray) and fed.ndim != 4):
             raise InputError(f"input {name!r}: expected a list of images, but got {type(fed).__name__}")
@@ -97,9 +128,9 @@ class Images:
         self.unread: dict[int, str] = {}
         for index, image in enumerate(self.given):
             try:
-                self.items.append(_item(image, options.bgr_frames))
+                self.items.append(_item(image, description["frames"] == "bgr"))
             except FileError as error:
-                if not options.skip_errors:
+                if description["on_error"] != "skip":
                     raise
                 self.items.append(np.empty(0, np.uint8))
                 self.unread[index] = str(error)

@@ -90,5 +90,5 @@ bool image_start(PyObject *module)
         {"image_decode", image_decode, METH_VARARGS, NULL},
         {NULL, NULL, 0, NULL},
     };
-    return PyModule_AddFunctions(module, functions) == 0 && loader_start(module);
+    return PyModule_AddFunctions(module, functions) == 0 && loader_start(module) && preprocess_start(module);
 }

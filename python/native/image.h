@@ -13,5 +13,6 @@ int image_options_from_python(PyObject *packed, void *options);
 
 bool image_start(PyObject *module);  // adds the functions for one image
 bool loader_start(PyObject *module); // and those of the loader
+bool preprocess_start(PyObject *module);
 
 #endif

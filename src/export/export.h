@@ -33,6 +33,7 @@ struct deployment {
     const struct sized_arena *sized_arena;
     const ingot_port *inputs, *outputs; // as callers see them, one for each of the program's
     const char *description;
+    const char *images; // how they are prepared, in Ingot's own words, or NULL
 };
 
 struct deployed {

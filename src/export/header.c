@@ -62,6 +62,8 @@ const char *print_header(struct build_folder *folder, const struct deployment *d
              INGOT_VERSION);
     describe_ports(&header, "input", deployment->inputs, deployment->program->input_count);
     describe_ports(&header, "output", deployment->outputs, deployment->program->output_count);
+    if (deployment->images)
+        text_add(&header, "//\n// Images: %s.\n", deployment->images);
     text_add(&header, "//\n// %s_input() and %s_output() give their names.\n", name, name);
     add_source(&header, read_source(folder, "include/ingot/types.h"), name);
     add_source(&header, read_source(folder, "include/ingot/entry.h"), name);

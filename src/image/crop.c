@@ -73,7 +73,7 @@ static void resize_for_center(const ingot_image_options *options, struct span *x
 static void center(struct span *span, bool rounds_down)
 {
     double half = (double)(span->resized - span->size) / 2;
-    span->offset = -(int64_t)(rounds_down ? floor(half) : half < 0 ? ceil(half) : rint(half));
+    span->offset = -(int64_t)(rounds_down || half < 0 ? trunc(half) : rint(half));
 }
 
 static void resize_for_letterbox(struct span *x, struct span *y)

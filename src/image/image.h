@@ -12,6 +12,9 @@ enum { LONGEST_SIDE = 1 << 20 }; // of an image or a result
 // options. Settling twice changes nothing. The struct holds no pointer, so it can be stored as bytes.
 bool image_settle_options(ingot_image_options *options, struct error *error);
 
+// Before that: a centre crop with no resize of its own then cuts off as little as it can.
+void take_largest_centre(ingot_image_options *options);
+
 int image_channel_count(const ingot_image_options *options);
 size_t image_result_bytes(const ingot_image_options *options, int height, int width);
 

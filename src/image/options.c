@@ -93,10 +93,24 @@ static bool settle_numbers(ingot_image_options *options, struct error *error)
     return true;
 }
 
+static bool is_square_without_resize(const ingot_image_options *options)
+{
+    return options->crop == INGOT_CROP_CENTER && options->height == options->width && !options->resize &&
+           !options->resize_height;
+}
+
+void take_largest_centre(ingot_image_options *options)
+{
+    if (is_square_without_resize(options))
+        options->resize = options->height;
+}
+
 bool image_settle_options(ingot_image_options *options, struct error *error)
 {
     options->attempts = options->attempts ?: 10;
     options->max_pixels = options->max_pixels ?: USUAL_MAX_PIXELS;
+    if (is_square_without_resize(options)) // ImageNet's 224 of 256
+        options->resize = (int)min_int((int64_t)options->height * 8 / 7, LONGEST_SIDE);
     if (options->max_pixels < 0)
         return fail(error, INGOT_BAD_ARGUMENT, "image option 'max_pixels' is %" PRId64, options->max_pixels);
     return check_range("interpolation", (int)options->interpolation, INGOT_LINEAR, error) &&

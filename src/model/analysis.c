@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "compiler/onnx/preprocess.h"
 #include "io/result.h"
 #include "kernels/cancel.h"
 #include "model/options.h"
 #include "model/ports.h"
+#include "model/preprocess.h"
 
 struct job {
     const ingot_options *given;
@@ -27,6 +27,7 @@ static void read_and_work(void *argument)
     analysis->options = copy_options(arena, job->given);
     set_poll(&analysis->options);
     analysis->as_read = onnx_read_file(arena, analysis->path);
+    choose_preparation(arena, analysis->as_read, analysis->path, &analysis->options);
     analysis->compilation =
         (struct compilation){.scratch = arena,
                              .arena = arena,

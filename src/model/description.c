@@ -4,6 +4,7 @@
 #include "compiler/onnx/container.h"
 #include "io/json.h"
 #include "model/model.h"
+#include "model/preprocess.h"
 
 static json_t *dim_json(const struct onnx_dim *dim)
 {
@@ -41,6 +42,8 @@ static const char *description_text(struct arena *arena, const struct onnx_model
         set_text(metadata, onnx->metadata.items[i].key, onnx->metadata.items[i].value);
     add_declarations(add_list(json, "inputs"), graph->inputs.items, graph->inputs.count);
     add_declarations(add_list(json, "outputs"), graph->outputs.items, graph->outputs.count);
+    if (preparation_of(onnx))
+        describe_preparation(scratch, set_member(json, "images", json_object()), preparation_of(onnx));
     const char *text = spell_json(arena, json, 0);
     arena_free(scratch);
     return text;

@@ -2,13 +2,13 @@
 #include <stdlib.h>
 
 #include "base/status.h"
-#include "compiler/onnx/preprocess.h"
 #include "compiler/onnx/stored.h"
 #include "kernels/cancel.h"
 #include "memory/public.h"
 #include "model/context.h"
 #include "model/options.h"
 #include "model/ports.h"
+#include "model/preprocess.h"
 #include "runtime/executor.h"
 
 struct load {
@@ -60,6 +60,7 @@ static const struct onnx_model *read_source(struct arena *arena, struct load *lo
                                         ? onnx_read_files(arena, source->files, source->file_count)
                                         : onnx_read_bytes(arena, source->bytes.data, source->bytes.size);
     load->was_read = true;
+    choose_preparation(&load->model->arena, onnx, load->source.path, &load->model->options);
     onnx = add_preprocess(arena, onnx, &load->model->options);
     return load->edit.apply ? load->edit.apply(arena, onnx, load->edit.argument) : onnx;
 }

@@ -2,11 +2,9 @@
 #ifndef INGOT_MODEL_PREPROCESS_H
 #define INGOT_MODEL_PREPROCESS_H
 
-#include <ingot/preprocess.h>
+#include "preprocess/preprocess.h"
 
-#include "base/arena.h"
-
-// NULL for NULL. The copy's `image` is never NULL, and is checked only once the model's input is known.
+// NULL for NULL. The copy is checked only once the model's input is known.
 const ingot_preprocess *copy_preprocess(struct arena *arena, const ingot_preprocess *given);
 
 #endif

@@ -5,12 +5,12 @@
 
 #include "base/status.h"
 #include "base/versioned.h"
-#include "compiler/onnx/preprocess.h"
 #include "compiler/placements.h"
 #include "export/export.h"
 #include "io/json.h"
 #include "model/analysis.h"
 #include "model/model.h"
+#include "model/preprocess.h"
 
 struct request {
     const char *library;
@@ -70,20 +70,10 @@ static void add_ports(struct analysis *analysis, struct deployment *deployment)
     deployment->outputs = model->outputs;
 }
 
-// With what a caller must know in order to feed images, if the library takes them.
-static const char *describe(struct analysis *analysis)
+static const char *images_in_words(struct arena *arena, const struct image_preparation *preparation)
 {
-    const ingot_preprocess *preprocess = analysis->options.preprocess;
-    const char *text = describe_model(analysis->arena, analysis->compilation.onnx).json;
-    if (!preprocess)
-        return text;
-    struct image_input input = find_image_input(analysis->arena, analysis->as_read, &analysis->options);
-    json_t *description = keep_json(analysis->arena, json_loads(text, JSON_ALLOW_NUL, NULL));
-    set_member(description, "images",
-               json_pack("{so sI ss ss}", "name", json_text(input.port->name), "batch",
-                         (json_int_t)input.batch, "frames", preprocess->bgr_frames ? "bgr" : "rgb",
-                         "on_error", preprocess->skip_errors ? "skip" : "raise"));
-    return spell_json(analysis->arena, description, 0);
+    return arena_format(arena, "%s; %s", geometry_in_words(arena, preparation),
+                        colours_in_words(arena, preparation));
 }
 
 static const char *compile_library(struct analysis *analysis, void *argument)
@@ -101,20 +91,22 @@ static const char *compile_library(struct analysis *analysis, void *argument)
                     "max_run_bytes is chosen when a library is opened, not when it is made");
 
     struct sized_arena *sized_arena = sized_arena_create(analysis->arena);
+    const struct image_preparation *preparation = preparation_of(analysis->compilation.onnx);
     struct deployment deployment = {
         .destination = choose_destination(analysis->arena, request->library, options.name, options.target),
         .sized_arena = sized_arena,
-        .description = describe(analysis)};
+        .description = describe_model(analysis->arena, analysis->compilation.onnx).json,
+        .images = preparation ? images_in_words(analysis->arena, preparation) : NULL};
     const struct destination *destination = &deployment.destination;
     deployment.program = plan(analysis, &destination->target, &sized_arena->watched);
     add_ports(analysis, &deployment);
     struct deployed deployed = deploy(analysis->arena, &deployment);
     json_t *report =
-        json_pack("{so so ss ss si sI sI ss}", "library", json_text(destination->library), "header",
+        json_pack("{so so ss ss si sI sI ss ss*}", "library", json_text(destination->library), "header",
                   json_text(destination->header), "name", destination->name, "instruction_set",
                   destination->target.name, "kernels", deployment.program->kernel_count, "file_bytes",
                   (json_int_t)deployed.file_bytes, "weight_bytes", (json_int_t)deployed.weight_bytes,
-                  "link_with", deployed.link_with);
+                  "link_with", deployed.link_with, "images", deployment.images);
     return spell_json(analysis->arena, keep_json(analysis->arena, report), 0);
 }
 

@@ -65,6 +65,11 @@ struct file_status path_status(const char *path)
     return stat(path, &status) == 0 ? file_status_from(&status) : (struct file_status){FILE_ABSENT};
 }
 
+bool has_entry(const char *path)
+{
+    return lstat(path, &(struct stat){0}) == 0;
+}
+
 bool is_same_file(const struct file_status *then, const struct file_status *now)
 {
     return now->kind != FILE_ABSENT && now->device == then->device && now->inode == then->inode;
@@ -75,12 +80,18 @@ bool is_unchanged_file(const struct file_status *then, const struct file_status 
     return is_same_file(then, now) && now->size == then->size && now->modified == then->modified;
 }
 
-const char *real_path(struct arena *arena, const char *path)
+const char *find_real_path(struct arena *arena, const char *path)
 {
     char real[PATH_MAX];
-    if (!realpath(path, real))
+    return realpath(path, real) ? arena_text(arena, real) : NULL;
+}
+
+const char *real_path(struct arena *arena, const char *path)
+{
+    const char *real = find_real_path(arena, path);
+    if (!real)
         refuse_for_errno(path);
-    return arena_text(arena, real);
+    return real;
 }
 
 const char *folder_of(struct arena *arena, const char *path)

@@ -18,10 +18,12 @@ struct file_status {
 };
 
 struct file_status path_status(const char *path); // of what its links lead to
+bool has_entry(const char *path);                 // in its folder, be it only a link that leads nowhere
 bool is_same_file(const struct file_status *then, const struct file_status *now);
 bool is_unchanged_file(const struct file_status *then, const struct file_status *now);
 
-const char *real_path(struct arena *arena, const char *path); // with no link in it; the file must exist
+const char *real_path(struct arena *arena, const char *path);      // with no link in it; the file must exist
+const char *find_real_path(struct arena *arena, const char *path); // the same, or NULL
 const char *folder_of(struct arena *arena, const char *path);
 const char *file_name_of(const char *path);
 

@@ -79,3 +79,15 @@ def test_label_files_that_would_mislead(rank, labels, cause):
 
 def test_labels_carry_no_escape_codes(rank):
     assert rank([2, 1], "--top", 1, labels=b"\x1b[31mred\nplain\n").stdout.endswith("\\x1b[31mred\n")
+
+
+def test_labels_are_found_beside_the_model(rank, tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({"id2label": {"1": "dog", "0": "cat"}}))
+    assert rank([1, 2], "--top", 1).stdout.endswith("dog\n") and "dog" not in rank([1, 2]).stdout
+    assert rank([1, 2], "--top", 1, "--labels", config).stdout.endswith("dog\n")
+    done = rank([1, 2, 0], "--top", 1)
+    assert done.stdout.endswith("2.0000\n") and "there are 3, but" in done.stderr
+    config.write_text('{"id2label": ')
+    done = rank([1, 2], "--top", 1)
+    assert done.stdout.endswith("2.0000\n") and "config.json' is not JSON" in done.stderr

@@ -117,8 +117,11 @@ def test_photos_labels_and_a_config(printed, tmp_path):
     config = {"image_processor_type": hostile_names.CODES, "size": 8, hostile_names.CODES: 1}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
     run = ("run", "model.onnx", "--no-jit", "--labels", "labels.txt")
-    assert printed(*run, f"photos/{TEXT}.png").count("größe") == 5
-    assert printed(*run, f"photos/{TEXT}.jpg", status=1).count("größe") == 3
+    assert "cannot follow" in printed(*run, f"photos/{TEXT}.png", status=1)
+    config["image_processor_type"] = "ViTImageProcessor"
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
+    assert printed(*run, f"photos/{TEXT}.png").count("größe") == 4
+    assert printed(*run, f"photos/{TEXT}.jpg", status=1).count("größe") == 2
     assert printed(*run, "photos", status=1).count("file_hex") == 2
 
 

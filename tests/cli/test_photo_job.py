@@ -132,7 +132,7 @@ def test_paths_that_end_in_nul(job, tmp_path, operands):
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM"])
 def test_a_photo_through_a_pipe(job, operand, form):
     done = job(operand, "--top", 1, input=encoded(Image.new("RGB", (9, 9), "blue"), form), text=False)
-    assert done.stdout.split()[-2] == b"2"
+    assert done.stdout.split()[-3::2] == [b"2", b"blue"]
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -233,6 +233,33 @@ def test_resume_goes_on_with_what_the_first_release_wrote(job, tmp_path):
         job("photos", "--top", 2, "-o", name, "--resume", status=2)
         job("photos", "--top", 1, "-o", name, "--resume")
         assert (tmp_path / name).read_text() == whole
+
+
+def test_resume_goes_on_without_labels_that_were_not_found_before(job, tmp_path):
+    (tmp_path / "labels.txt").rename(tmp_path / "later.txt")
+    whole = job("photos", "--top", 1).stdout
+    job(*NAMES[:4], "--top", 1, "-o", "out.jsonl")
+    (tmp_path / "later.txt").rename(tmp_path / "labels.txt")
+    assert "label" in job("photos", "--top", 1).stdout
+    job("photos", "--top", 1, "--labels", "labels.txt", "-o", "out.jsonl", "--resume", status=2)
+    job("photos", "--top", 1, "-o", "out.jsonl", "--resume")
+    assert (tmp_path / "out.jsonl").read_text() == whole
+
+
+def test_resume_knows_the_first_releases_numbered_labels_and_words(job, cli, tmp_path):
+    """It kept the numbers in the labels, and spelled the largest centre as "resized to cover"."""
+    lines = [f"{i} {colour}" for i, colour in enumerate(COLOURS)]
+    (tmp_path / "labels.json").write_text(json.dumps(lines))
+    (tmp_path / "labels.txt").write_text("\n".join(lines))
+
+    def run(*arguments, **options):
+        return cli("run", "model.onnx", "--no-jit", "--resize", 8, *arguments, cwd=tmp_path, **options)
+
+    whole, record = run("photos", "--labels", "labels.json").stdout, tmp_path / ".out.jsonl.job"
+    run(*NAMES[:4], "--labels", "labels.json", "-o", "out.jsonl")
+    record.write_text(record.read_text().replace("short side to 8", "resized to cover"))
+    run("photos", "--labels", "labels.txt", "-o", "out.jsonl", "--resume")
+    assert (tmp_path / "out.jsonl").read_text() == whole
 
 
 def test_a_list_is_answered_as_it_comes(job, build, tmp_path):

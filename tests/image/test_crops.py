@@ -94,7 +94,7 @@ def test_a_centre_crop_is_cut_from_the_resized_image(shape, interpolation, orien
 def test_other_resizes_before_a_centre_crop():
     data = encoded(scene(100, 200))
     assert image.place(data, size=224, crop="center").scale == (2.56, 2.56)
-    assert image.place(data, size=300, crop="center").crop == (50, 0, 100, 100)
+    assert image.place(data, size=(300, 150), crop="center").crop == (75, 0, 50, 100)
     both = image.decode(data, 40, "center", resize=(50, 60))
     assert distance(both, by_pillow(data, (50, 60))[5:45, 10:50]) <= 2
     assert image.place(data, size=41, crop="center", resize=30).padding == (0, 5, 0, 6)

@@ -6,13 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <ingot/profile.h>
-
 #include "arguments/options.h"
-#include "session/tensor.h"
 
-enum { HELP_COLUMN = 28, DEFAULT_ROWS = 20 };
-static const double default_seconds = 2;
+enum { HELP_COLUMN = 28 };
+
+static struct arguments given = {
+    .load = INGOT_OPTIONS_INIT,
+    .preprocess = INGOT_PREPROCESS_INIT,
+    .image = INGOT_IMAGE_OPTIONS_INIT,
+    .shard_count = 1,
+    .seconds = 2,
+    .rows = 20,
+    .profiler = INGOT_PROFILE_OPTIONS_INIT,
+    .drawing = INGOT_DRAW_OPTIONS_INIT,
+    .tolerance = INGOT_DEFAULT_TOLERANCE,
+    .library = INGOT_COMPILE_OPTIONS_INIT,
+};
 
 static _Noreturn void show_help(const struct command *command)
 {
@@ -24,10 +33,9 @@ static _Noreturn void show_help(const struct command *command)
         if (!(row->group & command->option_groups))
             continue;
         char short_form[] = {'-', row->letter, ',', '\0'};
-        char *forms =
+        AUTO_FREE char *forms =
             format_text("  %3s --%s %s", row->letter ? short_form : "", row->name, row->value ?: "");
         print_line("%-*s%s", HELP_COLUMN, forms, row->help);
-        free(forms);
     }
     terminal_finish();
     _Exit(EXIT_SUCCESS);
@@ -71,8 +79,8 @@ static const struct option_row *find_option(const struct command *command, int i
 static void parse_options(const struct command *command, int word_count, char **words,
                           struct arguments *arguments)
 {
-    char *short_forms = allocate(option_count + 1, 2);
-    struct option *long_forms = allocate(option_count + 1, sizeof *long_forms);
+    AUTO_FREE char *short_forms = allocate(option_count + 1, 2);
+    AUTO_FREE struct option *long_forms = allocate(option_count + 1, sizeof *long_forms);
     list_for_getopt(command, short_forms, long_forms);
     for (int id; (id = getopt_long(word_count, words, short_forms, long_forms, NULL)) != -1;) {
         const struct option_row *row = find_option(command, id, words[optind - 1]);
@@ -81,51 +89,26 @@ static void parse_options(const struct command *command, int word_count, char **
         row->apply(row, arguments, optarg);
         arguments->given_groups |= row->group;
     }
-    free(long_forms);
-    free(short_forms);
 }
 
-struct arguments arguments_parse(const struct command *command, int word_count, char **words)
+const struct arguments *arguments_parse(const struct command *command, int word_count, char **words)
 {
-    struct arguments arguments = {
-        .load = INGOT_OPTIONS_INIT,
-        .drawing = INGOT_DRAW_OPTIONS_INIT,
-        .tolerance = INGOT_DEFAULT_TOLERANCE,
-        .level = INGOT_DEFAULT_LEVEL,
-        .rows = DEFAULT_ROWS,
-        .seconds = default_seconds,
-        .shard_count = 1,
-        .inputs = allocate((size_t)word_count, sizeof(struct operand)),
-        .dims = allocate((size_t)word_count, sizeof(ingot_dim_size)),
-        .constants = allocate((size_t)word_count, sizeof(ingot_named_tensor)),
-        .pins = allocate((size_t)word_count, sizeof(ingot_pin)),
-    };
-    arguments.load.dims = arguments.dims;
-    arguments.load.constants = arguments.constants;
-    arguments.load.pins = arguments.pins;
-    parse_options(command, word_count, words, &arguments);
+    given.operands = allocate((size_t)word_count, sizeof *given.operands);
+    given.photos = allocate((size_t)word_count, sizeof *given.photos);
+    given.load.dims = given.dims = allocate((size_t)word_count, sizeof *given.dims);
+    given.load.constants = given.constants = allocate((size_t)word_count, sizeof *given.constants);
+    given.load.pins = given.pins = allocate((size_t)word_count, sizeof *given.pins);
+    parse_options(command, word_count, words, &given);
 
-    int models = *command->operands != '\0';
-    if (optind + models > word_count || (!command->takes_inputs && optind + models < word_count))
+    int end = optind + (*command->operands != '\0');
+    if (end > word_count || (end < word_count && strcmp(command->operands, WITH_INPUTS) != 0))
         stop(EXIT_BAD_USAGE, "usage: ingot %s %s [OPTION...]", command->name, command->operands);
-    arguments.model = words[optind];
-    for (int i = optind + 1; i < word_count; i++)
-        arguments.inputs[arguments.input_count++] = operand_parse(words[i]);
-    preparation_choose(&arguments);
-    return arguments;
-}
-
-void arguments_free(struct arguments *arguments)
-{
-    for (size_t i = 0; i < arguments->load.constant_count; i++)
-        tensor_free(&arguments->constants[i].tensor);
-    for (size_t i = 0; i < arguments->input_count; i++) {
-        free(arguments->inputs[i].name);
-        free(arguments->inputs[i].own_path);
-    }
-    preparation_free(arguments->preparation);
-    free(arguments->inputs);
-    free(arguments->constants);
-    free(arguments->dims);
-    free(arguments->pins);
+    given.model = words[optind];
+    for (int i = end; i < word_count; i++)
+        given.operands[given.operand_count++] = operand_parse(words[i]);
+    for (size_t i = 0; i < given.operand_count; i++)
+        if (given.operands[i].kind != OPERAND_TENSOR)
+            given.photos[given.photo_count++] = given.operands[i];
+    choose_image_input(&given);
+    return &given;
 }

@@ -2,10 +2,13 @@
 #ifndef INGOT_CLI_ARGUMENTS_ARGUMENTS_H
 #define INGOT_CLI_ARGUMENTS_ARGUMENTS_H
 
+#include <ingot/compiled.h>
 #include <ingot/explain.h>
+#include <ingot/profile.h>
 
 #include "arguments/operand.h"
-#include "preparation/preparation.h"
+#include "support/model.h"
+#include "support/report.h"
 
 // Sets of options that a command may accept.
 enum option_group {
@@ -27,8 +30,8 @@ enum option_group {
 // given is 0 or NULL.
 struct arguments {
     const char *model;
-    struct operand *inputs;
-    size_t input_count;
+    struct operand *operands, *photos; // the second are those of the first that are not tensors
+    size_t operand_count, photo_count;
     unsigned given_groups; // of the options that were given
     const char *output;    // a folder or a file
     int json, time_passes;
@@ -37,8 +40,9 @@ struct arguments {
     ingot_dim_size *dims;
     ingot_named_tensor *constants;
     ingot_pin *pins;
-    struct preparation_flags preparation_flags;
-    struct preparation *preparation; // NULL unless the model is to take images
+    ingot_preprocess preprocess;
+    ingot_image_options image;
+    json_t *image_input; // as ingot_image_input() describes it; NULL unless the model is to take images
 
     // run
     const char *labels;
@@ -47,7 +51,8 @@ struct arguments {
 
     // bench and profile
     double seconds;
-    int runs, level, rows;
+    int runs, rows;
+    ingot_profile_options profiler;
     const char *trace;
 
     // graph, explain and check
@@ -57,13 +62,25 @@ struct arguments {
     double tolerance;
 
     // compile
-    const char *library_name, *target;
+    ingot_compile_options library;
 };
 
-struct command;
+typedef void command_function(const struct arguments *arguments);
+
+struct command {
+    const char *name, *operands;
+    command_function *run;
+    unsigned option_groups;
+    const char *summary;
+};
+
+#define WITH_INPUTS "MODEL [[NAME=]FILE...]"
 
 // `words` starts with the command's name. Ends the program on bad usage and after --help.
-struct arguments arguments_parse(const struct command *command, int word_count, char **words);
-void arguments_free(struct arguments *arguments);
+const struct arguments *arguments_parse(const struct command *command, int word_count, char **words);
+
+// If there are photos or flags for them: gives arguments->load a `preprocess`, sets arguments->image_input,
+// and says on standard error what is done to the photos.
+void choose_image_input(struct arguments *arguments);
 
 #endif

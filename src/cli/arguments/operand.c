@@ -50,7 +50,7 @@ static struct operand take_pipe(struct operand operand)
     if (operand.kind != OPERAND_TENSOR && strcmp(operand.path, "-") != 0)
         return operand;
     bool may_be_list = !has_extension(operand.path, tensor_extensions);
-    enum pipe_contents contents = pipe_prepare(&operand.path, &operand.own_path);
+    enum pipe_contents contents = pipe_prepare(&operand.path);
     if (contents != NO_PIPE)
         operand.kind = contents == PIPE_OF_TEXT && may_be_list ? OPERAND_LIST : kind_of(operand.path);
     return operand;
@@ -72,5 +72,5 @@ struct operand operand_parse(const char *argument)
 {
     const char *path = find_path(argument);
     char *name = path == argument ? NULL : required(strndup(argument, (size_t)(path - 1 - argument)));
-    return take_pipe((struct operand){kind_of(path), name, path, NULL});
+    return take_pipe((struct operand){kind_of(path), name, path});
 }

@@ -8,9 +8,8 @@ enum operand_kind { OPERAND_TENSOR, OPERAND_PHOTO, OPERAND_FOLDER, OPERAND_LIST 
 
 struct operand {
     enum operand_kind kind;
-    char *name; // for free(); NULL if none was given
+    const char *name; // NULL if none was given
     const char *path;
-    char *own_path; // for free(); NULL unless a pipe was given a new path
 };
 
 struct operand operand_parse(const char *argument);

@@ -7,10 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#include <ingot/profile.h>
-
-#include "arguments/constant.h"
+#include <unistd.h>
 
 #define UNUSED __attribute__((unused))
 
@@ -31,7 +28,6 @@ static _Noreturn void refuse(const struct option_row *row, const char *expected,
 #define TEXT(field) .apply = set_text, FIELD(const char *, field)
 #define PATH(field) .apply = set_path, FIELD(const char *, field)
 #define INTEGER(field, from, to) .apply = set_integer, FIELD(int, field), .least = (from), .most = (to)
-#define IMAGE_FLAG(flag) TEXT(preparation_flags.values[flag])
 
 static void *field_of(const struct option_row *row, struct arguments *arguments)
 {
@@ -45,7 +41,7 @@ static void set_switch(const struct option_row *row, struct arguments *arguments
 
 static void set_text(const struct option_row *row, struct arguments *arguments, char *value)
 {
-    *(const char **)field_of(row, arguments) = value ?: "";
+    *(const char **)field_of(row, arguments) = value;
 }
 
 static void set_path(const struct option_row *row, struct arguments *arguments, char *value)
@@ -57,9 +53,8 @@ static void set_path(const struct option_row *row, struct arguments *arguments, 
 
 static void set_integer(const struct option_row *row, struct arguments *arguments, char *value)
 {
-    char *option = format_text("--%s", row->name);
+    AUTO_FREE char *option = format_text("--%s", row->name);
     *(int *)field_of(row, arguments) = (int)parse_integer(option, value, row->least, row->most);
-    free(option);
 }
 
 // ---- Options with a form of their own ----
@@ -96,15 +91,19 @@ static void set_max_run_bytes(const struct option_row *row, struct arguments *ar
     arguments->load.max_run_bytes = (size_t)ceil(bytes);
 }
 
+// The value's place among the names, which end in NULL.
+static int choose(const struct option_row *row, const char *value, const char *expected, const char **names)
+{
+    for (int place = 0; names[place]; place++)
+        if (strcmp(value, names[place]) == 0)
+            return place;
+    refuse(row, expected, value);
+}
+
 static void set_precision(const struct option_row *row, struct arguments *arguments, char *value)
 {
-    static const char *const names[] = {"exact", "int8", "bfloat16"}; // as ingot_precision numbers them
-    size_t place = 0;
-    while (place < COUNT_OF(names) && strcmp(value, names[place]) != 0)
-        place++;
-    if (place == COUNT_OF(names))
-        refuse(row, "exact, int8 or bfloat16", value);
-    arguments->load.precision = (ingot_precision)place;
+    arguments->load.precision =
+        choose(row, value, "exact, int8 or bfloat16", (const char *[]){"exact", "int8", "bfloat16", NULL});
 }
 
 static void set_optimize(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
@@ -131,7 +130,7 @@ static void set_shard(const struct option_row *row, struct arguments *arguments,
 
 static void add_list(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
 {
-    arguments->inputs[arguments->input_count++] = (struct operand){OPERAND_LIST, .path = value};
+    arguments->operands[arguments->operand_count++] = (struct operand){OPERAND_LIST, .path = value};
 }
 
 static void add_dim(const struct option_row *row, struct arguments *arguments, char *value)
@@ -140,9 +139,38 @@ static void add_dim(const struct option_row *row, struct arguments *arguments, c
     arguments->dims[arguments->load.dim_count++] = (ingot_dim_size){value, size};
 }
 
+// A number, a bool or a list of them. The library converts it to the input's type. Its type is undefined for
+// any other value.
+static ingot_tensor constant_from_json(json_t *value)
+{
+    json_auto_t *list = json_is_array(value) ? json_incref(value) : required(json_pack("[O]", value));
+    size_t count = json_array_size(list);
+    ingot_tensor tensor = {INGOT_INT64, json_is_array(value), NULL, allocate(count, sizeof(double))};
+    tensor.shape = memcpy(allocate(1, sizeof(int64_t)), &(int64_t){(int64_t)count}, sizeof(int64_t));
+    for (size_t i = 0; i < count; i++)
+        tensor.type = json_is_real(json_array_get(list, i)) ? INGOT_FLOAT64 : tensor.type;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, i);
+        if (!json_is_number(item) && !json_is_boolean(item))
+            return (ingot_tensor){0};
+        if (tensor.type == INGOT_FLOAT64)
+            ((double *)tensor.data)[i] = json_is_true(item) ? 1 : json_number_value(item);
+        else
+            ((int64_t *)tensor.data)[i] = json_is_true(item) ? 1 : json_integer_value(item);
+    }
+    return tensor;
+}
+
 static void add_constant(const struct option_row *row, struct arguments *arguments, char *value)
 {
-    ingot_tensor tensor = constant_parse(cut_at(row, value, strchr(value, '=')));
+    const char *text = cut_at(row, value, strchr(value, '='));
+    json_auto_t *json = json_loads(text, JSON_DECODE_ANY, NULL);
+    ingot_tensor *file = NULL;
+    if (!json && access(text, F_OK) == 0)
+        check(ingot_tensor_read(text, &file));
+    ingot_tensor tensor = json ? constant_from_json(json) : file ? *file : (ingot_tensor){0};
+    if (tensor.type == INGOT_UNDEFINED)
+        refuse(row, "a number, true, false, a list such as [1,2] or a file", text);
     arguments->constants[arguments->load.constant_count++] = (ingot_named_tensor){value, tensor};
 }
 
@@ -153,6 +181,131 @@ static void add_pin(const struct option_row *row, struct arguments *arguments, c
     arguments->pins[arguments->load.pin_count++] = (ingot_pin){value, device};
 }
 
+// ---- Images. The library lays these over the config's preparation. ----
+
+// Up to `most` of them, each perhaps a fraction such as 1/255. Returns their count, or 0 for any other text.
+static int parse_numbers(const char *text, double *numbers, int most)
+{
+    for (int count = 0; count < most;) {
+        char *end = NULL;
+        double number = strtod(text, &end);
+        if (end != text && *end == '/')
+            number /= strtod(text = end + 1, &end);
+        if (end == text || !isfinite(number) || (*end && *end != ','))
+            return 0;
+        numbers[count++] = number;
+        if (!*end)
+            return count;
+        text = end + 1;
+    }
+    return 0;
+}
+
+// Likewise, for whole numbers from `least` on, which an 'x' may also separate.
+static int parse_sizes(const char *text, int *sizes, int most, int least)
+{
+    for (int count = 0; count < most;) {
+        char *end = NULL;
+        long size = strtol(text, &end, 10);
+        if (end == text || size < least || size > INT_MAX || (*end && !strchr(",x", *end)))
+            return 0;
+        sizes[count++] = (int)size;
+        if (!*end)
+            return count;
+        text = end + 1;
+    }
+    return 0;
+}
+
+static void parse_channels(const struct option_row *row, const char *value, double numbers[3])
+{
+    int count = parse_numbers(value, numbers, 3);
+    if (count != 1 && count != 3)
+        refuse(row, "one number, or three with commas between", value);
+    if (count == 1)
+        numbers[1] = numbers[2] = numbers[0];
+}
+
+static void set_size(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    int sides[2], count = parse_sizes(value, sides, 2, 1);
+    if (!count)
+        refuse(row, "a side or HEIGHTxWIDTH", value);
+    arguments->image.height = sides[0];
+    arguments->image.width = sides[count - 1];
+}
+
+static void set_short_side(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    int sides[2] = {0};
+    if (!parse_sizes(value, sides, 2, 1))
+        refuse(row, "a length, and perhaps a limit for the other side", value);
+    arguments->preprocess.short_side = sides[0];
+    arguments->preprocess.long_side = sides[1];
+}
+
+static void set_crop(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    static const ingot_crop crops[] = {INGOT_CROP_CENTER, INGOT_CROP_CENTER, INGOT_CROP_LETTERBOX,
+                                       INGOT_CROP_NONE};
+    const char *names[] = {"center", "centre", "letterbox", "none", NULL};
+    int box[4] = {0};
+    arguments->image.crop =
+        parse_sizes(value, box, 4, 0) == 4
+            ? INGOT_CROP_GIVEN
+            : crops[choose(row, value, "center, letterbox, none or LEFT,TOP,WIDTH,HEIGHT", names)];
+    arguments->image.box = (ingot_box){box[0], box[1], box[2], box[3]};
+    arguments->preprocess.overrides |= INGOT_OVERRIDE_CROP;
+}
+
+static void set_interpolation(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    const char *names[] = {"bilinear", "bicubic", "nearest", "linear", NULL};
+    arguments->image.interpolation = choose(row, value, "bilinear, bicubic, nearest or linear", names);
+    arguments->preprocess.overrides |= INGOT_OVERRIDE_INTERPOLATION;
+}
+
+static void set_rescale(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    if (!parse_numbers(value, &arguments->image.rescale, 1) || arguments->image.rescale <= 0)
+        refuse(row, "a positive number, such as 1 or 1/255", value);
+}
+
+static void set_mean(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    parse_channels(row, value, arguments->image.mean);
+    arguments->preprocess.overrides |= INGOT_OVERRIDE_MEAN;
+}
+
+static void set_std(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    double *std = arguments->image.std;
+    parse_channels(row, value, std);
+    if (std[0] * std[1] * std[2] == 0)
+        refuse(row, "numbers other than 0", value);
+}
+
+static void set_fill(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    double fill[3];
+    parse_channels(row, value, fill);
+    for (size_t i = 0; i < COUNT_OF(fill); i++) {
+        if (fill[i] < 0 || fill[i] > UINT8_MAX || fill[i] != floor(fill[i]))
+            refuse(row, "whole numbers from 0 to 255", value);
+        arguments->image.fill[i] = (uint8_t)fill[i];
+    }
+}
+
+static void set_bgr(const struct option_row *row UNUSED, struct arguments *arguments, char *value UNUSED)
+{
+    arguments->image.channels = INGOT_CHANNELS_BGR;
+}
+
+static void set_max_pixels(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
+{
+    arguments->image.max_pixels = parse_integer("--max-pixels", value, 1, INT64_MAX);
+}
+
 // ---- The table, in the order of --help ----
 
 // clang-format off
@@ -160,7 +313,7 @@ const struct option_row option_rows[] = {
     {RESULT_OPTIONS, "output", "PATH", "a .npy, .npz, .csv, .json or .jsonl file, or a folder for a .npy each",
      PATH(output), .letter = 'o'},
     {RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores", INTEGER(top, 1, INT_MAX)},
-    {RESULT_OPTIONS, "labels", "FILE", "the classes' names, one a line", TEXT(labels)},
+    {RESULT_OPTIONS, "labels", "FILE", "the classes' names (default: those beside the model)", PATH(labels)},
 
     {JOB_OPTIONS, "list", "FILE", "the paths of photos, one a line; - is standard input", .apply = add_list},
     {JOB_OPTIONS, "batch", "N", "photos in a run of the model (default: 8)",
@@ -171,7 +324,7 @@ const struct option_row option_rows[] = {
 
     {PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing", PATH(trace)},
     {PROFILE_OPTIONS, "level", "N", "keep events up to this level (default: 4; 5 adds tasks)",
-     INTEGER(level, 0, INGOT_MAX_LEVEL)},
+     INTEGER(profiler.level, 0, INGOT_MAX_LEVEL)},
     {PROFILE_OPTIONS, "rows", "N", "the most rows of a table, or 0 for all (default: 20)",
      INTEGER(rows, 0, INT_MAX)},
 
@@ -194,9 +347,9 @@ const struct option_row option_rows[] = {
     {LIBRARY_OPTIONS, "output", "FILE", "NAME.so or NAME.a; NAME.h is written beside it",
      PATH(output), .letter = 'o'},
     {LIBRARY_OPTIONS, "name", "NAME", "the prefix of its symbols (default: from the file's name)",
-     TEXT(library_name)},
+     TEXT(library.name)},
     {LIBRARY_OPTIONS, "target", "ISA", "native (default), portable, avx2, avx512, avx512-vnni, aarch64, ...",
-     TEXT(target)},
+     TEXT(library.target)},
 
     {TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)", .apply = set_seconds},
     {TIMING_OPTIONS, "runs", "N", "measure this many runs instead", INTEGER(runs, 1, INT_MAX)},
@@ -217,24 +370,24 @@ const struct option_row option_rows[] = {
     {MODEL_OPTIONS, "max-run-bytes", "SIZE", "fail a run that needs more memory, such as 512M or 2G",
      .apply = set_max_run_bytes},
     {MODEL_OPTIONS, "time-passes", NULL, "say where the compile time went", SWITCH(time_passes)},
-    {MODEL_OPTIONS, "preprocess", "HOW", "take images: auto, imagenet or a preprocessor_config.json",
-     TEXT(preparation_flags.source)},
+    {MODEL_OPTIONS, "preprocess", "HOW", "take images: auto, imagenet or the path of a config",
+     PATH(preprocess.config)},
 
-    {IMAGE_OPTIONS, "size", "HxW", "the images' size, if the model leaves it open", IMAGE_FLAG(FLAG_SIZE)},
-    {IMAGE_OPTIONS, "crop", "HOW", "center, letterbox, none or LEFT,TOP,WIDTH,HEIGHT", IMAGE_FLAG(FLAG_CROP)},
-    {IMAGE_OPTIONS, "resize", "N", "the short side before a centre crop", IMAGE_FLAG(FLAG_RESIZE)},
+    {IMAGE_OPTIONS, "size", "HxW", "the images' size, if the model leaves it open", .apply = set_size},
+    {IMAGE_OPTIONS, "crop", "HOW", "center, letterbox, none or LEFT,TOP,WIDTH,HEIGHT", .apply = set_crop},
+    {IMAGE_OPTIONS, "resize", "N", "the short side before a centre crop", INTEGER(image.resize, 1, INT_MAX)},
     {IMAGE_OPTIONS, "short-side", "N[,M]", "keep proportions: short side N, long side at most M",
-     IMAGE_FLAG(FLAG_SHORT_SIDE)},
+     .apply = set_short_side},
     {IMAGE_OPTIONS, "interpolation", "HOW", "bilinear, bicubic, nearest or linear",
-     IMAGE_FLAG(FLAG_INTERPOLATION)},
-    {IMAGE_OPTIONS, "rescale", "F", "multiply pixels by this (default: 1/255)", IMAGE_FLAG(FLAG_RESCALE)},
-    {IMAGE_OPTIONS, "mean", "M[,M,M]", "then subtract this", IMAGE_FLAG(FLAG_MEAN)},
-    {IMAGE_OPTIONS, "std", "S[,S,S]", "and divide by this", IMAGE_FLAG(FLAG_STD)},
-    {IMAGE_OPTIONS, "fill", "R[,G,B]", "the colour of a letterbox (default: 0)", IMAGE_FLAG(FLAG_FILL)},
-    {IMAGE_OPTIONS, "bgr", NULL, "the model takes blue first", IMAGE_FLAG(FLAG_BGR)},
-    {IMAGE_OPTIONS, "fast", NULL, "let the JPEG decoder scale down first", IMAGE_FLAG(FLAG_FAST)},
-    {IMAGE_OPTIONS, "no-exif", NULL, "take images as they are stored, not upright", IMAGE_FLAG(FLAG_NO_EXIF)},
-    {IMAGE_OPTIONS, "max-pixels", "N", "refuse a larger image (default: 178956970)", IMAGE_FLAG(FLAG_MAX_PIXELS)},
+     .apply = set_interpolation},
+    {IMAGE_OPTIONS, "rescale", "F", "multiply pixels by this (default: 1/255)", .apply = set_rescale},
+    {IMAGE_OPTIONS, "mean", "M[,M,M]", "then subtract this", .apply = set_mean},
+    {IMAGE_OPTIONS, "std", "S[,S,S]", "and divide by this", .apply = set_std},
+    {IMAGE_OPTIONS, "fill", "R[,G,B]", "the colour of a letterbox (default: 0)", .apply = set_fill},
+    {IMAGE_OPTIONS, "bgr", NULL, "the model takes blue first", .apply = set_bgr},
+    {IMAGE_OPTIONS, "fast", NULL, "let the JPEG decoder scale down first", SWITCH(image.fast)},
+    {IMAGE_OPTIONS, "no-exif", NULL, "take images as they are stored, not upright", SWITCH(image.ignore_exif)},
+    {IMAGE_OPTIONS, "max-pixels", "N", "refuse a larger image (default: 178956970)", .apply = set_max_pixels},
 
     {REPORT_OPTIONS, "json", NULL, "print the result as JSON", SWITCH(json)},
     {REPORT_OPTIONS, "help", NULL, "print this text", .letter = 'h'},

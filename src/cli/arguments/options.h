@@ -2,7 +2,7 @@
 #ifndef INGOT_CLI_ARGUMENTS_OPTIONS_H
 #define INGOT_CLI_ARGUMENTS_OPTIONS_H
 
-#include "commands/command.h"
+#include "arguments/arguments.h"
 
 struct option_row {
     enum option_group group;

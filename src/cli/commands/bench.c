@@ -1,5 +1,4 @@
 // `ingot bench`: measures load time, latency and peak memory.
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,49 +7,28 @@
 
 enum { FEWEST_RUNS = 5, MOST_RUNS = 100000 }; // when the time decides; the samples count as peak memory
 
-struct samples {
-    double *milliseconds;
-    size_t count;
-};
-
 static int compare_times(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
     return (a > b) - (a < b);
 }
 
-// The samples come sorted.
-static struct samples measure(const struct session *session, const struct arguments *arguments)
-{
-    size_t fewest = (size_t)arguments->runs ?: FEWEST_RUNS, most = (size_t)arguments->runs ?: MOST_RUNS;
-    struct samples samples = {allocate(most, sizeof(double)), 0};
-    session_warm_up(session, arguments->seconds);
-    double now = seconds_now(), deadline = now + arguments->seconds;
-    while (samples.count < fewest || (samples.count < most && now < deadline)) {
-        double start = now;
-        check(ingot_run(session->context));
-        now = seconds_now();
-        samples.milliseconds[samples.count++] = (now - start) * 1e3;
-    }
-    qsort(samples.milliseconds, samples.count, sizeof(double), compare_times);
-    return samples;
-}
-
 // By nearest rank.
-static double percentile(struct samples samples, size_t percent)
+static double percentile(const double *sorted, size_t count, size_t percent)
 {
-    size_t rank = (samples.count * percent + 99) / 100;
-    return samples.milliseconds[rank ? rank - 1 : 0];
+    size_t rank = (count * percent + 99) / 100;
+    return sorted[rank ? rank - 1 : 0];
 }
 
-static json_t *summarise(struct samples samples)
+static json_t *summarise(double *times, size_t count)
 {
     double sum = 0;
-    for (size_t i = 0; i < samples.count; i++)
-        sum += samples.milliseconds[i];
-    return json_pack("{sf sf sf sf sf sf}", "min", percentile(samples, 0), "p50", percentile(samples, 50),
-                     "p90", percentile(samples, 90), "p99", percentile(samples, 99), "max",
-                     percentile(samples, 100), "mean", sum / (double)samples.count);
+    for (size_t i = 0; i < count; i++)
+        sum += times[i];
+    qsort(times, count, sizeof *times, compare_times);
+    return json_pack("{sf sf sf sf sf sf}", "min", times[0], "p50", percentile(times, count, 50), "p90",
+                     percentile(times, count, 90), "p99", percentile(times, count, 99), "max",
+                     times[count - 1], "mean", sum / (double)count);
 }
 
 // getrusage() would also count the process that started this one. Null where there is no /proc.
@@ -68,54 +46,34 @@ static json_t *peak_memory_bytes(void)
     return bytes;
 }
 
-static void print_report(json_t *report)
+static void print_measurements(json_t *report)
 {
-    print_line("back end     %s, %s, %.0f thread%s", text_at(report, "backend"),
-               text_at(report, "instruction_set"), number_at(report, "threads"),
-               number_at(report, "threads") == 1 ? "" : "s");
-    print_line("kernels      %.0f (%.0f compiled, %.0f from the cache)", number_at(report, "kernels"),
-               number_at(report, "kernels_compiled"), number_at(report, "cache_hits"));
-    print_line("load         %.1f ms", number_at(report, "load_ms"));
-    print_line("first run    %.3f ms", number_at(report, "first_run_ms"));
-    print_line("latency      over %.0f runs", number_at(report, "runs"));
-    json_t *latency = json_object_get(report, "latency_ms");
-    int decimals = number_at(latency, "p50") < 0.1 ? 5 : 3;
-    for (void *entry = json_object_iter(latency); entry; entry = json_object_iter_next(latency, entry))
-        print_line("  %-10s %.*f ms", json_object_iter_key(entry), decimals,
-                   json_number_value(json_object_iter_value(entry)));
-    print("workspace    ");
-    print_bytes(number_at(report, "workspace_bytes"));
-    if (number_at(report, "peak_memory_bytes") > 0) {
-        end_line();
-        print("peak memory  ");
-        print_bytes(number_at(report, "peak_memory_bytes"));
-    }
-    end_line();
+    show(report, "back end     {backend}, {instruction_set}, {threads} thread{threads:s}\n"
+                 "kernels      {kernels} ({kernels_compiled} compiled, {cache_hits} from the cache)\n"
+                 "load         {load_ms:%.1f} ms\n"
+                 "first run    {first_run_ms:%.3f} ms\n"
+                 "latency      over {runs} runs\n");
+    json_t *latency = json_object_get(report, "latency_ms"), *value;
+    const char *key;
+    json_object_foreach (latency, key, value)
+        print_line("  %-10s %.*f ms", key, number_at(latency, "p50") < 0.1 ? 5 : 3, json_number_value(value));
+    show(report, "workspace    {workspace_bytes:bytes}\n");
+    show_if_known(report, "peak memory  {peak_memory_bytes:bytes}\n");
 }
 
-static void bench(const struct arguments *arguments)
+void bench_command(const struct arguments *arguments)
 {
-    struct session session = session_start(arguments);
-    struct samples samples = measure(&session, arguments);
+    struct session *session = session_start(arguments);
+    size_t fewest = (size_t)arguments->runs ?: FEWEST_RUNS, most = (size_t)arguments->runs ?: MOST_RUNS;
+    AUTO_FREE double *times = allocate(most, sizeof *times);
+    session_warm_up(session, arguments->seconds);
+    size_t runs = session_repeat(session, fewest, most, arguments->seconds, times);
+    json_t *latency = summarise(times, runs);
     json_t *report =
-        required(json_pack("{sf sf sI so so}", "load_ms", session.load_seconds * 1e3, "first_run_ms",
-                           session.first_run_seconds * 1e3, "runs", (json_int_t)samples.count, "latency_ms",
-                           summarise(samples), "peak_memory_bytes", peak_memory_bytes()));
-    json_object_update_new(report, session_stats(&session));
-    if (arguments->json)
-        print_json(report);
-    else
-        print_report(report);
-    json_decref(report);
-    free(samples.milliseconds);
-    session_end(&session);
+        required(json_pack("{sf sf sI so so}", "load_ms", session->load_seconds * 1e3, "first_run_ms",
+                           session->first_run_seconds * 1e3, "runs", (json_int_t)runs, "latency_ms", latency,
+                           "peak_memory_bytes", peak_memory_bytes()));
+    json_object_update_new(report, model_stats(session->model));
+    print_report(report, arguments->json, print_measurements);
+    session_end(session);
 }
-
-const struct command bench_command = {
-    .name = "bench",
-    .operands = "MODEL [[NAME=]FILE...]",
-    .summary = "Measure a model's load time, latency and peak memory",
-    .option_groups = SHARED_OPTIONS | TIMING_OPTIONS,
-    .takes_inputs = true,
-    .run = bench,
-};

@@ -1,8 +1,5 @@
 // `ingot explain`: prints the plan, and why it is so.
-#include <stdlib.h>
 #include <string.h>
-
-#include <ingot/explain.h>
 
 #include "commands/command.h"
 #include "session/compile_time.h"
@@ -15,14 +12,14 @@ static void print_heading(const char *heading)
 }
 
 // Wraps between the items.
-static void print_list(const char *heading, const json_t *list)
+static void print_list(const char *heading, const json_t *object, const char *key)
 {
     size_t column = HEADING_COLUMNS;
-    if (!json_array_size(list))
+    if (!count_at(object, key))
         return;
     print_heading(heading);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *item = json_string_value(json_array_get(list, i));
+    for (size_t i = 0; i < count_at(object, key); i++) {
+        const char *item = json_string_value(item_at(object, key, i));
         bool wraps = i && column + strlen(item) > LINE_COLUMNS;
         if (wraps) {
             print_line(",");
@@ -34,15 +31,6 @@ static void print_list(const char *heading, const json_t *list)
     end_line();
 }
 
-static void print_flops(double flops)
-{
-    static const char *const units[] = {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"};
-    size_t unit = 0;
-    for (; flops >= 1000 && unit + 1 < COUNT_OF(units); unit++)
-        flops /= 1000;
-    print("%.*f %s", unit ? 1 : 0, flops, units[unit]);
-}
-
 static void print_formula(const char *formula)
 {
     if (formula[strspn(formula, "0123456789")])
@@ -52,68 +40,48 @@ static void print_formula(const char *formula)
 
 static void print_sharing(const json_t *tensor)
 {
-    if (json_object_get(tensor, "split_axis"))
-        print(", split on axis %.0f", number_at(tensor, "split_axis"));
-    else if (json_object_get(tensor, "sharing"))
+    if (!show_if_known(tensor, ", split on axis {split_axis}") && json_object_get(tensor, "sharing"))
         print(", copied to each device");
 }
 
 static void print_operand(const char *heading, const json_t *operand)
 {
-    const json_t *order = json_object_get(operand, "order");
     print_heading(heading);
-    print("%s  %s ", text_at(operand, "name"), text_at(operand, "type"));
-    print_shape(json_object_get(operand, "shape"));
-    if (order) {
-        print(" in order ");
-        print_shape(order);
-    }
-    if (json_object_get(operand, "writer"))
-        print(", from kernel %.0f", number_at(operand, "writer"));
-    else if (strcmp(text_at(operand, "role"), "value") != 0)
-        print(", %s", text_at(operand, "role"));
+    show(operand, "{name}  {type} {shape:shape}");
+    show_if_known(operand, " in order {order:shape}");
+    if (!show_if_known(operand, ", from kernel {writer}") && strcmp(text_at(operand, "role"), "value") != 0)
+        show(operand, ", {role}");
     print_sharing(operand);
-    const json_t *readers = json_object_get(operand, "readers");
-    const char *first = json_array_size(readers) > 1 ? ", for kernels " : ", for kernel ";
-    for (size_t i = 0; i < json_array_size(readers); i++)
-        print("%s%lld", i ? ", " : first, json_integer_value(json_array_get(readers, i)));
+    const char *first = count_at(operand, "readers") > 1 ? ", for kernels " : ", for kernel ";
+    for (size_t i = 0; i < count_at(operand, "readers"); i++)
+        print("%s%lld", i ? ", " : first, json_integer_value(item_at(operand, "readers", i)));
     end_line();
-    if (strcmp(text_at(operand, "cache"), "keep") != 0) {
-        print_heading("");
-        print_line("  cache hint %s: %s", text_at(operand, "cache"), text_at(operand, "reason"));
-    }
+    if (strcmp(text_at(operand, "cache"), "keep") != 0)
+        show(operand, "              cache hint {cache}: {reason}\n");
 }
 
 static void print_kernel(const json_t *kernel, bool with_device)
 {
-    end_line();
-    print("kernel %.0f  %s: %s", number_at(kernel, "id"), text_at(kernel, "kind"),
-          text_at(kernel, "algorithm"));
-    if (json_object_get(kernel, "within"))
-        print("; within kernel %.0f", number_at(kernel, "within"));
-    end_line();
+    show(kernel, "\nkernel {id}  {kind}: {algorithm}");
+    show_if_known(kernel, "; within kernel {within}");
     if (with_device) {
-        const char *why = text_at(kernel, "placed_because");
-        print_heading("runs on");
-        print_line("%s%s%s", text_at(kernel, "device"), *why ? ": " : "", why);
+        show(kernel, "\n  runs on   {device}");
+        show_if_known(kernel, ": {placed_because}");
     }
-    print_list("nodes", json_object_get(kernel, "nodes"));
-    print_list("computes", json_object_get(kernel, "operations"));
-    print_list("registers", json_object_get(kernel, "registers"));
-    print_list("in cache", json_object_get(kernel, "epilogue"));
-    const json_t *inputs = json_object_get(kernel, "inputs"), *outputs = json_object_get(kernel, "outputs");
-    for (size_t i = 0; i < json_array_size(inputs); i++)
-        print_operand(i ? "" : "reads", json_array_get(inputs, i));
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
-        print_operand("writes", json_array_get(outputs, i));
-        print_heading("because");
-        print_line("%s", text_at(json_array_get(outputs, i), "stored_because"));
+    end_line();
+    print_list("nodes", kernel, "nodes");
+    print_list("computes", kernel, "operations");
+    print_list("registers", kernel, "registers");
+    print_list("in cache", kernel, "epilogue");
+    for (size_t i = 0; i < count_at(kernel, "inputs"); i++)
+        print_operand(i ? "" : "reads", item_at(kernel, "inputs", i));
+    for (size_t i = 0; i < count_at(kernel, "outputs"); i++) {
+        print_operand("writes", item_at(kernel, "outputs", i));
+        show(item_at(kernel, "outputs", i), "  because   {stored_because:%s}\n");
     }
-    print_heading("work");
-    print_flops(number_at(kernel, "flops"));
+    show(kernel, "  work      {flops:flops}");
     print_formula(text_at(kernel, "flops_formula"));
-    print_heading("traffic");
-    print_bytes(number_at(kernel, "bytes"));
+    show(kernel, "  traffic   {bytes:bytes}");
     print_formula(text_at(kernel, "bytes_formula"));
     if (*text_at(kernel, "source")) {
         end_line();
@@ -123,108 +91,62 @@ static void print_kernel(const json_t *kernel, bool with_device)
 
 static void print_totals(json_t *plan)
 {
-    size_t count = json_array_size(json_object_get(plan, "kernels"));
-    print("%zu kernel%s: ", count, count == 1 ? "" : "s");
-    print_flops(number_at(plan, "flops"));
-    print(" and ");
-    print_bytes(number_at(plan, "bytes"));
-    print(" of traffic");
-    json_t *sizes = json_object_get(plan, "sizes");
-    const char *separator = " at ";
-    for (void *entry = json_object_iter(sizes); entry; entry = json_object_iter_next(sizes, entry)) {
-        print("%s%s=%lld", separator, json_object_iter_key(entry),
-              json_integer_value(json_object_iter_value(entry)));
+    print("%zu kernel%s: ", count_at(plan, "kernels"), plural(count_at(plan, "kernels")));
+    show(plan, "{flops:flops} and {bytes:bytes} of traffic");
+    const char *separator = " at ", *name;
+    json_t *size;
+    json_object_foreach (json_object_get(plan, "sizes"), name, size) {
+        print("%s%s=%lld", separator, name, json_integer_value(size));
         separator = ", ";
     }
     end_line();
 }
 
-static void print_specialisations(const json_t *needs)
+static void print_specialisation(const json_t *need)
 {
-    print_line("The model is specialised on first use, so it has no plan until it is fed.");
-    for (size_t i = 0; i < json_array_size(needs); i++) {
-        const json_t *need = json_array_get(needs, i);
-        end_line();
-        print_line("node '%s': %s", text_at(need, "node"), text_at(need, "reason"));
-        print_line("  It is compiled anew for each %s of input '%s'.",
-                   strcmp(text_at(need, "needs"), "shape") == 0 ? "shape" : "value", text_at(need, "input"));
-        print_line("  %s settles it at load.", text_at(need, "remedy"));
-    }
+    show(need, "\nnode '{node}': {reason}\n");
+    print_line("  It is compiled anew for each %s of input '%s'.",
+               strcmp(text_at(need, "needs"), "shape") == 0 ? "shape" : "value", text_at(need, "input"));
+    show(need, "  {remedy} settles it at load.\n");
 }
 
-static void print_transfers(const json_t *transfers)
+static void print_transfer(const json_t *transfer)
 {
-    size_t count = json_array_size(transfers);
-    if (count) {
-        end_line();
-        print_line("%zu transfer%s", count, count == 1 ? "" : "s");
-    }
-    for (size_t i = 0; i < count; i++) {
-        const json_t *transfer = json_array_get(transfers, i);
-        print("  %s -> %s  %s  ", text_at(transfer, "from"), text_at(transfer, "to"),
-              text_at(transfer, "name"));
-        print_bytes(number_at(transfer, "bytes"));
-        print_sharing(transfer);
-        if (json_object_get(transfer, "within"))
-            print(", within kernel %.0f", number_at(transfer, "within"));
-        end_line();
-    }
-}
-
-static void print_fallbacks(const json_t *fallbacks)
-{
-    if (json_array_size(fallbacks)) {
-        end_line();
-        print_line("These nodes run on the host:");
-    }
-    for (size_t i = 0; i < json_array_size(fallbacks); i++) {
-        const json_t *fallback = json_array_get(fallbacks, i);
-        print_line("  %s (%s): %s", text_at(fallback, "node"), text_at(fallback, "op"),
-                   text_at(fallback, "reason"));
-    }
+    show(transfer, "  {from} -> {to}  {name}  {bytes:bytes}");
+    print_sharing(transfer);
+    show_if_known(transfer, ", within kernel {within}");
+    end_line();
 }
 
 static void print_plan(json_t *plan)
 {
-    const json_t *needs = json_object_get(plan, "specialisations"),
-                 *kernels = json_object_get(plan, "kernels");
-    if (json_array_size(needs))
-        print_specialisations(needs);
+    if (count_at(plan, "specialisations"))
+        print_line("The model is specialised on first use, so it has no plan until it is fed.");
     else
         print_totals(plan);
-    if (json_array_size(json_object_get(plan, "defaults"))) {
+    print_each(plan, "specialisations", print_specialisation);
+    if (count_at(plan, "defaults"))
+        print_own_text("\nThese inputs are compiled in as their defaults. Feeding one specialises the model "
+                       "on first use.\n");
+    print_list("", plan, "defaults");
+    size_t transfers = count_at(plan, "transfers"), fallbacks = count_at(plan, "host_fallbacks");
+    if (transfers) {
         end_line();
-        print_line(
-            "These inputs are compiled in as their defaults. Feeding one specialises the model on first "
-            "use.");
-        print_list("", json_object_get(plan, "defaults"));
+        print_line("%zu transfer%s", transfers, plural(transfers));
     }
-    const json_t *transfers = json_object_get(plan, "transfers"),
-                 *fallbacks = json_object_get(plan, "host_fallbacks");
-    print_transfers(transfers);
-    print_fallbacks(fallbacks);
-    for (size_t i = 0; i < json_array_size(kernels); i++)
-        print_kernel(json_array_get(kernels, i), json_array_size(transfers) || json_array_size(fallbacks));
+    print_each(plan, "transfers", print_transfer);
+    if (fallbacks)
+        print_own_text("\nThese nodes run on the host:\n");
+    show_each(plan, "host_fallbacks", "  {node} ({op}): {reason}\n");
+    for (size_t i = 0; i < count_at(plan, "kernels"); i++)
+        print_kernel(item_at(plan, "kernels", i), transfers || fallbacks);
 }
 
-static void explain(const struct arguments *arguments)
+void explain_command(const struct arguments *arguments)
 {
     char *text = NULL;
     check(ingot_explain(arguments->model, &arguments->load, arguments->source, &text));
-    json_t *plan = json_from_library(text);
-    if (arguments->json)
-        print_json(plan);
-    else
-        print_plan(plan);
-    json_decref(plan);
+    print_report(json_from_library(text), arguments->json, print_plan);
     if (arguments->time_passes)
         report_time_of_load(arguments->model, &arguments->load);
 }
-
-const struct command explain_command = {
-    .name = "explain",
-    .operands = "MODEL",
-    .summary = "Show a model's kernels, what they cost, and why they were not fused further",
-    .option_groups = SHARED_OPTIONS | EXPLAIN_OPTIONS,
-    .run = explain,
-};

@@ -1,101 +1,71 @@
 // `ingot inspect`: describes a model without compiling it.
 #include "commands/command.h"
-#include "session/library.h"
+#include "session/session.h"
 
-static void print_summary(json_t *report)
+static void print_ports(const json_t *report)
+{
+    print_own_text("\ninputs\n");
+    show_each(report, "inputs", "  {name}  {type} {shape:shape}\n");
+    print_own_text("\noutputs\n");
+    show_each(report, "outputs", "  {name}  {type} {shape:shape}\n");
+}
+
+static void print_unsupported(const json_t *node)
+{
+    print("  ");
+    show_if_known(node, "{domain}.");
+    show(node, "{operator} (opset {opset}), node '{node}': {reason}\n");
+}
+
+static void print_model(json_t *report)
 {
     print_line("producer    %s", *text_at(report, "producer") ? text_at(report, "producer") : "not named");
-    print_line("IR version  %.0f", number_at(report, "ir_version"));
-    print("opsets     ");
-    const char *separator = " ";
-    json_t *opsets = json_object_get(report, "opsets");
-    for (void *entry = json_object_iter(opsets); entry; entry = json_object_iter_next(opsets, entry)) {
-        const char *domain = json_object_iter_key(entry);
-        print("%s%s %.0f", separator, *domain ? domain : "ai.onnx", number_at(opsets, domain));
+    show(report, "IR version  {ir_version}\nopsets     ");
+    const char *separator = " ", *key;
+    json_t *value;
+    json_object_foreach (json_object_get(report, "opsets"), key, value) {
+        print("%s%s %lld", separator, *key ? key : "ai.onnx", json_integer_value(value));
         separator = ", ";
     }
-    end_line();
-    print_line("nodes       %.0f", number_at(report, "nodes"));
-    print("parameters  %.0f, in ", number_at(report, "parameters"));
-    print_bytes(number_at(report, "weight_bytes"));
-    end_line();
-    print("file        ");
-    print_bytes(number_at(report, "file_bytes"));
-    end_line();
+    show(report, "\nnodes       {nodes}\n"
+                 "parameters  {parameters}, in {weight_bytes:bytes}\n"
+                 "file        {file_bytes:bytes}\n");
+    print_ports(report);
+    print_own_text("\noperators\n");
+    json_object_foreach (json_object_get(report, "operators"), key, value)
+        print_line("  %6lld  %s", json_integer_value(value), key);
+    print_own_text(count_at(report, "unsupported") ? "\nunsupported\n" : "\nEvery node is supported.\n");
+    print_each(report, "unsupported", print_unsupported);
 }
 
-static void print_library_summary(const json_t *report)
+static void print_library(json_t *report)
 {
-    print_line("library     %s, from Ingot %s", text_at(report, "name"), text_at(report, "ingot_version"));
-    print_line("needs       %s", text_at(report, "instruction_set"));
-    print_line("kernels     %.0f", number_at(report, "kernels"));
-    print("weights     ");
-    print_bytes(number_at(report, "weight_bytes"));
-    end_line();
+    show(report, "library     {name}, from Ingot {ingot_version}\n"
+                 "needs       {instruction_set}\n"
+                 "kernels     {kernels}\n"
+                 "weights     {weight_bytes:bytes}\n");
+    show_if_known(json_object_get(report, "images"), "images      {geometry}\n            {colours}\n");
+    print_ports(report);
 }
 
-static void print_ports(const json_t *report, const char *key)
+static json_t *inspect_library(const struct arguments *arguments)
 {
-    const json_t *ports = json_object_get(report, key);
-    end_line();
-    print_line("%s", key);
-    for (size_t i = 0; i < json_array_size(ports); i++) {
-        const json_t *port = json_array_get(ports, i);
-        print("  %s  %s ", text_at(port, "name"), text_at(port, "type"));
-        print_shape(json_object_get(port, "shape"));
-        end_line();
+    ingot_model *model = open_model(arguments->model, &arguments->load);
+    json_auto_t *stats = model_stats(model);
+    json_t *report = json_incref(json_object_get(stats, "library")), *images = described_images(model);
+    if (images)
+        json_object_set_new(report, "images", images);
+    ingot_model_free(model);
+    return report;
+}
+
+void inspect_command(const struct arguments *arguments)
+{
+    if (names_a_library(arguments->model)) {
+        print_report(inspect_library(arguments), arguments->json, print_library);
+        return;
     }
-}
-
-static void print_operators(json_t *operators)
-{
-    end_line();
-    print_line("operators");
-    for (void *entry = json_object_iter(operators); entry; entry = json_object_iter_next(operators, entry))
-        print_line("  %6.0f  %s", json_number_value(json_object_iter_value(entry)),
-                   json_object_iter_key(entry));
-}
-
-static void print_unsupported(const json_t *nodes)
-{
-    end_line();
-    print_line(json_array_size(nodes) ? "unsupported" : "Every node is supported.");
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        const json_t *node = json_array_get(nodes, i);
-        const char *domain = text_at(node, "domain");
-        print_line("  %s%s%s (opset %.0f), node '%s': %s", domain, *domain ? "." : "",
-                   text_at(node, "operator"), number_at(node, "opset"), text_at(node, "node"),
-                   text_at(node, "reason"));
-    }
-}
-
-static void inspect(const struct arguments *arguments)
-{
-    bool is_library = names_a_library(arguments->model);
     char *text = NULL;
-    if (!is_library)
-        check(ingot_inspect(arguments->model, &arguments->load, &text));
-    json_t *report = is_library ? inspect_library(arguments) : json_from_library(text);
-    if (arguments->json) {
-        print_json(report);
-    } else if (is_library) {
-        print_library_summary(report);
-        print_ports(report, "inputs");
-        print_ports(report, "outputs");
-    } else {
-        print_summary(report);
-        print_ports(report, "inputs");
-        print_ports(report, "outputs");
-        print_operators(json_object_get(report, "operators"));
-        print_unsupported(json_object_get(report, "unsupported"));
-    }
-    json_decref(report);
+    check(ingot_inspect(arguments->model, &arguments->load, &text));
+    print_report(json_from_library(text), arguments->json, print_model);
 }
-
-const struct command inspect_command = {
-    .name = "inspect",
-    .operands = "MODEL",
-    .summary = "List a model's inputs, outputs, operators, sizes and unsupported nodes",
-    .option_groups = SHARED_OPTIONS,
-    .run = inspect,
-};

@@ -1,44 +1,28 @@
 // Flattens JSON values into cells, and writes and reads lines of them.
 #include "files/csv.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "files/whole_file.h"
+#include "files/lines.h"
 
 static const char guarded_starts[] = "=+-@\t\r'";
 
-struct csv_row csv_row_create(void)
-{
-    return (struct csv_row){required(json_array()), required(json_array())};
-}
-
-void csv_row_free(struct csv_row *row)
-{
-    json_decref(row->names);
-    json_decref(row->cells);
-}
-
-void csv_add(struct csv_row *row, const char *name, json_t *value)
+void csv_add(struct csv_row row, const char *name, json_t *value)
 {
     if (!json_is_array(value)) {
-        json_array_append_new(row->names, json_from_text(name));
-        json_array_append(row->cells, value ?: json_null());
+        json_array_append_new(row.names, json_from_text(name));
+        json_array_append(row.cells, value ?: json_null());
     }
     for (size_t i = 0; i < json_array_size(value); i++) {
-        char *inner = format_text("%s_%zu", name, i);
+        AUTO_FREE char *inner = format_text("%s_%zu", name, i);
         csv_add(row, inner, json_array_get(value, i));
-        free(inner);
     }
 }
 
-json_t *json_in_one_cell(json_t *array)
+json_t *json_in_one_cell(const json_t *array)
 {
-    char *text = json_to_text(array, 0);
-    json_t *cell = required(json_stringn(text, strlen(text) - 1));
-    free(text);
-    json_decref(array);
-    return cell;
+    AUTO_FREE char *text = json_to_text(array, 0);
+    return required(json_stringn(text, strlen(text) - 1));
 }
 
 // JSON holds an infinity and NaN as text.
@@ -51,10 +35,8 @@ static void write_text(FILE *stream, const char *text)
     fputc('"', stream);
 }
 
-char *csv_line(const json_t *cells)
+void csv_write(FILE *stream, const json_t *cells)
 {
-    struct text line;
-    FILE *stream = text_start(&line);
     for (size_t i = 0; i < json_array_size(cells); i++) {
         const json_t *cell = json_array_get(cells, i);
         fputs(i ? "," : "", stream);
@@ -64,7 +46,6 @@ char *csv_line(const json_t *cells)
             json_dumpf(cell, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
     }
     fputc('\n', stream);
-    return text_finish(&line);
 }
 
 // Returns what ended it: a comma, a line feed or EOF.
@@ -84,10 +65,9 @@ static int read_cell(FILE *stream, struct csv_record *record)
             fputc(next, cell.stream);
     }
     record->is_cut_in_quotes = in_quotes;
-    char *text = text_finish(&cell);
+    AUTO_FREE char *text = text_finish(&cell);
     const char *start = text + byte_order_mark_length(text);
     json_array_append_new(record->cells, json_from_text(start + (*start == '\'')));
-    free(text);
     return next;
 }
 

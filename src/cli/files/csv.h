@@ -9,20 +9,17 @@ struct csv_row {
     json_t *names, *cells;
 };
 
-struct csv_row csv_row_create(void);
-void csv_row_free(struct csv_row *row);
-
 // An array gives a column for each element, such as NAME_0 or NAME_2_1.
-void csv_add(struct csv_row *row, const char *name, json_t *value);
+void csv_add(struct csv_row row, const char *name, json_t *value);
 
-// Takes over an array whose shape may differ from row to row, and gives its JSON as a string.
-json_t *json_in_one_cell(json_t *array);
+// The JSON of an array whose shape may differ from row to row, as a string.
+json_t *json_in_one_cell(const json_t *array);
 
-// A line, for free(), from an array of strings, numbers, bools and nulls. Text is quoted, and gets a ' in
+// A line, from an array of strings, numbers, bools and nulls. Text is quoted, and gets a ' in
 // front if it starts as a formula does, or with a '.
-char *csv_line(const json_t *cells);
+void csv_write(FILE *stream, const json_t *cells);
 
-// The cells of the next record as they were before csv_line(), all as strings. NULL at the end.
+// The cells of the next record as they were before csv_write(), all as strings. NULL at the end.
 struct csv_record {
     json_t *cells;
     size_t bytes;

@@ -10,8 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <ingot/output.h>
-
 static const char *const endings[] = {
     [FORMAT_DOT] = "dot", [FORMAT_TEXT] = "txt", [FORMAT_SVG] = "svg", [FORMAT_PNG] = "png"};
 
@@ -63,13 +61,12 @@ static void copy_all(int descriptor, FILE *to)
 // They may quote the model's names.
 static void relay_messages(FILE *messages)
 {
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     size_t capacity = 0;
     rewind(messages);
     while (getline(&line, &capacity, messages) > 0)
         if (line[0] != '\n')
             note("dot: %.*s", (int)strcspn(line, "\n"), line);
-    free(line);
 }
 
 // The picture comes through a pipe, so that a full disk cannot cut it short unnoticed.
@@ -101,7 +98,6 @@ void save_drawing(const char *path, const char *text)
     }
     struct text picture;
     render(text, format, text_start(&picture));
-    char *bytes = text_finish(&picture);
+    AUTO_FREE char *bytes = text_finish(&picture);
     check(ingot_file_write(path, bytes, picture.length));
-    free(bytes);
 }

@@ -9,7 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "files/whole_file.h"
+size_t byte_order_mark_length(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+}
 
 struct lines lines_open(const char *path)
 {
@@ -24,12 +28,6 @@ void lines_close(struct lines *lines)
     close(lines->descriptor);
     free(lines->buffer);
     *lines = (struct lines){0};
-}
-
-void lines_refuse_encoding(const struct lines *lines)
-{
-    stop(EXIT_BAD_DATA, "line %zu of '%s' is not UTF-8 text; save the file as UTF-8", lines->number,
-         lines->path);
 }
 
 // UTF-16 has a mark at its start, or a zero in every other byte.
@@ -56,7 +54,7 @@ static void read_more(struct lines *lines)
     lines->end += (size_t)count;
     lines->at_end = count == 0;
     lines->buffer[lines->end] = '\0';
-    if (lines->may_use_nuls && lines->number == 0)
+    if (lines->number == 0)
         lines->uses_nuls = ends_lines_with_nuls(lines->buffer, lines->end);
 }
 
@@ -69,7 +67,8 @@ static const char *take_line(struct lines *lines, size_t length)
     if (lines->uses_nuls)
         return line;
     if (has_ending && *end == '\0')
-        lines_refuse_encoding(lines);
+        stop(EXIT_BAD_DATA, "line %zu of '%s' is not UTF-8 text; save the file as UTF-8", lines->number,
+             lines->path);
     lines->after_return = *end == '\r';
     line += byte_order_mark_length(line);
     while (line < end && isspace((unsigned char)end[-1]))

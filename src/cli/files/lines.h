@@ -1,4 +1,4 @@
-// Text files as people save them, read a line at a time: labels, and lists of photos.
+// Lists as people save them, read a line at a time. Lines may also end in NUL, as with `find -print0`.
 #ifndef INGOT_CLI_FILES_LINES_H
 #define INGOT_CLI_FILES_LINES_H
 
@@ -10,7 +10,6 @@ struct lines {
     const char *path;
     size_t number; // of the last line that was given
     int descriptor;
-    bool may_use_nuls; // for the caller to set: lines may instead end in NUL, as with `find -print0`
     bool uses_nuls, at_end, after_return;
     size_t begin, end;
     char *buffer;
@@ -25,6 +24,7 @@ void lines_close(struct lines *lines);
 // NULL after the last, and then `at_end` is set; unless `wait`, also while a pipe has no whole line.
 const char *lines_next(struct lines *lines, bool wait);
 
-_Noreturn void lines_refuse_encoding(const struct lines *lines); // of the last line
+// Of UTF-8's mark, if the text starts with it, and otherwise 0.
+size_t byte_order_mark_length(const char *text);
 
 #endif

@@ -10,14 +10,12 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include <ingot/output.h>
-
 // Leaves room within the usual 255 bytes for a number, ".npy" and the suffix of a file being written.
 enum { LONGEST_STEM = 200 };
 
 void make_folder(const char *path)
 {
-    char *prefix = required(strdup(path));
+    AUTO_FREE char *prefix = required(strdup(path));
     size_t length = strlen(path);
     for (size_t end = 1; end <= length; end++) {
         if (end < length && path[end] != '/')
@@ -27,10 +25,9 @@ void make_folder(const char *path)
             stop(EXIT_BAD_DATA, "cannot create the folder '%s': %s", prefix, strerror(errno));
         prefix[end] = path[end];
     }
-    free(prefix);
 }
 
-void clear_detour(const char *path)
+void remove_link_or_device(const char *path)
 {
     struct stat status;
     if (lstat(path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
@@ -47,11 +44,11 @@ static size_t safe_length(const char *text)
     int length = mblen(text, MB_CUR_MAX);
     if (length <= 0 || strchr("/\\:*?\"<>|", *text))
         return 0;
-    char *character = required(strndup(text, (size_t)length)), *printed = NULL;
+    AUTO_FREE char *character = required(strndup(text, (size_t)length));
+    char *printed = NULL;
     check(ingot_printable(character, &printed));
     bool is_printable = strcmp(character, printed) == 0;
     ingot_free(printed);
-    free(character);
     return is_printable ? (size_t)length : 0;
 }
 
@@ -85,40 +82,32 @@ static char *without_case(const char *stem)
 // `taken` maps each stem in use, without its case, to the last number tried after it.
 static json_t *claim_name(json_t *taken, const char *stem)
 {
-    char *key = without_case(stem);
+    AUTO_FREE char *key = without_case(stem);
     json_t *number = json_object_get(taken, key);
-    char suffix[32] = "";
-    char *free_key = required(strdup(key));
-    while (json_object_get(taken, free_key)) {
+    char suffix[32] = "", candidate[4 * NAME_MAX];
+    while (snprintf(candidate, sizeof candidate, "%s%s", key, suffix), json_object_get(taken, candidate)) {
         json_integer_set(number, json_integer_value(number) + 1);
         snprintf(suffix, sizeof suffix, "_%lld", json_integer_value(number));
-        free(free_key);
-        free_key = format_text("%s%s", key, suffix);
     }
-    json_object_set_new(taken, free_key, json_integer(1));
-    free(free_key);
-    free(key);
+    json_object_set_new(taken, candidate, json_integer(1));
     return required(json_sprintf("%s%s.npy", stem, suffix));
 }
 
 json_t *output_file_names(const ingot_model *model)
 {
-    json_t *names = required(json_array()), *taken = required(json_object());
+    json_t *names = required(json_array());
+    json_auto_t *taken = required(json_object());
     size_t count = ingot_output_count(model);
     // Names that are safe as they stand choose first.
     for (size_t i = 0; i < count; i++) {
         const char *name = ingot_output(model, i)->name;
-        char *stem = safe_stem(name);
+        AUTO_FREE char *stem = safe_stem(name);
         json_array_append_new(names, strcmp(stem, name) == 0 ? claim_name(taken, stem) : json_null());
-        free(stem);
     }
     for (size_t i = 0; i < count; i++) {
-        if (!json_is_null(json_array_get(names, i)))
-            continue;
-        char *stem = safe_stem(ingot_output(model, i)->name);
-        json_array_set_new(names, i, claim_name(taken, stem));
-        free(stem);
+        AUTO_FREE char *stem = safe_stem(ingot_output(model, i)->name);
+        if (json_is_null(json_array_get(names, i)))
+            json_array_set_new(names, i, claim_name(taken, stem));
     }
-    json_decref(taken);
     return names;
 }

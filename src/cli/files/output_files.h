@@ -8,7 +8,7 @@
 void make_folder(const char *path);
 
 // Removes a link, a pipe or a device at the path, which would lead a write out of the folder, and says so.
-void clear_detour(const char *path);
+void remove_link_or_device(const char *path);
 
 // An array with a file name for each of the model's outputs. None has a '/' or starts with '.' or '-', and no
 // two are equal in any case.

@@ -43,11 +43,10 @@ static void peek(int descriptor, char head[HEAD_BYTES])
 static int copy_to_memory(int descriptor, const char *path)
 {
     int copy = memfd_create("ingot-pipe", MFD_CLOEXEC);
-    char *chunk = allocate(CHUNK_BYTES, 1);
+    AUTO_FREE char *chunk = allocate(CHUNK_BYTES, 1);
     for (ssize_t count; (count = TEMP_FAILURE_RETRY(read(descriptor, chunk, CHUNK_BYTES)));)
         if (count < 0 || write(copy, chunk, (size_t)count) != count)
             stop_unreadable(path);
-    free(chunk);
     return copy;
 }
 
@@ -60,7 +59,7 @@ static int descriptor_named(const char *path)
     return strncmp(path, folder, strlen(folder)) == 0 ? (int)strtol(path + strlen(folder), NULL, 10) : -1;
 }
 
-enum pipe_contents pipe_prepare(const char **path, char **renamed)
+enum pipe_contents pipe_prepare(const char **path)
 {
     bool is_standard = strcmp(*path, "-") == 0;
     struct stat status;
@@ -82,6 +81,6 @@ enum pipe_contents pipe_prepare(const char **path, char **renamed)
         stop_unreadable(*path);
     close(copy);
     if (is_standard || named < 0)
-        *path = *renamed = is_standard ? format_text("/dev/stdin") : format_text("/dev/fd/%d", descriptor);
+        *path = is_standard ? "/dev/stdin" : format_text("/dev/fd/%d", descriptor);
     return contents;
 }

@@ -1,4 +1,4 @@
-// Tells a format by its extension.
+// Tells a format by its extension, and knows what the two for arrays can hold.
 #include "files/result_format.h"
 
 #include <sys/stat.h>
@@ -27,4 +27,25 @@ enum result_format result_format_of(const char *path)
         stop(EXIT_BAD_USAGE, "-o writes .npy, .npz, .csv, .json and .jsonl files, or a folder, but got '%s'",
              path);
     return RESULTS_UNNAMED;
+}
+
+void check_arrays_fit(const char *path, const ingot_model *model)
+{
+    if (result_format_of(path) == RESULTS_NPY && ingot_output_count(model) != 1)
+        stop(EXIT_BAD_USAGE, "'%s' can hold one output, but the model has %zu; write a .npz", path,
+             ingot_output_count(model));
+}
+
+void check_is_array(const ingot_named_tensor *output)
+{
+    ingot_type type = output->tensor.type;
+    if (type == INGOT_SEQUENCE || type == INGOT_NONE)
+        stop(EXIT_BAD_DATA, "a .npy file holds one tensor, but output '%s' is %s", output->name,
+             type == INGOT_SEQUENCE ? "a sequence" : "an empty optional");
+}
+
+void save_arrays(const char *path, const ingot_named_tensor *arrays, size_t count)
+{
+    check(result_format_of(path) == RESULTS_NPY ? ingot_tensor_write(path, &arrays->tensor)
+                                                : ingot_tensors_write(path, arrays, count));
 }

@@ -2,6 +2,8 @@
 #ifndef INGOT_CLI_FILES_RESULT_FORMAT_H
 #define INGOT_CLI_FILES_RESULT_FORMAT_H
 
+#include <ingot/ingot.h>
+
 enum result_format {
     RESULTS_UNNAMED, // there is no name, or it says nothing: a folder for one run, and JSON lines for a job
     RESULTS_JSON_LINES,
@@ -13,5 +15,13 @@ enum result_format {
 
 // `path` may be NULL. Stops for the name of a format that Ingot does not write.
 enum result_format result_format_of(const char *path);
+
+// ---- A .npy or a .npz ----
+
+// These stop if the model has more than one output for a .npy, or the output is not a tensor.
+void check_arrays_fit(const char *path, const ingot_model *model);
+void check_is_array(const ingot_named_tensor *output);
+
+void save_arrays(const char *path, const ingot_named_tensor *arrays, size_t count); // a .npy gets the first
 
 #endif

@@ -5,12 +5,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include <ingot/output.h>
 #include <xxhash.h>
 
+#include "files/lines.h"
 #include "files/output_files.h"
-#include "session/classes.h"
+
+static const char labels_key[] = "list of labels";
 
 static json_t *hash_to_json(uint64_t hash)
 {
@@ -54,11 +56,12 @@ static uint64_t hash_elements(const ingot_tensor *tensor)
 }
 
 // A sum, since their order means nothing.
-static uint64_t hash_other_inputs(const struct arguments *arguments, const struct session *session)
+static uint64_t hash_other_inputs(const struct session *session)
 {
+    const struct arguments *arguments = session->arguments;
     uint64_t sum = 0;
-    for (size_t i = 0; i < session->file_count; i++)
-        sum += hash_text(session->files[i].name, hash_file(session->files[i].path));
+    for (size_t i = 0; i < session->input_count; i++)
+        sum += hash_text(session->inputs[i].name, hash_file(session->paths[i]));
     for (size_t i = 0; i < arguments->load.constant_count; i++)
         sum += hash_text(arguments->constants[i].name, hash_elements(&arguments->constants[i].tensor));
     return sum;
@@ -73,59 +76,90 @@ static uint64_t hash_external_data(const ingot_model *model)
     return hash;
 }
 
-// Messages use the keys. A record from an earlier release lacks the last two.
-static json_t *describe_job(const struct arguments *arguments, const struct session *session,
-                            const json_t *labels)
+// A square centre that fills the resized image has one spelling, in a record of any age.
+static json_t *in_one_spelling(const char *steps)
 {
-    char *steps = preparation_steps(arguments->preparation);
-    const ingot_image_options *image = &arguments->preparation->image;
-    json_int_t top = labels && !arguments->top ? DEFAULT_TOP : arguments->top;
-    // A lower precision makes it another model, to a record of any age.
-    json_t *job =
-        json_pack("{so ss sI so so so s[bb]}", "model",
-                  hash_to_json(hash_file(arguments->model) + arguments->load.precision), "preparation", steps,
-                  "--top", top, "list of labels", hash_to_json(hash_labels(labels)), "value of an input",
-                  hash_to_json(hash_other_inputs(arguments, session)), "model, whose external data differs",
-                  hash_to_json(hash_external_data(session->model)), "preparation, which rounds otherwise",
-                  image->center_rounds_down, image->horizontal_first);
-    free(steps);
-    return required(job);
+    static const char covered[] = "resized to cover, centre ";
+    char *rest = NULL;
+    long height =
+        strncmp(steps, covered, strlen(covered)) == 0 ? strtol(steps + strlen(covered), &rest, 10) : 0;
+    if (height && *rest && height == strtol(rest + 1, NULL, 10))
+        return json_sprintf("short side to %ld%s", height, strchr(steps, ','));
+    return json_string(steps);
 }
 
-static void compare_jobs(const char *results, const char *record, json_t *job)
+// Messages use the keys. A record from release 0.1.0 lacks the last two.
+static json_t *describe_job(const struct session *session, const struct ranking *ranking)
 {
-    json_t *earlier = json_load_file(record, 0, NULL), *value = NULL;
-    if (!earlier)
+    const struct arguments *arguments = session->arguments;
+    const json_t *input = arguments->image_input, *options = json_object_get(input, "options");
+    // A lower precision makes it another model, to a record of any age.
+    return required(json_pack(
+        "{so so sI so so so s[OO]}", "model",
+        hash_to_json(hash_file(arguments->model) + arguments->load.precision), "preparation",
+        json_sprintf("%s; %s", text_at(input, "geometry"), text_at(input, "colours")), "--top",
+        (json_int_t)ranking->top, labels_key, hash_to_json(hash_labels(ranking->labels)), "value of an input",
+        hash_to_json(hash_other_inputs(session)), "model, whose external data differs",
+        hash_to_json(hash_external_data(session->model)), "preparation, which rounds otherwise",
+        json_object_get(options, "center_rounds_down"), json_object_get(options, "horizontal_first")));
+}
+
+// The file's lines as they stand, if each holds the label of its place. Release 0.1.0 took them so, with any
+// number in front.
+static json_t *whole_lines(const struct ranking *ranking)
+{
+    struct stat status;
+    json_t *whole = required(json_array());
+    if (stat(ranking->file, &status) != 0 || !S_ISREG(status.st_mode))
+        return whole;
+    struct lines lines = lines_open(ranking->file);
+    for (size_t i = 0; i < json_array_size(ranking->labels); i++) {
+        const char *line = lines_next(&lines, true);
+        if (line && strstr(line, json_string_value(json_array_get(ranking->labels, i))))
+            json_array_append_new(whole, json_string(line));
+    }
+    lines_close(&lines);
+    return whole;
+}
+
+// The rest of a job names its classes as its first lines do. They have no labels if none were found then.
+static void keep_earlier_labels(const json_t *earlier, struct ranking *ranking)
+{
+    uint64_t hash = strtoull(text_at(earlier, labels_key), NULL, 16);
+    if (!earlier || !ranking->labels || hash == hash_labels(ranking->labels))
+        return;
+    json_auto_t *labels = ranking->is_asked ? whole_lines(ranking) : NULL;
+    if (hash == hash_labels(labels) && (hash || !ranking->is_asked)) {
+        json_decref(ranking->labels);
+        ranking->labels = json_incref(labels);
+    }
+}
+
+void job_record_keep(const struct results_file *results, const struct session *session,
+                     struct ranking *ranking)
+{
+    AUTO_FREE char *path = results->is_regular_file ? realpath(results->path, NULL) : NULL;
+    if (!path)
+        return;
+    const char *name = strrchr(path, '/') + 1;
+    AUTO_FREE char *record = format_text("%.*s.%s.job", (int)(name - path), path, name);
+    json_auto_t *earlier = results->earlier_count ? json_load_file(record, 0, NULL) : NULL;
+    if (results->earlier_count && !earlier)
         note("cannot read '%s', so the earlier lines are taken to be from the same model and flags", record);
-    const char *key = NULL;
-    json_object_foreach(earlier, key, value)
-    {
+    json_object_set_new(earlier, "preparation", in_one_spelling(text_at(earlier, "preparation")));
+    keep_earlier_labels(earlier, ranking);
+
+    json_auto_t *job = describe_job(session, ranking);
+    const char *key;
+    json_t *value;
+    json_object_foreach (earlier, key, value) {
         if (!json_equal(value, json_object_get(job, key)))
             stop(EXIT_BAD_USAGE,
                  "cannot resume: '%s' was made with another %s; write to a new file, or remove '%s' to go on "
                  "all the same",
-                 results, key, record);
+                 results->path, key, record);
     }
-    json_decref(earlier);
-}
-
-void job_record_keep(const struct results_file *results, const struct arguments *arguments,
-                     const struct session *session, const json_t *labels)
-{
-    char *path = results->is_regular_file ? realpath(results->path, NULL) : NULL;
-    if (!path)
-        return;
-    const char *name = strrchr(path, '/') + 1;
-    char *record = format_text("%.*s.%s.job", (int)(name - path), path, name);
-    json_t *job = describe_job(arguments, session, labels);
-    if (results->earlier_count)
-        compare_jobs(results->path, record, job);
-    char *text = json_to_text(job, 2);
-    clear_detour(record);
-    if (ingot_file_write(record, text, strlen(text)) != INGOT_OK)
+    remove_link_or_device(record);
+    if (save_text(record, json_to_text(job, 2)) != INGOT_OK)
         note("cannot write '%s', so --resume will not notice another model or other flags", record);
-    free(text);
-    json_decref(job);
-    free(record);
-    free(path);
 }

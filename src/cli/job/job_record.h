@@ -3,10 +3,12 @@
 #define INGOT_CLI_JOB_JOB_RECORD_H
 
 #include "job/results_file.h"
+#include "session/classes.h"
 #include "session/session.h"
 
-// Stops if the earlier lines came from another job. Otherwise it records this one.
-void job_record_keep(const struct results_file *results, const struct arguments *arguments,
-                     const struct session *session, const json_t *labels);
+// Stops if the earlier lines came from another job. Otherwise it records this one. The labels may change to
+// those that the earlier lines have.
+void job_record_keep(const struct results_file *results, const struct session *session,
+                     struct ranking *ranking);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "files/whole_file.h"
+#include "files/photo_file.h"
 
 enum { MOST_BATCH_BYTES = 256 << 20 }; // of files; a batch that reaches it is cut short
 
@@ -13,16 +13,16 @@ const char *const batch_tensor_names[] = {"pixels", "errors", "crop", "scale", "
 
 static const char *input_name(const struct photo_batches *batches)
 {
-    return text_at(batches->arguments->preparation->input, "name");
+    return text_at(batches->session->arguments->image_input, "name");
 }
 
-void photo_batches_load(struct photo_batches *batches)
+static void load_decoder(struct photo_batches *batches)
 {
-    const struct arguments *arguments = batches->arguments;
+    const struct arguments *arguments = batches->session->arguments;
     char *names[BATCH_TENSORS];
     for (size_t i = 0; i < BATCH_TENSORS; i++)
         names[i] = format_text("%s.%s", input_name(batches), batch_tensor_names[i]);
-    ingot_preprocess preprocess = arguments->preparation->preprocess;
+    ingot_preprocess preprocess = arguments->preprocess;
     preprocess.skip_errors = true;
     ingot_options options = INGOT_OPTIONS_INIT;
     options.threads = arguments->load.threads;
@@ -36,7 +36,6 @@ void photo_batches_load(struct photo_batches *batches)
     options.output_count = BATCH_TENSORS;
     options.preprocess = &preprocess;
     check(ingot_load(arguments->model, &options, &batches->model));
-    check(ingot_context_create(batches->model, &batches->context));
     for (size_t i = 0; i < BATCH_TENSORS; i++)
         free(names[i]);
 }
@@ -45,34 +44,28 @@ void photo_batches_load(struct photo_batches *batches)
 
 static char *next_photo(struct photo_batches *batches, bool wait)
 {
-    const struct arguments *arguments = batches->arguments;
-    for (char *path; (path = photo_walk_next(&batches->walk, wait)); free(path)) {
-        if (batches->position++ % arguments->shard_count != arguments->shard)
-            continue;
-        if (!results_claim(batches->results, path))
-            return path;
+    char *path;
+    for (; (path = photo_walk_next(&batches->walk, wait)) && results_claim(batches->results, path);
+         free(path))
         batches->progress->resumed++;
-    }
-    return NULL;
+    return path;
 }
 
 static void decode(const struct photo_batches *batches, struct photo_batch *batch,
-                   const struct whole_file *files)
+                   const struct photo_file *files)
 {
     int64_t rows = (int64_t)(batches->is_fixed ? batches->size : batch->count);
-    ingot_tensor *items = allocate((size_t)rows, sizeof *items);
+    AUTO_FREE ingot_tensor *items = allocate((size_t)rows, sizeof *items);
     for (int64_t i = 0; i < rows; i++)
-        items[i] = whole_file_tensor(&files[i]);
-    check(ingot_set_input(batches->context, input_name(batches),
-                          &(ingot_tensor){INGOT_SEQUENCE, 1, &rows, items}));
-    check(ingot_run(batches->context));
-    free(items);
-    for (size_t i = 0; i < BATCH_TENSORS; i++) {
-        ingot_tensor *tensor = &batch->tensors[i];
-        check(ingot_take_output(batches->context, i, tensor));
-        tensor->shape = memcpy(batch->shapes[i], tensor->shape, (size_t)tensor->rank * sizeof *tensor->shape);
-    }
-    const char *const *errors = batch->tensors[BATCH_ERRORS].data;
+        items[i] = photo_file_tensor(&files[i]);
+    // The decoding reads none of the other inputs, but a run needs them all.
+    size_t count = batches->session->input_count;
+    AUTO_FREE ingot_named_tensor *inputs = allocate(count + 1, sizeof *inputs);
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = batches->session->inputs[i];
+    inputs[count] = (ingot_named_tensor){input_name(batches), {INGOT_SEQUENCE, 1, &rows, items}};
+    check(ingot_model_run(batches->model, inputs, count + 1, NULL, batch->values, BATCH_TENSORS, NULL));
+    const char *const *errors = ingot_value_tensor(batch->values[BATCH_ERRORS])->data;
     for (size_t i = 0; i < batch->count; i++)
         batch->errors[i] = files[i].error ?: *errors[i] ? required(strdup(errors[i])) : NULL;
 }
@@ -86,9 +79,9 @@ static struct photo_batch *make_batch(struct photo_batches *batches)
     struct photo_batch *batch = allocate(1, sizeof *batch);
     batch->paths = allocate(batches->size, sizeof *batch->paths);
     batch->errors = allocate(batches->size, sizeof *batch->errors);
-    struct whole_file *files = allocate(batches->size, sizeof *files);
+    AUTO_FREE struct photo_file *files = allocate(batches->size, sizeof *files);
     for (int64_t bytes = 0; path;) {
-        files[batch->count] = whole_file_read(path, LARGEST_PHOTO);
+        files[batch->count] = photo_file_read(path);
         bytes += files[batch->count].size;
         batch->paths[batch->count++] = path;
         path = batch->count < batches->size && bytes < MOST_BATCH_BYTES ? next_photo(batches, false) : NULL;
@@ -96,7 +89,6 @@ static struct photo_batch *make_batch(struct photo_batches *batches)
     decode(batches, batch, files);
     for (size_t i = 0; i < batch->count; i++)
         free(files[i].data);
-    free(files);
     return batch;
 }
 
@@ -120,9 +112,8 @@ static void *decode_ahead(void *argument)
 
 void photo_batches_start(struct photo_batches *batches)
 {
-    const struct arguments *arguments = batches->arguments;
-    batches->walk =
-        (struct photo_walk){.operands = arguments->inputs, .operand_count = arguments->input_count};
+    load_decoder(batches);
+    batches->walk = (struct photo_walk){.arguments = batches->session->arguments};
     pthread_mutex_init(&batches->lock, NULL);
     pthread_cond_init(&batches->changed, NULL);
     int failure = pthread_create(&batches->thread, NULL, decode_ahead, batches);
@@ -149,7 +140,7 @@ void photo_batch_free(struct photo_batch *batch)
         free(batch->errors[i]);
     }
     for (size_t i = 0; i < BATCH_TENSORS; i++)
-        ingot_free(batch->tensors[i].data);
+        ingot_value_free(batch->values[i]);
     free(batch->paths);
     free(batch->errors);
     free(batch);
@@ -160,6 +151,5 @@ void photo_batches_end(struct photo_batches *batches)
     pthread_join(batches->thread, NULL);
     pthread_cond_destroy(&batches->changed);
     pthread_mutex_destroy(&batches->lock);
-    ingot_context_free(batches->context);
     ingot_model_free(batches->model);
 }

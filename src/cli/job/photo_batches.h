@@ -4,10 +4,10 @@
 
 #include <pthread.h>
 
-#include "arguments/arguments.h"
 #include "job/photo_walk.h"
 #include "job/progress.h"
 #include "job/results_file.h"
+#include "session/session.h"
 
 // The tensors that the image operator gives, each with a row for each photo.
 enum { BATCH_PIXELS, BATCH_ERRORS, BATCH_CROP, BATCH_SCALE, BATCH_OFFSET, BATCH_PADDING, BATCH_TENSORS };
@@ -17,22 +17,19 @@ struct photo_batch {
     size_t count; // of photos; for a model whose batch is fixed, blank rows may follow them
     char **paths;
     char **errors; // NULL for a good photo
-    ingot_tensor tensors[BATCH_TENSORS];
-    int64_t shapes[BATCH_TENSORS][4];
+    ingot_value *values[BATCH_TENSORS];
 };
 
 // The caller sets the first group, and may read `walk` after photo_batches_end().
 struct photo_batches {
-    const struct arguments *arguments;
+    const struct session *session;
     struct results_file *results; // whose photos are left out
     struct progress *progress;
     size_t size;
     bool is_fixed;
 
     struct photo_walk walk;
-    size_t position;    // in the walk
     ingot_model *model; // the image operator alone
-    ingot_context *context;
     pthread_t thread;
     pthread_mutex_t lock; // for the rest
     pthread_cond_t changed;
@@ -40,8 +37,6 @@ struct photo_batches {
     bool is_over;
 };
 
-// Loading checks the preparation, so that it can come before anything is written.
-void photo_batches_load(struct photo_batches *batches);
 void photo_batches_start(struct photo_batches *batches);
 struct photo_batch *photo_batches_next(struct photo_batches *batches); // NULL after the last
 void photo_batch_free(struct photo_batch *batch);

@@ -2,13 +2,12 @@
 #ifndef INGOT_CLI_JOB_PHOTO_JOB_H
 #define INGOT_CLI_JOB_PHOTO_JOB_H
 
-#include "arguments/arguments.h"
+#include "session/classes.h"
 
 // Whether there is a folder, a list, more than one photo, or an option that only a job has.
 bool is_photo_job(const struct arguments *arguments);
 
-// Writes a line of JSON for each photo. If any was bad, it stops the program at the end. `labels` may be
-// NULL.
-void photo_job_run(const struct arguments *arguments, const json_t *labels);
+// Writes a line of JSON for each photo. If any was bad, it stops the program at the end.
+void photo_job_run(const struct arguments *arguments, struct ranking *ranking);
 
 #endif

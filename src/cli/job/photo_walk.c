@@ -139,20 +139,18 @@ static char *step_in_folder(struct photo_walk *walk)
 
 static char *step_to_operand(struct photo_walk *walk)
 {
-    walk->at_end = walk->next_operand == walk->operand_count;
+    walk->at_end = walk->next_operand == walk->arguments->photo_count;
     if (walk->at_end)
         return NULL;
-    const struct operand *operand = &walk->operands[walk->next_operand++];
-    if (operand->kind == OPERAND_LIST) {
+    const struct operand *operand = &walk->arguments->photos[walk->next_operand++];
+    if (operand->kind == OPERAND_LIST)
         walk->list = lines_open(operand->path);
-        walk->list.may_use_nuls = true;
-    }
     if (operand->kind == OPERAND_FOLDER && !enter_folder(walk, operand->path))
         stop_unreadable(operand->path);
     return operand->kind == OPERAND_PHOTO ? required(strdup(operand->path)) : NULL;
 }
 
-char *photo_walk_next(struct photo_walk *walk, bool wait)
+static char *next_of_any_shard(struct photo_walk *walk, bool wait)
 {
     char *path = NULL;
     while (!path && !walk->at_end) {
@@ -168,6 +166,15 @@ char *photo_walk_next(struct photo_walk *walk, bool wait)
         else
             break;
     }
+    return path;
+}
+
+char *photo_walk_next(struct photo_walk *walk, bool wait)
+{
+    char *path;
+    while ((path = next_of_any_shard(walk, wait)) &&
+           walk->found++ % walk->arguments->shard_count != walk->arguments->shard)
+        free(path);
     return path;
 }
 

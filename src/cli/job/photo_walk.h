@@ -2,13 +2,13 @@
 #ifndef INGOT_CLI_JOB_PHOTO_WALK_H
 #define INGOT_CLI_JOB_PHOTO_WALK_H
 
-#include "arguments/operand.h"
+#include "arguments/arguments.h"
 #include "files/lines.h"
 
-// Starts as {.operands, .operand_count}, of which it passes over the tensors.
+// Starts as {.arguments}, whose shard it takes.
 struct photo_walk {
-    const struct operand *operands;
-    size_t operand_count;
+    const struct arguments *arguments;
+    size_t found;       // photos of all shards
     size_t passed_over; // files in folders that are not named as images
     bool at_end;
 

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "job/photo_walk.h"
-#include "session/session.h"
 
 enum { BAR_WIDTH = 20 };
 static const double seconds_between_draws = 0.1;
@@ -15,8 +14,8 @@ static const double seconds_between_draws = 0.1;
 // A pipe can be read only once.
 static bool can_count(const struct arguments *arguments)
 {
-    for (size_t i = 0; i < arguments->input_count; i++) {
-        const struct operand *operand = &arguments->inputs[i];
+    for (size_t i = 0; i < arguments->photo_count; i++) {
+        const struct operand *operand = &arguments->photos[i];
         struct stat status;
         if (operand->kind == OPERAND_LIST && (strcmp(operand->path, "-") == 0 ||
                                               stat(operand->path, &status) != 0 || !S_ISREG(status.st_mode)))
@@ -28,11 +27,10 @@ static bool can_count(const struct arguments *arguments)
 static void *count_photos(void *argument)
 {
     struct progress *progress = argument;
-    const struct arguments *arguments = progress->arguments;
-    struct photo_walk walk = {.operands = arguments->inputs, .operand_count = arguments->input_count};
-    size_t position = 0, count = 0;
+    struct photo_walk walk = {.arguments = progress->arguments};
+    size_t count = 0;
     for (char *path; !progress->over && (path = photo_walk_next(&walk, true)); free(path))
-        count += position++ % arguments->shard_count == arguments->shard;
+        count++;
     photo_walk_close(&walk);
     progress->total = count;
     return NULL;
@@ -75,9 +73,8 @@ void progress_draw(struct progress *progress)
         return;
     struct text text;
     write_progress(text_start(&text), progress, now);
-    char *line = text_finish(&text);
+    AUTO_FREE char *line = text_finish(&text);
     show_status(line);
-    free(line);
     progress->drawn_at = now;
 }
 

@@ -11,11 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <ingot/output.h>
 #include <xxhash.h>
 
 #include "files/csv.h"
-#include "files/whole_file.h"
+#include "files/lines.h"
 
 static const char line_start[] = "{\"file\": ";
 
@@ -50,8 +49,8 @@ static void cut_off(const struct results_file *results, size_t last_bytes)
         stop_unwritable(results);
 }
 
-// A file that cannot take it all is cut back, so that it ends with a whole line.
-static void append(const struct results_file *results, const char *text)
+// Frees the text. A file that cannot take it all is cut back, so that it ends with a whole line.
+static void append(const struct results_file *results, char *text)
 {
     for (size_t written = 0, length = strlen(text); written < length;) {
         ssize_t count = TEMP_FAILURE_RETRY(write(results->descriptor, text + written, length - written));
@@ -64,11 +63,6 @@ static void append(const struct results_file *results, const char *text)
         }
         written += (size_t)count;
     }
-}
-
-static void append_and_free(const struct results_file *results, char *text)
-{
-    append(results, text);
     free(text);
 }
 
@@ -90,11 +84,10 @@ static bool note_earlier(struct results_file *results, const char *text, size_t 
     size_t start = byte_order_mark_length(text);
     if (start + strspn(text + start, " \t\r\n") == length)
         return true;
-    json_t *line = json_loadb(text + start, length - start, JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *line = json_loadb(text + start, length - start, JSON_DECODE_INT_AS_REAL, NULL);
     bool is_result = json_is_string(json_object_get(line, "file"));
     if (is_result)
         add_earlier(results, hash_of(results, line));
-    json_decref(line);
     return is_result;
 }
 
@@ -108,7 +101,7 @@ static bool is_unfinished(const char *text, size_t length)
 // Both return whether the last line that stays lacks its ending.
 static bool read_json_lines(struct results_file *results, FILE *stream)
 {
-    char *text = NULL;
+    AUTO_FREE char *text = NULL;
     size_t capacity = 0, number = 1;
     bool lacks_ending = false;
     for (ssize_t length; (length = getline(&text, &capacity, stream)) > 0; number++) {
@@ -122,7 +115,6 @@ static bool read_json_lines(struct results_file *results, FILE *stream)
                  "each line, in UTF-8",
                  number, results->path);
     }
-    free(text);
     return lacks_ending;
 }
 
@@ -163,7 +155,7 @@ static void read_earlier(struct results_file *results)
         stop_unreadable(results->path);
     fclose(stream);
     if (lacks_ending)
-        append(results, "\n");
+        append(results, format_text("\n"));
     if (results->earlier)
         qsort(results->earlier, results->earlier_count, sizeof *results->earlier, compare_hashes);
     results->claims = allocate(results->earlier_count, sizeof *results->claims);
@@ -189,10 +181,9 @@ static struct results_file open_for_the_end(const char *path, enum result_format
     if (resume)
         stop(EXIT_BAD_USAGE, "--resume needs a .jsonl or .csv file, since '%s' is written only at the end",
              path);
-    char *copy = required(strdup(path));
+    AUTO_FREE char *copy = required(strdup(path));
     if (access(path, W_OK) != 0 && access(dirname(copy), W_OK) != 0)
         stop_unwritable(&(struct results_file){.path = path});
-    free(copy);
     if (format == RESULTS_JSON)
         return (struct results_file){.path = path, .format = format, .lines = required(json_array())};
     return (struct results_file){
@@ -227,11 +218,9 @@ struct results_file results_open(const char *path, bool resume)
 
 void results_close(struct results_file *results)
 {
-    append_and_free(results, table_finish(&results->table));
+    append(results, table_finish(&results->table));
     if (results->lines) {
-        char *text = json_to_text(results->lines, 0);
-        check(ingot_file_write(results->path, text, strlen(text)));
-        free(text);
+        check(save_text(results->path, json_to_text(results->lines, 0)));
         json_decref(results->lines);
     } else if (results->path && close(results->descriptor) != 0) {
         stop_unwritable(results);
@@ -246,9 +235,8 @@ bool results_claim(struct results_file *results, const char *photo)
 {
     if (!results->earlier_count)
         return false;
-    json_t *line = results_line(photo);
+    json_auto_t *line = results_line(photo);
     uint64_t hash = hash_of(results, line);
-    json_decref(line);
     size_t first = 0;
     for (size_t end = results->earlier_count; first < end;) {
         size_t middle = first + (end - first) / 2;
@@ -270,11 +258,10 @@ json_t *results_line(const char *photo)
     if (strcmp(text_at(line, "file"), photo) == 0)
         return line;
     // JSON holds only UTF-8, so any other name is also given exactly.
-    char *hex = allocate(strlen(photo) + 1, 2);
+    AUTO_FREE char *hex = allocate(strlen(photo) + 1, 2);
     for (size_t i = 0; photo[i]; i++)
         snprintf(hex + 2 * i, 3, "%02x", (unsigned char)photo[i]);
     json_object_set_new(line, "file_hex", json_string(hex));
-    free(hex);
     return line;
 }
 
@@ -283,8 +270,8 @@ void results_write(struct results_file *results, json_t *line)
     if (results->format == RESULTS_JSON)
         json_array_append(results->lines, line);
     else if (results->format == RESULTS_CSV)
-        append_and_free(results, table_add(&results->table, results->path, line));
+        append(results, table_add(&results->table, results->path, line));
     else
-        append_and_free(results, json_to_text(line, 0));
+        append(results, json_to_text(line, 0));
     json_decref(line);
 }

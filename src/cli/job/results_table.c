@@ -2,35 +2,30 @@
 // short.
 #include "job/results_table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "files/csv.h"
 
 // Places count from 1, as in class_1. Several rows of scores give class_0_1, class_1_1 and so on.
-static void add_top(struct csv_row *row, const char *prefix, const json_t *top)
+static void add_top(struct csv_row row, const char *prefix, const json_t *top)
 {
     for (size_t i = 0; i < json_array_size(top); i++) {
         json_t *entry = json_array_get(top, i), *value = NULL;
-        char *place = format_text("%s_%zu", prefix, i + !json_is_array(entry));
+        AUTO_FREE char *place = format_text("%s_%zu", prefix, i + !json_is_array(entry));
         add_top(row, place, entry);
         const char *key = NULL;
-        json_object_foreach(entry, key, value)
-        {
-            char *name = format_text("%s%s", key, place);
+        json_object_foreach (entry, key, value) {
+            AUTO_FREE char *name = format_text("%s%s", key, place);
             csv_add(row, name, value);
-            free(name);
         }
-        free(place);
     }
 }
 
-static void add_members(struct csv_row *row, json_t *object, bool is_line)
+static void add_members(struct csv_row row, json_t *object, bool is_line)
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(object, key, value)
-    {
+    json_object_foreach (object, key, value) {
         if (is_line && strcmp(key, "top") == 0)
             add_top(row, "", value);
         else if (is_line && strcmp(key, "outputs") == 0)
@@ -40,41 +35,33 @@ static void add_members(struct csv_row *row, json_t *object, bool is_line)
     }
 }
 
-static void write_cells(FILE *stream, const json_t *cells)
-{
-    char *text = csv_line(cells);
-    fputs(text, stream);
-    free(text);
-}
-
 static void write_waiting(struct results_table *table, FILE *stream)
 {
     for (size_t i = 0; i < json_array_size(table->waiting); i++) {
         const json_t *line = json_array_get(table->waiting, i);
-        json_t *cells = required(json_pack("[O]", json_object_get(line, "file")));
+        json_auto_t *cells = required(json_pack("[O]", json_object_get(line, "file")));
         while (json_array_size(cells) + 1 < json_array_size(table->columns))
             json_array_append(cells, json_null());
         json_array_append(cells, json_object_get(line, "error"));
-        write_cells(stream, cells);
-        json_decref(cells);
+        csv_write(stream, cells);
     }
     json_array_clear(table->waiting);
 }
 
 static void write_good(struct results_table *table, const char *path, json_t *line, FILE *stream)
 {
-    struct csv_row row = csv_row_create();
-    add_members(&row, line, true);
-    csv_add(&row, "error", NULL);
+    json_auto_t *names = required(json_array()), *cells = required(json_array());
+    struct csv_row row = {names, cells};
+    add_members(row, line, true);
+    csv_add(row, "error", NULL);
     if (!table->columns)
-        write_cells(stream, table->columns = json_incref(row.names));
+        csv_write(stream, table->columns = json_incref(row.names));
     if (!json_equal(table->columns, row.names))
         stop(EXIT_BAD_DATA,
              "the results for '%s' do not fit the columns of '%s'; write a .jsonl, or a new file",
              text_at(line, "file"), path);
     write_waiting(table, stream);
-    write_cells(stream, row.cells);
-    csv_row_free(&row);
+    csv_write(stream, row.cells);
 }
 
 char *table_add(struct results_table *table, const char *path, json_t *line)
@@ -96,7 +83,7 @@ char *table_finish(struct results_table *table)
     struct text text;
     FILE *stream = text_start(&text);
     if (json_array_size(table->waiting)) {
-        write_cells(stream, table->columns = required(json_pack("[ss]", "file", "error")));
+        csv_write(stream, table->columns = required(json_pack("[ss]", "file", "error")));
         write_waiting(table, stream);
     }
     json_decref(table->columns);

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "files/arrays_file.h"
-#include "session/photo_input.h"
+#include "files/result_format.h"
 #include "session/tensor.h"
 
 static const char paths_name[] = "file";
@@ -61,7 +60,7 @@ static void fill_to(struct stack *stack, size_t rows)
 void stacked_set_output(struct stacked_outputs *stacked, size_t index, const ingot_tensor *row)
 {
     const char *name = ingot_output(stacked->model, index)->name;
-    check_is_array(name, row);
+    check_is_array(&(ingot_named_tensor){name, *row});
     struct stack *stack = &stacked->stacks[index];
     bool is_first = stack->row.type == INGOT_UNDEFINED, fits = is_first || row->rank == stack->row.rank;
     if (is_first)
@@ -83,7 +82,7 @@ void stacked_set_output(struct stacked_outputs *stacked, size_t index, const ing
 void stacked_save_and_free(struct stacked_outputs *stacked)
 {
     size_t count = ingot_output_count(stacked->model), rows = json_array_size(stacked->photos);
-    ingot_named_tensor *arrays = allocate(count + 1, sizeof *arrays);
+    AUTO_FREE ingot_named_tensor *arrays = allocate(count + 1, sizeof *arrays);
     for (size_t i = 0; i < count; i++) {
         struct stack *stack = &stacked->stacks[i];
         fill_to(stack, rows);
@@ -99,7 +98,6 @@ void stacked_save_and_free(struct stacked_outputs *stacked)
         save_arrays(stacked->path, arrays, count + 1);
     for (size_t i = 0; i <= count; i++)
         free(arrays[i].tensor.data);
-    free(arrays);
     json_decref(stacked->photos);
     free(stacked->stacks);
     free(stacked);

@@ -1,23 +1,44 @@
-// Reads label files, and ranks scores.
+// Chooses the labels, and ranks scores.
 #include "session/classes.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "files/lines.h"
+enum { DEFAULT_TOP = 5 };
 
-json_t *labels_read(const char *path)
+struct ranking ranking_choose(const struct arguments *arguments)
 {
-    struct lines lines = lines_open(path);
-    json_t *labels = required(json_array());
-    for (const char *line; (line = lines_next(&lines, true));)
-        if (json_array_append_new(labels, json_string(line)) != 0)
-            lines_refuse_encoding(&lines);
-    lines_close(&lines);
-    size_t count = json_array_size(labels);
-    while (count > 0 && json_string_length(json_array_get(labels, count - 1)) == 0)
-        json_array_remove(labels, --count);
-    return labels;
+    const char *path = arguments->labels;
+    struct ranking ranking = {(size_t)arguments->top ?: path ? DEFAULT_TOP : 0, .is_asked = path};
+    char *text = NULL;
+    if (path)
+        check(ingot_labels_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &text));
+    else if (ranking.top && ingot_labels_find(arguments->model, &text) != INGOT_OK)
+        note("the classes get no names: %s", ingot_error_message());
+    json_auto_t *found = text ? json_from_library(text) : NULL;
+    if (*text_at(found, "file")) {
+        ranking.labels = json_incref(json_object_get(found, "labels"));
+        ranking.file = format_text("%s", text_at(found, "file"));
+    }
+    return ranking;
+}
+
+// A list that is one line too long would otherwise misname every class.
+void ranking_fit(struct ranking *ranking, const ingot_named_tensor *outputs, size_t count)
+{
+    size_t most = 0, labels = json_array_size(ranking->labels);
+    for (size_t i = 0; i < count; i++) {
+        size_t classes = class_count(&outputs[i].tensor);
+        if (!ranking->labels || classes == labels)
+            return;
+        most = classes > most ? classes : most;
+    }
+    if (ranking->is_asked)
+        stop(EXIT_BAD_DATA, "expected %zu labels, one a line, but '%s' has %zu", most, ranking->file, labels);
+    note("the classes get no names: there are %zu, but '%s' has %zu", most, ranking->file, labels);
+    json_decref(ranking->labels);
+    ranking->labels = NULL;
 }
 
 size_t class_count(const ingot_tensor *scores)
@@ -30,63 +51,39 @@ size_t class_count(const ingot_tensor *scores)
     return (size_t)scores->shape[axis];
 }
 
-struct candidate {
-    double score;
-    size_t index;
-};
-
-// NaN goes first, so that it is seen, and ties go by index.
-static int compare_candidates(const void *left, const void *right)
+bool is_ranked(const struct ranking *ranking, const ingot_tensor *output)
 {
-    const struct candidate *a = left, *b = right;
-    if (!isnan(a->score) != !isnan(b->score))
-        return isnan(a->score) ? -1 : 1;
-    if (islessgreater(a->score, b->score))
-        return a->score > b->score ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
+    size_t classes = class_count(output);
+    return ranking->top && classes && (!ranking->is_asked || classes == json_array_size(ranking->labels));
 }
 
-json_t *best_classes(const ingot_tensor *scores, size_t limit, const json_t *labels)
+// Of indices into the scores. NaN goes first, so that it is seen, and ties go by index.
+static int compare_classes(const void *left, const void *right, void *scores)
 {
-    size_t classes = class_count(scores);
-    struct candidate *candidates = allocate(classes, sizeof *candidates);
+    size_t i = *(const size_t *)left, j = *(const size_t *)right;
+    double a = ((const double *)scores)[i], b = ((const double *)scores)[j];
+    if (!isnan(a) != !isnan(b))
+        return isnan(a) ? -1 : 1;
+    return islessgreater(a, b) ? (a < b) - (a > b) : (i > j) - (i < j);
+}
+
+json_t *best_classes(const struct ranking *ranking, const ingot_tensor *scores, size_t classes)
+{
+    const json_t *labels = json_array_size(ranking->labels) == classes ? ranking->labels : NULL;
+    AUTO_FREE double *numbers = allocate(classes, sizeof *numbers);
+    AUTO_FREE size_t *order = allocate(classes, sizeof *order);
     json_t *rows = required(json_array());
-    for (size_t start = 0; classes && start < tensor_count(scores); start += classes) {
+    for (size_t start = 0; start < tensor_count(scores); start += classes) {
+        check(ingot_convert(scores->type, element_at(scores, start), INGOT_FLOAT64, numbers, classes));
         for (size_t i = 0; i < classes; i++)
-            candidates[i] = (struct candidate){element_get(scores, start + i), i};
-        qsort(candidates, classes, sizeof *candidates, compare_candidates);
+            order[i] = i;
+        qsort_r(order, classes, sizeof *order, compare_classes, numbers);
         json_t *row = required(json_array());
-        for (size_t place = 0; place < limit && place < classes; place++) {
-            size_t index = candidates[place].index;
-            json_array_append_new(row, json_pack("{sI so sO*}", "class", (json_int_t)index, "score",
-                                                 element_to_json(scores, start + index), "label",
-                                                 json_array_get(labels, index)));
-        }
+        for (size_t place = 0; place < ranking->top && place < classes; place++)
+            json_array_append_new(row, json_pack("{sI so sO*}", "class", (json_int_t)order[place], "score",
+                                                 element_to_json(scores, start + order[place]), "label",
+                                                 json_array_get(labels, order[place])));
         json_array_append_new(rows, row);
     }
-    free(candidates);
     return rows;
-}
-
-static void print_class(const json_t *entry)
-{
-    const json_t *score = json_object_get(entry, "score");
-    print("  %5.0f  ", number_at(entry, "class"));
-    if (json_is_real(score))
-        print("%9.4f", json_real_value(score));
-    else
-        print_element(score);
-    const char *label = text_at(entry, "label");
-    print_line("%s%s", *label ? "  " : "", label);
-}
-
-void print_best_classes(const json_t *rows)
-{
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        if (json_array_size(rows) > 1)
-            print_line("  row %zu", i);
-        for (size_t place = 0; place < json_array_size(row); place++)
-            print_class(json_array_get(row, place));
-    }
 }

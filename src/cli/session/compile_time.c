@@ -1,7 +1,7 @@
 // Prints a model's compile times from its statistics.
 #include "session/compile_time.h"
 
-#include "support/json.h"
+#include "support/model.h"
 
 static void note_blank_line(void)
 {
@@ -47,11 +47,8 @@ static void note_slowest_functions(const json_t *functions)
     note_blank_line();
 }
 
-void report_compile_time(const ingot_model *model)
+void report_compile_time(const json_t *stats)
 {
-    char *text = NULL;
-    check(ingot_model_stats(model, &text));
-    json_t *stats = json_from_library(text);
     note_stages(stats);
     note_line("%.0f kernels; functions: %.0f generated (%.0f compiled, %.0f found in the cache), %.0f reused",
               number_at(stats, "kernels"), number_at(stats, "kernels_generated"),
@@ -61,13 +58,13 @@ void report_compile_time(const ingot_model *model)
     const json_t *slowest = json_object_get(stats, "slowest_to_compile");
     if (json_array_size(slowest))
         note_slowest_functions(slowest);
-    json_decref(stats);
 }
 
 void report_time_of_load(const char *path, const ingot_options *options)
 {
     ingot_model *model = NULL;
     check(ingot_load(path, options, &model));
-    report_compile_time(model);
+    json_auto_t *stats = model_stats(model);
+    report_compile_time(stats);
     ingot_model_free(model);
 }

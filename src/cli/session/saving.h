@@ -4,7 +4,8 @@
 
 #include "session/session.h"
 
-// Writes a file or a folder, as the name says, and sets "file" in each output's report.
+// After session_outputs(). Writes a file or a folder, as the name says, and sets "file" in each output's
+// report.
 void save_outputs(const struct session *session, const char *path, json_t *reports);
 
 #endif

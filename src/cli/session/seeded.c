@@ -70,47 +70,62 @@ static enum filling choose_filling(const char *name, const ingot_tensor *tensor)
     return tensor_count(tensor) == 1 ? ONES : IDS;
 }
 
+// Fractions have no more bits than the type keeps, so that none is rounded up to 1.
 static void fill(const ingot_tensor *tensor, enum filling filling, const struct plan *plan, uint16_t seed[3])
 {
-    size_t count = tensor_count(tensor);
+    size_t count = tensor_count(tensor), bytes = ingot_type_size(tensor->type);
     size_t row = tensor->rank ? (size_t)tensor->shape[tensor->rank - 1] : 1;
+    double steps = bytes > 2 ? 1 << 24 : bytes == 2 ? 1 << 8 : 2;
     double id_limit = tensor->type == INGOT_BOOL ? 2 : (double)plan->id_limit;
     for (size_t i = 0; i < count; i++) {
         double uniform = erand48(seed);
         const double values[] = {
-            [UNIFORM] = uniform,
+            [UNIFORM] = floor(uniform * steps) / steps,
             [IDS] = floor(uniform * id_limit),
             [POSITIONS] = (double)(i % row),
             [ZEROS] = 0,
             [ONES] = 1,
             [RATE] = SAMPLE_RATE,
         };
-        element_set(tensor, i, values[filling]);
+        check(ingot_convert(INGOT_FLOAT64, &values[filling], tensor->type, element_at(tensor, i), 1));
     }
 }
 
-ingot_tensor *seeded_inputs(const ingot_model *model, int attempt)
+static ingot_tensor allocate_input(const ingot_port *port, const struct plan *plan, json_t *chosen)
+{
+    if (port->rank < 0 || !is_real_type(port->type))
+        stop(EXIT_BAD_DATA, "cannot make up input '%s', %s; give it a file", port->name,
+             port->rank < 0 ? "whose rank the model leaves open" : "which holds no real numbers");
+    int64_t *shape = allocate((size_t)port->rank, sizeof *shape);
+    size_t count = 1;
+    for (int axis = 0; axis < port->rank; axis++) {
+        shape[axis] = choose_size(port, axis, plan, chosen);
+        if (__builtin_mul_overflow(count, shape[axis], &count))
+            stop(EXIT_BAD_DATA, "an input has too many elements to fit in memory");
+    }
+    void *data = calloc(count ?: 1, ingot_type_size(port->type));
+    if (!data)
+        stop(EXIT_BAD_DATA, "out of memory for an input of %zu %s elements", count,
+             ingot_type_name(port->type));
+    return (ingot_tensor){port->type, port->rank, shape, data};
+}
+
+void seed_inputs(const ingot_model *model, int attempt, ingot_named_tensor *inputs)
 {
     const struct plan *plan = &plans[attempt];
-    ingot_tensor *inputs = allocate(ingot_input_count(model), sizeof *inputs);
-    json_t *chosen = required(json_object());
+    json_auto_t *chosen = required(json_object());
     uint16_t seed[3] = {1, 2, 3};
     for (size_t i = 0; i < ingot_input_count(model); i++) {
         const ingot_port *port = ingot_input(model, i);
-        if (port->rank < 0 || !is_real_type(port->type))
-            stop(EXIT_BAD_DATA, "cannot make up input '%s', %s; give it a file", port->name,
-                 port->rank < 0 ? "whose rank the model leaves open" : "which holds no real numbers");
-        int64_t *shape = allocate((size_t)port->rank, sizeof *shape);
-        for (int axis = 0; axis < port->rank; axis++)
-            shape[axis] = choose_size(port, axis, plan, chosen);
-        inputs[i] = tensor_create(port->type, port->rank, shape);
-        free(shape);
+        ingot_tensor *tensor = &inputs[i].tensor;
+        free((void *)tensor->shape);
+        free(tensor->data);
+        *tensor = allocate_input(port, plan, chosen);
+        inputs[i].name = inputs[i].name ?: format_text("%s", port->name);
         // The last attempt's integers are all 0, the one index that every table has.
         bool only_zeros = plan->id_limit == 1 && !is_float_type(port->type);
-        fill(&inputs[i], only_zeros ? ZEROS : choose_filling(port->name, &inputs[i]), plan, seed);
+        fill(tensor, only_zeros ? ZEROS : choose_filling(port->name, tensor), plan, seed);
     }
-    json_decref(chosen);
-    return inputs;
 }
 
 static void note_seeded_input(const ingot_port *port, const ingot_tensor *input)
@@ -122,14 +137,13 @@ static void note_seeded_input(const ingot_port *port, const ingot_tensor *input)
         fprintf(stream, "%s%s%s%lld", axis ? ", " : "", name ?: "", name ? "=" : "",
                 (long long)input->shape[axis]);
     }
-    char *sizes = text_finish(&text);
+    AUTO_FREE char *sizes = text_finish(&text);
     note_line("  %s  %s [%s]", port->name, ingot_type_name(port->type), sizes);
-    free(sizes);
 }
 
-void note_seeded_inputs(const ingot_model *model, const ingot_tensor *inputs)
+void note_seeded_inputs(const ingot_model *model, const ingot_named_tensor *inputs)
 {
     note("no inputs were given, so these are seeded (--dim NAME=SIZE sets a size):");
     for (size_t i = 0; i < ingot_input_count(model); i++)
-        note_seeded_input(ingot_input(model, i), &inputs[i]);
+        note_seeded_input(ingot_input(model, i), &inputs[i].tensor);
 }

@@ -6,10 +6,10 @@
 
 enum { SEEDED_ATTEMPTS = 6 };
 
-// An array with a tensor for each input, for free() and tensor_free(). Later attempts use shorter sequences
+// `inputs` has a place for each input, with zeros or the last attempt's. Later attempts use shorter sequences
 // and smaller integers.
-ingot_tensor *seeded_inputs(const ingot_model *model, int attempt);
+void seed_inputs(const ingot_model *model, int attempt, ingot_named_tensor *inputs);
 
-void note_seeded_inputs(const ingot_model *model, const ingot_tensor *inputs);
+void note_seeded_inputs(const ingot_model *model, const ingot_named_tensor *inputs);
 
 #endif

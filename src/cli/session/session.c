@@ -3,18 +3,31 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "session/classes.h"
+#include "files/photo_file.h"
 #include "session/compile_time.h"
-#include "session/library.h"
 #include "session/seeded.h"
 
-double seconds_now(void)
+static struct session the_session;
+
+// ---- Inputs ----
+
+const ingot_port *needed_input(const ingot_model *model, const char *name)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    for (size_t i = 0; i < ingot_input_count(model); i++)
+        if (strcmp(ingot_input(model, i)->name, name) == 0)
+            return ingot_input(model, i);
+    return NULL;
+}
+
+// `name` is NULL for a tensor that goes to the next input in order.
+static void add_input(struct session *session, const char *name, ingot_tensor tensor, const char *path)
+{
+    size_t count = ++session->input_count;
+    session->inputs = required(reallocarray(session->inputs, count, sizeof *session->inputs));
+    session->paths = required(reallocarray(session->paths, count, sizeof *session->paths));
+    session->inputs[count - 1] = (ingot_named_tensor){name, tensor};
+    session->paths[count - 1] = path;
 }
 
 // numpy.savez gives these names to arrays that have none.
@@ -27,100 +40,96 @@ static bool is_unnamed(const char *name)
 static void read_tensor_file(struct session *session, const struct operand *operand)
 {
     ingot_named_tensor *tensors = NULL;
-    size_t count = 0, first = session->file_count;
+    size_t count = 0, before = session->input_count;
     check(ingot_tensors_read(operand->path, &tensors, &count));
-    session->files = required(reallocarray(session->files, first + count + 1, sizeof *session->files));
-    for (size_t i = 0; i < count; i++) {
-        if (operand->name && count > 1 && strcmp(operand->name, tensors[i].name) != 0)
-            continue;
-        const char *name = operand->name ?: is_unnamed(tensors[i].name) ? NULL : tensors[i].name;
-        session->files[session->file_count++] =
-            (struct input_file){.name = name ? required(strdup(name)) : NULL,
-                                .path = operand->path,
-                                .tensor = &tensors[i].tensor,
-                                .is_lone_array = count == 1 && !operand->name};
-    }
-    if (session->file_count == first)
+    for (size_t i = 0; i < count; i++)
+        if (!operand->name || count == 1 || strcmp(operand->name, tensors[i].name) == 0)
+            add_input(session,
+                      operand->name
+                          ?: is_unnamed(tensors[i].name) ? NULL
+                                                         : tensors[i].name,
+                      tensors[i].tensor, operand->path);
+    if (session->input_count == before)
         stop(EXIT_BAD_DATA, "'%s' has no array '%s'", operand->path, operand->name);
-    session->files[first].memory = tensors;
 }
 
-// It leaves room for one more file.
-static void read_tensor_files(struct session *session, const struct arguments *arguments)
+static struct session *read_tensor_files(const struct arguments *arguments)
 {
-    session->files = allocate(1, sizeof *session->files);
-    session->image_input = arguments->preparation ? text_at(arguments->preparation->input, "name") : NULL;
-    for (size_t i = 0; i < arguments->input_count; i++)
-        if (arguments->inputs[i].kind == OPERAND_TENSOR)
-            read_tensor_file(session, &arguments->inputs[i]);
+    the_session.arguments = arguments;
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        if (arguments->operands[i].kind == OPERAND_TENSOR)
+            read_tensor_file(&the_session, &arguments->operands[i]);
+    return &the_session;
 }
 
-// They come last.
+static ingot_tensor read_photo(const struct operand *operand)
+{
+    if (operand->kind != OPERAND_PHOTO)
+        stop(EXIT_BAD_USAGE, "only 'ingot run' takes a folder or a list, such as '%s'", operand->path);
+    struct photo_file *file = allocate(1, sizeof *file);
+    *file = photo_file_read(operand->path);
+    if (file->error)
+        stop(EXIT_BAD_DATA, "'%s': %s", operand->path, file->error);
+    return photo_file_tensor(file);
+}
+
 static void read_photos(struct session *session, const struct arguments *arguments)
 {
-    if (!session->image_input)
-        return;
-    bool has_photos = false;
-    for (size_t i = 0; i < arguments->input_count; i++)
-        has_photos |= arguments->inputs[i].kind != OPERAND_TENSOR;
-    if (!has_photos)
-        stop(EXIT_BAD_USAGE, "with options for images, input '%s' needs an image file", session->image_input);
-    struct photo_input *photos = photo_input_read(arguments);
-    session->files[session->file_count++] = (struct input_file){
-        required(strdup(session->image_input)), photos->paths[0], &photos->sequence, .photos = photos};
+    const char *name = text_at(arguments->image_input, "name");
+    size_t count = session->photo_count = arguments->photo_count;
+    size_t fixed = (size_t)number_at(arguments->image_input, "batch"), length = fixed > count ? fixed : count;
+    if (!count)
+        stop(EXIT_BAD_USAGE, "with options for images, input '%s' needs an image file", name);
+    ingot_tensor *items = allocate(length, sizeof *items);
+    for (size_t i = 0; i < length; i++)
+        items[i] = i < count ? read_photo(&arguments->photos[i]) : items[i - count];
+    session->batch = (int64_t)length;
+    add_input(session, name, (ingot_tensor){INGOT_SEQUENCE, 1, &session->batch, items},
+              arguments->photos->path);
 }
 
-static struct photo_input *photos_of(const struct session *session)
+// Among the first `count` inputs.
+static bool is_given(const struct session *session, size_t count, const char *name)
 {
-    return session->file_count ? session->files[session->file_count - 1].photos : NULL;
-}
-
-static const struct input_file *file_named(const struct session *session, const char *name)
-{
-    for (const struct input_file *file = session->files; file < session->files + session->file_count; file++)
-        if (file->name && strcmp(file->name, name) == 0)
-            return file;
-    return NULL;
-}
-
-static const char *first_input_without_file(const struct session *session, const char *path)
-{
-    size_t count = ingot_input_count(session->model);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = ingot_input(session->model, i)->name;
-        if (!file_named(session, name) && !(session->image_input && strcmp(name, session->image_input) == 0))
-            return name;
-    }
-    stop(EXIT_BAD_DATA, "no input is left for '%s': the model takes %zu, but got %zu", path, count,
-         session->file_count);
-}
-
-static bool needs_input(const ingot_model *model, const char *name)
-{
-    for (size_t i = 0; i < ingot_input_count(model); i++)
-        if (strcmp(ingot_input(model, i)->name, name) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (session->inputs[i].name && strcmp(session->inputs[i].name, name) == 0)
             return true;
     return false;
 }
 
+// It outlasts the model.
+static const char *first_input_without_file(const struct session *session, const char *path)
+{
+    const json_t *images = session->arguments->image_input;
+    size_t count = ingot_input_count(session->model);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = ingot_input(session->model, i)->name;
+        if (!is_given(session, session->input_count, name) &&
+            !(images && strcmp(name, text_at(images, "name")) == 0))
+            return format_text("%s", name);
+    }
+    stop(EXIT_BAD_DATA, "no input is left for '%s': the model takes %zu, but got %zu", path, count,
+         session->input_count);
+}
+
 static void set_input_files(struct session *session)
 {
-    struct input_file *lone = session->file_count == 1 ? session->files : NULL;
-    if (lone && lone->is_lone_array && lone->name && ingot_input_count(session->model) == 1 &&
-        !needs_input(session->model, lone->name)) {
-        free(lone->name); // there is no doubt where it goes
-        lone->name = NULL;
-    }
-    for (struct input_file *file = session->files; file < session->files + session->file_count; file++) {
-        const char *name = file->name ?: first_input_without_file(session, file->path);
-        if (!file->name)
-            file->name = required(strdup(name));
-        if (file_named(session, name) != file)
-            stop(EXIT_BAD_USAGE, "input '%s' is given twice", name);
-        if (ingot_set_input(session->context, file->name, file->tensor) != INGOT_OK)
-            stop_with_library_message(EXIT_BAD_DATA, file->path);
+    const struct arguments *arguments = session->arguments;
+    ingot_named_tensor *inputs = session->inputs;
+    // There is no doubt where the one array of a .npz goes, whatever its name.
+    if (session->input_count == 1 && ingot_input_count(session->model) == 1 && !arguments->image_input &&
+        !arguments->operands->name && inputs->name && !needed_input(session->model, inputs->name))
+        inputs->name = NULL;
+    for (size_t i = 0; i < session->input_count; i++) {
+        inputs[i].name = inputs[i].name ?: first_input_without_file(session, session->paths[i]);
+        if (is_given(session, i, inputs[i].name))
+            stop(EXIT_BAD_USAGE, "input '%s' is given twice", inputs[i].name);
+        if (ingot_set_input(session->context, inputs[i].name, &inputs[i].tensor) != INGOT_OK)
+            stop_with_library_message(EXIT_BAD_DATA, session->paths[i]);
     }
 }
+
+// ---- The first run ----
 
 static ingot_status run_first(struct session *session)
 {
@@ -130,26 +139,31 @@ static ingot_status run_first(struct session *session)
     return status;
 }
 
-static void free_seeded(struct session *session)
+// The library knows a photo only by its place in the list.
+static void run_files(struct session *session)
 {
-    for (size_t i = 0; session->seeded && i < ingot_input_count(session->model); i++)
-        tensor_free(&session->seeded[i]);
-    free(session->seeded);
-    session->seeded = NULL;
+    static const char mark[] = "(PrepareImages): image ";
+    set_input_files(session);
+    ingot_status status = run_first(session);
+    char *rest = status == INGOT_OK ? NULL : strstr(ingot_error_message(), mark);
+    size_t index = rest ? strtoul(rest + strlen(mark), &rest, 10) : SIZE_MAX;
+    if (index < session->photo_count)
+        stop(EXIT_BAD_DATA, "'%s'%s", session->arguments->photos[index].path, rest);
+    check(status);
 }
 
 // Only a run can tell how large the model's tables are, so ever more modest inputs are tried.
 static void run_seeded(struct session *session)
 {
+    session->input_count = ingot_input_count(session->model);
+    session->inputs = allocate(session->input_count, sizeof *session->inputs);
     ingot_status status = INGOT_BAD_INPUT;
     for (int attempt = 0; attempt < SEEDED_ATTEMPTS && status == INGOT_BAD_INPUT; attempt++) {
         ingot_context_reset(session->context);
-        free_seeded(session);
-        session->seeded = seeded_inputs(session->model, attempt);
+        seed_inputs(session->model, attempt, session->inputs);
         status = INGOT_OK;
-        for (size_t i = 0; i < ingot_input_count(session->model) && status == INGOT_OK; i++)
-            status =
-                ingot_set_input(session->context, ingot_input(session->model, i)->name, &session->seeded[i]);
+        for (size_t i = 0; i < session->input_count && status == INGOT_OK; i++)
+            status = ingot_set_input(session->context, session->inputs[i].name, &session->inputs[i].tensor);
         if (status == INGOT_OK)
             status = run_first(session);
     }
@@ -157,115 +171,97 @@ static void run_seeded(struct session *session)
         stop_with_library_message(EXIT_BAD_DATA,
                                   "the model refuses seeded inputs, so give it files, --dim or --const");
     check(status);
-    note_seeded_inputs(session->model, session->seeded);
+    note_seeded_inputs(session->model, session->inputs);
 }
 
-json_t *session_stats(const struct session *session)
+static void note_compilation(const struct session *session)
 {
-    char *text = NULL;
-    check(ingot_model_stats(session->model, &text));
-    return json_from_library(text);
-}
-
-static void note_compilation(const struct session *session, const struct arguments *arguments)
-{
-    if (arguments->time_passes)
-        report_compile_time(session->model);
-    json_t *stats = session_stats(session);
-    if (!arguments->load.no_jit && strcmp(text_at(stats, "backend"), "evaluator") == 0)
+    json_auto_t *stats = model_stats(session->model);
+    if (session->arguments->time_passes)
+        report_compile_time(stats);
+    if (!session->arguments->load.no_jit && strcmp(text_at(stats, "backend"), "evaluator") == 0)
         note("using the evaluator, which is slower: %s", text_at(stats, "backend_reason"));
-    if (json_array_size(json_object_get(stats, "host_fallbacks")))
+    if (count_at(stats, "host_fallbacks"))
         note("%s", text_at(stats, "backend_reason"));
-    json_decref(stats);
 }
 
-static void load(struct session *session, const char *path, const ingot_options *options)
+static void load(struct session *session, const ingot_options *options)
 {
     double start = seconds_now();
-    session->model = open_model(path, options);
+    session->model = open_model(session->arguments->model, options);
     check(ingot_context_create(session->model, &session->context));
     session->load_seconds = seconds_now() - start;
+    session->outputs = allocate(ingot_output_count(session->model), sizeof *session->outputs);
+    session->output_shapes = allocate(ingot_output_count(session->model), sizeof *session->output_shapes);
 }
 
-struct session session_start(const struct arguments *arguments)
+struct session *session_start(const struct arguments *arguments)
 {
-    struct session session = {0};
-    read_tensor_files(&session, arguments);
-    read_photos(&session, arguments);
-    load(&session, arguments->model, &arguments->load);
-    if (session.file_count == 0 && ingot_input_count(session.model) > 0) {
-        run_seeded(&session);
-    } else {
-        set_input_files(&session);
-        ingot_status status = run_first(&session);
-        if (status != INGOT_OK && photos_of(&session))
-            photo_input_blame(photos_of(&session), ingot_error_message());
-        check(status);
-    }
-    note_compilation(&session, arguments);
+    struct session *session = read_tensor_files(arguments);
+    if (arguments->image_input)
+        read_photos(session, arguments);
+    load(session, &arguments->load);
+    if (session->input_count == 0 && ingot_input_count(session->model) > 0)
+        run_seeded(session);
+    else
+        run_files(session);
+    note_compilation(session);
     return session;
 }
 
-struct session session_start_for_pixels(const struct arguments *arguments, const ingot_port **image_input)
+struct session *session_start_for_pixels(const struct arguments *arguments)
 {
-    struct session session = {0};
+    struct session *session = read_tensor_files(arguments);
     ingot_options options = arguments->load;
     options.preprocess = NULL;
-    read_tensor_files(&session, arguments);
-    load(&session, arguments->model, &options);
-    const char *name = text_at(arguments->preparation->input, "name");
-    if (file_named(&session, name))
-        stop(EXIT_BAD_USAGE, "input '%s' is given twice", name);
-    set_input_files(&session);
-    for (size_t i = 0; i < ingot_input_count(session.model); i++)
-        if (strcmp(ingot_input(session.model, i)->name, name) == 0)
-            *image_input = ingot_input(session.model, i);
-    note_compilation(&session, arguments);
+    load(session, &options);
+    if (is_given(session, session->input_count, text_at(arguments->image_input, "name")))
+        stop(EXIT_BAD_USAGE, "input '%s' is given twice", text_at(arguments->image_input, "name"));
+    set_input_files(session);
+    note_compilation(session);
     return session;
+}
+
+// ---- Afterwards ----
+
+size_t session_repeat(const struct session *session, size_t fewest, size_t most, double seconds,
+                      double *milliseconds)
+{
+    size_t count = 0;
+    for (double now = seconds_now(), end = now + seconds; count < fewest || (count < most && now < end);
+         count++) {
+        double start = now;
+        check(ingot_run(session->context));
+        now = seconds_now();
+        if (milliseconds)
+            milliseconds[count] = (now - start) * 1e3;
+    }
+    return count;
 }
 
 void session_warm_up(const struct session *session, double seconds)
 {
     static const double share = 0.1;
-    for (double end = seconds_now() + seconds * share - session->first_run_seconds; seconds_now() < end;)
-        check(ingot_run(session->context));
+    session_repeat(session, 0, SIZE_MAX, seconds * share - session->first_run_seconds, NULL);
 }
 
-ingot_tensor session_output(const struct session *session, size_t index)
+const ingot_named_tensor *session_outputs(struct session *session)
 {
-    ingot_tensor tensor;
-    check(ingot_get_output(session->context, index, &tensor));
-    struct photo_input *photos = photos_of(session);
-    if (photos)
-        photo_input_drop_filling(photos, &tensor);
-    return tensor;
-}
-
-// A list that is one line too long would otherwise misname every class.
-void session_check_labels(const struct session *session, const json_t *labels, const char *path)
-{
-    size_t most = 0;
     for (size_t i = 0; i < ingot_output_count(session->model); i++) {
-        ingot_tensor tensor = session_output(session, i);
-        size_t classes = class_count(&tensor);
-        if (classes == json_array_size(labels))
-            return;
-        most = classes > most ? classes : most;
+        ingot_tensor *tensor = &session->outputs[i].tensor;
+        session->outputs[i].name = ingot_output(session->model, i)->name;
+        check(ingot_get_output(session->context, i, tensor));
+        if (session->photo_count && tensor->type != INGOT_SEQUENCE && tensor->rank &&
+            tensor->shape[0] == session->batch) {
+            tensor->shape = memcpy(session->output_shapes[i], tensor->shape, tensor->rank * sizeof(int64_t));
+            session->output_shapes[i][0] = (int64_t)session->photo_count;
+        }
     }
-    stop(EXIT_BAD_DATA, "expected %zu labels, one a line, but '%s' has %zu", most, path,
-         json_array_size(labels));
+    return session->outputs;
 }
 
 void session_end(struct session *session)
 {
     ingot_context_free(session->context);
-    free_seeded(session);
-    for (size_t i = 0; i < session->file_count; i++) {
-        free(session->files[i].name);
-        if (session->files[i].photos)
-            photo_input_free(session->files[i].photos);
-        ingot_free(session->files[i].memory);
-    }
-    free(session->files);
     ingot_model_free(session->model);
 }

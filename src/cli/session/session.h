@@ -1,45 +1,41 @@
-// What the commands that run a model share: a loaded model with its inputs set, after its first run.
+// What the commands that run a model share: a loaded model with its inputs set. A process has one.
 #ifndef INGOT_CLI_SESSION_SESSION_H
 #define INGOT_CLI_SESSION_SESSION_H
 
 #include "arguments/arguments.h"
-#include "session/photo_input.h"
-
-struct input_file {
-    char *name; // NULL if the argument gave none
-    const char *path;
-    ingot_tensor *tensor;
-    struct photo_input *photos; // or NULL; they hold the tensor
-    void *memory;               // for ingot_free(), in the first of the tensors that came from one file
-    bool is_lone_array;         // its name, if it has one, is only that of a .npz's one array
-};
+#include "session/tensor.h"
 
 struct session {
+    const struct arguments *arguments;
     ingot_model *model;
     ingot_context *context;
-    struct input_file *files;
-    size_t file_count;
-    const char *image_input; // its name, or NULL
-    ingot_tensor *seeded;    // one for each of the model's inputs, when there are no files
+    ingot_named_tensor *inputs; // they outlast session_end()
+    const char **paths;         // of the inputs that are not seeded
+    size_t input_count;
+    size_t photo_count;
+    int64_t batch; // the photos are repeated to fill one that is fixed
+    ingot_named_tensor *outputs;
+    int64_t (*output_shapes)[MOST_AXES];
     double load_seconds, first_run_seconds;
 };
 
-// Says on standard error which inputs it made, and whether the evaluator stands in for a compiler.
-struct session session_start(const struct arguments *arguments);
+// Runs the model once. Says on standard error which inputs it made up, and whether the evaluator stands in
+// for a compiler.
+struct session *session_start(const struct arguments *arguments);
 // Loads the model without the image operator, and feeds it only the tensor files. It does not run it.
-struct session session_start_for_pixels(const struct arguments *arguments, const ingot_port **image_input);
+struct session *session_start_for_pixels(const struct arguments *arguments);
 void session_end(struct session *session);
 
-// Without the rows of any photos that only fill a fixed batch. Its shape lasts until the next call.
-ingot_tensor session_output(const struct session *session, size_t index);
-// Stops unless some output has as many classes as there are labels.
-void session_check_labels(const struct session *session, const json_t *labels, const char *path);
+// Those of the last run, without the rows of any photos that only fill a fixed batch.
+const ingot_named_tensor *session_outputs(struct session *session);
 
+// Runs the model `fewest` times, and then for the rest of `seconds` or up to `most` times. Returns the count.
+// `milliseconds` may be NULL, or have room for the time of each run.
+size_t session_repeat(const struct session *session, size_t fewest, size_t most, double seconds,
+                      double *milliseconds);
 // Runs the model for a share of the time for which it is about to be measured.
 void session_warm_up(const struct session *session, double seconds);
 
-json_t *session_stats(const struct session *session);
-
-double seconds_now(void);
+const ingot_port *needed_input(const ingot_model *model, const char *name); // NULL if a run needs none
 
 #endif

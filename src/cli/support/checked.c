@@ -4,11 +4,18 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
+#include <time.h>
 
 void check(ingot_status status)
 {
     if (status != INGOT_OK)
         stop_with_library_message(status == INGOT_BAD_ARGUMENT ? EXIT_BAD_USAGE : EXIT_BAD_DATA, NULL);
+}
+
+void free_pointer(void *address)
+{
+    free(*(void **)address);
 }
 
 void *required(void *allocation)
@@ -55,4 +62,17 @@ int64_t parse_integer(const char *option, const char *text, int64_t least, int64
         stop(EXIT_BAD_USAGE, "%s expects a whole number from %lld to %lld, but got '%s'", option,
              (long long)least, (long long)most, text);
     return value;
+}
+
+ingot_status save_text(const char *path, char *text)
+{
+    AUTO_FREE char *saved = text;
+    return ingot_file_write(path, saved, strlen(saved));
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

@@ -2,7 +2,13 @@
 #ifndef INGOT_CLI_SUPPORT_CHECKED_H
 #define INGOT_CLI_SUPPORT_CHECKED_H
 
+#include <ingot/output.h>
+
 #include "support/terminal.h"
+
+// Marks a local pointer that is freed at the end of its block, as a json_auto_t is.
+#define AUTO_FREE __attribute__((cleanup(free_pointer)))
+void free_pointer(void *address);
 
 // Stops with the library's message unless the status is INGOT_OK.
 void check(ingot_status status);
@@ -24,5 +30,10 @@ char *text_finish(struct text *text) __attribute__((returns_nonnull)); // for fr
 
 // The value of an option. Stops with the option's name for any other text.
 int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most);
+
+// Writes the file whole, and frees the text.
+ingot_status save_text(const char *path, char *text);
+
+double seconds_now(void);
 
 #endif

@@ -1,9 +1,5 @@
-// Makes, reads and prints JSON values.
+// Short forms of the calls of Jansson.
 #include "support/json.h"
-
-#include <stdlib.h>
-
-#include <ingot/output.h>
 
 json_t *json_from_text(const char *text)
 {
@@ -27,12 +23,10 @@ json_t *json_from_library(char *text)
     return value;
 }
 
-json_t *json_from_shape(const ingot_tensor *tensor)
+void put_member(json_t *object, const char *key, json_t *value)
 {
-    json_t *shape = required(json_array());
-    for (int axis = 0; axis < tensor->rank; axis++)
-        json_array_append_new(shape, json_integer(tensor->shape[axis]));
-    return shape;
+    json_auto_t *name = json_from_text(key);
+    json_object_set_new(object, json_string_value(name), value);
 }
 
 const char *text_at(const json_t *object, const char *key)
@@ -43,6 +37,16 @@ const char *text_at(const json_t *object, const char *key)
 double number_at(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+size_t count_at(const json_t *object, const char *key)
+{
+    return json_array_size(json_object_get(object, key));
+}
+
+json_t *item_at(const json_t *object, const char *key, size_t index)
+{
+    return json_array_get(json_object_get(object, key), index);
 }
 
 // DEL is the one control that Jansson leaves as it is.
@@ -62,29 +66,4 @@ char *json_to_text(const json_t *value, int indent)
         stop(EXIT_BAD_DATA, "out of memory");
     fputc('\n', text.stream);
     return text_finish(&text);
-}
-
-void print_json(const json_t *value)
-{
-    char *text = json_to_text(value, 2);
-    print_lines(text);
-    free(text);
-}
-
-void print_shape(const json_t *shape)
-{
-    if (!json_is_array(shape)) {
-        print("of any shape");
-        return;
-    }
-    print("[");
-    for (size_t axis = 0; axis < json_array_size(shape); axis++) {
-        const json_t *dim = json_array_get(shape, axis);
-        const char *separator = axis ? ", " : "";
-        if (json_is_integer(dim))
-            print("%s%lld", separator, json_integer_value(dim));
-        else
-            print("%s%s", separator, json_string_value(dim) ?: "?");
-    }
-    print("]");
 }

@@ -6,16 +6,16 @@
 
 json_t *json_from_text(const char *text); // as it is if that is UTF-8, and otherwise escaped
 json_t *json_from_library(char *text);    // parses it and frees it
-json_t *json_from_shape(const ingot_tensor *tensor);
+
+void put_member(json_t *object, const char *key, json_t *value); // takes it over; the key may be any text
 
 // Members of an object, or "" and 0 if they are absent.
 const char *text_at(const json_t *object, const char *key);
 double number_at(const json_t *object, const char *key);
+size_t count_at(const json_t *object, const char *key); // of a list
+json_t *item_at(const json_t *object, const char *key, size_t index);
 
 // Printable ASCII and a newline, for free(). It is one line if `indent` is 0.
 char *json_to_text(const json_t *value, int indent);
-
-void print_json(const json_t *value);
-void print_shape(const json_t *shape); // an array of sizes and names, or null
 
 #endif

@@ -118,13 +118,14 @@ void print_lines(const char *text)
     write_lines(stdout, text);
 }
 
-void print_bytes(double bytes)
+void print_own_text(const char *text)
 {
-    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
-    size_t unit = 0;
-    for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
-        bytes /= 1024;
-    print("%.*f %s", unit ? 1 : 0, bytes, units[unit]);
+    write_plain(stdout, text);
+}
+
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
 }
 
 // ---- Standard error ----

@@ -24,8 +24,9 @@ void terminal_finish(void); // stops if anything could not be written to standar
 void print(const char *format, ...) PRINTF_LIKE(1);
 void print_line(const char *format, ...) PRINTF_LIKE(1);
 void end_line(void);
-void print_lines(const char *text); // one of the library's reports, whose newlines are its own
-void print_bytes(double bytes);
+void print_lines(const char *text);    // one of the library's reports, whose newlines are its own
+void print_own_text(const char *text); // a literal of this program's, which alone is not escaped
+const char *plural(size_t count);
 
 // ---- Standard error ----
 

@@ -37,7 +37,8 @@ static struct image_input as_image(struct arena *arena, const struct onnx_port *
     for (int axis = 0; axis < rank; axis++)
         sizes[4 - rank + axis] = size_at(arena, port, axis, options);
     int first = channel_odds(sizes[1]), last = channel_odds(sizes[3]);
-    bool last_is_asked = options->preprocess && options->preprocess->image->layout == INGOT_NHWC;
+    const ingot_image_options *asked = options->preprocess ? options->preprocess->image : NULL;
+    bool last_is_asked = asked && asked->layout == INGOT_NHWC;
     // Three axes with no fixed channels are more likely a batch of sequences.
     if (max_int(first, last) <= (rank == 3))
         return (struct image_input){0};

@@ -43,6 +43,8 @@ static void fit_size(ingot_image_options *image, const struct image_input *input
     if (!image->resize && !image->resize_height &&
         max_int(image->height, image->width) <= preprocess->usual_resize)
         image->resize = preprocess->usual_resize;
+    if (preprocess->usual_resize)
+        take_largest_centre(image);
 }
 
 static void fit_pixels(ingot_image_options *image, const struct image_input *input)
@@ -64,8 +66,8 @@ static void fit_pixels(ingot_image_options *image, const struct image_input *inp
     image->channels = input->channels == 1 ? INGOT_CHANNELS_GREY : image->channels;
 }
 
-static struct image_preparation *fit_preparation(struct arena *arena, const struct onnx_model *model,
-                                                 const ingot_options *options)
+const struct image_preparation *fit_preparation(struct arena *arena, const struct onnx_model *model,
+                                                const ingot_options *options)
 {
     const ingot_preprocess *preprocess = options->preprocess;
     struct image_preparation *preparation = NEW(arena, struct image_preparation);
@@ -191,4 +193,12 @@ const struct onnx_model *add_preprocess(struct arena *arena, const struct onnx_m
     OWN(arena, &copy->opsets);
     LIST_PUSH(arena, &copy->opsets, {OWN_DOMAIN, 1});
     return copy;
+}
+
+const struct image_preparation *preparation_of(const struct onnx_model *model)
+{
+    for (int i = model->graph.nodes.count - 1; i >= 0; i--)
+        if (model->graph.nodes.items[i].preparation)
+            return model->graph.nodes.items[i].preparation;
+    return NULL;
 }

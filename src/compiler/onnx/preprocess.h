@@ -26,12 +26,18 @@ struct image_preparation {
 // The node's outputs.
 enum { IMAGE_PIXELS, IMAGE_ERRORS, IMAGE_CROP, IMAGE_SCALE, IMAGE_OFFSET, IMAGE_PADDING, IMAGE_FLIPPED };
 
-// For both, the options have been copied by the API. Throws unless there is just one such input.
+// The options have been copied by the API. Throws unless there is just one such input.
 struct image_input find_image_input(struct arena *arena, const struct onnx_model *model,
                                     const ingot_options *options);
 
+// For these, options->preprocess has been through choose_preparation(). They throw if it does not fit.
+const struct image_preparation *fit_preparation(struct arena *arena, const struct onnx_model *model,
+                                                const ingot_options *options);
 // The model itself if the options have no `preprocess`, and otherwise a copy that shares its weights.
 const struct onnx_model *add_preprocess(struct arena *arena, const struct onnx_model *model,
                                         const ingot_options *options);
+
+// Of a model that add_preprocess() gave, or NULL if it takes no images.
+const struct image_preparation *preparation_of(const struct onnx_model *model);
 
 #endif
