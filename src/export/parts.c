@@ -16,7 +16,8 @@ enum part {
     PART_SLIDING = 1 << 6,
     PART_POOLING = 1 << 7,
     PART_INTEGER = 1 << 8,
-    PART_BFLOAT16 = 1 << 9
+    PART_BFLOAT16 = 1 << 9,
+    PART_BUILTIN = 1 << 10
 };
 
 enum { MOST_SYMBOLS = 5 };
@@ -34,11 +35,12 @@ static const struct {
     {PART_CONV, {"conv_run", "conv_scratch_bytes", "conv_pack", "conv_packed_bytes"}, {0}},
     {PART_WINOGRAD,
      {"conv_winograd"},
-     {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4"}},
+     {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4", "add_energies"}},
     {PART_SLIDING, {"conv_sliding"}, {"slides"}},
     {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
     {PART_BFLOAT16, {0}, {"multiply_bfloat16", "round_row", "peak_bfloat16"}},
     {PART_INTEGER, {"run_integer"}, {0}},
+    {PART_BUILTIN, {"run_builtin"}, {0}},
 };
 
 static unsigned algorithm_parts(struct conv_format format)
@@ -58,6 +60,7 @@ static unsigned algorithm_parts(struct conv_format format)
 
 static void note_sources(struct parts *parts, const struct source_set *sources)
 {
+    parts->used |= PART_BUILTIN;
     parts->builtin |= sources == &builtin_sources;
     parts->images |= sources == &image_sources;
 }
