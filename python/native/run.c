@@ -100,9 +100,11 @@ PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
     PyObject *given_feeds = NULL, *given_out = Py_None, *timeout = Py_None, *cancel = Py_None;
     struct watch watch = {0};
     int on_device = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$pOO:run", names, &given_feeds, &given_out,
-                                     &on_device, &timeout, &cancel) ||
-        !watch_read(&watch, timeout, cancel))
+    if (!keywords && PyTuple_Size(arguments) == 1) // parsing takes 5% of the least call
+        given_feeds = PyTuple_GetItem(arguments, 0);
+    else if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$pOO:run", names, &given_feeds, &given_out,
+                                          &on_device, &timeout, &cancel) ||
+             !watch_read(&watch, timeout, cancel))
         return NULL;
     PyObject *feeds = private_dict(given_feeds, "feeds"), *out = NULL, *result = NULL;
     if (feeds && (given_out == Py_None || (out = private_dict(given_out, "out"))))

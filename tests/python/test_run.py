@@ -122,3 +122,23 @@ def test_a_run_releases_the_gil(digits):
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_errors_have_codes():
+    source = graphs.source("(float[n, 2] a, float[n, 2] b) => (y) { y = Add (a, b) }")
+    model, x = ingot.load(source, jit=False, max_run_bytes=1 << 16), np.ones((2, 2), np.float32)
+    large = np.ones((1 << 16, 2), np.float32)
+    for code, call in {
+        "unknown_port": lambda: model.run({"c": x}),
+        "missing_input": lambda: model.run({"a": x}),
+        "wrong_type": lambda: model.run({"a": x, "b": np.ones((2, 2))}),
+        "wrong_shape": lambda: model.run({"a": x, "b": x[0]}),
+        "dims_differ": lambda: model.run({"a": x, "b": large[:3]}),
+        "max_run_bytes": lambda: model.run({"a": large, "b": large}),
+        "unknown_name": lambda: ingot.load(source, dims={"m": 1}),
+        "malformed_file": lambda: ingot.load(source[:-3]),
+        None: lambda: ingot.load(source, threads=-1),
+    }.items():
+        with pytest.raises(ingot.Error) as caught:
+            call()
+        assert caught.value.code == code

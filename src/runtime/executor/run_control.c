@@ -70,6 +70,8 @@ static struct executor *enter(struct executor *outer, const struct control_step 
     }
     if (!control->executors[which])
         control->executors[which] = executor_create_nested(step->programs[which], outer);
+    if (control->executors[which])
+        control->executors[which]->token = outer->token;
     return control->executors[which];
 }
 
@@ -192,7 +194,7 @@ bool run_if(struct executor *executor, const struct step *step, struct error *er
         feed_operand(inner, i, executor, captures[i].place);
     notice_symbols(inner);
     struct control *control = executor->controls[branches->number];
-    if (!executor_run(inner, provide_result, control, error))
+    if (!executor_run_steps(inner, provide_result, control, error))
         return false;
     for (int i = 0; i < branches->result_count; i++)
         bind_sizes(executor->symbols, branches->symbols[i], &control->slots[i]);
@@ -270,7 +272,7 @@ static bool run_turn(struct control *control, struct error *error)
     struct executor *inner = control->executors[0];
     for (int i = 0; i < loop->carried_count; i++)
         feed(inner, 1 + i, location_in(&control->slots[i], &control->slots[i].region, 0));
-    if (!fail_if_cancelled(STEP_WORK, error) || !executor_run(inner, provide_in_turn, control, error))
+    if (!may_go_on(inner, 0, error) || !executor_run_steps(inner, provide_in_turn, control, error))
         return error_context(error, "iteration %" PRId64, control->turn);
     for (int i = 0; i < loop->carried_count; i++) {
         struct slot *slot = &control->slots[i];

@@ -6,13 +6,13 @@
 #include "runtime/executor/workspace.h"
 #include "runtime/offload.h"
 
-enum { STEP_WORK = 1 << 10 }; // the least that a step counts as, for is_cancelled()
-
 struct executor {
     const struct program *program;
     struct pool *pool;
     int threads;
     struct quota *quota;
+    const struct cancel_token *token; // of the present run
+    int64_t work;                     // since it last asked whether that is cancelled
     const ingot_tensor *inputs;
 
     int64_t *symbols, *dims;
@@ -84,6 +84,18 @@ static inline bool reserve_scratch(struct executor *executor, size_t bytes, stru
 // For a region at any placement. It is left empty.
 void release_region(const struct executor *executor, struct region *region);
 
+// fail_if_cancelled(), for a step or a turn of a loop. That may take a few nanoseconds, so a small one only
+// tests the token's flag.
+static inline bool may_go_on(struct executor *executor, int64_t work, struct error *error)
+{
+    enum { LEAST_WORK = 1 << 10 };
+    executor->work += LEAST_WORK + min_int(work, MUCH_WORK);
+    if (executor->work < MUCH_WORK && !(executor->token && executor->token->stopped))
+        return true;
+    executor->work = 0;
+    return fail_if_cancelled(MUCH_WORK, error);
+}
+
 // Puts the source's name, if there is one, in front of the error. Returns false.
 bool blame(const struct executor *executor, int source, struct error *error);
 
@@ -149,6 +161,9 @@ bool run_builtin(struct executor *executor, const struct step *step, struct erro
 
 // For a program inside the outer executor's, whose symbols it shares.
 struct executor *executor_create_nested(const struct program *program, const struct executor *outer);
+
+bool executor_run_steps(struct executor *executor, output_provider *provide, void *argument,
+                        struct error *error);
 
 bool run_if(struct executor *executor, const struct step *step, struct error *error);
 bool run_loop(struct executor *executor, const struct step *step, struct error *error);

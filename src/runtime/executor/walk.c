@@ -89,9 +89,7 @@ static bool run_step(struct executor *executor, const struct step *step, struct 
 
 static int64_t work_of(const struct executor *executor, const struct step *step)
 {
-    return step->kernel == NONE
-               ? 0
-               : min_int(max_int(executor->dims[step->flops], executor->dims[step->bytes]), MUCH_WORK);
+    return step->kernel == NONE ? 0 : max_int(executor->dims[step->flops], executor->dims[step->bytes]);
 }
 
 static bool run_on_host(struct executor *executor, const struct step *step, struct error *error)
@@ -105,7 +103,8 @@ static bool run_on_host(struct executor *executor, const struct step *step, stru
     return true;
 }
 
-bool executor_run(struct executor *executor, output_provider *provide, void *argument, struct error *error)
+bool executor_run_steps(struct executor *executor, output_provider *provide, void *argument,
+                        struct error *error)
 {
     const struct program *program = executor->program;
     const struct run run = {executor, provide, argument, error};
@@ -122,8 +121,14 @@ bool executor_run(struct executor *executor, output_provider *provide, void *arg
                 return is_about_memory(error) && blame(executor, step->source, error);
         bool done = step->placement == ON_HOST ? run_on_host(executor, step, error)
                                                : executor->offload->run_step(executor, step, error);
-        if (!done || !fail_if_cancelled(STEP_WORK + work_of(executor, step), error))
+        if (!done || !may_go_on(executor, work_of(executor, step), error))
             return false;
     }
     return true;
+}
+
+bool executor_run(struct executor *executor, output_provider *provide, void *argument, struct error *error)
+{
+    executor->token = current_cancel_token();
+    return executor_run_steps(executor, provide, argument, error);
 }
