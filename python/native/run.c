@@ -2,34 +2,30 @@
 #include "dlpack.h"
 #include "watch.h"
 
-// The arguments of one ingot_model_run(), in one allocation.
-struct call {
-    ingot_named_tensor *tensors; // the inputs, then the arrays of `out`
-    Py_buffer *views;            // hold their memory while the GIL is released
-    size_t count;
-    ingot_value **outputs;
+// An input, or an array of `out`. The references and the view hold it while the GIL is released.
+struct argument {
+    PyObject *name, *value;
+    Py_buffer view;
 };
 
-static bool add_tensor(const struct model *model, struct call *call, PyObject *name, PyObject *value,
-                       bool is_input)
-{
-    ingot_named_tensor *named = &call->tensors[call->count];
-    Py_buffer *view = &call->views[call->count];
-    if (!(named->name = name_from_python(name)) || !view_on_device(value, view, &named->tensor) ||
-        !(named->tensor.data || (is_input ? view_input(model->compiled, name, value, view, &named->tensor)
-                                          : view_output(name, value, view, &named->tensor))))
-        return false;
-    call->count++;
-    return true;
-}
-
-static bool add_tensors(const struct model *model, struct call *call, PyObject *values, bool are_inputs)
+// No Python code runs here, so nothing can change the dict meanwhile.
+static void hold_items(PyObject *dict, struct argument *argument)
 {
     PyObject *name = NULL, *value = NULL;
-    for (Py_ssize_t position = 0; values && PyDict_Next(values, &position, &name, &value);)
-        if (!add_tensor(model, call, name, value, are_inputs))
-            return false;
-    return true;
+    for (Py_ssize_t position = 0; dict && PyDict_Next(dict, &position, &name, &value); argument++) {
+        argument->name = Py_NewRef(name);
+        argument->value = Py_NewRef(value);
+    }
+}
+
+static bool read_argument(const struct model *model, struct argument *argument, bool is_input,
+                          ingot_named_tensor *named)
+{
+    PyObject *name = argument->name, *value = argument->value;
+    Py_buffer *view = &argument->view;
+    return (named->name = name_from_python(name)) && view_on_device(value, view, &named->tensor) &&
+           (named->tensor.data || (is_input ? view_input(model->compiled, name, value, view, &named->tensor)
+                                            : view_output(name, value, view, &named->tensor)));
 }
 
 // Takes over the values.
@@ -57,26 +53,34 @@ static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool o
     size_t input_count = (size_t)PyDict_Size(feeds),
            count = input_count + (out ? (size_t)PyDict_Size(out) : 0);
     size_t output_count = (size_t)PyTuple_Size(model->output_names);
-    struct call call = {.tensors = PyMem_Calloc(1, count * (sizeof *call.tensors + sizeof *call.views) +
-                                                       output_count * sizeof(ingot_value *))};
-    if (!call.tensors)
+    ingot_named_tensor *tensors = PyMem_Calloc(1, count * (sizeof *tensors + sizeof(struct argument)) +
+                                                      output_count * sizeof(ingot_value *));
+    if (!tensors)
         return PyErr_NoMemory();
-    call.views = (Py_buffer *)(call.tensors + count);
-    call.outputs = (ingot_value **)(call.views + count);
+    struct argument *arguments = (struct argument *)(tensors + count);
+    ingot_value **values = (ingot_value **)(arguments + count);
+    hold_items(feeds, arguments);
+    hold_items(out, arguments + input_count);
+    size_t viewed = 0;
+    while (viewed < count && read_argument(model, &arguments[viewed], viewed < input_count, &tensors[viewed]))
+        viewed++;
     ingot_run_options options = {.struct_size = sizeof options,
-                                 .into = call.tensors + input_count,
+                                 .into = tensors + input_count,
                                  .into_count = count - input_count,
                                  .keep_on_device = on_device};
-    bool done = add_tensors(model, &call, feeds, true) && add_tensors(model, &call, out, false) &&
-                watch_begin(watch, &options.poll, &options.poll_argument) &&
-                watch_end(watch, ingot_model_run(model->compiled, call.tensors, input_count, NULL,
-                                                 call.outputs, output_count, &options));
-    PyObject *result = done ? collect_outputs(model, call.outputs, (Py_ssize_t)output_count, out) : NULL;
+    bool done = viewed == count && watch_begin(watch, &options.poll, &options.poll_argument) &&
+                watch_end(watch, ingot_model_run(model->compiled, tensors, input_count, NULL, values,
+                                                 output_count, &options));
+    PyObject *result = done ? collect_outputs(model, values, (Py_ssize_t)output_count, out) : NULL;
     for (size_t i = 0; !result && i < output_count; i++)
-        ingot_value_free(call.outputs[i]);
-    for (size_t i = 0; i < call.count; i++)
-        PyBuffer_Release(&call.views[i]);
-    PyMem_Free(call.tensors);
+        ingot_value_free(values[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (i < viewed)
+            PyBuffer_Release(&arguments[i].view);
+        Py_DECREF(arguments[i].name);
+        Py_DECREF(arguments[i].value);
+    }
+    PyMem_Free(tensors);
     return result;
 }
 
@@ -106,7 +110,9 @@ PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
                                           &on_device, &timeout, &cancel) ||
              !watch_read(&watch, timeout, cancel))
         return NULL;
-    PyObject *feeds = private_dict(given_feeds, "feeds"), *out = NULL, *result = NULL;
+    PyObject *feeds =
+        PyDict_CheckExact(given_feeds) ? Py_NewRef(given_feeds) : private_dict(given_feeds, "feeds");
+    PyObject *out = NULL, *result = NULL;
     if (feeds && (given_out == Py_None || (out = private_dict(given_out, "out"))))
         result = run((struct model *)self, feeds, out, on_device, &watch);
     Py_XDECREF(out);

@@ -125,7 +125,7 @@ def test_a_run_releases_the_gil(digits):
 
 
 def test_errors_have_codes():
-    source = graphs.source("(float[n, 2] a, float[n, 2] b) => (y) { y = Add (a, b) }")
+    source = graphs.source(graphs.parse("(float[n, 2] a, float[n, 2] b) => (y) { y = Add (a, b) }"))
     model, x = ingot.load(source, jit=False, max_run_bytes=1 << 16), np.ones((2, 2), np.float32)
     large = np.ones((1 << 16, 2), np.float32)
     for code, call in {
