@@ -14,7 +14,7 @@
 
 enum { MOST_CLASSES = 1 << 24, LONGEST_NUMBER = 8 };
 
-static const char digits[] = "0123456789", spaces[] = " \t\n\v\f\r";
+static const char digits[] = "0123456789", spaces[] = " \t\n\v\f\r", separators[] = " \t,;:";
 
 struct labels {
     struct arena *arena;
@@ -125,54 +125,75 @@ static const char *unquoted(struct arena *arena, const char *name)
     return is_quoted ? arena_string(arena, name + 1, (size_t)(last - name - 1)) : name;
 }
 
-static void split_number(struct arena *arena, struct line *line, bool is_first)
+// A spreadsheet may quote the number, or write it as 3.0.
+static void split_first_number(struct arena *arena, struct line *line)
 {
-    static const char separators[] = " \t,;:";
-    const char *start = line->text + (*line->text == '{'), *end = start + strlen(start);
-    const char *cut = is_first ? start + strspn(start, digits) : end;
-    while (!is_first && cut > start && strchr(digits, cut[-1]))
-        cut--;
-    bool is_apart = cut > start && cut < end && strchr(separators, is_first ? *cut : cut[-1]);
-    line->number = !is_apart  ? -1
-                   : is_first ? number_in(start, (size_t)(cut - start))
-                              : number_in(cut, (size_t)(end - cut));
-    line->name = unquoted(arena, trimmed(arena, is_first ? cut : start, is_first ? end : cut, separators));
+    const char *start = line->text + strspn(line->text, "{\""), *rest = start + strspn(start, digits);
+    int number = number_in(start, (size_t)(rest - start));
+    rest += strncmp(rest, ".0,", 3) == 0 ? 2 : *rest == '"';
+    line->number = strspn(rest, separators) ? number : -1;
+    line->name = unquoted(arena, rest + strspn(rest, separators));
 }
 
-// The number of the first class, if each line holds a class's number at that end, and otherwise -1. Names may
-// hold numbers too, but those of "20 mph" and "30 mph" lie far apart, and "2 stars" and "3 stars" differ in
-// nothing else.
-static int first_number(struct arena *arena, line_list lines, bool is_first)
+static void split_last_number(struct arena *arena, struct line *line)
+{
+    const char *start = line->text, *cut = start + strlen(start);
+    while (cut > start && strchr(digits, cut[-1]))
+        cut--;
+    line->number = cut > start && strchr(separators, cut[-1]) ? number_in(cut, strlen(cut)) : -1;
+    line->name = unquoted(arena, trimmed(arena, start, cut, separators));
+}
+
+static bool is_blank(const struct line *line)
+{
+    return !line->text[strspn(line->text, separators)];
+}
+
+// The least number, if most lines hold a class's number, and otherwise -1. Names may hold numbers too, but
+// those of "20 mph" and "30 mph" lie far apart, and "2 stars" and "3 stars" differ in nothing else.
+static int least_number(struct arena *arena, line_list lines, void split(struct arena *, struct line *))
 {
     struct map names = {0};
     int count = 0, distinct = 0, least = MOST_CLASSES, most = 0;
     for (struct line *line = lines.items; line < lines.items + lines.count; line++) {
-        split_number(arena, line, is_first);
-        if (!*line->text)
+        split(arena, line);
+        count += !is_blank(line);
+        if (line->number < 0)
             continue;
-        count++;
         distinct += !map_get_name(&names, line->name);
         map_put_name(arena, &names, line->name, line);
         least = (int)min_int(least, line->number);
         most = (int)max_int(most, line->number);
     }
-    bool is_dense = least == 0 ? most < 2 * count : least == 1 && most == count;
+    bool is_dense = least == 0 ? most < 2 * count : least == 1 && most <= count;
     return is_dense && 4 * distinct >= 3 * count ? least : -1;
+}
+
+static bool is_in_order(line_list lines, int least)
+{
+    for (int i = 0; i < lines.count; i++)
+        if (lines.items[i].number >= 0 && lines.items[i].number != least + i)
+            return false;
+    return true;
 }
 
 // Numbers from 1 on give the order, but are not the classes' own, so they stay in the names.
 static void take_lines(struct labels *labels, const char *text)
 {
     line_list lines = split_lines(labels, text);
-    int first = first_number(labels->arena, lines, true);
-    if (first < 0)
-        first = first_number(labels->arena, lines, false);
+    int least = least_number(labels->arena, lines, split_first_number);
+    if (least < 0)
+        least = least_number(labels->arena, lines, split_last_number);
+    bool goes_by_place = least < 0 || is_in_order(lines, least);
     for (int i = 0; i < lines.count; i++) {
         const struct line *line = &lines.items[i];
-        if (first < 0)
-            name_class(labels, i, line->text);
-        else if (*line->text)
-            name_class(labels, line->number - first, first == 0 ? line->name : line->text);
+        const char *name = least == 0 && line->number >= 0 ? line->name : line->text;
+        bool is_heading = i == 0 && least == 0 && strpbrk(line->text, separators);
+        if (goes_by_place || line->number >= 0)
+            name_class(labels, goes_by_place ? i : line->number - least, name);
+        else if (!is_blank(line) && !is_heading)
+            throw_error(INGOT_BAD_INPUT, "line %d of '%s' lacks the class's number that the others have",
+                        i + 1, labels->path);
     }
 }
 
