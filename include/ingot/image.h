@@ -189,7 +189,7 @@ INGOT_API size_t ingot_loader_length(const ingot_loader *loader); // batches in 
 // goes on from where it was, unless it delivers to a GPU, which is then an error.
 typedef struct ingot_epoch ingot_epoch;
 
-INGOT_API ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **epoch);
+INGOT_API ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **started);
 INGOT_API ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch); // NULL after the last
 INGOT_API void ingot_epoch_free(ingot_epoch *epoch); // at any point of the pass; accepts NULL
 

@@ -5,6 +5,7 @@ A size is (height, width), and a crop is (left, top, width, height) in the uprig
 
 import operator
 import os
+import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,19 +22,7 @@ from ingot._image_inputs import Frame, Image, pack_options, source
 
 __all__ = ["Batch", "Failure", "Frame", "Loader", "Placement", "decode", "find", "place"]
 
-_EXTENSIONS: tuple[str, ...] = (
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".bmp",
-    ".dib",
-    ".tif",
-    ".tiff",
-)
-_EXTENSIONS += (".pbm", ".pgm", ".pnm", ".ppm")
+_EXTENSIONS = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|bmp|dib|tiff?|p[bgnp]m)\Z", re.IGNORECASE)
 _PLACEMENT = struct.Struct("13i4d")  # ingot_placement
 
 
@@ -116,7 +105,7 @@ def find(folder: str | os.PathLike[str]) -> list[Path]:
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += (Path(parent, n) for n in names if n.lower().endswith(_EXTENSIONS) and not n.startswith("."))
+        found += (Path(parent, n) for n in names if _EXTENSIONS.search(n) and not n.startswith("."))
     return sorted(found)
 
 

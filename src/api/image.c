@@ -1,11 +1,10 @@
-// The public calls for one image, and for the loader.
+// The public calls for one image, and those that make and free a loader.
 #include <stdlib.h>
 
 #include "base/status.h"
 #include "base/versioned.h"
 #include "image/image.h"
 #include "image/loader.h"
-#include "memory/public.h"
 #include "model/options.h"
 
 // Accepts NULL, and a struct from an older or newer header.
@@ -42,8 +41,7 @@ ingot_status ingot_image_decode(const ingot_image *image, const ingot_image_opti
     if ((uintptr_t)result % type_size(settled.type) != 0)
         return api_refuse(INGOT_BAD_ARGUMENT, "ingot_image_decode: the result is not aligned for its type");
     ingot_sample key = sample ? *sample : (ingot_sample){0};
-    return image_decode(image, &settled, key, result, capacity, placement, &error) ? INGOT_OK
-                                                                                   : api_fail(&error);
+    return api_result(image_decode(image, &settled, key, result, capacity, placement, &error), &error);
 }
 
 struct creation {
@@ -60,8 +58,7 @@ static void create_loader(void *argument)
     ingot_loader_options options = INGOT_LOADER_OPTIONS_INIT;
     read_versioned_or_throw(&options, sizeof options, creation->options, "INGOT_LOADER_OPTIONS_INIT");
     options.threads = choose_threads(options.threads);
-    loader_init(creation->loader, creation->images, creation->count, &creation->image_options, &options,
-                (struct batch_memory){public_alloc, ingot_free});
+    loader_init(creation->loader, creation->images, creation->count, &creation->image_options, &options);
 }
 
 ingot_status ingot_loader_create(const ingot_image *images, size_t count,
@@ -95,36 +92,4 @@ void ingot_loader_free(ingot_loader *loader)
 size_t ingot_loader_length(const ingot_loader *loader)
 {
     return loader ? (size_t)loader->batch_count : 0;
-}
-
-ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **epoch)
-{
-    if (!loader || !epoch)
-        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_start: the loader or the epoch's address is NULL");
-    struct error error = {0};
-    *epoch = epoch_start(loader, number, &error);
-    return *epoch ? INGOT_OK : api_fail(&error);
-}
-
-int ingot_epoch_wait(ingot_epoch *epoch, int milliseconds)
-{
-    return !epoch || epoch_wait(epoch, milliseconds);
-}
-
-ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch)
-{
-    if (!epoch || !batch)
-        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_next: the epoch or the batch's address is NULL");
-    struct error error = {0};
-    return epoch_next(epoch, batch, &error) ? INGOT_OK : api_fail(&error);
-}
-
-void ingot_epoch_free(ingot_epoch *epoch)
-{
-    epoch_free(epoch);
-}
-
-void ingot_batch_free(ingot_batch *batch)
-{
-    batch_free(batch);
 }

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "image/loader.h"
+#include "memory/public.h"
 #include "trace/trace.h"
 
 struct batch {
     ingot_batch shown;
-    void (*release)(void *memory);
     int64_t places, shape[4];
     size_t image_bytes;
     int64_t *indices;
@@ -27,7 +27,6 @@ ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, in
         return NULL;
     int channels = image_channel_count(options), first_side = options->layout == INGOT_NCHW ? 2 : 1;
     *batch = (struct batch){.shown.images = {options->type, COUNT_OF(batch->shape), batch->shape, NULL},
-                            .release = loader->memory.release,
                             .shape = {count, channels, channels, channels},
                             .image_bytes = image_result_bytes(options, options->height, options->width),
                             .indices = calloc((size_t)count, sizeof *batch->indices),
@@ -38,10 +37,10 @@ ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, in
     batch->shape[first_side + 1] = options->width;
     size_t bytes;
     if (!__builtin_mul_overflow(batch->image_bytes, count, &bytes))
-        batch->shown.images.data = loader->memory.allocate(bytes);
+        batch->shown.images.data = public_alloc(bytes);
     if (!batch->shown.images.data || !batch->indices || !batch->placements || !batch->errors ||
         !batch->failures) {
-        batch_free(&batch->shown);
+        ingot_batch_free(&batch->shown);
         return NULL;
     }
     batch->places = count;
@@ -101,7 +100,7 @@ void batch_send(ingot_batch *shown, struct uploader *uploader)
     batch_close_gaps(shown);
     uploader_send(uploader, &batch->device_tensor, shown->images.data, shown->count * batch->image_bytes,
                   &batch->sending);
-    batch->release(shown->images.data);
+    ingot_free(shown->images.data);
     shown->images.data = NULL;
 }
 
@@ -116,7 +115,7 @@ struct device_tensor *batch_device_tensor(ingot_batch *shown)
     return &((struct batch *)shown)->device_tensor;
 }
 
-void batch_free(ingot_batch *shown)
+void ingot_batch_free(ingot_batch *shown)
 {
     struct batch *batch = (struct batch *)shown;
     if (!batch)
@@ -125,7 +124,7 @@ void batch_free(ingot_batch *shown)
         error_clear(&batch->errors[place]);
     error_clear(&batch->sending);
     device_tensor_clear(&batch->device_tensor);
-    batch->release(shown->images.data);
+    ingot_free(shown->images.data);
     free(batch->indices);
     free(batch->placements);
     free(batch->errors);

@@ -4,30 +4,30 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "image/chance.h"
+#include "image/random_stream.h"
 
 static int nearest_size(double size, int most)
 {
     return (int)fmin(fmax(rint(size), 1), most);
 }
 
-static double draw_between(struct chance *chance, double low, double high)
+static double draw_between(struct random_stream *stream, double low, double high)
 {
-    return low + draw_fraction(chance) * (high - low);
+    return low + draw_fraction(stream) * (high - low);
 }
 
 static ingot_box random_box(const ingot_image_options *options, ingot_sample sample, int width, int height)
 {
-    struct chance chance = chance_for(sample, CHOICE_CROP);
+    struct random_stream stream = random_stream_for(sample, CHOICE_CROP);
     for (int i = 0; i < options->attempts; i++) {
-        double area = (double)width * height * draw_between(&chance, options->min_area, options->max_area);
-        double aspect = exp(draw_between(&chance, log(options->min_aspect), log(options->max_aspect)));
+        double area = (double)width * height * draw_between(&stream, options->min_area, options->max_area);
+        double aspect = exp(draw_between(&stream, log(options->min_aspect), log(options->max_aspect)));
         double across = rint(sqrt(area * aspect)), down = rint(sqrt(area / aspect));
         if (across < 1 || across > width || down < 1 || down > height)
             continue;
         ingot_box box = {.width = (int)across, .height = (int)down};
-        box.top = (int)draw_below(&chance, height - box.height + 1);
-        box.left = (int)draw_below(&chance, width - box.width + 1);
+        box.top = (int)draw_below(&stream, height - box.height + 1);
+        box.left = (int)draw_below(&stream, width - box.width + 1);
         return box;
     }
     int across = nearest_size(height * options->max_aspect, width);
@@ -94,7 +94,7 @@ struct framing choose_framing(const ingot_image_options *options, ingot_sample s
 {
     ingot_box box = choose_box(options, sample, width, height);
     int across = options->width ?: box.width, down = options->height ?: box.height;
-    struct chance coin = chance_for(sample, CHOICE_FLIP);
+    struct random_stream coin = random_stream_for(sample, CHOICE_FLIP);
     struct framing framing = {.image_width = width,
                               .image_height = height,
                               .x = {box.left, box.width, across, 0, across},

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/status.h"
 #include "base/types.h"
 #include "image/loader.h"
 #include "os/clock.h"
@@ -132,8 +133,12 @@ static bool ensure_workers(ingot_epoch *epoch, struct error *error)
            fail(error, INGOT_NO_MEMORY, "could not start the loader's threads: %s", strerror(status));
 }
 
-ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct error *error)
+ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **started)
 {
+    if (!loader || !started)
+        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_start: the loader or the epoch's address is NULL");
+    struct error error = {0};
+    *started = NULL;
     ingot_epoch *epoch = calloc(1, sizeof *epoch + (size_t)loader->options.prefetch * sizeof(struct slot));
     if (epoch) {
         epoch->loader = loader;
@@ -142,13 +147,14 @@ ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct err
         epoch->workers = calloc((size_t)loader->options.threads, sizeof *epoch->workers);
     }
     if (!epoch || !epoch->order || !epoch->workers) {
-        fail_no_memory(error);
-    } else if (ensure_workers(epoch, error)) {
+        fail_no_memory(&error);
+    } else if (ensure_workers(epoch, &error)) {
         open_batches(epoch);
-        return epoch;
+        *started = epoch;
+        return INGOT_OK;
     }
-    epoch_free(epoch);
-    return NULL;
+    ingot_epoch_free(epoch);
+    return api_fail(&error);
 }
 
 // Makes sure that the next batch is on its way.
@@ -170,10 +176,10 @@ static bool is_next_filled(ingot_epoch *epoch)
     return slot_of(epoch, epoch->delivered)->filled == samples_in(epoch->loader, epoch->delivered);
 }
 
-bool epoch_wait(ingot_epoch *epoch, int milliseconds)
+int ingot_epoch_wait(ingot_epoch *epoch, int milliseconds)
 {
-    struct error error = {0}; // for epoch_next() to meet again
-    if (epoch->delivered == epoch->loader->batch_count || !begin_wait(epoch, &error)) {
+    struct error error = {0}; // for ingot_epoch_next() to meet again
+    if (!epoch || epoch->delivered == epoch->loader->batch_count || !begin_wait(epoch, &error)) {
         error_clear(&error);
         return true;
     }
@@ -186,13 +192,16 @@ bool epoch_wait(ingot_epoch *epoch, int milliseconds)
     return filled;
 }
 
-bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
+ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch)
 {
+    if (!epoch || !batch)
+        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_next: the epoch or the batch's address is NULL");
+    struct error error = {0};
     *batch = NULL;
     if (epoch->delivered == epoch->loader->batch_count)
-        return true;
-    if (!begin_wait(epoch, error))
-        return false;
+        return INGOT_OK;
+    if (!begin_wait(epoch, &error))
+        return api_fail(&error);
     pthread_mutex_lock(&epoch->lock);
     while (!is_next_filled(epoch))
         pthread_cond_wait(&epoch->batch_filled, &epoch->lock);
@@ -203,11 +212,11 @@ bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error)
         batch_close_gaps(*batch);
     trace_end(epoch->waiting, "wait for batch", INGOT_EVENT_DATA_LOADER, INGOT_ROLE_ORDINARY);
     epoch->waiting.begin = 0;
-    if (batch_arrived(*batch, error))
-        return true;
-    batch_free(*batch);
+    if (batch_arrived(*batch, &error))
+        return INGOT_OK;
+    ingot_batch_free(*batch);
     *batch = NULL;
-    return false;
+    return api_fail(&error);
 }
 
 static void stop_workers(ingot_epoch *epoch)
@@ -223,7 +232,7 @@ static void stop_workers(ingot_epoch *epoch)
     pthread_mutex_destroy(&epoch->lock);
 }
 
-void epoch_free(ingot_epoch *epoch)
+void ingot_epoch_free(ingot_epoch *epoch)
 {
     if (!epoch)
         return;
@@ -231,7 +240,7 @@ void epoch_free(ingot_epoch *epoch)
         stop_workers(epoch);
     if (!has_lost_device(epoch->loader)) { // the driver may not answer in a child
         for (int64_t batch = epoch->delivered; batch < epoch->opened; batch++)
-            batch_free(slot_of(epoch, batch)->batch);
+            ingot_batch_free(slot_of(epoch, batch)->batch);
         uploader_free(epoch->uploader);
     }
     free(epoch->order);

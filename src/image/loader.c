@@ -6,7 +6,7 @@
 
 #include "base/types.h"
 #include "gpu/devices.h"
-#include "image/chance.h"
+#include "image/random_stream.h"
 #include "os/fork.h"
 
 enum { MOST_PREFETCH = 4096 };
@@ -42,14 +42,12 @@ static void settle_options(ingot_loader_options *options)
 }
 
 void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
-                 const ingot_image_options *image_options, const ingot_loader_options *options,
-                 struct batch_memory memory)
+                 const ingot_image_options *image_options, const ingot_loader_options *options)
 {
     if (!image_options->height)
         throw_error(INGOT_BAD_ARGUMENT, "a loader needs the size of its images");
     loader->image_options = *image_options;
     loader->options = *options;
-    loader->memory = memory;
     settle_options(&loader->options);
     loader->device = open_device(options->device);
     loader->options.device = NULL;
@@ -76,9 +74,9 @@ int64_t *loader_order(const ingot_loader *loader, uint64_t epoch)
     const ingot_loader_options *options = &loader->options;
     int64_t *all = calloc((size_t)loader->count + 1, sizeof *all);
     int64_t *order = all ? calloc((size_t)loader->sample_count + 1, sizeof *order) : NULL;
-    struct chance chance = chance_for((ingot_sample){options->seed, epoch, 0}, CHOICE_ORDER);
+    struct random_stream stream = random_stream_for((ingot_sample){options->seed, epoch, 0}, CHOICE_ORDER);
     for (int64_t i = 0; order && i < loader->count; i++) { // Fisher and Yates's shuffle, inside out
-        int64_t other = options->shuffle ? draw_below(&chance, i + 1) : i;
+        int64_t other = options->shuffle ? draw_below(&stream, i + 1) : i;
         all[i] = all[other];
         all[other] = i;
     }

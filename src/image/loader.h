@@ -6,19 +6,12 @@
 #include "image/image.h"
 #include "image/uploader.h"
 
-// Where a batch's images go.
-struct batch_memory {
-    void *(*allocate)(size_t bytes); // NULL if there is none
-    void (*release)(void *memory);   // accepts NULL
-};
-
 struct ingot_loader {
     struct arena arena;
     const ingot_image *images;
     int64_t count;
     ingot_image_options image_options;
     ingot_loader_options options;
-    struct batch_memory memory;
     const struct device *device;       // NULL for the host
     unsigned fork_generation;          // in which it was opened
     int64_t sample_count, batch_count; // of this shard, in an epoch
@@ -26,8 +19,7 @@ struct ingot_loader {
 
 // Checks and copies into a zeroed loader; throws. The image options are settled, and the threads counted.
 void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
-                 const ingot_image_options *image_options, const ingot_loader_options *options,
-                 struct batch_memory memory);
+                 const ingot_image_options *image_options, const ingot_loader_options *options);
 
 // The positions in the list of an epoch's samples, for free(). NULL if there is no memory.
 int64_t *loader_order(const ingot_loader *loader, uint64_t epoch);
@@ -43,13 +35,5 @@ void batch_close_gaps(ingot_batch *shown); // once all are filled
 void batch_send(ingot_batch *shown, struct uploader *uploader);
 bool batch_arrived(const ingot_batch *batch, struct error *error);
 struct device_tensor *batch_device_tensor(ingot_batch *shown); // with no device unless it has been sent
-void batch_free(ingot_batch *shown);                           // accepts NULL
-
-// ---- epoch.c ----
-
-ingot_epoch *epoch_start(const ingot_loader *loader, uint64_t number, struct error *error);
-bool epoch_wait(ingot_epoch *epoch, int milliseconds); // false if epoch_next() would still have to wait
-bool epoch_next(ingot_epoch *epoch, ingot_batch **batch, struct error *error);
-void epoch_free(ingot_epoch *epoch); // accepts NULL
 
 #endif

@@ -108,8 +108,8 @@ struct decoder *open_png(struct arena *arena, struct bytes file)
     png_read_info(png->reader, png->info);
     int width = (int)png_get_image_width(png->reader, png->info);
     int height = (int)png_get_image_height(png->reader, png->info);
-    struct png_survey survey = survey_png(arena, file);
-    png->has_end = survey.has_end;
-    png->decoder = (struct decoder){arena, width, height, survey.orientation, 1, read_png};
+    struct png_chunks chunks = read_png_chunks(arena, file);
+    png->has_end = chunks.has_end;
+    png->decoder = (struct decoder){arena, width, height, chunks.orientation, 1, read_png};
     return &png->decoder;
 }

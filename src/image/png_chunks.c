@@ -89,7 +89,7 @@ static struct bytes decode_raw_profile(struct arena *arena, struct bytes text)
     return (struct bytes){bytes, digits / 2};
 }
 
-struct png_survey survey_png(struct arena *arena, struct bytes file)
+struct png_chunks read_png_chunks(struct arena *arena, struct bytes file)
 {
     struct chunk exif = {0}, profile = {0}, xmp = {0};
     bool has_end = false;
@@ -112,5 +112,5 @@ struct png_survey survey_png(struct arena *arena, struct bytes file)
     }
     struct bytes tags = profile.type && !exif.type ? decode_raw_profile(arena, contents_of(arena, profile))
                                                    : contents_of(arena, exif);
-    return (struct png_survey){find_orientation(tags, contents_of(arena, xmp)), has_end};
+    return (struct png_chunks){find_orientation(tags, contents_of(arena, xmp)), has_end};
 }

@@ -4,11 +4,11 @@
 
 #include "image/decoder.h"
 
-struct png_survey {
+struct png_chunks {
     int orientation;
     bool has_end; // a whole IEND chunk
 };
 
-struct png_survey survey_png(struct arena *arena, struct bytes file);
+struct png_chunks read_png_chunks(struct arena *arena, struct bytes file);
 
 #endif
