@@ -132,7 +132,7 @@ static void split_first_number(struct arena *arena, struct line *line)
     int number = number_in(start, (size_t)(rest - start));
     rest += strncmp(rest, ".0,", 3) == 0 ? 2 : *rest == '"';
     line->number = strspn(rest, separators) ? number : -1;
-    line->name = unquoted(arena, rest + strspn(rest, separators));
+    line->name = unquoted(arena, trimmed(arena, rest, rest + strlen(rest), separators));
 }
 
 static void split_last_number(struct arena *arena, struct line *line)
@@ -177,6 +177,17 @@ static bool is_in_order(line_list lines, int least)
     return true;
 }
 
+// A first line with no number, above one for every class from 0 on.
+static bool has_heading(line_list lines)
+{
+    int count = 0, most = -1;
+    for (int i = 0; i < lines.count; i++) {
+        count += lines.items[i].number >= 0;
+        most = (int)max_int(most, lines.items[i].number);
+    }
+    return lines.items->number < 0 && count == most + 1;
+}
+
 // Numbers from 1 on give the order, but are not the classes' own, so they stay in the names.
 static void take_lines(struct labels *labels, const char *text)
 {
@@ -188,10 +199,9 @@ static void take_lines(struct labels *labels, const char *text)
     for (int i = 0; i < lines.count; i++) {
         const struct line *line = &lines.items[i];
         const char *name = least == 0 && line->number >= 0 ? line->name : line->text;
-        bool is_heading = i == 0 && least == 0 && strpbrk(line->text, separators);
         if (goes_by_place || line->number >= 0)
             name_class(labels, goes_by_place ? i : line->number - least, name);
-        else if (!is_blank(line) && !is_heading)
+        else if (!is_blank(line) && !(i == 0 && has_heading(lines)))
             throw_error(INGOT_BAD_INPUT, "line %d of '%s' lacks the class's number that the others have",
                         i + 1, labels->path);
     }

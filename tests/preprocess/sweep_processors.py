@@ -14,6 +14,7 @@ import sys
 import tempfile
 import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,14 +82,18 @@ def transformers_cases(folder):
         except TypeError:
             saved = name
 
-        def prepare(photo, kind=kind):
+        def prepare(photo, kind):
             processor = kind.from_pretrained(folder)
             processor.apply_ocr = False
             return processor(images=photo, return_tensors="pt")["pixel_values"]
 
         for number, config in enumerate([saved, name, *(name | change for change in CHANGES)]):
             path.write_text(json.dumps(config))
-            yield "default" if number == 0 else "changed", config, verdict(path, prepare)
+            result = verdict(path, partial(prepare, kind=kind))
+            # Where a position lies just between two pixels, Pillow's nearest is not torchvision's.
+            if result.startswith("WRONG") and config.get("resample") == 0:
+                result = verdict(path, partial(prepare, kind=getattr(transformers, f"{kind.__name__}Pil")))
+            yield "default" if number == 0 else "changed", config, result
 
 
 def timm_cases(folder):

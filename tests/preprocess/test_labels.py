@@ -24,7 +24,7 @@ def read(tmp_path):
         "tabby, cat\ncafé\n狗\n",
         "2 狗\n0 tabby, cat\n1 café\n",
         "\ufeff1\tcafé\r\n\r\n0\ttabby, cat\r\n2\t狗",
-        '0,"tabby, cat"\n2,狗\n1,café\n',
+        '0,"tabby, cat"\n2,狗,\n1,café\n',
         'id,name\n"2","狗"\n,\n"0","tabby, cat"\n1.0,café\n',
         "002: 狗\n000: tabby, cat\n001: café\n",
         "{0: 'tabby, cat',\n 1: 'café',\n 2: \"狗\"}",
@@ -70,6 +70,7 @@ def test_gaps_and_numbers_from_one(read):
     [
         ("0 a\n1 b\n1 c", "names class 1 twice"),
         ("3 d\n0 a\nn/a c\n1 b", "line 3 of .* lacks the class's number"),
+        ("n/a c\n3 d\n0 a\n1 b", "line 1 of"),
         ('["a", 2]', "not a class's number and its name"),
         ('{"99999999": "a"}', "not a class's number"),
         ('{"model_type": "vit"}', "not a class's number"),
