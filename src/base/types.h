@@ -26,6 +26,20 @@ bool type_is_signed(ingot_type type);  // a signed integer
 // False if a size is negative or the sizes other than 0 multiply to more than MAX_ELEMENTS.
 bool count_elements(int rank, const int64_t *sizes, int64_t *count);
 
+// Of the axes from `first` up to `end`.
+static inline int64_t count_between(const ingot_tensor *tensor, int first, int end)
+{
+    int64_t count = 1;
+    for (int i = first; i < end; i++)
+        count *= tensor->shape[i];
+    return count;
+}
+
+static inline int64_t element_count(const ingot_tensor *tensor)
+{
+    return count_between(tensor, 0, tensor->rank);
+}
+
 static inline int64_t min_int(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -170,20 +170,4 @@ struct value *ir_integer_conv(struct builder *b, const struct node *window, stru
 // Padding counts as the least integer. NULL if there is no such kernel for the type or the window.
 struct value *ir_byte_max_pool(struct builder *b, const struct node *window, struct value *x);
 
-// ---- Built-in ops (kernels/builtin/builtin.h) ----
-
-struct builtin_spec {
-    const struct builtin_kernel *kernel;
-    int input_count, output_count, dim_count;
-    struct value *const *inputs;
-    const ingot_type *output_types;
-    const struct shape *output_shapes;
-    const struct dim *const *dims;
-    const void *parameters; // plain bytes without pointers; copied
-    size_t parameter_bytes;
-};
-// Returns its outputs. For a result whose size depends on data, compute the size first and ir_bind() it, or
-// give the result room for the most, and slice it to a bound count.
-struct value *const *ir_builtin(struct builder *b, const struct builtin_spec *spec);
-
 #endif

@@ -5,7 +5,7 @@
 #include "compiler/onnx/formulas.h"
 #include "kernels/builtin/numeric.h"
 
-enum { MOST_OPERANDS = 8, MOST_RESULTS = 4, MOST_DIMS = 3 };
+enum { MOST_OPERANDS = 8, MOST_RESULTS = 8, MOST_DIMS = 3 };
 
 // Each list ends at its first empty place.
 struct builtin_request {
@@ -14,13 +14,16 @@ struct builtin_request {
     ingot_type types[MOST_RESULTS];
     struct shape shapes[MOST_RESULTS];
     const struct dim *dims[MOST_DIMS];
-    const void *parameters;
+    const void *parameters; // plain bytes without pointers; copied
     size_t parameter_bytes;
+    struct value *const *variadic; // in place of `inputs`, for a kernel that takes any number and never folds
+    int variadic_count;
 };
 #define PARAMETERS(object) .parameters = &(object), .parameter_bytes = sizeof(object)
 
-// Returns the results. If the kernel folds and all that it reads is known, it runs now and they are
-// constants.
+// Returns the results, which are constants if the kernel could be folded. For one whose size depends on data,
+// compute the size first and ir_bind() it, or give the result room for the most, and slice it to a bound
+// count.
 struct value *const *call_builtin(struct builder *b, const struct builtin_request *call);
 
 // A count that a kernel gave, as a dim that is known to be at most `most`.

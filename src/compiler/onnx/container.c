@@ -79,13 +79,10 @@ struct value *as_tensor(struct builder *b, struct value *x)
     struct value **tensors = NEW_ARRAY(b->module->arena, struct value *, container->count);
     for (int i = 0; i < container->count; i++)
         tensors[i] = as_tensor(b, container->items[i]);
-    return ir_builtin(
-        b, &(struct builtin_spec){.kernel = &box_kernel,
-                                  .input_count = container->count,
-                                  .inputs = tensors,
-                                  .output_count = 1,
-                                  .output_types = &(ingot_type){INGOT_INT64},
-                                  .output_shapes = &(struct shape){1, {container_length(b, x)}}})[0];
+    struct builtin_request call = {&box_kernel,         {NULL},
+                                   {INGOT_INT64},       {{1, {container_length(b, x)}}},
+                                   .variadic = tensors, container->count};
+    return call_builtin(b, &call)[0];
 }
 
 static int item_rank(struct lowering *op, const struct item_form *form)

@@ -16,39 +16,30 @@ static struct value *const *decode_crops(struct builder *b, const struct builtin
                                          int input_count, const struct dim *height, const struct dim *width)
 {
     const struct dim *count = call->shapes[PIXELS].dims[0], *one = ir_dim(b, 1);
-    struct builtin_request operands = *call;
-    struct builtin_spec spec = {.kernel = &measure_crops_kernel,
-                                .input_count = input_count,
-                                .output_count = 2,
-                                .dim_count = 2,
-                                .inputs = operands.inputs,
-                                .output_types = (ingot_type[]){INGOT_INT64, INGOT_INT64},
-                                .output_shapes =
-                                    (struct shape[]){{1, {ir_dim(b, ROOM_COLUMNS)}},
-                                                     {3, {count, ir_dim(b, 2), ir_dim(b, ROOM_COLUMNS)}}},
-                                .dims = (const struct dim *[]){height, width},
-                                .parameters = call->parameters,
-                                .parameter_bytes = call->parameter_bytes};
-    struct value *const *rooms = ir_builtin(b, &spec);
+    struct builtin_request measure = *call, decode = *call;
+    measure.kernel = &measure_crops_kernel;
+    measure.dims[0] = decode.dims[0] = height;
+    measure.dims[1] = decode.dims[1] = width;
+    measure.types[0] = measure.types[1] = INGOT_INT64;
+    measure.types[2] = INGOT_UNDEFINED;
+    measure.shapes[0] = (struct shape){1, {ir_dim(b, ROOM_COLUMNS)}};
+    measure.shapes[1] = (struct shape){3, {count, ir_dim(b, 2), ir_dim(b, ROOM_COLUMNS)}};
+    struct value *const *rooms = call_builtin(b, &measure);
     const struct dim *const *room = ir_bind(b, rooms[0], 1);
 
-    operands.inputs[spec.input_count++] = rooms[1];
-    spec.kernel = &decode_crops_kernel;
-    spec.output_count = CROP_OUTPUTS;
-    spec.output_types = (ingot_type[]){
-        [PIXELS] = INGOT_UINT8,      [PLACEMENTS] = call->types[PLACEMENTS], [ERRORS] = call->types[ERRORS],
-        [CROP_LINES] = INGOT_INT64,  [CROP_FIRST_TAPS] = INGOT_INT32,        [CROP_SECOND_TAPS] = INGOT_INT32,
-        [CROP_WINDOWS] = INGOT_INT32};
-    spec.output_shapes = (struct shape[]){
-        [PIXELS] = {2, {room[ROOM_PIXELS], ir_dim(b, 3)}},
-        [PLACEMENTS] = call->shapes[PLACEMENTS],
-        [ERRORS] = call->shapes[ERRORS],
-        [CROP_LINES] = {2, {room[ROOM_LINES], ir_dim(b, LINE_COLUMNS)}},
-        [CROP_FIRST_TAPS] = {3,
-                             {room[ROOM_IMAGES], room[ROOM_FIRST_SIDE], dim_add(room[ROOM_FIRST_TAPS], one)}},
-        [CROP_SECOND_TAPS] = {3, {count, room[ROOM_SECOND_SIDE], dim_add(room[ROOM_SECOND_TAPS], one)}},
-        [CROP_WINDOWS] = {2, {count, ir_dim(b, WINDOW_COLUMNS)}}};
-    struct value *const *crops = ir_builtin(b, &spec);
+    decode.kernel = &decode_crops_kernel;
+    decode.inputs[input_count] = rooms[1];
+    decode.types[PIXELS] = INGOT_UINT8;
+    decode.types[CROP_LINES] = INGOT_INT64;
+    decode.types[CROP_FIRST_TAPS] = decode.types[CROP_SECOND_TAPS] = decode.types[CROP_WINDOWS] = INGOT_INT32;
+    decode.shapes[PIXELS] = (struct shape){2, {room[ROOM_PIXELS], ir_dim(b, 3)}};
+    decode.shapes[CROP_LINES] = (struct shape){2, {room[ROOM_LINES], ir_dim(b, LINE_COLUMNS)}};
+    decode.shapes[CROP_FIRST_TAPS] =
+        (struct shape){3, {room[ROOM_IMAGES], room[ROOM_FIRST_SIDE], dim_add(room[ROOM_FIRST_TAPS], one)}};
+    decode.shapes[CROP_SECOND_TAPS] =
+        (struct shape){3, {count, room[ROOM_SECOND_SIDE], dim_add(room[ROOM_SECOND_TAPS], one)}};
+    decode.shapes[CROP_WINDOWS] = (struct shape){2, {count, ir_dim(b, WINDOW_COLUMNS)}};
+    struct value *const *crops = call_builtin(b, &decode);
     static const char *const names[CROP_OUTPUTS] = {[PIXELS] = "crops",
                                                     [CROP_LINES] = "lines",
                                                     [CROP_FIRST_TAPS] = "first_taps",

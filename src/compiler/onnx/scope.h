@@ -50,8 +50,7 @@ struct scope {
 };
 
 struct scope *scope_open_model(struct translation *translation, struct builder *builder);
-// For a graph attribute of `op`: in line with op->builder, and with any other capturing the outer values it
-// reads.
+// For a graph attribute of `op`: op->builder inlines it, and any other builder captures what it reads.
 struct scope *scope_open(struct lowering *op, const struct onnx_graph *graph, struct builder *builder);
 struct scope *scope_open_function(struct lowering *op, const struct onnx_function *function);
 

@@ -77,8 +77,8 @@ static const struct dim *inner_of(const struct splitter *splitter, const struct 
 
 // ---- Ops ----
 
-static const struct dim *count_between(const struct splitter *splitter, const struct value *value, int begin,
-                                       int end)
+static const struct dim *dim_count_between(const struct splitter *splitter, const struct value *value,
+                                           int begin, int end)
 {
     const struct dim *count = dim_constant(&splitter->module->dims, 1);
     for (int axis = begin; axis < end; axis++)
@@ -99,12 +99,12 @@ static const struct dim *inner_after_reshape(const struct splitter *splitter, co
     int old = from->split->axis;
     const struct dim *inner = inner_of(splitter, from), *width = per_row(splitter, to->shape.dims[axis]);
     const struct dim *before = quotient(
-        dim_mul(count_between(splitter, from, 0, old), per_row(splitter, from->shape.dims[old])), inner);
-    const struct dim *found = quotient(width, quotient(before, count_between(splitter, to, 0, axis)));
+        dim_mul(dim_count_between(splitter, from, 0, old), per_row(splitter, from->shape.dims[old])), inner);
+    const struct dim *found = quotient(width, quotient(before, dim_count_between(splitter, to, 0, axis)));
     if (found)
         return found;
-    found = quotient(dim_mul(inner, count_between(splitter, from, old + 1, from->shape.rank)),
-                     count_between(splitter, to, axis + 1, to->shape.rank));
+    found = quotient(dim_mul(inner, dim_count_between(splitter, from, old + 1, from->shape.rank)),
+                     dim_count_between(splitter, to, axis + 1, to->shape.rank));
     return quotient(width, found) ? found : NULL;
 }
 

@@ -75,7 +75,6 @@ struct difference {
 
 struct difference compare_tensors(const ingot_tensor *optimized, const ingot_tensor *plain, double tolerance);
 
-int64_t element_count(const ingot_tensor *tensor);
 bool holds_numbers(ingot_type type);
 
 // ---- loss.c ----

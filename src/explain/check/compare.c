@@ -6,13 +6,6 @@
 #include "explain/check/check.h"
 #include "kernels/fused/elements.h"
 
-int64_t element_count(const ingot_tensor *tensor)
-{
-    int64_t count = 0;
-    count_elements(tensor->rank, tensor->shape, &count);
-    return count;
-}
-
 bool holds_numbers(ingot_type type)
 {
     return type_is_float(type) || type_is_integer(type) || type == INGOT_BOOL;

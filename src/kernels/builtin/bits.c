@@ -11,7 +11,7 @@ static bool bit_cast(const struct builtin_call *call, struct error *error)
     const ingot_type *types = call->parameters;
     const ingot_tensor *x = &call->inputs[0];
     const ingot_tensor *y = &call->outputs[0];
-    int64_t count = count_of(x);
+    int64_t count = element_count(x);
     int width = type_bits(types[0]);
     if (x->type == types[0] && y->type == types[1] && width >= 8 && y->type != INGOT_BOOL && count > 0) {
         memcpy(y->data, x->data, (size_t)count * type_size(x->type));
@@ -61,7 +61,7 @@ static bool pack_codes(const struct builtin_call *call, struct error *error)
     const struct code_format *format = call->parameters;
     int64_t length = size_from_end(&call->inputs[0], 1);
     int64_t bytes = row_bytes(&call->outputs[0]);
-    for (int64_t row = 0, count = count_of(&call->inputs[0]); row * length < count; row++) {
+    for (int64_t row = 0, count = element_count(&call->inputs[0]); row * length < count; row++) {
         const uint8_t *codes = (const uint8_t *)call->inputs[0].data + row * length;
         uint8_t *stream = (uint8_t *)call->outputs[0].data + row * bytes;
         memset(stream, 0, (size_t)bytes);
@@ -98,7 +98,7 @@ static void unpack_row(const struct builtin_call *call, int64_t row, void *scrat
 static bool unpack_codes(const struct builtin_call *call, struct error *error)
 {
     int64_t length = size_from_end(&call->outputs[0], 1);
-    struct row_work work = {length ? count_of(&call->outputs[0]) / length : 0, 16.0 * (double)length, 0};
+    struct row_work work = {length ? element_count(&call->outputs[0]) / length : 0, 16.0 * (double)length, 0};
     return for_each_row(call, work, unpack_row, error);
 }
 

@@ -33,7 +33,7 @@ static void copy_rows(const ingot_tensor *whole, int axis, const ingot_tensor *i
 {
     if (bytes_of(item) == 0)
         return;
-    size_t rows = (size_t)element_count(&(ingot_tensor){whole->type, axis, whole->shape, NULL});
+    size_t rows = (size_t)count_between(whole, 0, axis);
     size_t stride = bytes_of(whole) / rows;
     size_t width = bytes_of(item) / rows;
     for (size_t row = 0; row < rows; row++) {

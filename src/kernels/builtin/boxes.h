@@ -25,14 +25,6 @@ static inline int common_rank(int a, int b)
     return a == b ? a : MIXED_RANKS;
 }
 
-static inline int64_t element_count(const ingot_tensor *tensor)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        count *= tensor->shape[axis];
-    return count;
-}
-
 // A tensor whose elements are not yet set. NULL on failure.
 ingot_tensor *box_create(struct heap *heap, ingot_type type, int rank, const int64_t *shape,
                          struct error *error);

@@ -28,8 +28,7 @@ struct builtin_call {
     struct quota *quota;
 };
 
-// Memory until the kernel returns or asks again, aligned to a cache line. NULL, with the error set, if there
-// is none.
+// Memory until the kernel returns or asks again, aligned to a cache line. NULL on failure.
 static inline void *builtin_scratch(const struct builtin_call *call, size_t bytes, struct error *error)
 {
     return region_reserve(call->quota, call->scratch, bytes, "scratch", error) ? call->scratch->data : NULL;

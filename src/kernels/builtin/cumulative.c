@@ -62,7 +62,7 @@ static bool run(const struct builtin_call *call, struct error *error)
 {
     const ingot_tensor *x = &call->inputs[0];
     int axis = ((const struct accumulation *)call->parameters)->axis;
-    struct row_work work = {count_of(x) ? count_between(x, 0, axis) : 0,
+    struct row_work work = {element_count(x) ? count_between(x, 0, axis) : 0,
                             (double)count_between(x, axis, x->rank), 0};
     return for_each_row(call, work, scan_row, error);
 }

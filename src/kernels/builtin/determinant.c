@@ -47,7 +47,7 @@ static void find_determinant(const struct builtin_call *call, int64_t index, voi
 static bool run(const struct builtin_call *call, struct error *error)
 {
     int64_t n = size_from_end(&call->inputs[0], 1);
-    struct row_work work = {count_of(&call->outputs[0]), (double)(n * n) * (double)n,
+    struct row_work work = {element_count(&call->outputs[0]), (double)(n * n) * (double)n,
                             n * n * (int64_t)sizeof(double)};
     return for_each_row(call, work, find_determinant, error);
 }

@@ -160,7 +160,7 @@ static void decode_block(const struct builtin_call *call, int64_t index, void *s
 static bool run(const struct builtin_call *call, struct error *error)
 {
     const struct gguf_block *block = call->parameters;
-    struct row_work work = {count_of(&call->outputs[0]) / block->elements, 8.0 * block->elements, 0};
+    struct row_work work = {element_count(&call->outputs[0]) / block->elements, 8.0 * block->elements, 0};
     return for_each_row(call, work, decode_block, error);
 }
 

@@ -31,7 +31,7 @@ static bool run(const struct builtin_call *call, struct error *error)
 {
     const int64_t *groups = call->inputs[2].data;
     int64_t group_count = call->inputs[1].shape[0];
-    int64_t count = count_of(&call->inputs[2]);
+    int64_t count = element_count(&call->inputs[2]);
     bool transposed = *(const bool *)call->parameters;
     int64_t k = call->inputs[0].shape[1];
     int64_t n = call->outputs[0].shape[2];

@@ -110,7 +110,7 @@ static bool run(const struct builtin_call *call, struct error *error)
     struct reached reached = {.steps = scratch, .holds = (bool *)(scratch + call->dims[0])};
     const char *const *texts = call->inputs[0].data;
     bool *results = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled(call->dims[0]); i++)
+    for (int64_t i = 0, count = element_count(call->outputs); i < count && !is_cancelled(call->dims[0]); i++)
         results[i] = matches(call, &reached, texts[i]);
     return true;
 }

@@ -33,8 +33,8 @@ struct roi_align_parameters {
     float scale;            // from the regions' coordinates to pixels
     bool takes_maximum, half_pixel;
 };
-// Float32 images [n, h, w, c], regions [r, 4] as x1, y1, x2, y2, and int64 images [r] -> [r, rows, columns,
-// c].
+// Float32 images [n, h, w, c], regions [r, 4] as x1, y1, x2, y2, and each one's image as int64 [r]
+// -> [r, rows, columns, c].
 extern const struct builtin_kernel roi_align_kernel;
 
 // ---- Scatters and scans ----

@@ -17,7 +17,7 @@ static void fill_row(const struct builtin_call *call, int64_t row, void *scratch
     uint64_t origin = scramble(((const struct seeding *)call->parameters)->seed);
     // Bits beyond the type's precision could round up to 1.
     uint64_t precise = y.type == INGOT_FLOAT32 ? UINT64_MAX << 40 : UINT64_MAX;
-    for (int64_t i = row * ROW, end = min_int(i + ROW, count_of(&y)); i < end; i++) {
+    for (int64_t i = row * ROW, end = min_int(i + ROW, element_count(&y)); i < end; i++) {
         uint64_t bits = random_bits(origin, (uint64_t)i) & precise;
         set_real(&y, i, (double)(int64_t)(bits >> 11) * 0x1p-53);
     }
@@ -30,7 +30,8 @@ static bool fill_uniform(const struct builtin_call *call, struct error *error)
         return fail(error, INGOT_INTERNAL, "the system gave no random seed: %s", strerror(errno));
     struct builtin_call seeded = *call;
     seeded.parameters = &seeding;
-    return for_each_row(&seeded, (struct row_work){divide_up(count_of(&call->outputs[0]), ROW), 4.0 * ROW, 0},
+    return for_each_row(&seeded,
+                        (struct row_work){divide_up(element_count(&call->outputs[0]), ROW), 4.0 * ROW, 0},
                         fill_row, error);
 }
 

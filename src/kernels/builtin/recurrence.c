@@ -19,7 +19,7 @@ int64_t packed_recurrence_floats(const struct target *target, int64_t hidden, in
 // NULL if it is empty.
 static float *optional_part(const ingot_tensor *tensor, int64_t place)
 {
-    return count_of(tensor) ? part_of(tensor, place) : NULL;
+    return element_count(tensor) ? part_of(tensor, place) : NULL;
 }
 
 static bool pack(const struct builtin_call *call, struct error *error)
@@ -217,8 +217,7 @@ bool run_sweeps(const struct builtin_call *call, const struct state_product *mul
     double step_work = (double)shape[1] * (double)shape[3] * (double)call->outputs[1].shape[2];
     bool side_by_side = shape[2] == 2 && threads_for(pool, step_work) <= 2 &&
                         threads_for(pool, 2 * step_work * (double)shape[0]) > 1;
-    // A direction's scratch holds the product's own, the gates, a GRU's memory, and the input's gathered
-    // shares.
+    // A direction's scratch holds the product's own, the gates, a GRU's memory and the gathered input.
     struct layer layer = {.call = call, .multiplier = multiplier, .pool = side_by_side ? NULL : pool};
     struct matmul product = product_of(call, 0);
     layer.product_bytes = round_up((int64_t)multiplier->scratch_bytes(call, &product), LINE_BYTES);

@@ -134,8 +134,8 @@ static bool run_roi_align(const struct builtin_call *call, struct error *error)
                             "region %" PRId64 " has the coordinate %g, and the limit is %.0f pixels", i,
                             (double)regions[j], (double)MAX_COORDINATE);
     }
-    struct row_work work = {count_of(call->outputs) ? out[0] : 0, 4.0 * (double)(out[1] * out[2] * out[3]),
-                            0};
+    struct row_work work = {element_count(call->outputs) ? out[0] : 0,
+                            4.0 * (double)(out[1] * out[2] * out[3]), 0};
     return for_each_row(call, work, align_region, error);
 }
 

@@ -71,7 +71,7 @@ static bool run(const struct builtin_call *call, struct error *error)
             return fail(error, INGOT_BAD_INPUT, "image %g is out of range for a batch of %" PRId64, image,
                         images);
     }
-    struct row_work work = {count_of(y) ? y->shape[0] : 0, 16.0 * (double)count_between(y, 1, 4), 0};
+    struct row_work work = {element_count(y) ? y->shape[0] : 0, 16.0 * (double)count_between(y, 1, 4), 0};
     return for_each_row(call, work, pool_region, error);
 }
 

@@ -1,22 +1,8 @@
-// What built-in kernels share: sizes, real elements, and spreading rows over threads.
+// What built-in kernels share: real elements, and spreading rows over threads.
 #ifndef INGOT_KERNELS_BUILTIN_ROWS_H
 #define INGOT_KERNELS_BUILTIN_ROWS_H
 
 #include "kernels/builtin/builtin.h"
-
-// Of the axes from `first` up to `end`.
-static inline int64_t count_between(const ingot_tensor *tensor, int first, int end)
-{
-    int64_t count = 1;
-    for (int i = first; i < end; i++)
-        count *= tensor->shape[i];
-    return count;
-}
-
-static inline int64_t count_of(const ingot_tensor *tensor)
-{
-    return count_between(tensor, 0, tensor->rank);
-}
 
 // Counting from 1.
 static inline int64_t size_from_end(const ingot_tensor *tensor, int place)

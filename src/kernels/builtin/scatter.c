@@ -133,10 +133,10 @@ static bool run(const struct builtin_call *call, struct error *error)
     struct walk walk = {.how = call->parameters, .data = data, .indices = indices, .error = error};
     for (int axis = 0; axis < data->rank; axis++)
         walk.strides[axis] = count_between(data, axis + 1, data->rank);
-    if (count_of(data) > 0)
-        memcpy(call->outputs[0].data, data->data, (size_t)count_of(data) * type_size(data->type));
+    if (element_count(data) > 0)
+        memcpy(call->outputs[0].data, data->data, (size_t)element_count(data) * type_size(data->type));
     // There may be any number of empty tuples.
-    if (count_of(indices) == 0 && count_of(&call->inputs[2]) == 0)
+    if (element_count(indices) == 0 && element_count(&call->inputs[2]) == 0)
         return true;
 
     bool by_tuples = walk.how->axis == BY_TUPLES;

@@ -131,7 +131,7 @@ static bool run(const struct builtin_call *call, struct error *error)
     const ingot_tensor *result = &call->outputs[0];
     int64_t boxes = call->inputs[0].shape[1];
     int64_t limit = result->shape[2];
-    struct row_work work = {count_of(result) ? count_between(result, 0, 2) : 0, 8.0 * (double)boxes,
+    struct row_work work = {element_count(result) ? count_between(result, 0, 2) : 0, 8.0 * (double)boxes,
                             divide_up(limit, LANES) * (int64_t)sizeof(struct boxes) +
                                 2 * boxes * (int64_t)sizeof(struct ranked)};
     if (!for_each_row(call, work, select_in_class, error))

@@ -17,7 +17,7 @@ struct sweep {
     struct matmul product; // gates = hidden state x weights + the input's share
 };
 
-// How a sweep's product is done. It is a table so that a library with float weights links no integer kernel.
+// How a sweep's product is done. It is a table so that a float model's library links no integer kernel.
 struct state_product {
     size_t (*scratch_bytes)(const struct builtin_call *call, const struct matmul *product);
     void (*run)(const struct sweep *sweep);

@@ -12,7 +12,7 @@ static bool run_equal(const struct builtin_call *call, struct error *error)
     const char *const *x = call->inputs[0].data;
     const char *const *y = call->inputs[1].data;
     bool *equal = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled(STRING_WORK); i++)
+    for (int64_t i = 0, count = element_count(call->outputs); i < count && !is_cancelled(STRING_WORK); i++)
         equal[i] = strcmp(x[i], y[i]) == 0;
     return true;
 }
@@ -22,7 +22,7 @@ static bool run_concat(const struct builtin_call *call, struct error *error)
     const char *const *x = call->inputs[0].data;
     const char *const *y = call->inputs[1].data;
     char **joined = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->outputs); i < count && !is_cancelled(STRING_WORK); i++) {
+    for (int64_t i = 0, count = element_count(call->outputs); i < count && !is_cancelled(STRING_WORK); i++) {
         size_t first = strlen(x[i]);
         size_t second = strlen(y[i]) + 1;
         joined[i] = heap_alloc(call->heap, first + second, error);
@@ -71,7 +71,7 @@ static bool run_count_parts(const struct builtin_call *call, struct error *error
 {
     (void)error;
     int64_t *counts = call->outputs[0].data;
-    for (int64_t i = 0, count = count_of(call->inputs); i < count && !is_cancelled(STRING_WORK); i++) {
+    for (int64_t i = 0, count = element_count(call->inputs); i < count && !is_cancelled(STRING_WORK); i++) {
         struct splitter splitter = splitter_for(call, i);
         for (counts[i] = 0; next_part(&splitter, &(size_t){0});)
             counts[i]++;
@@ -83,7 +83,7 @@ static bool run_split(const struct builtin_call *call, struct error *error)
 {
     const char **parts = call->outputs[0].data;
     int64_t width = call->outputs[0].shape[call->outputs[0].rank - 1];
-    for (int64_t i = 0, count = count_of(call->inputs); i < count && !is_cancelled(STRING_WORK); i++) {
+    for (int64_t i = 0, count = element_count(call->inputs); i < count && !is_cancelled(STRING_WORK); i++) {
         struct splitter splitter = splitter_for(call, i);
         for (int64_t j = 0; j < width; j++, parts++) {
             size_t length = 0;
@@ -105,7 +105,7 @@ static int compare_strings(const void *a, const void *b)
 
 static bool run_filter(const struct builtin_call *call, struct error *error)
 {
-    size_t stop_count = (size_t)count_of(&call->inputs[2]);
+    size_t stop_count = (size_t)element_count(&call->inputs[2]);
     const char **stops = builtin_scratch(call, stop_count * sizeof *stops, error);
     if (!stops)
         return false;
@@ -116,10 +116,10 @@ static bool run_filter(const struct builtin_call *call, struct error *error)
     const char **kept = call->outputs[0].data;
     int64_t *kept_count = call->outputs[1].data;
     *kept_count = 0;
-    for (int64_t i = 0, count = count_of(call->inputs); i < count && !is_cancelled(STRING_WORK); i++)
+    for (int64_t i = 0, count = element_count(call->inputs); i < count && !is_cancelled(STRING_WORK); i++)
         if (!bsearch(&keys[i], stops, stop_count, sizeof *stops, compare_strings))
             kept[(*kept_count)++] = x[i];
-    for (int64_t i = *kept_count, room = count_of(call->outputs); i < room; i++)
+    for (int64_t i = *kept_count, room = element_count(call->outputs); i < room; i++)
         kept[i] = "";
     return true;
 }

@@ -29,7 +29,8 @@ static bool convert_in_locale(const char *name, conversion *convert, const struc
         return fail(error, INGOT_UNSUPPORTED, "the C library has no locale '%s'", name);
     locale_t callers = uselocale(locale);
     bool done = true;
-    for (int64_t i = 0, count = count_of(call->inputs); done && i < count && !is_cancelled(STRING_WORK); i++)
+    for (int64_t i = 0, count = element_count(call->inputs); done && i < count && !is_cancelled(STRING_WORK);
+         i++)
         done = convert(call, i, error);
     uselocale(callers);
     freelocale(locale);

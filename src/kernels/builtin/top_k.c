@@ -1,7 +1,6 @@
 // The k best elements of each row, in time linear in the row.
 //
-// Candidates collect in a buffer. When it fills, the best k stay, and the worst of those is the cutoff for
-// later ones.
+// Candidates collect in a buffer. When it fills, the best k stay, and the worst of those is a cutoff.
 #include "kernels/builtin/numeric.h"
 #include "kernels/builtin/ranking.h"
 #include "kernels/builtin/rows.h"
@@ -82,7 +81,7 @@ static bool run(const struct builtin_call *call, struct error *error)
 {
     const ingot_tensor *values = &call->outputs[0];
     int64_t size = buffer_size(call);
-    struct row_work work = {count_of(values) ? count_between(values, 0, values->rank - 1) : 0,
+    struct row_work work = {element_count(values) ? count_between(values, 0, values->rank - 1) : 0,
                             (double)(size_from_end(&call->inputs[0], 1) + 32 * size),
                             2 * size * (int64_t)sizeof(struct ranked)};
     return for_each_row(call, work, rank_row, error);

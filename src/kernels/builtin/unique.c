@@ -58,7 +58,8 @@ static void group_rows(struct table *table, struct ranked *items, struct ranked 
 static bool run(const struct builtin_call *call, struct error *error)
 {
     const ingot_tensor *x = &call->inputs[0];
-    size_t bytes = 2 * (size_t)x->shape[0] * sizeof(struct ranked) + (size_t)count_of(x) * sizeof(uint64_t);
+    size_t bytes =
+        2 * (size_t)x->shape[0] * sizeof(struct ranked) + (size_t)element_count(x) * sizeof(uint64_t);
     struct ranked *items = builtin_scratch(call, bytes, error);
     if (!items)
         return false;
@@ -68,7 +69,7 @@ static bool run(const struct builtin_call *call, struct error *error)
     if (x->type == INGOT_STRING)
         table.strings = x->data;
     else
-        number_keys(x, 0, count_of(x), table.keys);
+        number_keys(x, 0, element_count(x), table.keys);
     group_rows(&table, items, spare);
     if (!*(const bool *)call->parameters)
         sort_ranked(items, spare, table.rows);

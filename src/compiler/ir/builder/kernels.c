@@ -1,4 +1,4 @@
-// Building reductions, heavy ops and built-in ops.
+// Building reductions and heavy ops.
 #include <inttypes.h>
 
 #include "compiler/ir/node.h"
@@ -144,27 +144,4 @@ struct value *ir_pool(struct builder *b, enum pooling_kind kind, struct value *x
     struct node *node = window_node(b, OP_POOL, 1, &x, window, window->kernel);
     node->attributes.window.pooling = kind;
     return node_finish(b, node);
-}
-
-struct value *const *ir_builtin(struct builder *b, const struct builtin_spec *spec)
-{
-    struct shape *shapes =
-        arena_copy(b->module->arena, spec->output_shapes, (size_t)spec->output_count * sizeof *shapes);
-    for (int i = 0; i < spec->output_count; i++) {
-        for (int j = 0; j < shapes[i].rank; j++)
-            shapes[i].dims[j] = require_size(b, shapes[i].dims[j], "a result cannot have the size {}");
-        shape_fixed_count(&shapes[i]);
-    }
-    struct node *node = node_create(b, OP_BUILTIN, spec->input_count, spec->inputs, spec->dim_count,
-                                    spec->dims, spec->output_count);
-    node->attributes.builtin.kernel = spec->kernel;
-    node->attributes.builtin.parameters =
-        arena_copy(b->module->arena, spec->parameters, spec->parameter_bytes);
-    node->attributes.builtin.parameter_bytes = spec->parameter_bytes;
-    for (int i = 0; i < spec->output_count; i++) {
-        node->outputs[i]->type = spec->output_types[i];
-        node->outputs[i]->shape = shapes[i];
-    }
-    node_append(b, node);
-    return node->outputs;
 }
