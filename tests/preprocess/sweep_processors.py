@@ -32,7 +32,7 @@ PHOTOS = [picture(300, 451), picture(517, 260, seed=1)]
 CHANGES = [
     {"size": 96},
     {"size": 96, "max_size": 120},
-    {"size": {"height": 64, "width": 96}, "resample": 0},
+    {"size": {"height": 64, "width": 96}, "crop_size": 64, "resample": 0},
     {"size": {"shortest_edge": 96}, "crop_size": 80, "do_center_crop": True, "resample": 3},
     {"size": {"height": 96, "width": 96}, "crop_size": 80, "do_center_crop": True, "crop_pct": 0.95},
     {"do_center_crop": False, "do_normalize": False, "do_resize": False},
