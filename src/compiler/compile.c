@@ -70,22 +70,14 @@ struct lowered compile_lower(const struct compilation *compilation, const struct
     return lowered;
 }
 
-typedef LIST(struct nest_launch *) launch_list;
-
-static void list_launches(struct arena *arena, const struct program *program, launch_list *launches)
-{
-    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
-        for (int i = 0; i < step->nest_count && step->placement == ON_HOST; i++)
-            LIST_PUSH(arena, launches, &step->nests[i]);
-        for (int i = 0; i < step_program_count(step); i++)
-            list_launches(arena, step->control.programs[i], launches);
-    }
-}
-
 static struct jit_result generate_code(const struct compilation *compilation, struct program *program)
 {
-    launch_list launches = {0};
-    list_launches(compilation->scratch, program, &launches);
+    step_pointers steps = {0};
+    list_steps(compilation->scratch, program, &steps);
+    LIST(struct nest_launch *) launches = {0};
+    for (int i = 0; i < steps.count; i++)
+        for (int j = 0; j < steps.items[i]->nest_count && steps.items[i]->placement == ON_HOST; j++)
+            LIST_PUSH(compilation->scratch, &launches, &steps.items[i]->nests[j]);
     struct jit_item *items = NEW_ARRAY(compilation->scratch, struct jit_item, launches.count);
     for (int i = 0; i < launches.count; i++)
         items[i].nest = &launches.items[i]->nest;
@@ -112,13 +104,11 @@ void compile_passes(const struct compilation *compilation, struct graph *graph,
 struct compiled compile_graph(const struct compilation *compilation, struct graph *graph)
 {
     compile_passes(compilation, graph, NULL, NULL);
-    struct plan_options options = {
-        .arena = compilation->arena, .pool = compilation->pool, .log = compilation->log};
+    struct plan_options options = {.arena = compilation->arena, .log = compilation->log};
     struct upload upload = {0};
     if (graph->module->placing.placements.count && !compilation->plans_only) {
         upload = start_upload(compilation, &graph->module->placing);
-        options.upload = upload_constant;
-        options.uploads = &upload;
+        options.upload = &upload;
     }
     struct program *program = plan_program(graph, &options);
     throw_if_cancelled(); // which leaves weights unpacked

@@ -1,6 +1,7 @@
 // Uploads constants as the planner meets them, and then builds each device's kernels.
 #include "compiler/upload.h"
 
+#include "compiler/plan/plan.h"
 #include "gpu/codegen/build.h"
 
 static void free_constants(void *argument)
@@ -41,9 +42,8 @@ struct upload start_upload(const struct compilation *compilation, const struct p
     return upload;
 }
 
-int upload_constant(void *argument, int placement, const void *data, size_t bytes)
+int upload_constant(const struct upload *upload, int placement, const void *data, size_t bytes)
 {
-    const struct upload *upload = argument;
     const struct device_placement *installed = &upload->device_program->placements[placement];
     stage_begin(upload->compilation->log, "upload weights");
     for (int i = 0; i < installed->device_count; i++) {
@@ -60,23 +60,15 @@ int upload_constant(void *argument, int placement, const void *data, size_t byte
     return installed->modules->constants.count - 1;
 }
 
-typedef LIST(struct gpu_item) item_list;
-
-static void list_steps(struct arena *arena, const struct program *program, int placement, item_list *items)
-{
-    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
-        if (step->placement == placement && step->kind != STEP_TRANSFER)
-            LIST_PUSH(arena, items, {.step = step});
-        for (int i = 0; i < step_program_count(step); i++)
-            list_steps(arena, step->control.programs[i], placement, items);
-    }
-}
-
 static void build_kernels(const struct compilation *compilation, const struct program *program, int placement,
                           struct device_module *module, struct jit_result *counts)
 {
-    item_list items = {0};
-    list_steps(compilation->scratch, program, placement, &items);
+    step_pointers steps = {0};
+    list_steps(compilation->scratch, program, &steps);
+    LIST(struct gpu_item) items = {0};
+    for (int i = 0; i < steps.count; i++)
+        if (steps.items[i]->placement == placement && steps.items[i]->kind != STEP_TRANSFER)
+            LIST_PUSH(compilation->scratch, &items, {.step = steps.items[i]});
     if (!items.count)
         return;
     struct jit_result built =

@@ -142,18 +142,18 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
         text_add(&text, "generated%s%s", step->kind == STEP_POOL ? "" : ", ",
                  step->kind == STEP_POOL ? "" : packing_text(&step->heavy));
     else if (step_is_integer(step) && step->kind == STEP_POOL)
-        text_add(&text, "%s", integer_format_name(step->heavy.integer->format));
+        text_add(&text, "%s", format_name(step->heavy.format));
     else if (step_is_integer(step))
         text_add(&text, "%s on the %s tile, %s",
-                 step->kind == STEP_MATMUL && !step->heavy.integer->format.bits
-                     ? "8-bit GEMM"
-                     : integer_format_name(step->heavy.integer->format),
-                 integer_tile_name(step->heavy.integer->format), packing_text(&step->heavy));
+                 step->kind == STEP_MATMUL && !step->heavy.format.bits ? "8-bit GEMM"
+                                                                       : format_name(step->heavy.format),
+                 tile_of(step->heavy.format)->name, packing_text(&step->heavy));
     else if (step->kind == STEP_MATMUL)
-        text_add(&text, "tuned GEMM%s, %s", step->heavy.is_bfloat16 ? " in bfloat16" : "",
+        text_add(&text, "tuned GEMM%s, %s",
+                 format_operands(step->heavy.format) == INGOT_BFLOAT16 ? " in bfloat16" : "",
                  packing_text(&step->heavy));
     else if (step->kind == STEP_CONV)
-        text_add(&text, "%s, %s", conv_format_name(step->heavy.format), packing_text(&step->heavy));
+        text_add(&text, "%s, %s", format_name(step->heavy.format), packing_text(&step->heavy));
     else if (step->kind == STEP_POOL)
         text_add(&text, "tuned %s pooling", step->heavy.pooling == POOLING_MAX ? "max" : "average");
     else if (kernel->kind == KERNEL_ROW)

@@ -43,7 +43,7 @@ static const struct {
     {PART_BUILTIN, {"run_builtin"}, {0}},
 };
 
-static unsigned algorithm_parts(struct conv_format format)
+static unsigned algorithm_parts(struct weight_format format)
 {
     switch (format.algorithm) {
     case CONV_DIRECT:

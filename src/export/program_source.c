@@ -130,15 +130,10 @@ static void put_conv_shape(struct program_source *source, const struct conv_shap
            STRUCT(window, window));
 }
 
-static void put_conv_format(struct program_source *source, const struct conv_format *x)
+static void put_weight_format(struct program_source *source, const struct weight_format *x)
 {
-    FIELDS(NUMBER(algorithm), NUMBER(variant), NUMBER(gates_weights));
-}
-
-static void put_integer_format(struct program_source *source, const struct integer_format *x)
-{
-    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(merged_groups), NUMBER(has_zeros), NUMBER(bits),
-           NUMBER(run), NUMBER(has_float_rows));
+    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(variant), NUMBER(gates_weights), NUMBER(merged_groups),
+           NUMBER(has_zeros), NUMBER(bits), NUMBER(run), NUMBER(has_float_rows));
 }
 
 static void put_rounding(struct program_source *source, const struct rounding *x)
@@ -156,17 +151,17 @@ static void put_requantization(struct program_source *source, const struct requa
 static void put_integer_step(struct program_source *source, const void *item)
 {
     const struct integer_step *x = item;
-    FIELDS(STRUCT(format, integer_format), STRUCT(zero, operand), STRUCT(weight_zero, operand),
-           STRUCT(scale, operand), STRUCT(row_scale, operand), DATA(offset), DATA(table),
-           STRUCT(requantization, requantization), NUMBER(block));
+    FIELDS(STRUCT(zero, operand), STRUCT(weight_zero, operand), STRUCT(scale, operand),
+           STRUCT(row_scale, operand), DATA(offset), DATA(table), STRUCT(requantization, requantization),
+           NUMBER(block));
 }
 
 static void put_heavy_step(struct program_source *source, const struct heavy_step *x)
 {
     FIELDS(STRUCT(input, operand), STRUCT(weights, operand), STRUCT(residual, operand),
            STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), DATA(bias), FLOAT(low), FLOAT(high),
-           NUMBER(silu), LEFT_OUT(is_bfloat16), STRUCT(shape, conv_shape), INTS(pads),
-           STRUCT(format, conv_format), NUMBER(pooling), LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer),
+           NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, weight_format),
+           NUMBER(pooling), LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer),
            ARRAY(integer, integer_step, x->integer != NULL));
 }
 
@@ -321,8 +316,8 @@ static void put_source(struct program_source *source, const void *item)
 static void put_target(struct program_source *source, const struct target *x)
 {
     FIELDS(FIELD(isa, text_add(&source->data.text, "ISA_%s", isa_flags[x->isa].upper_name)), TEXT(name),
-           NUMBER(features), NUMBER(lanes), NUMBER(tile), NUMBER(tile_rows), NUMBER(tile_columns),
-           NUMBER(allows_bfloat16), NUMBER(l1_bytes), NUMBER(l2_bytes), NUMBER(last_level_bytes));
+           NUMBER(features), NUMBER(lanes), NUMBER(allows_bfloat16), NUMBER(l1_bytes), NUMBER(l2_bytes),
+           NUMBER(last_level_bytes));
 }
 
 static void put_program(struct program_source *source, const void *item)

@@ -70,7 +70,8 @@ static double best_rate(int threads, pool_task *task, struct trial *trial, int64
     error_clear(&error);
     struct target target = target_host();
     trial->kernels = kernels_for(&target);
-    trial->dot = &BUILD_FOR(integer_kernels, target.isa)->dots[integer_tiles[best_integer_tile(&target)].dot];
+    trial->dot =
+        &BUILD_FOR(integer_kernels, target.isa)->dots[tile_table[best_tile(&target, INGOT_UINT8, 1)].dot];
     double best = 0;
     int64_t now = monotonic_nanoseconds(), deadline = now + nanoseconds;
     for (int i = 0; pool && (i < LEAST_TRIALS || now < deadline); i++) {

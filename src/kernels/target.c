@@ -12,12 +12,12 @@
 
 static const struct {
     const char *name;
-    int lanes, tile_rows, tile_columns;
+    int lanes;
 } sets[ISA_COUNT] = {
-    [ISA_PORTABLE] = {.name = "portable", .lanes = 4, .tile_rows = 6, .tile_columns = 8},
-    [ISA_AVX2] = {.name = "avx2", .lanes = 8, .tile_rows = 6, .tile_columns = 16},
-    [ISA_AVX512] = {.name = "avx512", .lanes = 16, .tile_rows = 6, .tile_columns = 64},
-    [ISA_NEON] = {.name = "neon", .lanes = 4, .tile_rows = 6, .tile_columns = 16},
+    [ISA_PORTABLE] = {.name = "portable", .lanes = 4},
+    [ISA_AVX2] = {.name = "avx2", .lanes = 8},
+    [ISA_AVX512] = {.name = "avx512", .lanes = 16},
+    [ISA_NEON] = {.name = "neon", .lanes = 4},
 };
 
 // Within an instruction set, each has the features of those before it.
@@ -49,29 +49,12 @@ const struct kernels *kernels_for(const struct target *target)
 
 struct target target_for(enum isa isa)
 {
-    struct target target = {.isa = isa,
-                            .name = sets[isa].name,
-                            .lanes = sets[isa].lanes,
-                            .tile_rows = sets[isa].tile_rows,
-                            .tile_columns = sets[isa].tile_columns};
+    struct target target = {.isa = isa, .name = sets[isa].name, .lanes = sets[isa].lanes};
     struct cache_sizes caches = cache_sizes();
     target.l1_bytes = caches.l1_bytes;
     target.l2_bytes = caches.l2_bytes;
     target.last_level_bytes = caches.last_level_bytes;
     return target;
-}
-
-struct target target_with_tile(const struct target *target, enum float_tile tile)
-{
-    const int sizes[FLOAT_TILES][2] = {
-        [TILE_PLAIN] = {sets[target->isa].tile_rows, sets[target->isa].tile_columns},
-        [TILE_BROAD] = {BROAD_ROWS, BROAD_COLUMNS},
-        [TILE_BFLOAT16] = {sets[target->isa].tile_rows, BFLOAT16_COLUMNS}};
-    struct target chosen = *target;
-    chosen.tile = tile;
-    chosen.tile_rows = sizes[tile][0];
-    chosen.tile_columns = sizes[tile][1];
-    return chosen;
 }
 
 // The builtin reports a feature only if XCR0 shows that the operating system saves its registers.

@@ -32,17 +32,12 @@ enum feature {
     FEATURE_I8MM = 1 << 4
 };
 
-// The GEMM's register tiles. Every instruction set has the first.
-enum float_tile { TILE_PLAIN, TILE_BROAD, TILE_BFLOAT16, FLOAT_TILES };
-
 // Plain data. Packing and the choice of algorithms depend on nothing else.
 struct target {
     enum isa isa;
     const char *name; // "portable", "avx2", "avx512", "neon"
     unsigned features;
-    int lanes; // floats in a vector
-    enum float_tile tile;
-    int tile_rows, tile_columns;
+    int lanes;            // floats in a vector
     bool allows_bfloat16; // packed weights, and the rows that meet them, may be rounded to it
     int64_t l1_bytes, l2_bytes, last_level_bytes;
 };
@@ -50,8 +45,6 @@ struct target {
 // The best that this processor runs. INGOT_ISA in the environment may name a lesser one.
 struct target target_host(void);
 struct target target_for(enum isa isa); // with no features, and this processor's caches
-
-struct target target_with_tile(const struct target *target, enum float_tile tile); // which it must have
 
 // An instruction set with some of its features has a name too, such as "avx512-vnni".
 bool target_named(const char *name, struct target *target);

@@ -59,7 +59,6 @@ struct nest_launch {
 // What an 8-bit kernel has besides. The scales and the input's zero point are broadcast to the result's
 // shape.
 struct integer_step {
-    struct integer_format format;
     struct operand zero, weight_zero; // the second only if the weights are not packed
     struct operand scale, row_scale;
     const int32_t *offset;
@@ -76,10 +75,9 @@ struct heavy_step {
     const float *bias;
     float low, high;
     bool silu;               // of a conv on the host, in place of a nest
-    bool is_bfloat16;        // of a matmul's packed weights
     struct conv_shape shape; // of a conv or pool, but for the sizes and pads
     const int *pads;
-    struct conv_format format;
+    struct weight_format format; // of a float matmul, only the tile, for reports
     enum pooling_kind pooling;
     int packed_buffer, bias_buffer;     // on a GPU, in place of `packed` and `bias`; or NONE
     const struct integer_step *integer; // NULL for floats

@@ -143,7 +143,7 @@ static struct matrix add_matrix(struct trial *trial, const struct matmul *matmul
                                 int64_t columns, bool turned, int64_t gap, unsigned repeats,
                                 struct operand *operand)
 {
-    int rank = matmul->batch_rank + 2;
+    int rank = matmul->batches.rank + 2;
     struct matrix matrix = {.row_stride = turned ? 1 : columns + gap,
                             .column_stride = turned ? rows + gap : 1};
     int64_t sizes[MAX_RANK] = {0}, strides[MAX_RANK] = {0},
@@ -153,7 +153,7 @@ static struct matrix add_matrix(struct trial *trial, const struct matmul *matmul
     strides[rank - 2] = matrix.row_stride;
     strides[rank - 1] = matrix.column_stride;
     for (int i = rank - 3; i >= 0; i--) {
-        sizes[i] = matmul->batch[i];
+        sizes[i] = matmul->batches.along[i];
         strides[i] = matrix.batch_strides[i] = repeats >> i & 1 ? 0 : step;
         step *= repeats >> i & 1 ? 1 : sizes[i];
     }
@@ -167,8 +167,8 @@ static void add_matmul(struct suite *suite, struct matmul matmul, unsigned form,
                        int processors)
 {
     int64_t rows = matmul.m, gap = form & 4 ? 3 : 0;
-    for (int i = 0; i < matmul.batch_rank; i++)
-        rows *= matmul.batch[i];
+    for (int i = 0; i < matmul.batches.rank; i++)
+        rows *= matmul.batches.along[i];
     struct trial *trial = start_trial(STEP_MATMUL, rows, matmul.n, extras);
     struct heavy_step *step = &trial->step.heavy;
     trial->processors = processors;
@@ -214,8 +214,7 @@ TEST(matmul_takes_large_tiles_or_splits_the_depth_by_size)
     assert_int_equal(run_suite(&suite), 1 << HEAVY_LARGE);
     suite.count = 0;
     for (unsigned extras = BIAS | RESIDUAL; extras < PACKED; extras += NEST) {
-        add_matmul(&suite, (struct matmul){.m = 20, .n = 17, .k = 263, .batch_rank = 1, .batch = {2}}, 2,
-                   extras, 132);
+        add_matmul(&suite, (struct matmul){.m = 20, .n = 17, .k = 263, .batches = {1, {2}}}, 2, extras, 132);
         add_matmul(&suite, (struct matmul){.m = 2, .n = 40, .k = 700}, 0, extras | PACKED, 132);
     }
     assert_int_equal(run_suite(&suite), 1 << HEAVY_SMALL | 1 << HEAVY_THIN | 1 << HEAVY_SUM_SPLITS);
@@ -224,17 +223,17 @@ TEST(matmul_takes_large_tiles_or_splits_the_depth_by_size)
 TEST(matmul_takes_any_batches)
 {
     struct suite suite = {0};
-    struct matmul two = {.m = 9, .n = 5, .k = 7, .batch_rank = 2, .batch = {2, 3}};
+    struct matmul two = {.m = 9, .n = 5, .k = 7, .batches = {2, {2, 3}}};
     for (unsigned repeats = 0; repeats < 4; repeats++) {
         two.m = repeats % 2 ? 9 : 1;
         add_matmul(&suite, two, repeats << 3, NEST | RESIDUAL, 1);
         add_matmul(&suite, two, repeats << 3 | 7, NEST | RESIDUAL, 1);
     }
     add_matmul(&suite, two, 0, PACKED | NEST, 1);
-    two.batch[0] = 0;
+    two.batches.along[0] = 0;
     add_matmul(&suite, two, 0, 0, 1);
     // No two of these axes can be merged, and a kernel takes three.
-    struct matmul five = {.m = 2, .n = 3, .k = 4, .batch_rank = 5, .batch = {2, 2, 2, 2, 2}};
+    struct matmul five = {.m = 2, .n = 3, .k = 4, .batches = {5, {2, 2, 2, 2, 2}}};
     add_matmul(&suite, five, 10 << 3, NEST | RESIDUAL, 1);
     run_suite(&suite);
     assert_int_equal(suite.trials[suite.count - 2]->launches, 0);
@@ -331,8 +330,9 @@ static void add_conv(struct suite *suite, struct conv_shape shape, struct geomet
     strided.window.stride[WINDOW_AXES - 1] +=
         shape.groups == 1 && geometry.kernel == 3 && geometry.stride == 1;
     conv.format = conv_choose(target, &strided);
-    float *packed = arena_alloc_data(&arena, conv_packed_bytes(target, &shape, conv.format));
-    conv_pack(target, NULL, &shape, conv.format, data_of(trial, weights), scale, packed);
+    float *packed = arena_alloc_data(&arena, conv_packed_bytes(&shape, conv.format));
+    conv_pack(NULL, &shape, conv.format,
+              &(struct weight_matrix){data_of(trial, weights), .scales.data = scale}, packed);
     conv.packed = packed;
     conv.output = reference->result;
     conv.residual = data_of(trial, trial->step.heavy.residual.place.buffer);

@@ -22,39 +22,48 @@ static float shift_of(int64_t row)
 }
 
 // An inner link's hook, whose effect shows if a row is missed, seen twice or misplaced.
-static void shift_rows(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
-                       int64_t column_end)
+static void shift_rows(int64_t channels, float *origin, int64_t row_begin, int64_t row_end,
+                       int64_t column_begin, int64_t column_end)
 {
-    (void)thread;
-    const struct band *band = argument;
-    int64_t channels = ((const struct conv_shape *)band->hook_argument)->output_channels;
     for (int64_t row = row_begin; row < row_end; row++)
         for (int64_t column = column_begin; column < column_end; column++)
-            band->data[row * channels + column] += shift_of(band->first_row + row);
+            *(float *)displaced(origin, (uintptr_t)(row * channels + column) * sizeof(float)) +=
+                shift_of(row);
 }
 
-static void watch_rows(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
-                       int64_t column_end)
+struct watched_link {
+    int64_t channels;
+    const struct epilogue *watcher; // of the last
+};
+
+static void see_rows(void *argument, int thread, void *origin, int64_t row_begin, int64_t row_end,
+                     int64_t column_begin, int64_t column_end)
 {
-    const struct band *band = argument;
-    const struct epilogue *watcher = band->hook_argument;
-    watcher->hook(watcher->hook_argument, band->first_thread + thread, band->first_row + row_begin,
-                  band->first_row + row_end, column_begin, column_end);
+    const struct watched_link *link = argument;
+    if (link->watcher)
+        link->watcher->hook(link->watcher->hook_argument, thread, row_begin, row_end, column_begin,
+                            column_end);
+    else
+        shift_rows(link->channels, origin, row_begin, row_end, column_begin, column_end);
 }
 
 static void run(void *argument, const struct target *target, struct pool *pool)
 {
     struct subject *subject = argument;
     struct banded_convs convs = subject->convs;
+    struct watched_link watched[MAX_BANDED_CONVS];
+    convs.hook = see_rows;
     for (int link = 0; link < convs.count; link++) {
         struct conv *conv = &convs.links[link];
-        float *packed =
-            guarded((size_t)round_up((int64_t)conv_packed_bytes(target, &conv->shape, conv->format), 64));
-        conv_pack(target, NULL, &conv->shape, conv->format, subject->weights[link], NULL, packed);
+        conv->format.tile = plain_tile(target);
+        float *packed = guarded((size_t)round_up((int64_t)conv_packed_bytes(&conv->shape, conv->format), 64));
+        conv_pack(NULL, &conv->shape, conv->format, &(struct weight_matrix){.data = subject->weights[link]},
+                  packed);
         conv->packed = packed;
         bool is_last = link == convs.count - 1;
-        conv->epilogue.hook = is_last ? watch_rows : shift_rows;
-        conv->epilogue.hook_argument = is_last ? (void *)&subject->watcher : &conv->shape;
+        watched[link] =
+            (struct watched_link){conv->shape.output_channels, is_last ? &subject->watcher : NULL};
+        conv->epilogue.hook_argument = &watched[link];
     }
     void *scratch = guarded(bands_scratch_bytes(target, &convs, pool_threads(pool)));
     bands_run(&(struct machine){target, pool, scratch}, &convs);

@@ -21,8 +21,10 @@ static void run(void *argument, const struct target *target, struct pool *pool)
                                  conv.shape.window};
     for (int axis = 0; axis < WINDOW_AXES; axis++)
         unsized.window.input[axis] = unsized.window.output[axis] = unsized.window.pad_before[axis] = 0;
-    float *packed = guarded((size_t)round_up((int64_t)conv_packed_bytes(target, &unsized, conv.format), 64));
-    conv_pack(target, pool, &unsized, conv.format, subject->weights, subject->scale, packed);
+    conv.format.tile = plain_tile(target);
+    float *packed = guarded((size_t)round_up((int64_t)conv_packed_bytes(&unsized, conv.format), 64));
+    conv_pack(pool, &unsized, conv.format,
+              &(struct weight_matrix){subject->weights, .scales.data = subject->scale}, packed);
     conv.packed = packed;
     void *scratch = guarded(conv_scratch_bytes(target, &conv, pool_threads(pool)));
     conv_run(&(struct machine){target, pool, scratch}, &conv);
@@ -59,7 +61,7 @@ static void expect_row(const struct subject *subject, const float *weights, int6
 
 enum input_kind { CHANNELS_LAST, CHANNELS_FIRST, GATED };
 
-static void check_format(struct conv_shape shape, struct conv_format format, enum input_kind kind)
+static void check_format(struct conv_shape shape, struct weight_format format, enum input_kind kind)
 {
     int64_t rows = shape.batch * volume(shape.window.output), columns = shape.output_channels;
     int64_t weight_count = columns * (shape.input_channels / shape.groups) * volume(shape.window.kernel);
@@ -94,12 +96,11 @@ static void check_format(struct conv_shape shape, struct conv_format format, enu
         expect_row(&subject, weights, row, expected + row * columns);
     trial.expected = expected;
     snprintf(trial.description, sizeof trial.description, "%s, %ld to %ld channels in %ld groups, %ld pixels",
-             conv_format_name(format), (long)shape.input_channels, (long)columns, (long)shape.groups,
-             (long)rows);
+             format_name(format), (long)shape.input_channels, (long)columns, (long)shape.groups, (long)rows);
     run_trial(&trial);
 }
 
-static struct conv_format choose(struct conv_shape shape)
+static struct weight_format choose(struct conv_shape shape)
 {
     struct target target = target_for(ISA_AVX2);
     return conv_choose(&target, &shape);
@@ -133,7 +134,7 @@ TEST(direct_in_several_blocks)
 TEST(gates_on_rows_and_on_weights)
 {
     for (int i = 0; i < 2; i++) {
-        struct conv_format format = {.algorithm = CONV_DIRECT, .gates_weights = i};
+        struct weight_format format = {.algorithm = CONV_DIRECT, .gates_weights = i};
         check_format((struct conv_shape){3, 1, 21, 24, square_window(2, 19, 1, 1, 0)}, format, GATED);
         check_format((struct conv_shape){2, 1, 16, 300, square_window(2, 9, 1, 2, 0)}, format, GATED);
         check_format((struct conv_shape){2, 1, 1030, 90, square_window(2, 4, 1, 1, 0)}, format, GATED);
@@ -167,7 +168,7 @@ TEST(winograd_at_every_edge)
             }
             fit_output(&window, false);
             check_format((struct conv_shape){random_between(1, 2), 1, random_between(5, 18), 1 + i, window},
-                         (struct conv_format){CONV_WINOGRAD, variant, false}, CHANNELS_LAST);
+                         (struct weight_format){CONV_WINOGRAD, .variant = variant}, CHANNELS_LAST);
         }
     }
 }
@@ -175,7 +176,7 @@ TEST(winograd_at_every_edge)
 TEST(winograd_in_several_blocks)
 {
     for (int variant = 0; variant < WINOGRAD_VARIANTS; variant++) {
-        struct conv_format format = {CONV_WINOGRAD, variant, false};
+        struct weight_format format = {CONV_WINOGRAD, .variant = variant};
         check_format((struct conv_shape){2, 1, 16, 24, square_window(2, 26, 3, 1, 1)}, format, CHANNELS_LAST);
         check_format((struct conv_shape){1, 1, 40, 150, square_window(2, 9, 3, 1, 1)}, format, CHANNELS_LAST);
         check_format((struct conv_shape){1, 1, 1030, 9, square_window(2, 5, 3, 1, 1)}, format, CHANNELS_LAST);
@@ -204,7 +205,7 @@ TEST(depthwise)
 static void check_groups(int64_t groups, int64_t inputs, int64_t outputs, struct window window)
 {
     check_format((struct conv_shape){random_between(1, 2), groups, groups * inputs, groups * outputs, window},
-                 (struct conv_format){.algorithm = CONV_SLIDING}, CHANNELS_LAST);
+                 (struct weight_format){.algorithm = CONV_SLIDING}, CHANNELS_LAST);
 }
 
 TEST(groups_that_slide)
@@ -257,20 +258,18 @@ TEST(the_choice_weighs_tiles_against_weights)
 {
     struct window large = square_window(2, 40, 3, 1, 1), small = square_window(2, 6, 3, 1, 1);
     struct window point = square_window(2, 1, 3, 1, 1), strided = square_window(2, 40, 3, 2, 1);
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 96, 96, large})),
-                        "winograd F(4,3)");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 600, 600, small})),
-                        "winograd F(2,3)");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 96, 96, large})), "winograd F(4,3)");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 600, 600, small})), "winograd F(2,3)");
     assert_string_equal(
-        conv_format_name(choose((struct conv_shape){32, 1, 600, 600, square_window(2, 8, 3, 1, 1)})),
+        format_name(choose((struct conv_shape){32, 1, 600, 600, square_window(2, 8, 3, 1, 1)})),
         "winograd F(4,3)");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 600, 600, point})), "direct");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 96, 96, strided})), "direct");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 96, 96, 96, large})), "depthwise");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 1, 3, 96, large})), "gathered");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 12, 96, 96, large})), "grouped");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 96, 96, 192, large})), "grouped");
-    assert_string_equal(conv_format_name(choose((struct conv_shape){1, 3, 96, 96, large})), "direct");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 600, 600, point})), "direct");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 96, 96, strided})), "direct");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 96, 96, 96, large})), "depthwise");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 3, 96, large})), "gathered");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 12, 96, 96, large})), "grouped");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 96, 96, 192, large})), "grouped");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 3, 96, 96, large})), "direct");
 }
 
 int main(void)

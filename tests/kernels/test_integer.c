@@ -10,7 +10,7 @@ enum filling { RANDOM, EXTREMES, HIGHEST, LOWEST };
 
 struct subject {
     struct integer_product product;
-    struct integer_weights weights;
+    struct weight_matrix weights;
     int64_t rows;
     bool packs_blind; // as for weights that come with the run
 };
@@ -49,11 +49,11 @@ static void make_input(struct integer_product *product, enum filling filling, bo
 static struct subject make_subject(struct conv_shape shape, enum filling input, enum filling weights,
                                    bool zeros)
 {
-    struct subject subject = {.product = {.shape = shape, .batch_rank = 1, .batch = {shape.batch}},
+    struct subject subject = {.product = {.shape = shape, .batches = {1, {shape.batch}}},
                               .rows = shape.batch * volume(shape.window.output)};
     // For each image, or for all.
     subject.product.zero =
-        (struct batched_matrix){make_bytes(shape.batch + 1, RANDOM, 0), 0, 0, {random_between(0, 1)}};
+        (struct matrix){make_bytes(shape.batch + 1, RANDOM, 0), 0, 0, {random_between(0, 1)}};
     subject.product.requantization.type = INGOT_INT32;
     make_input(&subject.product, input, shape.groups != shape.input_channels && random_between(0, 3) == 0);
     int64_t taps = volume(shape.window.kernel), depth = shape.input_channels / shape.groups * taps;
@@ -61,16 +61,14 @@ static struct subject make_subject(struct conv_shape shape, enum filling input, 
     uint8_t flip = is_signed ? 128 : 0, *zero = make_bytes(shape.output_channels, RANDOM, 0);
     if (!zeros)
         memset(zero, 128 ^ flip, (size_t)shape.output_channels);
-    subject.weights = (struct integer_weights){make_bytes(depth * shape.output_channels, weights, flip),
-                                               zero,
-                                               is_signed,
-                                               across ? 1 : depth,
-                                               across ? shape.output_channels : taps,
-                                               random_between(0, 1)};
+    subject.weights =
+        (struct weight_matrix){make_bytes(depth * shape.output_channels, weights, flip), across ? 1 : depth,
+                               across ? shape.output_channels : taps, is_signed,
+                               .zeros = {zero, .column_stride = random_between(0, 1)}};
     return subject;
 }
 
-static int number_at(const struct integer_weights *weights, const void *data, int64_t place)
+static int number_at(const struct weight_matrix *weights, const void *data, int64_t place)
 {
     return weights->is_signed ? ((const int8_t *)data)[place] : ((const uint8_t *)data)[place];
 }
@@ -78,7 +76,7 @@ static int number_at(const struct integer_weights *weights, const void *data, in
 static int32_t expected_sum(const struct subject *subject, int64_t row, int64_t column)
 {
     const struct integer_product *product = &subject->product;
-    const struct integer_weights *weights = &subject->weights;
+    const struct weight_matrix *weights = &subject->weights;
     const struct conv_shape *shape = &product->shape;
     struct images images = {
         .batch_stride = product->input.batch_strides[0],
@@ -103,7 +101,7 @@ static int32_t expected_sum(const struct subject *subject, int64_t row, int64_t 
             int weight = number_at(weights, weights->data,
                                    column * weights->column_stride + channel * weights->channel_stride + tap);
             sum += (int64_t)(x - zero) *
-                   (weight - number_at(weights, weights->zeros, column * weights->zero_stride));
+                   (weight - number_at(weights, weights->zeros.data, column * weights->zeros.column_stride));
         }
     }
     return (int32_t)sum;
@@ -139,20 +137,20 @@ static double expected_result(const struct subject *subject, int64_t row, int64_
     return round_as(how->second, x * how->factor + other * how->residual_factor) + how->second.zero;
 }
 
-static void keep_block(void *argument, int thread, void *block, int64_t row_begin, int64_t row_end,
+static void keep_block(void *argument, int thread, void *origin, int64_t row_begin, int64_t row_end,
                        int64_t column_begin, int64_t column_end)
 {
     (void)thread;
-    const struct batched_matrix *output = argument;
+    const struct matrix *output = argument;
     for (int64_t row = row_begin; row < row_end; row++)
         memcpy((int32_t *)output->data + row * output->row_stride + column_begin,
-               (int32_t *)block + (row - row_begin) * BLOCK_COLUMNS,
+               displaced(origin, (uintptr_t)(row * BLOCK_COLUMNS + column_begin) * sizeof(int32_t)),
                (size_t)(column_end - column_begin) * sizeof(int32_t));
 }
 
-static struct batched_matrix dense(const struct subject *subject, void *data, int64_t stride)
+static struct matrix dense(const struct subject *subject, void *data, int64_t stride)
 {
-    return (struct batched_matrix){data, stride, 1, {volume(subject->product.shape.window.output) * stride}};
+    return (struct matrix){data, stride, 1, {volume(subject->product.shape.window.output) * stride}};
 }
 
 static void run_and_compare(const struct subject *subject, const struct target *target, int threads,
@@ -162,10 +160,10 @@ static void run_and_compare(const struct subject *subject, const struct target *
     ingot_type type = product.requantization.type;
     int64_t columns = product.shape.output_channels, stride = columns + random_between(0, 1);
     int64_t count = subject->rows ? (subject->rows - 1) * stride + columns : 0;
-    struct batched_matrix output = dense(subject, guarded((size_t)count * type_size(type)), stride);
+    struct matrix output = dense(subject, guarded((size_t)count * type_size(type)), stride);
     product.hook = type != INGOT_UINT8 && random_between(0, 3) == 0 ? keep_block : NULL;
     product.hook_argument = &output;
-    product.output = product.hook ? (struct batched_matrix){0} : output;
+    product.output = product.hook ? (struct matrix){0} : output;
     struct machine machine = {target, pools[threads - 1],
                               guarded(integer_scratch_bytes(target, &product, threads))};
     integer_run(&machine, &product);
@@ -177,13 +175,13 @@ static void run_and_compare(const struct subject *subject, const struct target *
             assert_int_equal(((uint8_t *)output.data)[(size_t)i * type_size(type)], 0xff);
         else if (got != expected[i / stride * columns + i % stride])
             fail_msg("%s, %s, %d threads: row %ld of %ld, column %ld of %ld is %.9g, not %.9g",
-                     target_full_name(target), integer_format_name(product.format), threads, i / stride,
+                     target_full_name(target), format_name(product.format), threads, i / stride,
                      subject->rows, i % stride, columns, got, expected[i / stride * columns + i % stride]);
     }
 }
 
 // Returns the algorithm of the last tile.
-static enum integer_algorithm check(struct subject subject)
+static enum algorithm check(struct subject subject)
 {
     static const char *const levels[] = {"portable",    "avx2", "avx-vnni",     "avx512",
                                          "avx512-vnni", "neon", "neon-dotprod", "neon-i8mm"};
@@ -287,7 +285,7 @@ TEST(short_sums_are_exact_up_to_their_bound)
                                         : (struct conv_shape){1, 1, depth, 70, square_window(2, 7, 3, 1, 1)};
         struct subject subject = make_subject(shape, RANDOM, (enum filling)(i % 4), i % 5 == 0);
         struct integer_product *product = &subject.product;
-        product->input = (struct batched_matrix){make_bytes(subject.rows * depth, RANDOM, 0), depth, 1, {0}};
+        product->input = (struct matrix){make_bytes(subject.rows * depth, RANDOM, 0), depth, 1, {0}};
         product->line_stride = depth * shape.window.input[WIDTH];
         draw_near_zero(&subject);
         check(subject);
@@ -351,7 +349,7 @@ TEST(max_pooling)
         struct subject subject = make_subject(shape, RANDOM, RANDOM, false);
         subject.product.format.algorithm = INTEGER_MAX_POOL;
         subject.product.requantization.type = INGOT_UINT8;
-        subject.product.zero = (struct batched_matrix){0};
+        subject.product.zero = (struct matrix){0};
         check(subject);
     }
 }
@@ -387,7 +385,7 @@ TEST(sums_become_floats_and_bytes)
             offset[column] = (int32_t)random_between(-999, 999);
         product->table = to_bytes && i % 3 == 1 ? make_bytes(256, RANDOM, 0) : NULL;
         product->offset = i % 3 ? offset : NULL;
-        product->scale = (struct batched_matrix){whole_floats(columns, -3, 3, 0x1p-8F), 0, i % 7 > 0, {0}};
+        product->scale = (struct matrix){whole_floats(columns, -3, 3, 0x1p-8F), 0, i % 7 > 0, {0}};
         product->bias = random_between(0, 1) ? whole_floats(columns, -9, 9, 0.25F) : NULL;
         if (!to_bytes && random_between(0, 1))
             product->row_scale = dense(&subject, whole_floats(subject.rows, 1, 4, 1), 1);

@@ -17,8 +17,8 @@ struct subject {
 
 static int64_t batch_offset(const struct matmul *matmul, const struct matrix *matrix, int64_t batch)
 {
-    return batch / matmul->batch[1] * matrix->batch_strides[0] +
-           batch % matmul->batch[1] * matrix->batch_strides[1];
+    return batch / matmul->batches.along[1] * matrix->batch_strides[0] +
+           batch % matmul->batches.along[1] * matrix->batch_strides[1];
 }
 
 static struct matrix lay_out(const struct matmul *matmul, int64_t rows, int64_t columns, enum layout layout,
@@ -30,11 +30,11 @@ static struct matrix lay_out(const struct matmul *matmul, int64_t rows, int64_t 
     if (layout == SPARSE)
         matrix = (struct matrix){.row_stride = 2 * columns, .column_stride = 2};
     int64_t size = max_int(rows * matrix.row_stride, columns * matrix.column_stride);
-    matrix.batch_strides[0] = layout == SHARED ? 0 : size * matmul->batch[1];
+    matrix.batch_strides[0] = layout == SHARED ? 0 : size * matmul->batches.along[1];
     matrix.batch_strides[1] = layout == SHARED ? 0 : layout == HEADS ? columns : size;
     if (layout == HEADS)
-        matrix.row_stride *= matmul->batch[1];
-    int64_t batches = matmul->batch[0] * matmul->batch[1];
+        matrix.row_stride *= matmul->batches.along[1];
+    int64_t batches = matmul->batches.along[0] * matmul->batches.along[1];
     *floats = 0;
     if (rows > 0 && columns > 0 && (batches > 0 || layout == SHARED))
         *floats = (batches > 0 ? batch_offset(matmul, &matrix, batches - 1) : 0) +
@@ -58,8 +58,9 @@ static void run(void *argument, const struct target *target, struct pool *pool)
     if (subject->packs) {
         float *packed =
             guarded((size_t)round_up((int64_t)matmul_packed_bytes(target, matmul.k, matmul.n), 64));
-        matmul_pack(target, pool, matmul.k, matmul.n, subject->weights, matmul.b.row_stride,
-                    matmul.b.column_stride, subject->scale, packed);
+        struct weight_matrix weights = {subject->weights, matmul.b.column_stride, matmul.b.row_stride,
+                                        .scales.data = subject->scale};
+        matmul_pack(target, pool, matmul.k, matmul.n, &weights, packed);
         matmul.packed = packed;
         matmul.b = (struct matrix){0};
     }
@@ -74,12 +75,14 @@ static double expect(const struct subject *subject, int64_t batch, int64_t row, 
     int64_t b = batch_offset(matmul, &matmul->b, batch) + column * matmul->b.column_stride;
     double sum = 0;
     for (int64_t k = 0; k < matmul->k; k++)
-        sum += (double)matmul->a.data[a + k * matmul->a.column_stride] *
-               matmul->b.data[b + k * matmul->b.row_stride];
+        sum += (double)((float *)matmul->a.data)[a + k * matmul->a.column_stride] *
+               ((float *)matmul->b.data)[b + k * matmul->b.row_stride];
     sum *= subject->scale ? subject->scale[column] : 1;
     const struct matrix *residual = &matmul->residual;
     if (residual->data)
-        sum += residual->data[batch_offset(matmul, residual, batch) + row * residual->row_stride + column];
+        sum +=
+            ((float *)
+                 residual->data)[batch_offset(matmul, residual, batch) + row * residual->row_stride + column];
     return apply_epilogue(&matmul->epilogue, sum, column);
 }
 
@@ -87,7 +90,7 @@ static struct subject make(int64_t outer, int64_t inner, int64_t m, int64_t n, i
                            enum layout b, bool packs)
 {
     static const enum layout residuals[] = {DENSE, PADDED, HEADS, SHARED};
-    struct subject subject = {.matmul = {.m = m, .n = n, .k = k, .batch_rank = 2, .batch = {outer, inner}}};
+    struct subject subject = {.matmul = {.m = m, .n = n, .k = k, .batches = {2, {outer, inner}}}};
     struct matmul *matmul = &subject.matmul;
     matmul->a = random_matrix(matmul, m, k, a);
     matmul->b = random_matrix(matmul, k, n, b);
@@ -97,7 +100,7 @@ static struct subject make(int64_t outer, int64_t inner, int64_t m, int64_t n, i
     subject.packs = packs;
     if (packs) {
         int64_t floats;
-        matmul->b = lay_out(&(struct matmul){.batch = {1, 1}}, k, n, b, &floats);
+        matmul->b = lay_out(&(struct matmul){.batches.along = {1, 1}}, k, n, b, &floats);
         matmul->b.batch_strides[0] = matmul->b.batch_strides[1] = 0;
         matmul->b.data = random_floats(floats);
         subject.weights = misaligned(matmul->b.data, floats);
@@ -110,7 +113,8 @@ static void check(struct subject subject)
 {
     static const enum layout results[] = {DENSE, DENSE, PADDED, HEADS};
     struct matmul *matmul = &subject.matmul;
-    struct trial trial = {.rows = matmul->batch[0] * matmul->batch[1] * matmul->m, .columns = matmul->n};
+    struct trial trial = {.rows = matmul->batches.along[0] * matmul->batches.along[1] * matmul->m,
+                          .columns = matmul->n};
     matmul->c = lay_out(matmul, matmul->m, matmul->n, results[random_between(0, 3)], &trial.output_floats);
     matmul->c.data = trial.output = guarded((size_t)trial.output_floats * sizeof(float));
     int64_t *offsets = even_offsets(trial.rows, 0);
@@ -199,7 +203,7 @@ TEST(nan_passes_the_clamp)
 {
     for (int64_t m = 1; m <= 7; m += 6) {
         struct subject subject = make(1, 1, m, 19, 5, DENSE, DENSE, false);
-        subject.matmul.a.data[0] = NAN;
+        ((float *)subject.matmul.a.data)[0] = NAN;
         subject.matmul.epilogue.low = 0;
         subject.matmul.epilogue.high = 6;
         check(subject);

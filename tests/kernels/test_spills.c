@@ -96,8 +96,11 @@ TEST(the_tiles_keep_their_sums_in_registers)
         print_message("not checked: %s\n", reason);
         skip();
     }
-    for (enum isa isa = ISA_AVX2; isa <= ISA_AVX512; isa++)
-        check_tiles(target_for(isa).name, target_for(isa).tile_rows);
+    for (enum isa isa = ISA_AVX2; isa <= ISA_AVX512; isa++) {
+        struct target target = target_for(isa);
+        const struct tile *tile = &tile_table[plain_tile(&target)];
+        check_tiles(tile->name, tile->rows);
+    }
     check_tiles("broad_avx2", BROAD_ROWS);
 }
 

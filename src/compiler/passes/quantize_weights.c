@@ -9,6 +9,11 @@
 #include "compiler/passes/common/windows.h"
 #include "kernels/tuned/integer.h"
 
+struct float_weights {
+    struct weight_matrix elements;
+    int64_t columns, depth;
+};
+
 // The weights as they lie in memory, where they fill a block of a constant.
 static bool find_matrix(struct builder *b, const struct node *node, struct float_weights *matrix)
 {
@@ -23,12 +28,11 @@ static bool find_matrix(struct builder *b, const struct node *node, struct float
         !value_is_constant(view.base))
         return false;
     int columns = !is_conv;
-    *matrix = (struct float_weights){.data = (const char *)value_data(view.base) +
-                                             dim_value(view.offset) * (int64_t)sizeof(float),
+    *matrix = (struct float_weights){{(const float *)value_data(view.base) + dim_value(view.offset),
+                                      dim_value(view.strides[columns]),
+                                      .channel_stride = dim_value(view.strides[!columns])},
                                      .columns = dim_value(viewed->shape.dims[columns]),
-                                     .depth = dim_value(viewed->shape.dims[!columns]),
-                                     .column_stride = dim_value(view.strides[columns]),
-                                     .depth_stride = dim_value(view.strides[!columns])};
+                                     .depth = dim_value(viewed->shape.dims[!columns])};
     return !value_is_spread(viewed, matrix->columns * matrix->depth);
 }
 
@@ -41,9 +45,9 @@ static struct quantized quantize_matrix(struct builder *b, const struct node *no
     budget_take_memory(&b->module->budget, (size_t)count);
     int8_t *bytes = arena_alloc_data(arena, (size_t)count);
     float *scales = NEW_ARRAY(arena, float, matrix->columns);
-    if (!integer_quantize(matrix, bytes, scales))
+    if (!integer_quantize(&matrix->elements, matrix->depth, matrix->columns, bytes, scales))
         return (struct quantized){0};
-    bool by_columns = matrix->column_stride != 1;
+    bool by_columns = matrix->elements.column_stride != 1;
     const int64_t sizes[] = {matrix->depth, matrix->columns, matrix->depth};
     struct value *value = ir_constant(b, INGOT_INT8, 2, sizes + by_columns, bytes);
     if (by_columns != (node->op == OP_CONV))

@@ -1,6 +1,7 @@
 // Plans what only a GPU needs: its constants and packed weights, which the program does not keep, and
 // transfers.
 #include "compiler/plan/planner.h"
+#include "compiler/upload.h"
 #include "gpu/launch/forms.h"
 
 // NONE until it has been uploaded to the planner's placement.
@@ -15,28 +16,29 @@ int plan_upload(struct planner *planner, const struct value *constant)
     const struct plan_options *options = planner->options;
     int *number = upload_number(planner, value_digest(constant));
     if (*number == NONE && options->upload)
-        *number = options->upload(options->uploads, planner->placement, value_data(constant),
-                                  value_bytes(constant));
+        *number =
+            upload_constant(options->upload, planner->placement, value_data(constant), value_bytes(constant));
     return options->upload ? *number : 0;
 }
 
 // `conv` is NULL for a matmul.
-static int pack_and_upload(struct planner *planner, const struct float_weights_plan *weights,
+static int pack_and_upload(struct planner *planner, const struct node_weights *weights,
                            const struct conv_shape *conv, size_t bytes)
 {
     budget_take_memory(&planner->module->budget, bytes);
     stage_begin(planner->options->log, "pack weights");
     float *memory = arena_alloc_data(planner->module->scratch, bytes);
-    const float *scale = weights->scale ? value_data(weights->scale) : NULL;
-    if (conv)
-        gpu_pack_filters(conv, view_data(weights->views), scale, memory);
-    for (int64_t i = 0, first = 0; !conv && i < weights->count; first += weights->views[i++].sizes[1]) {
-        const struct weight_view *view = &weights->views[i];
-        gpu_pack_matrix(view->sizes[0], view->sizes[1], view_data(view), view->strides[0], view->strides[1],
-                        scale ? scale + first : NULL, memory + first, weights->columns);
+    for (int64_t i = 0, first = 0; i < weights->count; first += weights->parts[i++].sizes[1]) {
+        const int64_t *sizes = weights->parts[i].sizes;
+        struct weight_matrix matrix = read_weights(weights, (int)i, first);
+        if (conv)
+            gpu_pack_filters(conv, matrix.data, matrix.scales.data, memory);
+        else
+            gpu_pack_matrix(sizes[0], sizes[1], matrix.data, matrix.channel_stride, matrix.column_stride,
+                            matrix.scales.data, memory + first, weights->columns);
     }
     stage_end(planner->options->log);
-    return planner->options->upload(planner->options->uploads, planner->placement, memory, bytes);
+    return upload_constant(planner->options->upload, planner->placement, memory, bytes);
 }
 
 void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
@@ -46,12 +48,12 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
         step->bias_buffer = plan_buffer(planner, kernel->registers.bias);
     if (node->op == OP_POOL)
         return;
-    struct float_weights_plan weights = find_float_weights(planner->module, node);
+    struct node_weights weights = find_weights(planner->module, node);
     if (!weights.count)
         return;
     const struct conv_shape *conv = node->op == OP_CONV ? &step->shape : NULL;
     int64_t count =
-        conv ? shape_fixed_count(&node->inputs[1]->shape) : weights.views->sizes[0] * weights.columns;
+        conv ? shape_fixed_count(&node->inputs[1]->shape) : weights.parts->sizes[0] * weights.columns;
     digest_add(&weights.digest, &step->shape.groups, sizeof step->shape.groups);
     int *number = upload_number(planner, weights.digest);
     if (*number == NONE)

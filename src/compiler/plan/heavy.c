@@ -4,53 +4,110 @@
 #include "compiler/passes/fuse/fusion.h"
 #include "compiler/plan/planner.h"
 
-static void pack_matrices(struct planner *planner, struct float_weights_plan *weights,
-                          struct heavy_step *step)
+// The choice looks at the weights, so it is kept with them.
+static struct weight_format choose_for_integers(struct planner *planner, const struct node_weights *weights,
+                                                const struct conv_shape *shape)
 {
-    const struct target *target = &planner->module->target;
-    int64_t k = weights->views->sizes[0], n = weights->columns;
-    step->is_bfloat16 = matmul_is_bfloat16(target, n);
-    float *memory = start_packing(planner, weights->digest, matmul_packed_bytes(target, k, n), &step->packed);
-    if (!memory)
-        return;
-    const float *scale = weights->scale ? value_data(weights->scale) : NULL;
-    for (int64_t i = 0, first = 0; i < weights->count; first += weights->views[i++].sizes[1]) {
-        const struct weight_view *view = &weights->views[i];
-        matmul_pack_part(target, planner->options->pool, k, n, first, view->sizes[1], view_data(view),
-                         view->strides[0], view->strides[1], scale ? scale + first : NULL, memory);
-    }
-    stage_end(planner->options->log);
+    if (!weights->count)
+        return integer_choose(&planner->module->target, shape, NULL);
+    struct digest digest = weights->digest;
+    digest_add(&digest, &shape->groups, sizeof shape->groups);
+    digest_add(&digest, &shape->window, sizeof shape->window);
+    const struct weight_format *kept = weight_table_find(planner->weights->table, digest);
+    if (kept)
+        return *kept;
+    struct weight_matrix matrix = read_weights(weights, 0, 0);
+    struct weight_format *format = weight_table_add(planner->weights->table, digest, sizeof *format);
+    return *format = integer_choose(&planner->module->target, shape, &matrix);
 }
 
-static void pack_filters(struct planner *planner, struct float_weights_plan *weights, struct heavy_step *step)
+static struct weight_format choose_format(struct planner *planner, const struct kernel *kernel,
+                                          const struct node_weights *weights, const struct conv_shape *shape)
 {
     const struct target *target = &planner->module->target;
-    const struct conv_shape *shape = &step->shape;
-    int64_t packing[] = {step->format.algorithm, step->format.variant, shape->groups};
-    digest_add(&weights->digest, packing, sizeof packing);
-    float *memory = start_packing(planner, weights->digest, conv_packed_bytes(target, shape, step->format),
-                                  &step->packed);
-    if (!memory)
-        return;
-    conv_pack(target, planner->options->pool, shape, step->format, view_data(weights->views),
-              weights->scale ? value_data(weights->scale) : NULL, memory);
+    if (node_is_integer(kernel->heavy))
+        return choose_for_integers(planner, weights, shape);
+    if (kernel->heavy->op == OP_MATMUL)
+        return (struct weight_format){.tile = weights->count ? packed_tile(target, weights->columns)
+                                                             : plain_tile(target)};
+    struct weight_format format = conv_choose(target, shape);
+    format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
+    return format;
+}
+
+static const void *pack_once(struct planner *planner, const struct node_weights *weights,
+                             const struct conv_shape *shape, struct weight_format format)
+{
+    struct digest digest = weights->digest;
+    int64_t packing[] = {format.algorithm, format.tile, format.variant, shape->groups};
+    digest_add(&digest, packing, sizeof packing);
+    const void *packed = weight_table_find(planner->weights->table, digest);
+    if (packed)
+        return packed;
+
+    const struct target *target = &planner->module->target;
+    struct pool *pool = planner->module->pool;
+    bool is_integer = node_is_integer(weights->node),
+         is_matrix = weights->node->op == OP_MATMUL && !is_integer;
+    size_t bytes = is_matrix ? matmul_packed_bytes(target, shape->input_channels, weights->columns)
+                             : (is_integer ? integer_packed_bytes : conv_packed_bytes)(shape, format);
+    budget_take_memory(&planner->module->budget, bytes);
+    stage_begin(planner->options->log, "pack weights");
+    void *memory = weight_table_add(planner->weights->table, digest, bytes);
+    for (int64_t i = 0, first = 0; i < weights->count; first += weights->parts[i++].sizes[1]) {
+        struct weight_matrix matrix = read_weights(weights, (int)i, first);
+        if (is_matrix)
+            matmul_pack_part(target, pool, shape->input_channels, weights->columns, first,
+                             weights->parts[i].sizes[1], &matrix, memory);
+        else
+            (is_integer ? integer_pack : conv_pack)(pool, shape, format, &matrix, memory);
+    }
     stage_end(planner->options->log);
+    return memory;
 }
 
 static void plan_host_weights(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
 {
     const struct node *node = kernel->heavy;
     step->bias = kernel->registers.bias ? plan_constant(planner, kernel->registers.bias) : NULL;
-    if (node->op == OP_POOL)
+    if (node->op == OP_POOL) {
+        if (node_is_integer(node))
+            step->format = integer_max_pool_format(&planner->module->target);
         return;
-    if (node->op == OP_CONV) {
-        step->format = conv_choose(&planner->module->target, &step->shape);
-        step->format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
-        step->silu = ends_in_silu(kernel);
     }
-    struct float_weights_plan weights = find_float_weights(planner->module, node);
-    if (weights.count)
-        (node->op == OP_MATMUL ? pack_matrices : pack_filters)(planner, &weights, step);
+    struct node_weights weights = find_weights(planner->module, node);
+    struct conv_shape shape = node->op == OP_MATMUL ? nominal_matmul_shape(node) : step->shape;
+    step->format = choose_format(planner, kernel, &weights, &shape);
+    step->silu = node->op == OP_CONV && !node_is_integer(node) && ends_in_silu(kernel);
+    step->packed = weights.count ? pack_once(planner, &weights, &shape, step->format) : NULL;
+    planner->weights->features |= tile_of(step->format)->features;
+}
+
+// What an 8-bit kernel has beyond a float one.
+static void plan_integer(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
+{
+    const struct node *node = kernel->heavy;
+    const struct register_epilogue *registers = &kernel->registers;
+    const struct shape *shape = &node->outputs[0]->shape;
+    struct integer_step *integer = NEW(planner->arena, struct integer_step);
+    step->integer = integer;
+    integer->offset = registers->offset ? plan_constant(planner, registers->offset) : NULL;
+    integer->table = registers->table ? plan_constant(planner, registers->table) : NULL;
+    integer->scale = plan_operand(planner, registers->scale, shape);
+    integer->row_scale = plan_operand(planner, registers->row_scale, shape);
+    integer->requantization = registers->requantization;
+    integer->requantization.type = registers->result->type;
+    integer->requantization.low = registers->low;
+    integer->requantization.high = registers->high;
+    bool has_zeros = node->op != OP_POOL && !node_is_blockwise(node);
+    struct value *weight_zero = has_zeros && !step->packed ? node->inputs[WEIGHT_ZERO] : NULL;
+    integer->zero = plan_operand(planner, has_zeros ? node->inputs[INPUT_ZERO] : NULL, shape);
+    integer->weight_zero = plan_operand(planner, weight_zero, weight_zero ? &weight_zero->shape : NULL);
+    integer->block = NONE;
+    if (registers->result != kernel->root->outputs[0]) {
+        integer->block = plan_buffer(planner, registers->result);
+        planner->buffers.items[integer->block].kind = BUFFER_BLOCK;
+    }
 }
 
 // The result's batch axes, then the operand's own two.
@@ -73,8 +130,6 @@ static void plan_inputs(struct planner *planner, const struct kernel *kernel, st
     step->weights.place.buffer = NONE;
     if (node->op == OP_POOL || step->packed || step->packed_buffer != NONE)
         return;
-    if (node->input_count > 2 && !step->integer)
-        throw_error(INGOT_INTERNAL, "weights that carry a scale were not packed");
     struct shape weights = matrices ? matrix_shape(node->inputs[1], result) : node->inputs[1]->shape;
     step->weights = plan_operand(planner, node->inputs[1], &weights);
 }
@@ -105,10 +160,9 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
         heavy->pooling = node->attributes.window.pooling;
     }
     heavy->packed_buffer = heavy->bias_buffer = NONE;
+    (node->placement == ON_HOST ? plan_host_weights : plan_gpu_weights)(planner, kernel, heavy);
     if (node_is_integer(node))
         plan_integer(planner, kernel, heavy);
-    else
-        (node->placement == ON_HOST ? plan_host_weights : plan_gpu_weights)(planner, kernel, heavy);
     plan_inputs(planner, kernel, heavy);
     heavy->pads = plan_dims(planner, node->dims, node->dim_count);
     heavy->result = plan_result(planner, kernel);

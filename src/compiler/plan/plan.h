@@ -8,15 +8,14 @@
 
 struct plan_options {
     struct arena *arena; // that the program lives in; it needs nothing of the graph's or the model's file
-    struct pool *pool;   // for packing weights
     struct stage_log *log;
-    // Takes a constant for a GPU, whose data is not kept, and returns a number for it. NULL if the program
-    // will never run.
-    int (*upload)(void *uploads, int placement, const void *data, size_t bytes);
-    void *uploads;
+    const struct upload *upload; // for constants on a GPU; NULL if the program will never run there
 };
 
 // Its nests have no functions yet.
 struct program *plan_program(const struct graph *graph, const struct plan_options *options);
+
+typedef LIST(const struct step *) step_pointers;
+void list_steps(struct arena *arena, const struct program *program, step_pointers *steps); // nested ones too
 
 #endif

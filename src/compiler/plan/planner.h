@@ -57,34 +57,26 @@ int plan_lifetimes(struct planner *planner);
 
 // A constant, through a view with fixed strides.
 struct weight_view {
-    const struct value *base;
+    const struct value *base; // NULL for none
     int64_t offset, rank, sizes[MAX_RANK], strides[MAX_RANK];
 };
 
-bool view_weights(struct module *module, struct value *weights,
-                  struct weight_view *view); // false if it is none
-// A heavy node's weights, if they can be packed. Those of a matmul are one matrix for all its batches.
-bool view_weights_of(struct module *module, const struct node *node, struct weight_view *view);
-const void *view_data(const struct weight_view *view); // see value_data()
-void digest_view(struct digest *digest, const struct weight_view *view);
-
-// Those of a float node. A merged matmul has several matrices, which go side by side.
-struct float_weights_plan {
-    int count;
-    struct weight_view *views;
-    const struct value *scale; // for each column, or NULL
-    int64_t columns;           // of all the matrices
-    struct digest digest;      // of all that
+// A heavy node's weights, not yet read.
+struct node_weights {
+    const struct node *node;
+    int count; // 0 if they cannot be packed. A merged matmul has several, which go side by side.
+    struct weight_view *parts; // those of a matmul are one matrix for all its batches
+    struct weight_view scales, zeros;
+    int64_t columns;      // of all the parts
+    struct digest digest; // of all that
 };
 
-struct float_weights_plan find_float_weights(struct module *module, const struct node *node); // none, or all
+struct node_weights find_weights(struct module *module, const struct node *node);
+// One part, from that column on. It lasts until the module's scratch is cleared.
+struct weight_matrix read_weights(const struct node_weights *weights, int part, int64_t first_column);
 
 // A copy that lasts as long as the program.
 const void *plan_constant(struct planner *planner, const struct value *constant);
-
-// Sets *packed. Returns memory to pack into, and begins a stage of the log; or NULL if weights with this
-// digest have been packed before.
-void *start_packing(struct planner *planner, struct digest digest, size_t bytes, const void **packed);
 
 // ---- gpu.c ----
 
@@ -96,10 +88,6 @@ void plan_transfer(struct planner *planner, const struct node *node, struct step
 // ---- heavy.c ----
 
 void plan_heavy(struct planner *planner, const struct kernel *kernel, struct step *step);
-
-// ---- integer.c ----
-
-void plan_integer(struct planner *planner, const struct kernel *kernel, struct heavy_step *step);
 
 // ---- profile.c, nests.c, chain.c, control.c and program.c ----
 

@@ -71,14 +71,9 @@ static void describe_algorithm(struct planner *planner, const struct step *step,
     const struct kernel *kernel = planner->module->kernels.items[step->kernel];
     double all = nominal_flops(kernel_flops(planner->module, kernel));
     double conv = nominal_flops(node_flops(planner->module, kernel->heavy));
-    const struct integer_step *integer = step->heavy.integer;
-    double saved = integer ? integer_work_saved(integer->format) : conv_flops_saved(step->heavy.format);
-    described->algorithm =
-        integer ? integer_format_name(integer->format) : conv_format_name(step->heavy.format);
-    described->flops_saved = saved * (all > 0 ? conv / all : 1);
-    described->operands = integer && !integer->format.has_float_rows ? INGOT_UINT8
-                          : conv_is_bfloat16(step->heavy.format)     ? INGOT_BFLOAT16
-                                                                     : INGOT_FLOAT32;
+    described->algorithm = format_name(step->heavy.format);
+    described->flops_saved = format_work_saved(step->heavy.format) * (all > 0 ? conv / all : 1);
+    described->operands = format_operands(step->heavy.format);
 }
 
 // A tensor that a lowering or a pass made has no name in the ONNX graph, and is called after its kernel.
@@ -125,7 +120,7 @@ void plan_profile(struct planner *planner)
     struct kernel_table *table = (struct kernel_table *)planner->program->kernels;
     for (int i = 0; i < planner->steps.count; i++) {
         const struct step *step = &planner->steps.items[i];
-        if (step->kind == STEP_MATMUL && step->heavy.is_bfloat16)
+        if (step->kind == STEP_MATMUL && format_operands(step->heavy.format) == INGOT_BFLOAT16)
             ((struct trace_kernel *)&table->kernels[step->kernel])->operands = INGOT_BFLOAT16;
         if ((step->kind == STEP_CONV && step->placement == ON_HOST) || step_is_integer(step))
             describe_algorithm(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);

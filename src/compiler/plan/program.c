@@ -25,7 +25,7 @@ static void plan_builtin(struct planner *planner, const struct node *node, struc
     planner->widest_step = (int)max_int(planner->widest_step, count);
     if (node->attributes.builtin.kernel == &integer_recurrence_kernel)
         planner->weights->features |=
-            integer_format_features(((const struct recurrence *)node->attributes.builtin.parameters)->format);
+            tile_of(((const struct recurrence *)node->attributes.builtin.parameters)->format)->features;
     step->kind = STEP_BUILTIN;
     step->builtin = (struct builtin_step){
         .kernel = node->attributes.builtin.kernel,
@@ -226,8 +226,7 @@ struct program *plan_graph(const struct graph *graph, const struct plan_options 
 
     program->late_slot_count = plan_lifetimes(&planner);
     program->target = graph->module->target;
-    program->target.features =
-        planner.weights->features | (program->target.allows_bfloat16 ? FEATURE_AVX512_BF16 : 0);
+    program->target.features = planner.weights->features | float_tile_features(&program->target);
     program->output_count = graph->outputs.count;
     program->symbol_count = outer ? 0 : graph->module->dims.symbol_count;
     program->dim_count = planner.dims.entries.count;
@@ -248,4 +247,13 @@ struct program *plan_program(const struct graph *graph, const struct plan_option
     arena_free(graph->module->pass_arena);
     stage_end(options->log);
     return program;
+}
+
+void list_steps(struct arena *arena, const struct program *program, step_pointers *steps)
+{
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        LIST_PUSH(arena, steps, step);
+        for (int i = 0; i < step_program_count(step); i++)
+            list_steps(arena, step->control.programs[i], steps);
+    }
 }

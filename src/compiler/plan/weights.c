@@ -1,9 +1,9 @@
-// Finds a node's weights, and gives the program one copy of each constant and of each packing.
+// Finds a node's weights, and gives the program one copy of each constant.
 #include <string.h>
 
 #include "compiler/plan/planner.h"
 
-bool view_weights(struct module *module, struct value *weights, struct weight_view *view)
+static bool view_weights(struct module *module, struct value *weights, struct weight_view *view)
 {
     const struct shape *shape = &weights->shape;
     struct strided strided;
@@ -36,45 +36,90 @@ static bool view_matrix(struct module *module, struct value *weights, struct wei
     return true;
 }
 
-bool view_weights_of(struct module *module, const struct node *node, struct weight_view *view)
+static bool view_first_part(struct module *module, const struct node *node, struct weight_view *view)
 {
-    if (node->op != OP_MATMUL)
+    if (node->op != OP_MATMUL || node_is_blockwise(node))
         return view_weights(module, node->inputs[1], view);
     bool carries_scale = node->input_count > 2 && !node_is_integer(node);
     return view_matrix(module, node->inputs[1], view) &&
            (carries_scale || !value_is_spread(node->inputs[1], view->sizes[0] * view->sizes[1]));
 }
 
-const void *view_data(const struct weight_view *view)
+static void digest_view(struct digest *digest, const struct weight_view *view)
 {
-    return (const char *)value_data(view->base) + view->offset * (int64_t)type_size(view->base->type);
-}
-
-void digest_view(struct digest *digest, const struct weight_view *view)
-{
-    struct digest base = value_digest(view->base);
+    struct digest base = view->base ? value_digest(view->base) : (struct digest){0};
+    int64_t facts[] = {view->base ? view->base->type : INGOT_UNDEFINED, view->offset};
     digest_add(digest, &base, sizeof base);
-    digest_add(digest, (int64_t[]){view->base->type, view->offset}, 2 * sizeof(int64_t));
+    digest_add(digest, facts, sizeof facts);
     digest_add(digest, view->sizes, (size_t)view->rank * sizeof(int64_t));
     digest_add(digest, view->strides, (size_t)view->rank * sizeof(int64_t));
 }
 
 // A merged matmul's matrices after the first follow its scale.
-struct float_weights_plan find_float_weights(struct module *module, const struct node *node)
+struct node_weights find_weights(struct module *module, const struct node *node)
 {
-    struct float_weights_plan weights = {.count = (int)max_int(node->input_count - 2, 1),
-                                         .scale = node->input_count > 2 ? node->inputs[2] : NULL};
-    weights.views = NEW_ARRAY(module->scratch, struct weight_view, weights.count);
-    if (!view_weights_of(module, node, weights.views))
-        return (struct float_weights_plan){0};
-    weights.digest = weights.scale ? value_digest(weights.scale) : (struct digest){0};
+    bool is_integer = node_is_integer(node), is_blockwise = node_is_blockwise(node);
+    struct node_weights weights = {node, .count = is_integer ? 1 : (int)max_int(node->input_count - 2, 1)};
+    weights.parts = NEW_ARRAY(module->scratch, struct weight_view, weights.count);
+    bool is_constant = view_first_part(module, node, weights.parts);
+    for (int i = 1; i < weights.count; i++)
+        is_constant &= view_matrix(module, node->inputs[2 + i], &weights.parts[i]);
+    if (is_blockwise || (!is_integer && node->input_count > 2))
+        is_constant &= view_weights(module, node->inputs[2], &weights.scales);
+    if (is_integer)
+        is_constant &=
+            view_weights(module, node->inputs[is_blockwise ? BLOCK_ZEROS : WEIGHT_ZERO], &weights.zeros);
+    if (!is_constant && weights.scales.base)
+        throw_error(INGOT_INTERNAL, "weights that carry scales are not constant");
+    if (!is_constant)
+        return (struct node_weights){0};
+
     for (int i = 0; i < weights.count; i++) {
-        if (i > 0 && !view_matrix(module, node->inputs[2 + i], &weights.views[i]))
-            throw_error(INGOT_INTERNAL, "a merged matmul's weights are not constant");
-        weights.columns += weights.views[i].sizes[node->op == OP_MATMUL];
-        digest_view(&weights.digest, &weights.views[i]);
+        weights.columns += weights.parts[i].sizes[node->op == OP_MATMUL];
+        digest_view(&weights.digest, &weights.parts[i]);
     }
+    digest_view(&weights.digest, &weights.scales);
+    digest_view(&weights.digest, &weights.zeros);
+    const struct product_attributes *how = &node->attributes.product;
+    if (is_blockwise)
+        digest_add(&weights.digest,
+                   (int64_t[]){how->block, how->depth, how->bits, how->per_byte, how->allows_bytes},
+                   5 * sizeof(int64_t));
     return weights;
+}
+
+static const void *view_data(const struct weight_view *view, int64_t skipped)
+{
+    return (const char *)value_data(view->base) +
+           (view->offset + skipped) * (int64_t)type_size(view->base->type);
+}
+
+// They are a scalar, [columns] or [blocks, columns].
+static struct weight_parameters read_parameters(const struct weight_view *view, int64_t first_column)
+{
+    if (!view->base)
+        return (struct weight_parameters){0};
+    int64_t across = view->strides[view->rank == 2];
+    return (struct weight_parameters){view_data(view, first_column * across), across,
+                                      view->rank == 2 ? view->strides[0] : 0};
+}
+
+struct weight_matrix read_weights(const struct node_weights *weights, int part, int64_t first_column)
+{
+    const struct weight_view *view = &weights->parts[part];
+    bool is_matrix = weights->node->op == OP_MATMUL;
+    struct product_attributes how =
+        is_matrix ? weights->node->attributes.product : (struct product_attributes){0};
+    return (struct weight_matrix){.data = view_data(view, 0),
+                                  .column_stride = view->strides[is_matrix],
+                                  .channel_stride = view->strides[!is_matrix],
+                                  .is_signed = type_is_signed(view->base->type),
+                                  .scales = read_parameters(&weights->scales, first_column),
+                                  .zeros = read_parameters(&weights->zeros, first_column),
+                                  .block = how.block,
+                                  .bits = how.bits,
+                                  .per_byte = how.per_byte,
+                                  .allows_bytes = how.allows_bytes};
 }
 
 const void *plan_constant(struct planner *planner, const struct value *constant)
@@ -98,16 +143,4 @@ const void *plan_constant(struct planner *planner, const struct value *constant)
     if (constant->weight) // a table of embeddings is often packed too, for the last layer
         constant->weight->data = planned;
     return planned;
-}
-
-void *start_packing(struct planner *planner, struct digest digest, size_t bytes, const void **packed)
-{
-    *packed = weight_table_find(planner->weights->table, digest);
-    if (*packed)
-        return NULL;
-    budget_take_memory(&planner->module->budget, bytes);
-    stage_begin(planner->options->log, "pack weights");
-    void *memory = weight_table_add(planner->weights->table, digest, bytes);
-    *packed = memory;
-    return memory;
 }

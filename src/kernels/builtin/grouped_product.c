@@ -23,7 +23,7 @@ static void multiply_block(const struct builtin_call *call, const struct machine
     }
     matmul_run(machine, &product);
     for (int64_t i = 0; i < product.m; i++)
-        memcpy((float *)call->outputs[0].data + selections[i].position * n, product.c.data + i * n,
+        memcpy((float *)call->outputs[0].data + selections[i].position * n, (float *)product.c.data + i * n,
                (size_t)n * sizeof(float));
 }
 

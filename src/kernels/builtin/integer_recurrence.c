@@ -3,32 +3,19 @@
 
 #include "kernels/builtin/sweep.h"
 
-static struct conv_shape shape_of(int64_t rows, int64_t depth, int64_t columns)
-{
-    return (struct conv_shape){.batch = 1,
-                               .groups = 1,
-                               .input_channels = depth,
-                               .output_channels = columns,
-                               .window = {.kernel = {1, 1, 1},
-                                          .stride = {1, 1, 1},
-                                          .dilation = {1, 1, 1},
-                                          .input = {1, 1, rows},
-                                          .output = {1, 1, rows}}};
-}
-
 // ---- Weights ----
 
-struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns,
-                                                const void *zeros, bool is_signed)
+struct weight_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns,
+                                               const void *zeros, bool is_signed)
 {
-    struct conv_shape shape = shape_of(1, hidden, columns);
-    struct integer_weights weights = {.zeros = zeros, .is_signed = is_signed, .zero_stride = 1};
+    struct conv_shape shape = matrix_as_conv(1, hidden, columns);
+    struct weight_matrix weights = {.zeros = {zeros, .column_stride = 1}, .is_signed = is_signed};
     return integer_choose(target, &shape, zeros ? &weights : NULL);
 }
 
-int64_t packed_integer_recurrence_bytes(struct integer_format format, int64_t hidden, int64_t columns)
+int64_t packed_integer_recurrence_bytes(struct weight_format format, int64_t hidden, int64_t columns)
 {
-    struct conv_shape shape = shape_of(1, hidden, columns);
+    struct conv_shape shape = matrix_as_conv(1, hidden, columns);
     return (int64_t)integer_packed_bytes(&shape, format);
 }
 
@@ -36,15 +23,14 @@ static bool pack(const struct builtin_call *call, struct error *error)
 {
     (void)error;
     const ingot_tensor *bytes = &call->inputs[0];
-    const struct integer_format *format = call->parameters;
-    struct conv_shape shape = shape_of(1, bytes->shape[1], bytes->shape[2]);
+    const struct weight_format *format = call->parameters;
+    struct conv_shape shape = matrix_as_conv(1, bytes->shape[1], bytes->shape[2]);
     for (int64_t i = 0; i < bytes->shape[0]; i++) {
-        struct integer_weights weights = {.data = part_of(bytes, i),
-                                          .zeros = part_of(&call->inputs[1], i),
-                                          .is_signed = bytes->type == INGOT_INT8,
-                                          .column_stride = 1,
-                                          .channel_stride = bytes->shape[2],
-                                          .zero_stride = 1};
+        struct weight_matrix weights = {.data = part_of(bytes, i),
+                                        .zeros = {part_of(&call->inputs[1], i), .column_stride = 1},
+                                        .is_signed = bytes->type == INGOT_INT8,
+                                        .column_stride = 1,
+                                        .channel_stride = bytes->shape[2]};
         integer_pack(call->pool, &shape, *format, &weights, part_of(&call->outputs[0], i));
     }
     return true;
@@ -57,7 +43,7 @@ const struct builtin_kernel pack_integer_recurrence_kernel = {"pack_8-bit_recurr
 static struct integer_product product_like(const struct builtin_call *call, const struct matmul *real)
 {
     return (struct integer_product){
-        .shape = shape_of(real->m, real->k, real->n),
+        .shape = matrix_as_conv(real->m, real->k, real->n),
         .format = ((const struct recurrence *)call->parameters)->format,
         .input = {.row_stride = real->k, .column_stride = 1},
         .packed = {.data = (void *)real->packed},
@@ -118,7 +104,7 @@ static void multiply(const struct sweep *sweep)
         product->row_scale.data = &state->scale;
         product->scale.data = part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
     }
-    product->residual.data = (void *)sweep->product.residual.data;
+    product->residual.data = sweep->product.residual.data;
     quantize_state(sweep, state);
     machine.scratch = (char *)machine.scratch + state_bytes(&sweep->product);
     integer_run(&machine, product);

@@ -27,8 +27,9 @@ static bool pack(const struct builtin_call *call, struct error *error)
     (void)error;
     const ingot_tensor *weights = &call->inputs[0];
     for (int64_t i = 0; i < weights->shape[0]; i++)
-        matmul_pack(call->target, call->pool, weights->shape[2], weights->shape[1], part_of(weights, i), 1,
-                    weights->shape[2], NULL, part_of(&call->outputs[0], i));
+        matmul_pack(call->target, call->pool, weights->shape[2], weights->shape[1],
+                    &(struct weight_matrix){part_of(weights, i), weights->shape[2], .channel_stride = 1},
+                    part_of(&call->outputs[0], i));
     return true;
 }
 
@@ -96,7 +97,8 @@ static void for_each_cell(const struct sweep *sweep, cell_step *step)
 {
     struct cell cell = sweep->first;
     for (int64_t i = 0; i < sweep->batch; i++) {
-        cell.input = sweep->product.residual.data + i * sweep->product.residual.row_stride + sweep->product.n;
+        cell.input =
+            (float *)sweep->product.residual.data + i * sweep->product.residual.row_stride + sweep->product.n;
         if (sweep->step < length_of(sweep->call, i))
             step(&cell);
         cell.gates += sweep->width;
@@ -112,7 +114,7 @@ static void multiply_candidate(const struct sweep *sweep)
     if (!sweep->first.recurrence->linear_before_reset)
         product.a.data = sweep->first.memory;
     product.packed = part_of(&sweep->call->inputs[RECURRENCE_CANDIDATE_WEIGHTS], sweep->direction);
-    product.c.data += sweep->product.n;
+    product.c.data = (float *)product.c.data + sweep->product.n;
     product.residual.data = NULL;
     product.epilogue.bias = optional_part(&sweep->call->inputs[RECURRENCE_EXTRA], sweep->direction);
     matmul_run(&sweep->machine, &product);

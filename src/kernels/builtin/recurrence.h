@@ -33,7 +33,7 @@ struct recurrence {
     float clip;
     struct gate_activation activations[2][3]; // by direction
     // Only for 8-bit weights.
-    struct integer_format format;
+    struct weight_format format;
     int clears_ended; // the state of a sequence that has ended no longer counts towards the range
 };
 
@@ -65,9 +65,9 @@ extern const struct builtin_kernel integer_recurrence_kernel;
 // [directions, packed_integer_recurrence_bytes()]. Its parameter is the format.
 extern const struct builtin_kernel pack_integer_recurrence_kernel;
 // `zeros` holds the zero points of all the columns, or is NULL if they are known only during the run.
-struct integer_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns,
-                                                const void *zeros, bool is_signed);
-int64_t packed_integer_recurrence_bytes(struct integer_format format, int64_t hidden, int64_t columns);
+struct weight_format integer_recurrence_format(const struct target *target, int64_t hidden, int64_t columns,
+                                               const void *zeros, bool is_signed);
+int64_t packed_integer_recurrence_bytes(struct weight_format format, int64_t hidden, int64_t columns);
 
 // ---- The arithmetic of one step of one sequence, which isa/cells.c builds for each instruction set ----
 

@@ -11,10 +11,9 @@
 #include "kernels/tuned/conv.h"
 
 enum {
-    BAND_PIXELS = 96,         // with fewer, the cost of starting a convolution showed
-    TASKS_PER_THREAD = 4,     // lets a fast thread relieve a slow one
-    MOST_TASK_WORK = 1 << 30, // multiply-adds: some tens of milliseconds. A run stops only between tasks
-    LINE_FLOATS = 16,
+    BAND_PIXELS = 96,           // with fewer, the cost of starting a convolution showed
+    TASKS_PER_THREAD = 4,       // lets a fast thread relieve a slow one
+    MOST_TASK_WORK = 1 << 30,   // multiply-adds: some tens of milliseconds. A run stops only between tasks
     MOST_REPEATED_PERCENT = 25, // of the arithmetic; with more, the links run one after another
 };
 
@@ -97,7 +96,7 @@ static struct plan plan_rings(const struct target *target, const struct banded_c
 // ---- The cost model ----
 
 // Winograd's results depend on where its tiles start.
-bool bands_take(const struct conv_shape *shape, struct conv_format format)
+bool bands_take(const struct conv_shape *shape, struct weight_format format)
 {
     const struct window *window = &shape->window;
     return format.algorithm != CONV_WINOGRAD && window->kernel[DEPTH] == 1 && window->input[DEPTH] == 1 &&
@@ -115,7 +114,7 @@ bool bands_fit(const struct target *target, const struct banded_convs *convs)
 {
     size_t bytes = plan_rings(target, convs).scratch_offset;
     for (int link = 0; link < convs->count; link++)
-        bytes += conv_packed_bytes(target, &convs->links[link].shape, convs->links[link].format);
+        bytes += conv_packed_bytes(&convs->links[link].shape, convs->links[link].format);
     return bytes <= (size_t)target->l2_bytes;
 }
 
@@ -149,9 +148,28 @@ static struct images images_in(const float *data, const struct conv_shape *maker
                            .channel_stride = 1};
 }
 
-static void run_link(const struct machine *machine, struct conv conv, int64_t first_row, int first_thread)
+// Some lines of a link, run as a convolution of their own.
+struct band {
+    block_hook *hook;
+    void *hook_argument, *origin;
+    int64_t first_row;
+    int first_thread;
+};
+
+static void report_rows(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
+                        int64_t column_end)
 {
-    struct band band = {conv.epilogue.hook_argument, conv.output, first_row, first_thread};
+    const struct band *band = argument;
+    band->hook(band->hook_argument, band->first_thread + thread, band->origin, band->first_row + row_begin,
+               band->first_row + row_end, column_begin, column_end);
+}
+
+static void run_link(const struct machine *machine, block_hook *hook, struct conv conv, int64_t first_row,
+                     int first_thread)
+{
+    void *origin = displaced(conv.output, -(uintptr_t)(first_row * conv.output_stride) * sizeof(float));
+    struct band band = {hook, conv.epilogue.hook_argument, origin, first_row, first_thread};
+    conv.epilogue.hook = band.hook_argument ? report_rows : NULL;
     conv.epilogue.hook_argument = &band;
     conv_run(machine, &conv);
 }
@@ -186,8 +204,8 @@ static void run_band(const struct plan *plan, int thread, int link, struct range
     conv.shape.batch = 1;
     window->output[HEIGHT] = lines.end - lines.begin;
     window->pad_before[HEIGHT] -= lines.begin * window->stride[HEIGHT];
-    run_link(&(struct machine){plan->machine->target, NULL, memory + plan->scratch_offset}, conv, row,
-             thread);
+    run_link(&(struct machine){plan->machine->target, NULL, memory + plan->scratch_offset}, plan->convs->hook,
+             conv, row, thread);
 }
 
 // A task's requests move down the image, so whatever is above `wanted` is done with.
@@ -253,7 +271,8 @@ static void run_whole(const struct machine *machine, const struct banded_convs *
             conv.output = (float *)(memory + link % 2 * bytes);
             conv.output_stride = conv.shape.output_channels;
         }
-        run_link(&(struct machine){machine->target, machine->pool, memory + 2 * bytes}, conv, 0, 0);
+        run_link(&(struct machine){machine->target, machine->pool, memory + 2 * bytes}, convs->hook, conv, 0,
+                 0);
     }
 }
 

@@ -7,24 +7,17 @@
 
 enum { MAX_BANDED_CONVS = 8 };
 
-// What a link's hook gets in place of its argument. The rows that the hook is told count from `first_row`,
-// and the threads from `first_thread`.
-struct band {
-    void *hook_argument;
-    float *data; // where `first_row` lies
-    int64_t first_row;
-    int first_thread;
-};
-
-// The input of each link but the first, and the output of each but the last, are ignored. The hooks see every
-// row that is needed, but those of inner links may see one again when it has been computed again.
+// The input of each link but the first, and the output of each but the last, are ignored. A link with a hook
+// argument has it passed to the chain's hook, in place of its own. That sees every row that is needed, but
+// may see one of an inner link again when it has been computed again.
 struct banded_convs {
     int count;
     struct conv links[MAX_BANDED_CONVS];
+    block_hook *hook;
 };
 
 // Whether a convolution may be a link.
-bool bands_take(const struct conv_shape *shape, struct conv_format format);
+bool bands_take(const struct conv_shape *shape, struct weight_format format);
 
 // The cost model, which reads only shapes and formats: whether a result is better not stored whole, and
 // whether the links' weights and lines fit in cache together.

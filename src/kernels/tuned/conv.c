@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "kernels/tuned/pack.h"
-
 enum {
     FEW_CHANNELS = 4, // in a group: up to here a tap is too short a segment for the GEMM
     // The cost model's constants, in cycles. docs/cpu-kernels.md explains them.
@@ -29,15 +27,6 @@ bool conv_takes_any_layout(const struct conv_shape *shape)
 bool conv_takes_gate(const struct conv_shape *shape)
 {
     return shape->groups == 1 && shape->input_channels > FEW_CHANNELS && volume(shape->window.kernel) == 1;
-}
-
-static bool suits_winograd(const struct conv_shape *shape)
-{
-    const struct window *window = &shape->window;
-    for (int axis = HEIGHT; axis <= WIDTH; axis++)
-        if (window->kernel[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
-            return false;
-    return shape->groups == 1 && window->kernel[DEPTH] == 1;
 }
 
 // For `count` products of `rows` rows, each with weights of its own that come from memory. Prefetching
@@ -88,19 +77,21 @@ static bool suits_sliding(const struct target *target, const struct conv_shape *
     return sliding < fmas / 0.9 + CYCLES_PER_SEGMENT;
 }
 
-struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal)
+struct weight_format conv_choose(const struct target *target, const struct conv_shape *nominal)
 {
+    int plain = plain_tile(target);
     if (suits_sliding(target, nominal))
-        return (struct conv_format){.algorithm = CONV_SLIDING, .variant = slide_variant_for(target, nominal)};
+        return (struct weight_format){CONV_SLIDING, plain, .variant = slide_variant_for(target, nominal)};
     if (nominal->input_channels <= FEW_CHANNELS * nominal->groups)
-        return (struct conv_format){.algorithm = CONV_GATHERED};
-    struct conv_format best = {.algorithm = CONV_DIRECT,
-                               .gates_weights = volume(nominal->window.output) > nominal->output_channels};
-    bool in_halves =
-        target->allows_bfloat16 && nominal->output_channels / nominal->groups >= LEAST_BFLOAT16_COLUMNS;
-    if (in_halves)
-        best = (struct conv_format){.algorithm = CONV_DIRECT, .variant = TILE_BFLOAT16};
-    if (!suits_winograd(nominal))
+        return (struct weight_format){CONV_GATHERED, .tile = plain};
+    struct weight_format best = {
+        CONV_DIRECT,
+        .tile = best_tile(target, INGOT_BFLOAT16, max_int(nominal->output_channels / nominal->groups, 1))};
+    bool in_halves = best.tile >= 0;
+    if (!in_halves)
+        best = (struct weight_format){
+            CONV_DIRECT, plain, .gates_weights = volume(nominal->window.output) > nominal->output_channels};
+    if (nominal->groups != 1 || !suits_winograd(&nominal->window))
         return best;
     double least = product_cycles(target, nominal, in_halves ? 4.5 : 9,
                                   (double)nominal->batch * (double)volume(nominal->window.output));
@@ -108,48 +99,22 @@ struct conv_format conv_choose(const struct target *target, const struct conv_sh
         double cycles = winograd_cycles(target, nominal, variant);
         if (cycles < least) {
             least = cycles;
-            best = (struct conv_format){.algorithm = CONV_WINOGRAD, .variant = variant};
+            best = (struct weight_format){CONV_WINOGRAD, plain, .variant = variant};
         }
     }
     return best;
 }
 
-bool conv_is_bfloat16(struct conv_format format)
+size_t conv_packed_bytes(const struct conv_shape *shape, struct weight_format format)
 {
-    return format.algorithm == CONV_DIRECT && format.variant == TILE_BFLOAT16;
+    return (size_t)algorithms[format.algorithm]->packed_floats(shape, format) * sizeof(float);
 }
 
-const char *conv_format_name(struct conv_format format)
+void conv_pack(struct pool *pool, const struct conv_shape *shape, struct weight_format format,
+               const struct weight_matrix *weights, void *packed)
 {
-    switch (format.algorithm) {
-    case CONV_WINOGRAD:
-        return format.variant == WINOGRAD_4 ? "winograd F(4,3)" : "winograd F(2,3)";
-    case CONV_SLIDING:
-        return format.variant == SLIDE_DEPTHWISE ? "depthwise" : "grouped";
-    case CONV_GATHERED:
-        return "gathered";
-    default:
-        return conv_is_bfloat16(format) ? "direct in bfloat16" : "direct";
-    }
-}
-
-double conv_flops_saved(struct conv_format format)
-{
-    double side = (double)winograd_side(format.variant);
-    return format.algorithm == CONV_WINOGRAD ? 1 - (side + 2) * (side + 2) / (9 * side * side) : 0;
-}
-
-size_t conv_packed_bytes(const struct target *target, const struct conv_shape *shape,
-                         struct conv_format format)
-{
-    return (size_t)algorithms[format.algorithm]->packed_floats(target, shape, format.variant) * sizeof(float);
-}
-
-void conv_pack(const struct target *target, struct pool *pool, const struct conv_shape *shape,
-               struct conv_format format, const void *weights, const float *scale, float *packed)
-{
-    struct conv_packing packing = {target, shape, format.variant, weights, scale, packed};
-    algorithms[format.algorithm]->pack(pool, &packing);
+    algorithms[format.algorithm]->pack(pool,
+                                       &(struct packing){shape, format, tile_of(format), weights, packed});
 }
 
 static bool has_results(const struct conv_shape *shape)

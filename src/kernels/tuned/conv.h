@@ -3,24 +3,13 @@
 #define INGOT_KERNELS_TUNED_CONV_H
 
 #include "kernels/tuned/kernels.h"
+#include "kernels/tuned/pack.h"
 #include "kernels/tuned/window.h"
-
-// The values of conv_format.algorithm.
-enum { CONV_DIRECT, CONV_GATHERED, CONV_WINOGRAD, CONV_SLIDING };
-
-struct conv_packing {
-    const struct target *target;
-    const struct conv_shape *shape;
-    int variant;
-    const void *weights;
-    const float *scale;
-    float *packed;
-};
 
 // `run` is called only when there are results.
 struct conv_algorithm {
-    int64_t (*packed_floats)(const struct target *target, const struct conv_shape *shape, int variant);
-    void (*pack)(struct pool *pool, struct conv_packing *packing);
+    int64_t (*packed_floats)(const struct conv_shape *shape, struct weight_format format);
+    void (*pack)(struct pool *pool, struct packing *packing);
     size_t (*scratch_bytes)(const struct target *target, const struct conv *conv, int threads);
     void (*run)(const struct machine *machine, const struct conv *conv);
 };

@@ -3,7 +3,6 @@
 // Direct: each tap is a segment of the row, read where it lies. Gathered, for few channels in any layout: the
 // windows of a block of pixels are copied into rows.
 #include "kernels/tuned/conv.h"
-#include "kernels/tuned/pack.h"
 #include "kernels/tuned/product.h"
 
 struct job {
@@ -16,70 +15,54 @@ static int64_t group_depth(const struct conv_shape *shape)
     return shape->input_channels / shape->groups * volume(shape->window.kernel);
 }
 
-static int64_t group_panels(const struct target *target, const struct conv_shape *shape)
+static int64_t group_panels(const struct tile *tile, const struct conv_shape *shape)
 {
-    return divide_up(shape->output_channels / shape->groups, target->tile_columns);
+    return divide_up(shape->output_channels / shape->groups, tile->columns);
 }
 
-// The variant is the tile, and one of bfloat16 pads each tap to whole pairs.
-static int64_t packed_floats(const struct target *target, const struct conv_shape *shape, int variant)
+// A tile of bfloat16 pads each tap to whole pairs.
+static int64_t packed_floats(const struct conv_shape *shape, struct weight_format format)
 {
-    struct target chosen = target_with_tile(target, (enum float_tile)variant);
-    int64_t depth =
-        packed_depth(&chosen, shape->input_channels / shape->groups) * volume(shape->window.kernel);
-    return shape->groups * group_panels(&chosen, shape) * depth * chosen.tile_columns;
+    const struct tile *tile = tile_of(format);
+    int64_t depth = packed_depth(tile, shape->input_channels / shape->groups) * volume(shape->window.kernel);
+    return shape->groups * group_panels(tile, shape) * depth * tile->columns;
 }
 
-// Puts every `taps`-th weight next to each other.
-static void pack_panel(const struct conv_packing *packing, int64_t index, int64_t taps)
+// The weights of a tap lie next to each other, or if the windows are gathered, those of a column of taps.
+static void pack_panel(void *argument, int64_t index, int thread)
 {
+    (void)thread;
+    const struct packing *packing = argument;
     const struct conv_shape *shape = packing->shape;
-    int64_t width = packing->target->tile_columns, depth = group_depth(shape);
-    int64_t panels = group_panels(packing->target, shape), outputs = shape->output_channels / shape->groups;
+    const int64_t *kernel = shape->window.kernel;
+    int64_t taps = packing->format.algorithm == CONV_GATHERED ? kernel[WIDTH] : volume(kernel);
+    int64_t width = packing->tile->columns, depth = group_depth(shape);
+    int64_t panels = group_panels(packing->tile, shape), outputs = shape->output_channels / shape->groups;
     int64_t column = index % panels * width, channel = index / panels * outputs + column;
     struct unpacked source = {
         .rows = depth / taps,
         .columns = min_int(width, outputs - column),
         .row_stride = taps,
         .column_stride = depth,
-        .scale = packing->scale ? packing->scale + channel : NULL,
+        .scale = scales_at(packing->weights, channel),
     };
+    int64_t tap_floats = packed_depth(packing->tile, source.rows) * width;
     for (int64_t tap = 0; tap < taps; tap++) {
-        source.data = weights_at(packing->weights, channel * depth + tap);
-        pack_panels(
-            packing->target, &source,
-            packing->packed + (index * taps + tap) * packed_depth(packing->target, source.rows) * width, 0);
+        source.data = weights_at(packing->weights->data, channel * depth + tap);
+        pack_panels(packing->tile, &source, (float *)packing->packed + (index * taps + tap) * tap_floats, 0);
     }
 }
 
-static void pack_by_taps(void *argument, int64_t index, int thread)
-{
-    (void)thread;
-    const struct conv_packing *packing = argument;
-    pack_panel(packing, index, volume(packing->shape->window.kernel));
-}
-
-static void pack_by_columns(void *argument, int64_t index, int thread)
-{
-    (void)thread;
-    const struct conv_packing *packing = argument;
-    pack_panel(packing, index, packing->shape->window.kernel[WIDTH]);
-}
-
-static void pack_groups(struct pool *pool, struct conv_packing *packing, pool_task *task)
+static void pack(struct pool *pool, struct packing *packing)
 {
     const struct conv_shape *shape = packing->shape;
-    struct target target = target_with_tile(packing->target, (enum float_tile)packing->variant);
-    struct conv_packing tiled = *packing;
-    tiled.target = &target;
-    run_packing(pool, packed_floats(&target, shape, packing->variant),
-                shape->groups * group_panels(&target, shape), task, &tiled);
+    run_packing(pool, packed_floats(shape, packing->format),
+                shape->groups * group_panels(packing->tile, shape), pack_panel, packing);
 }
 
 static struct operands find_group(const void *source, int64_t group)
 {
-    const struct job *job = source;
-    const struct conv *conv = job->conv;
+    const struct conv *conv = ((const struct job *)source)->conv;
     const struct conv_shape *shape = &conv->shape;
     int64_t column = group * (shape->output_channels / shape->groups);
     struct operands operands = {conv->input.data, conv->packed, results_at(conv_results(conv), 0, column), 0,
@@ -87,7 +70,7 @@ static struct operands find_group(const void *source, int64_t group)
     if (operands.a)
         operands.a += group * (shape->input_channels / shape->groups) * conv->input.channel_stride;
     if (operands.b)
-        operands.b += group * (packed_floats(job->target, shape, conv->format.variant) / shape->groups);
+        operands.b += group * (packed_floats(shape, conv->format) / shape->groups);
     return operands;
 }
 
@@ -95,6 +78,7 @@ static struct product describe_product(const struct job *job)
 {
     const struct conv_shape *shape = &job->conv->shape;
     return (struct product){
+        .tile = tile_of(job->conv->format),
         .batches = shape->groups,
         .m = shape->batch * volume(shape->window.output),
         .n = shape->output_channels / shape->groups,
@@ -175,16 +159,12 @@ static void add_gate(const struct conv *conv, struct product *product)
     }
 }
 
-static void pack_direct(struct pool *pool, struct conv_packing *packing)
-{
-    pack_groups(pool, packing, pack_by_taps);
-}
-
 static size_t direct_scratch_bytes(const struct target *target, const struct conv *conv, int threads)
 {
     (void)target;
     bool on_weights = conv->format.gates_weights;
-    return product_scratch_bytes((conv->gate && !on_weights) || conv->format.variant == TILE_BFLOAT16,
+    return product_scratch_bytes((conv->gate && !on_weights) ||
+                                     tile_of(conv->format)->operands == INGOT_BFLOAT16,
                                  !(conv->gate && on_weights), threads);
 }
 
@@ -196,14 +176,13 @@ static void run_direct(const struct machine *machine, const struct conv *conv)
     product.segments = max_int(taps, 1);
     product.segment_depth = group_depth(&conv->shape) / product.segments;
     product.find_rows = point_at_taps;
-    struct target target = target_with_tile(machine->target, (enum float_tile)conv->format.variant);
-    product.copies_rows = target.tile == TILE_BFLOAT16;
+    product.copies_rows = product.tile->operands == INGOT_BFLOAT16;
     if (conv->gate)
         add_gate(conv, &product);
-    product_run(&(struct machine){&target, machine->pool, machine->scratch}, &product);
+    product_run(machine, &product);
 }
 
-const struct conv_algorithm conv_direct = {packed_floats, pack_direct, direct_scratch_bytes, run_direct};
+const struct conv_algorithm conv_direct = {packed_floats, pack, direct_scratch_bytes, run_direct};
 
 // ---- Gathered ----
 
@@ -320,11 +299,6 @@ static void gather_windows(const void *source, const struct row_request *request
     }
 }
 
-static void pack_gathered(struct pool *pool, struct conv_packing *packing)
-{
-    pack_groups(pool, packing, pack_by_columns);
-}
-
 static size_t gathered_scratch_bytes(const struct target *target, const struct conv *conv, int threads)
 {
     (void)target;
@@ -343,5 +317,4 @@ static void run_gathered(const struct machine *machine, const struct conv *conv)
     product_run(machine, &product);
 }
 
-const struct conv_algorithm conv_gathered = {packed_floats, pack_gathered, gathered_scratch_bytes,
-                                             run_gathered};
+const struct conv_algorithm conv_gathered = {packed_floats, pack, gathered_scratch_bytes, run_gathered};

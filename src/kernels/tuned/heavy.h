@@ -6,9 +6,8 @@
 #ifndef INGOT_KERNELS_TUNED_HEAVY_H
 #define INGOT_KERNELS_TUNED_HEAVY_H
 
-#include "base/types.h"
-#include "kernels/target.h"
 #include "kernels/thread_pool.h"
+#include "kernels/tuned/weights.h"
 
 // Where a kernel runs. `scratch` is aligned to 64 bytes, and as large as the kernel's _scratch_bytes() asks.
 struct machine {
@@ -22,6 +21,16 @@ struct machine {
 typedef void tile_hook(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
                        int64_t column_end);
 
+// Likewise for results that are held only a block at a time. `origin` is where row 0 and column 0 would be.
+typedef void block_hook(void *argument, int thread, void *origin, int64_t row_begin, int64_t row_end,
+                        int64_t column_begin, int64_t column_end);
+
+// For an address that may lie outside any object, until an index brings it back.
+static inline void *displaced(const void *address, uintptr_t bytes)
+{
+    return (void *)((uintptr_t)address + bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
 // result = min(max(sum + bias[column] + residual, low), high), where NaN stays NaN; then the hook.
 struct epilogue {
     const float *bias; // or NULL
@@ -32,17 +41,48 @@ struct epilogue {
 
 // ---- Matrix product: c[batch] = a[batch] x b[batch] ----
 
-// A stride of 0 repeats an operand.
+// `data` is NULL for an absent operand. A stride of 0 repeats it.
 struct matrix {
-    float *data;
+    void *data;
     int64_t row_stride, column_stride;
     int64_t batch_strides[MAX_RANK];
 };
 
+// The sizes along a product's batch axes, or a position among them. Only `rank` of them are set.
+struct batches {
+    int rank;
+    int64_t along[MAX_RANK];
+};
+
+static inline int64_t count_batches(const struct batches *batches)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < batches->rank; axis++)
+        count *= batches->along[axis];
+    return count;
+}
+
+static inline void locate_batch(const struct batches *batches, int64_t index, struct batches *position)
+{
+    position->rank = batches->rank;
+    for (int axis = batches->rank - 1; axis >= 0; axis--) {
+        position->along[axis] = index % batches->along[axis];
+        index /= batches->along[axis];
+    }
+}
+
+static inline void *batch_data(const struct matrix *matrix, const struct batches *position,
+                               size_t element_bytes)
+{
+    int64_t offset = 0;
+    for (int axis = 0; matrix->data && axis < position->rank; axis++)
+        offset += position->along[axis] * matrix->batch_strides[axis];
+    return displaced(matrix->data, (uintptr_t)offset * element_bytes);
+}
+
 struct matmul {
     int64_t m, n, k;
-    int batch_rank;
-    int64_t batch[MAX_RANK];
+    struct batches batches;
     struct matrix a, b;     // any strides; `b` is ignored when `packed` is given
     const float *packed;    // one k x n matrix for all batches, from matmul_pack()
     struct matrix c;        // column stride 1
@@ -50,19 +90,16 @@ struct matmul {
     struct epilogue epilogue;
 };
 
-bool matmul_is_bfloat16(const struct target *target, int64_t n); // once it is packed
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n);
 
-// `weights` need not be aligned. Each column is multiplied by its `scale`, unless that is NULL.
 // `packed` is aligned to 64 bytes. `pool` may be NULL.
-void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
-                 int64_t row_stride, int64_t column_stride, const float *scale, float *packed);
+void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n,
+                 const struct weight_matrix *weights, float *packed);
 
 // Packs `columns` of a matrix that has `n`, from its column `first` on. The parts go from left to right. If
 // the target allows bfloat16, `first` is a multiple of 64.
 void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
-                      int64_t columns, const void *weights, int64_t row_stride, int64_t column_stride,
-                      const float *scale, float *packed);
+                      int64_t columns, const struct weight_matrix *weights, float *packed);
 
 // These read sizes, strides and whether `packed` is NULL, but no data.
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads);
@@ -90,18 +127,22 @@ struct conv_shape {
     struct window window;
 };
 
-// How the weights are packed. It serves every batch, input size and padding. Plain data.
-struct conv_format {
-    int algorithm;
-    int variant;
-    bool gates_weights; // a gate multiplies the weights, which are fewer than the input
-};
+// A matrix product, as a convolution of one line of pixels with a window of 1.
+static inline struct conv_shape matrix_as_conv(int64_t m, int64_t k, int64_t n)
+{
+    return (struct conv_shape){1,
+                               1,
+                               k,
+                               n,
+                               {.kernel = {1, 1, 1},
+                                .stride = {1, 1, 1},
+                                .dilation = {1, 1, 1},
+                                .input = {1, 1, m},
+                                .output = {1, 1, m}}};
+}
 
 // Chooses by a cost model, from nominal sizes.
-struct conv_format conv_choose(const struct target *target, const struct conv_shape *nominal);
-const char *conv_format_name(struct conv_format format); // such as "winograd F(4,3)"
-bool conv_is_bfloat16(struct conv_format format);
-double conv_flops_saved(struct conv_format format); // the part of the multiply-adds that it avoids
+struct weight_format conv_choose(const struct target *target, const struct conv_shape *nominal);
 
 // Whether the input may have any channel stride, as the first layer's NCHW image does. Otherwise it is 1.
 // Reads only channels, groups and kernel sizes.
@@ -111,17 +152,15 @@ bool conv_takes_any_layout(const struct conv_shape *shape);
 // have no padding.
 bool conv_takes_gate(const struct conv_shape *shape);
 
-// These two read only channels, groups, and the window's kernel, stride and dilation.
-// `weights` is dense [output channels, input channels / groups, kernel...] and need not be aligned.
-// Each output channel is multiplied by its `scale`, unless that is NULL.
-size_t conv_packed_bytes(const struct target *target, const struct conv_shape *shape,
-                         struct conv_format format);
-void conv_pack(const struct target *target, struct pool *pool, const struct conv_shape *shape,
-               struct conv_format format, const void *weights, const float *scale, float *packed);
+// These two read only channels, groups and the window's kernel. `packed` is aligned to 64 bytes. `pool` may
+// be NULL.
+size_t conv_packed_bytes(const struct conv_shape *shape, struct weight_format format);
+void conv_pack(struct pool *pool, const struct conv_shape *shape, struct weight_format format,
+               const struct weight_matrix *weights, void *packed);
 
 struct conv {
     struct conv_shape shape;
-    struct conv_format format;
+    struct weight_format format;
     const float *packed;
     struct images input;
     const float *gate;     // or NULL: a factor for each input channel of each image; see conv_takes_gate()

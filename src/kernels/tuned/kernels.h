@@ -3,11 +3,10 @@
 #ifndef INGOT_KERNELS_TUNED_KERNELS_H
 #define INGOT_KERNELS_TUNED_KERNELS_H
 
-#include "base/types.h"
-#include "kernels/target.h"
+#include "kernels/tuned/tiles.h"
 
 // What padding points to. No kernel reads more than this many floats from one pointer of a table.
-enum { ZEROS = 1024 };
+enum { ZEROS = 1024, LINE_FLOATS = LINE_BYTES / sizeof(float) };
 extern const float zeros[ZEROS];
 
 // c = min(max(sum + bias + addend, low), high), for a matrix of results with a row for each pixel.
@@ -20,15 +19,13 @@ struct results {
     bool silu; // c = c x sigmoid(c) follows; only in a block or a slide
 };
 
-enum { BROAD_ROWS = 4, BROAD_COLUMNS = 24, BFLOAT16_COLUMNS = 64 };
-
 // A block of a matrix product. Each row of A comes in segments, each found through a pointer: that is how one
 // kernel serves any row stride and convolution too. Every sum is taken in order of depth.
 struct block {
     int64_t rows, columns;
     int64_t segments, depth; // of a segment; may be 0
     const float *const *a;   // [segments][rows]
-    const float *b;          // panels of [segments x depth][tile_columns], padded with zeros
+    const float *b;          // panels of [segments x depth][the tile's columns], padded with zeros
     const float *next_b;     // panels like those, to fetch into L2 meanwhile
     int64_t panel_stride;
     struct results results;
@@ -115,7 +112,7 @@ struct pooling_window {
 enum { PEAK_COPY_STEP = 64 };
 
 struct kernels {
-    void (*multiply[FLOAT_TILES])(const struct block *block);
+    void (*multiply[FMA_COUNT])(const struct block *block);
     void (*round_row)(float *target, const float *row, int64_t count); // to bfloat16, padded to whole pairs
     void (*multiply_thin)(const struct thin_row *row);
     // Copies times a factor for each step of the depth: a row of A, padded to whole vectors, and a panel of

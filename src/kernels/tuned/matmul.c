@@ -1,6 +1,5 @@
 // Batched matrix products of any strides.
 #include "kernels/spread.h"
-#include "kernels/tuned/pack.h"
 #include "kernels/tuned/product.h"
 
 enum {
@@ -8,14 +7,6 @@ enum {
     THIN_COLUMNS = 256,
     THIN_WORK = 8, // a multiply-add that waits for memory, in those that do not
 };
-
-static int64_t count_batches(const struct matmul *matmul)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < matmul->batch_rank; axis++)
-        count *= matmul->batch[axis];
-    return count;
-}
 
 static bool continues_rows(const struct matrix *matrix, int axis, int64_t rows)
 {
@@ -25,9 +16,9 @@ static bool continues_rows(const struct matrix *matrix, int axis, int64_t rows)
 // Batches that share B and follow one another in memory are only more rows.
 static void merge_batches(struct matmul *matmul)
 {
-    for (; matmul->batch_rank > 0; matmul->batch_rank--) {
-        int axis = matmul->batch_rank - 1;
-        if (matmul->batch[axis] == 1)
+    for (; matmul->batches.rank > 0; matmul->batches.rank--) {
+        int axis = matmul->batches.rank - 1;
+        if (matmul->batches.along[axis] == 1)
             continue;
         bool shares_b = matmul->packed || matmul->b.batch_strides[axis] == 0;
         if (!shares_b || !continues_rows(&matmul->a, axis, matmul->m) ||
@@ -39,34 +30,21 @@ static void merge_batches(struct matmul *matmul)
             matmul->c.row_stride = matmul->c.batch_strides[axis];
             matmul->residual.row_stride = matmul->residual.batch_strides[axis];
         }
-        matmul->m *= matmul->batch[axis];
+        matmul->m *= matmul->batches.along[axis];
     }
-}
-
-static float *batch_data(const struct matmul *matmul, const struct matrix *matrix, const int64_t *position)
-{
-    if (!matrix->data)
-        return NULL;
-    int64_t offset = 0;
-    for (int axis = 0; axis < matmul->batch_rank; axis++)
-        offset += position[axis] * matrix->batch_strides[axis];
-    return matrix->data + offset;
 }
 
 static struct operands find_operands(const void *source, int64_t batch)
 {
     const struct matmul *matmul = source;
-    int64_t position[MAX_RANK] = {0}, rest = batch;
-    for (int axis = matmul->batch_rank - 1; axis >= 0; axis--) {
-        position[axis] = rest % matmul->batch[axis];
-        rest /= matmul->batch[axis];
-    }
+    struct batches position;
+    locate_batch(&matmul->batches, batch, &position);
     return (struct operands){
-        .a = batch_data(matmul, &matmul->a, position),
-        .b = matmul->packed ? matmul->packed : batch_data(matmul, &matmul->b, position),
-        .results = {.c = batch_data(matmul, &matmul->c, position),
+        .a = batch_data(&matmul->a, &position, sizeof(float)),
+        .b = matmul->packed ? matmul->packed : batch_data(&matmul->b, &position, sizeof(float)),
+        .results = {.c = batch_data(&matmul->c, &position, sizeof(float)),
                     .bias = matmul->epilogue.bias,
-                    .addend = batch_data(matmul, &matmul->residual, position),
+                    .addend = batch_data(&matmul->residual, &position, sizeof(float)),
                     .c_stride = matmul->c.row_stride,
                     .addend_stride = matmul->residual.row_stride,
                     .low = matmul->epilogue.low,
@@ -137,7 +115,7 @@ static void run_thin_task(void *argument, int64_t index, int thread)
 static void run_thin(const struct machine *machine, const struct matmul *matmul)
 {
     struct thin_job job = {kernels_for(machine->target), matmul, divide_up(matmul->n, THIN_COLUMNS)};
-    int64_t batches = count_batches(matmul);
+    int64_t batches = count_batches(&matmul->batches);
     double work = (double)batches * (double)matmul->n * (double)matmul->k * THIN_WORK;
     spread(machine->pool, threads_for(machine->pool, work), batches * job.column_parts, run_thin_task, &job);
 }
@@ -156,14 +134,16 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         run_thin(machine, &merged);
         return;
     }
-    struct target target = merged.packed ? target_for_packed(machine->target, merged.n) : *machine->target;
+    const struct tile *tile =
+        &tile_table[merged.packed ? packed_tile(machine->target, merged.n) : plain_tile(machine->target)];
     struct product product = {
-        .batches = count_batches(&merged),
+        .tile = tile,
+        .batches = count_batches(&merged.batches),
         .m = merged.m,
         .n = merged.n,
         .segments = 1,
         .segment_depth = merged.k,
-        .copies_rows = copies_rows(&merged) || target.tile == TILE_BFLOAT16,
+        .copies_rows = copies_rows(&merged) || tile->operands == INGOT_BFLOAT16,
         .is_packed = merged.packed != NULL,
         .b_row_stride = merged.b.row_stride,
         .b_column_stride = merged.b.column_stride,
@@ -172,5 +152,5 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         .find_operands = find_operands,
         .find_rows = find_rows,
     };
-    product_run(&(struct machine){&target, machine->pool, machine->scratch}, &product);
+    product_run(machine, &product);
 }

@@ -1,12 +1,9 @@
 // Packs matrices into panels.
 #include "kernels/tuned/pack.h"
 
-#include "kernels/tuned/kernels.h"
-
 enum {
-    SHARED_FLOATS = 1 << 15,   // less is packed before a worker wakes
-    TASK_COLUMNS = 192,        // whole panels of every width
-    LEAST_BROAD_COLUMNS = 256, // with fewer, a narrow last panel loses what the others gain
+    SHARED_FLOATS = 1 << 15, // less is packed before a worker wakes
+    TASK_COLUMNS = 192,      // whole panels of every width
     COPY_STEP = 2 * QUAD,
     BAND_ROWS = 32, // of a row-major source, read across all of a task's panels
 };
@@ -121,13 +118,12 @@ static void pack_bfloat16(const struct unpacked *source, float *panels, int64_t 
     }
 }
 
-void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
-                 int64_t panel_stride)
+void pack_panels(const struct tile *tile, const struct unpacked *source, float *panels, int64_t panel_stride)
 {
-    if (target->tile == TILE_BFLOAT16)
+    if (tile->operands == INGOT_BFLOAT16)
         pack_bfloat16(source, panels, panel_stride);
     else
-        pack_floats(target->tile_columns, source, panels, panel_stride);
+        pack_floats(tile->columns, source, panels, panel_stride);
 }
 
 void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument)
@@ -136,27 +132,14 @@ void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *ta
         pool_run(floats >= SHARED_FLOATS ? pool : NULL, count, task, argument);
 }
 
-struct target target_for_packed(const struct target *target, int64_t n)
-{
-    if (matmul_is_bfloat16(target, n))
-        return target_with_tile(target, TILE_BFLOAT16);
-    bool is_broad = target->isa == ISA_AVX2 && (n >= LEAST_BROAD_COLUMNS || n % BROAD_COLUMNS == 0);
-    return is_broad ? target_with_tile(target, TILE_BROAD) : *target;
-}
-
-bool matmul_is_bfloat16(const struct target *target, int64_t n)
-{
-    return target->allows_bfloat16 && n >= LEAST_BFLOAT16_COLUMNS;
-}
-
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n)
 {
-    struct target chosen = target_for_packed(target, n);
-    return (size_t)(packed_depth(&chosen, k) * round_up(n, chosen.tile_columns)) * sizeof(float);
+    const struct tile *tile = &tile_table[packed_tile(target, n)];
+    return (size_t)(packed_depth(tile, k) * round_up(n, tile->columns)) * sizeof(float);
 }
 
-struct packing {
-    const struct target *target;
+struct matrix_packing {
+    const struct tile *tile;
     struct unpacked source;
     float *packed;
 };
@@ -164,10 +147,10 @@ struct packing {
 static void pack_columns(void *argument, int64_t index, int thread)
 {
     (void)thread;
-    const struct packing *packing = argument;
+    const struct matrix_packing *packing = argument;
     const struct unpacked *whole = &packing->source;
-    int64_t column = index * TASK_COLUMNS, width = packing->target->tile_columns;
-    int64_t depth = packed_depth(packing->target, whole->rows);
+    int64_t column = index * TASK_COLUMNS, width = packing->tile->columns;
+    int64_t depth = packed_depth(packing->tile, whole->rows);
     int64_t band = whole->row_stride == 1 ? 8 * BAND_ROWS : BAND_ROWS;
     struct unpacked part = *whole;
     part.columns = min_int(TASK_COLUMNS, whole->columns - column);
@@ -175,8 +158,8 @@ static void pack_columns(void *argument, int64_t index, int thread)
     for (int64_t row = 0; row < whole->rows; row += band) {
         part.data = weights_at(whole->data, row * whole->row_stride + column * whole->column_stride);
         part.rows = min_int(band, whole->rows - row);
-        pack_panels(packing->target, &part,
-                    packing->packed + column * depth + packed_depth(packing->target, row) * width,
+        pack_panels(packing->tile, &part,
+                    packing->packed + column * depth + packed_depth(packing->tile, row) * width,
                     depth * width);
     }
 }
@@ -195,23 +178,23 @@ static void finish_panel(struct unpacked *source, int64_t count, float *target, 
 }
 
 void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
-                      int64_t columns, const void *weights, int64_t row_stride, int64_t column_stride,
-                      const float *scale, float *packed)
+                      int64_t columns, const struct weight_matrix *weights, float *packed)
 {
     if (k == 0 || columns == 0)
         return;
-    struct target chosen = target_for_packed(target, n);
-    int64_t width = chosen.tile_columns, begun = first % width, whole = round_up(first, width);
-    struct packing packing = {&chosen,
-                              {weights, k, columns, row_stride, column_stride, scale},
-                              packed + whole * packed_depth(&chosen, k)};
+    const struct tile *tile = &tile_table[packed_tile(target, n)];
+    int64_t width = tile->columns, begun = first % width, whole = round_up(first, width);
+    struct matrix_packing packing = {
+        tile,
+        {weights->data, k, columns, weights->channel_stride, weights->column_stride, weights->scales.data},
+        packed + whole * packed_depth(tile, k)};
     finish_panel(&packing.source, min_int(whole - first, columns), packed + (first - begun) * k + begun,
                  width);
     run_packing(pool, k * columns, divide_up(packing.source.columns, TASK_COLUMNS), pack_columns, &packing);
 }
 
-void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n, const void *weights,
-                 int64_t row_stride, int64_t column_stride, const float *scale, float *packed)
+void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int64_t n,
+                 const struct weight_matrix *weights, float *packed)
 {
-    matmul_pack_part(target, pool, k, n, 0, n, weights, row_stride, column_stride, scale, packed);
+    matmul_pack_part(target, pool, k, n, 0, n, weights, packed);
 }

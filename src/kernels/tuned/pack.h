@@ -1,4 +1,4 @@
-// Packing: the right-hand matrix of a product, as panels of [rows][tile_columns] padded with zeros.
+// Packing: the right-hand matrix of a product, as panels of [rows][the tile's columns] padded with zeros.
 #ifndef INGOT_KERNELS_TUNED_PACK_H
 #define INGOT_KERNELS_TUNED_PACK_H
 
@@ -42,7 +42,7 @@ static inline void store_transposed(float *target, int64_t stride, quad a, quad 
     store_quad(target + 3 * stride, SHUFFLE(ab_high, cd_high, 2, 3, 6, 7));
 }
 
-// Weights lie in a mapped file, at any alignment.
+// Weights may have any alignment.
 static inline const void *weights_at(const void *weights, int64_t index)
 {
     return (const char *)weights + index * (int64_t)sizeof(float);
@@ -61,19 +61,22 @@ struct unpacked {
     const float *scale; // for each column, or NULL
 };
 
-void pack_panels(const struct target *target, const struct unpacked *source, float *panels,
-                 int64_t panel_stride);
+void pack_panels(const struct tile *tile, const struct unpacked *source, float *panels, int64_t panel_stride);
 
-enum { LEAST_BFLOAT16_COLUMNS = 32 }; // with fewer, rounding a row costs what its products save
+// What the tasks that pack a convolution's weights share.
+struct packing {
+    const struct conv_shape *shape;
+    struct weight_format format;
+    const struct tile *tile;
+    const struct weight_matrix *weights;
+    void *packed;
+};
 
-// The rows of a panel that hold so many of the matrix.
-static inline int64_t packed_depth(const struct target *target, int64_t depth)
+// The scales of float weights from a column on, or NULL.
+static inline const float *scales_at(const struct weight_matrix *weights, int64_t column)
 {
-    return target->tile == TILE_BFLOAT16 ? (depth + 1) / 2 : depth;
+    return weights->scales.data ? (const float *)weights->scales.data + column : NULL;
 }
-
-// The target, with the tile that matmul_pack() chooses for a matrix of `n` columns.
-struct target target_for_packed(const struct target *target, int64_t n);
 
 // Runs tasks that pack `floats` in all, on several threads if that is enough to share.
 void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument);

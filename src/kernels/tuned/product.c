@@ -13,7 +13,6 @@ enum {
     MAX_SEGMENTS = 16,
     MIN_COLUMNS = 64,
     MAX_COLUMNS = 256,
-    LONE_ROW_PANELS = 4, // which the kernel fetches at once
     B_BLOCK_FLOATS = BLOCK_DEPTH * MIN_COLUMNS,
     TASKS_PER_THREAD = 4, // lets a fast thread relieve a slow one
     STREAMED_ROWS = 8,    // fetching a weight takes as long as using it for this many rows
@@ -25,7 +24,7 @@ enum {
 struct plan {
     const struct machine *machine;
     const struct product *product;
-    void (*multiply)(const struct block *block);
+    const struct kernels *kernels;
     int64_t slices, slice_segments, slice_depth, pieces; // pieces of one segment
     int64_t panels, block_columns;
     int64_t row_parts, column_parts;
@@ -72,15 +71,15 @@ static struct slice slice_at(const struct plan *plan, int64_t index)
 static void plan_tasks(struct plan *plan, int threads)
 {
     const struct product *product = plan->product;
-    const struct target *target = plan->machine->target;
-    int64_t depth = packed_depth(target, plan->slice_segments * plan->slice_depth);
-    int64_t rows = target->l2_bytes / (int64_t)sizeof(float) / depth;
+    const struct tile *tile = plan->product->tile;
+    int64_t depth = packed_depth(tile, plan->slice_segments * plan->slice_depth);
+    int64_t rows = plan->machine->target->l2_bytes / (int64_t)sizeof(float) / depth;
     rows = min_int(max_int(rows, MIN_SHARED_ROWS), MAX_ROWS);
-    plan->panels = divide_up(product->n, target->tile_columns);
+    plan->panels = divide_up(product->n, tile->columns);
     int64_t columns = min_int(max_int(B_BLOCK_FLOATS / depth / MIN_COLUMNS, 1) * MIN_COLUMNS, MAX_COLUMNS);
-    if (product->m == 1 && target->tile == TILE_BROAD)
-        columns = max_int(columns, (int64_t)LONE_ROW_PANELS * BROAD_COLUMNS);
-    plan->block_columns = columns - columns % target->tile_columns;
+    if (product->m == 1)
+        columns = max_int(columns, tile->lone_row_columns);
+    plan->block_columns = columns - columns % tile->columns;
     plan->row_parts = divide_up(product->m, rows);
     plan->column_parts = 1;
     int64_t wanted = divide_up((int64_t)threads * TASKS_PER_THREAD, product->batches);
@@ -104,10 +103,10 @@ static const float *packed_block(const struct plan *plan, const struct task *tas
                                  int64_t column)
 {
     const struct product *product = plan->product;
-    const struct target *target = plan->machine->target;
-    int64_t depth = packed_depth(target, product->segment_depth);
-    int64_t k = slice.segment * depth + packed_depth(target, slice.offset);
-    return task->operands.b + column * product->segments * depth + k * target->tile_columns;
+    const struct tile *tile = plan->product->tile;
+    int64_t depth = packed_depth(tile, product->segment_depth);
+    int64_t k = slice.segment * depth + packed_depth(tile, slice.offset);
+    return task->operands.b + column * product->segments * depth + k * tile->columns;
 }
 
 // The block that this thread will most likely want next: a thread's tasks run on across the columns.
@@ -123,12 +122,11 @@ static const float *next_block(const struct plan *plan, const struct task *task,
 
 static void gate_b(const struct plan *plan, const struct task *task, struct block *block)
 {
-    const struct target *target = plan->machine->target;
-    int64_t stride = block->depth * target->tile_columns;
-    for (int64_t panel = 0; panel < divide_up(block->columns, target->tile_columns); panel++)
-        kernels_for(target)->scale_panel(task->b_block + panel * stride,
-                                         block->b + panel * block->panel_stride,
-                                         task->gate + task->request.slice.offset, block->depth);
+    const struct tile *tile = plan->product->tile;
+    int64_t stride = block->depth * tile->columns;
+    for (int64_t panel = 0; panel < divide_up(block->columns, tile->columns); panel++)
+        plan->kernels->scale_panel(task->b_block + panel * stride, block->b + panel * block->panel_stride,
+                                   task->gate + task->request.slice.offset, block->depth);
     block->b = task->b_block;
     block->next_b = stride == block->panel_stride ? block->next_b : block->b;
     block->panel_stride = stride;
@@ -138,12 +136,11 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
                    struct block *block)
 {
     const struct product *product = plan->product;
-    const struct target *target = plan->machine->target;
+    const struct tile *tile = plan->product->tile;
     if (product->is_packed) {
         block->b = packed_block(plan, task, task->request.slice, column);
         block->next_b = next_block(plan, task, slice, column + block->columns);
-        block->panel_stride =
-            product->segments * packed_depth(target, product->segment_depth) * target->tile_columns;
+        block->panel_stride = product->segments * packed_depth(tile, product->segment_depth) * tile->columns;
         if (task->gate)
             gate_b(plan, task, block);
         return;
@@ -151,23 +148,22 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
     int64_t down = product->b_row_stride, across = product->b_column_stride;
     const float *corner = task->operands.b + task->request.slice.offset * down + column * across;
     block->b = block->next_b = task->b_block;
-    block->panel_stride = block->depth * target->tile_columns;
-    pack_panels(target, &(struct unpacked){corner, block->depth, block->columns, down, across, NULL},
+    block->panel_stride = block->depth * tile->columns;
+    pack_panels(tile, &(struct unpacked){corner, block->depth, block->columns, down, across, NULL},
                 task->b_block, block->panel_stride);
 }
 
 // Each row's segments go side by side, perhaps over the copy that they came from.
 static void round_rows(const struct plan *plan, const struct row_request *request, struct block *block)
 {
-    const struct kernels *kernels = kernels_for(plan->machine->target);
-    block->depth = packed_depth(plan->machine->target, block->depth);
+    block->depth = packed_depth(plan->product->tile, block->depth);
     int64_t stride =
         round_up(block->segments * block->depth, LINE_FLOATS) | LINE_FLOATS; // an odd number of lines
     for (int64_t row = 0; row < block->rows; row++) {
         for (int64_t segment = 0; segment < block->segments; segment++) {
             const float **pointer = &request->pointers[segment * block->rows + row];
             float *rounded = request->copies + row * stride + segment * block->depth;
-            kernels->round_row(rounded, *pointer, request->slice.depth);
+            plan->kernels->round_row(rounded, *pointer, request->slice.depth);
             *pointer = rounded;
         }
     }
@@ -183,7 +179,7 @@ static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
     if (block.depth > 0) {
         block.segments = request->slice.segments;
         product->find_rows(product->source, request);
-        if (plan->machine->target->tile == TILE_BFLOAT16)
+        if (product->tile->operands == INGOT_BFLOAT16)
             round_rows(plan, request, &block);
     }
     bool is_last = slice == plan->slices - 1;
@@ -196,7 +192,7 @@ static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
         block.b = block.next_b = zeros;
         if (block.depth > 0)
             find_b(plan, task, slice, column, &block);
-        plan->multiply(&block);
+        plan->kernels->multiply[product->tile->fma](&block);
         if (is_last)
             call_hook(product->epilogue, task->thread, task->operands.first_row + request->row, block.rows,
                       task->operands.first_column + column, block.columns);
@@ -209,7 +205,7 @@ static void run_task(void *argument, int64_t index, int thread)
     const struct plan *plan = argument;
     const struct product *product = plan->product;
     int64_t column_part = index % plan->column_parts, row_part = index / plan->column_parts % plan->row_parts;
-    int64_t width = plan->machine->target->tile_columns;
+    int64_t width = product->tile->columns;
     char *scratch = plan->machine->scratch;
     scratch += product_scratch_bytes(product->copies_rows, product->is_packed && !product->gate, thread);
     int64_t batch = index / plan->column_parts / plan->row_parts;
@@ -242,9 +238,7 @@ void product_run(const struct machine *machine, const struct product *product)
     double work = (double)product->batches * (double)max_int(product->m, STREAMED_ROWS) * (double)product->n *
                   (double)(product->segments * product->segment_depth + 1);
     int threads = threads_for(machine->pool, work);
-    struct plan plan = {.machine = machine, .product = product};
-    const struct kernels *kernels = kernels_for(machine->target);
-    plan.multiply = kernels->multiply[machine->target->tile];
+    struct plan plan = {.machine = machine, .product = product, .kernels = kernels_for(machine->target)};
     plan_slices(&plan);
     plan_tasks(&plan, threads);
     spread(machine->pool, threads, product->batches * plan.row_parts * plan.column_parts, run_task, &plan);

@@ -9,7 +9,6 @@
 
 enum {
     BLOCK_DEPTH = 512,
-    LINE_FLOATS = 16,
     COPY_STRIDE = BLOCK_DEPTH + LINE_FLOATS, // spreads rows over the cache's sets
 };
 
@@ -34,6 +33,7 @@ struct row_request {
 };
 
 struct product {
+    const struct tile *tile;
     int64_t batches, m, n;
     int64_t segments, segment_depth;       // k is their product
     bool copies_rows, is_packed;           // both, for the tile of bfloat16

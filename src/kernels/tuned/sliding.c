@@ -1,7 +1,6 @@
 // Convolution with few channels in a group, a run of neighbouring pixels and one vector of outputs at a time.
 #include "kernels/spread.h"
 #include "kernels/tuned/conv.h"
-#include "kernels/tuned/pack.h"
 
 enum {
     TASK_FLOATS = 4096, // of output, which the hook then finds in L1
@@ -21,10 +20,10 @@ static struct grouping grouping_of(const struct conv_shape *shape, int variant)
 
 // ---- Weights ----
 
-static int64_t packed_floats(const struct target *target, const struct conv_shape *shape, int variant)
+static int64_t packed_floats(const struct conv_shape *shape, struct weight_format format)
 {
-    struct grouping grouping = grouping_of(shape, variant);
-    return grouping.groups * round_up(grouping.columns, target->lanes) * grouping.turns *
+    struct grouping grouping = grouping_of(shape, format.variant);
+    return grouping.groups * round_up(grouping.columns, tile_of(format)->lanes) * grouping.turns *
            volume(shape->window.kernel);
 }
 
@@ -32,33 +31,33 @@ static int64_t packed_floats(const struct target *target, const struct conv_shap
 static void pack_vector(void *argument, int64_t index, int thread)
 {
     (void)thread;
-    const struct conv_packing *packing = argument;
-    struct grouping grouping = grouping_of(packing->shape, packing->variant);
-    int64_t lanes = packing->target->lanes, taps = volume(packing->shape->window.kernel);
+    const struct packing *packing = argument;
+    struct grouping grouping = grouping_of(packing->shape, packing->format.variant);
+    int64_t lanes = packing->tile->lanes, taps = volume(packing->shape->window.kernel);
     int64_t turns = grouping.turns, vectors = divide_up(grouping.columns, lanes);
     int64_t column = index % vectors * lanes, first = index / vectors * grouping.columns + column;
-    float *packed = packing->packed + index * turns * taps * lanes;
+    float *packed = (float *)packing->packed + index * turns * taps * lanes;
     memset(packed, 0, (size_t)(turns * taps * lanes) * sizeof(float));
     for (int64_t turn = 0; turn < turns; turn++, packed += taps * lanes) {
         for (int64_t lane = 0; lane < min_int(lanes, grouping.columns - column); lane++) {
             int64_t input = turn, output = first + lane;
-            if (packing->variant == SLIDE_ROTATED) {
+            if (packing->format.variant == SLIDE_ROTATED) {
                 input = lane % turns;
                 output += (input + turn + 1) % turns - input;
             }
-            float scale = packing->scale ? packing->scale[output] : 1;
+            float scale = packing->weights->scales.data ? *scales_at(packing->weights, output) : 1;
             for (int64_t tap = 0; tap < taps; tap++)
                 packed[tap * lanes + lane] =
-                    load_weight(packing->weights, (output * turns + input) * taps + tap) * scale;
+                    load_weight(packing->weights->data, (output * turns + input) * taps + tap) * scale;
         }
     }
 }
 
-static void pack(struct pool *pool, struct conv_packing *packing)
+static void pack(struct pool *pool, struct packing *packing)
 {
-    struct grouping grouping = grouping_of(packing->shape, packing->variant);
-    run_packing(pool, packed_floats(packing->target, packing->shape, packing->variant),
-                grouping.groups * divide_up(grouping.columns, packing->target->lanes), pack_vector, packing);
+    struct grouping grouping = grouping_of(packing->shape, packing->format.variant);
+    run_packing(pool, packed_floats(packing->shape, packing->format),
+                grouping.groups * divide_up(grouping.columns, packing->tile->lanes), pack_vector, packing);
 }
 
 // ---- Running ----
@@ -201,8 +200,8 @@ static void run(const struct machine *machine, const struct conv *conv)
     };
     plan.span = (SLIDE_PIXELS - 1) * plan.kernel->stride + plan.kernel->width;
     plan.runs = shape->batch * volume(plan.grid);
-    double work = (double)plan.runs * SLIDE_PIXELS * WORK_PER_TAP *
-                  (double)packed_floats(machine->target, shape, conv->format.variant);
+    double work =
+        (double)plan.runs * SLIDE_PIXELS * WORK_PER_TAP * (double)packed_floats(shape, conv->format);
     plan.tasks = divide_up(plan.runs, divide_up(TASK_FLOATS, SLIDE_PIXELS * shape->output_channels));
     spread(machine->pool, threads_for(machine->pool, work), plan.tasks, run_task, &plan);
 }

@@ -11,6 +11,15 @@ static inline int64_t volume(const int64_t sizes[WINDOW_AXES])
     return sizes[DEPTH] * sizes[HEIGHT] * sizes[WIDTH];
 }
 
+// Whether it is 3 x 3, with no stride and no dilation.
+static inline bool suits_winograd(const struct window *window)
+{
+    for (int axis = HEIGHT; axis <= WIDTH; axis++)
+        if (window->kernel[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
+            return false;
+    return window->kernel[DEPTH] == 1;
+}
+
 // A place in a row-major walk over images of some sizes.
 struct cursor {
     int64_t image, at[WINDOW_AXES];

@@ -28,6 +28,7 @@ struct plan {
     const struct machine *machine;
     const struct kernels *kernels;
     const struct conv *conv;
+    const struct tile *tile; // of registers, not of the image
     int64_t side, points;
     int64_t grid[WINDOW_AXES], tiles; // tiles along each axis, and in all images
     int64_t most_tiles;               // in a block
@@ -56,19 +57,19 @@ struct task {
 static struct plan plan_blocks(const struct target *target, const struct conv *conv)
 {
     const struct conv_shape *shape = &conv->shape;
-    struct plan plan = {.conv = conv, .side = winograd_side(conv->format.variant)};
+    struct plan plan = {
+        .conv = conv, .tile = tile_of(conv->format), .side = winograd_side(conv->format.variant)};
     plan.points = winograd_points(conv->format.variant);
     plan.grid[DEPTH] = shape->window.output[DEPTH];
     plan.grid[HEIGHT] = divide_up(shape->window.output[HEIGHT], plan.side);
     plan.grid[WIDTH] = divide_up(shape->window.output[WIDTH], plan.side);
     plan.tiles = shape->batch * volume(plan.grid);
     plan.row_floats = round_up(shape->input_channels, LINE_FLOATS);
-    plan.column_floats = min_int(round_up(shape->output_channels, target->tile_columns), MAX_COLUMNS);
+    plan.column_floats = min_int(round_up(shape->output_channels, plan.tile->columns), MAX_COLUMNS);
     int64_t tile_bytes = plan.points * (plan.row_floats + plan.column_floats) * (int64_t)sizeof(float);
-    int64_t weight_bytes =
-        winograd_packed_floats(target, shape, conv->format.variant) * (int64_t)sizeof(float);
+    int64_t weight_bytes = winograd_packed_floats(shape, conv->format) * (int64_t)sizeof(float);
     int64_t fewest = weight_bytes > 2 * target->l2_bytes ? MAX_TILES : MIN_TILES;
-    int64_t fitting = target->l2_bytes / 2 / tile_bytes / target->tile_rows * target->tile_rows;
+    int64_t fitting = target->l2_bytes / 2 / tile_bytes / plan.tile->rows * plan.tile->rows;
     plan.most_tiles = min_int(min_int(max_int(fitting, fewest), MAX_TILES), plan.tiles);
     // An odd number of lines keeps the points of a tile from falling into one set of the cache.
     plan.input_stride = (plan.most_tiles * plan.row_floats) | LINE_FLOATS;
@@ -86,7 +87,7 @@ static void plan_tasks(struct plan *plan, int threads)
     plan->tile_parts = divide_up(plan->tiles, plan->most_tiles);
     if (plan->tile_parts > threads)
         plan->tile_parts = min_int(round_up(plan->tile_parts, threads), plan->tiles);
-    plan->panels = divide_up(channels, plan->machine->target->tile_columns);
+    plan->panels = divide_up(channels, plan->tile->columns);
     plan->column_parts = divide_up(channels, MAX_COLUMNS);
     while (plan->column_parts < plan->panels && plan->tile_parts * plan->column_parts % threads != 0 &&
            plan->tile_parts * plan->column_parts < (int64_t)ENOUGH_TASKS_PER_THREAD * threads)
@@ -189,13 +190,12 @@ static void convolve_tile(const struct plan *plan, const struct cursor *tile, in
             for (int64_t x = 0; x < block.rows; x++)
                 rows[tap * block.rows + x] = patch[(y + tap / 3) * (plan->side + 2) + x + tap % 3];
         block.results = results_at(results, y * plan->conv->shape.window.output[WIDTH], 0);
-        plan->kernels->multiply[TILE_PLAIN](&block);
+        plan->kernels->multiply[plan->tile->fma](&block);
     }
 }
 
 static void convolve_outliers(const struct plan *plan, const struct task *task)
 {
-    const struct target *target = plan->machine->target;
     int64_t channels = plan->conv->shape.input_channels;
     struct results results = results_at(conv_results(plan->conv), 0, task->column);
     results.silu = false; // it follows for whole lines of tiles
@@ -203,9 +203,9 @@ static void convolve_outliers(const struct plan *plan, const struct task *task)
         .columns = task->columns, .segments = TAPS, .b = task->outputs, .next_b = task->outputs};
     for (int64_t channel = 0; channel < channels; channel += block.depth) {
         block.depth = min_int(DIRECT_CHANNELS, channels - channel);
-        block.panel_stride = TAPS * block.depth * target->tile_columns;
+        block.panel_stride = TAPS * block.depth * plan->tile->columns;
         block.results = slice_results(results, channel == 0, channel + block.depth == channels);
-        winograd_unpack(target, plan->conv, (struct range){channel, channel + block.depth},
+        winograd_unpack(plan->conv, (struct range){channel, channel + block.depth},
                         (struct range){task->column, task->column + task->columns}, task->outputs);
         for (uint64_t rest = task->outliers; rest; rest &= rest - 1) {
             struct cursor tile = cursor_at(plan->grid, task->first_tile + __builtin_ctzll(rest));
@@ -249,7 +249,7 @@ static uint64_t transform_inputs(const struct plan *plan, const struct task *tas
 static void multiply_points(const struct plan *plan, const struct task *task)
 {
     const struct conv *conv = plan->conv;
-    int64_t channels = conv->shape.input_channels, width = plan->machine->target->tile_columns;
+    int64_t channels = conv->shape.input_channels, width = plan->tile->columns;
     int64_t depth = divide_up(channels, divide_up(channels, BLOCK_DEPTH)), k = plan->points * channels;
     int64_t next_column =
         task->column + task->columns < conv->shape.output_channels ? task->column + task->columns : 0;
@@ -276,7 +276,7 @@ static void multiply_points(const struct plan *plan, const struct task *task)
             block.next_b = is_last ? conv->packed + next_column * k : block.b + block.depth * width;
             block.results.c = task->outputs + point * plan->output_stride;
             block.results.addend = channel > 0 ? block.results.c : NULL;
-            plan->kernels->multiply[TILE_PLAIN](&block);
+            plan->kernels->multiply[plan->tile->fma](&block);
         }
     }
 }
@@ -332,7 +332,7 @@ static void run_task(void *argument, int64_t index, int thread)
     const struct plan *plan = argument;
     struct workspace *workspace = workspace_of(plan, thread);
     int64_t tile_part = index / plan->column_parts, column_part = index % plan->column_parts;
-    int64_t width = plan->machine->target->tile_columns;
+    int64_t width = plan->tile->columns;
     struct task task = {
         .first_tile = part_start(plan->tiles, plan->tile_parts, tile_part),
         .column = part_start(plan->panels, plan->column_parts, column_part) * width,
@@ -363,8 +363,7 @@ static void run(const struct machine *machine, const struct conv *conv)
     struct plan plan = plan_blocks(machine->target, conv);
     plan.machine = machine;
     plan.kernels = kernels_for(machine->target);
-    double work = (double)plan.tiles *
-                  (double)winograd_packed_floats(machine->target, &conv->shape, conv->format.variant);
+    double work = (double)plan.tiles * (double)winograd_packed_floats(&conv->shape, conv->format);
     int threads = threads_for(machine->pool, work);
     plan_tasks(&plan, threads);
     for (int thread = 0; thread < pool_threads(machine->pool); thread++)

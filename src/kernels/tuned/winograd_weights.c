@@ -3,12 +3,10 @@
 
 #include <float.h>
 
-#include "kernels/tuned/pack.h"
-
-int64_t winograd_packed_floats(const struct target *target, const struct conv_shape *shape, int variant)
+int64_t winograd_packed_floats(const struct conv_shape *shape, struct weight_format format)
 {
-    return winograd_points(variant) * shape->input_channels *
-           round_up(shape->output_channels, target->tile_columns);
+    return winograd_points(format.variant) * shape->input_channels *
+           round_up(shape->output_channels, tile_of(format)->columns);
 }
 
 static inline void spread_taps(int variant, quad a, quad b, quad c, quad *points)
@@ -51,34 +49,33 @@ static void pack_panel(void *argument, int64_t panel, int thread)
 {
     (void)thread;
     enum { FILTERS = 4 }; // transposed together
-    const struct conv_packing *packing = argument;
-    int64_t width = packing->target->tile_columns, quads = width / QUAD,
-            channels = packing->shape->input_channels;
+    const struct packing *packing = argument;
+    int64_t width = packing->tile->columns, quads = width / QUAD, channels = packing->shape->input_channels;
     int64_t column = panel * width;
-    quad *points = (quad *)(packing->packed + column * channels * winograd_points(packing->variant));
+    quad *points =
+        (quad *)((float *)packing->packed + column * channels * winograd_points(packing->format.variant));
     struct unpacked source = {
         .columns = min_int(width, packing->shape->output_channels - column),
         .row_stride = 1,
         .column_stride = channels * 9,
-        .scale = packing->scale ? packing->scale + column : NULL,
+        .scale = scales_at(packing->weights, column),
     };
     for (int64_t channel = 0; channel < channels; channel += FILTERS) {
         quad taps[FILTERS * 9 * MAX_TILE_COLUMNS / QUAD];
         int64_t filters = min_int(FILTERS, channels - channel);
-        source.data = weights_at(packing->weights, (column * channels + channel) * 9);
+        source.data = weights_at(packing->weights->data, (column * channels + channel) * 9);
         source.rows = filters * 9;
-        pack_panels(packing->target, &source, (float *)taps, 0);
+        pack_panels(packing->tile, &source, (float *)taps, 0);
         for (int64_t i = 0; i < filters; i++)
-            spread_filter(packing->variant, taps + i * 9 * quads, quads, points + (channel + i) * quads,
-                          channels * quads);
+            spread_filter(packing->format.variant, taps + i * 9 * quads, quads,
+                          points + (channel + i) * quads, channels * quads);
     }
 }
 
-void winograd_pack(struct pool *pool, struct conv_packing *packing)
+void winograd_pack(struct pool *pool, struct packing *packing)
 {
-    run_packing(pool, winograd_packed_floats(packing->target, packing->shape, packing->variant),
-                divide_up(packing->shape->output_channels, packing->target->tile_columns), pack_panel,
-                packing);
+    run_packing(pool, winograd_packed_floats(packing->shape, packing->format),
+                divide_up(packing->shape->output_channels, packing->tile->columns), pack_panel, packing);
 }
 
 // ---- Back to filters ----
@@ -128,11 +125,10 @@ static void collect_filter(int variant, const quad *points, int64_t point_stride
     taps[TAPS / 2] = round_centre(taps);
 }
 
-void winograd_unpack(const struct target *target, const struct conv *conv, struct range channels,
-                     struct range columns, float *panels)
+void winograd_unpack(const struct conv *conv, struct range channels, struct range columns, float *panels)
 {
     int variant = conv->format.variant;
-    int64_t width = target->tile_columns, all = conv->shape.input_channels;
+    int64_t width = tile_of(conv->format)->columns, all = conv->shape.input_channels;
     int64_t floats = (channels.end - channels.begin) * width; // of one tap
     for (int64_t column = columns.begin; column < columns.end; column += width, panels += TAPS * floats) {
         const float *points = conv->packed + column * all * winograd_points(variant) + channels.begin * width;

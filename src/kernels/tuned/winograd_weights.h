@@ -12,12 +12,11 @@ static inline int64_t winograd_points(int variant)
     return span * span;
 }
 
-int64_t winograd_packed_floats(const struct target *target, const struct conv_shape *shape, int variant);
-void winograd_pack(struct pool *pool, struct conv_packing *packing);
+int64_t winograd_packed_floats(const struct conv_shape *shape, struct weight_format format);
+void winograd_pack(struct pool *pool, struct packing *packing);
 
 // Gives back a part of the filters, as panels whose rows are [tap][input channel]. The columns start a panel.
 // Each weight is right to within the rounding of its filter's largest, and one of 0 is exact.
-void winograd_unpack(const struct target *target, const struct conv *conv, struct range channels,
-                     struct range columns, float *panels);
+void winograd_unpack(const struct conv *conv, struct range channels, struct range columns, float *panels);
 
 #endif

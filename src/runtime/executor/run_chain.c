@@ -63,8 +63,10 @@ static const float *pack_once(const struct block *block, int link, const struct 
 {
     struct packed *packed = packed_operand(block->chain, block->thread, link);
     if (packed->source != part->b.data)
-        matmul_pack(&block->chain->executor->program->target, NULL, part->k, part->n, part->b.data,
-                    part->b.row_stride, part->b.column_stride, NULL, packed->panels);
+        matmul_pack(&block->chain->executor->program->target, NULL, part->k, part->n,
+                    &(struct weight_matrix){part->b.data, part->b.column_stride,
+                                            .channel_stride = part->b.row_stride},
+                    packed->panels);
     packed->source = part->b.data;
     return packed->panels;
 }
@@ -102,16 +104,11 @@ static void run_rows(void *argument, int thread, int64_t row_begin, int64_t row_
     call_nest(block->chain->executor, block->launch, &block->call);
 }
 
-static void move_to_block(struct matrix *matrix, const struct matmul *whole, int64_t batch, int64_t row)
+static void move_to_block(struct matrix *matrix, const struct batches *position, int64_t row)
 {
-    if (!matrix->data)
-        return;
-    int64_t offset = row * matrix->row_stride;
-    for (int axis = whole->batch_rank - 1; axis >= 0; axis--) {
-        offset += batch % whole->batch[axis] * matrix->batch_strides[axis];
-        batch /= whole->batch[axis];
-    }
-    matrix->data = displaced(matrix->data, (uintptr_t)offset * sizeof(float));
+    if (matrix->data)
+        matrix->data = displaced(batch_data(matrix, position, sizeof(float)),
+                                 (uintptr_t)(row * matrix->row_stride) * sizeof(float));
 }
 
 static void run_product(struct block *block, int link)
@@ -119,15 +116,17 @@ static void run_product(struct block *block, int link)
     const struct chain *chain = block->chain;
     const struct step *step = &chain->links[link];
     struct matmul part = chain->products[link];
-    move_to_block(&part.a, &part, block->batch, block->row);
-    move_to_block(&part.b, &part, block->batch, 0);
-    move_to_block(&part.c, &part, block->batch, block->row);
-    move_to_block(&part.residual, &part, block->batch, block->row);
+    struct batches position;
+    locate_batch(&part.batches, block->batch, &position);
+    move_to_block(&part.a, &position, block->row);
+    move_to_block(&part.b, &position, 0);
+    move_to_block(&part.c, &position, block->row);
+    move_to_block(&part.residual, &position, block->row);
     if (link == FIRST)
         part.c.data = block_data(block, step->heavy.result.place.buffer);
     else
         part.a.data = block_data(block, step->heavy.input.place.buffer);
-    part.batch_rank = 0;
+    part.batches.rank = 0;
     part.m = block->rows;
     if (chain->packed_bytes[link])
         part.packed = pack_once(block, link, &part);
@@ -191,16 +190,15 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
     chain.products[FIRST] = matmul_of(executor, &chain.links[FIRST].heavy);
     chain.products[SECOND] = matmul_of(executor, &chain.links[SECOND].heavy);
     const struct matmul *second = &chain.products[SECOND];
-    int64_t batches = 1;
-    for (int axis = 0; axis < second->batch_rank; axis++)
-        batches *= second->batch[axis];
+    int64_t batches = count_batches(&second->batches);
     if (batches == 0 || second->m == 0 || second->n == 0)
         return true;
 
     int64_t blocks =
         max_int(divide_up(second->m * second->k, BLOCK_FLOATS), divide_up(WANTED_TASKS, batches));
     blocks = min_int(blocks, max_int(second->m / LEAST_ROWS, 1));
-    chain.block_rows = round_up(divide_up(second->m, blocks), executor->program->target.tile_rows);
+    int tile_rows = tile_table[plain_tile(&executor->program->target)].rows;
+    chain.block_rows = round_up(divide_up(second->m, blocks), tile_rows);
     chain.blocks = divide_up(second->m, chain.block_rows);
     size_memory(&chain, step);
     if (!admit_broadcasts(executor, &chain.links[FIRST], error) ||
@@ -209,8 +207,8 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
         return blame(executor, step->source, error);
     forget_packed(&chain, FIRST);
     forget_packed(&chain, SECOND);
-    double work = (double)batches * (double)max_int(second->m, executor->program->target.tile_rows) *
-                  (double)second->k * (double)(second->n + chain.products[FIRST].k);
+    double work = (double)batches * (double)max_int(second->m, tile_rows) * (double)second->k *
+                  (double)(second->n + chain.products[FIRST].k);
     pool_run(work >= LEAST_SHARED_WORK ? executor->pool : NULL, batches * chain.blocks, run_block, &chain);
     return true;
 }

@@ -52,18 +52,38 @@ bool admit_broadcasts(struct executor *executor, const struct step *step, struct
            (heavy->packed || admit_operand(executor, &heavy->weights, heavy->weights.rank - 2, error));
 }
 
-static struct matrix matrix_of(const struct executor *executor, const struct operand *operand)
+// The nest addresses the buffer as if all its rows were there.
+void run_block_epilogue(void *argument, int thread, void *origin, int64_t row_begin, int64_t row_end,
+                        int64_t column_begin, int64_t column_end)
 {
-    struct matrix matrix = {.data = executor_address(executor, operand->place)};
+    const struct block_epilogue *epilogue = argument;
+    const struct executor *executor = epilogue->executor;
+    const struct nest_launch *launch = epilogue->launch;
+    char *memory = executor->scratch->data + (size_t)thread * nest_room_bytes(epilogue->room);
+    struct nest_call call = nest_call_in(executor, launch, epilogue->room, memory, thread);
+    for (int i = 0; i < launch->nest.buffer_count; i++)
+        if (launch->buffers[i].buffer == epilogue->buffer)
+            ((void **)memory)[i] = origin;
+    call.row_begin = row_begin;
+    call.row_end = row_end;
+    call.column_begin = column_begin;
+    call.column_end = column_end;
+    call_nest(executor, launch, &call);
+}
+
+void fill_matrix(const struct executor *executor, const struct operand *operand, bool is_image,
+                 struct matrix *matrix)
+{
     if (operand->place.buffer == NONE)
-        return matrix;
-    for (int i = 0; i < operand->rank - 2; i++)
-        matrix.batch_strides[i] = executor->dims[operand->strides[i]];
-    matrix.row_stride = executor->dims[operand->strides[operand->rank - 2]];
+        return;
+    const int64_t *dims = executor->dims;
+    int last = operand->rank - 1, columns = is_image ? 1 : last;
+    matrix->data = executor_address(executor, operand->place);
+    for (int axis = 0; axis < (is_image ? 1 : last - 1); axis++)
+        matrix->batch_strides[axis] = dims[operand->strides[axis]];
+    matrix->row_stride = dims[operand->strides[is_image ? last : last - 1]];
     // The stride of a lone column is free, and 1 is the fast one.
-    bool one_column = executor->dims[operand->sizes[operand->rank - 1]] == 1;
-    matrix.column_stride = one_column ? 1 : executor->dims[operand->strides[operand->rank - 1]];
-    return matrix;
+    matrix->column_stride = dims[operand->sizes[columns]] == 1 ? 1 : dims[operand->strides[columns]];
 }
 
 struct matmul matmul_of(const struct executor *executor, const struct heavy_step *step)
@@ -74,16 +94,16 @@ struct matmul matmul_of(const struct executor *executor, const struct heavy_step
         .m = executor->dims[sizes[rank - 2]],
         .n = executor->dims[sizes[rank - 1]],
         .k = executor->dims[step->input.sizes[rank - 1]],
-        .batch_rank = rank - 2,
-        .a = matrix_of(executor, &step->input),
-        .b = matrix_of(executor, &step->weights),
+        .batches.rank = rank - 2,
         .packed = step->packed,
-        .c = matrix_of(executor, &step->result),
-        .residual = matrix_of(executor, &step->residual),
         .epilogue = {.bias = step->bias, .low = step->low, .high = step->high},
     };
     for (int i = 0; i < rank - 2; i++)
-        matmul.batch[i] = executor->dims[sizes[i]];
+        matmul.batches.along[i] = executor->dims[sizes[i]];
+    fill_matrix(executor, &step->input, false, &matmul.a);
+    fill_matrix(executor, &step->weights, false, &matmul.b);
+    fill_matrix(executor, &step->result, false, &matmul.c);
+    fill_matrix(executor, &step->residual, false, &matmul.residual);
     return matmul;
 }
 
@@ -157,15 +177,14 @@ static bool run_conv(struct launch *launch, struct error *error)
     conv.epilogue = launch->epilogue;
     size_t packed_at = launch->scratch_used;
     if (!step->packed)
-        launch->scratch_used +=
-            (size_t)round_up((int64_t)conv_packed_bytes(target, &conv.shape, conv.format), 64);
+        launch->scratch_used += (size_t)round_up((int64_t)conv_packed_bytes(&conv.shape, conv.format), 64);
     struct machine machine;
     if (!reserve_machine(launch, conv_scratch_bytes(target, &conv, executor->threads), &machine, error))
         return false;
     if (!step->packed) {
         float *packed = (float *)(executor->scratch->data + packed_at);
-        conv_pack(target, executor->pool, &conv.shape, conv.format,
-                  executor_address(executor, step->weights.place), NULL, packed);
+        struct weight_matrix weights = {.data = executor_address(executor, step->weights.place)};
+        conv_pack(executor->pool, &conv.shape, conv.format, &weights, packed);
         conv.packed = packed;
     }
     conv_run(&machine, &conv);

@@ -40,12 +40,6 @@ struct executor {
     ingot_tensor *call_tensors;
 };
 
-// For an address that may lie outside any object, until an index brings it back.
-static inline void *displaced(const void *address, uintptr_t bytes)
-{
-    return (void *)((uintptr_t)address + bytes); // NOLINT(performance-no-int-to-ptr)
-}
-
 static inline void *executor_address(const struct executor *executor, struct place place)
 {
     if (place.buffer == NONE)
@@ -141,6 +135,16 @@ static inline size_t nest_room_bytes(struct nest_room room)
     return room.argument_bytes + room.scratch_bytes;
 }
 
+// For run_block_epilogue(), which uses such memory at the start of the executor's scratch.
+struct block_epilogue {
+    const struct executor *executor;
+    const struct nest_launch *launch;
+    struct nest_room room;
+    int buffer; // that is held a block at a time, or NONE
+};
+
+block_hook run_block_epilogue;
+
 // A block of a product or a pool cannot be stopped, and only memory bounds its work. So a matrix or an image
 // that is a broadcast must fit in the memory that it would take if it were stored.
 bool admit_broadcasts(struct executor *executor, const struct step *step, struct error *error);
@@ -152,6 +156,10 @@ struct conv conv_of(const struct executor *executor, const struct heavy_step *st
 bool run_bands(struct executor *executor, const struct step *step, struct error *error); // a chain of convs
 bool run_heavy(struct executor *executor, const struct step *step, struct error *error);
 bool run_integer(struct executor *executor, const struct step *step, struct error *error); // for run_heavy()
+// A matmul's operand has its result's batch axes. An image has one, and a row for each pixel of a line.
+// `matrix` starts as zeros.
+void fill_matrix(const struct executor *executor, const struct operand *operand, bool is_image,
+                 struct matrix *matrix);
 // Also sets the window's sizes and pads.
 struct images images_of(const struct executor *executor, const struct heavy_step *step,
                         struct window *window);

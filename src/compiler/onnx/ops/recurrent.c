@@ -316,7 +316,7 @@ static void lower_dynamic_quantize_lstm(struct lowering *op)
     struct quantized weights =
         byte_weights(&layer, R, ir_dim(b, layer.size), R_SCALE, "its recurrent weights");
     const struct value *zeros = ir_fold(b, weights.zero);
-    struct integer_format *format = &layer.recurrence.format;
+    struct weight_format *format = &layer.recurrence.format;
     *format =
         integer_recurrence_format(&b->module->target, layer.size, shape_fixed_count(&weights.zero->shape),
                                   zeros ? value_data(zeros) : NULL, weights.zero->type == INGOT_INT8);

@@ -42,14 +42,7 @@ struct conv_shape nominal_conv_shape(const struct node *conv)
 struct conv_shape nominal_matmul_shape(const struct node *matmul)
 {
     const struct shape *weights = &matmul->inputs[1]->shape;
-    struct conv_shape shape = {.batch = 1, .groups = 1};
-    shape.input_channels = node_is_blockwise(matmul)
-                               ? matmul->attributes.product.depth
-                               : max_int(dim_nominal(weights->dims[weights->rank - 2]), 0);
-    shape.output_channels = max_int(dim_nominal(weights->dims[weights->rank - 1]), 0);
-    struct window *window = &shape.window;
-    for (int i = 0; i < WINDOW_AXES; i++)
-        window->kernel[i] = window->stride[i] = window->dilation[i] = window->input[i] = window->output[i] =
-            1;
-    return shape;
+    int64_t depth = node_is_blockwise(matmul) ? matmul->attributes.product.depth
+                                              : max_int(dim_nominal(weights->dims[weights->rank - 2]), 0);
+    return matrix_as_conv(1, depth, max_int(dim_nominal(weights->dims[weights->rank - 1]), 0));
 }

@@ -5,52 +5,52 @@
 #include <string.h>
 
 #include "kernels/tuned/integer/driver.h"
-#include "kernels/tuned/pack.h"
 
 enum {
-    LONGEST_RUN = 128, // an outlier among the inputs costs all its run their precision
+    LONGEST_FLOAT_RUN = 128,
     MAX_ROWS = 256,
     TOTAL_BYTES = sizeof(float) * MAX_ROWS * BLOCK_COLUMNS,
     ROWS_SHARE = 2, // a task's rows may fill this part of L2
 };
 
 // What makes the weights unsigned, with the middle of their range at that of the packed ones.
-static int code_offset(const struct blockwise_weights *weights)
+static int code_offset(const struct weight_matrix *weights)
 {
     return blockwise_centre(weights->bits > 4 ? 8 : 4) - (weights->is_signed ? 0 : 1 << (weights->bits - 1));
 }
 
-static uint32_t code_at(const struct blockwise_weights *weights, int64_t step, int64_t column)
+static uint32_t code_at(const struct weight_matrix *weights, int64_t step, int64_t column)
 {
-    const struct constant_matrix *codes = &weights->codes;
     int64_t row = step >> __builtin_ctz((unsigned)weights->per_byte);
-    int code = ((const uint8_t *)codes->data)[row * codes->row_stride + column * codes->column_stride];
+    int code =
+        ((const uint8_t *)weights->data)[row * weights->channel_stride + column * weights->column_stride];
     int sign = weights->is_signed ? 1 << (weights->bits - 1) : 0;
     code = code >> (step & (weights->per_byte - 1)) * weights->bits & ((1 << weights->bits) - 1);
     return (uint32_t)((code ^ sign) - sign + code_offset(weights));
 }
 
-static float parameter_at(const struct constant_matrix *matrix, int64_t block, int64_t column)
+static float parameter_at(const struct weight_parameters *parameters, int64_t block, int64_t column)
 {
-    return load_weight(matrix->data, block * matrix->row_stride + column * matrix->column_stride);
+    return load_weight(parameters->data,
+                       block * parameters->block_stride + column * parameters->column_stride);
 }
 
-static int64_t count_blocks(const struct conv_shape *shape, const struct blockwise_weights *weights)
+static int64_t count_blocks(const struct conv_shape *shape, const struct weight_matrix *weights)
 {
     return divide_up(shape->input_channels, weights->block);
 }
 
-struct integer_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
-                                       const struct blockwise_weights *weights, bool allows_bytes)
+struct weight_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
+                                      const struct weight_matrix *weights)
 {
-    struct integer_format format = {INTEGER_BLOCKWISE, best_integer_tile(target), 1,
-                                    .bits = weights->bits > 4 ? 8 : 4};
-    const struct integer_tile *tile = &integer_tiles[format.tile];
-    bool widens = tile->dot == DOT_WIDENED, is_x86 = tile->isa == ISA_AVX2 || tile->isa == ISA_AVX512;
-    format.has_float_rows = !allows_bytes || (widens && !(is_x86 && format.bits == 4));
-    if (format.has_float_rows)
-        format.tile = best_integer_tile(&(struct target){.isa = target->isa});
-    format.run = widens && !format.has_float_rows ? LONGEST_NIBBLE_RUN : LONGEST_RUN;
+    struct weight_format format = {INTEGER_BLOCKWISE, best_tile(target, INGOT_UINT8, shape->output_channels),
+                                   .merged_groups = 1, .bits = weights->bits > 4 ? 8 : 4};
+    format.run = weights->allows_bytes ? tile_of(format)->longest_runs[format.bits / 8] : 0;
+    if (format.run == 0) {
+        format.tile = best_tile(&(struct target){.isa = target->isa}, INGOT_UINT8, shape->output_channels);
+        format.run = LONGEST_FLOAT_RUN;
+        format.has_float_rows = true;
+    }
     while (weights->block % format.run != 0)
         format.run /= 2;
     for (int64_t column = 0; column < shape->output_channels && !format.has_zeros; column++)
@@ -60,13 +60,13 @@ struct integer_format blockwise_choose(const struct target *target, const struct
     return format;
 }
 
-static int64_t panel_bytes(const struct conv_shape *shape, struct integer_format format)
+static int64_t panel_bytes(const struct conv_shape *shape, struct weight_format format)
 {
     int64_t run_bytes = (1 + format.has_zeros) * (int64_t)sizeof(float) + format.run * format.bits / 8;
-    return divide_up(shape->input_channels, format.run) * run_bytes * integer_tiles[format.tile].columns;
+    return divide_up(shape->input_channels, format.run) * run_bytes * tile_of(format)->columns;
 }
 
-static size_t packed_bytes(const struct integer_packing *packing)
+static size_t packed_bytes(const struct packing *packing)
 {
     int64_t panels = divide_up(packing->shape->output_channels, packing->tile->columns);
     return (size_t)round_up(panels * panel_bytes(packing->shape, packing->format), LINE_BYTES);
@@ -74,24 +74,16 @@ static size_t packed_bytes(const struct integer_packing *packing)
 
 // ---- Packing ----
 
-struct blockwise_packing {
-    const struct conv_shape *shape;
-    struct integer_format format;
-    const struct blockwise_weights *weights;
-    char *packed;
-};
-
 // The weights from this step of the depth on, the first in the lowest bits.
-static uint32_t word_at(const struct blockwise_packing *packing, int64_t step, int64_t column)
+static uint32_t word_at(const struct packing *packing, int64_t step, int64_t column)
 {
-    const struct blockwise_weights *weights = packing->weights;
-    const struct constant_matrix *codes = &weights->codes;
+    const struct weight_matrix *weights = packing->weights;
     int bits = packing->format.bits, per_byte = weights->per_byte;
     int64_t count = min_int(packing->shape->input_channels - step, 32 / bits);
     uint32_t word = 0;
     if (count * bits == 32 && weights->bits * per_byte == 8 && weights->bits == bits &&
-        codes->row_stride == 1 && !weights->is_signed) {
-        memcpy(&word, (const char *)codes->data + column * codes->column_stride + step * bits / 8,
+        weights->channel_stride == 1 && !weights->is_signed) {
+        memcpy(&word, (const char *)weights->data + column * weights->column_stride + step * bits / 8,
                sizeof word);
         return word;
     }
@@ -106,11 +98,11 @@ static uint32_t spread_nibbles(uint32_t four)
     return (four | four << 4) & 0xf0f0f0f;
 }
 
-static void pack_column(const struct blockwise_packing *packing, int64_t column, uint32_t *target)
+static void pack_column(const struct packing *packing, int64_t column, uint32_t *target)
 {
-    const struct blockwise_weights *weights = packing->weights;
-    const struct integer_format format = packing->format;
-    const int64_t width = integer_tiles[format.tile].columns, per_word = 32 / format.bits;
+    const struct weight_matrix *weights = packing->weights;
+    const struct weight_format format = packing->format;
+    const int64_t width = packing->tile->columns, per_word = 32 / format.bits;
     for (int64_t step = 0; step < packing->shape->input_channels;) {
         int64_t block = step / weights->block;
         float scale = parameter_at(&weights->scales, block, column);
@@ -135,25 +127,23 @@ static void pack_column(const struct blockwise_packing *packing, int64_t column,
 static void pack_panel(void *argument, int64_t index, int thread)
 {
     (void)thread;
-    const struct blockwise_packing *packing = argument;
-    int64_t width = integer_tiles[packing->format.tile].columns;
+    const struct packing *packing = argument;
+    int64_t width = packing->tile->columns;
     int64_t bytes = panel_bytes(packing->shape, packing->format);
     int64_t columns = min_int(width, packing->shape->output_channels - index * width);
-    uint32_t *panel = (uint32_t *)(packing->packed + index * bytes);
+    uint32_t *panel = (uint32_t *)((char *)packing->packed + index * bytes);
     if (columns < width)
         memset(panel, 0, (size_t)bytes);
     for (int64_t i = 0; i < columns; i++)
         pack_column(packing, index * width + i, panel + i);
 }
 
-void blockwise_pack(struct pool *pool, const struct conv_shape *shape, struct integer_format format,
-                    const struct blockwise_weights *weights, void *packed)
+static void pack(struct pool *pool, struct packing *packing)
 {
-    int64_t bytes = (int64_t)integer_packed_bytes(shape, format);
-    memset((char *)packed + bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
-    run_packing(pool, bytes / WORD_BYTES,
-                divide_up(shape->output_channels, integer_tiles[format.tile].columns), pack_panel,
-                &(struct blockwise_packing){shape, format, weights, packed});
+    int64_t bytes = (int64_t)packed_bytes(packing);
+    memset((char *)packing->packed + bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
+    run_packing(pool, bytes / WORD_BYTES, divide_up(packing->shape->output_channels, packing->tile->columns),
+                pack_panel, packing);
 }
 
 // ---- Running ----
@@ -165,7 +155,7 @@ static int64_t padded_depth(const struct integer_plan *plan)
 
 static int64_t staged_row_bytes(const struct integer_plan *plan)
 {
-    const struct integer_format *format = &plan->product.format;
+    const struct weight_format *format = &plan->product.format;
     int64_t depth = padded_depth(plan);
     return format->has_float_rows ? depth * (int64_t)sizeof(float) + LINE_BYTES
                                   : depth + depth / format->run * (int64_t)sizeof(struct run_terms);
@@ -196,7 +186,7 @@ static void stage_rows(struct integer_task *task, int64_t first_row, int64_t row
                        struct blockwise_tile *tile)
 {
     const struct integer_plan *plan = task->plan;
-    const struct batched_matrix *input = &plan->product.input;
+    const struct matrix *input = &plan->product.input;
     const float *first = (const float *)task->input + first_row * input->row_stride;
     bool is_whole = input->column_stride == 1 && padded_depth(plan) == plan->channels;
     tile->a = (const char *)first;
@@ -265,4 +255,4 @@ static void run(struct integer_task *task)
     }
 }
 
-const struct integer_method integer_blockwise = {packed_bytes, NULL, prepare, thread_bytes, run};
+const struct integer_method integer_blockwise = {packed_bytes, pack, prepare, thread_bytes, run};

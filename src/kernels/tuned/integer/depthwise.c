@@ -23,28 +23,28 @@ bool depthwise_takes(const struct conv_shape *shape)
 }
 
 // Weights less a zero point need 9 bits.
-static int stacked_lines(struct integer_format format)
+static int stacked_lines(struct weight_format format)
 {
-    return format.has_zeros || integer_tiles[format.tile].dot == DOT_WIDENED ? 2 : WORD_BYTES;
+    return format.has_zeros || tile_of(format)->dot == DOT_WIDENED ? 2 : WORD_BYTES;
 }
 
-static int64_t count_stacks(const struct conv_shape *shape, struct integer_format format)
+static int64_t count_stacks(const struct conv_shape *shape, struct weight_format format)
 {
     return divide_up(shape->window.kernel[DEPTH] * shape->window.kernel[HEIGHT], stacked_lines(format));
 }
 
-static int64_t words_of_channel(const struct conv_shape *shape, struct integer_format format)
+static int64_t words_of_channel(const struct conv_shape *shape, struct weight_format format)
 {
     return count_stacks(shape, format) * shape->window.kernel[WIDTH];
 }
 
-static size_t packed_bytes(const struct integer_packing *packing)
+static size_t packed_bytes(const struct packing *packing)
 {
     int64_t words = 1 + words_of_channel(packing->shape, packing->format);
     return (size_t)(round_up(packing->shape->groups, BLOCK_COLUMNS) * words * WORD_BYTES);
 }
 
-static void pack(struct pool *pool, struct integer_packing *packing)
+static void pack(struct pool *pool, struct packing *packing)
 {
     (void)pool;
     const struct conv_shape *shape = packing->shape;

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "kernels/tuned/integer/driver.h"
-#include "kernels/tuned/pack.h"
 
 enum {
     MAX_ROWS = 384,
@@ -21,7 +20,7 @@ struct layout {
     int64_t zeros_at, panels_at, group_bytes;
 };
 
-static struct layout layout_of(const struct conv_shape *shape, struct integer_format format)
+static struct layout layout_of(const struct conv_shape *shape, struct weight_format format)
 {
     const int64_t *kernel = shape->window.kernel;
     struct layout layout = {.groups = shape->groups / format.merged_groups};
@@ -31,13 +30,12 @@ static struct layout layout_of(const struct conv_shape *shape, struct integer_fo
     layout.words = divide_up(kernel[WIDTH] * layout.channels, WORD_BYTES);
     layout.zeros_at = round_up(layout.columns, LINE_COLUMNS) * (int64_t)sizeof(int32_t);
     layout.panels_at = layout.zeros_at * (format.has_zeros ? 2 : 1);
-    int64_t words =
-        layout.segments * layout.words * round_up(layout.columns, integer_tiles[format.tile].lanes);
+    int64_t words = layout.segments * layout.words * round_up(layout.columns, tile_of(format)->lanes);
     layout.group_bytes = layout.panels_at + round_up(words * WORD_BYTES, LINE_BYTES);
     return layout;
 }
 
-static size_t packed_bytes(const struct integer_packing *packing)
+static size_t packed_bytes(const struct packing *packing)
 {
     struct layout layout = layout_of(packing->shape, packing->format);
     return (size_t)(layout.groups * layout.group_bytes);
@@ -56,7 +54,7 @@ struct panel {
 };
 
 // Any shape. In merged groups, a column's weight for another group's channel is its zero point.
-static void pack_column(const struct integer_packing *packing, const struct panel *panel, int64_t index)
+static void pack_column(const struct packing *packing, const struct panel *panel, int64_t index)
 {
     const struct conv_shape *shape = packing->shape;
     const struct layout *layout = &panel->layout;
@@ -76,7 +74,7 @@ static void pack_column(const struct integer_packing *packing, const struct pane
 }
 
 // A matrix whose columns are adjacent, in whole words. Returns how many columns it has done.
-static int64_t pack_across(const struct integer_weights *weights, const struct panel *panel)
+static int64_t pack_across(const struct weight_matrix *weights, const struct panel *panel)
 {
     enum { STEP = sizeof(bytes16) };
     int64_t done = panel->columns / STEP * STEP;
@@ -100,7 +98,7 @@ static int64_t pack_across(const struct integer_weights *weights, const struct p
 }
 
 // Likewise for one whose channels are adjacent.
-static int64_t pack_down(const struct integer_weights *weights, const struct panel *panel)
+static int64_t pack_down(const struct weight_matrix *weights, const struct panel *panel)
 {
     uint32_t flip = weights->is_signed ? 0 : 0x80808080, *target = (uint32_t *)panel->data;
     const uint8_t *first = (const uint8_t *)weights->data + panel->column * weights->column_stride;
@@ -136,14 +134,14 @@ static void sum_columns(const struct panel *panel, bool swaps, int32_t *sums)
 static void pack_panel(void *argument, int64_t index, int thread)
 {
     (void)thread;
-    const struct integer_packing *packing = argument;
-    const struct integer_weights *weights = packing->weights;
+    const struct packing *packing = argument;
+    const struct weight_matrix *weights = packing->weights;
     struct panel panel = {.layout = layout_of(packing->shape, packing->format)};
     const struct layout *layout = &panel.layout;
     int64_t panels = divide_up(layout->columns, packing->tile->columns),
             words = layout->segments * layout->words;
     int64_t group = index / panels, column = index % panels * packing->tile->columns;
-    char *packed = packing->packed + group * layout->group_bytes;
+    char *packed = (char *)packing->packed + group * layout->group_bytes;
     panel.column = group * layout->columns + column;
     panel.width = panel_width(packing->tile, column, layout->columns);
     panel.columns = min_int(panel.width, layout->columns - column);
@@ -168,11 +166,11 @@ static void pack_panel(void *argument, int64_t index, int thread)
     }
 }
 
-static void pack(struct pool *pool, struct integer_packing *packing)
+static void pack(struct pool *pool, struct packing *packing)
 {
     struct layout layout = layout_of(packing->shape, packing->format);
     for (int64_t group = 0; group < layout.groups && layout.group_bytes > 0; group++) {
-        char *packed = packing->packed + group * layout.group_bytes;
+        char *packed = (char *)packing->packed + group * layout.group_bytes;
         memset(packed, 0, (size_t)layout.panels_at);
         memset(packed + layout.group_bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
     }

@@ -21,16 +21,16 @@ static const struct integer_method *const methods[] = {
     [INTEGER_BLOCKWISE] = &integer_blockwise,
 };
 
-size_t integer_packed_bytes(const struct conv_shape *shape, struct integer_format format)
+size_t integer_packed_bytes(const struct conv_shape *shape, struct weight_format format)
 {
-    struct integer_packing packing = {shape, format, &integer_tiles[format.tile], NULL, NULL};
+    struct packing packing = {shape, format, tile_of(format), NULL, NULL};
     return methods[format.algorithm]->packed_bytes(&packing);
 }
 
-void integer_pack(struct pool *pool, const struct conv_shape *shape, struct integer_format format,
-                  const struct integer_weights *weights, void *packed)
+void integer_pack(struct pool *pool, const struct conv_shape *shape, struct weight_format format,
+                  const struct weight_matrix *weights, void *packed)
 {
-    struct integer_packing packing = {shape, format, &integer_tiles[format.tile], weights, packed};
+    struct packing packing = {shape, format, tile_of(format), weights, packed};
     methods[format.algorithm]->pack(pool, &packing);
 }
 
@@ -56,7 +56,7 @@ static bool continues(int64_t *row_stride, int64_t count, int64_t stride)
 static void merge_rows(struct integer_product *product)
 {
     struct window *window = &product->shape.window;
-    enum integer_algorithm algorithm = product->format.algorithm;
+    enum algorithm algorithm = product->format.algorithm;
     if ((algorithm != INTEGER_DIRECT && algorithm != INTEGER_BLOCKWISE) || !is_pointwise(window))
         return;
     const int64_t strides[] = {[DEPTH] = product->plane_stride, [HEIGHT] = product->line_stride};
@@ -67,17 +67,17 @@ static void merge_rows(struct integer_product *product)
         window->output[WIDTH] = window->input[WIDTH] *= window->input[axis];
         window->output[axis] = window->input[axis] = 1;
     }
-    struct batched_matrix *operands[] = {&product->input, &product->zero, &product->row_scale,
-                                         &product->residual, &product->output};
-    for (; product->batch_rank > 0; product->batch_rank--) {
-        int axis = product->batch_rank - 1;
+    struct matrix *operands[] = {&product->input, &product->zero, &product->row_scale, &product->residual,
+                                 &product->output};
+    for (; product->batches.rank > 0; product->batches.rank--) {
+        int axis = product->batches.rank - 1;
         bool merges = product->packed.batch_strides[axis] == 0;
-        for (size_t i = 0; i < sizeof operands / sizeof operands[0] && product->batch[axis] > 1; i++)
+        for (size_t i = 0; i < sizeof operands / sizeof operands[0] && product->batches.along[axis] > 1; i++)
             merges &=
                 continues(&operands[i]->row_stride, window->input[WIDTH], operands[i]->batch_strides[axis]);
-        if (!merges && product->batch[axis] > 1)
+        if (!merges && product->batches.along[axis] > 1)
             return;
-        window->output[WIDTH] = window->input[WIDTH] *= product->batch[axis];
+        window->output[WIDTH] = window->input[WIDTH] *= product->batches.along[axis];
     }
 }
 
@@ -141,13 +141,11 @@ static int make_plan(struct integer_plan *plan, const struct integer_product *pr
     const struct integer_method *method = methods[product->format.algorithm];
     plan->product = *product;
     merge_rows(&plan->product);
-    plan->batches = 1;
-    for (int axis = 0; axis < plan->product.batch_rank; axis++)
-        plan->batches *= product->batch[axis];
+    plan->batches = count_batches(&plan->product.batches);
     if (plan->batches == 0 || shape->output_channels == 0 || volume(shape->window.output) == 0)
         return 0;
 
-    plan->tile = &integer_tiles[product->format.tile];
+    plan->tile = tile_of(product->format);
     plan->kernels = BUILD_FOR(integer_kernels, plan->tile->isa);
     plan->dot = &plan->kernels->dots[plan->tile->dot];
     plan->window = shape->window;
@@ -179,34 +177,22 @@ size_t integer_scratch_bytes(const struct target *target, const struct integer_p
 
 // ---- Running ----
 
-static void *batch_data(const struct integer_product *product, const struct batched_matrix *matrix,
-                        const int64_t *position, size_t element_bytes)
-{
-    int64_t offset = 0;
-    for (int axis = 0; axis < product->batch_rank; axis++)
-        offset += position[axis] * matrix->batch_strides[axis];
-    return matrix->data ? (char *)matrix->data + offset * (int64_t)element_bytes : NULL;
-}
-
 static void find_operands(struct integer_task *task, int64_t batch)
 {
     const struct integer_plan *plan = task->plan;
     const struct integer_product *product = &plan->product;
-    int64_t position[MAX_RANK] = {0};
+    struct batches position;
+    locate_batch(&product->batches, batch, &position);
     task->first_row = batch * volume(product->shape.window.output);
-    for (int axis = product->batch_rank - 1; axis >= 0; axis--) {
-        position[axis] = batch % product->batch[axis];
-        batch /= product->batch[axis];
-    }
     size_t result_bytes = type_size(product->requantization.type);
     size_t input_bytes = product->format.algorithm == INTEGER_BLOCKWISE ? sizeof(float) : 1;
-    task->input = batch_data(product, &product->input, position, input_bytes);
-    task->packed = batch_data(product, &product->packed, position, 1);
-    task->zeros = batch_data(product, &product->zero, position, 1);
+    task->input = batch_data(&product->input, &position, input_bytes);
+    task->packed = batch_data(&product->packed, &position, 1);
+    task->zeros = batch_data(&product->zero, &position, 1);
     task->zero = task->zeros ? *task->zeros : 0;
-    task->row_scale = batch_data(product, &product->row_scale, position, sizeof(float));
-    task->residual = batch_data(product, &product->residual, position, result_bytes);
-    task->output = batch_data(product, &product->output, position, result_bytes);
+    task->row_scale = batch_data(&product->row_scale, &position, sizeof(float));
+    task->residual = batch_data(&product->residual, &position, result_bytes);
+    task->output = batch_data(&product->output, &position, result_bytes);
     if (task->group > 0) {
         task->input += task->input ? task->group * plan->channels * product->input.column_stride : 0;
         task->packed +=
@@ -300,6 +286,8 @@ void report_block(const struct integer_task *task, int32_t *block, int64_t row, 
                                      (uint8_t *)task->output + row * product->output.row_stride + column,
                                      product->output.row_stride, rows, columns);
     row += task->first_row;
+    void *origin = displaced(block, -(uintptr_t)(row * BLOCK_COLUMNS + column) * sizeof *block);
     if (product->hook)
-        product->hook(product->hook_argument, task->thread, block, row, row + rows, column, column + columns);
+        product->hook(product->hook_argument, task->thread, origin, row, row + rows, column,
+                      column + columns);
 }

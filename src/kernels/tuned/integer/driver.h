@@ -3,6 +3,7 @@
 #define INGOT_KERNELS_TUNED_INTEGER_DRIVER_H
 
 #include "kernels/tuned/integer/kernels.h"
+#include "kernels/tuned/pack.h"
 #include "kernels/tuned/window.h"
 
 // The most rows whose sums are held at once: 12 KiB, which leaves most of L1 to the operands.
@@ -16,7 +17,7 @@ struct box {
 struct integer_plan {
     const struct machine *machine;
     struct integer_product product; // with batches merged into rows where they can be
-    const struct integer_tile *tile;
+    const struct tile *tile;
     const struct integer_kernels *kernels;
     const struct dot_kernels *dot;
     struct window window;              // whose results are a task's rows
@@ -44,17 +45,9 @@ struct integer_task {
     char *memory; // what is left of the thread's
 };
 
-struct integer_packing {
-    const struct conv_shape *shape;
-    struct integer_format format;
-    const struct integer_tile *tile;
-    const struct integer_weights *weights;
-    char *packed;
-};
-
 struct integer_method {
-    size_t (*packed_bytes)(const struct integer_packing *packing);
-    void (*pack)(struct pool *pool, struct integer_packing *packing);
+    size_t (*packed_bytes)(const struct packing *packing);
+    void (*pack)(struct pool *pool, struct packing *packing);
     // Sets the plan's window, groups, channels and columns if they are not the shape's. Returns the most
     // rows that a task should have.
     int64_t (*prepare)(struct integer_plan *plan);
@@ -67,7 +60,10 @@ extern const struct integer_method integer_direct, integer_depthwise, integer_wi
 
 // Whether the algorithm can run it at all.
 bool depthwise_takes(const struct conv_shape *shape);
-bool winograd_is_exact(const struct conv_shape *shape, const struct integer_weights *weights);
+bool winograd_is_exact(const struct conv_shape *shape, const struct weight_matrix *weights);
+
+struct weight_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
+                                      const struct weight_matrix *weights);
 
 // ---- For a task ----
 
@@ -125,27 +121,26 @@ double staging_bytes(const struct integer_plan *plan, bool must_copy); // the co
 // ---- For packing ----
 
 // Both as signed bytes: an unsigned one less 128.
-static inline int weight_at(const struct integer_weights *weights, int64_t column, int64_t channel,
-                            int64_t tap)
+static inline int weight_at(const struct weight_matrix *weights, int64_t column, int64_t channel, int64_t tap)
 {
     int64_t place = column * weights->column_stride + channel * weights->channel_stride + tap;
     return (int8_t)(((const uint8_t *)weights->data)[place] ^ (weights->is_signed ? 0 : 128));
 }
 
-static inline int weight_zero(const struct integer_weights *weights, int64_t column)
+static inline int weight_zero(const struct weight_matrix *weights, int64_t column)
 {
-    const uint8_t *zeros = weights->zeros;
-    return (int8_t)(zeros[column * weights->zero_stride] ^ (weights->is_signed ? 0 : 128));
+    const uint8_t *zeros = weights->zeros.data;
+    return (int8_t)(zeros[column * weights->zeros.column_stride] ^ (weights->is_signed ? 0 : 128));
 }
 
 // Of the panel that starts at a column.
-static inline int64_t panel_width(const struct integer_tile *tile, int64_t column, int64_t columns)
+static inline int64_t panel_width(const struct tile *tile, int64_t column, int64_t columns)
 {
     return min_int(tile->columns, round_up(columns - column, tile->lanes));
 }
 
 // What a tile takes off each input byte.
-static inline int input_shift(const struct integer_tile *tile)
+static inline int input_shift(const struct tile *tile)
 {
     return tile->dot == DOT_SIGNED_BYTES ? 128 : 0;
 }

@@ -5,7 +5,6 @@
 #define INGOT_KERNELS_TUNED_INTEGER_KERNELS_H
 
 #include "kernels/tuned/integer.h"
-#include "kernels/tuned/integer/tiles.h"
 
 enum finishing { TO_INTEGERS, TO_FLOATS, TO_BYTES, TO_BYTES_TWICE, FROM_FLOATS, FINISHINGS };
 
@@ -73,7 +72,7 @@ typedef uintptr_t integer_multiply(const struct integer_block *block);
 
 // Rows times panels of blockwise weights. A row is floats, or each run's signed bytes and then its terms.
 struct blockwise_tile {
-    struct integer_format format;
+    struct weight_format format;
     int64_t rows, columns, runs;
     const char *a, *panels;
     int64_t row_bytes, panel_bytes;
@@ -88,8 +87,7 @@ struct run_terms {
     float scale, less_sum;
 };
 
-// Without a dot product, the products of bytes and 4-bit weights are added in 16 bits, which hold this many.
-enum { LONGEST_NIBBLE_RUN = 32, WIDENED_BYTES = 34 << 10 };
+enum { WIDENED_BYTES = 34 << 10 };
 
 // The zero point of unsigned weights that have no other.
 static inline int blockwise_centre(int bits)

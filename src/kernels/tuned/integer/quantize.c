@@ -50,16 +50,16 @@ static void find_largest(const struct lines *lines, float *largest)
     }
 }
 
-bool integer_quantize(const struct float_weights *weights, int8_t *bytes, float *scales)
+bool integer_quantize(const struct weight_matrix *weights, int64_t depth, int64_t columns, int8_t *bytes,
+                      float *scales)
 {
-    struct lines lines = {weights->data,          weights->columns,      weights->depth,
-                          weights->column_stride, weights->depth_stride, false};
+    struct lines lines = {weights->data,           columns, depth, weights->column_stride,
+                          weights->channel_stride, false};
     if (weights->column_stride == 1)
-        lines =
-            (struct lines){weights->data, weights->depth, weights->columns, weights->depth_stride, 1, true};
-    memset(scales, 0, (size_t)weights->columns * sizeof *scales);
+        lines = (struct lines){weights->data, depth, columns, weights->channel_stride, 1, true};
+    memset(scales, 0, (size_t)columns * sizeof *scales);
     find_largest(&lines, scales);
-    for (int64_t column = 0; column < weights->columns; column++) {
+    for (int64_t column = 0; column < columns; column++) {
         if (!(scales[column] <= FLT_MAX))
             return false;
         scales[column] = scales[column] / STEPS > FLT_MIN ? scales[column] / STEPS : FLT_MIN;

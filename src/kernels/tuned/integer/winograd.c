@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "kernels/tuned/integer/driver.h"
-#include "kernels/tuned/pack.h"
 
 enum {
     LARGEST_RESULT = (1 << 25) - 1,
@@ -20,7 +19,7 @@ enum {
     POINT_GAP = LINE_BYTES,
 };
 
-bool winograd_is_exact(const struct conv_shape *shape, const struct integer_weights *weights)
+bool winograd_is_exact(const struct conv_shape *shape, const struct weight_matrix *weights)
 {
     for (int64_t column = 0; column < shape->output_channels; column++) {
         int64_t total = 0;
@@ -48,7 +47,7 @@ static int64_t panels_at(const struct conv_shape *shape)
     return round_up(shape->output_channels, BLOCK_COLUMNS) * (int64_t)sizeof(int32_t);
 }
 
-static size_t packed_bytes(const struct integer_packing *packing)
+static size_t packed_bytes(const struct packing *packing)
 {
     const struct conv_shape *shape = packing->shape;
     int64_t words = POINTS * words_of_point(shape) * round_up(shape->output_channels, packing->tile->lanes);
@@ -72,14 +71,14 @@ static void transform_filter(const int *g, int64_t step, int *points, int64_t po
 static void pack_panel(void *argument, int64_t index, int thread)
 {
     (void)thread;
-    const struct integer_packing *packing = argument;
+    const struct packing *packing = argument;
     const struct conv_shape *shape = packing->shape;
     int64_t first = index * packing->tile->columns, block = first - first % BLOCK_COLUMNS;
     int64_t width = panel_width(packing->tile, first, shape->output_channels), words = words_of_point(shape);
     int64_t block_width =
         min_int(BLOCK_COLUMNS, round_up(shape->output_channels - block, packing->tile->lanes));
-    int16_t *panel =
-        (int16_t *)(packing->packed + panels_at(shape)) + 2 * words * (block * POINTS + first - block);
+    int16_t *panel = (int16_t *)((char *)packing->packed + panels_at(shape)) +
+                     2 * words * (block * POINTS + first - block);
     int32_t *sums = (int32_t *)packing->packed + first;
     for (int64_t pair = 0; pair < 2 * words * width; pair++) {
         int64_t column = pair / 2 % width, channel = pair / 2 / width * 2 + pair % 2;
@@ -99,7 +98,7 @@ static void pack_panel(void *argument, int64_t index, int thread)
     }
 }
 
-static void pack(struct pool *pool, struct integer_packing *packing)
+static void pack(struct pool *pool, struct packing *packing)
 {
     memset(packing->packed, 0, (size_t)panels_at(packing->shape));
     run_packing(pool, (int64_t)packed_bytes(packing) / WORD_BYTES,

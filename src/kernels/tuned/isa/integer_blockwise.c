@@ -143,8 +143,8 @@ INLINE void add_float_run(int bits, int rows, const struct strip *strip, struct 
     }
 }
 
-INLINE void add_byte_run(enum dot dot, int bits, int rows, struct integer_format format,
-                         struct walker *walker, float *totals)
+INLINE void add_byte_run(enum dot dot, int bits, int rows, struct weight_format format, struct walker *walker,
+                         float *totals)
 {
     const float *scales = (const float *)walker->b;
     const int64_t end = walker->offset + format.run;
@@ -175,7 +175,7 @@ INLINE void add_byte_run(enum dot dot, int bits, int rows, struct integer_format
 INLINE void multiply_strip(enum dot dot, int bits, int rows, struct strip *strip, float *totals)
 {
     const struct blockwise_tile *tile = strip->tile;
-    const struct integer_format format = tile->format;
+    const struct weight_format format = tile->format;
     struct walker walker = {.b = strip->b, .ahead = strip->ahead, .ahead_step = (uintptr_t)tile->ahead_step};
     UNROLL
     for (int64_t row = 0; row < rows; row++) {
@@ -194,7 +194,7 @@ INLINE void multiply_strip(enum dot dot, int bits, int rows, struct strip *strip
 // Each run becomes its scales, and then its weights less their zero points.
 INLINE void widen_runs(int bits, const struct strip *strip, float *target)
 {
-    const struct integer_format *format = &strip->tile->format;
+    const struct weight_format *format = &strip->tile->format;
     const int64_t per_word = 32 / bits;
     const char *b = strip->b;
     for (int64_t run = strip->runs; run > 0; run--) {

@@ -5,8 +5,9 @@
 //
 //   add_pairs(dot, sum, a, b)   sum + each word's two products of signed halves
 //   add_bytes(dot, sum, a, b)   sum + each word's four products of a's bytes and b's signed ones
-//   add_in_halves(sum, a, b)      halves of sum + each half's two products of a's bytes, below 16, and b's
-//   signed ones widen_to_words(source)      LANES bytes, and likewise widen_to_halves() of twice as many
+//   add_in_halves(sum, a, b)    halves of sum + each half's two products of a's bytes, below 16, and b's
+//                               signed ones
+//   widen_to_words(source)      LANES bytes, and likewise widen_to_halves() of twice as many
 //   round_to_words(x)           to nearest even, for an x within the range of int32; likewise round_floats()
 //   pack_bytes(words, zero)     four vectors, plus `zero`, saturated to uint8, in order
 //   load_bytes, store_bytes     touch only `count` bytes, from 1 to a whole vector
@@ -374,6 +375,7 @@ INLINE bytes min_bytes(bytes a, bytes b)
     bytes first = (bytes)(a < b);
     return (first & a) | (~first & b);
 }
+
 INLINE bytes look_up_bytes(const uint8_t *table, bytes indices)
 {
     for (int i = 0; i < VECTOR_BYTES; i++)
@@ -531,6 +533,7 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)
 
+bool ISA_NAME(find_short_runs)(struct short_run *runs, const int16_t *inputs, int64_t count);
 blockwise_multiply ISA_NAME(blockwise_floats);
 void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset);
 void ISA_NAME(find_terms)(const struct column_request *request, struct column_terms *terms);

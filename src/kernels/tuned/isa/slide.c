@@ -4,7 +4,7 @@
 
 #include "kernels/tuned/isa/inner.h"
 
-enum { MAX_WIDTH = 7, FLOATS_IN_A_LINE = 16 };
+enum { MAX_WIDTH = 7 };
 
 // What a copy of the loops knows when it is compiled. A plain run has all its pixels and lanes, and no
 // padding but for half a window at either end.
@@ -149,7 +149,7 @@ static __attribute__((noinline)) void stage(int places, const struct slide_run *
             UNROLL
             for (int i = 0; i < STAGED_CHANNELS; i += LANES) {
                 vector_store(target + i, vector_load(source + i));
-                if (i % FLOATS_IN_A_LINE == 0)
+                if (i % LINE_FLOATS == 0)
                     prefetch((uintptr_t)(source + i) + STAGED_CHANNELS * sizeof(float));
             }
         }

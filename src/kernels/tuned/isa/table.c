@@ -2,11 +2,11 @@
 #include "kernels/tuned/isa/inner.h"
 
 const struct kernels ISA_NAME(kernels) = {
-    .multiply[TILE_PLAIN] = ISA_NAME(multiply),
+    .multiply[FMA_PLAIN] = ISA_NAME(multiply),
 #ifdef INGOT_ISA_AVX2
-    .multiply[TILE_BROAD] = multiply_broad_avx2,
+    .multiply[FMA_BROAD] = multiply_broad_avx2,
 #elif defined(INGOT_ISA_AVX512)
-    .multiply[TILE_BFLOAT16] = multiply_bfloat16_avx512,
+    .multiply[FMA_BFLOAT16] = multiply_bfloat16_avx512,
     .round_row = round_row_avx512,
     .peak_bfloat16 = peak_bfloat16_avx512,
 #endif

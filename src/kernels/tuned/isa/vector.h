@@ -1,10 +1,10 @@
 // Vectors of floats: all that the kernels know about an instruction set, in one section for each.
 //
-// LANES, TILE_ROWS and TILE_VECTORS match the set's row in target.c. +, - and * work on vectors as they are.
-// Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to below LANES.
-// vector_max and vector_min return their second operand if it is NaN. vector_accumulate is vector_fma for a
-// sum that has to stay in its register. vector_rotate_groups moves each lane down by one within its group,
-// whose size is a power of two from 2 to below LANES.
+// LANES, TILE_ROWS and TILE_VECTORS match the set's plain tile in tiles.c. +, - and * work on vectors as they
+// are. Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to below
+// LANES. vector_max and vector_min return their second operand if it is NaN. vector_accumulate is vector_fma
+// for a sum that has to stay in its register. vector_rotate_groups moves each lane down by one within its
+// group, whose size is a power of two from 2 to below LANES.
 #ifndef INGOT_KERNELS_TUNED_ISA_VECTOR_H
 #define INGOT_KERNELS_TUNED_ISA_VECTOR_H
 
