@@ -4,6 +4,7 @@
 
 #include "kernels/builtin/numeric.h"
 #include "kernels/builtin/rows.h"
+#include "kernels/fused/prelude.h"
 
 // Beyond this many pixels, float32 cannot tell one sample's place from the next.
 #define MAX_COORDINATE 0x1p22F
@@ -60,7 +61,10 @@ static void take_pixel(float *restrict bin, const float *restrict pixel, int64_t
         for (int64_t c = 0; c < channels; c++)
             bin[c] = weight * pixel[c] > bin[c] || isnan(pixel[c]) ? weight * pixel[c] : bin[c];
     } else {
-        for (int64_t c = 0; c < channels; c++)
+        int64_t c = 0;
+        for (; c + LANES <= channels; c += LANES)
+            store_float32(bin + c, load_float32(bin + c) + weight * load_float32(pixel + c));
+        for (; c < channels; c++)
             bin[c] += weight * pixel[c];
     }
 }
@@ -109,7 +113,7 @@ static void align_region(const struct builtin_call *call, int64_t index, void *s
     for (int64_t i = 0; i < out[1]; i++) {
         struct samples rows = samples_of(parameters, region + 1, i, out[1], in[1]);
         for (int64_t j = 0; j < out[2]; j++, bin += out[3]) {
-            if (is_cancelled(MUCH_WORK))
+            if (is_cancelled(out[3]))
                 return;
             struct samples columns = samples_of(parameters, region, j, out[2], in[2]);
             pool_bin(call, bin, image, &rows, &columns);

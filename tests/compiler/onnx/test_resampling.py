@@ -113,7 +113,7 @@ REGIONS = fed([[0, 0, 5, 6], [-9, -7, 40, 55], [2.5, 1, 2.7, 9], [30, 30, 33, 32
 def test_roi_align(mode, ratio, transform):
     settings = {"mode": mode, "sampling_ratio": ratio, "coordinate_transformation_mode": transform}
     settings |= {"output_height": 2, "output_width": 3, "spatial_scale": 0.75}
-    check("RoiAlign", Fed(2, 3, "m", "k"), REGIONS, fed([1, 0, 1, 0]), **settings)
+    check("RoiAlign", Fed(2, 19, "m", "k"), REGIONS, fed([1, 0, 1, 0]), **settings)
 
 
 def test_roi_align_checks_its_regions():
