@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -156,6 +157,50 @@ def test_a_later_variant_reads_no_weights(tmp_path, kind):
     for file in tmp_path.iterdir():
         file.write_bytes(b"")
     assert_array_equal(model.run({**feeds, "axis": np.int64([1])})["y"][:, 0], first["y"][0])
+
+
+def test_weights_that_are_quantised_at_load_are_shared_too(tmp_path):
+    path, feeds, _ = saved_with("matrix", tmp_path)
+    model = ingot.load(path, jit=False, precision="int8")
+    first = model.run(feeds)
+    path.write_bytes(b"")
+    assert_array_equal(model.run({**feeds, "axis": np.int64([1])})["y"][:, 0], first["y"][0])
+
+
+def test_a_weight_with_many_readers_is_read_a_few_times_at_most(tmp_path):
+    count = 24
+    products = " ".join(
+        f"w{i} = Slice (w, from{i}, to{i}, one) y{i} = MatMul (x, w{i})" for i in range(count)
+    )
+    bounds = {
+        f"{end}{i}": np.int64([48 * i + 40 * (end == "to")]) for i in range(count) for end in ("from", "to")
+    }
+    outputs = ", ".join(f"y{i}" for i in range(count))
+    proto = graphs.parse(
+        f"(float[2,1200] x) => ({outputs}) {{ {products} }}",
+        w=normal(1200, 1200),
+        one=np.int64([1]),
+        **bounds,
+    )
+    path = graphs.save(proto, tmp_path)
+
+    def read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    before = read()
+    model = ingot.load(path, jit=False)
+    assert read() - before < 5 * path.stat().st_size
+    feeds = {"x": normal(2, 1200)}
+    graphs.assert_same_outputs(model.run(feeds), graphs.reference(proto, feeds))
+
+
+def test_a_long_chain_of_large_folded_constants():
+    steps = " ".join(f"n{i} = Neg (w{i}) w{i + 1} = Max (w{i}, n{i}) s{i} = Add (x, w{i})" for i in range(30))
+    proto = graphs.parse(
+        f"(float[80,80] x) => (y) {{ {steps} y = Sum (w30, {', '.join(f's{i}' for i in range(30))}) }}",
+        w0=normal(80, 80),
+    )
+    graphs.check(proto, {"x": normal(80, 80, seed=1)}, jit=False)
 
 
 def test_weights_outlast_the_variant_that_packed_them():

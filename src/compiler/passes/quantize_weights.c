@@ -2,6 +2,7 @@
 // Weights get a scale for each column. The input gets a scale and a zero point for each row, or each image,
 // as it comes, so that no result depends on the rest of its batch.
 #include <math.h>
+#include <string.h>
 
 #include "compiler/ir/index.h"
 #include "compiler/passes/common/quantized.h"
@@ -9,9 +10,10 @@
 #include "compiler/passes/common/windows.h"
 #include "kernels/tuned/integer.h"
 
+// A matrix within a constant.
 struct float_weights {
-    struct weight_matrix elements;
-    int64_t columns, depth;
+    const struct value *base;
+    int64_t offset, columns, depth, column_stride, depth_stride;
 };
 
 // The weights as they lie in memory, where they fill a block of a constant.
@@ -28,28 +30,65 @@ static bool find_matrix(struct builder *b, const struct node *node, struct float
         !value_is_constant(view.base))
         return false;
     int columns = !is_conv;
-    *matrix = (struct float_weights){{(const float *)value_data(view.base) + dim_value(view.offset),
-                                      dim_value(view.strides[columns]),
-                                      .channel_stride = dim_value(view.strides[!columns])},
+    *matrix = (struct float_weights){.base = view.base,
+                                     .offset = dim_value(view.offset),
                                      .columns = dim_value(viewed->shape.dims[columns]),
-                                     .depth = dim_value(viewed->shape.dims[!columns])};
+                                     .depth = dim_value(viewed->shape.dims[!columns]),
+                                     .column_stride = dim_value(view.strides[columns]),
+                                     .depth_stride = dim_value(view.strides[!columns])};
     return !value_is_spread(viewed, matrix->columns * matrix->depth);
+}
+
+static bool round_matrix(const struct float_weights *matrix, int8_t *bytes, float *scales)
+{
+    struct weight_matrix floats = {(const float *)value_data(matrix->base) + matrix->offset,
+                                   matrix->column_stride, .channel_stride = matrix->depth_stride};
+    return integer_quantize(&floats, matrix->depth, matrix->columns, bytes, scales);
+}
+
+static void make_bytes(const struct weight *weight, void *target)
+{
+    const struct float_weights *matrix = weight->source;
+    round_matrix(matrix, target, NEW_ARRAY(weight->module->scratch, float, matrix->columns));
+}
+
+// The scales are noted, so that a later variant need not read the floats unless it packs the bytes anew. NULL
+// unless the floats are finite.
+static const float *find_scales(struct module *module, const struct float_weights *matrix,
+                                struct weight *bytes)
+{
+    size_t size = (size_t)matrix->columns * sizeof(float);
+    struct digest digest = bytes->digest;
+    digest_add(&digest, "scales", strlen("scales"));
+    struct weight_table *table = module->weight_table;
+    const float *noted = table ? weight_table_find(table, digest) : NULL;
+    if (noted)
+        return noted;
+    int8_t *rounded = arena_alloc_data(module->arena, bytes->bytes);
+    float *scales = arena_alloc_data(module->arena, size);
+    if (!round_matrix(matrix, rounded, scales))
+        return NULL;
+    bytes->data = rounded;
+    return table ? memcpy(weight_table_add(table, digest, size), scales, size) : scales;
 }
 
 // Its value is NULL unless they are finite.
 static struct quantized quantize_matrix(struct builder *b, const struct node *node,
                                         const struct float_weights *matrix)
 {
-    struct arena *arena = b->module->arena;
-    int64_t count = matrix->columns * matrix->depth;
-    budget_take_memory(&b->module->budget, (size_t)count);
-    int8_t *bytes = arena_alloc_data(arena, (size_t)count);
-    float *scales = NEW_ARRAY(arena, float, matrix->columns);
-    if (!integer_quantize(&matrix->elements, matrix->depth, matrix->columns, bytes, scales))
+    struct digest digest = value_digest(matrix->base);
+    int64_t place[] = {matrix->offset, matrix->columns, matrix->depth, matrix->column_stride,
+                       matrix->depth_stride};
+    digest_add(&digest, place, sizeof place);
+    struct weight *bytes = weight_of(b->module, digest, (size_t)(matrix->columns * matrix->depth));
+    bytes->make = make_bytes;
+    bytes->source = arena_copy(b->module->arena, matrix, sizeof *matrix);
+    const float *scales = find_scales(b->module, matrix, bytes);
+    if (!scales)
         return (struct quantized){0};
-    bool by_columns = matrix->elements.column_stride != 1;
+    bool by_columns = matrix->column_stride != 1;
     const int64_t sizes[] = {matrix->depth, matrix->columns, matrix->depth};
-    struct value *value = ir_constant(b, INGOT_INT8, 2, sizes + by_columns, bytes);
+    struct value *value = ir_weight(b, INGOT_INT8, 2, sizes + by_columns, bytes);
     if (by_columns != (node->op == OP_CONV))
         value = ir_permute(b, value, (const int[]){1, 0});
     struct value *scale = ir_constant(b, INGOT_FLOAT32, 1, &matrix->columns, scales);

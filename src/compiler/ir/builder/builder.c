@@ -261,7 +261,10 @@ struct value *ir_weight(struct builder *b, ingot_type type, int rank, const int6
                         struct weight *weight)
 {
     struct shape shape = shape_of_sizes(b->module, rank, sizes);
-    return constant_of(b, type, &shape, NULL, weight);
+    struct value *constant = constant_of(b, type, &shape, NULL, weight);
+    return shape_fixed_count(&shape) > SMALL_CONSTANT
+               ? constant
+               : ir_constant(b, type, rank, sizes, value_data(constant));
 }
 
 static void require_number(ingot_type type)
