@@ -106,7 +106,8 @@ static void print_specialisation(const json_t *need)
 {
     show(need, "\nnode '{node}': {reason}\n");
     print_line("  It is compiled anew for each %s of input '%s'.",
-               strcmp(text_at(need, "needs"), "shape") == 0 ? "shape" : "value", text_at(need, "input"));
+               strcmp(text_at(need, "needs"), "shape") == 0 ? "choice that follows from the shape" : "value",
+               text_at(need, "input"));
     show(need, "  {remedy} settles it at load.\n");
 }
 

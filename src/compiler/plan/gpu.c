@@ -21,9 +21,8 @@ int plan_upload(struct planner *planner, const struct value *constant)
     return options->upload ? *number : 0;
 }
 
-// `conv` is NULL for a matmul.
 static int pack_and_upload(struct planner *planner, const struct node_weights *weights,
-                           const struct conv_shape *conv, size_t bytes)
+                           const struct conv_shape *shape, size_t bytes)
 {
     budget_take_memory(&planner->module->budget, bytes);
     stage_begin(planner->options->log, "pack weights");
@@ -31,8 +30,8 @@ static int pack_and_upload(struct planner *planner, const struct node_weights *w
     for (int64_t i = 0, first = 0; i < weights->count; first += weights->parts[i++].sizes[1]) {
         const int64_t *sizes = weights->parts[i].sizes;
         struct weight_matrix matrix = read_weights(weights, (int)i, first);
-        if (conv)
-            gpu_pack_filters(conv, matrix.data, matrix.scales.data, memory);
+        if (weights->node->op == OP_CONV)
+            gpu_pack_filters(shape, matrix.data, matrix.scales.data, memory);
         else
             gpu_pack_matrix(sizes[0], sizes[1], matrix.data, matrix.channel_stride, matrix.column_stride,
                             matrix.scales.data, memory + first, weights->columns);
@@ -51,14 +50,13 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
     struct node_weights weights = find_weights(planner->module, node);
     if (!weights.count)
         return;
-    const struct conv_shape *conv = node->op == OP_CONV ? &step->shape : NULL;
-    int64_t count =
-        conv ? shape_fixed_count(&node->inputs[1]->shape) : weights.parts->sizes[0] * weights.columns;
+    int64_t count = node->op == OP_CONV ? shape_fixed_count(&node->inputs[1]->shape)
+                                        : weights.parts->sizes[0] * weights.columns;
     digest_add(&weights.digest, &step->shape.groups, sizeof step->shape.groups);
     int *number = upload_number(planner, weights.digest);
     if (*number == NONE)
         *number = planner->options->upload
-                      ? pack_and_upload(planner, &weights, conv, (size_t)count * sizeof(float))
+                      ? pack_and_upload(planner, &weights, &step->shape, (size_t)count * sizeof(float))
                       : 0;
     step->packed_buffer = add_buffer(
         planner, (struct buffer){.kind = BUFFER_CONSTANT,
