@@ -90,6 +90,9 @@ def _quantized(base: Model, origin: Origin) -> Model:
     return replace(base, origin=origin, base=base.name, precision="int8")
 
 
+# Only `decoders` runs it.
+SMOLLM2_CONCAT = _transformer("smollm2", "generator", "HuggingFaceTB/SmolLM2-135M-Instruct")
+
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _MINILM_ONNX = Model(
     "minilm", "published", "encoder", "hub", "Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
@@ -14,10 +15,14 @@ from . import BenchError
 from .accuracy import Tensors
 
 if TYPE_CHECKING:
+    import onnxruntime
+
     import ingot
 
 # Without this setting and without VNNI, ONNX Runtime's 8-bit sums saturate.
 EXACT_INTEGER_SUMS = "session.x64quantprecision"
+READ = "read"  # no engine, but a yardstick that can take turns in a race
+READ_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Job:
     symbols: dict[str, int]  # the sizes that the feeds give to the model's symbolic dims
     threads: int
     precision: str = "float32"  # the model's
+    reference: str | None = None  # the engine whose answers count, if not the usual one
+    load_in_turn: bool = False  # for loads that compute on threads that spin
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Session:
     run: Callable[[], object]  # what is timed: the engine's own call, with no conversion around it
     outputs: Callable[[], Tensors]
     least_seconds: Callable[[], float | None] = lambda: None  # of a run's arithmetic, at the FMA peak
+    prepare: Callable[[], None] = lambda: None  # before each run, and not timed
 
 
 def load_ingot(path: Path, threads: int, jit: bool, **options: bool | str) -> "ingot.Model":
@@ -71,17 +79,25 @@ def _seconds_at_peak(run: Callable[[], object]) -> float | None:
     return executed / max(kernel["ceiling_gflops"] for kernel in kernels)
 
 
-def _open_onnxruntime(job: Job, exact: bool = False) -> Session:
+def load_onnxruntime(
+    path: Path, threads: int, symbols: dict[str, int], exact: bool = False
+) -> "onnxruntime.InferenceSession":
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = job.threads
+    options.intra_op_num_threads = threads
     options.add_session_config_entry(EXACT_INTEGER_SUMS, str(int(exact)))
-    for symbol, size in job.symbols.items():
+    for symbol, size in symbols.items():
         options.add_free_dimension_override_by_name(symbol, size)
-    session = onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _open_onnxruntime(job: Job, exact: bool = False) -> Session:
+    import onnxruntime
+
+    session = load_onnxruntime(job.path, job.threads, job.symbols, exact)
     names = [output.name for output in session.get_outputs()]
     run = partial(session.run, names, job.feeds)
     return Session(onnxruntime.__version__, run, lambda: dict(zip(names, run(), strict=True)))
@@ -115,6 +131,15 @@ def open_copy(job: Job) -> Session:
     return Session(np.__version__, partial(np.copyto, source.copy(), source), dict)
 
 
+def open_read(job: Job) -> Session:
+    """The yardstick for a decoder's step: on each thread, BLAS multiplies a matrix of its own by a vector."""
+    vector = np.ones(4096, np.float32)
+    rows = READ_BYTES // job.threads // vector.nbytes
+    matrices = np.ones((job.threads, rows, vector.size), np.float32)
+    pool = ThreadPoolExecutor(job.threads)
+    return Session(np.__version__, lambda: list(pool.map(lambda matrix: matrix @ vector, matrices)), dict)
+
+
 ENGINES: dict[str, Callable[[Job], Session]] = {
     "ingot": partial(_open_ingot, jit=True),
     "ingot-no-jit": partial(_open_ingot, jit=False),
@@ -128,5 +153,6 @@ ENGINES: dict[str, Callable[[Job], Session]] = {
 }
 DEFAULT_ENGINES = ["ingot", "onnxruntime", "openvino"]
 PEERS = ["onnxruntime", "openvino"]
-LOWERED = ["ingot-int8", "ingot-bfloat16", "openvino-bfloat16"]  # they compute below the model's precision
+# They compute below the model's precision.
+LOWERED = ["ingot-int8", "ingot-bfloat16", "openvino-bfloat16", "llama.cpp", "llama.cpp-flash"]
 REFERENCE = "onnxruntime"

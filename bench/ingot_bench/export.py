@@ -8,7 +8,7 @@ import onnx
 
 from . import inputs
 from .accuracy import Tensors
-from .catalogue import IMAGE_SIDE, MODELS, Model
+from .catalogue import IMAGE_SIDE, MODELS, SMOLLM2_CONCAT, Model
 
 if TYPE_CHECKING:
     from .networks import Network
@@ -102,6 +102,6 @@ def quantize(model: Model, path: str, base_path: str) -> None:
 
 
 if __name__ == "__main__":
-    chosen = MODELS[sys.argv[1]]
+    chosen = (MODELS | {SMOLLM2_CONCAT.name: SMOLLM2_CONCAT})[sys.argv[1]]
     make = export if not chosen.base else quantize if chosen.precision == "int8" else convert
     make(chosen, *sys.argv[2:])

@@ -173,10 +173,11 @@ def _generator(model: Model) -> Network:
         inputs["attention_mask"] = (_padded_mask(past + tokens), {0: "batch", 1: "total"})
     network = _pretrained(kind, model)
     outputs = {"logits": TOKENS}
-    heads = config.num_attention_heads
+    head_size = config.hidden_size // config.num_attention_heads
+    heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
     for layer in range(config.num_hidden_layers):
         for part in ("key", "value"):
-            cached = torch.randn(2, heads, past, config.hidden_size // heads)
+            cached = torch.randn(2, heads, past, head_size)
             inputs[f"past_key_values.{layer}.{part}"] = (cached, {0: "batch", 2: "past"})
             outputs[f"present.{layer}.{part}"] = {0: "batch", 2: "total"}
 

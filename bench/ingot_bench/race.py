@@ -8,7 +8,7 @@ from statistics import median
 
 from . import BenchError
 from .accuracy import MEASURES, Tensors
-from .engines import LOWERED, PEERS, REFERENCE, Job
+from .engines import LOWERED, PEERS, READ, REFERENCE, Job
 from .worker import Loaded, Worker
 
 # A run this long refills the caches within its first hundredth or so, and needs no warm-up.
@@ -28,7 +28,7 @@ class Entry:
 
 
 def _reference(job: Job) -> str:
-    return "onnxruntime-exact" if job.precision == "int8" else REFERENCE
+    return job.reference or ("onnxruntime-exact" if job.precision == "int8" else REFERENCE)
 
 
 def reference_outputs(job: Job) -> Tensors:
@@ -50,7 +50,7 @@ def race(
     entries = {engine: Entry() for engine in engines}
     with ExitStack() as stack:
         # The workers are killed first on the way out, which ends any load that a thread waits for.
-        loaders = stack.enter_context(ThreadPoolExecutor(len(engines)))
+        loaders = stack.enter_context(ThreadPoolExecutor(1 if job.load_in_turn else len(engines)))
         workers = {engine: stack.enter_context(Worker(engine, forked=True)) for engine in engines}
         loads = {engine: loaders.submit(worker.load, job) for engine, worker in workers.items()}
         if expected is None:
@@ -76,6 +76,8 @@ def _qualify(job: Job, engine: str, load: Future[Loaded], entry: Entry, expected
         entry.failure = str(failure)
         return
     entry.version = loaded.version
+    if engine == READ:
+        return
     measure = MEASURES["int8" if engine in LOWERED else job.precision]
     error = measure.between(loaded.outputs, expected)
     # People run quantised models on the peers although their sums saturate, so that is the speed to beat.

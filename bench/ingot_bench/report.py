@@ -108,11 +108,11 @@ def _cells(row: Row, engines: list[str], pairs: list[tuple[str, str]]) -> list[s
     cells = [row.workload, str(row.threads)]
     for engine in engines:
         entry = row.entries[engine]
-        cells.append("failed" if entry.failure else _milliseconds(median(entry.seconds)))
+        cells.append("failed" if entry.failure else milliseconds(median(entry.seconds)))
     return cells + [speedup_cell(speedup(row.entries, *pair)) for pair in pairs]
 
 
-def _milliseconds(seconds: float) -> str:
+def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.2f}" if seconds >= 1e-3 else f"{seconds * 1e3:#.3g}"
 
 

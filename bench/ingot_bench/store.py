@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import onnx
@@ -20,18 +21,22 @@ def default_folder() -> Path:
     return Path(os.environ.get("INGOT_BENCH_MODELS") or cache / "ingot-bench")
 
 
-def fetch(model: Model, folder: Path) -> Path:
-    """Returns the model's path. An interrupted export leaves nothing under that path."""
-    home = folder / model.name
+def made(home: Path, make: Callable[[Path], None]) -> Path:
+    """Has `make` fill the folder `home`, unless it is there. An interruption leaves nothing at that path."""
     if not home.exists():
         print(f"making {home}", file=sys.stderr)
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-            draft = Path(scratch, model.name)
+        home.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=home.parent) as scratch:
+            draft = Path(scratch, home.name)
             draft.mkdir()
-            _make(model, draft / MODEL_FILE, folder)
+            make(draft)
             draft.rename(home)
-    return home / MODEL_FILE
+    return home
+
+
+def fetch(model: Model, folder: Path) -> Path:
+    """Returns the model's path."""
+    return made(folder / model.name, lambda draft: _make(model, draft / MODEL_FILE, folder)) / MODEL_FILE
 
 
 def _make(model: Model, path: Path, folder: Path) -> None:
@@ -49,12 +54,11 @@ def _make(model: Model, path: Path, folder: Path) -> None:
 
 def _export(model: Model, *paths: Path) -> None:
     # A process of its own keeps PyTorch's threads, memory and chatter out of the benchmark.
-    export = subprocess.run(
-        [sys.executable, "-m", f"{__package__}.export", model.name, *paths],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    if export.returncode != 0:
-        raise BenchError(f"could not make {model.name}:\n{export.stdout}")
+    run_to_make(model.name, sys.executable, "-m", f"{__package__}.export", model.name, *paths)
+
+
+def run_to_make(name: str, *command: str | Path) -> None:
+    """The command's output is shown only if it fails."""
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    if done.returncode != 0:
+        raise BenchError(f"could not make {name}:\n{done.stdout}")

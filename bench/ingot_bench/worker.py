@@ -22,7 +22,8 @@ from typing import Any, Self
 
 from . import BenchError
 from .accuracy import Tensors
-from .engines import ENGINES, Job, Session, open_copy
+from .decoder_engines import DECODER_ENGINES
+from .engines import ENGINES, READ, Job, Session, open_copy, open_read
 
 PR_SET_PDEATHSIG = 1
 WARM_UP_SHARE = 0.25  # of a turn's timed length; it refills the caches that the last engine used
@@ -36,6 +37,8 @@ class Loaded:
     seconds: float  # to load the model and give the first answer
     answer_seconds: float  # the first answer's part of that
     peak_bytes: int  # resident, of the whole process
+    held_bytes: int  # the same, after the first answer
+    bytes_before: int  # and before the load
 
 
 class Worker:
@@ -90,35 +93,40 @@ def _serve(engine: str, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     job = pipe.recv()
     try:
-        if engine in TIMED_FROM_START:
-            importlib.import_module(engine)
+        if (library := engine.partition("-")[0]) in TIMED_FROM_START:
+            importlib.import_module(library)
+        before = _resident_bytes("VmRSS")
         start = time.perf_counter()
-        session = open_copy(job) if engine == "copy" else ENGINES[engine](job)
+        session = {**ENGINES, **DECODER_ENGINES, "copy": open_copy, READ: open_read}[engine](job)
         loaded = time.perf_counter()
         outputs = session.outputs()
         end = time.perf_counter()
-        pipe.send(Loaded(session.version, outputs, end - start, end - loaded, _peak_bytes()))
+        memory = _resident_bytes("VmHWM"), _resident_bytes("VmRSS"), before
+        pipe.send(Loaded(session.version, outputs, end - start, end - loaded, *memory))
         while True:
             pipe.send(pipe.recv()(session))
     except Exception as error:  # each engine raises classes of its own
         pipe.send(BenchError(f"{type(error).__name__}: {error}"))
 
 
-def _peak_bytes() -> int:
+def _resident_bytes(field: str) -> int:
     # getrusage() would count what the parent held when it started this process.
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def _take_turn(session: Session, seconds: float, warm_up: bool) -> float:
     if warm_up:
-        _latencies(session.run, seconds * WARM_UP_SHARE)
-    return statistics.median(_latencies(session.run, seconds))
+        _latencies(session, seconds * WARM_UP_SHARE)
+    return statistics.median(_latencies(session, seconds))
 
 
-def _latencies(run: Callable[[], object], seconds: float) -> list[float]:
+def _latencies(session: Session, seconds: float) -> list[float]:
     latencies: list[float] = []
     end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or not latencies:
+    run = session.run
+    while time.perf_counter() < end or not latencies:
+        session.prepare()
+        start = time.perf_counter()
         run()
         latencies.append(time.perf_counter() - start)
     return latencies
