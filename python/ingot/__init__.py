@@ -22,7 +22,7 @@ from ingot._errors import (
 )
 from ingot._labels import find_labels, read_labels
 from ingot._model import Model, Port, load
-from ingot._native import __version__
+from ingot._native import Stream, __version__
 from ingot._profile import DEFAULT_LEVEL, TASK_LEVEL, Profile, Profiler, profile, record_event
 from ingot.onnxruntime import (
     ExecutionMode,
@@ -57,6 +57,7 @@ __all__ = [
     "Profiler",
     "RunOptions",
     "SessionOptions",
+    "Stream",
     "TimedOutError",
     "UnsupportedError",
     "__version__",

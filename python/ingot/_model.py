@@ -55,6 +55,13 @@ class Model(_native.Model):
         description: dict[str, Any] = json.loads(self._description())
         return description
 
+    def stateful(self, links: Mapping[str, str] | None = None) -> _native.Stream:
+        """A stream of runs, in which these outputs feed those inputs of the next run.
+
+        By default `present.*` feeds `past_key_values.*`, and likewise for the other usual names.
+        """
+        return _native.Stream(self, tuple((links or {}).items()))
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """The files and the options as they were given, to be compiled for the machine that gets them."""
         options = tuple(

@@ -87,8 +87,9 @@ PyMODINIT_FUNC PyInit__native(void)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;
-    if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 || !profile_start(module) ||
-        !image_start(module) || !libraries_start(module) || !dlpack_start(module) ||
+    if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 ||
+        !streams_start(module, model_type) || !profile_start(module) || !image_start(module) ||
+        !libraries_start(module) || !dlpack_start(module) ||
         PyModule_AddStringConstant(module, "__version__", ingot_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(model_type);

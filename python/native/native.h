@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include <ingot/preprocess.h>
+#include <ingot/stream.h>
 
 // ---- module.c ----
 
@@ -69,5 +70,18 @@ bool profile_start(PyObject *module); // adds the profiler's functions and const
 // ---- run.c ----
 
 PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *run_with(struct model *model, ingot_stream *stream, PyObject *arguments,
+                   PyObject *keywords); // or NULL
+
+// ---- stream.c ----
+
+struct stream {
+    PyObject base;
+    struct model *model;
+    ingot_stream *state;
+    bool is_running; // guarded by the GIL
+};
+
+bool streams_start(PyObject *module, PyObject *model_type);
 
 #endif

@@ -1,4 +1,4 @@
-// Model.run: the hot path.
+// Model.run and Stream.run: the hot path.
 #include "dlpack.h"
 #include "watch.h"
 
@@ -35,11 +35,11 @@ static PyObject *collect_outputs(const struct model *model, ingot_value **values
     PyObject *result = PyDict_New();
     for (Py_ssize_t i = 0; result && i < count; i++) {
         PyObject *name = PyTuple_GetItem(model->output_names, i);
-        PyObject *array =
-            values[i] ? object_from_value(values[i]) : Py_XNewRef(PyDict_GetItemWithError(out, name));
+        PyObject *given = !values[i] && out ? PyDict_GetItem(out, name) : NULL;
+        if (!values[i] && !given) // it is a stream's state
+            continue;
+        PyObject *array = values[i] ? object_from_value(values[i]) : Py_NewRef(given);
         values[i] = NULL;
-        if (!array && !PyErr_Occurred())
-            PyErr_SetObject(PyExc_KeyError, name);
         if (!array || PyDict_SetItem(result, name, array) != 0)
             Py_CLEAR(result);
         Py_XDECREF(array);
@@ -47,8 +47,9 @@ static PyObject *collect_outputs(const struct model *model, ingot_value **values
     return result;
 }
 
-// `out` may be NULL.
-static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool on_device, struct watch *watch)
+// `stream` and `out` may be NULL.
+static PyObject *run(struct model *model, ingot_stream *stream, PyObject *feeds, PyObject *out,
+                     bool on_device, struct watch *watch)
 {
     size_t input_count = (size_t)PyDict_Size(feeds),
            count = input_count + (out ? (size_t)PyDict_Size(out) : 0);
@@ -69,8 +70,10 @@ static PyObject *run(struct model *model, PyObject *feeds, PyObject *out, bool o
                                  .into_count = count - input_count,
                                  .keep_on_device = on_device};
     bool done = viewed == count && watch_begin(watch, &options.poll, &options.poll_argument) &&
-                watch_end(watch, ingot_model_run(model->compiled, tensors, input_count, NULL, values,
-                                                 output_count, &options));
+                watch_end(watch, stream ? ingot_stream_run(stream, tensors, input_count, NULL, values,
+                                                           output_count, &options)
+                                        : ingot_model_run(model->compiled, tensors, input_count, NULL, values,
+                                                          output_count, &options));
     PyObject *result = done ? collect_outputs(model, values, (Py_ssize_t)output_count, out) : NULL;
     for (size_t i = 0; !result && i < output_count; i++)
         ingot_value_free(values[i]);
@@ -98,7 +101,7 @@ static PyObject *private_dict(PyObject *mapping, const char *parameter)
     return dict;
 }
 
-PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
+PyObject *run_with(struct model *model, ingot_stream *stream, PyObject *arguments, PyObject *keywords)
 {
     static char *names[] = {"feeds", "out", "on_device", "timeout", "cancel", NULL};
     PyObject *given_feeds = NULL, *given_out = Py_None, *timeout = Py_None, *cancel = Py_None;
@@ -114,8 +117,13 @@ PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
         PyDict_CheckExact(given_feeds) ? Py_NewRef(given_feeds) : private_dict(given_feeds, "feeds");
     PyObject *out = NULL, *result = NULL;
     if (feeds && (given_out == Py_None || (out = private_dict(given_out, "out"))))
-        result = run((struct model *)self, feeds, out, on_device, &watch);
+        result = run(model, stream, feeds, out, on_device, &watch);
     Py_XDECREF(out);
     Py_XDECREF(feeds);
     return result;
+}
+
+PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    return run_with((struct model *)self, NULL, arguments, keywords);
 }

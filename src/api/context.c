@@ -95,6 +95,8 @@ bool bind_output(ingot_context *context, const char *name, const ingot_tensor *t
         device_tensor_clear(&context->device_io->outputs[index]);
     if (!tensor || tensor->type != INGOT_ON_DEVICE)
         return context_set_output(&context->base, index, tensor, error);
+    if (context->base.outputs[index].state) // which is refused
+        return context_set_output(&context->base, index, tensor, error);
     context_set_output(&context->base, index, NULL, error);
     ingot_tensor form;
     struct device_tensor on_device;

@@ -19,4 +19,17 @@ bool is_callers_output(const ingot_context *context, int index);
 // An output of the last run, whose data becomes the caller's. One on a GPU is of INGOT_ON_DEVICE.
 bool take_output(ingot_context *context, size_t index, ingot_tensor *tensor, struct error *error);
 
+// The arguments of ingot_model_run().
+struct run_request {
+    const ingot_named_tensor *inputs;
+    size_t input_count;
+    const char *const *names;
+    ingot_value **outputs;
+    size_t output_count;
+    const ingot_run_options *options;
+};
+
+// On that context of the model, or with NULL on a borrowed one.
+ingot_status run_request(ingot_model *model, ingot_context *context, struct run_request request);
+
 #endif

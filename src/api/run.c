@@ -1,5 +1,6 @@
 // The run that any thread may call, and the values that it gives.
 #include <stdlib.h>
+#include <string.h>
 
 #include <ingot/dlpack.h>
 
@@ -28,18 +29,21 @@ void ingot_value_free(ingot_value *value)
     free(value);
 }
 
-static bool take_value(ingot_context *context, int index, ingot_value **value, struct error *error)
+// One that holds nothing yet.
+static bool make_value(ingot_value **value, struct error *error)
 {
-    ingot_value *made = malloc(sizeof *made);
+    *value = malloc(sizeof **value);
+    if (*value)
+        (*value)->tensor = (ingot_tensor){0};
+    return *value || fail_no_memory(error);
+}
+
+static bool take_value(ingot_context *context, int index, ingot_value *value, struct error *error)
+{
     ingot_tensor taken;
-    if (!made || !take_output(context, (size_t)index, &taken, error)) {
-        if (!made)
-            fail_no_memory(error);
-        free(made);
+    if (!take_output(context, (size_t)index, &taken, error))
         return false;
-    }
-    made->tensor = with_shape_in(made->shape, &taken);
-    *value = made;
+    value->tensor = with_shape_in(value->shape, &taken);
     return true;
 }
 
@@ -50,32 +54,41 @@ ingot_status ingot_take_value(ingot_context *context, const char *name, ingot_va
     *value = NULL;
     struct error error = {0};
     int index = find_output(context->model, name, &error);
-    return api_result(index >= 0 && take_value(context, index, value, &error), &error);
+    if (index >= 0 && make_value(value, &error) && take_value(context, index, *value, &error))
+        return INGOT_OK;
+    free(*value);
+    *value = NULL;
+    return api_fail(&error);
 }
 
-// What a call asks for. A wrong name is refused before the run.
-struct request {
-    const ingot_named_tensor *inputs;
-    size_t input_count;
-    const char *const *names;
-    size_t output_count;
-    ingot_run_options options;
-};
-
-static bool check_names(const ingot_model *model, const struct request *request, struct error *error)
+// A wrong name is refused before the run.
+static bool check_names(const ingot_model *model, const struct run_request *request, struct error *error)
 {
     if (request->output_count > (size_t)model->output_count)
         return fail(error, INGOT_BAD_ARGUMENT, "%zu outputs are asked for, but the model has %d",
                     request->output_count, model->output_count);
-    for (size_t i = 0; request->names && i < request->output_count; i++)
+    for (size_t i = 0; request->names && i < request->output_count; i++) {
         if (find_output(model, request->names[i], error) < 0)
+            return false;
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(request->names[j], request->names[i]) == 0)
+                return fail(error, INGOT_BAD_ARGUMENT, "output '%s' is asked for twice", request->names[i]);
+    }
+    return true;
+}
+
+// Before the run, since a stream that has run cannot fail any more.
+static bool make_values(const struct run_request *request, struct error *error)
+{
+    for (size_t i = 0; i < request->output_count; i++)
+        if (!make_value(&request->outputs[i], error))
             return false;
     return true;
 }
 
-static bool set_ports(ingot_context *context, const struct request *request, struct error *error)
+static bool set_ports(ingot_context *context, const struct run_request *request, struct error *error)
 {
-    const ingot_run_options *options = &request->options;
+    const ingot_run_options *options = request->options;
     if ((request->input_count && !request->inputs) || (options->into_count && !options->into))
         return fail(error, INGOT_BAD_ARGUMENT, "a list of tensors is NULL, but its count is not 0");
     for (size_t i = 0; i < request->input_count; i++)
@@ -88,42 +101,49 @@ static bool set_ports(ingot_context *context, const struct request *request, str
     return !options->keep_on_device || keep_outputs_on_device(context, true, error);
 }
 
-static bool take_values(ingot_context *context, const struct request *request, ingot_value **outputs,
-                        struct error *error)
+static bool take_values(ingot_context *context, const struct run_request *request, struct error *error)
 {
     for (size_t i = 0; i < request->output_count; i++) {
         int index = request->names ? find_output(context->model, request->names[i], error) : (int)i;
-        if (!context->base.outputs[index].is_ready)
-            return fail(error, INGOT_BAD_ARGUMENT, "output '%s' is asked for twice",
-                        context->model->outputs[index].name);
-        if (!is_callers_output(context, index) && !take_value(context, index, &outputs[i], error))
+        if (!context->base.outputs[index].state && !is_callers_output(context, index) &&
+            !take_value(context, index, request->outputs[i], error))
             return false;
     }
     return true;
+}
+
+ingot_status run_request(ingot_model *model, ingot_context *given, struct run_request request)
+{
+    if (!model || (request.output_count && !request.outputs))
+        return api_refuse(INGOT_BAD_ARGUMENT, "the model, the stream or the place for the outputs is NULL");
+    for (size_t i = 0; i < request.output_count; i++)
+        request.outputs[i] = NULL;
+    ingot_run_options options = INGOT_RUN_OPTIONS_INIT;
+    struct error error = {0};
+    if (!read_versioned(&options, sizeof options, request.options, "INGOT_RUN_OPTIONS_INIT", &error) ||
+        !check_names(model, &request, &error))
+        return api_fail(&error);
+    request.options = &options;
+    ingot_context *context = given ?: model_context_borrow(model, &error);
+    bool done = context && make_values(&request, &error) && set_ports(context, &request, &error) &&
+                context_run(&context->base, &error) && take_values(context, &request, &error);
+    if (given)
+        model_context_reset(given);
+    else if (context)
+        model_context_return(context);
+    for (size_t i = 0; i < request.output_count; i++) {
+        if (!done || request.outputs[i]->tensor.type == INGOT_UNDEFINED) {
+            ingot_value_free(request.outputs[i]);
+            request.outputs[i] = NULL;
+        }
+    }
+    return api_result(done, &error);
 }
 
 ingot_status ingot_model_run(ingot_model *model, const ingot_named_tensor *inputs, size_t input_count,
                              const char *const *output_names, ingot_value **outputs, size_t output_count,
                              const ingot_run_options *options)
 {
-    if (!model || (output_count && !outputs))
-        return api_refuse(INGOT_BAD_ARGUMENT, "the model or the place for its outputs is NULL");
-    for (size_t i = 0; i < output_count; i++)
-        outputs[i] = NULL;
-    struct request request = {inputs, input_count, output_names, output_count, INGOT_RUN_OPTIONS_INIT};
-    struct error error = {0};
-    if (!read_versioned(&request.options, sizeof request.options, options, "INGOT_RUN_OPTIONS_INIT",
-                        &error) ||
-        !check_names(model, &request, &error))
-        return api_fail(&error);
-    ingot_context *context = model_context_borrow(model, &error);
-    bool done = context && set_ports(context, &request, &error) && context_run(&context->base, &error) &&
-                take_values(context, &request, outputs, &error);
-    if (context)
-        model_context_return(context);
-    for (size_t i = 0; i < output_count && !done; i++) {
-        ingot_value_free(outputs[i]);
-        outputs[i] = NULL;
-    }
-    return api_result(done, &error);
+    return run_request(
+        model, NULL, (struct run_request){inputs, input_count, output_names, outputs, output_count, options});
 }

@@ -32,7 +32,7 @@ static const char *find_entry(struct arena *arena, struct bytes file)
 }
 
 const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path,
-                                       const ingot_entry_v2 **controls)
+                                       const ingot_entry_v2 **controls, const ingot_entry_v3 **streams)
 {
     struct library_file file = library_file_open(scratch, path);
     const char *name = find_entry(scratch, file_map(scratch, &file.open));
@@ -43,6 +43,7 @@ const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch
                     library.problem ?: "its entry point is NULL");
     const ingot_entry_v1 *entry = entry_point(1);
     *controls = entry_point(2);
+    *streams = entry_point(3);
     if (!entry || !*controls)
         throw_error(INGOT_UNSUPPORTED,
                     "it is from a newer release than Ingot %s, and lacks version %d of the entry point",

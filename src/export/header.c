@@ -68,6 +68,7 @@ const char *print_header(struct build_folder *folder, const struct deployment *d
     add_source(&header, read_source(folder, "include/ingot/types.h"), name);
     add_source(&header, read_source(folder, "include/ingot/entry.h"), name);
     add_source(&header, read_source(folder, "include/ingot/controls.h"), name);
+    add_source(&header, read_source(folder, "include/ingot/links.h"), name);
     add_source(&header, read_source(folder, functions_path), name);
     return text_string(&header);
 }

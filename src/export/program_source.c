@@ -297,7 +297,8 @@ static void put_program_port(struct program_source *source, const void *item)
 {
     const struct program_port *x = item;
     FIELDS(STRUCT(port, ingot_port), INTS(dims), NUMBER(buffer), NUMBER(kind), NUMBER(item_type),
-           LEFT_OUT(split_axis), LEFT_OUT(split_inner));
+           LEFT_OUT(split_axis), LEFT_OUT(split_inner), NUMBER(is_in_place), NUMBER(past), NUMBER(room_axis),
+           NUMBER(room), NUMBER(past_room), NUMBER(spare));
 }
 
 static void put_dim_entry(struct program_source *source, const void *item)

@@ -17,6 +17,7 @@ static void add_isa_flags(const struct build_folder *folder, struct words *comma
     add_word(command, "-DINGOT_ISA_%s", flags->upper_name);
     add_words(command, flags->any_compiler);
     ADD_WORDS(command, "-fno-asynchronous-unwind-tables"); // as in cmake/size.cmake
+    ADD_WORDS(command, "-fno-asynchronous-unwind-tables"); // nothing unwinds through a kernel
     if (!strstr(folder->compiler_version, "clang"))
         add_words(command, flags->gcc);
 }

@@ -10,6 +10,7 @@
 #include "compiler/plan/dim_table.h"
 #include "model/options.h"
 #include "runtime/containers.h"
+#include "runtime/state.h"
 
 enum { MOST_GUARD_ENTRIES = 256 }; // they are evaluated on the stack, in each run
 
@@ -225,6 +226,10 @@ struct graph *lower_for_feeds(const ingot_model *model, const struct compilation
                                 : (ingot_tensor){INGOT_SEQUENCE, container_item_rank(&feeds[i]), NULL, NULL};
     }
     struct search search = {model, compilation, feeds, assumptions, .separate_dims = separate_dims};
+    int cache_switch =
+        find_cache_switch(&(struct ports){.required_count = model->input_count, .inputs = model->inputs});
+    if (cache_switch != NONE)
+        assume(&search, cache_switch, ~0U, true);
     while (!search.lowered.graph) {
         struct error error = {0};
         if (!try_call(lower_as_assumed, &search, &error)) {

@@ -12,14 +12,12 @@
 static bool bind_inputs(ingot_context *context, const struct variant *variant, struct engine engine,
                         struct error *error)
 {
-    const struct program *program = variant->compiled.program;
-    context->base.results = program->outputs;
-    if (!device_io_bind(context, variant, engine.group, error))
+    if (!device_io_bind(context, variant, engine.group, error) ||
+        !context_bind(&context->base, variant->compiled.program, variant->input_indices, error) ||
+        !engine_bind(engine, context->base.bound, error))
         return false;
-    for (int i = 0; i < program->input_count; i++)
-        if (!context_input(&context->base, variant->input_indices[i], &context->base.bound[i], error))
-            return false;
-    return engine_bind(engine, context->base.bound, error);
+    context_start(&context->base, engine.executor);
+    return true;
 }
 
 static bool run_variant(ingot_context *context, const struct variant *variant, struct engine engine,
@@ -110,7 +108,9 @@ static bool run(struct context *base, struct error *error)
     if (model->library)
         return device_io_fetch_all(context, error) && run_opened_library(context, error) &&
                device_io_deliver(context, error);
-    bool needs_variant = !model->main;
+    // Inside a merged decoder's If, no cache could be updated in place. A variant has only one of its
+    // branches.
+    bool needs_variant = !model->main || (base->states && base->states->switch_input != NONE && model->onnx);
     for (int i = model->input_count; i < model->feedable_count; i++)
         needs_variant |= base->feeds[i].type != INGOT_UNDEFINED;
     return (needs_variant ? run_specialised(context, false, error) : run_main(context, error)) ||

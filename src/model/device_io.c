@@ -128,7 +128,7 @@ bool device_io_bind(ingot_context *context, const struct variant *variant, struc
     }
     for (int i = 0; i < program->output_count; i++) {
         struct device_tensor *output = &io->outputs[i];
-        bool is_kept = !context->base.outputs[i].is_callers &&
+        bool is_kept = !context->base.outputs[i].is_callers && !context->base.outputs[i].state &&
                        program->outputs[i].kind == INGOT_KIND_TENSOR &&
                        dlpack_has_type(program->outputs[i].port.type);
         const struct device *keeper = is_kept ? io->keeper : NULL;

@@ -61,7 +61,8 @@ static void copy_ports(ingot_model *model, struct opened_library *library)
     for (int i = model->output_count - 1; i >= 0; i--) {
         ingot_port port = model->outputs[i] = *library->entry->output((size_t)i);
         map_put_name(arena, &model->output_names, port.name, &model->outputs[i]);
-        outputs[i] = (struct program_port){.port = port, .kind = port.kind, .item_type = port.type};
+        outputs[i] =
+            (struct program_port){.port = port, .kind = port.kind, .item_type = port.type, .room_axis = NONE};
     }
     library->outputs = outputs;
 }
@@ -73,8 +74,8 @@ static void open_library(void *argument)
     model->options = copy_options(&model->arena, opening->options);
     check_options(&model->options);
     struct opened_library *library = model->library = NEW(&model->arena, struct opened_library);
-    const ingot_entry_v1 *entry = library->entry =
-        open_entry_point(&model->arena, &opening->scratch, opening->path, &library->controls);
+    const ingot_entry_v1 *entry = library->entry = open_entry_point(
+        &model->arena, &opening->scratch, opening->path, &library->controls, &library->streams);
     ingot_status status = entry->model_open(model->options.threads, &library->model);
     if (status != INGOT_OK)
         throw_error(status, "%s", entry->error_message());
@@ -154,6 +155,18 @@ static ingot_status start_library_context(ingot_context *context)
     return status;
 }
 
+bool leave_state_to_library(ingot_context *context, const ingot_link *links, size_t count,
+                            struct error *error)
+{
+    const struct opened_library *library = context->model->library;
+    if (!library->streams)
+        return true;
+    context->base.states_are_elsewhere = true;
+    ingot_status status = start_library_context(context)
+                              ?: library->streams->keep_state(context->library_context, links, count);
+    return status == INGOT_OK || fail(error, status, "%s", library->entry->error_message());
+}
+
 bool run_opened_library(ingot_context *context, struct error *error)
 {
     ingot_model *model = context->model;
@@ -164,9 +177,15 @@ bool run_opened_library(ingot_context *context, struct error *error)
     ingot_tensor *results = heap_alloc(&base->unpacked, (size_t)model->output_count * sizeof *results, error);
     if (!results)
         return false;
+    for (int i = 0; i < model->input_count; i++) {
+        base->bound[i] = base->feeds[i];
+        if (base->feeds[i].type && model->inputs[i].kind == INGOT_KIND_TENSOR &&
+            !context_input(base, i, &base->bound[i], error))
+            return false;
+    }
     ingot_status status = context->library_context ? INGOT_OK : start_library_context(context);
     if (status == INGOT_OK)
-        status = entry->run_into(context->library_context, base->feeds, results, give_output_memory,
+        status = entry->run_into(context->library_context, base->bound, results, give_output_memory,
                                  &(struct library_run){base, error});
     if (error->status != INGOT_OK)
         return false;

@@ -10,10 +10,16 @@
 struct opened_library {
     const ingot_entry_v1 *entry;
     const ingot_entry_v2 *controls;
+    const ingot_entry_v3 *streams;      // NULL if the library is older than that version
     void *model;                        // the library's
     const struct program_port *outputs; // as far as the context reads them
 };
 
 bool run_opened_library(ingot_context *context, struct error *error);
+
+// For a context that has just been given state. An older library has no state of its own, so the context
+// keeps it.
+bool leave_state_to_library(ingot_context *context, const ingot_link *links, size_t count,
+                            struct error *error);
 
 #endif

@@ -14,6 +14,7 @@ bool context_open(struct context *context, struct ports ports, const struct cont
     context->ports = ports;
     context->calls = calls;
     context->copies = (struct heap){.quota = &context->quota, .what = "a copy of an input"};
+    context->journal.heap = &context->copies;
     context->unpacked.quota = &context->quota;
     context->feeds = calloc((size_t)ports.input_count + 1, sizeof *context->feeds);
     context->bound = calloc((size_t)ports.input_count + 1, sizeof *context->bound);
@@ -32,6 +33,7 @@ void context_close(struct context *context)
         ingot_free(context->outputs[i].memory);
         ingot_free(context->outputs[i].spare);
     }
+    states_free(context->states);
     heap_free(&context->copies);
     heap_free(&context->unpacked);
     free(context->feeds);
@@ -51,6 +53,19 @@ void context_reset(struct context *context)
             context_set_output(context, i, NULL, NULL);
 }
 
+bool context_keep_state(struct context *context, const ingot_link *links, size_t count, struct error *error)
+{
+    if (context->states)
+        return fail(error, INGOT_BAD_ARGUMENT, "the context keeps its state already");
+    struct states *states = context->states = states_create(&context->ports, links, count, error);
+    for (int i = 0; states && i < states->count; i++) {
+        struct state *state = &states->items[i];
+        context->inputs[state->input].state = context->outputs[state->output].state = state;
+    }
+    context_reset(context);
+    return states != NULL;
+}
+
 // ---- Inputs ----
 
 bool context_set_input(struct context *context, int index, const ingot_tensor *tensor, struct error *error)
@@ -59,6 +74,9 @@ bool context_set_input(struct context *context, int index, const ingot_tensor *t
     struct context_input *input = &context->inputs[index];
     context->feeds[index].type = INGOT_UNDEFINED;
     input->bytes = 0;
+    if (input->state)
+        return fail(error, INGOT_BAD_INPUT, "input '%s' is fed by the stream, from output '%s'", port->name,
+                    input->state->link.output);
     if (!tensor)
         return fail(error, INGOT_BAD_ARGUMENT, "input '%s': the tensor is NULL", port->name);
     bool fits = port->kind != INGOT_KIND_TENSOR
@@ -89,6 +107,20 @@ static bool check_all_fed(struct context *context, struct error *error)
     return missing == 0;
 }
 
+static bool is_updated_in_place(const struct context *context, int output, int input)
+{
+    const struct program_port *port = &context->results[output];
+    return port->is_in_place &&
+           (context->input_indices ? context->input_indices[port->past] : port->past) == input;
+}
+
+// Whether the running program can use a state where it lies, with any room that it has.
+static bool stays_in_place(const struct context *context, const struct state *state)
+{
+    return is_updated_in_place(context, state->output, state->input) &&
+           (!state->present.spare || state->present.axis == context->results[state->output].room_axis);
+}
+
 // A copy is made once, since a run that starts again may have written over the items of a sequence.
 bool context_input(struct context *context, int index, ingot_tensor *tensor, struct error *error)
 {
@@ -97,11 +129,17 @@ bool context_input(struct context *context, int index, ingot_tensor *tensor, str
     *tensor = input->copy.type ? input->copy : context->feeds[index];
     if (input->copy.type)
         return true;
+    if (input->state && !stays_in_place(context, input->state))
+        state_make_dense(input->state);
+    int output = input->shared_output;
+    bool is_overwritten = output != NONE && !is_updated_in_place(context, output, index);
+    if (is_overwritten && !is_usual_link(context->ports.outputs[output].name, port->name))
+        return fail_overlap(error, context->ports.outputs[output].name, port->name);
     if (port->kind != INGOT_KIND_TENSOR) {
         if (!container_to_boxes(&context->copies, port, tensor, tensor, error))
             return false;
         input->copy = *tensor;
-    } else if (input->bytes && !is_aligned(tensor)) {
+    } else if (input->bytes && (is_overwritten || !is_aligned(tensor))) {
         void *aligned = heap_alloc(&context->copies, input->bytes, error);
         if (!aligned)
             return false;
@@ -109,6 +147,36 @@ bool context_input(struct context *context, int index, ingot_tensor *tensor, str
         input->copy = *tensor;
     }
     return true;
+}
+
+bool context_bind(struct context *context, const struct program *program, const int *input_indices,
+                  struct error *error)
+{
+    journal_undo(&context->journal); // of an earlier try
+    context->results = program->outputs;
+    context->input_indices = input_indices;
+    for (int i = 0; i < program->input_count; i++)
+        if (!context_input(context, input_indices ? input_indices[i] : i, &context->bound[i], error))
+            return false;
+    return true;
+}
+
+// A cache that has outgrown its room gets half as much again, so its copies cost a few times its last size.
+void context_start(struct context *context, struct executor *executor)
+{
+    enum { LEAST_SPARE = 64 };
+    context->executor = executor;
+    if (!context->states || !executor)
+        return;
+    executor_set_journal(executor, &context->journal);
+    for (const struct state *state = context->states->items;
+         state < context->states->items + context->states->count; state++) {
+        int axis = context->results[state->output].room_axis;
+        if (axis == NONE || !is_updated_in_place(context, state->output, state->input))
+            continue;
+        int64_t length = state->present.shape[axis];
+        executor_set_room(executor, state->output, length + state->present.spare, LEAST_SPARE + length / 2);
+    }
 }
 
 // ---- Outputs ----
@@ -120,6 +188,8 @@ bool context_set_output(struct context *context, int index, const ingot_tensor *
     output->is_callers = output->is_ready = false;
     if (!tensor)
         return true;
+    if (output->state)
+        return fail(error, INGOT_BAD_ARGUMENT, "output '%s' is kept by the stream", name);
     if (!check_tensor(tensor, "output", name, &output->bytes, error))
         return false;
     if (!is_aligned(tensor))
@@ -155,7 +225,11 @@ static bool check_no_overlap(struct context *context, struct error *error)
     for (int i = 0; i < ports->input_count; i++) {
         const struct span *found =
             spans_find(spans, ports->output_count, context->feeds[i].data, fed_bytes(context, i));
-        if (found)
+        // Whether the program allows one buffer for both is not known yet.
+        bool is_same = found && found->begin == (uintptr_t)context->feeds[i].data &&
+                       found->end - found->begin == fed_bytes(context, i);
+        context->inputs[i].shared_output = is_same ? found->port : NONE;
+        if (found && !is_same)
             return fail_overlap(error, ports->outputs[found->port].name, ports->inputs[i].name);
     }
     return true;
@@ -211,6 +285,16 @@ static bool reserve(struct context *context, void **memory, size_t bytes, struct
     return *memory || fail_to_allocate(error, bytes, "an output");
 }
 
+static bool provide_state(struct context *context, struct state *state, ingot_tensor *tensor,
+                          struct error *error)
+{
+    bool is_in_place = is_updated_in_place(context, state->output, state->input);
+    int axis = is_in_place ? context->results[state->output].room_axis : NONE;
+    int64_t room = axis == NONE ? 0 : executor_room(context->executor, state->output);
+    is_in_place &= axis == NONE || room == state->present.shape[axis] + state->present.spare;
+    return state_provide(state, tensor, axis, room, is_in_place, &context->quota, error);
+}
+
 static bool ask_caller(struct context *context, int index, ingot_tensor *tensor, struct error *error)
 {
     const char *name = context->ports.outputs[index].name;
@@ -231,6 +315,10 @@ bool context_provide(void *argument, int index, ingot_tensor *tensor, struct err
     struct context_output *output = &context->outputs[index];
     const char *name = context->ports.outputs[index].name;
     bool is_packed = output->is_packed = needs_packing(&context->results[index]), provided;
+    if (output->state)
+        return is_packed
+                   ? fail(error, INGOT_UNSUPPORTED, "output '%s': a state must be a tensor of numbers", name)
+                   : provide_state(context, output->state, tensor, error);
     if (output->is_callers && is_packed)
         return fail(error, INGOT_BAD_ARGUMENT,
                     "output '%s': only a tensor of numbers can be written into the caller's memory", name);
@@ -300,7 +388,10 @@ static bool run_once(struct context *context, struct error *error)
 static bool run(void *argument, struct error *error)
 {
     struct context *context = argument;
-    if (!check_all_fed(context, error) || !check_no_overlap(context, error))
+    struct states *states = context->states_are_elsewhere ? NULL : context->states;
+    if ((states && !states_feed(states, &context->ports, context->feeds, error)) ||
+        (!context->states_are_elsewhere && !check_all_fed(context, error)) ||
+        !check_no_overlap(context, error))
         return false;
     set_fed_outputs_aside(context);
     bool has_leftovers = context->quota.held > 0, done = run_once(context, error);
@@ -313,11 +404,19 @@ static bool run(void *argument, struct error *error)
 bool context_run(struct context *context, struct error *error)
 {
     bool done = run_cancellable(&context->cancel, run, context, error);
+    if (done && context->states && !context->states_are_elsewhere)
+        states_commit(context->states);
+    if (!done)
+        journal_undo(&context->journal);
+    context->journal.last = NULL;
     heap_reset(&context->copies);
     for (int i = 0; i < context->ports.input_count; i++)
         context->inputs[i].copy.type = INGOT_UNDEFINED;
     for (int i = 0; i < context->ports.output_count; i++)
-        context->outputs[i].is_ready = done;
+        context->outputs[i].is_ready = done && !context->outputs[i].state;
+    if (context->states)
+        for (int i = 0; i < context->ports.input_count; i++)
+            context->feeds[i].type = INGOT_UNDEFINED;
     return done;
 }
 

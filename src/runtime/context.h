@@ -7,17 +7,12 @@
 
 #include "memory/spans.h"
 #include "runtime/executor.h"
-
-// A model's inputs and outputs. Inputs past the required ones have a default.
-struct ports {
-    int input_count, required_count, output_count;
-    const ingot_port *inputs, *outputs;
-};
+#include "runtime/state.h"
 
 struct context;
 
-// What computes the outputs. `run` sets the context's `results`, reads each input through context_input(),
-// and gives the outputs their memory through context_provide().
+// What computes the outputs. `run` calls context_bind() and context_start(), and gives the outputs their
+// memory through context_provide().
 struct context_calls {
     bool (*run)(struct context *context, struct error *error);
     void (*release_memory)(struct context *context); // all that earlier runs have left
@@ -25,6 +20,8 @@ struct context_calls {
 
 struct context_input {
     int64_t shape[MAX_RANK];
+    int shared_output; // whose memory the caller has made the same, or NONE
+    struct state *state;
     size_t bytes;      // of numbers on the host
     ingot_tensor copy; // aligned, or as boxes; of type INGOT_UNDEFINED unless the present run has made one
 };
@@ -34,6 +31,7 @@ struct context_output {
     int64_t shape[MAX_RANK];
     size_t bytes;         // of the caller's
     void *memory, *spare; // from public_alloc(), or NULL. A result that is fed back becomes the spare
+    struct state *state;
     bool is_callers, is_ready;
     bool is_packed; // strings, a sequence or an optional
 };
@@ -52,8 +50,14 @@ struct context {
 
     ingot_tensor *bound;                // room for the inputs of the running program
     const struct program_port *results; // its outputs
+    const int *input_indices;           // of its inputs among the ports, or NULL for the same
+    struct executor *executor;          // that runs it, or NULL
     struct span *own_spans, *callers_spans;
     struct heap copies, unpacked; // of inputs; outputs that point into the run's memory
+
+    struct states *states;     // or NULL
+    bool states_are_elsewhere; // `calls` feeds and keeps them
+    struct journal journal;
 };
 
 // `context` starts as {0}, and is closed even on failure. The ports' arrays outlive it.
@@ -70,6 +74,9 @@ void context_reset(struct context *context); // unsets every port
 // outcome.
 bool context_run(struct context *context, struct error *error);
 
+// From now on these outputs feed those inputs; see states_create(). Each run then unsets the other inputs.
+bool context_keep_state(struct context *context, const ingot_link *links, size_t count, struct error *error);
+
 void context_set_limit(struct context *context, size_t max_run_bytes); // 0 for none
 
 // The public calls of these names.
@@ -78,6 +85,12 @@ void context_clear_cancel(struct context *context);
 ingot_status context_set_poll(struct context *context, ingot_poll *poll, void *argument);
 
 // ---- For `calls` ----
+
+// Fills in `bound` for a program, whose inputs are the ports with these indices. Then the executor, unless
+// something else runs the program, is bound to them and passed to context_start().
+bool context_bind(struct context *context, const struct program *program, const int *input_indices,
+                  struct error *error);
+void context_start(struct context *context, struct executor *executor);
 
 // An input as a program reads it.
 bool context_input(struct context *context, int index, ingot_tensor *input, struct error *error);

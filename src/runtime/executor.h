@@ -20,6 +20,12 @@ void executor_release_memory(struct executor *executor);
 // code is INGOT_CODE_DIMS_DIFFER if that is the only fault.
 bool executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error);
 
+// After executor_bind(), which gives the inputs no room to spare: sets that of an output that is updated in
+// place, and how much to spare once it is outgrown.
+void executor_set_room(struct executor *executor, int output, int64_t room, int64_t spare);
+int64_t executor_room(const struct executor *executor, int output); // once the output is being provided
+void executor_set_journal(struct executor *executor, struct journal *journal);
+
 // After executor_bind(): the size of the workspace for those shapes.
 bool executor_measure(struct executor *executor, size_t *bytes, struct error *error);
 

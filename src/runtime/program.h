@@ -189,6 +189,11 @@ struct program_port {
     // Among several devices: the axis that holds the batch, or NONE if each has all of the tensor; and the
     // consecutive positions along it that belong to one row.
     int split_axis, split_inner;
+    // Of an output: whether it may take the memory of the input `past`. Unless `room_axis` is NONE, both have
+    // room along that axis: the input as much as the symbol `past_room` says, and the output `room`. That is
+    // the same until it is outgrown, and then the length plus the symbol `spare`.
+    bool is_in_place;
+    int past, room_axis, room, past_room, spare;
 };
 
 struct program {

@@ -107,6 +107,13 @@ struct node {
     struct kernel *kernel; // set by fusion; a view that several kernels read through has none
 };
 
+// Of an output that may take the memory of an input; see passes/in_place.c. Unless the axis is NONE, both
+// their values have room along it, past their ports' shapes.
+struct in_place {
+    int input, axis;
+    const struct dim *input_room, *spare; // symbols
+};
+
 // An input's shape is as declared. An output's value has its elements in order, but may have another shape.
 struct graph_port {
     const char *name;
@@ -116,6 +123,7 @@ struct graph_port {
     ingot_type item_type;
     int placement;
     const struct batch_split *split; // of `shape`
+    const struct in_place *in_place; // or NULL
 };
 
 struct graph {

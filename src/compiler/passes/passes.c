@@ -23,6 +23,7 @@ static const struct pass {
     {"share", share_subexpressions, OPTIMIZED},
     {"quantize-weights", quantize_weights, IN_INT8},
     {"merge-matmuls", merge_matmuls, OPTIMIZED},
+    {"in-place", update_in_place, ON_CPU},
     {"split", split_batch, SPLIT},
     {"place", place_on_devices, PLACED},
     {"layout", choose_layouts, ALWAYS},

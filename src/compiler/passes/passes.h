@@ -28,6 +28,7 @@ void fold_pads(struct graph *graph);
 void fold_scales(struct graph *graph);
 void quantize_weights(struct graph *graph); // but for the precision that the caller gave up
 void merge_matmuls(struct graph *graph);
+void update_in_place(struct graph *graph);
 
 // These two act on the outermost graph and all within it, by the module's placements. The first throws,
 // naming the node, if rows of the batch are mixed. After the second only a transfer, an if or a loop reads a

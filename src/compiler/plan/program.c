@@ -61,14 +61,25 @@ static struct program_port plan_port(struct planner *planner, const struct graph
         sizes[i] = dim_is_constant(dim) ? dim_value(dim) : -1;
         names[i] = dim_is_constant(dim) ? NULL : arena_text(planner->arena, dim_text(dim));
     }
-    return (struct program_port){
+    struct program_port planned = {
         {arena_text(planner->arena, port->name), port->value->type, rank, sizes, names, INGOT_KIND_TENSOR},
         plan_dims(planner, port->shape.dims, rank),
         plan_buffer(planner, port->value),
         port->kind,
         port->item_type,
         port->split ? port->split->axis : NONE,
-        port->split ? plan_dim(planner, port->split->inner) : NONE};
+        port->split ? plan_dim(planner, port->split->inner) : NONE,
+        .room_axis = NONE};
+    const struct in_place *in_place = port->in_place;
+    planned.is_in_place = in_place != NULL;
+    planned.past = in_place ? in_place->input : NONE;
+    if (in_place && in_place->axis != NONE) {
+        planned.room_axis = in_place->axis;
+        planned.room = plan_dim(planner, port->value->shape.dims[in_place->axis]);
+        planned.past_room = dim_as_atom(in_place->input_room)->symbol;
+        planned.spare = dim_as_atom(in_place->spare)->symbol;
+    }
+    return planned;
 }
 
 static void plan_stored(struct planner *planner, struct value *value, struct program_port *outputs)

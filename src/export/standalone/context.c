@@ -16,12 +16,10 @@ struct standalone_context {
 static bool run_program(struct context *base, struct error *error)
 {
     struct executor *executor = ((standalone_context *)base)->executor;
-    base->results = model_program.outputs;
-    for (int i = 0; i < model_program.input_count; i++)
-        if (!context_input(base, i, &base->bound[i], error))
-            return false;
-    return executor_bind(executor, base->bound, error) &&
-           executor_run(executor, context_provide, base, error);
+    if (!context_bind(base, &model_program, NULL, error) || !executor_bind(executor, base->bound, error))
+        return false;
+    context_start(base, executor);
+    return executor_run(executor, context_provide, base, error);
 }
 
 static void release_memory(struct context *base)
@@ -61,15 +59,20 @@ ingot_status standalone_run_into(standalone_context *context, const ingot_tensor
     if (!context || !outputs || (!inputs && model_program.input_count))
         return api_refuse(INGOT_BAD_ARGUMENT, "the context, the inputs or the place for the outputs is NULL");
     struct error error = {0};
-    for (int i = 0; i < model_program.input_count; i++)
-        if (!context_set_input(&context->base, i, &inputs[i], &error))
+    const struct states *states = context->base.states;
+    context_reset(&context->base);
+    for (int i = 0; i < model_program.input_count; i++) {
+        bool is_left_out = states && (context->base.inputs[i].state || !inputs[i].type);
+        if (!is_left_out && !context_set_input(&context->base, i, &inputs[i], &error))
             return api_fail(&error);
+    }
     context->base.provide = provide;
     context->base.provide_argument = argument;
     if (!context_run(&context->base, &error))
         return api_fail(&error);
     for (int i = 0; i < model_program.output_count; i++)
-        outputs[i] = context->base.outputs[i].tensor;
+        outputs[i] = context->base.outputs[i].state ? (ingot_tensor){.type = INGOT_NONE}
+                                                    : context->base.outputs[i].tensor;
     return INGOT_OK;
 }
 
@@ -134,6 +137,33 @@ void standalone_clear_cancel(standalone_context *context)
 ingot_status standalone_set_poll(standalone_context *context, ingot_poll *poll, void *argument)
 {
     return context_set_poll((struct context *)context, poll, argument);
+}
+
+ingot_status standalone_keep_state(standalone_context *context, const ingot_link *links, size_t count)
+{
+    if (!context)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL");
+    struct error error = {0};
+    return api_result(context_keep_state(&context->base, links, count, &error), &error);
+}
+
+int64_t standalone_length(const standalone_context *context)
+{
+    return context && context->base.states ? states_length(context->base.states) : 0;
+}
+
+ingot_status standalone_rewind(standalone_context *context, int64_t length)
+{
+    if (!context || !context->base.states)
+        return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL, or keeps no state");
+    struct error error = {0};
+    return api_result(states_rewind(context->base.states, length, &error), &error);
+}
+
+void standalone_reset(standalone_context *context)
+{
+    if (context && context->base.states)
+        states_reset(context->base.states);
 }
 
 size_t standalone_workspace_used(const standalone_context *context)

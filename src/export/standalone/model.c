@@ -62,7 +62,12 @@ const void *standalone_ingot_entry(uint32_t version)
         (ingot_status(*)(void *))standalone_cancel,
         (void (*)(void *))standalone_clear_cancel,
     };
-    if (version == 1)
-        return &model_entry;
-    return version == 2 ? &controls : NULL;
+    static const ingot_entry_v3 streams = {
+        (ingot_status(*)(void *, const ingot_link *, size_t))standalone_keep_state,
+        (ingot_status(*)(void *, int64_t))standalone_rewind,
+        (void (*)(void *))standalone_reset,
+        (int64_t(*)(const void *))standalone_length,
+    };
+    const void *const tables[] = {NULL, &model_entry, &controls, &streams};
+    return version < COUNT_OF(tables) ? tables[version] : NULL;
 }

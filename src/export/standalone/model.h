@@ -5,6 +5,7 @@
 
 #include <ingot/controls.h>
 #include <ingot/entry.h>
+#include <ingot/links.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -57,6 +58,14 @@ void standalone_clear_cancel(standalone_context *context); // accepts NULL
 
 // Has runs ask poll(argument) whether to go on. NULL undoes it.
 ingot_status standalone_set_poll(standalone_context *context, ingot_poll *poll, void *argument);
+
+// Makes the context a stream: from now on these outputs feed those inputs of its next run. With no links,
+// present.* feeds past_key_values.*, and so on. Runs then ignore those inputs, and give INGOT_NONE for those
+// outputs. Caches start empty, and other states as zeros. A run that fails leaves them as they were.
+ingot_status standalone_keep_state(standalone_context *context, const ingot_link *links, size_t count);
+int64_t standalone_length(const standalone_context *context);                // the positions in its caches
+ingot_status standalone_rewind(standalone_context *context, int64_t length); // keeps so many of them
+void standalone_reset(standalone_context *context);
 
 // Of the last run: the workspace, and the intermediate tensors whose sizes depended on data.
 size_t standalone_workspace_used(const standalone_context *context);

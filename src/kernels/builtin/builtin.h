@@ -4,7 +4,7 @@
 
 #include "kernels/cancel.h"
 #include "kernels/tuned/heavy.h"
-#include "memory/heap.h"
+#include "memory/journal.h"
 #include "memory/region.h"
 
 // Where several devices split the batch: this one's first row, and the rows of the whole. Otherwise zeros.
@@ -13,7 +13,8 @@ struct batch_share {
     int64_t first_row, all_rows;
 };
 
-// Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing.
+// Tensors are dense, row-major and aligned to their elements, and may be empty. An output overlaps nothing,
+// but that of an update or a scatter may be its first input.
 // On the CPU a float16 or bfloat16 operand or result is held as float32.
 struct builtin_call {
     const struct target *target;
@@ -26,6 +27,7 @@ struct builtin_call {
     struct batch_share share;
     struct region *scratch; // see builtin_scratch()
     struct quota *quota;
+    struct journal *journal; // for what is written over in place, or NULL
 };
 
 // Memory until the kernel returns or asks again, aligned to a cache line. NULL on failure.

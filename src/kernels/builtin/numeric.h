@@ -52,6 +52,14 @@ enum { BY_TUPLES = -1 };
 // order.
 extern const struct builtin_kernel scatter_kernel;
 
+// A cache and a slice to write into it, along the axis that is the parameter. The result is what is kept of
+// the cache, then the slice, then zeros. Two more inputs may give, as int64 for each item of the first axis,
+// how much is kept and how much of the slice is taken; otherwise it is all of both. The cache and the result
+// may have room past their lengths, and may be the same memory. Then the zeros go only as far as will be
+// read.
+enum update_dim { UPDATE_HELD, UPDATE_LENGTH, UPDATE_READ };
+extern const struct builtin_kernel update_kernel;
+
 struct accumulation {
     enum combination combination; // add or mul, on real or int64; or COMBINE_LOG_ADD, on float64
     int axis, exclusive, reverse;

@@ -72,6 +72,16 @@ static void apply(const struct builtin_call *call, const struct batch *batch)
         combine_u64(how, batch, result, updates);
 }
 
+static bool save_targets(const struct builtin_call *call, const struct batch *batch, struct error *error)
+{
+    size_t size = type_size(call->outputs[0].type);
+    for (int64_t i = 0; call->journal && i < batch->count; i++)
+        if (!journal_save(call->journal, (char *)call->outputs[0].data + (size_t)batch->offsets[i] * size,
+                          (size_t)batch->width * size, error))
+            return false;
+    return true;
+}
+
 struct walk {
     const struct scattering *how;
     const ingot_tensor *data, *indices;
@@ -133,7 +143,8 @@ static bool run(const struct builtin_call *call, struct error *error)
     struct walk walk = {.how = call->parameters, .data = data, .indices = indices, .error = error};
     for (int axis = 0; axis < data->rank; axis++)
         walk.strides[axis] = count_between(data, axis + 1, data->rank);
-    if (element_count(data) > 0)
+    bool is_in_place = call->outputs[0].data == data->data;
+    if (element_count(data) > 0 && !is_in_place)
         memcpy(call->outputs[0].data, data->data, (size_t)element_count(data) * type_size(data->type));
     // There may be any number of empty tuples.
     if (element_count(indices) == 0 && element_count(&call->inputs[2]) == 0)
@@ -146,6 +157,8 @@ static bool run(const struct builtin_call *call, struct error *error)
     for (batch.first = 0; batch.first < runs; batch.first += BATCH) {
         batch.count = min_int(BATCH, runs - batch.first);
         if (!(by_tuples ? locate_tuples(&walk, &batch) : locate_elements(&walk, &batch)))
+            return false;
+        if (is_in_place && !save_targets(call, &batch, error))
             return false;
         if (batch.width > 0)
             apply(call, &batch);

@@ -53,6 +53,28 @@ static bool fail_difference(const struct executor *executor, int input, int axis
                 format_sizes(got, port->rank, executor->inputs[input].shape));
 }
 
+static void set_symbol(struct executor *executor, int64_t symbol, int64_t value)
+{
+    executor->prepared &= executor->symbols[symbol] == value;
+    executor->symbols[symbol] = value;
+}
+
+void executor_set_room(struct executor *executor, int output, int64_t room, int64_t spare)
+{
+    set_symbol(executor, executor->program->outputs[output].past_room, room);
+    set_symbol(executor, executor->program->outputs[output].spare, spare);
+}
+
+int64_t executor_room(const struct executor *executor, int output)
+{
+    return executor->dims[executor->program->outputs[output].room];
+}
+
+void executor_set_journal(struct executor *executor, struct journal *journal)
+{
+    executor->journal = journal;
+}
+
 bool executor_bind(struct executor *executor, const ingot_tensor *inputs, struct error *error)
 {
     const struct program *program = executor->program;
@@ -72,14 +94,18 @@ bool executor_bind(struct executor *executor, const ingot_tensor *inputs, struct
                 if (dim->op != DIM_SYMBOL)
                     continue;
                 if (pass == 0) {
-                    executor->prepared &= executor->symbols[dim->value] == inputs[i].shape[axis];
-                    executor->symbols[dim->value] = inputs[i].shape[axis];
+                    set_symbol(executor, dim->value, inputs[i].shape[axis]);
                     executor->binders[dim->value] = i;
                 } else if (executor->symbols[dim->value] != inputs[i].shape[axis]) {
                     return fail_difference(executor, i, axis, error);
                 }
             }
         }
+    }
+    for (int i = 0; i < program->output_count; i++) {
+        const struct program_port *output = &program->outputs[i];
+        if (output->room_axis != NONE)
+            executor_set_room(executor, i, inputs[output->past].shape[output->room_axis], 0);
     }
     return true;
 }

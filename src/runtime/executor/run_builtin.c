@@ -28,6 +28,7 @@ bool run_builtin(struct executor *executor, const struct step *step, struct erro
         .heap = executor->heap,
         .share = executor->share,
         .scratch = executor->scratch,
+        .journal = executor->journal,
         .quota = executor->quota,
     };
     return builtin->kernel->run(&call, error) || blame(executor, step->source, error);

@@ -11,6 +11,7 @@ struct executor {
     struct pool *pool;
     int threads;
     struct quota *quota;
+    struct journal *journal;
     const struct cancel_token *token; // of the present run
     int64_t work;                     // since it last asked whether that is cancelled
     const ingot_tensor *inputs;

@@ -1,6 +1,7 @@
 // ONNX Runtime's GroupQueryAttention, whose cache has room to spare, and a length of its own for each
 // sequence.
 #include "compiler/onnx/attention.h"
+#include "compiler/onnx/builtin.h"
 
 // Where a step stands in each sequence. The values are [batch, 1, 1, 1].
 struct decoding_step {
@@ -51,9 +52,9 @@ static struct decoding_step step_of(struct lowering *op, const struct attention 
     return step;
 }
 
-// What is kept of the past, then x, then zeros.
-static struct value *written_into(struct lowering *op, struct value *past, struct value *x,
-                                  const struct decoding_step *step)
+// What is kept of the past, then x, then zeros. A GPU computes that as a map.
+static struct value *selected_from(struct lowering *op, struct value *past, struct value *x,
+                                   const struct decoding_step *step)
 {
     struct builder *b = op->builder;
     const struct dim *added = x->shape.dims[2];
@@ -71,11 +72,32 @@ static struct value *written_into(struct lowering *op, struct value *past, struc
                   ir_index(b, x, (int[]){0, 1, FROM_INDEX, 3}, &from, &shape));
     if (!past)
         return x;
-    for (int i = 0; i < 4; i++)
-        if (i != 2)
-            ir_require_equal(b, past->shape.dims[i], shape.dims[i],
-                             "the past has a size of {} in place of {}");
     return ir_select(b, is_past, pad_to(b, past, 2, step->room), x);
+}
+
+static struct value *written_into(struct lowering *op, struct value *past, struct value *x,
+                                  const struct decoding_step *step)
+{
+    static const int axis = 2;
+    struct builder *b = op->builder;
+    struct shape shape = x->shape;
+    shape.dims[axis] = step->room;
+    for (int i = 0; i < 4 && past; i++)
+        if (i != axis)
+            shape.dims[i] = ir_require_equal(b, past->shape.dims[i], shape.dims[i],
+                                             "the past has a size of {} in place of {}");
+    if (!past || b->module->placing.placements.count)
+        return selected_from(op, past, x, step);
+    struct value *taken = optional_input(op, 16) ? ir_sub(b, plus(b, step->last, 1), step->kept)
+                                                 : ir_dim_scalar(b, x->shape.dims[axis]);
+    struct builtin_request call = {&update_kernel,
+                                   {past, x, ir_broadcast(b, step->kept, &step->last->shape),
+                                    ir_broadcast(b, taken, &step->last->shape)},
+                                   {x->type},
+                                   {shape},
+                                   {past->shape.dims[axis], step->room, step->total},
+                                   PARAMETERS(axis)};
+    return call_builtin(b, &call)[0];
 }
 
 // A layer that shares another's cache has no keys or values of its own.
@@ -152,7 +174,7 @@ static void apply_masks(struct lowering *op, struct attention *attention, const 
         const struct dim *width = bias->shape.dims[3];
         ir_require(b, dim_less_equal(step->total, width), "there are {} keys, but the bias covers {}",
                    step->total, width);
-        add_bias(b, attention, pad_to(b, widened(b, bias), 3, step->room));
+        add_bias(b, attention, first_along(b, widened(b, bias), 3, step->total));
     }
     if (optional_input(op, 11)) {
         attention->sink = along_axis(b, widened(b, input(op, 11)), 1, 4);
@@ -185,14 +207,16 @@ static void lower_group_query_attention(struct lowering *op)
     struct decoding_step step = step_of(op, &attention, past);
     if (attr_is_one(op, "do_rotary"))
         rotate_inputs(op, &attention, &step);
-    attention.key = written_into(op, past.keys, attention.key, &step);
-    attention.value = written_into(op, past.values, attention.value, &step);
+    struct cache present = {written_into(op, past.keys, attention.key, &step),
+                            written_into(op, past.values, attention.value, &step)};
+    attention.key = first_along(b, present.keys, 2, step.total);
+    attention.value = first_along(b, present.values, 2, step.total);
     apply_masks(op, &attention, &step);
     struct attended attended = set_attended(op, &attention);
-    set_like_input(op, 1, attention.key);
-    set_like_input(op, 2, attention.value);
+    set_like_input(op, 1, present.keys);
+    set_like_input(op, 2, present.values);
     if (wants_output(op, 3))
-        set_like_input(op, 3, first_along(b, visible_scores(op, &attention, &attended), 3, step.total));
+        set_like_input(op, 3, visible_scores(op, &attention, &attended));
 }
 
 static const struct operator_row operators[] = {

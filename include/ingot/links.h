@@ -1,0 +1,22 @@
+// The types with which a caller keeps a model's state from run to run. Compiled libraries use them too, so
+// their layouts never change.
+#ifndef INGOT_LINKS_H
+#define INGOT_LINKS_H
+
+#include <ingot/types.h>
+
+// An output that feeds an input of the next run.
+typedef struct ingot_link {
+    const char *output, *input;
+} ingot_link;
+
+// Version 3 of a library's entry point, which older libraries lack: more functions for the contexts of
+// version 1. A stored format.
+typedef struct ingot_entry_v3 {
+    ingot_status (*keep_state)(void *context, const ingot_link *links, size_t count);
+    ingot_status (*rewind)(void *context, int64_t length);
+    void (*reset)(void *context);
+    int64_t (*length)(const void *context);
+} ingot_entry_v3;
+
+#endif

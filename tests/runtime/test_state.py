@@ -1,0 +1,177 @@
+"""Streams, and caches that are updated in place."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import graphs
+import ingot
+from decoders import CACHES, KEY_HEADS, SIZE, SPELLINGS, VOCABULARY, ByHand, decoder, step
+from libraries import compile_model
+
+IDS = np.random.default_rng(0).integers(0, VOCABULARY, 400)
+FORMS = {
+    "compiled": {},
+    "evaluator": {"jit": False},
+    "plain": {"jit": False, "optimize": False},
+    "library": None,
+}
+
+
+@pytest.fixture(scope="module", params=[(s, f) for s in SPELLINGS for f in FORMS], ids="-".join)
+def pair(request, tmp_path_factory):
+    """A decoder, and Ingot's model of it."""
+    spelling, form = request.param
+    source = decoder(spelling)
+    if form == "library":
+        return source, ingot.load_compiled(
+            compile_model(source, tmp_path_factory.mktemp("state") / "model.so")
+        )
+    return source, graphs.load(source, **FORMS[form])
+
+
+def run_both(stream, reference, feeds):
+    result = stream.run(feeds)
+    assert list(result) == ["y"]
+    np.testing.assert_allclose(result["y"], reference.run(feeds)["y"], atol=2e-5)
+
+
+def test_growing_rewinding_and_resetting(pair):
+    stream, reference = pair[1].stateful(), ByHand(pair[0])
+    assert stream.links == CACHES and stream.length == 0
+    for count in 3, 1, 1, 61, 1, 1, 1, 150, 1:  # past the room of the first and the second buffer
+        run_both(stream, reference, step(IDS[stream.length :][:count], stream.length))
+    assert stream.length == 220
+    for length in 220, 100, 7:
+        stream.rewind(length)
+        reference.rewind(length)
+        run_both(stream, reference, step(IDS[-2:], length))
+        run_both(stream, reference, step(IDS[-1:], length + 2))
+    with pytest.raises(ingot.ArgumentError, match="from 0 to 10, got 11"):
+        stream.rewind(11)
+    stream.reset()
+    run_both(stream, ByHand(pair[0]), step(IDS[:6].reshape(2, 3), 0))
+
+
+def test_a_failed_run_changes_nothing(pair):
+    stream, reference = pair[1].stateful(), ByHand(pair[0])
+    with pytest.raises(ingot.InputError, match="out of range"):
+        stream.run(step(IDS[:6].reshape(2, 3), 0, late=999))
+    run_both(stream, reference, step(IDS[:5], 0))
+    # In place, outgrowing the room, and over what is there.
+    for feeds in step(IDS[9], 5, 999), step(IDS[:200], 5, 999), step(IDS[20:25], 0, 999), step(VOCABULARY, 5):
+        with pytest.raises(ingot.InputError, match="out of range"):
+            stream.run(feeds)
+        assert stream.length == 5
+    with pytest.raises(ingot.InputError, match="is fed by the stream"):
+        stream.run(step(IDS[5], 5) | {"past_key_values.0.key": np.zeros((1, KEY_HEADS, 5, SIZE), np.float32)})
+    run_both(stream, reference, step(IDS[5], 5))
+
+
+def test_many_streams_share_a_model(pair):
+    def chat(first):
+        stream = pair[1].stateful()
+        return [stream.run(step(IDS[first + i], i))["y"] for i in range(80)]
+
+    with ThreadPoolExecutor(4) as threads:
+        np.testing.assert_array_equal(list(threads.map(chat, range(4))), [chat(first) for first in range(4)])
+
+
+def test_a_padded_batch():
+    source = decoder("grouped")
+    stream, reference = graphs.load(source).stateful(), ByHand(source)
+    mask = np.array([[1, 1, 1, 1], [1, 1, 0, 0]])
+    feeds = step(IDS[:8].reshape(2, 4), 0) | {"mask": mask}
+    np.testing.assert_allclose(
+        stream.run(feeds)["y"][mask > 0], reference.run(feeds)["y"][mask > 0], atol=2e-5
+    )
+    for turn in range(3):
+        mask = np.pad(mask, [(0, 0), (0, 1)], constant_values=1)
+        run_both(stream, reference, step(IDS[turn : turn + 2, None], 0) | {"mask": mask})
+
+
+@pytest.mark.parametrize("spelling", ["concat", "grouped"])
+def test_both_caches_are_updated_in_place(spelling, cli, tmp_path):
+    plan = json.loads(cli("explain", graphs.save(decoder(spelling), tmp_path), "--json").stdout)
+    updates = [kernel for kernel in plan["kernels"] if kernel["kind"] == "update"]
+    assert [("room(past_key_values" in json.dumps(kernel["outputs"])) for kernel in updates] == [True, True]
+
+
+@pytest.mark.parametrize("form", ["compiled", "plain"])
+def test_one_buffer_as_past_and_present(form):
+    source = decoder("grouped")
+    model, reference = graphs.load(source, **FORMS[form]), ByHand(source)
+    buffers = {output: np.full((1, KEY_HEADS, 32, SIZE), np.nan, np.float32) for output in CACHES}
+    for past, count in (0, 4), (4, 1), (5, 1):
+        feeds = step(IDS[past:][:count], past)
+        result = model.run(feeds | {name: buffers[output] for output, name in CACHES.items()}, out=buffers)
+        np.testing.assert_allclose(result["y"], reference.run(feeds)["y"], atol=2e-5)
+    key = buffers["present.0.key"]
+    np.testing.assert_array_equal(key[:, :, :6], reference.caches["past_key_values.0.key"])
+    assert np.isnan(key[:, :, 6:]).all() == (form == "compiled")  # in place, nothing else is touched
+
+
+SCATTER = """(float[4, 2] cache, int64[n, 1] at, float[n, 2] x, int64 turns) => (written, y) {
+    written = ScatterND (cache, at, x)  sum = ReduceSum (written)
+    y = Loop (turns, , sum) <body = body (int64 i, bool c, float h) => (c, g) { g = Abs (h) }> }"""
+
+
+def test_a_cancelled_run_restores_what_it_wrote_over():
+    stream = graphs.load(graphs.parse(SCATTER)).stateful({"written": "cache"})
+
+    def write(rows, value, turns=1, **how):
+        x = np.full((len(rows), 2), value, np.float32)
+        return stream.run({"at": np.array(rows)[:, None], "x": x, "turns": turns}, **how)["y"].item()
+
+    assert write([0, 1], 1) == 4
+    with pytest.raises(ingot.TimedOutError):
+        write([1, 1, 2], 100, 2**62, timeout=0.02)
+    assert write([3], 2) == 8
+    with pytest.raises(ingot.ArgumentError, match="can only be reset"):
+        stream.rewind(0)
+    stream.reset()
+    assert write([3], 2) == 4
+
+
+def test_a_stream_runs_on_one_thread_at_a_time():
+    stream = graphs.load(graphs.parse(SCATTER)).stateful({"written": "cache"})
+    errors = []
+
+    class Interfering:
+        def is_set(self):
+            try:
+                stream.reset()
+            except ingot.ArgumentError as error:
+                errors.append(error)
+            return False
+
+    feeds = {"at": np.array([[0]]), "x": np.ones((1, 2), np.float32), "turns": 1}
+    runner = threading.Thread(target=stream.run, args=[feeds], kwargs={"cancel": Interfering()})
+    runner.start()
+    runner.join()
+    assert "the stream is running" in str(errors[0])
+
+
+@pytest.mark.parametrize("names", [("state", "stateN"), ("h", "hn"), ("conv_state", "new_conv_state")])
+def test_recurrent_state_starts_as_zeros_of_the_batch(names):
+    text = "(float[?, 3] x, float[2, ?, 3] {0}) => (y, {1}) {{ {1} = Add ({0}, x)  y = Neg ({1}) }}"
+    stream = graphs.load(graphs.parse(text.format(*names))).stateful()
+    x = graphs.normal(5, 3)
+    for turn in 1, 2, 3:
+        np.testing.assert_allclose(
+            stream.run({"x": x})["y"], np.stack([-turn * x] * 2), rtol=1e-6, strict=True
+        )
+
+
+def test_links_that_cannot_be():
+    model = graphs.load(graphs.parse(SCATTER), jit=False)
+    for links, message in [
+        (None, "no output has a usual name"),
+        ({"written": "nothing"}, "no input 'nothing'"),
+        ({"written": "at"}, "another type or rank"),
+    ]:
+        with pytest.raises(ingot.ArgumentError, match=message):
+            model.stateful(links)
