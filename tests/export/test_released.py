@@ -62,6 +62,12 @@ def test_its_runs_can_be_limited_and_ended(library):
     assert model.run(FEEDS)["count"] == 10
 
 
+def test_a_stream_keeps_its_state_for_it(library):
+    stream = ingot.load_compiled(library).stateful({"count": "turns"})
+    feeds = {name: value for name, value in FEEDS.items() if name != "turns"}
+    assert [list(stream.run(feeds)) for _ in range(2)] == [["y", "both", "list"]] * 2
+
+
 def test_the_command_describes_it(library, cli):
     assert "words" in cli("inspect", library).stdout
 
