@@ -1,4 +1,4 @@
-"""The slow path for values that the extension cannot hand to the library as they are."""
+"""The slow path for values that the extension cannot hand to the C API as they are."""
 
 from typing import Any
 

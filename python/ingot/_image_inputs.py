@@ -87,7 +87,7 @@ def source(image: Image) -> Source:
 
 
 def _numbers(name: str, value: object, count: int, whole: bool = False, positive: bool = False) -> list[Any]:
-    """One number stands for all. To the library zero means its default, so that is what None becomes."""
+    """One number stands for all. To the C API zero means its default, so that is what None becomes."""
     if value is None:
         return [0] * count
     array = np.asarray(value)
@@ -107,7 +107,7 @@ def _resize_fields(resize: int | Sequence[int] | None) -> list[int]:
     return [0, *_numbers("resize", resize, 2, whole=True, positive=True)]
 
 
-def pack_options(
+def pack_image_options(
     *,
     size: int | Sequence[int] | None = None,
     crop: str | Sequence[int] | None = None,
@@ -130,7 +130,7 @@ def pack_options(
     std: float | Sequence[float] | None = None,
     max_pixels: int | None = None,
 ) -> bytes:
-    """The bytes of an ingot_image_options. The library has the defaults, and checks the rest."""
+    """The bytes of an ingot_image_options. The C API has the defaults, and checks the rest."""
     is_named = isinstance(crop, str | None)
     if not is_named and np.asarray(crop).shape != (4,):
         raise ArgumentError(f"image option 'crop': expected (left, top, width, height), got {crop!r}")

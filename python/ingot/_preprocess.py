@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ingot import _native
 from ingot._errors import ArgumentError, Error, FileError, InputError
-from ingot._image_inputs import FORMATS, Frame, Image, pack_options, source
+from ingot._image_inputs import FORMATS, Frame, Image, pack_image_options, source
 
 Preprocess: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -69,7 +69,7 @@ def pack(preprocess: Preprocess) -> Packed:
         raise TypeError(
             f"preprocess must be 'auto', a path or a dict of options, but got {type(preprocess).__name__}"
         )
-    known = [*signature(pack_options).parameters, *_OWN_OPTIONS]
+    known = [*signature(pack_image_options).parameters, *_OWN_OPTIONS]
     if unknown := [name for name in preprocess if name not in known]:
         raise ArgumentError(f"preprocess has no option {unknown[0]!r}; it has {', '.join(sorted(known))}")
     image = dict(preprocess)
@@ -80,7 +80,7 @@ def pack(preprocess: Preprocess) -> Packed:
         if own[name] not in choices:
             raise ArgumentError(f"preprocess option '{name}': expected one of {choices}, got {own[name]!r}")
     return Packed(
-        pack_options(**image),
+        pack_image_options(**image),
         "dtype" in image,
         own["input"],
         0,
@@ -140,7 +140,7 @@ class Images:
         return f"{os.fsdecode(image)!r}: {message}" if isinstance(image, str | os.PathLike) else message
 
     def name_in(self, error: Error) -> Error:
-        """The library knows an image only by its place in the list."""
+        """The C API knows an image only by its place in the list."""
         if found := re.search(r"\(PrepareImages\): image (\d+): (.*)", str(error), re.DOTALL):
             return type(error)(f"image {found[1]}: {self._named(int(found[1]), found[2])}")
         return error

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ingot import _native
 from ingot._device import DeviceTensor
 from ingot._errors import ArgumentError, FileError
-from ingot._image_inputs import Frame, Image, pack_options, source
+from ingot._image_inputs import Frame, Image, pack_image_options, source
 
 __all__ = ["Batch", "Failure", "Frame", "Loader", "Placement", "decode", "find", "place"]
 
@@ -62,7 +62,7 @@ class Placement:
 
 def place(data: Image, *, seed: int = 0, epoch: int = 0, index: int = 0, **options: Any) -> Placement:
     """What decode() would do with the same arguments. It reads only the header."""
-    packed = _native.image_decode(source(data), pack_options(**options), _whole(seed, epoch, index))
+    packed = _native.image_decode(source(data), pack_image_options(**options), _whole(seed, epoch, index))
     return Placement._unpack(_PLACEMENT.unpack(packed))
 
 
@@ -87,7 +87,7 @@ def decode(
     With no size it has the crop's. `seed`, `epoch` and `index` decide a random crop or flip, as in a Loader.
     """
     options |= {"size": size, "crop": crop, "interpolation": interpolation, "exif": exif, "fast": fast}
-    packed = pack_options(dtype=dtype, layout=layout, channels=channels, **options)
+    packed = pack_image_options(dtype=dtype, layout=layout, channels=channels, **options)
     arguments = source(data), packed, _whole(seed, epoch, index)
     sides = Placement._unpack(_PLACEMENT.unpack(_native.image_decode(*arguments))).size
     depth = 1 if channels == "grey" else 3
@@ -187,7 +187,7 @@ class Loader:
         sources = tuple(map(source, self.files))
         try:
             self._loader = _native.loader_create(
-                sources, pack_options(**self._settings), *self._order, *self._work
+                sources, pack_image_options(**self._settings), *self._order, *self._work
             )
         except OverflowError as error:
             raise ArgumentError(f"a loader option is out of range: {error}") from None

@@ -1,4 +1,4 @@
-// Lists, None and arrays of strings, as the library's sequences, optionals and string tensors.
+// Lists, None and arrays of strings, as the C API's sequences, optionals and string tensors.
 #include "dlpack.h"
 
 #include <string.h>

@@ -14,7 +14,7 @@
 
 PyObject *import_member(const char *module, const char *name);
 PyObject *error_class(ingot_status status);   // borrowed
-bool succeeded(ingot_status status);          // raises the library's message if not
+bool succeeded(ingot_status status);          // raises the C API's message if not
 const char *name_from_python(PyObject *name); // lives as long as the string
 PyObject *name_to_python(const char *name);
 

@@ -31,7 +31,7 @@ __attribute__((constructor(101))) static void create_key(void)
     has_key = pthread_key_create(&key, forget) == 0;
 }
 
-// A process has only a thousand keys, and may load the library any number of times.
+// A process has only a thousand keys, and may load Ingot any number of times.
 __attribute__((destructor(101))) static void delete_key(void)
 {
     forget(last_error());

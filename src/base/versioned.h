@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 // Copies a caller's struct, which may be NULL or come from an older or newer header, over the defaults in
-// `known`. A field that is newer than this library must be zero. `initializer` is the macro that the caller
+// `known`. A field that is newer than Ingot must be zero. `initializer` is the macro that the caller
 // should start from, for messages. `known` keeps its own struct_size.
 bool read_versioned(void *known, size_t known_size, const void *given, const char *initializer,
                     struct error *error);

@@ -20,7 +20,7 @@ struct trailer {
 struct entry {
     const char *file;
     struct bytes product;
-    struct library library; // once it has been asked for
+    struct shared_object library; // once it has been asked for
 };
 
 struct item {
@@ -124,13 +124,13 @@ void *cache_find(struct cache *cache, struct arena *keep, const char *name, cons
     struct entry *entry = find_entry(cache, name, source);
     if (entry && !entry->library.handle && !entry->library.problem) {
         const char *folder = cache->folder.path;
-        entry->library = library_load(
+        entry->library = shared_object_load(
             keep, cache->arena, entry->product, XXH3_64bits(entry->product.data, entry->product.size),
             folder ? arena_format(cache->arena, "%s/%s", folder, entry->file) : NULL);
         if (entry->library.problem)
             refuse(cache, entry->file, entry->library.problem);
     }
-    return entry ? library_symbol(entry->library.handle, name) : NULL;
+    return entry ? shared_object_symbol(entry->library.handle, name) : NULL;
 }
 
 // ---- Writing ----

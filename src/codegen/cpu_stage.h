@@ -5,7 +5,7 @@
 #ifndef INGOT_CODEGEN_CPU_STAGE_H
 #define INGOT_CODEGEN_CPU_STAGE_H
 
-#include "codegen/spelling.h"
+#include "codegen/c_printer.h"
 
 enum form {
     FORM_HOISTED, // a scalar, computed before the vector loop

@@ -3,7 +3,7 @@
 #ifndef INGOT_CODEGEN_CPU_TILES_H
 #define INGOT_CODEGEN_CPU_TILES_H
 
-#include "codegen/spelling.h"
+#include "codegen/c_printer.h"
 
 enum { TILE_HEIGHT = 32, TILE_WIDTH = 64, MOST_TILES = 4 };
 

@@ -190,12 +190,12 @@ static void load_batch(struct build *build, const struct batch *batch, const cha
     struct open_file file = file_open(build->tools, path);
     struct bytes contents =
         file.size > MOST_READ_BYTES ? file_map(build->tools, &file) : file_read_all(build->tools, &file);
-    struct library library =
-        library_load(build->arena, build->tools, contents, XXH3_64bits(contents.data, contents.size), path);
+    struct shared_object library = shared_object_load(build->arena, build->tools, contents,
+                                                      XXH3_64bits(contents.data, contents.size), path);
     int found = 0;
     for (int i = 0; i < batch->functions.count; i++) {
         struct function *function = batch->functions.items[i];
-        function->address = (nest_function *)library_symbol(library.handle, function->name);
+        function->address = (nest_function *)shared_object_symbol(library.handle, function->name);
         found += function->address != NULL;
     }
     build->result.compiled += found;

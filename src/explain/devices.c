@@ -31,7 +31,7 @@ static const char *list_devices(struct arena *arena, void *unused)
         if (found->problem)
             add_item(missing, json_pack("{ss so}", "kind", name, "reason", json_text(found->problem)));
     }
-    return spell_json(arena, report, 0);
+    return serialize_json(arena, report, 0);
 }
 
 ingot_status ingot_devices(char **json)

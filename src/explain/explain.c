@@ -312,7 +312,7 @@ static const char *explain_model(struct analysis *analysis, void *argument)
     add_specialisations(work, analysis, &lowered);
     if (lowered.graph)
         add_plan(work, analysis, lowered.graph);
-    return spell_json(work->arena, work->report, 0);
+    return serialize_json(work->arena, work->report, 0);
 }
 
 ingot_status ingot_explain(const char *path, const ingot_options *options, int with_source, char **json)

@@ -90,7 +90,7 @@ static const char *inspect(struct analysis *analysis, void *unused)
     count_graph(arena, report, &onnx->graph);
     set_integer(report, "file_bytes", onnx->file_bytes);
     add_unsupported(add_list(report, "unsupported"), &lowered);
-    return spell_json(arena, report, 0);
+    return serialize_json(arena, report, 0);
 }
 
 ingot_status ingot_inspect(const char *path, const ingot_options *options, char **json)

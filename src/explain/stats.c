@@ -101,7 +101,7 @@ static const char *describe_stats(struct arena *arena, void *argument)
         set_integer(stats, "threads_at_once", pool_threads_at_once(model->pool));
     set_times(stats, &model->compile_times);
     set_placement(arena, stats, model);
-    return spell_json(arena, stats, 0);
+    return serialize_json(arena, stats, 0);
 }
 
 ingot_status ingot_model_stats(const ingot_model *model, char **json)

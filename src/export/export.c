@@ -186,7 +186,7 @@ static struct staged_file *stage(struct arena *arena, const char *path, struct b
 static void save(const struct build *build, struct bytes library, const char *header)
 {
     const struct destination *destination = build->destination;
-    if (!(destination->is_static ? library_is_static(library) : library_is_whole(library)))
+    if (!(destination->is_static ? object_is_archive(library) : shared_object_is_whole(library)))
         throw_error(INGOT_IO_ERROR, "what '%s' made is not a whole library",
                     destination->is_static ? build->folder.archiver : build->folder.compiler);
     struct staged_file *header_file =

@@ -50,7 +50,7 @@ static void on_error(j_common_ptr info)
     }
 }
 
-// After these warnings the library would make pixels up. The others are about harmless quirks.
+// After these warnings libjpeg would make pixels up. The others are about harmless quirks.
 static void on_message(j_common_ptr info, int level)
 {
     int code = info->err->msg_code;
@@ -170,7 +170,7 @@ static void inks_to_rgb(pixel *row, int count)
     }
 }
 
-// Returns the first column that rows will hold. The library takes the cut for the image's edge when it
+// Returns the first column that rows will hold. libjpeg takes the cut for the image's edge when it
 // interpolates chroma, and does not interpolate two samples or fewer, so the cut keeps its distance.
 static int cut_columns(struct jpeg_decompress_struct *info, ingot_box box)
 {
@@ -201,7 +201,7 @@ static void read_jpeg(struct decoder *decoder, const struct image_region *region
     int left = cut_columns(info, box), skipped = box.left - left;
     take_over_scan(decoder->arena, info, (ingot_box){left, box.top, (int)info->output_width, box.height},
                    region->reduction);
-    // To an aligned row the library writes past the cache, and the resize then waits for memory.
+    // To an aligned row libjpeg writes past the cache, and the resize then waits for memory.
     pixel *row = new_pixels(decoder, region, info->output_width + 1) + 1;
     jpeg_skip_scanlines(info, (JDIMENSION)box.top);
     for (int y = 0; y < box.height; y++) {
@@ -213,7 +213,7 @@ static void read_jpeg(struct decoder *decoder, const struct image_region *region
     }
 }
 
-// The library would copy each such segment, and append it to a list in quadratic time.
+// libjpeg would copy each such segment, and append it to a list in quadratic time.
 static boolean on_metadata_segment(j_decompress_ptr info)
 {
     enum { LENGTH_BYTES = 2 };

@@ -13,8 +13,8 @@
 
 enum { CHUNK_BYTES = 16 << 10, MARKER = 0xff };
 
-// How the library's private entropy decoder begins. Many systems lack the header that says so, and it would
-// not speak for the library that is loaded at run time: is_known_library() does.
+// How libjpeg's private entropy decoder begins. Many systems lack the header that says so, and it would
+// not speak for the library that is loaded at run time: is_known_libjpeg() does.
 struct entropy_decoder {
     void (*start)(j_decompress_ptr info);
     boolean (*decode_unit)(j_decompress_ptr info, JBLOCKROW *targets);
@@ -127,7 +127,7 @@ static const struct huffman_table *table_for(struct arena *arena, const struct h
 
 // libjpeg-turbo 2.1 to 3.2. Its notice is all that it tells of itself at run time. Before adding a year, run
 // tests/image/test_jpeg_regions.c with that year's release in LD_PRELOAD.
-static bool is_known_library(const struct jpeg_error_mgr *errors)
+static bool is_known_libjpeg(const struct jpeg_error_mgr *errors)
 {
     if (!errors->jpeg_message_table || errors->last_jpeg_message < JMSG_COPYRIGHT)
         return false;
@@ -146,7 +146,7 @@ static bool has_one_plain_scan(struct jpeg_decompress_struct *info)
 
 bool take_over_scan(struct arena *arena, struct jpeg_decompress_struct *info, ingot_box wanted, int reduction)
 {
-    if (!is_known_library(info->err) || !has_one_plain_scan(info))
+    if (!is_known_libjpeg(info->err) || !has_one_plain_scan(info))
         return false;
     struct scan *scan = NEW(arena, struct scan);
     scan->next = info->src->next_input_byte;

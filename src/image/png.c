@@ -13,7 +13,7 @@ struct png {
     bool has_end;
 };
 
-// Only errno tells a lack of memory from damage, so it is cleared before the library is called.
+// Only errno tells a lack of memory from damage, so it is cleared before libpng is called.
 static void on_error(png_structp reader, png_const_charp text)
 {
     (void)reader;

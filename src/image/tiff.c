@@ -8,7 +8,7 @@
 #include "image/decoder.h"
 
 enum {
-    MESSAGE_BYTES = 1024, // as the library requires
+    MESSAGE_BYTES = 1024, // as libtiff requires
     MOST_SAMPLES = 8,
     USUAL_TILE_PIXELS = 1 << 22 // a tile may be larger than a small image
 };
@@ -22,7 +22,7 @@ struct tiff {
     char problem[MESSAGE_BYTES]; // the first
 };
 
-// ---- The library's view of the file ----
+// ---- libtiff's view of the file ----
 
 static tmsize_t on_read(thandle_t argument, void *target, tmsize_t size)
 {
@@ -88,7 +88,7 @@ static TIFF *open_handle(struct tiff *tiff)
     return handle;
 }
 #else
-// Before 4.5, the library can be kept from printing only for the whole process.
+// Before 4.5, libtiff can be kept from printing only for the whole process.
 static TIFF *open_handle(struct tiff *tiff)
 {
     TIFFSetErrorHandler(NULL);
@@ -97,7 +97,7 @@ static TIFF *open_handle(struct tiff *tiff)
 }
 #endif
 
-// Only errno tells a lack of memory from damage, so it is cleared before the library is called.
+// Only errno tells a lack of memory from damage, so it is cleared before libtiff is called.
 static _Noreturn void refuse(const struct tiff *tiff)
 {
     if (errno == ENOMEM)
@@ -133,7 +133,7 @@ static void check_for_end(const struct tiff *tiff)
     }
 }
 
-// The library multiplies colours by alpha, unless they are said to be so already. Returns whether they were.
+// libtiff multiplies colours by alpha, unless they are said to be so already. Returns whether they were.
 static bool leave_alpha_alone(TIFF *handle)
 {
     uint16_t count = 0, *kinds = NULL, said[MOST_SAMPLES] = {EXTRASAMPLE_ASSOCALPHA};
@@ -158,7 +158,7 @@ static void start_converter(struct tiff *tiff)
 {
     char reason[MESSAGE_BYTES] = "its samples are signed or floating-point";
     unsigned format = short_field(tiff->handle, TIFFTAG_SAMPLEFORMAT);
-    // The library converts these for a display that is not sRGB, which is over ten levels off on average.
+    // libtiff converts these for a display that is not sRGB, which is over ten levels off on average.
     if (short_field(tiff->handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_CIELAB)
         throw_error(INGOT_UNSUPPORTED,
                     "cannot decode this kind of TIFF: its colours are CIELAB; save it as RGB");

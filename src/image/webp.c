@@ -13,7 +13,7 @@ struct webp {
     WebPIterator frame;
 };
 
-// Grows [*start, *start + *length) by a sample of chroma each way, since the library takes a cut for the
+// Grows [*start, *start + *length) by a sample of chroma each way, since libwebp takes a cut for the
 // image's edge when it interpolates, and keeps it inside the frame. It then starts at an even distance.
 static void fit_to_frame(int *start, int *length, int frame_start, int frame_length)
 {

@@ -93,7 +93,7 @@ void add_to_member(json_t *object, const char *key, json_int_t amount)
 }
 
 // json_dumps() of Jansson 2.14 leaves out part of a key if its buffer cannot grow just then.
-const char *spell_json(struct arena *arena, const json_t *value, size_t flags)
+const char *serialize_json(struct arena *arena, const json_t *value, size_t flags)
 {
     flags |= JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9);
     size_t length = json_dumpb(value, NULL, 0, flags);

@@ -25,6 +25,6 @@ void set_members(json_t *object, json_t *members);
 void add_to_member(json_t *object, const char *key, json_int_t amount); // from 0, and at most to INT64_MAX
 
 // In ASCII, and so without a code that a terminal obeys. `flags` are more of those of json_dumps().
-const char *spell_json(struct arena *arena, const json_t *value, size_t flags);
+const char *serialize_json(struct arena *arena, const json_t *value, size_t flags);
 
 #endif

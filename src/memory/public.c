@@ -75,7 +75,7 @@ void ingot_free(void *memory)
     release(memory);
 }
 
-// Also when the library is unloaded.
+// Also when Ingot is unloaded.
 __attribute__((destructor)) void public_drop_spares(void)
 {
     for (int i = 0; i < SPARE_COUNT; i++)

@@ -44,7 +44,7 @@ static const char *description_text(struct arena *arena, const struct onnx_model
     add_declarations(add_list(json, "outputs"), graph->outputs.items, graph->outputs.count);
     if (preparation_of(onnx))
         describe_preparation(scratch, set_member(json, "images", json_object()), preparation_of(onnx));
-    const char *text = spell_json(arena, json, 0);
+    const char *text = serialize_json(arena, json, 0);
     arena_free(scratch);
     return text;
 }

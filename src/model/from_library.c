@@ -7,7 +7,7 @@
 #include <ingot/compiled.h>
 
 #include "base/status.h"
-#include "export/entry_point.h"
+#include "model/entry_point.h"
 #include "model/options.h"
 #include "runtime/containers.h"
 #include "runtime/tensor_checks.h"

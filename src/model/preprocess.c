@@ -62,7 +62,7 @@ static const char *read_and_report(struct arena *arena, void *argument)
     request->onnx = onnx_read_file(arena, request->path);
     request->report = keep_json(arena, json_object());
     if (try_call(report_image_input, request, &error))
-        return spell_json(arena, request->report, 0);
+        return serialize_json(arena, request->report, 0);
     error_context(&error, "'%s'", request->path);
     rethrow(&error);
 }

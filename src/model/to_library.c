@@ -107,7 +107,7 @@ static const char *compile_library(struct analysis *analysis, void *argument)
                   destination->target.name, "kernels", deployment.program->kernel_count, "file_bytes",
                   (json_int_t)deployed.file_bytes, "weight_bytes", (json_int_t)deployed.weight_bytes,
                   "link_with", deployed.link_with, "images", deployment.images);
-    return spell_json(analysis->arena, keep_json(analysis->arena, report), 0);
+    return serialize_json(analysis->arena, keep_json(analysis->arena, report), 0);
 }
 
 ingot_status ingot_compile(const char *path, const ingot_options *options, const char *library,

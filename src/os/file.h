@@ -48,7 +48,7 @@ struct bytes file_or_pipe_read(struct arena *arena, const char *path);
 
 struct bytes file_map(struct arena *arena, const struct open_file *file);
 
-// For the library's own files. Writes the pieces to a new file beside `path`, with a name that ends in
+// For Ingot's own files. Writes the pieces to a new file beside `path`, with a name that ends in
 // ".part", then renames it: a reader sees the old file or all the new. A link at `path` is itself replaced.
 bool file_replace(const char *path, const struct bytes *pieces, int piece_count, struct error *error);
 

@@ -16,20 +16,20 @@ static bool holds(struct bytes file, uint64_t offset, uint64_t size)
     return offset <= file.size && size <= file.size - offset;
 }
 
-bool library_is_static(struct bytes file)
+bool object_is_archive(struct bytes file)
 {
     return holds(file, 0, SARMAG) && memcmp(file.data, ARMAG, SARMAG) == 0;
 }
 
-bool library_is_shared(struct bytes file)
+bool object_is_shared(struct bytes file)
 {
     return holds(file, 0, SELFMAG) && memcmp(file.data, ELFMAG, SELFMAG) == 0;
 }
 
-bool library_is_whole(struct bytes file)
+bool shared_object_is_whole(struct bytes file)
 {
     ElfW(Ehdr) header;
-    if (!holds(file, 0, sizeof header) || !library_is_shared(file))
+    if (!holds(file, 0, sizeof header) || !object_is_shared(file))
         return false;
     memcpy(&header, file.data, sizeof header);
     bool whole = holds(file, header.e_phoff, header.e_phnum * sizeof(ElfW(Phdr))) &&
@@ -69,7 +69,7 @@ static void add_symbols(struct words *defined, struct bytes file, const Elf64_Sh
             ADD_WORDS(defined, names + symbol->st_name);
 }
 
-struct words library_exports(struct arena *arena, struct bytes file)
+struct words shared_object_exports(struct arena *arena, struct bytes file)
 {
     const Elf64_Ehdr *header = TABLE(Elf64_Ehdr, file, 0, 1);
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != THIS_MACHINE)
@@ -77,7 +77,7 @@ struct words library_exports(struct arena *arena, struct bytes file)
                     header->e_machine == EM_AARCH64  ? "aarch64"
                     : header->e_machine == EM_X86_64 ? "x86-64"
                                                      : "another architecture");
-    if (!library_is_whole(file))
+    if (!shared_object_is_whole(file))
         refuse_damage();
     const Elf64_Shdr *sections = TABLE(Elf64_Shdr, file, header->e_shoff, header->e_shnum);
     struct words defined = {.arena = arena};

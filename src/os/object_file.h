@@ -5,14 +5,14 @@
 #include "base/text.h"
 
 // By how it starts.
-bool library_is_static(struct bytes file);
-bool library_is_shared(struct bytes file);
+bool object_is_archive(struct bytes file);
+bool object_is_shared(struct bytes file);
 
 // Whether it is shared, and has all its segments and tables. The loader would map a segment that the file
 // lacks, and the first touch of it would kill the process.
-bool library_is_whole(struct bytes file);
+bool shared_object_is_whole(struct bytes file);
 
 // The symbols that a shared library defines. Throws if it is for another architecture, or is not whole.
-struct words library_exports(struct arena *arena, struct bytes file);
+struct words shared_object_exports(struct arena *arena, struct bytes file);
 
 #endif

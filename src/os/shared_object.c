@@ -14,7 +14,7 @@
 #include "os/fork.h"
 #include "os/object_file.h"
 
-// Asked for a path that it has loaded, the loader gives the same library again, even if the file has been
+// Asked for a path that it has loaded, the loader gives the same object again, even if the file has been
 // replaced since. So the path spells out the identity, as a run of "/" and "./". It also has a slash, so that
 // no search path is used.
 static const char *spell_path(struct arena *arena, const char *path, uint64_t identity)
@@ -42,68 +42,68 @@ static void close_library(void *handle)
     forks_allow();
 }
 
-struct library library_open_installed(struct arena *arena, const char *name)
+struct shared_object shared_object_open_installed(struct arena *arena, const char *name)
 {
     forks_postpone();
     errno = 0;
-    struct library library = {.handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)};
-    library.lacked_memory = !library.handle && errno == ENOMEM;
+    struct shared_object object = {.handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)};
+    object.lacked_memory = !object.handle && errno == ENOMEM;
     forks_allow();
-    if (!library.handle)
-        library.problem = arena_text(arena, dlerror() ?: "out of memory");
-    return library;
+    if (!object.handle)
+        object.problem = arena_text(arena, dlerror() ?: "out of memory");
+    return object;
 }
 
-static struct library open_path(struct arena *keep, struct arena *scratch, const char *path,
-                                uint64_t identity)
+static struct shared_object open_path(struct arena *keep, struct arena *scratch, const char *path,
+                                      uint64_t identity)
 {
     const char *spelled = spell_path(scratch, path, identity);
-    struct library library = library_open_installed(scratch, spelled);
+    struct shared_object object = shared_object_open_installed(scratch, spelled);
     size_t named = strlen(spelled);
-    if (library.handle)
-        arena_defer(keep, close_library, library.handle);
-    else if (strncmp(library.problem, spelled, named) == 0)
-        library.problem += named + strspn(library.problem + named, ": ");
-    return library;
+    if (object.handle)
+        arena_defer(keep, close_library, object.handle);
+    else if (strncmp(object.problem, spelled, named) == 0)
+        object.problem += named + strspn(object.problem + named, ": ");
+    return object;
 }
 
 // Debuggers and stack tracers open a library's path long after its descriptor is closed, and would hang on a
 // pipe that has its number by then. A path through a second descriptor, of the folder, then leads nowhere.
-static struct library open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
-                                      uint64_t identity)
+static struct shared_object open_descriptor(struct arena *keep, struct arena *scratch, int descriptor,
+                                            uint64_t identity)
 {
     struct arena *while_open = child_arena(scratch);
     int folder = file_own(while_open, open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (folder < 0)
-        return (struct library){.problem = arena_format(scratch, "/proc/self/fd: %s", strerror(errno))};
+        return (struct shared_object){.problem = arena_format(scratch, "/proc/self/fd: %s", strerror(errno))};
     const char *path = arena_format(scratch, "/proc/self/fd/%d/%d", folder, descriptor);
-    struct library library = open_path(keep, scratch, path, identity);
+    struct shared_object object = open_path(keep, scratch, path, identity);
     arena_free(while_open);
-    return library;
+    return object;
 }
 
-static struct library load_copy(struct arena *keep, struct arena *scratch, struct bytes contents,
-                                uint64_t identity)
+static struct shared_object load_copy(struct arena *keep, struct arena *scratch, struct bytes contents,
+                                      uint64_t identity)
 {
     struct arena *while_open = child_arena(scratch);
     int copy = file_own(while_open, memfd_create("ingot-kernels", MFD_CLOEXEC));
-    struct library library = {0};
+    struct shared_object object = {0};
     if (copy >= 0 && file_write_all(copy, &contents, 1))
-        library = open_descriptor(keep, scratch, copy, identity);
+        object = open_descriptor(keep, scratch, copy, identity);
     else
-        library.problem = arena_format(scratch, "its copy in memory: %s", strerror(errno));
+        object.problem = arena_format(scratch, "its copy in memory: %s", strerror(errno));
     arena_free(while_open);
-    return library;
+    return object;
 }
 
-struct library library_load(struct arena *keep, struct arena *scratch, struct bytes contents,
-                            uint64_t identity, const char *path)
+struct shared_object shared_object_load(struct arena *keep, struct arena *scratch, struct bytes contents,
+                                        uint64_t identity, const char *path)
 {
-    if (!library_is_whole(contents))
-        return (struct library){.problem = "it is not a whole shared library"};
-    struct library library = load_copy(keep, scratch, contents, identity);
-    if (library.handle || !path || is_rewritten(path))
-        return library;
+    if (!shared_object_is_whole(contents))
+        return (struct shared_object){.problem = "it is not a whole shared library"};
+    struct shared_object object = load_copy(keep, scratch, contents, identity);
+    if (object.handle || !path || is_rewritten(path))
+        return object;
     return open_path(keep, scratch, path, identity);
 }
 
@@ -136,14 +136,15 @@ static bool is_read_only(const struct open_file *file)
            (fstatvfs(file->descriptor, &system) == 0 && system.f_flag & ST_RDONLY);
 }
 
-struct library_file library_file_open(struct arena *arena, const char *path)
+struct shared_file shared_file_open(struct arena *arena, const char *path)
 {
     struct open_file file = file_open(arena, path);
-    return is_read_only(&file) ? (struct library_file){file, false}
-                               : (struct library_file){copy_to_memory(arena, &file), true};
+    return is_read_only(&file) ? (struct shared_file){file, false}
+                               : (struct shared_file){copy_to_memory(arena, &file), true};
 }
 
-struct library library_file_load(struct arena *keep, struct arena *scratch, const struct library_file *file)
+struct shared_object shared_file_load(struct arena *keep, struct arena *scratch,
+                                      const struct shared_file *file)
 {
     const struct open_file *open = &file->open;
     uint64_t identity = open->status.inode ^ open->status.device << 32;
@@ -152,12 +153,12 @@ struct library library_file_load(struct arena *keep, struct arena *scratch, cons
     return open_path(keep, scratch, open->path, identity);
 }
 
-void *library_symbol(void *handle, const char *name)
+void *shared_object_symbol(void *handle, const char *name)
 {
     return handle ? dlsym(handle, name) : NULL;
 }
 
-const char *library_holding(const void *address)
+const char *shared_object_holding(const void *address)
 {
     Dl_info found;
     return dladdr(address, &found) ? found.dli_fname : NULL;

@@ -85,7 +85,7 @@ void refuse_setting(const struct config *config, const char *key, const char *wh
     throw_error(INGOT_UNSUPPORTED,
                 "'%s': \"%s\" is %s, %s; to do without the file, give 'imagenet' as the preprocess, and the "
                 "steps as options",
-                config->path, key, value ? spell_json(config->arena, value, 0) : "absent", why);
+                config->path, key, value ? serialize_json(config->arena, value, 0) : "absent", why);
 }
 
 const json_t *take_value(const struct config *config, const char *key)

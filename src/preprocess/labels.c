@@ -224,7 +224,7 @@ static const char *read_labels(struct arena *arena, void *path)
     json_t *names = add_list(answer, "labels");
     for (int i = 0; i < labels.names.count; i++)
         add_item(names, json_text(labels.names.items[i] ?: ""));
-    return spell_json(arena, answer, 0);
+    return serialize_json(arena, answer, 0);
 }
 
 // A config comes last, since its names may be mere placeholders.

@@ -50,7 +50,7 @@ bool buffers_init(void)
     return has_exit_key;
 }
 
-// A thread that exits after dlclose() must not call into the library.
+// A thread that exits after dlclose() must not call into Ingot.
 __attribute__((destructor)) static void delete_exit_key(void)
 {
     if (has_exit_key)

@@ -1,4 +1,4 @@
-// Recording events from inside the library. Any thread may; none of it locks, fails or throws.
+// Recording events from inside Ingot. Any thread may; none of it locks, fails or throws.
 //
 //     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
 //     ...

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "conformance.h"
-#include "gpu/launch/forms.h"
+#include "gpu/launch/support.h"
 #include "testing.h"
 
 TEST(data_goes_there_and_back)

@@ -26,7 +26,7 @@ enum option_group {
     SHARED_OPTIONS = REPORT_OPTIONS | MODEL_OPTIONS | IMAGE_OPTIONS,
 };
 
-// A switch is an int, as in the library's options. Unless its option has a default, a field that was not
+// A switch is an int, as in the C API's options. Unless its option has a default, a field that was not
 // given is 0 or NULL.
 struct arguments {
     const char *model;

@@ -1,4 +1,4 @@
-// Asks the library which input takes the photos, and says how they will be prepared.
+// Asks the C API which input takes the photos, and says how they will be prepared.
 #include <string.h>
 
 #include "arguments/arguments.h"
@@ -44,7 +44,7 @@ static json_t *input_of_model(struct arguments *arguments, const char *wanted)
     arguments->load.preprocess = &arguments->preprocess;
     char *text = NULL;
     check(ingot_image_input(arguments->model, &arguments->load, &text));
-    return json_from_library(text);
+    return json_from_api(text);
 }
 
 void choose_image_input(struct arguments *arguments)

@@ -139,7 +139,7 @@ static void add_dim(const struct option_row *row, struct arguments *arguments, c
     arguments->dims[arguments->load.dim_count++] = (ingot_dim_size){value, size};
 }
 
-// A number, a bool or a list of them. The library converts it to the input's type. Its type is undefined for
+// A number, a bool or a list of them. The C API converts it to the input's type. Its type is undefined for
 // any other value.
 static ingot_tensor constant_from_json(json_t *value)
 {
@@ -181,7 +181,7 @@ static void add_pin(const struct option_row *row, struct arguments *arguments, c
     arguments->pins[arguments->load.pin_count++] = (ingot_pin){value, device};
 }
 
-// ---- Images. The library lays these over the config's preparation. ----
+// ---- Images. The C API lays these over the config's preparation. ----
 
 // Up to `most` of them, each perhaps a fraction such as 1/255. Returns their count, or 0 for any other text.
 static int parse_numbers(const char *text, double *numbers, int most)

@@ -80,7 +80,7 @@ void check_command(const struct arguments *arguments)
     char *text = NULL;
     check(ingot_check(arguments->model, &arguments->load, session->inputs, session->input_count,
                       arguments->tolerance, &text));
-    json_t *verdict = json_from_library(text);
+    json_t *verdict = json_from_api(text);
     bool has_passed = json_is_true(json_object_get(verdict, "passed"));
     print_report(verdict, arguments->json, print_verdict);
     if (!has_passed)

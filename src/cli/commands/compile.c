@@ -18,5 +18,5 @@ void compile_command(const struct arguments *arguments)
         stop(EXIT_BAD_USAGE, "'ingot compile' needs -o NAME.so or -o NAME.a");
     char *text = NULL;
     check(ingot_compile(arguments->model, &arguments->load, arguments->output, &arguments->library, &text));
-    print_report(json_from_library(text), arguments->json, print_library);
+    print_report(json_from_api(text), arguments->json, print_library);
 }

@@ -22,5 +22,5 @@ void devices_command(const struct arguments *arguments)
 {
     char *text = NULL;
     check(ingot_devices(&text));
-    print_report(json_from_library(text), arguments->json, print_devices);
+    print_report(json_from_api(text), arguments->json, print_devices);
 }

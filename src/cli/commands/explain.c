@@ -147,7 +147,7 @@ void explain_command(const struct arguments *arguments)
 {
     char *text = NULL;
     check(ingot_explain(arguments->model, &arguments->load, arguments->source, &text));
-    print_report(json_from_library(text), arguments->json, print_plan);
+    print_report(json_from_api(text), arguments->json, print_plan);
     if (arguments->time_passes)
         report_time_of_load(arguments->model, &arguments->load);
 }

@@ -20,7 +20,7 @@ static json_t *profile_runs(const struct session *session, size_t *runs)
     char *text = NULL;
     check(ingot_profile_json(profile, &options, &text));
     ingot_profile_free(profile);
-    return json_from_library(text);
+    return json_from_api(text);
 }
 
 // The seconds that each kernel takes in a run, by its id, for free().

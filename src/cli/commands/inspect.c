@@ -67,5 +67,5 @@ void inspect_command(const struct arguments *arguments)
     }
     char *text = NULL;
     check(ingot_inspect(arguments->model, &arguments->load, &text));
-    print_report(json_from_library(text), arguments->json, print_model);
+    print_report(json_from_api(text), arguments->json, print_model);
 }

@@ -39,7 +39,7 @@ void profile_command(const struct arguments *arguments)
     char *text = NULL;
     if (arguments->json) {
         check(ingot_profile_json(profile, NULL, &text));
-        json_object_update_new(report, json_from_library(text));
+        json_object_update_new(report, json_from_api(text));
         print_report(report, true, NULL);
     } else {
         ingot_report_options options = INGOT_REPORT_OPTIONS_INIT;

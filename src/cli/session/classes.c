@@ -16,7 +16,7 @@ struct ranking ranking_choose(const struct arguments *arguments)
         check(ingot_labels_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &text));
     else if (ranking.top && ingot_labels_find(arguments->model, &text) != INGOT_OK)
         note("the classes get no names: %s", ingot_error_message());
-    json_auto_t *found = text ? json_from_library(text) : NULL;
+    json_auto_t *found = text ? json_from_api(text) : NULL;
     if (*text_at(found, "file")) {
         ranking.labels = json_incref(json_object_get(found, "labels"));
         ranking.file = format_text("%s", text_at(found, "file"));

@@ -125,7 +125,7 @@ static void set_input_files(struct session *session)
         if (is_given(session, i, inputs[i].name))
             stop(EXIT_BAD_USAGE, "input '%s' is given twice", inputs[i].name);
         if (ingot_set_input(session->context, inputs[i].name, &inputs[i].tensor) != INGOT_OK)
-            stop_with_library_message(EXIT_BAD_DATA, session->paths[i]);
+            stop_with_api_message(EXIT_BAD_DATA, session->paths[i]);
     }
 }
 
@@ -139,7 +139,7 @@ static ingot_status run_first(struct session *session)
     return status;
 }
 
-// The library knows a photo only by its place in the list.
+// The C API knows a photo only by its place in the list.
 static void run_files(struct session *session)
 {
     static const char mark[] = "(PrepareImages): image ";
@@ -168,8 +168,8 @@ static void run_seeded(struct session *session)
             status = run_first(session);
     }
     if (status == INGOT_BAD_INPUT)
-        stop_with_library_message(EXIT_BAD_DATA,
-                                  "the model refuses seeded inputs, so give it files, --dim or --const");
+        stop_with_api_message(EXIT_BAD_DATA,
+                              "the model refuses seeded inputs, so give it files, --dim or --const");
     check(status);
     note_seeded_inputs(session->model, session->inputs);
 }

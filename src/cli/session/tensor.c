@@ -1,4 +1,4 @@
-// Finds a tensor's elements, which the library converts.
+// Finds a tensor's elements, which the C API converts.
 #include "session/tensor.h"
 
 #include <inttypes.h>

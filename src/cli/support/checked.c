@@ -1,4 +1,4 @@
-// Stops at a failed call of the library, a failed allocation or a bad number.
+// Stops at a failed call of the C API, a failed allocation or a bad number.
 #include "support/checked.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 void check(ingot_status status)
 {
     if (status != INGOT_OK)
-        stop_with_library_message(status == INGOT_BAD_ARGUMENT ? EXIT_BAD_USAGE : EXIT_BAD_DATA, NULL);
+        stop_with_api_message(status == INGOT_BAD_ARGUMENT ? EXIT_BAD_USAGE : EXIT_BAD_DATA, NULL);
 }
 
 void free_pointer(void *address)

@@ -10,7 +10,7 @@
 #define AUTO_FREE __attribute__((cleanup(free_pointer)))
 void free_pointer(void *address);
 
-// Stops with the library's message unless the status is INGOT_OK.
+// Stops with the C API's message unless the status is INGOT_OK.
 void check(ingot_status status);
 
 // These stop when memory runs out.

@@ -13,13 +13,13 @@ json_t *json_from_text(const char *text)
     return string;
 }
 
-json_t *json_from_library(char *text)
+json_t *json_from_api(char *text)
 {
     json_error_t error;
     json_t *value = json_loads(text, JSON_ALLOW_NUL, &error);
     ingot_free(text);
     if (!value)
-        stop(EXIT_BAD_DATA, "cannot read the library's report: %s", error.text);
+        stop(EXIT_BAD_DATA, "cannot read the C API's report: %s", error.text);
     return value;
 }
 

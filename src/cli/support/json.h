@@ -1,11 +1,11 @@
-// JSON, in which the library hands over its reports and the commands gather theirs.
+// JSON, in which the C API hands over its reports and the commands gather theirs.
 #ifndef INGOT_CLI_SUPPORT_JSON_H
 #define INGOT_CLI_SUPPORT_JSON_H
 
 #include "support/checked.h"
 
 json_t *json_from_text(const char *text); // as it is if that is UTF-8, and otherwise escaped
-json_t *json_from_library(char *text);    // parses it and frees it
+json_t *json_from_api(char *text);        // parses it and frees it
 
 void put_member(json_t *object, const char *key, json_t *value); // takes it over; the key may be any text
 

@@ -22,7 +22,7 @@ json_t *model_stats(const ingot_model *model)
 {
     char *text = NULL;
     check(ingot_model_stats(model, &text));
-    return json_from_library(text);
+    return json_from_api(text);
 }
 
 json_t *described_images(const ingot_model *model)

@@ -206,7 +206,7 @@ void stop_unreadable(const char *path)
     stop(EXIT_BAD_DATA, "cannot read '%s': %s", path, strerror(errno));
 }
 
-void stop_with_library_message(int exit_status, const char *context)
+void stop_with_api_message(int exit_status, const char *context)
 {
     begin_note("ingot: ");
     if (context) {

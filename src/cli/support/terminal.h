@@ -24,7 +24,7 @@ void terminal_finish(void); // stops if anything could not be written to standar
 void print(const char *format, ...) PRINTF_LIKE(1);
 void print_line(const char *format, ...) PRINTF_LIKE(1);
 void end_line(void);
-void print_lines(const char *text);    // one of the library's reports, whose newlines are its own
+void print_lines(const char *text);    // one of the C API's reports, whose newlines are its own
 void print_own_text(const char *text); // a literal of this program's, which alone is not escaped
 const char *plural(size_t count);
 
@@ -35,8 +35,8 @@ void note_line(const char *format, ...) PRINTF_LIKE(1); // one that does not
 _Noreturn void stop(int exit_status, const char *format, ...) PRINTF_LIKE(2);
 _Noreturn void stop_unreadable(const char *path); // with the reason from errno
 
-// With the library's last message, which may take several lines, after the context if that is not NULL.
-_Noreturn void stop_with_library_message(int exit_status, const char *context);
+// With the C API's last message, which may take several lines, after the context if that is not NULL.
+_Noreturn void stop_with_api_message(int exit_status, const char *context);
 
 // A line that stays until the next of these calls or a note. Standard error must be a terminal.
 void show_status(const char *text);

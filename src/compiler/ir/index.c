@@ -170,7 +170,7 @@ void store_base(struct value *value, const char *why)
         base->stored = why;
 }
 
-bool value_is_spread(struct value *view, int64_t count)
+bool value_is_large_broadcast(struct value *view, int64_t count)
 {
     return count > SMALL_CONSTANT && count > shape_fixed_count(&value_base(view)->shape);
 }

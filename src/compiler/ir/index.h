@@ -56,7 +56,7 @@ void store_base(struct value *value, const char *why); // unless it is in memory
 
 // Of a view of a constant: whether `count` of its elements are many, and more than the constant holds. A copy
 // of those, such as packed weights, could be far larger than the model.
-bool value_is_spread(struct value *view, int64_t count);
+bool value_is_large_broadcast(struct value *view, int64_t count);
 
 // Describes `value`, broadcast to `shape`, as strides into its base. False if no strides can.
 bool value_as_strided(struct module *module, struct value *value, const struct shape *shape,

@@ -17,9 +17,9 @@
     X(conv_transpose) \
     X(cumulative) \
     X(einsum) \
-    X(fused) \
+    X(fused_microsoft) \
     X(gather) \
-    X(grams) \
+    X(ngrams) \
     X(group_query_attention) \
     X(image) \
     X(loop) \

@@ -36,7 +36,7 @@ static bool find_matrix(struct builder *b, const struct node *node, struct float
                                      .depth = dim_value(viewed->shape.dims[!columns]),
                                      .column_stride = dim_value(view.strides[columns]),
                                      .depth_stride = dim_value(view.strides[!columns])};
-    return !value_is_spread(viewed, matrix->columns * matrix->depth);
+    return !value_is_large_broadcast(viewed, matrix->columns * matrix->depth);
 }
 
 static bool round_matrix(const struct float_weights *matrix, int8_t *bytes, float *scales)

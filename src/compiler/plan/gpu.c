@@ -2,7 +2,7 @@
 // transfers.
 #include "compiler/plan/planner.h"
 #include "compiler/upload.h"
-#include "gpu/launch/forms.h"
+#include "gpu/launch/support.h"
 
 // NONE until it has been uploaded to the planner's placement.
 static int *upload_number(struct planner *planner, struct digest digest)

@@ -42,7 +42,7 @@ static bool view_first_part(struct module *module, const struct node *node, stru
         return view_weights(module, node->inputs[1], view);
     bool carries_scale = node->input_count > 2 && !node_is_integer(node);
     return view_matrix(module, node->inputs[1], view) &&
-           (carries_scale || !value_is_spread(node->inputs[1], view->sizes[0] * view->sizes[1]));
+           (carries_scale || !value_is_large_broadcast(node->inputs[1], view->sizes[0] * view->sizes[1]));
 }
 
 static void digest_view(struct digest *digest, const struct weight_view *view)

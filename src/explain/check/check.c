@@ -352,7 +352,7 @@ static const char *check_model(struct analysis *analysis, void *argument)
     onnx_names outputs = list_outputs(checker);
     if (analysis->options.precision != INGOT_PRECISION_EXACT)
         report_loss(checker, outputs.items, outputs.count, losses);
-    return spell_json(analysis->arena, report, 0);
+    return serialize_json(analysis->arena, report, 0);
 }
 
 ingot_status ingot_check(const char *path, const ingot_options *options, const ingot_named_tensor *inputs,

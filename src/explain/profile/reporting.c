@@ -26,7 +26,7 @@ static const char *make_tables(struct arena *arena, void *argument)
     if (options.rows < 0)
         throw_error(INGOT_BAD_ARGUMENT, "`rows` is %d; it must not be negative", options.rows);
     json_t *tables = profile_tables(arena, request->profile, !options.no_ceilings);
-    return request->as_json ? spell_json(arena, tables, 0)
+    return request->as_json ? serialize_json(arena, tables, 0)
                             : profile_text(arena, tables, options.rows ?: DEFAULT_ROWS);
 }
 

@@ -33,7 +33,7 @@ struct timeline {
 
 static const char *spell(struct timeline *timeline, const json_t *value, size_t flags)
 {
-    const char *text = spell_json(timeline->arena, value, flags | JSON_COMPACT);
+    const char *text = serialize_json(timeline->arena, value, flags | JSON_COMPACT);
     // Perfetto 52 refuses the whole file if a string ends in an escaped backslash.
     struct text spelled = {.arena = timeline->arena};
     for (const char *pair; (pair = strstr(text, "\\\\")); text = pair + 2)

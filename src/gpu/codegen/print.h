@@ -2,7 +2,7 @@
 #ifndef INGOT_GPU_CODEGEN_PRINT_H
 #define INGOT_GPU_CODEGEN_PRINT_H
 
-#include "codegen/spelling.h"
+#include "codegen/c_printer.h"
 #include "gpu/launch/code.h"
 
 // The kernels that one struct gpu_code holds. They have the same parameters.

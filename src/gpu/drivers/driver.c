@@ -10,13 +10,13 @@ const char *driver_load(struct arena *arena, const char *const *files, const cha
 {
     const char *problem = NULL;
     for (; *files; files++) {
-        struct library library = library_open_installed(arena, *files);
+        struct shared_object library = shared_object_open_installed(arena, *files);
         if (!library.handle) {
             problem = problem ?: library.problem;
             continue;
         }
         for (size_t i = 0; names[i]; i++) {
-            void *function = library_symbol(library.handle, names[i]);
+            void *function = shared_object_symbol(library.handle, names[i]);
             if (!function)
                 return arena_format(arena, "%s is too old: it lacks %s", *files, names[i]);
             memcpy((char *)pointers + i * sizeof function, &function, sizeof function);

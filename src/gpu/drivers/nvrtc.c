@@ -26,10 +26,10 @@ static const char *const *list_files(struct arena *arena, int driver_major)
 // NVRTC opens its other half by name when it first compiles, and the toolkit's does not look beside itself.
 static void open_builtins(struct arena *arena, const struct nvrtc *nvrtc)
 {
-    const char *path = library_holding((void *)nvrtc->api.nvrtcVersion);
+    const char *path = shared_object_holding((void *)nvrtc->api.nvrtcVersion);
     if (path)
-        library_open_installed(arena, arena_format(arena, "%s/libnvrtc-builtins.so.%d.%d",
-                                                   folder_of(arena, path), nvrtc->major, nvrtc->minor));
+        shared_object_open_installed(arena, arena_format(arena, "%s/libnvrtc-builtins.so.%d.%d",
+                                                         folder_of(arena, path), nvrtc->major, nvrtc->minor));
 }
 
 const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char **problem)

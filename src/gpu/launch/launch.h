@@ -2,8 +2,8 @@
 #ifndef INGOT_GPU_LAUNCH_LAUNCH_H
 #define INGOT_GPU_LAUNCH_LAUNCH_H
 
-#include "gpu/launch/forms.h"
 #include "gpu/launch/stream.h"
+#include "gpu/launch/support.h"
 
 struct gpu_code; // from gpu_build()
 

@@ -10,7 +10,7 @@ static const struct node *with_constant_weights(const struct value *value)
     const struct node *node = sole_use_of(value, OP_CONV) ? value->producer : sole_use_of(value, OP_MATMUL);
     if (!node || node_is_integer(node) || !node->inputs[1]->foldable ||
         !value_is_constant(value_base(node->inputs[1])) ||
-        value_is_spread(node->inputs[1], shape_fixed_count(&node->inputs[1]->shape)))
+        value_is_large_broadcast(node->inputs[1], shape_fixed_count(&node->inputs[1]->shape)))
         return NULL;
     return node->op == OP_CONV || node->inputs[1]->shape.rank == 2 ? node : NULL;
 }

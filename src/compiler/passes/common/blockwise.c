@@ -17,7 +17,7 @@ static bool is_stored(struct builder *b, struct value *x)
 {
     struct strided view;
     return value_as_strided(b->module, x, &x->shape, &view) && value_is_constant(view.base) &&
-           !value_is_spread(x, shape_fixed_count(&x->shape));
+           !value_is_large_broadcast(x, shape_fixed_count(&x->shape));
 }
 
 // As [blocks, columns], or NULL if it varies within a block.

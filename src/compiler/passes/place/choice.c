@@ -1,7 +1,7 @@
 // Chooses where a node runs, which is also where its operands and results live.
 #include "compiler/passes/common/images.h"
 #include "compiler/passes/place/placer.h"
-#include "gpu/launch/forms.h"
+#include "gpu/launch/support.h"
 
 static int pin_of_source(const struct module *module, int source)
 {

@@ -1,5 +1,5 @@
 // Says what a GPU can run, and packs weights for it.
-#include "gpu/launch/forms.h"
+#include "gpu/launch/support.h"
 
 #include <string.h>
 

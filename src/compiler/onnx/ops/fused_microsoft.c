@@ -102,4 +102,4 @@ static const struct operator_row operators[] = {
     {MICROSOFT, "SkipLayerNormalization", 1, 1, lower_skip_layer_normalization, CENTERED},
     {MICROSOFT, "SkipSimplifiedLayerNormalization", 1, 1, lower_skip_layer_normalization, SIMPLIFIED},
 };
-FAMILY(fused, operators);
+FAMILY(fused_microsoft, operators);

@@ -1,5 +1,5 @@
 // Spells amounts, constants and ops.
-#include "codegen/spelling.h"
+#include "codegen/c_printer.h"
 
 #include <inttypes.h>
 #include <math.h>

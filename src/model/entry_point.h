@@ -1,6 +1,6 @@
 // Opens a shared library that `ingot compile` wrote.
-#ifndef INGOT_EXPORT_ENTRY_POINT_H
-#define INGOT_EXPORT_ENTRY_POINT_H
+#ifndef INGOT_MODEL_ENTRY_POINT_H
+#define INGOT_MODEL_ENTRY_POINT_H
 
 #include <ingot/controls.h>
 #include <ingot/entry.h>

@@ -1,5 +1,5 @@
 // Finds a library's entry point in its file, and then loads it.
-#include "export/entry_point.h"
+#include "model/entry_point.h"
 
 #include <string.h>
 
@@ -10,12 +10,12 @@ static const char entry_suffix[] = "_ingot_entry";
 
 static const char *find_entry(struct arena *arena, struct bytes file)
 {
-    if (library_is_static(file))
+    if (object_is_archive(file))
         throw_error(INGOT_BAD_MODEL, "it is a static library, which is for linking into a program");
-    if (!library_is_shared(file))
+    if (!object_is_shared(file))
         throw_error(INGOT_BAD_MODEL,
                     "it is not a shared library; an ONNX model is opened by ingot.load() or ingot_load()");
-    struct words symbols = library_exports(arena, file);
+    struct words symbols = shared_object_exports(arena, file);
     const char *found = NULL;
     for (int i = 0; i < symbols.list.count; i++) {
         const char *name = symbols.list.items[i];
@@ -34,10 +34,10 @@ static const char *find_entry(struct arena *arena, struct bytes file)
 const ingot_entry_v1 *open_entry_point(struct arena *keep, struct arena *scratch, const char *path,
                                        const ingot_entry_v2 **controls, const ingot_entry_v3 **streams)
 {
-    struct library_file file = library_file_open(scratch, path);
+    struct shared_file file = shared_file_open(scratch, path);
     const char *name = find_entry(scratch, file_map(scratch, &file.open));
-    struct library library = library_file_load(keep, scratch, &file);
-    ingot_entry_point *entry_point = (ingot_entry_point *)library_symbol(library.handle, name);
+    struct shared_object library = shared_file_load(keep, scratch, &file);
+    ingot_entry_point *entry_point = (ingot_entry_point *)shared_object_symbol(library.handle, name);
     if (!entry_point)
         throw_error(library.lacked_memory ? INGOT_NO_MEMORY : INGOT_BAD_MODEL, "it cannot be loaded: %s",
                     library.problem ?: "its entry point is NULL");

@@ -1,8 +1,8 @@
 // How a nest's pieces are written in a C-like language, whatever the schedule. The names are the prelude's.
 //
 // A printed function has dims in d0, d1, ..., buffers in b0, b1, ... and loop positions in p0, p1, ...
-#ifndef INGOT_CODEGEN_SPELLING_H
-#define INGOT_CODEGEN_SPELLING_H
+#ifndef INGOT_CODEGEN_C_PRINTER_H
+#define INGOT_CODEGEN_C_PRINTER_H
 
 #include "base/text.h"
 #include "kernels/fused/nest.h"

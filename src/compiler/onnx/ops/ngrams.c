@@ -81,4 +81,4 @@ static void lower_tf_idf(struct lowering *op)
 static const struct operator_row operators[] = {
     {STANDARD, "TfIdfVectorizer", 9, NEWEST, lower_tf_idf, 0},
 };
-FAMILY(grams, operators);
+FAMILY(ngrams, operators);

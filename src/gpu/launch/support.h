@@ -2,8 +2,8 @@
 //
 // Every map, row, matmul, convolution and pooling has one, with its epilogue, if the device takes the types
 // in it. Chains, gates and built-in kernels have none. Operands have the layouts that the CPU's kernels take.
-#ifndef INGOT_GPU_LAUNCH_FORMS_H
-#define INGOT_GPU_LAUNCH_FORMS_H
+#ifndef INGOT_GPU_LAUNCH_SUPPORT_H
+#define INGOT_GPU_LAUNCH_SUPPORT_H
 
 #include "runtime/device.h"
 #include "runtime/program.h"
