@@ -45,7 +45,7 @@ def test_a_wrong_engine_fails_the_race(arguments, capsys, monkeypatch):
     assert "FAILED: ingot-loop: cosine distance" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("engine", ["ingot-loop"])
+@pytest.mark.parametrize("engine", ["ingot-loop", "ingot-stream"])
 @pytest.mark.parametrize(("read", "new", "period"), [(300, 1, STEPS), (0, 8, 1)])
 def test_timed_runs_come_back_to_the_same_context(make_job, engine, read, new, period):
     session = DECODER_ENGINES[engine](make_job(read=read, new=new))
