@@ -121,6 +121,12 @@ typedef struct ingot_options {
     ingot_poll *poll;
     void *poll_argument;
     ingot_precision precision; // other than exact, only on the CPU and without no_optimize
+    // These replace the graph's initializers of their names, and have their types and shapes. The model keeps
+    // a copy.
+    const ingot_named_tensor *initializers;
+    size_t initializer_count;
+    const char *data_folder;  // that holds the external data, in place of the model's own folder
+    int ignore_unknown_names; // pass over the dims and initializers that the model lacks
 } ingot_options;
 
 #define INGOT_OPTIONS_INIT INGOT_SIZED_INIT(ingot_options)

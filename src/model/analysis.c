@@ -26,7 +26,8 @@ static void read_and_work(void *argument)
         throw_error(INGOT_BAD_ARGUMENT, "the model's path is NULL");
     analysis->options = copy_options(arena, job->given);
     set_poll(&analysis->options);
-    analysis->as_read = onnx_read_file(arena, analysis->path);
+    analysis->as_read =
+        onnx_read(arena, (struct onnx_source){.path = analysis->path, .options = &analysis->options});
     choose_preparation(arena, analysis->as_read, analysis->path, &analysis->options);
     analysis->compilation =
         (struct compilation){.scratch = arena,

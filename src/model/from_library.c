@@ -32,7 +32,7 @@ static void check_options(const ingot_options *options)
         throw_error(INGOT_UNSUPPORTED, "a library runs on the CPU, not on '%s'", options->device);
     if (options->no_optimize || options->no_jit || options->no_cache_hints || options->dim_count ||
         options->constant_count || options->output_count || options->preprocess || options->pin_count ||
-        options->precision)
+        options->precision || options->initializer_count || options->data_folder)
         throw_error(
             INGOT_BAD_ARGUMENT,
             "only the threads and max_run_bytes can be chosen now; other options are for `ingot compile`");

@@ -13,7 +13,7 @@
 
 struct load {
     ingot_model *model;
-    struct model_source source;
+    struct onnx_source source;
     struct model_edit edit;
     const ingot_options *options;
     struct arena scratch, log_arena;
@@ -54,11 +54,8 @@ static void note_workspace(ingot_model *model, const struct program *program)
 
 static const struct onnx_model *read_source(struct arena *arena, struct load *load)
 {
-    const struct model_source *source = &load->source;
-    const struct onnx_model *onnx = source->path ? onnx_read_file(arena, source->path)
-                                    : source->files
-                                        ? onnx_read_files(arena, source->files, source->file_count)
-                                        : onnx_read_bytes(arena, source->bytes.data, source->bytes.size);
+    load->source.options = &load->model->options;
+    const struct onnx_model *onnx = onnx_read(arena, load->source);
     load->was_read = true;
     choose_preparation(&load->model->arena, onnx, load->source.path, &load->model->options);
     onnx = add_preprocess(arena, onnx, &load->model->options);
@@ -100,7 +97,7 @@ static void keep_weights(const struct load *load, struct arena *arena)
     const ingot_model *model = load->model;
     if (load->source.bytes.data || (load->source.path && model->onnx->stored_bytes <= SMALL_MODEL_BYTES))
         copy_stored(arena, model->onnx, model->pool);
-    else if (load->source.path)
+    else if (load->source.path || model->options.data_folder)
         (model->main ? checksum_stored : read_stored_ahead)(arena, model->onnx, model->pool);
 }
 
@@ -137,7 +134,7 @@ static void build_model(void *argument)
     count_compilation(model, program ? &model->main->compiled : NULL, log, &load->log_arena);
 }
 
-ingot_status load_edited(struct model_source source, const ingot_options *options, struct model_edit edit,
+ingot_status load_edited(struct onnx_source source, const ingot_options *options, struct model_edit edit,
                          ingot_model **model)
 {
     if (!model)
@@ -164,26 +161,26 @@ ingot_status load_edited(struct model_source source, const ingot_options *option
     return api_fail(&error);
 }
 
-static ingot_status load_model(struct model_source source, const ingot_options *options, ingot_model **model)
+static ingot_status load_model(struct onnx_source source, const ingot_options *options, ingot_model **model)
 {
     return load_edited(source, options, (struct model_edit){0}, model);
 }
 
 ingot_status ingot_load(const char *path, const ingot_options *options, ingot_model **model)
 {
-    return load_model((struct model_source){.path = path}, options, model);
+    return load_model((struct onnx_source){.path = path}, options, model);
 }
 
 ingot_status ingot_load_bytes(const void *bytes, size_t size, const ingot_options *options,
                               ingot_model **model)
 {
-    return load_model((struct model_source){.bytes = {size ? bytes : "", size}}, options, model);
+    return load_model((struct onnx_source){.bytes = {size ? bytes : "", size}}, options, model);
 }
 
 ingot_status ingot_load_files(const ingot_file *files, size_t count, const ingot_options *options,
                               ingot_model **model)
 {
-    return load_model((struct model_source){.files = count ? files : NULL, .file_count = count}, options,
+    return load_model((struct onnx_source){.files = count ? files : NULL, .file_count = count}, options,
                       model);
 }
 

@@ -21,14 +21,6 @@ struct variant {
     atomic_int references;
 };
 
-// One of a path, bytes, and files in memory, whose bytes outlive the model.
-struct model_source {
-    const char *path;
-    struct bytes bytes;
-    const ingot_file *files;
-    size_t file_count;
-};
-
 // A change that is made to the ONNX model once it is read. The argument must outlive the model.
 struct model_edit {
     const struct onnx_model *(*apply)(struct arena *arena, const struct onnx_model *onnx,
@@ -67,7 +59,7 @@ struct ingot_model {
     struct compile_times compile_times;
 };
 
-ingot_status load_edited(struct model_source source, const ingot_options *options, struct model_edit edit,
+ingot_status load_edited(struct onnx_source source, const ingot_options *options, struct model_edit edit,
                          ingot_model **model);
 
 // Nobody holds the lock for long, and no child is forked meanwhile.

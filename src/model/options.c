@@ -55,6 +55,20 @@ static void *copy_array(struct arena *arena, const void *items, size_t count, si
     return count ? memcpy(copy, items, count * size) : copy;
 }
 
+static const ingot_named_tensor *copy_tensors(struct arena *arena, const ingot_named_tensor *given,
+                                              size_t count, const char *what)
+{
+    ingot_named_tensor *tensors = copy_array(arena, given, count, sizeof *tensors);
+    for (size_t i = 0; i < count; i++) {
+        struct error error = {0};
+        tensors[i].name = copy_name(arena, tensors[i].name);
+        if (!check_tensor(&tensors[i].tensor, what, tensors[i].name, &(size_t){0}, &error))
+            rethrow(&error);
+        tensors[i].tensor = copy_tensor(arena, &tensors[i].tensor, true);
+    }
+    return tensors;
+}
+
 static void check_precision(const ingot_options *options)
 {
     if ((unsigned)options->precision > INGOT_PRECISION_BFLOAT16)
@@ -81,19 +95,12 @@ ingot_options copy_options(struct arena *arena, const ingot_options *options)
     const char **outputs = copy_array(arena, copy.outputs, copy.output_count, sizeof *outputs);
     for (size_t i = 0; i < copy.output_count; i++)
         outputs[i] = copy_name(arena, outputs[i]);
-    ingot_named_tensor *constants = copy_array(arena, copy.constants, copy.constant_count, sizeof *constants);
-    for (size_t i = 0; i < copy.constant_count; i++) {
-        struct error error = {0};
-        size_t bytes;
-        constants[i].name = copy_name(arena, constants[i].name);
-        if (!check_tensor(&constants[i].tensor, "constant", constants[i].name, &bytes, &error))
-            rethrow(&error);
-        constants[i].tensor = copy_tensor(arena, &constants[i].tensor, true);
-    }
+    copy.constants = copy_tensors(arena, copy.constants, copy.constant_count, "constant");
+    copy.initializers = copy_tensors(arena, copy.initializers, copy.initializer_count, "initializer");
+    copy.data_folder = copy.data_folder && *copy.data_folder ? copy_name(arena, copy.data_folder) : NULL;
     copy.preprocess = copy_preprocess(arena, copy.preprocess);
     copy.dims = dims;
     copy.outputs = outputs;
-    copy.constants = constants;
     return copy;
 }
 
@@ -101,6 +108,7 @@ struct lower_options lower_options_of(const ingot_options *options)
 {
     return (struct lower_options){.dims = options->dims,
                                   .dim_count = options->dim_count,
+                                  .ignore_unknown_dims = options->ignore_unknown_names,
                                   .constants = options->constants,
                                   .constant_count = options->constant_count,
                                   .outputs = options->outputs,

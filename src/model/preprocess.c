@@ -59,7 +59,7 @@ static const char *read_and_report(struct arena *arena, void *argument)
     struct error error = {0};
     request->arena = arena;
     request->options = copy_options(arena, request->given);
-    request->onnx = onnx_read_file(arena, request->path);
+    request->onnx = onnx_read(arena, (struct onnx_source){.path = request->path});
     request->report = keep_json(arena, json_object());
     if (try_call(report_image_input, request, &error))
         return serialize_json(arena, request->report, 0);

@@ -59,7 +59,8 @@ static void check_dim_options(struct entry *entry)
     }
     for (size_t i = 0; i < entry->options->dim_count; i++) {
         const ingot_dim_size *dim = &entry->options->dims[i];
-        require_known(entry->arena, "symbolic input dim", dim->name, &known);
+        if (!entry->options->ignore_unknown_dims)
+            require_known(entry->arena, "symbolic input dim", dim->name, &known);
         if (dim->size < 0 || dim->size > MAX_ELEMENTS)
             throw_error(INGOT_BAD_ARGUMENT, "dim '%s' cannot have the size %" PRId64, dim->name, dim->size);
         map_put_name(entry->arena, &entry->named_dims, dim->name, ir_dim(entry->builder, dim->size));

@@ -8,6 +8,7 @@
 struct lower_options {
     const ingot_dim_size *dims; // input dims to fix, by name
     size_t dim_count;
+    bool ignore_unknown_dims;
     const ingot_named_tensor *constants; // inputs to fix; their data lasts as long as the module
     size_t constant_count;
     const char *const *outputs; // tensors to compute, in place of the graph's outputs

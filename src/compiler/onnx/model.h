@@ -130,13 +130,20 @@ struct onnx_model {
     size_t stored_bytes;
 };
 
-// None of these reads a large tensor, so the caller's bytes must last until those have been read. External
-// data must be named inside the model's folder, and its links must lead there or under the folder of the
-// model's real path.
-const struct onnx_model *onnx_read_file(struct arena *arena, const char *path);
-const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size);
-// As onnx_read_file() on the first of these files, if they were all that there are.
-const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count);
+// One of a path, bytes, and files in memory: the model's own, then its external data as if all were on a
+// disk.
+struct onnx_source {
+    const char *path;
+    struct bytes bytes;
+    const ingot_file *files;
+    size_t file_count;
+    const ingot_options *options; // for `initializers` and `data_folder`, which outlive the model; or NULL
+};
+
+// It reads no large tensor, so the caller's bytes must last until those have been read. External data must be
+// named inside the model's folder, and its links must lead there or under the folder of the model's real
+// path.
+const struct onnx_model *onnx_read(struct arena *arena, struct onnx_source source);
 
 // A TensorProto alone, as in a .pb file. Its type is known, and its data may point into `data`.
 struct onnx_tensor onnx_read_tensor(struct arena *arena, const void *data, size_t size);

@@ -20,9 +20,11 @@ void read_external_entry(struct reader *reader, const struct field *field, struc
 // Resolves "." and ".." by name, so that ".." after a link cannot lead elsewhere.
 static const char *external_path(struct reader *reader, const char *tensor, const char *location)
 {
-    const char *slash = strrchr(reader->path, '/');
+    const char *start =
+        reader->data_folder ? arena_format(reader->arena, "%s/", reader->data_folder) : reader->path;
+    const char *slash = strrchr(start, '/');
     struct text path = {.arena = reader->arena};
-    text_append(&path, reader->path, slash ? (size_t)(slash - reader->path) + 1 : 0);
+    text_append(&path, start, slash ? (size_t)(slash - start) + 1 : 0);
     size_t folder = path.length;
     bool inside = location[0] != '/';
     for (const char *part = location; *part && inside; part += strspn(part, "/")) {
@@ -56,8 +58,8 @@ static struct file_part open_external(struct reader *reader, const char *tensor,
 {
     struct arena *arena = child_arena(reader->arena);
     const char *real = real_path(arena, path);
-    if (!lies_under(real, real_path(arena, folder_of(arena, reader->path))) &&
-        !lies_under(real, folder_of(arena, real_path(arena, reader->path))))
+    if (!lies_under(real, real_path(arena, reader->data_folder ?: folder_of(arena, reader->path))) &&
+        !(reader->path && lies_under(real, folder_of(arena, real_path(arena, reader->path)))))
         throw_error(
             INGOT_BAD_MODEL,
             "the external data of tensor '%s' must be a file inside the model's folder, but a link on the "
@@ -96,11 +98,11 @@ static size_t external_number(const struct onnx_tensor *tensor, const char *key,
 struct file_part find_external(struct reader *reader, const struct onnx_tensor *tensor,
                                const struct external *external, size_t usual_length)
 {
-    if (!reader->path)
+    if (!reader->path && !reader->data_folder)
         throw_error(
             INGOT_BAD_MODEL,
             "tensor '%s' keeps its data in the external file '%s', which can be found only when a model is "
-            "loaded by its path",
+            "loaded by its path, or with a data folder",
             tensor->name, external->location);
     const char *path = external_path(reader, tensor->name, external->location);
     const struct file_part *file = external_file(reader, tensor->name, path);

@@ -73,7 +73,7 @@ void read_graph(struct reader *reader, const struct field *field, struct onnx_gr
         else if (part.number == DOC)
             graph->doc = field_string(arena, &part);
         else if (part.number == INITIALIZER)
-            LIST_PUSH(arena, &graph->initializers, read_tensor(reader, &part));
+            LIST_PUSH(arena, &graph->initializers, read_initializer(reader, &part));
         else if (part.number == SPARSE_INITIALIZER)
             LIST_PUSH(arena, &graph->initializers, read_sparse_tensor(reader, &part));
         else if (part.number == INPUT)

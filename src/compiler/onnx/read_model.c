@@ -125,25 +125,30 @@ static const struct onnx_model *read_source(struct reading *reading)
     rethrow(&error);
 }
 
-const struct onnx_model *onnx_read_file(struct arena *arena, const char *path)
+const struct onnx_model *onnx_read(struct arena *arena, struct onnx_source source)
 {
-    return read_source(&(struct reading){.reader = {.arena = arena, .path = path}});
-}
-
-const struct onnx_model *onnx_read_bytes(struct arena *arena, const void *data, size_t size)
-{
-    return read_source(&(struct reading){.reader = {.arena = arena, .whole.bytes = {data, size}}});
-}
-
-const struct onnx_model *onnx_read_files(struct arena *arena, const ingot_file *files, size_t count)
-{
-    if (count == 1 && !files->name && files->bytes)
-        return onnx_read_bytes(arena, files->bytes, files->size);
-    struct reading reading = {.reader = {.arena = arena, .path = files->name}};
-    for (size_t i = 0; i < count; i++) {
+    const ingot_options *options = source.options ?: &(const ingot_options){0};
+    struct reading reading = {.reader = {.arena = arena, .path = source.path, .whole.bytes = source.bytes}};
+    struct reader *reader = &reading.reader;
+    const ingot_file *files = source.files;
+    if (source.file_count == 1 && !files->name && files->bytes) {
+        reader->whole.bytes = (struct bytes){files->bytes, files->size};
+        source.file_count = 0;
+    }
+    for (size_t i = 0; i < source.file_count; i++) {
         if (!files[i].name || (!files[i].bytes && files[i].size))
             throw_error(INGOT_BAD_ARGUMENT, "the name or the bytes of file %zu are NULL", i);
-        map_put_name(arena, &reading.reader.given_files, files[i].name, &files[i]);
+        map_put_name(arena, &reader->given_files, files[i].name, &files[i]);
+        reader->path = files->name;
     }
-    return read_source(&reading);
+    reader->data_folder = source.file_count ? NULL : options->data_folder;
+    for (size_t i = 0; i < options->initializer_count; i++)
+        map_put_name(arena, &reader->replacements, options->initializers[i].name,
+                     &options->initializers[i].tensor);
+    const struct onnx_model *model = read_source(&reading);
+    for (size_t i = 0; i < options->initializer_count && !options->ignore_unknown_names; i++)
+        if (!map_get_name(&reader->replaced, options->initializers[i].name))
+            throw_error(INGOT_CODE_UNKNOWN_NAME, "the model has no initializer named '%s'",
+                        options->initializers[i].name);
+    return model;
 }

@@ -177,7 +177,20 @@ static const void *from_strings(struct reader *reader, const struct onnx_tensor 
 
 // ---- Tensors ----
 
-static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire message)
+static void replace(struct reader *reader, struct onnx_tensor *tensor, const ingot_tensor *given)
+{
+    char expected[SHAPE_TEXT_BYTES], got[SHAPE_TEXT_BYTES];
+    if (given->type != tensor->type || given->rank != tensor->rank ||
+        (given->rank && memcmp(given->shape, tensor->shape, (size_t)given->rank * sizeof *given->shape) != 0))
+        throw_error(INGOT_BAD_ARGUMENT, "expected %s %s for initializer '%s', got %s %s",
+                    type_name(tensor->type), format_sizes(expected, tensor->rank, tensor->shape),
+                    tensor->name, type_name(given->type), format_sizes(got, given->rank, given->shape));
+    tensor->data = given->data;
+    reader->model->file_bytes += tensor->count * (int64_t)type_size(tensor->type);
+    map_put_name(reader->arena, &reader->replaced, tensor->name, given);
+}
+
+static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire message, bool is_initializer)
 {
     struct onnx_tensor tensor = {.name = ""};
     struct sizes sizes = {0};
@@ -203,7 +216,10 @@ static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire
     if (type_size(tensor.type) == 0)
         return tensor;
     bool is_raw = raw.number && field_within(&raw, reader->whole.bytes).size > 0;
-    if (tensor.type == INGOT_STRING)
+    const ingot_tensor *given = is_initializer ? map_get_name(&reader->replacements, tensor.name) : NULL;
+    if (given)
+        replace(reader, &tensor, given);
+    else if (tensor.type == INGOT_STRING)
         tensor.data = from_strings(reader, &tensor, message);
     else if (is_external)
         take_raw(reader, &tensor, find_external(reader, &tensor, &external, stored_bytes(&tensor)));
@@ -216,13 +232,18 @@ static struct onnx_tensor read_tensor_message(struct reader *reader, struct wire
 
 struct onnx_tensor read_tensor(struct reader *reader, const struct field *field)
 {
-    return read_tensor_message(reader, field_message(field, "TensorProto"));
+    return read_tensor_message(reader, field_message(field, "TensorProto"), false);
+}
+
+struct onnx_tensor read_initializer(struct reader *reader, const struct field *field)
+{
+    return read_tensor_message(reader, field_message(field, "TensorProto"), true);
 }
 
 struct onnx_tensor onnx_read_tensor(struct arena *arena, const void *data, size_t size)
 {
     struct reader reader = {.arena = arena, .whole.bytes = {data, size}};
-    struct onnx_tensor tensor = read_tensor_message(&reader, wire_open(data, size, "TensorProto"));
+    struct onnx_tensor tensor = read_tensor_message(&reader, wire_open(data, size, "TensorProto"), false);
     if (tensor.type == INGOT_UNDEFINED)
         throw_error(INGOT_BAD_MODEL, "expected a TensorProto, but found no element type in %zu bytes", size);
     if (!tensor.data)

@@ -9,12 +9,14 @@
 
 struct reader {
     struct arena *arena;
-    struct onnx_model *model;  // NULL for a tensor alone
-    const char *path;          // NULL when reading from memory
-    struct file_part whole;    // the model's own file
-    struct map external_files; // path -> struct file_part
-    struct map given_files;    // path -> ingot_file; if there are any, no other file is opened
-    int64_t tensor_bytes;      // see reader_count_tensor()
+    struct onnx_model *model;          // NULL for a tensor alone
+    const char *path;                  // NULL when reading from memory
+    const char *data_folder;           // NULL for that of the path
+    struct map replacements, replaced; // the caller's tensors for initializers, by name; those that were met
+    struct file_part whole;            // the model's own file
+    struct map external_files;         // path -> struct file_part
+    struct map given_files;            // path -> ingot_file; if there are any, no other file is opened
+    int64_t tensor_bytes;              // see reader_count_tensor()
     int nesting;
 };
 
@@ -39,6 +41,7 @@ struct onnx_port read_port(struct reader *reader, const struct field *field);
 struct onnx_type read_type(struct reader *reader, const struct field *field);
 struct onnx_property read_property(struct reader *reader, const struct field *field);
 struct onnx_tensor read_tensor(struct reader *reader, const struct field *field);
+struct onnx_tensor read_initializer(struct reader *reader, const struct field *field);
 struct onnx_tensor read_sparse_tensor(struct reader *reader, const struct field *field);
 
 void read_external_entry(struct reader *reader, const struct field *field, struct external *external);

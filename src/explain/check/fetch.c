@@ -36,7 +36,7 @@ ingot_tensor *fetch_tensors(const struct checker *checker, enum side side, const
 
     ingot_model *model;
     ingot_run_options run = {sizeof run, .poll = options.poll, .poll_argument = options.poll_argument};
-    ingot_status status = load_edited((struct model_source){.path = checker->analysis->path}, &options,
+    ingot_status status = load_edited((struct onnx_source){.path = checker->analysis->path}, &options,
                                       (struct model_edit){cut_count ? apply_cuts : NULL, checker}, &model);
     if (status == INGOT_OK)
         status =

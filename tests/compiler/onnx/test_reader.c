@@ -70,8 +70,8 @@ struct request {
 static void serve(void *argument)
 {
     struct request *request = argument;
-    request->model = request->path ? onnx_read_file(&proto_arena, request->path)
-                                   : onnx_read_bytes(&proto_arena, request->bytes.data, request->bytes.size);
+    request->model =
+        onnx_read(&proto_arena, (struct onnx_source){.path = request->path, .bytes = request->bytes});
 }
 
 static const struct onnx_model *read_well(struct request request)
