@@ -1,7 +1,10 @@
 """Chats with a language model: pip install transformers jinja2; python examples/chat.py
 
 MODEL is a repository of the Hugging Face hub, or a folder, with a tokenizer and an ONNX decoder as
-optimum or onnxruntime-genai exports them. Each line of the input is one turn.
+optimum or onnxruntime-genai exports them. Each line of the input is one turn. This makes a folder in 4 bits:
+
+    python -m onnxruntime_genai.models.builder -m HuggingFaceTB/SmolLM2-135M-Instruct -p int4 -e cpu \\
+        -o FOLDER --extra_options hf_token=false
 """
 
 import argparse

@@ -96,6 +96,7 @@ class Genai:
         genai.disable_telemetry_events()
         self.version = genai.__version__
         config = genai.Config(str(job.path.parent))
+        config.clear_providers()
         options = {"session_options": {"intra_op_num_threads": job.threads}}
         config.overlay(json.dumps({"model": {"decoder": options}}))
         self._model = genai.Model(config)

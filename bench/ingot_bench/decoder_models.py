@@ -66,7 +66,9 @@ class Decoder:
 
 
 def _export(precision: str, folder: Path) -> None:
-    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", SMOLLM2, "-e", "cpu"]
+    # For a CPU the builder writes float16 without GroupQueryAttention, and ONNX Runtime fails at a step.
+    provider = "cuda" if precision == "fp16" else "cpu"
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", SMOLLM2, "-e", provider]
     with tempfile.TemporaryDirectory() as scratch:
         options = ["-p", precision, "-o", folder, "-c", scratch, "--extra_options", "hf_token=false"]
         store.run_to_make(folder.name, *builder, *options)
