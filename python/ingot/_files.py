@@ -66,6 +66,19 @@ def on_disk(paths: list[bytes], first_stamp: tuple[int, ...] | None) -> Files:
     )
 
 
+def in_folder(folder: bytes, paths: list[bytes]) -> Files:
+    """Likewise for external data alone. Each path starts with the folder, which is absolute."""
+    return tuple((path.removeprefix(folder), FileOnDisk(path, stamp_of(path))) for path in paths)
+
+
+def read(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise FileError(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None
+
+
 def packed(files: Files, protocol: int) -> Files:
     """With their contents. From protocol 5 on, Ray and others can pass those on without a copy."""
     wrap = PickleBuffer if protocol >= _FIRST_PROTOCOL_WITH_BUFFERS else bytes

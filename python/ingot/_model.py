@@ -118,6 +118,27 @@ def _from_path(path: bytes, options: tuple[Any, ...]) -> Model:
     return model
 
 
+def load_with(
+    source: str | os.PathLike[str] | bytes,
+    *,
+    data_files: Mapping[bytes, bytes] | None = None,
+    data_folder: str | os.PathLike[str] | None = None,
+    **keywords: Any,
+) -> Model:
+    """load(), with all the options of pack_options(), and with external data that is in memory."""
+    folder = os.fsencode(_files.absolute(data_folder)) if data_folder else None
+    options = pack_options(data_folder=folder, **keywords)
+    if data_files:
+        contents = source if isinstance(source, bytes) else _files.read(source)
+        return _from_files(((b"", contents), *data_files.items()), options)
+    is_path = not isinstance(source, bytes)
+    model = _from_path(os.fsencode(source), options) if is_path else _from_files(((None, source),), options)
+    if folder:  # a pickle names the data as if it lay beside the model
+        data = _files.in_folder(folder + b"/", model._paths()[is_path:])
+        model._source = ((b"", model._source[0][1]), *data)
+    return model
+
+
 def pack_options(
     *,
     threads: int = 0,
@@ -132,6 +153,9 @@ def pack_options(
     pin: Mapping[str, str] | None = None,
     max_run_bytes: int = 0,
     precision: str = "exact",
+    initializers: Mapping[str, ArrayLike] | None = None,
+    data_folder: bytes | None = None,
+    ignore_unknown_names: bool = False,
 ) -> tuple[Any, ...]:
     """As the extension takes them."""
     if isinstance(outputs, str):
@@ -152,6 +176,9 @@ def pack_options(
         tuple((pin or {}).items()),
         operator.index(max_run_bytes),
         _PRECISIONS.index(precision),
+        tuple((name, np.array(value)) for name, value in (initializers or {}).items()),
+        data_folder,
+        ignore_unknown_names,
     )
 
 
@@ -170,6 +197,8 @@ def load(
     preprocess: _preprocess.Preprocess | None = None,
     max_run_bytes: int = 0,
     precision: str = "exact",
+    initializers: Mapping[str, ArrayLike] | None = None,
+    data_folder: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Compiles an ONNX model, from its path or its bytes.
 
@@ -186,10 +215,13 @@ def load(
         the model, or else ImageNet's steps. Or give the path of a config, or a dict of image options.
     max_run_bytes: the most memory that one run may use, outputs included. 0 means no limit.
     precision: "int8" or "bfloat16" makes matmuls and convolutions faster and less exact.
+    initializers: weights, by name, in place of the model's own. They must have the same types and shapes.
+    data_folder: where the external data is, in place of the model's own folder.
     """
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"expected a path or the bytes of an ONNX model, but got {type(model).__name__}")
-    options = pack_options(
+    return load_with(
+        model if isinstance(model, str | os.PathLike) else bytes(model),
         threads=threads,
         device=device,
         dims=dims,
@@ -202,7 +234,6 @@ def load(
         pin=pin,
         max_run_bytes=max_run_bytes,
         precision=precision,
+        initializers=initializers,
+        data_folder=data_folder,
     )
-    if isinstance(model, str | os.PathLike):
-        return _from_path(os.fsencode(model), options)
-    return _from_files(((None, bytes(model)),), options)

@@ -31,6 +31,9 @@ class Model:
         pin: tuple[tuple[str, str], ...],
         max_run_bytes: int,
         precision: int,
+        initializers: tuple[tuple[str, NDArray[Any]], ...],
+        data_folder: bytes | None,
+        ignore_unknown_names: bool,
         /,
     ) -> Self: ...
     def run(
@@ -77,6 +80,11 @@ TASK_LEVEL: int
 EVENT_TYPES: dict[str, int]
 EVENT_ROLES: dict[str, int]
 
+DTYPES: tuple[np.dtype[Any] | None, ...]
+ONNXRUNTIME_VERSION: str
+ONNXRUNTIME_DATA_FOLDER: str
+
+def onnxruntime_entry(key: str, value: str, /) -> None: ...
 def devices() -> str: ...
 def dlpack_share(capsule: object, /) -> object: ...
 def dlpack_describe(capsule: object, /) -> tuple[tuple[int, ...], np.dtype[Any], str, tuple[int, int]]: ...

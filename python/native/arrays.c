@@ -81,6 +81,11 @@ bool is_plain_array(PyObject *value)
     return (PyObject *)Py_TYPE(value) == ndarray;
 }
 
+PyObject *all_dtypes(void)
+{
+    return dtype_tuple;
+}
+
 PyObject *dtype_of(ingot_type type)
 {
     return type == INGOT_STRING ? PyObject_CallFunction(make_dtype, "s", "object") : Py_NewRef(dtypes[type]);

@@ -1,16 +1,24 @@
 // The type `Model`: loading, and describing what was loaded.
 #include "watch.h"
 
+#include <string.h>
+
 #include <ingot/compiled.h>
 
 enum origin { FROM_FILES, FROM_PATH, FROM_LIBRARY };
+
+// A list of the options, and the views that hold its data.
+struct tensors {
+    ingot_named_tensor *items;
+    Py_buffer *views;
+    size_t count;
+};
 
 // Options, and what keeps their contents alive during a load.
 struct request {
     ingot_options options;
     ingot_dim_size *dims;
-    ingot_named_tensor *constants;
-    Py_buffer *constant_views;
+    struct tensors constants, initializers;
     const char **outputs;
     ingot_pin *pins;
     ingot_preprocess preprocess;
@@ -50,20 +58,27 @@ static bool read_dims(struct request *request, PyObject *pairs)
     return true;
 }
 
-static bool read_constants(struct request *request, PyObject *pairs)
+static bool read_tensors(struct tensors *tensors, PyObject *pairs, const char *option)
 {
-    if (!(request->options.constants = request->constants =
-              allocate_for(pairs, sizeof *request->constants)) ||
-        !(request->constant_views = allocate_for(pairs, sizeof(Py_buffer))))
+    if (!(tensors->items = allocate_for(pairs, sizeof *tensors->items)) ||
+        !(tensors->views = allocate_for(pairs, sizeof *tensors->views)))
         return false;
-    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, request->options.constant_count++) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++, tensors->count++) {
         PyObject *name = NULL, *value = NULL;
         if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "OO", &name, &value) ||
-            !(request->constants[i].name = name_from_python(name)) ||
-            !view_input(NULL, name, value, &request->constant_views[i], &request->constants[i].tensor))
-            return refuse("constants");
+            !(tensors->items[i].name = name_from_python(name)) ||
+            !view_input(NULL, name, value, &tensors->views[i], &tensors->items[i].tensor))
+            return refuse(option);
     }
     return true;
+}
+
+static void free_tensors(struct tensors *tensors)
+{
+    for (size_t i = 0; i < tensors->count; i++)
+        PyBuffer_Release(&tensors->views[i]);
+    PyMem_Free(tensors->items);
+    PyMem_Free(tensors->views);
 }
 
 static bool read_outputs(struct request *request, PyObject *names)
@@ -89,11 +104,9 @@ static bool read_pins(struct request *request, PyObject *pairs)
 
 static void free_request(struct request *request)
 {
-    for (size_t i = 0; i < request->options.constant_count; i++)
-        PyBuffer_Release(&request->constant_views[i]);
+    free_tensors(&request->constants);
+    free_tensors(&request->initializers);
     PyMem_Free(request->dims);
-    PyMem_Free(request->constants);
-    PyMem_Free(request->constant_views);
     PyMem_Free(request->outputs);
     PyMem_Free(request->pins);
 }
@@ -165,12 +178,17 @@ static bool read_request(struct request *request, PyObject *options)
 {
     *request = (struct request){.options = INGOT_OPTIONS_INIT};
     PyObject *dims = NULL, *constants = NULL, *outputs = NULL, *preprocess = Py_None, *pins = NULL;
-    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL;
+    PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL, *initializers = NULL;
+    Py_ssize_t folder_length = 0;
     int optimize = 0, jit = 0, cache_hints = 0, precision = 0;
-    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!O|i;use ingot.load()", &threads, &device, &optimize, &jit,
-                          &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
-                          &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes, &precision))
+    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!O|iO!z#p;use ingot.load()", &threads, &device, &optimize,
+                          &jit, &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
+                          &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes, &precision,
+                          &PyTuple_Type, &initializers, &request->options.data_folder, &folder_length,
+                          &request->options.ignore_unknown_names))
         return false;
+    if (folder_length && strlen(request->options.data_folder) != (size_t)folder_length)
+        return PyErr_Format(error_class(INGOT_BAD_ARGUMENT), "data_folder: embedded null byte");
     if (!PyArg_Parse(threads, "i;expected an int for threads", &request->options.threads))
         return refuse("threads");
     if (!PyArg_Parse(device, "s;expected a str for device", &request->options.device))
@@ -185,8 +203,14 @@ static bool read_request(struct request *request, PyObject *options)
     request->options.precision = (ingot_precision)precision;
     request->options.no_jit = !jit;
     request->options.no_cache_hints = !cache_hints;
-    return read_dims(request, dims) && read_constants(request, constants) && read_outputs(request, outputs) &&
-           read_pins(request, pins);
+    if (!read_tensors(&request->constants, constants, "constants") ||
+        (initializers && !read_tensors(&request->initializers, initializers, "initializers")))
+        return false;
+    request->options.constants = request->constants.items;
+    request->options.constant_count = request->constants.count;
+    request->options.initializers = request->initializers.items;
+    request->options.initializer_count = request->initializers.count;
+    return read_dims(request, dims) && read_outputs(request, outputs) && read_pins(request, pins);
 }
 
 // The arguments are the source, its origin and then the options.

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include <ingot/onnxruntime.h>
 #include <ingot/preprocess.h>
 #include <ingot/stream.h>
 
@@ -22,6 +23,7 @@ PyObject *name_to_python(const char *name);
 
 bool arrays_start(void);
 PyObject *dtype_of(ingot_type type);
+PyObject *all_dtypes(void); // borrowed: a tuple by ingot_type, with None for what is not a number
 
 // On success the tensor is valid until PyBuffer_Release(view). An input is copied if its layout needs it;
 // `model`, which may be NULL, serves to say what type was expected.

@@ -1,10 +1,14 @@
 """InferenceSession and the names beside it, each against the real ONNX Runtime."""
 
 import importlib.metadata
+import json
 import os
 import pickle
+import queue
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -214,14 +218,120 @@ def test_weights_in_onnxruntimes_own_options_are_refused(real, tmp_path, name, a
         ingot.InferenceSession(path, options)
 
 
-def test_another_folder_of_weights_is_refused(runtime, tmp_path):
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_weights_come_from_the_folder_that_is_named(runtime, tmp_path, as_bytes):
     path, other, options = weighted(tmp_path, 1), weighted(tmp_path / "other", 2), runtime.SessionOptions()
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(other.parent)
     )
-    assert weight_of(ingot.InferenceSession(other, options)) == 2
-    with pytest.raises(errors.NotImplemented, match="from beside the model"):
-        ingot.InferenceSession(path, options)
+    model = path.read_bytes() if as_bytes else path
+    assert weight_of(runtime.InferenceSession(model, options)) == 2
+    assert weight_of(ingot.InferenceSession(model, options)) == 2
+    pickled = pickle.dumps(ingot.load(model, data_folder=other.parent))
+    (other.parent / "w.bin").unlink()
+    assert pickle.loads(pickled).run({"x": np.zeros(2, np.float32), "c": np.array(True)})["y"][0] == 2
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda options, value: options.add_initializer("w", value),
+        lambda options, value: options.add_external_initializers(["w"], [value]),
+        lambda o, value: o.add_external_initializers_from_files_in_memory(["w.bin"], [value.numpy()], [8]),
+    ],
+)
+def test_added_weights_replace_the_models(runtime, tmp_path, add):
+    path, options = weighted(tmp_path, 1), runtime.SessionOptions()
+    value = runtime.OrtValue.ortvalue_from_numpy(np.float32([5, 5]))
+    options.add_initializer("of another model", value)
+    add(options, value)
+    session = runtime.InferenceSession(path, options)
+    assert weight_of(session) == 5
+    assert runtime is not ingot or weight_of(pickle.loads(pickle.dumps(session))) == 5
+
+
+def test_an_added_weight_of_another_shape_is_refused(tmp_path):
+    options = ingot.SessionOptions()
+    options.add_initializer("w", ingot.OrtValue.ortvalue_from_numpy(np.float32([5, 5, 5])))
+    with pytest.raises(errors.InvalidArgument, match="'w'"):
+        ingot.InferenceSession(weighted(tmp_path, 1), options)
+
+
+def test_load_takes_weights_and_a_folder_too(tmp_path):
+    contents, feeds = weighted(tmp_path, 1).read_bytes(), {"x": np.zeros(2, np.float32), "c": np.array(True)}
+    assert ingot.load(contents, data_folder=tmp_path).run(feeds)["y"].tolist() == [1, 1]
+    model = ingot.load(tmp_path / "m.onnx", initializers={"w": np.float32([3, 4])})
+    assert model.run(feeds)["y"].tolist() == [3, 4]
+    with pytest.raises(ingot.ArgumentError, match="absent"):
+        ingot.load(tmp_path / "m.onnx", initializers={"absent": np.float32([3, 4])})
+    with pytest.raises(ingot.ArgumentError, match="null byte"):
+        ingot.load(contents, data_folder=f"{tmp_path}\0")
+
+
+def test_an_entry_that_cannot_be_followed_is_refused():
+    options = ingot.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    ingot.InferenceSession(source(), options)
+    options.add_session_config_entry("ep.context_enable", "1")
+    with pytest.raises(errors.NotImplemented, match="context_enable"):
+        ingot.InferenceSession(source(), options)
+
+
+def test_a_session_remembers_its_source(runtime, tmp_path):
+    path = weighted(tmp_path, 1)
+    by_path, by_bytes = runtime.InferenceSession(path), runtime.InferenceSession(source())
+    assert (by_path._model_path, by_path._model_bytes) == (str(path), None)
+    assert (by_bytes._model_path, by_bytes._model_bytes) == (None, source())
+
+
+def test_run_async_calls_back_on_another_thread(runtime):
+    options, answers = runtime.SessionOptions(), queue.Queue()
+    options.intra_op_num_threads = 2
+    session = runtime.InferenceSession(source(), options)
+
+    def done(results, tag, message):
+        answers.put(([result.tolist() for result in results], tag, message, threading.get_ident()))
+
+    good, bad = FEEDS, FEEDS | {"x": graphs.normal(2, 1, 4)}
+    session.run_async(["j"], good, done, "good")
+    *answer, thread = answers.get(timeout=120)
+    assert answer == [[-4], "good", ""] and thread != threading.get_ident()
+    session.run_async(["j"], bad, done, "bad")
+    results, tag, message, _ = answers.get(timeout=120)
+    assert (results, tag) == ([], "bad") and "x" in message
+
+
+def test_each_session_gets_a_profile_of_its_own_runs(runtime, tmp_path):
+    sessions = {}
+    for operator in "Exp", "Sqrt":
+        options = runtime.SessionOptions()
+        options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / operator)
+        model = source(f"(float[n] x) => (float[n] y) {{ y = {operator} (x) }}")
+        sessions[operator] = runtime.InferenceSession(model, options)
+    for operator in "Exp", "Sqrt", "Sqrt", "Exp", "Sqrt":
+        sessions[operator].run(None, {"x": np.ones(5, np.float32)})
+    for operator, count in ("Exp", 2), ("Sqrt", 3):
+        assert sessions[operator].get_profiling_start_time_ns() > 0
+        path = Path(sessions[operator].end_profiling())
+        events = json.loads(path.read_text())
+        names = [event["name"] for event in events if event["cat"] == "Session"]
+        nodes = [event["args"]["op_name"] for event in events if event["name"].endswith("_kernel_time")]
+        assert path.name.startswith(operator) and "session_initialization" in names
+        assert (names.count("model_run"), nodes) == (count, [operator] * count)
+    assert runtime.InferenceSession(source()).end_profiling() == ""
+
+
+def test_a_profile_ends_with_its_session(tmp_path):
+    options = ingot.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    with pytest.raises(errors.NoSuchFile):
+        ingot.InferenceSession("absent.onnx", options)
+    session = ingot.InferenceSession(source(), options)
+    assert pickle.loads(pickle.dumps(session)).end_profiling() == ""
+    del session
+    assert len(list(tmp_path.glob("profile_*.json"))) == 1
+    with ingot.profile():  # which fails while another is running
+        pass
 
 
 def test_an_adapter_in_onnxruntimes_own_run_options_is_refused(real, tmp_path):
@@ -284,11 +394,11 @@ def test_cuda_is_started_only_when_it_is_named_and_left_where_it_fails(build):
     ]
 
 
-def test_never_falls_back_beyond_the_list():
-    session = ingot.InferenceSession(source())
-    with pytest.raises(errors.EPFail, match=f"{ABSENT} is not available; add '{CPU}'"):
-        session.set_providers([ABSENT])
-    assert session.run(["j"], FEEDS) == [-4]
+@pytest.mark.parametrize("provider", [ABSENT, (CUDA, {"device_id": 99})])
+def test_falls_back_to_the_cpu_aloud(runtime, provider):
+    with pytest.warns(UserWarning, match="CoreML|CUDA"):
+        session = runtime.InferenceSession(source(), providers=[provider])
+    assert session.get_providers() == [CPU] and session.run(["j"], FEEDS) == [-4]
 
 
 @pytest.mark.parametrize(
@@ -334,3 +444,27 @@ def test_install_as_onnxruntime(before):
     """
     version = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
     assert version == importlib.metadata.version("onnxruntime")
+
+
+@pytest.mark.parametrize("before", ["", "import onnxruntime"])
+def test_onnxruntimes_tools_work_under_the_stand_in(before, tmp_path):
+    weights = graphs.normal(64, 32)
+    model = graphs.parse("(float[1, 64] x) => (float[1, 32] y) { y = MatMul (x, w) }", w=weights)
+    script = f"""if True:
+        {before}
+        import numpy, ingot
+        ingot.install_as_onnxruntime()
+        import onnxruntime.transformers.onnx_model
+        from onnxruntime import InferenceSession, quantization
+        from onnxruntime.capi._pybind_state import quantize_matmul_4bits
+        feeds = [{{"x": numpy.eye(1, 64, dtype="f")}}]
+        class Reader(quantization.CalibrationDataReader):
+            def get_next(self, rest=iter(feeds)):
+                return next(rest, None)
+        quantization.quantize_static({str(graphs.save(model, tmp_path))!r}, "quantized.onnx", Reader())
+        session = InferenceSession("quantized.onnx")
+        assert session.ingot_model and callable(quantize_matmul_4bits)
+        numpy.save("y.npy", session.run(None, feeds[0])[0])
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy")[0], weights[0], atol=0.05)

@@ -32,7 +32,7 @@ class RuntimeException(_errors.OutOfMemoryError):
 
 
 class EPFail(_errors.Error):
-    """None of the listed providers can run the model."""
+    """Ingot never raises it: a session falls back to the CPU."""
 
 
 __all__ = [

@@ -80,7 +80,7 @@ def check_session_options(options: object, source: str | bytes, model: Model) ->
         except RuntimeError:
             raise Refused(
                 f"these SessionOptions replace {name!r}, which Ingot cannot read from them; "
-                "save the model with those weights"
+                "use ingot.SessionOptions"
             ) from None
 
 

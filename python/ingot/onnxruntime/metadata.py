@@ -38,8 +38,13 @@ class ModelMetadata:
     version: int
 
 
+def type_text(element: str) -> str:
+    """Of a tensor, from NumPy's name for its elements."""
+    return f"tensor({_ONNX_TYPE_NAMES.get(element, element.replace('_', ''))})"
+
+
 def _node_arg(name: str, element: str, kind: str, shape: Shape | None) -> NodeArg:
-    text = f"tensor({_ONNX_TYPE_NAMES.get(element, element.replace('_', ''))})"
+    text = type_text(element)
     if "sequence" in kind:
         text, shape = f"seq({text})", None
     return NodeArg(name, f"optional({text})" if "optional" in kind else text, shape or [])

@@ -1,7 +1,13 @@
 """Options of sessions and runs. Those that tune ONNX Runtime's own machinery are kept, and have no effect."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
+
+from ingot.onnxruntime.errors import NotImplemented as Refused
+from ingot.onnxruntime.values import OrtValue
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -41,7 +47,7 @@ class _Options:
 
 @dataclass(slots=True, eq=False)
 class SessionOptions(_Options):
-    """The thread count, ORT_DISABLE_ALL and dims that are overridden by name take effect."""
+    """The thread count, ORT_DISABLE_ALL, profiling, and the dims and weights that are added take effect."""
 
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -57,12 +63,34 @@ class SessionOptions(_Options):
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
     _dims: dict[str, int] = field(default_factory=dict, repr=False)
+    _initializers: dict[str, OrtValue] = field(default_factory=dict, repr=False)
+    _files: dict[bytes, bytes] = field(default_factory=dict, repr=False)
 
     add_session_config_entry = _Options._add_entry
     get_session_config_entry = _Options._get_entry
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._dims[name] = size
+
+    def add_initializer(self, name: str, value: OrtValue) -> None:
+        """Replaces the weight of that name, in the models that have one."""
+        if name in self._initializers:
+            raise RuntimeError(f"these SessionOptions already have an initializer {name!r}")
+        self._initializers[name] = value
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
+        for name, value in zip(names, values, strict=True):
+            self.add_initializer(name, value)
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        """The model's files of external data, by the names that it has for them."""
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            self._files[os.fsencode(os.path.normpath(name))] = memoryview(buffer).cast("B")[:length].tobytes()
+
+    def register_custom_ops_library(self, path: str) -> None:
+        raise Refused(f"Ingot cannot run custom operators, such as those of {path!r}")
 
 
 @dataclass(slots=True, eq=False)
@@ -74,17 +102,3 @@ class RunOptions(_Options):
 
     add_run_config_entry = _Options._add_entry
     get_run_config_entry = _Options._get_entry
-
-
-def set_default_logger_severity(severity: int) -> None:
-    """Checks the level, from 0 (verbose) to 4 (fatal). Ingot writes no log at any."""
-    if severity not in range(5):
-        raise RuntimeError(f"expected a severity from 0 to 4, but got {severity!r}")
-
-
-def set_default_logger_verbosity(verbosity: int) -> None:
-    """Ingot writes no log."""
-
-
-def disable_telemetry_events() -> None:
-    """Ingot has no telemetry."""

@@ -1,20 +1,25 @@
 """InferenceSession: ONNX Runtime's calls, over an ingot.Model."""
 
+import contextlib
+import functools
 import os
+import sys
 import warnings
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ingot import _files
-from ingot._errors import ArgumentError, CancelledError, Error, FileError, ModelError
-from ingot._model import Model, load
-from ingot.onnxruntime.errors import EPFail, Fail, InvalidArgument, translated
-from ingot.onnxruntime.errors import NotImplemented as Refused
+from ingot import _files, _native
+from ingot._errors import CancelledError, Error, FileError, ModelError
+from ingot._model import Model, load_with
+from ingot.onnxruntime.binding import IOBinding
+from ingot.onnxruntime.errors import Fail, InvalidArgument, translated
 from ingot.onnxruntime.foreign_options import check_run_options, check_session_options
 from ingot.onnxruntime.metadata import ModelMetadata, NodeArg, Signature
 from ingot.onnxruntime.options import GraphOptimizationLevel, RunOptions, SessionOptions
+from ingot.onnxruntime.profiling import Recording
 from ingot.onnxruntime.providers import (
     CPU,
     ProviderOptions,
@@ -23,29 +28,29 @@ from ingot.onnxruntime.providers import (
     get_all_providers,
     listed,
 )
+from ingot.onnxruntime.values import OrtValue
 
 
-def _load_with_dims(source: str | bytes, dims: Mapping[str, int], **options: Any) -> Model:
-    """ONNX Runtime passes over a dim that the model lacks, where load() refuses it."""
+def _tell_ingot_exec() -> None:
+    """The command reads from this file whether its program reached Ingot. It may have ended already."""
+    if witness := os.environ.get("INGOT_EXEC_WITNESS"):
+        with contextlib.suppress(OSError), open(witness, "r+b") as file:
+            file.write(b"1")
+
+
+def _data_folder(options: SessionOptions) -> str | None:
     try:
-        return load(source, dims=dims, **options)
-    except ArgumentError as error:
-        if error.code != "unknown_name":
-            raise
-    ports = load(source, threads=1, optimize=False, jit=False).inputs
-    present = {dim for port in ports for dim in port.shape or ()}
-    return load(source, dims={name: size for name, size in dims.items() if name in present}, **options)
-
-
-def _check_weights_folder(options: SessionOptions, model: Model) -> None:
-    key = "session.model_external_initializers_file_folder_path"
-    try:
-        folder = os.fsencode(options.get_session_config_entry(key))
+        return options.get_session_config_entry(_native.ONNXRUNTIME_DATA_FOLDER)
     except RuntimeError:
-        return
-    for name, file in model._source[1:]:
-        if folder and _files.stamp_of(os.path.join(folder, name or b"")) != file.stamp:
-            raise Refused(f"Ingot reads external data from beside the model, not from where {key} says")
+        return None
+
+
+@functools.cache
+def _background(process: int) -> Any:
+    """The threads of run_async(). A forked child needs its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_name_prefix="ingot")
 
 
 class _Termination:
@@ -59,9 +64,10 @@ class _Termination:
 
 
 class InferenceSession:
-    """Runs a model, from its path or its bytes, on the first of the providers that can take it.
+    """Runs a model, from its path or its bytes, on the first provider that can take it, or else the CPU.
 
-    Its attributes are private to this class, so that a subclass may use any name.
+    Its attributes are private to this class, so that a subclass may use any name. `_model_path` and
+    `_model_bytes` are there only because programs read them.
     """
 
     def __init__(
@@ -76,19 +82,44 @@ class InferenceSession:
             raise TypeError(
                 f"expected a path or the bytes of a model, but got {type(path_or_bytes).__name__}"
             )
+        _tell_ingot_exec()
         self.__source = path_or_bytes if isinstance(path_or_bytes, bytes) else _files.absolute(path_or_bytes)
-        self.__options = sess_options or SessionOptions()
-        # ONNX Runtime's own options are taken too, but do not tell which dims they override.
-        self.__dims: dict[str, int] = dict(getattr(self.__options, "_dims", {}))
-        for option in "enable_profiling", "optimized_model_filepath":
-            if getattr(self.__options, option):
-                warnings.warn(f"Ingot writes no file for SessionOptions.{option}", stacklevel=2)
-        self.__open(listed(providers, provider_options))
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
+        self.__options = options = sess_options or SessionOptions()
+        # ONNX Runtime's own options are taken too, but do not tell what was added to them.
+        self.__added = options if isinstance(options, SessionOptions) else SessionOptions()
+        self.__dims = dict(self.__added._dims)
+        if options.optimized_model_filepath:
+            warnings.warn("Ingot writes no file for SessionOptions.optimized_model_filepath", stacklevel=2)
+        self.__recording = None
+        try:
+            for key, value in self.__added._entries.items():
+                _native.onnxruntime_entry(key, value)
+            if options.enable_profiling:
+                self.__recording = Recording(options.profile_file_prefix)
+        except Error as error:
+            raise translated(error) from None
+        if self.__recording is None:
+            self.__open(listed(providers, provider_options))
+            return
+        with contextlib.ExitStack() as on_failure, self.__recording.event("session_initialization"):
+            on_failure.callback(self.__recording.close)
+            self.__open(listed(providers, provider_options))
+            on_failure.pop_all()
+        weakref.finalize(self, self.__recording.save)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_InferenceSession__recording": None}
 
     def __load(self, device: str) -> Model:
-        return _load_with_dims(
+        return load_with(
             self.__source,
-            self.__dims,
+            data_files=self.__added._files,
+            data_folder=_data_folder(self.__options),
+            dims=self.__dims,
+            initializers={name: value.numpy() for name, value in self.__added._initializers.items()},
+            ignore_unknown_names=True,
             device=device,
             threads=max(self.__options.intra_op_num_threads, 0),
             optimize=int(self.__options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
@@ -96,7 +127,7 @@ class InferenceSession:
 
     def __open(self, providers: dict[str, dict[str, str]]) -> None:
         refusals = []
-        for provider, options in providers.items():
+        for provider, options in [*providers.items(), (CPU, {})]:
             if provider not in get_all_providers():
                 refusals.append(f"{provider} is not available")
                 continue
@@ -107,13 +138,11 @@ class InferenceSession:
                     raise translated(error) from None
                 refusals.append(f"{provider} is not available: {error}")
                 continue
-            _check_weights_folder(self.__options, model)
             check_session_options(self.__options, self.__source, model)
             if refusals:
                 warnings.warn(f"{'; '.join(refusals)}; using {provider}", stacklevel=3)
             self.__adopt(model, {provider: options, CPU: {}})
             return
-        raise EPFail(f"{'; '.join(refusals)}; add {CPU!r} to the providers to fall back to it")
 
     def __adopt(self, model: Model, providers: dict[str, dict[str, str]]) -> None:
         self.__model = model
@@ -132,6 +161,8 @@ class InferenceSession:
         """ONNX Runtime also takes nested lists, one element for a scalar, and no value for an optional."""
         feeds: dict[str, Any] = {**self.__empty_optionals, **given}
         for name, value in feeds.items():
+            if isinstance(value, OrtValue):
+                feeds[name] = value = value._contents
             if isinstance(value, list) and name in self.__tensor_types:
                 try:
                     feeds[name] = value = np.array(value, self.__tensor_types[name])
@@ -140,6 +171,22 @@ class InferenceSession:
             if name in self.__signature.scalars and isinstance(value, np.ndarray) and value.size == 1:
                 feeds[name] = value.reshape(())
         return feeds
+
+    def __run(self, run_options: RunOptions | None, given: Mapping[str, Any], **how: Any) -> dict[str, Any]:
+        if run_options is not None:
+            if self.__signature.defaults:
+                check_run_options(run_options)
+            how["cancel"] = _Termination(run_options)
+        feeds = self.__feeds(given)
+        try:
+            if self.__recording is None:
+                return self.__model.run(feeds, **how)
+            with self.__recording.event("model_run"):
+                return self.__model.run(feeds, **how)
+        except CancelledError:
+            raise Fail("the run was ended, because the terminate flag of its RunOptions is set") from None
+        except Error as error:
+            raise translated(error) from None
 
     def run(
         self,
@@ -150,22 +197,58 @@ class InferenceSession:
         """The outputs of those names, in that order, or all for None."""
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list of names, such as [{output_names!r}]")
-        if run_options is not None and self.__signature.defaults:
-            check_run_options(run_options)
-        cancel = None if run_options is None else _Termination(run_options)
-        feeds = self.__feeds(input_feed)
-        try:
-            results = self.__model.run(feeds, cancel=cancel)
-        except CancelledError:
-            raise Fail("the run was ended, because the terminate flag of its RunOptions is set") from None
-        except Error as error:
-            raise translated(error) from None
+        results = self.__run(run_options, input_feed)
         try:
             return [results[name] for name in output_names or self.__output_names]
         except KeyError as error:
             raise InvalidArgument(
                 f"there is no output {error}; the model has {self.__output_names}"
             ) from None
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        results = InferenceSession.run(self, output_names, input_dict_ort_values, run_options)
+        return [OrtValue(result) for result in results]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls `callback(outputs, user_data, message)` on another thread. The message is "" on success."""
+
+        def work(feeds: Mapping[str, Any]) -> None:
+            try:
+                results, message = InferenceSession.run(self, output_names, feeds, run_options), ""
+            except Exception as error:
+                results, message = [], str(error) or type(error).__name__
+            try:
+                callback(results, user_data, message)
+            except Exception:  # nobody waits for this thread's result
+                sys.excepthook(*sys.exc_info())
+
+        _background(os.getpid()).submit(work, dict(input_feed))
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        iobinding._run(functools.partial(self.__run, run_options))
+
+    def end_profiling(self) -> str:
+        """Writes the profile and returns its path, or "" if the options did not enable profiling."""
+        recording, self.__recording = self.__recording, None
+        return recording.save() if recording else ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self.__recording.start_ns if self.__recording else 0
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self.__signature.inputs)
@@ -196,3 +279,5 @@ class InferenceSession:
 
     def disable_fallback(self) -> None:
         """Ingot never moves a model to another provider once it is loaded."""
+
+    enable_fallback = disable_fallback
