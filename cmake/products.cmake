@@ -25,11 +25,14 @@ endif()
 
 # The command and the extension hold the library, so that each works wherever it is copied to.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cli/*.c)
+list(FILTER sources EXCLUDE REGEX "/stand_in/[^/]*$")
 add_executable(ingot_command ${sources})
 set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot)
 target_link_libraries(ingot_command PRIVATE ingot_api PkgConfig::JANSSON m)
 ingot_public_only(ingot_command)
 target_include_directories(ingot_command PRIVATE src/cli)
+
+include(${CMAKE_CURRENT_LIST_DIR}/exec.cmake)
 
 add_executable(example_classify examples/classify.c)
 set_target_properties(example_classify PROPERTIES OUTPUT_NAME classify RUNTIME_OUTPUT_DIRECTORY examples)

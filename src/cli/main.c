@@ -4,6 +4,7 @@
 //   arguments/    the table of options, and the parsing of the command line
 //   session/      a loaded model with its inputs and outputs, which most commands start from
 //   job/          `ingot run` on many photos
+//   stand_in/     what `ingot exec` loads into a program; no part of the command itself
 //   files/        the files that are read and written, other than models and tensors
 //   support/      printing, and stopping on a failure
 //
@@ -30,6 +31,8 @@ static const struct command commands[] = {
      "Find where the optimised program parts from the plain one, or a NaN appears"},
     {"compile", "MODEL -o NAME.so", compile_command, SHARED_OPTIONS | LIBRARY_OPTIONS,
      "Write a model as a self-contained library, with its header"},
+    {"exec", WITH_PROGRAM, exec_command, HELP_OPTION,
+     "Run a program that was written for ONNX Runtime, native or Python, on Ingot"},
     {"devices", "", devices_command, REPORT_OPTIONS,
      "List what can run a model here, and why anything cannot"},
 };

@@ -3,11 +3,12 @@
 import os
 import re
 import shlex
+import sys
 
 import pytest
 
 import ingot
-from programs import output
+from programs import assert_exec_reaches_ingot, output
 
 pytestmark = pytest.mark.unsanitized
 
@@ -96,6 +97,10 @@ def test_the_example_builds_with_cmake(root, prefix, digits, tmp_path):
     output("cmake", "--build", tmp_path)
     assert_classifies(tmp_path / "with_ingot", digits, is_static=False)
     assert_classifies(tmp_path / "with_ingot_static", digits, is_static=True)
+
+
+def test_exec_finds_its_files(prefix, digits):
+    assert_exec_reaches_ingot(prefix / "bin" / "ingot", sys.executable, digits)
 
 
 def test_the_man_page_has_every_word_of_the_help(prefix):

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import ingot
-from programs import output
+from programs import assert_exec_reaches_ingot, output
 
 pytestmark = pytest.mark.unsanitized
 
@@ -109,6 +109,10 @@ def test_compiles_a_model(installed, digits, env, tmp_path):
         installed / "python", "-c", script, "digits.so", digits / "seven.npy", env=env, cwd=tmp_path
     )
     assert printed.split()[-1] == "7" and (tmp_path / "digits.h").exists()
+
+
+def test_exec_finds_its_files(installed, digits, env):
+    assert_exec_reaches_ingot(installed / "ingot", installed / "python", digits, env=env)
 
 
 def test_decodes_images(installed, env, tmp_path):

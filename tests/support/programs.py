@@ -8,3 +8,11 @@ def output(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout
+
+
+def assert_exec_reaches_ingot(command, python, digits, **options):
+    script = """if True:
+        import sys, onnxruntime
+        print(hasattr(onnxruntime.InferenceSession(sys.argv[1]), "ingot_model"))
+    """
+    assert output(command, "exec", python, "-c", script, digits / "digits.onnx", **options) == "True\n"

@@ -23,9 +23,15 @@ static struct arguments given = {
     .library = INGOT_COMPILE_OPTIONS_INIT,
 };
 
+static bool takes_program(const struct command *command)
+{
+    return strcmp(command->operands, WITH_PROGRAM) == 0;
+}
+
 static _Noreturn void show_help(const struct command *command)
 {
-    print_line("Usage: ingot %s %s [OPTION...]", command->name, command->operands);
+    print_line("Usage: ingot %s %s%s", command->name, command->operands,
+               takes_program(command) ? "" : " [OPTION...]");
     end_line();
     print_line("%s", command->summary);
     end_line();
@@ -50,6 +56,8 @@ static int id_of(const struct option_row *row)
 // Both have room for every option, and are filled with zeros.
 static void list_for_getopt(const struct command *command, char *short_form, struct option *long_form)
 {
+    if (takes_program(command))
+        *short_form++ = '+';
     *short_form++ = ':';
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         if (!(row->group & command->option_groups))
@@ -99,6 +107,10 @@ const struct arguments *arguments_parse(const struct command *command, int word_
     given.load.constants = given.constants = allocate((size_t)word_count, sizeof *given.constants);
     given.load.pins = given.pins = allocate((size_t)word_count, sizeof *given.pins);
     parse_options(command, word_count, words, &given);
+    if (takes_program(command)) {
+        given.program = words + optind;
+        return &given;
+    }
 
     int end = optind + (*command->operands != '\0');
     if (end > word_count || (end < word_count && strcmp(command->operands, WITH_INPUTS) != 0))

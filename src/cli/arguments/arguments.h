@@ -12,7 +12,7 @@
 
 // Sets of options that a command may accept.
 enum option_group {
-    REPORT_OPTIONS = 1 << 0,
+    JSON_OPTION = 1 << 0,
     MODEL_OPTIONS = 1 << 1,
     IMAGE_OPTIONS = 1 << 2,
     RESULT_OPTIONS = 1 << 3,
@@ -23,6 +23,8 @@ enum option_group {
     GRAPH_OPTIONS = 1 << 8,
     CHECK_OPTIONS = 1 << 9,
     LIBRARY_OPTIONS = 1 << 10,
+    HELP_OPTION = 1 << 11,
+    REPORT_OPTIONS = JSON_OPTION | HELP_OPTION,
     SHARED_OPTIONS = REPORT_OPTIONS | MODEL_OPTIONS | IMAGE_OPTIONS,
 };
 
@@ -63,6 +65,9 @@ struct arguments {
 
     // compile
     ingot_compile_options library;
+
+    // exec
+    char **program; // with its arguments, and then NULL
 };
 
 typedef void command_function(const struct arguments *arguments);
@@ -75,6 +80,7 @@ struct command {
 };
 
 #define WITH_INPUTS "MODEL [[NAME=]FILE...]"
+#define WITH_PROGRAM "PROGRAM [ARGUMENT...]" // the options after its name are its own
 
 // `words` starts with the command's name. Ends the program on bad usage and after --help.
 const struct arguments *arguments_parse(const struct command *command, int word_count, char **words);

@@ -389,8 +389,8 @@ const struct option_row option_rows[] = {
     {IMAGE_OPTIONS, "no-exif", NULL, "take images as they are stored, not upright", SWITCH(image.ignore_exif)},
     {IMAGE_OPTIONS, "max-pixels", "N", "refuse a larger image (default: 178956970)", .apply = set_max_pixels},
 
-    {REPORT_OPTIONS, "json", NULL, "print the result as JSON", SWITCH(json)},
-    {REPORT_OPTIONS, "help", NULL, "print this text", .letter = 'h'},
+    {JSON_OPTION, "json", NULL, "print the result as JSON", SWITCH(json)},
+    {HELP_OPTION, "help", NULL, "print this text", .letter = 'h'},
 };
 // clang-format on
 

@@ -5,6 +5,6 @@
 #include "arguments/arguments.h"
 
 command_function run_command, inspect_command, bench_command, profile_command, explain_command;
-command_function graph_command, check_command, compile_command, devices_command;
+command_function graph_command, check_command, compile_command, exec_command, devices_command;
 
 #endif

@@ -1,0 +1,108 @@
+"""`ingot exec`: what a program and its children find, and how its end is passed on."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import venv
+
+import pytest
+
+pytestmark = pytest.mark.unsanitized
+
+UNREACHED = "without reaching Ingot"
+SESSION = (
+    "import sys, onnxruntime; print(type(onnxruntime.InferenceSession(sys.argv[1]).ingot_model).__name__)"
+)
+SPAWNING = """
+import multiprocessing, sys
+
+def work(path):
+    import onnxruntime
+    return hasattr(onnxruntime.InferenceSession(path), "ingot_model")
+
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(pool.map(work, sys.argv[1:]), "ingot" in sys.modules, "numpy" in sys.modules)
+"""
+
+
+def test_a_python_program_runs_on_ingot_through_a_shell_and_another_exec(cli, build, digits, tmp_path):
+    program = build / "ingot", "exec", sys.executable, "-c", SESSION, digits / "digits.onnx"
+    done = cli("exec", "sh", "-c", '"$@"; true', "sh", *program, env={"TMPDIR": str(tmp_path)})
+    assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("Model\n", "", [])
+
+
+def test_spawned_children_do_too_and_the_parent_loads_nothing(cli, digits, tmp_path):
+    (tmp_path / "spawning.py").write_text(SPAWNING)
+    done = cli("exec", sys.executable, tmp_path / "spawning.py", digits / "digits.onnx")
+    assert (done.stdout, done.stderr) == ("[True] False False\n", "")
+
+
+def test_the_users_sitecustomize_still_runs(cli, digits, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import onnxruntime; mine = onnxruntime.get_build_info()")
+    script = "import sitecustomize; print(sitecustomize.mine)"
+    path = f"{tmp_path}:{os.environ['PYTHONPATH']}"
+    assert "Ingot" in cli("exec", sys.executable, "-c", script, env={"PYTHONPATH": path}).stdout
+
+
+def test_a_python_without_ingot_is_told_only_when_it_imports_onnxruntime(cli, tmp_path):
+    venv.create(tmp_path)
+    python, env = tmp_path / "bin" / "python", {"PYTHONPATH": ""}
+    command = python, "-c", "import sys; print(sys.path)"
+    done = cli("exec", *command, env=env)
+    assert done.stdout == subprocess.check_output(command, env=os.environ | env, text=True)
+    assert len(done.stderr.splitlines()) == 1 and UNREACHED in done.stderr
+    done = cli("exec", python, "-c", "import onnxruntime.capi", env=env, status=1)
+    assert f"ImportError: `ingot exec` needs Ingot's Python package in {python}" in done.stderr
+
+
+def test_arguments_input_and_the_status_pass_through(cli):
+    script = 'cat; printf "[%s]" "$@"; exit 7'
+    done = cli("exec", "--", "sh", "-c", script, "sh", "--help", "", "a b", input="fed", status=7)
+    assert done.stdout == "fed[--help][][a b]" and f"'sh' ended {UNREACHED}" in done.stderr
+
+
+def test_the_program_starts_with_the_usual_signals_and_files(cli):
+    command = "sh", "-c", "ls /proc/self/fd; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"
+    assert cli("exec", *command).stdout == subprocess.check_output(command, text=True)
+
+
+def test_a_program_that_cannot_start(cli, tmp_path):
+    assert (
+        cli("exec", "absent", status=127).stderr == "ingot: cannot run 'absent': No such file or directory\n"
+    )
+    assert UNREACHED not in cli("exec", tmp_path, status=126).stderr
+    assert "usage: ingot exec PROGRAM" in cli("exec", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [(signal.SIGUSR1, 9), *((each, -each) for each in (signal.SIGTERM, signal.SIGINT, signal.SIGKILL))],
+)
+def test_signals_reach_the_program(build, tmp_path, sent, status):
+    script = """if True:
+        import signal, sys, time
+        signal.signal(signal.SIGUSR1, lambda *_: sys.exit(9))
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        print(flush=True)
+        time.sleep(600)
+    """
+    command, env = [build / "ingot", "exec", sys.executable, "-c", script], os.environ | {"TMPDIR": tmp_path}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as process:
+        process.stdout.readline()
+        process.send_signal(sent)
+        process.communicate(timeout=120)  # the pipe ends when the program does
+    assert process.returncode == status
+
+
+def test_a_folder_with_a_space_serves_and_one_with_a_colon_is_refused(build, tmp_path):
+    def run_from(folder):
+        shutil.copytree(build / "ingot-exec", folder / "ingot-exec")
+        command = [shutil.copy(build / "ingot", folder), "exec", "cat", "/proc/self/maps"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert f"{tmp_path}/a b/ingot-exec/capi/libonnxruntime.so" in run_from(tmp_path / "a b").stdout
+    refused = run_from(tmp_path / "a:b")
+    assert refused.returncode == 1 and "no ':'" in refused.stderr
