@@ -135,7 +135,8 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
     for (int i = 0; i < kernel->links.count; i++)
         text_add(&text, "%s%s", i ? ", then " : "", kernel_kind_name(kernel->links.items[i]));
     if (kernel->kind == KERNEL_CHAIN)
-        text_add(&text, ", a block at a time in cache");
+        text_add(&text, ", a block at a time in cache%s",
+                 kernel->mask.value ? ", skipping masked columns" : "");
     else if (step_program_count(step))
         text_add(&text, "runs the kernels within it");
     else if (kernel->heavy && step->placement != ON_HOST)

@@ -165,9 +165,15 @@ static void put_heavy_step(struct program_source *source, const struct heavy_ste
            ARRAY(integer, integer_step, x->integer != NULL));
 }
 
+static void put_chain_mask(struct program_source *source, const void *item)
+{
+    const struct chain_mask *x = item;
+    FIELDS(STRUCT(operand, operand), NUMBER(hides_where), FLOAT(fill), FLOAT(gain));
+}
+
 static void put_chain_step(struct program_source *source, const struct chain_step *x)
 {
-    FIELDS(NUMBER(link_count), ARRAY(links, step, x->link_count));
+    FIELDS(NUMBER(link_count), ARRAY(links, step, x->link_count), ARRAY(mask, chain_mask, x->mask != NULL));
 }
 
 static void put_kernel(struct program_source *source, const struct builtin_kernel *kernel)

@@ -83,10 +83,21 @@ struct heavy_step {
     const struct integer_step *integer; // NULL for floats
 };
 
+// A mask that is applied to a chain's scores. Where it puts the last columns of a row far below another, they
+// weigh nothing and add nothing to the row's reductions, or else all are NaN. The row kernel's last dim is
+// the number of columns that it takes.
+struct chain_mask {
+    struct operand operand; // of the scores' shape: floats that are added, or bools that choose
+    bool hides_where;       // the bool at which a score is replaced
+    float fill;             // and by what
+    float gain;             // a score's magnitude is at most this times its product's; 0 if none matters
+};
+
 // The step's nests are those of all its links, in order.
 struct chain_step {
     int link_count;
     const struct step *links;
+    const struct chain_mask *mask; // or NULL
 };
 
 struct builtin_step {

@@ -157,7 +157,7 @@ TEST(every_layout)
     for (int a = 0; a < LAYOUTS; a++)
         for (int b = 0; b < LAYOUTS; b++)
             for (int packs = 0; packs < 2; packs++)
-                check(make(random_between(1, 2), random_between(1, 3), random_between(1, 14),
+                check(make(random_between(1, 2), random_between(1, 3), random_between(1, 24),
                            random_between(1, 70), random_between(1, 40), a, b, packs));
 }
 
@@ -188,6 +188,36 @@ TEST(few_rows)
     check(make(4, 3, 1, 40, 30, PADDED, DENSE, true));
 }
 
+TEST(every_tail_of_a_thin_product)
+{
+    for (int b = DENSE; b <= TRANSPOSED; b++)
+        for (int64_t n = 1; n <= 35; n++)
+            check(make(1, 1, 1 + n % 14, n, random_between(1, 40), PADDED, b, false));
+}
+
+TEST(threads_share_the_depth_of_a_thin_product)
+{
+    check(make(1, 3, 3, 64, 2049, DENSE, DENSE, false));
+    check(make(1, 1, 12, 256, 9001, PADDED, PADDED, false));
+    check(make(2, 3, 1, 21, 700, HEADS, SHARED, false));
+    check(make(1, 1, 2, 0, 700, DENSE, DENSE, false));
+}
+
+TEST(the_magnitude_of_a_matrix)
+{
+    struct target target = target_host();
+    enum { ROWS = 3, COLUMNS = 19, STRIDE = 20 };
+    for (int place = 0; place < ROWS * STRIDE; place++) {
+        float data[ROWS * STRIDE] = {[1] = 2, [STRIDE] = -3};
+        struct matrix matrix = {data, STRIDE, 1, {0}}, transposed = {data, 1, STRIDE, {0}};
+        bool is_inside = place % STRIDE < COLUMNS;
+        data[place] = -7;
+        assert_true(matrix_magnitude(&target, &matrix, ROWS, COLUMNS) == (is_inside ? 7 : 3));
+        data[place] = NAN;
+        assert_int_equal(isnan(matrix_magnitude(&target, &transposed, COLUMNS, ROWS)) != 0, is_inside);
+    }
+}
+
 TEST(empty_sizes)
 {
     for (int packs = 0; packs < 2; packs++) {
@@ -201,7 +231,7 @@ TEST(empty_sizes)
 
 TEST(nan_passes_the_clamp)
 {
-    for (int64_t m = 1; m <= 7; m += 6) {
+    for (int64_t m = 1; m <= 13; m += 12) {
         struct subject subject = make(1, 1, m, 19, 5, DENSE, DENSE, false);
         ((float *)subject.matmul.a.data)[0] = NAN;
         subject.matmul.epilogue.low = 0;
@@ -239,6 +269,9 @@ int main(void)
         cmocka_unit_test(several_blocks_each_way),
         cmocka_unit_test(attention_heads),
         cmocka_unit_test(few_rows),
+        cmocka_unit_test(every_tail_of_a_thin_product),
+        cmocka_unit_test(threads_share_the_depth_of_a_thin_product),
+        cmocka_unit_test(the_magnitude_of_a_matrix),
         cmocka_unit_test(empty_sizes),
         cmocka_unit_test(nan_passes_the_clamp),
         cmocka_unit_test(denormals_are_flushed_only_inside),

@@ -46,6 +46,14 @@ struct cache_hint {
     const char *reason;
 };
 
+// What hides columns from a chain; see struct chain_mask.
+struct score_mask {
+    struct value *value;       // NULL if nothing does
+    const struct shape *shape; // of the scores where it is applied
+    bool hides_where;
+    float fill, gain;
+};
+
 struct kernel {
     int id; // its place in the module's kernels
     enum kernel_kind kind;
@@ -57,6 +65,7 @@ struct kernel {
     int hint_count;
 
     LIST(struct kernel *) links; // of a chain, in order
+    struct score_mask mask;
 
     struct node *heavy;
     struct value *gated, *gate; // or NULL: a convolution reads these two, whose product is its input

@@ -18,6 +18,7 @@ static const struct pass {
     {"move-transposes", move_transposes, OPTIMIZED},
     {"fold-pads", fold_pads, OPTIMIZED},
     {"fold-scales", fold_scales, OPTIMIZED},
+    {"read-in-place", read_in_place, OPTIMIZED},
     {"simplify", simplify, OPTIMIZED},
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},

@@ -26,6 +26,7 @@ void simplify(struct graph *graph);
 void move_transposes(struct graph *graph);
 void fold_pads(struct graph *graph);
 void fold_scales(struct graph *graph);
+void read_in_place(struct graph *graph);
 void quantize_weights(struct graph *graph); // but for the precision that the caller gave up
 void merge_matmuls(struct graph *graph);
 void update_in_place(struct graph *graph);

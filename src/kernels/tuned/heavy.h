@@ -83,10 +83,11 @@ static inline void *batch_data(const struct matrix *matrix, const struct batches
 struct matmul {
     int64_t m, n, k;
     struct batches batches;
-    struct matrix a, b;     // any strides; `b` is ignored when `packed` is given
-    const float *packed;    // one k x n matrix for all batches, from matmul_pack()
-    struct matrix c;        // column stride 1
-    struct matrix residual; // column stride 1; `data` may be NULL
+    struct matrix a, b;                  // any strides; `b` is ignored when `packed` is given
+    const float *packed;                 // one k x n matrix for all batches, from matmul_pack()
+    int64_t unused_rows, unused_columns; // by which `packed` is larger than that
+    struct matrix c;                     // column stride 1
+    struct matrix residual;              // column stride 1; `data` may be NULL
     struct epilogue epilogue;
 };
 
@@ -104,6 +105,15 @@ void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k,
 // These read sizes, strides and whether `packed` is NULL, but no data.
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads);
 void matmul_run(const struct machine *machine, const struct matmul *matmul);
+
+// Makes more rows of the batches that share B and follow one another in memory, as matmul_run() does.
+void matmul_merge_batches(struct matmul *matmul);
+// Whether, once merged, it has so few rows that B is read where it lies.
+bool matmul_is_thin(const struct matmul *matmul);
+
+// Among the floats of a matrix's first batch. NaN if any is, or if neither stride is 1.
+float matrix_magnitude(const struct target *target, const struct matrix *matrix, int64_t rows,
+                       int64_t columns);
 
 // ---- Convolution and pooling, on channels-last images ----
 

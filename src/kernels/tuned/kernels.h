@@ -31,11 +31,13 @@ struct block {
     struct results results;
 };
 
-// One row of a product whose B is read where it lies. One of B's strides is 1.
-struct thin_row {
-    int64_t columns, depth;
+// A few rows of a product whose B is read where it lies, and only once. One of B's strides is 1.
+enum { THIN_ROWS = 12, THIN_COLUMNS = 256 }; // at most
+
+struct thin_block {
+    int64_t rows, columns, depth;
     const float *a, *b;
-    int64_t b_row_stride, b_column_stride;
+    int64_t a_stride, b_row_stride, b_column_stride;
     struct results results;
 };
 
@@ -114,7 +116,9 @@ enum { PEAK_COPY_STEP = 64 };
 struct kernels {
     void (*multiply[FMA_COUNT])(const struct block *block);
     void (*round_row)(float *target, const float *row, int64_t count); // to bfloat16, padded to whole pairs
-    void (*multiply_thin)(const struct thin_row *row);
+    void (*multiply_thin)(const struct thin_block *block);
+    // NaN if any element is.
+    float (*largest_magnitude)(const float *data, int64_t stride, int64_t rows, int64_t columns);
     // Copies times a factor for each step of the depth: a row of A, padded to whole vectors, and a panel of
     // B.
     void (*scale_row)(float *target, const float *row, const float *factors, int64_t depth);

@@ -3,9 +3,9 @@
 #include "kernels/tuned/product.h"
 
 enum {
-    THIN_ROWS = 2, // up to here, packing B costs more than it saves
-    THIN_COLUMNS = 256,
-    THIN_WORK = 8, // a multiply-add that waits for memory, in those that do not
+    THIN_WORK = 8,    // a multiply-add that waits for memory, in those that do not
+    THIN_DEPTH = 256, // of a part, at least
+    MOST_DEPTH_PARTS = 32,
 };
 
 static bool continues_rows(const struct matrix *matrix, int axis, int64_t rows)
@@ -13,8 +13,7 @@ static bool continues_rows(const struct matrix *matrix, int axis, int64_t rows)
     return rows == 1 || matrix->batch_strides[axis] == rows * matrix->row_stride;
 }
 
-// Batches that share B and follow one another in memory are only more rows.
-static void merge_batches(struct matmul *matmul)
+void matmul_merge_batches(struct matmul *matmul)
 {
     for (; matmul->batches.rank > 0; matmul->batches.rank--) {
         int axis = matmul->batches.rank - 1;
@@ -79,63 +78,121 @@ static void find_rows(const void *source, const struct row_request *request)
     }
 }
 
-static bool is_thin(const struct matmul *matmul)
+bool matmul_is_thin(const struct matmul *matmul)
 {
     return !matmul->packed && matmul->m <= THIN_ROWS && matmul->k > 0 && !copies_rows(matmul) &&
            (matmul->b.row_stride == 1 || matmul->b.column_stride == 1);
 }
 
+// A tall, narrow B has no columns for the threads to share, so they share its rows. The cut decides the order
+// of a sum, and so depends on the sizes alone.
+static int64_t count_depth_parts(const struct matmul *matmul)
+{
+    bool is_narrow = matmul_is_thin(matmul) && matmul->n <= THIN_COLUMNS && matmul->b.row_stride != 1;
+    return is_narrow ? min_int(max_int(matmul->k / THIN_DEPTH, 1), MOST_DEPTH_PARTS) : 1;
+}
+
 struct thin_job {
     const struct kernels *kernels;
     const struct matmul *matmul;
-    int64_t column_parts;
+    int64_t column_parts, depth_parts; // one of them is 1
+    float *partial_sums;               // [batches][depth parts][m][n]
 };
 
 static void run_thin_task(void *argument, int64_t index, int thread)
 {
     const struct thin_job *job = argument;
     const struct matmul *matmul = job->matmul;
-    struct operands operands = find_operands(matmul, index / job->column_parts);
-    int64_t column = index % job->column_parts * THIN_COLUMNS;
-    struct thin_row thin = {
+    struct operands operands = find_operands(matmul, index / job->column_parts / job->depth_parts);
+    int64_t column = index % job->column_parts * THIN_COLUMNS, part = index % job->depth_parts;
+    int64_t k = part_start(matmul->k, job->depth_parts, part);
+    struct thin_block block = {
+        .rows = matmul->m,
         .columns = min_int(THIN_COLUMNS, matmul->n - column),
-        .depth = matmul->k,
-        .b = operands.b + column * matmul->b.column_stride,
+        .depth = part_start(matmul->k, job->depth_parts, part + 1) - k,
+        .a = operands.a + k,
+        .b = operands.b + k * matmul->b.row_stride + column * matmul->b.column_stride,
+        .a_stride = matmul->a.row_stride,
         .b_row_stride = matmul->b.row_stride,
         .b_column_stride = matmul->b.column_stride,
+        .results = results_at(operands.results, 0, column),
     };
-    for (int64_t row = 0; row < matmul->m; row++) {
-        thin.a = operands.a + row * matmul->a.row_stride;
-        thin.results = results_at(operands.results, row, column);
-        job->kernels->multiply_thin(&thin);
-    }
-    call_hook(&matmul->epilogue, thread, operands.first_row, matmul->m, column, thin.columns);
+    if (job->depth_parts > 1)
+        block.results = (struct results){.c = job->partial_sums + index * matmul->m * matmul->n,
+                                         .c_stride = matmul->n,
+                                         .low = -INFINITY,
+                                         .high = INFINITY};
+    job->kernels->multiply_thin(&block);
+    if (job->depth_parts == 1)
+        call_hook(&matmul->epilogue, thread, operands.first_row, matmul->m, column, block.columns);
+}
+
+// As the product of a row of ones with them.
+static void add_partial_sums(void *argument, int64_t batch, int thread)
+{
+    const struct thin_job *job = argument;
+    const struct matmul *matmul = job->matmul;
+    struct operands operands = find_operands(matmul, batch);
+    float ones[MOST_DEPTH_PARTS];
+    for (int64_t part = 0; part < job->depth_parts; part++)
+        ones[part] = 1;
+    for (int64_t row = 0; row < matmul->m; row++)
+        job->kernels->multiply_thin(&(struct thin_block){
+            .rows = 1,
+            .columns = matmul->n,
+            .depth = job->depth_parts,
+            .a = ones,
+            .b = job->partial_sums + (batch * job->depth_parts * matmul->m + row) * matmul->n,
+            .b_row_stride = matmul->m * matmul->n,
+            .b_column_stride = 1,
+            .results = results_at(operands.results, row, 0),
+        });
+    call_hook(&matmul->epilogue, thread, operands.first_row, matmul->m, 0, matmul->n);
 }
 
 static void run_thin(const struct machine *machine, const struct matmul *matmul)
 {
-    struct thin_job job = {kernels_for(machine->target), matmul, divide_up(matmul->n, THIN_COLUMNS)};
+    struct thin_job job = {kernels_for(machine->target), matmul, divide_up(matmul->n, THIN_COLUMNS),
+                           count_depth_parts(matmul), machine->scratch};
     int64_t batches = count_batches(&matmul->batches);
-    double work = (double)batches * (double)matmul->n * (double)matmul->k * THIN_WORK;
-    spread(machine->pool, threads_for(machine->pool, work), batches * job.column_parts, run_thin_task, &job);
+    double step_work = (double)batches * (double)matmul->n * THIN_WORK;
+    spread(machine->pool, threads_for(machine->pool, step_work * (double)matmul->k),
+           batches * job.column_parts * job.depth_parts, run_thin_task, &job);
+    if (job.depth_parts > 1 && matmul->n > 0)
+        spread(machine->pool, threads_for(machine->pool, step_work * (double)(job.depth_parts * matmul->m)),
+               batches, add_partial_sums, &job);
 }
 
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads)
 {
-    return product_scratch_bytes(copies_rows(matmul) || target->allows_bfloat16, matmul->packed != NULL,
-                                 threads);
+    size_t bytes = product_scratch_bytes(copies_rows(matmul) || target->allows_bfloat16,
+                                         matmul->packed != NULL, threads);
+    int64_t parts = count_depth_parts(matmul);
+    int64_t sums = parts > 1 ? count_batches(&matmul->batches) * parts * matmul->m * matmul->n : 0;
+    return (size_t)max_int((int64_t)bytes, round_up(sums * (int64_t)sizeof(float), LINE_BYTES));
+}
+
+float matrix_magnitude(const struct target *target, const struct matrix *matrix, int64_t rows,
+                       int64_t columns)
+{
+    if (matrix->column_stride == 1)
+        return kernels_for(target)->largest_magnitude(matrix->data, matrix->row_stride, rows, columns);
+    if (matrix->row_stride == 1)
+        return kernels_for(target)->largest_magnitude(matrix->data, matrix->column_stride, columns, rows);
+    return NAN;
 }
 
 void matmul_run(const struct machine *machine, const struct matmul *matmul)
 {
     struct matmul merged = *matmul;
-    merge_batches(&merged);
-    if (merged.m > 0 && is_thin(&merged)) {
+    matmul_merge_batches(&merged);
+    if (merged.m > 0 && matmul_is_thin(&merged)) {
         run_thin(machine, &merged);
         return;
     }
     const struct tile *tile =
-        &tile_table[merged.packed ? packed_tile(machine->target, merged.n) : plain_tile(machine->target)];
+        &tile_table[merged.packed ? packed_tile(machine->target, merged.n + merged.unused_columns)
+                                  : plain_tile(machine->target)];
     struct product product = {
         .tile = tile,
         .batches = count_batches(&merged.batches),
@@ -143,6 +200,7 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         .n = merged.n,
         .segments = 1,
         .segment_depth = merged.k,
+        .unused_depth = merged.unused_rows,
         .copies_rows = copies_rows(&merged) || tile->operands == INGOT_BFLOAT16,
         .is_packed = merged.packed != NULL,
         .b_row_stride = merged.b.row_stride,

@@ -104,7 +104,7 @@ static const float *packed_block(const struct plan *plan, const struct task *tas
 {
     const struct product *product = plan->product;
     const struct tile *tile = plan->product->tile;
-    int64_t depth = packed_depth(tile, product->segment_depth);
+    int64_t depth = packed_depth(tile, product->segment_depth + product->unused_depth);
     int64_t k = slice.segment * depth + packed_depth(tile, slice.offset);
     return task->operands.b + column * product->segments * depth + k * tile->columns;
 }
@@ -140,7 +140,9 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
     if (product->is_packed) {
         block->b = packed_block(plan, task, task->request.slice, column);
         block->next_b = next_block(plan, task, slice, column + block->columns);
-        block->panel_stride = product->segments * packed_depth(tile, product->segment_depth) * tile->columns;
+        block->panel_stride = product->segments *
+                              packed_depth(tile, product->segment_depth + product->unused_depth) *
+                              tile->columns;
         if (task->gate)
             gate_b(plan, task, block);
         return;

@@ -35,6 +35,7 @@ struct row_request {
 struct product {
     const struct tile *tile;
     int64_t batches, m, n;
+    int64_t unused_depth;                  // of a packed B, after each segment
     int64_t segments, segment_depth;       // k is their product
     bool copies_rows, is_packed;           // both, for the tile of bfloat16
     int64_t b_row_stride, b_column_stride; // unless it is packed

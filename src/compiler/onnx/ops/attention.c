@@ -70,7 +70,7 @@ void allow_window(struct builder *b, struct attention *attention, struct value *
 
 // ---- Attention ----
 
-// The heads of x that share a head of y are multiplied by it as one matrix.
+// The heads of x that share a head of y get an axis of their own, along which that is broadcast.
 static struct value *multiply_by_heads(struct builder *b, struct value *x, struct value *y)
 {
     const struct dim *sharing = divided(b, x->shape.dims[1], y->shape.dims[1]);
@@ -78,8 +78,8 @@ static struct value *multiply_by_heads(struct builder *b, struct value *x, struc
         return ir_matmul(b, x, y);
     struct shape result = x->shape;
     result.dims[3] = y->shape.dims[3];
-    x = merge_axes(b, split_axis(b, x, 1, y->shape.dims[1], sharing), 2);
-    return ir_reshape(b, ir_matmul(b, x, y), &result);
+    x = split_axis(b, x, 1, y->shape.dims[1], sharing);
+    return ir_reshape(b, ir_matmul(b, x, ir_unsqueeze(b, y, 1U << 2)), &result);
 }
 
 // A row of -infinity has the peak -FLT_MAX and the sum 1 here. Any other row's sum is at least 1 already.

@@ -130,7 +130,8 @@ static void link_attention(const struct chainer *chainer, struct kernel *second)
         return;
     struct kernel *first = find_first_product(chainer, rows, second->heavy);
     if (first)
-        chain_of(chainer->module, (struct kernel *[]){first, rows, second}, 3);
+        chain_of(chainer->module, (struct kernel *[]){first, rows, second}, 3)->mask =
+            find_score_mask(chainer->module, first, rows);
 }
 
 void form_chains(struct graph *graph, int value_count)

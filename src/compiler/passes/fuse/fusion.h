@@ -74,4 +74,10 @@ struct kernel *chain_of(struct module *module, struct kernel *const *links, int 
 bool kernel_checks_indices(const struct kernel *kernel);
 void link_convolutions(struct graph *graph);
 
+// ---- masks.c ----
+
+// The mask, if any, whose hidden columns a chain may skip. `rows` goes row by row over the result of `first`.
+struct score_mask find_score_mask(struct module *module, const struct kernel *first,
+                                  const struct kernel *rows);
+
 #endif

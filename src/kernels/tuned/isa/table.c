@@ -11,6 +11,7 @@ const struct kernels ISA_NAME(kernels) = {
     .peak_bfloat16 = peak_bfloat16_avx512,
 #endif
     .multiply_thin = ISA_NAME(multiply_thin),
+    .largest_magnitude = ISA_NAME(largest_magnitude),
     .scale_row = ISA_NAME(scale_row),
     .scale_panel = ISA_NAME(scale_panel),
     .winograd_inputs = {[WINOGRAD_2] = ISA_NAME(winograd_input_2), [WINOGRAD_4] = ISA_NAME(winograd_input_4)},

@@ -4,7 +4,8 @@
 // are. Nothing needs alignment. The _part functions touch only the first `count` lanes, from 1 to below
 // LANES. vector_max and vector_min return their second operand if it is NaN. vector_accumulate is vector_fma
 // for a sum that has to stay in its register. vector_rotate_groups moves each lane down by one within its
-// group, whose size is a power of two from 2 to below LANES.
+// group, whose size is a power of two from 2 to below LANES. vector_add_pairs gives the sums of neighbouring
+// lanes, those of its first operand and then those of its second.
 #ifndef INGOT_KERNELS_TUNED_ISA_VECTOR_H
 #define INGOT_KERNELS_TUNED_ISA_VECTOR_H
 
@@ -90,6 +91,14 @@ INLINE vector vector_rotate_groups(vector x, int size)
     return _mm512_permutexvar_ps((__m512i)((lanes & -size) | ((lanes + 1) & (size - 1))), x);
 }
 
+INLINE vector vector_add_pairs(vector a, vector b)
+{
+    typedef int32_t indices __attribute__((vector_size(64)));
+    const indices even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    return _mm512_add_ps(_mm512_permutex2var_ps(a, (__m512i)even, b),
+                         _mm512_permutex2var_ps(a, (__m512i)(even + 1), b));
+}
+
 #elif defined(INGOT_ISA_AVX2)
 
 #include <immintrin.h>
@@ -166,6 +175,13 @@ INLINE vector vector_rotate_groups(vector x, int size)
                      : _mm256_permute_ps(x, _MM_SHUFFLE(2, 3, 0, 1));
 }
 
+INLINE vector vector_add_pairs(vector a, vector b)
+{
+    vector sums =
+        _mm256_shuffle_ps(a, b, _MM_SHUFFLE(2, 0, 2, 0)) + _mm256_shuffle_ps(a, b, _MM_SHUFFLE(3, 1, 3, 1));
+    return (vector)_mm256_permute4x64_pd((__m256d)sums, _MM_SHUFFLE(3, 1, 2, 0));
+}
+
 #elif defined(INGOT_ISA_NEON) || defined(INGOT_ISA_PORTABLE)
 
 enum { LANES = 4, TILE_ROWS = 6 };
@@ -206,6 +222,11 @@ INLINE vector vector_rotate_groups(vector x, int size)
 {
     (void)size;
     return (vector){x[1], x[0], x[3], x[2]};
+}
+
+INLINE vector vector_add_pairs(vector a, vector b)
+{
+    return (vector){a[0], a[2], b[0], b[2]} + (vector){a[1], a[3], b[1], b[3]};
 }
 
 #ifdef INGOT_ISA_NEON
