@@ -41,31 +41,34 @@ def _capacity(job: Job) -> int:
     return job.feeds["input_ids"].size + STEPS
 
 
-def _feeds(tokens: np.ndarray, past: int) -> Tensors:
-    return {"input_ids": tokens[None], "attention_mask": np.ones((1, past + len(tokens)), np.int64)}
+def _feeds(job: Job, tokens: np.ndarray, past: int) -> Tensors:
+    feeds = {"input_ids": tokens[None], "attention_mask": np.ones((1, past + len(tokens)), np.int64)}
+    if "position_ids" in job.feeds:
+        feeds["position_ids"] = np.arange(past, past + len(tokens))[None]
+    return feeds
 
 
 class IngotStream:
     def __init__(self, job: Job) -> None:
         import ingot
 
-        self.version = ingot.__version__
+        self.version, self._job = ingot.__version__, job
         self._stream = load_ingot(job.path, job.threads, jit=True).stateful()
         self.rewind = self._stream.rewind
 
     def append(self, tokens: np.ndarray, past: int) -> np.ndarray:
-        return self._stream.run(_feeds(tokens, past))["logits"][0]
+        return self._stream.run(_feeds(self._job, tokens, past))["logits"][0]
 
 
 class Loop:
     """Feeds each run's `present` to the next, as optimum does. Only it can start from a given cache."""
 
     def __init__(self, job: Job, version: str, run: Callable[[Tensors], Tensors]) -> None:
-        self.version, self._run, self._cache = version, run, _caches(job)
+        self.version, self._job, self._run, self._cache = version, job, run, _caches(job)
         self._presents = {name: name.replace(CACHE_PREFIX, "present") for name in self._cache}
 
     def append(self, tokens: np.ndarray, past: int) -> np.ndarray:
-        outputs = self._run(_feeds(tokens, past) | self._cache)
+        outputs = self._run(_feeds(self._job, tokens, past) | self._cache)
         self._cache = {name: outputs[present] for name, present in self._presents.items()}
         return outputs["logits"][0]
 

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from . import store
-from .catalogue import SMOLLM2_CONCAT
+from .catalogue import SMOLLM2_CONCAT, Model
 
 SMOLLM2 = SMOLLM2_CONCAT.source
 BLOCK = 32  # weights to a scale
@@ -61,7 +61,7 @@ class Sizes:
 class Decoder:
     sizes: Sizes
     weights: str  # int4, float16 or float32
-    make: Callable[[Path], None] | None  # fills a folder for onnxruntime-genai; None for PyTorch's export
+    source: Callable[[Path], None] | Model  # what fills a folder for onnxruntime-genai, or another export
     trained: bool = True
 
 
@@ -176,15 +176,19 @@ def write_seeded(sizes: Sizes, folder: Path) -> None:
 
 _SMALL = Sizes(layers=30, heads=9, kv_heads=3, head_size=64, intermediate=1536, vocabulary=49152)
 _BILLION = Sizes(layers=22, heads=16, kv_heads=4, head_size=128, intermediate=5632, vocabulary=32000)
+_OPTIMUM = Model("smollm2", "published", "generator", "hub", SMOLLM2, file="onnx/model.onnx")
 DECODERS = {
     "smollm2-int4": Decoder(_SMALL, "int4", partial(_export, "int4")),
     "smollm2-float32": Decoder(_SMALL, "float32", partial(_export, "fp32")),
     "smollm2-float16": Decoder(_SMALL, "float16", partial(_export, "fp16")),
-    SMOLLM2_CONCAT.name: Decoder(_SMALL, "float32", None),
+    SMOLLM2_CONCAT.name: Decoder(_SMALL, "float32", SMOLLM2_CONCAT),
+    _OPTIMUM.name: Decoder(_SMALL, "float32", _OPTIMUM),
     "billion-int4": Decoder(_BILLION, "int4", partial(write_seeded, _BILLION), trained=False),
 }
 
 
 def fetch(name: str, folder: Path) -> Path:
-    make = DECODERS[name].make
-    return store.made(folder / name, make) / store.MODEL_FILE if make else store.fetch(SMOLLM2_CONCAT, folder)
+    source = DECODERS[name].source
+    if isinstance(source, Model):
+        return store.fetch(source, folder)
+    return store.made(folder / name, source) / store.MODEL_FILE

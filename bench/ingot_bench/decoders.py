@@ -45,6 +45,8 @@ def make_job(name: str, options: argparse.Namespace, read: int = 0, new: int = 1
     for port_name, port in inputs.read_signature(path).items():
         if port_name.startswith(inputs.CACHE_PREFIX):
             feeds[port_name] = random.standard_normal(shape, np.float32).astype(port.dtype)
+        elif port_name == "position_ids":
+            feeds[port_name] = given + np.arange(read + new)[None]
     return Job(path, feeds, {"new": new}, options.threads, TOLERANCES[decoder.weights], REFERENCE, True)
 
 
@@ -88,9 +90,9 @@ def _race(
 
 def race_stream(part: str, read: int, new: int, name: str, options: argparse.Namespace) -> Iterator[str]:
     decoder, job = DECODERS[name], make_job(name, options, read, new)
-    if decoder.make:
+    if callable(decoder.source):
         peers, goal = ["genai", *LLAMA_CPP], GOALS[part].get(decoder.weights)
-    else:  # those two cannot run PyTorch's export
+    else:  # those two cannot run the other exports
         peers, goal = [REFERENCE], None
     return _race(name, options, replace(job, reference=peers[0]), ["ingot-stream", *peers], goal, read)
 
