@@ -31,9 +31,9 @@ if(NOT CMAKE_CROSSCOMPILING) # it is made from what the command prints
 endif()
 
 add_custom_target(installable ALL DEPENDS ${manual})
-add_dependencies(installable ingot ingot_static ingot_command)
+add_dependencies(installable ingot ingot_static ingot_command ingot_onnxruntime)
 
-install(TARGETS ingot_command)
+install(TARGETS ingot_command ingot_onnxruntime)
 install(TARGETS ingot ingot_static EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ingot TYPE INCLUDE)
 

@@ -32,6 +32,13 @@ target_link_libraries(ingot_command PRIVATE ingot_api PkgConfig::JANSSON m)
 ingot_public_only(ingot_command)
 target_include_directories(ingot_command PRIVATE src/cli)
 
+# ONNX Runtime's C table holds Ingot too. Its symbols have no version, so they serve a program linked with any release.
+file(GLOB sources CONFIGURE_DEPENDS src/onnxruntime/*.c)
+add_library(ingot_onnxruntime SHARED ${sources})
+target_link_libraries(ingot_onnxruntime PRIVATE ingot_api PkgConfig::JANSSON)
+target_link_options(ingot_onnxruntime PRIVATE LINKER:--exclude-libs,ALL)
+ingot_public_only(ingot_onnxruntime)
+
 include(${CMAKE_CURRENT_LIST_DIR}/exec.cmake)
 
 add_executable(example_classify examples/classify.c)
@@ -79,5 +86,5 @@ set_target_properties(ingot_python PROPERTIES BUILD_RPATH "${pip_nvrtc}" INSTALL
 if(SKBUILD)
     set_target_properties(ingot_command PROPERTIES INSTALL_RPATH "${pip_nvrtc}")
     install(TARGETS ingot_python DESTINATION ingot COMPONENT wheel)
-    install(TARGETS ingot_command DESTINATION _ingot_command COMPONENT wheel)
+    install(TARGETS ingot_command ingot_onnxruntime DESTINATION _ingot_command COMPONENT wheel)
 endif()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "include/ingot"
-FRONTS = ["src/cli", "python"]
+FRONTS = ["src/cli", "src/onnxruntime", "python"]
 OS = "src/os"
 # What a compiled model is linked from, and so must need no library but the system's own.
 SELF_CONTAINED = [

@@ -1,0 +1,232 @@
+// Runs, and their options.
+#include <pthread.h>
+
+#include "session.h"
+
+struct run_options {
+    atomic_bool terminate;
+    int verbosity, severity;
+    json_t *tag, *entries;
+};
+
+static status CreateRunOptions(struct run_options **made)
+{
+    return make_object(&(struct run_options){.severity = -1}, sizeof **made, (void *)made);
+}
+
+static void ReleaseRunOptions(struct run_options *options)
+{
+    if (!options)
+        return;
+    json_decref(options->tag);
+    json_decref(options->entries);
+    free(options);
+}
+
+#define LEVEL(name, member) \
+    static status RunOptionsSetRunLog##name##Level(struct run_options *options, int level) \
+    { \
+        options->member = level; \
+        return NULL; \
+    } \
+    static status RunOptionsGetRunLog##name##Level(const struct run_options *options, int *level) \
+    { \
+        *level = options->member; \
+        return NULL; \
+    }
+LEVEL(Verbosity, verbosity)
+LEVEL(Severity, severity)
+
+static status RunOptionsSetRunTag(struct run_options *options, const char *tag)
+{
+    json_decref(options->tag);
+    options->tag = json_string_nocheck(tag ?: "");
+    return options->tag ? NULL : no_memory();
+}
+
+static status RunOptionsGetRunTag(const struct run_options *options, const char **tag)
+{
+    *tag = json_string_value(options->tag) ?: "";
+    return NULL;
+}
+
+// Each of ONNX Runtime's is about its own memory or another provider.
+static status AddRunConfigEntry(struct run_options *options, const char *key, const char *value)
+{
+    options->entries = options->entries ?: json_object();
+    return json_object_set_new_nocheck(options->entries, key, json_string_nocheck(value)) ? no_memory()
+                                                                                          : NULL;
+}
+
+static const char *GetRunConfigEntry(const struct run_options *options, const char *key)
+{
+    return json_string_value(json_object_get(options->entries, key));
+}
+
+static status RunOptionsSetTerminate(struct run_options *options)
+{
+    options->terminate = true;
+    return NULL;
+}
+
+static status RunOptionsUnsetTerminate(struct run_options *options)
+{
+    options->terminate = false;
+    return NULL;
+}
+
+// ---- Running ----
+
+static int must_terminate(void *options)
+{
+    return options && ((const struct run_options *)options)->terminate;
+}
+
+// ONNX Runtime takes one element of any shape for a scalar.
+static ingot_tensor input_tensor(const struct session *session, const char *name, const struct value *value)
+{
+    ingot_tensor tensor = value->tensor;
+    if (value->count != 1 || tensor.rank == 0 || value->items)
+        return tensor;
+    const struct port *port = find_port(session, INPUTS, name) ?: find_port(session, DEFAULTS, name);
+    tensor.rank = port && port->info.rank == 0 ? 0 : tensor.rank;
+    return tensor;
+}
+
+static bool is_numeric(const struct value *value)
+{
+    return value && value->tensor.type != INGOT_STRING && value->tensor.type < INGOT_SEQUENCE;
+}
+
+static status copy_strings(const char *name, const ingot_tensor *result, struct value *value)
+{
+    if (result->type != INGOT_STRING || value->tensor.type != INGOT_STRING ||
+        result->rank != value->tensor.rank ||
+        memcmp(result->shape, value->shape, (size_t)result->rank * sizeof *result->shape) != 0)
+        return refuse(ORT_INVALID_ARGUMENT, "output '%s' does not fit the value that was given for it", name);
+    status failure = NULL;
+    for (size_t i = 0; !failure && i < value->count; i++)
+        failure = set_string(value, i, ((const char *const *)result->data)[i]);
+    return failure;
+}
+
+// Takes over the results. `made` is room for a value for each, so that a failure leaves the outputs as they
+// were.
+static status give_results(const char *const *names, ingot_value **results, struct value **made,
+                           struct value **outputs, size_t count)
+{
+    status failure = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!failure && results[i] && !outputs[i]) {
+            failure = value_from_result(results[i], &made[i]);
+            continue;
+        }
+        if (!failure && results[i])
+            failure = copy_strings(names[i], ingot_value_tensor(results[i]), outputs[i]);
+        ingot_value_free(results[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (failure)
+            value_release(made[i]);
+        else if (made[i])
+            outputs[i] = made[i];
+    }
+    return failure;
+}
+
+static status refuse_terminated(void)
+{
+    return refuse(ORT_FAIL, "the run was ended, because the terminate flag of its RunOptions is set");
+}
+
+status run_session(struct session *session, const struct run_options *options, const char *const *input_names,
+                   const struct value *const *inputs, size_t input_count, const char *const *output_names,
+                   size_t output_count, struct value **outputs)
+{
+    if (output_count == 0)
+        return refuse(ORT_INVALID_ARGUMENT, "at least one output must be asked for");
+    for (size_t i = 0; i < input_count; i++)
+        if (!inputs[i] || !input_names[i])
+            return refuse(ORT_INVALID_ARGUMENT, "input %zu or its name is NULL", i);
+    if (must_terminate((void *)options))
+        return refuse_terminated();
+    size_t count = input_count + output_count;
+    ingot_named_tensor *tensors = calloc(1, count * sizeof *tensors + 2 * output_count * sizeof(void *));
+    if (!tensors)
+        return no_memory();
+    ingot_value **results = (ingot_value **)(tensors + count);
+    ingot_run_options how = {sizeof how, .into = tensors + input_count,
+                             .poll = options ? must_terminate : NULL, .poll_argument = (void *)options};
+    for (size_t i = 0; i < input_count; i++)
+        tensors[i] = (ingot_named_tensor){input_names[i], input_tensor(session, input_names[i], inputs[i])};
+    for (size_t i = 0; i < output_count; i++)
+        if (is_numeric(outputs[i]))
+            tensors[input_count + how.into_count++] =
+                (ingot_named_tensor){output_names[i], outputs[i]->tensor};
+    ingot_status result =
+        ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
+    status failure = result == INGOT_CANCELLED ? refuse_terminated()
+                                               : status_of(result) ?: give_results(output_names, results, (struct value **)(results + output_count), outputs, output_count);
+    free(tensors);
+    return failure;
+}
+
+// All that it points to is the caller's, until the callback.
+struct async_run {
+    struct session *session;
+    const struct run_options *options;
+    const char *const *input_names, *const *output_names;
+    const struct value *const *inputs;
+    struct value **outputs;
+    size_t input_count, output_count;
+    void (*callback)(void *argument, struct value **outputs, size_t count, status failure);
+    void *argument;
+};
+
+static void *run_and_call_back(void *argument)
+{
+    struct async_run run = *(struct async_run *)argument;
+    free(argument);
+    status failure = run_session(run.session, run.options, run.input_names, run.inputs, run.input_count,
+                                 run.output_names, run.output_count, run.outputs);
+    run.callback(run.argument, run.outputs, failure ? 0 : run.output_count, failure);
+    return NULL;
+}
+
+static status RunAsync(struct session *session, const struct run_options *options,
+                       const char *const *input_names, const struct value *const *inputs, size_t input_count,
+                       const char *const *output_names, size_t output_count, struct value **outputs,
+                       void (*callback)(void *, struct value **, size_t, status), void *argument)
+{
+    struct async_run run = {session, options,     input_names,  output_names, inputs,
+                            outputs, input_count, output_count, callback,     argument};
+    void *copy = NULL;
+    pthread_t thread;
+    status failure = make_object(&run, sizeof run, (void *)&copy);
+    if (failure)
+        return failure;
+    if (pthread_create(&thread, NULL, run_and_call_back, copy) != 0) {
+        free(copy);
+        return refuse(ORT_FAIL, "the run's thread cannot be started");
+    }
+    pthread_detach(thread);
+    return NULL;
+}
+
+const struct entry run_entries[] = {
+    ENTRY(CreateRunOptions),
+    ENTRY(ReleaseRunOptions),
+    ENTRY(RunOptionsSetRunLogVerbosityLevel),
+    ENTRY(RunOptionsGetRunLogVerbosityLevel),
+    ENTRY(RunOptionsSetRunLogSeverityLevel),
+    ENTRY(RunOptionsGetRunLogSeverityLevel),
+    ENTRY(RunOptionsSetRunTag),
+    ENTRY(RunOptionsGetRunTag),
+    ENTRY(AddRunConfigEntry),
+    ENTRY(GetRunConfigEntry),
+    ENTRY(RunOptionsSetTerminate),
+    ENTRY(RunOptionsUnsetTerminate),
+    ENTRY_AS(Run, run_session),
+    ENTRY(RunAsync),
+    {0},
+};

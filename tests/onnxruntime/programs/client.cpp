@@ -1,0 +1,162 @@
+// client MODEL: a program for ONNX Runtime's C++ API. It prints what it sees, to be compared between the two.
+#include <cstdio>
+#include <future>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <onnxruntime_cxx_api.h>
+
+static Ort::AllocatorWithDefaultOptions allocator;
+static const char *const inputs[] = {"x", "words"};
+static const char *const outputs[] = {"y", "twice", "both"};
+
+template <typename Call> static void attempt(const char *what, Call call)
+{
+    try {
+        call();
+        printf("%s: succeeds\n", what);
+    } catch (const Ort::Exception &error) {
+        printf("%s: code %d\n", what, error.GetOrtErrorCode());
+    }
+}
+
+static void print_type(const std::string &name, const Ort::TypeInfo &type)
+{
+    printf("%s: kind %d", name.c_str(), type.GetONNXType());
+    if (type.GetONNXType() == ONNX_TYPE_SEQUENCE) {
+        Ort::TypeInfo item = type.GetSequenceTypeInfo().GetSequenceElementType();
+        printf(" of %d\n", item.GetTensorTypeAndShapeInfo().GetElementType());
+        return;
+    }
+    auto tensor = type.GetTensorTypeAndShapeInfo();
+    printf(" type %d", tensor.GetElementType());
+    for (size_t i = 0; i < tensor.GetDimensionsCount(); i++)
+        printf(" %lld:%s", (long long)tensor.GetShape()[i], tensor.GetSymbolicDimensions()[i]);
+    printf("\n");
+}
+
+static void print_floats(const Ort::Value &value)
+{
+    for (size_t i = 0; i < value.GetTensorTypeAndShapeInfo().GetElementCount(); i++)
+        printf("%g ", value.GetTensorData<float>()[i]);
+    printf("\n");
+}
+
+static Ort::Value floats(std::vector<float> &data, std::vector<int64_t> shape)
+{
+    auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+    return Ort::Value::CreateTensor<float>(memory, data.data(), data.size(), shape.data(), shape.size());
+}
+
+static std::vector<Ort::Value> feeds(std::vector<float> &x)
+{
+    std::vector<Ort::Value> values;
+    const int64_t two = 2;
+    values.push_back(floats(x, {(int64_t)x.size() / 2, 2}));
+    values.push_back(Ort::Value::CreateTensor(allocator, &two, 1, ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING));
+    values[1].FillStringTensorElement("caf\xc3\xa9", 1);
+    return values;
+}
+
+static void describe(Ort::Session &session)
+{
+    for (size_t i = 0; i < session.GetInputCount(); i++)
+        print_type(session.GetInputNameAllocated(i, allocator).get(), session.GetInputTypeInfo(i));
+    for (size_t i = 0; i < session.GetOutputCount(); i++)
+        print_type(session.GetOutputNameAllocated(i, allocator).get(), session.GetOutputTypeInfo(i));
+    for (size_t i = 0; i < session.GetOverridableInitializerCount(); i++)
+        print_type(session.GetOverridableInitializerNameAllocated(i, allocator).get(), session.GetOverridableInitializerTypeInfo(i));
+    Ort::ModelMetadata metadata = session.GetModelMetadata();
+    for (auto &key : metadata.GetCustomMetadataMapKeysAllocated(allocator))
+        printf("%s=%s\n", key.get(), metadata.LookupCustomMetadataMapAllocated(key.get(), allocator).get());
+    printf("%s %lld\n", metadata.GetGraphNameAllocated(allocator).get(), (long long)metadata.GetVersion());
+}
+
+static void misuse(Ort::Env &env, Ort::Session &session)
+{
+    std::vector<float> x = {1, 2, 3, 4}, small = {0};
+    auto run = [&](std::vector<Ort::Value> values, const char *const *names, size_t count, const char *output) {
+        session.Run(Ort::RunOptions{nullptr}, names, values.data(), count, &output, 1);
+    };
+    const char *const unknown[] = {"z", "words"}, *const swapped[] = {"words", "x"};
+    attempt("unknown input", [&] { run(feeds(x), unknown, 2, "y"); });
+    attempt("unknown output", [&] { run(feeds(x), inputs, 2, "z"); });
+    attempt("wrong type", [&] { run(feeds(x), swapped, 2, "y"); });
+    attempt("wrong shape", [&] {
+        auto values = feeds(x);
+        values[0] = floats(x, {1, 4});
+        run(std::move(values), inputs, 2, "y");
+    });
+    attempt("too little memory", [&] { floats(small, {2, 2}); });
+    attempt("negative size", [&] { floats(x, {-1, 2}); });
+    attempt("no such port", [&] { session.GetInputNameAllocated(9, allocator); });
+    attempt("no such string", [&] { feeds(x)[1].GetStringTensorElement(2); });
+    attempt("outside the tensor", [&] { feeds(x)[0].At<float>({2, 0}); });
+    attempt("no such file", [&] { Ort::Session(env, "missing.onnx", Ort::SessionOptions{}); });
+    attempt("no model", [&] { Ort::Session(env, "\x3a\x7f", 2, Ort::SessionOptions{}); });
+    attempt("terminated", [&] {
+        Ort::RunOptions options;
+        options.SetTerminate();
+        session.Run(options, inputs, feeds(x).data(), 2, outputs, 1);
+    });
+}
+
+static void run_on_threads(Ort::Session &session)
+{
+    std::vector<std::future<float>> sums;
+    for (int thread = 0; thread < 4; thread++)
+        sums.push_back(std::async(std::launch::async, [&session, thread] {
+            float sum = 0;
+            for (int turn = 1; turn <= 50; turn++) {
+                std::vector<float> x(2 * turn, thread);
+                sum += session.Run(Ort::RunOptions{}, inputs, feeds(x).data(), 2, outputs, 1)[0].GetTensorData<float>()[1];
+            }
+            return sum;
+        }));
+    for (auto &sum : sums)
+        printf("%g\n", sum.get());
+
+    std::vector<float> x = {5, 6};
+    std::promise<size_t> done;
+    auto values = feeds(x);
+    Ort::Value result{nullptr};
+    Ort::RunOptions options;
+    auto callback = [](void *promise, OrtValue **, size_t count, OrtStatusPtr) {
+        static_cast<std::promise<size_t> *>(promise)->set_value(count);
+    };
+    session.RunAsync(options, inputs, values.data(), 2, outputs, &result, 1, callback, &done);
+    printf("%zu: ", done.get_future().get());
+    print_floats(result);
+}
+
+int main(int, char **arguments)
+{
+    Ort::Env env(ORT_LOGGING_LEVEL_FATAL);
+    std::vector<float> x = {1, 2, 3, 4}, y(4), weights = {10, 100};
+    std::vector<Ort::Value> results, bound;
+    {
+        Ort::SessionOptions options;
+        Ort::Value replacement = floats(weights, {2});
+        options.SetIntraOpNumThreads(2).AddInitializer("scale", replacement).AddConfigEntry("session.disable_prepacking", "1");
+        Ort::Session session(env, arguments[1], options.Clone());
+        describe(session);
+        misuse(env, session);
+        run_on_threads(session);
+        results = session.Run(Ort::RunOptions{}, inputs, feeds(x).data(), 2, outputs, 3);
+
+        Ort::IoBinding binding(session);
+        for (int i = 0; i < 2; i++)
+            binding.BindInput(inputs[i], feeds(x)[i]); // the binding outlives these values
+        binding.BindOutput("y", floats(y, {2, 2}));
+        binding.BindOutput("twice", Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault));
+        session.Run(Ort::RunOptions{}, binding);
+        bound = binding.GetOutputValues();
+        printf("%s %s\n", binding.GetOutputNames()[0].c_str(), binding.GetOutputNames()[1].c_str());
+    }
+    print_floats(results[0]);
+    printf("%zu bytes, '%s'\n", results[1].GetStringTensorDataLength(), results[1].GetStringTensorElement(3).c_str());
+    for (size_t i = 0; i < results[2].GetCount(); i++)
+        print_floats(results[2].GetValue((int)i, allocator));
+    printf("%g %d '%s'\n", y[3], bound[0].GetTensorData<float>() == y.data(), bound[1].GetStringTensorElement(1).c_str());
+}
