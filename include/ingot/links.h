@@ -17,6 +17,10 @@ typedef struct ingot_entry_v3 {
     ingot_status (*rewind)(void *context, int64_t length);
     void (*reset)(void *context);
     int64_t (*length)(const void *context);
+    // After this table's keep_state, each run that succeeds waits for this call to keep its state or to undo
+    // it.
+    void (*settle)(void *context, int keeps);
+    int (*error_code)(void);
 } ingot_entry_v3;
 
 #endif

@@ -30,6 +30,6 @@ struct run_request {
 };
 
 // On that context of the model, or with NULL on a borrowed one.
-ingot_status run_request(ingot_model *model, ingot_context *context, struct run_request request);
+ingot_status run_request(ingot_model *model, ingot_context *given, struct run_request request);
 
 #endif

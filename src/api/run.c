@@ -35,7 +35,9 @@ static bool make_value(ingot_value **value, struct error *error)
     *value = malloc(sizeof **value);
     if (*value)
         (*value)->tensor = (ingot_tensor){0};
-    return *value || fail_no_memory(error);
+    else
+        fail_no_memory(error);
+    return *value != NULL;
 }
 
 static bool take_value(ingot_context *context, int index, ingot_value *value, struct error *error)

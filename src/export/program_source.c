@@ -84,9 +84,9 @@ static void put_local(struct program_source *source, const void *item)
 // Only the evaluator reads the stages.
 static void put_nest(struct program_source *source, const struct nest *x)
 {
-    FIELDS(NUMBER(by_columns), NUMBER(outer_count), NUMBER(loop_count), ARRAY(extents, amount, x->loop_count),
-           LEFT_OUT(stage_count), NUMBER(local_count), LEFT_OUT(stages), ARRAY(locals, local, x->local_count),
-           NUMBER(buffer_count), NUMBER(dim_count));
+    FIELDS(NUMBER(by_columns), NUMBER(stores_rows), NUMBER(outer_count), NUMBER(loop_count),
+           ARRAY(extents, amount, x->loop_count), LEFT_OUT(stage_count), NUMBER(local_count),
+           LEFT_OUT(stages), ARRAY(locals, local, x->local_count), NUMBER(buffer_count), NUMBER(dim_count));
 }
 
 static void put_function(struct program_source *source, const struct nest *nest)

@@ -127,7 +127,7 @@ static void release_memory(struct context *base)
 
 ingot_context *model_context_create(ingot_model *model, struct error *error)
 {
-    static const struct context_calls calls = {run, release_memory};
+    static const struct context_calls calls = {run, release_memory, settle_library_state};
     ingot_context *context = calloc(1, sizeof *context);
     if (!context) {
         fail_no_memory(error);

@@ -144,6 +144,12 @@ static int relay_poll(void *argument)
     return token->stopped || (token->poll && token->poll(token->poll_argument));
 }
 
+static bool fail_as_library(const struct opened_library *library, ingot_status status, struct error *error)
+{
+    int code = library->streams ? library->streams->error_code() : (int)status;
+    return fail(error, code, "%s", library->entry->error_message());
+}
+
 static ingot_status start_library_context(ingot_context *context)
 {
     const struct opened_library *library = context->model->library;
@@ -164,7 +170,13 @@ bool leave_state_to_library(ingot_context *context, const ingot_link *links, siz
     context->base.states_are_elsewhere = true;
     ingot_status status = start_library_context(context)
                               ?: library->streams->keep_state(context->library_context, links, count);
-    return status == INGOT_OK || fail(error, status, "%s", library->entry->error_message());
+    return status == INGOT_OK || fail_as_library(library, status, error);
+}
+
+void settle_library_state(struct context *base, bool keeps)
+{
+    ingot_context *context = (ingot_context *)base;
+    context->model->library->streams->settle(context->library_context, keeps);
 }
 
 bool run_opened_library(ingot_context *context, struct error *error)
@@ -190,7 +202,7 @@ bool run_opened_library(ingot_context *context, struct error *error)
     if (error->status != INGOT_OK)
         return false;
     if (status != INGOT_OK)
-        return fail(error, status, "%s", entry->error_message());
+        return fail_as_library(model->library, status, error);
     if (span.begin)
         trace_add_run(span, NULL);
     atomic_store_explicit(&model->workspace_bytes, entry->workspace_used(context->library_context),

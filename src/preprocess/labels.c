@@ -165,6 +165,7 @@ static int least_number(struct arena *arena, line_list lines, void split(struct 
         least = (int)min_int(least, line->number);
         most = (int)max_int(most, line->number);
     }
+    count -= least == 0 && distinct > 1 && lines.items->number < 0 && !is_blank(lines.items); // a heading
     bool is_dense = least == 0 ? most < 2 * count : least == 1 && most <= count;
     return is_dense && 4 * distinct >= 3 * count ? least : -1;
 }

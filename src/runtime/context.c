@@ -117,7 +117,7 @@ static bool is_updated_in_place(const struct context *context, int output, int i
 // Whether the running program can use a state where it lies, with any room that it has.
 static bool stays_in_place(const struct context *context, const struct state *state)
 {
-    return is_updated_in_place(context, state->output, state->input) &&
+    return !context->is_short_of_memory && is_updated_in_place(context, state->output, state->input) &&
            (!state->present.spare || state->present.axis == context->results[state->output].room_axis);
 }
 
@@ -175,7 +175,8 @@ void context_start(struct context *context, struct executor *executor)
         if (axis == NONE || !is_updated_in_place(context, state->output, state->input))
             continue;
         int64_t length = state->present.shape[axis];
-        executor_set_room(executor, state->output, length + state->present.spare, LEAST_SPARE + length / 2);
+        executor_set_room(executor, state->output, length + state->present.spare,
+                          context->is_short_of_memory ? 0 : LEAST_SPARE + length / 2);
     }
 }
 
@@ -291,7 +292,9 @@ static bool provide_state(struct context *context, struct state *state, ingot_te
     bool is_in_place = is_updated_in_place(context, state->output, state->input);
     int axis = is_in_place ? context->results[state->output].room_axis : NONE;
     int64_t room = axis == NONE ? 0 : executor_room(context->executor, state->output);
-    is_in_place &= axis == NONE || room == state->present.shape[axis] + state->present.spare;
+    for (int i = 0; axis != NONE && i < tensor->rank; i++)
+        is_in_place &= i == axis ? room == state->present.shape[i] + state->present.spare
+                                 : tensor->shape[i] == state->present.shape[i];
     return state_provide(state, tensor, axis, room, is_in_place, &context->quota, error);
 }
 
@@ -380,6 +383,8 @@ static bool run_once(struct context *context, struct error *error)
     atomic_store_explicit(&context->quota.refused, false, memory_order_relaxed);
     heap_reset(&context->unpacked);
     bool done = context->calls->run(context, error) && pack_outputs(context, error);
+    if (!done && context->states_are_elsewhere)
+        context->calls->settle(context, false);
     if (!done && context->quota.refused)
         release_memory(context);
     return done;
@@ -394,24 +399,34 @@ static bool run(void *argument, struct error *error)
         !check_no_overlap(context, error))
         return false;
     set_fed_outputs_aside(context);
-    bool has_leftovers = context->quota.held > 0, done = run_once(context, error);
-    if (done || !context->quota.refused || !has_leftovers)
+    context->is_short_of_memory = false;
+    bool can_save = context->quota.held > 0 || states, done = run_once(context, error);
+    if (done || !context->quota.refused || !can_save)
         return done;
+    context->is_short_of_memory = true;
     error_clear(error);
     return run_once(context, error);
 }
 
-bool context_run(struct context *context, struct error *error)
+void context_settle(struct context *context, bool keeps)
 {
-    bool done = run_cancellable(&context->cancel, run, context, error);
-    if (done && context->states && !context->states_are_elsewhere)
+    if (context->states_are_elsewhere)
+        context->calls->settle(context, keeps);
+    else if (keeps && context->states)
         states_commit(context->states);
-    if (!done)
+    if (!keeps)
         journal_undo(&context->journal);
     context->journal.last = NULL;
     heap_reset(&context->copies);
     for (int i = 0; i < context->ports.input_count; i++)
         context->inputs[i].copy.type = INGOT_UNDEFINED;
+}
+
+bool context_run(struct context *context, struct error *error)
+{
+    bool done = run_cancellable(&context->cancel, run, context, error);
+    if (!done || !context->caller_settles)
+        context_settle(context, done);
     for (int i = 0; i < context->ports.output_count; i++)
         context->outputs[i].is_ready = done && !context->outputs[i].state;
     if (context->states)

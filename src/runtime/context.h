@@ -15,7 +15,8 @@ struct context;
 // memory through context_provide().
 struct context_calls {
     bool (*run)(struct context *context, struct error *error);
-    void (*release_memory)(struct context *context); // all that earlier runs have left
+    void (*release_memory)(struct context *context);     // all that earlier runs have left
+    void (*settle)(struct context *context, bool keeps); // where the states are elsewhere
 };
 
 struct context_input {
@@ -57,6 +58,8 @@ struct context {
 
     struct states *states;     // or NULL
     bool states_are_elsewhere; // `calls` feeds and keeps them
+    bool caller_settles;       // each run that succeeds
+    bool is_short_of_memory;   // the present run is a second try, whose caches get no room to spare
     struct journal journal;
 };
 
@@ -73,6 +76,9 @@ void context_reset(struct context *context); // unsets every port
 // A run that is refused memory is made again without what earlier runs left, so that those never decide its
 // outcome.
 bool context_run(struct context *context, struct error *error);
+
+// Keeps the states that the last run made, or puts the earlier ones back.
+void context_settle(struct context *context, bool keeps);
 
 // From now on these outputs feed those inputs; see states_create(). Each run then unsets the other inputs.
 bool context_keep_state(struct context *context, const ingot_link *links, size_t count, struct error *error);

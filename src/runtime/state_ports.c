@@ -109,7 +109,7 @@ struct states *states_create(const struct ports *ports, const ingot_link *links,
     states->switch_input = find_cache_switch(ports);
     bool done = count ? links || fail(error, INGOT_BAD_ARGUMENT, "the links are NULL")
                       : add_usual(states, ports, error);
-    for (size_t i = 0; done && i < count; i++)
+    for (size_t i = 0; done && links && i < count; i++)
         done = add_given(states, ports, links[i], error);
     if (done)
         return states;
@@ -137,6 +137,23 @@ static bool is_named_like_a_cache(const char *name)
     return strstr(name, "past") || strstr(name, "cache") || strstr(name, "seq");
 }
 
+// Whether a size, as dim_text() writes it, has the symbol or a multiple of it as a term, or as an operand of
+// max.
+static bool adds_to(const char *size, const char *symbol)
+{
+    bool is_max = strncmp(size, "max(", 4) == 0;
+    for (const char *term = size + 4 * is_max; term;) {
+        size_t digits = strspn(term, "0123456789");
+        term += digits && strncmp(term + digits, " * ", 3) == 0 ? digits + 3 : 0;
+        const char *rest = strncmp(term, symbol, strlen(symbol)) == 0 ? term + strlen(symbol) : "?";
+        if (!*rest || strncmp(rest, " + ", 3) == 0 || (is_max && strchr(",)", *rest)))
+            return true;
+        term = strpbrk(term, is_max ? "+," : "+");
+        term = term && term[1] ? term + 2 : NULL;
+    }
+    return false;
+}
+
 // An open axis grows if the output's size adds to it, or is the greater of it and another. Where the output
 // does not tell, the last one does, unless it may just as well be the batch.
 static int growing_axis(const ingot_port *input, const ingot_port *output, const struct ports *ports,
@@ -147,7 +164,7 @@ static int growing_axis(const ingot_port *input, const ingot_port *output, const
         const char *name = input->dim_names[axis], *result = output->rank < 0 ? "" : output->dim_names[axis];
         if (!name || !result || strcmp(name, result) == 0)
             continue;
-        if (strstr(result, name) && (strstr(result, " + ") || strstr(result, "max(")))
+        if (adds_to(result, name))
             return axis;
         open++;
         if (fed_size(ports, feeds, name, true) < 0 &&

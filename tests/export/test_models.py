@@ -172,3 +172,12 @@ def test_images(tmp_path, cli):
 
     cli("run", tmp_path / "model.so", tmp_path / "photo.png", "-o", tmp_path)
     assert_identical(np.load(tmp_path / "y.npy"), loaded.run(feeds)["y"][:1])
+
+
+def test_a_reduction_over_an_empty_axis(tmp_path):
+    source = graphs.parse(
+        "(float[b, s] x) => (y) { y = ReduceSum <keepdims = 0> (x, axes) }", axes=np.array([1])
+    )
+    model = ingot.load_compiled(compile_model(source, tmp_path / "model.so"))
+    for size in 3, 0:
+        assert model.run({"x": np.ones((2, size), np.float32)})["y"].tolist() == [size, size]

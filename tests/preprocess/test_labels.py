@@ -60,6 +60,10 @@ def test_names_that_only_look_like_more(read, names):
     assert read("\n".join(names)) == names
 
 
+def test_a_heading_above_two_classes(read):
+    assert read("id,name\n0,cat\n1,dog\n") == ["cat", "dog"]
+
+
 def test_gaps_and_numbers_from_one(read):
     assert read("3 car\n0 person\n1 bicycle") == ["person", "bicycle", "", "car"]
     assert read("2 dog\n1 cat\n3 hen") == ["1 cat", "2 dog", "3 hen"]

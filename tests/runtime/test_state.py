@@ -175,3 +175,50 @@ def test_links_that_cannot_be():
     ]:
         with pytest.raises(ingot.ArgumentError, match=message):
             model.stateful(links)
+
+
+@pytest.mark.parametrize(
+    ("past", "new"),
+    [("b, 2, T, 4", "b, 2, T, 4"), ("?, 2, ?, 4", "?, 2, ?, 4"), ("p, 2, L, 4", "b, 2, s, 4")],
+)
+def test_a_cache_grows_in_place_whatever_its_dims_are_called(past, new, cli, tmp_path):
+    text = f"""(float[{past}] k, float[{new}] x) => (new_k, y) {{
+        new_k = Concat <axis = 2> (k, x)  y = Neg (new_k) }}"""
+    source = graphs.parse(text)
+    assert "room(k)" in cli("explain", graphs.save(source, tmp_path)).stdout
+    stream = graphs.load(source).stateful()
+    for batch in 3, 5, 1:
+        x = graphs.normal(batch, 2, 6, 4)
+        np.testing.assert_array_equal(stream.run({"x": x[:, :, :3]})["y"], -x[:, :, :3], strict=True)
+        np.testing.assert_array_equal(stream.run({"x": x[:, :, 3:]})["y"], -x, strict=True)
+        if past.startswith("b"):
+            stream.reset()
+        else:
+            stream.rewind(0)
+
+
+def test_room_to_spare_gives_way_to_the_limit():
+    text = """(float[1, p, 256] past, float[1, s, 256] x) => (present, y) {
+        present = Concat <axis = 1> (past, x)  y = ReduceSum <keepdims = 0> (present) }"""
+    stream = graphs.load(graphs.parse(text), max_run_bytes=128 << 10).stateful()
+    for length in range(1, 100):
+        assert stream.run({"x": np.ones((1, 1, 256), np.float32)})["y"] == 256 * length
+
+
+def test_a_library_undoes_a_step_that_fails_after_it_has_run(tmp_path):
+    text = """(float[1] h, float[1] x, float[s] w, int64[1] n) => (hn, y, e, t) {
+        hn = Add (h, x)  y = Neg (hn)  e = Neg (w)  t = Expand (word, n) }"""
+    library = compile_model(graphs.parse(text, word=np.array(["x" * 200], object)), tmp_path / "model.so")
+    stream = ingot.load_compiled(library, max_run_bytes=1 << 16).stateful()
+    feeds = {"x": np.ones(1, np.float32), "w": np.ones(0, np.float32), "n": np.array([1])}
+    with pytest.raises(ingot.InputError):
+        stream.run(feeds, out={"e": np.ones(3, np.float32)})
+    steps, codes = 0, set()
+    for count in range(100, 400, 10):
+        try:
+            y = stream.run(feeds | {"n": np.array([count])})["y"]
+            steps += 1
+            assert y == -steps
+        except ingot.LimitError as error:
+            codes.add(error.code)
+    assert stream.run(feeds)["y"] == -steps - 1 and steps and codes == {"max_run_bytes"}

@@ -19,16 +19,15 @@ static int port_of(const struct graph_port *ports, int count, const struct value
     return NONE;
 }
 
-// Along the last axis, each row would be a copy of its own of a few elements.
+// Along the last axis, each row would be a copy of its own of a few elements. The parts' other sizes differ
+// only if one part is empty, and then that one is not read.
 static bool appends(const struct node *node)
 {
     if (node->op != OP_CONCAT || node->input_count != 2)
         return false;
     int axis = node->attributes.axis;
-    struct shape first = node->inputs[0]->shape, second = node->inputs[1]->shape;
-    bool grows = !dim_is_constant(first.dims[axis]) && axis < first.rank - 1;
-    first.dims[axis] = second.dims[axis] = node->outputs[0]->shape.dims[axis];
-    return grows && shape_equal(&first, &node->outputs[0]->shape) && shape_equal(&second, &first);
+    struct shape cache = node->inputs[0]->shape;
+    return !dim_is_constant(cache.dims[axis]) && axis < cache.rank - 1;
 }
 
 static const struct dim *room_symbol(struct builder *b, const char *what, const struct value *cache)

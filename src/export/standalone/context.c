@@ -29,7 +29,7 @@ static void release_memory(struct context *base)
 
 ingot_status standalone_context_create(standalone_model *model, standalone_context **context)
 {
-    static const struct context_calls calls = {run_program, release_memory};
+    static const struct context_calls calls = {run_program, release_memory, NULL};
     if (!model || !context)
         return api_refuse(INGOT_BAD_ARGUMENT, "the model or the place for its context is NULL");
     struct ports ports = {model_program.input_count, model_program.input_count, model_program.output_count,
@@ -61,7 +61,7 @@ ingot_status standalone_run_into(standalone_context *context, const ingot_tensor
     struct error error = {0};
     const struct states *states = context->base.states;
     context_reset(&context->base);
-    for (int i = 0; i < model_program.input_count; i++) {
+    for (int i = 0; inputs && i < model_program.input_count; i++) {
         bool is_left_out = states && (context->base.inputs[i].state || !inputs[i].type);
         if (!is_left_out && !context_set_input(&context->base, i, &inputs[i], &error))
             return api_fail(&error);
@@ -145,6 +145,17 @@ ingot_status standalone_keep_state(standalone_context *context, const ingot_link
         return api_refuse(INGOT_BAD_ARGUMENT, "the context is NULL");
     struct error error = {0};
     return api_result(context_keep_state(&context->base, links, count, &error), &error);
+}
+
+ingot_status keep_unsettled_state(void *context, const ingot_link *links, size_t count)
+{
+    ((struct context *)context)->caller_settles = true;
+    return standalone_keep_state(context, links, count);
+}
+
+void settle_state(void *context, int keeps)
+{
+    context_settle(context, keeps);
 }
 
 int64_t standalone_length(const standalone_context *context)

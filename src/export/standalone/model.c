@@ -63,10 +63,12 @@ const void *standalone_ingot_entry(uint32_t version)
         (void (*)(void *))standalone_clear_cancel,
     };
     static const ingot_entry_v3 streams = {
-        (ingot_status(*)(void *, const ingot_link *, size_t))standalone_keep_state,
+        keep_unsettled_state,
         (ingot_status(*)(void *, int64_t))standalone_rewind,
         (void (*)(void *))standalone_reset,
         (int64_t(*)(const void *))standalone_length,
+        settle_state,
+        ingot_error_code,
     };
     const void *const tables[] = {NULL, &model_entry, &controls, &streams};
     return version < COUNT_OF(tables) ? tables[version] : NULL;

@@ -26,6 +26,10 @@ extern const ingot_entry_v1 model_entry;
             (size_t(*)(const void *))standalone_workspace_used \
     }
 
+// For version 3 of the entry point.
+ingot_status keep_unsettled_state(void *context, const ingot_link *links, size_t count);
+void settle_state(void *context, int keeps);
+
 struct standalone_model {
     struct pool *pool;
 };

@@ -32,13 +32,7 @@ bool nest_is_idle(const struct nest *nest, const int64_t *dims)
     int empty = 0;
     while (empty < nest->loop_count && amount_value(nest->extents[empty], dims) != 0)
         empty++;
-    if (empty < nest->outer_count || empty == nest->loop_count)
-        return empty < nest->outer_count;
-    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++)
-        for (int i = 0; i < stage->instruction_count && !stage->inner; i++)
-            if (stage->instructions[i].kind == INSTRUCTION_STORE)
-                return false;
-    return true;
+    return empty < nest->outer_count || (empty < nest->loop_count && !nest->stores_rows);
 }
 
 int nest_row_loops(const struct nest *nest)

@@ -108,6 +108,7 @@ struct stage {
 
 struct nest {
     bool by_columns;
+    bool stores_rows;            // outside the inner loops, so even if those are empty
     int outer_count, loop_count; // the outer loops come first
     const struct amount *extents;
     int stage_count, local_count;

@@ -269,6 +269,15 @@ static void write_stage(struct writer *writer)
                   (struct stage){writer->stage % 2, writer->instructions.count, writer->instructions.items});
 }
 
+static bool stores_rows(const struct stage *stages, int count)
+{
+    for (const struct stage *stage = stages; stage < stages + count; stage++)
+        for (int i = 0; i < stage->instruction_count && !stage->inner; i++)
+            if (stage->instructions[i].kind == INSTRUCTION_STORE)
+                return true;
+    return false;
+}
+
 struct bound_nest nest_of_piece(const struct piece *piece)
 {
     struct writer writer = {.piece = piece, .arena = piece->body->module->scratch};
@@ -284,6 +293,7 @@ struct bound_nest nest_of_piece(const struct piece *piece)
         write_stage(&writer);
     writer.bound.nest = (struct nest){
         .by_columns = piece->by_columns,
+        .stores_rows = stores_rows(writer.stages.items, writer.stages.count),
         .outer_count = outer_count,
         .loop_count = piece->loops.count,
         .extents = extents,

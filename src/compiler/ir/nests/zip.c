@@ -90,6 +90,7 @@ bool zip_nests(const struct body *body, struct bound_nest *into, const struct bo
         stages[i] = nest->stages[i];
     stages[nest->stage_count++] = renumbered(arena, *side->nest.stages, into);
     nest->stages = stages;
+    nest->stores_rows |= side->nest.stores_rows;
     for (int i = 0; i < side->buffers.count; i++)
         LIST_PUSH(arena, &into->buffers, side->buffers.items[i]);
     for (int i = 0; i < side->dims.count; i++)
