@@ -67,7 +67,11 @@ test-build: venv
 	@$(call configure,$(BUILD),$(WITH_TESTS) $(WITH_CCACHE))
 	@$(call compile,$(BUILD))
 
-test: test-build
+# ONNX Runtime's headers, without which the tests of its C API skip.
+$(BUILD)/onnxruntime:
+	-micromamba create --quiet --yes --no-deps --prefix $(abspath $@) --channel conda-forge onnxruntime-cpp
+
+test: test-build $(BUILD)/onnxruntime
 	$(call run_ctest,$(BUILD))
 	$(PYTEST) $(PYTEST_FLAGS)
 

@@ -44,6 +44,11 @@ def test_the_shared_library_is_versioned_and_small(lib):
     assert library.stat().st_size <= MAX_LIBRARY_BYTES
 
 
+def test_the_stand_in_shows_onnx_runtimes_names_alone(lib):
+    exported = global_names("--dynamic", lib / "libingot_onnxruntime.so")
+    assert "OrtGetApiBase" in exported and all(name.startswith("Ort") for name in exported)
+
+
 def test_both_libraries_show_the_api_alone(lib):
     exported = global_names("--dynamic", lib / "libingot.so")
     in_archive = global_names(lib / "libingot.a")

@@ -91,7 +91,7 @@ def test_the_wheel_is_abi3_and_typed_and_has_the_notices_of_its_libraries(wheel)
 
 def test_needs_no_library_that_a_bare_system_lacks(installed):
     (packages,) = installed.parent.glob("lib/python*/site-packages")
-    for binary in "ingot/_native.abi3.so", "_ingot_command/ingot":
+    for binary in "ingot/_native.abi3.so", "_ingot_command/ingot", "_ingot_command/libingot_onnxruntime.so":
         for name, path in re.findall(r"(\S+) => (.*)", output("ldd", packages / binary)):
             assert path.startswith(str(packages)) or SYSTEM_LIBRARIES.fullmatch(name), (binary, name, path)
 

@@ -317,9 +317,9 @@ static void lower_dynamic_quantize_lstm(struct lowering *op)
         byte_weights(&layer, R, ir_dim(b, layer.size), R_SCALE, "its recurrent weights");
     const struct value *zeros = ir_fold(b, weights.zero);
     struct weight_format *format = &layer.recurrence.format;
-    *format =
-        integer_recurrence_format(&b->module->target, layer.size, shape_fixed_count(&weights.zero->shape),
-                                  zeros ? value_data(zeros) : NULL, weights.zero->type == INGOT_INT8);
+    *format = integer_recurrence_format(&b->module->target, layer.size,
+                                        zeros ? shape_fixed_count(&zeros->shape) : layer.width,
+                                        zeros ? value_data(zeros) : NULL, weights.zero->type == INGOT_INT8);
     int64_t bytes = packed_integer_recurrence_bytes(*format, layer.size, layer.width);
     struct builtin_request packing = {.kernel = &pack_integer_recurrence_kernel,
                                       {weights.value, weights.zero},
