@@ -64,16 +64,16 @@ class Loop:
     """Feeds each run's `present` to the next, as optimum does. Only it can start from a given cache."""
 
     def __init__(self, job: Job, version: str, run: Callable[[Tensors], Tensors]) -> None:
-        self.version, self._job, self._run, self._cache = version, job, run, _caches(job)
-        self._presents = {name: name.replace(CACHE_PREFIX, "present") for name in self._cache}
+        self.version, self._job, self._run, self.cache = version, job, run, _caches(job)
+        self._presents = {name: name.replace(CACHE_PREFIX, "present") for name in self.cache}
 
     def append(self, tokens: np.ndarray, past: int) -> np.ndarray:
-        outputs = self._run(_feeds(self._job, tokens, past) | self._cache)
-        self._cache = {name: outputs[present] for name, present in self._presents.items()}
+        outputs = self._run(_feeds(self._job, tokens, past) | self.cache)
+        self.cache = {name: outputs[present] for name, present in self._presents.items()}
         return outputs["logits"][0]
 
     def rewind(self, length: int) -> None:
-        self._cache = {name: tensor[:, :, :length].copy() for name, tensor in self._cache.items()}
+        self.cache = {name: tensor[:, :, :length].copy() for name, tensor in self.cache.items()}
 
 
 def _ingot_loop(job: Job) -> Loop:

@@ -21,6 +21,7 @@ REFERENCE = "onnxruntime-loop"
 LLAMA_CPP = ["llama.cpp", "llama.cpp-flash"]
 GREEDY_PROMPTS, GREEDY_PROMPT_TOKENS, GREEDY_TOKENS = 3, 40, 64
 WINDOWS, WINDOW_TOKENS = 4, 1024
+REPEATED_TOKENS = 128
 PERPLEXITY_ALLOWANCE = 0.005
 TOLERANCES = {"float32": "float32", "float16": "float16", "int4": "int8"}  # keys of accuracy.MEASURES
 
@@ -36,17 +37,17 @@ LOOP_GOAL = 1.2
 Part = Callable[[str, argparse.Namespace], Iterator[str]]
 
 
-def make_job(name: str, options: argparse.Namespace, read: int = 0, new: int = 1, given: int = 0) -> Job:
-    """`new` tokens, after `given` positions of seeded keys and values and `read` seeded tokens."""
+def make_job(name: str, options: argparse.Namespace, read: int = 0, new: int = 1) -> Job:
+    """`new` seeded tokens after `read` others, from an empty cache."""
     decoder, path = DECODERS[name], decoder_models.fetch(name, options.model_dir)
     random = np.random.default_rng(0)
     feeds = {"input_ids": random.integers(decoder.sizes.vocabulary, size=(1, read + new))}
-    shape = (1, decoder.sizes.kv_heads, given, decoder.sizes.head_size)
+    shape = (1, decoder.sizes.kv_heads, 0, decoder.sizes.head_size)
     for port_name, port in inputs.read_signature(path).items():
         if port_name.startswith(inputs.CACHE_PREFIX):
-            feeds[port_name] = random.standard_normal(shape, np.float32).astype(port.dtype)
+            feeds[port_name] = np.zeros(shape, port.dtype)
         elif port_name == "position_ids":
-            feeds[port_name] = given + np.arange(read + new)[None]
+            feeds[port_name] = np.arange(read + new)[None]
     return Job(path, feeds, {"new": new}, options.threads, TOLERANCES[decoder.weights], REFERENCE, True)
 
 
@@ -98,7 +99,14 @@ def race_stream(part: str, read: int, new: int, name: str, options: argparse.Nam
 
 
 def race_loop(given: int, name: str, options: argparse.Namespace) -> Iterator[str]:
-    job = make_job(name, options, given=given)
+    """The cache repeats that of a short prompt. On noise, a trained model would amplify rounding."""
+    job, prompt = make_job(name, options), make_job(name, options, new=REPEATED_TOKENS)
+    reader = GENERATORS[REFERENCE](
+        replace(prompt, threads=1)
+    )  # no thread may be left when a worker is forked
+    reader.append(prompt.feeds["input_ids"][0], 0)
+    positions = np.arange(given) % REPEATED_TOKENS
+    job.feeds.update({port: cache.take(positions, axis=2) for port, cache in reader.cache.items()})
     return _race(name, options, job, ["ingot-loop", REFERENCE], LOOP_GOAL, given)
 
 
