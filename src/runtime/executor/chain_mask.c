@@ -57,15 +57,15 @@ static int64_t start_of_level(struct mask_row row, int64_t before, int64_t last)
 
 // Upwards, because the last row of a causal mask hides the least. Each other row then takes one comparison,
 // and one step to a column that it shows.
-struct hidden_columns find_hidden_columns(const struct executor *executor, const struct chain_mask *mask,
-                                          int64_t first_row, int64_t rows)
+static struct hidden_columns scan_rows(const struct executor *executor, const struct chain_mask *mask,
+                                       int64_t first_row, int64_t rows)
 {
     int axis = mask->operand.rank - 1;
     int64_t last = executor->dims[mask->operand.sizes[axis]] - 1, shown = -1;
-    const struct hidden_columns none = {last + 1, 0};
+    const struct hidden_columns none = {.first = last + 1};
     if (executor->dims[mask->operand.strides[axis]] != 1)
         return none;
-    struct hidden_columns hidden = {0, INFINITY};
+    struct hidden_columns hidden = {.margin = INFINITY};
     for (int64_t i = first_row + rows - 1; i >= first_row; i--) {
         struct mask_row row = mask_row_at(executor, mask, i);
         float level = level_at(row, last);
@@ -82,6 +82,19 @@ struct hidden_columns find_hidden_columns(const struct executor *executor, const
         hidden.margin = fminf(hidden.margin, level_at(row, shown) - level);
     }
     return hidden;
+}
+
+struct hidden_columns find_hidden_columns(const struct executor *executor, const struct chain_mask *mask,
+                                          int64_t first_row, int64_t rows, struct hidden_columns known)
+{
+    const struct operand *operand = &mask->operand;
+    int64_t even_rows = operand->rank > 1 ? executor->dims[operand->sizes[operand->rank - 2]] : 1;
+    const void *source =
+        first_row % even_rows + rows <= even_rows ? mask_row_at(executor, mask, first_row).data : NULL;
+    if (!source || source != known.source)
+        known = scan_rows(executor, mask, first_row, rows);
+    known.source = source;
+    return known;
 }
 
 // A score moves a level by at most twice itself once the sum is rounded, and it may move both. One that

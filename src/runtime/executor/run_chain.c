@@ -5,6 +5,7 @@
 // The links address the scores and the weights made of them as if those were whole. Each is handed an address
 // that puts the rows of the present block into its own memory, where the weights take the scores' place.
 #include <math.h>
+#include <string.h>
 
 #include "runtime/executor/chain_mask.h"
 
@@ -23,7 +24,8 @@ enum {
 enum { FIRST, ROWS, SECOND, LINKS };
 
 // The scratch holds each thread's room for a nest. Then, for each thread or for the one block that all share,
-// come the scores, the keys and the values as they are kept, and a product's scratch.
+// come the scores, the keys and the values as they are kept, what was last hidden from each block of a batch,
+// and a product's scratch.
 struct chain {
     struct executor *executor;
     const struct step *links;
@@ -31,7 +33,7 @@ struct chain {
     struct matmul products[LINKS]; // whole
     int64_t block_rows, blocks;    // of one batch
     struct nest_room room;
-    size_t score_bytes, packed_bytes[LINKS], product_bytes;
+    size_t score_bytes, packed_bytes[LINKS], hidden_bytes, product_bytes;
 };
 
 // What a thread keeps of a right operand for as long as its blocks belong to the same head.
@@ -53,7 +55,7 @@ struct block {
 static size_t block_bytes(const struct chain *chain)
 {
     return chain->score_bytes + 2 * sizeof(struct kept) + chain->packed_bytes[FIRST] +
-           chain->packed_bytes[SECOND] + chain->product_bytes;
+           chain->packed_bytes[SECOND] + chain->hidden_bytes + chain->product_bytes;
 }
 
 static size_t block_offset(const struct chain *chain, int thread)
@@ -72,6 +74,12 @@ static struct kept *kept_operand(const struct chain *chain, int thread, int link
     size_t keys_bytes = sizeof(struct kept) + chain->packed_bytes[FIRST];
     return (struct kept *)(block_memory(chain, thread) + chain->score_bytes +
                            (link == FIRST ? 0 : keys_bytes));
+}
+
+static struct hidden_columns *last_hidden(const struct chain *chain, int thread)
+{
+    return (struct hidden_columns *)(block_memory(chain, thread + 1) - chain->product_bytes -
+                                     chain->hidden_bytes);
 }
 
 static const float *pack_once(const struct block *block, int link, const struct matmul *part)
@@ -160,20 +168,19 @@ static void run_links(struct block *block, struct matmul *first, struct matmul *
 
 // One hidden column stays, to stand for all. The others may go only if no key or value there could have made
 // a NaN, and no score could have outweighed the mask.
-static int64_t columns_needed(const struct block *block, const struct matmul *first,
-                              const struct matmul *second)
+static int64_t columns_needed(const struct block *block, struct hidden_columns *hidden,
+                              const struct matmul *first, const struct matmul *second)
 {
     const struct chain *chain = block->chain;
-    struct hidden_columns hidden =
-        find_hidden_columns(chain->executor, chain->mask, block->first_row, first->m);
-    int64_t needed = round_up(hidden.first + 1, COLUMN_STEP);
+    *hidden = find_hidden_columns(chain->executor, chain->mask, block->first_row, first->m, *hidden);
+    int64_t needed = round_up(hidden->first + 1, COLUMN_STEP);
     if (first->n - needed <= first->n / LEAST_SKIPPED_PART || !isfinite(measure_once(block, SECOND, second)))
         return first->n;
     double largest = 0;
     if (chain->mask->gain > 0)
         largest = (double)first->k * measure_once(block, FIRST, first) *
                   matrix_magnitude(&chain->executor->program->target, &first->a, first->m, first->k);
-    return stay_hidden(chain->mask, hidden, largest) ? needed : first->n;
+    return stay_hidden(chain->mask, *hidden, largest) ? needed : first->n;
 }
 
 static void move_to_block(struct matrix *matrix, const struct batches *position, int64_t row)
@@ -205,7 +212,8 @@ static void run_block(void *argument, int64_t index, int thread)
     struct block block = {
         .chain = chain, .thread = thread, .first_row = batch * chain->products[FIRST].m + row};
     bool may_skip = chain->mask && first.n > 0 && !matmul_is_thin(&chain->products[SECOND]);
-    block.columns = may_skip ? columns_needed(&block, &first, &second) : first.n;
+    struct hidden_columns *hidden = last_hidden(chain, thread) + index % chain->blocks;
+    block.columns = may_skip ? columns_needed(&block, hidden, &first, &second) : first.n;
     run_links(&block, &first, &second);
 }
 
@@ -228,8 +236,10 @@ static void cut_rows(struct chain *chain, int64_t batches, int tile_rows)
 {
     int64_t rows = chain->products[FIRST].m, columns = chain->products[FIRST].n;
     int64_t blocks = max_int(rows / LEAST_ROWS, 1);
-    if (blocks > 1 && !(chain->mask && columns > 0 &&
-                        find_hidden_columns(chain->executor, chain->mask, 0, 1).first < columns))
+    bool is_causal =
+        blocks > 1 && chain->mask && columns > 0 &&
+        find_hidden_columns(chain->executor, chain->mask, 0, 1, (struct hidden_columns){0}).first < columns;
+    if (!is_causal)
         blocks = min_int(blocks,
                          max_int(divide_up(rows * columns, BLOCK_FLOATS), divide_up(WANTED_TASKS, batches)));
     chain->block_rows = min_int(round_up(divide_up(rows, blocks), tile_rows), rows);
@@ -255,6 +265,8 @@ static bool reserve_memory(struct chain *chain, const struct step *step, bool is
     int64_t rows = chain->block_rows * (is_one_block ? count_batches(&chain->products[FIRST].batches) : 1);
     chain->score_bytes =
         (size_t)round_up(rows * chain->products[FIRST].n * (int64_t)sizeof(float), LINE_BYTES);
+    chain->hidden_bytes =
+        (size_t)round_up(chain->blocks * (int64_t)sizeof(struct hidden_columns), LINE_BYTES);
     chain->room = nest_room_for(executor, step);
     for (int link = FIRST; link <= SECOND; link += SECOND - FIRST) {
         struct matmul part = is_one_block ? chain->products[link] : part_of(chain, link, 0, 0);
@@ -267,8 +279,10 @@ static bool reserve_memory(struct chain *chain, const struct step *step, bool is
     int blocks = is_one_block ? 1 : executor->threads;
     if (!reserve_scratch(executor, block_offset(chain, blocks), error))
         return false;
-    for (int thread = 0; thread < blocks; thread++)
+    for (int thread = 0; thread < blocks; thread++) {
         *kept_operand(chain, thread, FIRST) = *kept_operand(chain, thread, SECOND) = (struct kept){0};
+        memset(last_hidden(chain, thread), 0, chain->hidden_bytes);
+    }
     return true;
 }
 
