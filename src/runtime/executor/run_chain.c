@@ -32,6 +32,7 @@ struct chain {
     const struct chain_mask *mask; // or NULL
     struct matmul products[LINKS]; // whole
     int64_t block_rows, blocks;    // of one batch
+    int64_t sharers;               // batches in a row that have the same keys
     struct nest_room room;
     size_t score_bytes, packed_bytes[LINKS], hidden_bytes, product_bytes;
 };
@@ -204,15 +205,17 @@ static struct matmul part_of(const struct chain *chain, int link, int64_t batch,
     return part;
 }
 
+// Heads that share their keys take turns at each block, while its rows of the mask are in cache.
 static void run_block(void *argument, int64_t index, int thread)
 {
     const struct chain *chain = argument;
-    int64_t batch = index / chain->blocks, row = index % chain->blocks * chain->block_rows;
+    int64_t turn = index / chain->sharers, row = turn % chain->blocks * chain->block_rows;
+    int64_t batch = turn / chain->blocks * chain->sharers + index % chain->sharers;
     struct matmul first = part_of(chain, FIRST, batch, row), second = part_of(chain, SECOND, batch, row);
     struct block block = {
         .chain = chain, .thread = thread, .first_row = batch * chain->products[FIRST].m + row};
     bool may_skip = chain->mask && first.n > 0 && !matmul_is_thin(&chain->products[SECOND]);
-    struct hidden_columns *hidden = last_hidden(chain, thread) + index % chain->blocks;
+    struct hidden_columns *hidden = last_hidden(chain, thread) + turn % chain->blocks;
     block.columns = may_skip ? columns_needed(&block, hidden, &first, &second) : first.n;
     run_links(&block, &first, &second);
 }
@@ -246,13 +249,17 @@ static void cut_rows(struct chain *chain, int64_t batches, int tile_rows)
     chain->blocks = divide_up(rows, chain->block_rows);
 }
 
-static size_t room_to_pack(const struct chain *chain, const struct matmul *product)
+static int64_t count_sharers(const struct matmul *product)
 {
     int axis = product->batches.rank - 1;
-    bool is_shared = axis >= 0 && product->batches.along[axis] > 1 && product->b.batch_strides[axis] == 0;
+    return axis >= 0 && product->b.batch_strides[axis] == 0 ? product->batches.along[axis] : 1;
+}
+
+static size_t room_to_pack(const struct chain *chain, const struct matmul *product)
+{
+    bool is_used_once = chain->blocks == 1 && (count_sharers(product) == 1 || matmul_is_thin(product));
     size_t bytes = matmul_packed_bytes(&chain->executor->program->target, product->k, product->n);
-    if ((chain->blocks == 1 && (!is_shared || matmul_is_thin(product))) ||
-        bytes > MOST_PACKED_BLOCKS * chain->score_bytes)
+    if (is_used_once || bytes > MOST_PACKED_BLOCKS * chain->score_bytes)
         return 0;
     return (size_t)round_up((int64_t)bytes, LINE_BYTES);
 }
@@ -297,6 +304,7 @@ bool run_chain(struct executor *executor, const struct step *step, struct error 
 
     int tile_rows = tile_table[plain_tile(&executor->program->target)].rows;
     cut_rows(&chain, batches, tile_rows);
+    chain.sharers = count_sharers(&first);
     double work = (double)batches * (double)max_int(second.m, tile_rows) * (double)second.k *
                   (double)(second.n + first.k);
     // A thin product sums in the same order however it is shared.
