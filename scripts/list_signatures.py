@@ -10,7 +10,11 @@ from pathlib import Path
 
 from onnx import defs
 
-DOMAINS = {"The standard domain": ("", "STANDARD"), "com.microsoft": ("com.microsoft", "MICROSOFT")}
+DOMAINS = {
+    "The standard domain": ("", "STANDARD"),
+    "ai.onnx.ml": ("ai.onnx.ml", "ML"),
+    "com.microsoft": ("com.microsoft", "MICROSOFT"),
+}
 # ONNX Runtime takes any attribute on these, so files in use may have others.
 UNCHECKED = {"Constant", "LayerNormalization", "SimplifiedLayerNormalization"}
 MEANINGLESS = {"consumed_inputs"}  # accepted on any node

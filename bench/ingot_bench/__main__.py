@@ -18,6 +18,7 @@ from . import (
     racing,
     scaling,
     startup,
+    tabular,
 )
 
 # Each function adds its command's options, and sets `run` to what carries it out.
@@ -27,6 +28,7 @@ COMMANDS = {
     "check": (checking.add_options, "compare Ingot's answers with ONNX Runtime's"),
     "models": (checking.add_survey_options, "the same for every model, at one thread count"),
     "decoders": (decoders.add_options, "time language models against onnxruntime-genai and llama.cpp"),
+    "tabular": (tabular.add_options, "time scikit-learn, LightGBM and XGBoost exports against ONNX Runtime"),
     "profiler": (overhead.add_options, "time profiled runs against unprofiled ones"),
     "bandwidth": (bandwidth.add_options, "time memory-bound graphs, on one thread"),
     "startup": (startup.add_options, "time a load and the first answer, and weigh the process"),

@@ -18,7 +18,12 @@ def relative_error(actual: Tensors, expected: Tensors) -> float:
     """The worst output's relative L2 error; infinite for a NaN or a wrong name, type or shape."""
     if actual.keys() != expected.keys():
         return math.inf
-    return max(_relative_l2(actual[name], expected[name]) for name in expected)
+    return max(_relative_l2(_as_array(actual[name]), _as_array(expected[name])) for name in expected)
+
+
+def _as_array(output: np.ndarray | list[dict[object, float]]) -> np.ndarray:
+    """A classifier's list of maps has a row for each."""
+    return np.array([list(row.values()) for row in output]) if isinstance(output, list) else output
 
 
 def _relative_l2(actual: np.ndarray, expected: np.ndarray) -> float:

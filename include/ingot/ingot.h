@@ -77,6 +77,18 @@ INGOT_API ingot_status ingot_tensors_read(const char *path, ingot_named_tensor *
 // Writes a .npz file. A failure leaves an existing file as it was.
 INGOT_API ingot_status ingot_tensors_write(const char *path, const ingot_named_tensor *tensors, size_t count);
 
+// ---- Maps ----
+//
+// A map is given as an INGOT_SEQUENCE of two tensors: its keys [k], which are int64 or strings, and its
+// values [k]. A list of n maps, which is what ZipMap gives, is the same with values [n, k]: its maps share
+// their keys, which are distinct and in order. The port has the type of the values, and its kind is
+// INGOT_KIND_SEQUENCE with these:
+enum {
+    INGOT_KIND_MAP = 4,
+    INGOT_KIND_LIST_OF_MAPS = 8 /* with INGOT_KIND_MAP */,
+    INGOT_KIND_STRING_KEYS = 16
+};
+
 // ---- Models ----
 
 typedef struct ingot_dim_size {

@@ -1,5 +1,6 @@
 """The slow path for values that the extension cannot hand to the C API as they are."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the names of bfloat16 and the narrow types)
@@ -46,6 +47,37 @@ def encoded(name: str, value: object) -> tuple[tuple[int, ...], tuple[bytes, ...
         if b"\0" in texts[-1]:
             raise InputError(f"input {name!r}: a string cannot hold a NUL character")
     return array.shape, tuple(texts)
+
+
+def keys_and_values(
+    name: str, value: object, dtypes: tuple[np.dtype[Any], np.dtype[Any]]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A dict as two arrays. A list of one dict is that dict, as in ONNX Runtime."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if not isinstance(value, Mapping):
+        raise InputError(f"input {name!r}: expected a dict, but got {type(value).__name__}")
+    return _vector(name, list(value), dtypes[0]), _vector(name, list(value.values()), dtypes[1])
+
+
+def _vector(name: str, items: list[object], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Integers may stand for floats, but no number is cut short and no text is parsed."""
+    wanted = (str, bytes) if dtype.kind == "O" else (int, np.integer, np.bool_)
+    allowed = (*wanted, float, np.floating) if dtype.kind == "f" else wanted
+    for item in items:
+        if not isinstance(item, allowed):
+            expected = "strings" if dtype.kind == "O" else dtype
+            raise InputError(
+                f"input {name!r}: expected {expected} in the dict, but got {type(item).__name__}"
+            )
+    try:
+        return np.array(items, dtype)
+    except OverflowError as error:
+        raise InputError(f"input {name!r}: {error}") from None
+
+
+def of_keys_and_values(parts: list[NDArray[Any]]) -> dict[Any, Any]:
+    return dict(zip(parts[0].tolist(), parts[1].tolist(), strict=True))
 
 
 def of_strings(shape: tuple[int, ...], texts: list[str]) -> NDArray[np.object_]:

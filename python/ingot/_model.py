@@ -4,7 +4,7 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, SupportsIndex
 
@@ -23,6 +23,7 @@ class Port:
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...] | None
     kind: str = "tensor"  # or "sequence", "optional" or "optional sequence", of tensors as described
+    key_dtype: np.dtype[Any] | None = field(default=None, repr=False)  # for "map" and "sequence of maps"
 
 
 _PRECISIONS = ("exact", "int8", "bfloat16")  # as ingot_precision numbers them

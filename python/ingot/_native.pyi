@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 __version__: str
 
-_PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None, str]
+_PortFields: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...] | None, str, np.dtype[Any] | None]
 
 class _OnDevice(Protocol):
     def __dlpack_device__(self) -> tuple[int, int]: ...

@@ -1,4 +1,4 @@
-// Lists, None and arrays of strings, as the C API's sequences, optionals and string tensors.
+// Lists, dicts, None and arrays of strings, as the C API's sequences, maps, optionals and string tensors.
 #include "dlpack.h"
 
 #include <string.h>
@@ -81,13 +81,29 @@ static bool read_sequence(PyObject *kept, ingot_type type, PyObject *name, PyObj
     return true;
 }
 
+static bool read_map(PyObject *kept, ingot_kind kind, ingot_type type, PyObject *name, PyObject *value,
+                     ingot_tensor *tensor)
+{
+    static const int64_t two = 2;
+    PyObject *types = keep(kept, Py_BuildValue("NN", dtype_of(key_type(kind)), dtype_of(type)));
+    PyObject *helper = types ? keep(kept, import_member("ingot._arrays", "keys_and_values")) : NULL;
+    PyObject *pair =
+        helper ? keep(kept, PyObject_CallFunctionObjArgs(helper, name, value, types, NULL)) : NULL;
+    ingot_tensor *parts = pair ? keep_memory(kept, two, sizeof *parts) : NULL;
+    *tensor = (ingot_tensor){INGOT_SEQUENCE, 1, &two, parts};
+    return parts && read_item(kept, key_type(kind), name, PyTuple_GetItem(pair, 0), &parts[0]) &&
+           read_item(kept, type, name, PyTuple_GetItem(pair, 1), &parts[1]);
+}
+
 bool view_container(ingot_kind kind, ingot_type type, PyObject *name, PyObject *value, Py_buffer *view,
                     ingot_tensor *tensor)
 {
     PyObject *kept = PyList_New(0);
     bool done = kept != NULL;
     *tensor = (ingot_tensor){.type = INGOT_NONE};
-    if (done && (value != Py_None || !(kind & INGOT_KIND_OPTIONAL)))
+    if (done && kind & INGOT_KIND_MAP)
+        done = read_map(kept, kind, type, name, value, tensor);
+    else if (done && (value != Py_None || !(kind & INGOT_KIND_OPTIONAL)))
         done = (kind & INGOT_KIND_SEQUENCE ? read_sequence : read_item)(kept, type, name, value, tensor);
     done = done && PyBuffer_FillInfo(view, kept, NULL, 0, true, PyBUF_SIMPLE) == 0;
     Py_XDECREF(kept);
@@ -96,12 +112,17 @@ bool view_container(ingot_kind kind, ingot_type type, PyObject *name, PyObject *
 
 // ---- Outputs ----
 
+static PyObject *string_at(const ingot_tensor *tensor, Py_ssize_t index)
+{
+    const char *text = ((const char *const *)tensor->data)[index];
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+}
+
 static PyObject *copy_strings(const ingot_tensor *tensor, PyObject *shape, Py_ssize_t count)
 {
     PyObject *texts = PyList_New(count);
     for (Py_ssize_t i = 0; texts && i < count; i++) {
-        const char *text = ((const char *const *)tensor->data)[i];
-        PyObject *string = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+        PyObject *string = string_at(tensor, i);
         if (!string || PyList_SetItem(texts, i, string) != 0)
             Py_CLEAR(texts);
     }
@@ -142,7 +163,53 @@ static PyObject *copy_sequence(const ingot_tensor *sequence)
     return list;
 }
 
-PyObject *object_from_value(ingot_value *value)
+static PyObject *copy_keys(const ingot_tensor *keys)
+{
+    PyObject *tuple = PyTuple_New(keys->shape[0]);
+    for (Py_ssize_t i = 0; tuple && i < keys->shape[0]; i++) {
+        PyObject *key = keys->type == INGOT_STRING ? string_at(keys, i)
+                                                   : PyLong_FromLongLong(((const int64_t *)keys->data)[i]);
+        if (!key || PyTuple_SetItem(tuple, i, key) != 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *dict_of_floats(PyObject *keys, const float *values)
+{
+    PyObject *dict = PyDict_New();
+    for (Py_ssize_t i = 0, count = PyTuple_Size(keys); dict && i < count; i++) {
+        PyObject *number = PyFloat_FromDouble(values[i]);
+        if (!number || PyDict_SetItem(dict, PyTuple_GetItem(keys, i), number) != 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(number);
+    }
+    return dict;
+}
+
+// Only ZipMap makes these, so the values are float32.
+static PyObject *copy_maps(const ingot_tensor parts[2])
+{
+    PyObject *keys = copy_keys(&parts[0]);
+    PyObject *list = keys ? PyList_New(parts[1].shape[0]) : NULL;
+    for (Py_ssize_t i = 0; list && i < parts[1].shape[0]; i++) {
+        PyObject *dict = dict_of_floats(keys, (const float *)parts[1].data + i * parts[1].shape[1]);
+        if (!dict || PyList_SetItem(list, i, dict) != 0)
+            Py_CLEAR(list);
+    }
+    Py_XDECREF(keys);
+    return list;
+}
+
+static PyObject *copy_map(const ingot_tensor *map)
+{
+    PyObject *parts = copy_sequence(map);
+    PyObject *dict = parts ? call_helper("of_keys_and_values", parts, NULL) : NULL;
+    Py_XDECREF(parts);
+    return dict;
+}
+
+PyObject *object_from_value(ingot_value *value, ingot_kind kind)
 {
     const ingot_tensor *tensor = ingot_value_tensor(value);
     PyObject *object = NULL;
@@ -150,6 +217,8 @@ PyObject *object_from_value(ingot_value *value)
         return device_tensor_from_value(value);
     if (tensor->type == INGOT_NONE)
         object = Py_NewRef(Py_None);
+    else if (kind & INGOT_KIND_MAP)
+        object = kind & INGOT_KIND_LIST_OF_MAPS ? copy_maps(tensor->data) : copy_map(tensor);
     else if (tensor->type == INGOT_SEQUENCE)
         object = copy_sequence(tensor);
     else if (tensor->type == INGOT_STRING)

@@ -282,15 +282,23 @@ static PyObject *describe_shape(const ingot_port *port)
     return shape;
 }
 
-static PyObject *describe_ports(PyObject *self, const ingot_port *port_at(const ingot_model *, size_t))
+static const char *kind_name(ingot_kind kind)
 {
     static const char *const kinds[] = {"tensor", "sequence", "optional", "optional sequence"};
+    if (kind & INGOT_KIND_MAP)
+        return kind & INGOT_KIND_LIST_OF_MAPS ? "sequence of maps" : "map";
+    return kinds[kind & INGOT_KIND_OPTIONAL_SEQUENCE];
+}
+
+static PyObject *describe_ports(PyObject *self, const ingot_port *port_at(const ingot_model *, size_t))
+{
     const ingot_model *compiled = ((struct model *)self)->compiled;
     PyObject *list = PyList_New(0);
     const ingot_port *port = NULL;
     for (size_t i = 0; list && (port = port_at(compiled, i)); i++) {
-        PyObject *fields = Py_BuildValue("NNNs", name_to_python(port->name), dtype_of(port->type),
-                                         describe_shape(port), kinds[port->kind]);
+        PyObject *keys = port->kind & INGOT_KIND_MAP ? dtype_of(key_type(port->kind)) : Py_NewRef(Py_None);
+        PyObject *fields = Py_BuildValue("NNNsN", name_to_python(port->name), dtype_of(port->type),
+                                         describe_shape(port), kind_name(port->kind), keys);
         if (!fields || PyList_Append(list, fields) != 0)
             Py_CLEAR(list);
         Py_XDECREF(fields);

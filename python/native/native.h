@@ -42,11 +42,16 @@ PyObject *array_over(PyObject *shape, ingot_type type, PyObject *memory);
 
 // ---- containers.c ----
 
-// As view_input(), for a sequence, an optional or a tensor of strings.
+static inline ingot_type key_type(ingot_kind kind) // of a map
+{
+    return kind & INGOT_KIND_STRING_KEYS ? INGOT_STRING : INGOT_INT64;
+}
+
+// As view_input(), for a sequence, a map, an optional or a tensor of strings.
 bool view_container(ingot_kind kind, ingot_type type, PyObject *name, PyObject *value, Py_buffer *view,
                     ingot_tensor *tensor);
-// An array, a list, None or a DeviceTensor. It takes over the value, even on failure.
-PyObject *object_from_value(ingot_value *value);
+// An array, a list, a dict, None or a DeviceTensor. It takes over the value, even on failure.
+PyObject *object_from_value(ingot_value *value, ingot_kind kind);
 
 // ---- model.c ----
 

@@ -38,7 +38,8 @@ static PyObject *collect_outputs(const struct model *model, ingot_value **values
         PyObject *given = !values[i] && out ? PyDict_GetItem(out, name) : NULL;
         if (!values[i] && !given) // it is a stream's state
             continue;
-        PyObject *array = values[i] ? object_from_value(values[i]) : Py_NewRef(given);
+        ingot_kind kind = ingot_output(model->compiled, (size_t)i)->kind;
+        PyObject *array = values[i] ? object_from_value(values[i], kind) : Py_NewRef(given);
         values[i] = NULL;
         if (!array || PyDict_SetItem(result, name, array) != 0)
             Py_CLEAR(result);

@@ -49,6 +49,17 @@ const char *type_name(ingot_type type)
     return row(type)->name;
 }
 
+const char *kind_prefix(ingot_kind kind)
+{
+    static const char *const prefixes[] = {"", "sequence of ", "optional ", "optional sequence of "};
+    bool has_strings = kind & INGOT_KIND_STRING_KEYS;
+    if (kind & INGOT_KIND_LIST_OF_MAPS)
+        return has_strings ? "sequence of maps from string to " : "sequence of maps from int64 to ";
+    if (kind & INGOT_KIND_MAP)
+        return has_strings ? "map from string to " : "map from int64 to ";
+    return prefixes[kind & INGOT_KIND_OPTIONAL_SEQUENCE];
+}
+
 size_t type_size(ingot_type type)
 {
     return (size_t)divide_up(row(type)->bits, 8);

@@ -23,6 +23,14 @@ bool type_is_float(ingot_type type);
 bool type_is_integer(ingot_type type); // bool is not one
 bool type_is_signed(ingot_type type);  // a signed integer
 
+// What comes before the name of a port's type, such as "sequence of ".
+const char *kind_prefix(ingot_kind kind);
+
+static inline ingot_type map_key_type(ingot_kind kind)
+{
+    return kind & INGOT_KIND_STRING_KEYS ? INGOT_STRING : INGOT_INT64;
+}
+
 // False if a size is negative or the sizes other than 0 multiply to more than MAX_ELEMENTS.
 bool count_elements(int rank, const int64_t *sizes, int64_t *count);
 

@@ -7,10 +7,7 @@ static void add_ports(json_t *list, const ingot_port *ports, int count)
 {
     for (const ingot_port *port = ports; port < ports + count; port++) {
         json_t *item = add_item(list, json_pack("{so}", "name", json_text(port->name)));
-        set_member(item, "type",
-                   json_sprintf("%s%s%s", port->kind & INGOT_KIND_OPTIONAL ? "optional " : "",
-                                port->kind & INGOT_KIND_SEQUENCE ? "sequence of " : "",
-                                type_name(port->type)));
+        set_member(item, "type", json_sprintf("%s%s", kind_prefix(port->kind), type_name(port->type)));
         json_t *shape = set_member(item, "shape", port->rank < 0 ? json_null() : json_array());
         for (int i = 0; i < port->rank; i++)
             add_item(shape,

@@ -47,9 +47,7 @@ static void describe_shape(struct text *header, const ingot_port *port)
 static void describe_ports(struct text *header, const char *side, const ingot_port *ports, int count)
 {
     for (int i = 0; i < count; i++) {
-        text_add(header, "//   %s %d: %s%s%s ", side, i,
-                 ports[i].kind & INGOT_KIND_OPTIONAL ? "optional " : "",
-                 ports[i].kind & INGOT_KIND_SEQUENCE ? "sequence of " : "", type_name(ports[i].type));
+        text_add(header, "//   %s %d: %s%s ", side, i, kind_prefix(ports[i].kind), type_name(ports[i].type));
         describe_shape(header, &ports[i]);
     }
 }

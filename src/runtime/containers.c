@@ -36,8 +36,25 @@ static bool check_item(const ingot_port *port, const ingot_tensor *item, struct 
            check_strings(item, port->name, error);
 }
 
+static bool check_map(const ingot_port *port, const ingot_tensor *fed, struct error *error)
+{
+    const ingot_tensor *parts = fed->data;
+    if (fed->type != INGOT_SEQUENCE || fed->rank != 1 || !fed->shape || fed->shape[0] != 2 || !parts)
+        return fail(error, INGOT_CODE_WRONG_TYPE,
+                    "input '%s': expected a %s%s, as a sequence of its keys and its values", port->name,
+                    kind_prefix(port->kind), type_name(port->type));
+    if (!check_item(&(ingot_port){.name = port->name, .type = map_key_type(port->kind)}, &parts[0], error) ||
+        !check_item(port, &parts[1], error))
+        return false;
+    return (parts[0].rank == 1 && parts[1].rank == 1 && parts[0].shape[0] == parts[1].shape[0]) ||
+           fail(error, INGOT_CODE_WRONG_SHAPE,
+                "input '%s': a map's keys and values are vectors of one length", port->name);
+}
+
 bool check_container(const ingot_port *port, const ingot_tensor *fed, struct error *error)
 {
+    if (port->kind & INGOT_KIND_MAP)
+        return check_map(port, fed, error);
     if (fed->type == INGOT_NONE && port->kind & INGOT_KIND_OPTIONAL)
         return fed->rank == 0 ||
                fail(error, INGOT_BAD_ARGUMENT, "input '%s': INGOT_NONE has rank 0", port->name);
@@ -132,7 +149,8 @@ static ingot_tensor pack(struct bump *bump, const struct program_port *port, con
         return pack_tensor(bump, type, x);
     ingot_tensor *items = bump_take(bump, (size_t)x->shape[0] * sizeof *items, _Alignof(ingot_tensor));
     for (int64_t i = 0; i < x->shape[0]; i++) {
-        ingot_tensor item = pack_tensor(bump, type, ((const box *)x->data)[i]);
+        ingot_tensor item = pack_tensor(bump, kind & INGOT_KIND_MAP && i == 0 ? map_key_type(kind) : type,
+                                        ((const box *)x->data)[i]);
         item.shape = put(bump, item.shape, (size_t)item.rank * sizeof *item.shape, _Alignof(int64_t));
         if (items)
             items[i] = item;

@@ -1,10 +1,10 @@
-// Sequences, optionals and strings, between the forms that callers and programs give them.
+// Sequences, optionals, maps and strings, between the forms that callers and programs give them.
 #ifndef INGOT_RUNTIME_CONTAINERS_H
 #define INGOT_RUNTIME_CONTAINERS_H
 
 #include "runtime/program.h"
 
-// Checks what is fed to a sequence or optional input.
+// Checks what is fed to a sequence, optional or map input.
 bool check_container(const ingot_port *port, const ingot_tensor *fed, struct error *error);
 
 // The rank of all the tensors in it, or NO_ITEMS or MIXED_RANKS.

@@ -181,3 +181,18 @@ def test_a_reduction_over_an_empty_axis(tmp_path):
     model = ingot.load_compiled(compile_model(source, tmp_path / "model.so"))
     for size in 3, 0:
         assert model.run({"x": np.ones((2, size), np.float32)})["y"].tolist() == [size, size]
+
+
+def test_a_classifier_from_a_dict_to_dicts(tmp_path):
+    model = graphs.parse("""(map(string, float) x) => (label, y) {
+        row = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a", "b"]> (x)
+        label, scores = ai.onnx.ml.TreeEnsembleClassifier <classlabels_strings = ["no", "yes"],
+            nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_modes = ["BRANCH_LT", "LEAF", "LEAF"],
+            nodes_featureids = [1, 0, 0], nodes_values = [-2.0, 0.0, 0.0], nodes_truenodeids = [1, 0, 0],
+            nodes_falsenodeids = [2, 0, 0], class_treeids = [0, 0], class_nodeids = [1, 2],
+            class_ids = [0, 0], class_weights = [0.25, 1.0]> (row)
+        y = ai.onnx.ml.ZipMap <classlabels_strings = ["no", "yes"]> (scores) }""")
+    model.opset_import.add(domain="ai.onnx.ml", version=1)
+    for each in both(model, tmp_path):
+        assert each.run({"x": {"b": -3.0}})["y"] == [{"no": 0.75, "yes": 0.25}]
+        assert each.run({"x": {"a": -3.0}})["label"].tolist() == ["yes"]

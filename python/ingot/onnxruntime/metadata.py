@@ -43,8 +43,10 @@ def type_text(element: str) -> str:
     return f"tensor({_ONNX_TYPE_NAMES.get(element, element.replace('_', ''))})"
 
 
-def _node_arg(name: str, element: str, kind: str, shape: Shape | None) -> NodeArg:
+def _node_arg(name: str, element: str, kind: str, shape: Shape | None, keys: object = None) -> NodeArg:
     text = type_text(element)
+    if keys is not None:
+        text, shape = f"map({'int64' if keys == 'int64' else 'string'},{text})", None
     if "sequence" in kind:
         text, shape = f"seq({text})", None
     return NodeArg(name, f"optional({text})" if "optional" in kind else text, shape or [])
@@ -72,7 +74,8 @@ class Signature:
             name: [dims.get(dim, dim) for dim in port["shape"] or []] for name, port in declared.items()
         }
         self.inputs = [
-            _node_arg(port.name, port.dtype.name, port.kind, shapes[port.name]) for port in model.inputs
+            _node_arg(port.name, port.dtype.name, port.kind, shapes[port.name], port.key_dtype)
+            for port in model.inputs
         ]
         needed = {port.name for port in self.inputs}
         self.defaults = [
@@ -82,7 +85,13 @@ class Signature:
         ]
         input_dims = {dim for shape in shapes.values() for dim in shape}
         self.outputs = [
-            _node_arg(port.name, port.dtype.name, port.kind, _output_shape(port, said["shape"], input_dims))
+            _node_arg(
+                port.name,
+                port.dtype.name,
+                port.kind,
+                _output_shape(port, said["shape"], input_dims),
+                port.key_dtype,
+            )
             for port, said in zip(model.outputs, description["outputs"], strict=True)
         ]
         self.scalars = {name for name, port in declared.items() if port["shape"] == []}

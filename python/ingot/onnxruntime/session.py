@@ -149,7 +149,9 @@ class InferenceSession:
         self.__providers = providers
         self.__signature = Signature(model, self.__dims)
         self.__output_names = [port.name for port in model.outputs]
-        self.__tensor_types = {port.name: port.dtype for port in model.inputs if "sequence" not in port.kind}
+        self.__tensor_types = {
+            port.name: port.dtype for port in model.inputs if port.kind in ("tensor", "optional")
+        }
         self.__empty_optionals = {port.name: None for port in model.inputs if "optional" in port.kind}
 
     @property

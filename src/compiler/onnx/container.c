@@ -141,6 +141,34 @@ struct value *optional_item(struct lowering *op, struct value *x)
     return container_item(op, b, x, ir_dim(b, 0));
 }
 
+struct value *list_of_maps(struct builder *b, struct value *keys, struct value *values)
+{
+    struct container pair = {.count = 2, .items = (struct value *[]){keys, values}};
+    unsigned kind = INGOT_KIND_SEQUENCE | INGOT_KIND_MAP | INGOT_KIND_LIST_OF_MAPS;
+    return container_of_boxes(b, kind | (keys->type == INGOT_STRING ? INGOT_KIND_STRING_KEYS : 0),
+                              form_of(values), as_tensor(b, wrap(b, pair)));
+}
+
+struct map_parts map_input(struct lowering *op, int index)
+{
+    struct builder *b = op->builder;
+    struct value *map = input(op, index), *parts[2];
+    if ((kind_of(map) & (INGOT_KIND_MAP | INGOT_KIND_LIST_OF_MAPS)) != INGOT_KIND_MAP)
+        invalid("expected a map for input %d", index);
+    for (int i = 0; i < 2; i++) {
+        struct item_form form = form_of_rank(i ? form_of(map).type : map_key_type(kind_of(map)), 1);
+        parts[i] = join_boxes(op, b, slice_from(b, as_tensor(b, map), 0, ir_dim(b, i), ir_dim(b, 1)), &form,
+                              0, false);
+    }
+    return (struct map_parts){parts[0], with_shape(b, parts[1], &parts[0]->shape, "its values")};
+}
+
+static bool takes_maps(const char *name)
+{
+    return strcmp(name, "Identity") == 0 || strcmp(name, "DictVectorizer") == 0 ||
+           strcmp(name, "CastMap") == 0;
+}
+
 // The operators that check for themselves.
 static bool takes_containers(const char *name)
 {
@@ -151,9 +179,13 @@ static bool takes_containers(const char *name)
 
 void check_containers(const struct lowering *op)
 {
-    for (int i = 0; i < op->input_count; i++)
-        if (op->inputs[i] && op->inputs[i]->container && !takes_containers(op->node->op))
-            invalid("expected a tensor for input %d, but found a sequence or an optional", i);
+    for (int i = 0; i < op->input_count; i++) {
+        ingot_kind kind = op->inputs[i] ? kind_of(op->inputs[i]) : INGOT_KIND_TENSOR;
+        bool is_map = kind & INGOT_KIND_MAP;
+        if (kind != INGOT_KIND_TENSOR && !(is_map ? takes_maps : takes_containers)(op->node->op))
+            invalid("expected a tensor for input %d, but found %s", i,
+                    is_map ? "a map" : "a sequence or an optional");
+    }
 }
 
 const char *declared_dim_name(struct arena *arena, const struct onnx_port *port, const struct onnx_dim *dim,
@@ -172,5 +204,11 @@ bool declared_kind(const struct onnx_type *type, ingot_kind *kind, const struct 
         *kind = sequence ? INGOT_KIND_OPTIONAL_SEQUENCE : INGOT_KIND_OPTIONAL;
     else
         *kind = sequence ? INGOT_KIND_SEQUENCE : INGOT_KIND_TENSOR;
+    const struct onnx_type *map = *tensor;
+    if (map->kind == ONNX_MAP && !optional && (map->element == INGOT_INT64 || map->element == INGOT_STRING)) {
+        *kind = INGOT_KIND_SEQUENCE | INGOT_KIND_MAP | (sequence ? INGOT_KIND_LIST_OF_MAPS : 0) |
+                (map->element == INGOT_STRING ? INGOT_KIND_STRING_KEYS : 0);
+        *tensor = map->inner;
+    }
     return (*tensor)->kind == ONNX_TENSOR;
 }

@@ -3,6 +3,7 @@
 // One is a value with a `container` and no type, which no node of the IR ever reads. Its items are a plain
 // list for as long as their number is known, and cost nothing. Otherwise they are boxes
 // (kernels/builtin/boxes.h). An optional is a list of one item or none, and that item may be a sequence.
+// A map is always two boxes, as <ingot/ingot.h> describes it, and its form is that of its values.
 #ifndef INGOT_COMPILER_ONNX_CONTAINER_H
 #define INGOT_COMPILER_ONNX_CONTAINER_H
 
@@ -54,10 +55,17 @@ struct value *optional_item(struct lowering *op, struct value *x); // requires t
 struct value *join_boxes(struct lowering *op, struct builder *b, struct value *boxes,
                          const struct item_form *form, int64_t axis, bool new_axis);
 
+// Keys [k] and values [maps, k].
+struct value *list_of_maps(struct builder *b, struct value *keys, struct value *values);
+struct map_parts {
+    struct value *keys, *values;
+};
+struct map_parts map_input(struct lowering *op, int index);
+
 // Refuses a container among the inputs of an operator that takes only tensors.
 void check_containers(const struct lowering *op);
 
-// The kind that a type declares, and the type of the tensors in it. False for a map and the like.
+// The kind that a type declares, and the type of the tensors in it. False for a nested sequence and the like.
 bool declared_kind(const struct onnx_type *type, ingot_kind *kind, const struct onnx_type **tensor);
 
 // The name of an input's symbolic dim, made up if the file gives none.

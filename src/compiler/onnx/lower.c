@@ -265,7 +265,7 @@ static struct value *container_input(struct entry *entry, const struct onnx_port
         throw_error(INGOT_BAD_ARGUMENT, "input '%s' is not a tensor, so it cannot be a constant", name);
     if (tensor->dims.count > MAX_RANK)
         throw_error(INGOT_LIMIT, "input '%s' has more than %d axes", name, MAX_RANK);
-    const struct dim *length = container_length_of(entry, port);
+    const struct dim *length = kind & INGOT_KIND_MAP ? ir_dim(b, 2) : container_length_of(entry, port);
     struct item_form form = form_of_rank(tensor->element, tensor->has_shape ? tensor->dims.count : NO_ITEMS);
     form.rank = given ? given->rank : form.rank;
     form.undeclared = given || tensor->has_shape ? NULL : length;
@@ -282,7 +282,7 @@ static const char *why_unsupported(struct arena *arena, const struct onnx_port *
 {
     static const char *const kinds[] = {[ONNX_SEQUENCE] = "nested sequence",
                                         [ONNX_OPTIONAL] = "nested optional",
-                                        [ONNX_MAP] = "map",
+                                        [ONNX_MAP] = "optional, nested or oddly keyed map",
                                         [ONNX_SPARSE] = "sparse",
                                         [ONNX_OPAQUE] = "opaque"};
     if (type->kind == ONNX_UNTYPED || (type->kind == ONNX_TENSOR && type->element == INGOT_UNDEFINED))
@@ -306,7 +306,8 @@ static void bind_input(struct entry *entry, const struct onnx_port *port, bool h
     ingot_kind kind;
     const struct onnx_type *tensor;
     declared_kind(&port->type, &kind, &tensor);
-    const char *why = why_unsupported(entry->arena, port, tensor);
+    const char *why = kind & INGOT_KIND_LIST_OF_MAPS ? "inputs that are sequences of maps are not implemented"
+                                                     : why_unsupported(entry->arena, port, tensor);
     if (why)
         LIST_PUSH(entry->arena, &entry->translation->result.unsupported,
                   {"input", STANDARD, port->name, why, onnx_opset_version(entry->scope->opsets, STANDARD)});

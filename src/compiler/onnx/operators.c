@@ -26,6 +26,10 @@
     X(loss) \
     X(matmul) \
     X(matrices) \
+    X(ml_categories) \
+    X(ml_features) \
+    X(ml_linear) \
+    X(ml_trees) \
     X(normalization) \
     X(pad) \
     X(pool) \

@@ -6,9 +6,10 @@
 
 #define STANDARD ""
 #define MICROSOFT "com.microsoft"
+#define ML "ai.onnx.ml"
 
-// The last opset of the standard domain that the lowerings were written against.
-enum { NEWEST = 29 };
+// The last opsets of the standard domain and of ai.onnx.ml that the lowerings were written against.
+enum { NEWEST = 29, NEWEST_ML = 5 };
 
 struct lowering;
 

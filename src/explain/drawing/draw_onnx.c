@@ -53,11 +53,9 @@ static const char *type_text(struct arena *arena, const struct onnx_type *type)
 
 static const char *lowered_label(struct drawer *drawer, const struct value *value)
 {
-    static const char *const kinds[] = {[INGOT_KIND_SEQUENCE] = "sequence",
-                                        [INGOT_KIND_OPTIONAL] = "optional",
-                                        [INGOT_KIND_OPTIONAL_SEQUENCE] = "optional sequence"};
     if (value->container)
-        return arena_format(drawer->arena, "%s of %s", kinds[kind_of(value)], type_name(form_of(value).type));
+        return arena_format(drawer->arena, "%s%s", kind_prefix(kind_of(value)),
+                            type_name(form_of(value).type));
     return value_label(drawer->picture, drawer->module, value);
 }
 

@@ -6,9 +6,10 @@
 
 // Element by element, on operands of one shape.
 extern const struct builtin_kernel text_equal_kernel, text_concat_kernel;
-extern const struct builtin_kernel number_to_text_kernel; // from float32, float64, int64 or uint64
-extern const struct builtin_kernel text_to_number_kernel; // to float64, int64 or uint64
-extern const struct builtin_kernel text_case_kernel;      // dims: whether to upper case
+extern const struct builtin_kernel number_to_text_kernel;      // from float32, float64, int64 or uint64
+extern const struct builtin_kernel float_to_fixed_text_kernel; // from float32, with six decimals
+extern const struct builtin_kernel text_to_number_kernel;      // to float64, int64 or uint64
+extern const struct builtin_kernel text_case_kernel;           // dims: whether to upper case
 
 // Inputs: strings, the delimiter ("" for white space). Dims: the most splits, or a negative number for all.
 // The first gives each string's number of parts, and the second its parts, padded with "".

@@ -66,6 +66,20 @@ static bool print_number(const struct builtin_call *call, int64_t index, struct 
     return texts[index] != NULL;
 }
 
+static bool print_fixed(const struct builtin_call *call, int64_t index, struct error *error)
+{
+    const char **texts = call->outputs[0].data;
+    char text[FLT_MAX_10_EXP + sizeof "-0.000000"];
+    snprintf(text, sizeof text, "%f", ((const float *)call->inputs[0].data)[index]);
+    texts[index] = heap_string(call->heap, text, strlen(text), error);
+    return texts[index] != NULL;
+}
+
+static bool run_fixed(const struct builtin_call *call, struct error *error)
+{
+    return convert_in_locale("C", print_fixed, call, error);
+}
+
 static bool ends_here(const char *text, const char *end)
 {
     return end != text && !end[strspn(end, " \t\r\n")];
@@ -133,5 +147,6 @@ static bool run_case(const struct builtin_call *call, struct error *error)
 }
 
 const struct builtin_kernel number_to_text_kernel = {"number-to-text", run_number_to_text, FOLD_NEVER};
+const struct builtin_kernel float_to_fixed_text_kernel = {"float-to-fixed-text", run_fixed, FOLD_NEVER};
 const struct builtin_kernel text_to_number_kernel = {"text-to-number", run_text_to_number, FOLD_NEVER};
 const struct builtin_kernel text_case_kernel = {"text-case", run_case, FOLD_NEVER};
