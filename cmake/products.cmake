@@ -23,6 +23,15 @@ if(NOT INGOT_SANITIZE) # Clang leaves a sanitizer's runtime to the program
     target_link_options(ingot PRIVATE LINKER:--no-undefined)
 endif()
 
+# Packed relocations save 100 KB, where both the linker and the loader know them.
+if(NOT CMAKE_CROSSCOMPILING AND NOT INGOT_SANITIZE)
+    include(CheckCSourceRuns)
+    set(CMAKE_REQUIRED_LINK_OPTIONS -pie LINKER:--fatal-warnings,-z,pack-relative-relocs)
+    check_c_source_runs("int main(void) { return 0; }" HAS_PACKED_RELOCATIONS)
+    unset(CMAKE_REQUIRED_LINK_OPTIONS)
+    target_link_options(ingot PRIVATE $<$<BOOL:${HAS_PACKED_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+endif()
+
 # The command and the extension hold the library, so that each works wherever it is copied to.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER sources EXCLUDE REGEX "/stand_in/[^/]*$")

@@ -7,9 +7,17 @@ function(c_strings result prefix)
     set(${result} "(const char *const[]){${items}0}" PARENT_SCOPE)
 endfunction()
 
+# Lines of comment and indentation would be a fifth of the archive.
+foreach(file ${files})
+    file(READ ${file} text)
+    string(REGEX REPLACE "\n *(//[^\n]*)?" "\n" text "${text}")
+    file(WRITE ${output}/packed/${file} "${text}")
+endforeach()
+
 set(ENV{SOURCE_DATE_EPOCH} 0) # equal sources give an equal archive, and so share what is cached
 execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${output}/sources.tar.gz --format=gnutar
-                        "--mtime=2000-01-01 UTC" ${files} RESULT_VARIABLE failed)
+                        "--mtime=2000-01-01 UTC" ${files}
+                WORKING_DIRECTORY ${output}/packed RESULT_VARIABLE failed)
 if(failed)
     message(FATAL_ERROR "cannot pack the runtime's sources")
 endif()
