@@ -10,7 +10,9 @@ endfunction()
 # Lines of comment and indentation would be a fifth of the archive.
 foreach(file ${files})
     file(READ ${file} text)
-    string(REGEX REPLACE "\n *(//[^\n]*)?" "\n" text "${text}")
+    if(NOT file MATCHES "^include/|/standalone/.*h$") # which go into a library's header
+        string(REGEX REPLACE "\n *(//[^\n]*)?" "\n" text "${text}")
+    endif()
     file(WRITE ${output}/packed/${file} "${text}")
 endforeach()
 

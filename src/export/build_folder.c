@@ -30,9 +30,9 @@ struct words runtime_command(const struct build_folder *folder)
 {
     struct words command = command_for(folder, folder->compiler);
     ADD_WORDS(&command, "-c", "-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fPIC", "-pipe",
-              "-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections",
-              "-ftls-model=initial-exec", "-D_GNU_SOURCE", "-I", work_path(folder->work, "include"), "-I",
-              work_path(folder->work, "src"), "-include",
+              "-w", "-fno-asynchronous-unwind-tables", "-fvisibility=hidden", "-ffunction-sections",
+              "-fdata-sections", "-ftls-model=initial-exec", "-D_GNU_SOURCE", "-I",
+              work_path(folder->work, "include"), "-I", work_path(folder->work, "src"), "-include",
               work_path(folder->work, "src/export/standalone/settings.h"));
     add_word(&command, "-DINGOT_VERSION=\"%s\"", INGOT_VERSION);
     add_word(&command, "-DLIBRARY_ISA=%s", folder->target.name);

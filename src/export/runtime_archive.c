@@ -16,8 +16,6 @@ static void add_isa_flags(const struct build_folder *folder, struct words *comma
     add_word(command, "-DINGOT_ISA=%s", folder->target.name);
     add_word(command, "-DINGOT_ISA_%s", flags->upper_name);
     add_words(command, flags->any_compiler);
-    ADD_WORDS(command, "-fno-asynchronous-unwind-tables"); // as in cmake/size.cmake
-    ADD_WORDS(command, "-fno-asynchronous-unwind-tables"); // nothing unwinds through a kernel
     if (!strstr(folder->compiler_version, "clang"))
         add_words(command, flags->gcc);
 }
@@ -52,6 +50,12 @@ static const char *cache_name(const struct build_folder *folder, const struct so
     return arena_format(folder->arena, CACHED_RUNTIME "_%016" PRIx64, hash);
 }
 
+static bool has_hot_loops(const char *file)
+{
+    return strstr(file, "/kernels/") || strstr(file, "/image/") || strstr(file, "/executor/run_") ||
+           strstr(file, "/runtime/dims");
+}
+
 static struct bytes build_archive(const struct build_folder *folder, const struct source_set *sources)
 {
     const char *path = arena_format(folder->arena, "%s/new_%s.a", folder->work->path, sources->name);
@@ -64,6 +68,8 @@ static struct bytes build_archive(const struct build_folder *folder, const struc
         struct words command = runtime_command(folder);
         if (strstr(*file, "/isa/"))
             add_isa_flags(folder, &command);
+        else if (!has_hot_loops(*file))
+            ADD_WORDS(&command, "-Os");
         ADD_WORDS(&command, work_path(folder->work, *file), "-o", object);
         LIST_PUSH(folder->arena, &commands, command);
         ADD_WORDS(&pack, object);

@@ -1,7 +1,7 @@
 // The functions of a compiled model. Every call is re-entrant: any number of threads may share a model, each
 // with a context of its own.
-#ifndef INGOT_EXPORT_STANDALONE_MODEL_H
-#define INGOT_EXPORT_STANDALONE_MODEL_H
+#ifndef INGOT_MODEL_standalone_H
+#define INGOT_MODEL_standalone_H
 
 #include <ingot/controls.h>
 #include <ingot/entry.h>
