@@ -9,6 +9,7 @@
 #include "model/options.h"
 #include "model/ports.h"
 #include "model/preprocess.h"
+#include "os/pages.h"
 #include "runtime/executor.h"
 
 struct load {
@@ -151,6 +152,7 @@ ingot_status load_edited(struct onnx_source source, const ingot_options *options
     bool built = try_cancellable(build_model, &load, &error);
     arena_free(&load.scratch);
     arena_free(&load.log_arena);
+    trim_heap(); // the graph can be half as large as 8-bit weights
     if (built) {
         *model = load.model;
         return INGOT_OK;

@@ -1,6 +1,7 @@
 // Allocates large blocks, and maps and gives back pages.
 #include "os/pages.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -94,4 +95,9 @@ void discard_pages(struct bytes part)
 {
     part = whole_pages(part);
     madvise((void *)part.data, part.size, MADV_DONTNEED);
+}
+
+void trim_heap(void)
+{
+    malloc_trim(0);
 }

@@ -18,4 +18,7 @@ struct bytes *own_pages(struct arena *arena);
 // there.
 void discard_pages(struct bytes part);
 
+// Gives back the pages that the C library keeps for blocks that have been freed.
+void trim_heap(void);
+
 #endif
