@@ -6,7 +6,8 @@
 
 #if defined(__x86_64__)
 
-enum { FLUSHING_STATE = 0x9fc0 }; // MXCSR: flush to zero, denormals are zero, exceptions masked
+// MXCSR with exceptions masked; and also with flush to zero, and denormals are zero.
+enum { IEEE_STATE = 0x1f80, FLUSHING_STATE = 0x9fc0 };
 
 static inline uint64_t get_float_state(void)
 {
@@ -20,7 +21,7 @@ static inline void set_float_state(uint64_t state)
 
 #elif defined(__aarch64__)
 
-enum { FLUSHING_STATE = 1 << 24 }; // FPCR: flush to zero
+enum { IEEE_STATE = 0, FLUSHING_STATE = 1 << 24 }; // FPCR: flush to zero
 
 static inline uint64_t get_float_state(void)
 {
@@ -36,7 +37,7 @@ static inline void set_float_state(uint64_t state)
 
 #else
 
-enum { FLUSHING_STATE = 0 }; // C has no way to ask for it
+enum { IEEE_STATE = 0, FLUSHING_STATE = 0 }; // C has no way to ask for it
 
 static inline uint64_t get_float_state(void)
 {

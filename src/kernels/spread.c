@@ -12,21 +12,28 @@ int threads_up_to(int threads, double work)
     return deserved >= threads ? threads : (int)max_int((int64_t)deserved, 1);
 }
 
-struct flushed {
+struct job {
+    uint64_t float_state;
     pool_task *task;
     void *argument;
 };
 
-static void run_flushed(void *argument, int64_t index, int thread)
+static void run_in_state(void *argument, int64_t index, int thread)
 {
-    const struct flushed *flushed = argument;
+    const struct job *job = argument;
     uint64_t state = get_float_state();
-    set_float_state(FLUSHING_STATE);
-    flushed->task(flushed->argument, index, thread);
+    set_float_state(job->float_state);
+    job->task(job->argument, index, thread);
     set_float_state(state);
+}
+
+void spread_in(uint64_t float_state, struct pool *pool, int threads, int64_t count, pool_task *task,
+               void *argument)
+{
+    pool_run(threads > 1 ? pool : NULL, count, run_in_state, &(struct job){float_state, task, argument});
 }
 
 void spread(struct pool *pool, int threads, int64_t count, pool_task *task, void *argument)
 {
-    pool_run(threads > 1 ? pool : NULL, count, run_flushed, &(struct flushed){task, argument});
+    spread_in(FLUSHING_STATE, pool, threads, count, task, argument);
 }

@@ -14,6 +14,9 @@ static inline int threads_for(const struct pool *pool, double work)
 
 // pool_run, with denormals flushed and rounding to nearest in each task. One thread means the caller alone.
 void spread(struct pool *pool, int threads, int64_t count, pool_task *task, void *argument);
+// The same in any state of float_state.h.
+void spread_in(uint64_t float_state, struct pool *pool, int threads, int64_t count, pool_task *task,
+               void *argument);
 
 // Where part `index` starts when `total` is cut into `parts` that differ by 1 at most.
 static inline int64_t part_start(int64_t total, int64_t parts, int64_t index)

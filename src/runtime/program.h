@@ -70,8 +70,10 @@ struct integer_step {
 // The operands of a matmul are broadcast to the result's rank.
 struct heavy_step {
     struct operand input, weights, residual, result;
-    struct operand gate; // of a conv: a factor for each image and input channel
-    const void *packed;  // NULL if the weights are known only during the run
+    // Of a conv, a factor for each image and input channel. Of an integer matmul, the scale with which it
+    // quantises its input.
+    struct operand gate;
+    const void *packed; // NULL if the weights are known only during the run
     const float *bias;
     float low, high;
     bool silu;               // of a conv on the host, in place of a nest

@@ -242,6 +242,9 @@ TEST(no_sum_saturates)
     for (enum filling input = EXTREMES; input <= LOWEST; input++) {
         for (enum filling weights = EXTREMES; weights <= LOWEST; weights++) {
             check(make_subject(matrices(1, 7, 3000, 20), input, weights, random_between(0, 1)));
+            check(make_subject(matrices(1, 1, 3004, 90), input, weights, random_between(0, 1)));
+            check(make_subject((struct conv_shape){1, 1, 20, 20, square_window(2, 3, 3, 1, 0)}, input,
+                               weights, false));
             check(make_subject((struct conv_shape){1, 20, 20, 20, square_window(2, 6, 5, 1, 2)}, input,
                                weights, false));
             check(make_subject((struct conv_shape){1, 20, 20, 20, square_window(2, 6, 3, 1, 1)}, input,
@@ -251,7 +254,8 @@ TEST(no_sum_saturates)
 }
 
 // Most runs of the input are small enough for 16-bit sums, some by the narrowest margin, and some just fail.
-static void draw_near_zero(struct subject *subject)
+// Others have several outliers, as far from the centre as a byte can be.
+static void draw_near(uint8_t *input, int64_t count, int centre)
 {
     static const int runs[][8] = {{127, 0, 127, 0, 1},
                                   {127, 0, 127, 0, 1, 0, 3},
@@ -261,33 +265,35 @@ static void draw_near_zero(struct subject *subject)
                                   {65, 64},
                                   {128},
                                   {127, -127, 64, 63, 127},
-                                  {127, -128}};
-    const struct integer_product *product = &subject->product;
-    int zero = *(uint8_t *)product->zero.data = (uint8_t)random_between(120, 135);
-    for (int64_t row = 0; row < subject->rows; row++) {
-        uint8_t *input = (uint8_t *)product->input.data + row * product->shape.input_channels;
-        for (int64_t k = 0; k < product->shape.input_channels; k += 16) {
+                                  {127, -128},
+                                  {255, -255, 255, 255, 0, 0, 0, -255}};
+    for (int64_t k = 0; k < count; k += 16) {
+        for (int half = 0; half < 2; half++) {
             int64_t kind = random_between(0, 150), sign = random_between(0, 1) ? 1 : -1;
-            for (int64_t i = 0; i < 16 && k + i < product->shape.input_channels; i++) {
-                int64_t step =
-                    kind < 18 && i % 2 == kind % 2 ? sign * runs[kind / 2][i / 2] : random_between(-9, 9);
-                input[k + i] = (uint8_t)min_int(max_int(zero + step, 0), 255);
+            for (int64_t i = 0; i < 8; i++) {
+                int64_t step = kind < COUNT_OF(runs) ? sign * runs[kind][i] : random_between(-9, 9);
+                input[k + 2 * i + half] = (uint8_t)min_int(max_int(centre + step, 0), 255);
             }
         }
     }
 }
 
+// The centre is known exactly where each row has a zero point of its own.
 TEST(short_sums_are_exact_up_to_their_bound)
 {
-    for (int i = 0; i < cases(32); i++) {
+    for (int i = 0; i < cases(64); i++) {
         int64_t depth = 16 * random_between(1, 6);
-        struct conv_shape shape = i % 3 ? matrices(1, random_between(1, 60), depth, 150)
+        struct conv_shape shape = i % 3 ? matrices(1, random_between(1, 60), depth, random_between(100, 200))
                                         : (struct conv_shape){1, 1, depth, 70, square_window(2, 7, 3, 1, 1)};
         struct subject subject = make_subject(shape, RANDOM, (enum filling)(i % 4), i % 5 == 0);
         struct integer_product *product = &subject.product;
-        product->input = (struct matrix){make_bytes(subject.rows * depth, RANDOM, 0), depth, 1, {0}};
+        uint8_t *input = make_bytes(subject.rows * depth, RANDOM, 0);
+        uint8_t *zeros = make_bytes(subject.rows, i % 7 ? RANDOM : EXTREMES, 0);
+        product->input = (struct matrix){input, depth, 1, {0}};
         product->line_stride = depth * shape.window.input[WIDTH];
-        draw_near_zero(&subject);
+        product->zero = (struct matrix){zeros, i % 3 == 1, 0, {0}};
+        for (int64_t row = 0; row < subject.rows; row++)
+            draw_near(input + row * depth, depth, zeros[row * product->zero.row_stride]);
         check(subject);
     }
 }

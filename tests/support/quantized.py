@@ -19,7 +19,8 @@ def integers(*shape, dtype=np.uint8, seed=0):
 class Qdq:
     """Each method adds nodes, and returns the name of a float tensor."""
 
-    def __init__(self, activations=np.uint8, weights=np.int8, per_channel=True):
+    def __init__(self, activations=np.uint8, weights=np.int8, per_channel=True, real=np.float32):
+        self.real = real
         self.nodes, self.constants, self.inputs = [], {}, {}
         self.activations, self.weight_type, self.per_channel = activations, weights, per_channel
         self.scales = {}  # of what has been dequantised
@@ -35,17 +36,17 @@ class Qdq:
         return self.nodes[-1].output[0]
 
     def dequantize(self, x, scale, zero, **attributes):
-        y = self.op("DequantizeLinear", x, np.float32(scale), zero, **attributes)
+        y = self.op("DequantizeLinear", x, self.real(scale), zero, **attributes)
         self.scales[y] = np.float32(scale)
         return y
 
     def rounded(self, x, scale=1 / 16, zero=100):
         zero = self.activations(zero + np.iinfo(self.activations).min)
-        return self.dequantize(self.op("QuantizeLinear", x, np.float32(scale), zero), scale, zero)
+        return self.dequantize(self.op("QuantizeLinear", x, self.real(scale), zero), scale, zero)
 
     def input(self, *shape, **parameters):
         name = f"x{len(self.inputs)}"
-        self.inputs[name] = (np.float32, shape)
+        self.inputs[name] = (self.real, shape)
         return self.rounded(name, **parameters)
 
     def weights(self, *shape, axis=0):
@@ -69,7 +70,7 @@ class Qdq:
 
     def feeds(self, **sizes):
         return {
-            name: graphs.normal(*(sizes.get(dim, dim) for dim in shape), seed=seed) * 3
+            name: graphs.normal(*(sizes.get(dim, dim) for dim in shape), seed=seed, dtype=self.real) * 3
             for seed, (name, (_, shape)) in enumerate(self.inputs.items())
         }
 

@@ -153,8 +153,14 @@ struct quantized {
 // even, and NaN gives the least integer.
 struct value *ir_quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero);
 // To uint8, over the range that x has along `axes`, widened to hold 0. Parameters of one element are scalars.
-struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes);
-struct value *ir_dequantize(struct builder *b, struct quantized x); // float32
+// `least_scale` may be NULL.
+struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes,
+                                   struct value *least_scale);
+// The result has the scale's type, which here may also be float16 or bfloat16.
+struct value *ir_dequantize(struct builder *b, struct quantized x);
+// A product's sums times both its operands' scales. It is right even if float32 cannot hold their product.
+struct value *ir_scale_sums(struct builder *b, struct value *sums, struct value *input_scale,
+                            struct value *weight_scale);
 
 // Each uint8 as the numbers of `bits` bits in it, lowest first, so that the last axis grows.
 struct value *ir_unpack(struct builder *b, struct value *bytes, int bits);

@@ -68,7 +68,9 @@ struct kernel {
     struct score_mask mask;
 
     struct node *heavy;
-    struct value *gated, *gate; // or NULL: a convolution reads these two, whose product is its input
+    // Or NULL. A convolution reads these two, whose product is its input. An integer matmul quantises the
+    // first, with the second as its scale.
+    struct value *gated, *gate;
     struct register_epilogue registers;
     int epilogue_operands;    // at most, besides its result
     LIST(struct node *) path; // the reshapes and permutes from the heavy op to the root

@@ -40,10 +40,12 @@ static void infer_quantization(struct builder *b, struct node *node)
     struct value *result = node->outputs[0], *x = node->inputs[0], *zero = node->inputs[2];
     bool quantizes = node->op == OP_QUANTIZE;
     require_type(x, quantizes ? INGOT_FLOAT32 : zero->type);
-    require_type(node->inputs[1], INGOT_FLOAT32);
+    ingot_type real = node->inputs[1]->type;
+    if (quantizes || (real != INGOT_FLOAT16 && real != INGOT_BFLOAT16))
+        require_type(node->inputs[1], INGOT_FLOAT32);
     if (!type_is_integer(zero->type) || (quantizes && type_bits(zero->type) > 16))
         throw_error(INGOT_BAD_MODEL, "cannot quantise to %s", type_name(zero->type));
-    result->type = quantizes ? zero->type : INGOT_FLOAT32;
+    result->type = quantizes ? zero->type : real;
     result->shape = ir_broadcast_shapes(b, &x->shape, &node->inputs[1]->shape);
     result->shape = ir_broadcast_shapes(b, &result->shape, &zero->shape);
 }

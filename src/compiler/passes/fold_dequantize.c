@@ -134,7 +134,41 @@ static bool has_overhang(const struct node *pool)
     return false;
 }
 
-// An average whose windows all have one divisor is a depthwise convolution with ones.
+// A window that holds only padding has no maximum and no average, which integers cannot say. A pad that
+// depends on the input's size only completes a window that starts or ends inside it, as auto_pad's does.
+static bool meets_the_input(const struct node *pool)
+{
+    const struct window_attributes *window = &pool->attributes.window;
+    for (int i = 0, axes = pool->dim_count / 2; i < pool->dim_count; i++)
+        if (window->dilation[i % axes] > 1 ? pool->dims[i]->high > 0
+                                           : pool->dims[i]->low >= window->kernel[i % axes])
+            return false;
+    return true;
+}
+
+// How many of each window's taps along an axis lie in the input, or in it and its padding if that counts.
+static struct value *count_taps(struct builder *b, const struct node *pool, int axis, bool counts_padding)
+{
+    const struct window_attributes *window = &pool->attributes.window;
+    const struct shape *result = &pool->outputs[0]->shape;
+    int64_t kernel = window->kernel[axis], dilation = window->dilation[axis];
+    const struct dim *begin = counts_padding ? ir_dim(b, 0) : pool->dims[axis];
+    const struct dim *end = dim_add(pool->dims[axis], pool->inputs[0]->shape.dims[2 + axis]);
+    end = counts_padding ? dim_add(end, pool->dims[pool->dim_count / 2 + axis]) : end;
+    struct value *starts =
+        ir_mul(b, ir_iota(b, result->dims[2 + axis]), ir_integer(b, INGOT_INT64, window->stride[axis]));
+    struct value *early =
+        ir_max(b, ir_sub(b, ir_dim_scalar(b, begin), starts), ir_integer(b, INGOT_INT64, 0));
+    struct value *room = ir_sub(b, ir_dim_scalar(b, dim_plus(end, dilation - 1)), starts);
+    room =
+        ir_min(b, ir_div(b, room, ir_integer(b, INGOT_INT64, dilation)), ir_integer(b, INGOT_INT64, kernel));
+    struct shape shape = {1, {result->dims[2 + axis]}};
+    while (shape.rank < result->rank - 2 - axis)
+        shape_append(&shape, ir_dim(b, 1));
+    return ir_reshape(b, ir_cast(b, ir_sub(b, room, early), INGOT_FLOAT32), &shape);
+}
+
+// An average is a depthwise convolution with ones, and a division.
 static struct value *into_average(struct builder *b, const struct node *pool, struct quantized x)
 {
     const struct dim *channels = x.value->shape.dims[1];
@@ -148,24 +182,17 @@ static struct value *into_average(struct builder *b, const struct node *pool, st
         shape_append(&filters, ir_dim(b, pool->attributes.window.kernel[i]));
         taps *= (double)pool->attributes.window.kernel[i];
     }
-    if (!even || taps > MOST_POOLED || !dim_is_constant(channels) || dim_value(channels) > SMALL_CONSTANT)
+    if (!(counts_padding || meets_the_input(pool)) || taps > MOST_POOLED || !dim_is_constant(channels) ||
+        dim_value(channels) > SMALL_CONSTANT)
         return NULL;
     struct value *ones = ir_broadcast(b, ir_integer(b, INGOT_INT8, 1), &filters);
     struct value *sums = ir_integer_conv(b, pool, x, (struct quantized){.value = ir_fold(b, ones) ?: ones});
-    return ir_dequantize(
-        b, (struct quantized){sums, ir_div(b, x.scale, ir_number(b, INGOT_FLOAT32, taps)), NULL});
-}
-
-// A window that holds only padding has no maximum, which bytes cannot say. A pad that depends on the input's
-// size only completes a window that starts or ends inside it, as auto_pad's does.
-static bool meets_the_input(const struct node *pool)
-{
-    const struct window_attributes *window = &pool->attributes.window;
-    for (int i = 0, axes = pool->dim_count / 2; i < pool->dim_count; i++)
-        if (window->dilation[i % axes] > 1 ? pool->dims[i]->high > 0
-                                           : pool->dims[i]->low >= window->kernel[i % axes])
-            return false;
-    return true;
+    if (even)
+        return ir_scale_sums(b, sums, x.scale, ir_number(b, INGOT_FLOAT32, 1 / taps));
+    struct value *divisors = count_taps(b, pool, 0, counts_padding);
+    for (int axis = 1; axis < pool->dim_count / 2; axis++)
+        divisors = ir_mul(b, divisors, count_taps(b, pool, axis, counts_padding));
+    return ir_div(b, ir_dequantize(b, (struct quantized){sums, x.scale, NULL}), divisors);
 }
 
 static struct value *into_pool(struct builder *b, const struct node *pool, struct quantized x)
@@ -259,6 +286,8 @@ static struct value *fold_input(struct builder *b, struct node *node)
     struct quantized x = node->input_count ? as_quantized(node->inputs[0], true) : (struct quantized){0};
     if (!x.value)
         return NULL;
+    if (node->op == OP_CAST) // of a result that was in half precision
+        return node->outputs[0]->type == INGOT_FLOAT32 ? node->inputs[0] : NULL;
     if (node->op == OP_ADD)
         return add_to_sums(b, x, as_quantized(node->inputs[1], true));
     if (node_is_strided_view(node))

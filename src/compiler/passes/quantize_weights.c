@@ -110,6 +110,20 @@ static const char *why_not(const struct module *module, const struct node *node,
                                                  : "quantising its input would cost more than it saves";
 }
 
+// Rows that fill their range evenly have precision to spare, and give some up if small inputs are faster.
+static struct quantized quantize_input(struct builder *b, const struct node *node)
+{
+    struct value *x = node->inputs[0], *least_scale = NULL;
+    int rank = x->shape.rank, steps = integer_fast_magnitude(&b->module->target);
+    unsigned all = (1U << rank) - 1, axes = node->op == OP_CONV ? all - 1 : all ^ all >> 1;
+    if (steps && node->op == OP_MATMUL) {
+        double share = 1.0 / steps / (double)dim_value(product_depth(b->module, node));
+        struct value *shares = ir_mul(b, ir_unary(b, OP_ABS, x), ir_number(b, INGOT_FLOAT32, share));
+        least_scale = ir_reduce(b, REDUCE_SUM, shares, axes);
+    }
+    return ir_quantize_range(b, x, axes, least_scale);
+}
+
 static struct value *quantize_node(struct builder *b, struct node *node, void *inputs)
 {
     if ((node->op != OP_MATMUL && node->op != OP_CONV) || node_is_integer(node))
@@ -125,9 +139,7 @@ static struct value *quantize_node(struct builder *b, struct node *node, void *i
     int key[] = {node->inputs[0]->id, (int)node->op};
     struct quantized **x = (struct quantized **)map_slot(b->module->pass_arena, inputs, key, sizeof key);
     if (!*x) {
-        unsigned all = (1U << node->inputs[0]->shape.rank) - 1;
-        struct quantized quantized =
-            ir_quantize_range(b, node->inputs[0], node->op == OP_CONV ? all - 1 : all ^ all >> 1);
+        struct quantized quantized = quantize_input(b, node);
         *x = arena_copy(b->module->pass_arena, &quantized, sizeof quantized);
     }
     return quantized_product(b, node, **x, w);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "kernels/builtin/sweep.h"
+#include "kernels/tuned/integer/driver.h"
 
 // ---- Weights ----
 
@@ -40,43 +41,43 @@ const struct builtin_kernel pack_integer_recurrence_kernel = {"pack_8-bit_recurr
 
 // ---- A step ----
 
-static struct integer_product product_like(const struct builtin_call *call, const struct matmul *real)
+// It comes first in the scratch, and lasts from step to step.
+struct state {
+    _Alignas(LINE_BYTES) struct machine machine;
+    struct integer_plan plan;
+    float scale;
+    uint8_t zero;
+};
+
+static struct integer_product product_like(const struct builtin_call *call, const struct matmul *real,
+                                           struct state *state)
 {
     return (struct integer_product){
         .shape = matrix_as_conv(real->m, real->k, real->n),
         .format = ((const struct recurrence *)call->parameters)->format,
-        .input = {.row_stride = real->k, .column_stride = 1},
+        .input = real->a,
+        .input_scale = &state->scale,
+        .zero = {.data = &state->zero},
         .packed = {.data = (void *)real->packed},
         .scale = {.column_stride = 1},
-        .residual = {.row_stride = real->residual.row_stride, .column_stride = 1},
-        .output = {real->c.data, real->c.row_stride, 1, {0}},
+        .row_scale = {.data = &state->scale},
+        .residual = real->residual,
+        .output = real->c,
         .requantization = {.type = INGOT_FLOAT32, .low = -INFINITY, .high = INFINITY}};
-}
-
-// It comes first in the scratch, and lasts from step to step.
-struct state {
-    struct integer_product product;
-    float scale;
-    uint8_t zero;
-    _Alignas(LINE_BYTES) uint8_t bytes[]; // with room for a whole last vector
-};
-
-static int64_t state_bytes(const struct matmul *real)
-{
-    return (int64_t)sizeof(struct state) + round_up(real->m * real->k, LINE_BYTES);
 }
 
 // Directions that run side by side have one thread each.
 static size_t product_bytes(const struct builtin_call *call, const struct matmul *real)
 {
-    struct integer_product product = product_like(call, real);
+    struct state state;
+    struct integer_product product = product_like(call, real, &state);
     size_t alone = integer_scratch_bytes(call->target, &product, 1);
     size_t shared = integer_scratch_bytes(call->target, &product, pool_threads(call->pool));
-    return (size_t)state_bytes(real) + (alone > shared ? alone : shared);
+    return sizeof state + (alone > shared ? alone : shared);
 }
 
 // As ir_quantize_range(). A sequence's last state still counts in the step that follows it.
-static void quantize_state(const struct sweep *sweep, struct state *state)
+static void find_range(const struct sweep *sweep, struct state *state)
 {
     const struct cell *first = &sweep->first;
     float range[2] = {0, 0};
@@ -88,26 +89,21 @@ static void quantize_state(const struct sweep *sweep, struct state *state)
     state->scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
     float zero = -range[0] / state->scale;
     state->zero = zero > 0 ? (uint8_t)rintf(zero < UINT8_MAX ? zero : UINT8_MAX) : 0;
-    sweep->steps->quantize(state->bytes, first->hidden, sweep->batch * first->size, state->scale,
-                           state->zero);
 }
 
 static void multiply(const struct sweep *sweep)
 {
-    struct machine machine = sweep->machine;
-    struct state *state = machine.scratch;
-    struct integer_product *product = &state->product;
+    struct state *state = sweep->machine.scratch;
     if (sweep->step == 0) {
-        *product = product_like(sweep->call, &sweep->product);
-        product->input.data = state->bytes;
-        product->zero.data = &state->zero;
-        product->row_scale.data = &state->scale;
-        product->scale.data = part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
+        struct integer_product product = product_like(sweep->call, &sweep->product, state);
+        product.scale.data = part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
+        state->machine = sweep->machine;
+        state->machine.scratch = state + 1;
+        make_integer_plan(&state->plan, &state->machine, &product, pool_threads(state->machine.pool));
     }
-    product->residual.data = sweep->product.residual.data;
-    quantize_state(sweep, state);
-    machine.scratch = (char *)machine.scratch + state_bytes(&sweep->product);
-    integer_run(&machine, product);
+    state->plan.product.residual.data = sweep->product.residual.data;
+    find_range(sweep, state);
+    run_integer_plan(&state->plan);
 }
 
 static bool run(const struct builtin_call *call, struct error *error)

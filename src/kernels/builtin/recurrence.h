@@ -89,8 +89,6 @@ struct cell_steps {
     cell_step *reset_gru;
     // Widens a range, from range[0] to range[1], to hold these.
     void (*widen_range)(const float *x, int64_t count, float *range);
-    // As the IR's op. It may write a vector's worth of bytes past the last.
-    void (*quantize)(uint8_t *to, const float *from, int64_t count, float scale, float zero);
 };
 
 extern const struct cell_steps EACH_BUILD(cell_steps);

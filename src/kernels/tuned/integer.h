@@ -2,7 +2,7 @@
 // the product with blockwise weights.
 //
 // A matrix product is a convolution here too. The promises of heavy.h hold, but strides count elements, and
-// the sums are the same on every processor.
+// the sums are the same on every processor. Products of bytes do not flush denormals.
 #ifndef INGOT_KERNELS_TUNED_INTEGER_H
 #define INGOT_KERNELS_TUNED_INTEGER_H
 
@@ -25,6 +25,10 @@ void integer_pack(struct pool *pool, const struct conv_shape *shape, struct weig
 
 // Whether the layer would be faster with bytes, counting the time to quantise its input.
 bool integer_pays(const struct target *target, const struct conv_shape *nominal);
+
+// The mean magnitude, less the zero point, up to which inputs are multiplied fastest; or 0 if any are as
+// fast.
+int integer_fast_magnitude(const struct target *target);
 
 // From float32 to -127 to 127, times a scale for each column. The bytes are [depth][columns] if the column
 // stride is 1, and otherwise [columns][depth]. False if a weight is not finite.
@@ -72,6 +76,9 @@ struct integer_product {
     // The input's zero points, or none for 0. Padding holds them too, so only rows with no windows may
     // differ.
     struct matrix zero;
+    // Or NULL. With it, a matrix product's input is float32, with a column stride of 1, and is quantised with
+    // this one scale and one zero point as it is read.
+    const float *input_scale;
     struct matrix packed;           // with batch strides in bytes
     const int32_t *offset;          // for each column, or NULL
     const float *bias;              // likewise

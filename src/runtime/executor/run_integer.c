@@ -49,6 +49,7 @@ static void describe_product(struct launch *launch)
     product->format = step->format;
     fill_matrix(executor, &step->input, is_image, &product->input);
     fill_matrix(executor, &integer->zero, is_image, &product->zero);
+    product->input_scale = executor_address(executor, step->gate.place);
     product->packed.data = (void *)step->packed;
     product->offset = integer->offset;
     product->table = integer->table;

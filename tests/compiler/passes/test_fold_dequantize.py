@@ -1,5 +1,7 @@
 """QDQ graphs run on the 8-bit kernels, with bytes between their layers, and give the file's own answers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -54,6 +56,30 @@ def pool_padded_to_fit(g):
     return g.conv(y, 3, 18, 1, 1)
 
 
+def uneven_averages(g):
+    y = g.rounded(g.conv(g.input("n", 4, 9, "w"), 18, 4, 1, 1))
+    y = g.rounded(g.op("AveragePool", y, kernel_shape=[3, 3], **SAME))
+    window = {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 0, 0, 0], "ceil_mode": 1}
+    return g.conv(g.rounded(g.op("AveragePool", y, count_include_pad=1, **window), 1 / 8), 3, 18, 1, 1)
+
+
+def global_average(g):
+    y = g.rounded(g.conv(g.input("n", 4, 8, "w"), 18, 4, 1, 1))
+    return g.conv(g.rounded(g.op("GlobalAveragePool", y), 1 / 64), 3, 18, 1, 1)
+
+
+def lone_sum(g):
+    x = g.rounded(g.conv(g.input("n", 4, 6, "w"), 8, 4, 1, 1))
+    pooled = g.rounded(g.op("MaxPool", x, kernel_shape=[3, 3], **SAME))
+    return g.conv(g.rounded(g.op("Add", x, pooled), 1 / 4, 90), 3, 8, 1, 1)
+
+
+def rescaled_join(g):
+    x = g.rounded(g.conv(g.input("n", 4, 6, "w"), 8, 4, 1, 1))
+    y = g.rounded(g.op("Concat", x, g.rounded(g.conv(x, 9, 8, 1, 1), 1 / 8), axis=1), 1 / 4, 90)
+    return g.conv(y, 3, 17, 1, 1)
+
+
 def padded_line(g):
     y = g.rounded(g.op("Pad", g.input("n", 4, "w"), np.int64([0, 0, 2, 0, 0, 1])))
     return g.conv(y, 12, 2, 5, group=2, strides=[2])
@@ -84,6 +110,10 @@ GRAPHS = {
     joined_branches: ([DIRECT] * 4, 7),
     pools: ([DIRECT, POOL, DEPTHWISE, DIRECT], 6),
     pool_padded_to_fit: ([DIRECT, POOL, DIRECT], 5),
+    uneven_averages: ([DIRECT, DEPTHWISE, DEPTHWISE, DIRECT], 9),
+    global_average: ([DIRECT] * 2, 5),
+    lone_sum: ([DIRECT, POOL, DIRECT], 6),
+    rescaled_join: ([DIRECT] * 3, 7),
     padded_line: ([DIRECT], 3),
     transposed: ([DIRECT], 3),
     dense_layers: ([DIRECT] * 2, 3),
@@ -119,6 +149,35 @@ def test_generated_code_and_threads(build):
     check(g, build(g), sizes=[{"n": 3, "w": 150}], threads=3)
 
 
+def stored_types(cli, path):
+    """Of what passes from kernel to kernel, but for tensors with no batch, such as an average's divisors."""
+    plan = json.loads(cli("explain", path, "--json", "--no-jit").stdout)
+    results = [result for kernel in plan["kernels"] for result in kernel["outputs"]]
+    return {result["type"] for result in results if result["readers"] and result["shape"][0] in ("n", "w")}
+
+
+@pytest.mark.parametrize(
+    "layers", [uneven_averages, global_average, lone_sum, rescaled_join, joined_branches, pools]
+)
+def test_only_bytes_pass_between_kernels(layers, cli, tmp_path):
+    g = Qdq()
+    assert stored_types(cli, graphs.save(g.model(g.rounded(layers(g))), tmp_path)) == {"uint8"}
+
+
+@pytest.mark.parametrize("layers", [residual_block, dense_layers, pools])
+@pytest.mark.parametrize("jit", [True, False])
+def test_scales_in_half_precision(layers, jit, cli, tmp_path):
+    exact, g = Qdq(), Qdq(real=np.float16)
+    reference, proto = exact.model(exact.rounded(layers(exact), 1 / 2)), g.model(g.rounded(layers(g), 1 / 2))
+    feeds = g.feeds(n=2, w=11)
+    model = graphs.load(proto, jit=jit)
+    (expected,) = graphs.reference(reference, {"x0": np.float32(feeds["x0"])}).values()
+    (result,) = model.run(feeds).values()
+    graphs.assert_close(result, np.float16(expected), 0)
+    assert tuned(kernels(model, feeds)) == GRAPHS[layers][0]
+    assert stored_types(cli, graphs.save(g.model(g.nodes[-2].output[0]), tmp_path)) == {"uint8"}
+
+
 @pytest.mark.parametrize("isa", ["portable", "avx2", "avx-vnni", "avx512", "avx512-vnni"])
 def test_every_tile_gives_the_same_bits(isa, monkeypatch):
     monkeypatch.setenv("INGOT_ISA", isa)
@@ -146,7 +205,7 @@ def test_what_no_integer_kernel_takes_stays_right():
     g = Qdq()
     x = g.input("n", 4, 5, "w")
     along_depth = g.op("Conv", x, g.weights(6, 4, 1, 1, axis=1))
-    uneven = g.op("AveragePool", x, kernel_shape=[2, 2], pads=[1, 1, 0, 0])
+    uneven = g.op("AveragePool", x, kernel_shape=[2, 2], pads=[1, 1, 0, 0], dilations=[2, 1])
     flipped = g.dequantize(g.nodes[0].output[0], -1 / 4, np.uint8(3))
     names = check(g, along_depth, uneven, g.op("MaxPool", flipped, kernel_shape=[2, 2]), jit=False)
     assert not [name for name in names if name.startswith("8-bit")]
@@ -224,5 +283,28 @@ def test_dynamic_quantisation_finds_its_range_in_the_kernel_before():
     )
     feeds = {"x": graphs.normal(2, 9, 64)}
     model = graphs.check(proto, feeds, tolerance=1e-3)
-    # The norm and each row's range; the scale; the bytes; the scales; the product and all after it.
-    assert kernels(model, feeds) == ["row", "row", "map", "map", DIRECT]
+    # The norm and each row's range; the scale; the scales; the bytes, the product and all after it.
+    assert kernels(model, feeds) == ["row", "row", "map", DIRECT]
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512-vnni"])
+@pytest.mark.parametrize("depth", [1, 37, 64, 208])
+def test_a_product_makes_the_bytes_that_a_kernel_of_their_own_would(isa, depth, monkeypatch):
+    monkeypatch.setenv("INGOT_ISA", isa)
+    proto = graphs.parse(
+        f"""(float[n, m, {depth + 3}] whole, float scale, uint8 zero) => (int32[] y) {{
+            x = Slice (whole, start, end, axis)
+            q = QuantizeLinear (x, scale, zero)
+            y = MatMulInteger (q, w, zero)
+        }}""",
+        start=[2],
+        end=[-1],
+        axis=[2],
+        w=integers(depth, 130, dtype=np.int8),
+    )
+    x = np.round(graphs.normal(2, 70, depth + 3) * 40) / 4
+    x.flat[2:800:100] = [np.nan, np.inf, -np.inf, 3e9, -3e9, 200, -200, 1e-40]
+    feeds = {"whole": x, "scale": np.array(0.5, np.float32), "zero": np.array(77, np.uint8)}
+    model = graphs.load(proto, threads=3, jit=False)
+    graphs.assert_same_outputs(model.run(feeds), graphs.load(proto, optimize=False, jit=False).run(feeds))
+    assert depth == 1 or kernels(model, feeds) == [DIRECT]

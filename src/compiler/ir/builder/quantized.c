@@ -2,6 +2,8 @@
 //
 // Signed bytes are unsigned ones with the top bit flipped. Quantising to int8 ends with that flip and
 // whatever reads int8 starts with it, so the two cancel and the activations between layers are always uint8.
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "compiler/ir/index.h"
@@ -76,6 +78,48 @@ struct value *ir_dequantize(struct builder *b, struct quantized x)
     return convert(b, OP_DEQUANTIZE, base ?: x.value, x.scale, base ? as_unsigned(b, zero) : zero);
 }
 
+// The least and greatest of a constant's magnitudes, but for 0. Unknown ones may be anything.
+struct magnitudes {
+    double least, most;
+};
+
+static struct magnitudes magnitudes_of(struct builder *b, struct value *x)
+{
+    const struct value *constant = ir_fold(b, x);
+    struct magnitudes range = {constant ? INFINITY : 0, constant ? 0 : INFINITY};
+    const float *numbers = constant ? value_data(constant) : NULL;
+    for (int64_t i = 0, count = constant ? shape_fixed_count(&constant->shape) : 0; i < count; i++) {
+        range.least = numbers[i] == 0 ? range.least : fmin(range.least, fabsf(numbers[i]));
+        range.most = fmax(range.most, fabsf(numbers[i]));
+    }
+    return range;
+}
+
+static struct value *times_scale(struct builder *b, struct value *sums, struct value *scale)
+{
+    return type_is_float(sums->type) ? ir_mul(b, sums, scale)
+                                     : ir_dequantize(b, (struct quantized){sums, scale, NULL});
+}
+
+// An integer times a scale loses nothing to underflow. So the scales may be applied in turn, as long as the
+// first cannot overflow unless the result does.
+struct value *ir_scale_sums(struct builder *b, struct value *sums, struct value *input_scale,
+                            struct value *weight_scale)
+{
+    const double safe = FLT_MAX / 0x1p31;
+    struct magnitudes input = magnitudes_of(b, input_scale), weight = magnitudes_of(b, weight_scale);
+    if (input_scale->shape.rank == 0 && input.least * weight.least >= FLT_MIN &&
+        input.most * weight.most <= FLT_MAX)
+        return times_scale(b, sums, ir_mul(b, input_scale, weight_scale));
+    if (weight.most <= safe)
+        return ir_mul(b, times_scale(b, sums, weight_scale), input_scale);
+    if (input.most <= safe)
+        return ir_mul(b, times_scale(b, sums, input_scale), weight_scale);
+    struct value *is_less = ir_less(b, ir_unary(b, OP_ABS, input_scale), ir_unary(b, OP_ABS, weight_scale));
+    sums = times_scale(b, sums, ir_select(b, is_less, input_scale, weight_scale));
+    return ir_mul(b, sums, ir_select(b, is_less, weight_scale, input_scale));
+}
+
 // In two steps, the first of which the kernel that makes x can take on its way, and on all threads.
 static struct value *extreme_of(struct builder *b, enum reduction kind, struct value *x, unsigned axes)
 {
@@ -86,10 +130,12 @@ static struct value *extreme_of(struct builder *b, enum reduction kind, struct v
     return (kind == REDUCE_MIN ? ir_min : ir_max)(b, x, ir_number(b, INGOT_FLOAT32, 0));
 }
 
-struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes)
+struct quantized ir_quantize_range(struct builder *b, struct value *x, unsigned axes,
+                                   struct value *least_scale)
 {
     struct value *low = extreme_of(b, REDUCE_MIN, x, axes), *high = extreme_of(b, REDUCE_MAX, x, axes);
     struct value *scale = ir_div(b, ir_sub(b, high, low), ir_number(b, INGOT_FLOAT32, UINT8_MAX));
+    scale = least_scale ? ir_max(b, scale, least_scale) : scale;
     scale = ir_select(b, ir_equal(b, low, high), ir_number(b, INGOT_FLOAT32, 1), scale);
     struct value *zero = ir_quantize(b, ir_unary(b, OP_NEG, low), scale, ir_integer(b, INGOT_UINT8, 0));
     return (struct quantized){ir_quantize(b, x, scale, zero), compacted(b, scale), compacted(b, zero)};

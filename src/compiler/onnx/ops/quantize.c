@@ -15,12 +15,19 @@ struct value *centered(struct builder *b, struct value *x, struct value *zero)
     return ir_sub(b, x, cast_like(b, zero, x));
 }
 
+// The result has the scale's type or float32.
+static struct value *dequantize_as(struct builder *b, struct value *x, struct value *scale,
+                                   struct value *zero)
+{
+    if (!type_is_integer(x->type) || (zero && zero->type != x->type))
+        return ir_mul(b, centered(b, x, zero), within_shape(b, ir_cast(b, scale, INGOT_FLOAT32), &x->shape));
+    return ir_dequantize(
+        b, (struct quantized){x, within_shape(b, scale, &x->shape), zero ? cast_like(b, zero, x) : NULL});
+}
+
 struct value *dequantize(struct builder *b, struct value *x, struct value *scale, struct value *zero)
 {
-    scale = within_shape(b, ir_cast(b, scale, INGOT_FLOAT32), &x->shape);
-    if (!type_is_integer(x->type) || (zero && zero->type != x->type))
-        return ir_mul(b, centered(b, x, zero), scale);
-    return ir_dequantize(b, (struct quantized){x, scale, zero ? cast_like(b, zero, x) : NULL});
+    return dequantize_as(b, x, ir_cast(b, scale, INGOT_FLOAT32), zero);
 }
 
 struct value *quantize(struct builder *b, struct value *x, struct value *scale, struct value *zero,
@@ -38,7 +45,7 @@ struct value *quantize(struct builder *b, struct value *x, struct value *scale, 
 
 struct quantized quantize_dynamically(struct builder *b, struct value *x)
 {
-    return ir_quantize_range(b, ir_cast(b, x, INGOT_FLOAT32), axes_between(0, x->shape.rank));
+    return ir_quantize_range(b, ir_cast(b, x, INGOT_FLOAT32), axes_between(0, x->shape.rank), NULL);
 }
 
 // Whether a parameter is one number for all of x. One of symbolic size must be, if it cannot be one of
@@ -107,8 +114,9 @@ static void lower_quantize_linear(struct lowering *op)
     if (zero && zero->type != type)
         invalid("the zero point is %s, but attribute 'output_dtype' is %s", type_name(zero->type),
                 type_name(type));
-    ingot_type precision =
-        attr_type(op, "precision", scale_type == x->type && type_is_float(x->type) ? x->type : INGOT_FLOAT32);
+    // Unless the node asks for it, a quotient that becomes an integer is not rounded to half precision first.
+    bool divides_as_x = scale_type == x->type && type_is_float(x->type) && type_is_float(type);
+    ingot_type precision = attr_type(op, "precision", divides_as_x ? x->type : INGOT_FLOAT32);
     if (!type_is_float(precision))
         invalid("attribute 'precision' cannot be %s", type_name(precision));
     x = rounded_to(b, x, precision);
@@ -142,8 +150,10 @@ static void lower_dequantize_linear(struct lowering *op)
         if (size % block == 0)
             x = split_axis(b, x, axis, ir_dim(b, size / block), ir_dim(b, block));
     }
-    struct value *y = ir_reshape(b, dequantize(b, x, parameters[0], parameters[1]), &input(op, 0)->shape);
-    set_output(op, 0, ir_cast(b, y, type));
+    // A result in half precision is then held as any other is, with no cast to part it from a product.
+    bool is_half = type == scale_type && type_is_float(type) && type_bits(type) == 16;
+    struct value *y = (is_half ? dequantize_as : dequantize)(b, x, parameters[0], parameters[1]);
+    set_output(op, 0, ir_cast(b, ir_reshape(b, y, &input(op, 0)->shape), type));
 }
 
 static void lower_dynamic_quantize_linear(struct lowering *op)

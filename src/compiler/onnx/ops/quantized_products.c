@@ -1,4 +1,6 @@
 // Matrix products and convolutions of 8-bit tensors, with exact int32 sums.
+#include <float.h>
+
 #include "compiler/onnx/quantization.h"
 #include "compiler/onnx/windows.h"
 
@@ -45,22 +47,43 @@ struct quantized quantized_input(struct lowering *op, struct value *x, int scale
     return result;
 }
 
-// A product lacks the rows or columns that a vector operand would give it, and so does its scale.
-static struct value *product_scale(struct builder *b, struct quantized x, struct quantized y)
+// A product lacks the rows or columns that a vector operand would give it, and so do its scales.
+static struct value *fit_scale(struct builder *b, struct value *scale, struct quantized x, struct quantized y)
 {
-    struct value *scale = ir_mul(b, x.scale, y.scale);
     unsigned last = 1U << scale->shape.rank >> 1;
     return ir_squeeze(b, scale,
                       (x.value->shape.rank == 1 ? last >> 1 : 0) | (y.value->shape.rank == 1 ? last : 0));
 }
 
+static struct value *real_sums(struct builder *b, struct value *sums, struct value *first,
+                               struct value *second)
+{
+    return ir_scale_sums(b, sums, within_shape(b, first, &sums->shape),
+                         within_shape(b, second, &sums->shape));
+}
+
+// first x second / step, as float32 rounds it, but with no overflow or underflow on the way. A quotient that
+// is too large saturates every sum but 0, and so does the largest float.
+static struct value *scale_in_steps(struct builder *b, struct value *first, struct value *second,
+                                    struct value *step)
+{
+    struct value *product = ir_mul(b, first, second), *size = ir_unary(b, OP_ABS, product);
+    struct value *largest = number_like(b, size, FLT_MAX);
+    struct value *is_normal =
+        ir_and(b, ir_less_equal(b, number_like(b, size, FLT_MIN), size), ir_less_equal(b, size, largest));
+    struct value *exact = ir_mul(b, ir_cast(b, first, INGOT_FLOAT64), ir_cast(b, second, INGOT_FLOAT64));
+    exact = ir_cast(b, ir_div(b, exact, ir_cast(b, step, INGOT_FLOAT64)), INGOT_FLOAT32);
+    struct value *quotient = ir_select(b, is_normal, ir_div(b, product, step), exact);
+    return ir_min(b, ir_max(b, quotient, ir_unary(b, OP_NEG, largest)), largest);
+}
+
 // The output's scale is input `index`, and its zero point the next.
-static struct value *requantize(struct lowering *op, struct value *sums, struct value *scale, int index,
-                                ingot_type otherwise)
+static struct value *requantize(struct lowering *op, struct value *sums, struct value *first,
+                                struct value *second, int index, ingot_type otherwise)
 {
     struct builder *b = op->builder;
     struct quantized y = quantized_input(op, sums, index, index + 1, ROWS);
-    struct value *steps = dequantize(b, sums, ir_div(b, scale, y.scale), NULL);
+    struct value *steps = dequantize(b, sums, scale_in_steps(b, first, second, y.scale), NULL);
     return quantize(b, steps, NULL, y.zero, y.zero ? y.zero->type : otherwise);
 }
 
@@ -77,13 +100,16 @@ static void lower_qlinear_matmul(struct lowering *op)
     struct quantized x = quantized_input(op, input(op, 0), 1, 2, ROWS);
     struct quantized y = quantized_input(op, input(op, 3), 4, 5, COLUMNS);
     struct value *sums = quantized_matmul(b, x, y);
-    set_output(op, 0, requantize(op, sums, product_scale(b, x, y), 6, x.value->type));
+    set_output(
+        op, 0,
+        requantize(op, sums, fit_scale(b, x.scale, x, y), fit_scale(b, y.scale, x, y), 6, x.value->type));
 }
 
 struct value *real_product(struct builder *b, struct quantized x, struct quantized y, struct value *bias)
 {
-    struct value *sums = ir_cast(b, quantized_matmul(b, x, y), INGOT_FLOAT32);
-    return scale_and_shift(b, sums, product_scale(b, x, y), bias);
+    struct value *sums = quantized_matmul(b, x, y);
+    sums = real_sums(b, sums, fit_scale(b, x.scale, x, y), fit_scale(b, y.scale, x, y));
+    return bias ? ir_add(b, sums, within_shape(b, ir_cast(b, bias, INGOT_FLOAT32), &sums->shape)) : sums;
 }
 
 // ONNX Runtime's optimiser may give the two scales in either order. Both broadcast against the product, so a
@@ -115,10 +141,10 @@ static void lower_qgemm(struct lowering *op)
     struct value *sums = quantized_matmul(b, x, y);
     if (optional_input(op, 6))
         sums = ir_add(b, sums, within_shape(b, input(op, 6), &sums->shape));
-    struct value *scale = ir_mul(b, times(b, x.scale, attr_float(op, "alpha", 1)), y.scale);
+    struct value *scale = times(b, x.scale, attr_float(op, "alpha", 1));
     set_output(op, 0,
-               optional_input(op, 7) ? requantize(op, sums, scale, 7, x.value->type)
-                                     : dequantize(b, sums, scale, NULL));
+               optional_input(op, 7) ? requantize(op, sums, scale, y.scale, 7, x.value->type)
+                                     : real_sums(b, sums, scale, y.scale));
 }
 
 // ---- Convolution ----
@@ -159,7 +185,7 @@ static void lower_qlinear_conv(struct lowering *op)
     struct quantized image = quantized_input(op, channels_last ? move_axis(b, x, last, 1) : x, 1, 2, 0);
     struct value *sums = with_channel_bias(b, quantized_conv(op, image, filters), optional_input(op, 8));
     struct value *scale = filters.scale->shape.rank > 1 ? swap_axes(b, filters.scale, 0, 1) : filters.scale;
-    struct value *y = requantize(op, sums, ir_mul(b, image.scale, scale), 6, x->type);
+    struct value *y = requantize(op, sums, image.scale, scale, 6, x->type);
     set_output(op, 0, channels_last ? move_axis(b, y, 1, last) : y);
 }
 

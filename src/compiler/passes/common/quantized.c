@@ -10,15 +10,6 @@ const struct dim *product_depth(struct module *module, const struct node *node)
     return shape_count(module, &summed);
 }
 
-// One scale for the input joins the weights' scales, so that a sum is multiplied once.
-static struct value *scaled(struct builder *b, struct value *sums, struct value *input_scale,
-                            struct value *weight_scale)
-{
-    if (input_scale->shape.rank == 0)
-        return ir_dequantize(b, (struct quantized){sums, ir_mul(b, input_scale, weight_scale), NULL});
-    return ir_mul(b, ir_dequantize(b, (struct quantized){sums, weight_scale, NULL}), input_scale);
-}
-
 static struct quantized part_of(struct builder *b, struct quantized x, int from_end, const struct dim *start,
                                 const struct dim *count)
 {
@@ -32,14 +23,14 @@ static struct value *quantized_matmul(struct builder *b, const struct dim *depth
                                       struct quantized w)
 {
     if (depth->high <= EXACT_DEPTH)
-        return scaled(b, ir_integer_matmul(b, x, w), x.scale, w.scale);
+        return ir_scale_sums(b, ir_integer_matmul(b, x, w), x.scale, w.scale);
     const struct dim *exact = dim_min(depth, ir_dim(b, EXACT_DEPTH)), *start = ir_dim(b, 0);
     const struct dim *rest = dim_max(dim_plus(depth, -EXACT_DEPTH), start);
     struct value *left = ir_dequantize(b, part_of(b, x, 1, exact, rest));
     struct value *beyond = ir_matmul(b, left, ir_dequantize(b, part_of(b, w, 2, exact, rest)));
     x = part_of(b, x, 1, start, exact);
     w = part_of(b, w, 2, start, exact);
-    return ir_add(b, scaled(b, ir_integer_matmul(b, x, w), x.scale, w.scale), beyond);
+    return ir_add(b, ir_scale_sums(b, ir_integer_matmul(b, x, w), x.scale, w.scale), beyond);
 }
 
 struct value *quantized_product(struct builder *b, const struct node *node, struct quantized x,
@@ -54,5 +45,5 @@ struct value *quantized_product(struct builder *b, const struct node *node, stru
     struct shape channels = {1, {shape_count(b->module, &w.scale->shape)}};
     while (channels.rank < sums->shape.rank - 1)
         shape_append(&channels, ir_dim(b, 1));
-    return scaled(b, sums, x.scale, ir_reshape(b, w.scale, &channels));
+    return ir_scale_sums(b, sums, x.scale, ir_reshape(b, w.scale, &channels));
 }

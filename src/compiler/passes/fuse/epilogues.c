@@ -193,8 +193,7 @@ static void form_kernel(struct growth *growth)
     }
     if (sums_integers)
         match_requantization(growth->module, kernel, growth->members + 1, growth->count - 1);
-    else
-        take_gate(growth->module, kernel);
+    (sums_integers ? take_quantizer : take_gate)(growth->module, kernel);
     struct value *result = kernel->root->outputs[0];
     result->stored = result->stored ? result->stored : growth->stopped;
     LIST_PUSH(arena, &kernel->outputs, (struct kernel_output){result, false});

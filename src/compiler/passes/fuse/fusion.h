@@ -61,6 +61,9 @@ void match_requantization(struct module *module, struct kernel *kernel, struct n
 // Moves the product with a gate into a heavy kernel, if that saves a pass over memory.
 void take_gate(struct module *module, struct kernel *kernel);
 
+// Likewise the quantisation of an integer matmul's input, if it has a scale that is found during the run.
+void take_quantizer(struct module *module, struct kernel *kernel);
+
 // Whether it lies between -1 and 1, so that it can multiply the weights with no fear of overflow.
 bool gate_is_bounded(struct value *gate);
 

@@ -1,5 +1,6 @@
 // Finds the gate on a pointwise convolution's input: a factor for each image and channel, as
-// squeeze-and-excite ends with. The convolution then does the product itself.
+// squeeze-and-excite ends with. The convolution then does the product itself. Likewise an integer matmul
+// takes the dynamic quantisation of its input.
 #include "compiler/passes/fuse/fusion.h"
 
 #include <math.h>
@@ -37,22 +38,40 @@ static bool is_image_in_memory(struct module *module, struct value *image, const
            value_as_strided(module, image, shape, &view) && dim_is(view.strides[1], 1);
 }
 
+static void take_input(struct kernel *kernel, struct value *source, struct value *factors)
+{
+    struct value *input = kernel->heavy->inputs[0];
+    store_base(source, "a tuned kernel reads it from memory");
+    store_base(factors, "a tuned kernel reads it from memory");
+    input->stored = NULL;
+    input->producer->kernel = kernel;
+    kernel->gated = source;
+    kernel->gate = factors;
+}
+
 void take_gate(struct module *module, struct kernel *kernel)
 {
     struct value *input = kernel->heavy->inputs[0];
     struct node *product = takes_gate(kernel->heavy) ? sole_use_of(input, OP_MUL) : NULL;
-    for (int side = 0; side < 2 && product; side++) {
+    for (int side = 0; side < 2 && product && !kernel->gate; side++) {
         struct value *image = product->inputs[side], *factors = product->inputs[1 - side];
-        if (!is_image_in_memory(module, image, &input->shape) || !is_gate(module, factors, &input->shape))
-            continue;
-        store_base(image, "a tuned kernel reads it from memory");
-        store_base(factors, "a tuned kernel reads it from memory");
-        input->stored = NULL;
-        product->kernel = kernel;
-        kernel->gated = image;
-        kernel->gate = factors;
-        return;
+        if (is_image_in_memory(module, image, &input->shape) && is_gate(module, factors, &input->shape))
+            take_input(kernel, image, factors);
     }
+}
+
+// A scale for the whole tensor is known only when all of it is in memory, too late for the kernel that makes
+// it.
+void take_quantizer(struct module *module, struct kernel *kernel)
+{
+    const struct node *matmul = kernel->heavy, *quantizer = sole_use_of(matmul->inputs[0], OP_QUANTIZE);
+    if (matmul->op != OP_MATMUL || !quantizer || quantizer->inputs[2] != matmul->inputs[INPUT_ZERO])
+        return;
+    struct value *x = quantizer->inputs[0], *scale = quantizer->inputs[1];
+    struct strided view;
+    if (scale->shape.rank + quantizer->inputs[2]->shape.rank == 0 && !value_is_constant(scale) &&
+        value_as_strided(module, x, &x->shape, &view) && dim_is(view.strides[x->shape.rank - 1], 1))
+        take_input(kernel, x, scale);
 }
 
 // A sigmoid, or a hard one, whose two limits may come in either order.

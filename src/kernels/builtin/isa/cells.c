@@ -130,13 +130,5 @@ static void widen_range(const float *x, int64_t count, float *range)
     range[1] = fold_max_f32(high);
 }
 
-static void quantize(uint8_t *to, const float *from, int64_t count, float scale, float zero)
-{
-    for (int64_t i = 0; i < count; i += LANES) {
-        vector_f32 steps = vector_round_f32(AT(from) / scale) + zero;
-        store_uint8(to + i, vector_i32_from_natural(vector_clamp(steps, 0, UINT8_MAX)));
-    }
-}
-
-const struct cell_steps WITH_ISA(cell_steps, INGOT_ISA) = {
-    {finish_rnn, finish_gru, finish_lstm}, reset_gru, widen_range, quantize};
+const struct cell_steps WITH_ISA(cell_steps,
+                                 INGOT_ISA) = {{finish_rnn, finish_gru, finish_lstm}, reset_gru, widen_range};

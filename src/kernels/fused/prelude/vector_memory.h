@@ -48,11 +48,24 @@ DEFINE_UNALIGNED(u8)
 #define WIDENED ((vector_i32){EACH_LANE(LANE_FROM_MEMORY)})
 #define STORE_NARROWED(held, value) *(unaligned_##held *)to = __builtin_convertvector(value, unaligned_##held)
 
+// Each lane's low byte. GCC would convert AVX2's one at a time.
+#ifdef VECTOR_AVX2
+INLINE void store_low_bytes(void *to, vector_i32 a)
+{
+    typedef char bytes __attribute__((vector_size(32)));
+    a = (vector_i32)X86(pshufb)((bytes)a, (bytes)splat_i32(0x0c080400));
+    a = X86(permvarsi)(a, (vector_i32){0, 4});
+    __builtin_memcpy(to, &a, LANES);
+}
+#else
+#define store_low_bytes(to, a) STORE_NARROWED(u8, a)
+#endif
+
 DEFINE_VECTOR_ACCESS(float32, f32, *(const unaligned_f32 *)from, *(unaligned_f32 *)to = a)
 DEFINE_VECTOR_ACCESS(int32, i32, *(const unaligned_i32 *)from, *(unaligned_i32 *)to = a)
-DEFINE_VECTOR_ACCESS(uint8, i32, WIDENED, STORE_NARROWED(u8, a))
-DEFINE_VECTOR_ACCESS(int8, i32, (WIDENED ^ 128) - 128, STORE_NARROWED(u8, a))
-DEFINE_VECTOR_ACCESS(bool, i32, WIDENED != 0, STORE_NARROWED(u8, (a != 0) & 1))
+DEFINE_VECTOR_ACCESS(uint8, i32, WIDENED, store_low_bytes(to, a))
+DEFINE_VECTOR_ACCESS(int8, i32, (WIDENED ^ 128) - 128, store_low_bytes(to, a))
+DEFINE_VECTOR_ACCESS(bool, i32, WIDENED != 0, store_low_bytes(to, (a != 0) & 1))
 
 INLINE vector_i32 vector_round_to_bfloat16(vector_f32 a)
 {

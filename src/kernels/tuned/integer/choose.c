@@ -78,6 +78,13 @@ bool integer_pays(const struct target *target, const struct conv_shape *nominal)
     return as_floats - as_bytes > MARGIN * (INPUT_COST * inputs + RESULT_COST * results);
 }
 
+int integer_fast_magnitude(const struct target *target)
+{
+    enum { FOR_SHORT_RUNS = 20 }; // one run in 25 of normal inputs then has an outlier
+    bool is_x86 = target->isa == ISA_AVX2 || target->isa == ISA_AVX512;
+    return is_x86 && tile_table[best_tile(target, INGOT_UINT8, 1)].dot == DOT_WIDENED ? FOR_SHORT_RUNS : 0;
+}
+
 struct weight_format integer_max_pool_format(const struct target *target)
 {
     struct target plain = {.isa = target->isa};

@@ -9,7 +9,9 @@
 
 enum {
     MAX_ROWS = 384,
-    LEAST_SHORT_RUN_USES = 32, // with fewer, finding them costs what they save
+    LEAST_SHORT_RUN_USES = 32, // with fewer, making them costs what they save
+    OUTLIER_COST = 256, // of finding one, in uses of it; each of which costs about what a short run saves
+    CENTRE_SAMPLE = 1024,
     LINE_COLUMNS = LINE_BYTES / sizeof(int32_t),
     ROWS_SHARE = 4, // a task's rows may fill this part of L2
 };
@@ -195,26 +197,52 @@ static int64_t prepare(struct integer_plan *plan)
     return min_int(max_int(plan->machine->target->l2_bytes / ROWS_SHARE / row_bytes, BLOCK_ROWS), MAX_ROWS);
 }
 
+// A copy becomes twice as many bytes, whether it is widened or made into short runs.
 static double thread_bytes(const struct integer_plan *plan)
 {
-    return BLOCK_BYTES + staging_bytes(plan, widens(plan)) +
-           2 * room_for(widens(plan) ? 2 * staged_copy_bytes(plan, true) : 0) +
+    double copy = widens(plan) ? staged_copy_bytes(plan, true) : 0;
+    return BLOCK_BYTES + staging_bytes(plan, widens(plan)) + room_for(2 * room_for(copy)) +
+           room_for((copy / SHORT_RUN + SPARE_OUTLIERS) * sizeof(struct outlier)) +
            2 * room_for((double)volume(plan->largest.count) * sizeof(int32_t));
 }
 
-// What the tile sees taken off each input.
-static int shift_of(const struct integer_task *task)
+static bool splits_nibbles(const struct integer_task *task)
 {
-    return widens(task->plan) ? task->zero : input_shift(task->plan->tile);
+    const struct integer_plan *plan = task->plan;
+    return widens(plan) && plan->kernels->multiply_short_runs && volume(task->box.count) == 1 &&
+           plan->channels % WORD_BYTES == 0;
 }
 
-static int32_t *sum_rows(struct integer_task *task, const struct staged *staged)
+// What the tile sees taken off each row's inputs.
+struct centres {
+    const uint8_t *first;
+    int64_t stride;
+};
+
+// Any is exact. Short runs need one that most inputs are near: each row's zero point, or else the mean.
+static struct centres find_centres(const struct integer_task *task, const struct staged *staged,
+                                   int64_t first_row, uint8_t *only)
+{
+    const struct integer_plan *plan = task->plan;
+    int64_t stride = plan->product.zero.row_stride, sample = min_int(staged->copy_bytes, CENTRE_SAMPLE);
+    *only = (uint8_t)input_shift(plan->tile);
+    if (!widens(plan) || splits_nibbles(task))
+        return (struct centres){only, 0};
+    if (stride)
+        return (struct centres){task->zeros + first_row * stride, stride};
+    if (sample > 0)
+        *only = (uint8_t)(plan->kernels->sum_bytes(staged->copy + (staged->copy_bytes - sample) / 2, sample) /
+                          sample);
+    return (struct centres){only, 0};
+}
+
+static int32_t *sum_rows(struct integer_task *task, const struct staged *staged, struct centres centres)
 {
     const struct integer_plan *plan = task->plan;
     int64_t rows = volume(task->box.count), bytes = plan->window.kernel[WIDTH] * plan->channels;
     int32_t *sums = take_memory(task, rows * (int64_t)sizeof *sums);
     for (int64_t row = 0; row < rows; row++) {
-        int64_t sum = -shift_of(task) * staged->segments * bytes;
+        int64_t sum = -centres.first[row * centres.stride] * staged->segments * bytes;
         for (int64_t segment = 0; segment < staged->segments; segment++)
             sum += plan->kernels->sum_bytes(staged->rows[row] + staged->offsets[segment], bytes);
         sums[row] = (int32_t)sum;
@@ -232,23 +260,57 @@ static int32_t *offset_zeros(struct integer_task *task, int64_t first_row)
     return offsets;
 }
 
-// Returns how far from the widened inputs their short runs lie, or 0 if they have none.
-static int64_t widen_rows(struct integer_task *task, struct staged *staged)
+static bool make_short_runs(struct integer_task *task, const struct staged *staged, struct short_runs *runs)
 {
     const struct integer_plan *plan = task->plan;
-    int64_t count = staged->copy_bytes + WORD_BYTES;
-    int16_t *wide = take_memory(task, count * (int64_t)sizeof *wide);
-    struct short_run *runs = take_memory(task, count * (int64_t)sizeof *wide);
-    plan->kernels->widen(wide, staged->copy, count, task->zero);
-    for (int64_t row = volume(task->box.count) - 1; row >= 0; row--)
-        staged->rows[row] = (const uint8_t *)(wide + (staged->rows[row] - staged->copy));
+    int64_t count = staged->copy_bytes / SHORT_RUN;
+    if (!plan->kernels->make_short_runs || plan->channels % SHORT_RUN != 0 || count == 0 ||
+        staged->copy_bytes > INT32_MAX)
+        return false;
+    double uses = (double)(task->column_end - task->column_begin) * (double)volume(task->box.count) *
+                  (double)(volume(plan->window.kernel) * plan->channels) / (double)staged->copy_bytes;
+    runs->outliers = take_memory(task, (count + SPARE_OUTLIERS) * (int64_t)sizeof *runs->outliers);
+    double share = (uses - LEAST_SHORT_RUN_USES) / (uses + OUTLIER_COST);
+    return share > 0 && plan->kernels->make_short_runs(runs, share);
+}
+
+// The middle bytes of each word swap, as the weights' have.
+static void split_nibbles(uint32_t *target, const uint8_t *source, int64_t count)
+{
+    for (; count > 0; count -= WORD_BYTES, source += WORD_BYTES) {
+        uint32_t word;
+        memcpy(&word, source, sizeof word);
+        word = (word & 0xff0000ff) | (word >> 8 & 0xff00) | (word << 8 & 0xff0000);
+        *target++ = word & 0x0f0f0f0f;
+        *target++ = word >> 4 & 0x0f0f0f0f;
+    }
+}
+
+// Without a dot product, the copy becomes nibbles, short runs or 16-bit numbers, in which the windows then
+// lie. Returns whether it is short runs.
+static bool recode_rows(struct integer_task *task, struct staged *staged, struct centres centres,
+                        struct short_runs *runs)
+{
+    int64_t rows = volume(task->box.count), parts = centres.stride ? rows : 1, size = 2;
+    int64_t half = round_up(staged->copy_bytes + LINE_BYTES, LINE_BYTES);
+    *runs = (struct short_runs){staged->copy,    centres.first,
+                                parts,           staged->copy_bytes / parts,
+                                centres.stride,  take_memory(task, 2 * half),
+                                .notes_at = half};
+    if (splits_nibbles(task))
+        split_nibbles((uint32_t *)runs->bytes, staged->copy, staged->copy_bytes);
+    else if (make_short_runs(task, staged, runs))
+        size = 1;
+    else
+        for (int64_t part = 0; part < parts; part++)
+            task->plan->kernels->widen((int16_t *)runs->bytes + part * runs->length,
+                                       staged->copy + part * runs->length, runs->length + WORD_BYTES,
+                                       centres.first[part * centres.stride]);
+    for (int64_t row = 0; row < rows; row++)
+        staged->rows[row] = runs->bytes + (staged->rows[row] - staged->copy) * size;
     for (int64_t segment = 0; segment < staged->segments; segment++)
-        staged->offsets[segment] *= sizeof *wide;
-    bool may_gain = plan->kernels->find_short_runs && plan->channels % SHORT_RUN == 0 &&
-                    (task->column_end - task->column_begin) * staged->segments >= LEAST_SHORT_RUN_USES;
-    return may_gain && plan->kernels->find_short_runs(runs, wide, staged->copy_bytes / SHORT_RUN)
-               ? (char *)runs - (char *)wide
-               : 0;
+        staged->offsets[segment] *= size;
+    return size == 1;
 }
 
 static void run(struct integer_task *task)
@@ -260,14 +322,19 @@ static void run(struct integer_task *task)
     struct staged staged = stage_windows(task, widens(plan));
     int64_t rows = volume(task->box.count), first_row = box_row(&task->box, plan->window.output);
     const int32_t *weight_sums = (const int32_t *)task->packed;
+    uint8_t centre;
+    struct centres centres = find_centres(task, &staged, first_row, &centre);
     struct correction corrections[2];
     int count = 0;
     if (product->format.has_zeros)
-        corrections[count++] =
-            (struct correction){sum_rows(task, &staged), (const int32_t *)(task->packed + layout.zeros_at)};
-    if (product->zero.row_stride)
+        corrections[count++] = (struct correction){sum_rows(task, &staged, centres),
+                                                   (const int32_t *)(task->packed + layout.zeros_at)};
+    if (product->zero.row_stride && !centres.stride)
         corrections[count++] = (struct correction){offset_zeros(task, first_row), weight_sums};
-    int64_t short_runs_at = widens(plan) ? widen_rows(task, &staged) : 0;
+    struct short_runs runs;
+    bool is_short = widens(plan) && recode_rows(task, &staged, centres, &runs);
+    integer_multiply *multiply =
+        is_short || splits_nibbles(task) ? plan->kernels->multiply_short_runs : plan->dot->multiply;
 
     int64_t column_bytes = layout.segments * layout.words * WORD_BYTES;
     struct column_terms terms;
@@ -275,10 +342,11 @@ static void run(struct integer_task *task)
         .segments = staged.segments,
         .words = layout.words,
         .offsets = staged.offsets,
-        .short_runs_at = short_runs_at,
+        .runs = is_short ? &runs : NULL,
         .correction_count = count,
         // The strips share the next block of weights evenly, so that it arrives at a steady rate.
-        .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES, divide_up(rows, plan->tile->rows)),
+        .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES,
+                                divide_up(rows, is_short ? SHORT_ROWS : plan->tile->rows)),
     };
     for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
         if (is_cancelled(MUCH_WORK))
@@ -286,7 +354,8 @@ static void run(struct integer_task *task)
         block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         block.panels = task->packed + layout.panels_at + column * column_bytes;
         block.ahead = (uintptr_t)block.panels + (uintptr_t)(block.columns * column_bytes);
-        find_terms(task, column, block.columns, weight_sums, task->zero - shift_of(task), &terms);
+        find_terms(task, column, block.columns, weight_sums, centres.stride ? 0 : task->zero - centre,
+                   &terms);
         for (int64_t row = 0; row < rows; row += block.rows) {
             block.rows = product->hook ? block_rows(rows - row) : rows;
             block.a = staged.rows + row;
@@ -294,7 +363,7 @@ static void run(struct integer_task *task)
                 block.corrections[i] =
                     (struct correction){corrections[i].rows + row, corrections[i].columns + column};
             block.to = destination_at(task, &terms, sums, first_row + row, column);
-            block.ahead = plan->dot->multiply(&block);
+            block.ahead = multiply(&block);
             report_block(task, sums, first_row + row, block.rows, column, block.columns);
         }
     }

@@ -4,6 +4,7 @@
 // the whole depth at once: bytes are small enough to stream from L2 at its pace.
 #include "kernels/tuned/integer/driver.h"
 
+#include "kernels/float_state.h"
 #include "kernels/spread.h"
 #include "kernels/tuned/kernels.h"
 
@@ -35,6 +36,11 @@ void integer_pack(struct pool *pool, const struct conv_shape *shape, struct weig
 }
 
 // ---- Planning ----
+
+static bool reads_floats(const struct integer_product *product)
+{
+    return product->input_scale || product->format.algorithm == INTEGER_BLOCKWISE;
+}
 
 static bool is_pointwise(const struct window *window)
 {
@@ -102,8 +108,7 @@ static void share_tasks(struct integer_plan *plan, int64_t rows, int threads)
     int64_t pixels = volume(plan->product.shape.window.output), plane = sizes[HEIGHT] * sizes[WIDTH];
     bool by_rows = pixels > plan->columns || plan->product.format.algorithm != INTEGER_DIRECT;
     // Tasks that divide the columns would each widen or quantise the same rows.
-    bool stages_slowly =
-        plan->tile->dot == DOT_WIDENED || plan->product.format.algorithm == INTEGER_BLOCKWISE;
+    bool stages_slowly = plan->tile->dot == DOT_WIDENED || reads_floats(&plan->product);
     by_rows |= stages_slowly && pixels >= (int64_t)MIN_SHARED_ROWS * threads;
     if (plan->product.format.algorithm == INTEGER_WINOGRAD && plane < MIN_SHARED_ROWS)
         by_rows = false;
@@ -134,16 +139,16 @@ static int count_threads(const struct integer_plan *plan, int most)
     return threads_up_to(most, rows * (double)shape->output_channels * (depth + FINISHING_WORK) / SPEED);
 }
 
-// Returns the threads to run on, or 0 if there are no results.
-static int make_plan(struct integer_plan *plan, const struct integer_product *product, int most_threads)
+void make_integer_plan(struct integer_plan *plan, const struct machine *machine,
+                       const struct integer_product *product, int most_threads)
 {
     const struct conv_shape *shape = &plan->product.shape;
     const struct integer_method *method = methods[product->format.algorithm];
-    plan->product = *product;
+    *plan = (struct integer_plan){machine, .product = *product};
     merge_rows(&plan->product);
     plan->batches = count_batches(&plan->product.batches);
     if (plan->batches == 0 || shape->output_channels == 0 || volume(shape->window.output) == 0)
-        return 0;
+        return;
 
     plan->tile = tile_of(product->format);
     plan->kernels = BUILD_FOR(integer_kernels, plan->tile->isa);
@@ -155,23 +160,21 @@ static int make_plan(struct integer_plan *plan, const struct integer_product *pr
     plan->column_parts = 1;
     int64_t rows = method->prepare(plan);
     cut_rows(plan, rows);
-    int threads = count_threads(plan, most_threads);
-    if (threads > 1)
-        share_tasks(plan, rows, threads);
+    plan->threads = count_threads(plan, most_threads);
+    if (plan->threads > 1)
+        share_tasks(plan, rows, plan->threads);
     const int64_t *sizes = plan->window.output;
     plan->largest = (struct box){
         .count = {1, divide_up(sizes[HEIGHT], plan->line_parts), divide_up(sizes[WIDTH], plan->pixel_parts)}};
     double bytes = method->thread_bytes(plan);
     plan->thread_bytes =
         bytes < (double)MAX_ELEMENTS ? (size_t)round_up((int64_t)bytes, LINE_BYTES) : SIZE_MAX;
-    return threads;
 }
 
 size_t integer_scratch_bytes(const struct target *target, const struct integer_product *product, int threads)
 {
-    struct integer_plan plan = {.machine = &(struct machine){.target = target}};
-    if (!make_plan(&plan, product, threads))
-        return 0;
+    struct integer_plan plan;
+    make_integer_plan(&plan, &(struct machine){.target = target}, product, threads);
     return plan.thread_bytes == SIZE_MAX ? SIZE_MAX : plan.thread_bytes * (size_t)threads;
 }
 
@@ -185,7 +188,7 @@ static void find_operands(struct integer_task *task, int64_t batch)
     locate_batch(&product->batches, batch, &position);
     task->first_row = batch * volume(product->shape.window.output);
     size_t result_bytes = type_size(product->requantization.type);
-    size_t input_bytes = product->format.algorithm == INTEGER_BLOCKWISE ? sizeof(float) : 1;
+    size_t input_bytes = reads_floats(product) ? sizeof(float) : 1;
     task->input = batch_data(&product->input, &position, input_bytes);
     task->packed = batch_data(&product->packed, &position, 1);
     task->zeros = batch_data(&product->zero, &position, 1);
@@ -235,12 +238,20 @@ static void run_task(void *argument, int64_t index, int thread)
     methods[plan->product.format.algorithm]->run(&task);
 }
 
+// A product of bytes keeps denormals, since a scale may be one when its sums are not.
+void run_integer_plan(struct integer_plan *plan)
+{
+    bool has_float_weights = plan->product.format.algorithm == INTEGER_BLOCKWISE;
+    if (plan->threads)
+        spread_in(has_float_weights ? FLUSHING_STATE : IEEE_STATE, plan->machine->pool, plan->threads,
+                  count_boxes(plan) * plan->column_parts, run_task, plan);
+}
+
 void integer_run(const struct machine *machine, const struct integer_product *product)
 {
-    struct integer_plan plan = {.machine = machine};
-    int threads = make_plan(&plan, product, pool_threads(machine->pool));
-    if (threads)
-        spread(machine->pool, threads, count_boxes(&plan) * plan.column_parts, run_task, &plan);
+    struct integer_plan plan;
+    make_integer_plan(&plan, machine, product, pool_threads(machine->pool));
+    run_integer_plan(&plan);
 }
 
 void find_terms(const struct integer_task *task, int64_t column, int64_t columns, const int32_t *weight_sums,

@@ -26,7 +26,13 @@ struct integer_plan {
     int64_t batches, line_parts, pixel_parts, column_parts;
     struct box largest;
     size_t thread_bytes;
+    int threads; // 0 if there are no results
 };
+
+// The two halves of integer_run(), for a product that runs many times. Its operands may move between runs.
+void make_integer_plan(struct integer_plan *plan, const struct machine *machine,
+                       const struct integer_product *product, int most_threads);
+void run_integer_plan(struct integer_plan *plan);
 
 struct integer_task {
     const struct integer_plan *plan;

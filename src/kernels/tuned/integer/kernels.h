@@ -40,17 +40,25 @@ struct correction {
     const int32_t *rows, *columns;
 };
 
-// Without a dot product instruction, x86 can still add products of bytes in 16 bits, which is half the work
-// of widening them. That is exact for any weights if the inputs are near their zero point, as most are. So
-// each 16 inputs that have been widened also have one of these, of the same size.
-struct short_run {
-    uint32_t words[4]; // the inputs as signed bytes, in the order of the weights
-    uint32_t start;    // of two 16-bit sums, which makes up for taking the weights as unsigned
-    uint32_t size;     // 0 if those sums fit. With no bit of LARGE_RUN, at least each pair of products does.
-    int32_t wide_start, unused; // likewise, of one 32-bit sum
+// Without a dot product instruction, x86 can still add a run of 16 products of bytes in two 16-bit sums,
+// which is much less work than widening them. That is exact for any weights if the inputs lie near a centre,
+// as most do. Those that do not are taken out of their runs, and multiplied one by one.
+enum { SHORT_RUN = 4 * WORD_BYTES, SHORT_ROWS = 8, SPARE_OUTLIERS = 1024 };
+
+struct outlier {
+    uint32_t place;     // of its word
+    uint32_t magnitude; // in its own byte of a word
+    uint32_t signs;     // 1 or -1, twice
 };
-#define LARGE_RUN 0xf000f000U
-enum { SHORT_RUN = 4 * WORD_BYTES };
+
+// The source is some parts of one length, each with a centre. All the arrays have a vector to spare.
+struct short_runs {
+    const uint8_t *source, *centres;
+    int64_t parts, length, centre_stride;
+    uint8_t *bytes;           // the source less its centres
+    int64_t notes_at;         // from there to as many bytes again
+    struct outlier *outliers; // with room for one in each run, and SPARE_OUTLIERS more
+};
 
 // Rows of words times panels of words. A word holds four bytes or two 16-bit numbers.
 struct integer_block {
@@ -58,8 +66,10 @@ struct integer_block {
     int64_t segments, words; // of a segment, in the panels; either may be 0
     const uint8_t *const *a; // where each row starts
     const int64_t *offsets;  // in bytes, from there to each segment
-    int64_t short_runs_at;   // in bytes, from a widened input to its short run; or 0 if there are none
-    const char *panels;      // each [segments x words][its columns]
+    // For multiply_short_runs(), those that the rows lie in. With none there is one row, in which each word
+    // has become a word of its low nibbles and one of its high ones.
+    const struct short_runs *runs;
+    const char *panels; // each [segments x words][its columns]
     int correction_count;
     struct correction corrections[2];
     struct destination to; // 16-bit numbers give their sums as they are, into a block
@@ -154,8 +164,12 @@ struct dot_kernels {
 struct integer_kernels {
     struct dot_kernels dots[DOT_COUNT];
     void (*widen)(int16_t *target, const uint8_t *source, int64_t count, int zero);
-    // Gives up, and returns false, if too many are large. NULL for a set that has no use for them.
-    bool (*find_short_runs)(struct short_run *runs, const int16_t *inputs, int64_t count);
+    // As ir_quantize().
+    void (*quantize)(uint8_t *target, const float *source, int64_t count, float scale, uint8_t zero);
+    // Gives up, and returns false, if it meets more outliers a run than a share of up to 1. Both are NULL for
+    // a set that has no use for them.
+    bool (*make_short_runs)(const struct short_runs *runs, double outlier_share);
+    integer_multiply *multiply_short_runs;
     // Copies pixels whose channels lie `channel_stride` apart, and are adjacent from pixel to pixel.
     void (*interleave)(uint8_t *target, const uint8_t *source, int64_t pixels, int64_t channels,
                        int64_t channel_stride);

@@ -37,7 +37,8 @@ static bool stays_in_place(const struct integer_plan *plan)
         if (window->kernel[axis] != 1 || window->pad_before[axis] != 0 ||
             !is_inside(window, axis, input_at(window, axis, window->output[axis] - 1, 0)))
             return false;
-    return plan->product.input.column_stride == 1 && plan->channels > 0 && plan->channels % WORD_BYTES == 0;
+    return !plan->product.input_scale && plan->product.input.column_stride == 1 && plan->channels > 0 &&
+           plan->channels % WORD_BYTES == 0;
 }
 
 double staged_copy_bytes(const struct integer_plan *plan, bool must_copy)
@@ -92,6 +93,17 @@ static void copy_run(const struct integer_task *task, uint8_t *target, const uin
         memset(target + end * channels, task->zero, (size_t)((count - end) * channels));
 }
 
+// A matrix's rows are the pixels of one line, with no padding.
+static void quantize_box(const struct integer_task *task, uint8_t *target)
+{
+    const struct integer_plan *plan = task->plan;
+    int64_t step = plan->product.input.row_stride, channels = plan->channels;
+    const float *source = (const float *)task->input + task->box.first[WIDTH] * step;
+    for (int64_t row = 0; row < task->box.count[WIDTH]; row++)
+        plan->kernels->quantize(target + row * channels, source + row * step, channels,
+                                *plan->product.input_scale, task->zero);
+}
+
 static void copy_box(const struct integer_task *task, const struct staged_axis *axes, uint8_t *target)
 {
     const struct integer_plan *plan = task->plan;
@@ -136,7 +148,9 @@ struct staged stage_windows(struct integer_task *task, bool must_copy)
         int64_t line = axes[WIDTH].places * plan->channels, plane = axes[HEIGHT].places * line;
         staged.copy_bytes = axes[DEPTH].places * plane;
         corner = staged.copy = take_memory(task, staged.copy_bytes + LINE_BYTES);
-        if (plan->channels > 0)
+        if (plan->channels > 0 && plan->product.input_scale)
+            quantize_box(task, staged.copy);
+        else if (plan->channels > 0)
             copy_box(task, axes, staged.copy);
         down = axes[HEIGHT].window_step * line;
         across = axes[WIDTH].window_step * plan->channels;

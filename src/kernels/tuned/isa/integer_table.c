@@ -8,6 +8,32 @@ static void widen(int16_t *restrict target, const uint8_t *restrict source, int6
         target[i] = (int16_t)(source[i] - zero);
 }
 
+INLINE bytes quantize_group(const float *source, int64_t count, vector scale, halves zero)
+{
+    const vector bound = vector_splat(UINT8_MAX);
+    words steps[GROUP_VECTORS] = {{0}};
+    UNROLL
+    for (int64_t v = 0; v < GROUP_VECTORS; v++) {
+        if (v * LANES >= count)
+            continue;
+        vector x = vector_load_up_to(source + v * LANES, count - v * LANES) / scale;
+        words is_above = x > -bound; // which NaN is not
+        steps[v] =
+            round_to_words(vector_min(bound, (vector)(((words)x & is_above) | ((words)-bound & ~is_above))));
+    }
+    return pack_bytes(steps, zero);
+}
+
+static void quantize(uint8_t *target, const float *source, int64_t count, float scale, uint8_t zero)
+{
+    halves wide_zero = (halves){0} + zero;
+    for (; count >= VECTOR_BYTES; count -= VECTOR_BYTES, source += VECTOR_BYTES, target += VECTOR_BYTES)
+        store_bytes(target, quantize_group(source, VECTOR_BYTES, vector_splat(scale), wide_zero),
+                    VECTOR_BYTES);
+    if (count > 0)
+        store_bytes(target, quantize_group(source, count, vector_splat(scale), wide_zero), count);
+}
+
 INLINE void interleave_channels(uint8_t *restrict target, const uint8_t *restrict source, int64_t pixels,
                                 int64_t channels, int64_t channel_stride)
 {
@@ -82,8 +108,10 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
 const struct integer_kernels ISA_NAME(integer_kernels) = {
     .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL, NIBBLE_TILE), EACH_BYTE_DOT(BYTE_DOT)},
     .widen = widen,
+    .quantize = quantize,
 #ifdef HAS_16_BIT_SUMS
-    .find_short_runs = ISA_NAME(find_short_runs),
+    .make_short_runs = ISA_NAME(make_short_runs),
+    .multiply_short_runs = ISA_NAME(multiply_short_runs),
 #endif
     .interleave = interleave,
     .sum_bytes = sum_bytes,

@@ -533,7 +533,8 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)
 
-bool ISA_NAME(find_short_runs)(struct short_run *runs, const int16_t *inputs, int64_t count);
+bool ISA_NAME(make_short_runs)(const struct short_runs *runs, double outlier_share);
+integer_multiply ISA_NAME(multiply_short_runs);
 blockwise_multiply ISA_NAME(blockwise_floats);
 void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset);
 void ISA_NAME(find_terms)(const struct column_request *request, struct column_terms *terms);

@@ -1,6 +1,7 @@
 // Finds what turns a block's sums into results, and does that to sums in memory.
 #include "kernels/tuned/isa/requantize.h"
 
+#include <float.h>
 #include <math.h>
 
 static float bound_of(struct rounding rounding, float bound)
@@ -30,12 +31,22 @@ static void find_roundings(const struct requantization *how, bool may_overflow, 
     terms->most = four_of(last, last.high);
 }
 
+// Makes the scale and the bias count steps. A quotient that is too large for float32 saturates every result
+// but an exact 0, so a smaller one serves, as long as the greater of the two terms stays the greater.
+INLINE void count_in_steps(vector step, vector *scale, vector *bias)
+{
+    const vector largest_scale = vector_splat(0x1p90F);
+    vector size = vector_min(vector_max(*bias, -*bias), vector_splat(FLT_MAX));
+    step = vector_max(vector_max(size, vector_splat(0x1p-62F)) * 0x1p-64F, step);
+    *scale = vector_clamp(*scale / step, -largest_scale, largest_scale);
+    *bias /= step;
+}
+
 void ISA_NAME(find_terms)(const struct column_request *request, struct column_terms *terms)
 {
     const struct integer_product *product = request->product;
     const struct requantization *how = &product->requantization;
     const float *scales = product->scale.data;
-    vector step = vector_splat(how->type == INGOT_UINT8 ? how->step : 1);
     words is_tame = (words){0} - 1;
     for (int64_t i = 0, column = request->column; i < request->columns; i += LANES, column += LANES) {
         int64_t count = request->columns - i;
@@ -47,22 +58,20 @@ void ISA_NAME(find_terms)(const struct column_request *request, struct column_te
             scale = vector_load_up_to(scales + column, count);
         if (product->bias)
             bias = vector_load_up_to(product->bias + column, count);
-        scale /= step;
-        bias /= step;
-        is_tame &= scale * scale + bias * bias * 0x1p-60F <= 0.25F;
+        if (how->type == INGOT_UINT8) {
+            count_in_steps(vector_splat(how->step), &scale, &bias);
+            is_tame &= scale * scale + bias * bias * 0x1p-60F <= 0.25F;
+        }
         if (request->weight_sums)
             store_words(terms->start + i, offset - load_words(request->weight_sums + i) * request->zero);
         vector_store(terms->scale + i, scale);
         vector_store(terms->bias + i, bias);
     }
-    int32_t all_tame = -1;
-    for (int lane = 0; lane < LANES; lane++)
-        all_tame &= is_tame[lane];
     terms->how = how->type == INGOT_INT32 ? TO_INTEGERS : request->weight_sums ? TO_FLOATS : FROM_FLOATS;
     terms->low = how->low;
     terms->high = how->high;
     if (how->type == INGOT_UINT8)
-        find_roundings(how, !all_tame, terms);
+        find_roundings(how, across_words(is_tame, true)[0] == 0, terms);
 }
 
 INLINE void finish_group(enum finishing how, int vectors, int64_t count, const struct destination *to,

@@ -1,53 +1,306 @@
-// Grades runs of widened inputs, by how much of their products' sums 16 bits can hold.
-#include "kernels/tuned/isa/integers.h"
-#include "kernels/tuned/pack.h"
+// Products of bytes that are added in 16 bits: making the runs of inputs that allow it, and their tile.
+#include "kernels/tuned/isa/requantize.h"
 
 #ifdef HAS_16_BIT_SUMS
 
-typedef int16_t eight_halves __attribute__((vector_size(16)));
-typedef uint16_t unsigned_halves __attribute__((vector_size(16)));
-typedef uint32_t four_words __attribute__((vector_size(16)));
+#include "kernels/tuned/pack.h"
 
-INLINE four_words magnitudes(four_words x)
+enum {
+    RUN_WORDS = SHORT_RUN / WORD_BYTES,
+    // Two inputs that are within this of the centre, and whose sum is, do not saturate with unsigned weights.
+    LARGEST_PAIR = 127,
+    LARGEST_TOTAL = 255, // of the magnitudes in one 16-bit sum, which then fits with weights down to -128
+    ONES = 0x1010101,
+    CHUNK_RUNS = 32,
+    PATIENCE = 256, // runs whose outliers may all come first
+};
+
+_Static_assert(PATIENCE + CHUNK_RUNS * SHORT_RUN < SPARE_OUTLIERS, "a chunk may pass the limit");
+
+// It lies at a fixed distance from its run.
+struct run_notes {
+    int16_t starts[2]; // of the two sums, which make up for taking the weights as unsigned
+    union {
+        uint16_t excesses[2]; // of the two sums: 0 for one that fits
+        uint32_t outliers;    // how many, once they have been taken out
+    };
+    uint32_t first_outlier;
+    uint32_t unused;
+};
+
+static struct run_notes *notes_of(const struct short_runs *runs, int64_t place)
 {
-    eight_halves signs = (eight_halves)x >> 15;
-    return (four_words)(((eight_halves)x ^ signs) - signs);
+    return (struct run_notes *)(runs->bytes + runs->notes_at + place);
 }
 
-INLINE four_words add_halves(four_words a, four_words b)
-{
-    return (four_words)((unsigned_halves)a + (unsigned_halves)b);
-}
+// ---- Making them ----
 
-// Two inputs that are within 127 of zero, and whose sum is, do not saturate with weights up to 255. Eight
-// whose magnitudes add up to 255 give a sum that fits with weights down to -128.
-bool ISA_NAME(find_short_runs)(struct short_run *runs, const int16_t *inputs, int64_t count)
+// In each word, the two sums of the run that it is part of.
+INLINE halves across_run(halves x)
 {
-    enum { LARGE_SHARE = 8, PATIENCE = 128 }; // one large run sends all the rows of a tile the long way
-    for (int64_t i = 0, large = 0; i < count; i++, inputs += SHORT_RUN) {
-        four_words x[2];
-        memcpy(&x[0], inputs, sizeof x[0]);
-        memcpy(&x[1], inputs + SHORT_RUN / 2, sizeof x[1]);
-        four_words even = SHUFFLE_AS(four_words, x[0], x[1], 0, 2, 4, 6);
-        four_words odd = SHUFFLE_AS(four_words, x[0], x[1], 1, 3, 5, 7);
-        four_words narrow = (even & 0xff00ff) | (odd & 0xff00ff) << 8;
-        four_words sums = add_halves(even, odd), sizes = magnitudes(even) + magnitudes(odd);
-        sizes += ((magnitudes(even) | magnitudes(odd) | magnitudes(sums)) & 0xff80ff80)
-                 << 5; // into LARGE_RUN
-        four_words both = add_halves(SHUFFLE_AS(four_words, sums, sizes, 0, 4, 1, 5),
-                                     SHUFFLE_AS(four_words, sums, sizes, 2, 6, 3, 7));
-        both = add_halves(both, SHUFFLE_AS(four_words, both, both, 2, 3, 0, 1));
-        runs[i].wide_start = -128 * (((eight_halves)both)[0] + ((eight_halves)both)[1]);
-        both = (four_words)((unsigned_halves)both * (unsigned_halves){0xff80, 0xff80, 1, 1}) &
-               (four_words){~0U, 0xff00ff00};
-        memcpy(runs[i].words, &narrow, sizeof narrow);
-        runs[i].start = both[0];
-        runs[i].size = both[1];
-        large += (both[1] & LARGE_RUN) != 0;
-        if (large * LARGE_SHARE > i + PATIENCE)
-            return false;
+    UNROLL
+    for (int distance = RUN_WORDS / 2; distance > 0; distance /= 2) {
+        words other;
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            other[lane] = ((words)x)[lane ^ distance];
+        x += (halves)other;
     }
+    return x;
+}
+
+INLINE halves add_byte_pairs(bytes x)
+{
+    return (halves)multiply_to_halves((words)x, (words){0} + ONES);
+}
+
+// A vector's runs. The middle bytes of each word swap, as the weights' have.
+INLINE void narrow_runs(const struct short_runs *runs, int64_t place, uint8_t centre)
+{
+    unsigned_words loaded = (unsigned_words)load_words(runs->source + place);
+    unsigned_words moved = (loaded ^ loaded >> 8) & 0xff00;
+    bytes x = (bytes)(loaded ^ moved ^ moved << 8), centres = (bytes){0} + centre;
+    bytes magnitudes = max_bytes(x, centres) - min_bytes(x, centres);
+    halves sums = add_byte_pairs(x) - (int16_t)(2 * centre);
+    halves is_large = (sums > LARGEST_PAIR) | (sums < -LARGEST_PAIR) | ((halves)(magnitudes & 128) != 0);
+    halves totals = add_byte_pairs(magnitudes) | (is_large & (LARGEST_TOTAL + 1));
+    words is_first;
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        is_first[lane] = lane % RUN_WORDS == 0 ? -1 : 0;
+    words starts = (words)((unsigned_words)(across_run(-sums) & 0x1ff) << 7);
+    store_words(runs->bytes + place, (words)(x - centres));
+    store_words(notes_of(runs, place), (starts & is_first) | ((words)(across_run(totals) >> 8) & ~is_first));
+}
+
+typedef int16_t terms __attribute__((vector_size(SHORT_RUN))); // of one of a run's sums
+
+INLINE terms larger_terms(terms a, terms b)
+{
+#ifdef X86
+    return (terms)_mm_max_epi16((__m128i)a, (__m128i)b);
+#else
+    return (a & (a > b)) | (b & (a <= b));
+#endif
+}
+
+INLINE terms swap_pairs(terms x)
+{
+    return SHUFFLE_AS(terms, x, x, 1, 0, 3, 2, 5, 4, 7, 6);
+}
+
+// The greatest, or else their sum.
+INLINE int across_terms(terms x, bool is_max)
+{
+    terms other = SHUFFLE_AS(terms, x, x, 4, 5, 6, 7, 0, 1, 2, 3);
+    x = is_max ? larger_terms(x, other) : x + other;
+    other = SHUFFLE_AS(terms, x, x, 2, 3, 0, 1, 6, 7, 4, 5);
+    x = is_max ? larger_terms(x, other) : x + other;
+    return (is_max ? larger_terms(x, swap_pairs(x)) : x + swap_pairs(x))[0];
+}
+
+// Takes inputs out of one of a run's sums until it fits: those of pairs that would saturate, and then the
+// largest. Returns the end of the outliers.
+INLINE struct outlier *take_outliers(const struct short_runs *runs, int64_t place, int half, int16_t centre,
+                                     struct outlier *outliers)
+{
+    enum { TERMS = SHORT_RUN / 2, SATURATES = 256 * TERMS };
+    const terms indices = {0, 1, 2, 3, 4, 5, 6, 7};
+    terms x;
+    memcpy(&x, runs->source + place, sizeof x);
+    x = (x >> 8 * half & UINT8_MAX) - centre;
+    for (;;) {
+        terms magnitudes = larger_terms(x, -x), pairs = x + swap_pairs(x);
+        terms saturates = larger_terms(magnitudes, larger_terms(pairs, -pairs)) > LARGEST_PAIR;
+        int worst = across_terms((saturates & SATURATES) | magnitudes * TERMS | indices, true);
+        if ((worst < SATURATES) & (across_terms(magnitudes, false) <= LARGEST_TOTAL))
+            return outliers;
+        int i = worst & (TERMS - 1), byte = 2 * half + (i & 1),
+            input = runs->source[place + 2 * i + half] - centre;
+        int64_t word = place + (int64_t)(i >> 1) * WORD_BYTES;
+        *outliers++ = (struct outlier){(uint32_t)word, (uint32_t)worst / TERMS % 256 << 8 * byte,
+                                       (uint32_t)(input >> 31) | 0x10001U};
+        runs->bytes[word + byte] = 0;
+        notes_of(runs, place)->starts[half] += (int16_t)(128 * input);
+        x &= indices != (int16_t)i;
+    }
+}
+
+// Up to CHUNK_RUNS runs, which follow those with the outliers before `next`. Returns the end of their own.
+INLINE struct outlier *make_chunk(const struct short_runs *runs, int64_t place, int64_t count, uint8_t centre,
+                                  struct outlier *next)
+{
+    for (int64_t i = 0; i < count * SHORT_RUN; i += VECTOR_BYTES)
+        narrow_runs(runs, place + i, centre);
+    uint64_t unfit = 0; // a bit for each sum
+    for (int64_t i = count - 1; i >= 0; i--) {
+        struct run_notes *notes = notes_of(runs, place + i * SHORT_RUN);
+        unfit = unfit << 2 | (uint64_t)(notes->excesses[1] != 0) << 1 | (notes->excesses[0] != 0);
+        notes->outliers = 0;
+    }
+    uint32_t first = (uint32_t)(next - runs->outliers);
+    for (; unfit; unfit &= unfit - 1) {
+        int sum = __builtin_ctzll(unfit);
+        int64_t run = place + (int64_t)(sum >> 1) * SHORT_RUN;
+        struct outlier *end = take_outliers(runs, run, sum & 1, centre, next);
+        notes_of(runs, run)->outliers += (uint32_t)(end - next);
+        next = end;
+    }
+    for (; count > 0; count--, place += SHORT_RUN) {
+        notes_of(runs, place)->first_outlier = first;
+        first += notes_of(runs, place)->outliers;
+    }
+    return next;
+}
+
+bool ISA_NAME(make_short_runs)(const struct short_runs *request, double outlier_share)
+{
+    const struct short_runs runs = *request;
+    struct outlier *next = runs.outliers;
+    int64_t patience = min_int(runs.parts * runs.length / SHORT_RUN / 4, PATIENCE);
+    for (int64_t part = 0, place = 0; part < runs.parts; part++) {
+        for (int64_t end = place + runs.length, count; place < end; place += count * SHORT_RUN) {
+            count = min_int((end - place) / SHORT_RUN, CHUNK_RUNS);
+            next = make_chunk(&runs, place, count, runs.centres[part * runs.centre_stride], next);
+            if ((double)(next - runs.outliers) >
+                outlier_share * (double)(place / SHORT_RUN + count + patience))
+                return false;
+        }
+    }
+    next->place = UINT32_MAX;
     return true;
+}
+
+// ---- The tile ----
+
+INLINE void add_to_total(int32_t *total, words x)
+{
+    store_words(total, (words)((unsigned_words)load_words(total) + (unsigned_words)x));
+}
+
+// A run's weights take the registers, so the totals are in L1.
+INLINE uintptr_t multiply_panel(int vectors, const struct integer_block *block, const uint8_t *const *a,
+                                int64_t rows, const char *b, int32_t *totals, uintptr_t ahead)
+{
+    int64_t notes_at = block->runs->notes_at, length = block->words * WORD_BYTES;
+    uintptr_t ahead_step = (uintptr_t)block->ahead_step * RUN_WORDS;
+    for (int64_t segment = 0; segment < block->segments; segment++) {
+        for (int64_t offset = block->offsets[segment], end = offset + length; offset < end;
+             offset += SHORT_RUN, ahead += ahead_step) {
+            words weights[RUN_WORDS * INTEGER_VECTORS];
+            prefetch(ahead);
+            prefetch(ahead + LINE_BYTES);
+            UNROLL
+            for (int i = 0; i < RUN_WORDS * vectors; i++, b += VECTOR_BYTES)
+                weights[i] = load_words(b) ^ (int32_t)0x80808080;
+            for (int64_t row = 0; row < rows; row++) {
+                const uint8_t *run = a[row] + offset;
+                words sums[INTEGER_VECTORS];
+                UNROLL
+                for (int v = 0; v < vectors; v++)
+                    sums[v] = splat_word(run + notes_at);
+                UNROLL
+                for (int64_t word = 0; word < RUN_WORDS; word++) {
+                    words x = splat_word(run + word * WORD_BYTES);
+                    UNROLL
+                    for (int v = 0; v < vectors; v++)
+                        sums[v] = add_in_halves(sums[v], weights[word * vectors + v], x);
+                }
+                UNROLL
+                for (int64_t v = 0; v < vectors; v++)
+                    add_to_total(totals + row * BLOCK_COLUMNS + v * LANES, widen_sums(sums[v]));
+            }
+        }
+    }
+    return ahead;
+}
+
+// A lone row has too few uses of a weight to pay for flipping it, but the products of nibbles always fit.
+INLINE uintptr_t multiply_nibbles(int vectors, const struct integer_block *block, const char *b,
+                                  int32_t *totals, uintptr_t ahead)
+{
+    enum { WORDS_IN_16 = 8, HIGH_NIBBLES = 0x100010 };
+    for (int64_t segment = 0; segment < block->segments; segment++) {
+        const uint32_t *a = (const uint32_t *)(block->a[0] + block->offsets[segment]);
+        for (int64_t left = block->words; left > 0; left -= WORDS_IN_16) {
+            words low[INTEGER_VECTORS] = {{0}}, high[INTEGER_VECTORS] = {{0}};
+            for (int64_t i = min_int(left, WORDS_IN_16); i > 0;
+                 i--, a += 2, ahead += (uintptr_t)block->ahead_step) {
+                prefetch(ahead);
+                UNROLL
+                for (int v = 0; v < vectors; v++, b += VECTOR_BYTES) {
+                    low[v] = add_in_halves(low[v], splat_word(a), load_words(b));
+                    high[v] = add_in_halves(high[v], splat_word(a + 1), load_words(b));
+                }
+            }
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++)
+                add_to_total(totals + v * LANES,
+                             add_pairs(DOT_WIDENED, widen_sums(low[v]), high[v], (words){0} + HIGH_NIBBLES));
+        }
+    }
+    return ahead;
+}
+
+// The sums of one row, before its runs are added. A block's last panel may be narrower than the others.
+INLINE void start_row(int64_t width, const struct integer_block *block, int64_t row, int32_t *totals)
+{
+    enum { MOST_VECTORS = BLOCK_COLUMNS / LANES };
+    const struct short_runs *runs = block->runs;
+    words sums[MOST_VECTORS] = {{0}};
+#define EACH_VECTOR \
+    UNROLL \
+    for (int64_t v = 0, column = 0; v < MOST_VECTORS; v++, column += LANES) \
+        if (column < width)
+    EACH_VECTOR sums[v] = load_words(block->to.terms->start + column);
+    for (int i = 0; i < block->correction_count; i++) {
+        words factor = splat_word(block->corrections[i].rows + row);
+        EACH_VECTOR sums[v] -= factor * load_words(block->corrections[i].columns + column);
+    }
+    for (int64_t segment = 0, depth = block->segments * block->words; runs && segment < block->segments;
+         segment++) {
+        int64_t first = block->a[row] + block->offsets[segment] - runs->bytes;
+        const struct outlier *outlier = runs->outliers + notes_of(runs, first)->first_outlier;
+        for (; outlier->place < first + block->words * WORD_BYTES; outlier++) {
+            int64_t word = segment * block->words + (outlier->place - first) / WORD_BYTES;
+            words magnitude = splat_word(&outlier->magnitude), signs = splat_word(&outlier->signs);
+            EACH_VECTOR
+            {
+                int64_t panel = column - column % INTEGER_COLUMNS;
+                int64_t at = panel * depth + word * min_int(width - panel, INTEGER_COLUMNS) + column - panel;
+                words products = multiply_to_halves(magnitude, load_words(block->panels + at * WORD_BYTES));
+                sums[v] = add_pairs(DOT_WIDENED, sums[v], products, signs);
+            }
+        }
+    }
+    EACH_VECTOR store_words(totals + column, sums[v]);
+}
+
+uintptr_t ISA_NAME(multiply_short_runs)(const struct integer_block *block)
+{
+    _Alignas(LINE_BYTES) int32_t totals[SHORT_ROWS * BLOCK_COLUMNS];
+    uintptr_t ahead = block->ahead;
+    int64_t width = round_up(block->columns, LANES), strips = divide_up(block->rows, SHORT_ROWS);
+    for (int64_t row = 0, rows; strips > 0; strips--, row += rows) {
+        rows = divide_up(block->rows - row, strips);
+        for (int64_t i = 0; i < rows; i++) {
+            if (width == BLOCK_COLUMNS)
+                start_row(BLOCK_COLUMNS, block, row + i, totals + i * BLOCK_COLUMNS);
+            else
+                start_row(width, block, row + i, totals + i * BLOCK_COLUMNS);
+        }
+        for (int64_t column = 0; column < width; column += INTEGER_COLUMNS) {
+            const char *panel = block->panels + column * block->segments * block->words * WORD_BYTES;
+            UNROLL
+            for (int vectors = 1; vectors <= INTEGER_VECTORS; vectors++)
+                if (min_int(width - column, INTEGER_COLUMNS) == (int64_t)vectors * LANES)
+                    ahead = block->runs ? multiply_panel(vectors, block, block->a + row, rows, panel,
+                                                         totals + column, ahead)
+                                        : multiply_nibbles(vectors, block, panel, totals + column, ahead);
+        }
+        ISA_NAME(finish_sums)(&block->to, totals, row, rows, 0, block->columns);
+    }
+    return ahead;
 }
 
 #endif
