@@ -112,13 +112,17 @@ static status copy_strings(const char *name, const ingot_tensor *result, struct 
 
 // Takes over the results. `made` is room for a value for each, so that a failure leaves the outputs as they
 // were.
-static status give_results(const char *const *names, ingot_value **results, struct value **made,
-                           struct value **outputs, size_t count)
+static status give_results(const struct session *session, const char *const *names, ingot_value **results,
+                           struct value **made, struct value **outputs, size_t count)
 {
     status failure = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!failure && results[i] && !outputs[i]) {
             failure = value_from_result(results[i], &made[i]);
+            const struct port *port =
+                made[i] && made[i]->items ? find_port(session, OUTPUTS, names[i]) : NULL;
+            if (port && port->info.kind & INGOT_KIND_MAP)
+                made[i]->maps = (int)port->info.kind;
             continue;
         }
         if (!failure && results[i])
@@ -166,7 +170,7 @@ status run_session(struct session *session, const struct run_options *options, c
     ingot_status result =
         ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
     status failure = result == INGOT_CANCELLED ? refuse_terminated()
-                                               : status_of(result) ?: give_results(output_names, results, (struct value **)(results + output_count), outputs, output_count);
+                                               : status_of(result) ?: give_results(session, output_names, results, (struct value **)(results + output_count), outputs, output_count);
     free(tensors);
     return failure;
 }

@@ -28,8 +28,9 @@ static status GetTypeInfo(const struct value *value, struct type_info **info)
     struct type_info found = {.type = value->tensor.type, .rank = value->tensor.rank};
     memcpy(found.shape, value->shape, sizeof found.shape);
     if (value->items)
-        found = (struct type_info){INGOT_KIND_SEQUENCE,
-                                   value->count ? value->items[0]->tensor.type : INGOT_UNDEFINED, .rank = -1};
+        found = (struct type_info){
+            INGOT_KIND_SEQUENCE | value->maps,
+            value->count ? value->items[value->count - 1]->tensor.type : INGOT_UNDEFINED, .rank = -1};
     *info = NULL;
     return value->tensor.type == INGOT_NONE ? NULL : type_info_copy(&found, info);
 }
@@ -43,9 +44,10 @@ static status GetTensorTypeAndShape(const struct value *value, struct type_info 
 
 static int outermost(const struct type_info *info)
 {
-    return info->kind & INGOT_KIND_OPTIONAL   ? ONNX_OPTIONAL
-           : info->kind & INGOT_KIND_SEQUENCE ? ONNX_SEQUENCE
-                                              : ONNX_TENSOR;
+    return info->kind & INGOT_KIND_OPTIONAL                                              ? ONNX_OPTIONAL
+           : (info->kind & (INGOT_KIND_MAP | INGOT_KIND_LIST_OF_MAPS)) == INGOT_KIND_MAP ? ONNX_MAP
+           : info->kind & INGOT_KIND_SEQUENCE                                            ? ONNX_SEQUENCE
+                                                                                         : ONNX_TENSOR;
 }
 
 static status GetOnnxTypeFromTypeInfo(const struct type_info *info, int *kind)
@@ -68,8 +70,16 @@ CAST(CastTypeInfoToMapTypeInfo, ONNX_MAP)
 static status get_inner_type(const struct type_info *info, struct type_info **inner)
 {
     struct type_info found = *info;
-    found.kind = info->kind == INGOT_KIND_OPTIONAL_SEQUENCE ? INGOT_KIND_SEQUENCE : INGOT_KIND_TENSOR;
+    unsigned kind = info->kind, peeled = kind & INGOT_KIND_OPTIONAL ?: kind & INGOT_KIND_LIST_OF_MAPS ?: kind;
+    found.kind &= ~peeled;
+    found.rank = info->kind & INGOT_KIND_MAP ? -1 : info->rank;
     return type_info_copy(&found, inner);
+}
+
+static status GetMapKeyType(const struct type_info *info, int *type)
+{
+    *type = info->kind & INGOT_KIND_STRING_KEYS ? INGOT_STRING : INGOT_INT64;
+    return NULL;
 }
 
 // ---- The tensor ----
@@ -150,6 +160,8 @@ const struct entry type_entries[] = {
     ENTRY(CastTypeInfoToMapTypeInfo),
     ENTRY_AS(GetSequenceElementType, get_inner_type),
     ENTRY_AS(GetOptionalContainedTypeInfo, get_inner_type),
+    ENTRY_AS(GetMapValueType, get_inner_type),
+    ENTRY(GetMapKeyType),
     ENTRY(CreateTensorTypeAndShapeInfo),
     ENTRY(SetTensorElementType),
     ENTRY(SetDimensions),
@@ -161,6 +173,7 @@ const struct entry type_entries[] = {
     ENTRY(GetTensorShapeElementCount),
     ENTRY_AS(ReleaseTypeInfo, type_info_free),
     ENTRY_AS(ReleaseTensorTypeAndShapeInfo, type_info_free),
-    ENTRY_AS(ReleaseSequenceTypeInfo, do_nothing), // only a cast gives one
+    ENTRY_AS(ReleaseSequenceTypeInfo, do_nothing), // only a cast gives one of these
+    ENTRY_AS(ReleaseMapTypeInfo, do_nothing),
     {0},
 };

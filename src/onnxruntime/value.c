@@ -1,4 +1,4 @@
-// Tensors and sequences.
+// Tensors, sequences and maps.
 #include "value.h"
 
 char empty_string[] = "";
@@ -130,33 +130,74 @@ static void set_item(struct value *sequence, size_t index, struct value *item)
     ((ingot_tensor *)sequence->tensor.data)[index] = item->tensor;
 }
 
-static status CreateValue(const struct value *const *items, size_t count, int kind, struct value **made)
+static status check_items(const struct value *const *items, size_t count)
 {
-    *made = NULL;
-    if (kind != ONNX_SEQUENCE)
-        return refuse(ORT_NOT_IMPLEMENTED, "Ingot's CreateValue makes only sequences");
     if (count == 0)
         return refuse(ORT_FAIL, "a sequence is made of at least one value");
     for (size_t i = 0; i < count; i++)
         if (items[i]->tensor.type >= INGOT_SEQUENCE || items[i]->tensor.type != items[0]->tensor.type)
             return refuse(ORT_FAIL, "the items of a sequence must be tensors of one type");
-    status failure = start_sequence(count, made);
-    for (size_t i = 0; !failure && i < count; i++)
-        set_item(*made, i, value_retain(items[i]));
-    return failure;
+    return NULL;
+}
+
+static status check_map(const struct value *const *items, size_t count)
+{
+    bool fits = count == 2 &&
+                (items[0]->tensor.type == INGOT_INT64 || items[0]->tensor.type == INGOT_STRING) &&
+                items[1]->tensor.type < INGOT_SEQUENCE && items[0]->tensor.rank == 1 &&
+                items[1]->tensor.rank == 1 && items[0]->count == items[1]->count;
+    return fits ? NULL
+                : refuse(ORT_FAIL, "a map is made of a list of int64 or string keys, and as many values");
+}
+
+static status CreateValue(const struct value *const *items, size_t count, int kind, struct value **made)
+{
+    *made = NULL;
+    if (kind != ONNX_SEQUENCE && kind != ONNX_MAP)
+        return refuse(ORT_INVALID_ARGUMENT, "only a sequence or a map is made of other values");
+    status failure =
+        (kind == ONNX_MAP ? check_map : check_items)(items, count) ?: start_sequence(count, made);
+    for (size_t i = 0; !failure && i < count; i++) {
+        struct value *item = kind == ONNX_MAP ? NULL : value_retain(items[i]); // a map holds copies
+        if (item || !(failure = copy_tensor_value(&host_allocator, &items[i]->tensor, &item)))
+            set_item(*made, i, item);
+    }
+    if (!failure && kind == ONNX_MAP)
+        (*made)->maps = INGOT_KIND_MAP | (items[0]->tensor.type == INGOT_STRING ? INGOT_KIND_STRING_KEYS : 0);
+    return finish(failure, made);
+}
+
+static size_t count_items(const struct value *value)
+{
+    return value->maps & INGOT_KIND_LIST_OF_MAPS ? (size_t)value->items[1]->shape[0] : value->count;
 }
 
 static status GetValueCount(const struct value *value, size_t *count)
 {
-    *count = value->count;
-    return value->items ? NULL : refuse(ORT_FAIL, "the value is not a sequence");
+    *count = count_items(value);
+    return value->items ? NULL : refuse(ORT_FAIL, "the value is not a sequence or a map");
+}
+
+static status copy_map(const struct value *list, size_t index, struct value **made)
+{
+    const ingot_tensor *rows = &list->items[1]->tensor;
+    size_t row_bytes = (size_t)rows->shape[1] * ingot_type_size(rows->type);
+    ingot_tensor parts[] = {list->items[0]->tensor,
+                            {rows->type, 1, &rows->shape[1], (char *)rows->data + index * row_bytes}};
+    status failure =
+        copy_tensor_value(&host_allocator, &(ingot_tensor){INGOT_SEQUENCE, 1, &(int64_t){2}, parts}, made);
+    if (*made)
+        (*made)->maps = list->maps & ~INGOT_KIND_LIST_OF_MAPS;
+    return failure;
 }
 
 static status GetValue(const struct value *value, int index, struct allocator *allocator, struct value **item)
 {
-    if (!value->items || index < 0 || (size_t)index >= value->count)
+    if (!value->items || index < 0 || (size_t)index >= count_items(value))
         return refuse(ORT_FAIL, "the value has no item %d", index);
-    return copy_tensor_value(allocator, &value->items[index]->tensor, item);
+    return value->maps & INGOT_KIND_LIST_OF_MAPS
+               ? copy_map(value, (size_t)index, item)
+               : copy_tensor_value(allocator, &value->items[index]->tensor, item);
 }
 
 // ---- Copies and results ----
@@ -231,7 +272,11 @@ static status HasValue(const struct value *value, int *result)
 
 static status GetValueType(const struct value *value, int *kind)
 {
-    *kind = value->items ? ONNX_SEQUENCE : value->tensor.type == INGOT_NONE ? ONNX_UNKNOWN : ONNX_TENSOR;
+    bool is_map = value->maps && !(value->maps & INGOT_KIND_LIST_OF_MAPS);
+    *kind = is_map                             ? ONNX_MAP
+            : value->items                     ? ONNX_SEQUENCE
+            : value->tensor.type == INGOT_NONE ? ONNX_UNKNOWN
+                                               : ONNX_TENSOR;
     return NULL;
 }
 

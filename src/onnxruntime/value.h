@@ -19,7 +19,9 @@ struct value {
     // What owns the data, if anything but the caller does:
     struct allocator *allocator;
     ingot_value *result;
-    struct value **items; // of a sequence
+    struct value **items; // of a sequence, or the keys and the values of maps
+
+    int maps; // a port's kind, if it is a map or a list of them; or 0
 };
 
 extern char empty_string[];

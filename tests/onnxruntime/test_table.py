@@ -20,6 +20,11 @@ MODEL = """(float[n, 2] x, string[2] words, float[2] shift)
     => (float[n, 2] y, string[4] twice, seq(float) both) {
     scaled = Mul (x, scale)  y = Add (scaled, shift)  twice = Concat <axis = 0> (words, words)
     both = SequenceConstruct (x, y) }"""
+MAPS = """<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>
+    maps (map(int64, float) x) => (seq(map(string, float)) y) {
+    row = ai.onnx.ml.DictVectorizer <int64_vocabulary = [10, 20, 30]> (x)
+    negated = Neg (row)  rows = Concat <axis = 0> (row, negated)
+    y = ai.onnx.ml.ZipMap <classlabels_strings = ["c", "a", "b"]> (rows) }"""
 NOT_IMPLEMENTED = 9
 
 
@@ -76,6 +81,7 @@ def test_a_cpp_program_sees_what_it_sees_with_the_real_library(real, build, tmp_
     model = graphs.parse(MODEL, scale=np.float32([1, 1]), shift=np.float32([0.5, 0]))
     onnx.helper.set_model_props(model, {"made": "here"})
     path, program = graphs.save(model, tmp_path), tmp_path / "client"
+    onnx.save(onnx.parser.parse_model(MAPS), tmp_path / "maps.onnx")
     # The wheel's library needs no other, and stands where the program looks for its own.
     (wheel,) = (Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*")
     plain = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "ASAN_OPTIONS")}
@@ -87,7 +93,9 @@ def test_a_cpp_program_sees_what_it_sees_with_the_real_library(real, build, tmp_
         folder.mkdir(exist_ok=True)
         if not (folder / "libonnxruntime.so.1").exists():
             (folder / "libonnxruntime.so.1").symlink_to(library)
-        return output(program, path, env=plain | {"LD_LIBRARY_PATH": str(folder)} | environment)
+        return output(
+            program, path, tmp_path / "maps.onnx", env=plain | {"LD_LIBRARY_PATH": str(folder)} | environment
+        )
 
     expected = run(wheel)
     assert "10.5 200 30.5 400" in expected

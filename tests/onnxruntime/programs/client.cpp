@@ -1,4 +1,4 @@
-// client MODEL: a program for ONNX Runtime's C++ API. It prints what it sees, to be compared between the two.
+// client MODEL MODEL_OF_MAPS: a program for ONNX Runtime's C++ API. It prints what it sees, to be compared between the two.
 #include <cstdio>
 #include <future>
 #include <string>
@@ -24,9 +24,17 @@ template <typename Call> static void attempt(const char *what, Call call)
 static void print_type(const std::string &name, const Ort::TypeInfo &type)
 {
     printf("%s: kind %d", name.c_str(), type.GetONNXType());
+    if (type.GetONNXType() == ONNX_TYPE_MAP) {
+        Ort::TypeInfo item = type.GetMapTypeInfo().GetMapValueType();
+        printf(" from %d to %d\n", type.GetMapTypeInfo().GetMapKeyType(), item.GetTensorTypeAndShapeInfo().GetElementType());
+        return;
+    }
     if (type.GetONNXType() == ONNX_TYPE_SEQUENCE) {
         Ort::TypeInfo item = type.GetSequenceTypeInfo().GetSequenceElementType();
-        printf(" of %d\n", item.GetTensorTypeAndShapeInfo().GetElementType());
+        if (item.GetONNXType() == ONNX_TYPE_MAP)
+            print_type(" of", item);
+        else
+            printf(" of %d\n", item.GetTensorTypeAndShapeInfo().GetElementType());
         return;
     }
     auto tensor = type.GetTensorTypeAndShapeInfo();
@@ -130,6 +138,27 @@ static void run_on_threads(Ort::Session &session)
     print_floats(result);
 }
 
+static void run_with_maps(Ort::Env &env, const char *path)
+{
+    Ort::Session session(env, path, Ort::SessionOptions{});
+    print_type("x", session.GetInputTypeInfo(0));
+    print_type("y", session.GetOutputTypeInfo(0));
+    std::vector<float> numbers = {7, 8};
+    const int64_t two = 2;
+    Ort::Value keys = Ort::Value::CreateTensor<int64_t>(allocator, &two, 1), values = floats(numbers, {2});
+    keys.At<int64_t>({0}) = 30;
+    keys.At<int64_t>({1}) = 10;
+    Ort::Value x = Ort::Value::CreateMap(keys, values);
+    Ort::Value y = std::move(session.Run(Ort::RunOptions{}, inputs, &x, 1, outputs, 1)[0]);
+    print_type("x", x.GetTypeInfo());
+    print_type("y", y.GetTypeInfo());
+    for (size_t i = 0; i < y.GetCount(); i++) {
+        Ort::Value map = y.GetValue((int)i, allocator);
+        printf("%zu '%s' ", map.GetCount(), map.GetValue(0, allocator).GetStringTensorElement(0).c_str());
+        print_floats(map.GetValue(1, allocator));
+    }
+}
+
 int main(int, char **arguments)
 {
     Ort::Env env(ORT_LOGGING_LEVEL_FATAL);
@@ -154,6 +183,7 @@ int main(int, char **arguments)
         bound = binding.GetOutputValues();
         printf("%s %s\n", binding.GetOutputNames()[0].c_str(), binding.GetOutputNames()[1].c_str());
     }
+    run_with_maps(env, arguments[2]);
     print_floats(results[0]);
     printf("%zu bytes, '%s'\n", results[1].GetStringTensorDataLength(), results[1].GetStringTensorElement(3).c_str());
     for (size_t i = 0; i < results[2].GetCount(); i++)
