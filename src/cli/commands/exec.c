@@ -3,7 +3,6 @@
 // The environment does the work, so child processes follow. The command stays only to say, at the end,
 // whether any of them made a session: each writes a byte to the witness file when it does.
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,32 +68,34 @@ static void stand_in(void)
     set_list("LD_PRELOAD", getenv("LD_PRELOAD"), has_space ? PRELOAD : library);
 }
 
-// Returns its descriptor, or -1 if this command need not or cannot watch the program.
-static int make_witness(void)
+// Returns its path, or NULL if an outer `ingot exec` is watching or no file can be made.
+static char *make_witness(void)
 {
     const char *outer = getenv(WITNESS), *temporary = getenv("TMPDIR");
     if (outer && access(outer, W_OK) == 0)
-        return -1;
-    AUTO_FREE char *path =
-        format_text("%s/ingot-exec-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
-    int witness = mkostemp(path, O_CLOEXEC);
-    if (witness >= 0)
-        set(WITNESS, path);
-    else
+        return NULL;
+    char *path = format_text("%s/ingot-exec-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
+    int descriptor = mkstemp(path);
+    if (descriptor < 0) {
         note("cannot make '%s' (%s), so cannot tell whether the program reaches Ingot", path,
              strerror(errno));
-    return witness;
+        free(path);
+        return NULL;
+    }
+    close(descriptor);
+    set(WITNESS, path);
+    return path;
 }
 
 // ---- The program ----
 
-static _Noreturn void become(char **program, int witness)
+static _Noreturn void become(char **program, const char *witness)
 {
     signal(SIGXFSZ, SIG_DFL); // which terminal_start() ignores
     execvp(program[0], program);
     int cause = errno;
-    if (witness >= 0)
-        unlink(getenv(WITNESS)); // so that nothing more is said
+    if (witness)
+        unlink(witness); // so that nothing more is said
     stop(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %s", program[0],
          strerror(cause));
 }
@@ -118,7 +119,7 @@ static int wait_for(pid_t child, const sigset_t *signals)
     return status;
 }
 
-static int run(char **program, int witness)
+static int run(char **program, const char *witness)
 {
     sigset_t signals, before;
     sigfillset(&signals);
@@ -137,7 +138,7 @@ static int run(char **program, int witness)
     }
     if (child < 0) {
         int cause = errno;
-        unlink(getenv(WITNESS));
+        unlink(witness);
         stop(EXIT_CANNOT_RUN, "cannot start '%s': %s", program[0], strerror(cause));
     }
     close(STDIN_FILENO); // so that the other end of a pipe sees the program close it
@@ -165,12 +166,12 @@ void exec_command(const struct arguments *arguments)
     if (!*program)
         stop(EXIT_BAD_USAGE, "usage: ingot exec " WITH_PROGRAM);
     stand_in();
-    int witness = make_witness();
-    if (witness < 0)
-        become(program, witness);
+    AUTO_FREE char *witness = make_witness();
+    if (!witness)
+        become(program, NULL);
     int status = run(program, witness);
     struct stat file;
-    if (fstat(witness, &file) == 0 && unlink(getenv(WITNESS)) == 0 && file.st_size == 0)
+    if (stat(witness, &file) == 0 && unlink(witness) == 0 && file.st_size == 0)
         note("'%s' ended without reaching Ingot: it made no session, or used an ONNX Runtime that cannot be "
              "replaced",
              program[0]);
