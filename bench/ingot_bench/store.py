@@ -57,8 +57,10 @@ def _export(model: Model, *paths: Path) -> None:
     run_to_make(model.name, sys.executable, "-m", f"{__package__}.export", model.name, *paths)
 
 
-def run_to_make(name: str, *command: str | Path) -> None:
+def run_to_make(name: str, *command: str | Path, env: dict[str, str] | None = None) -> None:
     """The command's output is shown only if it fails."""
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env, check=False
+    )
     if done.returncode != 0:
         raise BenchError(f"could not make {name}:\n{done.stdout}")

@@ -58,6 +58,19 @@ def test_a_python_without_ingot_is_told_only_when_it_imports_onnxruntime(cli, tm
     assert f"ImportError: `ingot exec` needs Ingot's Python package in {python}" in done.stderr
 
 
+def test_a_program_that_opens_the_library_gets_ingots_and_no_codec_before_its_own(cli):
+    script = """if True:
+        import ctypes, glob, importlib.util, os
+        folder = importlib.util.find_spec("onnxruntime").submodule_search_locations[0]
+        (path,) = glob.glob(f"{folder}/capi/libonnxruntime.so*")  # as onnxruntime-genai does
+        assert path == os.environ["ORT_LIB_PATH"] == os.environ["ORT_DYLIB_PATH"]
+        ctypes.CDLL(path).OrtGetApiBase()
+        maps = open("/proc/self/maps").read()
+        print("libingot_onnxruntime" in maps, hasattr(ctypes.CDLL(None), "jpeg_read_header"))
+    """
+    assert cli("exec", sys.executable, "-c", script).stdout == "True False\n"
+
+
 def test_arguments_input_and_the_status_pass_through(cli):
     script = 'cat; printf "[%s]" "$@"; exit 7'
     done = cli("exec", "--", "sh", "-c", script, "sh", "--help", "", "a b", input="fed", status=7)

@@ -8,9 +8,12 @@ import wave
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import tokenizers
 from PIL import Image, ImageDraw, ImageFont
 
+import graphs
 import ingot
 from programs import output
 
@@ -44,6 +47,23 @@ model = vad.load_silero_vad(sequence=True)
 spans = vad.get_speech_timestamps_sequence(audio, model, return_seconds=True)
 result.append([spans, model.audio_forward(audio.numpy()).tolist()])
 """
+SHERPA = """
+import sys, numpy, sherpa_onnx
+config = sherpa_onnx.VadModelConfig(sample_rate=16000)
+config.silero_vad.model = sys.argv[1]
+detector, audio, result = sherpa_onnx.VoiceActivityDetector(config, 60), numpy.load(sys.argv[2]), []
+for start in range(0, len(audio), 512):
+    detector.accept_waveform(audio[start : start + 512])
+while not detector.empty():
+    result.append([detector.front.start, len(detector.front.samples)])
+    detector.pop()
+"""
+EMBED = """
+import sys, fastembed
+name = "sentence-transformers/all-MiniLM-L6-v2"
+model = fastembed.TextEmbedding(name, cache_dir=sys.argv[1], specific_model_path=sys.argv[1])
+result = [vector.tolist() for vector in model.embed(sys.argv[2:])]
+"""
 
 
 def folder_of(package):
@@ -61,6 +81,13 @@ def on_both(program, argument):
     )
     assert is_real and not loaded_the_real_one
     return ours, theirs
+
+
+def under_exec_and_not(cli, program, *arguments):
+    command = sys.executable, "-c", program + REPORT, *arguments
+    done = cli("exec", *command)
+    assert "without reaching Ingot" not in done.stderr
+    return json.loads(done.stdout)[0], json.loads(output(*command))[0]
 
 
 @pytest.fixture
@@ -113,3 +140,27 @@ def test_silero_vads_model_hears_speech_without_pytorch(speech):
     ours = list(probabilities(ingot))
     assert max(ours[:50]) < 0.5 < np.median(ours[70:110])
     np.testing.assert_allclose(ours, list(probabilities(onnxruntime)), atol=1e-4)
+
+
+def test_sherpa_onnx_finds_speech_through_the_c_table(cli, speech, tmp_path):
+    folder_of("sherpa_onnx")
+    np.save(tmp_path / "speech.npy", speech)
+    model = folder_of("silero_vad") / "data" / "silero_vad.onnx"
+    ours, theirs = under_exec_and_not(cli, SHERPA, model, tmp_path / "speech.npy")
+    assert ours == theirs and len(ours) == 2
+
+
+def test_fastembed_embeds_text(cli, tmp_path):
+    folder_of("fastembed")
+    words = ["[PAD]", *" ".join(LINES).split()]
+    vocabulary = {word: number for number, word in enumerate(words)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[PAD]"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "tokenizer_config.json").write_text('{"model_max_length": 16, "pad_token": "[PAD]"}')
+    text = """(int64[b, s] input_ids, int64[b, s] attention_mask) => (float[b, s, 384] states)
+        { rows = Gather (table, input_ids) states = Tanh (rows) }"""
+    onnx.save(graphs.parse(text, table=graphs.normal(len(words), 384)), tmp_path / "model.onnx")
+    ours, theirs = under_exec_and_not(cli, EMBED, tmp_path, *LINES)
+    assert np.shape(ours) == (3, 384)
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)

@@ -12,7 +12,8 @@ def output(*command, **options):
 
 def assert_exec_reaches_ingot(command, python, digits, **options):
     script = """if True:
-        import sys, onnxruntime
+        import ctypes, sys, onnxruntime
+        ctypes.CDLL(None).OrtGetApiBase()  # the preloaded one, which ends the process if it lacks its library
         print(hasattr(onnxruntime.InferenceSession(sys.argv[1]), "ingot_model"))
     """
     assert output(command, "exec", python, "-c", script, digits / "digits.onnx", **options) == "True\n"
