@@ -46,6 +46,20 @@ def test_tuned_kernels_at_any_size_and_from_many_threads(tmp_path):
     assert opened.stats["workspace_bytes"] > 0
 
 
+def test_attention_under_a_mask(tmp_path):
+    model = graphs.parse(
+        """
+        (float[3,m,8] q, float[8,n] k, float[n,8] v, bool[m,n] shown) => (y) {
+            s = MatMul (q, k)  a = Where (shown, s, never)  p = Softmax (a)  y = MatMul (p, v) }""",
+        never=np.float32(-np.inf),
+    )
+    opened, loaded = both(model, tmp_path)
+    for m, n in [(1, 700), (600, 600)]:
+        feeds = {"q": graphs.normal(3, m, 8), "k": graphs.normal(8, n), "v": graphs.normal(n, 8)}
+        feeds["shown"] = np.tri(m, n, n - m, bool)
+        assert_identical(opened.run(feeds), loaded.run(feeds))
+
+
 def test_control_flow_and_sizes_that_depend_on_data(tmp_path):
     model = graphs.parse(
         """(float[n, 4] x, int64 turns, int64[k] rows) => (y, history, places, best) {

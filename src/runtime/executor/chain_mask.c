@@ -23,8 +23,8 @@ static struct mask_row mask_row_at(const struct executor *executor, const struct
         offset += row % size * executor->dims[operand->strides[axis]];
         row /= size;
     }
-    return (struct mask_row){mask, (const char *)executor_address(executor, operand->place) + offset * bytes,
-                             bytes};
+    return (struct mask_row){
+        mask, displaced(executor_address(executor, operand->place), (uintptr_t)(offset * bytes)), bytes};
 }
 
 // What a score of 0 becomes.

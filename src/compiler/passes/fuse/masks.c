@@ -66,7 +66,7 @@ static enum hidden after_scalar(struct proof *proof, const struct node *node)
 static enum hidden after_reduce(struct proof *proof, const struct node *node)
 {
     enum hidden in = hidden_in(proof, node->inputs[0]);
-    if (node->attributes.reduce.axes != 1U << (node->inputs[0]->shape.rank - 1))
+    if (node->attributes.reduce.axes << 1 != 1U << node->inputs[0]->shape.rank) // the last axis alone
         return UNKNOWN;
     if (node->attributes.reduce.kind == REDUCE_MAX && in == MASKED)
         return PEAK;
