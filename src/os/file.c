@@ -62,7 +62,7 @@ struct file_status file_status_from(const struct stat *status)
 struct file_status path_status(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 ? file_status_from(&status) : (struct file_status){FILE_ABSENT};
+    return stat(path, &status) == 0 ? file_status_from(&status) : (struct file_status){.kind = FILE_ABSENT};
 }
 
 bool has_entry(const char *path)

@@ -95,8 +95,7 @@ INLINE vector vector_add_pairs(vector a, vector b)
 {
     typedef int32_t indices __attribute__((vector_size(64)));
     const indices even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
-    return _mm512_add_ps(_mm512_permutex2var_ps(a, (__m512i)even, b),
-                         _mm512_permutex2var_ps(a, (__m512i)(even + 1), b));
+    return _mm512_permutex2var_ps(a, (__m512i)even, b) + _mm512_permutex2var_ps(a, (__m512i)(even + 1), b);
 }
 
 #elif defined(INGOT_ISA_AVX2)
