@@ -13,6 +13,7 @@ from onnx import defs
 DOMAINS = {
     "The standard domain": ("", "STANDARD"),
     "ai.onnx.ml": ("ai.onnx.ml", "ML"),
+    "ai.onnx.preview": ("ai.onnx.preview", "PREVIEW"),
     "com.microsoft": ("com.microsoft", "MICROSOFT"),
 }
 # ONNX Runtime takes any attribute on these, so files in use may have others.

@@ -67,7 +67,8 @@ def _pipeline(name: str) -> onnx.ModelProto:
         (preprocessing.OneHotEncoder(sparse_output=False), [0]), (numbers, list(range(1, FEATURES)))
     )
     last = {
-        "forest": ensemble.RandomForestClassifier(random_state=0),
+        # Votes of 1/128 add up exactly. Otherwise ONNX Runtime breaks ties by its number of threads.
+        "forest": ensemble.RandomForestClassifier(128, random_state=0),
         "logistic": linear_model.LogisticRegression(),
         "svm": svm.SVC(),
     }[name]

@@ -6,6 +6,7 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 import graphs
+import microsoft_cases
 import one_node
 from backend_cases import CASES, model_and_data, plain
 from damage import Example
@@ -121,6 +122,39 @@ def from_microsoft():
     softmax = microsoft("QLinearSoftmax", *image, *steps)
     softmax.model.graph.node[0].attribute.add(name="opset", type="INT", i=13)
     yield softmax
+    for op in ("MoE", "QMoE", "Tokenizer", "ExpandDims"):
+        case = microsoft_cases.case_of(op, 0)
+        yield example(case.model, case.feeds)
+
+
+def from_ml():
+    def ml(op, *inputs, **settings):
+        return single(f"ai.onnx.ml.{op}", *inputs, **settings)
+
+    rows, three, labels = normal(4, 3), [0.5, -1.0, 2.0], [7, 3, 9]
+    yield ml("Scaler", rows, offset=three, scale=three)
+    yield ml("Imputer", rows, imputed_value_floats=three)
+    yield ml("Normalizer", rows, norm="L2")
+    yield ml("FeatureVectorizer", rows, rows, inputdimensions=[2, 4])
+    yield ml("CategoryMapper", np.int64([3, 4]), cats_int64s=labels, cats_strings=list("abc"))
+    yield ml("OneHotEncoder", np.int64([3, 4]), cats_int64s=labels)
+    yield ml("LinearRegressor", rows, coefficients=three, intercepts=[1.0])
+    yield ml("LinearClassifier", rows, coefficients=three * 3, classlabels_ints=labels, outputs=2)
+    vectors = {"support_vectors": three * 3, "kernel_type": "RBF", "kernel_params": three}
+    yield ml("SVMRegressor", rows, n_supports=3, coefficients=three, rho=[1.0], **vectors)
+    vectors |= {"vectors_per_class": [1, 1, 1], "rho": three, "prob_a": three, "prob_b": three}
+    yield ml("SVMClassifier", rows, coefficients=three * 2, classlabels_ints=labels, outputs=2, **vectors)
+    tree = {
+        "nodes_treeids": [0] * 3,
+        "nodes_nodeids": [0, 1, 2],
+        "nodes_modes": ["BRANCH_LT", "LEAF", "LEAF"],
+    }
+    tree |= {"nodes_featureids": [2] * 3, "nodes_values": three}
+    tree |= {"nodes_truenodeids": [1] * 3, "nodes_falsenodeids": [2] * 3}
+    votes = {"treeids": [0] * 3, "nodeids": [1, 2, 2], "ids": [0, 1, 2], "weights": three}
+    targets, classes = ({f"{side}_{name}": x for name, x in votes.items()} for side in ("target", "class"))
+    yield ml("TreeEnsembleRegressor", rows, n_targets=3, **tree, **targets)
+    yield ml("TreeEnsembleClassifier", rows, classlabels_int64s=labels, outputs=2, **tree, **classes)
 
 
 def from_the_standard():
@@ -131,6 +165,9 @@ def from_the_standard():
     yield from (single(op, shape=[2, 3]) for op in ("RandomNormal", "RandomUniform"))
     yield single("SimplifiedLayerNormalization", image, normal(5), outputs=2)
     yield from (single(op, image) for op in ("Mish", "Optional"))
+    yield from (single(op, image, opset=8) for op in ("Affine", "ImageScaler"))
+    yield single("Crop", image, border=[1, 2, 0, 1], opset=8)
+    yield from from_ml()
     # The package's windows have one or two channels, which leaves out most of the tuned algorithms.
     yield single("Conv", normal(1, 16, 9, 10), normal(32, 16, 3, 3), normal(32), pads=[1, 1, 1, 1])
     yield single("ConvTranspose", image, normal(6, 4, 3, 3), group=2, output_padding=[0, 1], **window)

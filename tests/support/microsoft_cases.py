@@ -539,7 +539,119 @@ def qlinear_concat(draw):
     return Case("QLinearConcat", inputs, {"axis": axis})
 
 
+# ---- Mixtures of experts ----
+
+EXPERTS, HIDDEN, INNER = 4, 32, 64
+
+
+def routing(draw):
+    """The first two inputs, the attributes, and the number of the first layer's outputs."""
+    x = draw.normal(*draw.of((1,), (5,), (2, 3)), HIDDEN)
+    activation = draw.of(None, "relu", "gelu", "silu", "identity", "swiglu", "swiglu")
+    attributes = {
+        "k": draw.of(1, 2, 4),
+        "activation_type": activation,
+        "normalize_routing_weights": draw.flag(),
+    }
+    attributes |= {"use_sparse_mixer": draw.maybe(0), "swiglu_limit_after_activation": draw.maybe(0)}
+    if activation == "swiglu":
+        attributes |= {"swiglu_fusion": 1, "swiglu_limit": draw.maybe(1.5)}
+        attributes |= {"activation_alpha": draw.maybe(1.7), "activation_beta": draw.maybe(1.0)}
+    return [x, draw.normal(x.size // HIDDEN, EXPERTS)], attributes, INNER * (1 + (activation == "swiglu"))
+
+
+def moe(draw):
+    inputs, attributes, width = routing(draw)
+    for rows, columns in ((width, HIDDEN), (HIDDEN, INNER)):
+        inputs += [draw.normal(EXPERTS, rows, columns) / 6, draw.maybe(draw.normal(EXPERTS, rows))]
+    return Case("MoE", inputs, attributes)
+
+
+def qmoe(draw):
+    inputs, attributes, width = routing(draw)
+    bits = draw.of(2, 4, 8)
+    block = None if bits == 8 else draw.maybe(16)  # with 8 bits in blocks, ONNX Runtime quantises the input
+    zeros, has_zeros = [], draw.of(False, True)
+    for rows, columns in ((width, HIDDEN), (HIDDEN, INNER)):
+        *shape, last = (EXPERTS, rows, columns // block) if block else (EXPERTS, rows)
+        inputs += [draw.codes(np.uint8, EXPERTS, rows, columns * bits // 8)]
+        inputs += [draw.scale(*shape, last, size=0.5 / 2**bits), draw.maybe(draw.normal(EXPERTS, rows))]
+        zeros += [draw.codes(np.uint8, *shape, -(-last * bits // 8)) if has_zeros else None]
+    inputs += [None] * 3 + zeros + [None, draw.maybe(draw.scale(*inputs[1].shape))]
+    attributes |= {"expert_weight_bits": bits, "block_size": block, "quant_type": draw.maybe("int")}
+    attributes |= {f"fc{layer}_expert_weight_bits": draw.maybe(bits) for layer in (1, 2, 3)}
+    return Case(
+        "QMoE", inputs, attributes | {"weights_prepacked": draw.maybe(0), "accuracy_level": draw.maybe(0)}
+    )
+
+
+# ---- Twins of standard operators, and text ----
+
+
+def causal_conv_with_state(draw):
+    dilation = draw.of(None, 2)
+    state = draw.normal(2, 4, 2 * (dilation or 1))
+    inputs = [draw.normal(2, 4, 5), draw.normal(4, 1, 3), draw.maybe(draw.normal(4)), draw.maybe(state)]
+    unused = (
+        "channels_last input_channel_offset input_channels state_length state_update_capacity state_window"
+    )
+    attributes = {"dilation": dilation, "activation": draw.maybe("silu"), "ndim": draw.maybe(1)}
+    attributes |= {"state_channels_last": draw.maybe(-1)} | {name: draw.maybe(0) for name in unused.split()}
+    return Case("CausalConvWithState", inputs, attributes, (True, True))
+
+
+def linear_attention(draw):
+    rule, heads = draw.of("linear", "gated", "delta", "gated_delta"), draw.of(2, 4)
+    inputs = [draw.normal(2, 3, heads * 4), draw.normal(2, 3, 8) / 2, draw.normal(2, 3, 6)]
+    inputs += [draw.maybe(draw.normal(2, 2, 4, 3))]
+    inputs += [-draw.scale(2, 3, draw.of(2, 8), size=0.3) if "gated" in rule else None]
+    inputs += [draw.scale(2, 3, draw.of(1, 2), size=0.3) if "delta" in rule else None]
+    attributes = {"q_num_heads": heads, "kv_num_heads": 2, "update_rule": rule, "scale": draw.maybe(0.3)}
+    attributes |= {"chunk_size": draw.maybe(2), "state_window": draw.maybe(0)}
+    return Case("LinearAttention", inputs, attributes, (True, True))
+
+
+def grid_sample(draw):
+    attributes = {"mode": draw.of(None, "bilinear", "nearest", "bicubic"), "align_corners": draw.flag()}
+    attributes["padding_mode"] = draw.of(None, "border", "reflection")
+    return Case("GridSample", [draw.normal(2, 3, 4, 5), np.tanh(draw.normal(2, 3, 2, 2))], attributes)
+
+
+def pad(draw):
+    inputs = [
+        draw.normal(3, 4),
+        draw.below(3, *draw.of((4,), (1, 4)), dtype=np.int64),
+        draw.maybe(draw.normal(1)),
+    ]
+    return Case("Pad", inputs, {"mode": draw.of(None, "reflect", "edge")})
+
+
+def tokenizer(draw):
+    texts = np.array(["The naïve cat, a_b 42\n", "", "é x", "ab  abc"], object).reshape(draw.of((4,), (2, 2)))
+    expression = draw.of("[a-zA-Z0-9_]+", r"\b\w\w+\b", "a|ab|abc", "[^ ]+", ".")
+    least = 1 if expression == "." else draw.of(1, 2)
+    return Case(
+        "Tokenizer", [texts], {"tokenexp": expression, "mincharnum": least, "mark": 0, "pad_value": "#"}
+    )
+
+
 MAKERS = {
+    "CausalConvWithState": causal_conv_with_state,
+    "ExpandDims": lambda draw: Case("ExpandDims", [draw.normal(2, 3), draw.below(3, low=-3)]),
+    "GatherND": lambda draw: Case("GatherND", [draw.normal(3, 4, 2), draw.below(3, 5, draw.of(1, 2))]),
+    "GridSample": grid_sample,
+    "LinearAttention": linear_attention,
+    "MoE": moe,
+    "Pad": pad,
+    "QMoE": qmoe,
+    "Range": lambda draw: Case("Range", [draw.below(3), draw.below(12), draw.maybe(draw.below(4, low=1))]),
+    "Tokenizer": tokenizer,
+    "Trilu": lambda draw: Case(
+        "Trilu",
+        [draw.normal(2, 3, 4), draw.maybe(draw.below(3, low=-2, dtype=np.int64))],
+        {"upper": draw.flag()},
+    ),
+    "Unique": lambda draw: Case("Unique", [draw.below(5, 9, dtype=np.float32)], outputs=(True,) * 3),
     "Attention": attention,
     "BiasGelu": lambda draw: Case("BiasGelu", [tokens(draw), draw.normal(8)]),
     "DequantizeLinear": lambda draw: linear(

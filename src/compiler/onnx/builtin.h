@@ -43,6 +43,12 @@ struct value *with_shape(struct builder *b, struct value *x, const struct shape 
 struct value *scatter(struct builder *b, struct value *data, struct value *indices, struct value *updates,
                       struct scattering how);
 
+// ---- ops/matrices.c ----
+
+// As GroupedMatMul, with int64 groups. The bias may be NULL.
+struct value *grouped_matmul(struct builder *b, struct value *x, struct value *weights, struct value *groups,
+                             struct value *bias, bool transposed);
+
 // ---- ops/cumulative.c ----
 
 struct value *running_sum(struct builder *b, struct value *x, int axis);

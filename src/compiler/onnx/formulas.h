@@ -68,6 +68,7 @@ struct value *repeat_elements(struct builder *b, struct value *x, int axis, int6
 
 // ---- ops/activation.c ----
 
+struct value *gelu(struct builder *b, struct value *x, bool by_tanh);
 // The activation that the attributes of a FusedConv or FusedGemm describe.
 struct value *fused_activation(struct lowering *op, struct value *x);
 

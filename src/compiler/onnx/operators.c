@@ -17,11 +17,13 @@
     X(conv_transpose) \
     X(cumulative) \
     X(einsum) \
+    X(experts) \
     X(fused_microsoft) \
     X(gather) \
     X(ngrams) \
     X(group_query_attention) \
     X(image) \
+    X(legacy) \
     X(loop) \
     X(loss) \
     X(matmul) \
@@ -82,7 +84,10 @@ const struct operator_row *operator_find(struct arena *arena, const char *domain
             last = last > row->last_opset ? last : row->last_opset;
         }
     }
-    if (!first)
+    if (strcmp(domain, "com.microsoft.nchwc") == 0)
+        *why =
+            "ONNX Runtime saved this file in a layout of its own, for one processor; use the original model";
+    else if (!first)
         *why = "the operator is not implemented";
     else if (opset == 0)
         *why = "the model imports no opset of the operator's domain";

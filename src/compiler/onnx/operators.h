@@ -7,6 +7,7 @@
 #define STANDARD ""
 #define MICROSOFT "com.microsoft"
 #define ML "ai.onnx.ml"
+#define PREVIEW "ai.onnx.preview"
 
 // The last opsets of the standard domain and of ai.onnx.ml that the lowerings were written against.
 enum { NEWEST = 29, NEWEST_ML = 5 };

@@ -86,33 +86,96 @@ static void advance(const struct pattern_step *pattern, struct reached *reached,
     }
 }
 
-// Leaves `reached` empty, as it found it.
-static bool matches(const struct builtin_call *call, struct reached *reached, const char *text)
+struct match {
+    const char *end; // NULL if there is none
+    int64_t characters;
+};
+
+// The longest that starts here, after the character `before`. Leaves `reached` empty, as it found it.
+static struct match longest_match(const struct builtin_call *call, struct reached *reached, const char *text,
+                                  uint32_t before)
 {
-    bool matched = false;
+    struct match match = {0};
     reach(reached, 0);
-    for (uint32_t before = 0, next; reached->count; before = next) {
-        next = is_cancelled(reached->count) ? NOT_A_CHARACTER : take_character(&text);
+    for (int64_t characters = 0; reached->count; characters++) {
+        const char *here = text;
+        uint32_t next = is_cancelled(reached->count) ? NOT_A_CHARACTER : take_character(&text);
         take_closure(call->parameters, reached, before, next);
-        matched = next == 0 && reached->holds[call->dims[0] - 1];
+        if (reached->holds[call->dims[0] - 1])
+            match = (struct match){here, characters};
         advance(call->parameters, reached, next);
+        before = next;
     }
-    return matched;
+    return match;
 }
 
-static bool run(const struct builtin_call *call, struct error *error)
+static bool start_reached(const struct builtin_call *call, struct reached *reached, struct error *error)
 {
     size_t bytes = (size_t)call->dims[0] * (sizeof(int) + sizeof(bool));
     int *scratch = builtin_scratch(call, bytes, error);
-    if (!scratch)
+    if (scratch)
+        *reached =
+            (struct reached){.steps = memset(scratch, 0, bytes), .holds = (bool *)(scratch + call->dims[0])};
+    return scratch != NULL;
+}
+
+static bool run_match(const struct builtin_call *call, struct error *error)
+{
+    struct reached reached;
+    if (!start_reached(call, &reached, error))
         return false;
-    memset(scratch, 0, bytes);
-    struct reached reached = {.steps = scratch, .holds = (bool *)(scratch + call->dims[0])};
     const char *const *texts = call->inputs[0].data;
     bool *results = call->outputs[0].data;
-    for (int64_t i = 0, count = element_count(call->outputs); i < count && !is_cancelled(call->dims[0]); i++)
-        results[i] = matches(call, &reached, texts[i]);
+    for (int64_t i = 0, count = element_count(call->outputs); i < count && !is_cancelled(call->dims[0]);
+         i++) {
+        const char *end = longest_match(call, &reached, texts[i], 0).end;
+        results[i] = end && !*end;
+    }
     return true;
 }
 
-const struct builtin_kernel match_kernel = {"match", run, FOLD_NEVER};
+// Returns their number, or -1 on failure. With `tokens` it also copies them there.
+static int64_t find_tokens(const struct builtin_call *call, struct reached *reached, const char *text,
+                           const char **tokens, struct error *error)
+{
+    int64_t count = 0;
+    for (uint32_t before = 0; *text && !is_cancelled(call->dims[0]);) {
+        struct match match = longest_match(call, reached, text, before);
+        bool is_token = match.characters >= call->dims[1];
+        if (is_token && tokens &&
+            !(tokens[count] = heap_string(call->heap, text, (size_t)(match.end - text), error)))
+            return -1;
+        count += is_token;
+        for (int64_t i = is_token ? match.characters : 1; i > 0; i--)
+            before = take_character(&text);
+        if (before == NOT_A_CHARACTER) {
+            fail(error, INGOT_BAD_INPUT, "a string is not UTF-8");
+            return -1;
+        }
+    }
+    return count;
+}
+
+static bool run_tokens(const struct builtin_call *call, struct error *error)
+{
+    struct reached reached;
+    if (!start_reached(call, &reached, error))
+        return false;
+    const ingot_tensor *result = &call->outputs[0];
+    int64_t width = result->type == INGOT_STRING ? size_from_end(result, 1) : 0;
+    for (int64_t i = 0, rows = element_count(call->inputs); i < rows; i++) {
+        const char **tokens = width ? (const char **)result->data + i * width : NULL;
+        int64_t count =
+            find_tokens(call, &reached, ((const char *const *)call->inputs[0].data)[i], tokens, error);
+        if (count < 0)
+            return false;
+        if (result->type == INGOT_INT64)
+            ((int64_t *)result->data)[i] = count;
+        while (tokens && count < width)
+            tokens[count++] = *(const char *const *)call->inputs[1].data;
+    }
+    return true;
+}
+
+const struct builtin_kernel match_kernel = {"match", run_match, FOLD_NEVER};
+const struct builtin_kernel tokens_kernel = {"tokens", run_tokens, FOLD_NEVER};

@@ -40,4 +40,9 @@ struct pattern_step {
 // Strings -> bool. Parameter: the steps. The dim is their number. A string that is not UTF-8 matches nothing.
 extern const struct builtin_kernel match_kernel;
 
+// Strings and the padding -> the int64 number of each one's tokens, or the tokens along a new last axis. A
+// token is the longest match at the first place that has one. The second dim is its least number of
+// characters, from 1 up. Each place is tried afresh, so the time may grow with the square of the text.
+extern const struct builtin_kernel tokens_kernel;
+
 #endif

@@ -53,6 +53,9 @@ enum recurrence_input {
 // last memory of an LSTM. A sequence whose length is given as 0 ends with zeros.
 extern const struct builtin_kernel recurrence_kernel;
 
+// The same in float64. Its weights are as ONNX has them, with a GRU's candidate.
+extern const struct builtin_kernel float64_recurrence_kernel;
+
 // Float32 [directions, columns, hidden] -> [directions, packed_recurrence_floats()].
 extern const struct builtin_kernel pack_recurrence_kernel;
 int64_t packed_recurrence_floats(const struct target *target, int64_t hidden, int64_t columns);

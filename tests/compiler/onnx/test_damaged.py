@@ -66,7 +66,10 @@ def damaged(examples, known_attributes, seed):
 
 def test_every_operator_has_an_example(examples, root):
     listed = re.findall(r"^\| (\w+) \| \d", (root / "docs" / "operators.md").read_text(), re.MULTILINE)
-    assert set(listed) - set(examples) == {"PrepareImages"}  # which no file can hold
+    assert set(listed) - set(examples) == {
+        "PrepareImages",  # which no file can hold
+        *("CastMap", "DictVectorizer", "ZipMap"),  # no example can be a map; test_ml.py misuses these
+    }
 
 
 def test_the_examples_that_are_not_the_packages_are_sound():

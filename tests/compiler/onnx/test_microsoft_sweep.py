@@ -12,6 +12,7 @@ import pytest
 from onnxruntime.capi import _pybind_state
 
 import graphs
+import ingot
 from microsoft_cases import DOMAIN, MAKERS, case_of
 
 SEEDS = range(int(os.environ.get("INGOT_SWEEP_CASES", "60")))
@@ -21,6 +22,8 @@ SCHEMAS = {s.name: s for s in _pybind_state.get_all_operator_schema() if s.domai
 NO_KERNEL = {"QLinearReduceMean", "SimplifiedLayerNormalization"}
 # test_attention.py checks that each is refused by name.
 REFUSED = {"cache_indirection", "k_scale", "v_scale", "q_norm_weight", "k_norm_weight"}
+# These belong to forms that are refused too, of which ONNX Runtime's CPU kernels run few.
+OTHER_FORMS = re.compile(r"fc3_(experts|scales|zero)|fc\d_(global|act)_|separators$|state_update$")
 
 
 def reference(case):
@@ -152,6 +155,27 @@ def test_operator(op):
             raise
 
 
+@pytest.mark.parametrize(
+    ("op", "attributes", "message"),
+    [
+        ("MoE", {"use_sparse_mixer": 1}, "use_sparse_mixer"),
+        ("MoE", {"activation_type": "swiglu", "swiglu_fusion": 2}, "swiglu_fusion"),
+        ("QMoE", {"quant_type": "fp4"}, "only integer weights"),
+        ("Tokenizer", {"separators": [" "]}, "separators"),
+        ("CausalConvWithState", {"state_update_capacity": 2}, "state_update_capacity"),
+        ("LinearAttention", {"state_window": 2}, "state_window"),
+    ],
+)
+def test_other_forms_are_refused(op, attributes, message):
+    case = case_of(op, 0)
+    with pytest.raises(ingot.UnsupportedError, match=message):
+        graphs.load(replace(case, attributes=case.attributes | attributes).model)
+
+
+def usual(names):
+    return {name for name in names if not OTHER_FORMS.match(name)}
+
+
 def test_every_operator_is_swept(root):
     table = (root / "docs" / "operators.md").read_text().split(f"## {DOMAIN}\n")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| (\w+) \| 1 \|$", table, re.MULTILINE)) == set(MAKERS) | NO_KERNEL
@@ -160,9 +184,9 @@ def test_every_operator_is_swept(root):
 @pytest.mark.parametrize("op", MAKERS)
 def test_every_attribute_input_and_output_is_swept(op):
     schema, cases = SCHEMAS[op], [case_of(op, seed) for seed in SEEDS]
-    assert {name for case in cases for name in case.attributes} == set(schema.attributes)
+    assert {name for case in cases for name in case.attributes} == usual(schema.attributes)
     given = {i for case in cases for i, value in enumerate(case.inputs) if value is not None}
-    assert {port.name for i, port in enumerate(schema.inputs) if i not in given} <= REFUSED
+    assert usual(port.name for i, port in enumerate(schema.inputs) if i not in given) <= REFUSED
     assert {i for case in cases for i, there in enumerate(case.outputs) if there} == set(
-        range(len(schema.outputs))
+        range(len(usual(port.name for port in schema.outputs)))
     )

@@ -93,6 +93,33 @@ def test_fed_weights_and_no_bias(op):
     check_layer(op, [Fed("m", "n", FEATURES), *map(fed, weights(op, 10)[:2])], 10)
 
 
+@pytest.mark.parametrize("op", GATES)
+def test_float64(op):
+    inputs = [Fed("m", "n", FEATURES, dtype=np.float64), *weights(op, 7, dtype=np.float64)]
+    check(op, *inputs, hidden_size=7, tolerance=1e-12, oracle=specification)
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("RNN", {"activations": ["Softsign", "Softplus"]}),
+        ("GRU", {"clip": 0.4}),
+        ("GRU", {"linear_before_reset": 1}),
+        ("LSTM", {"input_forget": 1}),
+        ("LSTM", {"activations": ["HardSigmoid", "LeakyRelu", "Elu", "Sigmoid", "Relu", "ScaledTanh"]}),
+    ],
+)
+def test_float64_with_every_input_is_close_to_float32(op, attributes):
+    inputs = operands(op, 11, 2, fed([6, 1, 0, 4], np.int32))
+    feeds = feeds_of(inputs, {"m": 7, "n": 4})
+    settings = {"outputs": outputs_of(op), "hidden_size": 11, "direction": "bidirectional", **attributes}
+    expected = graphs.load(model_of(op, *inputs, **settings), jit=False).run(feeds)
+    arrays = [feeds.get(f"x{i}", x) for i, x in enumerate(inputs)]
+    doubles = [fed(x, np.float64 if x.dtype == np.float32 else None) for x in arrays]
+    actual = graphs.load(model_of(op, *doubles, **settings), jit=False).run(feeds_of(doubles))
+    graphs.assert_same_outputs(actual, {name: y.astype(np.float64) for name, y in expected.items()})
+
+
 def test_float16():
     inputs = [Fed("m", "n", FEATURES, dtype=np.float16), *weights("LSTM", 8, dtype=np.float16)]
     check_layer("LSTM", inputs, 8, tolerance=1e-2, oracle=specification)

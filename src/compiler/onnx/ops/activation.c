@@ -177,13 +177,10 @@ static struct value *gated(struct lowering *op, struct value *gate)
     return ir_mul(op->builder, gate, widened(op->builder, y));
 }
 
-// ONNX Runtime's forms may add a bias first.
-static void lower_gelu(struct lowering *op)
+struct value *gelu(struct builder *b, struct value *x, bool by_tanh)
 {
-    struct builder *b = op->builder;
-    struct value *x = op->variant == GATING ? operand(op) : plus_input(op, operand(op), 1);
     struct value *curve;
-    if (op->variant == BY_TANH || attr_choice(op, "approximate", "none|tanh")) {
+    if (by_tanh) {
         double scale = sqrt(M_2_PI);
         curve =
             ir_unary(b, OP_TANH, ir_mul(b, x, plus(b, times(b, ir_mul(b, x, x), 0.044715 * scale), scale)));
@@ -191,7 +188,15 @@ static void lower_gelu(struct lowering *op)
         curve = ir_unary(b, OP_ERF, times(b, x, M_SQRT1_2));
     }
     struct value *gate = plus(b, curve, 1);
-    set_result(op, gated(op, ir_mul(b, times(b, x, 0.5), gate)));
+    return ir_mul(b, times(b, x, 0.5), gate);
+}
+
+// ONNX Runtime's forms may add a bias first.
+static void lower_gelu(struct lowering *op)
+{
+    struct value *x = op->variant == GATING ? operand(op) : plus_input(op, operand(op), 1);
+    bool by_tanh = op->variant == BY_TANH || attr_choice(op, "approximate", "none|tanh");
+    set_result(op, gated(op, gelu(op->builder, x, by_tanh)));
 }
 
 static void lower_swish(struct lowering *op)

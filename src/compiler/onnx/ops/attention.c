@@ -4,6 +4,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "compiler/onnx/scope.h"
+
 struct value *split_heads(struct builder *b, struct value *x, const struct dim *heads)
 {
     return swap_axes(b, split_axis(b, x, 2, heads, divided(b, x->shape.dims[2], heads)), 1, 2);
@@ -108,16 +110,21 @@ static void require_matching(struct builder *b, const struct attention *attentio
     ir_require_equal(b, key[3], query[3], "the keys have a head size of {}, but the queries one of {}");
 }
 
-struct attended attend(struct builder *b, const struct attention *attention)
+static struct value *raw_scores(struct builder *b, const struct attention *attention)
 {
     require_matching(b, attention);
-    struct attended attended = {0};
     ingot_type type = attention->query->type;
     const struct dim *head_size = attention->query->shape.dims[3];
     struct value *scale =
         attention->scale ?: reciprocal(b, ir_unary(b, OP_SQRT, size_as(b, head_size, type)));
-    struct value *x =
-        ir_mul(b, multiply_by_heads(b, attention->query, swap_axes(b, attention->key, 2, 3)), scale);
+    return ir_mul(b, multiply_by_heads(b, attention->query, swap_axes(b, attention->key, 2, 3)), scale);
+}
+
+struct attended attend(struct builder *b, const struct attention *attention)
+{
+    struct attended attended = {0};
+    ingot_type type = attention->query->type;
+    struct value *x = raw_scores(b, attention);
     attended.scores[SCORES_RAW] = x;
     if (attention->softcap > 0)
         x = times(b, ir_unary(b, OP_TANH, times(b, x, 1 / attention->softcap)), attention->softcap);
@@ -198,7 +205,40 @@ static void lower_attention(struct lowering *op)
     set_output(op, 3, ir_cast(b, y.scores[stage], input(op, 0)->type));
 }
 
+// ---- FlexAttention ----
+
+// x, through the attribute's graph if there is one.
+static struct value *modified(struct lowering *op, const char *name, struct value *x)
+{
+    if (!attr_any(op, name))
+        return x;
+    const struct onnx_graph *graph = attr_graph(op, name);
+    if (graph->inputs.count != 1 || graph->outputs.count != 1)
+        invalid("the graph in attribute '%s' must have one input and one output", name);
+    struct value *y = nested_lower(op, graph, op->builder, &x, (bool[]){true})[0];
+    if (y->type != x->type)
+        invalid("the graph in attribute '%s' gives %s for %s", name, type_name(y->type), type_name(x->type));
+    return ir_broadcast(op->builder, y, &x->shape);
+}
+
+static void lower_flex_attention(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct attention attention = {.query = widened(b, input_of_rank(op, 0, 4, 4)),
+                                  .key = widened(b, input_of_rank(op, 1, 4, 4)),
+                                  .value = widened(b, input_of_rank(op, 2, 4, 4))};
+    ingot_type type = attention.query->type, precision = attr_type(op, "softmax_precision", type);
+    if (!type_is_float(type) || !type_is_float(precision))
+        invalid("expected floats for its inputs and its softmax");
+    if (attr_any(op, "scale"))
+        attention.scale = ir_number(b, type, attr_float(op, "scale", 1));
+    struct value *x = modified(op, "score_mod", ir_cast(b, raw_scores(b, &attention), precision));
+    x = modified(op, "prob_mod", ir_cast(b, softmax_or_zeros(b, widened(b, x), NULL), precision));
+    set_result(op, multiply_by_heads(b, ir_cast(b, x, type), attention.value));
+}
+
 static const struct operator_row operators[] = {
+    {PREVIEW, "FlexAttention", 1, 1, lower_flex_attention, 0},
     {STANDARD, "Attention", 23, NEWEST, lower_attention, 0},
 };
 FAMILY(attention, operators);

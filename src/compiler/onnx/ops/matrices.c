@@ -21,15 +21,11 @@ static struct value *multiply_gathered(struct builder *b, struct value *x, struc
     return ir_squeeze(b, ir_matmul(b, rows, ir_gather(b, weights, groups, 0)), 1U << 2);
 }
 
-static void lower_grouped_matmul(struct lowering *op)
+struct value *grouped_matmul(struct builder *b, struct value *x, struct value *weights, struct value *groups,
+                             struct value *bias, bool transposed)
 {
-    struct builder *b = op->builder;
-    struct value *x = of_floats(input_of_rank(op, 0, 2, 2), "its input");
-    struct value *weights = input_of_rank(op, 1, 3, 3);
-    struct value *groups = as_indices(b, input_of_rank(op, 2, 2, 2), "its group indices");
     if (weights->type != x->type)
         invalid("cannot multiply %s by %s", type_name(x->type), type_name(weights->type));
-    bool transposed = attr_int(op, "transB", 0);
     ir_require_equal(b, x->shape.dims[1], weights->shape.dims[transposed ? 2 : 1],
                      "cannot multiply a matrix with {} columns by one with {} rows");
     ir_require_equal(b, x->shape.dims[0], groups->shape.dims[0], "there are {} rows, but groups for {}");
@@ -41,11 +37,20 @@ static void lower_grouped_matmul(struct lowering *op)
         x->type == INGOT_FLOAT64
             ? multiply_gathered(b, x, transposed ? swap_axes(b, weights, 1, 2) : weights, groups)
             : call_builtin(b, &call)[0];
-    if (optional_input(op, 3)) {
-        with_shape(b, input(op, 3), &(struct shape){2, {weights->shape.dims[0], shape.dims[2]}}, "its bias");
-        y = ir_add(b, y, ir_gather(b, input(op, 3), groups, 0));
-    }
-    set_output(op, 0, y);
+    if (!bias)
+        return y;
+    with_shape(b, bias, &(struct shape){2, {weights->shape.dims[0], shape.dims[2]}}, "its bias");
+    return ir_add(b, y, ir_gather(b, bias, groups, 0));
+}
+
+static void lower_grouped_matmul(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    struct value *x = of_floats(input_of_rank(op, 0, 2, 2), "its input");
+    struct value *weights = input_of_rank(op, 1, 3, 3);
+    struct value *groups = as_indices(b, input_of_rank(op, 2, 2, 2), "its group indices");
+    set_output(op, 0,
+               grouped_matmul(b, x, weights, groups, optional_input(op, 3), attr_int(op, "transB", 0)));
 }
 
 static const struct operator_row operators[] = {

@@ -72,7 +72,7 @@ static struct value *attr_rows(struct lowering *op, const char *name, int64_t ro
 {
     struct builder *b = op->builder;
     struct value *list = attr_vector(op, name, ATTRIBUTE_FLOAT);
-    if (!list || length_of(list) % rows != 0)
+    if (!list || rows < 1 || length_of(list) % rows != 0)
         invalid("expected %" PRId64 " rows of numbers in attribute '%s', but found %" PRId64 " numbers", rows,
                 name, length_of(list));
     return split_axis(b, list, 0, ir_dim(b, rows), ir_dim(b, length_of(list) / rows));
@@ -143,9 +143,8 @@ static struct value *kernel_values(struct lowering *op, int64_t count)
         return dot_products(op, vectors);
     const float *parameters = value_data(attr_numbers(op, "kernel_params", PARAMETER_COUNT));
     if (kernel == RADIAL) { // not by a product, whose terms cancel when features are far from 0
-        struct value *gaps =
-            ir_sub(b, ir_unsqueeze(b, rows_like(op, vectors), 4), swap_axes(b, vectors, 0, 1));
-        struct value *squares = reduce_away(b, REDUCE_SUM, ir_mul(b, gaps, gaps), 2);
+        struct value *gaps = ir_sub(b, ir_unsqueeze(b, rows_like(op, vectors), 2), vectors);
+        struct value *squares = reduce_away(b, REDUCE_SUM, ir_mul(b, gaps, gaps), 4);
         return ir_unary(b, OP_EXP, times(b, squares, -parameters[GAMMA]));
     }
     struct value *y = plus(b, times(b, dot_products(op, vectors), parameters[GAMMA]), parameters[OFFSET]);

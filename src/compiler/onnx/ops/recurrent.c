@@ -42,6 +42,7 @@ struct layer {
     struct builder *builder;
     enum cell_kind kind;
     bool batch_first;
+    ingot_type type;     // that it computes in
     int64_t size, width; // of the hidden state, and of all gates
     const struct dim *directions, *batch;
     struct value *x; // with time first
@@ -104,12 +105,18 @@ static struct value *no_input(struct builder *b, ingot_type type)
     return ir_constant(b, type, 1, (int64_t[]){0}, "");
 }
 
+static struct value *as_computed(const struct layer *layer, struct value *x, const char *what)
+{
+    return layer->type == INGOT_FLOAT64 ? ir_cast(layer->builder, of_floats(x, what), layer->type)
+                                        : as_float32(layer->op, x, what);
+}
+
 // Of the shape [directions, rows], and then `columns` unless that is NULL.
 static struct value *weights_of(const struct layer *layer, int index, int64_t rows, const struct dim *columns,
                                 const char *what)
 {
     struct shape shape = {columns ? 3 : 2, {layer->directions, ir_dim(layer->builder, rows), columns}};
-    struct value *weights = as_float32(layer->op, input(layer->op, index), what);
+    struct value *weights = as_computed(layer, input(layer->op, index), what);
     return ir_reshape(layer->builder, with_shape(layer->builder, weights, &shape, what), &shape);
 }
 
@@ -182,7 +189,7 @@ static struct value *initial_state(const struct layer *layer, int index, const s
 {
     if (!optional_input(layer->op, index))
         return no_input(layer->builder, INGOT_FLOAT32);
-    struct value *state = as_float32(layer->op, input_of_rank(layer->op, index, 3, 3), "its initial state");
+    struct value *state = as_computed(layer, input_of_rank(layer->op, index, 3, 3), "its initial state");
     return with_shape(layer->builder, swap_layout(layer, state), shape, "its initial state");
 }
 
@@ -200,7 +207,7 @@ static void set_results(const struct layer *layer, struct value *const *results)
 }
 
 // `hidden_axis` is where the recurrent weights have the hidden size.
-static struct layer layer_of(struct lowering *op, int hidden_axis)
+static struct layer layer_of(struct lowering *op, int hidden_axis, ingot_type type)
 {
     struct builder *b = op->builder;
     enum direction direction = attr_choice(op, "direction", "forward|reverse|bidirectional");
@@ -212,10 +219,11 @@ static struct layer layer_of(struct lowering *op, int hidden_axis)
                           .builder = b,
                           .kind = op->variant,
                           .batch_first = attr_int(op, "layout", 0),
+                          .type = type,
                           .size = size,
                           .width = cells[op->variant].gates * size,
                           .directions = ir_dim(b, direction == BIDIRECTIONAL ? 2 : 1)};
-    layer.x = swap_layout(&layer, as_float32(op, input_of_rank(op, X, 3, 3), "its input"));
+    layer.x = swap_layout(&layer, as_computed(&layer, input_of_rank(op, X, 3, 3), "its input"));
     layer.batch = layer.x->shape.dims[1];
     layer.recurrence = recurrence_of(&layer, direction);
     return layer;
@@ -231,7 +239,7 @@ static void call_recurrence(const struct layer *layer, struct builtin_request *c
     struct shape state = {3, {layer->directions, layer->batch, ir_dim(b, layer->size)}};
     const struct dim *kept_steps = wants_output(layer->op, 0) ? layer->x->shape.dims[0] : ir_dim(b, 0);
     for (int i = 0; i <= (layer->kind == CELL_LSTM ? 2 : 1); i++) {
-        call->types[i] = INGOT_FLOAT32;
+        call->types[i] = layer->type;
         call->shapes[i] = state;
     }
     call->shapes[0] = (struct shape){4, {kept_steps, state.dims[0], state.dims[1], state.dims[2]}};
@@ -246,12 +254,14 @@ static void call_recurrence(const struct layer *layer, struct builtin_request *c
 static void lower_recurrent(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct layer layer = layer_of(op, 2);
+    bool is_float64 = input(op, X)->type == INGOT_FLOAT64;
+    struct layer layer = layer_of(op, 2, is_float64 ? INGOT_FLOAT64 : INGOT_FLOAT32);
     struct value *weights =
         weights_of(&layer, R, layer.width, ir_dim(b, layer.size), "its recurrent weights");
-    int64_t plain = plain_width(&layer);
-    struct builtin_request call = {.kernel = &recurrence_kernel, PARAMETERS(layer.recurrence)};
-    call.inputs[RECURRENCE_WEIGHTS] = packed(&layer, weights, 0, plain);
+    int64_t plain = is_float64 ? layer.width : plain_width(&layer);
+    struct builtin_request call = {.kernel = is_float64 ? &float64_recurrence_kernel : &recurrence_kernel,
+                                   PARAMETERS(layer.recurrence)};
+    call.inputs[RECURRENCE_WEIGHTS] = is_float64 ? weights : packed(&layer, weights, 0, plain);
     call.inputs[RECURRENCE_CANDIDATE_WEIGHTS] = packed(&layer, weights, plain, layer.width - plain);
     weights = weights_of(&layer, W, layer.width, layer.x->shape.dims[2], "its input weights");
     call_recurrence(&layer, &call, ir_matmul(b, layer.x, swap_axes(b, merge_axes(b, weights, 0), 0, 1)));
@@ -309,7 +319,7 @@ static struct value *project_bytes(const struct layer *layer)
 static void lower_dynamic_quantize_lstm(struct lowering *op)
 {
     struct builder *b = op->builder;
-    struct layer layer = layer_of(op, 1);
+    struct layer layer = layer_of(op, 1, INGOT_FLOAT32);
     // ONNX Runtime reads each state back from output 0 if the node has it, and there padding is zeros.
     layer.recurrence.clears_ended = op->node->outputs.count > 0 && op->node->outputs.items[0][0];
 

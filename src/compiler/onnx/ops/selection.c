@@ -60,13 +60,15 @@ static struct value *rows_along(struct builder *b, struct value *x, int axis)
     return ir_reshape(b, move_axis(b, x, axis, 0), &matrix);
 }
 
+enum { WITH_FIRSTS, WITHOUT_FIRSTS }; // ONNX Runtime's own lacks that output, and never sorts
+
 static void lower_unique(struct lowering *op)
 {
     struct builder *b = op->builder;
     struct value *x = attr_any(op, "axis") ? input(op, 0) : flattened(b, input(op, 0));
     int axis = axis_index(attr_int(op, "axis", 0), x->shape.rank);
     struct shape each = {1, {x->shape.dims[axis]}};
-    bool sorted = attr_int(op, "sorted", 1);
+    bool has_firsts = op->variant == WITH_FIRSTS, sorted = attr_int(op, "sorted", has_firsts);
     struct builtin_request call = {&unique_kernel,
                                    {rows_along(b, x, axis)},
                                    {INGOT_INT64, INGOT_INT64, INGOT_INT64, INGOT_INT64},
@@ -76,9 +78,10 @@ static void lower_unique(struct lowering *op)
     const struct dim *count = bind_count(b, results[3], each.dims[0]);
     struct value *firsts = first_along(b, results[0], 0, count);
     set_output(op, 0, ir_gather(b, x, firsts, axis));
-    set_output(op, 1, firsts);
-    set_output(op, 2, results[1]);
-    set_output(op, 3, first_along(b, results[2], 0, count));
+    if (has_firsts)
+        set_output(op, 1, firsts);
+    set_output(op, 1 + has_firsts, results[1]);
+    set_output(op, 2 + has_firsts, first_along(b, results[2], 0, count));
 }
 
 static struct value *scalar_as(struct lowering *op, int index, ingot_type type, double otherwise)
@@ -133,6 +136,7 @@ static const struct operator_row operators[] = {
     {STANDARD, "NonMaxSuppression", 10, NEWEST, lower_non_max_suppression, 0},
     {STANDARD, "NonZero", 9, NEWEST, lower_non_zero, 0},
     {STANDARD, "TopK", 1, NEWEST, lower_top_k, 0},
-    {STANDARD, "Unique", 11, NEWEST, lower_unique, 0},
+    {STANDARD, "Unique", 11, NEWEST, lower_unique, WITH_FIRSTS},
+    {MICROSOFT, "Unique", 1, 1, lower_unique, WITHOUT_FIRSTS},
 };
 FAMILY(selection, operators);

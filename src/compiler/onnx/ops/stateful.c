@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "compiler/onnx/attention.h"
 #include "compiler/onnx/builtin.h"
 #include "compiler/onnx/windows.h"
 
@@ -123,8 +124,28 @@ static void lower_linear_attention(struct lowering *op)
             set_output(op, i, ir_cast(b, results[i], past->type));
 }
 
+// What com.microsoft adds to these two is for other layouts, and for states that can be rolled back.
+static void lower_microsoft_causal_conv(struct lowering *op)
+{
+    static const char *const added[] = {"channels_last", "input_channel_offset",  "input_channels",
+                                        "state_length",  "state_update_capacity", "state_window"};
+    for (int i = 0; i < COUNT_OF(added); i++)
+        refuse_attribute(op, added[i]);
+    if (attr_int(op, "ndim", 1) != 1 || attr_is_one(op, "state_channels_last"))
+        unsupported(op, "it is implemented only for one spatial axis, after the channels");
+    lower_causal_conv(op);
+}
+
+static void lower_microsoft_linear_attention(struct lowering *op)
+{
+    refuse_attribute(op, "state_window");
+    lower_linear_attention(op);
+}
+
 static const struct operator_row operators[] = {
     {STANDARD, "CausalConvWithState", 27, NEWEST, lower_causal_conv, 0},
     {STANDARD, "LinearAttention", 27, NEWEST, lower_linear_attention, 0},
+    {MICROSOFT, "CausalConvWithState", 1, 1, lower_microsoft_causal_conv, 0},
+    {MICROSOFT, "LinearAttention", 1, 1, lower_microsoft_linear_attention, 0},
 };
 FAMILY(stateful, operators);

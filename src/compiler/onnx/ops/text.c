@@ -53,6 +53,35 @@ static void lower_match(struct lowering *op)
     set_output(op, 0, call_builtin(op->builder, &call)[0]);
 }
 
+// Adds an axis to the call's result, as long as the greatest of the counts, and returns its strings.
+static struct value *padded_parts(struct builder *b, struct builtin_request *call, struct value *counts)
+{
+    struct value *most = ir_reduce(b, REDUCE_MAX, counts, axes_between(0, counts->shape.rank));
+    call->types[0] = INGOT_STRING;
+    shape_append(&call->shapes[0], ir_bind(b, ir_max(b, most, ir_integer(b, INGOT_INT64, 0)), 0)[0]);
+    return call_builtin(b, call)[0];
+}
+
+static void lower_tokenizer(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    if (attr_any(op, "separators") || attr_int(op, "mark", 0))
+        unsupported(op, "attributes 'separators' and 'mark' are not implemented");
+    attr_required(op, "tokenexp");
+    const char *expression = attr_string(op, "tokenexp", ""), *padding = attr_string(op, "pad_value", "");
+    // A lone dot takes every character, even a line's end.
+    struct pattern pattern = compile_pattern(op->arena, strcmp(expression, ".") == 0 ? ".|\n" : expression);
+    struct value *x = of_strings(input_of_rank(op, 0, 1, 2));
+    struct builtin_request call = {&tokens_kernel,
+                                   {x, ir_constant(b, INGOT_STRING, 0, NULL, &padding)},
+                                   {INGOT_INT64},
+                                   {x->shape},
+                                   {ir_dim(b, pattern.count), ir_dim(b, attr_count(op, "mincharnum", 1))},
+                                   .parameters = pattern.steps,
+                                   .parameter_bytes = (size_t)pattern.count * sizeof *pattern.steps};
+    set_output(op, 0, padded_parts(b, &call, call_builtin(b, &call)[0]));
+}
+
 static void lower_split(struct lowering *op)
 {
     struct builder *b = op->builder;
@@ -62,11 +91,8 @@ static void lower_split(struct lowering *op)
     call.inputs[1] = ir_constant(b, INGOT_STRING, 0, NULL, &delimiter);
     call.dims[0] = ir_dim(b, attr_int(op, "maxsplit", -1));
     struct value *counts = call_builtin(b, &call)[0];
-    struct value *most = ir_reduce(b, REDUCE_MAX, counts, axes_between(0, x->shape.rank));
     call.kernel = &text_split_kernel;
-    call.types[0] = INGOT_STRING;
-    shape_append(&call.shapes[0], ir_bind(b, ir_max(b, most, ir_integer(b, INGOT_INT64, 0)), 0)[0]);
-    set_output(op, 0, call_builtin(b, &call)[0]);
+    set_output(op, 0, padded_parts(b, &call, counts));
     set_output(op, 1, counts);
 }
 
@@ -117,5 +143,6 @@ static const struct operator_row operators[] = {
     {STANDARD, "StringConcat", 20, NEWEST, lower_concat, 0},
     {STANDARD, "StringNormalizer", 10, NEWEST, lower_normalizer, 0},
     {STANDARD, "StringSplit", 20, NEWEST, lower_split, 0},
+    {MICROSOFT, "Tokenizer", 1, 1, lower_tokenizer, 0},
 };
 FAMILY(text, operators);
