@@ -139,10 +139,11 @@ static bool has_overhang(const struct node *pool)
 static bool meets_the_input(const struct node *pool)
 {
     const struct window_attributes *window = &pool->attributes.window;
-    for (int i = 0, axes = pool->dim_count / 2; i < pool->dim_count; i++)
-        if (window->dilation[i % axes] > 1 ? pool->dims[i]->high > 0
-                                           : pool->dims[i]->low >= window->kernel[i % axes])
-            return false;
+    for (int axis = 0, axes = pool->dim_count / 2; axis < axes; axis++)
+        for (int i = axis; i < pool->dim_count; i += axes)
+            if (window->dilation[axis] > 1 ? pool->dims[i]->high > 0
+                                           : pool->dims[i]->low >= window->kernel[axis])
+                return false;
     return true;
 }
 

@@ -53,10 +53,12 @@ void take_gate(struct module *module, struct kernel *kernel)
 {
     struct value *input = kernel->heavy->inputs[0];
     struct node *product = takes_gate(kernel->heavy) ? sole_use_of(input, OP_MUL) : NULL;
-    for (int side = 0; side < 2 && product && !kernel->gate; side++) {
+    for (int side = 0; side < 2 && product; side++) {
         struct value *image = product->inputs[side], *factors = product->inputs[1 - side];
-        if (is_image_in_memory(module, image, &input->shape) && is_gate(module, factors, &input->shape))
+        if (is_image_in_memory(module, image, &input->shape) && is_gate(module, factors, &input->shape)) {
             take_input(kernel, image, factors);
+            return;
+        }
     }
 }
 

@@ -19,7 +19,7 @@ _Static_assert(PATIENCE + CHUNK_RUNS * SHORT_RUN < SPARE_OUTLIERS, "a chunk may 
 
 // It lies at a fixed distance from its run.
 struct run_notes {
-    int16_t starts[2]; // of the two sums, which make up for taking the weights as unsigned
+    uint16_t starts[2]; // of the two sums, which make up for taking the weights as unsigned
     union {
         uint16_t excesses[2]; // of the two sums: 0 for one that fits
         uint32_t outliers;    // how many, once they have been taken out
@@ -116,12 +116,12 @@ INLINE struct outlier *take_outliers(const struct short_runs *runs, int64_t plac
         if ((worst < SATURATES) & (across_terms(magnitudes, false) <= LARGEST_TOTAL))
             return outliers;
         int i = worst & (TERMS - 1), byte = 2 * half + (i & 1),
-            input = runs->source[place + 2 * i + half] - centre;
+            input = runs->source[place + 2L * i + half] - centre;
         int64_t word = place + (int64_t)(i >> 1) * WORD_BYTES;
         *outliers++ = (struct outlier){(uint32_t)word, (uint32_t)worst / TERMS % 256 << 8 * byte,
                                        (uint32_t)(input >> 31) | 0x10001U};
         runs->bytes[word + byte] = 0;
-        notes_of(runs, place)->starts[half] += (int16_t)(128 * input);
+        notes_of(runs, place)->starts[half] += (uint16_t)(128 * input);
         x &= indices != (int16_t)i;
     }
 }
@@ -162,8 +162,8 @@ bool ISA_NAME(make_short_runs)(const struct short_runs *request, double outlier_
         for (int64_t end = place + runs.length, count; place < end; place += count * SHORT_RUN) {
             count = min_int((end - place) / SHORT_RUN, CHUNK_RUNS);
             next = make_chunk(&runs, place, count, runs.centres[part * runs.centre_stride], next);
-            if ((double)(next - runs.outliers) >
-                outlier_share * (double)(place / SHORT_RUN + count + patience))
+            int64_t allowed = place / SHORT_RUN + count + patience;
+            if ((double)(next - runs.outliers) > outlier_share * (double)allowed)
                 return false;
         }
     }
