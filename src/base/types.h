@@ -23,6 +23,11 @@ bool type_is_float(ingot_type type);
 bool type_is_integer(ingot_type type); // bool is not one
 bool type_is_signed(ingot_type type);  // a signed integer
 
+static inline bool type_is_half(ingot_type type)
+{
+    return type == INGOT_FLOAT16 || type == INGOT_BFLOAT16;
+}
+
 // What comes before the name of a port's type, such as "sequence of ".
 const char *kind_prefix(ingot_kind kind);
 

@@ -150,8 +150,10 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
                                                                        : format_name(step->heavy.format),
                  tile_of(step->heavy.format)->name, packing_text(&step->heavy));
     else if (step->kind == STEP_MATMUL)
-        text_add(&text, "tuned GEMM%s, %s",
+        text_add(&text, "tuned GEMM%s%s%s, %s",
                  format_operands(step->heavy.format) == INGOT_BFLOAT16 ? " in bfloat16" : "",
+                 step->heavy.format.halves ? " that reads " : "",
+                 step->heavy.format.halves ? type_name(step->heavy.format.halves) : "",
                  packing_text(&step->heavy));
     else if (step->kind == STEP_CONV)
         text_add(&text, "%s, %s", format_name(step->heavy.format), packing_text(&step->heavy));

@@ -132,8 +132,9 @@ static void put_conv_shape(struct program_source *source, const struct conv_shap
 
 static void put_weight_format(struct program_source *source, const struct weight_format *x)
 {
-    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(variant), NUMBER(gates_weights), NUMBER(merged_groups),
-           NUMBER(has_zeros), NUMBER(bits), NUMBER(run), NUMBER(has_float_rows));
+    FIELDS(NUMBER(algorithm), NUMBER(tile), NUMBER(halves), NUMBER(variant), NUMBER(gates_weights),
+           NUMBER(merged_groups), NUMBER(has_zeros), NUMBER(bits), NUMBER(run), NUMBER(has_float_rows),
+           NUMBER(has_levels));
 }
 
 static void put_rounding(struct program_source *source, const struct rounding *x)

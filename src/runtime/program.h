@@ -79,7 +79,7 @@ struct heavy_step {
     bool silu;               // of a conv on the host, in place of a nest
     struct conv_shape shape; // of a conv or pool, but for the sizes and pads
     const int *pads;
-    struct weight_format format; // of a float matmul, only the tile, for reports
+    struct weight_format format; // of a float matmul, only its halves, and the tile for reports
     enum pooling_kind pooling;
     int packed_buffer, bias_buffer;     // on a GPU, in place of `packed` and `bias`; or NONE
     const struct integer_step *integer; // NULL for floats

@@ -62,6 +62,51 @@ def test_the_extremes_do_not_saturate(bits, isa, monkeypatch):
     np.testing.assert_array_equal(y, x @ weights.real)
 
 
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("level", [0, 4])
+@pytest.mark.parametrize("scale", [2.0**-30, -1025.0, 1023 * 2.0**-24, 2047 * 2.0**-25, 2049.0, 257 * 2.0**8])
+def test_scales_are_narrowed_only_if_that_is_exact(scale, level, isa, monkeypatch):
+    """They are bfloat16, float16 and a denormal one, and then too small, too fine and too large for one."""
+    monkeypatch.setenv("INGOT_ISA", isa)
+    weights = Blockwise(1120, 70, 4, 32, has_zeros=True)
+    weights.scales[:] = 1
+    weights.scales[-1, -1] = scale
+    x = np.float32(127 * np.eye(1120)[None, 15::16])
+    model = graphs.load(weights.model(accuracy_level=level), jit=False)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], np.float32(x @ weights.real))
+    np.testing.assert_array_equal(model.run({"x": x[:, -1:]})["y"], np.float32(x[:, -1:] @ weights.real))
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("kind, block, depth", [(0, 64, 320), (1, 64, 96), (1, 256, 512), (0, 16, 48)])
+def test_levels_of_bitsandbytes(kind, block, depth, isa, monkeypatch):
+    monkeypatch.setenv("INGOT_ISA", isa)
+    weights = {"w": integers(133 * depth // 2), "scales": graphs.normal(-(-133 * depth // block))}
+    settings = {"K": depth, "N": 133, "block_size": block, "quant_type": kind}
+    node = graphs.node("MatMulBnb4", ["x", *weights], ["y"], domain="com.microsoft", **settings)
+    proto = graphs.build([node], {"x": (np.float32, ("rows", depth))}, ["y"], weights)
+    proto.opset_import.add(domain="com.microsoft", version=1)
+    for rows in (1, 7, 70):
+        feeds = {"x": graphs.normal(rows, depth)}
+        model = graphs.check(proto, feeds, 1e-6, jit=False, precision="int8" if rows == 7 else "exact")
+        assert kernels(model, feeds) == ["4-bit blockwise, float32 rows"]
+
+
+def test_levels_that_are_not_transposed():
+    """ONNX Runtime reads past its weights here."""
+    weights = {"w": integers(80 * 64 // 2), "scales": graphs.normal(80)}
+    settings = {"K": 64, "N": 80, "block_size": 64, "quant_type": 1, "domain": "com.microsoft"}
+    feeds = {"a": np.eye(64, dtype=np.float32), "b": np.eye(80, dtype=np.float32)}
+    nodes = [
+        graphs.node("MatMulBnb4", ["a", *weights], ["turned"], **settings),
+        graphs.node("MatMulBnb4", ["b", *weights], ["straight"], transB=0, **settings),
+    ]
+    proto = graphs.build(nodes, feeds, ["turned", "straight"], weights)
+    proto.opset_import.add(domain="com.microsoft", version=1)
+    results = graphs.load(proto, jit=False).run(feeds)
+    np.testing.assert_array_equal(results["straight"], results["turned"].T)
+
+
 def test_the_input_is_quantised_only_with_leave():
     weights, feeds = Blockwise(128, 80, 4, 32), {"x": graphs.normal(1, 7, 128)}
     expected = np.float32(feeds["x"] @ weights.real)

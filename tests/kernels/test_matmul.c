@@ -212,9 +212,11 @@ TEST(the_magnitude_of_a_matrix)
         struct matrix matrix = {data, STRIDE, 1, {0}}, transposed = {data, 1, STRIDE, {0}};
         bool is_inside = place % STRIDE < COLUMNS;
         data[place] = -7;
-        assert_true(matrix_magnitude(&target, &matrix, ROWS, COLUMNS) == (is_inside ? 7 : 3));
+        assert_true(matrix_magnitude(&target, &matrix, INGOT_UNDEFINED, ROWS, COLUMNS) ==
+                    (is_inside ? 7 : 3));
         data[place] = NAN;
-        assert_int_equal(isnan(matrix_magnitude(&target, &transposed, COLUMNS, ROWS)) != 0, is_inside);
+        assert_int_equal(isnan(matrix_magnitude(&target, &transposed, INGOT_UNDEFINED, COLUMNS, ROWS)) != 0,
+                         is_inside);
     }
 }
 

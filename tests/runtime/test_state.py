@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 
 import graphs
@@ -98,6 +99,46 @@ def test_both_caches_are_updated_in_place(spelling, cli, tmp_path):
     plan = json.loads(cli("explain", graphs.save(decoder(spelling), tmp_path), "--json").stdout)
     updates = [kernel for kernel in plan["kernels"] if kernel["kind"] == "update"]
     assert [("room(past_key_values" in json.dumps(kernel["outputs"])) for kernel in updates] == [True, True]
+
+
+def with_type(spelling, dtype):
+    """The decoder with tables of float16's precision, computing in that type."""
+    source = decoder(spelling)
+    for table in source.graph.initializer:
+        if table.data_type == onnx.TensorProto.FLOAT:
+            rounded = np.float16(onnx.numpy_helper.to_array(table)).astype(dtype)
+            table.CopyFrom(onnx.numpy_helper.from_array(rounded, table.name))
+    for port in source.graph.input:
+        if port.name in CACHES.values():
+            port.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return source
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_float16_cache(spelling, isa, monkeypatch):
+    monkeypatch.setenv("INGOT_ISA", isa)
+    narrow, wide = (
+        graphs.load(with_type(spelling, dtype), jit=isa == "avx512").stateful()
+        for dtype in (np.float16, np.float32)
+    )
+    for count in 3, 1, 20, 1, 300, 1, 130, 2:
+        feeds = step(IDS[:count], wide.length)
+        with pytest.raises(ingot.InputError, match="out of range"):
+            narrow.run(step(IDS[-count:], wide.length, late=999))
+        graphs.assert_close(narrow.run(feeds)["y"], np.float16(wide.run(feeds)["y"]), 1e-3)
+
+
+@pytest.mark.parametrize("spelling", ["concat", "grouped"])
+def test_a_float16_cache_is_updated_and_read_where_it_lies(spelling, cli, tmp_path):
+    plans = [
+        json.loads(cli("explain", graphs.save(with_type(spelling, dtype), tmp_path), "--json").stdout)
+        for dtype in (np.float16, np.float32)
+    ]
+    narrow, wide = (
+        [kernel["kind"] for kernel in plan["kernels"] if "room(" in json.dumps(kernel)] for plan in plans
+    )
+    assert narrow == wide and narrow.count("update") == 2
 
 
 @pytest.mark.parametrize("form", ["compiled", "plain"])

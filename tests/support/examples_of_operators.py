@@ -103,6 +103,9 @@ def from_microsoft():
     yield microsoft("DynamicQuantizeLSTM", tokens, *cell, hidden_size=2, direction="reverse", outputs=3)
     yield microsoft("QGemm", *left, *right, np.int32([1, 2, 3]), *steps)
     packed = [codes(3, 2, 2), normal(3, 2), codes(3, 1), np.int32([0, 1] * 4), normal(3)]
+    yield microsoft(
+        "MatMulBnb4", normal(2, 128), codes(2560), normal(80), K=128, N=40, block_size=64, quant_type=1
+    )
     yield microsoft("MatMulNBits", tokens, *packed, K=8, N=3, bits=4, block_size=4)
     yield microsoft(
         "MatMulNBits", normal(2, 128), codes(40, 4, 16), normal(40, 4), K=128, N=40, block_size=32

@@ -407,6 +407,14 @@ def gather_block_quantized(draw):
     return Case("GatherBlockQuantized", inputs, settings | {"bits": bits if dtype == np.uint8 else None})
 
 
+def matmul_bnb4(draw):
+    block, depth = draw.of(16, 64), draw.of(7, 40, 224)
+    inputs = [draw.normal(*draw.of((), (1,), (2, 3)), depth)]
+    inputs += [draw.codes(np.uint8, -(-21 * depth // 2)), draw.scale(-(-21 * depth // block))]
+    settings = {"K": depth, "N": 21, "block_size": block, "quant_type": draw.of(0, 1)}
+    return Case("MatMulBnb4", inputs, settings | {"transB": draw.maybe(1), "training_mode": draw.maybe(0)})
+
+
 def matmul_n_bits(draw):
     bits, block, depth = draw.of(None, 2, 4, 8), draw.of(16, 32), draw.of(16, 40, 64)
     blocks, width = -(-depth // block), bits or 4
@@ -668,6 +676,7 @@ MAKERS = {
     "Gelu": lambda draw: Case("Gelu", [tokens(draw)]),
     "GroupQueryAttention": group_query_attention,
     "MatMulIntegerToFloat": matmul_integer_to_float,
+    "MatMulBnb4": matmul_bnb4,
     "MatMulNBits": matmul_n_bits,
     "MultiHeadAttention": multi_head_attention,
     "QAttention": qattention,

@@ -62,7 +62,8 @@ struct window_attributes {
 // Of a matmul. Unless `block` is 0, its inputs are those of enum blockwise_operand.
 struct product_attributes {
     int64_t block;
-    int64_t depth; // the stored weights may be padded past it, and the input's size may be symbolic
+    int64_t depth;       // the stored weights may be padded past it, and the input's size may be symbolic
+    const float *levels; // or NULL: what each integer of 4 bits stands for
     int bits, per_byte;
     bool allows_bytes; // the file lets its input be quantised
 };
@@ -94,6 +95,7 @@ struct node {
             const void *parameters;
             size_t parameter_bytes;
         } builtin;
+        bool need_not_round;      // of a cast to a half, that only gives an operator's result its type
         enum element_fault fault; // of a guard
         const char *message;      // of a check, with "{}" for each value
     } attributes;

@@ -218,8 +218,8 @@ static void infer_heavy(struct builder *b, struct node *node)
     if (type != INGOT_FLOAT32 && type != INGOT_FLOAT16 && type != INGOT_BFLOAT16)
         throw_error(INGOT_UNSUPPORTED, "there is no %s kernel for %s", op_info(node->op)->name,
                     type_name(type));
-    for (int i = 1; i < node->input_count; i++)
-        require_type(node->inputs[i], type);
+    if (node->op == OP_CONV)
+        require_type(node->inputs[1], type);
 }
 
 static void infer_matmul(struct builder *b, struct node *node)

@@ -29,7 +29,7 @@ enum op {
 
     // On bytes, the first two give int32 and have the inputs of enum integer_operand.
     OP_MATMUL, // inputs: a, b, perhaps a constant scale for each column, and then more constants to go beside
-               // b
+               // b. These and b may be halves that are widened as they are read, and then each scale is 1.
     OP_CONV,   // inputs: image, weights, and perhaps a constant scale for each channel; dims: pads
     OP_POOL,   // dims: pads
 

@@ -84,12 +84,20 @@ struct value *as_result(struct builder *b, struct value *x, ingot_type type)
         struct value *finite = ir_less(b, ir_unary(b, OP_ABS, x), number_like(b, x, INFINITY));
         x = ir_guard(b, finite, x, FAULT_NO_INTEGER_RESULT);
     }
-    return ir_cast(b, x, type);
+    return narrowed(b, x, type);
 }
 
 struct value *widened(struct builder *b, struct value *x)
 {
     return x && type_is_float(x->type) && type_bits(x->type) < 32 ? ir_cast(b, x, INGOT_FLOAT32) : x;
+}
+
+struct value *narrowed(struct builder *b, struct value *x, ingot_type type)
+{
+    struct value *result = ir_cast(b, x, type);
+    if (x->type == INGOT_FLOAT32 && type_is_half(type) && value_made_by(result, OP_CAST))
+        result->producer->attributes.need_not_round = true;
+    return result;
 }
 
 const struct dim *count_over(struct builder *b, const struct value *x, unsigned axes)

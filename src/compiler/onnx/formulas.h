@@ -30,6 +30,9 @@ struct value *as_result(struct builder *b, struct value *x, ingot_type type);
 // Floats narrower than float32 as float32, so that constants keep their precision. Other types, and
 // NULL, are left alone.
 struct value *widened(struct builder *b, struct value *x);
+// A cast back. What goes on to other operators keeps its precision and its range, as it would had it been
+// computed in halves, since those are held as float32.
+struct value *narrowed(struct builder *b, struct value *x, ingot_type type);
 
 const struct dim *count_over(struct builder *b, const struct value *x, unsigned axes);
 struct value *mean_over(struct builder *b, struct value *x, unsigned axes); // keeps the axes

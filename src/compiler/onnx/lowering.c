@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "compiler/onnx/formulas.h"
 #include "compiler/onnx/scope.h"
 #include "compiler/onnx/stored.h"
 
@@ -101,7 +102,7 @@ void set_output(struct lowering *op, int index, struct value *x)
 
 void set_result(struct lowering *op, struct value *x)
 {
-    set_output(op, 0, ir_cast(op->builder, x, input(op, 0)->type));
+    set_output(op, 0, narrowed(op->builder, x, input(op, 0)->type));
 }
 
 struct value *lower_as(struct lowering *op, const char *name, int64_t opset, int count,

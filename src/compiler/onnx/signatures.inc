@@ -346,6 +346,7 @@
 {MICROSOFT, "GridSample", 1, 2, "align_corners mode padding_mode"},
 {MICROSOFT, "GroupQueryAttention", 1, 17, "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved scale sliding_window_cache smooth_softmax softcap v_quant_type"},
 {MICROSOFT, "LinearAttention", 1, 6, "chunk_size kv_num_heads q_num_heads scale state_window update_rule"},
+{MICROSOFT, "MatMulBnb4", 1, 3, "K N block_size quant_type training_mode transB"},
 {MICROSOFT, "MatMulIntegerToFloat", 1, 7, ""},
 {MICROSOFT, "MatMulNBits", 1, 6, "K N accuracy_level bits block_size weight_prepacked"},
 {MICROSOFT, "MoE", 1, 8, "activation_alpha activation_beta activation_type k normalize_routing_weights swiglu_fusion swiglu_limit swiglu_limit_after_activation use_sparse_mixer"},

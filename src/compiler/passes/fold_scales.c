@@ -27,6 +27,8 @@ static bool is_safe_scale(const struct value *scale)
 static struct value *scale_affine(struct builder *b, struct affine affine, struct value *scale)
 {
     const struct node *heavy = affine.heavy;
+    if (type_is_half(heavy->inputs[1]->type)) // scaled, they would be halves no more
+        return NULL;
     struct shape columns = {1, {heavy->outputs[0]->shape.dims[heavy_column_axis(heavy)]}};
     struct shape flat = {1, {shape_count(b->module, &scale->shape)}};
     struct value *factors = ir_broadcast(b, ir_reshape(b, scale, &flat), &columns);

@@ -30,6 +30,13 @@ static bool appends(const struct node *node)
     return !dim_is_constant(cache.dims[axis]) && axis < cache.rank - 1;
 }
 
+bool node_is_update(const struct node *node)
+{
+    if (calls(node, &scatter_kernel))
+        return ((const struct scattering *)node->attributes.builtin.parameters)->combination == COMBINE_NONE;
+    return calls(node, &update_kernel) || appends(node);
+}
+
 static const struct dim *room_symbol(struct builder *b, const char *what, const struct value *cache)
 {
     return dim_symbol(&b->module->dims, arena_format(b->module->arena, "%s(%s)", what, cache->name), 0,
@@ -63,11 +70,7 @@ static struct value *update_with_room(struct builder *b, const struct node *node
 static struct value *find_update(struct builder *b, struct node *node, void *results)
 {
     struct graph *graph = b->graph;
-    bool overwrites =
-        calls(node, &scatter_kernel) &&
-        ((const struct scattering *)node->attributes.builtin.parameters)->combination == COMBINE_NONE;
-    if ((!overwrites && !calls(node, &update_kernel) && !appends(node)) || node->inputs[0]->producer ||
-        node->inputs[0]->use_count != 1)
+    if (!node_is_update(node) || node->inputs[0]->producer || node->inputs[0]->use_count != 1)
         return NULL;
     int input = port_of(graph->inputs.items, graph->inputs.count, node->inputs[0]);
     int output = port_of(graph->outputs.items, graph->outputs.count, node->outputs[0]);
@@ -76,7 +79,7 @@ static struct value *find_update(struct builder *b, struct node *node, void *res
     struct in_place *found = NEW(b->module->arena, struct in_place);
     *found = (struct in_place){.input = input, .axis = NONE};
     graph->outputs.items[output].in_place = found;
-    if (overwrites)
+    if (calls(node, &scatter_kernel))
         return NULL;
     struct value *result = ((struct value **)results)[output] = update_with_room(b, node, found);
     return ir_slice(b, result, found->axis, ir_dim(b, 0), node->outputs[0]->shape.dims[found->axis],

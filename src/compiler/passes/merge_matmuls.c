@@ -41,7 +41,8 @@ static void add_sibling(struct merger *merger, struct module *module, const stru
         return;
     struct siblings **group = &merger->groups[affine.heavy->inputs[0]->number];
     *group = *group ? *group : NEW(module->pass_arena, struct siblings);
-    if ((*group)->count < MAX_SIBLINGS) {
+    const struct node *first = (*group)->count ? (*group)->affines[0].heavy : affine.heavy;
+    if ((*group)->count < MAX_SIBLINGS && first->inputs[1]->type == affine.heavy->inputs[1]->type) {
         (*group)->results[(*group)->count] = result;
         (*group)->affines[(*group)->count++] = affine;
         merger->group_of[result->number] = *group;

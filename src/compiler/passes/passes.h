@@ -20,6 +20,7 @@ void run_passes(struct graph *graph, const struct pass_options *options);
 void widen_halves(struct graph *graph);
 void remove_dead_code(struct graph *graph);
 void fold_dequantize(struct graph *graph);
+void read_halves(struct graph *graph);
 void fold_constants(struct graph *graph);
 void share_subexpressions(struct graph *graph);
 void simplify(struct graph *graph);
@@ -30,6 +31,10 @@ void read_in_place(struct graph *graph);
 void quantize_weights(struct graph *graph); // but for the precision that the caller gave up
 void merge_matmuls(struct graph *graph);
 void update_in_place(struct graph *graph);
+void share_tables(struct graph *graph);
+
+// Whether it writes over a part of its first operand or adds to it, as update_in_place() looks for.
+bool node_is_update(const struct node *node);
 
 // These two act on the outermost graph and all within it, by the module's placements. The first throws,
 // naming the node, if rows of the batch are mixed. After the second only a transfer, an if or a loop reads a

@@ -1,4 +1,6 @@
 // Gives dims their places and stored values their buffers, and works out when each buffer is born and dies.
+#include <string.h>
+
 #include "compiler/plan/planner.h"
 
 int plan_dim(struct planner *planner, const struct dim *dim)
@@ -19,6 +21,29 @@ void plan_late_symbols(struct planner *planner, const struct node *node)
 {
     for (int i = 0; i < node->dim_count; i++)
         dim_table_make_late(&planner->dims, node->dims[i]);
+}
+
+const void *plan_constant(struct planner *planner, const struct value *constant)
+{
+    struct digest digest = value_digest(constant);
+    bool has_texts = constant->type == INGOT_STRING;
+    if (has_texts) // they go into the program's arena, so no other program may share them
+        digest_add(&digest, (const void *)&planner->arena, sizeof(void *));
+    const void *planned = weight_table_find(planner->weights->table, digest);
+    if (!planned) {
+        size_t bytes = value_bytes(constant);
+        void *copy = weight_table_add(planner->weights->table, digest, bytes);
+        value_copy(constant, copy);
+        const char **texts = copy;
+        for (size_t i = 0; has_texts && i < bytes / sizeof *texts; i++) {
+            budget_take_memory(&planner->module->budget, strlen(texts[i]));
+            texts[i] = arena_text(planner->arena, texts[i]);
+        }
+        planned = copy;
+    }
+    if (constant->weight) // it may be packed too
+        constant->weight->data = planned;
+    return planned;
 }
 
 static struct buffer describe_buffer(struct planner *planner, const struct value *value, int placement)

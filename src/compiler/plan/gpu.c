@@ -1,5 +1,6 @@
 // Plans what only a GPU needs: its constants and packed weights, which the program does not keep, and
 // transfers.
+#include "compiler/passes/common/packing.h"
 #include "compiler/plan/planner.h"
 #include "compiler/upload.h"
 #include "gpu/launch/support.h"

@@ -1,67 +1,19 @@
 // Plans a tuned kernel's launch: its operands, its algorithm, and its weights, packed once for all who share
 // them.
+#include "compiler/passes/common/packing.h"
 #include "compiler/passes/common/windows.h"
 #include "compiler/passes/fuse/fusion.h"
 #include "compiler/plan/planner.h"
 
-// The choice looks at the weights, so it is kept with them.
-static struct weight_format choose_for_integers(struct planner *planner, const struct node_weights *weights,
-                                                const struct conv_shape *shape)
+static const void *pack_once(struct planner *planner, const struct packed_weights *packed)
 {
-    if (!weights->count)
-        return integer_choose(&planner->module->target, shape, NULL);
-    struct digest digest = weights->digest;
-    digest_add(&digest, &shape->groups, sizeof shape->groups);
-    digest_add(&digest, &shape->window, sizeof shape->window);
-    const struct weight_format *kept = weight_table_find(planner->weights->table, digest);
-    if (kept)
-        return *kept;
-    struct weight_matrix matrix = read_weights(weights, 0, 0);
-    struct weight_format *format = weight_table_add(planner->weights->table, digest, sizeof *format);
-    return *format = integer_choose(&planner->module->target, shape, &matrix);
-}
-
-static struct weight_format choose_format(struct planner *planner, const struct kernel *kernel,
-                                          const struct node_weights *weights, const struct conv_shape *shape)
-{
-    const struct target *target = &planner->module->target;
-    if (node_is_integer(kernel->heavy))
-        return choose_for_integers(planner, weights, shape);
-    if (kernel->heavy->op == OP_MATMUL)
-        return (struct weight_format){.tile = weights->count ? packed_tile(target, weights->columns)
-                                                             : plain_tile(target)};
-    struct weight_format format = conv_choose(target, shape);
-    format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
-    return format;
-}
-
-static const void *pack_once(struct planner *planner, const struct node_weights *weights,
-                             const struct conv_shape *shape, struct weight_format format)
-{
-    struct digest digest = weights->digest;
-    int64_t packing[] = {format.algorithm, format.tile, format.variant, shape->groups};
-    digest_add(&digest, packing, sizeof packing);
-    const void *packed = weight_table_find(planner->weights->table, digest);
-    if (packed)
-        return packed;
-
-    const struct target *target = &planner->module->target;
-    struct pool *pool = planner->module->pool;
-    bool is_integer = node_is_integer(weights->node),
-         is_matrix = weights->node->op == OP_MATMUL && !is_integer;
-    size_t bytes = is_matrix ? matmul_packed_bytes(target, shape->input_channels, weights->columns)
-                             : (is_integer ? integer_packed_bytes : conv_packed_bytes)(shape, format);
-    budget_take_memory(&planner->module->budget, bytes);
+    const void *known = weight_table_find(planner->weights->table, packed->digest);
+    if (known)
+        return known;
+    budget_take_memory(&planner->module->budget, packed->bytes);
     stage_begin(planner->options->log, "pack weights");
-    void *memory = weight_table_add(planner->weights->table, digest, bytes);
-    for (int64_t i = 0, first = 0; i < weights->count; first += weights->parts[i++].sizes[1]) {
-        struct weight_matrix matrix = read_weights(weights, (int)i, first);
-        if (is_matrix)
-            matmul_pack_part(target, pool, shape->input_channels, weights->columns, first,
-                             weights->parts[i].sizes[1], &matrix, memory);
-        else
-            (is_integer ? integer_pack : conv_pack)(pool, shape, format, &matrix, memory);
-    }
+    void *memory = weight_table_add(planner->weights->table, packed->digest, packed->bytes);
+    pack_weights(planner->module, packed, memory);
     stage_end(planner->options->log);
     return memory;
 }
@@ -75,11 +27,11 @@ static void plan_host_weights(struct planner *planner, const struct kernel *kern
             step->format = integer_max_pool_format(&planner->module->target);
         return;
     }
-    struct node_weights weights = find_weights(planner->module, node);
-    struct conv_shape shape = node->op == OP_MATMUL ? nominal_matmul_shape(node) : step->shape;
-    step->format = choose_format(planner, kernel, &weights, &shape);
+    struct packed_weights packed = choose_packing(planner->module, node);
+    step->format = packed.format;
+    step->format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
     step->silu = node->op == OP_CONV && !node_is_integer(node) && ends_in_silu(kernel);
-    step->packed = weights.count ? pack_once(planner, &weights, &shape, step->format) : NULL;
+    step->packed = packed.weights.count ? pack_once(planner, &packed) : NULL;
     planner->weights->features |= tile_of(step->format)->features;
 }
 

@@ -44,6 +44,9 @@ const int *plan_dims(struct planner *planner, const struct dim *const *dims, int
 // Notes that the node gives the late symbols in its dims their values.
 void plan_late_symbols(struct planner *planner, const struct node *node);
 
+// A copy that lasts as long as the program, and is its only one.
+const void *plan_constant(struct planner *planner, const struct value *constant);
+
 int add_buffer(struct planner *planner, struct buffer buffer); // which is born at the step being planned
 
 // Also notes that the step being planned touches the buffer.
@@ -52,31 +55,6 @@ struct operand plan_operand(struct planner *planner, struct value *value, const 
 
 // Tells each step which buffers start and end with it. Returns the number of late slots.
 int plan_lifetimes(struct planner *planner);
-
-// ---- weights.c ----
-
-// A constant, through a view with fixed strides.
-struct weight_view {
-    const struct value *base; // NULL for none
-    int64_t offset, rank, sizes[MAX_RANK], strides[MAX_RANK];
-};
-
-// A heavy node's weights, not yet read.
-struct node_weights {
-    const struct node *node;
-    int count; // 0 if they cannot be packed. A merged matmul has several, which go side by side.
-    struct weight_view *parts; // those of a matmul are one matrix for all its batches
-    struct weight_view scales, zeros;
-    int64_t columns;      // of all the parts
-    struct digest digest; // of all that
-};
-
-struct node_weights find_weights(struct module *module, const struct node *node);
-// One part, from that column on. It lasts until the module's scratch is cleared.
-struct weight_matrix read_weights(const struct node_weights *weights, int part, int64_t first_column);
-
-// A copy that lasts as long as the program.
-const void *plan_constant(struct planner *planner, const struct value *constant);
 
 // ---- gpu.c ----
 

@@ -89,6 +89,7 @@ struct matmul {
     struct matrix c;                     // column stride 1
     struct matrix residual;              // column stride 1; `data` may be NULL
     struct epilogue epilogue;
+    ingot_type halves; // float16 or bfloat16 if `packed` holds those, or else if `b` does
 };
 
 size_t matmul_packed_bytes(const struct target *target, int64_t k, int64_t n);
@@ -102,6 +103,11 @@ void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int6
 void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
                       int64_t columns, const struct weight_matrix *weights, float *packed);
 
+// Likewise, but the weights are halves, and stay so. They take the bytes of a matrix of (k + 1) / 2 rows. The
+// target may not allow bfloat16.
+void matmul_pack_halves(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
+                        int64_t columns, const struct weight_matrix *weights, void *packed);
+
 // These read sizes, strides and whether `packed` is NULL, but no data.
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads);
 void matmul_run(const struct machine *machine, const struct matmul *matmul);
@@ -111,9 +117,9 @@ void matmul_merge_batches(struct matmul *matmul);
 // Whether, once merged, it has so few rows that B is read where it lies.
 bool matmul_is_thin(const struct matmul *matmul);
 
-// Among the floats of a matrix's first batch. NaN if any is, or if neither stride is 1.
-float matrix_magnitude(const struct target *target, const struct matrix *matrix, int64_t rows,
-                       int64_t columns);
+// Among the numbers of a matrix's first batch. NaN if any is, or if neither stride is 1.
+float matrix_magnitude(const struct target *target, const struct matrix *matrix, ingot_type halves,
+                       int64_t rows, int64_t columns);
 
 // ---- Convolution and pooling, on channels-last images ----
 

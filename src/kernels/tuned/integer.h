@@ -95,4 +95,8 @@ struct integer_product {
 size_t integer_scratch_bytes(const struct target *target, const struct integer_product *product, int threads);
 void integer_run(const struct machine *machine, const struct integer_product *product);
 
+// A panel of blockwise weights has these bytes of scales and zero points, and then [words][columns]. A word
+// holds neighbours along the depth, the first in its lowest bits.
+int64_t blockwise_header_bytes(const struct conv_shape *shape, struct weight_format format);
+
 #endif

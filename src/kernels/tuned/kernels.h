@@ -28,6 +28,7 @@ struct block {
     const float *b;          // panels of [segments x depth][the tile's columns], padded with zeros
     const float *next_b;     // panels like those, to fetch into L2 meanwhile
     int64_t panel_stride;
+    int64_t half_stride; // unless 0, the next panels are of halves, and lie so many floats apart
     struct results results;
 };
 
@@ -36,8 +37,10 @@ enum { THIN_ROWS = 12, THIN_COLUMNS = 256 }; // at most
 
 struct thin_block {
     int64_t rows, columns, depth;
-    const float *a, *b;
+    const float *a;
+    const void *b;
     int64_t a_stride, b_row_stride, b_column_stride;
+    ingot_type halves; // if B is of those. Then no line of it is longer than THIN_COLUMNS.
     struct results results;
 };
 
@@ -115,6 +118,11 @@ enum { PEAK_COPY_STEP = 64 };
 
 struct kernels {
     void (*multiply[FMA_COUNT])(const struct block *block);
+    // For one row in one segment, and panels of halves. The sums are those of the tile of that width.
+    void (*multiply_halves)(ingot_type type, int width, const struct block *block);
+    // Into dense rows. The stride counts halves.
+    void (*widen_rows)(ingot_type type, float *target, const void *source, int64_t stride, int64_t rows,
+                       int64_t columns);
     void (*round_row)(float *target, const float *row, int64_t count); // to bfloat16, padded to whole pairs
     void (*multiply_thin)(const struct thin_block *block);
     // NaN if any element is.

@@ -40,7 +40,7 @@ static struct operands find_operands(const void *source, int64_t batch)
     locate_batch(&matmul->batches, batch, &position);
     return (struct operands){
         .a = batch_data(&matmul->a, &position, sizeof(float)),
-        .b = matmul->packed ? matmul->packed : batch_data(&matmul->b, &position, sizeof(float)),
+        .b = matmul->packed ? matmul->packed : batch_data(&matmul->b, &position, float_bytes(matmul->halves)),
         .results = {.c = batch_data(&matmul->c, &position, sizeof(float)),
                     .bias = matmul->epilogue.bias,
                     .addend = batch_data(&matmul->residual, &position, sizeof(float)),
@@ -80,6 +80,8 @@ static void find_rows(const void *source, const struct row_request *request)
 
 bool matmul_is_thin(const struct matmul *matmul)
 {
+    if (matmul->halves && matmul->b.row_stride == 1 && matmul->k > THIN_COLUMNS)
+        return false;
     return !matmul->packed && matmul->m <= THIN_ROWS && matmul->k > 0 && !copies_rows(matmul) &&
            (matmul->b.row_stride == 1 || matmul->b.column_stride == 1);
 }
@@ -111,7 +113,9 @@ static void run_thin_task(void *argument, int64_t index, int thread)
         .columns = min_int(THIN_COLUMNS, matmul->n - column),
         .depth = part_start(matmul->k, job->depth_parts, part + 1) - k,
         .a = operands.a + k,
-        .b = operands.b + k * matmul->b.row_stride + column * matmul->b.column_stride,
+        .b = displaced(operands.b, (uintptr_t)(k * matmul->b.row_stride + column * matmul->b.column_stride) *
+                                       float_bytes(matmul->halves)),
+        .halves = matmul->halves,
         .a_stride = matmul->a.row_stride,
         .b_row_stride = matmul->b.row_stride,
         .b_column_stride = matmul->b.column_stride,
@@ -166,20 +170,35 @@ static void run_thin(const struct machine *machine, const struct matmul *matmul)
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads)
 {
     size_t bytes = product_scratch_bytes(copies_rows(matmul) || target->allows_bfloat16,
-                                         matmul->packed != NULL, threads);
+                                         matmul->packed && !matmul->halves, threads);
     int64_t parts = count_depth_parts(matmul);
     int64_t sums = parts > 1 ? count_batches(&matmul->batches) * parts * matmul->m * matmul->n : 0;
     return (size_t)max_int((int64_t)bytes, round_up(sums * (int64_t)sizeof(float), LINE_BYTES));
 }
 
-float matrix_magnitude(const struct target *target, const struct matrix *matrix, int64_t rows,
-                       int64_t columns)
+float matrix_magnitude(const struct target *target, const struct matrix *matrix, ingot_type halves,
+                       int64_t rows, int64_t columns)
 {
-    if (matrix->column_stride == 1)
-        return kernels_for(target)->largest_magnitude(matrix->data, matrix->row_stride, rows, columns);
-    if (matrix->row_stride == 1)
-        return kernels_for(target)->largest_magnitude(matrix->data, matrix->column_stride, columns, rows);
-    return NAN;
+    enum { SIDE = 64 }; // of the squares in which halves are widened
+    const struct kernels *kernels = kernels_for(target);
+    bool by_rows = matrix->column_stride == 1;
+    if (!by_rows && matrix->row_stride != 1)
+        return NAN;
+    int64_t lines = by_rows ? rows : columns, length = by_rows ? columns : rows;
+    int64_t stride = by_rows ? matrix->row_stride : matrix->column_stride;
+    if (!halves)
+        return kernels->largest_magnitude(matrix->data, stride, lines, length);
+    float square[SIDE * SIDE], largest = 0;
+    for (int64_t line = 0; line < lines; line += SIDE) {
+        for (int64_t i = 0; i < length; i += SIDE) {
+            int64_t height = min_int(SIDE, lines - line), width = min_int(SIDE, length - i);
+            kernels->widen_rows(halves, square, (const uint16_t *)matrix->data + line * stride + i, stride,
+                                height, width);
+            float magnitude = kernels->largest_magnitude(square, width, height, width);
+            largest = magnitude > largest || isnan(magnitude) ? magnitude : largest;
+        }
+    }
+    return largest;
 }
 
 void matmul_run(const struct machine *machine, const struct matmul *matmul)
@@ -205,6 +224,7 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         .is_packed = merged.packed != NULL,
         .b_row_stride = merged.b.row_stride,
         .b_column_stride = merged.b.column_stride,
+        .halves = merged.halves,
         .epilogue = &merged.epilogue,
         .source = &merged,
         .find_operands = find_operands,

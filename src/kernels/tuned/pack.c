@@ -1,6 +1,8 @@
 // Packs matrices into panels.
 #include "kernels/tuned/pack.h"
 
+#include "kernels/tuned/kernels.h"
+
 enum {
     SHARED_FLOATS = 1 << 15, // less is packed before a worker wakes
     TASK_COLUMNS = 192,      // whole panels of every width
@@ -94,36 +96,72 @@ static quad_bits rounded(quad x)
     return ((bits + 0x7fff + (bits >> 16 & 1)) | is_nan) & 0xffff0000;
 }
 
-// A band of one panel at a time is packed as floats, and then each two rows become one.
-static void pack_bfloat16(const struct unpacked *source, float *panels, int64_t panel_stride)
+static struct unpacked part_of(const struct unpacked *whole, int64_t row, int64_t rows, int64_t column,
+                               int64_t columns)
+{
+    struct unpacked part = *whole;
+    int64_t offset = row * whole->row_stride + column * whole->column_stride;
+    part.data = displaced(whole->data, (uintptr_t)offset * float_bytes(whole->halves));
+    part.rows = min_int(rows, whole->rows - row);
+    part.columns = min_int(columns, whole->columns - column);
+    part.scale = whole->scale ? whole->scale + column : NULL;
+    return part;
+}
+
+// The floats keep the order of the halves, if those have a stride of 1.
+static void widen_band(const struct tile *tile, struct unpacked *band, float *floats)
+{
+    const struct kernels *kernels = kernels_for(&(struct target){.isa = tile->isa});
+    struct unpacked wide = {floats, band->rows,  band->columns,  band->columns,
+                            1,      band->scale, INGOT_UNDEFINED};
+    if (band->column_stride == 1) {
+        kernels->widen_rows(band->halves, floats, band->data, band->row_stride, band->rows, band->columns);
+    } else if (band->row_stride == 1) {
+        kernels->widen_rows(band->halves, floats, band->data, band->column_stride, band->columns, band->rows);
+        wide.row_stride = 1;
+        wide.column_stride = band->rows;
+    } else {
+        for (int64_t row = 0; row < band->rows; row++)
+            kernels->widen_rows(band->halves, floats + row * band->columns, part_of(band, row, 1, 0, 1).data,
+                                band->column_stride, band->columns, 1);
+    }
+    *band = wide;
+}
+
+// The band is packed as floats, and then each two rows become one.
+static void pack_bfloat16(const struct unpacked *band, float *panel)
 {
     enum { WIDTH = BFLOAT16_COLUMNS };
-    float band[BAND_ROWS * WIDTH];
-    for (int64_t column = 0; column < source->columns; column += WIDTH, panels += panel_stride) {
-        for (int64_t row = 0; row < source->rows; row += BAND_ROWS) {
-            struct unpacked part = *source;
-            part.data = weights_at(source->data, row * source->row_stride + column * source->column_stride);
-            part.rows = min_int(BAND_ROWS, source->rows - row);
-            part.columns = min_int(WIDTH, source->columns - column);
-            part.scale = source->scale ? source->scale + column : NULL;
-            pack_floats(WIDTH, &part, band, 0);
-            for (int64_t k = 0; k < part.rows; k += 2) {
-                for (int64_t i = k * WIDTH; i < (k + 1) * WIDTH; i += QUAD) {
-                    quad_bits odd = k + 1 < part.rows ? rounded(load_quad(band, i + WIDTH)) : (quad_bits){0};
-                    store_quad(panels + (row - k) / 2 * WIDTH + i,
-                               (quad)(rounded(load_quad(band, i)) >> 16 | odd));
-                }
-            }
+    float floats[BAND_ROWS * WIDTH];
+    pack_floats(WIDTH, band, floats, 0);
+    for (int64_t k = 0; k < band->rows; k += 2) {
+        for (int64_t i = k * WIDTH; i < (k + 1) * WIDTH; i += QUAD) {
+            quad_bits odd = k + 1 < band->rows ? rounded(load_quad(floats, i + WIDTH)) : (quad_bits){0};
+            store_quad(panel + i - k / 2 * WIDTH, (quad)(rounded(load_quad(floats, i)) >> 16 | odd));
         }
     }
 }
 
+// What changes its type goes a band of one panel at a time.
 void pack_panels(const struct tile *tile, const struct unpacked *source, float *panels, int64_t panel_stride)
 {
-    if (tile->operands == INGOT_BFLOAT16)
-        pack_bfloat16(source, panels, panel_stride);
-    else
+    if (!source->halves && tile->operands == INGOT_FLOAT32) {
         pack_floats(tile->columns, source, panels, panel_stride);
+        return;
+    }
+    float widened[BAND_ROWS * MAX_TILE_COLUMNS];
+    for (int64_t column = 0; column < source->columns; column += tile->columns, panels += panel_stride) {
+        for (int64_t row = 0; row < source->rows; row += BAND_ROWS) {
+            struct unpacked band = part_of(source, row, BAND_ROWS, column, tile->columns);
+            float *target = panels + packed_depth(tile, row) * tile->columns;
+            if (band.halves)
+                widen_band(tile, &band, widened);
+            if (tile->operands == INGOT_BFLOAT16)
+                pack_bfloat16(&band, target);
+            else
+                pack_floats(tile->columns, &band, target, 0);
+        }
+    }
 }
 
 void run_packing(struct pool *pool, int64_t floats, int64_t count, pool_task *task, void *argument)
@@ -152,12 +190,8 @@ static void pack_columns(void *argument, int64_t index, int thread)
     int64_t column = index * TASK_COLUMNS, width = packing->tile->columns;
     int64_t depth = packed_depth(packing->tile, whole->rows);
     int64_t band = whole->row_stride == 1 ? 8 * BAND_ROWS : BAND_ROWS;
-    struct unpacked part = *whole;
-    part.columns = min_int(TASK_COLUMNS, whole->columns - column);
-    part.scale = whole->scale ? whole->scale + column : NULL;
     for (int64_t row = 0; row < whole->rows; row += band) {
-        part.data = weights_at(whole->data, row * whole->row_stride + column * whole->column_stride);
-        part.rows = min_int(band, whole->rows - row);
+        struct unpacked part = part_of(whole, row, band, column, TASK_COLUMNS);
         pack_panels(packing->tile, &part,
                     packing->packed + column * depth + packed_depth(packing->tile, row) * width,
                     depth * width);
@@ -172,9 +206,7 @@ static void finish_panel(struct unpacked *source, int64_t count, float *target, 
         for (int64_t row = 0; source->scale && row < source->rows; row++)
             target[row * width + column] *= source->scale[column];
     }
-    source->data = weights_at(source->data, count * source->column_stride);
-    source->scale = source->scale ? source->scale + count : NULL;
-    source->columns -= count;
+    *source = part_of(source, 0, source->rows, count, source->columns);
 }
 
 void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
@@ -184,10 +216,10 @@ void matmul_pack_part(const struct target *target, struct pool *pool, int64_t k,
         return;
     const struct tile *tile = &tile_table[packed_tile(target, n)];
     int64_t width = tile->columns, begun = first % width, whole = round_up(first, width);
-    struct matrix_packing packing = {
-        tile,
-        {weights->data, k, columns, weights->channel_stride, weights->column_stride, weights->scales.data},
-        packed + whole * packed_depth(tile, k)};
+    struct matrix_packing packing = {tile,
+                                     {weights->data, k, columns, weights->channel_stride,
+                                      weights->column_stride, weights->scales.data, weights->halves},
+                                     packed + whole * packed_depth(tile, k)};
     finish_panel(&packing.source, min_int(whole - first, columns), packed + (first - begun) * k + begun,
                  width);
     run_packing(pool, k * columns, divide_up(packing.source.columns, TASK_COLUMNS), pack_columns, &packing);
@@ -197,4 +229,45 @@ void matmul_pack(const struct target *target, struct pool *pool, int64_t k, int6
                  const struct weight_matrix *weights, float *packed)
 {
     matmul_pack_part(target, pool, k, n, 0, n, weights, packed);
+}
+
+struct half_packing {
+    struct unpacked source;
+    int64_t width, first;
+    uint16_t *packed;
+};
+
+static void pack_half_panel(void *argument, int64_t index, int thread)
+{
+    (void)thread;
+    const struct half_packing *packing = argument;
+    const int64_t width = packing->width, depth = round_up(packing->source.rows, 2);
+    int64_t start = (packing->first / width + index) * width, taken = max_int(packing->first - start, 0);
+    uint16_t *panel = packing->packed + start * depth;
+    for (int64_t row = 0; row < packing->source.rows; row += BAND_ROWS) {
+        const struct unpacked band =
+            part_of(&packing->source, row, BAND_ROWS, start + taken - packing->first, width - taken);
+        const uint16_t *source = band.data;
+        uint16_t *target = panel + row * width + taken;
+        if (taken == 0)
+            memset(target, 0, (size_t)(round_up(band.rows, 2) * width) * sizeof *target);
+        for (int64_t k = 0; k < band.rows && band.column_stride == 1; k++)
+            memcpy(target + k * width, source + k * band.row_stride, (size_t)band.columns * sizeof *target);
+        for (int64_t i = 0; i < band.columns && band.column_stride != 1; i++)
+            for (int64_t k = 0; k < band.rows; k++)
+                memcpy(target + k * width + i, source + k * band.row_stride + i * band.column_stride,
+                       sizeof *target);
+    }
+}
+
+void matmul_pack_halves(const struct target *target, struct pool *pool, int64_t k, int64_t n, int64_t first,
+                        int64_t columns, const struct weight_matrix *weights, void *packed)
+{
+    int64_t width = tile_table[packed_tile(target, n)].columns;
+    struct half_packing packing = {
+        {weights->data, k, columns, weights->channel_stride, weights->column_stride, NULL, weights->halves},
+        width,
+        first,
+        packed};
+    run_packing(pool, k * columns, divide_up(first % width + columns, width), pack_half_panel, &packing);
 }

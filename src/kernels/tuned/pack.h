@@ -59,6 +59,7 @@ struct unpacked {
     const void *data;
     int64_t rows, columns, row_stride, column_stride;
     const float *scale; // for each column, or NULL
+    ingot_type halves; // float16 or bfloat16 if it is of those, which only the tile's own processor can widen
 };
 
 void pack_panels(const struct tile *tile, const struct unpacked *source, float *panels, int64_t panel_stride);

@@ -99,13 +99,19 @@ static void plan_tasks(struct plan *plan, int threads)
     plan->column_parts = parts;
 }
 
+// The floats that so many steps of a packed column take.
+static int64_t floats_for(const struct product *product, int64_t depth)
+{
+    return product->halves ? (depth + 1) / 2 : packed_depth(product->tile, depth);
+}
+
 static const float *packed_block(const struct plan *plan, const struct task *task, struct slice slice,
                                  int64_t column)
 {
     const struct product *product = plan->product;
     const struct tile *tile = plan->product->tile;
-    int64_t depth = packed_depth(tile, product->segment_depth + product->unused_depth);
-    int64_t k = slice.segment * depth + packed_depth(tile, slice.offset);
+    int64_t depth = floats_for(product, product->segment_depth + product->unused_depth);
+    int64_t k = slice.segment * depth + floats_for(product, slice.offset);
     return task->operands.b + column * product->segments * depth + k * tile->columns;
 }
 
@@ -132,6 +138,16 @@ static void gate_b(const struct plan *plan, const struct task *task, struct bloc
     block->panel_stride = stride;
 }
 
+static void widen_b(const struct plan *plan, const struct task *task, struct block *block)
+{
+    int64_t width = plan->product->tile->columns;
+    plan->kernels->widen_rows(plan->product->halves, task->b_block, block->b, 2 * block->panel_stride,
+                              divide_up(block->columns, width), block->depth * width);
+    block->b = task->b_block;
+    block->half_stride = block->panel_stride;
+    block->panel_stride = block->depth * width;
+}
+
 static void find_b(const struct plan *plan, const struct task *task, int64_t slice, int64_t column,
                    struct block *block)
 {
@@ -141,17 +157,22 @@ static void find_b(const struct plan *plan, const struct task *task, int64_t sli
         block->b = packed_block(plan, task, task->request.slice, column);
         block->next_b = next_block(plan, task, slice, column + block->columns);
         block->panel_stride = product->segments *
-                              packed_depth(tile, product->segment_depth + product->unused_depth) *
+                              floats_for(product, product->segment_depth + product->unused_depth) *
                               tile->columns;
         if (task->gate)
             gate_b(plan, task, block);
+        if (product->halves && block->rows > 1)
+            widen_b(plan, task, block);
         return;
     }
     int64_t down = product->b_row_stride, across = product->b_column_stride;
-    const float *corner = task->operands.b + task->request.slice.offset * down + column * across;
+    const float *corner =
+        displaced(task->operands.b, (uintptr_t)(task->request.slice.offset * down + column * across) *
+                                        float_bytes(product->halves));
     block->b = block->next_b = task->b_block;
     block->panel_stride = block->depth * tile->columns;
-    pack_panels(tile, &(struct unpacked){corner, block->depth, block->columns, down, across, NULL},
+    pack_panels(tile,
+                &(struct unpacked){corner, block->depth, block->columns, down, across, NULL, product->halves},
                 task->b_block, block->panel_stride);
 }
 
@@ -194,7 +215,10 @@ static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
         block.b = block.next_b = zeros;
         if (block.depth > 0)
             find_b(plan, task, slice, column, &block);
-        plan->kernels->multiply[product->tile->fma](&block);
+        if (product->halves && product->is_packed && block.rows == 1 && block.depth > 0)
+            plan->kernels->multiply_halves(product->halves, product->tile->columns, &block);
+        else
+            plan->kernels->multiply[product->tile->fma](&block);
         if (is_last)
             call_hook(product->epilogue, task->thread, task->operands.first_row + request->row, block.rows,
                       task->operands.first_column + column, block.columns);
@@ -209,7 +233,8 @@ static void run_task(void *argument, int64_t index, int thread)
     int64_t column_part = index % plan->column_parts, row_part = index / plan->column_parts % plan->row_parts;
     int64_t width = product->tile->columns;
     char *scratch = plan->machine->scratch;
-    scratch += product_scratch_bytes(product->copies_rows, product->is_packed && !product->gate, thread);
+    scratch += product_scratch_bytes(product->copies_rows,
+                                     product->is_packed && !product->gate && !product->halves, thread);
     int64_t batch = index / plan->column_parts / plan->row_parts;
     struct task task = {
         .operands = product->find_operands(product->source, batch),

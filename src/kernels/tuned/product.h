@@ -41,6 +41,7 @@ struct product {
     int64_t b_row_stride, b_column_stride; // unless it is packed
     const float *gate;                     // or NULL: a factor for each row of a packed B, in each batch
     int64_t gate_stride;
+    ingot_type halves; // as a matmul's
     const struct epilogue *epilogue;
     const void *source;
     struct operands (*find_operands)(const void *source, int64_t batch);
@@ -63,7 +64,7 @@ static inline struct results slice_results(struct results results, bool is_first
     return results;
 }
 
-// B is copied unless it is packed and has no gate.
+// B is copied unless it is packed floats and has no gate.
 size_t product_scratch_bytes(bool copies_rows, bool reads_b_in_place, int threads);
 void product_run(const struct machine *machine, const struct product *product);
 

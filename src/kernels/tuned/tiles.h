@@ -54,6 +54,12 @@ int packed_tile(const struct target *target, int64_t columns); // for a matmul w
 
 unsigned float_tile_features(const struct target *target); // that those two may choose to need
 
+// Of an operand that may be of halves.
+static inline size_t float_bytes(ingot_type halves)
+{
+    return halves ? sizeof(uint16_t) : sizeof(float);
+}
+
 // The rows of a panel that hold so many of a matrix of floats.
 static inline int64_t packed_depth(const struct tile *tile, int64_t depth)
 {

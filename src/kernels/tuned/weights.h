@@ -13,6 +13,7 @@ struct weight_parameters {
 // [columns][channels of a group][taps], with adjacent taps. Strides count elements.
 //
 //   float32     times adjacent scales, unless there are none. A convolution's are dense.
+//   halves      as they are
 //   bytes       less zero points of the same type
 //   blockwise   integers of up to 8 bits, with a float32 scale and zero point for each block of channels. A
 //               byte holds `per_byte` channels, the first in its lowest bits. The product's input is float32.
@@ -20,12 +21,16 @@ struct weight_matrix {
     const void *data;
     int64_t column_stride, channel_stride;
     bool is_signed;
+    ingot_type halves; // float16 or bfloat16, if they are that
     struct weight_parameters scales, zeros;
     // Of blockwise weights:
     int64_t block; // a multiple of 16; 0 for other weights
     int bits, per_byte;
-    bool allows_bytes; // the kernel may quantise its input
+    bool allows_bytes;   // the kernel may quantise its input
+    const float *levels; // or NULL: what each of the 16 integers stands for
 };
+
+enum { LEVELS = 16 };
 
 enum algorithm {
     CONV_DIRECT,
@@ -43,6 +48,8 @@ enum algorithm {
 struct weight_format {
     enum algorithm algorithm;
     int tile; // a row of the table
+    // float16 or bfloat16, if a matmul's weights are held as that, or the scales of blockwise ones.
+    ingot_type halves;
     // Of floats:
     int variant;        // of Winograd's algorithm, or of a sliding one
     bool gates_weights; // a gate multiplies the weights, which are fewer than the input
@@ -53,6 +60,7 @@ struct weight_format {
     int bits;            // 4 or 8
     int run;             // the steps of the depth that share a scale
     bool has_float_rows; // otherwise each run of a row is quantised to bytes
+    bool has_levels;
 };
 
 static inline const struct tile *tile_of(struct weight_format format)

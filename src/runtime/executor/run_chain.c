@@ -89,7 +89,7 @@ static const float *pack_once(const struct block *block, int link, const struct 
     if (kept->packed_from != part->b.data)
         matmul_pack(&block->chain->executor->program->target, NULL, part->k, part->n,
                     &(struct weight_matrix){part->b.data, part->b.column_stride,
-                                            .channel_stride = part->b.row_stride},
+                                            .channel_stride = part->b.row_stride, .halves = part->halves},
                     kept->panels);
     kept->packed_from = part->b.data;
     return kept->panels;
@@ -99,8 +99,8 @@ static float measure_once(const struct block *block, int link, const struct matm
 {
     struct kept *kept = kept_operand(block->chain, block->thread, link);
     if (kept->measured_from != part->b.data)
-        kept->largest =
-            matrix_magnitude(&block->chain->executor->program->target, &part->b, part->k, part->n);
+        kept->largest = matrix_magnitude(&block->chain->executor->program->target, &part->b, part->halves,
+                                         part->k, part->n);
     kept->measured_from = part->b.data;
     return kept->largest;
 }
@@ -137,8 +137,10 @@ static void run_product(struct block *block, int link, struct matmul *part)
 {
     const struct chain *chain = block->chain;
     int64_t skipped = chain->products[FIRST].n - block->columns;
-    if (chain->packed_bytes[link])
+    if (chain->packed_bytes[link]) {
         part->packed = pack_once(block, link, part);
+        part->halves = INGOT_UNDEFINED;
+    }
     if (link == FIRST) {
         part->c.data = block_memory(chain, block->thread);
         part->n = block->columns;
@@ -180,7 +182,8 @@ static int64_t columns_needed(const struct block *block, struct hidden_columns *
     double largest = 0;
     if (chain->mask->gain > 0)
         largest = (double)first->k * measure_once(block, FIRST, first) *
-                  matrix_magnitude(&chain->executor->program->target, &first->a, first->m, first->k);
+                  matrix_magnitude(&chain->executor->program->target, &first->a, INGOT_UNDEFINED, first->m,
+                                   first->k);
     return stay_hidden(chain->mask, *hidden, largest) ? needed : first->n;
 }
 
@@ -197,7 +200,7 @@ static struct matmul part_of(const struct chain *chain, int link, int64_t batch,
     struct batches position;
     locate_batch(&part.batches, batch, &position);
     move_to_block(&part.a, &position, row);
-    move_to_block(&part.b, &position, 0);
+    part.b.data = batch_data(&part.b, &position, float_bytes(part.halves));
     move_to_block(&part.c, &position, row);
     move_to_block(&part.residual, &position, row);
     part.batches.rank = 0;

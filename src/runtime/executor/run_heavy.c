@@ -96,6 +96,7 @@ struct matmul matmul_of(const struct executor *executor, const struct heavy_step
         .k = executor->dims[step->input.sizes[rank - 1]],
         .batches.rank = rank - 2,
         .packed = step->packed,
+        .halves = step->format.halves,
         .epilogue = {.bias = step->bias, .low = step->low, .high = step->high},
     };
     for (int i = 0; i < rank - 2; i++)

@@ -49,7 +49,10 @@ const struct dim *matmul_depth(struct builder *b, const struct value *x, const s
 struct value *ir_matmul(struct builder *b, struct value *x, struct value *y)
 {
     matmul_depth(b, x, y);
-    if (x->type == INGOT_FLOAT32 || x->type == INGOT_FLOAT16 || x->type == INGOT_BFLOAT16)
+    if (x->type != y->type)
+        throw_error(INGOT_BAD_MODEL, "expected an operand of type %s, got %s", type_name(x->type),
+                    type_name(y->type));
+    if (x->type == INGOT_FLOAT32 || type_is_half(x->type))
         return node_finish(b, node_create(b, OP_MATMUL, 2, (struct value *[]){x, y}, 0, NULL, 1));
     struct value *products =
         ir_mul(b, ir_unsqueeze(b, x, 1U << x->shape.rank), ir_unsqueeze(b, y, 1U << (y->shape.rank - 2)));

@@ -21,7 +21,7 @@ void refuse_attribute(struct lowering *op, const char *name)
 void set_like_input(struct lowering *op, int index, struct value *x)
 {
     ingot_type type = input(op, 0)->type;
-    set_output(op, index, ir_cast(op->builder, x, type_is_integer(type) ? input(op, 2)->type : type));
+    set_output(op, index, narrowed(op->builder, x, type_is_integer(type) ? input(op, 2)->type : type));
 }
 
 struct attended set_attended(struct lowering *op, struct attention *attention)

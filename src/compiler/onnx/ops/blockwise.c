@@ -63,6 +63,49 @@ static void lower_matmul_n_bits(struct lowering *op)
     set_result(op, plus_input(op, y, 5));
 }
 
+// bitsandbytes' FP4 and NF4.
+static const float bnb4_levels[][LEVELS] = {
+    {0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 0.5F, 1 / 6.0F, 0.25F, -0.0F, -1 / 192.0F, -2 / 3.0F, -1,
+     -1 / 3.0F, -0.5F, -1 / 6.0F, -0.25F},
+    {-1, -0.696192801F, -0.525073051F, -0.394917488F, -0.284441382F, -0.18477343F, -0.0910500363F, 0,
+     0.0795802996F, 0.160930201F, 0.246112302F, 0.337915242F, 0.440709829F, 0.562617004F, 0.722956836F, 1}};
+
+// The blocks run on from one column of weights into the next, so they are cut into pieces that none
+// straddles. The first of a byte's two numbers is in its high half.
+static void lower_matmul_bnb4(struct lowering *op)
+{
+    struct builder *b = op->builder;
+    int64_t depth = attr_count(op, "K", 0), columns = attr_count(op, "N", 0);
+    int64_t block = attr_count(op, "block_size", 0), kind = attr_int(op, "quant_type", -1);
+    if (kind < 0 || kind >= COUNT_OF(bnb4_levels))
+        invalid("attribute 'quant_type' must be 0 for FP4 or 1 for NF4");
+    if (block & (block - 1))
+        invalid("a block of %" PRId64 " weights is no power of two", block);
+    int64_t piece = min_int(block, depth & -depth);
+    struct shape shape = shape_of_sizes(b->module, 3, (int64_t[]){columns, depth / piece, piece});
+    const struct dim *count = shape_count(b->module, &shape);
+
+    struct value *bytes = ir_reshape(b, input(op, 1), &(struct shape){1, {dim_over(dim_plus(count, 1), 2)}});
+    struct value *four = ir_integer(b, INGOT_UINT8, 4);
+    bytes = ir_or(b, ir_binary(b, OP_SHIFT_RIGHT, bytes, four), ir_binary(b, OP_SHIFT_LEFT, bytes, four));
+    bytes = ir_fold(b, bytes) ?: bytes;
+    if (piece > 1)
+        bytes =
+            ir_reshape(b, bytes, &(struct shape){3, {shape.dims[0], shape.dims[1], ir_dim(b, piece / 2)}});
+    struct value *codes = ir_unpack(b, bytes, 4);
+    codes = piece > 1 ? codes : ir_reshape(b, first_along(b, codes, 0, count), &shape);
+
+    struct value *scale = ir_reshape(b, ir_cast(b, input(op, 2), INGOT_FLOAT32),
+                                     &(struct shape){1, {dim_over(dim_plus(count, block - 1), block)}});
+    scale = first_along(b, repeat_elements(b, scale, 0, block / piece), 0, dim_over(count, piece));
+    shape.dims[2] = ir_dim(b, 1);
+    struct value *levels = ir_constant(b, INGOT_FLOAT32, 1, &(int64_t){LEVELS}, bnb4_levels[kind]);
+    struct value *weights =
+        merge_axes(b, ir_mul(b, ir_gather(b, levels, codes, 0), ir_reshape(b, scale, &shape)), 1);
+    weights = attr_int(op, "transB", 1) ? swap_axes(b, weights, 0, 1) : weights;
+    set_result(op, numpy_matmul(b, widened(b, input(op, 0)), weights));
+}
+
 // The bytes and their parameters are gathered first, so the table stays as it is stored.
 static void lower_gather_block_quantized(struct lowering *op)
 {
@@ -111,6 +154,7 @@ static void lower_gather_block_quantized(struct lowering *op)
 
 static const struct operator_row operators[] = {
     {MICROSOFT, "GatherBlockQuantized", 1, 1, lower_gather_block_quantized, 0},
+    {MICROSOFT, "MatMulBnb4", 1, 1, lower_matmul_bnb4, 0},
     {MICROSOFT, "MatMulNBits", 1, 1, lower_matmul_n_bits, 0},
 };
 FAMILY(blockwise, operators);

@@ -18,7 +18,7 @@ static void lower_skip_layer_normalization(struct lowering *op)
     struct value *mean = simplified ? zeros_of(b, sum->type, &y.inverse_deviation->shape) : y.mean;
     set_output(op, 1, ir_cast(b, mean, INGOT_FLOAT32));
     set_output(op, 2, ir_cast(b, y.inverse_deviation, INGOT_FLOAT32));
-    set_output(op, 3, ir_cast(b, sum, input(op, 0)->type));
+    set_output(op, 3, narrowed(b, sum, input(op, 0)->type));
 }
 
 enum { REAL, QUANTIZED };
@@ -53,8 +53,8 @@ static void lower_embed_layer_normalization(struct lowering *op)
     struct value *y = standardize(b, sum, one_axis(sum, -1), attr_float(op, "epsilon", 1e-12F)).value;
     y = scale_and_shift(b, y, real_weights(op, 5, input(op, 5)), real_weights(op, 6, optional_input(op, 6)));
     ingot_type type = input(op, is_real ? 2 : 8)->type;
-    set_output(op, 0, ir_cast(b, y, type));
-    set_output(op, 2, ir_cast(b, sum, type));
+    set_output(op, 0, narrowed(b, y, type));
+    set_output(op, 2, narrowed(b, sum, type));
 
     struct value *mask = optional_input(op, 7) ? input(op, 7) : number_like(b, ids, 0);
     struct value *tokens = ir_cast(b, ir_equal(b, mask, number_like(b, mask, 1)), INGOT_INT32);

@@ -74,7 +74,7 @@ static void lower_rms_normalization(struct lowering *op)
     struct value *x = input(op, 0);
     struct value *scale = input(op, 1);
     struct normalized y = normalize_rms(b, x, axes_from(x, attr_int(op, "axis", -1)), epsilon_of(op));
-    set_output(op, 0, ir_cast(b, scale_and_shift(b, y.value, scale, NULL), scale->type));
+    set_output(op, 0, narrowed(b, scale_and_shift(b, y.value, scale, NULL), scale->type));
     if (op->variant == WITH_STATISTIC)
         set_output(op, 1, ir_cast(b, y.inverse_deviation, attr_type(op, "stash_type", INGOT_FLOAT32)));
 }

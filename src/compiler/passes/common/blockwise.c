@@ -35,19 +35,41 @@ static struct value *for_blocks(struct builder *b, struct value *parameter, cons
     return ir_broadcast(b, ir_squeeze(b, parameter, 2), &all);
 }
 
+// Finds the integers, scales and zero points of what is dequantised, or is a scaled choice among 16 levels.
+static bool find_parts(struct builder *b, const struct value *x, struct quantized *parts,
+                       const float **levels)
+{
+    struct value *const *inputs = x->producer ? x->producer->inputs : NULL;
+    if (value_made_by(x, OP_DEQUANTIZE)) {
+        *parts = (struct quantized){inputs[0], inputs[1], inputs[2]};
+        return true;
+    }
+    const struct node *choice = value_made_by(x, OP_MUL) ? value_made_by(inputs[0], OP_GATHER) : NULL;
+    const struct value *table = choice && choice->input_count == 2 ? choice->inputs[0] : NULL;
+    int bits = 0;
+    if (!table || !table->data || table->shape.rank != 1 || !dim_is(table->shape.dims[0], LEVELS) ||
+        !value_packed_in(choice->inputs[1], &bits) || bits != 4)
+        return false;
+    *parts = (struct quantized){choice->inputs[1], inputs[1], ir_integer(b, INGOT_UINT8, 0)};
+    *levels = table->data;
+    return true;
+}
+
 struct value *blockwise_product(struct builder *b, const struct node *matmul)
 {
     struct value *weights = matmul->inputs[1];
     int last = weights->shape.rank - 1;
     struct strided view;
-    if (!weights->foldable || !weights->is_quantized || matmul->inputs[0]->type != INGOT_FLOAT32 ||
-        !value_as_strided(b->module, weights, &weights->shape, &view) ||
-        !value_made_by(view.base, OP_DEQUANTIZE) || !dim_is(view.offset, 0))
+    struct quantized parts;
+    struct product_attributes how = matmul->attributes.product;
+    if (!weights->foldable || matmul->inputs[0]->type != INGOT_FLOAT32 ||
+        !value_as_strided(b->module, weights, &weights->shape, &view) || !dim_is(view.offset, 0) ||
+        !find_parts(b, view.base, &parts, &how.levels))
         return NULL;
     for (int axis = 0; axis < last - 1; axis++)
         if (!dim_is(view.strides[axis], 0))
             return NULL;
-    struct value *const *parts = view.base->producer->inputs, *codes = parts[0];
+    struct value *codes = parts.value;
     const struct shape *shape = &view.base->shape;
     int64_t columns = dim_value(weights->shape.dims[last]), depth = dim_value(weights->shape.dims[last - 1]);
     if (shape->rank < 2 || shape->rank > 3 || !shape_equal(&codes->shape, shape) || columns < LEAST_COLUMNS ||
@@ -60,7 +82,6 @@ struct value *blockwise_product(struct builder *b, const struct node *matmul)
         !dim_is(view.strides[last], columns_first ? padded : 1) ||
         !dim_is(view.strides[last - 1], columns_first ? 1 : columns))
         return NULL;
-    struct product_attributes how = matmul->attributes.product;
     how.allows_bytes |= b->module->precision == INGOT_PRECISION_INT8;
     how.block =
         shape->rank == 2 ? round_up(padded, 2L * LEAST_BLOCK) : dim_value(shape->dims[1 + columns_first]);
@@ -68,9 +89,9 @@ struct value *blockwise_product(struct builder *b, const struct node *matmul)
     how.bits = type_bits(codes->type);
     struct value *bytes = columns_first ? value_packed_in(codes, &how.bits) : NULL;
     how.per_byte = bytes ? 8 / how.bits : 1;
-    struct value *scale = for_blocks(b, parts[1], codes, columns_first);
-    struct value *zero = for_blocks(b, parts[2], codes, columns_first);
-    if (how.block % LEAST_BLOCK != 0 || !scale || !zero)
+    struct value *scale = for_blocks(b, parts.scale, codes, columns_first);
+    struct value *zero = for_blocks(b, parts.zero, codes, columns_first);
+    if (how.block % LEAST_BLOCK != 0 || !scale || !zero || (how.levels && !bytes))
         return NULL;
     const int64_t sizes[] = {padded / how.per_byte, columns, padded / how.per_byte};
     struct shape matrix = shape_of_sizes(b->module, 2, sizes + columns_first);

@@ -1,7 +1,9 @@
 // A product of float32 rows with weights of 4 or 8 bits, whose scales change along the depth.
 //
-// The depth goes in runs that lie within a block. A panel holds, for each run: the columns' scales, perhaps
-// their zero points, and then the words. Weights are unsigned, and 2 bits are stored as 4.
+// The depth goes in runs that lie within a block. A panel holds each run's scales and perhaps zero points, in
+// 16 bits if that is exact, and then the words. Weights are unsigned, and 2 bits are stored as 4. Any levels
+// come before the panels.
+#include <math.h>
 #include <string.h>
 
 #include "kernels/tuned/integer/driver.h"
@@ -40,12 +42,41 @@ static int64_t count_blocks(const struct conv_shape *shape, const struct weight_
     return divide_up(shape->input_channels, weights->block);
 }
 
+// The bits of the half that equals x, or -1 if none does.
+static int as_half(ingot_type type, float x)
+{
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    if (type == INGOT_BFLOAT16)
+        return bits & 0xffff ? -1 : (int)(bits >> 16);
+    int sign = (int)(bits >> 31 << 15);
+    float steps = fabsf(x) * 0x1p24F; // of a denormal float16
+    if (steps < 1024)
+        return steps == (float)(int)steps ? sign | (int)steps : -1;
+    return fabsf(x) <= 65504 && !(bits & 0x1fff) ? sign | (int)((bits << 1 >> 14) - ((127 - 15) << 10)) : -1;
+}
+
+// Zero points always do.
+static bool scales_fit(ingot_type type, const struct conv_shape *shape, const struct weight_matrix *weights)
+{
+    for (int64_t column = 0, blocks = count_blocks(shape, weights); column < shape->output_channels; column++)
+        for (int64_t block = 0; block < blocks; block++)
+            if (as_half(type, parameter_at(&weights->scales, block, column)) < 0)
+                return false;
+    return true;
+}
+
 struct weight_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
                                       const struct weight_matrix *weights)
 {
     struct weight_format format = {INTEGER_BLOCKWISE, best_tile(target, INGOT_UINT8, shape->output_channels),
                                    .merged_groups = 1, .bits = weights->bits > 4 ? 8 : 4};
-    format.run = weights->allows_bytes ? tile_of(format)->longest_runs[format.bits / 8] : 0;
+    format.halves = scales_fit(INGOT_BFLOAT16, shape, weights)  ? INGOT_BFLOAT16
+                    : scales_fit(INGOT_FLOAT16, shape, weights) ? INGOT_FLOAT16
+                                                                : INGOT_UNDEFINED;
+    format.has_levels = weights->levels != NULL;
+    format.run =
+        weights->allows_bytes && !weights->levels ? tile_of(format)->longest_runs[format.bits / 8] : 0;
     if (format.run == 0) {
         format.tile = best_tile(&(struct target){.isa = target->isa}, INGOT_UINT8, shape->output_channels);
         format.run = LONGEST_FLOAT_RUN;
@@ -53,23 +84,35 @@ struct weight_format blockwise_choose(const struct target *target, const struct 
     }
     while (weights->block % format.run != 0)
         format.run /= 2;
-    for (int64_t column = 0; column < shape->output_channels && !format.has_zeros; column++)
+    for (int64_t column = 0; column < shape->output_channels && !format.has_zeros && !format.has_levels;
+         column++)
         for (int64_t block = count_blocks(shape, weights) - 1; block >= 0; block--)
             format.has_zeros |= parameter_at(&weights->zeros, block, column) !=
                                 (float)(blockwise_centre(format.bits) - code_offset(weights));
     return format;
 }
 
+int64_t blockwise_header_bytes(const struct conv_shape *shape, struct weight_format format)
+{
+    int64_t count = divide_up(shape->input_channels, format.run) * (1 + format.has_zeros);
+    return count * tile_of(format)->columns * (int64_t)float_bytes(format.halves);
+}
+
 static int64_t panel_bytes(const struct conv_shape *shape, struct weight_format format)
 {
-    int64_t run_bytes = (1 + format.has_zeros) * (int64_t)sizeof(float) + format.run * format.bits / 8;
-    return divide_up(shape->input_channels, format.run) * run_bytes * tile_of(format)->columns;
+    return blockwise_header_bytes(shape, format) +
+           round_up(shape->input_channels, format.run) * format.bits / 8 * tile_of(format)->columns;
+}
+
+static int64_t panel_offset(const struct conv_shape *shape, struct weight_format format, int64_t panel)
+{
+    return (format.has_levels ? LEVELS * (int64_t)sizeof(float) : 0) + panel * panel_bytes(shape, format);
 }
 
 static size_t packed_bytes(const struct packing *packing)
 {
     int64_t panels = divide_up(packing->shape->output_channels, packing->tile->columns);
-    return (size_t)round_up(panels * panel_bytes(packing->shape, packing->format), LINE_BYTES);
+    return (size_t)round_up(panel_offset(packing->shape, packing->format, panels), LINE_BYTES);
 }
 
 // ---- Packing ----
@@ -92,35 +135,29 @@ static uint32_t word_at(const struct packing *packing, int64_t step, int64_t col
     return word;
 }
 
-static uint32_t spread_nibbles(uint32_t four)
+static void put_parameter(ingot_type halves, void *panel, int64_t place, float x)
 {
-    four = (four | four << 8) & 0xff00ff;
-    return (four | four << 4) & 0xf0f0f0f;
+    if (halves)
+        ((uint16_t *)panel)[place] = (uint16_t)as_half(halves, x);
+    else
+        ((float *)panel)[place] = x;
 }
 
-static void pack_column(const struct packing *packing, int64_t column, uint32_t *target)
+static void pack_column(const struct packing *packing, int64_t column, char *panel, int64_t place)
 {
     const struct weight_matrix *weights = packing->weights;
     const struct weight_format format = packing->format;
     const int64_t width = packing->tile->columns, per_word = 32 / format.bits;
-    for (int64_t step = 0; step < packing->shape->input_channels;) {
+    const int shift = code_offset(weights) - (format.has_float_rows ? 0 : blockwise_centre(format.bits));
+    uint32_t *target = (uint32_t *)(panel + blockwise_header_bytes(packing->shape, format)) + place;
+    for (int64_t step = 0; step < packing->shape->input_channels; place += (1 + format.has_zeros) * width) {
         int64_t block = step / weights->block;
-        float scale = parameter_at(&weights->scales, block, column);
-        memcpy(target, &scale, sizeof scale);
-        target += width;
-        if (format.has_zeros) {
-            float zero =
-                parameter_at(&weights->zeros, block, column) +
-                (float)(code_offset(weights) - (format.has_float_rows ? 0 : blockwise_centre(format.bits)));
-            memcpy(target, &zero, sizeof zero);
-            target += width;
-        }
-        for (int64_t end = step + format.run; step < end; step += per_word, target += width) {
-            uint32_t word = word_at(packing, step, column);
-            // For bytes, the first four weights are the low halves of a word's bytes.
-            bool spreads = format.bits == 4 && !format.has_float_rows;
-            *target = spreads ? spread_nibbles(word & 0xffff) | spread_nibbles(word >> 16) << 4 : word;
-        }
+        put_parameter(format.halves, panel, place, parameter_at(&weights->scales, block, column));
+        if (format.has_zeros)
+            put_parameter(format.halves, panel, place + width,
+                          parameter_at(&weights->zeros, block, column) + (float)shift);
+        for (int64_t end = step + format.run; step < end; step += per_word, target += width)
+            *target = word_at(packing, step, column);
     }
 }
 
@@ -131,17 +168,19 @@ static void pack_panel(void *argument, int64_t index, int thread)
     int64_t width = packing->tile->columns;
     int64_t bytes = panel_bytes(packing->shape, packing->format);
     int64_t columns = min_int(width, packing->shape->output_channels - index * width);
-    uint32_t *panel = (uint32_t *)((char *)packing->packed + index * bytes);
+    char *panel = (char *)packing->packed + panel_offset(packing->shape, packing->format, index);
     if (columns < width)
         memset(panel, 0, (size_t)bytes);
     for (int64_t i = 0; i < columns; i++)
-        pack_column(packing, index * width + i, panel + i);
+        pack_column(packing, index * width + i, panel, i);
 }
 
 static void pack(struct pool *pool, struct packing *packing)
 {
     int64_t bytes = (int64_t)packed_bytes(packing);
     memset((char *)packing->packed + bytes - LINE_BYTES, 0, LINE_BYTES); // which the panels may not fill
+    if (packing->format.has_levels)
+        memcpy(packing->packed, packing->weights->levels, LEVELS * sizeof(float));
     run_packing(pool, bytes / WORD_BYTES, divide_up(packing->shape->output_channels, packing->tile->columns),
                 pack_panel, packing);
 }
@@ -202,9 +241,9 @@ static void stage_rows(struct integer_task *task, int64_t first_row, int64_t row
         if (tile->format.has_float_rows)
             padded_row(plan, row, (float *)staged);
         else
-            plan->kernels->quantize_runs(staged, is_whole ? row : padded_row(plan, row, copy), tile->runs,
-                                         tile->format.run,
-                                         input_shift(plan->tile) - blockwise_centre(tile->format.bits));
+            plan->kernels->quantize_runs(
+                staged, is_whole ? row : padded_row(plan, row, copy), tile->runs, tile->format.run,
+                input_shift(plan->tile) - blockwise_centre(tile->format.bits), tile->format.bits);
     }
 }
 
@@ -228,7 +267,9 @@ static void run(struct integer_task *task)
     int32_t *sums = take_memory(task, BLOCK_BYTES);
     struct blockwise_tile tile = {.format = product->format,
                                   .runs = padded_depth(plan) / product->format.run,
-                                  .panel_bytes = panel_bytes(&product->shape, product->format)};
+                                  .levels = (const float *)task->packed,
+                                  .panel_bytes = panel_bytes(&product->shape, product->format),
+                                  .header_bytes = blockwise_header_bytes(&product->shape, product->format)};
     tile.totals = take_memory(task, TOTAL_BYTES);
     tile.widened = take_memory(task, WIDENED_BYTES);
     stage_rows(task, first_row, rows, &tile);
@@ -242,7 +283,7 @@ static void run(struct integer_task *task)
         if (is_cancelled(MUCH_WORK))
             return;
         tile.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
-        tile.panels = task->packed + column / plan->tile->columns * tile.panel_bytes;
+        tile.panels = task->packed + panel_offset(&product->shape, tile.format, column / plan->tile->columns);
         tile.ahead =
             (uintptr_t)tile.panels + (uintptr_t)(BLOCK_COLUMNS / plan->tile->columns * tile.panel_bytes);
         find_terms(task, column, tile.columns, NULL, 0, &terms);

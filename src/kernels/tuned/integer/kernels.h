@@ -85,7 +85,8 @@ struct blockwise_tile {
     struct weight_format format;
     int64_t rows, columns, runs;
     const char *a, *panels;
-    int64_t row_bytes, panel_bytes;
+    const float *levels;
+    int64_t row_bytes, panel_bytes, header_bytes;
     float *totals;   // the results, as a block
     float *widened;  // scratch of WIDENED_BYTES
     uintptr_t ahead; // as in a block
@@ -97,7 +98,12 @@ struct run_terms {
     float scale, less_sum;
 };
 
-enum { WIDENED_BYTES = 34 << 10 };
+// Room for a slice of a panel as floats: its weights, and then its scales and zero points.
+enum {
+    SLICE_BYTES = 32 << 10,
+    MOST_SLICE_RUNS = 32,
+    WIDENED_BYTES = SLICE_BYTES + sizeof(float) * MOST_SLICE_RUNS * 2 * BLOCK_COLUMNS
+};
 
 // The zero point of unsigned weights that have no other.
 static inline int blockwise_centre(int bits)
@@ -182,8 +188,10 @@ struct integer_kernels {
     void (*winograd_output)(const struct integer_points *points);
     void (*pool_max)(const struct byte_pooling *pooling);
     blockwise_multiply *blockwise_floats;
-    // A run's sums start at `offset` times the sum of its bytes.
-    void (*quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset);
+    // A run's sums start at `offset` times the sum of its bytes. For weights of 4 bits, the even steps of
+    // each eight come first, as the low halves of a word's bytes do.
+    void (*quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset,
+                          int bits);
 };
 
 extern const struct integer_kernels EACH_BUILD(integer_kernels);

@@ -12,6 +12,9 @@
 void ISA_NAME(multiply)(const struct block *block);
 void multiply_broad_avx2(const struct block *block);
 void multiply_bfloat16_avx512(const struct block *block);
+void ISA_NAME(multiply_halves)(ingot_type type, int width, const struct block *block);
+void ISA_NAME(widen_rows)(ingot_type type, float *target, const void *source, int64_t stride, int64_t rows,
+                          int64_t columns);
 void round_row_avx512(float *target, const float *row, int64_t count);
 void ISA_NAME(multiply_thin)(const struct thin_block *block);
 float ISA_NAME(largest_magnitude)(const float *data, int64_t stride, int64_t rows, int64_t columns);

@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "kernels/tuned/isa/requantize.h"
+#include "kernels/tuned/pack.h"
 
 typedef words tile_sums[INTEGER_ROWS][INTEGER_VECTORS];
 typedef vector float_sums[INTEGER_ROWS][INTEGER_VECTORS];
@@ -12,6 +13,7 @@ enum { STEP_BYTES = INTEGER_VECTORS * VECTOR_BYTES };
 
 struct walker {
     const char *a[INTEGER_ROWS], *b;
+    const float *scales;
     int64_t offset; // in each row
     uintptr_t ahead, ahead_step;
 };
@@ -113,6 +115,7 @@ INLINE void scale_byte_sums(enum dot dot, bool has_zeros, int rows, tile_sums su
 struct strip {
     const struct blockwise_tile *tile;
     const char *a, *b;
+    const float *scales; // of each run, and then any zero points
     int64_t runs;
     uintptr_t ahead;
     float *totals;                  // of the tile's first row
@@ -121,11 +124,11 @@ struct strip {
 
 INLINE void add_float_run(int bits, int rows, const struct strip *strip, struct walker *walker, float *totals)
 {
-    const bool has_zeros = strip->tile->format.has_zeros && bits < 32;
-    const float *scales = (const float *)walker->b;
+    const bool has_zeros = strip->tile->format.has_zeros;
+    const float *scales = walker->scales;
     const int64_t end = walker->offset + (int64_t)strip->tile->format.run * WORD_BYTES;
     float_sums sums = {{{0}}};
-    walker->b += (1 + (int64_t)has_zeros) * STEP_BYTES;
+    walker->scales += (1 + (int64_t)has_zeros) * INTEGER_COLUMNS;
     do {
         OPAQUE(walker->offset);
         if (bits < 32)
@@ -146,7 +149,7 @@ INLINE void add_float_run(int bits, int rows, const struct strip *strip, struct 
 INLINE void add_byte_run(enum dot dot, int bits, int rows, struct weight_format format, struct walker *walker,
                          float *totals)
 {
-    const float *scales = (const float *)walker->b;
+    const float *scales = walker->scales;
     const int64_t end = walker->offset + format.run;
     tile_sums sums;
     UNROLL
@@ -155,7 +158,7 @@ INLINE void add_byte_run(enum dot dot, int bits, int rows, struct weight_format 
         for (int v = 0; v < INTEGER_VECTORS; v++)
             sums[row][v] = dot == DOT_WIDENED ? (words){0} : splat_word(walker->a[row] + end);
     }
-    walker->b += (1 + (int64_t)format.has_zeros) * STEP_BYTES;
+    walker->scales += (1 + (int64_t)format.has_zeros) * INTEGER_COLUMNS;
     do {
         OPAQUE(walker->offset);
         fetch_ahead(rows, walker);
@@ -176,7 +179,10 @@ INLINE void multiply_strip(enum dot dot, int bits, int rows, struct strip *strip
 {
     const struct blockwise_tile *tile = strip->tile;
     const struct weight_format format = tile->format;
-    struct walker walker = {.b = strip->b, .ahead = strip->ahead, .ahead_step = (uintptr_t)tile->ahead_step};
+    struct walker walker = {.b = strip->b,
+                            .scales = strip->scales,
+                            .ahead = strip->ahead,
+                            .ahead_step = (uintptr_t)tile->ahead_step};
     UNROLL
     for (int64_t row = 0; row < rows; row++) {
         walker.a[row] = strip->a + row * tile->row_bytes;
@@ -191,25 +197,40 @@ INLINE void multiply_strip(enum dot dot, int bits, int rows, struct strip *strip
     strip->ahead = walker.ahead;
 }
 
-// Each run becomes its scales, and then its weights less their zero points.
-INLINE void widen_runs(int bits, const struct strip *strip, float *target)
+// Only the low four bits of each code count.
+INLINE vector look_up_levels(const float *levels, words codes)
+{
+#if defined(INGOT_ISA_AVX512)
+    return _mm512_permutexvar_ps((__m512i)codes, vector_load(levels));
+#elif defined(INGOT_ISA_AVX2)
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(vector_load(levels), (__m256i)codes),
+                            _mm256_permutevar8x32_ps(vector_load(levels + LANES), (__m256i)codes),
+                            (vector)((unsigned_words)codes << 28));
+#else
+    codes &= LEVELS - 1;
+    return (vector){levels[codes[0]], levels[codes[1]], levels[codes[2]], levels[codes[3]]};
+#endif
+}
+
+// The weights become their levels, or themselves less their zero points.
+INLINE void widen_runs(int bits, bool has_levels, const struct strip *strip, float *restrict target)
 {
     const struct weight_format *format = &strip->tile->format;
     const int64_t per_word = 32 / bits;
     const char *b = strip->b;
-    for (int64_t run = strip->runs; run > 0; run--) {
-        const float *zero_points = format->has_zeros ? (const float *)(b + STEP_BYTES) : strip->centres;
-        memcpy(target, b, STEP_BYTES);
-        target += INTEGER_COLUMNS;
-        b += (1 + (int64_t)format->has_zeros) * STEP_BYTES;
+    for (int64_t run = 0; run < strip->runs; run++) {
+        const float *zero_points =
+            format->has_zeros ? strip->scales + (2 * run + 1) * INTEGER_COLUMNS : strip->centres;
         for (int64_t step = 0; step < format->run; step += per_word, target += per_word * INTEGER_COLUMNS) {
             UNROLL
             for (int64_t v = 0; v < INTEGER_VECTORS; v++, b += VECTOR_BYTES) {
-                prefetch((uintptr_t)b + WIDENED_BYTES / 2);
+                prefetch((uintptr_t)b + SLICE_BYTES / 2);
                 UNROLL
                 for (int64_t i = 0; i < per_word; i++)
                     vector_store(target + i * INTEGER_COLUMNS + v * LANES,
-                                 widened(bits, b, (int)i * bits, zero_points + v * LANES));
+                                 has_levels
+                                     ? look_up_levels(strip->tile->levels, load_words(b) >> (int)i * bits)
+                                     : widened(bits, b, (int)i * bits, zero_points + v * LANES));
             }
         }
     }
@@ -230,38 +251,55 @@ static void multiply_strips(strip_function *const *strips, struct strip *strip, 
     }
 }
 
-// Many rows of floats share weights that are widened into L1, a slice at a time. The sums are the same.
-static void multiply_slices(strip_function *const *strips, struct strip *strip, const char *panel)
+static void widen_slice(struct strip *strip)
 {
     const struct blockwise_tile *tile = strip->tile;
-    int64_t most = (LANES < 16 ? 256 : 128) / tile->format.run;
+    if (tile->format.has_levels)
+        widen_runs(4, true, strip, tile->widened);
+    else if (tile->format.bits == 4)
+        widen_runs(4, false, strip, tile->widened);
+    else
+        widen_runs(8, false, strip, tile->widened);
+    strip->b = (const char *)tile->widened;
+}
+
+// A slice of the depth at a time. Its scales are widened into L1 if they are halves. So are its weights if
+// they have levels, or if many rows of floats share them. The sums are the same.
+static void multiply_panel(strips_table strips, struct strip *strip, const char *panel)
+{
+    enum { LEAST_SHARING_ROWS = 64 };
+    const struct blockwise_tile *tile = strip->tile;
+    const struct weight_format format = tile->format;
+    bool widens = format.has_levels || (format.has_float_rows && tile->rows >= LEAST_SHARING_ROWS);
+    int64_t most = widens ? (LANES < 16 ? 256 : 128) / format.run : MOST_SLICE_RUNS;
+    int64_t parameters = (1 + (int64_t)format.has_zeros) * INTEGER_COLUMNS;
+    int64_t run_bytes = format.has_float_rows ? (int64_t)format.run * WORD_BYTES
+                                              : format.run + (int64_t)sizeof(struct run_terms);
+    float *scales = tile->widened + SLICE_BYTES / sizeof(float);
     for (int64_t run = 0; run < tile->runs; run += most) {
         strip->runs = min_int(most, tile->runs - run);
-        strip->b = panel + run * (tile->panel_bytes / tile->runs);
-        if (tile->format.bits == 4)
-            widen_runs(4, strip, tile->widened);
-        else
-            widen_runs(8, strip, tile->widened);
-        strip->b = (const char *)tile->widened;
-        multiply_strips(strips, strip, tile->a + run * tile->format.run * WORD_BYTES);
+        strip->b = panel + tile->header_bytes + run * format.run * format.bits / 8 * INTEGER_COLUMNS;
+        strip->scales = format.halves ? scales : (const float *)panel + run * parameters;
+        if (format.halves)
+            ISA_NAME(widen_rows)
+            (format.halves, scales, (const uint16_t *)panel + run * parameters, 0, 1,
+             strip->runs * parameters);
+        if (widens)
+            widen_slice(strip);
+        multiply_strips(strips[widens ? 2 : format.bits / 8], strip, tile->a + run * run_bytes);
     }
 }
 
 static uintptr_t multiply_panels(strips_table strips, const struct blockwise_tile *tile)
 {
-    enum { LEAST_SHARING_ROWS = 64 };
-    struct strip strip = {.tile = tile, .b = tile->panels, .runs = tile->runs, .ahead = tile->ahead};
+    struct strip strip = {.tile = tile, .ahead = tile->ahead};
     for (int i = 0; i < INTEGER_COLUMNS; i++)
         strip.centres[i] = (float)blockwise_centre(tile->format.bits);
     const char *panel = tile->panels;
     memset(tile->totals, 0, (size_t)tile->rows * BLOCK_COLUMNS * sizeof *tile->totals);
-    for (int64_t column = 0; column < tile->columns;
-         column += INTEGER_COLUMNS, strip.b = panel += tile->panel_bytes) {
+    for (int64_t column = 0; column < tile->columns; column += INTEGER_COLUMNS, panel += tile->panel_bytes) {
         strip.totals = tile->totals + column;
-        if (tile->format.has_float_rows && tile->rows >= LEAST_SHARING_ROWS)
-            multiply_slices(strips[2], &strip, panel);
-        else
-            multiply_strips(strips[tile->format.bits / 8], &strip, tile->a);
+        multiply_panel(strips, &strip, panel);
     }
     return strip.ahead;
 }
@@ -294,12 +332,27 @@ DEFINE_MULTIPLY(blockwise_widened, DOT_WIDENED, NIBBLES)
 #endif
 EACH_BYTE_DOT(DEFINE_BYTE_DOT)
 
+static void put_even_steps_first(char *run, int64_t runs, int64_t length)
+{
+    typedef uint8_t sixteen __attribute__((vector_size(16)));
+    for (; runs > 0; runs--, run += length + sizeof(struct run_terms)) {
+        for (int64_t i = 0; i < length; i += sizeof(sixteen)) {
+            sixteen x;
+            memcpy(&x, run + i, sizeof x);
+            x = SHUFFLE_AS(sixteen, x, x, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+            memcpy(run + i, &x, sizeof x);
+        }
+    }
+}
+
 // Magnitudes are compared as integers, so NaN is the greatest, and spreads through the scale.
-void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset)
+void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset,
+                             int bits)
 {
     enum { LEAST_MAGNITUDE = 8 << 23 }; // 2^-119, by which 127 can be divided
     typedef int8_t steps __attribute__((vector_size(LANES)));
-    for (; runs > 0; runs--, row += length, target += length + sizeof(struct run_terms)) {
+    char *first = target;
+    for (int64_t run = 0; run < runs; run++, row += length, target += length + sizeof(struct run_terms)) {
         words largest = (words){0} + LEAST_MAGNITUDE, sums = {0};
         for (int64_t i = 0; i < length; i += LANES)
             largest = max_words(largest, load_words(row + i) & INT32_MAX);
@@ -314,4 +367,6 @@ void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64
         *(struct run_terms *)(target + length) =
             (struct run_terms){sum * offset, magnitude[0] * (1.0F / INT8_MAX), (float)-sum};
     }
+    if (bits == 4)
+        put_even_steps_first(first, runs, length);
 }

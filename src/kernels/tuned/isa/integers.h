@@ -536,7 +536,8 @@ EACH_BYTE_DOT(DECLARE_DOT)
 bool ISA_NAME(make_short_runs)(const struct short_runs *runs, double outlier_share);
 integer_multiply ISA_NAME(multiply_short_runs);
 blockwise_multiply ISA_NAME(blockwise_floats);
-void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset);
+void ISA_NAME(quantize_runs)(char *target, const float *row, int64_t runs, int64_t length, int32_t offset,
+                             int bits);
 void ISA_NAME(find_terms)(const struct column_request *request, struct column_terms *terms);
 void ISA_NAME(integer_winograd_input)(const struct integer_patch *patch);
 void ISA_NAME(integer_winograd_output)(const struct integer_points *points);

@@ -277,13 +277,13 @@ static __attribute__((noinline)) void wide_tiles(struct strip *strip, int64_t co
 }
 
 // The strips share the next block of B evenly, so that it arrives at a steady rate. A lone strip waits for
-// memory anyway, and does better with the processor's own prefetching.
+// memory anyway, and does better with the processor's own prefetching, unless its block was widened.
 static void aim_at_next_block(struct strip *strip, int count)
 {
     const struct block *block = &strip->block;
-    strip->ahead = (uintptr_t)(count > 1 ? block->next_b : block->b);
-    strip->ahead_step = (2 * STEP_BYTES + count - 1) / count;
-    strip->ahead_panel = block->panel_stride * FLOAT_BYTES;
+    strip->ahead = (uintptr_t)(count > 1 || block->half_stride ? block->next_b : block->b);
+    strip->ahead_step = ((block->half_stride ? 1 : 2) * STEP_BYTES + count - 1) / count;
+    strip->ahead_panel = (block->half_stride ?: block->panel_stride) * FLOAT_BYTES;
     strip->ahead_share = strip->ahead_step * (block->segments * block->depth / 2);
 }
 

@@ -12,6 +12,8 @@ const struct kernels ISA_NAME(kernels) = {
 #endif
     .multiply_thin = ISA_NAME(multiply_thin),
     .largest_magnitude = ISA_NAME(largest_magnitude),
+    .multiply_halves = ISA_NAME(multiply_halves),
+    .widen_rows = ISA_NAME(widen_rows),
     .scale_row = ISA_NAME(scale_row),
     .scale_panel = ISA_NAME(scale_panel),
     .winograd_inputs = {[WINOGRAD_2] = ISA_NAME(winograd_input_2), [WINOGRAD_4] = ISA_NAME(winograd_input_4)},

@@ -13,16 +13,29 @@ enum {
 struct piece {
     const float *b;
     int64_t lines, stride, length;
+    const char *source;    // where it lies in B
+    int64_t source_stride; // in bytes
 };
+
+// From a line on. Halves are widened into the buffer.
+INLINE struct piece read_piece(const struct thin_block *block, int64_t line, int64_t lines, int64_t stride,
+                               int64_t length, float *buffer)
+{
+    int64_t bytes = stride * (int64_t)float_bytes(block->halves);
+    const char *source = (const char *)block->b + line * bytes;
+    if (!block->halves)
+        return (struct piece){(const float *)source, lines, stride, length, source, bytes};
+    ISA_NAME(widen_rows)(block->halves, buffer, source, stride, lines, length);
+    return (struct piece){buffer, lines, length, length, source, bytes};
+}
 
 // The processor's own prefetching takes over along a long line.
 INLINE void fetch_share(const struct thin_block *block, int64_t row, struct piece piece)
 {
-    int64_t bytes = min_int(piece.length, THIN_COLUMNS) * (int64_t)sizeof(float);
+    int64_t bytes = min_int(piece.length, THIN_COLUMNS) * (int64_t)float_bytes(block->halves);
     int64_t strips = divide_up(block->rows, STRIP_ROWS);
     for (int64_t line = row / STRIP_ROWS; line < piece.lines; line += strips) {
-        uintptr_t start =
-            (uintptr_t)piece.b + (uintptr_t)((LINES_AHEAD + line) * piece.stride) * sizeof(float);
+        uintptr_t start = (uintptr_t)piece.source + (uintptr_t)((LINES_AHEAD + line) * piece.source_stride);
         for (int64_t offset = 0; offset < bytes; offset += LINE_BYTES)
             prefetch(start + offset);
     }
@@ -64,7 +77,7 @@ INLINE void add_piece(int rows, const float *a, int64_t a_stride, struct piece p
         add_rows(rows, 1, piece.length - column, a, a_stride, piece, column, totals);
 }
 
-static void multiply_by_rows(const struct thin_block *block)
+static void multiply_by_rows(const struct thin_block *block, float *buffer)
 {
     row_totals totals[THIN_ROWS];
     int64_t columns = block->columns, stride = block->b_row_stride;
@@ -72,7 +85,8 @@ static void multiply_by_rows(const struct thin_block *block)
         for (int64_t column = 0; column < columns; column += LANES)
             totals[row][column / LANES] = load_bias(&block->results, column, columns - column);
     for (int64_t k = 0; k < block->depth; k += PIECE_LINES) {
-        struct piece piece = {block->b + k * stride, min_int(PIECE_LINES, block->depth - k), stride, columns};
+        struct piece piece =
+            read_piece(block, k, min_int(PIECE_LINES, block->depth - k), stride, columns, buffer);
         for (int64_t row = 0; row < block->rows; row += STRIP_ROWS) {
             fetch_share(block, row, piece);
             UNROLL
@@ -142,11 +156,11 @@ INLINE void dot_piece(int rows, const struct thin_block *block, int64_t row, int
         store_result(&block->results, row + i, column, fold_sums(parts[i], PARTS) + bias, piece.lines);
 }
 
-static void multiply_by_columns(const struct thin_block *block)
+static void multiply_by_columns(const struct thin_block *block, float *buffer)
 {
     for (int64_t column = 0; column < block->columns; column += LANES) {
-        struct piece piece = {block->b + column * block->b_column_stride,
-                              min_int(LANES, block->columns - column), block->b_column_stride, block->depth};
+        struct piece piece = read_piece(block, column, min_int(LANES, block->columns - column),
+                                        block->b_column_stride, block->depth, buffer);
         for (int64_t row = 0; row < block->rows; row += STRIP_ROWS) {
             fetch_share(block, row, piece);
             UNROLL
@@ -159,8 +173,9 @@ static void multiply_by_columns(const struct thin_block *block)
 
 void ISA_NAME(multiply_thin)(const struct thin_block *block)
 {
+    _Alignas(LINE_BYTES) float buffer[PIECE_LINES * THIN_COLUMNS];
     if (block->b_row_stride == 1)
-        multiply_by_columns(block);
+        multiply_by_columns(block, buffer);
     else
-        multiply_by_rows(block);
+        multiply_by_rows(block, buffer);
 }

@@ -1,7 +1,9 @@
-// Finds a node's weights, and gives the program one copy of each constant.
-#include <string.h>
+// Finds a node's weights, chooses their format and packs them.
+#include "compiler/passes/common/packing.h"
 
-#include "compiler/plan/planner.h"
+#include "compiler/ir/index.h"
+#include "compiler/passes/common/windows.h"
+#include "kernels/tuned/integer.h"
 
 static bool view_weights(struct module *module, struct value *weights, struct weight_view *view)
 {
@@ -85,6 +87,8 @@ struct node_weights find_weights(struct module *module, const struct node *node)
         digest_add(&weights.digest,
                    (int64_t[]){how->block, how->depth, how->bits, how->per_byte, how->allows_bytes},
                    5 * sizeof(int64_t));
+    if (is_blockwise && how->levels)
+        digest_add(&weights.digest, how->levels, LEVELS * sizeof *how->levels);
     return weights;
 }
 
@@ -104,6 +108,11 @@ static struct weight_parameters read_parameters(const struct weight_view *view, 
                                       view->rank == 2 ? view->strides[0] : 0};
 }
 
+static ingot_type halves_of(const struct value *x)
+{
+    return type_is_half(x->type) ? x->type : INGOT_UNDEFINED;
+}
+
 struct weight_matrix read_weights(const struct node_weights *weights, int part, int64_t first_column)
 {
     const struct weight_view *view = &weights->parts[part];
@@ -114,33 +123,81 @@ struct weight_matrix read_weights(const struct node_weights *weights, int part, 
                                   .column_stride = view->strides[is_matrix],
                                   .channel_stride = view->strides[!is_matrix],
                                   .is_signed = type_is_signed(view->base->type),
+                                  .halves = halves_of(view->base),
                                   .scales = read_parameters(&weights->scales, first_column),
                                   .zeros = read_parameters(&weights->zeros, first_column),
                                   .block = how.block,
                                   .bits = how.bits,
                                   .per_byte = how.per_byte,
-                                  .allows_bytes = how.allows_bytes};
+                                  .allows_bytes = how.allows_bytes,
+                                  .levels = how.levels};
 }
 
-const void *plan_constant(struct planner *planner, const struct value *constant)
+// The choice looks at the weights, so it is kept with them.
+static struct weight_format choose_for_integers(struct module *module, const struct node_weights *weights,
+                                                const struct conv_shape *shape)
 {
-    struct digest digest = value_digest(constant);
-    bool has_texts = constant->type == INGOT_STRING;
-    if (has_texts) // they go into the program's arena, so no other program may share them
-        digest_add(&digest, (const void *)&planner->arena, sizeof(void *));
-    const void *planned = weight_table_find(planner->weights->table, digest);
-    if (!planned) {
-        size_t bytes = value_bytes(constant);
-        void *copy = weight_table_add(planner->weights->table, digest, bytes);
-        value_copy(constant, copy);
-        const char **texts = copy;
-        for (size_t i = 0; has_texts && i < bytes / sizeof *texts; i++) {
-            budget_take_memory(&planner->module->budget, strlen(texts[i]));
-            texts[i] = arena_text(planner->arena, texts[i]);
-        }
-        planned = copy;
+    if (!weights->count)
+        return integer_choose(&module->target, shape, NULL);
+    struct digest digest = weights->digest;
+    digest_add(&digest, &shape->groups, sizeof shape->groups);
+    digest_add(&digest, &shape->window, sizeof shape->window);
+    struct weight_table *table = module->weight_table;
+    const struct weight_format *kept = table ? weight_table_find(table, digest) : NULL;
+    if (kept)
+        return *kept;
+    struct weight_matrix matrix = read_weights(weights, 0, 0);
+    struct weight_format format = integer_choose(&module->target, shape, &matrix);
+    if (table)
+        *(struct weight_format *)weight_table_add(table, digest, sizeof format) = format;
+    return format;
+}
+
+static struct weight_format choose_format(struct module *module, const struct node *node,
+                                          const struct packed_weights *packed)
+{
+    const struct target *target = &module->target;
+    if (node_is_integer(node))
+        return choose_for_integers(module, &packed->weights, &packed->shape);
+    if (node->op == OP_CONV)
+        return conv_choose(target, &packed->shape);
+    return (struct weight_format){.tile = packed->weights.count ? packed_tile(target, packed->weights.columns)
+                                                                : plain_tile(target),
+                                  .halves = halves_of(node->inputs[1])};
+}
+
+struct packed_weights choose_packing(struct module *module, const struct node *node)
+{
+    struct packed_weights packed = {find_weights(module, node), .shape = node->op == OP_MATMUL
+                                                                             ? nominal_matmul_shape(node)
+                                                                             : nominal_conv_shape(node)};
+    struct weight_format format = packed.format = choose_format(module, node, &packed);
+    if (!packed.weights.count)
+        return packed;
+    int64_t facts[] = {format.algorithm, format.tile, format.variant, packed.shape.groups};
+    packed.digest = packed.weights.digest;
+    digest_add(&packed.digest, facts, sizeof facts);
+    int64_t rows = divide_up(packed.shape.input_channels, format.halves ? 2 : 1);
+    packed.bytes = node_is_integer(node) ? integer_packed_bytes(&packed.shape, format)
+                   : node->op == OP_CONV ? conv_packed_bytes(&packed.shape, format)
+                                         : matmul_packed_bytes(&module->target, rows, packed.weights.columns);
+    return packed;
+}
+
+void pack_weights(struct module *module, const struct packed_weights *packed, void *memory)
+{
+    const struct node_weights *weights = &packed->weights;
+    const int64_t k = packed->shape.input_channels, n = weights->columns;
+    for (int64_t i = 0, first = 0; i < weights->count; first += weights->parts[i++].sizes[1]) {
+        struct weight_matrix matrix = read_weights(weights, (int)i, first);
+        int64_t columns = weights->parts[i].sizes[1];
+        if (node_is_integer(weights->node))
+            integer_pack(module->pool, &packed->shape, packed->format, &matrix, memory);
+        else if (weights->node->op == OP_CONV)
+            conv_pack(module->pool, &packed->shape, packed->format, &matrix, memory);
+        else if (matrix.halves)
+            matmul_pack_halves(&module->target, module->pool, k, n, first, columns, &matrix, memory);
+        else
+            matmul_pack_part(&module->target, module->pool, k, n, first, columns, &matrix, memory);
     }
-    if (constant->weight) // a table of embeddings is often packed too, for the last layer
-        constant->weight->data = planned;
-    return planned;
 }
