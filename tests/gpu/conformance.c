@@ -50,7 +50,7 @@ static const struct instruction instructions[] = {
 };
 static const struct stage stage = {false, COUNT_OF(instructions), instructions};
 static struct nest_launch increment = {
-    .nest = {true, 1, 1, &length, 1, 0, &stage, NULL, 1, 2},
+    .nest = {true, true, 1, 1, &length, 1, 0, &stage, NULL, 1, 2},
     .buffers = &(struct place){0, 2},
     .dims = (const int[]){0, 1},
     .sites = (const int[]){SOURCE},
