@@ -23,8 +23,8 @@ static struct mask_row mask_row_at(const struct executor *executor, const struct
         offset += row % size * executor->dims[operand->strides[axis]];
         row /= size;
     }
-    return (struct mask_row){
-        mask, displaced(executor_address(executor, operand->place), (uintptr_t)(offset * bytes)), bytes};
+    offset += executor->dims[operand->place.offset];
+    return (struct mask_row){mask, executor->addresses[operand->place.buffer] + offset * bytes, bytes};
 }
 
 // What a score of 0 becomes.
@@ -89,9 +89,10 @@ struct hidden_columns find_hidden_columns(const struct executor *executor, const
 {
     const struct operand *operand = &mask->operand;
     int64_t even_rows = operand->rank > 1 ? executor->dims[operand->sizes[operand->rank - 2]] : 1;
-    const void *source =
-        first_row % even_rows + rows <= even_rows ? mask_row_at(executor, mask, first_row).data : NULL;
-    if (!source || source != known.source)
+    if (first_row % even_rows + rows > even_rows)
+        return scan_rows(executor, mask, first_row, rows);
+    const void *source = mask_row_at(executor, mask, first_row).data;
+    if (source != known.source)
         known = scan_rows(executor, mask, first_row, rows);
     known.source = source;
     return known;
