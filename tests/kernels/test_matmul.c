@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "kernels/fused/elements.h"
 #include "kernels/harness.h"
 
 enum layout { DENSE, PADDED, TRANSPOSED, SPARSE, HEADS, SHARED, LAYOUTS };
@@ -13,6 +14,7 @@ struct subject {
     bool packs;
     const void *weights;
     const float *scale;
+    void *halves; // B, if it is read as those
 };
 
 static int64_t batch_offset(const struct matmul *matmul, const struct matrix *matrix, int64_t batch)
@@ -55,7 +57,15 @@ static void run(void *argument, const struct target *target, struct pool *pool)
 {
     const struct subject *subject = argument;
     struct matmul matmul = subject->matmul;
-    if (subject->packs) {
+    matmul.b.data = subject->halves ?: matmul.b.data;
+    if (subject->packs && matmul.halves) {
+        struct weight_matrix weights = {subject->halves, matmul.b.column_stride, matmul.b.row_stride,
+                                        .halves = matmul.halves};
+        float *packed =
+            guarded((size_t)round_up((int64_t)matmul_packed_bytes(target, (matmul.k + 1) / 2, matmul.n), 64));
+        matmul_pack_halves(target, pool, matmul.k, matmul.n, 0, matmul.n, &weights, packed);
+        matmul.packed = packed;
+    } else if (subject->packs) {
         float *packed =
             guarded((size_t)round_up((int64_t)matmul_packed_bytes(target, matmul.k, matmul.n), 64));
         struct weight_matrix weights = {subject->weights, matmul.b.column_stride, matmul.b.row_stride,
@@ -220,6 +230,44 @@ TEST(the_magnitude_of_a_matrix)
     }
 }
 
+// Rounds B, which is one matrix.
+static struct subject in_halves(struct subject subject, ingot_type type)
+{
+    struct matmul *matmul = &subject.matmul;
+    float *floats = matmul->b.data;
+    int64_t count = (matmul->k - 1) * matmul->b.row_stride + (matmul->n - 1) * matmul->b.column_stride + 1;
+    matmul->halves = type;
+    subject.scale = NULL;
+    subject.halves = guarded((size_t)count * sizeof(uint16_t));
+    for (int64_t i = 0; i < count; i++) {
+        element_from_double(type, subject.halves, i, floats[i]);
+        floats[i] = (float)element_as_double(type, subject.halves, i);
+    }
+    return subject;
+}
+
+TEST(halves_packed_or_not)
+{
+    static const int64_t sizes[][3] = {{1, 271, 35}, {1, 37, 531}, {4, 75, 67}, {14, 263, 33}};
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        for (int b = DENSE; b <= SPARSE; b++)
+            for (int packs = 0; packs < 2; packs++)
+                check(in_halves(make(1, 1, sizes[i][0], sizes[i][1], sizes[i][2], DENSE, b, packs),
+                                b % 2 ? INGOT_BFLOAT16 : INGOT_FLOAT16));
+}
+
+TEST(the_magnitude_of_halves)
+{
+    enum { SIDE = 70, SEVEN = 0x4700, NOT_A_NUMBER = 0x7e00 };
+    struct target target = target_host();
+    uint16_t data[SIDE * SIDE] = {[SIDE * SIDE - 1] = SEVEN};
+    struct matrix matrix = {data, SIDE, 1, {0}};
+    assert_true(matrix_magnitude(&target, &matrix, INGOT_FLOAT16, SIDE, SIDE) == 7);
+    assert_true(matrix_magnitude(&target, &matrix, INGOT_FLOAT16, SIDE, SIDE - 1) == 0);
+    data[0] = NOT_A_NUMBER;
+    assert_true(isnan(matrix_magnitude(&target, &matrix, INGOT_FLOAT16, SIDE, SIDE)));
+}
+
 TEST(empty_sizes)
 {
     for (int packs = 0; packs < 2; packs++) {
@@ -274,6 +322,8 @@ int main(void)
         cmocka_unit_test(every_tail_of_a_thin_product),
         cmocka_unit_test(threads_share_the_depth_of_a_thin_product),
         cmocka_unit_test(the_magnitude_of_a_matrix),
+        cmocka_unit_test(halves_packed_or_not),
+        cmocka_unit_test(the_magnitude_of_halves),
         cmocka_unit_test(empty_sizes),
         cmocka_unit_test(nan_passes_the_clamp),
         cmocka_unit_test(denormals_are_flushed_only_inside),
