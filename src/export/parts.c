@@ -17,7 +17,9 @@ enum part {
     PART_POOLING = 1 << 7,
     PART_INTEGER = 1 << 8,
     PART_BFLOAT16 = 1 << 9,
-    PART_BUILTIN = 1 << 10
+    PART_BUILTIN = 1 << 10,
+    PART_HALVES = 1 << 11,
+    PART_THIN = 1 << 12
 };
 
 enum { MOST_SYMBOLS = 5 };
@@ -39,6 +41,8 @@ static const struct {
     {PART_SLIDING, {"conv_sliding"}, {"slides"}},
     {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
     {PART_BFLOAT16, {0}, {"multiply_bfloat16", "round_row", "peak_bfloat16"}},
+    {PART_HALVES, {0}, {"multiply_halves", "widen_rows"}},
+    {PART_THIN, {0}, {"multiply_thin", "largest_magnitude"}},
     {PART_INTEGER, {"run_integer"}, {0}},
     {PART_BUILTIN, {"run_builtin"}, {0}},
 };
@@ -60,7 +64,7 @@ static unsigned algorithm_parts(struct weight_format format)
 
 static void note_sources(struct parts *parts, const struct source_set *sources)
 {
-    parts->used |= PART_BUILTIN;
+    parts->used |= PART_BUILTIN | PART_THIN; // some multiply matrices
     parts->builtin |= sources == &builtin_sources;
     parts->images |= sources == &image_sources;
 }
@@ -68,9 +72,10 @@ static void note_sources(struct parts *parts, const struct source_set *sources)
 void note_parts(struct parts *parts, const struct step *step)
 {
     if (step_is_integer(step))
-        parts->used |= PART_HEAVY | PART_INTEGER;
+        parts->used |= PART_HEAVY | PART_INTEGER | PART_HALVES;
     else if (step->kind == STEP_MATMUL)
-        parts->used |= PART_HEAVY;
+        parts->used |=
+            PART_HEAVY | (step->heavy.format.halves ? PART_HALVES : 0) | (step->heavy.packed ? 0 : PART_THIN);
     else if (step->kind == STEP_CONV)
         parts->used |= PART_HEAVY | PART_CONV | algorithm_parts(step->heavy.format);
     else if (step->kind == STEP_POOL)

@@ -129,6 +129,15 @@ def test_a_float16_cache(spelling, isa, monkeypatch):
         graphs.assert_close(narrow.run(feeds)["y"], np.float16(wide.run(feeds)["y"]), 1e-3)
 
 
+def test_a_float16_cache_in_a_library(tmp_path):
+    source = with_type("grouped", np.float16)
+    compiled = ingot.load_compiled(compile_model(source, tmp_path / "model.so")).stateful()
+    loaded = graphs.load(source).stateful()
+    for count in 130, 1:
+        feeds = step(IDS[:count], loaded.length)
+        np.testing.assert_array_equal(compiled.run(feeds)["y"], loaded.run(feeds)["y"])
+
+
 @pytest.mark.parametrize("spelling", ["concat", "grouped"])
 def test_a_float16_cache_is_updated_and_read_where_it_lies(spelling, cli, tmp_path):
     plans = [

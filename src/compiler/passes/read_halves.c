@@ -11,7 +11,7 @@ static struct value *halves_behind(struct builder *b, const struct value *x, int
         struct value *input = halves_behind(b, node->inputs[0], views + 1);
         return input ? node_repeat(b, node, 1, &input) : NULL;
     }
-    struct value *halves = value_made_by(x, OP_CAST) && x->type == INGOT_FLOAT32 ? node->inputs[0] : NULL;
+    struct value *halves = node && node->op == OP_CAST && x->type == INGOT_FLOAT32 ? node->inputs[0] : NULL;
     if (!halves || !type_is_half(halves->type))
         return NULL;
     // A value that is only rounded stays float32, since an epilogue can store no other type.
