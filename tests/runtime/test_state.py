@@ -129,6 +129,15 @@ def test_a_float16_cache(spelling, isa, monkeypatch):
         graphs.assert_close(narrow.run(feeds)["y"], np.float16(wide.run(feeds)["y"]), 1e-3)
 
 
+def test_what_a_model_joins_in_float32_is_not_rounded_like_its_cache():
+    text = """(float16[p, 4] past, float[n, 4] x) => (present, joined) {
+        wide = Cast <to = 1> (past)  joined = Concat <axis = 0> (wide, x)
+        present = Cast <to = 10> (joined) }"""
+    x = np.float32([[1e5, 1.0001, 1e-9, 3]])
+    result = graphs.load(graphs.parse(text)).run({"past": np.ones((2, 4), np.float16), "x": x})
+    np.testing.assert_array_equal(result["joined"][2:], x, strict=True)
+
+
 def test_a_float16_cache_in_a_library(tmp_path):
     source = with_type("grouped", np.float16)
     compiled = ingot.load_compiled(compile_model(source, tmp_path / "model.so")).stateful()

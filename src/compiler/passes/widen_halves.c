@@ -10,8 +10,9 @@ struct widening {
 // An output that is an input with a part written anew stays narrow, so that it can be updated in place.
 static void note_cache(const struct graph *graph, const struct value *output, struct widening *widening)
 {
-    struct node *node =
-        value_made_by(output, OP_CAST) ? output->producer->inputs[0]->producer : output->producer;
+    struct node *node = output->producer;
+    if (value_made_by(output, OP_CAST) && node->attributes.need_not_round) // and so is not the model's own
+        node = node->inputs[0]->producer;
     if (!type_is_half(output->type) || !node || !node_is_update(node) || graph->nested ||
         graph->module->placing.placements.count)
         return;

@@ -180,8 +180,8 @@ static void lower_attention(struct lowering *op)
     attention.key = heads_input(op, 1, "kv_num_heads");
     attention.value = heads_input(op, 2, "kv_num_heads");
     struct value *offset = ir_dim_scalar(b, prepend_cache(b, &attention, past));
-    set_output(op, 1, ir_cast(b, attention.key, input(op, 0)->type));
-    set_output(op, 2, ir_cast(b, attention.value, input(op, 2)->type));
+    set_output(op, 1, narrowed(b, attention.key, input(op, 0)->type));
+    set_output(op, 2, narrowed(b, attention.value, input(op, 2)->type));
     attention.value = ir_cast(b, attention.value, attention.query->type);
     if (attr_any(op, "scale"))
         attention.scale = number_like(b, attention.query, attr_float(op, "scale", 1));
