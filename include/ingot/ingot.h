@@ -137,8 +137,9 @@ typedef struct ingot_options {
     // a copy.
     const ingot_named_tensor *initializers;
     size_t initializer_count;
-    const char *data_folder;  // that holds the external data, in place of the model's own folder
-    int ignore_unknown_names; // pass over the dims and initializers that the model lacks
+    const char *data_folder;   // that holds the external data, in place of the model's own folder
+    int ignore_unknown_names;  // pass over the dims and initializers that the model lacks
+    int required_initializers; // but not over the first so many initializers
 } ingot_options;
 
 #define INGOT_OPTIONS_INIT INGOT_SIZED_INIT(ingot_options)

@@ -157,6 +157,7 @@ def pack_options(
     initializers: Mapping[str, ArrayLike] | None = None,
     data_folder: bytes | None = None,
     ignore_unknown_names: bool = False,
+    required_initializers: int = 0,
 ) -> tuple[Any, ...]:
     """As the extension takes them."""
     if isinstance(outputs, str):
@@ -180,6 +181,7 @@ def pack_options(
         tuple((name, np.array(value)) for name, value in (initializers or {}).items()),
         data_folder,
         ignore_unknown_names,
+        required_initializers,
     )
 
 

@@ -34,6 +34,7 @@ class Model:
         initializers: tuple[tuple[str, NDArray[Any]], ...],
         data_folder: bytes | None,
         ignore_unknown_names: bool,
+        required_initializers: int,
         /,
     ) -> Self: ...
     def run(

@@ -181,11 +181,11 @@ static bool read_request(struct request *request, PyObject *options)
     PyObject *threads = NULL, *device = NULL, *max_run_bytes = NULL, *initializers = NULL;
     Py_ssize_t folder_length = 0;
     int optimize = 0, jit = 0, cache_hints = 0, precision = 0;
-    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!O|iO!z#p;use ingot.load()", &threads, &device, &optimize,
+    if (!PyArg_ParseTuple(options, "OOpppO!O!O!OO!O|iO!z#pi;use ingot.load()", &threads, &device, &optimize,
                           &jit, &cache_hints, &PyTuple_Type, &dims, &PyTuple_Type, &constants, &PyTuple_Type,
                           &outputs, &preprocess, &PyTuple_Type, &pins, &max_run_bytes, &precision,
                           &PyTuple_Type, &initializers, &request->options.data_folder, &folder_length,
-                          &request->options.ignore_unknown_names))
+                          &request->options.ignore_unknown_names, &request->options.required_initializers))
         return false;
     if (folder_length && strlen(request->options.data_folder) != (size_t)folder_length)
         return PyErr_Format(error_class(INGOT_BAD_ARGUMENT), "data_folder: embedded null byte");

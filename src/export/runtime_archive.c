@@ -52,7 +52,7 @@ static const char *cache_name(const struct build_folder *folder, const struct so
 
 static bool has_hot_loops(const char *file)
 {
-    return strstr(file, "/kernels/") || strstr(file, "/image/") || strstr(file, "/executor/run_") ||
+    return (strstr(file, "/kernels/") && !strstr(file, "/target.c")) || strstr(file, "/image/") ||
            strstr(file, "/runtime/dims");
 }
 

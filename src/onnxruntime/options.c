@@ -127,7 +127,7 @@ static status DisableProfiling(struct session_options *options)
 static status CloneSessionOptions(const struct session_options *options, struct session_options **made)
 {
     struct session_options copy = {options->threads, options->shares_threads, options->no_optimize,
-                                   .entries = NULL};
+                                   .required_initializers = options->required_initializers};
     status failure = make_object(&copy, sizeof copy, (void *)made);
     if (failure)
         return failure;
@@ -219,8 +219,12 @@ static status AddExternalInitializers(struct session_options *options, const cha
                                       const struct value *const *values, size_t count)
 {
     status failure = NULL;
-    for (size_t i = 0; !failure && i < count; i++)
-        failure = AddInitializer(options, names[i], values[i]);
+    for (size_t i = 0; i < count && !(failure = AddInitializer(options, names[i], values[i])); i++) {
+        struct named_value *items = options->initializers.items,
+                           added = items[options->initializers.count - 1];
+        items[options->initializers.count - 1] = items[options->required_initializers];
+        items[options->required_initializers++] = added;
+    }
     return failure;
 }
 

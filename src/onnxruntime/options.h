@@ -30,7 +30,8 @@ struct session_options {
     bool shares_threads, no_optimize;
     json_t *entries, *dims; // objects
     struct named_values initializers;
-    char *profile_prefix; // or NULL
+    int required_initializers; // the external ones, which come first
+    char *profile_prefix;      // or NULL
 };
 
 #endif

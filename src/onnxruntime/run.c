@@ -98,14 +98,19 @@ static bool is_numeric(const struct value *value)
     return value && value->tensor.type != INGOT_STRING && value->tensor.type < INGOT_SEQUENCE;
 }
 
-static status copy_strings(const char *name, const ingot_tensor *result, struct value *value)
+// Into a tensor that the caller has given. One element of any shape serves for a scalar.
+static status copy_result(const char *name, const ingot_tensor *result, struct value *value)
 {
-    if (result->type != INGOT_STRING || value->tensor.type != INGOT_STRING ||
-        result->rank != value->tensor.rank ||
-        memcmp(result->shape, value->shape, (size_t)result->rank * sizeof *result->shape) != 0)
+    if (result->type != value->tensor.type ||
+        (result->rank
+             ? result->rank != value->tensor.rank ||
+                   memcmp(result->shape, value->shape, (size_t)result->rank * sizeof *result->shape) != 0
+             : value->count != 1))
         return refuse(ORT_INVALID_ARGUMENT, "output '%s' does not fit the value that was given for it", name);
+    if (is_numeric(value) && value->count)
+        memcpy(value->tensor.data, result->data, value->count * ingot_type_size(result->type));
     status failure = NULL;
-    for (size_t i = 0; !failure && i < value->count; i++)
+    for (size_t i = 0; !failure && !is_numeric(value) && i < value->count; i++)
         failure = set_string(value, i, ((const char *const *)result->data)[i]);
     return failure;
 }
@@ -117,7 +122,7 @@ static status give_results(const struct session *session, const char *const *nam
 {
     status failure = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (!failure && results[i] && !outputs[i]) {
+        if (!failure && results[i] && (!outputs[i] || outputs[i]->tensor.type >= INGOT_SEQUENCE)) {
             failure = value_from_result(results[i], &made[i]);
             const struct port *port =
                 made[i] && made[i]->items ? find_port(session, OUTPUTS, names[i]) : NULL;
@@ -126,13 +131,15 @@ static status give_results(const struct session *session, const char *const *nam
             continue;
         }
         if (!failure && results[i])
-            failure = copy_strings(names[i], ingot_value_tensor(results[i]), outputs[i]);
+            failure = copy_result(names[i], ingot_value_tensor(results[i]), outputs[i]);
         ingot_value_free(results[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        if (failure)
+        if (!failure && made[i] && outputs[i])
+            value_swap(made[i], outputs[i]);
+        if (failure || outputs[i])
             value_release(made[i]);
-        else if (made[i])
+        else
             outputs[i] = made[i];
     }
     return failure;
@@ -169,6 +176,12 @@ status run_session(struct session *session, const struct run_options *options, c
                 (ingot_named_tensor){output_names[i], outputs[i]->tensor};
     ingot_status result =
         ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
+    // Ingot writes over an input only if that is a cache. Any other such result is made apart, and copied.
+    if (result == INGOT_BAD_INPUT && how.into_count) {
+        how.into_count = 0;
+        result =
+            ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
+    }
     status failure = result == INGOT_CANCELLED ? refuse_terminated()
                                                : status_of(result) ?: give_results(session, output_names, results, (struct value **)(results + output_count), outputs, output_count);
     free(tensors);

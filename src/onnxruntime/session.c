@@ -142,6 +142,7 @@ static status load(struct session *session, struct source source, const struct e
     options.threads = threads > 0 ? threads : 0;
     options.no_optimize = given->no_optimize;
     options.ignore_unknown_names = true;
+    options.required_initializers = given->required_initializers;
     options.data_folder = json_string_value(json_object_get(given->entries, INGOT_ONNXRUNTIME_DATA_FOLDER));
     ingot_dim_size *dims = calloc(1 + json_object_size(given->dims), sizeof *dims);
     ingot_named_tensor *initializers = calloc(1 + given->initializers.count, sizeof *initializers);

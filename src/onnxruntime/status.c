@@ -83,11 +83,6 @@ const struct entry status_entries[] = {
     ENTRY(GetErrorMessage),
     ENTRY_AS(ReleaseStatus, release_status),
     ENTRY(GetBuildInfoString),
-    // These give NULL in a build that lacks their tables.
-    ENTRY_AS(GetTrainingApi, do_nothing),
-    ENTRY_AS(GetModelEditorApi, do_nothing),
-    ENTRY_AS(GetCompileApi, do_nothing),
-    ENTRY_AS(GetEpApi, do_nothing),
-    ENTRY_AS(GetInteropApi, do_nothing),
+    ENTRY_AS(GetTrainingApi, do_nothing), // NULL, as in any build for inference
     {0},
 };

@@ -29,7 +29,7 @@ static void fill_table(void)
 {
     static const struct entry *const lists[] = {
         status_entries,  memory_entries,   option_entries, type_entries,    value_entries, string_entries,
-        session_entries, metadata_entries, run_entries,    binding_entries, NULL};
+        session_entries, metadata_entries, run_entries,    binding_entries, other_entries, NULL};
     for (const struct entry *const *list = lists; *list; list++)
         for (const struct entry *entry = *list; entry->name; entry++)
             for (size_t slot = 0; slot < sizeof names / sizeof names[0]; slot++)

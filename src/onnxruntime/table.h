@@ -21,7 +21,7 @@ struct entry {
 
 extern const struct entry status_entries[], memory_entries[], option_entries[], type_entries[],
     value_entries[], string_entries[], session_entries[], metadata_entries[], run_entries[],
-    binding_entries[];
+    binding_entries[], other_entries[];
 
 // ---- status.c ----
 

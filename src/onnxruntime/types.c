@@ -1,7 +1,7 @@
 // Descriptions of types and shapes.
 #include "value.h"
 
-static void type_info_free(struct type_info *info)
+void type_info_free(struct type_info *info)
 {
     for (int axis = 0; info && axis < MOST_AXES; axis++)
         free(info->names[axis]);

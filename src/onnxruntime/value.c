@@ -24,6 +24,17 @@ void value_release(struct value *value)
     free(value);
 }
 
+void value_swap(struct value *a, struct value *b)
+{
+    enum { BYTES = offsetof(struct value, references) };
+    char contents[BYTES];
+    memcpy(contents, a, BYTES);
+    memcpy(a, b, BYTES);
+    memcpy(b, contents, BYTES);
+    a->tensor.shape = a->shape;
+    b->tensor.shape = b->shape;
+}
+
 static status finish(status failure, struct value **made)
 {
     if (failure) {

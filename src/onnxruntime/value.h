@@ -14,7 +14,6 @@ struct value {
     ingot_tensor tensor;
     int64_t shape[MOST_AXES];
     size_t count; // of elements or items
-    atomic_int references;
 
     // What owns the data, if anything but the caller does:
     struct allocator *allocator;
@@ -22,6 +21,8 @@ struct value {
     struct value **items; // of a sequence, or the keys and the values of maps
 
     int maps; // a port's kind, if it is a map or a list of them; or 0
+
+    atomic_int references; // after all the contents
 };
 
 extern char empty_string[];
@@ -31,6 +32,8 @@ status create_tensor_value(struct allocator *allocator, const int64_t *shape, si
                            struct value **made);
 status copy_tensor_value(struct allocator *allocator, const ingot_tensor *tensor, struct value **made);
 status value_from_result(ingot_value *result, struct value **made);
+
+void value_swap(struct value *a, struct value *b); // their contents
 
 struct value *value_retain(const struct value *value);
 void value_release(struct value *value); // accepts NULL
@@ -49,5 +52,6 @@ struct type_info {
 };
 
 status type_info_copy(const struct type_info *info, struct type_info **copy);
+void type_info_free(struct type_info *info); // accepts NULL
 
 #endif

@@ -110,6 +110,21 @@ def test_signals_reach_the_program(build, tmp_path, sent, status):
     assert process.returncode == status
 
 
+def test_a_signal_to_the_group_arrives_once(build):
+    script = """if True:
+        import os, signal, sys
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])  # these are queued, and never merged
+        print(flush=True)
+        signal.sigwait([signal.SIGRTMIN])
+        sys.exit(signal.sigtimedwait([signal.SIGRTMIN], 0.3) is not None)
+    """
+    command = [build / "ingot", "exec", sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGRTMIN)
+    assert process.returncode == 0
+
+
 def test_a_folder_with_a_space_serves_and_one_with_a_colon_is_refused(build, tmp_path):
     def run_from(folder):
         shutil.copytree(build / "ingot-exec", folder / "ingot-exec")

@@ -37,7 +37,7 @@ def refusal(built, *arguments):
 
 def test_runs_a_model_with_no_image_library(built, digits):
     printed = output(built / "ingot", "run", digits / "digits.onnx", digits / "seven.npy", "--top=1")
-    assert printed.split()[-2] == "7"
+    assert printed.split()[-3::2] == ["7", "seven"]
     needed = output("ldd", built / "libingot.so", built / "ingot")
     assert "jansson" in needed and not any(
         name in needed for name in ("libjpeg", "libpng", "libwebp", "libtiff")

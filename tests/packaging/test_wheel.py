@@ -99,7 +99,7 @@ def test_needs_no_library_that_a_bare_system_lacks(installed):
 def test_runs_a_model(installed, digits, env, tmp_path):
     files = digits / "digits.onnx", digits / "seven.npy"
     assert output(installed / "python", "-c", USE_THE_MODULE, *files, env=env, cwd=tmp_path) == "jit 7\n"
-    assert output(installed / "ingot", "run", *files, "--top=1", env=env, cwd=tmp_path).split()[-2] == "7"
+    assert output(installed / "ingot", "run", *files, "--top=1", env=env, cwd=tmp_path).split()[-3] == "7"
 
 
 def test_compiles_a_model(installed, digits, env, tmp_path):

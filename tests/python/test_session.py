@@ -468,3 +468,17 @@ def test_onnxruntimes_tools_work_under_the_stand_in(before, tmp_path):
     """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     np.testing.assert_allclose(np.load(tmp_path / "y.npy")[0], weights[0], atol=0.05)
+
+
+def test_an_external_initializer_that_the_model_lacks_is_refused(runtime, tmp_path):
+    options, value = runtime.SessionOptions(), runtime.OrtValue.ortvalue_from_numpy(np.float32([5, 5]))
+    options.add_initializer("w", value)
+    options.add_external_initializers(["misspelt"], [value])
+    with pytest.raises(Exception, match="misspelt"):
+        runtime.InferenceSession(weighted(tmp_path, 1), options)
+
+
+def test_missing_categories_are_taken_as_their_text(runtime):
+    model = graphs.parse("(string[3] x) => (string[3] y) { y = Identity (x) }").SerializeToString()
+    (y,) = runtime.InferenceSession(model).run(None, {"x": np.array(["a", np.nan, None], object)})
+    assert y.tolist() == ["a", "nan", "None"]

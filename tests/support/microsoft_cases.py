@@ -565,7 +565,8 @@ def routing(draw):
     if activation == "swiglu":
         attributes |= {"swiglu_fusion": 1, "swiglu_limit": draw.maybe(1.5)}
         attributes |= {"activation_alpha": draw.maybe(1.7), "activation_beta": draw.maybe(1.0)}
-    return [x, draw.normal(x.size // HIDDEN, EXPERTS)], attributes, INNER * (1 + (activation == "swiglu"))
+    scores = draw.normal(x.size // HIDDEN, EXPERTS)
+    return [x, draw.of(scores, np.round(scores))], attributes, INNER * (1 + (activation == "swiglu"))
 
 
 def moe(draw):

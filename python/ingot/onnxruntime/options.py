@@ -64,6 +64,7 @@ class SessionOptions(_Options):
     use_per_session_threads: bool = True
     _dims: dict[str, int] = field(default_factory=dict, repr=False)
     _initializers: dict[str, OrtValue] = field(default_factory=dict, repr=False)
+    _required_initializers: int = field(default=0, repr=False)  # the external ones, which come first
     _files: dict[bytes, bytes] = field(default_factory=dict, repr=False)
 
     add_session_config_entry = _Options._add_entry
@@ -81,6 +82,8 @@ class SessionOptions(_Options):
     def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
         for name, value in zip(names, values, strict=True):
             self.add_initializer(name, value)
+            self._initializers = {name: value} | self._initializers
+            self._required_initializers += 1
 
     def add_external_initializers_from_files_in_memory(
         self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]

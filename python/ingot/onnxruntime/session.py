@@ -63,6 +63,12 @@ class _Termination:
         return self._options.terminate
 
 
+def _as_texts(objects: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """pandas gives NaN or None for a missing category, which ONNX Runtime takes as "nan" or "None"."""
+    texts = [each if isinstance(each, str | bytes) else str(each) for each in objects.flat]
+    return np.array(texts, object).reshape(objects.shape)
+
+
 class InferenceSession:
     """Runs a model, from its path or its bytes, on the first provider that can take it, or else the CPU.
 
@@ -120,6 +126,7 @@ class InferenceSession:
             dims=self.__dims,
             initializers={name: value.numpy() for name, value in self.__added._initializers.items()},
             ignore_unknown_names=True,
+            required_initializers=self.__added._required_initializers,
             device=device,
             threads=max(self.__options.intra_op_num_threads, 0),
             optimize=int(self.__options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
@@ -152,6 +159,7 @@ class InferenceSession:
         self.__tensor_types = {
             port.name: port.dtype for port in model.inputs if port.kind in ("tensor", "optional")
         }
+        self.__texts = {name for name, dtype in self.__tensor_types.items() if dtype == np.dtype(object)}
         self.__empty_optionals = {port.name: None for port in model.inputs if "optional" in port.kind}
 
     @property
@@ -170,6 +178,8 @@ class InferenceSession:
                     feeds[name] = value = np.array(value, self.__tensor_types[name])
                 except (ValueError, TypeError, OverflowError) as error:
                     raise InvalidArgument(f"input {name!r}: {error}") from None
+            if name in self.__texts and isinstance(value, np.ndarray) and value.dtype == object:
+                feeds[name] = value = _as_texts(value)
             if name in self.__signature.scalars and isinstance(value, np.ndarray) and value.size == 1:
                 feeds[name] = value.reshape(())
         return feeds

@@ -1,13 +1,15 @@
 // `ingot exec`: runs a program that was written for ONNX Runtime, with Ingot in that library's place.
 //
-// The environment does the work, so child processes follow. The command stays only to say, at the end,
-// whether any of them made a session: each writes a byte to the witness file when it does.
+// The environment does the work, so child processes follow, and the command becomes the program. A process on
+// the side says at the end if none of them made a session: each writes a byte to the witness file when it
+// does.
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,7 +18,7 @@
 #define PRELOAD "libonnxruntime.so.ingot"
 #define WITNESS "INGOT_EXEC_WITNESS"
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_BY_SIGNAL = 128 }; // as in the shell
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; // as in the shell
 
 // ---- The environment ----
 
@@ -100,64 +102,42 @@ static _Noreturn void become(char **program, const char *witness)
          strerror(cause));
 }
 
-// A terminal's keys signal the whole group, and so may the program itself.
-static bool has_reached(pid_t child, const siginfo_t *sent)
+static _Noreturn void watch(int process, const char *name, const char *witness)
 {
-    bool is_key = sent->si_signo == SIGINT || sent->si_signo == SIGQUIT || sent->si_signo == SIGWINCH;
-    return sent->si_code == SI_KERNEL ? is_key : sent->si_pid == child;
-}
-
-// Passes the blocked signals on until the child ends, and returns its status.
-static int wait_for(pid_t child, const sigset_t *signals)
-{
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        siginfo_t sent;
-        if (sigwaitinfo(signals, &sent) > 0 && sent.si_signo != SIGCHLD && !has_reached(child, &sent))
-            kill(child, sent.si_signo);
-    }
-    return status;
-}
-
-static int run(char **program, const char *witness)
-{
-    sigset_t signals, before;
-    sigfillset(&signals);
-    sigdelset(&signals, SIGTSTP); // these stop the whole group, which the shell sees in this process
-    sigdelset(&signals, SIGTTIN);
-    sigdelset(&signals, SIGTTOU);
-    sigprocmask(SIG_BLOCK, &signals, &before);
-    signal(SIGCHLD, SIG_DFL); // if it were ignored, the status would be lost
-    pid_t parent = getpid(), child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL); // the one signal that cannot be passed on
-        if (getppid() != parent)
-            raise(SIGKILL);
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        become(program, witness);
-    }
-    if (child < 0) {
-        int cause = errno;
-        unlink(witness);
-        stop(EXIT_CANNOT_RUN, "cannot start '%s': %s", program[0], strerror(cause));
-    }
+    enum { LOOK_MILLISECONDS = 1000 };
+    setsid();            // so that a signal to the program's group leaves it alone
     close(STDIN_FILENO); // so that the other end of a pipe sees the program close it
     close(STDOUT_FILENO);
-    return wait_for(child, &signals);
+    struct stat file;
+    for (bool has_ended = false; stat(witness, &file) == 0 && file.st_size == 0;) {
+        if (has_ended) {
+            note("'%s' ended without reaching Ingot: it made no session, or used an ONNX Runtime that cannot "
+                 "be "
+                 "replaced",
+                 name);
+            break;
+        }
+        has_ended = poll(&(struct pollfd){process, POLLIN, 0}, 1, LOOK_MILLISECONDS) > 0;
+    }
+    unlink(witness);
+    _Exit(0);
 }
 
-static _Noreturn void end_as(int status)
+// The watcher is a grandchild, lest the program find a child that it never started.
+static void start_watcher(const char *name, const char *witness)
 {
-    if (WIFEXITED(status))
-        _Exit(WEXITSTATUS(status));
-    sigset_t fatal;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, WTERMSIG(status));
-    prctl(PR_SET_DUMPABLE, 0); // the core that matters is the program's
-    signal(WTERMSIG(status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
-    raise(WTERMSIG(status));
-    _Exit(EXIT_BY_SIGNAL + WTERMSIG(status)); // a container's first process cannot signal itself
+    int process = (int)syscall(SYS_pidfd_open, getpid(), 0); // which exec closes
+    pid_t child = process < 0 ? -1 : fork();
+    if (child == 0 && fork() == 0)
+        watch(process, name, witness);
+    if (child == 0)
+        _Exit(0);
+    if (child > 0) {
+        waitpid(child, NULL, 0);
+        return;
+    }
+    note("cannot watch the program (%s), so cannot tell whether it reaches Ingot", strerror(errno));
+    unlink(witness);
 }
 
 void exec_command(const struct arguments *arguments)
@@ -167,13 +147,7 @@ void exec_command(const struct arguments *arguments)
         stop(EXIT_BAD_USAGE, "usage: ingot exec " WITH_PROGRAM);
     stand_in();
     AUTO_FREE char *witness = make_witness();
-    if (!witness)
-        become(program, NULL);
-    int status = run(program, witness);
-    struct stat file;
-    if (stat(witness, &file) == 0 && unlink(witness) == 0 && file.st_size == 0)
-        note("'%s' ended without reaching Ingot: it made no session, or used an ONNX Runtime that cannot be "
-             "replaced",
-             program[0]);
-    end_as(status);
+    if (witness)
+        start_watcher(program[0], witness);
+    become(program, witness);
 }

@@ -146,7 +146,8 @@ const struct onnx_model *onnx_read(struct arena *arena, struct onnx_source sourc
         map_put_name(arena, &reader->replacements, options->initializers[i].name,
                      &options->initializers[i].tensor);
     const struct onnx_model *model = read_source(&reading);
-    for (size_t i = 0; i < options->initializer_count && !options->ignore_unknown_names; i++)
+    size_t required = options->ignore_unknown_names ? (size_t)options->required_initializers : SIZE_MAX;
+    for (size_t i = 0; i < options->initializer_count && i < required; i++)
         if (!map_get_name(&reader->replaced, options->initializers[i].name))
             throw_error(INGOT_CODE_UNKNOWN_NAME, "the model has no initializer named '%s'",
                         options->initializers[i].name);

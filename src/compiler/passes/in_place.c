@@ -70,7 +70,8 @@ static struct value *update_with_room(struct builder *b, const struct node *node
 static struct value *find_update(struct builder *b, struct node *node, void *results)
 {
     struct graph *graph = b->graph;
-    if (!node_is_update(node) || node->inputs[0]->producer || node->inputs[0]->use_count != 1)
+    if (!node_is_update(node) || node->inputs[0]->producer || node->inputs[0]->use_count != 1 ||
+        dim_is(shape_count(b->module, &node->outputs[0]->shape), 0))
         return NULL;
     int input = port_of(graph->inputs.items, graph->inputs.count, node->inputs[0]);
     int output = port_of(graph->outputs.items, graph->outputs.count, node->outputs[0]);

@@ -150,6 +150,7 @@ static void run_with_maps(Ort::Env &env, const char *path)
     keys.At<int64_t>({1}) = 10;
     Ort::Value x = Ort::Value::CreateMap(keys, values);
     Ort::Value y = std::move(session.Run(Ort::RunOptions{}, inputs, &x, 1, outputs, 1)[0]);
+    session.Run(Ort::RunOptions{}, inputs, &x, 1, outputs, &y, 1); // into the last result
     print_type("x", x.GetTypeInfo());
     print_type("y", y.GetTypeInfo());
     for (size_t i = 0; i < y.GetCount(); i++) {
@@ -173,6 +174,13 @@ int main(int, char **arguments)
         misuse(env, session);
         run_on_threads(session);
         results = session.Run(Ort::RunOptions{}, inputs, feeds(x).data(), 2, outputs, 3);
+
+        std::vector<float> shared = x;
+        Ort::Value over_its_input = floats(shared, {2, 2});
+        session.Run(Ort::RunOptions{}, inputs, feeds(shared).data(), 2, outputs, &over_its_input, 1);
+        print_floats(over_its_input);
+        printf("%d\n", Ort::GetApi().GetCompileApi() != nullptr);
+        printf("%s\n", session.GetInputs()[1].GetName().c_str());
 
         Ort::IoBinding binding(session);
         for (int i = 0; i < 2; i++)

@@ -117,10 +117,13 @@ static void lower_mixture(struct lowering *op)
     ir_require(b, dim_less_equal(k, logits->shape.dims[1]), "cannot choose {} of {} experts", k,
                logits->shape.dims[1]);
     struct shape chosen = {2, {logits->shape.dims[0], k}};
+    // Of experts that tie, ONNX Runtime takes the last.
+    const struct dim *last = dim_plus(logits->shape.dims[1], -1);
+    struct value *reversed = ir_slice(b, logits, 1, last, logits->shape.dims[1], ir_dim(b, -1));
     bool largest = true;
     struct builtin_request ranking = {
-        &top_k_kernel, {logits}, {INGOT_FLOAT32, INGOT_INT64}, {chosen, chosen}, PARAMETERS(largest)};
-    struct value *experts = call_builtin(b, &ranking)[1];
+        &top_k_kernel, {reversed}, {INGOT_FLOAT32, INGOT_INT64}, {chosen, chosen}, PARAMETERS(largest)};
+    struct value *experts = ir_sub(b, ir_dim_scalar(b, last), call_builtin(b, &ranking)[1]);
 
     struct value *hidden = merge_axes(b, activated(op, apply_layer(op, 0, rows, experts)), 0);
     struct value *y = apply_layer(op, 1, hidden, ir_unsqueeze(b, flattened(b, experts), 2));

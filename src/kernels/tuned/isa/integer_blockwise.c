@@ -280,10 +280,9 @@ static void multiply_panel(strips_table strips, struct strip *strip, const char 
         strip->runs = min_int(most, tile->runs - run);
         strip->b = panel + tile->header_bytes + run * format.run * format.bits / 8 * INTEGER_COLUMNS;
         strip->scales = format.halves ? scales : (const float *)panel + run * parameters;
+        const uint16_t *stored = (const uint16_t *)panel + run * parameters;
         if (format.halves)
-            ISA_NAME(widen_rows)
-            (format.halves, scales, (const uint16_t *)panel + run * parameters, 0, 1,
-             strip->runs * parameters);
+            ISA_NAME(widen_rows)(format.halves, scales, stored, 0, 1, strip->runs * parameters);
         if (widens)
             widen_slice(strip);
         multiply_strips(strips[widens ? 2 : format.bits / 8], strip, tile->a + run * run_bytes);
