@@ -53,7 +53,7 @@ static const char *cache_name(const struct build_folder *folder, const struct so
 static bool has_hot_loops(const char *file)
 {
     return (strstr(file, "/kernels/") && !strstr(file, "/target.c")) || strstr(file, "/image/") ||
-           strstr(file, "/runtime/dims");
+           strstr(file, "/runtime/dims") || strstr(file, "chain") || strstr(file, "/run_integer");
 }
 
 static struct bytes build_archive(const struct build_folder *folder, const struct source_set *sources)
