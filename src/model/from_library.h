@@ -21,6 +21,6 @@ bool run_opened_library(ingot_context *context, struct error *error);
 // keeps it.
 bool leave_state_to_library(ingot_context *context, const ingot_link *links, size_t count,
                             struct error *error);
-void settle_library_state(struct context *context, bool keeps);
+void settle_library_state(struct context *base, bool keeps);
 
 #endif

@@ -11,12 +11,12 @@ struct status {
 
 static struct status out_of_memory = {ORT_FAIL, "out of memory"};
 
-status no_memory(void)
+status memory_failure(void)
 {
     return &out_of_memory;
 }
 
-status refuse(int code, const char *format, ...)
+status make_failure(int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

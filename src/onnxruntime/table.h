@@ -30,8 +30,19 @@ enum { ORT_FAIL = 1, ORT_INVALID_ARGUMENT = 2, ORT_NOT_IMPLEMENTED = 9 };
 // The caller's to release. NULL is success.
 typedef struct status *status;
 
-status refuse(int code, const char *format, ...) __attribute__((format(printf, 2, 3), returns_nonnull));
-status no_memory(void) __attribute__((returns_nonnull));
+status make_failure(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+status memory_failure(void);
+
+// Tells the analyser too that those never give NULL.
+static inline status not_null(status failure)
+{
+    if (!failure)
+        __builtin_unreachable();
+    return failure;
+}
+#define refuse(...) not_null(make_failure(__VA_ARGS__))
+#define no_memory() not_null(memory_failure())
+
 status status_of(ingot_status result); // of the call to Ingot that has just returned that
 status do_nothing(void);               // for an entry that only tunes ONNX Runtime's own machinery
 void release_status(status failure);

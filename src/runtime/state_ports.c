@@ -142,7 +142,7 @@ static bool is_named_like_a_cache(const char *name)
 static bool adds_to(const char *size, const char *symbol)
 {
     bool is_max = strncmp(size, "max(", 4) == 0;
-    for (const char *term = size + 4 * is_max; term;) {
+    for (const char *term = is_max ? size + 4 : size; term;) {
         size_t digits = strspn(term, "0123456789");
         term += digits && strncmp(term + digits, " * ", 3) == 0 ? digits + 3 : 0;
         const char *rest = strncmp(term, symbol, strlen(symbol)) == 0 ? term + strlen(symbol) : "?";

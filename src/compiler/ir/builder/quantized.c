@@ -226,8 +226,9 @@ struct value *ir_integer_conv(struct builder *b, const struct node *window, stru
 {
     struct node *conv = node_copy(b, window, 0, NULL);
     conv->op = OP_CONV;
-    conv->attributes.window.groups =
-        window->op == OP_CONV ? window->attributes.window.groups : dim_value(weights.value->shape.dims[0]);
+    conv->attributes.window.groups = window->op == OP_CONV
+                                         ? window->attributes.window.groups
+                                         : max_int(dim_value(weights.value->shape.dims[0]), 1);
     return finish_product(b, conv, operand(b, x), operand(b, weights), weights.value->shape.dims[0]);
 }
 
