@@ -34,14 +34,9 @@ status make_failure(int code, const char *format, ...) __attribute__((format(pri
 status memory_failure(void);
 
 // Tells the analyser too that those never give NULL.
-static inline status not_null(status failure)
-{
-    if (!failure)
-        __builtin_unreachable();
-    return failure;
-}
-#define refuse(...) not_null(make_failure(__VA_ARGS__))
-#define no_memory() not_null(memory_failure())
+#define NOT_NULL(failure) ((failure) ?: (__builtin_unreachable(), (status)NULL))
+#define refuse(...) NOT_NULL(make_failure(__VA_ARGS__))
+#define no_memory() NOT_NULL(memory_failure())
 
 status status_of(ingot_status result); // of the call to Ingot that has just returned that
 status do_nothing(void);               // for an entry that only tunes ONNX Runtime's own machinery
