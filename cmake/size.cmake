@@ -1,10 +1,11 @@
 # What keeps the library under 2.6 MB with either compiler.
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
-    # These only build graphs or text, and never show in a profile of a run.
-    file(GLOB_RECURSE cold src/compiler/onnx/ops/*.c src/codegen/*.c src/gpu/codegen/*.c src/export/*.c
+    # These only build graphs or text, or call a driver, and never show in a profile of a run.
+    file(GLOB_RECURSE cold src/compiler/onnx/ops/*.c src/codegen/*.c src/gpu/*.c src/export/*.c
          src/os/*folder.c src/os/process.c src/os/interrupts.c src/os/*object*.c
          src/preprocess/*.c src/explain/*.c src/io/json*.c src/io/npz.c src/image/tiff.c src/image/png_chunks.c)
+    list(FILTER cold EXCLUDE REGEX "/gpu/launch/")
     set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
     # Nothing unwinds through the compiler, whose errors jump, or through a kernel.
     file(GLOB_RECURSE unwound_by_none src/compiler/*.c src/kernels/tuned/isa/*.c src/kernels/fused/isa/*.c
