@@ -93,11 +93,6 @@ static ingot_tensor input_tensor(const struct session *session, const char *name
     return tensor;
 }
 
-static bool is_numeric(const struct value *value)
-{
-    return value && value->tensor.type != INGOT_STRING && value->tensor.type < INGOT_SEQUENCE;
-}
-
 // Into a tensor that the caller has given. One element of any shape serves for a scalar.
 static status copy_result(const char *name, const ingot_tensor *result, struct value *value)
 {
@@ -107,10 +102,10 @@ static status copy_result(const char *name, const ingot_tensor *result, struct v
                    memcmp(result->shape, value->shape, (size_t)result->rank * sizeof *result->shape) != 0
              : value->count != 1))
         return refuse(ORT_INVALID_ARGUMENT, "output '%s' does not fit the value that was given for it", name);
-    if (is_numeric(value) && value->count)
+    if (holds_numbers(&value->tensor) && value->count)
         memcpy(value->tensor.data, result->data, value->count * ingot_type_size(result->type));
     status failure = NULL;
-    for (size_t i = 0; !failure && !is_numeric(value) && i < value->count; i++)
+    for (size_t i = 0; !failure && !holds_numbers(&value->tensor) && i < value->count; i++)
         failure = set_string(value, i, ((const char *const *)result->data)[i]);
     return failure;
 }
@@ -171,7 +166,7 @@ status run_session(struct session *session, const struct run_options *options, c
     for (size_t i = 0; i < input_count; i++)
         tensors[i] = (ingot_named_tensor){input_names[i], input_tensor(session, input_names[i], inputs[i])};
     for (size_t i = 0; i < output_count; i++)
-        if (is_numeric(outputs[i]))
+        if (outputs[i] && holds_numbers(&outputs[i]->tensor))
             tensors[input_count + how.into_count++] =
                 (ingot_named_tensor){output_names[i], outputs[i]->tensor};
     ingot_status result =
@@ -182,8 +177,10 @@ status run_session(struct session *session, const struct run_options *options, c
         result =
             ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
     }
-    status failure = result == INGOT_CANCELLED ? refuse_terminated()
-                                               : status_of(result) ?: give_results(session, output_names, results, (struct value **)(results + output_count), outputs, output_count);
+    status failure = result == INGOT_CANCELLED ? refuse_terminated() : status_of(result);
+    if (!failure)
+        failure = give_results(session, output_names, results, (struct value **)(results + output_count),
+                               outputs, output_count);
     free(tensors);
     return failure;
 }

@@ -242,7 +242,7 @@ status copy_tensor_value(struct allocator *allocator, const ingot_tensor *tensor
 status value_from_result(ingot_value *result, struct value **made)
 {
     const ingot_tensor *tensor = ingot_value_tensor(result);
-    bool is_numeric = tensor->type != INGOT_STRING && tensor->type < INGOT_SEQUENCE;
+    bool is_numeric = holds_numbers(tensor);
     status failure = is_numeric ? start_tensor(tensor->shape, (size_t)tensor->rank, tensor->type, made)
                                 : copy_tensor_value(&host_allocator, tensor, made);
     if (failure || !is_numeric) {

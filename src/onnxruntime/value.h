@@ -27,6 +27,11 @@ struct value {
 
 extern char empty_string[];
 
+static inline bool holds_numbers(const ingot_tensor *tensor)
+{
+    return tensor->type != INGOT_STRING && tensor->type < INGOT_SEQUENCE;
+}
+
 // These set *made, which has one reference, or NULL. The last takes over the result, even on failure.
 status create_tensor_value(struct allocator *allocator, const int64_t *shape, size_t rank, int type,
                            struct value **made);

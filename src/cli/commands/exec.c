@@ -102,23 +102,25 @@ static _Noreturn void become(char **program, const char *witness)
          strerror(cause));
 }
 
+static bool is_unwritten(const char *witness)
+{
+    struct stat file;
+    return stat(witness, &file) == 0 && file.st_size == 0;
+}
+
 static _Noreturn void watch(int process, const char *name, const char *witness)
 {
     enum { LOOK_MILLISECONDS = 1000 };
     setsid();            // so that a signal to the program's group leaves it alone
     close(STDIN_FILENO); // so that the other end of a pipe sees the program close it
     close(STDOUT_FILENO);
-    struct stat file;
-    for (bool has_ended = false; stat(witness, &file) == 0 && file.st_size == 0;) {
-        if (has_ended) {
-            note("'%s' ended without reaching Ingot: it made no session, or used an ONNX Runtime that cannot "
-                 "be "
-                 "replaced",
-                 name);
-            break;
-        }
+    bool has_ended = false;
+    while (is_unwritten(witness) && !has_ended)
         has_ended = poll(&(struct pollfd){process, POLLIN, 0}, 1, LOOK_MILLISECONDS) > 0;
-    }
+    if (is_unwritten(witness))
+        note("'%s' ended without reaching Ingot: it made no session, or used an ONNX Runtime that cannot be "
+             "replaced",
+             name);
     unlink(witness);
     _Exit(0);
 }
