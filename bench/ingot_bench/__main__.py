@@ -21,6 +21,8 @@ from . import (
     startup,
     tabular,
 )
+from .rounds import PROBE
+from .sweep import command as sweep
 
 # Each function adds its command's options, and sets `run` to what carries it out.
 COMMANDS = {
@@ -28,6 +30,7 @@ COMMANDS = {
     "chart": (chart.add_options, "draw a race's speeds and goals as SVG"),
     "check": (checking.add_options, "compare Ingot's answers with ONNX Runtime's"),
     "models": (checking.add_survey_options, "the same for every model, at one thread count"),
+    "sweep": (sweep.add_options, "time single layers of every operator family, and list the worst"),
     "decoders": (decoders.add_options, "time language models against onnxruntime-genai and llama.cpp"),
     "tabular": (tabular.add_options, "time scikit-learn, LightGBM and XGBoost exports against ONNX Runtime"),
     "clients": (clients.add_options, "time packages written for ONNX Runtime, under ingot exec and without"),
@@ -55,7 +58,10 @@ def main(arguments: list[str]) -> int:
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments = ["race", *arguments]
     options = make_parser().parse_args(arguments)
-    return exit_status(lambda: options.run(options))
+    status = exit_status(lambda: options.run(options))
+    if PROBE.kept:
+        print(PROBE.note(), file=sys.stderr)
+    return status
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ Tensors = dict[str, np.ndarray]
 
 TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 1e-2
+FLOAT64_TOLERANCE = 1e-10  # which an engine that computes in float32 fails
 # A rounding difference moves some activations to the next of 256 steps, and later layers spread that.
 INT8_TOLERANCE = 1e-2
 
@@ -60,6 +61,7 @@ class Measure:
 # By a model's precision.
 MEASURES = {
     "float32": Measure("relative L2 error", relative_error, TOLERANCE),
+    "float64": Measure("relative L2 error", relative_error, FLOAT64_TOLERANCE),
     "float16": Measure("relative L2 error", relative_error, FLOAT16_TOLERANCE),
     "int8": Measure("cosine distance", cosine_distance, INT8_TOLERANCE),
 }

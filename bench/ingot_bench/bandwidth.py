@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -14,7 +15,8 @@ from . import BenchError
 from .accuracy import TOLERANCE, relative_error
 from .engines import PEERS, Job
 from .options import add_count
-from .race import reference_outputs, turn_order
+from .race import reference_outputs
+from .rounds import take_turns
 from .worker import Worker
 
 ROWS, WIDTH = 32768, 1024  # 128 MiB a tensor
@@ -67,10 +69,9 @@ def measure(job: Job, rounds: int) -> dict[str, list[float]]:
             if not error <= TOLERANCE:
                 raise BenchError(f"{engine} has a relative L2 error of {error:.1e}")
         workers["copy"].load(Job(job.path, {}, {"bytes": COPY_BYTES}, threads=1))
-        seconds: dict[str, list[float]] = {engine: [] for engine in workers}
-        for number in range(rounds):
-            for engine in turn_order(list(workers), number):
-                seconds[engine].append(workers[engine].time(TURN_SECONDS))
+        seconds = take_turns(
+            {name: partial(each.time, TURN_SECONDS) for name, each in workers.items()}, rounds
+        )
     seconds["copy"] = [turn * moved / (2 * COPY_BYTES) for turn in seconds["copy"]]
     return seconds
 

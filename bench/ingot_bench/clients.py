@@ -24,7 +24,8 @@ import onnx
 from . import BenchError, client_programs, decoder_models, downloads, report, store
 from .catalogue import MODELS
 from .options import add_count, add_model_dir, add_names
-from .race import Entry, turn_order
+from .race import Entry
+from .rounds import take_turns
 
 # They go into folders of their own, without what they declare: optimum needs an older transformers than the
 # benchmark has, and neither folder may hold a second PyTorch or ONNX Runtime.
@@ -221,10 +222,8 @@ def race(client: Client, options: argparse.Namespace) -> Iterator[str]:
         ours, theirs = (program.reply() for program in programs.values())
         errors = {task: relative_error(ours[task], theirs[task]) for task in theirs}
         for task, error in errors.items():
-            entries = {engine: Entry() for engine in programs}
-            for round_number in range(options.rounds):
-                for engine in turn_order(list(programs), round_number):
-                    entries[engine].seconds.append(programs[engine].time(task, options.turn_ms / 1e3))
+            turns = {name: partial(each.time, task, options.turn_ms / 1e3) for name, each in programs.items()}
+            entries = {name: Entry(seconds=each) for name, each in take_turns(turns, options.rounds).items()}
             times = " against ".join(report.milliseconds(median(e.seconds)) for e in entries.values())
             speed = report.speedup_cell(report.speedup(entries, *programs))
             yield f"{task}: **{speed}**, {times} ms, relative error {error:.1e}"

@@ -23,6 +23,7 @@ from .engines import Job, load_ingot
 from .jobs import make_job
 from .options import add_count, add_models
 from .report import Speedup, speedup_cell
+from .rounds import take_turns
 
 if TYPE_CHECKING:
     import ingot
@@ -98,12 +99,8 @@ def _time_run(model: "ingot.Model", feeds: Tensors) -> float:
 
 
 def _in_turns(timers: list[Callable[[], float]], rounds: int) -> np.ndarray:
-    """A row of seconds for each timer. Each goes first in every other round."""
-    seconds = np.zeros((len(timers), rounds))
-    for number in range(rounds):
-        for index in range(len(timers))[:: -1 if number % 2 else 1]:
-            seconds[index, number] = timers[index]()
-    return seconds
+    """A row of seconds for each timer."""
+    return np.array(list(take_turns(dict(enumerate(timers)), rounds).values()))
 
 
 def row(name: str, job: Job, rounds: int) -> str:

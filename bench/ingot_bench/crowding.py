@@ -11,14 +11,17 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from statistics import median
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from .catalogue import WORKLOADS
 from .engines import Job
 from .jobs import make_job
 from .options import add_count, add_models, positive
-from .race import turn_order
+from .rounds import take_turns
 
 if TYPE_CHECKING:
     import ingot
@@ -85,14 +88,13 @@ def row(name: str, job: Job, cores: int, rounds: int, idle_seconds: float) -> st
         for model in *several, wide:
             model.run(job.feeds)
         setups = {"plain": several[:1], "wide": [wide], "several": several}
-        turns = [
-            {kind: seconds_a_run(setups[kind], job) for kind in turn_order(list(setups), number)}
-            for number in range(rounds)
-        ]
+        seconds = take_turns(
+            {kind: partial(seconds_a_run, each, job) for kind, each in setups.items()}, rounds
+        )
         idle = idle_share(idle_seconds)
-    ratios = [median(turn[kind] / turn["plain"] for turn in turns) for kind in ("wide", "several")]
+    ratios = [median(np.divide(seconds[kind], seconds["plain"])) for kind in ("wide", "several")]
     return (
-        f"| {name} | {cores} | {median(turn['plain'] for turn in turns) * 1e3:.2f} "
+        f"| {name} | {cores} | {median(seconds['plain']) * 1e3:.2f} "
         f"| {ratios[0]:.2f}x | {ratios[1]:.2f}x | {idle * 1e3:.2f} |"
     )
 

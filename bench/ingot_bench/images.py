@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from . import inputs, store
 from .catalogue import IMAGE_SIDE, MODELS, WORKLOADS
 from .engines import load_ingot
 from .options import add_count, add_counts, add_model_dir
+from .rounds import take_turns
 
 if TYPE_CHECKING:
     import ingot
@@ -54,15 +56,19 @@ def make_enlargements(photos: list[Path], folder: Path) -> list[Path]:
     return files
 
 
-def take_turns(passes: dict[str, pipelines.Pass], rounds: int, clock: Callable[[], float]) -> dict[str, list]:
+def time_passes(
+    passes: dict[str, pipelines.Pass], rounds: int, clock: Callable[[], float]
+) -> dict[str, list]:
     """Seconds of each pass in each round, after a round to warm up."""
-    seconds = {name: [] for name in passes}
-    for _ in range(rounds + 1):
-        for name, run in passes.items():
-            start = clock()
-            run()
-            seconds[name].append(clock() - start)
-    return {name: each[1:] for name, each in seconds.items()}
+
+    def timed(run: pipelines.Pass) -> float:
+        start = clock()
+        run()
+        return clock() - start
+
+    for run in passes.values():
+        run()
+    return take_turns({name: partial(timed, run) for name, run in passes.items()}, rounds)
 
 
 def training_rows(name: str, files: list[Path], judged: str, target: float, rounds: int) -> Iterator[str]:
@@ -74,7 +80,7 @@ def training_rows(name: str, files: list[Path], judged: str, target: float, roun
         "Pillow, draft": pipelines.with_pillow(files, draft=True),
         "OpenCV": pipelines.with_opencv(files),
     }
-    seconds = {name: sum(each) for name, each in take_turns(passes, rounds, time.process_time).items()}
+    seconds = {name: sum(each) for name, each in time_passes(passes, rounds, time.process_time).items()}
     kilobytes = statistics.mean(file.stat().st_size for file in files) / 1e3
     for pipeline, total in seconds.items():
         speed = seconds["torchvision v2"] / total
@@ -126,7 +132,7 @@ def labels_row(name: str, path: Path, files: list[Path], threads: int, rounds: i
         "ours": lambda: labels.update(ours=classify(model, files, threads).argmax(1)),
         "peers": lambda: labels.update(peers=with_peers().argmax(1)),
     }
-    seconds = take_turns(passes, rounds, time.perf_counter)
+    seconds = time_passes(passes, rounds, time.perf_counter)
     ours, peers = (len(files) / statistics.median(each) for each in seconds.values())
     same = np.sum(labels["ours"] == labels["peers"])
     return f"| {name} | {threads} | {ours:.1f} | {peers:.1f} | {ours / peers:.2f}x | {same} of {len(files)} |"

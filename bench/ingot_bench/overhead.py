@@ -5,6 +5,7 @@ import contextlib
 import statistics
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from .catalogue import WORKLOADS
 from .inputs import Tensors
 from .jobs import make_job
 from .options import add_count, add_counts, add_models
+from .rounds import take_turns
 
 if TYPE_CHECKING:
     import ingot
@@ -50,12 +52,9 @@ def measure(path: Path, feeds: Tensors, threads: int, rounds: int) -> Overhead:
 
     model = ingot.load(path, threads=threads)
     _turn(model, feeds, profiled=False)
-    plain, ratios = [], []
-    for number in range(max(rounds, 2)):
-        order = (False, True) if number % 2 else (True, False)
-        seconds = {profiled: _turn(model, feeds, profiled) for profiled in order}
-        plain.append(seconds[False])
-        ratios.append(seconds[True] / seconds[False])
+    turns = {profiled: partial(_turn, model, feeds, profiled) for profiled in (False, True)}
+    plain, profiled = take_turns(turns, max(rounds, 2)).values()
+    ratios = [each / other for each, other in zip(profiled, plain, strict=True)]
     return Overhead(statistics.median(plain), statistics.quantiles(ratios, n=4, method="inclusive"))
 
 

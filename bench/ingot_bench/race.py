@@ -4,11 +4,13 @@ import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import median
 
 from . import BenchError
 from .accuracy import MEASURES, Tensors
 from .engines import LOWERED, PEERS, READ, REFERENCE, Job
+from .rounds import take_turns
 from .worker import Loaded, Worker
 
 # A run this long refills the caches within its first hundredth or so, and needs no warm-up.
@@ -36,36 +38,41 @@ def reference_outputs(job: Job) -> Tensors:
         return worker.load(job).outputs
 
 
-def turn_order(engines: list[str], round_number: int) -> list[str]:
-    """Rotates each round and reverses each cycle, so no engine keeps a place or a neighbour."""
-    cycle, shift = divmod(round_number, len(engines))
-    order = engines[::-1] if cycle % 2 else engines
-    return order[shift:] + order[:shift]
-
-
 def race(
     job: Job, expected: Tensors | None, engines: list[str], rounds: int, turn_seconds: float
 ) -> dict[str, Entry]:
     """With nothing `expected`, the reference engine says what is."""
-    entries = {engine: Entry() for engine in engines}
     with ExitStack() as stack:
-        # The workers are killed first on the way out, which ends any load that a thread waits for.
-        loaders = stack.enter_context(ThreadPoolExecutor(1 if job.load_in_turn else len(engines)))
         workers = {engine: stack.enter_context(Worker(engine, forked=True)) for engine in engines}
-        loads = {engine: loaders.submit(worker.load, job) for engine, worker in workers.items()}
-        if expected is None:
-            raced = loads.get(_reference(job))
-            expected = raced.result().outputs if raced else reference_outputs(job)
-        for engine in engines:
-            _qualify(job, engine, loads[engine], entries[engine], expected)
-        answers = [load.result().answer_seconds for load in loads.values() if not load.exception()]
-        warm_up = min(answers, default=0) < LONG_RUN_SECONDS
-        for round_number in range(rounds):
-            for engine in turn_order(engines, round_number):
-                _take_turn(workers[engine], entries[engine], turn_seconds, warm_up)
+        entries = race_workers(workers, job, expected, rounds, turn_seconds)
         for engine, entry in entries.items():
             if not entry.failure and (least := workers[engine].least_seconds()):
                 entry.peak_share = least / median(entry.seconds)
+    return entries
+
+
+def race_workers(
+    workers: dict[str, Worker], job: Job, expected: Tensors | None, rounds: int, turn_seconds: float
+) -> dict[str, Entry]:
+    """The same, in processes that may serve many races."""
+    entries = {engine: Entry() for engine in workers}
+    loaders = ThreadPoolExecutor(1 if job.load_in_turn else len(workers))
+    loads = {engine: loaders.submit(worker.load, job) for engine, worker in workers.items()}
+    loaders.shutdown(wait=False)  # after a failure, killing the workers ends the loads
+    if expected is None:
+        raced = loads.get(_reference(job))
+        expected = raced.result().outputs if raced else reference_outputs(job)
+    for engine, entry in entries.items():
+        _qualify(job, engine, loads[engine], entry, expected)
+    answers = [load.result().answer_seconds for load in loads.values() if not load.exception()]
+    warm_up = min(answers, default=0) < LONG_RUN_SECONDS
+    turns = {
+        engine: partial(_take_turn, worker, entries[engine], turn_seconds, warm_up)
+        for engine, worker in workers.items()
+    }
+    for engine, seconds in take_turns(turns, rounds).items():
+        if not entries[engine].failure:
+            entries[engine].seconds = seconds
     return entries
 
 
@@ -88,11 +95,9 @@ def _qualify(job: Job, engine: str, load: Future[Loaded], entry: Entry, expected
         entry.failure = f"{measure.name} {error:.1e} against {REFERENCE} is over {measure.limit:.0e}"
 
 
-def _take_turn(worker: Worker, entry: Entry, seconds: float, warm_up: bool) -> None:
-    if entry.failure:
-        return
+def _take_turn(worker: Worker, entry: Entry, seconds: float, warm_up: bool) -> float:
     try:
-        entry.seconds.append(worker.time(seconds, warm_up))
+        return math.nan if entry.failure else worker.time(seconds, warm_up)
     except BenchError as failure:
         entry.failure = str(failure)
-        entry.seconds.clear()
+        return math.nan

@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+from functools import partial
 from statistics import median
 from unittest import mock
 
@@ -10,6 +11,7 @@ from .catalogue import WORKLOAD_SETS, WORKLOADS
 from .engines import REFERENCE, Job
 from .jobs import make_job
 from .options import add_count, add_models
+from .rounds import take_turns
 from .worker import Loaded, Worker
 
 HEADER = (
@@ -29,7 +31,7 @@ def one_round(job: Job) -> tuple[Loaded, Loaded, Loaded]:
 
 
 def row(name: str, job: Job, rounds: int) -> str:
-    cold, peer, warm = zip(*(one_round(job) for _ in range(rounds)), strict=True)
+    cold, peer, warm = zip(*take_turns({name: partial(one_round, job)}, rounds)[name], strict=True)
     speeds = [
         median(p.seconds / own.seconds for p, own in zip(peer, ours, strict=True)) for ours in (cold, warm)
     ]

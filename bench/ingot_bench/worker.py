@@ -42,7 +42,7 @@ class Loaded:
 
 
 class Worker:
-    """A context manager, which kills the process on the way out. Call `load`, then `time`."""
+    """A context manager, which kills the process on the way out. Call `load`, then `time`, and so on."""
 
     def __init__(self, engine: str, forked: bool = False) -> None:
         """A forked process need not import NumPy again, but its memory is not the engine's alone."""
@@ -73,17 +73,17 @@ class Worker:
         return self._ask(methodcaller("least_seconds"))
 
     def _ask(self, request: Job | Callable[[Session], object]) -> Any:
-        os.kill(self.pid, signal.SIGCONT)
         try:
+            os.kill(self.pid, signal.SIGCONT)
             self._pipe.send(request)
             answer = self._pipe.recv()
-        except (EOFError, ConnectionError):
+        except (EOFError, ConnectionError, ProcessLookupError):
             self._process.join()
             raise BenchError(f"its process ended with status {self._process.exitcode}") from None
-        if isinstance(answer, BenchError):
-            raise answer
         os.kill(self.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        if isinstance(answer, BenchError):
+            raise answer
         return answer
 
 
@@ -91,22 +91,30 @@ def _serve(engine: str, pipe: Connection) -> None:
     # A stopped process cannot notice that its parent has gone, so the kernel is asked to end it.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    job = pipe.recv()
-    try:
-        if (library := engine.partition("-")[0]) in TIMED_FROM_START:
-            importlib.import_module(library)
-        before = _resident_bytes("VmRSS")
-        start = time.perf_counter()
-        session = {**ENGINES, **DECODER_ENGINES, "copy": open_copy, READ: open_read}[engine](job)
-        loaded = time.perf_counter()
-        outputs = session.outputs()
-        end = time.perf_counter()
-        memory = _resident_bytes("VmHWM"), _resident_bytes("VmRSS"), before
-        pipe.send(Loaded(session.version, outputs, end - start, end - loaded, *memory))
-        while True:
-            pipe.send(pipe.recv()(session))
-    except Exception as error:  # each engine raises classes of its own
-        pipe.send(BenchError(f"{type(error).__name__}: {error}"))
+    while True:
+        request = pipe.recv()
+        try:
+            if isinstance(request, Job):
+                session = None  # the last model is freed before the next is loaded
+                session, answer = _load(engine, request)
+            else:
+                answer = request(session)
+        except Exception as error:  # each engine raises classes of its own
+            answer = BenchError(f"{type(error).__name__}: {error}")
+        pipe.send(answer)
+
+
+def _load(engine: str, job: Job) -> tuple[Session, Loaded]:
+    if (library := engine.partition("-")[0]) in TIMED_FROM_START:
+        importlib.import_module(library)
+    before = _resident_bytes("VmRSS")
+    start = time.perf_counter()
+    session = {**ENGINES, **DECODER_ENGINES, "copy": open_copy, READ: open_read}[engine](job)
+    loaded = time.perf_counter()
+    outputs = session.outputs()
+    end = time.perf_counter()
+    memory = _resident_bytes("VmHWM"), _resident_bytes("VmRSS"), before
+    return session, Loaded(session.version, outputs, end - start, end - loaded, *memory)
 
 
 def _resident_bytes(field: str) -> int:

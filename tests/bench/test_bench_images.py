@@ -16,5 +16,5 @@ def test_pillow_and_ingot_prepare_the_same_input(tmp_path):
 def test_turns_alternate_and_the_first_round_is_not_counted():
     calls = []
     passes = {"a": lambda: calls.append("a"), "b": lambda: calls.extend("bb")}
-    assert images.take_turns(passes, 2, lambda: len(calls)) == {"a": [1, 1], "b": [2, 2]}
-    assert "".join(calls) == "abb" * 3
+    assert images.time_passes(passes, 2, lambda: len(calls)) == {"a": [1, 1], "b": [2, 2]}
+    assert "".join(calls).startswith("abb" + "abb" + "bba")  # a disturbed round adds another

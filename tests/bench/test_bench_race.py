@@ -4,7 +4,6 @@ import json
 import math
 import os
 import signal
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,7 +15,7 @@ from ingot_bench import BenchError, report
 from ingot_bench.__main__ import main
 from ingot_bench.accuracy import relative_error
 from ingot_bench.engines import Job
-from ingot_bench.race import Entry, race, reference_outputs, turn_order
+from ingot_bench.race import Entry, race, reference_outputs
 from ingot_bench.worker import Worker
 
 pytest.importorskip("onnxruntime")
@@ -71,11 +70,6 @@ def test_the_command_writes_a_table_and_every_round(classifier, tmp_path, capsys
     assert "| resnet18 | 2 |" in capsys.readouterr().out
     (row,) = json.loads(results.read_text())["races"]
     assert len(row["entries"]["onnxruntime"]["seconds"]) == 3
-
-
-def test_six_rounds_of_three_engines_take_every_order():
-    orders = Counter("".join(turn_order(["a", "b", "c"], number)) for number in range(6))
-    assert orders == Counter(["abc", "acb", "bac", "bca", "cab", "cba"])
 
 
 def test_speed_is_the_median_of_each_rounds_ratio_to_one_peer():

@@ -11,7 +11,7 @@ import ingot
 
 from .. import BenchError
 from ..accuracy import TOLERANCE, Tensors, relative_error
-from ..race import turn_order
+from ..rounds import turn_order
 from .subjects import Subject
 
 WARM_UPS = 3  # torch.compile records its CUDA graphs on the second call, and replays them from the third

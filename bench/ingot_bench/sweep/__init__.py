@@ -1,0 +1,1 @@
+"""Races single layers of every operator family, at sizes that are drawn from a seed."""
