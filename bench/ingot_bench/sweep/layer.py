@@ -93,7 +93,8 @@ class Layer:
     def constant(self, values: Any, dtype: Any = None) -> str:
         name = f"c{len(self._constants)}"
         array = self._constants[name] = np.asarray(values, dtype)
-        self._words.append(str(array.tolist()) if array.size <= 8 else f"constant{list(array.shape)}")
+        is_short = array.size <= 10 and np.all(array * 100 == np.round(array * 100))
+        self._words.append(str(array.tolist()) if is_short else f"constant{list(array.shape)}")
         return name
 
     def weights(self, shape: Sequence[int], dtype: Any = np.float32) -> str:
