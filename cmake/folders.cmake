@@ -9,10 +9,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 
 # Their flags. `ingot compile` uses them too, with any compiler and for any processor.
-set(INGOT_FLAGS_portable -O3 -fwrapv)
-set(INGOT_FLAGS_avx2 ${INGOT_FLAGS_portable} -mavx2 -mfma -mf16c)
+set(INGOT_FLAGS_portable -O2 -fwrapv)
+set(INGOT_FLAGS_avx2 -O3 -fwrapv -mavx2 -mfma -mf16c)
 set(INGOT_FLAGS_avx512 ${INGOT_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
-set(INGOT_FLAGS_neon ${INGOT_FLAGS_portable})
+set(INGOT_FLAGS_neon -O3 -fwrapv)
 # Without this GCC spills accumulators in the GEMM tile.
 set(INGOT_GCC_FLAGS -fira-region=one)
 # On Arm it would also load several steps' operands early, and it warns of rows that no tile has.

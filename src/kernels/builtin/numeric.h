@@ -13,6 +13,10 @@
 // Ties go to the lower position, and NaN is the greatest number.
 extern const struct builtin_kernel top_k_kernel;
 
+// The same along the first axis: float32 [n, ...] -> [k, ...], with k from 1 to MOST_FEW, and n an int32.
+extern const struct builtin_kernel few_best_kernel;
+enum { MOST_FEW = 16 };
+
 // Bool of rank 1 or more -> int64 [rank, true elements].
 extern const struct builtin_kernel non_zero_kernel;
 

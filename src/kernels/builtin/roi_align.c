@@ -26,7 +26,7 @@ static struct samples samples_of(const struct roi_align_parameters *parameters, 
     float shift = parameters->half_pixel ? 0.5F : 0;
     float start = region[0] * parameters->scale - shift;
     float length = region[2] * parameters->scale - shift - start;
-    length = (parameters->half_pixel ? length : fmaxf(length, 1)) / (float)bins;
+    length = (parameters->half_pixel || length > 1 ? length : 1) / (float)bins;
     struct samples samples = {start + (float)bin * length, length, parameters->sampling_ratio, 0, 0, size};
     if (samples.count <= 0)
         samples.count = max_int((int64_t)ceilf(length), 0);
@@ -40,33 +40,60 @@ static struct samples samples_of(const struct roi_align_parameters *parameters, 
 }
 
 // False for a sample more than a pixel outside the image, which counts as 0.
-static bool find_neighbors(const struct samples *samples, int64_t index, struct neighbors *neighbors)
+static inline bool find_neighbors(const struct samples *samples, int64_t index, struct neighbors *neighbors)
 {
     float place = samples->start + ((float)index + 0.5F) * samples->length / (float)samples->count;
     if (place < -1 || place > (float)samples->size || samples->size == 0)
         return false;
     int64_t last = samples->size - 1;
-    place = fmaxf(place, 0);
+    place = place > 0 ? place : 0;
     int64_t low = min_int((int64_t)place, last);
     float fraction = low == last ? 0 : place - (float)low;
     *neighbors = (struct neighbors){{low, min_int(low + 1, last)}, {1 - fraction, fraction}};
     return true;
 }
 
+// A sample's four neighbours.
+struct corners {
+    const float *pixels[4];
+    float weights[4];
+};
+
 // ONNX's maximum is over the four weighted neighbours of each sample, not over the samples.
-static void take_pixel(float *restrict bin, const float *restrict pixel, int64_t channels, float weight,
-                       bool takes_maximum)
+static void take_maximum(float *restrict bin, const struct corners *corners, int64_t channels)
 {
-    if (takes_maximum) {
-        for (int64_t c = 0; c < channels; c++)
-            bin[c] = weight * pixel[c] > bin[c] || isnan(pixel[c]) ? weight * pixel[c] : bin[c];
-    } else {
-        int64_t c = 0;
-        for (; c + LANES <= channels; c += LANES)
-            store_float32(bin + c, load_float32(bin + c) + weight * load_float32(pixel + c));
-        for (; c < channels; c++)
-            bin[c] += weight * pixel[c];
+    for (int k = 0; k < 4; k++) {
+        for (int64_t c = 0; c < channels; c++) {
+            float number = corners->pixels[k][c], term = corners->weights[k] * number;
+            bin[c] = term > bin[c] || isnan(number) ? term : bin[c];
+        }
     }
+}
+
+static void add_sample(float *restrict bin, const struct corners *corners, int64_t channels)
+{
+    const float *const *pixel = corners->pixels, *weight = corners->weights;
+    int64_t c = 0;
+    for (; c + LANES <= channels; c += LANES) {
+        vector_f32 sample = weight[0] * load_float32(pixel[0] + c) + weight[1] * load_float32(pixel[1] + c) +
+                            weight[2] * load_float32(pixel[2] + c) + weight[3] * load_float32(pixel[3] + c);
+        store_float32(bin + c, load_float32(bin + c) + sample);
+    }
+    for (; c < channels; c++)
+        bin[c] += weight[0] * pixel[0][c] + weight[1] * pixel[1][c] + weight[2] * pixel[2][c] +
+                  weight[3] * pixel[3][c];
+}
+
+static struct corners corners_of(const struct neighbors *y, const struct neighbors *x, const float *image,
+                                 int64_t width, int64_t channels)
+{
+    struct corners corners;
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; k++) {
+        corners.pixels[k] = image + (y->at[k / 2] * width + x->at[k % 2]) * channels;
+        corners.weights[k] = y->weight[k / 2] * x->weight[k % 2];
+    }
+    return corners;
 }
 
 static void pool_bin(const struct builtin_call *call, float *bin, const float *image,
@@ -78,17 +105,20 @@ static void pool_bin(const struct builtin_call *call, float *bin, const float *i
         bin[c] = takes_maximum ? -INFINITY : 0;
     int64_t taken = 0;
     for (int64_t i = rows->first; i < rows->end && columns->size > 0; i++) {
+        struct neighbors y, x;
+        if (!find_neighbors(rows, i, &y))
+            continue;
+        if (is_cancelled(4 * channels * (columns->end - columns->first)))
+            return;
         for (int64_t j = columns->first; j < columns->end; j++) {
-            struct neighbors y;
-            struct neighbors x;
-            if (!find_neighbors(rows, i, &y) || !find_neighbors(columns, j, &x))
+            if (!find_neighbors(columns, j, &x))
                 continue;
-            if (is_cancelled(4 * channels))
-                return;
             taken++;
-            for (int k = 0; k < 4; k++)
-                take_pixel(bin, image + (y.at[k / 2] * columns->size + x.at[k % 2]) * channels, channels,
-                           y.weight[k / 2] * x.weight[k % 2], takes_maximum);
+            struct corners corners = corners_of(&y, &x, image, columns->size, channels);
+            if (takes_maximum)
+                take_maximum(bin, &corners, channels);
+            else
+                add_sample(bin, &corners, channels);
         }
     }
     int64_t count = max_int(rows->count * columns->count, 1);

@@ -11,7 +11,7 @@
 #include "kernels/tuned/conv.h"
 
 enum {
-    BAND_PIXELS = 96,           // with fewer, the cost of starting a convolution showed
+    BAND_PIXELS = 192,          // with fewer, the cost of starting a convolution showed
     TASKS_PER_THREAD = 4,       // lets a fast thread relieve a slow one
     MOST_TASK_WORK = 1 << 30,   // multiply-adds: some tens of milliseconds. A run stops only between tasks
     MOST_REPEATED_PERCENT = 25, // of the arithmetic; with more, the links run one after another

@@ -44,6 +44,23 @@ def test_top_k_counts(k):
     check("TopK", fed(np.arange(3000), np.float32), np.array([k]), outputs=2)
 
 
+@pytest.mark.parametrize("largest", [0, 1])
+@pytest.mark.parametrize(
+    ("shape", "k"), [((2, 700, 75), 5), ((1, 16, 129), 16), ((37, 9), 1), ((300, 64), 2)]
+)
+def test_the_few_best_of_many_rows_are_found_together(shape, k, largest):
+    x = np.round(graphs.normal(*shape) * 8)  # with ties, and both zeros
+    x.flat[::97], x.flat[::89] = np.inf, -np.inf
+    x.flat[::101] = np.copysign(np.nan, x.flat[::101])
+    model = model_of("TopK", fed(x), np.array([k]), outputs=2, axis=1, largest=largest)
+    values, positions = graphs.load(model).run({"x0": x}).values()
+    ranks = np.nan_to_num(x.astype(np.float64), nan=2e9, posinf=1e9, neginf=-1e9)
+    np.testing.assert_array_equal(
+        positions, np.argsort(-ranks if largest else ranks, 1, kind="stable")[:, :k]
+    )
+    assert values.tobytes() == np.take_along_axis(x, positions, 1).tobytes()
+
+
 def test_top_k_with_an_attribute():
     check("TopK", Fed("n", "m"), outputs=2, k=4, opset=9)
 

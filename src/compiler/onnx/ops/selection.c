@@ -3,6 +3,18 @@
 
 #include "compiler/onnx/builtin.h"
 
+// Whether a top-k is faster with a row in each lane of a vector. Otherwise a row is scanned by itself, which
+// pays once it is long enough for most of its elements to be skipped, and lies together in memory.
+static bool suits_lanes(struct builder *b, struct value *x, int axis, const struct dim *k)
+{
+    enum { LEAST_ROWS = 8, SHORT_ROW = 512 };
+    const struct dim *length = x->shape.dims[axis];
+    bool lies_together = dim_nominal(count_over(b, x, axes_between(axis + 1, x->shape.rank))) == 1;
+    return x->type == INGOT_FLOAT32 && k->low >= 1 && k->high <= MOST_FEW && length->high <= INT32_MAX &&
+           dim_nominal(count_over(b, x, ~(1U << axis))) >= LEAST_ROWS &&
+           (!lies_together || length->high <= SHORT_ROW);
+}
+
 static void lower_top_k(struct lowering *op)
 {
     struct builder *b = op->builder;
@@ -10,20 +22,24 @@ static void lower_top_k(struct lowering *op)
     if (x->type == INGOT_STRING)
         invalid("expected numbers, but found strings");
     int axis = axis_index(attr_int(op, "axis", -1), x->shape.rank);
-    int last = x->shape.rank - 1;
     const struct dim *k =
         as_size(b, op->opset < 10 ? ir_dim(b, attr_required_int(op, "k")) : dim_of(op, input(op, 1)));
     ir_require(b, dim_less_equal(k, x->shape.dims[axis]), "cannot take {} elements from an axis of size {}",
                k, x->shape.dims[axis]);
-    x = swap_axes(b, x, axis, last);
+    bool in_lanes = suits_lanes(b, x, axis, k);
+    int place = in_lanes ? 0 : x->shape.rank - 1;
+    x = move_axis(b, x, axis, place);
     struct shape shape = x->shape;
-    shape.dims[last] = k;
+    shape.dims[place] = k;
     bool largest = attr_int(op, "largest", 1);
-    struct builtin_request call = {
-        &top_k_kernel, {x}, {x->type, INGOT_INT64}, {shape, shape}, PARAMETERS(largest)};
+    struct builtin_request call = {in_lanes ? &few_best_kernel : &top_k_kernel,
+                                   {x},
+                                   {x->type, INGOT_INT64},
+                                   {shape, shape},
+                                   PARAMETERS(largest)};
     struct value *const *results = call_builtin(b, &call);
     for (int i = 0; i < 2; i++)
-        set_output(op, i, swap_axes(b, results[i], axis, last));
+        set_output(op, i, move_axis(b, results[i], place, axis));
 }
 
 // [rank, count]

@@ -19,6 +19,8 @@ static bool builtin_keeps(const struct node *node, int input, int axis)
     int rank = node->inputs[input]->shape.rank;
     if (kernel == &top_k_kernel || kernel == &pack_codes_kernel || kernel == &unpack_codes_kernel)
         return axis < rank - 1;
+    if (kernel == &few_best_kernel)
+        return axis > 0;
     if (kernel == &determinant_kernel || kernel == &fourier_kernel)
         return axis < rank - 2;
     if (kernel == &cumulative_kernel)

@@ -23,6 +23,7 @@ struct pace {
 };
 #define SHORT_PACE \
     ((struct pace){LANES < 16 ? 4 : 2, 2, STEP_BYTES > LINE_BYTES * 3 / 2 ? STEP_BYTES / LINE_BYTES : 1})
+#define NARROW_PACE ((struct pace){SHORT_PACE.steps, SHORT_PACE.steps, 1}) // its loads leave room for no more
 #define NO_PACE ((struct pace){0, 1, 0}) // for a rare tile, whose steps are long enough as they are
 #define LONG_PACE ((struct pace){8, 2 * SLOWER, 1})
 
@@ -213,7 +214,7 @@ INLINE void multiply_last_panel(int rows, const struct strip *strip, int64_t col
     UNROLL
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++)
         if (divide_up(columns, LANES) == vectors)
-            multiply_tile(vectors * LANES < 64 ? SHORT_PACE : NO_PACE, rows, vectors,
+            multiply_tile(vectors * LANES < 64 ? NARROW_PACE : NO_PACE, rows, vectors,
                           columns - (int64_t)(vectors - 1) * LANES, strip, column);
 }
 

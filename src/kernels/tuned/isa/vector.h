@@ -186,6 +186,13 @@ INLINE vector vector_add_pairs(vector a, vector b)
 enum { LANES = 4, TILE_ROWS = 6 };
 typedef float vector __attribute__((vector_size(16)));
 
+// Inlined, the two functions for parts of a vector are a third of the portable kernels.
+#ifdef INGOT_ISA_PORTABLE
+#define PART static __attribute__((noinline, unused))
+#else
+#define PART INLINE
+#endif
+
 INLINE vector vector_splat(float x)
 {
     return (vector){x, x, x, x};
@@ -203,13 +210,13 @@ INLINE void vector_store(float *target, vector x)
     memcpy(target, &x, sizeof x);
 }
 
-INLINE vector vector_load_part(const float *source, int64_t count)
+PART vector vector_load_part(const float *source, int64_t count)
 {
     return (vector){source[0], count > 1 ? source[1] : 0, count > 2 ? source[2] : 0,
                     count > 3 ? source[3] : 0};
 }
 
-INLINE void vector_store_part(float *target, vector x, int64_t count)
+PART void vector_store_part(float *target, vector x, int64_t count)
 {
     UNROLL
     for (int lane = 0; lane < LANES; lane++)
