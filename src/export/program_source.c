@@ -160,9 +160,9 @@ static void put_integer_step(struct program_source *source, const void *item)
 static void put_heavy_step(struct program_source *source, const struct heavy_step *x)
 {
     FIELDS(STRUCT(input, operand), STRUCT(weights, operand), STRUCT(residual, operand),
-           STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), DATA(bias), FLOAT(low), FLOAT(high),
-           NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads), STRUCT(format, weight_format),
-           NUMBER(pooling), LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer),
+           STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), NUMBER(packed_bytes), DATA(bias),
+           FLOAT(low), FLOAT(high), NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads),
+           STRUCT(format, weight_format), NUMBER(pooling), LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer),
            ARRAY(integer, integer_step, x->integer != NULL));
 }
 

@@ -25,12 +25,23 @@ enum {
     RUNS_PER_CLOCK_READ = 16,
     RECOUNT_NANOSECONDS = 10000000, // between looks at the affinity masks, each of which is a system call
     APART = 128,                    // bytes: cache lines are fetched in pairs
+    FETCHED_AT_ONCE = 1 << 10,      // bytes, between two looks for work
+    MOST_FETCHED = 256 << 10,       // of one thread's part, so that it stays in L2
 };
 
 struct member {
     _Alignas(APART) _Atomic uint64_t share; // unclaimed tasks: the first in the low half, the end in the high
     struct team *team;
     pthread_t thread;
+    _Alignas(APART) unsigned fetching; // the number of an expected range
+    size_t fetched;
+};
+
+// The last ranges that pool_expect() was given. A torn one only wastes some fetches.
+struct expected {
+    atomic_uint count;
+    atomic_uintptr_t addresses[POOL_EXPECTED];
+    atomic_size_t sizes[POOL_EXPECTED];
 };
 
 // The threads of one process.
@@ -46,6 +57,7 @@ struct team {
     _Alignas(APART) atomic_int sleepers;
     atomic_bool caller_sleeps, stopping;
     atomic_int active; // the first so many members work, and the others rest
+    const struct expected *expected;
     unsigned generation;
     int size, started; // both count the caller
     pthread_mutex_t lock;
@@ -62,6 +74,7 @@ struct pool {
     atomic_int at_once; // the team's `active`, for callers that have not borrowed it
     atomic_uint user;   // the fork generation in which a caller is using it, or 0
     struct team *team;
+    struct expected expected;
 };
 
 static void relax(void)
@@ -73,6 +86,39 @@ static void relax(void)
 #endif
 }
 
+void pool_expect(struct pool *pool, const void *data, size_t bytes)
+{
+    struct expected *expected = &pool->expected;
+    unsigned count = expected->count;
+    atomic_store_explicit(&expected->addresses[count % POOL_EXPECTED], (uintptr_t)data, memory_order_relaxed);
+    atomic_store_explicit(&expected->sizes[count % POOL_EXPECTED], bytes, memory_order_relaxed);
+    atomic_store_explicit(&expected->count, count + 1, memory_order_release);
+}
+
+// Returns false if there is nothing left to fetch.
+static bool fetch_expected(struct member *member)
+{
+    const struct team *team = member->team;
+    unsigned count = team->expected->count;
+    if (count - member->fetching > POOL_EXPECTED) {
+        member->fetching = count - POOL_EXPECTED;
+        member->fetched = 0;
+    }
+    if (member->fetching == count)
+        return false;
+    size_t part = team->expected->sizes[member->fetching % POOL_EXPECTED] / (size_t)team->active;
+    uintptr_t address = team->expected->addresses[member->fetching % POOL_EXPECTED] +
+                        part * (size_t)(member - team->members) + member->fetched;
+    for (int i = 0; i < FETCHED_AT_ONCE; i += LINE_BYTES)
+        __builtin_prefetch((const void *)(address + i), 0, 2); // NOLINT(performance-no-int-to-ptr)
+    member->fetched += FETCHED_AT_ONCE;
+    if (member->fetched >= part || member->fetched >= MOST_FETCHED) {
+        member->fetching++;
+        member->fetched = 0;
+    }
+    return true;
+}
+
 // Returns false if it is time to sleep.
 static bool spin_until(bool (*ready)(struct member *member), struct member *member)
 {
@@ -81,7 +127,8 @@ static bool spin_until(bool (*ready)(struct member *member), struct member *memb
         for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
             if (ready(member))
                 return true;
-            relax();
+            if (!fetch_expected(member))
+                relax();
         }
         int64_t now = monotonic_nanoseconds();
         if (deadline == 0)
@@ -276,6 +323,7 @@ static struct team *team_create(struct pool *pool, int *status)
     if (!team)
         return NULL;
     memset(team, 0, bytes);
+    team->expected = &pool->expected;
     team->generation = fork_generation();
     team->size = size;
     team->started = 1;

@@ -25,4 +25,10 @@ int pool_threads_at_once(const struct pool *pool); // that had a processor when 
 typedef void pool_task(void *argument, int64_t index, int thread);
 bool pool_run(struct pool *pool, int64_t count, pool_task *task, void *argument);
 
+// Names memory that a later run will stream, in equal parts from its first task to its last. A thread that
+// waits meanwhile fetches its part of the last POOL_EXPECTED that were named. It is only a hint, and the
+// memory may be freed at any time.
+enum { POOL_EXPECTED = 2 };
+void pool_expect(struct pool *pool, const void *data, size_t bytes);
+
 #endif

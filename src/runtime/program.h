@@ -74,6 +74,7 @@ struct heavy_step {
     // quantises its input.
     struct operand gate;
     const void *packed; // NULL if the weights are known only during the run
+    int64_t packed_bytes;
     const float *bias;
     float low, high;
     bool silu;               // of a conv on the host, in place of a nest

@@ -32,6 +32,7 @@ static void plan_host_weights(struct planner *planner, const struct kernel *kern
     step->format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
     step->silu = node->op == OP_CONV && !node_is_integer(node) && ends_in_silu(kernel);
     step->packed = packed.weights.count ? pack_once(planner, &packed) : NULL;
+    step->packed_bytes = step->packed ? (int64_t)packed.bytes : 0;
     planner->weights->features |= tile_of(step->format)->features;
 }
 

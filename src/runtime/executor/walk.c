@@ -103,6 +103,27 @@ static bool run_on_host(struct executor *executor, const struct step *step, stru
     return true;
 }
 
+// A product of so few rows waits for its weights, and the threads divide its columns.
+static bool streams_weights(const struct executor *executor, const struct step *step)
+{
+    enum { LEAST_BYTES = 64 << 10, MOST_FLOPS_PER_BYTE = 24 };
+    return step->kind == STEP_MATMUL && step->heavy.packed_bytes >= LEAST_BYTES &&
+           executor->dims[step->flops] <= MOST_FLOPS_PER_BYTE * step->heavy.packed_bytes;
+}
+
+// Tells the pool of the first streamed weights from this step on, and returns the step after theirs. That
+// keeps the memory busy during the small kernels and the barriers between a decoder's products.
+static const struct step *expect_weights(const struct executor *executor, const struct step *step)
+{
+    const struct step *end = executor->program->steps + executor->program->step_count;
+    while (step < end && !streams_weights(executor, step))
+        step++;
+    if (step == end)
+        return end;
+    pool_expect(executor->pool, step->heavy.packed, (size_t)step->heavy.packed_bytes);
+    return step + 1;
+}
+
 bool executor_run_steps(struct executor *executor, output_provider *provide, void *argument,
                         struct error *error)
 {
@@ -111,8 +132,13 @@ bool executor_run_steps(struct executor *executor, output_provider *provide, voi
     if (!executor->prepared && !executor_prepare(executor, error))
         return false;
     int evaluated = 0;
+    const struct step *unannounced = program->steps;
+    for (int i = 0; i < POOL_EXPECTED && executor->threads > 1; i++)
+        unannounced = expect_weights(executor, unannounced);
     for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
         mark_live_buffers(executor, step);
+        if (executor->threads > 1 && streams_weights(executor, step))
+            unannounced = expect_weights(executor, unannounced);
         if (step->dims_end > evaluated && !evaluate_dims(executor, evaluated, step->dims_end, true, error))
             return blame(executor, step->source, error);
         evaluated = step->dims_end;

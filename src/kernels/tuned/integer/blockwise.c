@@ -13,6 +13,9 @@ enum {
     MAX_ROWS = 256,
     TOTAL_BYTES = sizeof(float) * MAX_ROWS * BLOCK_COLUMNS,
     ROWS_SHARE = 2, // a task's rows may fill this part of L2
+    // For a lone strip of rows, which waits for memory. From further ahead, more of its first panel comes
+    // unasked, and more of another thread's is fetched in vain.
+    STREAM_AHEAD = 6 << 10,
 };
 
 // What makes the weights unsigned, with the middle of their range at that of the packed ones.
@@ -276,6 +279,8 @@ static void run(struct integer_task *task)
     const char *a = tile.a;
     int64_t words = tile.runs * tile.format.run * tile.format.bits / 32;
     tile.ahead_step = divide_up(tile.panel_bytes, words * divide_up(rows, plan->tile->rows));
+    int64_t ahead =
+        rows <= plan->tile->rows ? STREAM_AHEAD : BLOCK_COLUMNS / plan->tile->columns * tile.panel_bytes;
     blockwise_multiply *multiply =
         tile.format.has_float_rows ? plan->kernels->blockwise_floats : plan->dot->blockwise;
     struct column_terms terms;
@@ -284,12 +289,14 @@ static void run(struct integer_task *task)
             return;
         tile.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
         tile.panels = task->packed + panel_offset(&product->shape, tile.format, column / plan->tile->columns);
-        tile.ahead =
-            (uintptr_t)tile.panels + (uintptr_t)(BLOCK_COLUMNS / plan->tile->columns * tile.panel_bytes);
+        tile.ahead = (uintptr_t)tile.panels + (uintptr_t)ahead;
         find_terms(task, column, tile.columns, NULL, 0, &terms);
         for (int64_t row = 0; row < rows; row += tile.rows) {
             tile.rows = tile.format.has_float_rows ? rows : block_rows(rows - row);
             tile.a = a + row * tile.row_bytes;
+            struct destination to = destination_at(task, &terms, sums, first_row + row, column);
+            tile.results = (uintptr_t)to.output;
+            tile.result_step = to.output_step;
             tile.ahead = multiply(&tile);
             finish_tile(task, &tile, &terms, sums, first_row + row, column);
         }

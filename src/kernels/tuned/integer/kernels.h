@@ -91,6 +91,8 @@ struct blockwise_tile {
     float *widened;  // scratch of WIDENED_BYTES
     uintptr_t ahead; // as in a block
     int64_t ahead_step;
+    uintptr_t results; // where the totals will go, to fetch meanwhile
+    int64_t result_step;
 };
 
 struct run_terms {

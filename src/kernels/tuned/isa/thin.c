@@ -3,9 +3,9 @@
 #include "kernels/tuned/isa/inner.h"
 
 enum {
-    PIECE_LINES = 16, // rows or columns of B, whichever lie along memory
-    LINES_AHEAD = 3 * PIECE_LINES,
-    STRIP_ROWS = 3, // by STRIP_VECTORS, which with their operands fill 16 registers
+    PIECE_LINES = 16,      // rows or columns of B, whichever lie along memory
+    BYTES_AHEAD = 6 << 10, // or else a piece. From 4 to 8 KiB were alike on Zen 5, and 16 lost 6%
+    STRIP_ROWS = 3,        // by STRIP_VECTORS, which with their operands fill 16 registers
     STRIP_VECTORS = 4,
     PARTS = LANES / STRIP_VECTORS, // of a vector of columns
 };
@@ -13,32 +13,46 @@ enum {
 struct piece {
     const float *b;
     int64_t lines, stride, length;
-    const char *source;    // where it lies in B
-    int64_t source_stride; // in bytes
+    uintptr_t ahead;                   // the later piece
+    int64_t line_bytes, element_bytes; // there
+    unsigned fetched;                  // a bit for each of its lines that the present strip fetches
 };
 
 // From a line on. Halves are widened into the buffer.
 INLINE struct piece read_piece(const struct thin_block *block, int64_t line, int64_t lines, int64_t stride,
                                int64_t length, float *buffer)
 {
-    int64_t bytes = stride * (int64_t)float_bytes(block->halves);
-    const char *source = (const char *)block->b + line * bytes;
-    if (!block->halves)
-        return (struct piece){(const float *)source, lines, stride, length, source, bytes};
-    ISA_NAME(widen_rows)(block->halves, buffer, source, stride, lines, length);
-    return (struct piece){buffer, lines, length, length, source, bytes};
+    int64_t bytes = (int64_t)float_bytes(block->halves);
+    int64_t lines_ahead = max_int(BYTES_AHEAD / (int)min_int(length * bytes, BYTES_AHEAD), PIECE_LINES);
+    const char *source = (const char *)block->b + line * stride * bytes;
+    struct piece piece = {(const float *)source,
+                          lines,
+                          stride,
+                          length,
+                          (uintptr_t)source + (uintptr_t)(lines_ahead * stride * bytes),
+                          stride * bytes,
+                          bytes,
+                          0};
+    if (block->halves) {
+        ISA_NAME(widen_rows)(block->halves, buffer, source, stride, lines, length);
+        piece.b = buffer;
+        piece.stride = length;
+    }
+    return piece;
 }
 
-// The processor's own prefetching takes over along a long line.
-INLINE void fetch_share(const struct thin_block *block, int64_t row, struct piece piece)
+// The strips take the lines in turn.
+INLINE unsigned share_of_lines(const struct thin_block *block, int64_t row)
 {
-    int64_t bytes = min_int(piece.length, THIN_COLUMNS) * (int64_t)float_bytes(block->halves);
-    int64_t strips = divide_up(block->rows, STRIP_ROWS);
-    for (int64_t line = row / STRIP_ROWS; line < piece.lines; line += strips) {
-        uintptr_t start = (uintptr_t)piece.source + (uintptr_t)((LINES_AHEAD + line) * piece.source_stride);
-        for (int64_t offset = 0; offset < bytes; offset += LINE_BYTES)
-            prefetch(start + offset);
-    }
+    static const unsigned turns[THIN_ROWS / STRIP_ROWS] = {0xffff, 0x5555, 0x9249, 0x1111};
+    return turns[(block->rows - 1) / STRIP_ROWS] << row / STRIP_ROWS;
+}
+
+// Between the multiplications: a burst of fetches stalls them, and then leaves the memory idle.
+INLINE void fetch_ahead(struct piece piece, int64_t line, int64_t position)
+{
+    if (piece.fetched >> line & 1)
+        prefetch(piece.ahead + (uintptr_t)(line * piece.line_bytes + position * piece.element_bytes));
 }
 
 // ---- B's rows lie along memory ----
@@ -56,6 +70,8 @@ INLINE void add_rows(int rows, int vectors, int64_t last, const float *a, int64_
     for (int64_t k = 0; k < piece.lines; k++) {
         UNROLL
         for (int64_t v = 0; v < vectors; v++) {
+            if (v * LANES % LINE_FLOATS == 0)
+                fetch_ahead(piece, k, column + v * LANES);
             vector x = vector_load_up_to(piece.b + k * piece.stride + column + v * LANES, last);
             UNROLL
             for (int row = 0; row < rows; row++)
@@ -88,7 +104,7 @@ static void multiply_by_rows(const struct thin_block *block, float *buffer)
         struct piece piece =
             read_piece(block, k, min_int(PIECE_LINES, block->depth - k), stride, columns, buffer);
         for (int64_t row = 0; row < block->rows; row += STRIP_ROWS) {
-            fetch_share(block, row, piece);
+            piece.fetched = share_of_lines(block, row);
             UNROLL
             for (int rows = 1; rows <= STRIP_ROWS; rows++)
                 if (rows == min_int(block->rows - row, STRIP_ROWS))
@@ -143,8 +159,13 @@ INLINE void dot_piece(int rows, const struct thin_block *block, int64_t row, int
                 sums[i][v] = vector_splat(0);
         }
         int64_t k = 0, depth = part * STRIP_VECTORS < piece.lines ? piece.length : 0;
-        for (; k + LANES <= depth; k += LANES)
+        for (; k + LANES <= depth; k += LANES) {
+            UNROLL
+            for (int v = 0; v < STRIP_VECTORS; v++)
+                if (k % LINE_FLOATS == 0)
+                    fetch_ahead(piece, part * STRIP_VECTORS + v, k);
             add_dots(rows, sums, a, block->a_stride, columns, k, LANES);
+        }
         if (k < depth)
             add_dots(rows, sums, a, block->a_stride, columns, k, depth - k);
         UNROLL
@@ -162,7 +183,7 @@ static void multiply_by_columns(const struct thin_block *block, float *buffer)
         struct piece piece = read_piece(block, column, min_int(LANES, block->columns - column),
                                         block->b_column_stride, block->depth, buffer);
         for (int64_t row = 0; row < block->rows; row += STRIP_ROWS) {
-            fetch_share(block, row, piece);
+            piece.fetched = share_of_lines(block, row);
             UNROLL
             for (int rows = 1; rows <= STRIP_ROWS; rows++)
                 if (rows == min_int(block->rows - row, STRIP_ROWS))
