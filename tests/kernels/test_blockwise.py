@@ -129,7 +129,7 @@ def test_a_row_depends_on_no_other_and_on_no_thread_count(level):
     for row in range(10):
         np.testing.assert_array_equal(alone.run({"x": x[:, row : row + 1]})["y"][0, 0], together[0, row])
     assert np.isnan(together[0, 3]).all() and not np.isfinite(together[0, 4]).any()
-    assert not together[0, 5:7].any()
+    assert not together[0, 5].any() and np.abs(together[0, 6]).max() < 1e-40
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8])

@@ -2,7 +2,7 @@
 // the product with blockwise weights.
 //
 // A matrix product is a convolution here too. The promises of heavy.h hold, but strides count elements, and
-// the sums are the same on every processor. Products of bytes do not flush denormals.
+// the sums are the same on every processor. They do not flush denormals.
 #ifndef INGOT_KERNELS_TUNED_INTEGER_H
 #define INGOT_KERNELS_TUNED_INTEGER_H
 

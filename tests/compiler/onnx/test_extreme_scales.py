@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import graphs
-from quantized import Qdq, integers, kernels
+from one_node import fed, run
+from quantized import Blockwise, Qdq, integers, kernels
 
 DEPTH, COLUMNS, ZERO = 48, 20, np.uint8(100)
 X, W = integers(6, DEPTH), integers(DEPTH, COLUMNS, dtype=np.int8)
@@ -141,3 +142,38 @@ def test_an_average_of_tiny_steps():
     y = g.op("AveragePool", g.dequantize("x", 2.0**-148, np.uint8(0)), kernel_shape=[16])
     result = graphs.load(g.model(y), jit=False).run({"x": np.full((1, 2, 16), 200, np.uint8)})[y]
     np.testing.assert_array_equal(result, np.float32(200 * 2.0**-148))
+
+
+@pytest.mark.parametrize("exponent", [-130, -122, 110])
+def test_the_recurrence_of_an_lstm(exponent):
+    """A state that is 2^exponent times as large, and weights that are as much smaller, give the same gates."""
+
+    def first_step(factor):
+        state = np.float32((np.float64(X[None, 2:]) - ZERO) / 256 * factor)
+        weights = integers(1, DEPTH, 4 * DEPTH, dtype=np.int8)
+        scales, zeros = (1 + np.arange(4 * DEPTH)[None] % 3 / 2) / 512, np.zeros((1, 4 * DEPTH), np.int8)
+        inputs = [fed(graphs.normal(1, 4, DEPTH)), weights, weights, None, None, fed(state), None, None]
+        parameters = [np.float32(scales), zeros, np.float32(scales / factor), zeros]
+        return run("com.microsoft.DynamicQuantizeLSTM", *inputs, *parameters, hidden_size=DEPTH)
+
+    assert (X[2:].min(), X[2:].max()) == (0, 255)
+    np.testing.assert_array_equal(first_step(2.0**exponent), first_step(1))
+
+
+@pytest.mark.parametrize("accuracy_level", [0, 4])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_blockwise_weights(accuracy_level, bits):
+    x = np.float64(integers(1, 3, 64, dtype=np.int8).clip(-127, 127))
+    x[..., ::32] = 127  # so that quantising a run changes nothing
+    for exponents in [(-70, -68), (-118, 118), (120, -140), (120, -100), (60, 70)]:
+        weights = Blockwise(64, COLUMNS, bits, 32)
+        weights.codes[0] = 2 ** (bits - 1)  # whose sums are 0
+        weights.scales = np.float32(np.float64(weights.scales) * 2.0 ** exponents[1])
+        if exponents == (60, 70):
+            weights.codes[1:] = 2 ** (bits - 1)
+        model = graphs.load(weights.model(accuracy_level=accuracy_level), jit=False)
+        feeds = {"x": np.float32(x * 2.0 ** exponents[0])}
+        assert "blockwise" in kernels(model, feeds)[0]
+        expected = np.float64(feeds["x"]) @ weights.real
+        tolerance = 1e-6 * np.abs(expected).max()
+        np.testing.assert_allclose(model.run(feeds)["y"], expected, 0, tolerance, err_msg=str(exponents))

@@ -69,6 +69,15 @@ static bool scales_fit(ingot_type type, const struct conv_shape *shape, const st
     return true;
 }
 
+static bool scales_are_safe(const struct conv_shape *shape, const struct weight_matrix *weights)
+{
+    for (int64_t column = 0, blocks = count_blocks(shape, weights); column < shape->output_channels; column++)
+        for (int64_t block = 0; block < blocks; block++)
+            if (fabsf(parameter_at(&weights->scales, block, column)) > LARGEST_SAFE_SCALE)
+                return false;
+    return true;
+}
+
 struct weight_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
                                       const struct weight_matrix *weights)
 {
@@ -78,8 +87,9 @@ struct weight_format blockwise_choose(const struct target *target, const struct 
                     : scales_fit(INGOT_FLOAT16, shape, weights) ? INGOT_FLOAT16
                                                                 : INGOT_UNDEFINED;
     format.has_levels = weights->levels != NULL;
-    format.run =
-        weights->allows_bytes && !weights->levels ? tile_of(format)->longest_runs[format.bits / 8] : 0;
+    bool takes_bytes = weights->allows_bytes && !weights->levels &&
+                       (format.halves == INGOT_FLOAT16 || scales_are_safe(shape, weights));
+    format.run = takes_bytes ? tile_of(format)->longest_runs[format.bits / 8] : 0;
     if (format.run == 0) {
         format.tile = best_tile(&(struct target){.isa = target->isa}, INGOT_UINT8, shape->output_channels);
         format.run = LONGEST_FLOAT_RUN;
@@ -211,7 +221,8 @@ static int64_t prepare(struct integer_plan *plan)
 
 static double thread_bytes(const struct integer_plan *plan)
 {
-    return BLOCK_BYTES + TOTAL_BYTES + WIDENED_BYTES + room_for((double)padded_depth(plan) * sizeof(float)) +
+    return BLOCK_BYTES + TOTAL_BYTES + WIDENED_BYTES +
+           2 * room_for((double)padded_depth(plan) * sizeof(float)) +
            room_for((double)volume(plan->largest.count) * (double)staged_row_bytes(plan));
 }
 
@@ -247,6 +258,32 @@ static void stage_rows(struct integer_task *task, int64_t first_row, int64_t row
             plan->kernels->quantize_runs(
                 staged, is_whole ? row : padded_row(plan, row, copy), tile->runs, tile->format.run,
                 input_shift(plan->tile) - blockwise_centre(tile->format.bits), tile->format.bits);
+    }
+}
+
+// A run's sum of huge inputs may overflow before it is scaled. Such a row is multiplied again, made smaller.
+static void mend_overflows(struct integer_task task, const struct blockwise_tile *tile)
+{
+    const float headroom = 0x1p16F; // over a run's length times the largest weight
+    int64_t depth = padded_depth(task.plan);
+    float *smaller = take_memory(&task, depth * (int64_t)sizeof *smaller);
+    for (int64_t row = 0; row < tile->rows; row++) {
+        _Alignas(LINE_BYTES) float again[BLOCK_COLUMNS];
+        float *totals = tile->totals + row * BLOCK_COLUMNS;
+        quad all = {0};
+        for (int i = 0; i < BLOCK_COLUMNS; i += 2 * QUAD)
+            all += load_quad(totals, i) + load_quad(totals, i + QUAD);
+        if (isfinite(all[0] + all[1] + all[2] + all[3]))
+            continue;
+        for (int64_t k = 0; k < depth; k++)
+            smaller[k] = ((const float *)(tile->a + row * tile->row_bytes))[k] / headroom;
+        struct blockwise_tile lone = *tile;
+        lone.rows = 1;
+        lone.a = (const char *)smaller;
+        lone.totals = again;
+        task.plan->kernels->blockwise_floats(&lone);
+        for (int64_t i = 0; i < tile->columns; i++)
+            totals[i] = isfinite(totals[i]) ? totals[i] : again[i] * headroom;
     }
 }
 
@@ -298,6 +335,8 @@ static void run(struct integer_task *task)
             tile.results = (uintptr_t)to.output;
             tile.result_step = to.output_step;
             tile.ahead = multiply(&tile);
+            if (tile.format.has_float_rows)
+                mend_overflows(*task, &tile);
             finish_tile(task, &tile, &terms, sums, first_row + row, column);
         }
     }

@@ -238,13 +238,12 @@ static void run_task(void *argument, int64_t index, int thread)
     methods[plan->product.format.algorithm]->run(&task);
 }
 
-// A product of bytes keeps denormals, since a scale may be one when its sums are not.
+// Denormals are kept, since a scale may be one when its sums are not.
 void run_integer_plan(struct integer_plan *plan)
 {
-    bool has_float_weights = plan->product.format.algorithm == INTEGER_BLOCKWISE;
     if (plan->threads)
-        spread_in(has_float_weights ? FLUSHING_STATE : IEEE_STATE, plan->machine->pool, plan->threads,
-                  count_boxes(plan) * plan->column_parts, run_task, plan);
+        spread_in(IEEE_STATE, plan->machine->pool, plan->threads, count_boxes(plan) * plan->column_parts,
+                  run_task, plan);
 }
 
 void integer_run(const struct machine *machine, const struct integer_product *product)

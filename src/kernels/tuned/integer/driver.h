@@ -9,6 +9,9 @@
 // The most rows whose sums are held at once: 12 KiB, which leaves most of L1 to the operands.
 enum { BLOCK_ROWS = 48, BLOCK_BYTES = sizeof(int32_t) * BLOCK_ROWS * BLOCK_COLUMNS };
 
+// No int32 times a scale of up to this overflows.
+#define LARGEST_SAFE_SCALE 0x1p96F
+
 // Windows next to each other: whole lines of them, or a part of one line.
 struct box {
     int64_t first[WINDOW_AXES], count[WINDOW_AXES];

@@ -96,6 +96,7 @@ INLINE void add_to_total(float *total, vector sum, vector scale)
     vector_store(total, vector_fma(sum, scale, vector_load(total)));
 }
 
+// The two scales are applied in turn, since their product may be too large or too small for a float.
 INLINE void scale_byte_sums(enum dot dot, bool has_zeros, int rows, tile_sums sums,
                             const struct walker *walker, const float *scales, float *totals)
 {
@@ -112,7 +113,7 @@ INLINE void scale_byte_sums(enum dot dot, bool has_zeros, int rows, tile_sums su
             if (has_zeros)
                 x = vector_fma(vector_load(scales + INTEGER_COLUMNS + v * LANES),
                                vector_splat(terms->less_sum), x);
-            add_to_total(totals + row * BLOCK_COLUMNS + v * LANES, x, step * vector_load(scales + v * LANES));
+            add_to_total(totals + row * BLOCK_COLUMNS + v * LANES, x * vector_load(scales + v * LANES), step);
         }
     }
 }
