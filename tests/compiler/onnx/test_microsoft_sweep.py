@@ -155,6 +155,21 @@ def test_operator(op):
             raise
 
 
+@pytest.mark.parametrize(("op", "layers"), [("MoE", (2, 4)), ("QMoE", (2, 5))])
+def test_the_older_shapes_of_experts_weights(op, layers):
+    for seed in range(12):
+        case = case_of(op, seed)
+        per_byte = 8 // case.attributes.get("expert_weight_bits", 8)
+        inputs = [
+            x.reshape(len(x), x.shape[2] * per_byte, -1) if i in layers else x
+            for i, x in enumerate(case.inputs)
+        ]
+        # ONNX Runtime mispacks such weights of 4 bits if they are constant.
+        expected = reference(replace(case, inputs=inputs, fed=tuple({*case.fed, *layers})))
+        older = replace(case, inputs=inputs)
+        assert_agrees(older, graphs.load(older.model, jit=False).run(older.feeds), expected)
+
+
 @pytest.mark.parametrize(
     ("op", "attributes", "message"),
     [

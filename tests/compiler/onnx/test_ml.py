@@ -212,6 +212,15 @@ def test_linear_models(count, transform):
     check("LinearClassifier", whole, outputs=2, classlabels_strings=list("dcba")[: max(count, 2)], **weights)
 
 
+def test_surplus_coefficients_are_left_out_only_where_the_model_fixes_its_features():
+    weights = {"coefficients": floats(2, 5), "intercepts": floats(2)}
+    check("LinearRegressor", ROWS, targets=2, **weights)
+    check("LinearClassifier", ROWS, outputs=2, classlabels_ints=[7, 3], **weights)
+    any_width = graphs.load(ml_model("LinearRegressor", Fed("n", "k"), targets=2, **weights), jit=False)
+    with pytest.raises(ingot.InputError, match="expected 5 features, but found 3"):
+        any_width.run(feeds_of([ROWS], {"n": 2}))
+
+
 def test_probit():
     check(
         "LinearRegressor",

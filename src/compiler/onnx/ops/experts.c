@@ -17,8 +17,16 @@ static int weights_input(const struct lowering *op, int layer)
     return FIRST_WEIGHTS + layer * (op->variant == QUANTIZED ? 3 : 2);
 }
 
+// Older files declare [experts, inputs, outputs] for the same order of elements.
+static struct value *by_outputs(struct builder *b, struct value *weights, const struct dim *inputs)
+{
+    const struct dim *const *dims = weights->shape.dims;
+    return dims[1] == inputs ? ir_reshape(b, weights, &(struct shape){3, {dims[0], dims[2], dims[1]}})
+                             : weights;
+}
+
 // [experts, outputs, inputs]. A scale and a zero point serve a row, or a block of one.
-static struct value *dequantized_weights(struct lowering *op, int layer)
+static struct value *dequantized_weights(struct lowering *op, int layer, const struct dim *inputs)
 {
     struct builder *b = op->builder;
     int64_t bits = attr_count(op, layer ? "fc2_expert_weight_bits" : "fc1_expert_weight_bits",
@@ -26,6 +34,7 @@ static struct value *dequantized_weights(struct lowering *op, int layer)
     if (bits != 2 && bits != 4 && bits != 8)
         unsupported(op, "weights of %" PRId64 " bits are not implemented", bits);
     struct value *codes = ir_unpack(b, input_of_rank(op, weights_input(op, layer), 3, 3), (int)bits);
+    codes = by_outputs(b, codes, inputs);
     struct value *scale = input_of_rank(op, weights_input(op, layer) + 1, 2, 3);
     int last = scale->shape.rank - 1;
     struct value *zero = optional_of_rank(op, FIRST_ZERO + layer, last + 1);
@@ -43,8 +52,10 @@ static struct value *dequantized_weights(struct lowering *op, int layer)
 static struct value *apply_layer(struct lowering *op, int layer, struct value *rows, struct value *experts)
 {
     struct builder *b = op->builder;
-    struct value *weights = op->variant == QUANTIZED ? dequantized_weights(op, layer)
-                                                     : input_of_rank(op, weights_input(op, layer), 3, 3);
+    const struct dim *inputs = rows->shape.dims[1];
+    struct value *weights = op->variant == QUANTIZED
+                                ? dequantized_weights(op, layer, inputs)
+                                : by_outputs(b, input_of_rank(op, weights_input(op, layer), 3, 3), inputs);
     ir_require_equal(b, weights->shape.dims[0], input(op, 1)->shape.dims[1],
                      "there are {} experts, but the router ranks {}");
     struct value *bias = optional_input(op, weights_input(op, layer + 1) - 1);

@@ -101,9 +101,22 @@ static struct value *dot_products(struct lowering *op, struct value *vectors)
     return ir_matmul(op->builder, rows_like(op, vectors), swap_axes(op->builder, vectors, 0, 1));
 }
 
+// ONNX Runtime takes as many coefficients as the input needs, and its own sample model has more. That is
+// followed where the model fixes the number of features. Elsewhere a narrow input is the caller's mistake.
+static struct value *used_coefficients(struct lowering *op, int64_t count)
+{
+    struct builder *b = op->builder;
+    struct value *rows = attr_rows(op, "coefficients", count);
+    const struct dim *features = feature_rows(op, INGOT_FLOAT32)->shape.dims[1];
+    if (!dim_is_constant(features) || dim_value(features) >= dim_value(rows->shape.dims[1]))
+        return rows;
+    struct value *used = first_along(b, flattened(b, rows), 0, ir_dim(b, count * dim_value(features)));
+    return split_axis(b, used, 0, ir_dim(b, count), features);
+}
+
 static struct value *linear_scores(struct lowering *op, int64_t count)
 {
-    struct value *y = dot_products(op, attr_rows(op, "coefficients", count));
+    struct value *y = dot_products(op, used_coefficients(op, count));
     return attr_vector(op, "intercepts", ATTRIBUTE_FLOAT)
                ? ir_add(op->builder, y, attr_numbers(op, "intercepts", count))
                : y;
