@@ -234,16 +234,8 @@ def race(client: Client, options: argparse.Namespace) -> Iterator[str]:
 
 
 def run(options: argparse.Namespace) -> bool:
-    print(f"{report.machine()['cpu']}, threads {options.threads}")
-    passed = True
-    for name in options.clients:
-        try:
-            for line in race(CLIENTS[name], options):
-                print(f"- {name}, {line}", flush=True)
-        except BenchError as failure:
-            print(f"- {name}: FAILED: {failure}", flush=True)
-            passed = False
-    return passed
+    parts = {name: partial(race, CLIENTS[name], options) for name in options.clients}
+    return report.print_parts(options.threads, parts)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -189,17 +189,12 @@ PARTS: dict[str, Part] = {
 
 
 def run(options: argparse.Namespace) -> bool:
-    print(f"{report.machine()['cpu']}, threads {options.threads}")
-    passed = True
-    for name in options.models:
-        for part in options.parts:
-            try:
-                for line in PARTS[part](name, options):
-                    print(f"- {name}, {part}: {line}", flush=True)
-            except BenchError as failure:
-                print(f"- {name}, {part}: FAILED: {failure}", flush=True)
-                passed = False
-    return passed
+    parts = {
+        f"{name}, {part}": partial(PARTS[part], name, options)
+        for name in options.models
+        for part in options.parts
+    }
+    return report.print_parts(options.threads, parts)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,14 @@ import json
 import os
 import platform
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
 import numpy as np
 
+from . import BenchError
 from .engines import PEERS
 from .race import Entry
 
@@ -152,3 +154,17 @@ def _notes(rows: list[Row], settings: Settings) -> list[str]:
         for engine, entry in row.entries.items()
         if entry.failure
     ]
+
+
+def print_parts(threads: int, parts: dict[str, Callable[[], Iterable[str]]]) -> bool:
+    """Prints each part's lines as they come, or its failure. Returns whether all passed."""
+    print(f"{machine()['cpu']}, threads {threads}")
+    passed = True
+    for name, part in parts.items():
+        try:
+            for line in part():
+                print(f"- {name}: {line}", flush=True)
+        except BenchError as failure:
+            print(f"- {name}: FAILED: {failure}", flush=True)
+            passed = False
+    return passed
