@@ -1,4 +1,5 @@
 // The run that any thread may call, and the values that it gives.
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@
 struct ingot_value {
     ingot_tensor tensor;
     int64_t shape[MAX_RANK];
+    atomic_int other_owners; // of an output that was asked for more than once
 };
 
 const ingot_tensor *ingot_value_tensor(const ingot_value *value)
@@ -22,9 +24,11 @@ const ingot_tensor *ingot_value_tensor(const ingot_value *value)
 
 void ingot_value_free(ingot_value *value)
 {
-    if (value && value->tensor.type == INGOT_ON_DEVICE)
+    if (!value || (value->other_owners > 0 && value->other_owners-- > 0))
+        return;
+    if (value->tensor.type == INGOT_ON_DEVICE)
         dlpack_delete(value->tensor.data);
-    else if (value)
+    else
         ingot_free(value->tensor.data);
     free(value);
 }
@@ -32,10 +36,8 @@ void ingot_value_free(ingot_value *value)
 // One that holds nothing yet.
 static bool make_value(ingot_value **value, struct error *error)
 {
-    *value = malloc(sizeof **value);
-    if (*value)
-        (*value)->tensor = (ingot_tensor){0};
-    else
+    *value = calloc(1, sizeof **value);
+    if (!*value)
         fail_no_memory(error);
     return *value != NULL;
 }
@@ -66,16 +68,12 @@ ingot_status ingot_take_value(ingot_context *context, const char *name, ingot_va
 // A wrong name is refused before the run.
 static bool check_names(const ingot_model *model, const struct run_request *request, struct error *error)
 {
-    if (request->output_count > (size_t)model->output_count)
+    if (!request->names && request->output_count > (size_t)model->output_count)
         return fail(error, INGOT_BAD_ARGUMENT, "%zu outputs are asked for, but the model has %d",
                     request->output_count, model->output_count);
-    for (size_t i = 0; request->names && i < request->output_count; i++) {
+    for (size_t i = 0; request->names && i < request->output_count; i++)
         if (find_output(model, request->names[i], error) < 0)
             return false;
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(request->names[j], request->names[i]) == 0)
-                return fail(error, INGOT_BAD_ARGUMENT, "output '%s' is asked for twice", request->names[i]);
-    }
     return true;
 }
 
@@ -103,12 +101,25 @@ static bool set_ports(ingot_context *context, const struct run_request *request,
     return !options->keep_on_device || keep_outputs_on_device(context, true, error);
 }
 
+static void share_earlier_value(const struct run_request *request, size_t index)
+{
+    size_t first = 0;
+    while (strcmp(request->names[first], request->names[index]) != 0)
+        first++;
+    ingot_value_free(request->outputs[index]);
+    request->outputs[index] = request->outputs[first];
+    request->outputs[first]->other_owners++;
+}
+
 static bool take_values(ingot_context *context, const struct run_request *request, struct error *error)
 {
     for (size_t i = 0; i < request->output_count; i++) {
         int index = request->names ? find_output(context->model, request->names[i], error) : (int)i;
-        if (!context->base.outputs[index].state && !is_callers_output(context, index) &&
-            !take_value(context, index, request->outputs[i], error))
+        if (context->base.outputs[index].state || is_callers_output(context, index))
+            continue;
+        if (request->names && !context->base.outputs[index].is_ready)
+            share_earlier_value(request, i);
+        else if (!take_value(context, index, request->outputs[i], error))
             return false;
     }
     return true;

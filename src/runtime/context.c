@@ -132,9 +132,8 @@ bool context_input(struct context *context, int index, ingot_tensor *tensor, str
     if (input->state && !stays_in_place(context, input->state))
         state_make_dense(input->state);
     int output = input->shared_output;
-    bool is_overwritten = output != NONE && !is_updated_in_place(context, output, index);
-    if (is_overwritten && !is_usual_link(context->ports.outputs[output].name, port->name))
-        return fail_overlap(error, context->ports.outputs[output].name, port->name);
+    bool is_overwritten =
+        input->is_overlapped && (output == NONE || !is_updated_in_place(context, output, index));
     if (port->kind != INGOT_KIND_TENSOR) {
         if (!container_to_boxes(&context->copies, port, tensor, tensor, error))
             return false;
@@ -210,7 +209,8 @@ static size_t fed_bytes(const struct context *context, int index)
     return context->feeds[index].type ? context->inputs[index].bytes : 0;
 }
 
-static bool check_no_overlap(struct context *context, struct error *error)
+// Outputs may not overlap each other. An input that one overlaps is copied, unless it is updated in place.
+static bool find_overlaps(struct context *context, struct error *error)
 {
     const struct ports *ports = &context->ports;
     struct span *spans = context->callers_spans;
@@ -226,12 +226,10 @@ static bool check_no_overlap(struct context *context, struct error *error)
     for (int i = 0; i < ports->input_count; i++) {
         const struct span *found =
             spans_find(spans, ports->output_count, context->feeds[i].data, fed_bytes(context, i));
-        // Whether the program allows one buffer for both is not known yet.
         bool is_same = found && found->begin == (uintptr_t)context->feeds[i].data &&
                        found->end - found->begin == fed_bytes(context, i);
         context->inputs[i].shared_output = is_same ? found->port : NONE;
-        if (found && !is_same)
-            return fail_overlap(error, ports->outputs[found->port].name, ports->inputs[i].name);
+        context->inputs[i].is_overlapped = found != NULL;
     }
     return true;
 }
@@ -395,8 +393,7 @@ static bool run(void *argument, struct error *error)
     struct context *context = argument;
     struct states *states = context->states_are_elsewhere ? NULL : context->states;
     if ((states && !states_feed(states, &context->ports, context->feeds, error)) ||
-        (!context->states_are_elsewhere && !check_all_fed(context, error)) ||
-        !check_no_overlap(context, error))
+        (!context->states_are_elsewhere && !check_all_fed(context, error)) || !find_overlaps(context, error))
         return false;
     set_fed_outputs_aside(context);
     context->is_short_of_memory = false;

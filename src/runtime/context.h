@@ -21,7 +21,8 @@ struct context_calls {
 
 struct context_input {
     int64_t shape[MAX_RANK];
-    int shared_output; // whose memory the caller has made the same, or NONE
+    int shared_output;  // whose memory the caller has made the same, or NONE
+    bool is_overlapped; // by the caller's memory for some output
     struct state *state;
     size_t bytes;      // of numbers on the host
     ingot_tensor copy; // aligned, or as boxes; of type INGOT_UNDEFINED unless the present run has made one

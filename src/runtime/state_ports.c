@@ -21,7 +21,8 @@ static bool differs_by(const char *output, const char *input, const char *word, 
     return false;
 }
 
-bool is_usual_link(const char *output, const char *input)
+// Whether exporters give these names to an output and the input that it feeds.
+static bool is_usual_link(const char *output, const char *input)
 {
     static const char words[][2][16] = {{"present", "past_key_values"},
                                         {"present", "past"},

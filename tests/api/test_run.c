@@ -52,6 +52,19 @@ TEST(outputs_come_by_name_and_outlive_the_model)
     ingot_value_free(first);
 }
 
+TEST(an_output_may_be_asked_for_twice)
+{
+    ingot_model *model = load();
+    ingot_value *values[3];
+    assert_int_equal(ingot_model_run(model, &x, 1, (const char *[]){"y", "z", "y"}, values, 3, NULL),
+                     INGOT_OK);
+    for (int i = 0; i < 3; i++) {
+        assert_true(element(values[i], 4) == (i == 1 ? 5 : -5));
+        ingot_value_free(values[i]);
+    }
+    ingot_model_free(model);
+}
+
 TEST(nothing_stays_set_from_one_call_to_the_next)
 {
     ingot_model *model = load();
@@ -84,7 +97,6 @@ TEST(a_failure_has_a_code_and_gives_no_value)
         {x, "w", INGOT_CODE_UNKNOWN_PORT},
         {{"x", {INGOT_INT32, 1, shape, numbers}}, "z", INGOT_CODE_WRONG_TYPE},
         {{"x", {INGOT_FLOAT32, 0, shape, numbers}}, "z", INGOT_CODE_WRONG_SHAPE},
-        {x, "y", INGOT_BAD_ARGUMENT},
         {x, NULL, INGOT_BAD_ARGUMENT},
     };
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
@@ -154,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(outputs_come_by_name_and_outlive_the_model),
+        cmocka_unit_test(an_output_may_be_asked_for_twice),
         cmocka_unit_test(nothing_stays_set_from_one_call_to_the_next),
         cmocka_unit_test(a_failure_has_a_code_and_gives_no_value),
         cmocka_unit_test(any_thread_may_call_it),

@@ -150,7 +150,13 @@ def test_out_may_lie_under_an_input_that_has_to_be_copied(model):
     np.testing.assert_array_equal(y, -X[::-1])
 
 
-SHARED = np.concatenate([X, X])
+@pytest.mark.parametrize("start", [0, 1, 3])
+def test_an_out_may_overlap_an_input(start):
+    model = graphs.load(graphs.parse("(float[n, n] x) => (float[n, n] y) { y = Transpose (x) }"))
+    memory = graphs.normal(67, 64)
+    expected = memory[1:65].T.copy()
+    model.run({"x": memory[1:65]}, out={"y": memory[start : start + 64]})
+    np.testing.assert_array_equal(memory[start : start + 64], expected)
 
 
 @pytest.mark.parametrize(
@@ -162,8 +168,6 @@ SHARED = np.concatenate([X, X])
         ({"y": unaligned(X)}, "aligned"),
         ({"y": X.astype(">f4")}, "byte order"),
         ({"y": X.tolist()}, "NumPy array"),
-        ({"y": SHARED[:4]}, "overlaps"),
-        ({"y": SHARED[3:7]}, "overlaps"),
         (dict.fromkeys("yz", X.copy()), "overlaps"),
         ({"y": X.astype(np.float64)}, "float64"),
         ({"y": X[:3].copy()}, r"\[3, 6\]"),
@@ -173,6 +177,6 @@ SHARED = np.concatenate([X, X])
 def test_an_out_that_cannot_be_written_in_place_is_refused_and_left_alone(model, out, cause):
     before = pickle.dumps(out)
     with pytest.raises(ingot.Error, match=cause):
-        model.run({"x": SHARED[:4]}, out=out)
+        model.run({"x": X}, out=out)
     assert pickle.dumps(out) == before
     np.testing.assert_array_equal(model.run({"x": X})["y"], -X)
