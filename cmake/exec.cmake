@@ -11,6 +11,8 @@ configure_file(src/cli/stand_in/sitecustomize.py ingot-exec/python/sitecustomize
 add_library(ingot_preload MODULE src/cli/stand_in/preload.c)
 set_target_properties(ingot_preload PROPERTIES
     OUTPUT_NAME onnxruntime SUFFIX .so.ingot LIBRARY_OUTPUT_DIRECTORY ingot-exec/capi)
+# Its dlopen() must end in a jump, in any kind of build.
+target_compile_options(ingot_preload PRIVATE -O2 -foptimize-sibling-calls -fno-sanitize=all)
 target_link_libraries(ingot_preload PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(ingot_preload PRIVATE LINKER:-soname,libonnxruntime.so)
 add_dependencies(ingot_command ingot_preload)

@@ -9,6 +9,8 @@ import venv
 
 import pytest
 
+from programs import output
+
 pytestmark = pytest.mark.unsanitized
 
 UNREACHED = "without reaching Ingot"
@@ -69,6 +71,26 @@ def test_a_program_that_opens_the_library_gets_ingots_and_no_codec_before_its_ow
         print("libingot_onnxruntime" in maps, hasattr(ctypes.CDLL(None), "jpeg_read_header"))
     """
     assert cli("exec", sys.executable, "-c", script).stdout == "True False\n"
+
+
+def test_a_library_that_is_opened_by_its_path_is_replaced_and_others_are_found_as_ever(cli, tmp_path):
+    source = """#include <dlfcn.h>
+        #include <stdio.h>
+        int main(int count, char **paths) {
+            for (int i = 1; i < count; i++) {
+                void *library = dlopen(paths[i], RTLD_NOW);
+                void *(*get_base)(void) = library ? dlsym(library, "OrtGetApiBase") : NULL;
+                puts(!get_base ? "none" : get_base() ? "Ingot" : "own");
+            }
+        }"""
+    own, compiler = "void *OrtGetApiBase(void) { return 0; }", ("cc", "-x", "c", "-")
+    real, other = tmp_path / "libonnxruntime.so.1.2", tmp_path / "libonnxruntime-other.so"
+    output(*compiler, "-shared", "-fPIC", "-Wl,-soname,libsoname.so", "-o", real, input=own)
+    output(*compiler, "-shared", "-fPIC", "-o", other, input=own)
+    run_path = "-Wl,--enable-new-dtags,-rpath,$ORIGIN"
+    output(*compiler, "-ldl", run_path, "-o", tmp_path / "program", input=source)
+    done = cli("exec", tmp_path / "program", real, "libsoname.so", "onnxruntime.so", other.name, "absent.so")
+    assert done.stdout.split() == ["Ingot", "own", "Ingot", "own", "none"]
 
 
 def test_arguments_input_and_the_status_pass_through(cli):

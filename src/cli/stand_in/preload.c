@@ -1,10 +1,12 @@
-// What `ingot exec` preloads: ONNX Runtime's entry points, which open libingot_onnxruntime.so on first use.
+// What `ingot exec` preloads: ONNX Runtime's entry points, which open libingot_onnxruntime.so on first use,
+// and a dlopen() that leads to them.
 //
 // That library is not itself preloaded, because the codecs that it needs would then come before a program's
 // own copies, such as Pillow's, and every shell and compiler that the program starts would load them too.
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,15 +17,20 @@ enum { EXIT_CANNOT_LOAD = 127 }; // as the loader ends a program that lacks a li
 
 static void *library;
 
-static void open_library(void)
+// Not inlined, since a function whose variables' addresses are taken makes no tail call.
+__attribute__((noinline)) static const char *own_path(void)
 {
     Dl_info self;
-    const char *slash = dladdr(&library, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    return dladdr(&library, &self) ? self.dli_fname : "";
+}
+
+static void open_library(void)
+{
+    const char *own = own_path(), *slash = strrchr(own, '/');
     if (!slash)
         return;
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s/../../libingot_onnxruntime.so", (int)(slash - self.dli_fname),
-             self.dli_fname);
+    snprintf(path, sizeof path, "%.*s/../../libingot_onnxruntime.so", (int)(slash - own), own);
     library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
@@ -55,4 +62,26 @@ EXPORTED void *OrtSessionOptionsAppendExecutionProvider_CUDA(void *options, int 
 {
     void *(*function)(void *, int) = entry(__func__);
     return function(options, device);
+}
+
+// ---- Programs that open the library by its path, as the bindings for C# and Go do ----
+
+typedef void *opener(const char *path, int flags);
+
+static bool is_onnxruntime(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    name += strncmp(name, "lib", strlen("lib")) == 0 ? strlen("lib") : 0;
+    return strncmp(name, "onnxruntime.so", strlen("onnxruntime.so")) == 0;
+}
+
+// The system searches the run path of whoever calls, so the last call must compile to a jump.
+EXPORTED void *dlopen(const char *path, int flags)
+{
+    opener *next = (opener *)dlsym(RTLD_NEXT, "dlopen");
+    if (path && is_onnxruntime(path)) {
+        next(path, flags); // a library that is opened later may need it by its soname, as Java's does
+        path = own_path();
+    }
+    return next(path, flags);
 }
