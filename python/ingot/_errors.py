@@ -74,3 +74,10 @@ BY_STATUS: dict[int, type[Error]] = {
     7: LimitError,
     9: CancelledError,
 }
+
+
+def number_of(error: Error) -> int | None:
+    """As ingot_error_code() gives it, or None for a plain Error."""
+    codes = (number for number, code in _CODES.items() if code == error.code)
+    statuses = (status for status, kind in BY_STATUS.items() if isinstance(error, kind))
+    return next(codes, None) or next(statuses, None)

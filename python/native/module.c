@@ -78,19 +78,9 @@ static PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
     return report;
 }
 
-static PyObject *check_entry(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    const char *key = NULL, *value = NULL;
-    bool is_harmless =
-        PyArg_ParseTuple(arguments, "ss", &key, &value) && succeeded(ingot_onnxruntime_entry(key, value));
-    return is_harmless ? Py_NewRef(Py_None) : NULL;
-}
-
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyMethodDef functions[] = {{"devices", list_devices, METH_NOARGS, NULL},
-                                      {"onnxruntime_entry", check_entry, METH_VARARGS, NULL},
-                                      {0}};
+    static PyMethodDef functions[] = {{"devices", list_devices, METH_NOARGS, NULL}, {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ingot._native", .m_size = -1,
                                      .m_methods = functions};
     if (!import_error_classes() || !arrays_start() || !watches_start())
@@ -99,10 +89,8 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;
     if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 ||
         !streams_start(module, model_type) || !profile_start(module) || !image_start(module) ||
-        !libraries_start(module) || !dlpack_start(module) ||
+        !libraries_start(module) || !dlpack_start(module) || !onnxruntime_start(module) ||
         PyModule_AddObjectRef(module, "DTYPES", all_dtypes()) < 0 ||
-        PyModule_AddStringConstant(module, "ONNXRUNTIME_VERSION", INGOT_ONNXRUNTIME_VERSION) < 0 ||
-        PyModule_AddStringConstant(module, "ONNXRUNTIME_DATA_FOLDER", INGOT_ONNXRUNTIME_DATA_FOLDER) < 0 ||
         PyModule_AddStringConstant(module, "__version__", ingot_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(model_type);

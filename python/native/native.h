@@ -7,7 +7,6 @@
 
 #include <stdbool.h>
 
-#include <ingot/onnxruntime.h>
 #include <ingot/preprocess.h>
 #include <ingot/stream.h>
 
@@ -64,6 +63,10 @@ struct model {
 
 extern PyType_Spec model_spec;
 bool libraries_start(PyObject *module); // adds what ingot._compiled needs
+
+// ---- onnxruntime.c ----
+
+bool onnxruntime_start(PyObject *module); // adds what ingot.onnxruntime needs
 
 // ---- preprocess.c ----
 

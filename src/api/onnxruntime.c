@@ -1,10 +1,11 @@
-// The calls of <ingot/onnxruntime.h>.
+// The calls of <ingot/onnxruntime.h>, but for those on profiles.
 #include <ingot/onnxruntime.h>
 
 #include <string.h>
 
 #include "base/arena.h"
 #include "base/status.h"
+#include "kernels/builtin/random.h"
 
 ingot_status ingot_onnxruntime_entry(const char *key, const char *value)
 {
@@ -52,4 +53,9 @@ int ingot_onnxruntime_code(int code)
     default:
         return FAIL;
     }
+}
+
+void ingot_onnxruntime_set_seed(int64_t seed)
+{
+    seed_random_operators((uint64_t)seed);
 }

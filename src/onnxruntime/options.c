@@ -1,6 +1,8 @@
 // Makes and sets environments, options and lists of providers.
 #include "options.h"
 
+#include <stdio.h>
+
 #define UNUSED __attribute__((unused))
 
 status named_values_set(struct named_values *list, const char *name, const struct value *value)
@@ -22,6 +24,14 @@ status named_values_set(struct named_values *list, const char *name, const struc
     return NULL;
 }
 
+status named_values_copy(struct named_values *list, const struct named_values *from)
+{
+    status failure = NULL;
+    for (size_t i = 0; !failure && i < from->count; i++)
+        failure = named_values_set(list, from->items[i].name, from->items[i].value);
+    return failure;
+}
+
 void named_values_clear(struct named_values *list)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -32,7 +42,20 @@ void named_values_clear(struct named_values *list)
     *list = (struct named_values){0};
 }
 
-// ---- Environments. Ingot writes no log. ----
+// ---- Environments ----
+
+void log_warning(const struct environment *environment, const struct session_options *options,
+                 const char *message)
+{
+    enum { WARNING = 2 };
+    struct log log = options->log.function || !environment ? options->log : environment->log;
+    if ((options->log.level >= 0 || !environment ? options->log : environment->log).level > WARNING)
+        return;
+    if (log.function)
+        log.function(log.argument, WARNING, "onnxruntime", "ingot", "", message);
+    else
+        fprintf(stderr, "[W:onnxruntime:ingot] %s\n", message);
+}
 
 static status CreateThreadingOptions(struct environment **made)
 {
@@ -45,34 +68,54 @@ static status SetGlobalIntraOpNumThreads(struct environment *options, int thread
     return NULL;
 }
 
-static status CreateEnvWithGlobalThreadPools(int level UNUSED, const char *id UNUSED,
-                                             const struct environment *threading, struct environment **made)
-{
-    return make_object(threading, sizeof **made, (void *)made);
-}
-
-static status CreateEnvWithCustomLoggerAndGlobalThreadPools(void *logger UNUSED, void *argument UNUSED,
-                                                            int level, const char *id,
+static status CreateEnvWithCustomLoggerAndGlobalThreadPools(logging_function *logger, void *argument,
+                                                            int level, const char *id UNUSED,
                                                             const struct environment *threading,
                                                             struct environment **made)
 {
-    return CreateEnvWithGlobalThreadPools(level, id, threading, made);
+    struct environment environment = {threading ? threading->threads : 0, {logger, argument, level}};
+    return make_object(&environment, sizeof environment, (void *)made);
+}
+
+static status CreateEnvWithGlobalThreadPools(int level, const char *id, const struct environment *threading,
+                                             struct environment **made)
+{
+    return CreateEnvWithCustomLoggerAndGlobalThreadPools(NULL, NULL, level, id, threading, made);
+}
+
+static status CreateEnvWithCustomLogger(logging_function *logger, void *argument, int level, const char *id,
+                                        struct environment **made)
+{
+    return CreateEnvWithCustomLoggerAndGlobalThreadPools(logger, argument, level, id, NULL, made);
 }
 
 static status CreateEnv(int level, const char *id, struct environment **made)
 {
-    return CreateEnvWithGlobalThreadPools(level, id, NULL, made);
+    return CreateEnvWithCustomLogger(NULL, NULL, level, id, made);
 }
 
-static status CreateEnvWithCustomLogger(void *logger UNUSED, void *argument UNUSED, int level, const char *id,
-                                        struct environment **made)
+// The start of OrtEnvCreationOptions.
+struct creation_options {
+    uint32_t version;
+    int32_t level;
+    const char *id;
+    logging_function *logger;
+    void *argument;
+    const struct environment *threading;
+};
+
+static status CreateEnvWithOptions(const struct creation_options *options, struct environment **made)
 {
-    return CreateEnv(level, id, made);
+    if (!options)
+        return refuse(ORT_INVALID_ARGUMENT, "the environment's options are NULL");
+    return CreateEnvWithCustomLoggerAndGlobalThreadPools(options->logger, options->argument, options->level,
+                                                         options->id, options->threading, made);
 }
 
-static status CreateEnvWithOptions(const void *options UNUSED, struct environment **made)
+static status UpdateEnvWithCustomLogLevel(struct environment *environment, int level)
 {
-    return CreateThreadingOptions(made);
+    environment->log.level = level;
+    return NULL;
 }
 
 // ---- Providers ----
@@ -108,6 +151,7 @@ static void ReleaseSessionOptions(struct session_options *options)
     json_decref(options->entries);
     json_decref(options->dims);
     named_values_clear(&options->initializers);
+    named_values_clear(&options->files);
     free(options->profile_prefix);
     free(options);
 }
@@ -126,8 +170,10 @@ static status DisableProfiling(struct session_options *options)
 
 static status CloneSessionOptions(const struct session_options *options, struct session_options **made)
 {
-    struct session_options copy = {options->threads, options->shares_threads, options->no_optimize,
-                                   .required_initializers = options->required_initializers};
+    struct session_options copy = {
+        options->threads,     options->shares_threads,
+        options->no_optimize, options->wants_optimized_model,
+        options->log,         .required_initializers = options->required_initializers};
     status failure = make_object(&copy, sizeof copy, (void *)made);
     if (failure)
         return failure;
@@ -135,9 +181,8 @@ static status CloneSessionOptions(const struct session_options *options, struct 
     (*made)->dims = options->dims ? json_deep_copy(options->dims) : json_object();
     failure =
         (*made)->entries && (*made)->dims ? EnableProfiling(*made, options->profile_prefix) : no_memory();
-    for (size_t i = 0; !failure && i < options->initializers.count; i++)
-        failure = named_values_set(&(*made)->initializers, options->initializers.items[i].name,
-                                   options->initializers.items[i].value);
+    failure = failure ?: named_values_copy(&(*made)->initializers, &options->initializers);
+    failure = failure ?: named_values_copy(&(*made)->files, &options->files);
     if (failure) {
         ReleaseSessionOptions(*made);
         *made = NULL;
@@ -147,7 +192,7 @@ static status CloneSessionOptions(const struct session_options *options, struct 
 
 static status CreateSessionOptions(struct session_options **made)
 {
-    return CloneSessionOptions(&(struct session_options){0}, made);
+    return CloneSessionOptions(&(struct session_options){.log.level = -1}, made);
 }
 
 static status SetIntraOpNumThreads(struct session_options *options, int threads)
@@ -159,6 +204,25 @@ static status SetIntraOpNumThreads(struct session_options *options, int threads)
 static status DisablePerSessionThreads(struct session_options *options)
 {
     options->shares_threads = true;
+    return NULL;
+}
+
+static status SetSessionLogSeverityLevel(struct session_options *options, int level)
+{
+    options->log.level = level;
+    return NULL;
+}
+
+static status SetUserLoggingFunction(struct session_options *options, logging_function *logger,
+                                     void *argument)
+{
+    options->log = (struct log){logger, argument, options->log.level};
+    return NULL;
+}
+
+static status SetOptimizedModelFilePath(struct session_options *options, const char *path)
+{
+    options->wants_optimized_model = path && *path;
     return NULL;
 }
 
@@ -174,6 +238,16 @@ static status SetSessionGraphOptimizationLevel(struct session_options *options, 
 static status AddFreeDimensionOverrideByName(struct session_options *options, const char *name, int64_t size)
 {
     return json_object_set_new_nocheck(options->dims, name, json_integer(size)) ? no_memory() : NULL;
+}
+
+static status AddFreeDimensionOverride(struct session_options *options, const char *denotation, int64_t size)
+{
+    char *name = NULL;
+    if (asprintf(&name, INGOT_ONNXRUNTIME_DENOTATION "%s", denotation) < 0)
+        return no_memory();
+    status failure = AddFreeDimensionOverrideByName(options, name, size);
+    free(name);
+    return failure;
 }
 
 static status AddSessionConfigEntry(struct session_options *options, const char *key, const char *value)
@@ -228,6 +302,25 @@ static status AddExternalInitializers(struct session_options *options, const cha
     return failure;
 }
 
+// The caller may free its bytes once it has a session, and a model reads its files until it is freed.
+static status AddExternalInitializersFromFilesInMemory(struct session_options *options,
+                                                       const char *const *names, char *const *contents,
+                                                       const size_t *sizes, size_t count)
+{
+    status failure = NULL;
+    for (size_t i = 0; !failure && i < count; i++) {
+        if (!names[i] || !contents[i])
+            return refuse(ORT_INVALID_ARGUMENT, "the name or the bytes of file %zu are NULL", i);
+        const char *name = strncmp(names[i], "./", 2) == 0 ? names[i] + 2 : names[i];
+        ingot_tensor bytes = {INGOT_UINT8, 1, &(int64_t){(int64_t)sizes[i]}, contents[i]};
+        struct value *copy = NULL;
+        failure = copy_tensor_value(&host_allocator, &bytes, &copy)
+                      ?: named_values_set(&options->files, name, copy);
+        value_release(copy);
+    }
+    return failure;
+}
+
 const struct entry option_entries[] = {
     ENTRY(CreateThreadingOptions),
     ENTRY(SetGlobalIntraOpNumThreads),
@@ -237,6 +330,7 @@ const struct entry option_entries[] = {
     ENTRY(CreateEnvWithGlobalThreadPools),
     ENTRY(CreateEnvWithCustomLoggerAndGlobalThreadPools),
     ENTRY(CreateEnvWithOptions),
+    ENTRY(UpdateEnvWithCustomLogLevel),
     ENTRY_AS(ReleaseEnv, free),
     ENTRY(GetAvailableProviders),
     ENTRY_AS(ReleaseAvailableProviders, do_nothing),
@@ -249,13 +343,18 @@ const struct entry option_entries[] = {
     ENTRY(DisableProfiling),
     ENTRY(SetIntraOpNumThreads),
     ENTRY(DisablePerSessionThreads),
+    ENTRY(SetSessionLogSeverityLevel),
+    ENTRY(SetUserLoggingFunction),
+    ENTRY(SetOptimizedModelFilePath),
     ENTRY(SetSessionGraphOptimizationLevel),
+    ENTRY(AddFreeDimensionOverride),
     ENTRY(AddFreeDimensionOverrideByName),
     ENTRY(AddSessionConfigEntry),
     ENTRY(HasSessionConfigEntry),
     ENTRY(GetSessionConfigEntry),
     ENTRY(AddInitializer),
     ENTRY(AddExternalInitializers),
+    ENTRY(AddExternalInitializersFromFilesInMemory),
     ENTRY_AS(CreatePrepackedWeightsContainer, CreateThreadingOptions), // which holds nothing
     ENTRY_AS(ReleasePrepackedWeightsContainer, free),
 
@@ -263,9 +362,10 @@ const struct entry option_entries[] = {
     ENTRY_AS(EnableTelemetryEvents, do_nothing),
     ENTRY_AS(DisableTelemetryEvents, do_nothing),
     ENTRY_AS(SetLanguageProjection, do_nothing),
-    ENTRY_AS(UpdateEnvWithCustomLogLevel, do_nothing),
     ENTRY_AS(SetGlobalInterOpNumThreads, do_nothing),
     ENTRY_AS(SetGlobalSpinControl, do_nothing),
+    ENTRY_AS(SetGlobalIntraOpThreadAffinity, do_nothing),
+    ENTRY_AS(SetGlobalDenormalAsZero, do_nothing), // which only allows a run to be less exact
     ENTRY_AS(SetSessionExecutionMode, do_nothing),
     ENTRY_AS(SetInterOpNumThreads, do_nothing),
     ENTRY_AS(EnableMemPattern, do_nothing),
@@ -274,8 +374,7 @@ const struct entry option_entries[] = {
     ENTRY_AS(DisableCpuMemArena, do_nothing),
     ENTRY_AS(SetSessionLogId, do_nothing),
     ENTRY_AS(SetSessionLogVerbosityLevel, do_nothing),
-    ENTRY_AS(SetSessionLogSeverityLevel, do_nothing),
-    ENTRY_AS(SetUserLoggingFunction, do_nothing),
-    ENTRY_AS(SetDeterministicCompute, do_nothing), // Ingot's always is
+    ENTRY_AS(SessionOptionsSetEpSelectionPolicy, do_nothing), // there is only the CPU to choose
+    ENTRY_AS(SetDeterministicCompute, do_nothing),            // Ingot's always is
     {0},
 };

@@ -140,6 +140,27 @@ static status give_results(const struct session *session, const char *const *nam
     return failure;
 }
 
+static bool has_repeats(const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; names[i] && j < i; j++)
+            if (names[j] && strcmp(names[i], names[j]) == 0)
+                return true;
+    return false;
+}
+
+// Lists the values that a run can write into, and counts them. The others get a copy: strings, single
+// elements, whose shape need not be the result's, and all if an output is asked for twice.
+static size_t list_places(const char *const *names, struct value *const *outputs, size_t count,
+                          ingot_named_tensor *places)
+{
+    size_t listed = 0;
+    for (size_t i = 0; i < count; i++)
+        if (outputs[i] && holds_numbers(&outputs[i]->tensor) && outputs[i]->count != 1)
+            places[listed++] = (ingot_named_tensor){names[i], outputs[i]->tensor};
+    return listed && has_repeats(names, count) ? 0 : listed;
+}
+
 static status refuse_terminated(void)
 {
     return refuse(ORT_FAIL, "the run was ended, because the terminate flag of its RunOptions is set");
@@ -165,18 +186,12 @@ status run_session(struct session *session, const struct run_options *options, c
                              .poll = options ? must_terminate : NULL, .poll_argument = (void *)options};
     for (size_t i = 0; i < input_count; i++)
         tensors[i] = (ingot_named_tensor){input_names[i], input_tensor(session, input_names[i], inputs[i])};
-    for (size_t i = 0; i < output_count; i++)
-        if (outputs[i] && holds_numbers(&outputs[i]->tensor))
-            tensors[input_count + how.into_count++] =
-                (ingot_named_tensor){output_names[i], outputs[i]->tensor};
+    how.into_count = list_places(output_names, outputs, output_count, tensors + input_count);
+    ingot_span span = ingot_event_begin(INGOT_DEFAULT_LEVEL);
     ingot_status result =
         ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
-    // Ingot writes over an input only if that is a cache. Any other such result is made apart, and copied.
-    if (result == INGOT_BAD_INPUT && how.into_count) {
-        how.into_count = 0;
-        result =
-            ingot_model_run(session->model, tensors, input_count, output_names, results, output_count, &how);
-    }
+    if (session->profile)
+        ingot_event_end_copy(span, session->profile->run_event, INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
     status failure = result == INGOT_CANCELLED ? refuse_terminated() : status_of(result);
     if (!failure)
         failure = give_results(session, output_names, results, (struct value **)(results + output_count),

@@ -1,32 +1,28 @@
 // Loads a model as a session, and describes its ports.
 #include "session.h"
 
+#include <errno.h>
 #include <stdio.h>
-#include <time.h>
+#include <sys/stat.h>
 
-static status end_profiling(struct session *session)
+static void free_session(struct session *session)
 {
-    ingot_profile *profile = NULL;
-    ingot_profiler *profiler = session->profiler;
-    session->profiler = NULL;
-    status failure = profiler ? status_of(ingot_profiler_stop(profiler, &profile)
-                                              ?: ingot_profile_export_trace(profile, session->profile_path))
-                              : NULL;
-    ingot_profile_free(profile);
-    return failure;
+    if (!session)
+        return;
+    ingot_session_profile_free(session->profile);
+    ingot_model_free(session->model);
+    named_values_clear(&session->files);
+    json_decref(session->description);
+    for (int kind = 0; kind < PORT_KINDS; kind++)
+        free(session->ports[kind]);
+    free(session);
 }
 
 static void ReleaseSession(struct session *session)
 {
-    if (!session)
-        return;
-    release_status(end_profiling(session));
-    ingot_model_free(session->model);
-    json_decref(session->description);
-    for (int kind = 0; kind < PORT_KINDS; kind++)
-        free(session->ports[kind]);
-    free(session->profile_path);
-    free(session);
+    if (session && session->profile)
+        ingot_session_profile_save(session->profile);
+    free_session(session);
 }
 
 // ---- Ports ----
@@ -134,6 +130,41 @@ struct source {
     size_t size;
 };
 
+static status read_source(struct source source, struct value **made)
+{
+    if (!source.path)
+        return copy_tensor_value(
+            &host_allocator,
+            &(ingot_tensor){INGOT_UINT8, 1, &(int64_t){(int64_t)source.size}, (void *)source.bytes}, made);
+    struct stat about;
+    FILE *file = stat(source.path, &about) == 0 ? fopen(source.path, "re") : NULL;
+    if (!file)
+        return refuse(ORT_NO_SUCHFILE, "cannot read '%s': %s", source.path, strerror(errno));
+    status failure = create_tensor_value(&host_allocator, &(int64_t){about.st_size}, 1, INGOT_UINT8, made);
+    if (!failure && fread((*made)->tensor.data, 1, (*made)->count, file) != (*made)->count)
+        failure = refuse(ORT_NO_SUCHFILE, "cannot read all of '%s'", source.path);
+    fclose(file);
+    return failure;
+}
+
+// The model's own file comes first, with an empty name, so that its data's names are as it has them.
+static status load_files(struct session *session, struct source source, const struct named_values *data,
+                         const ingot_options *options)
+{
+    struct named_values *held = &session->files;
+    struct value *own = NULL;
+    status failure = read_source(source, &own) ?: named_values_set(held, "", own) ?: named_values_copy(held, data);
+    value_release(own);
+    ingot_file *files = NULL;
+    failure = failure ?: make_object(NULL, held->count * sizeof *files, (void *)&files);
+    for (size_t i = 0; files && i < held->count; i++)
+        files[i] =
+            (ingot_file){held->items[i].name, held->items[i].value->tensor.data, held->items[i].value->count};
+    failure = failure ?: status_of(ingot_load_files(files, held->count, options, &session->model));
+    free(files);
+    return failure;
+}
+
 static status load(struct session *session, struct source source, const struct environment *environment,
                    const struct session_options *given)
 {
@@ -157,24 +188,14 @@ static status load(struct session *session, struct source source, const struct e
         options.dims = dims;
         options.initializers = initializers;
         options.initializer_count = given->initializers.count;
-        failure =
-            status_of(source.path ? ingot_load(source.path, &options, &session->model)
-                                  : ingot_load_bytes(source.bytes, source.size, &options, &session->model));
+        failure = given->files.count ? load_files(session, source, &given->files, &options)
+                  : source.path
+                      ? status_of(ingot_load(source.path, &options, &session->model))
+                      : status_of(ingot_load_bytes(source.bytes, source.size, &options, &session->model));
     }
     free(dims);
     free(initializers);
     return failure;
-}
-
-static status start_profiling(struct session *session, const char *prefix)
-{
-    char date[32];
-    struct tm now;
-    strftime(date, sizeof date, "%F_%H-%M-%S", localtime_r(&(time_t){time(NULL)}, &now));
-    if (asprintf(&session->profile_path, "%s_%s.json", prefix, date) >= 0)
-        return status_of(ingot_profiler_start(NULL, &session->profiler));
-    session->profile_path = NULL;
-    return no_memory();
 }
 
 // `ingot exec` says so if a program never gets here.
@@ -193,11 +214,17 @@ static status open_session(const struct environment *environment, struct source 
 {
     tell_witness();
     options = options ?: &(const struct session_options){0};
-    status failure = make_object(NULL, sizeof **made, (void *)made) ?: load(*made, source, environment, options) ?: describe_ports(*made);
+    if (options->wants_optimized_model)
+        log_warning(environment, options, INGOT_ONNXRUNTIME_NO_OPTIMIZED_MODEL);
+    status failure = make_object(NULL, sizeof **made, (void *)made);
     if (!failure && options->profile_prefix)
-        failure = start_profiling(*made, options->profile_prefix);
+        failure = status_of(ingot_session_profile_start(options->profile_prefix, &(*made)->profile));
+    ingot_span span = ingot_event_begin(INGOT_DEFAULT_LEVEL);
+    failure = failure ?: load(*made, source, environment, options) ?: describe_ports(*made);
+    if (!failure && (*made)->profile)
+        ingot_event_end_copy(span, (*made)->profile->load_event, INGOT_DEFAULT_TYPE, INGOT_DEFAULT_ROLE);
     if (failure) {
-        ReleaseSession(*made);
+        free_session(*made);
         *made = NULL;
     }
     return failure;
@@ -235,7 +262,16 @@ static status CreateSessionFromArrayWithPrepackedWeightsContainer(const struct e
 
 static status SessionEndProfiling(struct session *session, struct allocator *allocator, char **path)
 {
-    return end_profiling(session) ?: allocate_text(allocator, session->profile_path ?: "", path);
+    const ingot_session_profile *profile = session->profile;
+    return (profile ? status_of(ingot_session_profile_save(profile)) : NULL)
+               ?: allocate_text(allocator, profile ? profile->path : "", path);
+}
+
+// C# asks this of every session.
+static status SessionGetProfilingStartTimeNs(const struct session *session, uint64_t *start)
+{
+    *start = session->profile ? session->profile->start_ns : 0;
+    return NULL;
 }
 
 const struct entry session_entries[] = {
@@ -245,6 +281,7 @@ const struct entry session_entries[] = {
     ENTRY(CreateSessionFromArrayWithPrepackedWeightsContainer),
     ENTRY(ReleaseSession),
     ENTRY(SessionEndProfiling),
+    ENTRY(SessionGetProfilingStartTimeNs),
     ENTRY(SessionGetInputCount),
     ENTRY(SessionGetInputName),
     ENTRY(SessionGetInputTypeInfo),

@@ -18,8 +18,8 @@ struct session {
     json_t *description;
     struct port *ports[PORT_KINDS];
     size_t counts[PORT_KINDS];
-    ingot_profiler *profiler; // or NULL
-    char *profile_path;
+    struct named_values files;            // that the model was loaded from, if those were in memory
+    const ingot_session_profile *profile; // or NULL
 };
 
 const struct port *find_port(const struct session *session, int kind, const char *name); // or NULL

@@ -30,6 +30,10 @@ static void fill_table(void)
     static const struct entry *const lists[] = {
         status_entries,  memory_entries,   option_entries, type_entries,    value_entries, string_entries,
         session_entries, metadata_entries, run_entries,    binding_entries, other_entries, NULL};
+    // These return no status, and wrappers call them on the NULL that a refusal has left.
+    for (size_t slot = 0; slot < sizeof names / sizeof names[0]; slot++)
+        if (strncmp(names[slot], "Release", strlen("Release")) == 0)
+            table[slot] = (void (*)(void))do_nothing;
     for (const struct entry *const *list = lists; *list; list++)
         for (const struct entry *entry = *list; entry->name; entry++)
             for (size_t slot = 0; slot < sizeof names / sizeof names[0]; slot++)

@@ -25,7 +25,7 @@ extern const struct entry status_entries[], memory_entries[], option_entries[], 
 
 // ---- status.c ----
 
-enum { ORT_FAIL = 1, ORT_INVALID_ARGUMENT = 2, ORT_NOT_IMPLEMENTED = 9 };
+enum { ORT_FAIL = 1, ORT_INVALID_ARGUMENT = 2, ORT_NO_SUCHFILE = 3, ORT_NOT_IMPLEMENTED = 9 };
 
 // The caller's to release. NULL is success.
 typedef struct status *status;

@@ -100,14 +100,35 @@ static status SetTensorElementType(struct type_info *info, int type)
     return NULL;
 }
 
-static status SetDimensions(struct type_info *info, const int64_t *shape, size_t rank)
+// New axes are open.
+static status set_rank(struct type_info *info, size_t rank)
 {
     if (rank > MOST_AXES)
         return refuse(ORT_NOT_IMPLEMENTED, "Ingot takes at most %d axes, got %zu", MOST_AXES, rank);
+    for (size_t axis = count_axes(info); axis < rank; axis++)
+        info->shape[axis] = -1;
     info->rank = (int)rank;
-    for (size_t axis = 0; axis < rank; axis++)
-        info->shape[axis] = shape[axis];
     return NULL;
+}
+
+static status SetDimensions(struct type_info *info, const int64_t *shape, size_t rank)
+{
+    status failure = set_rank(info, rank);
+    for (size_t axis = 0; !failure && axis < rank; axis++)
+        info->shape[axis] = shape[axis];
+    return failure;
+}
+
+// Rust does this for every port of a session.
+static status SetSymbolicDimensions(struct type_info *info, const char *const *names, size_t rank)
+{
+    status failure = rank > count_axes(info) ? set_rank(info, rank) : NULL;
+    for (size_t axis = 0; !failure && axis < MOST_AXES; axis++) {
+        free(info->names[axis]);
+        info->names[axis] = axis < rank ? strdup(names[axis]) : NULL;
+        failure = axis < rank && !info->names[axis] ? no_memory() : NULL;
+    }
+    return failure;
 }
 
 static status GetTensorElementType(const struct type_info *info, int *type)
@@ -165,6 +186,7 @@ const struct entry type_entries[] = {
     ENTRY(CreateTensorTypeAndShapeInfo),
     ENTRY(SetTensorElementType),
     ENTRY(SetDimensions),
+    ENTRY(SetSymbolicDimensions),
     ENTRY(GetTensorElementType),
     ENTRY(TensorTypeAndShape_HasShape),
     ENTRY(GetDimensionsCount),

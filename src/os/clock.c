@@ -25,6 +25,14 @@ int64_t calendar_nanoseconds(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+const char *format_moment(char text[MOMENT_TEXT_BYTES], int64_t nanoseconds)
+{
+    struct tm local = {0};
+    localtime_r(&(time_t){nanoseconds / NANOSECONDS_PER_SECOND}, &local);
+    strftime(text, MOMENT_TEXT_BYTES, "%F_%H-%M-%S", &local);
+    return text;
+}
+
 struct timespec timespec_from(int64_t nanoseconds)
 {
     return (struct timespec){nanoseconds / NANOSECONDS_PER_SECOND, nanoseconds % NANOSECONDS_PER_SECOND};

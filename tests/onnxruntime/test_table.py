@@ -82,6 +82,10 @@ def test_a_cpp_program_sees_what_it_sees_with_the_real_library(real, build, tmp_
     onnx.helper.set_model_props(model, {"made": "here"})
     path, program = graphs.save(model, tmp_path), tmp_path / "client"
     onnx.save(onnx.parser.parse_model(MAPS), tmp_path / "maps.onnx")
+    model.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    onnx.external_data_helper.set_external_data(scale := model.graph.initializer[0], "data.bin")
+    scale.ClearField("raw_data")
+    (tmp_path / "no-data.onnx").write_bytes(model.SerializeToString())
     # The wheel's library needs no other, and stands where the program looks for its own.
     (wheel,) = (Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*")
     plain = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "ASAN_OPTIONS")}
@@ -93,12 +97,11 @@ def test_a_cpp_program_sees_what_it_sees_with_the_real_library(real, build, tmp_
         folder.mkdir(exist_ok=True)
         if not (folder / "libonnxruntime.so.1").exists():
             (folder / "libonnxruntime.so.1").symlink_to(library)
-        return output(
-            program, path, tmp_path / "maps.onnx", env=plain | {"LD_LIBRARY_PATH": str(folder)} | environment
-        )
+        env = plain | {"LD_LIBRARY_PATH": str(folder)} | environment
+        return output(program, path, "maps.onnx", "no-data.onnx", env=env, cwd=tmp_path)
 
     expected = run(wheel)
-    assert "10.5 200 30.5 400" in expected
+    assert all(line in expected for line in ("10.5 200 30.5 400", "3.5 10 9.5 20", "3 runs", "told: 1"))
     sanitizers = os.environ.get("LD_PRELOAD", "")
     assert run(build / "libingot_onnxruntime.so", LD_PRELOAD=sanitizers) == expected
     witness = tmp_path / "witness"

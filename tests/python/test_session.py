@@ -142,7 +142,9 @@ def test_options_have_the_same_fields_and_defaults(real, name):
     assert fields(getattr(ingot, name)()) == fields(getattr(real, name)())
 
 
-@pytest.mark.parametrize("name", ["GraphOptimizationLevel", "ExecutionMode", "ExecutionOrder"])
+@pytest.mark.parametrize(
+    "name", ["GraphOptimizationLevel", "ExecutionMode", "ExecutionOrder", "OrtAllocatorType", "OrtMemType"]
+)
 def test_enums(real, name):
     ours, theirs = (getattr(module, name).__members__ for module in (ingot.onnxruntime, real))
     assert ours == {key: int(value) for key, value in theirs.items()}
@@ -353,6 +355,50 @@ def test_dims_are_overridden_and_absent_ones_passed_over(runtime):
     options.add_free_dimension_override_by_name("absent", 5)
     session = runtime.InferenceSession(source(), sess_options=options)
     assert (session.get_inputs()[0].shape, session.get_outputs()[0].shape) == ([4, None, 3], [4, "b", 3])
+
+
+def test_dims_are_overridden_by_their_denotations(runtime):
+    model, options = graphs.parse(MIXED), runtime.SessionOptions()
+    first, second, _ = model.graph.input[0].type.tensor_type.shape.dim
+    first.denotation, second.denotation = "DATA_BATCH", "DATA_TIME"
+    options.add_free_dimension_override_by_denotation("data_time", 1)
+    options.add_free_dimension_override_by_denotation("DATA_CHANNEL", 5)
+    session = runtime.InferenceSession(graphs.source(model), options)
+    assert session.get_inputs()[0].shape == ["n", 1, 3] and session.run(["j"], FEEDS) == [-4]
+    wrong = raised(lambda: session.run(None, FEEDS | {"x": graphs.normal(2, 2, 3)}))
+    assert type(wrong).__name__ == "InvalidArgument"
+
+
+def test_settings_of_the_process():
+    model = source("() => (float[2] y) { y = RandomUniform <shape = [2]> () }")
+    script = f"""if True:
+        import ingot.onnxruntime as ort
+        ort.set_global_thread_pool_sizes(3)
+        options = ort.SessionOptions()
+        options.use_per_session_threads = False
+        for seed in 1, 1, 2:
+            ort.set_seed(seed)
+            session = ort.InferenceSession({model!r}, options)
+            print(*(session.run(None, {{}})[0].tobytes().hex() for _ in range(2)))
+        print(session.ingot_model.stats["threads"])
+    """
+    *draws, threads = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert draws[:2] == draws[2:4] and len(set(draws)) == 4 and threads == "3"
+
+
+def test_descriptions_of_memory(real):
+    def described(module):
+        made = module.OrtMemoryInfo(
+            "Cpu", module.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, module.OrtMemType.DEFAULT
+        )
+        session = module.InferenceSession(source())
+        infos = made, *session.get_input_memory_infos(), *session.get_output_memory_infos()
+        devices = module.OrtDevice.make("cpu", 0), module.OrtDevice.make("cuda", 1)
+        return [(info.name, info.device_id, int(info.mem_type)) for info in infos] + [
+            (device.device_type(), device.device_id(), device.device_vendor_id()) for device in devices
+        ]
+
+    assert described(ingot.onnxruntime) == described(real)
 
 
 def test_an_option_that_would_write_a_file_warns():

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ingot._device import DeviceTensor
-from ingot.onnxruntime.errors import InvalidArgument
 from ingot.onnxruntime.errors import NotImplemented as Refused
 from ingot.onnxruntime.values import OrtValue, array_at, is_gpu
 
@@ -109,32 +108,12 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """A run returns once its outputs are complete."""
 
-    def _overlaps_an_input(self, place: Any) -> bool:
-        return isinstance(place, np.ndarray) and any(
-            isinstance(fed, np.ndarray) and np.may_share_memory(place, fed) for fed in self._inputs.values()
-        )
-
     def _run(self, run: Callable[..., dict[str, Any]]) -> None:
         if not self._outputs:
             raise RuntimeError("no output is bound")
         out = {name: place for name, place in self._outputs.items() if not isinstance(place, bool)}
         on_device = any(place is True for place in self._outputs.values())
-        try:
-            results = run(self._inputs, out=out, on_device=on_device)
-        except InvalidArgument:
-            # A run writes over an input only if that is a cache. Any other such result is copied there.
-            apart = {name: place for name, place in out.items() if not self._overlaps_an_input(place)}
-            if len(apart) == len(out):
-                raise
-            results = run(self._inputs, out=apart, on_device=on_device)
-            for name in out.keys() - apart.keys():
-                place, result = out[name], _on_host(results[name])
-                if (place.dtype, place.shape) != (result.dtype, result.shape):
-                    raise InvalidArgument(
-                        f"output {name!r} is {result.dtype} {list(result.shape)}, "
-                        f"but is bound as {place.dtype} {list(place.shape)}"
-                    ) from None
-                place[...] = result
+        results = run(self._inputs, out=out, on_device=on_device)
         for name, place in self._outputs.items():
             if isinstance(place, bool):
                 self._results[name] = results[name] if place else _on_host(results[name])

@@ -2,6 +2,8 @@
 
 from ingot import _native
 
+global_threads = 0  # for sessions whose options have use_per_session_threads off
+
 
 def get_version_string() -> str:
     return _native.ONNXRUNTIME_VERSION
@@ -19,6 +21,16 @@ def preload_dlls(
     cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None
 ) -> None:
     """Ingot opens CUDA's libraries when a session asks for them."""
+
+
+def set_seed(seed: int) -> None:
+    """Random operators with no seed of their own then give the same numbers whenever the program is run."""
+    _native.onnxruntime_set_seed(seed)
+
+
+def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
+    global global_threads
+    global_threads = intra_op_num_threads
 
 
 def set_default_logger_severity(severity: int) -> None:

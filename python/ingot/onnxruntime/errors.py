@@ -1,6 +1,6 @@
 """ONNX Runtime's exceptions. Each is also the `ingot.Error` for the same cause."""
 
-from ingot import _errors
+from ingot import _errors, _native
 
 
 class Fail(_errors.Error):
@@ -35,29 +35,50 @@ class EPFail(_errors.Error):
     """Ingot never raises it: a session falls back to the CPU."""
 
 
+class EngineError(_errors.Error):
+    """Ingot never raises it, nor the next two, but programs catch them."""
+
+
+class ModelLoaded(_errors.Error):
+    pass
+
+
+class NoModel(_errors.Error):
+    pass
+
+
 __all__ = [
     "EPFail",
+    "EngineError",
     "Fail",
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
+    "ModelLoaded",
+    "NoModel",
     "NoSuchFile",
     "NotImplemented",
     "RuntimeException",
 ]
 
-_COUNTERPARTS: dict[type[_errors.Error], type[_errors.Error]] = {
-    _errors.InputError: InvalidArgument,
-    _errors.ArgumentError: InvalidArgument,
-    _errors.FileError: NoSuchFile,
-    _errors.ModelError: InvalidGraph,
-    _errors.UnsupportedError: NotImplemented,
-    _errors.OutOfMemoryError: RuntimeException,
-}
+# As OrtErrorCode numbers them, from 1.
+_KINDS = (
+    Fail,
+    InvalidArgument,
+    NoSuchFile,
+    NoModel,
+    EngineError,
+    RuntimeException,
+    InvalidProtobuf,
+    ModelLoaded,
+    NotImplemented,
+    InvalidGraph,
+)
 
 
 def translated(error: _errors.Error) -> _errors.Error:
-    kind = InvalidProtobuf if error.code == "malformed_file" else _COUNTERPARTS.get(type(error), Fail)
+    number = _errors.number_of(error)
+    kind = _KINDS[_native.onnxruntime_code(number) - 1] if number else Fail
     counterpart = kind(*error.args)
     counterpart.code = error.code
     return counterpart

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from ingot import _native
 from ingot.onnxruntime.errors import NotImplemented as Refused
 from ingot.onnxruntime.values import OrtValue
 
@@ -72,6 +73,9 @@ class SessionOptions(_Options):
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._dims[name] = size
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        self._dims[_native.ONNXRUNTIME_DENOTATION + denotation] = size
 
     def add_initializer(self, name: str, value: OrtValue) -> None:
         """Replaces the weight of that name, in the models that have one."""

@@ -23,6 +23,11 @@ def get_device() -> str:
     return "GPU" if CUDA in get_available_providers() else "CPU"
 
 
+def get_ep_devices() -> list[Any]:
+    """Ingot has no providers that are chosen by their devices."""
+    return []
+
+
 def device_of(provider: str, options: Mapping[str, str]) -> str:
     return f"cuda:{options.get('device_id', 0)}" if provider == CUDA else "cpu"
 

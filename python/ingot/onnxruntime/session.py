@@ -14,9 +14,12 @@ import numpy as np
 from ingot import _files, _native
 from ingot._errors import CancelledError, Error, FileError, ModelError
 from ingot._model import Model, load_with
+from ingot._profile import record_event
+from ingot.onnxruntime import environment
 from ingot.onnxruntime.binding import IOBinding
 from ingot.onnxruntime.errors import Fail, InvalidArgument, translated
 from ingot.onnxruntime.foreign_options import check_run_options, check_session_options
+from ingot.onnxruntime.memory import HOST_MEMORY, OrtMemoryInfo
 from ingot.onnxruntime.metadata import ModelMetadata, NodeArg, Signature
 from ingot.onnxruntime.options import GraphOptimizationLevel, RunOptions, SessionOptions
 from ingot.onnxruntime.profiling import Recording
@@ -97,7 +100,7 @@ class InferenceSession:
         self.__added = options if isinstance(options, SessionOptions) else SessionOptions()
         self.__dims = dict(self.__added._dims)
         if options.optimized_model_filepath:
-            warnings.warn("Ingot writes no file for SessionOptions.optimized_model_filepath", stacklevel=2)
+            warnings.warn(_native.ONNXRUNTIME_NO_OPTIMIZED_MODEL, stacklevel=2)
         self.__recording = None
         try:
             for key, value in self.__added._entries.items():
@@ -109,16 +112,20 @@ class InferenceSession:
         if self.__recording is None:
             self.__open(listed(providers, provider_options))
             return
-        with contextlib.ExitStack() as on_failure, self.__recording.event("session_initialization"):
-            on_failure.callback(self.__recording.close)
-            self.__open(listed(providers, provider_options))
-            on_failure.pop_all()
+        try:
+            with record_event(self.__recording.load_event):
+                self.__open(listed(providers, provider_options))
+        except BaseException:
+            self.__recording = None  # or the traceback would keep the profiler running
+            raise
         weakref.finalize(self, self.__recording.save)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_InferenceSession__recording": None}
 
     def __load(self, device: str) -> Model:
+        has_own_threads = self.__options.use_per_session_threads
+        threads = self.__options.intra_op_num_threads if has_own_threads else environment.global_threads
         return load_with(
             self.__source,
             data_files=self.__added._files,
@@ -128,7 +135,7 @@ class InferenceSession:
             ignore_unknown_names=True,
             required_initializers=self.__added._required_initializers,
             device=device,
-            threads=max(self.__options.intra_op_num_threads, 0),
+            threads=max(threads, 0),
             optimize=int(self.__options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
         )
 
@@ -193,7 +200,7 @@ class InferenceSession:
         try:
             if self.__recording is None:
                 return self.__model.run(feeds, **how)
-            with self.__recording.event("model_run"):
+            with record_event(self.__recording.run_event):
                 return self.__model.run(feeds, **how)
         except CancelledError:
             raise Fail("the run was ended, because the terminate flag of its RunOptions is set") from None
@@ -271,6 +278,12 @@ class InferenceSession:
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default value."""
         return list(self.__signature.defaults)
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [HOST_MEMORY] * len(self.__signature.inputs)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [HOST_MEMORY] * len(self.__signature.outputs)
 
     def get_modelmeta(self) -> ModelMetadata:
         return self.__signature.metadata

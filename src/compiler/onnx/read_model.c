@@ -142,6 +142,8 @@ const struct onnx_model *onnx_read(struct arena *arena, struct onnx_source sourc
         reader->path = files->name;
     }
     reader->data_folder = source.file_count ? NULL : options->data_folder;
+    reader->dims = options->dims;
+    reader->dim_count = options->dim_count;
     for (size_t i = 0; i < options->initializer_count; i++)
         map_put_name(arena, &reader->replacements, options->initializers[i].name,
                      &options->initializers[i].tensor);

@@ -1,9 +1,25 @@
 // Reads a TypeProto, and the ValueInfoProto that gives one to a name.
+#include <strings.h>
+
+#include <ingot/onnxruntime.h>
+
 #include "compiler/onnx/reader.h"
+
+// What the options say, or -1.
+static int64_t denoted_size(const struct reader *reader, const struct field *denotation)
+{
+    const char *name = arena_format(reader->arena, INGOT_ONNXRUNTIME_DENOTATION "%s",
+                                    field_string(reader->arena, denotation));
+    for (size_t i = 0; i < reader->dim_count; i++)
+        if (strcasecmp(reader->dims[i].name, name) == 0)
+            return reader->dims[i].size;
+    return -1;
+}
 
 static struct onnx_dim read_dim(struct reader *reader, const struct field *field)
 {
-    enum { SIZE = 1, NAME = 2 };
+    enum { SIZE = 1, NAME = 2, DENOTATION = 3 };
+    int64_t denoted = -1;
     struct onnx_dim dim = {-1, ""};
     struct wire wire = field_message(field, "Dimension");
     for (struct field part; wire_next(&wire, &part);) {
@@ -11,8 +27,10 @@ static struct onnx_dim read_dim(struct reader *reader, const struct field *field
             dim = (struct onnx_dim){max_int(field_int(&part), -1), ""};
         else if (part.number == NAME)
             dim = (struct onnx_dim){-1, field_string(reader->arena, &part)};
+        else if (part.number == DENOTATION && reader->dim_count)
+            denoted = denoted_size(reader, &part);
     }
-    return dim;
+    return dim.size < 0 && denoted >= 0 ? (struct onnx_dim){denoted, ""} : dim;
 }
 
 static struct onnx_type read_tensor_type(struct reader *reader, const struct field *field,

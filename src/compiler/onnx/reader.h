@@ -9,9 +9,11 @@
 
 struct reader {
     struct arena *arena;
-    struct onnx_model *model;          // NULL for a tensor alone
-    const char *path;                  // NULL when reading from memory
-    const char *data_folder;           // NULL for that of the path
+    struct onnx_model *model;   // NULL for a tensor alone
+    const char *path;           // NULL when reading from memory
+    const char *data_folder;    // NULL for that of the path
+    const ingot_dim_size *dims; // of the options, for those that go by a denotation
+    size_t dim_count;
     struct map replacements, replaced; // the caller's tensors for initializers, by name; those that were met
     struct file_part whole;            // the model's own file
     struct map external_files;         // path -> struct file_part

@@ -1,6 +1,9 @@
 // Random numbers. Each is a hash of a seed and its position (SplitMix64), so a run keeps no state.
+#include "kernels/builtin/random.h"
+
 #include <errno.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/random.h"
@@ -9,6 +12,15 @@
 #include "os/environment.h"
 
 enum { ROW = 4096 };
+
+static atomic_bool is_seeded;
+static _Atomic uint64_t next_seed;
+
+void seed_random_operators(uint64_t seed)
+{
+    next_seed = scramble(seed);
+    is_seeded = true;
+}
 
 static void fill_row(const struct builtin_call *call, int64_t row, void *scratch)
 {
@@ -26,7 +38,9 @@ static void fill_row(const struct builtin_call *call, int64_t row, void *scratch
 static bool fill_uniform(const struct builtin_call *call, struct error *error)
 {
     struct seeding seeding = *(const struct seeding *)call->parameters;
-    if (seeding.fresh && !random_seed(&seeding.seed))
+    if (seeding.fresh && is_seeded)
+        seeding.seed = next_seed++;
+    else if (seeding.fresh && !random_seed(&seeding.seed))
         return fail(error, INGOT_INTERNAL, "the system gave no random seed: %s", strerror(errno));
     struct builtin_call seeded = *call;
     seeded.parameters = &seeding;

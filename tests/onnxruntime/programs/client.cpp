@@ -1,6 +1,8 @@
-// client MODEL MODEL_OF_MAPS: a program for ONNX Runtime's C++ API. It prints what it sees, to be compared between the two.
+// client MODEL MODEL_OF_MAPS MODEL_WITH_NO_DATA: a program for ONNX Runtime's C++ API. It prints what it sees, to be compared between the two.
 #include <cstdio>
+#include <fstream>
 #include <future>
+#include <iterator>
 #include <string>
 #include <thread>
 #include <vector>
@@ -75,6 +77,9 @@ static void describe(Ort::Session &session)
         print_type(session.GetOutputNameAllocated(i, allocator).get(), session.GetOutputTypeInfo(i));
     for (size_t i = 0; i < session.GetOverridableInitializerCount(); i++)
         print_type(session.GetOverridableInitializerNameAllocated(i, allocator).get(), session.GetOverridableInitializerTypeInfo(i));
+    const std::vector<std::string> names = {"rows", ""};
+    Ort::TensorTypeAndShapeInfo made(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, {-1, 3}, &names);
+    printf("%s %lld\n", made.GetSymbolicDimensions()[0], (long long)made.GetShape()[1]);
     Ort::ModelMetadata metadata = session.GetModelMetadata();
     for (auto &key : metadata.GetCustomMetadataMapKeysAllocated(allocator))
         printf("%s=%s\n", key.get(), metadata.LookupCustomMetadataMapAllocated(key.get(), allocator).get());
@@ -160,6 +165,64 @@ static void run_with_maps(Ort::Env &env, const char *path)
     }
 }
 
+static std::string contents_of(const char *path)
+{
+    std::ifstream file(path);
+    return {std::istreambuf_iterator<char>(file), {}};
+}
+
+static void run_with_data_in_memory(Ort::Env &env, const char *path)
+{
+    std::vector<float> x = {1, 2, 3, 4};
+    for (bool as_bytes : {false, true}) {
+        Ort::Session session{nullptr};
+        {
+            std::vector<float> data = {3, 5};
+            std::string model = contents_of(path);
+            Ort::SessionOptions options;
+            options.AddExternalInitializersFromFilesInMemory({"data.bin"}, {(char *)data.data()}, {sizeof(float) * 2});
+            Ort::ThrowOnError(Ort::GetApi().AddFreeDimensionOverride(options, "DATA_BATCH", 2));
+            session = as_bytes ? Ort::Session(env, model.data(), model.size(), options.Clone()) : Ort::Session(env, path, options);
+        }
+        print_type("x", session.GetInputTypeInfo(0));
+        print_floats(session.Run(Ort::RunOptions{}, inputs, feeds(x).data(), 2, outputs, 1)[0]);
+    }
+}
+
+static void profile_two_sessions(Ort::Env &env, const char *path)
+{
+    std::vector<float> x = {1, 2};
+    std::vector<Ort::Session> sessions;
+    for (const char *prefix : {"first", "second"}) {
+        Ort::SessionOptions options;
+        options.EnableProfiling(prefix);
+        sessions.emplace_back(env, path, options);
+    }
+    for (int which : {0, 1, 1, 0, 1})
+        sessions[which].Run(Ort::RunOptions{}, inputs, feeds(x).data(), 2, outputs, 1);
+    for (auto &session : sessions) {
+        std::string events = contents_of(session.EndProfilingAllocated(allocator).get());
+        int runs = 0;
+        for (size_t at = 0; (at = events.find("\"model_run\"", at + 1)) != events.npos;)
+            runs++;
+        printf("%d runs, kernels %d, started %d\n", runs, events.find("_kernel_time") != events.npos, session.GetProfilingStartTimeNs() > 0);
+    }
+}
+
+// ONNX Runtime writes the file, and Ingot warns that it does not.
+static void ask_for_the_optimized_model(Ort::Env &env, const char *path)
+{
+    bool is_told = false;
+    Ort::SessionOptions options;
+    options.SetOptimizedModelFilePath("optimized.onnx").SetLogSeverityLevel(ORT_LOGGING_LEVEL_WARNING);
+    auto logger = [](void *told, OrtLoggingLevel, const char *, const char *, const char *, const char *message) {
+        *static_cast<bool *>(told) |= std::string(message).find("writes no file") != std::string::npos;
+    };
+    Ort::ThrowOnError(Ort::GetApi().SetUserLoggingFunction(options, logger, &is_told));
+    Ort::Session session(env, path, options);
+    printf("written or told: %d\n", is_told != (remove("optimized.onnx") == 0));
+}
+
 int main(int, char **arguments)
 {
     Ort::Env env(ORT_LOGGING_LEVEL_FATAL);
@@ -179,6 +242,10 @@ int main(int, char **arguments)
         Ort::Value over_its_input = floats(shared, {2, 2});
         session.Run(Ort::RunOptions{}, inputs, feeds(shared).data(), 2, outputs, &over_its_input, 1);
         print_floats(over_its_input);
+        const char *const repeated[] = {"y", "twice", "y", "twice"};
+        auto twins = session.Run(Ort::RunOptions{}, inputs, feeds(x).data(), 2, repeated, 4);
+        print_floats(twins[2]);
+        printf("%s %llu\n", twins[3].GetStringTensorElement(1).c_str(), (unsigned long long)session.GetProfilingStartTimeNs());
         printf("%d\n", Ort::GetApi().GetCompileApi() != nullptr);
         printf("%s\n", session.GetInputs()[1].GetName().c_str());
 
@@ -192,6 +259,9 @@ int main(int, char **arguments)
         printf("%s %s\n", binding.GetOutputNames()[0].c_str(), binding.GetOutputNames()[1].c_str());
     }
     run_with_maps(env, arguments[2]);
+    run_with_data_in_memory(env, arguments[3]);
+    profile_two_sessions(env, arguments[1]);
+    ask_for_the_optimized_model(env, arguments[1]);
     print_floats(results[0]);
     printf("%zu bytes, '%s'\n", results[1].GetStringTensorDataLength(), results[1].GetStringTensorElement(3).c_str());
     for (size_t i = 0; i < results[2].GetCount(); i++)
