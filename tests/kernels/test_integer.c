@@ -257,12 +257,14 @@ TEST(no_sum_saturates)
 // Others have several outliers, as far from the centre as a byte can be.
 static void draw_near(uint8_t *input, int64_t count, int centre)
 {
-    static const int runs[][8] = {{127, 0, 127, 0, 1},
-                                  {127, 0, 127, 0, 1, 0, 3},
+    static const int runs[][8] = {{90, 0, 0, 0, 0, 0, 8},
                                   {32, 32, 32, 32, 32, 32, 32, 31},
+                                  {32, 32, 32, 32, 32, 32, 32, 33},
                                   {33, 33, 33, 33, 33, 33, 33, 33},
+                                  {63, 63, 63, 63, 63, 63, 63, 63},
                                   {64, 63},
                                   {65, 64},
+                                  {127, 127},
                                   {128},
                                   {127, -127, 64, 63, 127},
                                   {127, -128},
@@ -298,6 +300,30 @@ TEST(short_sums_are_exact_up_to_their_bound)
     }
 }
 
+// Smaller weights let the inputs be larger. A sum is largest where the two are in proportion, and a pair's
+// where its weights are the only ones. One column of one run has such weights, and rows pass the bounds by
+// every margin. The others hold the centre.
+TEST(short_sums_heed_the_size_of_the_weights)
+{
+    enum { RAMP = 130, ROWS = 2 * RAMP + 20, INPUTS = 64, COLUMNS = 130 };
+    for (int i = 0; i < cases(24); i++) {
+        struct subject subject = make_subject(matrices(1, ROWS, INPUTS, COLUMNS), RANDOM, RANDOM, false);
+        int centre = (const int[]){0, 20, 63, 64, 65, 128}[i % 6], terms = 2 << i / 6 % 3;
+        int64_t column = random_between(0, COLUMNS - 1), first = 16 * random_between(0, 3) + i % 2;
+        int8_t *weights = memset(guarded((size_t)INPUTS * COLUMNS), 1, (size_t)INPUTS * COLUMNS), zero = 0;
+        uint8_t *input = memset(guarded((size_t)ROWS * INPUTS), centre, (size_t)ROWS * INPUTS);
+        int8_t weight = (int8_t)(terms == 2 ? -128 : i % 4 < 2 ? 100 : -70);
+        for (int64_t k = first; k < first + 2L * terms; k += 2) {
+            weights[column * INPUTS + k] = weight;
+            for (int64_t row = 0; row < RAMP; row++)
+                input[row * INPUTS + k] = (uint8_t)min_int(centre + row, UINT8_MAX);
+        }
+        subject.weights = (struct weight_matrix){weights, INPUTS, 1, true, .zeros = {&zero}};
+        subject.product.input = (struct matrix){input, INPUTS, 1, {0}};
+        check(subject);
+    }
+}
+
 TEST(convolutions_of_any_window)
 {
     for (int i = 0; i < cases(200); i++) {
@@ -321,6 +347,18 @@ TEST(depthwise_convolutions)
         struct window window = i % 8 ? random_window(1 + i % 3) : square_window(2, 37, 3, 1 + i / 8 % 2, 1);
         struct conv_shape shape = {random_between(1, 2), channels, channels, channels, window};
         assert_int_equal(check(make_subject(shape, RANDOM, RANDOM, i % 5 == 0)), INTEGER_DEPTHWISE);
+    }
+}
+
+TEST(narrow_groups)
+{
+    for (int i = 0; i < cases(100); i++) {
+        int64_t width = 4 << i % 4, groups = random_between(2, 140 / width);
+        struct window window = i % 7 ? random_window(1 + i % 3) : square_window(2, 13, 3, 1 + i % 2, 1);
+        struct conv_shape shape = {random_between(1, 2), groups, groups * width, groups * width, window};
+        enum algorithm algorithm =
+            check(make_subject(shape, i % 5 ? RANDOM : EXTREMES, i % 3 ? RANDOM : EXTREMES, i % 9 < 3));
+        assert_true(algorithm == INTEGER_GROUPED || width > 8);
     }
 }
 
@@ -383,6 +421,8 @@ TEST(sums_become_floats_and_bytes)
             shape = (struct conv_shape){2, columns, columns, columns,
                                         square_window(2, i % 25 ? random_between(3, 9) : 52, 3,
                                                       random_between(1, 2), random_between(0, 2))};
+        if (i % 5 == 2 && columns % 4 == 0)
+            shape = (struct conv_shape){2, columns / 4, columns, columns, square_window(2, 9, 1, 1, 0)};
         struct subject subject = make_subject(shape, RANDOM, RANDOM, false);
         struct integer_product *product = &subject.product;
         bool to_bytes = i % 2;
@@ -421,9 +461,11 @@ int main(void)
         cmocka_unit_test(no_sum_saturates),
         cmocka_unit_test(convolutions_of_any_window),
         cmocka_unit_test(depthwise_convolutions),
+        cmocka_unit_test(narrow_groups),
         cmocka_unit_test(winograd_is_exact_up_to_its_bound),
         cmocka_unit_test(max_pooling),
         cmocka_unit_test(short_sums_are_exact_up_to_their_bound),
+        cmocka_unit_test(short_sums_heed_the_size_of_the_weights),
         cmocka_unit_test(sums_become_floats_and_bytes),
     };
     return cmocka_run_group_tests(tests, start_pools, stop_pools);

@@ -15,6 +15,7 @@ const char *format_name(struct weight_format format)
         [CONV_SLIDING] = format.variant == SLIDE_DEPTHWISE ? "depthwise" : "grouped",
         [INTEGER_DIRECT] = "8-bit direct",
         [INTEGER_DEPTHWISE] = "8-bit depthwise",
+        [INTEGER_GROUPED] = "8-bit grouped",
         [INTEGER_WINOGRAD] = "8-bit winograd F(4,3)",
         [INTEGER_MAX_POOL] = "8-bit max pooling",
         [INTEGER_BLOCKWISE] = blockwise[format.bits / 8][format.has_float_rows]};

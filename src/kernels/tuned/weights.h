@@ -41,7 +41,8 @@ enum algorithm {
     INTEGER_DEPTHWISE,
     INTEGER_WINOGRAD,
     INTEGER_MAX_POOL,
-    INTEGER_BLOCKWISE
+    INTEGER_BLOCKWISE,
+    INTEGER_GROUPED
 };
 
 // How a kernel's weights are packed. It serves every batch, input size and padding. Plain data.

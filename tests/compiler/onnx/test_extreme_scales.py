@@ -146,7 +146,7 @@ def test_an_average_of_tiny_steps():
 
 @pytest.mark.parametrize("exponent", [-130, -122, 110])
 def test_the_recurrence_of_an_lstm(exponent):
-    """A state that is 2^exponent times as large, and weights that are as much smaller, give the same gates."""
+    """A state 2^exponent times as large, and weights that are as much smaller, give the same gates."""
 
     def first_step(factor):
         state = np.float32((np.float64(X[None, 2:]) - ZERO) / 256 * factor)

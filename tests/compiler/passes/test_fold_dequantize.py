@@ -9,7 +9,7 @@ import graphs
 import ingot
 from quantized import Qdq, integers, kernels
 
-DIRECT, DEPTHWISE, POOL = "8-bit direct", "8-bit depthwise", "8-bit max pooling"
+DIRECT, DEPTHWISE, GROUPED, POOL = "8-bit direct", "8-bit depthwise", "8-bit grouped", "8-bit max pooling"
 SAME = {"pads": [1, 1, 1, 1]}
 
 
@@ -25,6 +25,12 @@ def inverted_block(g):
     y = g.rounded(g.op("Clip", y, np.float32(0), np.float32(6)), zero=20)
     y = g.rounded(g.conv(y, 70, 1, 3, 3, group=70, **SAME))
     return g.conv(y, 6, 70, 1, 1)
+
+
+def narrow_groups(g):
+    y = g.rounded(g.conv(g.input("n", 3, 9, "w"), 72, 3, 1, 1))
+    y = g.rounded(g.op("Relu", g.conv(y, 72, 4, 3, 3, group=18, strides=[2, 1], **SAME)), zero=0)
+    return g.conv(y, 72, 8, 3, 3, group=9, **SAME)
 
 
 def generated_epilogue(g):
@@ -105,6 +111,7 @@ def two_activations(g):
 GRAPHS = {
     residual_block: ([DIRECT] * 2, 4),
     inverted_block: ([DIRECT, DEPTHWISE, DIRECT], 5),
+    narrow_groups: ([DIRECT, GROUPED, GROUPED], 5),
     generated_epilogue: ([DIRECT] * 2, 4),
     tabulated_epilogue: ([DIRECT] * 2, 4),
     joined_branches: ([DIRECT] * 4, 7),

@@ -36,7 +36,7 @@ static bool winograd_pays(int tile, const struct conv_shape *shape)
            tiles >= LEAST_WINOGRAD_TILES && winograd_share(tile) / filled < 0.75;
 }
 
-// Groups narrower than a vector would leave lanes idle, so they share one.
+// In a direct product, groups narrower than a vector would leave lanes idle, so they share one.
 static int groups_to_merge(int tile, const struct conv_shape *shape)
 {
     int64_t columns = max_int(shape->output_channels / shape->groups, 1);
@@ -56,6 +56,8 @@ struct weight_format integer_choose(const struct target *target, const struct co
                                    .has_zeros = has_zeros(nominal, weights)};
     if (depthwise_takes(nominal))
         format.algorithm = INTEGER_DEPTHWISE;
+    else if (grouped_takes(nominal, format))
+        format.algorithm = INTEGER_GROUPED;
     else if (weights && winograd_pays(tile, nominal) && winograd_is_exact(nominal, weights))
         format.algorithm = INTEGER_WINOGRAD;
     else

@@ -22,15 +22,9 @@ bool depthwise_takes(const struct conv_shape *shape)
                MOST_PLACES;
 }
 
-// Weights less a zero point need 9 bits.
-static int stacked_lines(struct weight_format format)
-{
-    return format.has_zeros || tile_of(format)->dot == DOT_WIDENED ? 2 : WORD_BYTES;
-}
-
 static int64_t count_stacks(const struct conv_shape *shape, struct weight_format format)
 {
-    return divide_up(shape->window.kernel[DEPTH] * shape->window.kernel[HEIGHT], stacked_lines(format));
+    return divide_up(shape->window.kernel[DEPTH] * shape->window.kernel[HEIGHT], numbers_in_word(format));
 }
 
 static int64_t words_of_channel(const struct conv_shape *shape, struct weight_format format)
@@ -49,7 +43,7 @@ static void pack(struct pool *pool, struct packing *packing)
     (void)pool;
     const struct conv_shape *shape = packing->shape;
     int64_t width = shape->window.kernel[WIDTH], words = words_of_channel(shape, packing->format);
-    int lines = stacked_lines(packing->format), bits = 32 / lines;
+    int lines = numbers_in_word(packing->format), bits = 32 / lines;
     uint32_t *sums = memset(packing->packed, 0, packed_bytes(packing));
     for (int64_t channel = 0; channel < shape->groups; channel++) {
         int64_t place = channel % BLOCK_COLUMNS;
@@ -102,7 +96,7 @@ static void aim_run(const struct integer_task *task, struct depthwise_run *run, 
     run->inside = max_int(min_int(window->input[WIDTH] - first, places) - run->before, 0);
     run->after = places - run->before - run->inside;
     int64_t start = (first + run->before) * run->step;
-    bool by_pairs = stacked_lines(product->format) == 2;
+    bool by_pairs = numbers_in_word(product->format) == 2;
     for (int64_t row = 0; row < task->box.count[HEIGHT]; row++, table += run->stacks * WORD_BYTES) {
         for (int64_t tap_z = 0, i = 0; tap_z < window->kernel[DEPTH]; tap_z++) {
             int64_t z = input_at(window, DEPTH, task->box.first[DEPTH], tap_z);
@@ -122,7 +116,7 @@ static void run(struct integer_task *task)
     const struct integer_plan *plan = task->plan;
     const struct integer_product *product = &plan->product;
     int64_t lines = task->box.count[HEIGHT], pixels = task->box.count[WIDTH];
-    bool by_pairs = stacked_lines(product->format) == 2;
+    bool by_pairs = numbers_in_word(product->format) == 2;
     int32_t *block = take_memory(task, BLOCK_BYTES);
     const uint8_t **table = memset(take_memory(task, table_bytes(plan)), 0, (size_t)table_bytes(plan));
     const int32_t *weight_sums = (const int32_t *)task->packed;

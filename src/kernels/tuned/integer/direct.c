@@ -2,7 +2,8 @@
 // whole words.
 //
 // With a and w as stored, sum((a - za)(w - zw)) = sum(aw) - za x sum(w - zw) - zw x sum(a). A group's packed
-// weights hold sum(w - zw) for each column, then zw, then the panels.
+// weights hold sum(w - zw) for each column, then zw, then each panel's `weight_squares` for short runs, then
+// the panels.
 #include <string.h>
 
 #include "kernels/tuned/integer/driver.h"
@@ -19,7 +20,7 @@ enum {
 struct layout {
     int64_t groups, channels, columns; // once merged; the last two of one group
     int64_t segments, words;           // of a segment
-    int64_t zeros_at, panels_at, group_bytes;
+    int64_t zeros_at, squares_at, panels_at, group_bytes;
 };
 
 static struct layout layout_of(const struct conv_shape *shape, struct weight_format format)
@@ -31,7 +32,10 @@ static struct layout layout_of(const struct conv_shape *shape, struct weight_for
     layout.segments = kernel[DEPTH] * kernel[HEIGHT];
     layout.words = divide_up(kernel[WIDTH] * layout.channels, WORD_BYTES);
     layout.zeros_at = round_up(layout.columns, LINE_COLUMNS) * (int64_t)sizeof(int32_t);
-    layout.panels_at = layout.zeros_at * (format.has_zeros ? 2 : 1);
+    layout.panels_at = layout.squares_at = layout.zeros_at * (format.has_zeros ? 2 : 1);
+    if (tile_of(format)->dot == DOT_WIDENED && layout.channels % SHORT_RUN == 0)
+        layout.panels_at +=
+            round_up(divide_up(layout.columns, tile_of(format)->columns) * WORD_BYTES, LINE_BYTES);
     int64_t words = layout.segments * layout.words * round_up(layout.columns, tile_of(format)->lanes);
     layout.group_bytes = layout.panels_at + round_up(words * WORD_BYTES, LINE_BYTES);
     return layout;
@@ -133,6 +137,33 @@ static void sum_columns(const struct panel *panel, bool swaps, int32_t *sums)
     }
 }
 
+// The greatest sum of the squares of a run's weights that meet in one half of a word.
+static int32_t largest_squares(const struct panel *panel)
+{
+    typedef int16_t halves8 __attribute__((vector_size(16)));
+    typedef uint16_t bits8 __attribute__((vector_size(16)));
+    enum { RUN_WORDS = SHORT_RUN / WORD_BYTES };
+    const int64_t across = panel->width / QUAD;
+    const words4 *run = (const words4 *)panel->data;
+    halves8 largest = {0}; // in eighths, so that they fit
+    for (int64_t left = panel->layout.segments * panel->layout.words; left > 0; left -= RUN_WORDS) {
+        for (int64_t i = 0; i < across; i++) {
+            halves8 sum = {0};
+            for (int64_t word = 0; word < RUN_WORDS; word++) {
+                bits8 pair = (bits8)run[word * across + i];
+                halves8 low = (halves8)(pair << 8) >> 8, high = (halves8)pair >> 8;
+                sum += (halves8)(((bits8)(low * low) + (bits8)(high * high) + 7) >> 3);
+            }
+            largest = (sum & (sum > largest)) | (largest & (sum <= largest));
+        }
+        run += RUN_WORDS * across;
+    }
+    int64_t most = 0;
+    for (int i = 0; i < 2 * QUAD; i++)
+        most = max_int(most, largest[i]);
+    return (int32_t)most * 8;
+}
+
 static void pack_panel(void *argument, int64_t index, int thread)
 {
     (void)thread;
@@ -162,6 +193,8 @@ static void pack_panel(void *argument, int64_t index, int thread)
 
     int32_t *sums = (int32_t *)packed + column, *zeros = (int32_t *)(packed + layout->zeros_at) + column;
     sum_columns(&panel, packing->tile->dot == DOT_WIDENED, sums);
+    if (layout->squares_at < layout->panels_at)
+        ((int32_t *)(packed + layout->squares_at))[index % panels] = largest_squares(&panel);
     for (int64_t i = 0; i < panel.width && packing->format.has_zeros; i++) {
         zeros[i] = i < panel.columns ? weight_zero(weights, panel.column + i) : 0;
         sums[i] = (int32_t)(sums[i] - zeros[i] * taps * layout->channels);
@@ -271,6 +304,11 @@ static bool make_short_runs(struct integer_task *task, const struct staged *stag
                   (double)(volume(plan->window.kernel) * plan->channels) / (double)staged->copy_bytes;
     runs->outliers = take_memory(task, (count + SPARE_OUTLIERS) * (int64_t)sizeof *runs->outliers);
     double share = (uses - LEAST_SHORT_RUN_USES) / (uses + OUTLIER_COST);
+    const int32_t *squares =
+        (const int32_t *)(task->packed + layout_of(&plan->product.shape, plan->product.format).squares_at);
+    for (int64_t column = task->column_begin; column < task->column_end; column += plan->tile->columns)
+        runs->weight_squares = (int32_t)max_int(runs->weight_squares, squares[column / plan->tile->columns]);
+    runs->is_unsigned = runs->parts == 1 && *runs->centres <= HIGHEST_UNSIGNED_CENTRE;
     return share > 0 && plan->kernels->make_short_runs(runs, share);
 }
 
@@ -291,11 +329,12 @@ static void split_nibbles(uint32_t *target, const uint8_t *source, int64_t count
 static bool recode_rows(struct integer_task *task, struct staged *staged, struct centres centres,
                         struct short_runs *runs)
 {
-    int64_t rows = volume(task->box.count), parts = centres.stride ? rows : 1, size = 2;
+    int64_t parts = centres.stride ? volume(task->box.count) : 1;
+    int size = 2;
     int64_t half = round_up(staged->copy_bytes + LINE_BYTES, LINE_BYTES);
     *runs = (struct short_runs){staged->copy,    centres.first,
                                 parts,           staged->copy_bytes / parts,
-                                centres.stride,  take_memory(task, 2 * half),
+                                centres.stride,  .bytes = take_memory(task, 2 * half),
                                 .notes_at = half};
     if (splits_nibbles(task))
         split_nibbles((uint32_t *)runs->bytes, staged->copy, staged->copy_bytes);
@@ -306,10 +345,7 @@ static bool recode_rows(struct integer_task *task, struct staged *staged, struct
             task->plan->kernels->widen((int16_t *)runs->bytes + part * runs->length,
                                        staged->copy + part * runs->length, runs->length + WORD_BYTES,
                                        centres.first[part * centres.stride]);
-    for (int64_t row = 0; row < rows; row++)
-        staged->rows[row] = runs->bytes + (staged->rows[row] - staged->copy) * size;
-    for (int64_t segment = 0; segment < staged->segments; segment++)
-        staged->offsets[segment] *= size;
+    move_windows(task, staged, runs->bytes, size);
     return size == 1;
 }
 

@@ -19,7 +19,7 @@ enum {
 static const struct integer_method *const methods[] = {
     [INTEGER_DIRECT] = &integer_direct,       [INTEGER_DEPTHWISE] = &integer_depthwise,
     [INTEGER_WINOGRAD] = &integer_winograd,   [INTEGER_MAX_POOL] = &integer_max_pool,
-    [INTEGER_BLOCKWISE] = &integer_blockwise,
+    [INTEGER_BLOCKWISE] = &integer_blockwise, [INTEGER_GROUPED] = &integer_grouped,
 };
 
 size_t integer_packed_bytes(const struct conv_shape *shape, struct weight_format format)

@@ -6,9 +6,6 @@
 #include "kernels/tuned/pack.h"
 #include "kernels/tuned/window.h"
 
-// The most rows whose sums are held at once: 12 KiB, which leaves most of L1 to the operands.
-enum { BLOCK_ROWS = 48, BLOCK_BYTES = sizeof(int32_t) * BLOCK_ROWS * BLOCK_COLUMNS };
-
 // No int32 times a scale of up to this overflows.
 #define LARGEST_SAFE_SCALE 0x1p96F
 
@@ -65,10 +62,11 @@ struct integer_method {
 };
 
 extern const struct integer_method integer_direct, integer_depthwise, integer_winograd, integer_max_pool,
-    integer_blockwise;
+    integer_blockwise, integer_grouped;
 
 // Whether the algorithm can run it at all.
 bool depthwise_takes(const struct conv_shape *shape);
+bool grouped_takes(const struct conv_shape *shape, struct weight_format format);
 bool winograd_is_exact(const struct conv_shape *shape, const struct weight_matrix *weights);
 
 struct weight_format blockwise_choose(const struct target *target, const struct conv_shape *shape,
@@ -124,6 +122,8 @@ struct staged {
 // A copy holds its padding, and a line of the cache to spare at its end. Without `must_copy`, windows of one
 // pixel are left where they are if they can be.
 struct staged stage_windows(struct integer_task *task, bool must_copy);
+// To a recoded copy, which has `size` bytes for each of the first's.
+void move_windows(const struct integer_task *task, struct staged *staged, const void *recoded, int size);
 double staged_copy_bytes(const struct integer_plan *plan, bool must_copy);
 double staging_bytes(const struct integer_plan *plan, bool must_copy); // the copy and the tables
 
@@ -146,6 +146,12 @@ static inline int weight_zero(const struct weight_matrix *weights, int64_t colum
 static inline int64_t panel_width(const struct tile *tile, int64_t column, int64_t columns)
 {
     return min_int(tile->columns, round_up(columns - column, tile->lanes));
+}
+
+// For the algorithms that pack weights less their zero points, which may need 9 bits.
+static inline int numbers_in_word(struct weight_format format)
+{
+    return format.has_zeros || tile_of(format)->dot == DOT_WIDENED ? 2 : WORD_BYTES;
 }
 
 // What a tile takes off each input byte.

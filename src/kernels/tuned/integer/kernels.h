@@ -6,6 +6,9 @@
 
 #include "kernels/tuned/integer.h"
 
+// The most rows whose sums are held at once: 12 KiB, which leaves most of L1 to the operands.
+enum { BLOCK_ROWS = 48, BLOCK_BYTES = sizeof(int32_t) * BLOCK_ROWS * BLOCK_COLUMNS };
+
 enum finishing { TO_INTEGERS, TO_FLOATS, TO_BYTES, TO_BYTES_TWICE, FROM_FLOATS, FINISHINGS };
 
 // A `struct requantization` made ready for a block's columns. Past the last column it holds anything.
@@ -41,9 +44,9 @@ struct correction {
 };
 
 // Without a dot product instruction, x86 can still add a run of 16 products of bytes in two 16-bit sums,
-// which is much less work than widening them. That is exact for any weights if the inputs lie near a centre,
+// which is much less work than widening them. That is exact if the inputs lie near a centre,
 // as most do. Those that do not are taken out of their runs, and multiplied one by one.
-enum { SHORT_RUN = 4 * WORD_BYTES, SHORT_ROWS = 8, SPARE_OUTLIERS = 1024 };
+enum { SHORT_RUN = 4 * WORD_BYTES, SHORT_ROWS = 16, SPARE_OUTLIERS = 1024, HIGHEST_UNSIGNED_CENTRE = 64 };
 
 struct outlier {
     uint32_t place;     // of its word
@@ -55,7 +58,11 @@ struct outlier {
 struct short_runs {
     const uint8_t *source, *centres;
     int64_t parts, length, centre_stride;
-    uint8_t *bytes;           // the source less its centres
+    int32_t weight_squares; // the most that the squares of one sum's weights add up to
+    // There is one centre, of up to HIGHEST_UNSIGNED_CENTRE. The inputs then stay as they are, which lets a
+    // pair of them be larger. Otherwise they are taken less their centres, and the weights as unsigned.
+    bool is_unsigned;
+    uint8_t *bytes;           // the inputs, with their centres in place of outliers
     int64_t notes_at;         // from there to as many bytes again
     struct outlier *outliers; // with room for one in each run, and SPARE_OUTLIERS more
 };
@@ -127,11 +134,25 @@ struct depthwise_run {
     int64_t step;                  // from place to place
     uint8_t zero;
     const int32_t *weights; // [stacks][width][BLOCK_COLUMNS]
-    int32_t *words, *sums;  // scratch blocks, with a row for each place and for each pixel
+    int32_t *words, *sums;  // scratch blocks, with a row for each place and with BLOCK_ROWS
     struct destination to;
 };
 
 typedef void depthwise_kernel(const struct depthwise_run *run);
+
+// Windows times panels of narrow groups, for up to BLOCK_COLUMNS channels.
+struct grouped_block {
+    int64_t rows, columns;
+    int64_t segments, width, pixel_bytes; // a segment has `width` adjacent pixels
+    int64_t turns;                        // the words in a group
+    const uint8_t *const *a;              // as in a block, with a vector to spare
+    const int64_t *offsets;
+    int64_t first; // in bytes, from a pixel to the first of the channels
+    const char *panels;
+    struct destination to;
+};
+
+typedef void grouped_kernel(const struct grouped_block *block);
 
 // Winograd's F(4,3) turns a patch of 6 x 6 pixels into 36 points, and their sums into 4 x 4 results.
 enum { PATCH_SIDE = 6, TILE_SIDE = 4, POINTS = PATCH_SIDE * PATCH_SIDE, CENTRE = 128 };
@@ -165,6 +186,7 @@ struct dot_kernels {
     integer_multiply *multiply_pairs; // of 16-bit numbers
     depthwise_kernel *depthwise;      // by four lines; NULL for DOT_WIDENED
     depthwise_kernel *depthwise_pairs;
+    grouped_kernel *grouped, *grouped_pairs;        // likewise
     int64_t (*peak)(int64_t rounds, int32_t *data); // returns the operations done
     blockwise_multiply *blockwise;                  // for DOT_WIDENED, of 4 bits and on x86 only
 };

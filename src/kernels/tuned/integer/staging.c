@@ -164,3 +164,11 @@ struct staged stage_windows(struct integer_task *task, bool must_copy)
             *row++ = corner + y * down + x * across;
     return staged;
 }
+
+void move_windows(const struct integer_task *task, struct staged *staged, const void *recoded, int size)
+{
+    for (int64_t row = 0, rows = volume(task->box.count); row < rows; row++)
+        staged->rows[row] = (const uint8_t *)recoded + (staged->rows[row] - staged->copy) * size;
+    for (int64_t segment = 0; segment < staged->segments; segment++)
+        staged->offsets[segment] *= size;
+}

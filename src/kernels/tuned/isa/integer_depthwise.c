@@ -172,6 +172,78 @@ INLINE void run_square(enum dot dot, enum finishing how, int stride, int vectors
     }
 }
 
+// The next place of three lines, as a pair and a single one.
+INLINE void next_pairs(struct stack *stack, uint64_t *place, uint64_t inside, words padding, words *stacked)
+{
+    stacked[0] = stacked[1] = padding;
+    if (__builtin_expect((*place)++ >= inside, 0))
+        return;
+    stacked[0] = pair_bytes(stack->lines[0], stack->lines[1]);
+    stacked[1] = widen_to_words(stack->lines[2]);
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        stack->lines[i] += stack->steps[i];
+}
+
+// As run_square(), for one vector of channels in 16-bit numbers. It leaves their sums in a block.
+INLINE void add_square_pairs(enum dot dot, int stride, const struct depthwise_run *run, int64_t first_row,
+                             int64_t rows, int64_t channel)
+{
+    const bytes padding = (bytes){0} + run->zero;
+    const words start = load_words(run->to.terms->start + channel), padded = (words)padding & 0xff00ff;
+    int32_t *sums = run->sums + channel;
+    words held[2 * 3], x[2], first, second = start;
+    UNROLL
+    for (int64_t i = 0; i < 2L * 3; i++)
+        held[i] = load_words(run->weights + channel + i * BLOCK_COLUMNS);
+#define PLUS_TAP(sum, tap) add_pairs(dot, add_pairs(dot, sum, x[0], held[tap]), x[1], held[3 + (tap)])
+    for (int64_t row = first_row; row < first_row + rows; row++) {
+        struct stack stack;
+        UNROLL
+        for (int64_t i = 0; i < 3; i++) {
+            const uint8_t *line = run->lines[(2 * row + i / 2) * WORD_BYTES + i % 2];
+            stack.lines[i] = line ? line + run->channel + channel : (const uint8_t *)&padding;
+            stack.steps[i] = line ? run->step : 0;
+        }
+        uint64_t place = (uint64_t)-run->before, inside = (uint64_t)run->inside;
+        next_pairs(&stack, &place, inside, padded, x);
+        first = PLUS_TAP(start, 0);
+        if (stride == 1) {
+            next_pairs(&stack, &place, inside, padded, x);
+            second = PLUS_TAP(first, 1);
+            first = PLUS_TAP(start, 0);
+        }
+        for (int64_t pixel = run->pixels; pixel > 0; pixel--, sums += BLOCK_COLUMNS) {
+            if (stride == 2) {
+                next_pairs(&stack, &place, inside, padded, x);
+                second = PLUS_TAP(first, 1);
+            }
+            next_pairs(&stack, &place, inside, padded, x);
+            store_words(sums, PLUS_TAP(second, 2));
+            if (stride == 1)
+                second = PLUS_TAP(first, 1);
+            first = PLUS_TAP(start, 0);
+        }
+    }
+}
+
+// Returns how many channels it has done. If any are left, they start at a multiple of two vectors.
+INLINE int64_t run_square_pairs(enum dot dot, const struct depthwise_run *run)
+{
+    int64_t count = run->channels % LANES ? run->channels & -(2 * LANES) : run->channels;
+    for (int64_t row = 0, rows; row < run->rows && count > 0; row += rows) {
+        rows = min_int(BLOCK_ROWS / run->pixels, run->rows - row);
+        for (int64_t channel = 0; channel < count; channel += LANES) {
+            if (run->stride == 1)
+                add_square_pairs(dot, 1, run, row, rows, channel);
+            else
+                add_square_pairs(dot, 2, run, row, rows, channel);
+        }
+        ISA_NAME(finish_sums)(&run->to, run->sums, row * run->pixels, rows * run->pixels, 0, count);
+    }
+    return count;
+}
+
 INLINE void run_group(enum dot dot, bool pairs, int vectors, const struct depthwise_run *run, int64_t channel,
                       int64_t count)
 {
@@ -190,7 +262,9 @@ INLINE void run_group(enum dot dot, bool pairs, int vectors, const struct depthw
 
 INLINE void run_groups(enum dot dot, bool pairs, const struct depthwise_run *run)
 {
-    for (int64_t channel = 0; channel < run->channels; channel += VECTOR_BYTES) {
+    bool is_square = pairs && run->height == 3 && run->width == 3 && run->dilation == 1 && run->stride <= 2;
+    for (int64_t channel = is_square ? run_square_pairs(dot, run) : 0; channel < run->channels;
+         channel += VECTOR_BYTES) {
         int64_t count = min_int(run->channels - channel, VECTOR_BYTES);
         if (count > VECTOR_BYTES / 2)
             run_group(dot, pairs, GROUP_VECTORS, run, channel, count);

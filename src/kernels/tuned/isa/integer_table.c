@@ -93,12 +93,15 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
     }
 }
 
-#define DOT_KERNELS(name, by_four_lines, blockwise) \
+#define DOT_KERNELS(name, depthwise, grouped, blockwise) \
     { \
-        ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), by_four_lines, \
-            ISA_NAME(depthwise_pairs_##name), ISA_NAME(peak_##name), blockwise \
+        ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), depthwise, \
+            ISA_NAME(depthwise_pairs_##name), grouped, ISA_NAME(grouped_pairs_##name), \
+            ISA_NAME(peak_##name), blockwise \
     }
-#define BYTE_DOT(name, dot) [dot] = DOT_KERNELS(name, ISA_NAME(depthwise_##name), ISA_NAME(blockwise_##name)),
+#define BYTE_DOT(name, dot) \
+    [dot] = \
+        DOT_KERNELS(name, ISA_NAME(depthwise_##name), ISA_NAME(grouped_##name), ISA_NAME(blockwise_##name)),
 #ifdef HAS_16_BIT_SUMS
 #define NIBBLE_TILE ISA_NAME(blockwise_widened)
 #else
@@ -106,7 +109,7 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
 #endif
 
 const struct integer_kernels ISA_NAME(integer_kernels) = {
-    .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL, NIBBLE_TILE), EACH_BYTE_DOT(BYTE_DOT)},
+    .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL, NULL, NIBBLE_TILE), EACH_BYTE_DOT(BYTE_DOT)},
     .widen = widen,
     .quantize = quantize,
 #ifdef HAS_16_BIT_SUMS

@@ -5,8 +5,8 @@
 //
 //   add_pairs(dot, sum, a, b)   sum + each word's two products of signed halves
 //   add_bytes(dot, sum, a, b)   sum + each word's four products of a's bytes and b's signed ones
-//   add_in_halves(sum, a, b)    halves of sum + each half's two products of a's bytes, below 16, and b's
-//                               signed ones
+//   add_in_halves(sum, a, b)    halves of sum + each half's two products of a's bytes and b's signed
+//                               ones, which must add up to what a half holds
 //   widen_to_words(source)      LANES bytes, and likewise widen_to_halves() of twice as many
 //   round_to_words(x)           to nearest even, for an x within the range of int32; likewise round_floats()
 //   pack_bytes(words, zero)     four vectors, plus `zero`, saturated to uint8, in order
@@ -391,6 +391,10 @@ INLINE bytes load_bytes(const uint8_t *source, int64_t count)
     bytes x = {0};
     if (count == VECTOR_BYTES)
         return (bytes)load_words(source);
+#ifdef INGOT_ISA_AVX2
+    if (count % WORD_BYTES == 0)
+        return (bytes)vector_load_part((const float *)source, count / WORD_BYTES);
+#endif
     memcpy(&x, source, (size_t)count);
     return x;
 }
@@ -412,6 +416,17 @@ INLINE void store_bytes(uint8_t *target, bytes x, int64_t count)
     }
 }
 #endif
+
+// LANES bytes of each, as the low and the high halves of words.
+INLINE words pair_bytes(const uint8_t *low, const uint8_t *high)
+{
+#ifdef INGOT_ISA_AVX2
+    return (words)_mm256_cvtepu8_epi16(
+        _mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)low), _mm_loadl_epi64((const __m128i *)high)));
+#else
+    return widen_to_words(low) | widen_to_words(high) << 16;
+#endif
+}
 
 INLINE words add_in_halves(words sum, words a, words b)
 {
@@ -529,6 +544,7 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
     integer_multiply ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name); \
     blockwise_multiply ISA_NAME(blockwise_##name); \
     depthwise_kernel ISA_NAME(depthwise_##name), ISA_NAME(depthwise_pairs_##name); \
+    grouped_kernel ISA_NAME(grouped_##name), ISA_NAME(grouped_pairs_##name); \
     int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t * data);
 DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)

@@ -9,7 +9,8 @@ enum {
     RUN_WORDS = SHORT_RUN / WORD_BYTES,
     // Two inputs that are within this of the centre, and whose sum is, do not saturate with unsigned weights.
     LARGEST_PAIR = 127,
-    LARGEST_TOTAL = 255, // of the magnitudes in one 16-bit sum, which then fits with weights down to -128
+    LARGEST_UNSIGNED_PAIR = 256, // likewise, the sum of two unsigned inputs with signed weights
+    TOO_MANY_SQUARES = 0x1fff,   // four of them fit in a half
     ONES = 0x1010101,
     CHUNK_RUNS = 32,
     PATIENCE = 256, // runs whose outliers may all come first
@@ -27,6 +28,21 @@ struct run_notes {
     uint32_t first_outlier;
     uint32_t unused;
 };
+
+// What the inputs of one 16-bit sum may be, less their centre.
+struct bounds {
+    int16_t pair;    // the greatest sum of two
+    int16_t squares; // a quarter of the greatest sum of all their squares
+};
+
+// By the Cauchy-Schwarz inequality, a sum is at most the inputs' norm times the weights'.
+static struct bounds bounds_of(const struct short_runs *runs)
+{
+    int64_t squares = INT16_MAX * INT16_MAX / 4 / max_int(runs->weight_squares, 1);
+    return (struct bounds){
+        (int16_t)(runs->is_unsigned ? LARGEST_UNSIGNED_PAIR - 2 * *runs->centres : LARGEST_PAIR),
+        (int16_t)min_int(squares, TOO_MANY_SQUARES - 1)};
+}
 
 static struct run_notes *notes_of(const struct short_runs *runs, int64_t place)
 {
@@ -55,22 +71,24 @@ INLINE halves add_byte_pairs(bytes x)
 }
 
 // A vector's runs. The middle bytes of each word swap, as the weights' have.
-INLINE void narrow_runs(const struct short_runs *runs, int64_t place, uint8_t centre)
+INLINE void narrow_runs(const struct short_runs *runs, struct bounds bounds, int64_t place, uint8_t centre)
 {
     unsigned_words loaded = (unsigned_words)load_words(runs->source + place);
     unsigned_words moved = (loaded ^ loaded >> 8) & 0xff00;
     bytes x = (bytes)(loaded ^ moved ^ moved << 8), centres = (bytes){0} + centre;
     bytes magnitudes = max_bytes(x, centres) - min_bytes(x, centres);
     halves sums = add_byte_pairs(x) - (int16_t)(2 * centre);
-    halves is_large = (sums > LARGEST_PAIR) | (sums < -LARGEST_PAIR) | ((halves)(magnitudes & 128) != 0);
-    halves totals = add_byte_pairs(magnitudes) | (is_large & (LARGEST_TOTAL + 1));
+    halves is_large = (sums > bounds.pair) | (sums < -LARGEST_PAIR) | ((halves)(magnitudes & 128) != 0);
+    words small = (words)(magnitudes & 127);
+    halves squares = ((halves)multiply_to_halves(small, small) + 3) >> 2 | (is_large & TOO_MANY_SQUARES);
     words is_first;
     UNROLL
     for (int lane = 0; lane < LANES; lane++)
         is_first[lane] = lane % RUN_WORDS == 0 ? -1 : 0;
     words starts = (words)((unsigned_words)(across_run(-sums) & 0x1ff) << 7);
-    store_words(runs->bytes + place, (words)(x - centres));
-    store_words(notes_of(runs, place), (starts & is_first) | ((words)(across_run(totals) >> 8) & ~is_first));
+    store_words(runs->bytes + place, (words)(runs->is_unsigned ? x : x - centres));
+    store_words(notes_of(runs, place),
+                (starts & is_first) | ((words)(across_run(squares) > bounds.squares) & ~is_first));
 }
 
 typedef int16_t terms __attribute__((vector_size(SHORT_RUN))); // of one of a run's sums
@@ -101,8 +119,8 @@ INLINE int across_terms(terms x, bool is_max)
 
 // Takes inputs out of one of a run's sums until it fits: those of pairs that would saturate, and then the
 // largest. Returns the end of the outliers.
-INLINE struct outlier *take_outliers(const struct short_runs *runs, int64_t place, int half, int16_t centre,
-                                     struct outlier *outliers)
+INLINE struct outlier *take_outliers(const struct short_runs *runs, struct bounds bounds, int64_t place,
+                                     int half, int16_t centre, struct outlier *outliers)
 {
     enum { TERMS = SHORT_RUN / 2, SATURATES = 256 * TERMS };
     const terms indices = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -111,27 +129,28 @@ INLINE struct outlier *take_outliers(const struct short_runs *runs, int64_t plac
     x = (x >> 8 * half & UINT8_MAX) - centre;
     for (;;) {
         terms magnitudes = larger_terms(x, -x), pairs = x + swap_pairs(x);
-        terms saturates = larger_terms(magnitudes, larger_terms(pairs, -pairs)) > LARGEST_PAIR;
+        terms saturates = (larger_terms(magnitudes, -pairs) > LARGEST_PAIR) | (pairs > bounds.pair);
+        terms small = magnitudes & LARGEST_PAIR;
         int worst = across_terms((saturates & SATURATES) | magnitudes * TERMS | indices, true);
-        if ((worst < SATURATES) & (across_terms(magnitudes, false) <= LARGEST_TOTAL))
+        if ((worst < SATURATES) & (across_terms((small * small + 3) >> 2, false) <= bounds.squares))
             return outliers;
         int i = worst & (TERMS - 1), byte = 2 * half + (i & 1),
             input = runs->source[place + 2L * i + half] - centre;
         int64_t word = place + (int64_t)(i >> 1) * WORD_BYTES;
         *outliers++ = (struct outlier){(uint32_t)word, (uint32_t)worst / TERMS % 256 << 8 * byte,
                                        (uint32_t)(input >> 31) | 0x10001U};
-        runs->bytes[word + byte] = 0;
+        runs->bytes[word + byte] = runs->is_unsigned ? (uint8_t)centre : 0;
         notes_of(runs, place)->starts[half] += (uint16_t)(128 * input);
         x &= indices != (int16_t)i;
     }
 }
 
 // Up to CHUNK_RUNS runs, which follow those with the outliers before `next`. Returns the end of their own.
-INLINE struct outlier *make_chunk(const struct short_runs *runs, int64_t place, int64_t count, uint8_t centre,
-                                  struct outlier *next)
+INLINE struct outlier *make_chunk(const struct short_runs *runs, struct bounds bounds, int64_t place,
+                                  int64_t count, uint8_t centre, struct outlier *next)
 {
     for (int64_t i = 0; i < count * SHORT_RUN; i += VECTOR_BYTES)
-        narrow_runs(runs, place + i, centre);
+        narrow_runs(runs, bounds, place + i, centre);
     uint64_t unfit = 0; // a bit for each sum
     for (int64_t i = count - 1; i >= 0; i--) {
         struct run_notes *notes = notes_of(runs, place + i * SHORT_RUN);
@@ -142,7 +161,7 @@ INLINE struct outlier *make_chunk(const struct short_runs *runs, int64_t place, 
     for (; unfit; unfit &= unfit - 1) {
         int sum = __builtin_ctzll(unfit);
         int64_t run = place + (int64_t)(sum >> 1) * SHORT_RUN;
-        struct outlier *end = take_outliers(runs, run, sum & 1, centre, next);
+        struct outlier *end = take_outliers(runs, bounds, run, sum & 1, centre, next);
         notes_of(runs, run)->outliers += (uint32_t)(end - next);
         next = end;
     }
@@ -156,12 +175,13 @@ INLINE struct outlier *make_chunk(const struct short_runs *runs, int64_t place, 
 bool ISA_NAME(make_short_runs)(const struct short_runs *request, double outlier_share)
 {
     const struct short_runs runs = *request;
+    const struct bounds bounds = bounds_of(request);
     struct outlier *next = runs.outliers;
     int64_t patience = min_int(runs.parts * runs.length / SHORT_RUN / 4, PATIENCE);
     for (int64_t part = 0, place = 0; part < runs.parts; part++) {
         for (int64_t end = place + runs.length, count; place < end; place += count * SHORT_RUN) {
             count = min_int((end - place) / SHORT_RUN, CHUNK_RUNS);
-            next = make_chunk(&runs, place, count, runs.centres[part * runs.centre_stride], next);
+            next = make_chunk(&runs, bounds, place, count, runs.centres[part * runs.centre_stride], next);
             int64_t allowed = place / SHORT_RUN + count + patience;
             if ((double)(next - runs.outliers) > outlier_share * (double)allowed)
                 return false;
@@ -173,38 +193,49 @@ bool ISA_NAME(make_short_runs)(const struct short_runs *request, double outlier_
 
 // ---- The tile ----
 
+typedef uint16_t wrapping_halves __attribute__((vector_size(VECTOR_BYTES)));
+
 INLINE void add_to_total(int32_t *total, words x)
 {
     store_words(total, (words)((unsigned_words)load_words(total) + (unsigned_words)x));
 }
 
-// A run's weights take the registers, so the totals are in L1.
-INLINE uintptr_t multiply_panel(int vectors, const struct integer_block *block, const uint8_t *const *a,
-                                int64_t rows, const char *b, int32_t *totals, uintptr_t ahead)
+// A run's weights take the registers, so the totals are in L1. Unsigned inputs start their sums with what the
+// centre's come to, negated.
+INLINE uintptr_t multiply_panel(bool is_unsigned, int vectors, const struct integer_block *block,
+                                const uint8_t *const *a, int64_t rows, const char *b, int32_t *totals,
+                                uintptr_t ahead)
 {
     int64_t notes_at = block->runs->notes_at, length = block->words * WORD_BYTES;
     uintptr_t ahead_step = (uintptr_t)block->ahead_step * RUN_WORDS;
+    const words centre = (words)((bytes){0} + *block->runs->centres);
     for (int64_t segment = 0; segment < block->segments; segment++) {
         for (int64_t offset = block->offsets[segment], end = offset + length; offset < end;
              offset += SHORT_RUN, ahead += ahead_step) {
-            words weights[RUN_WORDS * INTEGER_VECTORS];
-            prefetch(ahead);
-            prefetch(ahead + LINE_BYTES);
+            words weights[RUN_WORDS * INTEGER_VECTORS], starts[INTEGER_VECTORS] = {{0}};
             UNROLL
-            for (int i = 0; i < RUN_WORDS * vectors; i++, b += VECTOR_BYTES)
-                weights[i] = load_words(b) ^ (int32_t)0x80808080;
+            for (uintptr_t line = 0; line < RUN_WORDS; line++)
+                prefetch(ahead + line * LINE_BYTES);
+            UNROLL
+            for (int i = 0; i < RUN_WORDS * vectors; i++, b += VECTOR_BYTES) {
+                weights[i] = load_words(b) ^ (is_unsigned ? 0 : (int32_t)0x80808080);
+                if (is_unsigned)
+                    starts[i % vectors] = (words)((wrapping_halves)starts[i % vectors] -
+                                                  (wrapping_halves)multiply_to_halves(centre, weights[i]));
+            }
             for (int64_t row = 0; row < rows; row++) {
                 const uint8_t *run = a[row] + offset;
                 words sums[INTEGER_VECTORS];
                 UNROLL
                 for (int v = 0; v < vectors; v++)
-                    sums[v] = splat_word(run + notes_at);
+                    sums[v] = is_unsigned ? starts[v] : splat_word(run + notes_at);
                 UNROLL
                 for (int64_t word = 0; word < RUN_WORDS; word++) {
                     words x = splat_word(run + word * WORD_BYTES);
                     UNROLL
                     for (int v = 0; v < vectors; v++)
-                        sums[v] = add_in_halves(sums[v], weights[word * vectors + v], x);
+                        sums[v] = is_unsigned ? add_in_halves(sums[v], x, weights[word * vectors + v])
+                                              : add_in_halves(sums[v], weights[word * vectors + v], x);
                 }
                 UNROLL
                 for (int64_t v = 0; v < vectors; v++)
@@ -276,6 +307,16 @@ INLINE void start_row(int64_t width, const struct integer_block *block, int64_t 
     EACH_VECTOR store_words(totals + column, sums[v]);
 }
 
+INLINE uintptr_t add_panel(int vectors, const struct integer_block *block, int64_t row, int64_t rows,
+                           const char *panel, int32_t *totals, uintptr_t ahead)
+{
+    if (!block->runs)
+        return multiply_nibbles(vectors, block, panel, totals, ahead);
+    if (block->runs->is_unsigned)
+        return multiply_panel(true, vectors, block, block->a + row, rows, panel, totals, ahead);
+    return multiply_panel(false, vectors, block, block->a + row, rows, panel, totals, ahead);
+}
+
 uintptr_t ISA_NAME(multiply_short_runs)(const struct integer_block *block)
 {
     _Alignas(LINE_BYTES) int32_t totals[SHORT_ROWS * BLOCK_COLUMNS];
@@ -294,9 +335,7 @@ uintptr_t ISA_NAME(multiply_short_runs)(const struct integer_block *block)
             UNROLL
             for (int vectors = 1; vectors <= INTEGER_VECTORS; vectors++)
                 if (min_int(width - column, INTEGER_COLUMNS) == (int64_t)vectors * LANES)
-                    ahead = block->runs ? multiply_panel(vectors, block, block->a + row, rows, panel,
-                                                         totals + column, ahead)
-                                        : multiply_nibbles(vectors, block, panel, totals + column, ahead);
+                    ahead = add_panel(vectors, block, row, rows, panel, totals + column, ahead);
         }
         ISA_NAME(finish_sums)(&block->to, totals, row, rows, 0, block->columns);
     }
