@@ -86,7 +86,7 @@ def main() -> None:
         folder = Path(snapshot_download(options.model, allow_patterns=wanted))
     found = [file for file in files if (folder / file).exists()]
     if not found:
-        sys.exit(f"{options.model} has no {' or '.join(files)}")
+        sys.exit(f"{options.model} has no {' or '.join(files)}; --help shows how to export a decoder")
     chat = Chat(folder, found[0], options.temperature)
     while True:
         chat.answer(input("> " if sys.stdin.isatty() else ""), options.max_tokens)

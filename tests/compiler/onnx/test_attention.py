@@ -192,6 +192,38 @@ def test_group_query_attention_with_unequal_sequences(room, jit):
     graphs.check(model_of(GROUPED, *inputs, **HEADS), feeds_of(inputs, STEPS[1] | {"p": room}), jit=jit)
 
 
+@pytest.mark.parametrize("totals", [(40, 40), (40, 25), (40, 3)])
+@pytest.mark.parametrize("jit", [False, True])
+def test_keys_before_every_sliding_window_are_not_read(totals, jit):
+    inputs = [
+        TOKENS,
+        HALF_TOKENS,
+        HALF_TOKENS,
+        PAST,
+        PAST,
+        *lengths(*totals),
+        None,
+        None,
+        None,
+        Fed(2, 4, 1, 40),
+    ]
+    model, feeds = (
+        model_of(GROUPED, *inputs, local_window_size=8, **HEADS),
+        feeds_of(inputs, STEPS[1] | {"p": 44}),
+    )
+    expected = next(iter(graphs.reference(model, feeds).values()))
+    for cache in (feed for feed in feeds.values() if feed.shape[2:3] == (44,)):
+        cache[:, :, : max(min(totals) - 8, 0)] = np.nan
+    graphs.assert_close(next(iter(graphs.load(model, jit=jit).run(feeds).values())), expected)
+
+
+@pytest.mark.parametrize("room", [4, 90])
+def test_past_keys_and_values_of_unequal_lengths_are_an_error(room):
+    inputs = [TOKENS, HALF_TOKENS, HALF_TOKENS, PAST, Fed("n", 2, "v", 8), *lengths(5, 5)]
+    with pytest.raises(ingot.Error, match=f"{room} past values for 5 keys"):
+        graphs.load(model_of(GROUPED, *inputs, **HEADS)).run(feeds_of(inputs, STEPS[1] | {"p": 5, "v": room}))
+
+
 @pytest.mark.parametrize("totals", [(3, 9), (3, 0)])
 def test_lengths_that_the_cache_cannot_hold_are_an_error(totals):
     inputs = [TOKENS, HALF_TOKENS, HALF_TOKENS, PAST, PAST, *lengths(*totals)]

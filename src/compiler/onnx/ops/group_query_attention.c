@@ -33,6 +33,9 @@ static struct decoding_step step_of(struct lowering *op, const struct attention 
     const struct dim *queries = attention->query->shape.dims[2];
     const struct dim *added = attention->key->shape.dims[2];
     const struct dim *held = past.keys ? past.keys->shape.dims[2] : ir_dim(b, 0);
+    if (past.keys)
+        ir_require(b, dim_equal(past.values->shape.dims[2], held), "there are {} past values for {} keys",
+                   past.values->shape.dims[2], held);
     struct decoding_step step = {.total = as_size(b, dim_of(op, input(op, 6)))};
     ir_require(b, dim_less_equal(queries, step.total), "a step of {} is longer than the total of {}", queries,
                step.total);
@@ -161,20 +164,37 @@ static void refuse_extras(struct lowering *op)
         unsupported(op, "a cache of %s is not implemented", type_name(input(op, 3)->type));
 }
 
-static void apply_masks(struct lowering *op, struct attention *attention, const struct decoding_step *step)
+// How many of the last keys hold every query's sliding window. A GPU would have to stop to tell the host.
+static const struct dim *count_read_keys(struct lowering *op, const struct decoding_step *step)
 {
     struct builder *b = op->builder;
     int64_t window = attr_int(op, "local_window_size", -1);
+    if (window <= 0 || window > MAX_ELEMENTS || wants_output(op, 3) || b->module->placing.placements.count)
+        return step->total;
+    struct value *total = ir_dim_scalar(b, step->total);
+    struct value *earliest = ir_min(b, ir_reduce(b, REDUCE_MIN, step->first, 1), total);
+    struct value *count = plus(b, ir_sub(b, total, earliest), (double)(window - 1));
+    return dim_min(ir_bind(b, count, 0)[0], step->total);
+}
+
+// The attention's keys are those after the `skipped` ones.
+static void apply_masks(struct lowering *op, struct attention *attention, const struct decoding_step *step,
+                        const struct dim *skipped)
+{
+    struct builder *b = op->builder;
+    int64_t window = attr_int(op, "local_window_size", -1);
+    struct value *origin = ir_dim_scalar(b, skipped);
     allow_only(b, attention,
-               window ? ir_less_equal(b, key_positions(b, attention), step->last)
+               window ? ir_less_equal(b, key_positions(b, attention), ir_sub(b, step->last, origin))
                       : size_as(b, ir_dim(b, 0), INGOT_BOOL));
-    allow_window(b, attention, step->first, window > 0 ? window - 1 : -1, attr_int(op, "causal", 1) ? 0 : -1);
+    allow_window(b, attention, ir_sub(b, step->first, origin), window > 0 ? window - 1 : -1,
+                 attr_int(op, "causal", 1) ? 0 : -1);
     struct value *bias = optional_of_rank(op, 10, 4);
     if (bias) {
         const struct dim *width = bias->shape.dims[3];
         ir_require(b, dim_less_equal(step->total, width), "there are {} keys, but the bias covers {}",
                    step->total, width);
-        add_bias(b, attention, first_along(b, widened(b, bias), 3, step->total));
+        add_bias(b, attention, slice_from(b, widened(b, bias), 3, skipped, attention->key->shape.dims[2]));
     }
     if (optional_input(op, 11)) {
         attention->sink = along_axis(b, widened(b, input(op, 11)), 1, 4);
@@ -209,9 +229,10 @@ static void lower_group_query_attention(struct lowering *op)
         rotate_inputs(op, &attention, &step);
     struct cache present = {written_into(op, past.keys, attention.key, &step),
                             written_into(op, past.values, attention.value, &step)};
-    attention.key = first_along(b, present.keys, 2, step.total);
-    attention.value = first_along(b, present.values, 2, step.total);
-    apply_masks(op, &attention, &step);
+    const struct dim *read = count_read_keys(op, &step), *skipped = dim_sub(step.total, read);
+    attention.key = slice_from(b, present.keys, 2, skipped, read);
+    attention.value = slice_from(b, present.values, 2, skipped, read);
+    apply_masks(op, &attention, &step, skipped);
     struct attended attended = set_attended(op, &attention);
     set_like_input(op, 1, present.keys);
     set_like_input(op, 2, present.values);
