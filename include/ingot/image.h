@@ -190,6 +190,13 @@ INGOT_API size_t ingot_loader_length(const ingot_loader *loader); // batches in 
 typedef struct ingot_epoch ingot_epoch;
 
 INGOT_API ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **started);
+
+// A pass over these positions in the list, which a sampler chose, in place of the loader's shuffle and shard.
+// They are copied. One that comes for the (k + 1)th time is cropped as the sample `index + k * list's
+// length`.
+INGOT_API ingot_status ingot_epoch_start_sampled(const ingot_loader *loader, uint64_t number,
+                                                 const int64_t *indices, size_t count, ingot_epoch **started);
+
 INGOT_API ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch); // NULL after the last
 INGOT_API void ingot_epoch_free(ingot_epoch *epoch); // at any point of the pass; accepts NULL
 

@@ -50,6 +50,9 @@ typedef enum ingot_code {
 // The ingot_code of this thread's last failed call, or else its status. A later release may add codes.
 INGOT_API int ingot_error_code(void);
 
+// If that call was a run that failed at one of the images that it was fed, its place in the list; else -1.
+INGOT_API int ingot_error_image(void);
+
 // Frees text or tensor data that a call handed over. Accepts NULL.
 INGOT_API void ingot_free(void *memory);
 

@@ -21,6 +21,7 @@ typedef struct ingot_entry_v3 {
     // it.
     void (*settle)(void *context, int keeps);
     int (*error_code)(void);
+    int (*error_image)(void);
 } ingot_entry_v3;
 
 #endif

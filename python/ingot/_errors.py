@@ -19,11 +19,13 @@ class Error(Exception):
     """The base of every error that a model or an input causes."""
 
     code: str | None = None  # a cause that is finer than the class, such as "wrong_shape"
+    image: int | None = None  # the place of the image at fault, in the list that a run was fed
 
     @classmethod
-    def _with_code(cls, message: str, number: int) -> Self:
+    def _with_code(cls, message: str, number: int, image: int) -> Self:
         error = cls(message)
         error.code = _CODES.get(number)
+        error.image = image if image >= 0 else None
         return error
 
 

@@ -2,7 +2,6 @@
 
 import operator
 import os
-import re
 from collections.abc import Iterable, Mapping
 from inspect import signature
 from typing import Any, NamedTuple, TypeAlias
@@ -131,6 +130,7 @@ class Images:
                 self.items.append(_item(image, description["frames"] == "bgr"))
             except FileError as error:
                 if description["on_error"] != "skip":
+                    error.image = index
                     raise
                 self.items.append(np.empty(0, np.uint8))
                 self.unread[index] = str(error)
@@ -141,8 +141,8 @@ class Images:
 
     def name_in(self, error: Error) -> Error:
         """The C API knows an image only by its place in the list."""
-        if found := re.search(r"\(PrepareImages\): image (\d+): (.*)", str(error), re.DOTALL):
-            return type(error)(f"image {found[1]}: {self._named(int(found[1]), found[2])}")
+        if error.image is not None:
+            error.args = (self._named(error.image, str(error)),)
         return error
 
     def name_all(self, messages: NDArray[np.object_]) -> None:

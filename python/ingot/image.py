@@ -5,24 +5,22 @@ A size is (height, width), and a crop is (left, top, width, height) in the uprig
 
 import operator
 import os
-import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ingot import _native
 from ingot._device import DeviceTensor
-from ingot._errors import ArgumentError, FileError
+from ingot._errors import ArgumentError
+from ingot._image_folders import Folder, classes_of, find
 from ingot._image_inputs import Frame, Image, pack_image_options, source
 
-__all__ = ["Batch", "Failure", "Frame", "Loader", "Placement", "decode", "find", "place"]
+__all__ = ["Batch", "Failure", "Folder", "Frame", "Loader", "Placement", "decode", "find", "place"]
 
-_EXTENSIONS = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|bmp|dib|tiff?|p[bgnp]m)\Z", re.IGNORECASE)
 _PLACEMENT = struct.Struct("13i4d")  # ingot_placement
 
 
@@ -96,19 +94,6 @@ def decode(
     return result
 
 
-def find(folder: str | os.PathLike[str]) -> list[Path]:
-    """The images in and below a folder, by extension in any case, sorted. Hidden ones are left out."""
-
-    def refuse(error: OSError) -> None:
-        raise FileError(f"cannot list {error.filename!r}: {error.strerror}")
-
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += (Path(parent, n) for n in names if _EXTENSIONS.search(n) and not n.startswith("."))
-    return sorted(found)
-
-
 def _whole(*numbers: int) -> tuple[int, ...]:
     return tuple(map(operator.index, numbers))
 
@@ -118,11 +103,13 @@ class Batch:
     """Its arrays are the caller's: `torch.from_numpy(batch.images)` copies nothing.
 
     With a GPU as the loader's device, `images` is a DeviceTensor, for `torch.from_dlpack` or Model.run().
+    With labels, it unpacks as `images, labels`.
     """
 
     images: NDArray[Any] | DeviceTensor
     indices: NDArray[np.int64]  # positions in the loader's files
     placements: list[Placement]
+    labels: NDArray[Any] | None = None
 
     @property
     def crops(self) -> NDArray[np.int64]:
@@ -130,6 +117,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.indices)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.labels is None:
+            raise TypeError("the batch has no labels: give the loader a Folder, or `labels`")
+        return iter((self.images, self.labels))
 
 
 @dataclass(frozen=True)
@@ -144,19 +136,39 @@ class Failure:
         return self.message
 
 
+def _listed(
+    files: Iterable[Image] | str | os.PathLike[str] | Folder,
+) -> tuple[Sequence[Image], list[str], list[int] | None]:
+    """The images, and the classes and the class of each if their folders tell them."""
+    if isinstance(files, Folder):
+        return [path for path, _ in files.samples], files.classes, [target for _, target in files.samples]
+    if not isinstance(files, str | os.PathLike):
+        return list(files), [], None
+    found = find(files)
+    classes, targets = classes_of(files, found) or ([], None)
+    return found, classes, targets
+
+
 class Loader:
-    """Batches of images, made ahead on threads of its own. `files` is a list of images, or a folder.
+    """Batches of images, made ahead on threads of its own. `files` is a list of images, a folder or a Folder.
+
+    labels: one for each file. By default they are a Folder's, or those of a folder of class folders.
+    sampler: gives each pass's positions in `files`, as PyTorch's do, in place of `shuffle` and `shard`.
+    convert: is applied to each batch's images and labels, as `torch.from_dlpack` might be.
 
     It takes decode()'s other options too. It can be pickled, and on the CPU used in a forked child.
     """
 
     def __init__(
         self,
-        files: Iterable[Image] | str | os.PathLike[str],
+        files: Iterable[Image] | str | os.PathLike[str] | Folder,
         batch_size: int = 64,
         size: int | Sequence[int] = (224, 224),
         crop: str | Sequence[int] | None = "random",
         *,
+        labels: ArrayLike | None = None,
+        sampler: Iterable[int] | None = None,
+        convert: Callable[[Any], Any] | None = None,
         device: str = "cpu",
         shuffle: bool = False,
         seed: int = 0,
@@ -174,7 +186,18 @@ class Loader:
             raise ArgumentError(f"expected a batch size of 1 or more, got {batch_size}")
         if len(shard) != 2 or shard[1] < 1:
             raise ArgumentError(f"expected a shard of (index, count), got {shard}")
-        self.files: Sequence[Image] = find(files) if isinstance(files, str | os.PathLike) else list(files)
+        if sampler is not None and (shuffle or shard[1] != 1):
+            raise ArgumentError("a sampler chooses the order, so it cannot go with `shuffle` or `shard`")
+        self.files, self.classes, targets = _listed(files)
+        self.dataset = files if isinstance(files, Folder) else self.files
+        self.labels = (
+            None if labels is None and targets is None else np.asarray(targets if labels is None else labels)
+        )
+        if self.labels is not None and self.labels.shape[:1] != (len(self.files),):
+            raise ArgumentError(
+                f"expected a label for each of {len(self.files)} images, got the shape {self.labels.shape}"
+            )
+        self.batch_size, self.sampler, self.drop_last, self._convert = batch_size, sampler, drop_last, convert
         self.epoch = 0  # of the next pass
         self._settings = {"size": size, "crop": crop, **options}
         self._order = (batch_size, shuffle, *_whole(seed), shard, even_shards, drop_last)
@@ -209,10 +232,18 @@ class Loader:
         self.epoch = operator.index(epoch)
 
     def __len__(self) -> int:
-        return _native.loader_length(self._loader)
+        if self.sampler is None:
+            return _native.loader_length(self._loader)
+        batches, rest = divmod(len(cast(Sized, self.sampler)), self.batch_size)
+        return batches + (rest > 0 and not self.drop_last)
 
     def __iter__(self) -> Iterator[Batch]:
-        batches = self._batches(_native.epoch_start(self._loader, self.epoch))
+        order = (
+            ()
+            if self.sampler is None
+            else (np.fromiter(map(operator.index, self.sampler), np.int64).tobytes(),)
+        )
+        batches = self._batches(_native.epoch_start(self._loader, self.epoch, *order))
         self.epoch += 1
         return batches
 
@@ -228,4 +259,10 @@ class Loader:
                 self._failures[index] = Failure(index, path, message)
             if images.shape[0] or self._keeps_in_step:
                 places = list(map(Placement._unpack, _PLACEMENT.iter_unpack(placements)))
-                yield Batch(images, np.frombuffer(indices, np.int64).copy(), places)
+                yield self._batch(images, np.frombuffer(indices, np.int64).copy(), places)
+
+    def _batch(self, images: Any, indices: NDArray[np.int64], placements: list[Placement]) -> Batch:
+        labels = None if self.labels is None else self.labels[indices]
+        if self._convert is not None:
+            images, labels = self._convert(images), None if labels is None else self._convert(labels)
+        return Batch(images, indices, placements, labels)

@@ -69,11 +69,15 @@ static PyObject *epoch_start(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *owner = NULL;
     uint64_t number = 0;
-    if (!PyArg_ParseTuple(arguments, "Ok", &owner, &number))
+    const int64_t *indices = NULL;
+    Py_ssize_t bytes = 0;
+    if (!PyArg_ParseTuple(arguments, "Ok|y#", &owner, &number, &indices, &bytes))
         return NULL;
     const ingot_loader *loader = PyCapsule_GetPointer(owner, loader_name);
     ingot_epoch *epoch = NULL;
-    if (!loader || !succeeded(ingot_epoch_start(loader, number, &epoch)))
+    size_t count = (size_t)bytes / sizeof *indices;
+    if (!loader || !succeeded(indices ? ingot_epoch_start_sampled(loader, number, indices, count, &epoch)
+                                      : ingot_epoch_start(loader, number, &epoch)))
         return NULL;
     PyObject *capsule = wrap(epoch, epoch_name, free_epoch, owner);
     if (!capsule)

@@ -37,9 +37,9 @@ bool succeeded(ingot_status status)
     if (status == INGOT_OK)
         return true;
     PyObject *message = PyUnicode_FromFormat("%s", ingot_error_message());
-    int code = ingot_error_code();
+    int code = ingot_error_code(), image = ingot_error_image();
     PyObject *error =
-        message ? PyObject_CallMethod(error_class(status), "_with_code", "Oi", message, code) : NULL;
+        message ? PyObject_CallMethod(error_class(status), "_with_code", "Oii", message, code, image) : NULL;
     if (error)
         PyErr_SetObject(error_class(status), error);
     Py_XDECREF(error);

@@ -91,5 +91,5 @@ void ingot_loader_free(ingot_loader *loader)
 
 size_t ingot_loader_length(const ingot_loader *loader)
 {
-    return loader ? (size_t)loader->batch_count : 0;
+    return loader ? (size_t)divide_up(loader->sample_count, loader->options.batch_size) : 0;
 }

@@ -16,7 +16,8 @@
 struct error {
     ingot_status status;
     char *message;
-    int code; // an ingot_code, or just the status
+    int code;  // an ingot_code, or just the status
+    int image; // 1 more than the place in a run's list of the image that is at fault, or 0
 };
 
 // Replaces the error. `code` is a status or an ingot_code; the status that it has already keeps its code. The

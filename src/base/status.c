@@ -61,7 +61,8 @@ ingot_status api_refuse(int code, const char *format, ...)
     va_start(arguments, format);
     message = vasprintf(&message, format, arguments) < 0 ? NULL : printable_message(message);
     va_end(arguments);
-    return api_fail(&(struct error){message ? INGOT_STATUS_OF(code) : INGOT_NO_MEMORY, message, code});
+    return api_fail(
+        &(struct error){message ? INGOT_STATUS_OF(code) : INGOT_NO_MEMORY, message, .code = code});
 }
 
 const char *ingot_error_message(void)
@@ -72,6 +73,11 @@ const char *ingot_error_message(void)
 int ingot_error_code(void)
 {
     return error_code(last_error());
+}
+
+int ingot_error_image(void)
+{
+    return last_error()->image - 1;
 }
 
 const char *ingot_version(void)

@@ -7,6 +7,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/placements.h"
 #include "compiler/plan/plan.h"
+#include "compiler/remedies.h"
 #include "compiler/upload.h"
 #include "kernels/cancel.h"
 #include "os/machine.h"
@@ -119,6 +120,7 @@ struct compiled compile_graph(const struct compilation *compilation, struct grap
                                 .placement = summarise_placement(compilation->arena, graph)};
     if (!compilation->options->no_jit)
         compiled.jit = generate_code(compilation, program);
+    find_remedies(compilation, graph->module, program);
     if (upload.device_program)
         finish_upload(&upload, program, &compiled.jit);
     return compiled;

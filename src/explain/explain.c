@@ -5,9 +5,11 @@
 
 #include "base/status.h"
 #include "explain/describe.h"
+#include "explain/plan_summary.h"
 #include "gpu/codegen/build.h"
 #include "model/analysis.h"
 #include "model/model.h"
+#include "trace/remedies.h"
 
 struct explanation {
     bool with_source;
@@ -313,8 +315,11 @@ static const char *explain_model(struct analysis *analysis, void *argument)
                                                     "flops", 0, "bytes", 0));
     struct lowered lowered = analysis_lower(analysis);
     add_specialisations(work, analysis, &lowered);
+    // No code is generated for a plan, whatever was asked for.
+    unsigned remedies = analysis->options.no_jit ? ~0U : ~(1U << REMEDY_JIT);
     if (lowered.graph)
         add_plan(work, analysis, lowered.graph);
+    summarise_plan(work->arena, work->report, lowered.graph, work->program, remedies);
     return serialize_json(work->arena, work->report, 0);
 }
 

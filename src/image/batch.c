@@ -11,6 +11,7 @@ struct batch {
     ingot_batch shown;
     int64_t places, shape[4];
     size_t image_bytes;
+    const int64_t *samples; // the epoch's, while it fills the batch
     int64_t *indices;
     ingot_placement *placements;
     struct error *errors;
@@ -19,7 +20,7 @@ struct batch {
     struct error sending;
 };
 
-ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, int64_t count)
+ingot_batch *batch_create(const ingot_loader *loader, const int64_t *samples, int64_t count)
 {
     const ingot_image_options *options = &loader->image_options;
     struct batch *batch = calloc(1, sizeof *batch);
@@ -44,7 +45,9 @@ ingot_batch *batch_create(const ingot_loader *loader, const int64_t *indices, in
         return NULL;
     }
     batch->places = count;
-    memcpy(batch->indices, indices, (size_t)count * sizeof *indices);
+    batch->samples = samples;
+    for (int64_t place = 0; place < count; place++)
+        batch->indices[place] = samples[place] % loader->count;
     return &batch->shown;
 }
 
@@ -60,9 +63,9 @@ void batch_fill(ingot_batch *shown, const ingot_loader *loader, uint64_t epoch, 
     const ingot_image *image = &loader->images[index];
     ingot_span span = trace_begin(INGOT_TASK_LEVEL);
     struct error error = {0};
-    if (!image_decode(image, &loader->image_options,
-                      (ingot_sample){loader->options.seed, epoch, (uint64_t)index}, image_at(batch, place),
-                      batch->image_bytes, &batch->placements[place], &error) &&
+    ingot_sample sample = {loader->options.seed, epoch, (uint64_t)batch->samples[place]};
+    if (!image_decode(image, &loader->image_options, sample, image_at(batch, place), batch->image_bytes,
+                      &batch->placements[place], &error) &&
         !image->name)
         error_context(&error, "image %" PRId64, index);
     struct error earlier = batch->errors[place];

@@ -21,6 +21,7 @@ struct ingot_epoch {
     const ingot_loader *loader;
     uint64_t number;
     int64_t *order;
+    int64_t sample_count, batch_count;
     int64_t delivered;         // batches
     struct uploader *uploader; // NULL for the host
     pthread_t *workers;
@@ -41,9 +42,10 @@ static struct slot *slot_of(ingot_epoch *epoch, int64_t batch)
     return &epoch->slots[batch % epoch->loader->options.prefetch];
 }
 
-static int64_t samples_in(const ingot_loader *loader, int64_t batch)
+static int64_t samples_in(const ingot_epoch *epoch, int64_t batch)
 {
-    return min_int(loader->options.batch_size, loader->sample_count - batch * loader->options.batch_size);
+    int64_t size = epoch->loader->options.batch_size;
+    return min_int(size, epoch->sample_count - batch * size);
 }
 
 static void *work(void *argument)
@@ -51,7 +53,7 @@ static void *work(void *argument)
     ingot_epoch *epoch = argument;
     const ingot_loader *loader = epoch->loader;
     pthread_mutex_lock(&epoch->lock);
-    while (!epoch->stopping && epoch->claimed < loader->sample_count) {
+    while (!epoch->stopping && epoch->claimed < epoch->sample_count) {
         int64_t batch = epoch->claimed / loader->options.batch_size;
         if (batch == epoch->opened) {
             pthread_cond_wait(&epoch->batch_opened, &epoch->lock);
@@ -62,12 +64,12 @@ static void *work(void *argument)
         pthread_mutex_unlock(&epoch->lock);
         batch_fill(slot->batch, loader, epoch->number, place);
         pthread_mutex_lock(&epoch->lock);
-        if (epoch->uploader && slot->filled + 1 == samples_in(loader, batch)) {
+        if (epoch->uploader && slot->filled + 1 == samples_in(epoch, batch)) {
             pthread_mutex_unlock(&epoch->lock);
             batch_send(slot->batch, epoch->uploader);
             pthread_mutex_lock(&epoch->lock);
         }
-        if (++slot->filled == samples_in(loader, batch))
+        if (++slot->filled == samples_in(epoch, batch))
             pthread_cond_signal(&epoch->batch_filled);
     }
     pthread_mutex_unlock(&epoch->lock);
@@ -78,9 +80,9 @@ static void *work(void *argument)
 static void open_batches(ingot_epoch *epoch)
 {
     const ingot_loader *loader = epoch->loader;
-    while (epoch->opened < min_int(epoch->delivered + loader->options.prefetch, loader->batch_count)) {
+    while (epoch->opened < min_int(epoch->delivered + loader->options.prefetch, epoch->batch_count)) {
         ingot_batch *batch = batch_create(loader, epoch->order + epoch->opened * loader->options.batch_size,
-                                          samples_in(loader, epoch->opened));
+                                          samples_in(epoch, epoch->opened));
         if (!batch)
             return;
         pthread_mutex_lock(&epoch->lock);
@@ -125,7 +127,7 @@ static bool ensure_workers(ingot_epoch *epoch, struct error *error)
     if (epoch->worker_count)
         return true;
     int status = 0;
-    while (status == 0 && epoch->worker_count < min_int(loader->options.threads, loader->sample_count)) {
+    while (status == 0 && epoch->worker_count < min_int(loader->options.threads, epoch->sample_count)) {
         status = thread_start(&epoch->workers[epoch->worker_count], work, epoch);
         epoch->worker_count += status == 0;
     }
@@ -133,28 +135,53 @@ static bool ensure_workers(ingot_epoch *epoch, struct error *error)
            fail(error, INGOT_NO_MEMORY, "could not start the loader's threads: %s", strerror(status));
 }
 
-ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **started)
+// Takes over the order, which is NULL if the error is set.
+static ingot_status start(const ingot_loader *loader, uint64_t number, int64_t *order, int64_t sample_count,
+                          struct error *error, ingot_epoch **started)
 {
-    if (!loader || !started)
-        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_start: the loader or the epoch's address is NULL");
-    struct error error = {0};
     *started = NULL;
+    if (!order)
+        return api_fail(error);
     ingot_epoch *epoch = calloc(1, sizeof *epoch + (size_t)loader->options.prefetch * sizeof(struct slot));
-    if (epoch) {
-        epoch->loader = loader;
-        epoch->number = number;
-        epoch->order = loader_order(loader, number);
-        epoch->workers = calloc((size_t)loader->options.threads, sizeof *epoch->workers);
+    if (!epoch) {
+        free(order);
+        return api_refuse(INGOT_NO_MEMORY, "out of memory");
     }
-    if (!epoch || !epoch->order || !epoch->workers) {
-        fail_no_memory(&error);
-    } else if (ensure_workers(epoch, &error)) {
+    epoch->loader = loader;
+    epoch->number = number;
+    epoch->order = order;
+    epoch->sample_count = sample_count;
+    epoch->batch_count = divide_up(sample_count, loader->options.batch_size);
+    epoch->workers = calloc((size_t)loader->options.threads, sizeof *epoch->workers);
+    if (!epoch->workers) {
+        fail_no_memory(error);
+    } else if (ensure_workers(epoch, error)) {
         open_batches(epoch);
         *started = epoch;
         return INGOT_OK;
     }
     ingot_epoch_free(epoch);
-    return api_fail(&error);
+    return api_fail(error);
+}
+
+ingot_status ingot_epoch_start(const ingot_loader *loader, uint64_t number, ingot_epoch **started)
+{
+    if (!loader || !started)
+        return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_start: the loader or the epoch's address is NULL");
+    struct error error = {0};
+    return start(loader, number, loader_order(loader, number, &error), loader->sample_count, &error, started);
+}
+
+ingot_status ingot_epoch_start_sampled(const ingot_loader *loader, uint64_t number, const int64_t *indices,
+                                       size_t count, ingot_epoch **started)
+{
+    if (!loader || !started || (count && !indices))
+        return api_refuse(
+            INGOT_BAD_ARGUMENT,
+            "ingot_epoch_start_sampled: the loader, the indices or the epoch's address is NULL");
+    struct error error = {0};
+    return start(loader, number, loader_sampled_order(loader, indices, count, &error),
+                 without_dropped(loader, (int64_t)count), &error, started);
 }
 
 // Makes sure that the next batch is on its way.
@@ -173,13 +200,13 @@ static bool begin_wait(ingot_epoch *epoch, struct error *error)
 // With the lock held.
 static bool is_next_filled(ingot_epoch *epoch)
 {
-    return slot_of(epoch, epoch->delivered)->filled == samples_in(epoch->loader, epoch->delivered);
+    return slot_of(epoch, epoch->delivered)->filled == samples_in(epoch, epoch->delivered);
 }
 
 int ingot_epoch_wait(ingot_epoch *epoch, int milliseconds)
 {
     struct error error = {0}; // for ingot_epoch_next() to meet again
-    if (!epoch || epoch->delivered == epoch->loader->batch_count || !begin_wait(epoch, &error)) {
+    if (!epoch || epoch->delivered == epoch->batch_count || !begin_wait(epoch, &error)) {
         error_clear(&error);
         return true;
     }
@@ -198,7 +225,7 @@ ingot_status ingot_epoch_next(ingot_epoch *epoch, ingot_batch **batch)
         return api_refuse(INGOT_BAD_ARGUMENT, "ingot_epoch_next: the epoch or the batch's address is NULL");
     struct error error = {0};
     *batch = NULL;
-    if (epoch->delivered == epoch->loader->batch_count)
+    if (epoch->delivered == epoch->batch_count)
         return INGOT_OK;
     if (!begin_wait(epoch, &error))
         return api_fail(&error);

@@ -18,6 +18,13 @@ static int64_t list_length(const struct builtin_call *call)
     return call->share.all_rows ?: image_count(call);
 }
 
+// `index` is in the whole list. Returns false.
+static bool blame_image(const struct image_parameters *parameters, int64_t index, struct error *error)
+{
+    error->image = parameters->is_fed ? (int)min_int(index + 1, INT_MAX) : 0;
+    return error_context(error, "image %" PRId64, index);
+}
+
 // ---- Inputs ----
 
 // NULL if it is empty.
@@ -140,7 +147,7 @@ static bool measure_images(const struct builtin_call *call, struct error *error)
             break;
         }
         if (!parameters->skip_errors)
-            return error_context(error, "image %" PRId64, i);
+            return blame_image(parameters, i, error);
         error_clear(error);
     }
     return true;
@@ -212,9 +219,10 @@ static bool report_image(const struct image_batch *batch, int64_t index, struct 
     const struct image_parameters *parameters = batch->call->parameters;
     const struct error *found = &batch->errors[index];
     const char *message = found->status ? error_message(found) : "";
-    if (found->status && (!parameters->skip_errors || found->status == INGOT_NO_MEMORY))
-        return fail(error, found->status, "image %" PRId64 ": %s", batch->call->share.first_row + index,
-                    message);
+    if (found->status && (!parameters->skip_errors || found->status == INGOT_NO_MEMORY)) {
+        fail(error, found->status, "%s", message);
+        return blame_image(parameters, batch->call->share.first_row + index, error);
+    }
     const char **texts = batch->call->outputs[ERRORS].data;
     texts[index] = heap_string(batch->call->heap, message, strlen(message), error);
     return texts[index] != NULL;

@@ -11,6 +11,7 @@ struct image_parameters {
     ingot_image_options options; // settled
     int short_side, long_side;
     bool bgr_frames, skip_errors;
+    bool is_fed; // the images are the list that a run's caller gave, and not a tensor within the model
     uint64_t seed;
     int64_t fixed_batch; // if several devices split it, which then check it; otherwise 0
 };

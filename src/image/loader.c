@@ -1,6 +1,7 @@
 // A loader's list and options, and which samples an epoch gives to its shard.
 #include "image/loader.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,11 +66,10 @@ void loader_init(ingot_loader *loader, const ingot_image *images, size_t count,
     const ingot_loader_options *settled = &loader->options;
     int64_t samples =
         divide_up(loader->count - (settled->even_shards ? 0 : settled->shard), settled->shard_count);
-    loader->sample_count = settled->drop_last ? samples - samples % settled->batch_size : samples;
-    loader->batch_count = divide_up(loader->sample_count, settled->batch_size);
+    loader->sample_count = without_dropped(loader, samples);
 }
 
-int64_t *loader_order(const ingot_loader *loader, uint64_t epoch)
+int64_t *loader_order(const ingot_loader *loader, uint64_t epoch, struct error *error)
 {
     const ingot_loader_options *options = &loader->options;
     int64_t *all = calloc((size_t)loader->count + 1, sizeof *all);
@@ -83,5 +83,28 @@ int64_t *loader_order(const ingot_loader *loader, uint64_t epoch)
     for (int64_t i = 0; order && i < loader->sample_count; i++)
         order[i] = all[(options->shard + i * options->shard_count) % loader->count];
     free(all);
+    if (!order)
+        fail_no_memory(error);
     return order;
+}
+
+int64_t *loader_sampled_order(const ingot_loader *loader, const int64_t *indices, size_t count,
+                              struct error *error)
+{
+    int64_t *repeats = calloc((size_t)loader->count + 1, sizeof *repeats);
+    int64_t *order = repeats ? calloc(count ?: 1, sizeof *order) : NULL;
+    bool done = order || fail_no_memory(error);
+    for (size_t i = 0; order && done && i < count; i++) {
+        if (indices[i] >= 0 && indices[i] < loader->count)
+            order[i] = indices[i] + loader->count * repeats[indices[i]]++;
+        else
+            done = fail(error, INGOT_BAD_ARGUMENT,
+                        "the sampler gave the index %" PRId64 ", but the loader has %" PRId64 " images",
+                        indices[i], loader->count);
+    }
+    free(repeats);
+    if (done)
+        return order;
+    free(order);
+    return NULL;
 }

@@ -147,6 +147,7 @@ static int relay_poll(void *argument)
 static bool fail_as_library(const struct opened_library *library, ingot_status status, struct error *error)
 {
     int code = library->streams ? library->streams->error_code() : (int)status;
+    error->image = library->streams ? library->streams->error_image() + 1 : 0;
     return fail(error, code, "%s", library->entry->error_message());
 }
 

@@ -60,14 +60,28 @@ char *read_text_file(struct arena *arena, const char *path)
     return text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
 }
 
+// Jansson stops after a word that it does not know, or after the sign before one.
+static const char *number_that_json_lacks(const char *text, const json_error_t *error)
+{
+    if (strstr(error->text, "near 'NaN'"))
+        return "NaN";
+    bool is_signed = strncmp(text + error->position, "Infinity", strlen("Infinity")) == 0;
+    return is_signed || strstr(error->text, "near 'Infinity'") ? "Infinity" : NULL;
+}
+
 json_t *parse_json(struct arena *arena, const char *path, const char *text)
 {
     json_error_t error;
     json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-    if (!value && json_error_code(&error) != json_error_out_of_memory)
-        throw_error(INGOT_BAD_INPUT, "line %d of '%s' is not JSON in UTF-8: %s", error.line, path,
-                    error.text);
-    return keep_json(arena, value);
+    if (value || json_error_code(&error) == json_error_out_of_memory)
+        return keep_json(arena, value);
+    const char *word = number_that_json_lacks(text, &error);
+    if (word)
+        throw_error(INGOT_BAD_INPUT,
+                    "line %d of '%s' holds %s, which Python writes but JSON does not allow; put null or a "
+                    "number in its place",
+                    error.line, path, word);
+    throw_error(INGOT_BAD_INPUT, "line %d of '%s' is not JSON in UTF-8: %s", error.line, path, error.text);
 }
 
 json_t *read_json_with(struct arena *arena, const char *path, const char *word)

@@ -31,6 +31,9 @@ struct states {
     struct state items[];
 };
 
+// Whether exporters give these names to an output and the input that it feeds.
+bool is_usual_link(const char *output, const char *input);
+
 // The input by which a merged decoder chooses between its first step and the later ones, or NONE.
 int find_cache_switch(const struct ports *ports);
 

@@ -21,8 +21,7 @@ static bool differs_by(const char *output, const char *input, const char *word, 
     return false;
 }
 
-// Whether exporters give these names to an output and the input that it feeds.
-static bool is_usual_link(const char *output, const char *input)
+bool is_usual_link(const char *output, const char *input)
 {
     static const char words[][2][16] = {{"present", "past_key_values"},
                                         {"present", "past"},

@@ -20,6 +20,7 @@ struct trace_kernel {
     const char *kind, *algorithm;
     double flops_saved;  // the part of its operators' arithmetic that the algorithm avoids
     ingot_type operands; // of its products, if they are uint8 or bfloat16
+    unsigned remedies;   // a bit for each of trace/remedies.h that would make it faster
     const struct trace_node *nodes;
     int node_count;
     uint64_t table; // set by kernel_table_create(): tells one program's kernels from another's
@@ -28,7 +29,8 @@ struct trace_kernel {
 struct kernel_table {
     const struct trace_kernel *kernels;
     int count;
-    struct arena arena; // also for the names of the program's tensors
+    int64_t weight_bytes; // that the program holds on the host
+    struct arena arena;   // also for the names of the program's tensors
     struct kernel_table *next_retired;
 };
 

@@ -51,7 +51,8 @@ struct trace_tensor {
 
 // A run's intermediate tensors at the kernel where they take the most room. The names are a kernel_table's.
 struct trace_memory {
-    int64_t workspace_bytes, peak_bytes;
+    int64_t weight_bytes, workspace_bytes, peak_bytes;
+    bool copies_caches; // that a stream would update in place
     const struct trace_kernel *peak_kernel;
     int64_t alive_count;
     struct trace_tensor largest[MOST_LISTED_TENSORS]; // largest first

@@ -60,7 +60,7 @@ struct arguments {
     // graph, explain and check
     ingot_draw_options drawing;
     const char *each_pass;
-    int profile, source;
+    int profile, source, summary;
     double tolerance;
 
     // compile

@@ -322,6 +322,7 @@ const struct option_row option_rows[] = {
      .apply = set_shard},
     {JOB_OPTIONS, "resume", NULL, "go on with the file that -o names", SWITCH(resume)},
 
+    {PROFILE_OPTIONS, "summary", NULL, "print the summary alone, without the tables", SWITCH(summary)},
     {PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing", PATH(trace)},
     {PROFILE_OPTIONS, "level", "N", "keep events up to this level (default: 4; 5 adds tasks)",
      INTEGER(profiler.level, 0, INGOT_MAX_LEVEL)},
@@ -340,6 +341,7 @@ const struct option_row option_rows[] = {
      INTEGER(drawing.fold_depth, 0, INT_MAX)},
     {GRAPH_OPTIONS, "profile", NULL, "run the model, and colour its kernels by time", SWITCH(profile)},
 
+    {EXPLAIN_OPTIONS, "summary", NULL, "print the summary alone, without the kernels", SWITCH(summary)},
     {EXPLAIN_OPTIONS, "source", NULL, "print each kernel's generated code", SWITCH(source)},
 
     {CHECK_OPTIONS, "tolerance", "T", "the relative error allowed (default: 0.001)", .apply = set_tolerance},

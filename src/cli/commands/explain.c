@@ -89,28 +89,6 @@ static void print_kernel(const json_t *kernel, bool with_device)
     }
 }
 
-static void print_totals(json_t *plan)
-{
-    print("%zu kernel%s: ", count_at(plan, "kernels"), plural(count_at(plan, "kernels")));
-    show(plan, "{flops:flops} and {bytes:bytes} of traffic");
-    const char *separator = " at ", *name;
-    json_t *size;
-    json_object_foreach (json_object_get(plan, "sizes"), name, size) {
-        print("%s%s=%lld", separator, name, json_integer_value(size));
-        separator = ", ";
-    }
-    end_line();
-}
-
-static void print_specialisation(const json_t *need)
-{
-    show(need, "\nnode '{node}': {reason}\n");
-    print_line("  It is compiled anew for each %s of input '%s'.",
-               strcmp(text_at(need, "needs"), "shape") == 0 ? "choice that follows from the shape" : "value",
-               text_at(need, "input"));
-    show(need, "  {remedy} settles it at load.\n");
-}
-
 static void print_transfer(const json_t *transfer)
 {
     show(transfer, "  {from} -> {to}  {name}  {bytes:bytes}");
@@ -119,13 +97,14 @@ static void print_transfer(const json_t *transfer)
     end_line();
 }
 
+static void print_summary(json_t *plan)
+{
+    print_lines(text_at(plan, "summary"));
+}
+
 static void print_plan(json_t *plan)
 {
-    if (count_at(plan, "specialisations"))
-        print_line("The model is specialised on first use, so it has no plan until it is fed.");
-    else
-        print_totals(plan);
-    print_each(plan, "specialisations", print_specialisation);
+    print_summary(plan);
     if (count_at(plan, "defaults"))
         print_own_text("\nThese inputs are compiled in as their defaults. Feeding one specialises the model "
                        "on first use.\n");
@@ -147,7 +126,7 @@ void explain_command(const struct arguments *arguments)
 {
     char *text = NULL;
     check(ingot_explain(arguments->model, &arguments->load, arguments->source, &text));
-    print_report(json_from_api(text), arguments->json, print_plan);
+    print_report(json_from_api(text), arguments->json, arguments->summary ? print_summary : print_plan);
     if (arguments->time_passes)
         report_time_of_load(arguments->model, &arguments->load);
 }

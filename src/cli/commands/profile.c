@@ -28,6 +28,7 @@ static json_t *record_runs(const struct arguments *arguments, ingot_profile **pr
 static void print_setting(json_t *report)
 {
     show(report, "{runs} run{runs:s}; back end {backend}, {instruction_set}, {threads} thread{threads:s}\n");
+    print_lines(text_at(report, "summary"));
 }
 
 void profile_command(const struct arguments *arguments)
@@ -37,12 +38,13 @@ void profile_command(const struct arguments *arguments)
     if (arguments->trace)
         check(ingot_profile_export_trace(profile, arguments->trace));
     char *text = NULL;
-    if (arguments->json) {
-        check(ingot_profile_json(profile, NULL, &text));
+    ingot_report_options options = INGOT_REPORT_OPTIONS_INIT;
+    if (arguments->json || arguments->summary) {
+        options.no_ceilings = !arguments->json;
+        check(ingot_profile_json(profile, &options, &text));
         json_object_update_new(report, json_from_api(text));
-        print_report(report, true, NULL);
+        print_report(report, arguments->json, print_setting);
     } else {
-        ingot_report_options options = INGOT_REPORT_OPTIONS_INIT;
         options.rows = arguments->rows ?: INT_MAX;
         check(ingot_profile_summary(profile, &options, &text));
         print_report(report, false, print_setting);

@@ -139,16 +139,14 @@ static ingot_status run_first(struct session *session)
     return status;
 }
 
-// The C API knows a photo only by its place in the list.
 static void run_files(struct session *session)
 {
-    static const char mark[] = "(PrepareImages): image ";
     set_input_files(session);
     ingot_status status = run_first(session);
-    char *rest = status == INGOT_OK ? NULL : strstr(ingot_error_message(), mark);
-    size_t index = rest ? strtoul(rest + strlen(mark), &rest, 10) : SIZE_MAX;
-    if (index < session->photo_count)
-        stop(EXIT_BAD_DATA, "'%s'%s", session->arguments->photos[index].path, rest);
+    if (status != INGOT_OK && ingot_error_image() >= 0)
+        stop(EXIT_BAD_DATA, "'%s': %s",
+             session->arguments->photos[(size_t)ingot_error_image() % session->photo_count].path,
+             ingot_error_message());
     check(status);
 }
 

@@ -22,6 +22,7 @@ struct weight_store {
 
 struct entry {
     const void *data;
+    size_t bytes;
     struct weight_store *store;
 };
 
@@ -58,6 +59,7 @@ struct weight_table *weight_table_create(struct arena *arena, struct pool *pool,
 
 static void put_entry(struct weight_table *table, struct digest digest, struct entry entry)
 {
+    table->bytes += entry.bytes;
     void *copy = arena_copy(table->arena, &entry, sizeof entry);
     *map_slot(table->arena, &table->entries, &digest, sizeof digest) = copy;
 }
@@ -125,7 +127,7 @@ void *weight_table_add(struct weight_table *table, struct digest digest, size_t 
     void *data = store && bytes >= LEAST_IN_SLAB
                      ? take_from_slab(store, bytes, table->pool)
                      : arena_alloc_data(store ? &store->arena : table->arena, bytes);
-    put_entry(table, digest, (struct entry){data, store});
+    put_entry(table, digest, (struct entry){data, bytes, store});
     return data;
 }
 

@@ -12,6 +12,7 @@ struct weight_table {
     struct arena *arena;
     struct pool *pool;
     struct map entries;
+    size_t bytes; // of its entries, those that it shares too
     struct weight_store *store;
     LIST(const struct weight_table *) earlier; // finished ones, which last until this one is finished
 };

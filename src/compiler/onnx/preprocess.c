@@ -78,6 +78,7 @@ const struct image_preparation *fit_preparation(struct arena *arena, const struc
     parameters->long_side = preprocess->long_side;
     parameters->bgr_frames = preprocess->bgr_frames;
     parameters->skip_errors = preprocess->skip_errors;
+    parameters->is_fed = true;
     parameters->seed = preprocess->seed;
     fit_size(&parameters->options, &preparation->input, preprocess);
     fit_pixels(&parameters->options, &preparation->input);

@@ -110,6 +110,11 @@ static const char *why_not(const struct module *module, const struct node *node,
                                                  : "quantising its input would cost more than it saves";
 }
 
+bool quantizing_pays(struct module *module, const struct node *node)
+{
+    return !why_not(module, node, &(struct float_weights){.depth = dim_nominal(product_depth(module, node))});
+}
+
 // Rows that fill their range evenly have precision to spare, and give some up if small inputs are faster.
 static struct quantized quantize_input(struct builder *b, const struct node *node)
 {

@@ -126,4 +126,5 @@ void plan_profile(struct planner *planner)
             describe_algorithm(planner, step, (struct trace_kernel *)&table->kernels[step->kernel]);
     }
     describe_tensors(planner, table);
+    table->weight_bytes = (int64_t)planner->weights->table->bytes;
 }

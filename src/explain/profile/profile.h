@@ -67,6 +67,9 @@ json_t *roofline_json(const struct profile_row *row);
 // docs/profiling.md lists the members.
 json_t *profile_tables(struct arena *arena, const struct ingot_profile *profile, bool ceilings);
 
+// Sets their "summary" and "advice".
+void summarise_profile(struct arena *arena, const struct profile_sums *sums, json_t *tables);
+
 // Those tables as text, each cut to the `most_rows` with the largest totals.
 const char *profile_text(struct arena *arena, const json_t *tables, int most_rows);
 

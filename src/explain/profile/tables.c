@@ -76,6 +76,7 @@ static void add_memory(json_t *table, int program, const struct trace_memory *me
                                   (json_int_t)memory->peak_bytes, "peak_kernel_id", memory->peak_kernel->id,
                                   "peak_kernel_name", json_text(memory->peak_kernel->name), "alive_count",
                                   (json_int_t)memory->alive_count));
+    set_integer(item, "weight_bytes", memory->weight_bytes);
     json_t *alive = add_list(item, "alive");
     for (int i = 0; i < trace_listed_tensors(memory); i++)
         add_item(alive, json_pack("{so sI}", "name", json_text(memory->largest[i].name), "bytes",
@@ -101,5 +102,6 @@ json_t *profile_tables(struct arena *arena, const struct ingot_profile *profile,
     for (int i = 0; i < sums.memories.count; i++)
         if (sums.memories.items[i])
             add_memory(memories, i, sums.memories.items[i]);
+    summarise_profile(arena, &sums, tables);
     return tables;
 }

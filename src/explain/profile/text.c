@@ -209,6 +209,8 @@ const char *profile_text(struct arena *arena, const json_t *tables, int most_row
                         .most_rows = most_rows,
                         .several_programs = number(tables, "programs") > 1,
                         .kernel_seconds = number(tables, "kernel_seconds")};
+    if (*string(tables, "summary"))
+        text_add(&page.text, "%s\n", string(tables, "summary"));
     text_add(&page.text, "Events up to level %.0f: %.0f kept, %.0f dropped\n", number(tables, "level"),
              number(tables, "event_count"), number(tables, "dropped_events"));
     if (number(tables, "dropped_events") > 0)

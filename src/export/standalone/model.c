@@ -69,6 +69,7 @@ const void *standalone_ingot_entry(uint32_t version)
         (int64_t(*)(const void *))standalone_length,
         settle_state,
         ingot_error_code,
+        ingot_error_image,
     };
     const void *const tables[] = {NULL, &model_entry, &controls, &streams};
     return version < COUNT_OF(tables) ? tables[version] : NULL;

@@ -328,6 +328,7 @@ bool device_group_run(struct device_group *group, output_provider *provide, void
         group->outputs[i].tensor.type = INGOT_UNDEFINED;
     bool done = pool_run(group->threads, group->busy_count, run_member, group) || fail_if_cancelled(0, error);
     for (struct member *member = group->members; member < group->members + group->busy_count; member++) {
+        error->image = done ? member->error.image : error->image;
         if (done && member->error.status != INGOT_OK)
             done = fail(error, member->error.status, "%s (in rows %lld to %lld of the batch)",
                         error_message(&member->error), (long long)member->first_row,

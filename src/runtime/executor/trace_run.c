@@ -40,6 +40,18 @@ static void keep_if_large(struct trace_memory *memory, struct trace_tensor tenso
         memory->largest[place] = tensor;
 }
 
+// A stream copies a cache too when it outgrows its room, but then leaves some to spare.
+static bool copies_caches(const struct executor *executor)
+{
+    const struct program *program = executor->program;
+    for (const struct program_port *port = program->outputs; port < program->outputs + program->output_count;
+         port++)
+        if (port->is_in_place && (port->room_axis == NONE || !executor->symbols[port->spare]) &&
+            executor->addresses[port->buffer] != executor->addresses[program->inputs[port->past].buffer])
+            return true;
+    return false;
+}
+
 void executor_trace_run(const struct executor *executor, ingot_span span)
 {
     const struct program *program = executor->program;
@@ -50,6 +62,8 @@ void executor_trace_run(const struct executor *executor, ingot_span span)
         return;
     }
     memory.peak_kernel = &program->kernels->kernels[program->steps[peak].kernel];
+    memory.weight_bytes = program->kernels->weight_bytes;
+    memory.copies_caches = copies_caches(executor);
     for (int i = 0; i < program->buffer_count; i++) {
         const struct buffer *buffer = &program->buffers[i];
         if (buffer->profile_name && buffer->first_step <= peak && peak <= buffer->last_step)

@@ -7,7 +7,7 @@
 
 bool blame(const struct executor *executor, int source, struct error *error)
 {
-    if (source == NONE)
+    if (source == NONE || error->image) // the caller knows the image, but not the node that reads it
         return false;
     const struct source *node = &executor->program->sources[source];
     return error_context(error, "node '%s' (%s)", node->name, node->op);

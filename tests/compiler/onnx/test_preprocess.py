@@ -114,8 +114,9 @@ def test_a_bad_image_is_named_or_skipped(tmp_path):
     (tmp_path / "cut.png").write_bytes(FILES[0][:200])
     feeds = {"x": [FILES[0], tmp_path / "cut.png", FILES[1]]}
     model = load(mirror(), threads=2)
-    with pytest.raises(ingot.InputError, match=r"image 1: '.*cut\.png': "):
+    with pytest.raises(ingot.InputError, match=r"^'.*cut\.png': image 1: ") as raised:
         model.run(feeds)
+    assert raised.value.image == 1
     with pytest.raises(ingot.FileError, match=r"absent\.png"):
         model.run({"x": ["absent.png"]})
     result = load(mirror(), on_error="skip").run(

@@ -17,6 +17,9 @@ const struct dim *product_depth(struct module *module, const struct node *node);
 struct value *quantized_product(struct builder *b, const struct node *node, struct quantized x,
                                 struct quantized w);
 
+// Whether the precision int8 would take a float product with constant weights to bytes.
+bool quantizing_pays(struct module *module, const struct node *node);
+
 // The matmul with its weights as they are stored, if they are a matrix of constant integers of up to 8 bits,
 // dequantised by blocks of a column or by columns. Otherwise NULL.
 struct value *blockwise_product(struct builder *b, const struct node *matmul);
