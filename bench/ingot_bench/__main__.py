@@ -14,6 +14,7 @@ from . import (
     exit_status,
     fetching,
     images,
+    interfaces,
     memory,
     overhead,
     racing,
@@ -40,6 +41,10 @@ COMMANDS = {
     "scaling": (scaling.add_options, "time and weigh the loads of very long and very wide graphs"),
     "images": (images.add_options, "time the preparation of photos against other libraries"),
     "compiled": (compiled.add_options, "weigh and time the libraries of ingot compile"),
+    "interfaces": (
+        interfaces.add_options,
+        "time a run through Python, C, the command and a compiled library",
+    ),
     "crowding": (crowding.add_options, "time more threads than cores, and an idle model"),
     "memory": (memory.add_options, "weigh a process before and after very many runs and loads"),
     "fetch": (fetching.add_options, "download or export models, and print their paths"),

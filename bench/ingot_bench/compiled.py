@@ -2,11 +2,10 @@
 
 import argparse
 import os
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,10 +13,10 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 import numpy as np
-from onnx import helper
 
 from . import BenchError
-from .accuracy import TOLERANCE, Tensors, relative_error, same_bits
+from .accuracy import Tensors, same_bits
+from .c_programs import Program, build
 from .catalogue import WORKLOADS
 from .engines import Job, load_ingot
 from .jobs import make_job
@@ -28,8 +27,6 @@ from .rounds import take_turns
 if TYPE_CHECKING:
     import ingot
 
-SOURCES = Path(__file__).parent / "first_answer"
-INCLUDE = Path(__file__).parents[2] / "include"
 PAIRS_PER_ROUND = 3
 
 HEADER = (
@@ -37,44 +34,6 @@ HEADER = (
     "| steady speed over the loaded model's |\n"
     "|---|---:|---:|---:|---:|---:|---:|"
 )
-
-
-@dataclass(frozen=True)
-class Program:
-    """A C program, and what it must answer."""
-
-    path: Path
-    job: Job
-    expected: Tensors
-
-    def seconds_to_answer(self) -> float:
-        """From before the process exists. The two share the monotonic clock."""
-        (name, expected), feeds = next(iter(self.expected.items())), self.job.feeds
-        words = [self.path, self.job.path, self.job.threads, name, expected.nbytes]
-        for input_name, x in feeds.items():
-            words += [input_name, helper.np_dtype_to_tensor_dtype(x.dtype), x.nbytes, x.ndim, *x.shape]
-        data = b"".join(x.tobytes() for x in feeds.values())
-        start = time.monotonic_ns()
-        printed = _output(*words, input=data, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"})
-        answer = np.frombuffer(printed, expected.dtype, offset=8).reshape(expected.shape)
-        if not relative_error({name: answer}, {name: expected}) <= TOLERANCE:
-            raise BenchError(f"the program {self.path.name} gives another answer than the loaded model")
-        return (int(np.frombuffer(printed, np.int64, 1)[0]) - start) / 1e9
-
-
-def _output(*words: object, **options: object) -> bytes:
-    done = subprocess.run(list(map(str, words)), capture_output=True, check=False, **options)
-    if done.returncode != 0:
-        raise BenchError(f"{words[0]} ended with status {done.returncode}: {done.stderr.decode()}")
-    return done.stdout
-
-
-def _build(engine: str, library: Path, folder: Path) -> Path:
-    sources = SOURCES / "main.c", SOURCES / f"{engine}.c"
-    _output(
-        "cc", "-O2", "-I", INCLUDE, *sources, library, "-Xlinker", f"-rpath={folder}", "-o", folder / engine
-    )
-    return folder / engine
 
 
 def _onnxruntime_library(folder: Path) -> Path:
@@ -116,8 +75,8 @@ def row(name: str, job: Job, rounds: int) -> str:
         if not same_bits(opened.run(job.feeds), expected):
             raise BenchError("the library gives other bits than the loaded model")
         programs = [
-            Program(_build("library", library, folder), job, expected),
-            Program(_build("onnxruntime", _onnxruntime_library(folder), folder), job, expected),
+            Program(build("library", library, folder), job, expected),
+            Program(build("onnxruntime", _onnxruntime_library(folder), folder), job, expected),
         ]
         with library.open() as file:
             os.fsync(file)  # so that it is not being written out meanwhile

@@ -66,6 +66,14 @@ def _open_ingot(job: Job, jit: bool, **options: bool | str) -> Session:
     return Session(ingot.__version__, run, run, partial(_seconds_at_peak, run))
 
 
+def _open_drop_in(job: Job) -> Session:
+    from ingot import __version__, onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job.threads
+    return _session_of(onnxruntime.InferenceSession(job.path, options), job, __version__)
+
+
 def _seconds_at_peak(run: Callable[[], object]) -> float | None:
     """Counts what is executed, so not the multiplications that Winograd avoids."""
     import ingot
@@ -97,10 +105,15 @@ def load_onnxruntime(
 def _open_onnxruntime(job: Job, exact: bool = False) -> Session:
     import onnxruntime
 
-    session = load_onnxruntime(job.path, job.threads, job.symbols, exact)
+    return _session_of(
+        load_onnxruntime(job.path, job.threads, job.symbols, exact), job, onnxruntime.__version__
+    )
+
+
+def _session_of(session: "onnxruntime.InferenceSession", job: Job, version: str) -> Session:
     names = [output.name for output in session.get_outputs()]
     run = partial(session.run, names, job.feeds)
-    return Session(onnxruntime.__version__, run, lambda: dict(zip(names, run(), strict=True)))
+    return Session(version, run, lambda: dict(zip(names, run(), strict=True)))
 
 
 def _open_openvino(job: Job, precision: str = "f32") -> Session:
@@ -146,6 +159,7 @@ ENGINES: dict[str, Callable[[Job], Session]] = {
     "ingot-no-cache-hints": partial(_open_ingot, jit=True, cache_hints=False),
     "ingot-int8": partial(_open_ingot, jit=True, precision="int8"),
     "ingot-bfloat16": partial(_open_ingot, jit=True, precision="bfloat16"),
+    "ingot-drop-in": _open_drop_in,
     "onnxruntime": _open_onnxruntime,
     "onnxruntime-exact": partial(_open_onnxruntime, exact=True),
     "openvino": _open_openvino,

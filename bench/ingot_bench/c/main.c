@@ -1,6 +1,7 @@
-// Usage: PROGRAM MODEL THREADS OUTPUT_NAME OUTPUT_BYTES [INPUT_NAME TYPE BYTES RANK SIZE...]... <INPUT_DATA
+// Usage: PROGRAM MODEL THREADS NANOSECONDS OUTPUT_NAME OUTPUT_BYTES [NAME TYPE BYTES RANK SIZE...]... <INPUTS
 //
-// Writes the monotonic clock's nanoseconds at the moment when it has the answer, and then the answer.
+// Writes the monotonic clock's nanoseconds at the moment when it has the first answer, the median
+// latency of the runs that follow for so many nanoseconds, and the answer.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -42,22 +43,54 @@ static void read_input(struct question *question, char ***words)
         shape[axis] = next_number(words);
 }
 
+static int64_t nanoseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static int compare(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int64_t median_latency(const struct question *question, int64_t end)
+{
+    enum { MOST_RUNS = 1 << 16 };
+    static int64_t latencies[MOST_RUNS];
+    size_t runs = 0;
+    for (int64_t start; (start = nanoseconds_now()) < end || runs == 0;) {
+        answer(question);
+        latencies[runs++] = nanoseconds_now() - start;
+        if (runs == MOST_RUNS)
+            break;
+    }
+    qsort(latencies, runs, sizeof latencies[0], compare);
+    return latencies[runs / 2];
+}
+
 int main(int argc, char **argv)
 {
     static struct question question;
     char **words = argv + (argc > 0);
     question.model = next_word(&words);
     question.threads = (int)next_number(&words);
+    int64_t duration = next_number(&words);
     question.output_name = next_word(&words);
     size_t output_bytes = (size_t)next_number(&words);
     while (*words && question.input_count < MOST_INPUTS)
         read_input(&question, &words);
 
+    open_model(&question);
     const void *output = answer(&question);
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t nanoseconds = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-    fwrite(&nanoseconds, sizeof nanoseconds, 1, stdout);
+    int64_t times[2] = {nanoseconds_now()};
+    if (duration > 0) {
+        times[1] = median_latency(&question, times[0] + duration);
+        output = answer(&question);
+    }
+    fwrite(times, sizeof times, 1, stdout);
     fwrite(output, output_bytes, 1, stdout);
     _Exit(fflush(stdout) != 0); // an engine's teardown is not timed, so it need not be waited for
 }

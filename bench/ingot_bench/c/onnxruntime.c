@@ -14,7 +14,8 @@ enum place {
     SET_INTRA_OP_NUM_THREADS = 24,
     CREATE_TENSOR_WITH_DATA = 49,
     GET_TENSOR_MUTABLE_DATA = 51,
-    CREATE_CPU_MEMORY_INFO = 69
+    CREATE_CPU_MEMORY_INFO = 69,
+    RELEASE_VALUE = 96
 };
 
 enum { LOG_ERRORS = 3, ARENA_ALLOCATOR = 1, DEFAULT_MEMORY = 0 };
@@ -28,6 +29,7 @@ struct api_base {
 const struct api_base *OrtGetApiBase(void);
 
 static any_function *const *api;
+static void *session, *inputs[MOST_INPUTS];
 
 #define FUNCTION(place, ...) ((void *(*)(__VA_ARGS__))api[place])
 
@@ -37,23 +39,22 @@ static void check(void *status)
         give_up(FUNCTION(GET_ERROR_MESSAGE, void *)(status));
 }
 
-static void *open_session(const struct question *question)
+static void open_session(const struct question *question)
 {
-    void *environment = NULL, *options = NULL, *session = NULL;
+    void *environment = NULL, *options = NULL;
     check(FUNCTION(CREATE_ENV, int, const char *, void **)(LOG_ERRORS, "bench", &environment));
     check(FUNCTION(DISABLE_TELEMETRY_EVENTS, void *)(environment));
     check(FUNCTION(CREATE_SESSION_OPTIONS, void **)(&options));
     check(FUNCTION(SET_INTRA_OP_NUM_THREADS, void *, int)(options, question->threads));
     check(FUNCTION(CREATE_SESSION, void *, const char *, void *, void **)(environment, question->model,
                                                                           options, &session));
-    return session;
 }
 
-const void *answer(const struct question *question)
+void open_model(const struct question *question)
 {
     api = OrtGetApiBase()->get_api(1);
-    void *session = open_session(question);
-    void *memory = NULL, *inputs[MOST_INPUTS] = {0}, *output = NULL, *data = NULL;
+    open_session(question);
+    void *memory = NULL;
     check(FUNCTION(CREATE_CPU_MEMORY_INFO, int, int, void **)(ARENA_ALLOCATOR, DEFAULT_MEMORY, &memory));
     for (size_t i = 0; i < question->input_count; i++) {
         const ingot_tensor *input = &question->inputs[i];
@@ -61,6 +62,14 @@ const void *answer(const struct question *question)
                        void **)(memory, input->data, question->bytes[i], input->shape, (size_t)input->rank,
                                 input->type, &inputs[i]));
     }
+}
+
+const void *answer(const struct question *question)
+{
+    static void *output;
+    void *data = NULL;
+    ((void (*)(void *))api[RELEASE_VALUE])(output);
+    output = NULL;
     check(FUNCTION(RUN, void *, void *, const char *const *, void **, size_t, const char *const *, size_t,
                    void **)(session, NULL, question->names, inputs, question->input_count,
                             &question->output_name, 1, &output));

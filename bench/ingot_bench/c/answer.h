@@ -1,4 +1,4 @@
-// A program that gives a model's first answer: main.c, with one engine's file.
+// A program that runs a model: main.c, with one interface's file.
 #ifndef INGOT_BENCH_ANSWER_H
 #define INGOT_BENCH_ANSWER_H
 
@@ -15,7 +15,9 @@ struct question {
     size_t bytes[MOST_INPUTS];
 };
 
-// The data of the model's first output.
+void open_model(const struct question *question);
+
+// The data of the model's first output, until the next call.
 const void *answer(const struct question *question);
 
 _Noreturn void give_up(const char *message);
