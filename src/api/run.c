@@ -106,9 +106,10 @@ static void share_earlier_value(const struct run_request *request, size_t index)
     size_t first = 0;
     while (strcmp(request->names[first], request->names[index]) != 0)
         first++;
-    ingot_value_free(request->outputs[index]);
-    request->outputs[index] = request->outputs[first];
+    ingot_value *unused = request->outputs[index];
     request->outputs[first]->other_owners++;
+    request->outputs[index] = request->outputs[first];
+    free(unused);
 }
 
 static bool take_values(ingot_context *context, const struct run_request *request, struct error *error)

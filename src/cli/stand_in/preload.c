@@ -76,12 +76,12 @@ static bool is_onnxruntime(const char *path)
 }
 
 // The system searches the run path of whoever calls, so the last call must compile to a jump.
-EXPORTED void *dlopen(const char *path, int flags)
+EXPORTED void *dlopen(const char *file, int mode)
 {
     opener *next = (opener *)dlsym(RTLD_NEXT, "dlopen");
-    if (path && is_onnxruntime(path)) {
-        next(path, flags); // a library that is opened later may need it by its soname, as Java's does
-        path = own_path();
+    if (file && is_onnxruntime(file)) {
+        next(file, mode); // a library that is opened later may need it by its soname, as Java's does
+        file = own_path();
     }
-    return next(path, flags);
+    return next(file, mode);
 }
