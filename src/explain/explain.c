@@ -160,7 +160,8 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
     else if (step->kind == STEP_CONV)
         text_add(&text, "%s, %s", format_name(step->heavy.format), packing_text(&step->heavy));
     else if (step->kind == STEP_POOL)
-        text_add(&text, "tuned %s pooling", step->heavy.pooling == POOLING_MAX ? "max" : "average");
+        text_add(&text, "tuned %s pooling%s", step->heavy.pooling == POOLING_MAX ? "max" : "average",
+                 step->heavy.format.algorithm == CONV_PLANAR ? ", channels-first" : "");
     else if (kernel->kind == KERNEL_ROW)
         text_add(&text, "generated, %d reduction%s row by row", reductions, reductions == 1 ? "" : "s");
     else if (kernel->kind == KERNEL_MAP && step->nest_count > 1)

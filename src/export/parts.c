@@ -19,10 +19,12 @@ enum part {
     PART_BFLOAT16 = 1 << 9,
     PART_BUILTIN = 1 << 10,
     PART_HALVES = 1 << 11,
-    PART_THIN = 1 << 12
+    PART_THIN = 1 << 12,
+    PART_PLANAR_CONV = 1 << 13,
+    PART_PLANAR_POOLING = 1 << 14
 };
 
-enum { MOST_SYMBOLS = 5 };
+enum { MOST_SYMBOLS = 7 };
 
 static const struct {
     enum part part;
@@ -37,12 +39,16 @@ static const struct {
     {PART_CONV, {"conv_run", "conv_scratch_bytes", "conv_pack", "conv_packed_bytes"}, {0}},
     {PART_WINOGRAD,
      {"conv_winograd"},
-     {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4", "add_energies"}},
+     {"winograd_input_2", "winograd_input_4", "winograd_output_2", "winograd_output_4", "winograd_input_line",
+      "winograd_output_line", "add_energies"}},
     {PART_SLIDING, {"conv_sliding"}, {"slides"}},
-    {PART_POOLING, {"pooling_run"}, {"pool_max", "pool_average"}},
+    {PART_POOLING, {"pooling_run", "pooling_scratch_bytes"}, {"pool_max", "pool_average"}},
+    {PART_PLANAR_CONV, {"conv_planar"}, {"convolve_planes", "finish_lines"}},
+    {PART_PLANAR_POOLING, {"planar_pooling_run", "planar_pooling_scratch_bytes"}, {"divide_lines"}},
+    {PART_PLANAR_CONV | PART_PLANAR_POOLING, {0}, {"copy_lines"}},
     {PART_BFLOAT16, {0}, {"multiply_bfloat16", "round_row", "peak_bfloat16"}},
     {PART_HALVES, {0}, {"multiply_halves", "widen_rows"}},
-    {PART_THIN, {0}, {"multiply_thin", "largest_magnitude"}},
+    {PART_THIN, {0}, {"multiply_thin", "multiply_small", "largest_magnitude"}},
     {PART_INTEGER, {"run_integer"}, {0}},
     {PART_BUILTIN, {"run_builtin"}, {0}},
 };
@@ -57,6 +63,8 @@ static unsigned algorithm_parts(struct weight_format format)
         return PART_WINOGRAD;
     case CONV_SLIDING:
         return PART_SLIDING;
+    case CONV_PLANAR:
+        return PART_PLANAR_CONV;
     default:
         return PART_WINOGRAD | PART_SLIDING;
     }
@@ -75,11 +83,13 @@ void note_parts(struct parts *parts, const struct step *step)
         parts->used |= PART_HEAVY | PART_INTEGER | PART_HALVES;
     else if (step->kind == STEP_MATMUL)
         parts->used |=
-            PART_HEAVY | (step->heavy.format.halves ? PART_HALVES : 0) | (step->heavy.packed ? 0 : PART_THIN);
+            PART_HEAVY | (step->heavy.format.halves ? PART_HALVES : 0) |
+            (step->heavy.packed && step->heavy.shape.output_channels > NARROW_COLUMNS ? 0 : PART_THIN);
     else if (step->kind == STEP_CONV)
         parts->used |= PART_HEAVY | PART_CONV | algorithm_parts(step->heavy.format);
     else if (step->kind == STEP_POOL)
-        parts->used |= PART_HEAVY | PART_POOLING;
+        parts->used |= PART_HEAVY | PART_POOLING |
+                       (step->heavy.format.algorithm == CONV_PLANAR ? PART_PLANAR_POOLING : 0);
     else if (step->kind == STEP_CHAIN)
         parts->used |= step->chain.links->kind == STEP_CONV ? PART_BANDS : PART_MATMUL_CHAIN;
     else if (step->kind == STEP_BUILTIN)

@@ -176,6 +176,22 @@ void run_trial(struct trial *trial)
     release_guarded();
 }
 
+void make_channels_first(struct trial *trial, int64_t batch, const struct window *window)
+{
+    int64_t count = trial->rows * trial->columns, channels = trial->columns;
+    int64_t pixels = window->output[0] * window->output[1] * window->output[2];
+    double *expected = guarded((size_t)count * sizeof *expected);
+    for (int64_t i = 0; i < count; i++)
+        expected[i] =
+            trial->expected[(i / pixels / channels * pixels + i % pixels) * channels + i / pixels % channels];
+    trial->expected = expected;
+    trial->rows = batch * channels * window->output[0] * window->output[1];
+    trial->columns = window->output[2];
+    trial->output_floats = count;
+    trial->output = guarded((size_t)count * sizeof(float));
+    trial->row_offsets = even_offsets(trial->rows, trial->columns);
+}
+
 int start_pools(void **state)
 {
     (void)state;

@@ -33,6 +33,9 @@ struct trial {
 // nothing between them is written, and the hook sees each exactly once, when it is finished.
 void run_trial(struct trial *trial);
 
+// Turns a trial with a row for each pixel into one with a new, dense, channels-first output.
+void make_channels_first(struct trial *trial, int64_t batch, const struct window *window);
+
 int64_t *even_offsets(int64_t rows, int64_t stride);
 void random_epilogue(struct epilogue *epilogue, int64_t columns);
 double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t column);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "kernels/harness.h"
-#include "kernels/tuned/conv.h"
+#include "kernels/tuned/winograd_weights.h"
 
 struct subject {
     struct conv conv;
@@ -53,7 +53,10 @@ static void expect_row(const struct subject *subject, const float *weights, int6
     }
     for (int64_t output = 0; output < shape->output_channels; output++) {
         double sum = sums[output] * (subject->scale ? subject->scale[output] : 1);
-        sum += conv->residual ? conv->residual[row * conv->residual_stride + output] : 0;
+        int64_t pixels = volume(shape->window.output), place = row * conv->residual_stride + output;
+        if (conv->format.algorithm == CONV_PLANAR)
+            place = (row / pixels * shape->output_channels + output) * pixels + row % pixels;
+        sum += conv->residual ? conv->residual[place] : 0;
         sum = apply_epilogue(&conv->epilogue, sum, output);
         sums[output] = conv->silu ? sum / (1 + exp(-sum)) : sum;
     }
@@ -95,6 +98,10 @@ static void check_format(struct conv_shape shape, struct weight_format format, e
     for (int64_t row = 0; row < rows; row++)
         expect_row(&subject, weights, row, expected + row * columns);
     trial.expected = expected;
+    if (format.algorithm == CONV_PLANAR) {
+        make_channels_first(&trial, shape.batch, &shape.window);
+        conv->output = trial.output;
+    }
     snprintf(trial.description, sizeof trial.description, "%s, %ld to %ld channels in %ld groups, %ld pixels",
              format_name(format), (long)shape.input_channels, (long)columns, (long)shape.groups, (long)rows);
     run_trial(&trial);
@@ -156,9 +163,59 @@ TEST(stems)
     check((struct conv_shape){1, 1, 2, 9, tall});
 }
 
-TEST(winograd_at_every_edge)
+TEST(padding_is_skipped)
+{
+    struct weight_format format = {CONV_DIRECT, .variant = DIRECT_SKIPPING};
+    for (int i = 0; i < 30; i++)
+        check_format(
+            (struct conv_shape){random_between(1, 2), 1 + i % 2, 12, 2 + 2 * i, random_window(1 + i % 3)},
+            format, CHANNELS_LAST);
+    check_format((struct conv_shape){1, 1, 530, 70, square_window(2, 2, 3, 1, 1)}, format, CHANNELS_LAST);
+}
+
+static void check_planar(int64_t groups, int64_t inputs, int64_t outputs, struct window window)
+{
+    check_format((struct conv_shape){random_between(1, 2), groups, groups * inputs, groups * outputs, window},
+                 (struct weight_format){.algorithm = CONV_PLANAR},
+                 random_between(0, 1) ? CHANNELS_FIRST : CHANNELS_LAST);
+}
+
+TEST(channels_first)
+{
+    for (int i = 0; i < 90; i++)
+        check_planar(random_between(1, 3), random_between(1, 9), 1 + i % 14, random_window(1 + i % 3));
+    for (int64_t stride = 1; stride <= 5; stride++)
+        check_planar(1, 2, stride, square_window(1, 7001, 7, stride, 3));
+    check_planar(2, 1, 1, square_window(2, 70, 5, 1, 2));
+    check_planar(1, 5, 13, square_window(2, 75, 3, 2, 1));
+    check_planar(1, 300, 14, square_window(2, 17, 1, 1, 0));
+}
+
+TEST(winograd_for_any_window)
 {
     for (int variant = 0; variant < WINOGRAD_VARIANTS; variant++) {
+        for (int i = 0; i < 40;) {
+            struct window window = random_window(1 + (int)random_between(0, 2));
+            window.kernel[random_between(0, 2)] += random_between(0, 4);
+            fit_output(&window, false);
+            if (!winograd_takes(&window, variant) || volume(window.output) == 0)
+                continue;
+            int64_t groups = i++ % 4 ? 1 : 2;
+            check_format((struct conv_shape){random_between(1, 2), groups, groups * random_between(5, 18),
+                                             groups * i, window},
+                         (struct weight_format){CONV_WINOGRAD, .variant = variant}, CHANNELS_LAST);
+        }
+    }
+    struct window dilated = square_window(1, 700, 7, 1, 15);
+    dilated.dilation[WIDTH] = 5;
+    fit_output(&dilated, false);
+    check_format((struct conv_shape){1, 1, 200, 70, dilated},
+                 (struct weight_format){CONV_WINOGRAD, .variant = WINOGRAD_LINE}, CHANNELS_LAST);
+}
+
+TEST(winograd_at_every_edge)
+{
+    for (int variant = WINOGRAD_2; variant <= WINOGRAD_4; variant++) {
         for (int i = 0; i < 30; i++) {
             struct window window = random_window(i % 5 == 0 ? 3 : 2);
             window.kernel[DEPTH] = 1;
@@ -263,7 +320,8 @@ TEST(the_choice_weighs_tiles_against_weights)
     assert_string_equal(
         format_name(choose((struct conv_shape){32, 1, 600, 600, square_window(2, 8, 3, 1, 1)})),
         "winograd F(4,3)");
-    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 600, 600, point})), "direct");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 1, 600, 600, point})),
+                        "direct, skipping padding");
     assert_string_equal(format_name(choose((struct conv_shape){1, 1, 96, 96, strided})), "direct");
     assert_string_equal(format_name(choose((struct conv_shape){1, 96, 96, 96, large})), "depthwise");
     assert_string_equal(format_name(choose((struct conv_shape){1, 1, 3, 96, large})), "gathered");
@@ -279,6 +337,9 @@ int main(void)
         cmocka_unit_test(direct_in_several_blocks),
         cmocka_unit_test(gates_on_rows_and_on_weights),
         cmocka_unit_test(stems),
+        cmocka_unit_test(padding_is_skipped),
+        cmocka_unit_test(channels_first),
+        cmocka_unit_test(winograd_for_any_window),
         cmocka_unit_test(winograd_at_every_edge),
         cmocka_unit_test(winograd_in_several_blocks),
         cmocka_unit_test(depthwise),

@@ -180,6 +180,19 @@ TEST(several_blocks_each_way)
     check(make(2, 3, 25, 100, 64, DENSE, DENSE, true));
 }
 
+TEST(small_matrices_and_few_columns)
+{
+    for (int64_t n = 1; n <= 40; n++)
+        check(make(2, 3, random_between(1, 20), n, random_between(1, 20), n % 2 ? PADDED : HEADS, DENSE,
+                   false));
+    check(make(2, 300, 4, 4, 4, DENSE, DENSE, false));
+    check(make(1, 1, 5000, 3, 3, DENSE, DENSE, true));
+    for (int64_t n = 1; n <= 8; n++) {
+        check(make(1, 2, 270, n, 150 * n, PADDED, n % 2 ? DENSE : TRANSPOSED, false));
+        check(make(1, 1, n % 2 ? 1 : 300, n, 70 * n + 1, DENSE, DENSE, true));
+    }
+}
+
 TEST(attention_heads)
 {
     check(make(2, 5, 50, 50, 32, HEADS, TRANSPOSED, false));
@@ -317,6 +330,7 @@ int main(void)
         cmocka_unit_test(every_tail_of_a_wide_matrix),
         cmocka_unit_test(every_layout),
         cmocka_unit_test(several_blocks_each_way),
+        cmocka_unit_test(small_matrices_and_few_columns),
         cmocka_unit_test(attention_heads),
         cmocka_unit_test(few_rows),
         cmocka_unit_test(every_tail_of_a_thin_product),

@@ -57,6 +57,7 @@ struct window_attributes {
     int64_t kernel[WINDOW_AXES], stride[WINDOW_AXES], dilation[WINDOW_AXES];
     int64_t groups;
     enum pooling_kind pooling;
+    bool is_planar; // its result is channels-first; set by the layout pass
 };
 
 // Of a matmul. Unless `block` is 0, its inputs are those of enum blockwise_operand.
@@ -194,6 +195,11 @@ static inline bool node_is_integer(const struct node *node)
 {
     return op_info(node->op)->class == CLASS_HEAVY &&
            (node->inputs[0]->type == INGOT_UINT8 || node_is_blockwise(node));
+}
+
+static inline bool node_is_planar(const struct node *node)
+{
+    return (node->op == OP_CONV || node->op == OP_POOL) && node->attributes.window.is_planar;
 }
 
 // Whether any of its own nodes runs on a GPU.

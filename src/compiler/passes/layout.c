@@ -1,10 +1,12 @@
-// Chooses each value's order in memory. Convolutions and pools are channels-last, and the ops around them
-// follow their operands, so a copy is needed only where a kernel cannot read what it is given.
+// Chooses each value's order in memory. Convolutions and pools are channels-last unless layout/planar.c finds
+// otherwise, and the ops around them follow their operands, so a copy is needed only where a kernel cannot
+// read what it is given.
 #include <string.h>
 
 #include "compiler/ir/index.h"
 #include "compiler/passes/common/rewrite.h"
 #include "compiler/passes/common/windows.h"
+#include "compiler/passes/layout/planar.h"
 
 enum demand { ANY_STRIDES, CHANNELS_LAST, ROW_MAJOR };
 
@@ -101,7 +103,7 @@ static bool keeps_axes(const struct node *gather)
 static void choose_order(struct module *module, const struct node *node)
 {
     const struct value *leader = NULL;
-    if (node->op == OP_CONV || node->op == OP_POOL)
+    if ((node->op == OP_CONV || node->op == OP_POOL) && !node_is_planar(node))
         set_channels_last(node->outputs[0]);
     else if (node->op == OP_PERMUTE)
         order_permute(node);
@@ -151,10 +153,9 @@ static enum demand demand_of(const struct node *node, int input)
         return ANY_STRIDES;
     if (input > 0 || (node->op != OP_CONV && node->op != OP_POOL))
         return ROW_MAJOR;
-    if (node->op == OP_POOL)
-        return CHANNELS_LAST;
-    struct conv_shape shape = nominal_conv_shape(node);
-    return conv_takes_any_layout(&shape) ? ANY_STRIDES : CHANNELS_LAST;
+    if (node_is_planar(node))
+        return node->op == OP_POOL ? ROW_MAJOR : ANY_STRIDES;
+    return window_takes_any_layout(node) ? ANY_STRIDES : CHANNELS_LAST;
 }
 
 static const char *why_operands_are_stored(const struct node *node)
@@ -205,6 +206,7 @@ static void lay_out_outputs(struct graph *graph)
 
 void choose_layouts(struct graph *graph)
 {
+    choose_planar_windows(graph);
     rewrite_graph(graph, lay_out_node, &(struct map){0});
     lay_out_outputs(graph);
     remove_dead_code(graph);

@@ -25,10 +25,14 @@ static void plan_host_weights(struct planner *planner, const struct kernel *kern
     if (node->op == OP_POOL) {
         if (node_is_integer(node))
             step->format = integer_max_pool_format(&planner->module->target);
+        else if (node_is_planar(node))
+            step->format.algorithm = CONV_PLANAR;
         return;
     }
     struct packed_weights packed = choose_packing(planner->module, node);
     step->format = packed.format;
+    if (node->op == OP_MATMUL && !node_is_integer(node))
+        step->shape.output_channels = packed.weights.columns;
     step->format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
     step->silu = node->op == OP_CONV && !node_is_integer(node) && ends_in_silu(kernel);
     step->packed = packed.weights.count ? pack_once(planner, &packed) : NULL;

@@ -72,7 +72,8 @@ static void describe_algorithm(struct planner *planner, const struct step *step,
     double all = nominal_flops(kernel_flops(planner->module, kernel));
     double conv = nominal_flops(node_flops(planner->module, kernel->heavy));
     described->algorithm = format_name(step->heavy.format);
-    described->flops_saved = format_work_saved(step->heavy.format) * (all > 0 ? conv / all : 1);
+    described->flops_saved =
+        format_work_saved(step->heavy.format, &step->heavy.shape.window) * (all > 0 ? conv / all : 1);
     described->operands = format_operands(step->heavy.format);
 }
 

@@ -14,16 +14,17 @@ struct conv_algorithm {
     void (*run)(const struct machine *machine, const struct conv *conv);
 };
 
-extern const struct conv_algorithm conv_direct, conv_gathered, conv_winograd, conv_sliding;
+extern const struct conv_algorithm conv_direct, conv_gathered, conv_winograd, conv_sliding, conv_planar;
+
+enum direct_variant { DIRECT_PLAIN, DIRECT_SKIPPING }; // the second multiplies no padding
+
+double share_inside(const struct window *window); // of all the taps of all the results
+
+// The cycles of some arithmetic with so many weights, which come from memory.
+double with_fetching(double arithmetic, double weights);
 
 // For groups of 1 to STAGED_CHANNELS input channels.
 enum slide_variant slide_variant_for(const struct target *target, const struct conv_shape *shape);
-
-// The output pixels along each side of a variant's tile.
-static inline int64_t winograd_side(int variant)
-{
-    return variant == WINOGRAD_4 ? 4 : 2;
-}
 
 static inline struct results conv_results(const struct conv *conv)
 {

@@ -177,6 +177,7 @@ static void run_direct(const struct machine *machine, const struct conv *conv)
     product.segment_depth = group_depth(&conv->shape) / product.segments;
     product.find_rows = point_at_taps;
     product.copies_rows = product.tile->operands == INGOT_BFLOAT16;
+    product.skips_zeros = conv->format.variant == DIRECT_SKIPPING;
     if (conv->gate)
         add_gate(conv, &product);
     product_run(machine, &product);

@@ -17,7 +17,8 @@ struct machine {
 };
 
 // Called once for each block of finished results while it is in cache; the blocks cover the result exactly.
-// Rows count a product's batches and rows, or a convolution's images and pixels, in row-major order.
+// Rows count a product's batches and rows, or a convolution's images and pixels, in row-major order. Those of
+// a channels-first result count its lines, and the columns run along them.
 typedef void tile_hook(void *argument, int thread, int64_t row_begin, int64_t row_end, int64_t column_begin,
                        int64_t column_end);
 
@@ -112,6 +113,8 @@ void matmul_pack_halves(const struct target *target, struct pool *pool, int64_t 
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads);
 void matmul_run(const struct machine *machine, const struct matmul *matmul);
 
+enum { NARROW_COLUMNS = 16 }; // a packed B with more always takes the usual tile
+
 // Makes more rows of the batches that share B and follow one another in memory, as matmul_run() does.
 void matmul_merge_batches(struct matmul *matmul);
 // Whether, once merged, it has so few rows that B is read where it lies.
@@ -121,7 +124,10 @@ bool matmul_is_thin(const struct matmul *matmul);
 float matrix_magnitude(const struct target *target, const struct matrix *matrix, ingot_type halves,
                        int64_t rows, int64_t columns);
 
-// ---- Convolution and pooling, on channels-last images ----
+// ---- Convolution and pooling ----
+//
+// Images are channels-last, but for the planar kernels, whose results and residuals are dense and
+// channels-first.
 
 // Depth, height and width. Fewer axes are the last ones, after sizes of 1.
 enum { WINDOW_AXES = 3 };
@@ -160,6 +166,11 @@ static inline struct conv_shape matrix_as_conv(int64_t m, int64_t k, int64_t n)
 // Chooses by a cost model, from nominal sizes.
 struct weight_format conv_choose(const struct target *target, const struct conv_shape *nominal);
 
+// Estimates for the choice of a layout: of that algorithm, and of CONV_PLANAR, which takes an input of any
+// strides. The second is infinite where it must not be used.
+double conv_cycles(const struct target *target, const struct conv_shape *nominal);
+double planar_conv_cycles(const struct target *target, const struct conv_shape *nominal);
+
 // Whether the input may have any channel stride, as the first layer's NCHW image does. Otherwise it is 1.
 // Reads only channels, groups and kernel sizes.
 bool conv_takes_any_layout(const struct conv_shape *shape);
@@ -168,8 +179,7 @@ bool conv_takes_any_layout(const struct conv_shape *shape);
 // have no padding.
 bool conv_takes_gate(const struct conv_shape *shape);
 
-// These two read only channels, groups and the window's kernel. `packed` is aligned to 64 bytes. `pool` may
-// be NULL.
+// These two read no batch, padding or size of an image. `packed` is aligned to 64 bytes. `pool` may be NULL.
 size_t conv_packed_bytes(const struct conv_shape *shape, struct weight_format format);
 void conv_pack(struct pool *pool, const struct conv_shape *shape, struct weight_format format,
                const struct weight_matrix *weights, void *packed);
@@ -197,17 +207,23 @@ enum pooling_kind {
     POOLING_AVERAGE_PADDED // divides by the elements inside the input and its padding
 };
 
-// Needs no scratch.
 struct pooling {
     enum pooling_kind kind;
     int64_t batch, channels;
     struct window window;
-    struct images input; // channel stride 1
+    struct images input; // channel stride 1; for the planar kernel, dense and channels-first
     float *output;
     int64_t output_stride;
     struct epilogue epilogue; // only the hook is used
 };
 
+// The cycles and the scratch read only sizes. The planar kernel must not be used where its cycles are
+// infinite.
+double pooling_cycles(const struct target *target, const struct pooling *nominal);
+size_t pooling_scratch_bytes(const struct pooling *pooling, int threads);
 void pooling_run(const struct machine *machine, const struct pooling *pooling);
+double planar_pooling_cycles(const struct target *target, const struct pooling *nominal);
+size_t planar_pooling_scratch_bytes(const struct pooling *pooling, int threads);
+void planar_pooling_run(const struct machine *machine, const struct pooling *pooling);
 
 #endif

@@ -44,8 +44,20 @@ struct thin_block {
     struct results results;
 };
 
-// Winograd's F(side, 3) turns a patch of (side + 2)^2 pixels into as many points, then side^2 pixels.
-enum winograd_variant { WINOGRAD_2, WINOGRAD_4, WINOGRAD_VARIANTS };
+// A batch of products so small that nothing is packed. The columns of A and of B are adjacent.
+enum { SMALL_ROWS = 8 }; // that it takes at a time, at most
+
+struct small_products {
+    int64_t count, rows, columns, depth;
+    const float *a, *b;
+    int64_t a_stride, b_stride;
+    int64_t a_step, b_step, c_step, addend_step; // from product to product
+    struct results results;
+};
+
+// Winograd's F(side, 3) turns a patch of (side + 2)^2 pixels into as many points, then side^2 pixels. The
+// last variant is F(4,3) along one axis.
+enum winograd_variant { WINOGRAD_2, WINOGRAD_4, WINOGRAD_LINE, WINOGRAD_VARIANTS };
 enum { MAX_PATCH_SIDE = 6, PROBES = 4 };
 
 struct winograd_patch {
@@ -62,9 +74,9 @@ typedef float winograd_input(const struct winograd_patch *patch);
 struct winograd_tile {
     const float *points; // padded to whole vectors
     int64_t point_stride, channels;
-    int64_t height, width; // the part that lies inside the image
-    int64_t image_width;
-    int64_t ahead; // the pixels from a result to the one to prefetch
+    int64_t height, width;         // the part that lies inside the image
+    int64_t line_rows, pixel_rows; // of the results, from each to the next
+    int64_t ahead;                 // the pixels from a result to the one to prefetch
     struct results results;
 };
 
@@ -105,13 +117,40 @@ struct slide_kernel {
     void (*run)(const struct slide_run *run);
 };
 
-// One output pixel of a pooling.
+// Something that is done so many times, with these steps through its input and its output.
+struct repeat {
+    int64_t count, input, output;
+};
+
+// Windows of one size, each over a run of adjacent floats: a pixel's channels, or a line of a plane. The
+// output may be the input.
 struct pooling_window {
     const float *input;
     int64_t counts[3], strides[3]; // a count may be 0
-    int64_t channels;
-    float divisor; // for an average
+    int64_t length;                // of the run
+    float divisor;                 // for an average
     float *output;
+    struct repeat outer, inner;
+};
+
+// Lines of channels-first images.
+struct lines {
+    const float *input;
+    float *output;
+    int64_t length, step; // from element to element of the input; only a copy takes any but 1
+    struct repeat planes, lines;
+};
+
+// Some filters over a run of positions. It reads, and writes sums for, up to PLANAR_RUN positions too many.
+enum { PLANAR_FILTERS = 6, PLANAR_RUN = 64 };
+
+struct planar_block {
+    int64_t filters, depth, positions;
+    const float *weights; // [filters][depth]
+    const float *input;
+    const int32_t *offsets; // in the input, of each step of the depth
+    float *sums;
+    int64_t sums_stride;
 };
 
 enum { PEAK_COPY_STEP = 64 };
@@ -125,6 +164,7 @@ struct kernels {
                        int64_t columns);
     void (*round_row)(float *target, const float *row, int64_t count); // to bfloat16, padded to whole pairs
     void (*multiply_thin)(const struct thin_block *block);
+    void (*multiply_small)(const struct small_products *products);
     // NaN if any element is.
     float (*largest_magnitude)(const float *data, int64_t stride, int64_t rows, int64_t columns);
     // Copies times a factor for each step of the depth: a row of A, padded to whole vectors, and a panel of
@@ -139,6 +179,11 @@ struct kernels {
     void (*silu)(float *c, int64_t stride, int64_t rows, int64_t columns);
     void (*pool_max)(const struct pooling_window *window);
     void (*pool_average)(const struct pooling_window *window);
+    void (*convolve_planes)(const struct planar_block *block);
+    void (*copy_lines)(const struct lines *lines);
+    void (*divide_lines)(const struct lines *lines, const float *divisors, float factor); // by their product
+    // With a bias for each plane, and an addend that lies as the output does. The results' `c` is not used.
+    void (*finish_lines)(const struct lines *lines, const struct results *results);
     int64_t (*peak_arithmetic)(int64_t rounds, float *data); // returns the operations done
     int64_t (*peak_bfloat16)(int64_t rounds, float *data);
     void (*peak_copy)(float *target, const float *source, int64_t count); // a multiple of PEAK_COPY_STEP

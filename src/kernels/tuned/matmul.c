@@ -6,6 +6,9 @@ enum {
     THIN_WORK = 8,    // a multiply-add that waits for memory, in those that do not
     THIN_DEPTH = 256, // of a part, at least
     MOST_DEPTH_PARTS = 32,
+    DOT_COLUMNS = 8,       // at most, for a product that is taken as dot products
+    SMALL_B_FLOATS = 8192, // it stays in L1
+    SMALL_TASK_WORK = 100000,
 };
 
 static bool continues_rows(const struct matrix *matrix, int axis, int64_t rows)
@@ -167,6 +170,140 @@ static void run_thin(const struct machine *machine, const struct matmul *matmul)
                batches, add_partial_sums, &job);
 }
 
+// ---- Few columns, and small matrices ----
+
+static bool reads_plain_floats(const struct matmul *matmul, const struct tile *tile)
+{
+    return !matmul->halves && tile->operands == INGOT_FLOAT32 && !copies_rows(matmul) && matmul->k > 0 &&
+           matmul->m > 0 && matmul->n > 0;
+}
+
+// Few columns leave a vector mostly empty. Dot products fill it, but then add up its lanes. The order of a
+// sum depends on this choice, so the rows have no say in it.
+static bool suits_dots(const struct target *target, const struct matmul *matmul)
+{
+    enum { FOLD_CYCLES = 4 };
+    return matmul->n <= DOT_COLUMNS &&
+           5 * matmul->n * (matmul->k / (2 * (int64_t)target->lanes) + FOLD_CYCLES) < 2 * matmul->k;
+}
+
+// A packed B is a matrix as wide as its panel. A deep one is worth packing, or taking in parts.
+static bool is_small(const struct target *target, const struct matmul *matmul)
+{
+    enum { FEW_ROWS = 64, SHALLOW = 32 };
+    if (matmul->k >= 2 * (int64_t)THIN_DEPTH || (matmul->m < SMALL_ROWS / 2 && matmul->k > SHALLOW))
+        return false;
+    if (matmul->packed)
+        return matmul->n + matmul->unused_columns <= target->lanes;
+    return matmul->b.column_stride == 1 && matmul->k * matmul->n <= SMALL_B_FLOATS &&
+           (matmul->m <= FEW_ROWS || matmul->n <= 2 * (int64_t)target->lanes);
+}
+
+// A task is some rows of one product, or some whole products along the last batch axis.
+struct row_job {
+    const struct kernels *kernels;
+    struct matmul matmul; // whose B has strides, even if it is packed
+    int64_t rows, row_parts, products, product_parts, along;
+};
+
+static struct operands find_task(const struct row_job *job, int64_t index, int64_t *rows, int64_t *products)
+{
+    int64_t row = index % job->row_parts * job->rows, part = index / job->row_parts;
+    int64_t first = part % job->product_parts * job->products;
+    struct operands operands = find_operands(&job->matmul, part / job->product_parts * job->along + first);
+    operands.a += row * job->matmul.a.row_stride;
+    operands.results = results_at(operands.results, row, 0);
+    operands.first_row += row;
+    *rows = min_int(job->rows, job->matmul.m - row);
+    *products = min_int(job->products, job->along - first);
+    return operands;
+}
+
+static void run_small_task(void *argument, int64_t index, int thread)
+{
+    const struct row_job *job = argument;
+    const struct matmul *matmul = &job->matmul;
+    struct small_products small = {.columns = matmul->n,
+                                   .depth = matmul->k,
+                                   .a_stride = matmul->a.row_stride,
+                                   .b_stride = matmul->b.row_stride};
+    struct operands operands = find_task(job, index, &small.rows, &small.count);
+    small.a = operands.a;
+    small.b = operands.b;
+    small.results = operands.results;
+    if (small.count > 1) {
+        int axis = matmul->batches.rank - 1;
+        small.a_step = matmul->a.batch_strides[axis];
+        small.b_step = matmul->packed ? 0 : matmul->b.batch_strides[axis];
+        small.c_step = matmul->c.batch_strides[axis];
+        small.addend_step = matmul->residual.batch_strides[axis];
+    }
+    job->kernels->multiply_small(&small);
+    call_hook(&matmul->epilogue, thread, operands.first_row, small.count * small.rows, 0, matmul->n);
+}
+
+static void store_transposed_sums(const float *sums, int64_t rows, int64_t columns, struct results results)
+{
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t column = 0; column < columns; column++) {
+            float sum = sums[column * THIN_COLUMNS + row] + (results.bias ? results.bias[column] : 0);
+            sum += results.addend ? results.addend[row * results.addend_stride + column] : 0;
+            sum = sum < results.low ? results.low : sum;
+            results.c[row * results.c_stride + column] = sum > results.high ? results.high : sum;
+        }
+    }
+}
+
+// As the thin product of the transposes.
+static void run_dots_task(void *argument, int64_t index, int thread)
+{
+    const struct row_job *job = argument;
+    const struct matmul *matmul = &job->matmul;
+    _Alignas(LINE_BYTES) float columns[DOT_COLUMNS * BLOCK_DEPTH], sums[DOT_COLUMNS * THIN_COLUMNS];
+    struct thin_block block = {.rows = matmul->n,
+                               .b_row_stride = 1,
+                               .b_column_stride = matmul->a.row_stride,
+                               .results = {sums, .c_stride = THIN_COLUMNS, .addend_stride = THIN_COLUMNS,
+                                           .low = -INFINITY, .high = INFINITY}};
+    int64_t products, down = matmul->b.row_stride, across = matmul->b.column_stride;
+    struct operands operands = find_task(job, index, &block.columns, &products);
+    for (int64_t k = 0; k < matmul->k; k += BLOCK_DEPTH, block.results.addend = sums) {
+        block.depth = min_int(BLOCK_DEPTH, matmul->k - k);
+        block.a = down == 1 ? operands.b + k : columns;
+        block.a_stride = down == 1 ? across : BLOCK_DEPTH;
+        block.b = operands.a + k;
+        for (int64_t column = 0; down != 1 && column < matmul->n; column++)
+            for (int64_t i = 0; i < block.depth; i++)
+                columns[column * BLOCK_DEPTH + i] = operands.b[(k + i) * down + column * across];
+        job->kernels->multiply_thin(&block);
+    }
+    store_transposed_sums(sums, block.columns, matmul->n, operands.results);
+    call_hook(&matmul->epilogue, thread, operands.first_row, block.columns, 0, matmul->n);
+}
+
+static void run_by_rows(const struct machine *machine, const struct matmul *matmul, const struct tile *tile,
+                        bool as_dots)
+{
+    const struct batches *batches = &matmul->batches;
+    struct row_job job = {kernels_for(machine->target), *matmul,
+                          .along = batches->rank ? batches->along[batches->rank - 1] : 1};
+    if (matmul->packed)
+        job.matmul.b = (struct matrix){.row_stride = tile->columns, .column_stride = 1};
+    int64_t row_work = (matmul->k + SMALL_ROWS) * round_up(matmul->n, machine->target->lanes),
+            count = count_batches(batches);
+    if (count == 0)
+        return;
+    job.rows = as_dots ? THIN_COLUMNS : round_up(divide_up(SMALL_TASK_WORK, row_work), SMALL_ROWS);
+    job.row_parts = divide_up(matmul->m, job.rows);
+    job.products = as_dots ? 1 : max_int(job.rows / round_up(matmul->m, SMALL_ROWS), 1);
+    job.product_parts = divide_up(job.along, job.products);
+    spread(machine->pool, threads_for(machine->pool, (double)count * (double)matmul->m * (double)row_work),
+           count / job.along * job.product_parts * job.row_parts, as_dots ? run_dots_task : run_small_task,
+           &job);
+}
+
+// ---- Any product ----
+
 size_t matmul_scratch_bytes(const struct target *target, const struct matmul *matmul, int threads)
 {
     size_t bytes = product_scratch_bytes(copies_rows(matmul) || target->allows_bfloat16,
@@ -205,13 +342,22 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
 {
     struct matmul merged = *matmul;
     matmul_merge_batches(&merged);
-    if (merged.m > 0 && matmul_is_thin(&merged)) {
-        run_thin(machine, &merged);
-        return;
-    }
     const struct tile *tile =
         &tile_table[merged.packed ? packed_tile(machine->target, merged.n + merged.unused_columns)
                                   : plain_tile(machine->target)];
+    bool is_thin = merged.m > 0 && matmul_is_thin(&merged);
+    if (reads_plain_floats(&merged, tile)) {
+        bool as_dots = !is_thin && merged.n + merged.unused_columns <= NARROW_COLUMNS &&
+                       suits_dots(machine->target, &merged);
+        if (as_dots || is_small(machine->target, &merged)) {
+            run_by_rows(machine, &merged, tile, as_dots);
+            return;
+        }
+    }
+    if (is_thin) {
+        run_thin(machine, &merged);
+        return;
+    }
     struct product product = {
         .tile = tile,
         .batches = count_batches(&merged.batches),

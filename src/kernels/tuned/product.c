@@ -51,7 +51,8 @@ static void plan_slices(struct plan *plan)
     int64_t depth = max_int(product->segment_depth, 1);
     plan->pieces = divide_up(depth, BLOCK_DEPTH);
     plan->slice_depth = plan->pieces > 1 ? round_up(divide_up(depth, plan->pieces), LINE_FLOATS) : depth;
-    int64_t most = plan->pieces > 1 ? 1 : min_int(BLOCK_DEPTH / plan->slice_depth, MAX_SEGMENTS);
+    int64_t most =
+        plan->pieces > 1 || product->skips_zeros ? 1 : min_int(BLOCK_DEPTH / plan->slice_depth, MAX_SEGMENTS);
     int64_t groups = divide_up(product->segments, most);
     plan->slice_segments = divide_up(product->segments, groups);
     plan->slices = groups * plan->pieces;
@@ -192,6 +193,24 @@ static void round_rows(const struct plan *plan, const struct row_request *reques
     }
 }
 
+// For a block of one segment. Its rows of zeros need only be started or finished, if that is due.
+static void multiply_runs(const struct plan *plan, const struct block *block, bool starts_or_finishes)
+{
+    for (int64_t row = 0, end = 0; row < block->rows; row = end) {
+        bool are_zeros = block->a[row] == zeros;
+        while (end < block->rows && (block->a[end] == zeros) == are_zeros)
+            end++;
+        if (are_zeros && !starts_or_finishes)
+            continue;
+        struct block run = *block;
+        run.rows = end - row;
+        run.segments = !are_zeros;
+        run.a += row;
+        run.results = results_at(block->results, row, 0);
+        plan->kernels->multiply[plan->product->tile->fma](&run);
+    }
+}
+
 // False if the run has been stopped.
 static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
 {
@@ -217,6 +236,8 @@ static bool run_slice(const struct plan *plan, struct task *task, int64_t slice)
             find_b(plan, task, slice, column, &block);
         if (product->halves && product->is_packed && block.rows == 1 && block.depth > 0)
             plan->kernels->multiply_halves(product->halves, product->tile->columns, &block);
+        else if (product->skips_zeros && block.depth > 0)
+            multiply_runs(plan, &block, slice == 0 || is_last);
         else
             plan->kernels->multiply[product->tile->fma](&block);
         if (is_last)

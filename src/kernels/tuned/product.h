@@ -38,6 +38,7 @@ struct product {
     int64_t unused_depth;                  // of a packed B, after each segment
     int64_t segments, segment_depth;       // k is their product
     bool copies_rows, is_packed;           // both, for the tile of bfloat16
+    bool skips_zeros;                      // a segment that points to `zeros` is not multiplied
     int64_t b_row_stride, b_column_stride; // unless it is packed
     const float *gate;                     // or NULL: a factor for each row of a packed B, in each batch
     int64_t gate_stride;

@@ -1,7 +1,7 @@
 // Describes the formats of weights, for the choice among them and for reports.
 #include "kernels/tuned/weights.h"
 
-#include "kernels/tuned/conv.h"
+#include "kernels/tuned/winograd_weights.h"
 
 const char *format_name(struct weight_format format)
 {
@@ -9,9 +9,14 @@ const char *format_name(struct weight_format format)
         {"4-bit blockwise, 8-bit rows", "4-bit blockwise, float32 rows"},
         {"8-bit blockwise, 8-bit rows", "8-bit blockwise, float32 rows"}};
     const char *const names[] = {
-        [CONV_DIRECT] = format_operands(format) == INGOT_BFLOAT16 ? "direct in bfloat16" : "direct",
+        [CONV_DIRECT] = format_operands(format) == INGOT_BFLOAT16 ? "direct in bfloat16"
+                        : format.variant == DIRECT_SKIPPING       ? "direct, skipping padding"
+                                                                  : "direct",
         [CONV_GATHERED] = "gathered",
-        [CONV_WINOGRAD] = format.variant == WINOGRAD_4 ? "winograd F(4,3)" : "winograd F(2,3)",
+        [CONV_WINOGRAD] = format.variant == WINOGRAD_LINE ? "winograd F(4,3) along one axis"
+                          : format.variant == WINOGRAD_4  ? "winograd F(4,3)"
+                                                          : "winograd F(2,3)",
+        [CONV_PLANAR] = "channels-first",
         [CONV_SLIDING] = format.variant == SLIDE_DEPTHWISE ? "depthwise" : "grouped",
         [INTEGER_DIRECT] = "8-bit direct",
         [INTEGER_DEPTHWISE] = "8-bit depthwise",
@@ -28,12 +33,16 @@ ingot_type format_operands(struct weight_format format)
 }
 
 // An instruction does half as much on Winograd's 16-bit numbers as on bytes, unless those are widened too.
-double format_work_saved(struct weight_format format)
+double format_work_saved(struct weight_format format, const struct window *window)
 {
-    bool on_integers = format.algorithm == INTEGER_WINOGRAD;
-    if (format.algorithm != CONV_WINOGRAD && !on_integers)
+    if (format.algorithm == INTEGER_WINOGRAD)
+        return tile_of(format)->dot == DOT_WIDENED ? 0.75 : 0.5;
+    if (format.algorithm == CONV_DIRECT && format.variant == DIRECT_SKIPPING)
+        return 1 - share_inside(window);
+    if (format.algorithm != CONV_WINOGRAD)
         return 0;
-    double side = (double)winograd_side(on_integers ? WINOGRAD_4 : format.variant);
-    double cost = on_integers && tile_of(format)->dot != DOT_WIDENED ? 2 : 1;
-    return 1 - cost * (side + 2) * (side + 2) / (9 * side * side);
+    struct winograd_cut cut =
+        winograd_cut(&(struct conv_shape){.groups = 1, .window = *window}, format.variant);
+    return 1 - (double)(cut.height * cut.width * volume(cut.parts.sets)) /
+                   (double)(volume(cut.tiles.size) * volume(window->kernel));
 }

@@ -37,6 +37,7 @@ enum algorithm {
     CONV_GATHERED,
     CONV_WINOGRAD,
     CONV_SLIDING,
+    CONV_PLANAR,
     INTEGER_DIRECT,
     INTEGER_DEPTHWISE,
     INTEGER_WINOGRAD,
@@ -52,7 +53,7 @@ struct weight_format {
     // float16 or bfloat16, if a matmul's weights are held as that, or the scales of blockwise ones.
     ingot_type halves;
     // Of floats:
-    int variant;        // of Winograd's algorithm, or of a sliding one
+    int variant;        // of Winograd's algorithm, or of a sliding or direct one
     bool gates_weights; // a gate multiplies the weights, which are fewer than the input
     // Of integers:
     int merged_groups; // narrow groups that make one product, with zeros between their weights
@@ -71,6 +72,9 @@ static inline const struct tile *tile_of(struct weight_format format)
 
 const char *format_name(struct weight_format format);    // such as "winograd F(4,3)"
 ingot_type format_operands(struct weight_format format); // that its products multiply
-double format_work_saved(struct weight_format format);   // the part of a direct product's time
+
+struct window;
+// The part of a direct product's time. The window matters only for floats.
+double format_work_saved(struct weight_format format, const struct window *window);
 
 #endif

@@ -11,6 +11,16 @@ static inline int64_t volume(const int64_t sizes[WINDOW_AXES])
     return sizes[DEPTH] * sizes[HEIGHT] * sizes[WIDTH];
 }
 
+static inline int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 // Whether it is 3 x 3, with no stride and no dilation.
 static inline bool suits_winograd(const struct window *window)
 {
@@ -18,6 +28,17 @@ static inline bool suits_winograd(const struct window *window)
         if (window->kernel[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
             return false;
     return window->kernel[DEPTH] == 1;
+}
+
+// Along an axis, taps that are `period` apart meet the same pixels as results that are `skip` apart.
+struct phases {
+    int64_t period, skip;
+};
+
+static inline struct phases phases_of(const struct window *window, int axis)
+{
+    int64_t common = greatest_common_divisor(window->stride[axis], window->dilation[axis]);
+    return (struct phases){window->stride[axis] / common, window->dilation[axis] / common};
 }
 
 // A place in a row-major walk over images of some sizes.

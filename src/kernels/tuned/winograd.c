@@ -1,4 +1,4 @@
-// Winograd convolution for 3x3 windows of stride 1.
+// Winograd convolution. winograd_weights.h says how it cuts a window of any size into parts of 3 or 3x3 taps.
 //
 // A task takes a block of tiles and some output channels through all three stages while they are in cache:
 // input patches to points, one product for each point, and points to pixels.
@@ -29,9 +29,11 @@ struct plan {
     const struct kernels *kernels;
     const struct conv *conv;
     const struct tile *tile; // of registers, not of the image
-    int64_t side, points;
-    int64_t grid[WINDOW_AXES], tiles; // tiles along each axis, and in all images
-    int64_t most_tiles;               // in a block
+    struct winograd_cut cut;
+    int64_t points, tiles;          // of a tile; in all images
+    int64_t row_steps[WINDOW_AXES]; // between a tile's results
+    bool probes;                    // whether a finite outlier could reach beyond its windows
+    int64_t most_tiles;             // in a block
     int64_t tile_parts, panels, column_parts;
     int64_t row_floats, column_floats;   // of a tile at one point, before and after the products
     int64_t input_stride, output_stride; // from point to point
@@ -42,13 +44,15 @@ _Static_assert(MAX_TILES <= 64, "a tile has a bit of a word");
 
 // A thread's scratch. It keeps the input's points from task to task.
 struct workspace {
-    int64_t tile_part; // whose points they are, or -1
+    int64_t tile_part; // whose points they are, counted through the groups, or -1
     uint64_t outliers; // a bit for each of those tiles that must be convolved directly
     _Alignas(64) float floats[];
 };
 
 struct task {
-    int64_t first_tile, tiles, column, columns;
+    int64_t first_tile, tiles;
+    int64_t first_input, column, columns; // among the channels of all groups
+    const float *weights, *next_weights;
     float *inputs, *outputs; // [point][tile][channel]
     uint64_t outliers;
 };
@@ -58,16 +62,20 @@ static struct plan plan_blocks(const struct target *target, const struct conv *c
 {
     const struct conv_shape *shape = &conv->shape;
     struct plan plan = {
-        .conv = conv, .tile = tile_of(conv->format), .side = winograd_side(conv->format.variant)};
-    plan.points = winograd_points(conv->format.variant);
-    plan.grid[DEPTH] = shape->window.output[DEPTH];
-    plan.grid[HEIGHT] = divide_up(shape->window.output[HEIGHT], plan.side);
-    plan.grid[WIDTH] = divide_up(shape->window.output[WIDTH], plan.side);
-    plan.tiles = shape->batch * volume(plan.grid);
-    plan.row_floats = round_up(shape->input_channels, LINE_FLOATS);
-    plan.column_floats = min_int(round_up(shape->output_channels, plan.tile->columns), MAX_COLUMNS);
+        .conv = conv, .tile = tile_of(conv->format), .cut = winograd_cut(shape, conv->format.variant)};
+    const struct winograd_cut *cut = &plan.cut;
+    plan.points = cut->height * cut->width;
+    plan.tiles = shape->batch * volume(cut->tiles.sets);
+    for (int64_t axis = WIDTH, rows = 1; axis >= DEPTH; rows *= shape->window.output[axis--])
+        plan.row_steps[axis] = rows * cut->tiles.step[axis];
+    // F(2,3) makes each result from the pixels under its parts alone. They may be wider than its window.
+    plan.probes =
+        conv->format.variant != WINOGRAD_2 || volume(cut->parts.sets) * TAPS > volume(cut->parts.places);
+    plan.row_floats = round_up(cut->depth - cut->inputs + round_up(cut->inputs, LINE_FLOATS), LINE_FLOATS);
+    plan.column_floats = min_int(round_up(cut->outputs, plan.tile->columns), MAX_COLUMNS);
     int64_t tile_bytes = plan.points * (plan.row_floats + plan.column_floats) * (int64_t)sizeof(float);
-    int64_t weight_bytes = winograd_packed_floats(shape, conv->format) * (int64_t)sizeof(float);
+    int64_t weight_bytes =
+        winograd_packed_floats(shape, conv->format) / shape->groups * (int64_t)sizeof(float);
     int64_t fewest = weight_bytes > 2 * target->l2_bytes ? MAX_TILES : MIN_TILES;
     int64_t fitting = target->l2_bytes / 2 / tile_bytes / plan.tile->rows * plan.tile->rows;
     plan.most_tiles = min_int(min_int(max_int(fitting, fewest), MAX_TILES), plan.tiles);
@@ -83,133 +91,168 @@ static struct plan plan_blocks(const struct target *target, const struct conv *c
 
 static void plan_tasks(struct plan *plan, int threads)
 {
-    int64_t channels = plan->conv->shape.output_channels;
+    int64_t channels = plan->cut.outputs, groups = plan->conv->shape.groups;
     plan->tile_parts = divide_up(plan->tiles, plan->most_tiles);
     if (plan->tile_parts > threads)
         plan->tile_parts = min_int(round_up(plan->tile_parts, threads), plan->tiles);
     plan->panels = divide_up(channels, plan->tile->columns);
     plan->column_parts = divide_up(channels, MAX_COLUMNS);
-    while (plan->column_parts < plan->panels && plan->tile_parts * plan->column_parts % threads != 0 &&
-           plan->tile_parts * plan->column_parts < (int64_t)ENOUGH_TASKS_PER_THREAD * threads)
+    int64_t blocks = groups * plan->tile_parts;
+    while (plan->column_parts < plan->panels && blocks * plan->column_parts % threads != 0 &&
+           blocks * plan->column_parts < (int64_t)ENOUGH_TASKS_PER_THREAD * threads)
         plan->column_parts++;
 }
 
-static void find_patch(const struct plan *plan, const struct cursor *tile, int64_t channel,
-                       const float **patch)
+// A pixel that no tap of the part meets for any result of the tile is taken as 0.
+static void find_patch(const struct plan *plan, const struct set *tile, const struct set *part,
+                       int64_t channel, const float **patch)
 {
     const struct window *window = &plan->conv->shape.window;
     const struct images *input = &plan->conv->input;
-    struct cursor pixel = {tile->image, {tile->at[DEPTH], tile->at[HEIGHT] * plan->side, 0}};
-    int64_t left = input_at(window, WIDTH, tile->at[WIDTH] * plan->side, 0), span = plan->side + 2;
-    for (int64_t y = 0; y < span; y++) {
-        int64_t line = 0;
-        bool has_line = find_line(window, input, &pixel, 0, y, &line);
-        for (int64_t x = left; x < left + span; x++)
-            *patch++ = has_line && is_inside(window, WIDTH, x)
-                           ? input->data + line + x * input->strides[WIDTH] + channel
-                           : zeros;
+    const int down = plan->cut.down, across = plan->cut.across,
+              aside = DEPTH + HEIGHT + WIDTH - down - across;
+    int64_t plane = input_at(window, aside, tile->first[aside], part->first[aside]);
+    int64_t line = input_at(window, down, tile->first[down], part->first[down]);
+    int64_t left = input_at(window, across, tile->first[across], part->first[across]);
+    int64_t height = is_inside(window, aside, plane) ? tile->count[down] + part->count[down] - 1 : 0;
+    int64_t step = plan->cut.tiles.step[across] * window->stride[across], span = plan->cut.width;
+    uint64_t size = (uint64_t)window->input[across];
+    for (int64_t y = 0; y < plan->cut.height;
+         y++, line += plan->cut.tiles.step[down] * window->stride[down]) {
+        int64_t x = 0;
+        if (y < height && is_inside(window, down, line)) {
+            int64_t stride = input->strides[across], width = tile->count[across] + part->count[across] - 1;
+            int64_t offset = tile->image * input->batch_stride + plane * input->strides[aside] +
+                             line * input->strides[down] + channel;
+            for (int64_t at = left; x < width; x++, at += step)
+                *patch++ = (uint64_t)at < size ? input->data + offset + at * stride : zeros;
+        }
+        for (; x < span; x++)
+            *patch++ = zeros;
     }
 }
 
-// The results of a tile that lie inside the image, along one axis.
-static int64_t tile_extent(const struct plan *plan, const struct cursor *tile, int axis)
-{
-    return min_int(plan->side, plan->conv->shape.window.output[axis] - tile->at[axis] * plan->side);
-}
-
-static int64_t first_row_of(const struct plan *plan, const struct cursor *tile)
+static int64_t first_row_of(const struct plan *plan, const struct set *tile)
 {
     const int64_t *size = plan->conv->shape.window.output;
-    int64_t line =
-        (tile->image * size[DEPTH] + tile->at[DEPTH]) * size[HEIGHT] + tile->at[HEIGHT] * plan->side;
-    return line * size[WIDTH] + tile->at[WIDTH] * plan->side;
+    int64_t line = (tile->image * size[DEPTH] + tile->first[DEPTH]) * size[HEIGHT] + tile->first[HEIGHT];
+    return line * size[WIDTH] + tile->first[WIDTH];
 }
 
 // ---- Outliers ----
 
-static float least_window_energy(const struct plan *plan, const struct cursor *tile)
+enum { PIXELS = MAX_PATCH_SIDE * MAX_PATCH_SIDE };
+
+// Adds what lies under a part to the energy of each of a tile's windows.
+static void add_window_energies(const struct plan *plan, const struct task *task, const struct set *tile,
+                                const struct set *part, float windows[][MAX_PATCH_SIDE])
 {
-    enum { PIXELS = MAX_PATCH_SIDE * MAX_PATCH_SIDE };
-    int64_t channels = plan->conv->shape.input_channels, span = plan->side + 2;
+    const struct winograd_cut *cut = &plan->cut;
     const float *patch[PIXELS];
-    float energies[PIXELS] = {0}, least = INFINITY;
-    for (int64_t channel = 0; channel < channels; channel += ZEROS) {
-        find_patch(plan, tile, channel, patch);
-        for (int64_t i = 0; i < span * span; i += PROBES)
-            plan->kernels->add_energies(patch + i, min_int(ZEROS, channels - channel), energies + i);
+    float energies[PIXELS] = {0};
+    for (int64_t i = plan->points; i < PIXELS; i++)
+        patch[i] = zeros;
+    for (int64_t channel = 0; channel < cut->inputs; channel += ZEROS) {
+        find_patch(plan, tile, part, task->first_input + channel, patch);
+        for (int64_t i = 0; i < plan->points; i += PROBES)
+            plan->kernels->add_energies(patch + i, min_int(ZEROS, cut->inputs - channel), energies + i);
     }
-    for (int64_t y = 0; y < tile_extent(plan, tile, HEIGHT); y++) {
-        for (int64_t x = 0; x < tile_extent(plan, tile, WIDTH); x++) {
-            float sum = 0;
-            for (int64_t tap = 0; tap < TAPS; tap++)
-                sum += energies[(y + tap / 3) * span + x + tap % 3];
-            least = sum < least ? sum : least;
-        }
-    }
-    return least;
+    for (int64_t y = 0; y < tile->count[cut->down]; y++)
+        for (int64_t x = 0; x < tile->count[cut->across]; x++)
+            for (int64_t i = 0; i < part->count[cut->down]; i++)
+                for (int64_t j = 0; j < part->count[cut->across]; j++)
+                    windows[y][x] += energies[(y + i) * cut->width + x + j];
 }
 
-// Each window of an F(4,3) tile holds one of these four pixels, so none has less energy than the least of
-// them.
-static void probe_patch(const struct plan *plan, const struct cursor *tile,
+static bool has_window_below(const struct plan *plan, const struct task *task, const struct set *tile,
+                             float energy)
+{
+    const struct winograd_cut *cut = &plan->cut;
+    float windows[MAX_PATCH_SIDE][MAX_PATCH_SIDE] = {0};
+    for (struct cursor at = {0}; !at.image; cursor_advance(&at, cut->parts.sets, 1)) {
+        struct set part = set_at(&cut->parts, &at);
+        add_window_energies(plan, task, tile, &part, windows);
+    }
+    for (int64_t y = 0; y < tile->count[cut->down]; y++)
+        for (int64_t x = 0; x < tile->count[cut->across]; x++)
+            if (windows[y][x] < energy)
+                return true;
+    return false;
+}
+
+// Each window holds one of these four pixels, and the same one in each part. So none has less energy than the
+// least of their sums. A part of one tap has no such pixels.
+static void probe_patch(const struct plan *plan, const struct set *tile, const struct set *part,
                         const struct winograd_patch *patch, float energies[PROBES])
 {
-    int64_t height = tile_extent(plan, tile, HEIGHT), width = tile_extent(plan, tile, WIDTH);
-    const float *const *upper = patch->pixels + min_int(2, height) * MAX_PATCH_SIDE;
-    const float *const *lower = patch->pixels + min_int(3, height) * MAX_PATCH_SIDE;
-    int64_t left = min_int(2, width), right = min_int(3, width);
+    const struct winograd_cut *cut = &plan->cut;
+    int64_t height = cut->height > 1 ? tile->count[cut->down] : 0, width = tile->count[cut->across];
+    if (part->count[cut->across] == 1 || (part->count[cut->down] == 1 && cut->height > 1))
+        return;
+    const float *const *upper = patch->pixels + min_int(part->count[cut->down] - 1, height) * cut->width;
+    const float *const *lower = patch->pixels + min_int(3, height) * cut->width;
+    int64_t left = min_int(part->count[cut->across] - 1, width), right = min_int(3, width);
     const float *probes[PROBES] = {upper[left], upper[right], lower[left], lower[right]};
     plan->kernels->add_energies(probes, patch->channels, energies);
 }
 
 // An energy that is not finite means a NaN, an infinity, or a pixel so large that the products could
-// overflow. Beyond that F(2,3) has nothing to fear, since it makes each result from its own window alone.
-static bool has_outlier(const struct plan *plan, const struct cursor *tile, float energy,
-                        const float probed[PROBES])
+// overflow.
+static bool has_outlier(const struct plan *plan, const struct task *task, const struct set *tile,
+                        float energy, const float probed[PROBES])
 {
-    if (!isfinite(energy) || plan->conv->format.variant == WINOGRAD_2)
+    if (!isfinite(energy) || !plan->probes)
         return !isfinite(energy);
     float needed = energy / MOST_ENERGY_RATIO;
     for (int i = 0; i < PROBES; i++)
         if (probed[i] < needed)
-            return least_window_energy(plan, tile) < needed;
+            return has_window_below(plan, task, tile, needed);
     return false;
 }
 
-// Adds some channels' part of a tile's results, a line at a time. The block holds their filters.
-static void convolve_tile(const struct plan *plan, const struct cursor *tile, int64_t channel,
-                          struct block block)
+// Adds what some channels give under a part to a tile's results, a line at a time. The block holds their
+// filters.
+static void convolve_tile(const struct plan *plan, const struct set *tile, const struct set *part,
+                          int64_t channel, struct block block)
 {
-    const float *patch[MAX_PATCH_SIDE * MAX_PATCH_SIDE] = {0}, *rows[TAPS * MAX_PATCH_SIDE];
+    const struct winograd_cut *cut = &plan->cut;
+    const float *patch[PIXELS] = {0}, *rows[TAPS * MAX_PATCH_SIDE];
     struct results results = results_at(block.results, first_row_of(plan, tile), 0);
-    find_patch(plan, tile, channel, patch);
-    block.rows = tile_extent(plan, tile, WIDTH);
+    int64_t across = part->count[cut->across];
+    find_patch(plan, tile, part, channel, patch);
+    block.rows = tile->count[cut->across];
     block.a = rows;
-    for (int64_t y = 0; y < tile_extent(plan, tile, HEIGHT); y++) {
-        for (int64_t tap = 0; tap < TAPS; tap++)
+    for (int64_t y = 0; y < tile->count[cut->down]; y++) {
+        for (int64_t tap = 0; tap < block.segments; tap++)
             for (int64_t x = 0; x < block.rows; x++)
-                rows[tap * block.rows + x] = patch[(y + tap / 3) * (plan->side + 2) + x + tap % 3];
-        block.results = results_at(results, y * plan->conv->shape.window.output[WIDTH], 0);
+                rows[tap * block.rows + x] = patch[(y + tap / across) * cut->width + x + tap % across];
+        block.results = results_at(results, y * plan->row_steps[cut->down], 0);
+        block.results.c_stride *= plan->row_steps[cut->across];
+        block.results.addend_stride *= plan->row_steps[cut->across];
         plan->kernels->multiply[plan->tile->fma](&block);
     }
 }
 
 static void convolve_outliers(const struct plan *plan, const struct task *task)
 {
-    int64_t channels = plan->conv->shape.input_channels;
+    const struct winograd_cut *cut = &plan->cut;
+    int64_t width = plan->tile->columns;
     struct results results = results_at(conv_results(plan->conv), 0, task->column);
     results.silu = false; // it follows for whole lines of tiles
-    struct block block = {
-        .columns = task->columns, .segments = TAPS, .b = task->outputs, .next_b = task->outputs};
-    for (int64_t channel = 0; channel < channels; channel += block.depth) {
-        block.depth = min_int(DIRECT_CHANNELS, channels - channel);
-        block.panel_stride = TAPS * block.depth * plan->tile->columns;
-        block.results = slice_results(results, channel == 0, channel + block.depth == channels);
-        winograd_unpack(plan->conv, (struct range){channel, channel + block.depth},
-                        (struct range){task->column, task->column + task->columns}, task->outputs);
+    struct block block = {.columns = task->columns, .b = task->outputs, .next_b = task->outputs};
+    for (int64_t k = 0; k < cut->depth; k += block.depth) {
+        struct cursor at = cursor_at(cut->parts.sets, k / cut->inputs);
+        struct set part = set_at(&cut->parts, &at);
+        block.segments = volume(part.count);
+        block.depth = min_int(DIRECT_CHANNELS, cut->inputs - k % cut->inputs);
+        block.panel_stride = block.segments * block.depth * width;
+        block.results = slice_results(results, k == 0, k + block.depth == cut->depth);
+        winograd_unpack(cut, &part, width, task->weights + k * width, block.depth, task->columns,
+                        task->outputs);
         for (uint64_t rest = task->outliers; rest; rest &= rest - 1) {
-            struct cursor tile = cursor_at(plan->grid, task->first_tile + __builtin_ctzll(rest));
-            convolve_tile(plan, &tile, channel, block);
+            at = cursor_at(cut->tiles.sets, task->first_tile + __builtin_ctzll(rest));
+            struct set tile = set_at(&cut->tiles, &at);
+            convolve_tile(plan, &tile, &part, task->first_input + k % cut->inputs, block);
         }
     }
 }
@@ -219,47 +262,50 @@ static void convolve_outliers(const struct plan *plan, const struct task *task)
 // The processor's own prefetching does not follow six short rows at once.
 static int64_t pixels_ahead(const struct plan *plan, int64_t channels)
 {
-    return plan->side * divide_up(CHANNELS_AHEAD, channels);
+    return plan->cut.tiles.size[WIDTH] * divide_up(CHANNELS_AHEAD, channels);
 }
 
 // Returns the tiles that have outliers.
 static uint64_t transform_inputs(const struct plan *plan, const struct task *task)
 {
+    const struct winograd_cut *cut = &plan->cut;
     winograd_input *transform = plan->kernels->winograd_inputs[plan->conv->format.variant];
-    int64_t channels = plan->conv->shape.input_channels;
-    struct winograd_patch patch = {.ahead = pixels_ahead(plan, channels) * plan->conv->input.strides[WIDTH],
+    struct winograd_patch patch = {.ahead =
+                                       pixels_ahead(plan, cut->inputs) * plan->conv->input.strides[WIDTH],
                                    .point_stride = plan->input_stride};
-    struct cursor tile = cursor_at(plan->grid, task->first_tile);
+    struct cursor place = cursor_at(cut->tiles.sets, task->first_tile);
     uint64_t outliers = 0;
-    for (int64_t i = 0; i < task->tiles; i++, cursor_advance(&tile, plan->grid, 1)) {
+    for (int64_t i = 0; i < task->tiles; i++, cursor_advance(&place, cut->tiles.sets, 1)) {
+        struct set tile = set_at(&cut->tiles, &place);
         float energy = 0, probed[PROBES] = {0};
-        for (int64_t channel = 0; channel < channels; channel += ZEROS) {
-            find_patch(plan, &tile, channel, patch.pixels);
-            patch.channels = min_int(ZEROS, channels - channel);
-            patch.points = task->inputs + i * plan->row_floats + channel;
-            energy += transform(&patch);
-            if (plan->conv->format.variant == WINOGRAD_4)
-                probe_patch(plan, &tile, &patch, probed);
+        patch.points = task->inputs + i * plan->row_floats;
+        for (struct cursor at = {0}; !at.image; cursor_advance(&at, cut->parts.sets, 1)) {
+            struct set part = set_at(&cut->parts, &at);
+            for (int64_t channel = 0; channel < cut->inputs;
+                 channel += ZEROS, patch.points += patch.channels) {
+                find_patch(plan, &tile, &part, task->first_input + channel, patch.pixels);
+                patch.channels = min_int(ZEROS, cut->inputs - channel);
+                energy += transform(&patch);
+                if (plan->probes)
+                    probe_patch(plan, &tile, &part, &patch, probed);
+            }
         }
-        outliers |= (uint64_t)has_outlier(plan, &tile, energy, probed) << i;
+        outliers |= (uint64_t)has_outlier(plan, task, &tile, energy, probed) << i;
     }
     return outliers;
 }
 
 static void multiply_points(const struct plan *plan, const struct task *task)
 {
-    const struct conv *conv = plan->conv;
-    int64_t channels = conv->shape.input_channels, width = plan->tile->columns;
+    int64_t channels = plan->cut.depth, width = plan->tile->columns;
     int64_t depth = divide_up(channels, divide_up(channels, BLOCK_DEPTH)), k = plan->points * channels;
-    int64_t next_column =
-        task->column + task->columns < conv->shape.output_channels ? task->column + task->columns : 0;
     const float *rows[MAX_TILES];
     struct block block = {
         .rows = task->tiles,
         .columns = round_up(task->columns, plan->machine->target->lanes),
         .segments = 1,
         .a = rows,
-        .next_b = conv->packed + task->column * k,
+        .next_b = task->weights,
         .panel_stride = k * width,
         .results = {.c_stride = plan->column_floats,
                     .addend_stride = plan->column_floats,
@@ -273,7 +319,7 @@ static void multiply_points(const struct plan *plan, const struct task *task)
             block.depth = min_int(depth, channels - channel);
             block.b = block.next_b;
             bool is_last = point * channels + channel + block.depth == k;
-            block.next_b = is_last ? conv->packed + next_column * k : block.b + block.depth * width;
+            block.next_b = is_last ? task->next_weights : block.b + block.depth * width;
             block.results.c = task->outputs + point * plan->output_stride;
             block.results.addend = channel > 0 ? block.results.c : NULL;
             plan->kernels->multiply[plan->tile->fma](&block);
@@ -281,44 +327,73 @@ static void multiply_points(const struct plan *plan, const struct task *task)
     }
 }
 
-// For `count` tiles side by side, from the task's tile `first`.
-static void transform_output_line(const struct plan *plan, const struct task *task, const struct cursor *at,
-                                  int64_t first, int64_t count, int thread)
+static void finish_rows(const struct plan *plan, const struct task *task, struct range rows, int thread)
 {
     const struct conv *conv = plan->conv;
-    const int64_t *size = conv->shape.window.output;
-    int64_t width = min_int(count * plan->side, size[WIDTH] - at->at[WIDTH] * plan->side);
-    int64_t row = first_row_of(plan, at);
-    struct winograd_tile tile = {
-        .point_stride = plan->output_stride,
-        .channels = task->columns,
-        .height = tile_extent(plan, at, HEIGHT),
-        .image_width = size[WIDTH],
-        .ahead = pixels_ahead(plan, task->columns),
-    };
-    for (int64_t i = 0; i < count; i++) {
-        if (task->outliers >> (first + i) & 1)
-            continue;
-        tile.points = task->outputs + (first + i) * plan->column_floats;
-        tile.width = min_int(plan->side, width - i * plan->side);
-        tile.results = results_at(conv_results(conv), row + i * plan->side, task->column);
-        plan->kernels->winograd_outputs[conv->format.variant](&tile);
+    if (rows.begin == rows.end)
+        return;
+    if (conv->silu)
+        plan->kernels->silu(conv->output + rows.begin * conv->output_stride + task->column,
+                            conv->output_stride, rows.end - rows.begin, task->columns);
+    call_hook(&conv->epilogue, thread, rows.begin, rows.end - rows.begin, task->column, task->columns);
+}
+
+// Finishes the results of `count` tiles along the width, in as few runs of rows as they make.
+static void finish_tiles(const struct plan *plan, const struct task *task, struct cursor at, int64_t count,
+                         int thread)
+{
+    const struct comb *comb = &plan->cut.tiles;
+    const int outer = plan->cut.across == WIDTH ? plan->cut.down : plan->cut.across;
+    const struct set start = set_at(comb, &at);
+    int64_t begin = at.at[WIDTH], step = comb->step[WIDTH];
+    int64_t line = first_row_of(plan, &start) - start.first[WIDTH];
+    struct range run = {0};
+    for (int64_t y = 0; y < start.count[outer]; y++, line += plan->row_steps[outer]) {
+        // Neighbouring tiles interleave their results, or with a step of 1 follow one another.
+        for (int64_t i = begin, together; i < begin + count; i += together) {
+            together = step == 1 ? count : min_int(step - i % step, begin + count - i);
+            int64_t x = i / step * comb->size[WIDTH] * step + i % step;
+            int64_t length = step == 1 ? count * comb->size[WIDTH] : together;
+            for (int64_t left = step == 1 ? 1 : comb->size[WIDTH]; left > 0 && x < comb->places[WIDTH];
+                 left--, x += step) {
+                if (run.end != line + x) {
+                    finish_rows(plan, task, run, thread);
+                    run.begin = line + x;
+                }
+                run.end = line + min_int(x + length, comb->places[WIDTH]);
+            }
+        }
     }
-    for (int64_t y = 0; y < tile.height; y++, row += size[WIDTH]) {
-        if (conv->silu)
-            plan->kernels->silu(conv->output + row * conv->output_stride + task->column, conv->output_stride,
-                                width, task->columns);
-        call_hook(&conv->epilogue, thread, row, width, task->column, task->columns);
-    }
+    finish_rows(plan, task, run, thread);
 }
 
 static void transform_outputs(const struct plan *plan, const struct task *task, int thread)
 {
-    struct cursor tile = cursor_at(plan->grid, task->first_tile);
-    for (int64_t i = 0, count; i < task->tiles; i += count) {
-        count = min_int(task->tiles - i, plan->grid[WIDTH] - tile.at[WIDTH]);
-        transform_output_line(plan, task, &tile, i, count, thread);
-        cursor_advance(&tile, plan->grid, count);
+    const struct conv *conv = plan->conv;
+    const struct winograd_cut *cut = &plan->cut;
+    struct winograd_tile tile = {
+        .point_stride = plan->output_stride,
+        .channels = task->columns,
+        .line_rows = plan->row_steps[cut->down],
+        .pixel_rows = plan->row_steps[cut->across],
+        .ahead = pixels_ahead(plan, task->columns),
+    };
+    struct cursor at = cursor_at(cut->tiles.sets, task->first_tile);
+    for (int64_t i = 0; i < task->tiles;) {
+        const struct cursor start = at;
+        int64_t count = min_int(task->tiles - i, cut->tiles.sets[WIDTH] - at.at[WIDTH]);
+        for (int64_t end = i + count; i < end; i++, cursor_advance(&at, cut->tiles.sets, 1)) {
+            if (task->outliers >> i & 1)
+                continue;
+            struct set set = set_at(&cut->tiles, &at);
+            tile.points = task->outputs + i * plan->column_floats;
+            tile.height = set.count[cut->down];
+            tile.width = set.count[cut->across];
+            tile.results = results_at(conv_results(conv), first_row_of(plan, &set), task->column);
+            plan->kernels->winograd_outputs[conv->format.variant](&tile);
+        }
+        if (conv->silu || conv->epilogue.hook)
+            finish_tiles(plan, task, start, count, thread);
     }
 }
 
@@ -331,20 +406,26 @@ static void run_task(void *argument, int64_t index, int thread)
 {
     const struct plan *plan = argument;
     struct workspace *workspace = workspace_of(plan, thread);
-    int64_t tile_part = index / plan->column_parts, column_part = index % plan->column_parts;
-    int64_t width = plan->tile->columns;
+    int64_t block = index / plan->column_parts, column_part = index % plan->column_parts;
+    int64_t group = block / plan->tile_parts, tile_part = block % plan->tile_parts;
+    int64_t width = plan->tile->columns, panel_floats = plan->points * plan->cut.depth * width;
+    int64_t panel = part_start(plan->panels, plan->column_parts, column_part);
+    int64_t panel_end = part_start(plan->panels, plan->column_parts, column_part + 1);
+    const float *weights = plan->conv->packed + group * plan->panels * panel_floats;
     struct task task = {
         .first_tile = part_start(plan->tiles, plan->tile_parts, tile_part),
-        .column = part_start(plan->panels, plan->column_parts, column_part) * width,
+        .first_input = group * plan->cut.inputs,
+        .column = group * plan->cut.outputs + panel * width,
+        .columns = min_int(panel_end * width, plan->cut.outputs) - panel * width,
+        .weights = weights + panel * panel_floats,
+        .next_weights = weights + panel_end % plan->panels * panel_floats,
         .inputs = workspace->floats,
         .outputs = workspace->floats + plan->points * plan->input_stride,
     };
-    int64_t column_end = part_start(plan->panels, plan->column_parts, column_part + 1) * width;
     task.tiles = part_start(plan->tiles, plan->tile_parts, tile_part + 1) - task.first_tile;
-    task.columns = min_int(column_end, plan->conv->shape.output_channels) - task.column;
-    if (workspace->tile_part != tile_part)
+    if (workspace->tile_part != block)
         workspace->outliers = transform_inputs(plan, &task);
-    workspace->tile_part = tile_part;
+    workspace->tile_part = block;
     task.outliers = workspace->outliers;
     if (task.outliers)
         convolve_outliers(plan, &task);
@@ -368,7 +449,7 @@ static void run(const struct machine *machine, const struct conv *conv)
     plan_tasks(&plan, threads);
     for (int thread = 0; thread < pool_threads(machine->pool); thread++)
         workspace_of(&plan, thread)->tile_part = -1;
-    spread(machine->pool, threads, plan.tile_parts * plan.column_parts, run_task, &plan);
+    spread(machine->pool, threads, conv->shape.groups * plan.tile_parts * plan.column_parts, run_task, &plan);
 }
 
 const struct conv_algorithm conv_winograd = {winograd_packed_floats, winograd_pack, scratch_bytes, run};

@@ -207,9 +207,12 @@ static bool run_pooling(const struct launch *launch, struct error *error)
     };
     pooling.input = images_of(executor, step, &pooling.window);
     struct machine machine;
-    if (!reserve_machine(launch, 0, &machine, error))
+    bool is_planar = step->format.algorithm == CONV_PLANAR;
+    size_t bytes =
+        (is_planar ? planar_pooling_scratch_bytes : pooling_scratch_bytes)(&pooling, executor->threads);
+    if (!reserve_machine(launch, bytes, &machine, error))
         return false;
-    pooling_run(&machine, &pooling);
+    (is_planar ? planar_pooling_run : pooling_run)(&machine, &pooling);
     return true;
 }
 

@@ -381,7 +381,7 @@ static void add_loop(struct body *body, struct index *position, const struct sha
 static struct index open_loops(struct body *body, const struct value *value)
 {
     const struct node *heavy = body->kernel->heavy;
-    int columns = heavy ? heavy_column_axis(heavy) : -1;
+    int columns = !heavy ? -1 : node_is_planar(heavy) ? value->shape.rank - 1 : heavy_column_axis(heavy);
     struct index position = {0};
     for (int i = 0; i < value->shape.rank; i++) {
         int axis = heavy ? i : value_axis(value, i);

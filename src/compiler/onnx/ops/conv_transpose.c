@@ -5,6 +5,7 @@
 // phase, whose results are interleaved.
 #include "compiler/onnx/interpolation.h"
 #include "compiler/onnx/windows.h"
+#include "kernels/tuned/window.h"
 
 struct transposed_axis {
     int64_t stride, dilation;
@@ -19,11 +20,6 @@ struct geometry {
 };
 
 // ---- Geometry ----
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b)
-{
-    return b ? greatest_common_divisor(b, a % b) : a;
-}
 
 // For numbers with no common factor.
 static int64_t inverse_modulo(int64_t number, int64_t modulus)

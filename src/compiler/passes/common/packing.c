@@ -4,6 +4,7 @@
 #include "compiler/ir/index.h"
 #include "compiler/passes/common/windows.h"
 #include "kernels/tuned/integer.h"
+#include "kernels/tuned/window.h"
 
 static bool view_weights(struct module *module, struct value *weights, struct weight_view *view)
 {
@@ -159,6 +160,8 @@ static struct weight_format choose_format(struct module *module, const struct no
     const struct target *target = &module->target;
     if (node_is_integer(node))
         return choose_for_integers(module, &packed->weights, &packed->shape);
+    if (node_is_planar(node))
+        return (struct weight_format){CONV_PLANAR, .tile = plain_tile(target)};
     if (node->op == OP_CONV)
         return conv_choose(target, &packed->shape);
     return (struct weight_format){.tile = packed->weights.count ? packed_tile(target, packed->weights.columns)
@@ -177,6 +180,10 @@ struct packed_weights choose_packing(struct module *module, const struct node *n
     int64_t facts[] = {format.algorithm, format.tile, format.variant, packed.shape.groups};
     packed.digest = packed.weights.digest;
     digest_add(&packed.digest, facts, sizeof facts);
+    if (format.algorithm == CONV_WINOGRAD) // the stride and the dilation decide which taps make a part
+        for (int axis = 0; axis < WINDOW_AXES; axis++)
+            digest_add(&packed.digest, &(int64_t){phases_of(&packed.shape.window, axis).period},
+                       sizeof(int64_t));
     int64_t rows = divide_up(packed.shape.input_channels, format.halves ? 2 : 1);
     packed.bytes = node_is_integer(node) ? integer_packed_bytes(&packed.shape, format)
                    : node->op == OP_CONV ? conv_packed_bytes(&packed.shape, format)

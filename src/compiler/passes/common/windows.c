@@ -23,7 +23,9 @@ struct window nominal_window(const struct node *node)
         window.pad_before[i] = nominal_size(node->dims[axis], 0);
         window.pad_after[i] = nominal_size(node->dims[axes + axis], 0);
         window.input[i] = nominal_size(node->inputs[0]->shape.dims[2 + axis], 1);
-        window.output[i] = nominal_size(node->outputs[0]->shape.dims[2 + axis], 1);
+        int64_t most =
+            divide_up(window.input[i] + window.pad_before[i] + window.pad_after[i], window.stride[i]);
+        window.output[i] = min_int(nominal_size(node->outputs[0]->shape.dims[2 + axis], 1), most);
     }
     return window;
 }
@@ -45,4 +47,20 @@ struct conv_shape nominal_matmul_shape(const struct node *matmul)
     int64_t depth = node_is_blockwise(matmul) ? matmul->attributes.product.depth
                                               : max_int(dim_nominal(weights->dims[weights->rank - 2]), 0);
     return matrix_as_conv(1, depth, max_int(dim_nominal(weights->dims[weights->rank - 1]), 0));
+}
+
+struct pooling nominal_pooling(const struct node *node)
+{
+    const struct shape *input = &node->inputs[0]->shape;
+    return (struct pooling){.batch = nominal_size(input->dims[0], 1),
+                            .channels = nominal_size(input->dims[1], 1),
+                            .window = nominal_window(node)};
+}
+
+bool window_takes_any_layout(const struct node *node)
+{
+    if (node->op == OP_POOL)
+        return false;
+    struct conv_shape shape = nominal_conv_shape(node);
+    return conv_takes_any_layout(&shape);
 }

@@ -8,5 +8,8 @@
 struct window nominal_window(const struct node *node);
 struct conv_shape nominal_conv_shape(const struct node *conv);
 struct conv_shape nominal_matmul_shape(const struct node *matmul); // as a convolution of one pixel
+struct pooling nominal_pooling(const struct node *node);           // only the sizes, of a convolution too
+
+bool window_takes_any_layout(const struct node *node); // for a channels-last result
 
 #endif

@@ -17,8 +17,9 @@ struct link {
 static bool describe_link(const struct module *module, struct kernel *kernel, struct link *link)
 {
     const struct node *node = kernel->heavy;
-    if (!node || node->op != OP_CONV || node_is_integer(node) || node->outputs[0]->shape.rank != 4 ||
-        !value_is_constant(node->inputs[1]) || kernel->path.count || kernel_checks_indices(kernel))
+    if (!node || node->op != OP_CONV || node_is_integer(node) || node_is_planar(node) ||
+        node->outputs[0]->shape.rank != 4 || !value_is_constant(node->inputs[1]) || kernel->path.count ||
+        kernel_checks_indices(kernel))
         return false;
     *link = (struct link){.kernel = kernel, .conv.shape = nominal_conv_shape(node)};
     link->conv.format = conv_choose(&module->target, &link->conv.shape);

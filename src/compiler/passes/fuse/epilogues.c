@@ -85,7 +85,8 @@ static void grow(struct growth *growth, int limit)
     const struct value *start = growth->members[0]->outputs[0];
     struct index position = index_of_variables(&start->shape);
     const struct dim *address = index_address(growth->module, start, &position);
-    bool takes_home = growth->members[0]->op != OP_MATMUL; // windows write pixels at any stride
+    // Channels-last windows write pixels at any stride.
+    bool takes_home = growth->members[0]->op != OP_MATMUL && !node_is_planar(growth->members[0]);
     int best = 1;
     int open_uses = start->use_count;
     const char *first_obstacle = NULL; // why the first scalar op after the best node could not end the kernel

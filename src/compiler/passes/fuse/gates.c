@@ -11,7 +11,7 @@
 
 static bool takes_gate(const struct node *node)
 {
-    if (node->op != OP_CONV || node->placement != ON_HOST)
+    if (node->op != OP_CONV || node->placement != ON_HOST || node_is_planar(node))
         return false;
     for (int i = 0; i < node->dim_count; i++)
         if (!dim_is(node->dims[i], 0))

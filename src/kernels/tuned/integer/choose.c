@@ -19,7 +19,7 @@ static bool has_zeros(const struct conv_shape *shape, const struct weight_matrix
 // Of the direct product's time.
 static double winograd_share(int tile)
 {
-    return 1 - format_work_saved((struct weight_format){INTEGER_WINOGRAD, .tile = tile});
+    return 1 - format_work_saved((struct weight_format){INTEGER_WINOGRAD, .tile = tile}, NULL);
 }
 
 static bool winograd_pays(int tile, const struct conv_shape *shape)
@@ -74,7 +74,7 @@ bool integer_pays(const struct target *target, const struct conv_shape *nominal)
     double inputs = (double)nominal->input_channels * (double)volume(nominal->window.input);
     double work = results * (double)nominal->input_channels / (double)nominal->groups *
                   (double)volume(nominal->window.kernel);
-    double as_floats = work * (1 - format_work_saved(conv_choose(target, nominal)));
+    double as_floats = work * (1 - format_work_saved(conv_choose(target, nominal), &nominal->window));
     double as_bytes = work * (winograd_pays(tile, nominal) ? winograd_share(tile) : 1) /
                       tile_table[tile].speed * groups_to_merge(tile, nominal);
     return as_floats - as_bytes > MARGIN * (INPUT_COST * inputs + RESULT_COST * results);

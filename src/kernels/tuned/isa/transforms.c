@@ -91,23 +91,38 @@ INLINE void store_line(int side, const struct winograd_tile *tile, int64_t row, 
 {
     const struct results *results = &tile->results;
     if (results->addend) {
-        struct walk addend =
-            walk_from(results->addend + row * results->addend_stride + channel, results->addend_stride);
+        struct walk addend = walk_from(results->addend + row * results->addend_stride + channel,
+                                       tile->pixel_rows * results->addend_stride);
         UNROLL
         for (int x = 0; x < side; x++) {
             const float *place = walk_to(&addend, x);
             pixels[x] += vector_load(place);
-            prefetch((uintptr_t)place + tile->ahead * addend.step);
+            prefetch((uintptr_t)place + tile->ahead * results->addend_stride * sizeof(float));
         }
     }
-    struct walk c = walk_from(results->c + row * results->c_stride + channel, results->c_stride);
-    uintptr_t ahead = tile->ahead * c.step;
+    struct walk c =
+        walk_from(results->c + row * results->c_stride + channel, tile->pixel_rows * results->c_stride);
+    uintptr_t ahead = tile->ahead * results->c_stride * sizeof(float);
     UNROLL
     for (int x = 0; x < side; x++) {
         float *place = walk_to(&c, x);
         vector_store(place, vector_clamp(pixels[x], vector_splat(results->low), vector_splat(results->high)));
         prefetch((uintptr_t)place + ahead);
     }
+}
+
+INLINE void store_pixels(int side, const struct winograd_tile *tile, int64_t row, int64_t channel,
+                         vector *pixels)
+{
+    int64_t count = tile->channels - channel;
+    if (__builtin_expect(tile->width == side && count >= LANES, 1)) {
+        store_line(side, tile, row, channel, pixels);
+        return;
+    }
+    UNROLL
+    for (int x = 0; x < side; x++)
+        if (x < tile->width)
+            store_result(&tile->results, row + x * tile->pixel_rows, channel, pixels[x], count);
 }
 
 // Points are in order of x, then y. Every pixel takes point (1, 1) once, so that one carries the bias.
@@ -131,14 +146,7 @@ INLINE void collect_tile(int side, const struct winograd_tile *tile, int64_t cha
         for (int x = 0; x < span; x++)
             line[x] = half_way[x][y];
         collect_line(side, line, pixels);
-        if (__builtin_expect(tile->width == side && count >= LANES, 1)) {
-            store_line(side, tile, y * tile->image_width, channel, pixels);
-            continue;
-        }
-        UNROLL
-        for (int x = 0; x < side; x++)
-            if (x < tile->width)
-                store_result(&tile->results, y * tile->image_width + x, channel, pixels[x], count);
+        store_pixels(side, tile, y * tile->line_rows, channel, pixels);
     }
 }
 
@@ -168,6 +176,37 @@ void ISA_NAME(winograd_output_2)(const struct winograd_tile *tile)
 void ISA_NAME(winograd_output_4)(const struct winograd_tile *tile)
 {
     transform_output(4, tile);
+}
+
+float ISA_NAME(winograd_input_line)(const struct winograd_patch *patch)
+{
+    vector energies[2] = {0};
+    for (int64_t channel = 0; channel < patch->channels; channel += LANES) {
+        vector line[MAX_PATCH_SIDE], spread[MAX_PATCH_SIDE];
+        UNROLL
+        for (int x = 0; x < MAX_PATCH_SIDE; x++) {
+            line[x] = vector_load_up_to(patch->pixels[x] + channel, patch->channels - channel);
+            energies[x % 2] = vector_fma(line[x], line[x], energies[x % 2]);
+        }
+        spread_line(4, line, spread);
+        UNROLL
+        for (int x = 0; x < MAX_PATCH_SIDE; x++)
+            vector_store(patch->points + x * patch->point_stride + channel, spread[x]);
+    }
+    return vector_sum(energies[0] + energies[1]);
+}
+
+void ISA_NAME(winograd_output_line)(const struct winograd_tile *tile)
+{
+    for (int64_t channel = 0; channel < tile->channels; channel += LANES) {
+        vector line[MAX_PATCH_SIDE], pixels[MAX_PATCH_SIDE];
+        UNROLL
+        for (int x = 0; x < MAX_PATCH_SIDE; x++)
+            line[x] = vector_load(tile->points + x * tile->point_stride + channel);
+        line[1] += load_bias(&tile->results, channel, tile->channels - channel);
+        collect_line(4, line, pixels);
+        store_pixels(4, tile, 0, channel, pixels);
+    }
 }
 
 INLINE void add_squares(const float *const pixels[PROBES], int64_t channel, int64_t count,

@@ -5,7 +5,7 @@
 // LANES. vector_max and vector_min return their second operand if it is NaN. vector_accumulate is vector_fma
 // for a sum that has to stay in its register. vector_rotate_groups moves each lane down by one within its
 // group, whose size is a power of two from 2 to below LANES. vector_add_pairs gives the sums of neighbouring
-// lanes, those of its first operand and then those of its second.
+// lanes, those of its first operand and then those of its second, and vector_evens the first of each pair.
 #ifndef INGOT_KERNELS_TUNED_ISA_VECTOR_H
 #define INGOT_KERNELS_TUNED_ISA_VECTOR_H
 
@@ -98,6 +98,13 @@ INLINE vector vector_add_pairs(vector a, vector b)
     return _mm512_permutex2var_ps(a, (__m512i)even, b) + _mm512_permutex2var_ps(a, (__m512i)(even + 1), b);
 }
 
+INLINE vector vector_evens(vector a, vector b)
+{
+    typedef int32_t indices __attribute__((vector_size(64)));
+    const indices even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    return _mm512_permutex2var_ps(a, (__m512i)even, b);
+}
+
 #elif defined(INGOT_ISA_AVX2)
 
 #include <immintrin.h>
@@ -181,6 +188,12 @@ INLINE vector vector_add_pairs(vector a, vector b)
     return (vector)_mm256_permute4x64_pd((__m256d)sums, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
+INLINE vector vector_evens(vector a, vector b)
+{
+    return (vector)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(2, 0, 2, 0)),
+                                         _MM_SHUFFLE(3, 1, 2, 0));
+}
+
 #elif defined(INGOT_ISA_NEON) || defined(INGOT_ISA_PORTABLE)
 
 enum { LANES = 4, TILE_ROWS = 6 };
@@ -233,6 +246,11 @@ INLINE vector vector_rotate_groups(vector x, int size)
 INLINE vector vector_add_pairs(vector a, vector b)
 {
     return (vector){a[0], a[2], b[0], b[2]} + (vector){a[1], a[3], b[1], b[3]};
+}
+
+INLINE vector vector_evens(vector a, vector b)
+{
+    return (vector){a[0], a[2], b[0], b[2]};
 }
 
 #ifdef INGOT_ISA_NEON

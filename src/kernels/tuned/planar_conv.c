@@ -1,0 +1,378 @@
+// Convolution that gives channels-first images. Its vectors lie along the width, so it needs no more than one
+// channel to fill them.
+//
+// The input under a block of results is copied into planes that hold their padding, one for each channel, tap
+// of the depth and phase of the strides. There a tap is a fixed offset from a result's position, and the
+// block's lines are one long run. Its positions between the lines are computed too, and thrown away.
+#include <math.h>
+
+#include "kernels/cancel.h"
+#include "kernels/tuned/conv.h"
+#include "kernels/tuned/planar.h"
+
+enum {
+    SUM_FLOATS = 6144, // of a block, for the filters that are taken together; they should stay in L1
+    LEAST_POSITIONS = 128,
+    MOST_POSITIONS = 3072,
+    MOST_STAGED_FLOATS = 1 << 22,
+    HEIGHTS_TRIED = 8,
+    TASK_WORK = 100000,
+    TASKS_PER_THREAD = 4, // from here on, they need not divide evenly
+};
+
+struct staged_axis {
+    struct phases phases;
+    int64_t count; // of the phases that taps fall into
+    int64_t reach; // of a window, past its first place in a phase
+};
+
+struct plan {
+    const struct machine *machine;
+    const struct kernels *kernels;
+    const struct conv *conv;
+    int64_t inputs, outputs, depth; // of a group
+    struct staged_axis along[WINDOW_AXES];
+    int64_t planes, most_positions;
+    int64_t lines, columns, pitch; // of a block
+    int64_t plane_floats, sums_stride;
+    int64_t grid[WINDOW_AXES], filter_parts, units, tasks;
+};
+
+// ---- Weights stay as they are ----
+
+static int64_t packed_floats(const struct conv_shape *shape, struct weight_format format)
+{
+    (void)format;
+    return shape->output_channels * (shape->input_channels / shape->groups) * volume(shape->window.kernel);
+}
+
+static void pack_filter(void *argument, int64_t filter, int thread)
+{
+    (void)thread;
+    const struct packing *packing = argument;
+    int64_t depth = packed_floats(packing->shape, packing->format) / packing->shape->output_channels;
+    float scale = packing->weights->scales.data ? *scales_at(packing->weights, filter) : 1;
+    for (int64_t i = filter * depth; i < (filter + 1) * depth; i++)
+        ((float *)packing->packed)[i] = load_weight(packing->weights->data, i) * scale;
+}
+
+static void pack(struct pool *pool, struct packing *packing)
+{
+    run_packing(pool, packed_floats(packing->shape, packing->format), packing->shape->output_channels,
+                pack_filter, packing);
+}
+
+// ---- Blocks ----
+
+// What does not depend on the images' sizes.
+static struct plan plan_planes(const struct target *target, const struct conv_shape *shape)
+{
+    const struct window *window = &shape->window;
+    struct plan plan = {.inputs = shape->input_channels / shape->groups,
+                        .outputs = shape->output_channels / shape->groups};
+    plan.depth = plan.inputs * volume(window->kernel);
+    plan.planes = plan.inputs * window->kernel[DEPTH];
+    for (int axis = HEIGHT; axis <= WIDTH; axis++) {
+        struct phases phases = phases_of(window, axis);
+        plan.along[axis] = (struct staged_axis){phases, min_int(window->kernel[axis], phases.period),
+                                                (window->kernel[axis] - 1) / phases.period * phases.skip};
+        plan.planes *= plan.along[axis].count;
+    }
+    int64_t fitting = target->l2_bytes / 4 / (int64_t)sizeof(float) / max_int(plan.planes, 1);
+    fitting = min_int(fitting, SUM_FLOATS / min_int(plan.outputs, PLANAR_FILTERS));
+    plan.most_positions =
+        min_int(max_int(fitting, LEAST_POSITIONS), MOST_POSITIONS) / PLANAR_RUN * PLANAR_RUN;
+    return plan;
+}
+
+// As they are computed, in whole tiles.
+static int64_t positions_of(const struct target *target, const struct plan *plan, int64_t lines,
+                            int64_t columns)
+{
+    return lines ? round_up((lines - 1) * plan->pitch + columns, 4 * (int64_t)target->lanes) : 0;
+}
+
+static int64_t positions_down(const struct target *target, const struct plan *plan, int64_t height,
+                              int64_t lines, int64_t columns)
+{
+    return height / lines * positions_of(target, plan, lines, columns) +
+           positions_of(target, plan, height % lines, columns);
+}
+
+static void plan_blocks(const struct target *target, const struct window *window, struct plan *plan)
+{
+    int64_t height = window->output[HEIGHT], width = window->output[WIDTH], reach = plan->along[WIDTH].reach;
+    plan->columns = min_int(round_up(even_size(width, plan->most_positions), PLANAR_RUN), width);
+    int64_t shared = 0; // padding that ends one line and starts the next
+    if (plan->columns == width && window->stride[WIDTH] == 1) {
+        int64_t before = window->pad_before[WIDTH];
+        shared = max_int(min_int(min_int(before, reach), width + reach - before - window->input[WIDTH]), 0);
+    }
+    plan->pitch = plan->columns + reach - shared;
+    int64_t most = plan->lines = even_size(height, plan->most_positions / plan->pitch);
+    for (int64_t lines = most - 1; most < height && lines > max_int(most - HEIGHTS_TRIED, most / 2); lines--)
+        if (positions_down(target, plan, height, lines, plan->columns) <
+            positions_down(target, plan, height, plan->lines, plan->columns))
+            plan->lines = lines;
+    // An odd number of lines spreads the planes over the cache's sets.
+    plan->plane_floats =
+        round_up((plan->lines + plan->along[HEIGHT].reach) * plan->pitch + shared, LINE_FLOATS) | LINE_FLOATS;
+    plan->sums_stride = round_up(plan->lines * plan->pitch, PLANAR_RUN) + LINE_FLOATS;
+    plan->grid[DEPTH] = window->output[DEPTH];
+    plan->grid[HEIGHT] = divide_up(height, plan->lines);
+    plan->grid[WIDTH] = divide_up(width, plan->columns);
+}
+
+static struct plan plan_of(const struct target *target, const struct conv_shape *shape)
+{
+    struct plan plan = plan_planes(target, shape);
+    plan_blocks(target, &shape->window, &plan);
+    return plan;
+}
+
+// A vector of the input that lies across two cache lines takes as long to load as two filters take to use it.
+static double block_cycles(const struct target *target, const struct conv_shape *shape,
+                           const struct plan *plan)
+{
+    enum { BLOCK_CYCLES = 250, TILE_STEPS = 4 };
+    const struct window *window = &shape->window;
+    int64_t height = window->output[HEIGHT], width = window->output[WIDTH];
+    double blocks = (double)plan->grid[HEIGHT] * (double)plan->grid[WIDTH];
+    int64_t positions =
+        width / plan->columns * positions_down(target, plan, height, plan->lines, plan->columns);
+    if (width % plan->columns)
+        positions += positions_down(target, plan, height, plan->lines, width % plan->columns);
+    double step = fmax(0.55 * (double)plan->outputs, 1 + 0.25 * (double)plan->outputs);
+    double arithmetic = (double)positions / target->lanes * (double)(plan->depth + TILE_STEPS) * step;
+    double staging = (double)plan->planes * (double)(plan->lines + plan->along[HEIGHT].reach) *
+                     line_cycles(target, plan->pitch, window->stride[WIDTH]);
+    double finishing = (double)plan->outputs * (double)plan->lines * line_cycles(target, plan->columns, 1);
+    return arithmetic + blocks * (BLOCK_CYCLES + staging + finishing);
+}
+
+double planar_conv_cycles(const struct target *target, const struct conv_shape *nominal)
+{
+    if (nominal->input_channels == 0 || nominal->output_channels == 0)
+        return INFINITY;
+    struct plan plan = plan_planes(target, nominal);
+    double most_staged = (double)plan.planes * (double)(plan.along[HEIGHT].reach + 1) *
+                         (double)(plan.most_positions + plan.along[WIDTH].reach); // for images of any size
+    if (most_staged > MOST_STAGED_FLOATS)
+        return INFINITY;
+    plan_blocks(target, &nominal->window, &plan);
+    double sheets = (double)nominal->batch * (double)nominal->groups * (double)nominal->window.output[DEPTH];
+    return with_fetching(sheets * block_cycles(target, nominal, &plan),
+                         (double)plan.depth * (double)nominal->output_channels);
+}
+
+// ---- Staging ----
+
+// Which of `count` places, `stride` apart from `first` on, lie inside the input.
+static struct range places_inside(const struct window *window, int axis, int64_t first, int64_t count)
+{
+    int64_t stride = window->stride[axis], room = max_int(window->input[axis] - first, 0);
+    int64_t end = min_int(stride == 1 ? room : divide_up(room, stride), count);
+    return (struct range){min_int(first >= 0 ? 0 : divide_up(-first, stride), end), end};
+}
+
+static bool meets_padding(const struct window *window, int axis, struct range results)
+{
+    return input_at(window, axis, results.begin, 0) < 0 ||
+           input_at(window, axis, results.end - 1, window->kernel[axis] - 1) >= window->input[axis];
+}
+
+// Copies adjacent channels four by four, and leaves the rest in `lines`.
+static void transpose_lines(struct lines *lines)
+{
+    const struct lines all = *lines;
+    int64_t planes = all.planes.count / QUAD * QUAD, step = all.step;
+    for (int64_t line = 0; line < all.lines.count; line++) {
+        for (int64_t x = 0; x < all.length; x += QUAD) {
+            int64_t at = min_int(x, all.length - QUAD);
+            const float *input = all.input + line * all.lines.input + at * step;
+            float *output = all.output + line * all.lines.output + at;
+            for (int64_t i = 0; i < planes; i += QUAD)
+                store_transposed(output + i * all.planes.output, all.planes.output, load_quad(input, i),
+                                 load_quad(input, step + i), load_quad(input, 2 * step + i),
+                                 load_quad(input, 3 * step + i));
+        }
+    }
+    lines->input += planes;
+    lines->output += planes * all.planes.output;
+    lines->planes.count -= planes;
+}
+
+// One phase of every channel. `offset` is that of their first sheet in the input.
+static void stage_phase(const struct plan *plan, const struct plane_block *block, int64_t offset,
+                        int64_t phase_y, int64_t phase_x, float *staged)
+{
+    const struct window *window = &plan->conv->shape.window;
+    const struct images *images = &plan->conv->input;
+    int64_t top = input_at(window, HEIGHT, block->lines.begin, phase_y);
+    int64_t left = input_at(window, WIDTH, block->columns.begin, phase_x);
+    struct range y = places_inside(window, HEIGHT, top, range_size(block->lines) + plan->along[HEIGHT].reach);
+    struct range x =
+        places_inside(window, WIDTH, left, range_size(block->columns) + plan->along[WIDTH].reach);
+    if (y.begin == y.end || x.begin == x.end)
+        return;
+    struct lines lines = {
+        .input = images->data + offset + (top + y.begin * window->stride[HEIGHT]) * images->strides[HEIGHT] +
+                 (left + x.begin * window->stride[WIDTH]) * images->strides[WIDTH],
+        .output = staged + y.begin * plan->pitch + x.begin,
+        .length = range_size(x),
+        .step = window->stride[WIDTH] * images->strides[WIDTH],
+        .planes = {plan->inputs, images->channel_stride, plan->plane_floats},
+        .lines = {range_size(y), window->stride[HEIGHT] * images->strides[HEIGHT], plan->pitch},
+    };
+    if (images->channel_stride == 1 && plan->inputs >= QUAD && lines.length >= QUAD)
+        transpose_lines(&lines);
+    plan->kernels->copy_lines(&lines);
+}
+
+// The planes are [tap of the depth][phase of the height][phase of the width][channel].
+static void stage(const struct plan *plan, const struct plane_block *block, int64_t offset, float *staged)
+{
+    const struct window *window = &plan->conv->shape.window;
+    if (meets_padding(window, DEPTH, (struct range){block->z, block->z + 1}) ||
+        meets_padding(window, HEIGHT, block->lines) || meets_padding(window, WIDTH, block->columns))
+        memset(staged, 0, (size_t)(plan->planes * plan->plane_floats) * sizeof *staged);
+    for (int64_t tap = 0; tap < window->kernel[DEPTH]; tap++) {
+        int64_t z = input_at(window, DEPTH, block->z, tap);
+        for (int64_t y = 0; y < plan->along[HEIGHT].count; y++)
+            for (int64_t x = 0; x < plan->along[WIDTH].count;
+                 x++, staged += plan->inputs * plan->plane_floats)
+                if (is_inside(window, DEPTH, z))
+                    stage_phase(plan, block, offset + z * plan->conv->input.strides[DEPTH], y, x, staged);
+    }
+}
+
+// In the order of a filter's weights.
+static void find_offsets(const struct plan *plan, int32_t *offsets)
+{
+    const int64_t *kernel = plan->conv->shape.window.kernel;
+    const struct staged_axis *down = &plan->along[HEIGHT], *across = &plan->along[WIDTH];
+    int64_t taps = volume(kernel), i = 0;
+    for (struct cursor tap = {0}; i < taps; i++, cursor_advance(&tap, kernel, 1)) {
+        int64_t y = tap.at[HEIGHT], x = tap.at[WIDTH];
+        int64_t phase = (tap.at[DEPTH] * down->count + y % down->phases.period) * across->count +
+                        x % across->phases.period;
+        offsets[i] = (int32_t)(phase * plan->inputs * plan->plane_floats +
+                               y / down->phases.period * down->phases.skip * plan->pitch +
+                               x / across->phases.period * across->phases.skip);
+    }
+    for (; i < plan->depth; i++)
+        offsets[i] = offsets[i - taps] + (int32_t)plan->plane_floats;
+}
+
+// ---- Running ----
+
+// The scratch holds the offsets, and then each thread's planes and sums.
+static int64_t floats_before(const struct plan *plan, int thread)
+{
+    return round_up(plan->depth, LINE_FLOATS) +
+           thread * (plan->planes * plan->plane_floats + PLANAR_RUN + PLANAR_FILTERS * plan->sums_stride);
+}
+
+static void finish_block(const struct plan *plan, const struct plane_block *block, const float *sums,
+                         int64_t channel, int thread)
+{
+    const struct conv *conv = plan->conv;
+    const struct window *window = &conv->shape.window;
+    int64_t offset = block_offset(window, block);
+    struct lines lines = {
+        .input = sums,
+        .output = conv->output + offset,
+        .length = range_size(block->columns),
+        .planes = {range_size(block->planes), plan->sums_stride, volume(window->output)},
+        .lines = {range_size(block->lines), plan->pitch, window->output[WIDTH]},
+    };
+    if (plan->pitch == window->output[WIDTH] && lines.length == plan->pitch) {
+        lines.length *= lines.lines.count;
+        lines.lines.count = 1;
+    }
+    plan->kernels->finish_lines(
+        &lines, &(struct results){.bias = conv->epilogue.bias ? conv->epilogue.bias + channel : NULL,
+                                  .addend = conv->residual ? conv->residual + offset : NULL,
+                                  .low = conv->epilogue.low,
+                                  .high = conv->epilogue.high});
+    for (int64_t i = 0; conv->silu && i < lines.planes.count; i++)
+        plan->kernels->silu(lines.output + i * lines.planes.output, lines.lines.output, lines.lines.count,
+                            lines.length);
+    report_block(&conv->epilogue, thread, window, block);
+}
+
+// The cursor's image counts groups too.
+static void run_block(const struct plan *plan, const struct cursor *at, struct range filters, int thread)
+{
+    const struct conv *conv = plan->conv;
+    const int64_t *size = conv->shape.window.output;
+    int64_t image = at->image / conv->shape.groups, group = at->image % conv->shape.groups;
+    struct plane_block block = {.lines = range_at(size[HEIGHT], plan->lines, at->at[HEIGHT]),
+                                .columns = range_at(size[WIDTH], plan->columns, at->at[WIDTH]),
+                                .z = at->at[DEPTH]};
+    float *staged = (float *)plan->machine->scratch + floats_before(plan, thread);
+    stage(plan, &block, image * conv->input.batch_stride + group * plan->inputs * conv->input.channel_stride,
+          staged);
+    struct planar_block product = {
+        .depth = plan->depth,
+        .positions = (range_size(block.lines) - 1) * plan->pitch + range_size(block.columns),
+        .input = staged,
+        .offsets = plan->machine->scratch,
+        .sums = staged + plan->planes * plan->plane_floats + PLANAR_RUN,
+        .sums_stride = plan->sums_stride,
+    };
+    for (int64_t filter = filters.begin;
+         filter < filters.end && !is_cancelled(product.positions * plan->depth); filter += product.filters) {
+        int64_t channel = group * plan->outputs + filter, plane = at->image * plan->outputs + filter;
+        product.filters = even_size(filters.end - filter, PLANAR_FILTERS);
+        product.weights = conv->packed + channel * plan->depth;
+        plan->kernels->convolve_planes(&product);
+        block.planes = (struct range){plane, plane + product.filters};
+        finish_block(plan, &block, product.sums, channel, thread);
+    }
+}
+
+// A unit is a block and a part of its filters.
+static void run_task(void *argument, int64_t index, int thread)
+{
+    const struct plan *plan = argument;
+    int64_t unit = part_start(plan->units, plan->tasks, index), part = unit % plan->filter_parts;
+    struct cursor at = cursor_at(plan->grid, unit / plan->filter_parts);
+    for (int64_t end = part_start(plan->units, plan->tasks, index + 1); unit < end; unit++) {
+        run_block(plan, &at,
+                  (struct range){part_start(plan->outputs, plan->filter_parts, part),
+                                 part_start(plan->outputs, plan->filter_parts, part + 1)},
+                  thread);
+        if (++part == plan->filter_parts) {
+            part = 0;
+            cursor_advance(&at, plan->grid, 1);
+        }
+    }
+}
+
+static size_t scratch_bytes(const struct target *target, const struct conv *conv, int threads)
+{
+    struct plan plan = plan_of(target, &conv->shape);
+    return (size_t)floats_before(&plan, threads) * sizeof(float);
+}
+
+static void run(const struct machine *machine, const struct conv *conv)
+{
+    const struct conv_shape *shape = &conv->shape;
+    struct plan plan = plan_of(machine->target, shape);
+    plan.machine = machine;
+    plan.kernels = kernels_for(machine->target);
+    plan.conv = conv;
+    find_offsets(&plan, machine->scratch);
+    int64_t blocks = shape->batch * shape->groups * volume(plan.grid);
+    double work =
+        (double)blocks * (double)plan.sums_stride * (double)(plan.depth + 8) * (double)(plan.outputs + 2);
+    int threads = threads_for(machine->pool, work);
+    bool are_few = blocks % threads != 0 && blocks < (int64_t)TASKS_PER_THREAD * threads;
+    plan.filter_parts = are_few ? min_int(threads, divide_up(plan.outputs, PLANAR_FILTERS)) : 1;
+    plan.units = blocks * plan.filter_parts;
+    plan.tasks = (int64_t)fmin(work / TASK_WORK + 1, (double)plan.units);
+    spread(machine->pool, threads, plan.tasks, run_task, &plan);
+}
+
+const struct conv_algorithm conv_planar = {packed_floats, pack, scratch_bytes, run};
