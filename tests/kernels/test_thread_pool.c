@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,6 +46,19 @@ static struct pool *create(void)
     assert_non_null(pool);
     assert_int_equal(pool_threads(pool), THREADS);
     return pool;
+}
+
+TEST(expected_memory_is_never_read)
+{
+    struct pool *pool = create();
+    for (size_t bytes = 0; bytes < 1 << 20; bytes = 3 * bytes + 1) {
+        void *freed = mmap(NULL, bytes + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        pool_expect(pool, freed, bytes);
+        munmap(freed, bytes + 1);
+        assert_true(runs_each_once(pool, MAX_TASKS));
+        usleep(200);
+    }
+    pool_free(pool);
 }
 
 static void await(atomic_int *counter, int value)
@@ -244,6 +258,7 @@ int main(void)
     alarm(PATIENCE_SECONDS); // a fault here is usually a hang
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_task_runs_once),
+        cmocka_unit_test(expected_memory_is_never_read),
         cmocka_unit_test(sleepers_are_woken),
         cmocka_unit_test(a_slow_thread_loses_the_rest_of_its_share),
         cmocka_unit_test(a_task_may_use_the_pool),

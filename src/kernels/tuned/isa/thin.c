@@ -4,7 +4,7 @@
 
 enum {
     PIECE_LINES = 16,      // rows or columns of B, whichever lie along memory
-    BYTES_AHEAD = 6 << 10, // or else a piece. From 4 to 8 KiB were alike on Zen 5, and 16 lost 6%
+    BYTES_AHEAD = 6 << 10, // or a piece, if that is more. 4 to 8 KiB were alike on Zen 5; 16 lost 6%
     STRIP_ROWS = 3,        // by STRIP_VECTORS, which with their operands fill 16 registers
     STRIP_VECTORS = 4,
     PARTS = LANES / STRIP_VECTORS, // of a vector of columns
