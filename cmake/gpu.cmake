@@ -1,6 +1,6 @@
 # The text that GPU kernels are printed from, as C strings.
 
-foreach(name cuda opencl tiles thin sum_splits windows)
+foreach(name cuda opencl tiles thin sum_splits windows splice)
     ingot_embed_text(gpu gpu_text_${name} gpu/codegen/text/${name}.inc)
 endforeach()
 ingot_embed_text(gpu gpu_text_common gpu/codegen/text/builtins.inc kernels/fused/nest_call.h

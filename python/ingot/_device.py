@@ -1,5 +1,7 @@
 """Tensors that stay on a GPU, which other libraries take and give through DLPack."""
 
+import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -57,8 +59,11 @@ def to_device(array: ArrayLike, device: str) -> DeviceTensor:
 
 def borrowed(value: Any) -> object | None:
     """A capsule for a value that is on a GPU, and otherwise None."""
-    kind, _ = value.__dlpack_device__()
+    kind, index = value.__dlpack_device__()
     if kind not in (_CUDA, _OPENCL):
         return None
-    capsule: object = value.__dlpack__(stream=_LEGACY_STREAM) if kind == _CUDA else value.__dlpack__()
+    # PyTorch exports a tensor, and orders its streams, only on its current device.
+    torch = sys.modules.get("torch")
+    with torch.cuda.device(index) if torch and isinstance(value, torch.Tensor) else nullcontext():
+        capsule: object = value.__dlpack__(stream=_LEGACY_STREAM) if kind == _CUDA else value.__dlpack__()
     return capsule

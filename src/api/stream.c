@@ -3,6 +3,7 @@
 
 #include "api/context.h"
 #include "base/status.h"
+#include "model/device_state.h"
 #include "model/from_library.h"
 
 static ingot_context *context_of(const ingot_stream *stream)
@@ -76,8 +77,11 @@ ingot_status ingot_stream_rewind(ingot_stream *stream, int64_t length)
 void ingot_stream_reset(ingot_stream *stream)
 {
     ingot_context *context = context_of(stream);
-    if (context && library_of(context))
+    if (!context)
+        return;
+    device_states_reset(context);
+    if (library_of(context))
         library_of(context)->reset(context->library_context);
-    else if (context)
+    else
         states_reset(context->base.states);
 }

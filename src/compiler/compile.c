@@ -121,7 +121,9 @@ struct compiled compile_graph(const struct compilation *compilation, struct grap
     if (!compilation->options->no_jit)
         compiled.jit = generate_code(compilation, program);
     find_remedies(compilation, graph->module, program);
-    if (upload.device_program)
+    if (upload.device_program) {
         finish_upload(&upload, program, &compiled.jit);
+        compiled.placement.weight_bytes = upload.device_program->constant_bytes;
+    }
     return compiled;
 }

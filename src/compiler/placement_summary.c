@@ -42,6 +42,7 @@ void merge_summary(struct arena *arena, struct placement_summary *total,
     if (added->device && !total->device) {
         total->device = arena_text(arena, added->device);
         total->transfers = added->transfers;
+        total->weight_bytes = added->weight_bytes;
     }
     for (int i = 0; i < added->fallbacks.count; i++)
         add_fallback(arena, total, added->fallbacks.items[i]);

@@ -7,6 +7,7 @@
 struct placement_summary {
     const char *device; // that was asked for; NULL if nothing is on a GPU
     int transfers;
+    int64_t weight_bytes; // set once they are uploaded
     LIST(struct fallback) fallbacks;
     struct map noted; // their nodes' names
 };

@@ -56,6 +56,7 @@ int upload_constant(const struct upload *upload, int placement, const void *data
                                   bytes, &error)))
             rethrow(&error);
     }
+    upload->device_program->constant_bytes += (int64_t)bytes;
     stage_end(upload->compilation->log);
     return installed->modules->constants.count - 1;
 }

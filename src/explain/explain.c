@@ -123,6 +123,8 @@ static void add_transfers(struct explanation *work, const struct graph *graph, c
 
 static const char *packing_text(const struct heavy_step *heavy)
 {
+    if (heavy->decoder)
+        return "weights decoded as they are read";
     return heavy->packed || heavy->packed_buffer != NONE ? "weights packed at load"
                                                          : "both operands known only at run time";
 }
@@ -141,6 +143,8 @@ static const char *algorithm_of(struct explanation *work, const struct kernel *k
                  kernel->mask.value ? ", skipping masked columns" : "");
     else if (step_program_count(step))
         text_add(&text, "runs the kernels within it");
+    else if (kernel->heavy && step->placement != ON_HOST && type_is_half(step->heavy.weights.type))
+        text_add(&text, "generated, reads %s", type_name(step->heavy.weights.type));
     else if (kernel->heavy && step->placement != ON_HOST)
         text_add(&text, "generated%s%s", step->kind == STEP_POOL ? "" : ", ",
                  step->kind == STEP_POOL ? "" : packing_text(&step->heavy));

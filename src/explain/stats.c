@@ -75,6 +75,7 @@ static void set_placement(struct arena *arena, json_t *stats, const ingot_model 
     const char *gpu = gpu_of_options(&model->options);
     set_text(stats, "device", model->placement.device ?: model->options.device);
     set_integer(stats, "transfers", model->placement.transfers);
+    set_integer(stats, "device_weight_bytes", model->placement.weight_bytes);
     set_fallbacks(stats, &model->placement);
     if (gpu) {
         set_text(stats, "backend", arena_string(arena, gpu, strcspn(gpu, ":")));

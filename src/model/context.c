@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "model/device_io.h"
+#include "model/device_state.h"
 #include "model/from_library.h"
 #include "trace/trace.h"
 
@@ -12,11 +12,14 @@
 static bool bind_inputs(ingot_context *context, const struct variant *variant, struct engine engine,
                         struct error *error)
 {
-    if (!device_io_bind(context, variant, engine.group, error) ||
+    bool keeps_states = engine.group && context->base.states;
+    if ((keeps_states && !device_io_start(context, error)) ||
+        !device_io_bind(context, variant, engine.group, error) ||
+        (keeps_states && !device_states_bind(context, variant, engine.group, error)) ||
         !context_bind(&context->base, variant->compiled.program, variant->input_indices, error) ||
         !engine_bind(engine, context->base.bound, error))
         return false;
-    context_start(&context->base, engine.executor);
+    context_start(&context->base, engine_executor(engine));
     return true;
 }
 
@@ -25,8 +28,10 @@ static bool run_variant(ingot_context *context, const struct variant *variant, s
 {
     ingot_span span = trace_begin(INGOT_OPERATOR_LEVEL);
     if (!bind_inputs(context, variant, engine, error) ||
-        !engine_run(engine, context_provide, &context->base, error) || !device_io_deliver(context, error))
+        !engine_run(engine, context_provide, &context->base, error) || !device_io_deliver(context, error)) {
+        device_states_settle(context, false);
         return false;
+    }
     if (span.begin)
         engine_trace_run(engine, span);
     atomic_store_explicit(&context->model->workspace_bytes, engine_workspace_bytes(engine),
@@ -108,11 +113,14 @@ static bool run(struct context *base, struct error *error)
     if (model->library)
         return device_io_fetch_all(context, error) && run_opened_library(context, error) &&
                device_io_deliver(context, error);
-    // Inside a merged decoder's If, no cache could be updated in place. A variant has only one of its
-    // branches.
-    bool needs_variant = !model->main || (base->states && base->states->switch_input != NONE && model->onnx);
+    bool needs_variant = !model->main;
     for (int i = model->input_count; i < model->feedable_count; i++)
         needs_variant |= base->feeds[i].type != INGOT_UNDEFINED;
+    if (needs_variant && !device_states_fetch(context, error)) // it may be chosen by their contents
+        return false;
+    // Inside a merged decoder's If, no cache could be updated in place. A variant has only one of its
+    // branches.
+    needs_variant |= base->states && base->states->switch_input != NONE && model->onnx;
     return (needs_variant ? run_specialised(context, false, error) : run_main(context, error)) ||
            (error->code == INGOT_CODE_DIMS_DIFFER && run_with_separate_dims(context, error));
 }
@@ -123,11 +131,19 @@ static void release_memory(struct context *base)
     engine_release_memory(((ingot_context *)base)->special);
 }
 
+static void settle(struct context *base, bool keeps)
+{
+    if (base->states_are_elsewhere)
+        settle_library_state(base, keeps);
+    else
+        device_states_settle((ingot_context *)base, keeps);
+}
+
 // ---- Contexts ----
 
 ingot_context *model_context_create(ingot_model *model, struct error *error)
 {
-    static const struct context_calls calls = {run, release_memory, settle_library_state};
+    static const struct context_calls calls = {run, release_memory, settle};
     ingot_context *context = calloc(1, sizeof *context);
     if (!context) {
         fail_no_memory(error);

@@ -13,13 +13,13 @@ bool device_io_start(ingot_context *context, struct error *error)
     size_t inputs = (size_t)context->base.ports.input_count,
            outputs = (size_t)context->base.ports.output_count;
     struct device_io *io = calloc(1, sizeof *io + outputs * sizeof io->given[0]);
-    struct device_tensor *all = calloc(1 + 2 * inputs + outputs, sizeof *all);
+    struct device_tensor *all = calloc(1 + 2 * inputs + 2 * outputs, sizeof *all);
     if (!io || !all) {
         free(io);
         free(all);
         return fail_no_memory(error);
     }
-    *io = (struct device_io){NULL, all, all + inputs, all + 2 * inputs};
+    *io = (struct device_io){NULL, all, all + inputs, all + 2 * inputs, all + 2 * inputs + outputs, NULL};
     context->device_io = io;
     return true;
 }
@@ -29,8 +29,10 @@ void device_io_free(ingot_context *context)
     struct device_io *io = context->device_io;
     if (!io)
         return;
-    for (int i = 0; i < context->base.ports.output_count; i++)
+    for (int i = 0; i < context->base.ports.output_count; i++) {
         device_tensor_clear(&io->outputs[i]);
+        device_tensor_clear(&io->states[i]);
+    }
     free(io->fed);
     free(io);
 }
@@ -128,15 +130,16 @@ bool device_io_bind(ingot_context *context, const struct variant *variant, struc
     }
     for (int i = 0; i < program->output_count; i++) {
         struct device_tensor *output = &io->outputs[i];
-        bool is_kept = !context->base.outputs[i].is_callers && !context->base.outputs[i].state &&
+        bool is_kept = !context->base.outputs[i].is_callers &&
                        program->outputs[i].kind == INGOT_KIND_TENSOR &&
                        dlpack_has_type(program->outputs[i].port.type);
         const struct device *keeper = is_kept ? io->keeper : NULL;
-        if (!output->callers && output->device != keeper) {
+        if (!output->callers && !context->base.outputs[i].state && output->device != keeper) {
             device_tensor_clear(output);
             output->device = keeper;
         }
         output->written = false;
+        output->past = NULL;
     }
     if (group)
         device_group_set_device_tensors(group, io->inputs, io->outputs);
@@ -149,7 +152,7 @@ bool device_io_deliver(ingot_context *context, struct error *error)
     for (int i = 0; io && i < context->base.ports.output_count; i++) {
         struct device_tensor *output = &io->outputs[i];
         const ingot_tensor *result = &context->base.outputs[i].tensor;
-        if (!output->device)
+        if (!output->device || context->base.outputs[i].state)
             continue;
         if (output->callers &&
             !output_fits(context->base.ports.outputs[i].name, &io->given[i].tensor, result, error))

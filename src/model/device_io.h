@@ -16,6 +16,8 @@ struct device_io {
     struct device_tensor *fed;    // for each input
     struct device_tensor *inputs; // for each of the running program's
     struct device_tensor *outputs;
+    struct device_tensor *states;   // for each output. One that is not `written` is on the host
+    struct device_group *unsettled; // that has made a stream's run, or NULL
     struct given_output given[];
 };
 

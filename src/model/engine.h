@@ -49,9 +49,15 @@ static inline bool engine_run(struct engine engine, output_provider *provide, vo
                         : executor_run(engine.executor, provide, argument, error);
 }
 
+// Of several devices, the first one's.
+static inline struct executor *engine_executor(struct engine engine)
+{
+    return engine.group ? device_group_first_executor(engine.group) : engine.executor;
+}
+
 static inline void engine_trace_run(struct engine engine, ingot_span span)
 {
-    executor_trace_run(engine.group ? device_group_first_executor(engine.group) : engine.executor, span);
+    executor_trace_run(engine_executor(engine), span);
 }
 
 static inline size_t engine_workspace_bytes(struct engine engine)

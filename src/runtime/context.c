@@ -381,7 +381,7 @@ static bool run_once(struct context *context, struct error *error)
     atomic_store_explicit(&context->quota.refused, false, memory_order_relaxed);
     heap_reset(&context->unpacked);
     bool done = context->calls->run(context, error) && pack_outputs(context, error);
-    if (!done && context->states_are_elsewhere)
+    if (!done && context->states && context->calls->settle)
         context->calls->settle(context, false);
     if (!done && context->quota.refused)
         release_memory(context);
@@ -407,9 +407,9 @@ static bool run(void *argument, struct error *error)
 
 void context_settle(struct context *context, bool keeps)
 {
-    if (context->states_are_elsewhere)
+    if (context->states && context->calls->settle)
         context->calls->settle(context, keeps);
-    else if (keeps && context->states)
+    if (keeps && context->states && !context->states_are_elsewhere)
         states_commit(context->states);
     if (!keeps)
         journal_undo(&context->journal);

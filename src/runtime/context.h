@@ -16,7 +16,7 @@ struct context;
 struct context_calls {
     bool (*run)(struct context *context, struct error *error);
     void (*release_memory)(struct context *context);     // all that earlier runs have left
-    void (*settle)(struct context *context, bool keeps); // where the states are elsewhere
+    void (*settle)(struct context *context, bool keeps); // the states that it holds; or NULL
 };
 
 struct context_input {

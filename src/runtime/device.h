@@ -10,7 +10,8 @@
 
 enum device_kind { DEVICE_CUDA, DEVICE_OPENCL };
 
-enum { BLOCK_THREADS = 256 }; // of every launch
+// A device that allows a block or a kernel less than these is left out.
+enum { LEAST_THREADS = 16, LEAST_ARGUMENT_BYTES = 1024 };
 
 // `memory` is a whole allocation: a CUdeviceptr, which anyone may have allocated, or a cl_mem.
 struct device_address {
@@ -27,9 +28,15 @@ struct pinned {
 struct device_launch {
     void *kernel;
     int64_t blocks;
+    int threads; // of a block
     int memory_count;
     void *const *memories;
     struct bytes numbers;
+};
+
+struct device_kernel {
+    void *handle;
+    int most_threads; // of a block; its registers may allow fewer than the device does
 };
 
 // What a compiler leaves, in the arena that it was given. Any part may be empty.
@@ -45,7 +52,9 @@ struct device {
     const char *product;  // "NVIDIA H100 PCIe"
     const char *compiler; // with its version and target: all that a binary depends on but its source
     int64_t memory_bytes, l2_bytes;
-    int processors; // multiprocessors, or compute units
+    int processors;     // multiprocessors, or compute units
+    int most_threads;   // of a block
+    int argument_bytes; // the most that a kernel takes
     bool has_float64;
     bool is_cpu;         // an OpenCL driver that runs kernels on the host's cores
     const char *refusal; // why it runs nothing, or NULL
@@ -89,7 +98,8 @@ struct device_calls {
     void *(*compile)(const struct device *device, struct arena *keep, const char *source, struct arena *arena,
                      struct device_binary *binary);
     void *(*load)(const struct device *device, struct arena *keep, struct bytes code);
-    void *(*find_kernel)(const struct device *device, struct arena *keep, void *module, const char *name);
+    struct device_kernel (*find_kernel)(const struct device *device, struct arena *keep, void *module,
+                                        const char *name);
 };
 
 #endif

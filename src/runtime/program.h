@@ -19,7 +19,7 @@ enum buffer_kind {
     BUFFER_WORKSPACE,
     BUFFER_BLOCK, // it passes between the links of a chain, or from sums to their epilogue, which hold a
                   // block of it at a time
-    BUFFER_LATE   // its size is known only during the run
+    BUFFER_LATE   // its size is known only during the run, or a stream may give it memory
 };
 
 struct buffer {
@@ -82,7 +82,10 @@ struct heavy_step {
     const int *pads;
     struct weight_format format; // of a float matmul, only its halves, and the tile for reports
     enum pooling_kind pooling;
-    int packed_buffer, bias_buffer;     // on a GPU, in place of `packed` and `bias`; or NONE
+    int packed_buffer, bias_buffer; // on a GPU, in place of `packed` and `bias`; or NONE
+    // On a GPU, in place of `weights`; or NULL. It has a loop for each axis of the weights whose size is not
+    // 1, and its store, which has no buffer, gives the weight there.
+    const struct nest_launch *decoder;
     const struct integer_step *integer; // NULL for floats
 };
 

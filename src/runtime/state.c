@@ -62,11 +62,14 @@ bool state_provide(struct state *state, ingot_tensor *tensor, int axis, int64_t 
 }
 
 // A merged decoder gives an empty tensor for each cache that it leaves as it is.
-static void commit(struct state *state, bool is_merged)
+bool state_is_left_as_it_is(const struct states *states, const struct state *state)
+{
+    return states->switch_input != NONE && state->has_begun && tensor_bytes(&state->next.tensor) == 0;
+}
+
+static void commit(struct state *state)
 {
     struct state_value *present = &state->present, *next = &state->next;
-    if (is_merged && state->has_begun && tensor_bytes(&next->tensor) == 0)
-        return;
     void *unused = next->tensor.data == present->memory ? next->memory : present->memory;
     *present = *next;
     present->tensor.shape = present->shape;
@@ -81,7 +84,8 @@ static void commit(struct state *state, bool is_merged)
 void states_commit(struct states *states)
 {
     for (int i = 0; i < states->count; i++)
-        commit(&states->items[i], states->switch_input != NONE);
+        if (!state_is_left_as_it_is(states, &states->items[i]))
+            commit(&states->items[i]);
 }
 
 // ---- Rewinding ----

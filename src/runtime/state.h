@@ -51,6 +51,8 @@ void state_make_dense(struct state *state);
 bool state_provide(struct state *state, ingot_tensor *tensor, int axis, int64_t room, bool is_in_place,
                    struct quota *quota, struct error *error);
 
+// Whether the run that has just succeeded gave no new value for it.
+bool state_is_left_as_it_is(const struct states *states, const struct state *state);
 void states_commit(struct states *states); // after a run that has succeeded
 
 bool states_rewind(struct states *states, int64_t length, struct error *error);

@@ -157,9 +157,9 @@ TEST(a_reduction_takes_a_warp_a_block_or_two_stages_by_size)
         assert_close(trial->sketch, run_trial(trial), 1e-5, by_columns ? 1e-3 : 0);
         if (i % 2)
             continue;
-        struct gpu_grid grid =
-            gpu_choose_grid(&(struct device){.processors = trial->processors}, &trial->sketch->nest,
-                            trial->sketch->dims.items, trial->variants & 1 << NEST_QUADS ? QUAD : 1);
+        struct gpu_grid grid = gpu_choose_grid(
+            &(struct device){.processors = trial->processors}, trial->code.blocking->threads,
+            &trial->sketch->nest, trial->sketch->dims.items, trial->variants & 1 << NEST_QUADS ? QUAD : 1);
         assert_int_equal(1 << grid.shift, cases[i / 2].team);
         assert_int_equal(trial->launches, cases[i / 2].launches);
     }

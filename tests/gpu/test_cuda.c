@@ -25,6 +25,13 @@ TEST(the_list_says_what_it_left_out)
     check_refusal("cuda:sm_37", INGOT_UNSUPPORTED, "cannot compile for sm_37");
 }
 
+// The mock's NVRTC knows the sm_87, which is a Tegra.
+TEST(a_gpu_gets_its_own_cubin_or_else_ptx)
+{
+    assert_string_equal(open_or_skip("cuda:sm_87")->compiler, "NVRTC 13.999, sm_87");
+    assert_string_equal(open_or_skip("cuda:sm_89")->compiler, "NVRTC 13.999, compute_87");
+}
+
 TEST(data_goes_there_and_back)
 {
     check_copies(open_or_skip("cuda"));
@@ -102,6 +109,7 @@ int main(void)
     unsetenv("CUDA_VISIBLE_DEVICES");
     const struct CMUnitTest tests[] = {
         CUDA_TEST(the_list_says_what_it_left_out),
+        CUDA_TEST(a_gpu_gets_its_own_cubin_or_else_ptx),
         CUDA_TEST(data_goes_there_and_back),
         CUDA_TEST(threads_share_two_devices),
         CUDA_TEST(the_callers_context_stays_current),

@@ -83,6 +83,18 @@ def test_a_toolkit_off_the_loaders_path_is_found_with_its_builtins(build, mock, 
     assert "NVRTC 13.999, sm_90" in done.stdout and f"calling init: {builtins}" in done.stderr
 
 
+@pytest.mark.unsanitized
+def test_an_older_nvrtc_serves_a_gpu_that_the_newest_has_dropped(cli, mock, tmp_path):
+    shutil.copy(Path(mock["LD_LIBRARY_PATH"], "libnvrtc.so.13"), tmp_path / "libnvrtc.so.12")
+    both = mock | {"LD_LIBRARY_PATH": f"{mock['LD_LIBRARY_PATH']}:{tmp_path}"}
+    devices = json.loads(cli("devices", "--json", env=both).stdout)["devices"]
+    assert [device["compiler"] for device in devices if device["kind"] == "cuda"] == [
+        "NVRTC 13.999, sm_90",
+        "NVRTC 12.999, sm_37",
+        "NVRTC 13.999, sm_90",
+    ]
+
+
 def test_it_takes_no_operand(cli):
     assert "usage: ingot devices" in cli("devices", "model.onnx", status=2).stderr
 

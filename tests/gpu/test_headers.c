@@ -36,15 +36,15 @@ TEST(cuda_is_declared_as_in_its_headers)
 // The toolkit has a libcuda to link against, which exports what the real one does.
 TEST(the_cuda_driver_exports_every_function)
 {
-    static const char *const files[] = {"/usr/local/cuda/lib64/stubs/libcuda.so", NULL};
+    static const char file[] = "/usr/local/cuda/lib64/stubs/libcuda.so";
     static const char *const names[] = {CUDA_FUNCTIONS(DRIVER_NAME) NULL};
-    if (access(files[0], R_OK) != 0) {
-        print_message("there is no %s\n", files[0]);
+    if (access(file, R_OK) != 0) {
+        print_message("there is no %s\n", file);
         skip();
     }
     struct arena arena = {0};
     struct cuda_api api;
-    assert_null(driver_load(&arena, files, names, &api));
+    assert_null(driver_load(&arena, file, names, &api));
     arena_free(&arena);
 }
 

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import architectures
+import decoders
 import graphs
 import ingot
+import narrow
 
 pytestmark = pytest.mark.unsanitized
 
@@ -81,6 +83,13 @@ def test_every_kernel_compiles_with_no_spills(shared_folder, monkeypatch, name, 
     reports = re.findall(pattern, read_all(folder, "log"))
     assert len(reports) == read_all(folder, "cu").count("\nKERNEL ")
     assert [report for report in reports if report[1:] != ("0", "0")] == []
+
+
+def test_narrow_weights_and_updates_compile_with_no_spills(tmp_path, monkeypatch):
+    for model in narrow.model(["float16", "MatMulNBits", "QDQ"]), decoders.with_type("grouped", np.float16):
+        compile_into(tmp_path, monkeypatch, model)
+    assert {"matmul", "conv", "update"} <= set(re.findall(r"KERNEL ([a-z]+)_", read_all(tmp_path, "cu")))
+    assert set(re.findall(r"(\d+) bytes spill", read_all(tmp_path, "log"))) == {"0"}
 
 
 @pytest.mark.parametrize("case", HINTS)

@@ -1,4 +1,5 @@
 // The OpenCL device, on whichever driver is installed.
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,6 +46,39 @@ TEST(a_device_with_no_float64_still_compiles_the_prelude)
     assert_non_null(gpu_type_obstacle(&device, INGOT_FLOAT64));
 }
 
+static const struct device_calls *real_calls;
+static int kernel_threads, launched_threads;
+
+static struct device_kernel find_greedy_kernel(const struct device *device, struct arena *keep, void *module,
+                                               const char *name)
+{
+    return (struct device_kernel){real_calls->find_kernel(device, keep, module, name).handle, kernel_threads};
+}
+
+static bool note_launch(const struct device *device, void *queue, const struct device_launch *launch,
+                        struct error *error)
+{
+    launched_threads = launch->threads;
+    return real_calls->launch(device, queue, launch, error);
+}
+
+TEST(a_kernel_that_takes_fewer_threads_than_the_device_is_compiled_for_fewer)
+{
+    struct device device = *open_or_skip("opencl");
+    struct device_calls calls = *(real_calls = device.calls);
+    struct error error = {0};
+    calls.find_kernel = find_greedy_kernel;
+    calls.launch = note_launch;
+    device.calls = &calls;
+    kernel_threads = 192;
+    assert_true(round_trip(&device, 1000, &error));
+    assert_int_equal(launched_threads, 64);
+    kernel_threads = 8;
+    assert_false(round_trip(&device, 1000, &error));
+    assert_non_null(strstr(error_message(&error), "at most 8 threads"));
+    error_clear(&error);
+}
+
 TEST(bad_names_are_refused)
 {
     static const char *const names[] = {
@@ -82,6 +116,7 @@ int main(void)
         cmocka_unit_test(running_out_of_memory_is_an_error),
         cmocka_unit_test(a_fault_reaches_the_host),
         cmocka_unit_test(a_device_with_no_float64_still_compiles_the_prelude),
+        cmocka_unit_test(a_kernel_that_takes_fewer_threads_than_the_device_is_compiled_for_fewer),
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(a_forked_child_is_refused),
         cmocka_unit_test(binaries_are_cached_and_a_damaged_one_is_made_again),

@@ -5,12 +5,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnx
 import pytest
 
 import graphs
 import ingot
-from decoders import CACHES, KEY_HEADS, SIZE, SPELLINGS, VOCABULARY, ByHand, decoder, step
+from decoders import CACHES, KEY_HEADS, SIZE, SPELLINGS, VOCABULARY, ByHand, decoder, step, with_type
 from libraries import compile_model
 
 IDS = np.random.default_rng(0).integers(0, VOCABULARY, 400)
@@ -99,19 +98,6 @@ def test_both_caches_are_updated_in_place(spelling, cli, tmp_path):
     plan = json.loads(cli("explain", graphs.save(decoder(spelling), tmp_path), "--json").stdout)
     updates = [kernel for kernel in plan["kernels"] if kernel["kind"] == "update"]
     assert [("room(past_key_values" in json.dumps(kernel["outputs"])) for kernel in updates] == [True, True]
-
-
-def with_type(spelling, dtype):
-    """The decoder with tables of float16's precision, computing in that type."""
-    source = decoder(spelling)
-    for table in source.graph.initializer:
-        if table.data_type == onnx.TensorProto.FLOAT:
-            rounded = np.float16(onnx.numpy_helper.to_array(table)).astype(dtype)
-            table.CopyFrom(onnx.numpy_helper.from_array(rounded, table.name))
-    for port in source.graph.input:
-        if port.name in CACHES.values():
-            port.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    return source
 
 
 @pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])

@@ -66,6 +66,19 @@ def decoder(spelling):
     return model
 
 
+def with_type(spelling, dtype):
+    """The decoder with tables of float16's precision, computing in that type."""
+    source = decoder(spelling)
+    for table in source.graph.initializer:
+        if table.data_type == onnx.TensorProto.FLOAT:
+            rounded = np.float16(onnx.numpy_helper.to_array(table)).astype(dtype)
+            table.CopyFrom(onnx.numpy_helper.from_array(rounded, table.name))
+    for port in source.graph.input:
+        if port.name in CACHES.values():
+            port.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return source
+
+
 def step(ids, past, late=0):
     """The feeds, but for the caches, of a step after `past` positions."""
     ids = np.atleast_2d(ids)

@@ -44,6 +44,7 @@ struct value {
 
     // Set by the layout and fusion passes.
     const char *stored;     // why it is kept in memory; NULL if the kernels that read it compute it
+    bool is_decoded;        // from narrow constants, by each GPU kernel that reads it
     bool has_order;         // otherwise it is row-major
     int8_t order[MAX_RANK]; // its axes from the outermost in memory to the innermost
     struct value *home;     // or NULL: a concat in whose memory it lies, from this channel on
@@ -200,6 +201,13 @@ static inline bool node_is_integer(const struct node *node)
 static inline bool node_is_planar(const struct node *node)
 {
     return (node->op == OP_CONV || node->op == OP_POOL) && node->attributes.window.is_planar;
+}
+
+// Whether it is a heavy op on a GPU that computes each weight as it reads it.
+static inline bool node_decodes_weights(const struct node *node)
+{
+    const struct value *weights = node->op == OP_MATMUL || node->op == OP_CONV ? node->inputs[1] : NULL;
+    return weights && weights->is_decoded && weights->producer->op == OP_COPY && !weights->stored;
 }
 
 // Whether any of its own nodes runs on a GPU.

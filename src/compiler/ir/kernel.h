@@ -61,6 +61,7 @@ struct kernel {
     LIST(struct node *) nodes;          // in graph order; a view may be in several kernels
     LIST(struct kernel_output) outputs; // the root's first
     struct frame frame;
+    bool keeps_loops; // its nest has one for each axis of its result whose size is not 1, in their order
     const struct cache_hint *hints; // for each operand, or none
     int hint_count;
 
@@ -107,14 +108,21 @@ static inline const struct cache_hint *kernel_hint(const struct kernel *kernel, 
     return NULL;
 }
 
-// OpenCL promises a kernel only 1 KiB of arguments, of which a tuned kernel's own take half. A buffer takes
-// 16 bytes and a dim 8. So there a kernel has few operands, and past a few dims its fixed sizes are code.
+// An OpenCL device may give a kernel only 1 KiB of arguments, of which a tuned kernel's own take half. A
+// buffer takes 16 bytes and a dim 8. So there a kernel has few operands, and past a few dims its fixed sizes
+// are code.
 enum { FEW_OPERANDS = 32, FEW_EPILOGUE_OPERANDS = 12, FEW_DIMS = 16 };
 
 static inline bool takes_few_arguments(const struct module *module, const struct node *node)
 {
-    return node->placement != ON_HOST &&
-           module->placing.placements.items[node->placement].devices[0]->kind == DEVICE_OPENCL;
+    enum { ENOUGH_BYTES = 4096 };
+    if (node->placement == ON_HOST)
+        return false;
+    const struct placement *placement = &module->placing.placements.items[node->placement];
+    for (int i = 0; i < placement->device_count; i++)
+        if (placement->devices[i]->argument_bytes < ENOUGH_BYTES)
+            return true;
+    return false;
 }
 
 // The axis of a heavy op's result along which its columns run: the channels, or a matrix's last.

@@ -43,6 +43,13 @@ static inline struct value *place_like(struct value *value, const struct value *
     return value;
 }
 
+// Where a node reads an operand. The one built-in kernel that a GPU has is the update, and the host steers
+// that by the operands which say where it writes.
+static inline int operand_placement(const struct node *node, int input)
+{
+    return node->op == OP_BUILTIN && input >= 2 && input < node->input_count ? ON_HOST : node->placement;
+}
+
 // Requires that a size is not negative, and returns it with that range.
 const struct dim *require_size(struct builder *b, const struct dim *size, const char *message);
 

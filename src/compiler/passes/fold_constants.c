@@ -1,5 +1,6 @@
 // Computes, once, the large values that follow from constants. The builder has folded the small ones.
 #include "compiler/ir/index.h"
+#include "compiler/passes/common/decoded.h"
 #include "compiler/passes/common/rewrite.h"
 
 // A result this much larger than what it is made from, such as a mask, is cheaper to compute than to keep.
@@ -36,16 +37,17 @@ static struct value *fold_node(struct builder *b, struct node *node, void *wante
 }
 
 // Only what the rest of the graph reads is kept, and not the steps towards it. A strided view needs no copy:
-// packing and kernels read through it.
+// packing and kernels read through it. What a GPU could decode waits for placement.
 void fold_constants(struct graph *graph)
 {
+    bool has_gpu = graph->module->placing.placements.count > 0;
     bool *wanted = NEW_ARRAY(graph->module->pass_arena, bool, graph_number_values(graph));
     for (int i = 0; i < graph->nodes.count; i++) {
         const struct node *node = graph->nodes.items[i];
         if (is_foldable(node))
             rule_out_growth(node);
         for (int j = 0; j < node->input_count && !is_foldable(node); j++)
-            if (node->inputs[j]->foldable)
+            if (node->inputs[j]->foldable && !(has_gpu && node_can_decode(node, j)))
                 wanted[value_base(node->inputs[j])->number] = true;
     }
     for (int i = 0; i < graph->outputs.count; i++)

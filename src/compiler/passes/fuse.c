@@ -272,7 +272,8 @@ static bool is_repeated_in_readers(const struct fuser *fuser, const struct node 
         return false;
     // Bytes are quicker to read again and widen than floats are to store.
     bool widens = node->op == OP_DEQUANTIZE && type_bits(node->inputs[0]->type) == 8;
-    return node_is_strided_view(node) || (fuser->enabled && (facts->cost <= FREE_COST || widens));
+    return node_is_strided_view(node) || node->outputs[0]->is_decoded ||
+           (fuser->enabled && (facts->cost <= FREE_COST || widens));
 }
 
 // A transfer is no kernel, but what it reads must not be left to a kernel that runs after it.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler/ir/index.h"
+#include "compiler/passes/common/decoded.h"
 #include "compiler/passes/common/rewrite.h"
 #include "compiler/passes/common/windows.h"
 #include "compiler/passes/layout/planar.h"
@@ -165,9 +166,25 @@ static const char *why_operands_are_stored(const struct node *node)
     return node->op == OP_TRANSFER ? "a transfer reads it" : "a built-in op reads it from memory";
 }
 
+// A heavy op gets a copy of its own, which no other reader can cause to be stored.
+static void decode_operands(struct builder *b, struct node *node)
+{
+    for (int i = 0; i < node->input_count && node->placement != ON_HOST; i++) {
+        if (!node_can_decode(node, i))
+            continue;
+        if (!node_is_fusable(node))
+            node->inputs[i] =
+                place_like(append_copy(b, OP_COPY, node->inputs[i]), node->inputs[i], node->placement);
+        mark_decoded(node->inputs[i]);
+    }
+}
+
 static struct value *lay_out_node(struct builder *b, struct node *node, void *copies)
 {
+    decode_operands(b, node);
     for (int i = 0; i < node->input_count && !node_is_fusable(node); i++) {
+        if (node_decodes_weights(node) && i == 1)
+            continue;
         int placement = value_is_constant(node->inputs[i]) ? node->placement : node->inputs[i]->placement;
         node->inputs[i] = conform(b, copies, node->inputs[i], demand_of(node, i), placement);
         store_base(node->inputs[i], why_operands_are_stored(node));

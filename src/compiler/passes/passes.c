@@ -2,7 +2,7 @@
 // what several passes use is in common/.
 #include "compiler/passes/passes.h"
 
-enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, ON_CPU, IN_INT8, PLACED, SPLIT };
+enum when { ALWAYS, OPTIMIZED, PLAIN, HINTED, ON_CPU, ON_GPU, UNSPLIT, IN_INT8, PLACED, SPLIT };
 
 static const struct pass {
     const char *name;
@@ -11,8 +11,9 @@ static const struct pass {
 } passes[] = {
     {"dead-code", remove_dead_code, ALWAYS},
     {"widen-halves", widen_halves, ALWAYS},
-    {"fold-dequantize", fold_dequantize, ON_CPU},
-    {"read-halves", read_halves, ON_CPU},
+    {"fold-dequantize", fold_dequantize, OPTIMIZED},
+    {"read-halves", read_halves, OPTIMIZED},
+    {"pack-codes", pack_codes, ON_GPU},
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},
     {"simplify", simplify, OPTIMIZED},
@@ -21,15 +22,16 @@ static const struct pass {
     {"fold-scales", fold_scales, OPTIMIZED},
     {"read-in-place", read_in_place, OPTIMIZED},
     {"simplify", simplify, OPTIMIZED},
-    {"read-halves", read_halves, ON_CPU},
+    {"read-halves", read_halves, OPTIMIZED},
     {"fold-constants", fold_constants, OPTIMIZED},
     {"share", share_subexpressions, OPTIMIZED},
     {"quantize-weights", quantize_weights, IN_INT8},
     {"merge-matmuls", merge_matmuls, OPTIMIZED},
-    {"in-place", update_in_place, ON_CPU},
+    {"in-place", update_in_place, UNSPLIT},
     {"share-tables", share_tables, ON_CPU},
     {"split", split_batch, SPLIT},
     {"place", place_on_devices, PLACED},
+    {"center-bytes", center_bytes, PLACED},
     {"layout", choose_layouts, ALWAYS},
     {"concats", assemble_concats, OPTIMIZED},
     {"fuse", fuse, OPTIMIZED},
@@ -55,6 +57,8 @@ void run_passes(struct graph *graph, const struct pass_options *options)
                            [PLAIN] = !options->optimize,
                            [HINTED] = options->optimize && options->cache_hints,
                            [ON_CPU] = options->optimize && graph->module->placing.placements.count == 0,
+                           [ON_GPU] = options->optimize && graph->module->placing.placements.count > 0,
+                           [UNSPLIT] = options->optimize && !placing_splits(&graph->module->placing),
                            [IN_INT8] = graph->module->precision == INGOT_PRECISION_INT8,
                            [PLACED] = graph->module->placing.placements.count > 0,
                            [SPLIT] = placing_splits(&graph->module->placing)};

@@ -21,6 +21,7 @@ void widen_halves(struct graph *graph);
 void remove_dead_code(struct graph *graph);
 void fold_dequantize(struct graph *graph);
 void read_halves(struct graph *graph);
+void pack_codes(struct graph *graph);
 void fold_constants(struct graph *graph);
 void share_subexpressions(struct graph *graph);
 void simplify(struct graph *graph);
@@ -41,6 +42,9 @@ bool node_is_update(const struct node *node);
 // value at another placement than its own.
 void split_batch(struct graph *graph);
 void place_on_devices(struct graph *graph);
+
+// Leaves no heavy op on bytes on a GPU.
+void center_bytes(struct graph *graph);
 
 // Gives values their order in memory, and makes each operand of a heavy or built-in op a view that it can
 // read of a stored value. Afterwards each output is a value of its own, whose memory is the output's,

@@ -1,5 +1,6 @@
 // Placement: chooses where each node runs, and adds a transfer wherever a value is wanted at a placement
 // that does not have it yet. The model's inputs and outputs are on the host.
+#include "compiler/passes/common/decoded.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/place/placer.h"
 
@@ -54,9 +55,11 @@ static struct value *capture(struct scope *scope, const struct value *value, str
 // The value at that placement. Each placement holds its own copy of a constant.
 static struct value *fetch(struct scope *scope, struct value *value, int placement)
 {
+    if (value_is_constant(value))
+        return value;
     struct value *outer = scope->outer ? map_get_id(&scope->captured, value->id) : NULL;
     bool is_recomputed = scope->placer->facts[value->id].recomputed;
-    if (value_is_constant(value) || (value->placement == placement && !is_recomputed && !outer))
+    if (value->placement == placement && !is_recomputed && !outer)
         return value;
     int key[] = {value->id, placement};
     struct value *copy = map_get(&scope->copies, key, sizeof key);
@@ -87,11 +90,22 @@ static void place_result(struct placer *placer, struct value *result, int placem
     placer->facts[result->id].from_host = placement == ON_HOST;
 }
 
+// Weights are decoded only by a reader on the GPU that holds them. For any other they are widened at load.
+static struct value *operand_of(const struct scope *scope, const struct node *node, int input)
+{
+    struct value *operand = node->inputs[input];
+    bool is_there = node->placement != ON_HOST && operand->placement == node->placement;
+    if (is_there || !node_can_decode(node, input))
+        return operand;
+    struct builder b = builder_for(scope->graph, operand);
+    return ir_fold(&b, operand) ?: operand;
+}
+
 static void place_node(struct scope *scope, struct node *node)
 {
     node->placement = choose_placement(scope->placer, scope->device, node, &node->why_there);
     for (int i = 0; i < node->input_count; i++)
-        node->inputs[i] = fetch(scope, node->inputs[i], node->placement);
+        node->inputs[i] = fetch(scope, operand_of(scope, node, i), operand_placement(node, i));
     for (int i = 0; i < node->output_count; i++)
         place_result(scope->placer, node->outputs[i], node->placement);
 }

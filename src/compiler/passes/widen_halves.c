@@ -13,8 +13,7 @@ static void note_cache(const struct graph *graph, const struct value *output, st
     struct node *node = output->producer;
     if (value_made_by(output, OP_CAST) && node->attributes.need_not_round) // and so is not the model's own
         node = node->inputs[0]->producer;
-    if (!type_is_half(output->type) || !node || !node_is_update(node) || graph->nested ||
-        graph->module->placing.placements.count)
+    if (!type_is_half(output->type) || !node || !node_is_update(node) || graph->nested)
         return;
     struct value *past = node->inputs[0];
     if (past->type == INGOT_FLOAT32 && value_made_by(past, OP_CAST)) // an operator has widened it

@@ -27,18 +27,30 @@ static int pack_and_upload(struct planner *planner, const struct node_weights *w
 {
     budget_take_memory(&planner->module->budget, bytes);
     stage_begin(planner->options->log, "pack weights");
-    float *memory = arena_alloc_data(planner->module->scratch, bytes);
+    size_t size = type_size(weights->node->inputs[1]->type);
+    char *memory = arena_alloc_data(planner->module->scratch, bytes);
     for (int64_t i = 0, first = 0; i < weights->count; first += weights->parts[i++].sizes[1]) {
         const int64_t *sizes = weights->parts[i].sizes;
         struct weight_matrix matrix = read_weights(weights, (int)i, first);
         if (weights->node->op == OP_CONV)
-            gpu_pack_filters(shape, matrix.data, matrix.scales.data, memory);
+            gpu_pack_filters(shape, matrix.data, matrix.scales.data, (float *)memory);
         else
-            gpu_pack_matrix(sizes[0], sizes[1], matrix.data, matrix.channel_stride, matrix.column_stride,
-                            matrix.scales.data, memory + first, weights->columns);
+            gpu_pack_matrix(sizes[0], sizes[1], matrix.data, size, matrix.channel_stride,
+                            matrix.column_stride, matrix.halves ? NULL : matrix.scales.data,
+                            memory + (size_t)first * size, weights->columns);
     }
     stage_end(planner->options->log);
     return upload_constant(planner->options->upload, planner->placement, memory, bytes);
+}
+
+static const struct nest_launch *plan_decoder(struct planner *planner, struct value *weights)
+{
+    struct kernel kernel = {.root = weights->producer, .keeps_loops = true};
+    LIST_PUSH(planner->module->scratch, &kernel.outputs, (struct kernel_output){weights, false});
+    struct bound_nest *bound = kernel_nests(planner->module, &kernel).items;
+    bound->nest.buffer_count--; // the last is the store's
+    struct nest_launch launch = plan_launch(planner, bound);
+    return arena_copy(planner->arena, &launch, sizeof launch);
 }
 
 void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, struct heavy_step *step)
@@ -48,8 +60,14 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
         step->bias_buffer = plan_buffer(planner, kernel->registers.bias);
     if (node->op == OP_POOL)
         return;
+    if (node_decodes_weights(node)) {
+        step->decoder = plan_decoder(planner, node->inputs[1]);
+        return;
+    }
+    // Halves carry no scale, so one matrix of them is read as it is, and a gather may share it.
+    ingot_type type = step->weights.type = node->inputs[1]->type;
     struct node_weights weights = find_weights(planner->module, node);
-    if (!weights.count)
+    if (!weights.count || (weights.count == 1 && type_is_half(type)))
         return;
     int64_t count = node->op == OP_CONV ? shape_fixed_count(&node->inputs[1]->shape)
                                         : weights.parts->sizes[0] * weights.columns;
@@ -57,13 +75,13 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
     int *number = upload_number(planner, weights.digest);
     if (*number == NONE)
         *number = planner->options->upload
-                      ? pack_and_upload(planner, &weights, &step->shape, (size_t)count * sizeof(float))
+                      ? pack_and_upload(planner, &weights, &step->shape, (size_t)count * type_size(type))
                       : 0;
     step->packed_buffer = add_buffer(
         planner, (struct buffer){.kind = BUFFER_CONSTANT,
                                  .index = *number,
                                  .count = plan_dim(planner, dim_constant(&planner->module->dims, count)),
-                                 .element_bytes = sizeof(float),
+                                 .element_bytes = (int)type_size(type),
                                  .placement = planner->placement});
 }
 
@@ -95,4 +113,9 @@ void plan_transfer(struct planner *planner, const struct node *node, struct step
                                .port = port_served(planner, uploads ? from : to),
                                .profile_name = arena_format(names, "%s %s", uploads ? "upload" : "download",
                                                             to->name ?: "a tensor")};
+    // A stream has memory of its own for its caches, so they take none of the workspace.
+    struct buffer *source = &planner->buffers.items[step->transfer.from.buffer];
+    if (!uploads && step->transfer.port != NONE &&
+        planner->graph->outputs.items[step->transfer.port].in_place && source->kind == BUFFER_WORKSPACE)
+        source->kind = BUFFER_LATE;
 }

@@ -22,7 +22,7 @@ static struct stage copy_stage(struct arena *arena, struct stage stage, int loop
     return stage;
 }
 
-static struct nest_launch plan_launch(struct planner *planner, const struct bound_nest *bound)
+struct nest_launch plan_launch(struct planner *planner, const struct bound_nest *bound)
 {
     struct arena *arena = planner->arena;
     struct nest_launch launch = {.nest = bound->nest};

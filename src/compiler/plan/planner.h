@@ -71,6 +71,7 @@ void plan_heavy(struct planner *planner, const struct kernel *kernel, struct ste
 
 const struct kernel_table *plan_kernel_table(struct planner *planner); // of all the module's graphs
 void plan_profile(struct planner *planner); // completes it for one graph, once its steps are planned
+struct nest_launch plan_launch(struct planner *planner, const struct bound_nest *bound);
 void plan_nests(struct planner *planner, const struct kernel *kernel, struct step *step);
 void plan_chain(struct planner *planner, const struct kernel *kernel, struct step *step);
 

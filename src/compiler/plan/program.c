@@ -1,4 +1,5 @@
 // Plans the steps in order, then the program around them.
+#include "compiler/ir/node.h"
 #include "compiler/plan/planner.h"
 #include "kernels/builtin/recurrence.h"
 
@@ -20,6 +21,7 @@ static void plan_builtin(struct planner *planner, const struct node *node, struc
     struct operand *operands = NEW_ARRAY(planner->arena, struct operand, count);
     for (int i = 0; i < count; i++) {
         struct value *value = i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        planner->placement = operand_placement(node, i);
         operands[i] = plan_operand(planner, value, &value->shape);
     }
     planner->widest_step = (int)max_int(planner->widest_step, count);

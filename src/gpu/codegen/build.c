@@ -30,9 +30,11 @@ struct module {
 };
 
 struct build {
-    struct arena *arena;   // the caller's
+    struct arena *arena;   // for what is loaded
     struct arena *scratch; // for all that ends with the build
     const struct device *device;
+    const struct gpu_blocking *blocking;
+    int most_threads; // that all its kernels take
     struct map by_name;
     LIST(struct entry *) entries;
     LIST(struct module *) modules, missing;
@@ -55,7 +57,7 @@ static struct module *module_for(struct build *build, bool common)
                               .scratch = child_arena(build->scratch),
                               .device = build->device};
     arena_defer(build->scratch, (void (*)(void *))error_clear, &module->error);
-    print_gpu_prelude(&module->source, build->device);
+    print_gpu_prelude(&module->source, build->device, build->blocking);
     LIST_PUSH(build->scratch, &build->modules, module);
     if (shares)
         build->shared_module = module;
@@ -66,14 +68,17 @@ static const char *kind_name(const struct step *step, int index)
 {
     if (step->kind == STEP_NESTS)
         return nest_is_map(&step->nests[index].nest) ? "map" : "row";
+    if (step->kind == STEP_BUILTIN)
+        return step->builtin.kernel->name;
     return step->kind == STEP_MATMUL ? "matmul" : step->kind == STEP_CONV ? "conv" : "pool";
 }
 
 // Returns its name.
 static const char *print_step(struct arena *arena, const struct step *step, int index, struct family *family)
 {
-    *family = step->kind == STEP_NESTS ? print_gpu_nest(arena, &step->nests[index].nest)
-                                       : print_gpu_heavy(arena, step);
+    *family = step->kind == STEP_NESTS     ? print_gpu_nest(arena, &step->nests[index])
+              : step->kind == STEP_BUILTIN ? print_gpu_update(arena, step)
+                                           : print_gpu_heavy(arena, step);
     struct text nameless = {.arena = arena};
     print_family(&nameless, family, "");
     return name_by_content(arena, kind_name(step, index), text_string(&nameless), 0);
@@ -90,9 +95,12 @@ static struct entry *print_entry(struct build *build, struct arena *printing, co
         return entry;
     entry = NEW(build->scratch, struct entry);
     entry->name = arena_text(build->arena, name);
+    if (step->kind != STEP_NESTS && !build->blocking->large_tile)
+        family.bodies[HEAVY_LARGE] = NULL;
+    entry->code.blocking = build->blocking;
     for (int k = 0; k < HEAVY_VARIANTS; k++)
         entry->has_variant[k] = family.bodies[k] != NULL;
-    entry->module = module_for(build, !step->nest_count);
+    entry->module = module_for(build, !step->nest_count && !step_decoder(step));
     entry->module->family_count++;
     print_family(&entry->module->source, &family, name);
     map_put_name(build->scratch, &build->by_name, name, entry);
@@ -216,54 +224,73 @@ static void compile_missing(struct build *build)
     cache_trim(&build->cache);
 }
 
-static void find_kernels(const struct build *build, struct entry *entry)
+static void find_kernels(struct build *build, struct entry *entry)
 {
     const struct device *device = build->device;
-    for (int k = 0; k < HEAVY_VARIANTS; k++)
-        if (entry->has_variant[k])
-            entry->code.variants[k] =
-                device->calls->find_kernel(device, entry->module->keep, entry->module->loaded,
-                                           arena_format(build->scratch, "%s_%d", entry->name, k));
+    for (int k = 0; k < HEAVY_VARIANTS; k++) {
+        if (!entry->has_variant[k])
+            continue;
+        struct device_kernel kernel =
+            device->calls->find_kernel(device, entry->module->keep, entry->module->loaded,
+                                       arena_format(build->scratch, "%s_%d", entry->name, k));
+        entry->code.variants[k] = kernel.handle;
+        build->most_threads = (int)min_int(build->most_threads, kernel.most_threads);
+    }
 }
 
-struct jit_result gpu_build(struct arena *arena, const struct device *device, struct gpu_item *items,
-                            int count, struct stage_log *log)
+static void build_items(struct build *build, struct gpu_item *items, int count, struct stage_log *log)
 {
-    if (!count)
-        return (struct jit_result){0};
-    struct build build = {.arena = arena, .scratch = child_arena(arena), .device = device};
-    build.keep_folder = environment_value("INGOT_KEEP_KERNELS");
-    if (build.keep_folder)
-        make_folders(build.scratch, build.keep_folder);
+    build->keep_folder = environment_value("INGOT_KEEP_KERNELS");
+    if (build->keep_folder)
+        make_folders(build->scratch, build->keep_folder);
 
     stage_begin(log, "emit");
-    struct entry **entries = print_items(&build, items, count);
+    struct entry **entries = print_items(build, items, count);
     stage_end(log);
 
     stage_begin(log, "link and load");
-    search_cache(&build);
+    search_cache(build);
     stage_end(log);
 
-    if (build.missing.count) {
-        stage_begin(log, device->kind == DEVICE_CUDA ? "NVRTC" : "OpenCL compiler");
-        compile_missing(&build);
+    if (build->missing.count) {
+        stage_begin(log, build->device->kind == DEVICE_CUDA ? "NVRTC" : "OpenCL compiler");
+        compile_missing(build);
         stage_end(log);
     }
 
     stage_begin(log, "link and load");
-    for (int i = 0; i < build.entries.count; i++)
-        find_kernels(&build, build.entries.items[i]);
+    for (int i = 0; i < build->entries.count; i++)
+        find_kernels(build, build->entries.items[i]);
     for (int i = 0; i < count; i++) {
         int families = family_count(items[i].step);
-        struct gpu_code *code = NEW_ARRAY(arena, struct gpu_code, families);
+        struct gpu_code *code = NEW_ARRAY(build->arena, struct gpu_code, families);
         items[i].code = code;
         items[i].name = families ? (*entries)->name : NULL;
         for (int k = 0; k < families; k++)
             code[k] = (*entries++)->code;
     }
     stage_end(log);
-    if (build.cache.problem)
-        build.result.cache_problem = arena_text(arena, build.cache.problem);
-    arena_free(build.scratch);
-    return build.result;
+    if (build->cache.problem)
+        build->result.cache_problem = arena_text(build->arena, build->cache.problem);
+}
+
+// How many threads a kernel's registers allow is known only once it is compiled.
+struct jit_result gpu_build(struct arena *arena, const struct device *device, struct gpu_item *items,
+                            int count, struct stage_log *log)
+{
+    for (int threads = device->most_threads; count;) {
+        struct build build = {child_arena(arena), child_arena(arena), device, gpu_blocking_within(threads),
+                              .most_threads = threads};
+        if (!build.blocking)
+            throw_error(INGOT_UNSUPPORTED,
+                        "%s runs a kernel in blocks of at most %d threads, and Ingot needs %d", device->name,
+                        threads, LEAST_THREADS);
+        build_items(&build, items, count, log);
+        arena_free(build.scratch);
+        if (build.most_threads >= build.blocking->threads)
+            return build.result;
+        threads = build.most_threads;
+        arena_free(build.arena);
+    }
+    return (struct jit_result){0};
 }

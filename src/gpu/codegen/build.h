@@ -7,7 +7,7 @@
 #include "gpu/launch/launch.h"
 
 struct gpu_item {
-    const struct step *step; // STEP_NESTS, STEP_MATMUL, STEP_CONV or STEP_POOL
+    const struct step *step; // one that has no gpu_step_obstacle()
     // Set by gpu_build():
     const struct gpu_code *code; // for this device alone
     const char *name;            // a hash of the content of its first kernel

@@ -3,8 +3,12 @@
 
 #include "gpu/codegen/print.h"
 
-void print_gpu_prelude(struct text *source, const struct device *device)
+void print_gpu_prelude(struct text *source, const struct device *device, const struct gpu_blocking *blocking)
 {
+    text_add(source, "#define THREADS %d\n#define THREAD_SIDE %d\n#define THIN_COLUMNS %d\n",
+             blocking->threads, blocking->side, blocking->thin_columns);
+    text_add(source, "#define SMALL_TILE %d\n#define LARGE_TILE %d\n", blocking->small_tile,
+             blocking->large_tile);
     if (device->kind == DEVICE_OPENCL)
         text_add(source, "%s%s", device->has_float64 ? "#define HAS_FLOAT64\n" : "",
                  device->is_cpu ? "#define IS_CPU\n" : "");
@@ -20,35 +24,30 @@ void print_family(struct text *source, const struct family *family, const char *
                      family->memories, name, family->bodies[k]);
 }
 
-struct family start_family(struct arena *arena, const struct nest *nest, bool heavy)
+struct family start_family(struct arena *arena, const char *head, const char *own_memories,
+                           const char *qualifier, struct nest_counts counts)
 {
     struct text numbers = {.arena = arena}, memories = {.arena = arena};
-    text_add(&numbers, heavy ? "struct gpu_heavy heavy;" : "struct gpu_grid grid;");
-    text_add(&memories, "GLOBAL char *scratch, GLOBAL char *fault");
-    if (heavy)
-        text_add(&memories, ", const GLOBAL char *RESTRICT a_memory, const GLOBAL char *RESTRICT b_memory, "
-                            "const GLOBAL char *RESTRICT bias_memory, const GLOBAL char *residual_memory, "
-                            "GLOBAL char *c_memory");
+    text_add(&numbers, "%s", head);
+    text_add(&memories, "GLOBAL char *scratch, GLOBAL char *fault%s", own_memories);
     // Buffers may share a memory, but never an element that is stored.
-    for (int i = 0; nest && i < nest->buffer_count; i++)
-        text_add(&memories, ", GLOBAL char *%sm%d", heavy ? "" : "RESTRICT ", i);
+    for (int i = 0; i < counts.buffers; i++)
+        text_add(&memories, ", GLOBAL char *%sm%d", qualifier, i);
     const char *names[] = {"offsets", "dims", "sources"};
-    int counts[] = {nest ? nest->buffer_count : 0, nest ? nest->dim_count : 0,
-                    nest ? nest_site_count(nest) : 0};
+    int lengths[] = {counts.buffers, counts.dims, counts.sites};
     for (int i = 0; i < COUNT_OF(names); i++)
-        if (counts[i])
-            text_add(&numbers, " i64 %s[%d];", names[i], counts[i]);
+        if (lengths[i])
+            text_add(&numbers, " i64 %s[%d];", names[i], lengths[i]);
     return (struct family){.numbers = text_string(&numbers), .memories = text_string(&memories)};
 }
 
-void print_operands(struct code *code, const struct nest *nest, int offset_bits, int count_bits)
+void print_operands(struct code *code, const struct nest *nest, struct nest_counts before)
 {
-    code_line(code, "typedef i%d ix;", offset_bits);
-    code_line(code, "typedef u%d ux;", count_bits);
     for (int i = 0; i < nest->buffer_count; i++)
-        code_line(code, "GLOBAL char *const b%d = m%d + numbers.offsets[%d];", i, i, i);
+        code_line(code, "GLOBAL char *const b%d = m%d + numbers.offsets[%d];", i, before.buffers + i,
+                  before.buffers + i);
     for (int i = 0; i < nest->dim_count; i++)
-        code_line(code, "const ix d%d = (ix)numbers.dims[%d];", i, i);
+        code_line(code, "const ix d%d = (ix)numbers.dims[%d];", i, before.dims + i);
 }
 
 void print_positions(struct code *code, const struct nest *nest, int begin, int end, const char *count)

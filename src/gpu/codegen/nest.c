@@ -22,8 +22,7 @@ static void print_map(struct kernel *kernel)
 {
     struct code *code = &kernel->code;
     const struct nest *nest = kernel->nest;
-    code_line(code, "const ux item = (ux)BLOCK * %d + THREAD, group = (item >> shift) / shares;",
-              BLOCK_THREADS);
+    code_line(code, "const ux item = (ux)BLOCK * THREADS + THREAD, group = (item >> shift) / shares;");
     code_line(code, "const ux row = (group << shift) + (item & ((1 << shift) - 1));");
     code_line(code, "if (row >= (ux)numbers.grid.units) return;");
     print_positions(code, nest, 0, nest_row_loops(nest), "row");
@@ -44,9 +43,8 @@ static void print_team(struct kernel *kernel)
 {
     struct code *code = &kernel->code;
     const struct nest *nest = kernel->nest;
-    code_line(code, "SHARED u64 exchange[%d];", BLOCK_THREADS);
-    code_line(code, "const int phase = numbers.grid.phase, team = 1 << shift, teams = %d >> shift;",
-              BLOCK_THREADS);
+    code_line(code, "SHARED u64 exchange[THREADS];");
+    code_line(code, "const int phase = numbers.grid.phase, team = 1 << shift, teams = THREADS >> shift;");
     if (nest->by_columns)
         code_line(code, "const int spacing = teams, member = THREAD / teams, slot = THREAD & (teams - 1);");
     else
@@ -131,15 +129,18 @@ static bool can_take_quads(const struct nest *nest)
     return nest->extents[loop].dim != NO_OPERAND || nest->extents[loop].constant % QUAD == 0;
 }
 
-struct family print_gpu_nest(struct arena *arena, const struct nest *nest)
+struct family print_gpu_nest(struct arena *arena, const struct nest_launch *launch)
 {
-    struct family family = start_family(arena, nest, false);
+    const struct nest *nest = &launch->nest;
+    struct family family = start_family(arena, "struct gpu_grid grid;", "", "RESTRICT ", count_nest(launch));
     struct nest rewritten = nest->local_count ? recompute_elements(arena, nest) : *nest;
     for (int variant = can_take_quads(nest) ? NEST_QUADS : NEST_SINGLES; variant < NEST_VARIANTS; variant++) {
         struct kernel kernel = {
             {.text.arena = arena, .depth = 1}, &rewritten, variant, variant == NEST_QUADS ? QUAD : 1};
         int bits = variant == NEST_LONG ? 64 : 32;
-        print_operands(&kernel.code, nest, bits, bits);
+        code_line(&kernel.code, "typedef i%d ix;", bits);
+        code_line(&kernel.code, "typedef u%d ux;", bits);
+        print_operands(&kernel.code, nest, (struct nest_counts){0});
         code_line(&kernel.code, "const ux shares = numbers.grid.shares, length = numbers.grid.length;");
         code_line(&kernel.code, "const int shift = numbers.grid.shift;");
         (nest_is_map(nest) ? print_map : print_reductions)(&kernel);

@@ -157,14 +157,15 @@ static const char *spell_value(const struct printer *printer, int index, int pla
     case INSTRUCTION_LOAD:
         return "value";
     case INSTRUCTION_DIM:
-        return arena_format(printer->arena, "numbers.dims[%d]", instruction->index);
+        return arena_format(printer->arena, "numbers.dims[%d]",
+                            printer->plan->before.dims + instruction->index);
     case INSTRUCTION_POSITION:
         return arena_format(printer->arena, "p%d + %d", instruction->index, place);
     case INSTRUCTION_GET:
         return arena_format(printer->arena, "local%d", instruction->index);
     case INSTRUCTION_INDEX:
         return arena_format(printer->arena, "reported_index(%s, %s, numbers.sources[%d], fault)", operands[0],
-                            operands[1], instruction->index);
+                            operands[1], printer->plan->before.sites + instruction->index);
     default:
         return spell_computation(printer->arena, printer->plan->stage, index, "", operands);
     }
@@ -191,6 +192,10 @@ void print_gpu_stage(const struct gpu_stage *plan)
         printer.varies[k] = varies(&printer, instruction);
         bool given = instruction->kind == INSTRUCTION_LOAD && plan->holds_value &&
                      plan->holds_value[instruction->access.buffer];
+        if (instruction->kind == INSTRUCTION_STORE && plan->stores_weight) {
+            code_line(plan->code, "weight = %s;", value_name(&printer, instruction->operands[1], 0));
+            continue;
+        }
         if (is_access(instruction) && !given) {
             print_access(&printer, instruction, k);
             continue;

@@ -4,14 +4,13 @@
 // Each call makes that context current and then gives the thread back the one it had.
 #include "gpu/drivers/nvrtc.h"
 
-enum { NAME_BYTES = 256, MOST_PARAMETERS = 4096 / sizeof(void *) };
+enum { NAME_BYTES = 256, MOST_PARAMETERS = CUDA_ARGUMENT_BYTES / sizeof(void *) };
 
 static struct cuda_api cuda;
 
 struct cuda_state {
     int id;
     const struct nvrtc *nvrtc;
-    const char *target;
     CUcontext context; // once it is open
 };
 
@@ -134,8 +133,9 @@ static bool launch_kernel(const struct device *device, void *queue, const struct
     for (int i = 0; i < launch->memory_count; i++)
         parameters[i] = (void *)&launch->memories[i];
     parameters[launch->memory_count] = (void *)launch->numbers.data;
-    unsigned code = WITHIN(device, cuLaunchKernel(launch->kernel, (unsigned)launch->blocks, 1, 1,
-                                                  BLOCK_THREADS, 1, 1, 0, queue, parameters, NULL));
+    unsigned code =
+        WITHIN(device, cuLaunchKernel(launch->kernel, (unsigned)launch->blocks, 1, 1,
+                                      (unsigned)launch->threads, 1, 1, 0, queue, parameters, NULL));
     return check(device, code, "launch a kernel", error);
 }
 
@@ -202,18 +202,19 @@ static void *compile(const struct device *device, struct arena *keep, const char
                      struct device_binary *binary)
 {
     const struct cuda_state *state = device->state;
-    *binary = nvrtc_compile(state->nvrtc, arena, state->target, source);
+    *binary = nvrtc_compile(state->nvrtc, arena, source);
     void *module;
     require(device, load_module(device, keep, binary->code.data, &module), "load a kernel");
     return module;
 }
 
-static void *find_kernel(const struct device *device, struct arena *keep, void *module, const char *name)
+static struct device_kernel find_kernel(const struct device *device, struct arena *keep, void *module,
+                                        const char *name)
 {
     (void)keep;
     CUfunction function = NULL;
     require(device, WITHIN(device, cuModuleGetFunction(&function, module, name)), "find a kernel");
-    return function;
+    return (struct device_kernel){function, CUDA_MOST_THREADS};
 }
 
 static const struct device_calls calls = {
@@ -256,7 +257,7 @@ static int attribute(int id, unsigned which)
     return value;
 }
 
-static void add_device(struct arena *arena, struct gpu_list *found, const struct nvrtc *nvrtc, int index)
+static void add_device(struct arena *arena, struct gpu_list *found, int driver_major, int index)
 {
     struct cuda_state *state = NEW(arena, struct cuda_state);
     char *product = NEW_ARRAY(arena, char, NAME_BYTES);
@@ -266,9 +267,10 @@ static void add_device(struct arena *arena, struct gpu_list *found, const struct
     cuda.cuDeviceTotalMem_v2(&memory_bytes, state->id);
     int architecture = 10 * attribute(state->id, K_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                        attribute(state->id, K_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    state->nvrtc = nvrtc;
-    state->target = nvrtc_target(nvrtc, arena, architecture);
-    if (!state->target) {
+    const struct nvrtc *nvrtc = state->nvrtc = nvrtc_open(arena, driver_major, architecture, &found->problem);
+    if (!nvrtc)
+        return;
+    if (!nvrtc->target) {
         driver_leave_out(arena, found, product,
                          arena_format(arena, "is an sm_%d, for which NVRTC %d.%d cannot compile",
                                       architecture, nvrtc->major, nvrtc->minor));
@@ -280,10 +282,12 @@ static void add_device(struct arena *arena, struct gpu_list *found, const struct
         .index = index,
         .name = arena_format(arena, "cuda:%d", index),
         .product = product,
-        .compiler = nvrtc_describe(nvrtc, arena, state->target),
+        .compiler = nvrtc_describe(nvrtc, arena),
         .memory_bytes = (int64_t)memory_bytes,
         .l2_bytes = attribute(state->id, K_CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
         .processors = (int)max_int(attribute(state->id, K_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), 1),
+        .most_threads = CUDA_MOST_THREADS,
+        .argument_bytes = CUDA_ARGUMENT_BYTES,
         .has_float64 = true,
         .calls = &calls,
         .state = state,
@@ -293,9 +297,8 @@ static void add_device(struct arena *arena, struct gpu_list *found, const struct
 
 void cuda_enumerate(struct arena *arena, struct gpu_list *found)
 {
-    static const char *const files[] = {"libcuda.so.1", NULL};
     static const char *const names[] = {CUDA_FUNCTIONS(DRIVER_NAME) NULL};
-    const char *problem = driver_load(arena, files, names, &cuda);
+    const char *problem = driver_load(arena, "libcuda.so.1", names, &cuda);
     if (problem) {
         found->problem = arena_format(arena, "NVIDIA's driver is not installed (%s)", problem);
         return;
@@ -310,7 +313,6 @@ void cuda_enumerate(struct arena *arena, struct gpu_list *found)
                               : "NVIDIA's driver found no GPU";
         return;
     }
-    const struct nvrtc *nvrtc = nvrtc_open(arena, version / 1000, &found->problem);
-    for (int i = 0; nvrtc && i < min_int(count, MOST_DEVICES); i++)
-        add_device(arena, found, nvrtc, i);
+    for (int i = 0; i < min_int(count, MOST_DEVICES); i++)
+        add_device(arena, found, version / 1000, i);
 }

@@ -76,6 +76,9 @@ typedef struct _nvrtcProgram
 
 enum { CUDA_CONSTANTS(DRIVER_CONSTANT) };
 
+// Of every GPU that NVRTC compiles for. A kernel's launch bounds make it fit the threads that it names.
+enum { CUDA_MOST_THREADS = 1024, CUDA_ARGUMENT_BYTES = 4096 };
+
 struct cuda_api {
     CUDA_FUNCTIONS(DRIVER_POINTER)
 };

@@ -5,25 +5,16 @@
 
 #include "os/shared_object.h"
 
-const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,
-                        void *pointers)
+const char *driver_load(struct arena *arena, const char *file, const char *const *names, void *pointers)
 {
-    const char *problem = NULL;
-    for (; *files; files++) {
-        struct shared_object library = shared_object_open_installed(arena, *files);
-        if (!library.handle) {
-            problem = problem ?: library.problem;
-            continue;
-        }
-        for (size_t i = 0; names[i]; i++) {
-            void *function = shared_object_symbol(library.handle, names[i]);
-            if (!function)
-                return arena_format(arena, "%s is too old: it lacks %s", *files, names[i]);
-            memcpy((char *)pointers + i * sizeof function, &function, sizeof function);
-        }
-        return NULL;
+    struct shared_object library = shared_object_open_installed(arena, file);
+    for (size_t i = 0; library.handle && names[i]; i++) {
+        void *function = shared_object_symbol(library.handle, names[i]);
+        if (!function)
+            return arena_format(arena, "%s is too old: it lacks %s", file, names[i]);
+        memcpy((char *)pointers + i * sizeof function, &function, sizeof function);
     }
-    return problem;
+    return library.problem;
 }
 
 struct owned {

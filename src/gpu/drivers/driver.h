@@ -10,10 +10,9 @@
 // For a table X(name, value). The prefix lets a test hold these beside the vendor's own.
 #define DRIVER_CONSTANT(name, value) K_##name = (value),
 
-// Opens the first of the files that exists, and fills `pointers` with its functions. Both lists end with
-// NULL. Returns NULL, or else what went wrong.
-const char *driver_load(struct arena *arena, const char *const *files, const char *const *names,
-                        void *pointers);
+// Opens a library, and fills `pointers` with its functions. The names end with NULL. Returns NULL, or else
+// what went wrong.
+const char *driver_load(struct arena *arena, const char *file, const char *const *names, void *pointers);
 
 // Gives an empty place for something of the driver's. What it holds is released when `keep` is freed, but not
 // in a forked child.

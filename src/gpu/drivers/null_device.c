@@ -2,17 +2,12 @@
 //
 // A device that a forked child has inherited refuses every call, and frees nothing. An offline CUDA device
 // accepts the calls of a load, so that a model's kernels can be read and its cubins cached, and refuses the
-// rest. The device's state then stands for each memory, queue, event, module and kernel.
+// rest. The device's state, which is its NVRTC, then stands for each memory, queue, event, module and kernel.
 #include <stdlib.h>
 
 #include "gpu/drivers/nvrtc.h"
 
 static const char only_compiles[] = "only compiles: to run the model, name a GPU, such as cuda:0";
-
-struct offline_state {
-    const struct nvrtc *nvrtc;
-    const char *target;
-};
 
 static bool is_offline(const struct device *device)
 {
@@ -99,8 +94,7 @@ static void *compile(const struct device *device, struct arena *keep, const char
 {
     if (!is_offline(device))
         throw_error(INGOT_UNSUPPORTED, "%s %s", device->name, device->refusal);
-    const struct offline_state *state = device->state;
-    *binary = nvrtc_compile(state->nvrtc, arena, state->target, source);
+    *binary = nvrtc_compile(device->state, arena, source);
     return device->state;
 }
 
@@ -109,9 +103,10 @@ static void *load(const struct device *device, struct arena *keep, struct bytes 
     return is_offline(device) ? device->state : NULL;
 }
 
-static void *find_kernel(const struct device *device, struct arena *keep, void *module, const char *name)
+static struct device_kernel find_kernel(const struct device *device, struct arena *keep, void *module,
+                                        const char *name)
 {
-    return module;
+    return (struct device_kernel){module, device->most_threads};
 }
 // NOLINTEND(misc-unused-parameters,readability-non-const-parameter)
 
@@ -140,27 +135,27 @@ const struct device_calls null_calls = {
 const struct device *cuda_offline_device(struct arena *arena, int architecture)
 {
     const char *problem = NULL;
-    struct offline_state *state = NEW(arena, struct offline_state);
-    state->nvrtc = nvrtc_open(arena, 0, &problem);
-    if (!state->nvrtc)
+    const struct nvrtc *nvrtc = nvrtc_open(arena, 0, architecture, &problem);
+    if (!nvrtc)
         throw_error(INGOT_UNSUPPORTED, "cannot compile for sm_%d: %s", architecture, problem);
-    state->target = nvrtc_target(state->nvrtc, arena, architecture);
-    if (!state->target)
-        throw_error(INGOT_UNSUPPORTED, "NVRTC %d.%d cannot compile for sm_%d", state->nvrtc->major,
-                    state->nvrtc->minor, architecture);
+    if (!nvrtc->target)
+        throw_error(INGOT_UNSUPPORTED, "NVRTC %d.%d cannot compile for sm_%d", nvrtc->major, nvrtc->minor,
+                    architecture);
     struct device *device = NEW(arena, struct device);
     *device = (struct device){
         .kind = DEVICE_CUDA,
         .name = arena_format(arena, "cuda:sm_%d", architecture),
         .product = "no GPU",
-        .compiler = nvrtc_describe(state->nvrtc, arena, state->target),
+        .compiler = nvrtc_describe(nvrtc, arena),
         .memory_bytes = (int64_t)80 << 30,
         .l2_bytes = (architecture < 90 ? 40 : 50) << 20,
         .processors = architecture < 90 ? 108 : 132,
+        .most_threads = CUDA_MOST_THREADS,
+        .argument_bytes = CUDA_ARGUMENT_BYTES,
         .has_float64 = true,
         .refusal = only_compiles,
         .calls = &null_calls,
-        .state = state,
+        .state = (void *)nvrtc,
     };
     return device;
 }

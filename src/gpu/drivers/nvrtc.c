@@ -32,27 +32,9 @@ static void open_builtins(struct arena *arena, const struct nvrtc *nvrtc)
                                                          folder_of(arena, path), nvrtc->major, nvrtc->minor));
 }
 
-const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, const char **problem)
-{
-    static const char *const names[] = {NVRTC_FUNCTIONS(DRIVER_NAME) NULL};
-    struct nvrtc *nvrtc = NEW(arena, struct nvrtc);
-    *problem = driver_load(arena, list_files(arena, driver_major), names, &nvrtc->api);
-    if (*problem) {
-        *problem = arena_format(
-            arena, "NVRTC was not found: install it, or set CUDA_HOME to the CUDA toolkit (%s)", *problem);
-        return NULL;
-    }
-    nvrtc->api.nvrtcVersion(&nvrtc->major, &nvrtc->minor);
-    if (driver_major && nvrtc->major > driver_major) {
-        *problem = arena_format(arena, "NVRTC %d.%d is too new for the driver, which is for CUDA %d",
-                                nvrtc->major, nvrtc->minor, driver_major);
-        return NULL;
-    }
-    open_builtins(arena, nvrtc);
-    return nvrtc;
-}
-
-const char *nvrtc_target(const struct nvrtc *nvrtc, struct arena *arena, int architecture)
+// A cubin for an earlier GPU of the same generation may not load: the sm_72 and the sm_87 are Tegras, whose
+// cubins serve no desktop GPU. PTX serves every later GPU.
+static const char *choose_target(const struct nvrtc *nvrtc, struct arena *arena, int architecture)
 {
     int count = 0, best = 0;
     nvrtc->api.nvrtcGetNumSupportedArchs(&count);
@@ -61,13 +43,46 @@ const char *nvrtc_target(const struct nvrtc *nvrtc, struct arena *arena, int arc
     for (int i = 0; i < count; i++)
         if (targets[i] <= architecture && targets[i] > best)
             best = targets[i];
-    return best ? arena_format(arena, "%s_%d", best / 10 == architecture / 10 ? "sm" : "compute", best)
-                : NULL;
+    return best ? arena_format(arena, "%s_%d", best == architecture ? "sm" : "compute", best) : NULL;
 }
 
-const char *nvrtc_describe(const struct nvrtc *nvrtc, struct arena *arena, const char *target)
+// A new NVRTC drops old GPUs, so an older one that is installed beside it may serve them.
+const struct nvrtc *nvrtc_open(struct arena *arena, int driver_major, int architecture, const char **problem)
 {
-    return arena_format(arena, "NVRTC %d.%d, %s", nvrtc->major, nvrtc->minor, target);
+    static const char *const names[] = {NVRTC_FUNCTIONS(DRIVER_NAME) NULL};
+    const struct nvrtc *newest = NULL;
+    const char *absence = NULL, *mismatch = NULL;
+    for (const char *const *file = list_files(arena, driver_major); *file; file++) {
+        struct nvrtc *nvrtc = NEW(arena, struct nvrtc);
+        const char *failure = driver_load(arena, *file, names, &nvrtc->api);
+        absence = absence ?: failure;
+        if (failure)
+            continue;
+        nvrtc->api.nvrtcVersion(&nvrtc->major, &nvrtc->minor);
+        if (driver_major && nvrtc->major > driver_major) {
+            mismatch = arena_format(arena, "NVRTC %d.%d is too new for the driver, which is for CUDA %d",
+                                    nvrtc->major, nvrtc->minor, driver_major);
+            continue;
+        }
+        nvrtc->target = choose_target(nvrtc, arena, architecture);
+        if (nvrtc->target) {
+            open_builtins(arena, nvrtc);
+            return nvrtc;
+        }
+        newest = newest ?: nvrtc;
+    }
+    if (!newest)
+        *problem =
+            mismatch
+                ?: arena_format(arena,
+                                "NVRTC was not found: install it, or set CUDA_HOME to the CUDA toolkit (%s)",
+                                absence);
+    return newest;
+}
+
+const char *nvrtc_describe(const struct nvrtc *nvrtc, struct arena *arena)
+{
+    return arena_format(arena, "NVRTC %d.%d, %s", nvrtc->major, nvrtc->minor, nvrtc->target);
 }
 
 struct compilation {
@@ -91,11 +106,10 @@ static struct bytes fetch(struct arena *arena, nvrtcProgram program,
     return (struct bytes){data, size && !get(program, data) ? size : 0};
 }
 
-struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *arena, const char *target,
-                                   const char *source)
+struct device_binary nvrtc_compile(const struct nvrtc *nvrtc, struct arena *arena, const char *source)
 {
     const struct nvrtc_api *api = &nvrtc->api;
-    const char *options[] = {arena_format(arena, "--gpu-architecture=%s", target),
+    const char *options[] = {arena_format(arena, "--gpu-architecture=%s", nvrtc->target),
                              "--std=c++17",
                              "--device-as-default-execution-space",
                              "--fmad=false",

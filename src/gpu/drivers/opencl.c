@@ -130,7 +130,7 @@ static bool launch_kernel(const struct device *device, void *queue, const struct
                           struct error *error)
 {
     struct opencl_state *state = device->state;
-    size_t block = BLOCK_THREADS, threads = (size_t)launch->blocks * block;
+    size_t block = (size_t)launch->threads, threads = (size_t)launch->blocks * block;
     pthread_mutex_lock(&state->launch_lock);
     int32_t code = opencl.clSetKernelArg(launch->kernel, (uint32_t)launch->memory_count, launch->numbers.size,
                                          launch->numbers.data);
@@ -244,13 +244,19 @@ static void release_kernel(const struct device *device, void *kernel)
     opencl.clReleaseKernel(kernel);
 }
 
-static void *find_kernel(const struct device *device, struct arena *keep, void *module, const char *name)
+static struct device_kernel find_kernel(const struct device *device, struct arena *keep, void *module,
+                                        const char *name)
 {
+    const struct opencl_state *state = device->state;
     int32_t code = 0;
+    size_t threads = 0;
     void **kernel = driver_keep(keep, device, release_kernel);
     *kernel = opencl.clCreateKernel(module, name, &code);
     require(device, code, "find a kernel");
-    return *kernel;
+    code = opencl.clGetKernelWorkGroupInfo(*kernel, state->id, K_CL_KERNEL_WORK_GROUP_SIZE, sizeof threads,
+                                           &threads, NULL);
+    require(device, code, "describe a kernel");
+    return (struct device_kernel){*kernel, (int)threads};
 }
 
 const struct device_calls opencl_calls = {

@@ -27,7 +27,9 @@ typedef struct _cl_event *cl_event;
     X(CL_DEVICE_TYPE_ACCELERATOR, 8) \
     X(CL_DEVICE_MAX_COMPUTE_UNITS, 0x1002) \
     X(CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004) \
+    X(CL_DEVICE_MAX_WORK_ITEM_SIZES, 0x1005) \
     X(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010) \
+    X(CL_DEVICE_MAX_PARAMETER_SIZE, 0x1017) \
     X(CL_DEVICE_SINGLE_FP_CONFIG, 0x101B) \
     X(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, 0x101E) \
     X(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F) \
@@ -46,6 +48,7 @@ typedef struct _cl_event *cl_event;
     X(CL_PROGRAM_BINARY_SIZES, 0x1165) \
     X(CL_PROGRAM_BINARIES, 0x1166) \
     X(CL_PROGRAM_BUILD_LOG, 0x1183) \
+    X(CL_KERNEL_WORK_GROUP_SIZE, 0x11B0) \
     X(CL_PROFILING_COMMAND_END, 0x1283)
 
 #define CL_ANSWER uint32_t, size_t, void *, size_t *     // a question, room for its answer, and its size
@@ -86,6 +89,7 @@ typedef struct _cl_event *cl_event;
     X(clGetProgramBuildInfo, int32_t, cl_program, cl_device_id, CL_ANSWER) \
     X(clReleaseProgram, int32_t, cl_program) \
     X(clCreateKernel, cl_kernel, cl_program, const char *, int32_t *) \
+    X(clGetKernelWorkGroupInfo, int32_t, cl_kernel, cl_device_id, CL_ANSWER) \
     X(clSetKernelArg, int32_t, cl_kernel, uint32_t, size_t, const void *) \
     X(clReleaseKernel, int32_t, cl_kernel)
 

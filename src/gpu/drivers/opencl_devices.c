@@ -27,6 +27,15 @@ static const char *ask_text(struct arena *arena, cl_device_id id, uint32_t quest
     return arena_text(arena, text);
 }
 
+// Blocks lie along the first axis of a work-group, which may have a lower limit than the whole.
+static int most_threads(cl_device_id id)
+{
+    enum { MOST_AXES = 16 };
+    size_t sides[MOST_AXES] = {0};
+    opencl.clGetDeviceInfo(id, K_CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof sides, sides, NULL);
+    return (int)min_int((int64_t)sides[0], (int64_t)ask_number(id, K_CL_DEVICE_MAX_WORK_GROUP_SIZE));
+}
+
 static const char *why_unfit(struct arena *arena, cl_device_id id)
 {
     const char *version = ask_text(arena, id, K_CL_DEVICE_VERSION);
@@ -34,8 +43,10 @@ static const char *why_unfit(struct arena *arena, cl_device_id id)
         return "is older than OpenCL 1.2";
     if (!ask_number(id, K_CL_DEVICE_COMPILER_AVAILABLE))
         return "has no compiler";
-    if (ask_number(id, K_CL_DEVICE_MAX_WORK_GROUP_SIZE) < BLOCK_THREADS)
-        return arena_format(arena, "takes work-groups of fewer than %d items", BLOCK_THREADS);
+    if (most_threads(id) < LEAST_THREADS)
+        return arena_format(arena, "takes work-groups of fewer than %d items", LEAST_THREADS);
+    if (ask_number(id, K_CL_DEVICE_MAX_PARAMETER_SIZE) < LEAST_ARGUMENT_BYTES)
+        return arena_format(arena, "takes fewer than %d bytes of arguments", LEAST_ARGUMENT_BYTES);
     return NULL;
 }
 
@@ -78,6 +89,8 @@ static void add_device(struct arena *arena, struct gpu_list *found, cl_platform_
         .memory_bytes = (int64_t)ask_number(id, K_CL_DEVICE_GLOBAL_MEM_SIZE),
         .l2_bytes = (int64_t)ask_number(id, K_CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
         .processors = (int)max_int((int64_t)ask_number(id, K_CL_DEVICE_MAX_COMPUTE_UNITS), 1),
+        .most_threads = most_threads(id),
+        .argument_bytes = (int)min_int((int64_t)ask_number(id, K_CL_DEVICE_MAX_PARAMETER_SIZE), INT32_MAX),
         .has_float64 = ask_number(id, K_CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
         .is_cpu = type == K_CL_DEVICE_TYPE_CPU,
         .calls = &opencl_calls,
@@ -100,9 +113,8 @@ static bool is_new(struct arena *arena, id_list *seen, cl_device_id id)
 
 void opencl_enumerate(struct arena *arena, struct gpu_list *found)
 {
-    static const char *const files[] = {"libOpenCL.so.1", NULL};
     static const char *const names[] = {OPENCL_FUNCTIONS(DRIVER_NAME) NULL};
-    const char *problem = driver_load(arena, files, names, &opencl);
+    const char *problem = driver_load(arena, "libOpenCL.so.1", names, &opencl);
     if (problem) {
         found->problem = arena_format(arena, "the OpenCL loader is not installed (%s)", problem);
         return;

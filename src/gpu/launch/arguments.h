@@ -1,8 +1,9 @@
 // The numbers that GPU kernels take. Their source holds a copy of this file, so it includes nothing.
 //
-// A kernel's memories are the stream's scratch and fault, a heavy kernel's own five, and its nest's buffers.
-// Its numbers are a gpu_grid or a gpu_heavy, then its nest's: each buffer's offset in bytes, each dim, and
-// each fault site's source.
+// A kernel's memories are the stream's scratch and fault, a heavy kernel's own five or an update's three, and
+// its nests' buffers. Its numbers are a gpu_grid, a gpu_heavy or a gpu_splice, then its nests': each buffer's
+// offset in bytes, each dim, and each fault site's source. An epilogue's come before those of the nest that
+// decodes the weights.
 #ifndef INGOT_GPU_LAUNCH_ARGUMENTS_H
 #define INGOT_GPU_LAUNCH_ARGUMENTS_H
 
@@ -40,17 +41,10 @@ struct gpu_batch_axis {
     __INT64_TYPE__ size, a, b, residual, c; // the last four are strides
 };
 
-enum {
-    GPU_BATCH_AXES = 3,
-    SMALL_TILE = 64,
-    LARGE_TILE = 128,
-    TILE_STEP_FLOATS = 1024, // of each operand, in shared memory
-    THIN_ROWS = 4,
-    THIN_COLUMNS = 32
-};
+enum { GPU_BATCH_AXES = 3, THIN_ROWS = 4 };
 
 // c = a x b for each batch, or a convolution or pooling of a. A convolution's batches are its groups. Strides
-// count floats.
+// count elements.
 struct gpu_heavy {
     __INT64_TYPE__ a_at, b_at, bias_at, residual_at, c_at;                        // in bytes
     __INT64_TYPE__ a_row, a_depth, b_depth, b_column, b_tap, residual_row, c_row; // an image is a's row
@@ -64,6 +58,14 @@ struct gpu_heavy {
     int has_bias, has_residual;
     int counts_padding; // an average does
     float low, high;
+};
+
+// Writes the elements from `first` up to `last` of each row of a result. Before `begin` they are the past's,
+// from there up to `end` a slice's, and then zeros.
+struct gpu_splice {
+    __INT64_TYPE__ past_at, slice_at, result_at;    // in bytes
+    __INT64_TYPE__ past_row, slice_row, result_row; // strides, in elements
+    __INT64_TYPE__ rows, first, begin, end, last;
 };
 
 #endif

@@ -16,7 +16,8 @@ struct gpu_call {
     struct device_address packed, bias;   // of a heavy step; `memory` is NULL for none
 };
 
-// Queues the step's kernels, and does not wait. gpu_stream_finish() reports their faults.
+// For all but an update. Queues the step's kernels, and does not wait. gpu_stream_finish() reports their
+// faults.
 bool gpu_launch(struct gpu_stream *stream, const struct gpu_call *call, struct error *error);
 
 #endif

@@ -6,12 +6,7 @@
 
 #include "gpu/launch/code.h"
 
-enum {
-    MOST_THIN_ROWS = 2 * THIN_ROWS,
-    LEAST_SPLIT_DEPTH = 128,
-    SPLIT_STEP = TILE_STEP_FLOATS / SMALL_TILE,
-    SIZE_LIMIT = (1 << 30) - 1
-};
+enum { MOST_THIN_ROWS = 2 * THIN_ROWS, LEAST_SPLIT_DEPTH = 128, SIZE_LIMIT = (1 << 30) - 1 };
 
 struct job {
     struct gpu_stream *stream;
@@ -64,17 +59,18 @@ static enum heavy_variant choose_tiles(const struct device *device, const struct
                                        struct gpu_heavy *heavy)
 {
     enum heavy_variant variant = HEAVY_SMALL;
-    int64_t large_tiles = heavy->batches * divide_up(heavy->m, LARGE_TILE) * divide_up(heavy->n, LARGE_TILE);
-    double filled =
-        (double)heavy->batches * heavy->m * heavy->n / ((double)large_tiles * LARGE_TILE * LARGE_TILE);
+    const struct gpu_blocking *blocking = code->blocking;
+    int large = blocking->large_tile ?: blocking->small_tile;
+    int64_t large_tiles = heavy->batches * divide_up(heavy->m, large) * divide_up(heavy->n, large);
+    double filled = (double)heavy->batches * heavy->m * heavy->n / ((double)large_tiles * large * large);
     // A large tile's sums would not stay in the registers of a CPU.
-    if (large_tiles >= device->processors && filled >= 0.75 && !device->is_cpu)
+    if (blocking->large_tile && large_tiles >= device->processors && filled >= 0.75 && !device->is_cpu)
         variant = HEAVY_LARGE;
     else if (code->variants[HEAVY_THIN] && heavy->m <= MOST_THIN_ROWS)
         variant = HEAVY_THIN;
-    int side = variant == HEAVY_LARGE ? LARGE_TILE : SMALL_TILE;
+    int side = variant == HEAVY_LARGE ? large : blocking->small_tile;
     heavy->row_tiles = (int)divide_up(heavy->m, variant == HEAVY_THIN ? THIN_ROWS : side);
-    heavy->column_tiles = (int)divide_up(heavy->n, variant == HEAVY_THIN ? THIN_COLUMNS : side);
+    heavy->column_tiles = (int)divide_up(heavy->n, variant == HEAVY_THIN ? blocking->thin_columns : side);
     // Too few tiles to fill the device share out the depth as well. Thin ones only wait for memory, so it
     // takes more of them.
     int64_t tiles = (int64_t)heavy->batches * heavy->row_tiles * heavy->column_tiles;
@@ -82,7 +78,7 @@ static enum heavy_variant choose_tiles(const struct device *device, const struct
                                                     : variant == HEAVY_SMALL ? 2
                                                                              : 1);
     int64_t splits = max_int(min_int(wanted / tiles, heavy->k / LEAST_SPLIT_DEPTH), 1);
-    heavy->split_depth = (int)round_up(divide_up(heavy->k, splits), SPLIT_STEP);
+    heavy->split_depth = (int)round_up(divide_up(heavy->k, splits), blocking->side);
     heavy->splits = splits == 1 ? 1 : (int)divide_up(heavy->k, heavy->split_depth);
     return variant;
 }
@@ -100,7 +96,7 @@ static bool launch_tiles(struct job *job, struct error *error)
                               &job->arguments.memories[0], error) &&
            gpu_enqueue(job->stream, &job->arguments, code->variants[variant], blocks, error) &&
            gpu_enqueue(job->stream, &job->arguments, code->variants[HEAVY_SUM_SPLITS],
-                       divide_up(results, BLOCK_THREADS), error);
+                       divide_up(results, job->arguments.launch.threads), error);
 }
 
 static bool continues(struct gpu_batch_axis outer, struct gpu_batch_axis inner)
@@ -146,13 +142,27 @@ static bool launch_batches(struct job *job, const struct gpu_batch_axis *axes, i
     for (int64_t i = 0; i < axis->size; i++) {
         int64_t bytes = i * (int64_t)sizeof(float);
         heavy->a_at = start.a_at + axis->a * bytes;
-        heavy->b_at = start.b_at + axis->b * bytes;
+        heavy->b_at = start.b_at + axis->b * i * (int64_t)type_size(weight_type(job->step));
         heavy->residual_at = start.residual_at + axis->residual * bytes;
         heavy->c_at = start.c_at + axis->c * bytes;
         if (!launch_batches(job, axes, count - 1, error))
             return false;
     }
     return true;
+}
+
+// Whether the weights that a matmul decodes, or their scales, lie closer together along the depth.
+static bool decodes_by_depth(const struct job *job)
+{
+    const struct nest_launch *decoder = job->step->decoder;
+    const int64_t *dims =
+        job->arguments.dims + count_nest(job->call->step->nest_count ? job->call->step->nests : NULL).dims;
+    const struct stage *stage = decoder->nest.stages;
+    for (const struct instruction *load = stage->instructions;
+         load < stage->instructions + stage->instruction_count; load++)
+        if (load->kind == INSTRUCTION_LOAD && amount_value(load->access.strides[1], dims) > 1)
+            return true;
+    return false;
 }
 
 static bool launch_matmul(struct job *job, struct error *error)
@@ -178,6 +188,8 @@ static bool launch_matmul(struct job *job, struct error *error)
     heavy->a_depth = stride_of(job, &step->input, -1);
     heavy->b_depth = job->call->packed.memory ? heavy->n : stride_of(job, &step->weights, -2);
     heavy->b_column = job->call->packed.memory ? 1 : stride_of(job, &step->weights, -1);
+    if (step->decoder)
+        heavy->b_column = !decodes_by_depth(job);
     heavy->residual_row = axes[0].residual;
     heavy->c_row = axes[0].c;
     return within_limit(job, error) && launch_batches(job, axes, count, error);
@@ -230,7 +242,7 @@ static bool launch_windows(struct job *job, struct error *error)
     int threads = narrow(job, (int64_t)heavy->m * heavy->column_tiles);
     return within_limit(job, error) &&
            gpu_enqueue(job->stream, &job->arguments, job->call->code->variants[HEAVY_WINDOWS],
-                       divide_up(threads, BLOCK_THREADS), error);
+                       divide_up(threads, job->arguments.launch.threads), error);
 }
 
 static bool launch_conv(struct job *job, struct error *error)
@@ -245,7 +257,7 @@ static bool launch_conv(struct job *job, struct error *error)
     heavy->k = narrow(job, taps * inputs);
     heavy->b_tap = packed ? inputs * heavy->n : 1;
     heavy->b_depth = packed ? heavy->n : taps;
-    heavy->b_column = packed ? 1 : heavy->k;
+    heavy->b_column = packed ? 1 : job->step->decoder ? 0 : heavy->k;
     if (job->call->code->variants[HEAVY_WINDOWS]) {
         narrow(job, (int64_t)heavy->k * heavy->n);
         return launch_windows(job, error);

@@ -29,43 +29,42 @@ static bool transposes(const struct nest *nest, const int64_t *dims)
     return false;
 }
 
-static struct gpu_grid map_grid(const struct device *device, const struct nest *nest, const int64_t *dims,
-                                int width)
+static struct gpu_grid map_grid(const struct device *device, int threads, const struct nest *nest,
+                                const int64_t *dims, int width)
 {
     struct gpu_grid grid = {.units = nest_rows(nest, dims), .length = nest_columns(nest, dims)};
     int64_t pieces = grid.length / width, full = (int64_t)device->processors * RESIDENT_THREADS;
     int64_t turns = max_int(min_int(min_int(grid.units * pieces / full, pieces / WARP), MAP_TURNS), 1);
     grid.shares = turns == 1 ? pieces : round_up(divide_up(pieces, turns), WARP);
     grid.shift = transposes(nest, dims) ? TRANSPOSING_SHIFT : 0;
-    grid.unit_blocks = divide_up(round_up(grid.units, 1 << grid.shift) * grid.shares, BLOCK_THREADS);
+    grid.unit_blocks = divide_up(round_up(grid.units, 1 << grid.shift) * grid.shares, threads);
     return grid;
 }
 
-struct gpu_grid gpu_choose_grid(const struct device *device, const struct nest *nest, const int64_t *dims,
-                                int width)
+struct gpu_grid gpu_choose_grid(const struct device *device, int threads, const struct nest *nest,
+                                const int64_t *dims, int width)
 {
     if (nest_is_map(nest))
-        return map_grid(device, nest, dims, width);
+        return map_grid(device, threads, nest, dims, width);
     struct gpu_grid grid = {.units = nest_rows(nest, dims) * nest_columns(nest, dims),
                             .length = nest_inner_positions(nest, dims),
                             .phase = EVERY_PHASE};
     int64_t pieces = grid.length / width, full = (int64_t)device->processors * RESIDENT_THREADS;
     // A warp lies along memory: along a row, or else across the columns.
     int64_t least = nest->by_columns ? 1 : min_int(pieces, WARP);
-    int64_t most = BLOCK_THREADS / (nest->by_columns ? min_int(grid.units, WARP) : 1);
+    int64_t most = threads / (nest->by_columns ? min_int(grid.units, WARP) : 1);
     int64_t team = 1;
     while (2 * team <= most && (team < least || (team < pieces && grid.units * team < full) ||
                                 pieces > team * (nest->by_columns ? MOST_TURNS : TEAM_TURNS))) {
         team *= 2;
         grid.shift++;
     }
-    grid.unit_blocks = divide_up(grid.units * team, BLOCK_THREADS);
+    grid.unit_blocks = divide_up(grid.units * team, threads);
     int64_t turns = divide_up(pieces, team);
     grid.shares = max_int(divide_up(turns, MOST_TURNS), 1);
     // A second launch pays only if the first would leave multiprocessors idle for long.
     if (grid.unit_blocks < device->processors && turns > (int64_t)4 * TEAM_TURNS)
-        grid.shares =
-            max_int(grid.shares, min_int(full / BLOCK_THREADS / grid.unit_blocks, turns / TEAM_TURNS));
+        grid.shares = max_int(grid.shares, min_int(full / threads / grid.unit_blocks, turns / TEAM_TURNS));
     grid.shares = min_int(grid.shares, MOST_SHARES);
     return grid;
 }
@@ -148,7 +147,8 @@ bool gpu_launch_nest(struct gpu_stream *stream, const struct gpu_call *call, int
     enum nest_variant variant = choose_variant(stream->device, nest, &call->code[index], &arguments);
     void *kernel = call->code[index].variants[variant];
     struct gpu_grid *grid = arguments.head;
-    *grid = gpu_choose_grid(stream->device, nest, arguments.dims, variant == NEST_QUADS ? QUAD : 1);
+    *grid = gpu_choose_grid(stream->device, arguments.launch.threads, nest, arguments.dims,
+                            variant == NEST_QUADS ? QUAD : 1);
     if (!nest_is_map(nest) && grid->shares > 1)
         return launch_phases(stream, nest, &arguments, kernel, error);
     return gpu_enqueue(stream, &arguments, kernel, grid->unit_blocks, error);

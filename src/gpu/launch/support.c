@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "kernels/builtin/numeric.h"
+
 const char *gpu_type_obstacle(const struct device *device, ingot_type type)
 {
     if (type == INGOT_FLOAT64 && !device->has_float64)
@@ -30,6 +32,8 @@ static const char *nest_obstacle(const struct device *device, const struct nest 
 
 const char *gpu_step_obstacle(const struct device *device, const struct step *step)
 {
+    if (step->kind == STEP_BUILTIN && step->builtin.kernel == &update_kernel)
+        return NULL;
     if (step->kind != STEP_NESTS && step->kind != STEP_MATMUL && step->kind != STEP_CONV &&
         step->kind != STEP_POOL)
         return "there is no GPU kernel of its kind";
@@ -44,17 +48,22 @@ const char *gpu_step_obstacle(const struct device *device, const struct step *st
 // A transpose goes this many columns at a time, so that the lines that it reads stay in the cache.
 enum { PACKED_STRIP = 64 };
 
-void gpu_pack_matrix(int64_t k, int64_t n, const void *weights, int64_t row_stride, int64_t column_stride,
-                     const float *scale, float *packed, int64_t packed_columns)
+void gpu_pack_matrix(int64_t k, int64_t n, const void *weights, size_t element_bytes, int64_t row_stride,
+                     int64_t column_stride, const float *scale, void *packed, int64_t packed_columns)
 {
     int64_t strip = column_stride == 1 ? n : PACKED_STRIP;
     for (int64_t first = 0; first < n; first += strip) {
         for (int64_t row = 0; row < k; row++) {
             for (int64_t column = first; column < min_int(first + strip, n); column++) {
-                float weight;
-                int64_t at = row * row_stride + column * column_stride;
-                memcpy(&weight, (const char *)weights + at * (int64_t)sizeof weight, sizeof weight);
-                packed[row * packed_columns + column] = scale ? weight * scale[column] : weight;
+                const char *from = (const char *)weights +
+                                   (row * row_stride + column * column_stride) * (int64_t)element_bytes;
+                int64_t to = row * packed_columns + column;
+                if (element_bytes == sizeof(uint16_t))
+                    memcpy((uint16_t *)packed + to, from, sizeof(uint16_t));
+                else
+                    memcpy((float *)packed + to, from, sizeof(float));
+                if (scale)
+                    ((float *)packed)[to] *= scale[column];
             }
         }
     }
@@ -70,6 +79,6 @@ void gpu_pack_filters(const struct conv_shape *shape, const void *weights, const
     int64_t taps = count_taps(shape), depth = shape->input_channels / shape->groups;
     int64_t n = shape->output_channels;
     for (int64_t tap = 0; tap < taps; tap++)
-        gpu_pack_matrix(depth, n, (const char *)weights + tap * (int64_t)sizeof(float), taps, depth * taps,
-                        scale, packed + tap * depth * n, n);
+        gpu_pack_matrix(depth, n, (const char *)weights + tap * (int64_t)sizeof(float), sizeof(float), taps,
+                        depth * taps, scale, packed + tap * depth * n, n);
 }

@@ -31,8 +31,9 @@ struct joined {
 
 struct device_group {
     const struct program *program;
-    struct pool *threads;        // one for each member
-    const struct step **uploads; // by input: the transfer that is all that reads it, or NULL
+    struct pool *threads; // one for each member
+    const struct step *
+        *transfers; // by input, then by output: the one that alone touches it on the host, or NULL
     struct quota *quota;
     int member_count, busy_count;
     int64_t batch;
@@ -77,18 +78,23 @@ struct device_group *device_group_create(const struct program *program,
     group->quota = quota;
     pthread_mutex_init(&group->lock, NULL);
     group->outputs = calloc(1 + (size_t)program->output_count, sizeof *group->outputs);
-    group->uploads = calloc(1 + (size_t)program->input_count, sizeof(const struct step *));
-    bool allocated = group->outputs && group->uploads;
+    group->transfers =
+        calloc(1 + (size_t)(program->input_count + program->output_count), sizeof(const struct step *));
+    bool allocated = group->outputs && group->transfers;
     if (!allocated)
         fail_no_memory(error);
     if (!allocated || !open_members(group, device_program, pool, error)) {
         device_group_free(group);
         return NULL;
     }
-    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++)
-        if (step->kind == STEP_TRANSFER && step->transfer.port != NONE &&
-            program->buffers[step->transfer.from.buffer].kind == BUFFER_INPUT)
-            group->uploads[step->transfer.port] = step;
+    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
+        if (step->kind != STEP_TRANSFER || step->transfer.port == NONE)
+            continue;
+        if (program->buffers[step->transfer.from.buffer].kind == BUFFER_INPUT)
+            group->transfers[step->transfer.port] = step;
+        else if (program->buffers[step->transfer.to.buffer].placement == ON_HOST)
+            group->transfers[program->input_count + step->transfer.port] = step;
+    }
     return group;
 }
 
@@ -119,15 +125,24 @@ void device_group_free(struct device_group *group)
     }
     pthread_mutex_destroy(&group->lock);
     free(group->outputs);
-    free((void *)group->uploads);
+    free((void *)group->transfers);
     free(group);
+}
+
+static const struct device *device_at(const struct device_group *group, int port)
+{
+    const struct step *transfer = group->member_count == 1 ? group->transfers[port] : NULL;
+    return transfer ? group->members->worker.queues[transfer->placement].stream.device : NULL;
 }
 
 bool device_group_reads_in_place(const struct device_group *group, int input, const struct device *device)
 {
-    const struct step *upload = group->uploads[input];
-    return group->member_count == 1 && upload &&
-           group->members->worker.queues[upload->placement].stream.device == device;
+    return device_at(group, input) == device;
+}
+
+const struct device *device_group_writer(const struct device_group *group, int output)
+{
+    return device_at(group, group->program->input_count + output);
 }
 
 void device_group_set_device_tensors(struct device_group *group, struct device_tensor *inputs,
@@ -147,7 +162,13 @@ size_t device_group_workspace_bytes(const struct device_group *group)
     return bytes;
 }
 
-const struct executor *device_group_first_executor(const struct device_group *group)
+void device_group_settle(struct device_group *group, bool keeps)
+{
+    for (int i = 0; i < group->member_count; i++)
+        worker_settle(&group->members[i].worker, keeps);
+}
+
+struct executor *device_group_first_executor(const struct device_group *group)
 {
     return group->members->worker.executor;
 }

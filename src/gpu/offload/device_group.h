@@ -21,6 +21,9 @@ void device_group_release_memory(struct device_group *group);
 // Whether a run can read an input where it lies on that device. Its data on the host is then not read.
 bool device_group_reads_in_place(const struct device_group *group, int input, const struct device *device);
 
+// The device on which a run can leave an output with no copy by way of the host, or NULL.
+const struct device *device_group_writer(const struct device_group *group, int output);
+
 // For the runs that follow: one for each of the program's inputs and outputs. An output that names a device
 // may be written there in place of the host's memory, which is provided all the same.
 void device_group_set_device_tensors(struct device_group *group, struct device_tensor *inputs,
@@ -32,6 +35,9 @@ bool device_group_run(struct device_group *group, output_provider *provide, void
                       struct error *error);
 size_t device_group_workspace_bytes(const struct device_group *group);
 
-const struct executor *device_group_first_executor(const struct device_group *group);
+// Keeps what the last run wrote over in place on a GPU, or undoes it.
+void device_group_settle(struct device_group *group, bool keeps);
+
+struct executor *device_group_first_executor(const struct device_group *group);
 
 #endif

@@ -20,6 +20,7 @@ struct device_placement {
 struct device_program {
     const struct device_placement *placements; // by their numbers, so the first is unused
     int widest;                                // the most devices that one has
+    int64_t constant_bytes;                    // on the first device of each placement, together
 };
 
 #endif

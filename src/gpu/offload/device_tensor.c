@@ -8,10 +8,10 @@ bool device_tensor_reserve(struct device_tensor *tensor, size_t bytes, struct er
     const struct device *device = tensor->device;
     if (tensor->address.memory && bytes <= tensor->capacity)
         return true;
+    bool grows = tensor->grows;
     device_tensor_clear(tensor);
-    tensor->device = device;
-    tensor->capacity = bytes;
-    return device->calls->allocate(device, bytes, &tensor->address.memory, error);
+    *tensor = (struct device_tensor){device, .capacity = bytes + (grows ? bytes / 2 : 0), .grows = grows};
+    return device->calls->allocate(device, tensor->capacity, &tensor->address.memory, error);
 }
 
 void device_tensor_clear(struct device_tensor *tensor)

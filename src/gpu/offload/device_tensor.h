@@ -11,6 +11,10 @@ struct device_tensor {
     size_t capacity; // the bytes of the caller's tensor, or of memory of its own
     bool callers;
     bool written; // an output: the run has put it there, and not on the host
+
+    // Of an output that a stream keeps:
+    const struct device_tensor *past; // whose memory it takes if it has as many bytes; NULL if it did not
+    bool grows;                       // a little in each run
 };
 
 // For an output that is not the caller's. Its contents are lost.

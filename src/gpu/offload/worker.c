@@ -88,6 +88,16 @@ static struct device_tensor *device_tensor_at(const struct executor *executor, c
     return fits ? tensor : NULL;
 }
 
+static bool locate_output(struct device_tensor *output, size_t bytes, struct device_address *address,
+                          struct error *error)
+{
+    if (output->past && output->past->capacity != bytes)
+        output->past = NULL;
+    bool located = output->callers || output->past || device_tensor_reserve(output, bytes, error);
+    *address = (output->past ?: output)->address;
+    return located;
+}
+
 static bool give_memory(struct executor *executor, int index, struct error *error)
 {
     const struct worker *worker = worker_of(executor->offload);
@@ -101,11 +111,12 @@ static bool give_memory(struct executor *executor, int index, struct error *erro
         executor == worker->executor ? device_tensor_at(executor, worker->downloads[index], exact) : NULL;
     bool given = true;
     if (output) {
-        given = output->callers || device_tensor_reserve(output, exact, error);
-        *address = output->address;
+        given = locate_output(output, exact, address, error);
     } else if (buffer->kind == BUFFER_LATE) {
         struct region *slot = &executor->late_slots[buffer->index];
-        given = reserve(executor->offload, slot, buffer->placement, bytes, error);
+        // One that has grown, such as a cache, is likely to grow again.
+        size_t spare = slot->data && bytes > slot->capacity ? slot->capacity / 2 : 0;
+        given = reserve(executor->offload, slot, buffer->placement, bytes + spare, error);
         *address = (struct device_address){slot->data, 0};
     } else {
         *address = (struct device_address){executor->gpu_workspaces[buffer->placement].data,
@@ -125,6 +136,10 @@ static bool finish(const struct executor *executor, struct device_queue *queue, 
 static bool launch(struct executor *executor, struct device_queue *queue, const struct step *step,
                    struct error *error)
 {
+    if (step->kind == STEP_BUILTIN)
+        return run_update(executor, step, &queue->stream, queue->module->codes[step->kernel], &queue->journal,
+                          error) ||
+               blame(executor, step->source, error);
     struct gpu_call call = {.program = executor->program,
                             .step = step,
                             .code = queue->module->codes[step->kernel],
@@ -137,6 +152,15 @@ static bool launch(struct executor *executor, struct device_queue *queue, const 
     return gpu_launch(&queue->stream, &call, error) || blame(executor, step->source, error);
 }
 
+// Whether it is an output that has taken the memory of an input.
+static bool overwrites_past(const struct executor *executor, int index)
+{
+    const struct buffer *buffer = &executor->program->buffers[index];
+    const struct program_port *port =
+        buffer->kind == BUFFER_OUTPUT ? &executor->program->outputs[buffer->index] : NULL;
+    return port && port->is_in_place && executor->addresses[index] == executor->inputs[port->past].data;
+}
+
 static bool transfer(struct executor *executor, struct device_queue *queue, const struct step *step,
                      struct error *error)
 {
@@ -147,8 +171,10 @@ static bool transfer(struct executor *executor, struct device_queue *queue, cons
     if (executor->program->buffers[ends->to.buffer].placement != ON_HOST)
         return gpu_upload(&queue->stream, executor_gpu_address(executor, ends->to),
                           executor_address(executor, ends->from), bytes, error);
-    return gpu_download(&queue->stream, executor_address(executor, ends->to),
-                        executor_gpu_address(executor, ends->from), bytes, error);
+    void *to = executor_address(executor, ends->to);
+    return (!overwrites_past(executor, ends->to.buffer) ||
+            journal_save(executor->journal, to, bytes, error)) &&
+           gpu_download(&queue->stream, to, executor_gpu_address(executor, ends->from), bytes, error);
 }
 
 // An input is read where it is. An output was mostly computed in its place, and is otherwise copied there.
@@ -161,12 +187,12 @@ static bool stay_on_device(struct executor *executor, const struct step *step, s
         executor->gpu_addresses[ends->to.buffer] = tensor->address;
         return true;
     }
-    struct device_address from = executor_gpu_address(executor, ends->from);
-    if (!tensor->callers && !device_tensor_reserve(tensor, bytes, error))
+    struct device_address from = executor_gpu_address(executor, ends->from), to;
+    if (!locate_output(tensor, bytes, &to, error))
         return false;
     tensor->written = true;
-    return (from.memory == tensor->address.memory && from.offset == tensor->address.offset) ||
-           copy(executor->offload, step->placement, tensor->address, from, bytes, error);
+    return (from.memory == to.memory && from.offset == to.offset) ||
+           copy(executor->offload, step->placement, to, from, bytes, error);
 }
 
 static bool note_step(const struct executor *executor, struct device_queue *queue, const struct step *step,
@@ -243,12 +269,21 @@ bool worker_open(struct worker *worker, const struct program *program,
 void worker_close(struct worker *worker)
 {
     executor_free(worker->executor);
+    worker_settle(worker, true);
     for (int i = 1; i <= worker->queue_count; i++) {
+        if (worker->queues[i].journal.saved.data)
+            release(&worker->offload, worker->queues[i].journal.saved);
         gpu_stream_close(&worker->queues[i].stream);
         timer_free(&worker->queues[i].timer, worker->queues[i].module->device);
     }
     free(worker->queues);
     free((void *)worker->downloads);
+}
+
+void worker_settle(struct worker *worker, bool keeps)
+{
+    for (int i = 1; i <= worker->queue_count; i++)
+        device_journal_settle(&worker->queues[i].journal, &worker->queues[i].stream, keeps);
 }
 
 bool worker_run(struct worker *worker, output_provider *provide, void *argument, struct error *error)

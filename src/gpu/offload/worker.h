@@ -5,13 +5,14 @@
 #include "gpu/offload/device_program.h"
 #include "gpu/offload/device_tensor.h"
 #include "gpu/offload/timer.h"
-#include "runtime/executor/state.h"
+#include "gpu/offload/update.h"
 
 // Its use of one device.
 struct device_queue {
     const struct device_module *module;
     struct gpu_stream stream;
     struct timer timer;
+    struct device_journal journal;
 };
 
 struct worker {
@@ -33,5 +34,8 @@ void worker_close(struct worker *worker);
 
 // As executor_run(). The devices are idle when it returns, also on failure.
 bool worker_run(struct worker *worker, output_provider *provide, void *argument, struct error *error);
+
+// Keeps what the last run wrote over in place on a GPU, or undoes it.
+void worker_settle(struct worker *worker, bool keeps);
 
 #endif

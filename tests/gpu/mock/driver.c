@@ -325,7 +325,7 @@ unsigned cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
                         CUstream stream, void **parameters, void **extra)
 {
     LOCK();
-    REQUIRE(blocks > 0 && grid_y * grid_z * block_y * block_z == 1 && threads == BLOCK_THREADS);
+    REQUIRE(blocks > 0 && grid_y * grid_z * block_y * block_z == 1 && threads == MOCK_THREADS);
     REQUIRE(!shared_bytes && parameters && !extra);
     const struct object *module = objects;
     Dl_info place;

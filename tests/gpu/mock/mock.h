@@ -14,6 +14,7 @@ CUDA_FUNCTIONS(MOCK_DECLARATION)
 NVRTC_FUNCTIONS(MOCK_DECLARATION)
 
 enum { MOCK_MEMORY_BYTES = 256 << 20, MOCK_FAILURE = 999 };
+enum { MOCK_THREADS = 256 }; // of a block in emulation.hpp
 
 struct CUctx_st {
     bool retained;

@@ -1,4 +1,5 @@
 // A libnvrtc that builds CUDA source for the CPU, with the C++ compiler and emulation.hpp.
+#include <dlfcn.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -23,9 +24,16 @@ int mock_compilations(void)
     return compilations;
 }
 
+// A copy that is called libnvrtc.so.12 still knows the K80.
+static bool is_older(void)
+{
+    Dl_info place;
+    return dladdr(&compilations, &place) && strstr(place.dli_fname, "libnvrtc.so.12");
+}
+
 unsigned nvrtcVersion(int *major, int *minor)
 {
-    *major = 13;
+    *major = is_older() ? 12 : 13;
     *minor = 999; // keeps its cubins apart from real ones in the cache
     return 0;
 }
@@ -37,14 +45,15 @@ const char *nvrtcGetErrorString(unsigned code)
 
 unsigned nvrtcGetNumSupportedArchs(int *count)
 {
-    *count = 2;
+    *count = 3;
     return 0;
 }
 
 unsigned nvrtcGetSupportedArchs(int *architectures)
 {
-    architectures[0] = 80;
-    architectures[1] = 90;
+    architectures[0] = is_older() ? 37 : 80;
+    architectures[1] = 87;
+    architectures[2] = 90;
     return 0;
 }
 

@@ -35,6 +35,12 @@ def two_gpus():
 
 
 @pytest.fixture
+def quick_compiles(monkeypatch):
+    """For kernels that have little to do. PoCL compiles them in half the time."""
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
+
+
+@pytest.fixture
 def explain(cli, tmp_path):
     """A model's plan for a device, which compiles no kernel."""
 

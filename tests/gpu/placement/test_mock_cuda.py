@@ -9,6 +9,8 @@ import pytest
 pytestmark = pytest.mark.unsanitized
 
 PROGRAM = """
+import contextlib, sys
+from types import SimpleNamespace
 import graphs, ingot, placed
 from graphs import normal
 
@@ -23,6 +25,26 @@ y = loaded.run({"x": x, "z": x}, on_device=True)["y"]
 assert (loaded.stats["backend"], y.__dlpack_device__()) == ("cuda", (2, 2))
 loaded.run({"x": y, "z": normal(7)}, out={"y": x})
 graphs.assert_close(x.numpy(), 3 * normal(7))
+
+# PyTorch exports a tensor only while its device is the current one.
+class Tensor:
+    current = 0
+    __dlpack_device__ = x.__dlpack_device__
+
+    def __dlpack__(self, stream):
+        if Tensor.current != 2:
+            raise BufferError("Can't export tensors on a different CUDA device index")
+        return x.__dlpack__()
+
+@contextlib.contextmanager
+def device(index):
+    before, Tensor.current = Tensor.current, index
+    yield
+    Tensor.current = before
+
+sys.modules["torch"] = SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(device=device))
+graphs.assert_close(loaded.run({"x": Tensor(), "z": normal(7)})["y"], 4 * normal(7))
+assert Tensor.current == 0
 """
 
 

@@ -16,17 +16,11 @@ from onnx.backend.test import loader
 import graphs
 import random_graphs
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.usefixtures("quick_compiles")]
 
 EVERYTHING = os.environ.get("INGOT_GPU_TESTS") == "all"
 PARTS = 16 if EVERYTHING else 2
 SEEDS = 120 if EVERYTHING else 4
-
-
-@pytest.fixture(autouse=True)
-def quick_compiles(monkeypatch):
-    """These kernels have little to do, and PoCL compiles them in half the time."""
-    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
 
 
 def is_for_float32(case):

@@ -141,6 +141,15 @@ static struct expression *access(struct tracer *tracer, struct value *value, con
     return access_at(tracer, value, index_address(tracer->module, value, index), stored);
 }
 
+// From where the epilogue stores its result. On a GPU they are still in a register, so the types may differ.
+static struct expression *load_sums(struct tracer *tracer, ingot_type type)
+{
+    struct expression *expression = access(tracer, tracer->kernel->root->outputs[0], &tracer->position, NULL);
+    expression->type = type;
+    expression->lane = lane_of(type);
+    return expression;
+}
+
 static struct expression *trace_operand(struct tracer *tracer, const struct node *node, int input,
                                         const struct index *index)
 {
@@ -361,7 +370,7 @@ static struct expression *trace(struct tracer *tracer, struct value *value, cons
     if (value == kernel->registers.result && tracer->in_block)
         expression = access_at(tracer, value, tracer->in_block, NULL);
     else if (value == kernel->registers.result)
-        expression = access(tracer, kernel->root->outputs[0], &tracer->position, NULL);
+        expression = load_sums(tracer, value->type);
     else if (is_computed(kernel, value))
         expression = trace_node(tracer, value->producer, &at);
     else

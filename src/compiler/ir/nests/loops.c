@@ -181,6 +181,9 @@ static void add_unit_loop(struct piece *piece, bool inner)
 void arrange_loops(struct piece *piece)
 {
     struct loops *loops = &piece->loops;
+    piece->by_columns = true;
+    if (piece->body->kernel->keeps_loops)
+        return;
     split_loops(piece);
     merge_loops(piece);
     if (loops->count == 0)

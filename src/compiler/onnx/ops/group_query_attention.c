@@ -55,7 +55,7 @@ static struct decoding_step step_of(struct lowering *op, const struct attention 
     return step;
 }
 
-// What is kept of the past, then x, then zeros. A GPU computes that as a map.
+// What is kept of the past, then x, then zeros. As a map, it can be split among devices.
 static struct value *selected_from(struct lowering *op, struct value *past, struct value *x,
                                    const struct decoding_step *step)
 {
@@ -89,7 +89,7 @@ static struct value *written_into(struct lowering *op, struct value *past, struc
         if (i != axis)
             shape.dims[i] = ir_require_equal(b, past->shape.dims[i], shape.dims[i],
                                              "the past has a size of {} in place of {}");
-    if (!past || b->module->placing.placements.count)
+    if (!past || placing_splits(&b->module->placing))
         return selected_from(op, past, x, step);
     struct value *taken = optional_input(op, 16) ? ir_sub(b, plus(b, step->last, 1), step->kept)
                                                  : ir_dim_scalar(b, x->shape.dims[axis]);

@@ -62,6 +62,8 @@ struct value *blockwise_product(struct builder *b, const struct node *matmul)
     struct strided view;
     struct quantized parts;
     struct product_attributes how = matmul->attributes.product;
+    if (b->module->placing.placements.count) // a GPU decodes any weights by itself
+        return NULL;
     if (!weights->foldable || matmul->inputs[0]->type != INGOT_FLOAT32 ||
         !value_as_strided(b->module, weights, &weights->shape, &view) || !dim_is(view.offset, 0) ||
         !find_parts(b, view.base, &parts, &how.levels))

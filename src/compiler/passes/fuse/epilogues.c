@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "compiler/passes/common/decoded.h"
+
 typedef LIST(struct node *) node_list;
 
 struct growth {
@@ -74,7 +76,7 @@ static const char *why_not_last(const struct node *heavy, const struct value *re
         return "it is read again beyond the ops that can run in place, and a tuned kernel has one result";
     if (value_made_by(result, OP_DEQUANTIZE) && type_bits(result->producer->inputs[0]->type) == 8)
         return "it is smaller as bytes, which its readers widen";
-    if (result->type != INGOT_FLOAT32 && !node_is_integer(heavy))
+    if (result->type != INGOT_FLOAT32 && !node_is_integer(heavy) && heavy->placement == ON_HOST)
         return "its reader gives another type, so it cannot run in place";
     return moved ? "its reader's result has another layout, so it cannot run in place" : NULL;
 }
@@ -184,7 +186,7 @@ static void form_kernel(struct growth *growth)
     kernel->registers =
         (struct register_epilogue){.low = -INFINITY, .high = INFINITY, .result = kernel->heavy->outputs[0]};
     bool sums_integers = node_is_integer(kernel->heavy) && !node_is_blockwise(kernel->heavy);
-    bool in_registers = !sums_integers;
+    bool in_registers = !sums_integers && kernel->heavy->outputs[0]->type != INGOT_INT32;
     for (int i = 0; i < growth->count; i++) {
         struct node *member = growth->members[i];
         member->kernel = kernel;
@@ -226,6 +228,7 @@ void form_epilogues(struct graph *graph, int value_count, int limit)
             continue;
         struct growth growth = {
             .module = graph->module, .readers = readers, .members = {graph->nodes.items[i]}, .count = 1};
+        growth.operands = node_decodes_weights(graph->nodes.items[i]) ? MOST_DECODED_FROM : 0;
         grow(&growth, limit);
         form_kernel(&growth);
         module_clear_scratch(graph->module);

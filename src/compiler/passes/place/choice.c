@@ -2,6 +2,7 @@
 #include "compiler/passes/common/images.h"
 #include "compiler/passes/place/placer.h"
 #include "gpu/launch/support.h"
+#include "kernels/builtin/numeric.h"
 
 static int pin_of_source(const struct module *module, int source)
 {
@@ -49,8 +50,8 @@ static const char *why_no_kernel(const struct placer *placer, int placement, con
                               i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count]);
     if (obstacle || placement == ON_HOST)
         return obstacle;
-    if (node->op != OP_BUILTIN)
-        return node_is_integer(node) ? "there is no GPU kernel for 8-bit products and pooling" : NULL;
+    if (node->op != OP_BUILTIN || node->attributes.builtin.kernel == &update_kernel)
+        return NULL;
     return arena_format(placer->module->arena, "there is no GPU kernel for %s",
                         node->attributes.builtin.kernel->name);
 }

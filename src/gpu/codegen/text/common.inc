@@ -70,7 +70,17 @@ INLINE int take_digit(u32 *n, struct gpu_divisor divisor)
     return (int)(whole - *n * divisor.value);
 }
 
-// The macros below read a heavy kernel's variables: its gpu_heavy `h`, and its operands.
+// The macros below read a heavy kernel's variables: its gpu_heavy `h`, its operands, and the type `number` of
+// its sums, which is f32, or else u32 so that they wrap.
+
+#define MULTIPLY_ADD(x, y, sum) (IS_FLOAT ? (number)FOR_FLOAT(fma)((f32)(x), (f32)(y), (f32)(sum)) : (x) * (y) + (sum))
+
+// Declares `weight`, and which one the line WEIGHT is to put there: by its place in `b`, and by its column and
+// its depth. A convolution's depth is a channel of the group, and its `taps` give the rest.
+#define FIND_WEIGHT(place, k, j) \
+    const i64 weight_at = place; \
+    const u32 weight_depth = k, weight_column = batch * h.batch_columns + (j); \
+    number weight;
 
 // Declares where the matrices of a batch start.
 #define FIND_BATCH(batch) \
@@ -96,21 +106,22 @@ INLINE int take_digit(u32 *n, struct gpu_divisor divisor)
     const int begin = split * h.split_depth, end = min_i32(begin + h.split_depth, h.k); \
     FIND_BATCH(batch)
 
-#define SPLIT_SUM(split, i, j) ((GLOBAL f32 *)scratch)[(((i64)(split) * h.batches + batch) * h.m + (i)) * h.n + (j)]
+#define SPLIT_SUM(split, i, j) ((GLOBAL number *)scratch)[(((i64)(split) * h.batches + batch) * h.m + (i)) * h.n + (j)]
 
 // Declares what an epilogue takes: `row`, `column`, `value` and `target`.
 #define FIND_RESULT(i, j, sum) \
     const u32 row = h.first_row + batch * h.batch_rows + (i); \
     const int column = batch * h.batch_columns + (j); \
-    GLOBAL f32 *const target = c + c_start + (i) * h.c_row + column; \
-    f32 value = sum;
+    GLOBAL number *const target = c + c_start + (i) * h.c_row + column; \
+    number value = sum;
 
 #define FINISH_SUM(i) \
     if (h.has_bias) \
         value += bias[column]; \
     if (h.has_residual) \
         value += residual[residual_start + (i) * h.residual_row + column]; \
-    value = ordered_min_f32(h.high, ordered_max_f32(h.low, value));
+    if (IS_FLOAT) \
+        value = ordered_min_f32(h.high, ordered_max_f32(h.low, value));
 
 // Sets where the window of an output pixel starts, along each axis and in `a`.
 #define FIND_WINDOW(pixel, corner, start) \

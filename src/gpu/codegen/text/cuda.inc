@@ -9,7 +9,7 @@
 #define __UINT64_TYPE__ unsigned long long
 
 // Without the 1, ptxas spills a few registers wherever that lets one more block fit.
-#define KERNEL extern "C" __global__ void __launch_bounds__(256, 1)
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #define GLOBAL
 #define RESTRICT __restrict__
 #define SHARED __shared__

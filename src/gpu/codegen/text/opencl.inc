@@ -25,7 +25,7 @@ typedef double4 f64x4;
 #define __UINT32_TYPE__ uint
 #define __UINT64_TYPE__ ulong
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1))) void
+#define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
 #define GLOBAL __global
 #define RESTRICT restrict
 #define SHARED __local

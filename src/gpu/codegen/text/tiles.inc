@@ -1,8 +1,9 @@
 // A block takes a SIDE x SIDE tile of the product, a step of the depth at a time. While it multiplies one
 // step in shared memory it fetches the next. A convolution gathers its rows of A from the windows.
-enum { STEP = TILE_STEP_FLOATS / SIDE, EACH = SIDE / 16, PITCH = SIDE + QUAD, HALF = STEP * PITCH };
-SHARED f32x4 a_tiles[2 * HALF / QUAD];
-SHARED f32x4 b_tiles[2 * HALF / QUAD];
+enum { STEP = 4 * THREADS / SIDE, EACH = SIDE / THREAD_SIDE, BAND = QUAD * THREAD_SIDE };
+enum { PITCH = SIDE + QUAD, HALF = STEP * PITCH };
+SHARED number4 a_tiles[2 * HALF / QUAD];
+SHARED number4 b_tiles[2 * HALF / QUAD];
 FIND_TILE(SIDE, SIDE)
 
 // A thread fetches four elements of each operand. Neighbouring threads go along whichever axis is dense.
@@ -20,23 +21,25 @@ if (IS_CONV) {
         FIND_WINDOW(min_i32(first_row + a_line + e * a_lines, h.m - 1), corners[e], windows[e])
 }
 
-f32 sums[EACH][EACH];
+number sums[EACH][EACH];
 UNROLL for (int i = 0; i < EACH; i++)
     UNROLL for (int j = 0; j < EACH; j++)
         sums[i][j] = 0;
 int filled = 0;
 ONCE for (int k = begin; k < end + STEP; k += STEP) {
-    f32 a_fetched[4], b_fetched[4];
+    number a_fetched[4], b_fetched[4];
     i64 b_step = (k + b_level) * h.b_depth;
+    int depth = k + b_level, taps[3];
     if (IS_CONV) {
         u32 tap = k + a_level;
-        const int channel = take_digit(&tap, h.group_inputs);
+        const int channel = depth = take_digit(&tap, h.group_inputs);
         if (b_deep)
             b_step = tap * h.b_tap + channel * h.b_depth;
         i64 within = a_start + channel * h.a_depth;
         int reach[3];
         UNROLL for (int axis = 2; axis >= 0; axis--) {
-            reach[axis] = take_digit(&tap, h.axes[axis].taps) * h.axes[axis].dilation;
+            taps[axis] = take_digit(&tap, h.axes[axis].taps);
+            reach[axis] = taps[axis] * h.axes[axis].dilation;
             within += reach[axis] * h.axes[axis].input_stride;
         }
         UNROLL for (int e = 0; e < 4; e++) {
@@ -52,31 +55,37 @@ ONCE for (int k = begin; k < end + STEP; k += STEP) {
         }
     }
     UNROLL for (int e = 0; e < 4; e++) {
-        const bool inside = first_column + b_line + e * b_lines < h.n && k + b_level + e * b_levels < end;
-        b_fetched[e] = inside ? b[b_own + b_step + e * b_next] : 0;
+        const int j = first_column + b_line + e * b_lines;
+        b_fetched[e] = 0;
+        if (j < h.n && k + b_level + e * b_levels < end) {
+            FIND_WEIGHT(b_own + b_step + e * b_next, depth + e * b_levels, j)
+            WEIGHT
+            b_fetched[e] = weight;
+        }
     }
 
     if (k > begin) {
         UNROLL for (int level = 0; level < STEP; level++) {
-            f32 left[EACH], right[EACH];
+            number left[EACH], right[EACH];
             UNROLL for (int i = 0; i < EACH; i += QUAD) {
-                const int at = (filled + level * PITCH + i * 16) / QUAD;
-                const f32x4 rows = a_tiles[at + THREAD / 16], columns = b_tiles[at + THREAD % 16];
+                const int at = (filled + level * PITCH + i * THREAD_SIDE) / QUAD;
+                const number4 rows = a_tiles[at + THREAD / THREAD_SIDE], columns = b_tiles[at + THREAD % THREAD_SIDE];
                 left[i] = rows.x, left[i + 1] = rows.y, left[i + 2] = rows.z, left[i + 3] = rows.w;
                 right[i] = columns.x, right[i + 1] = columns.y, right[i + 2] = columns.z, right[i + 3] = columns.w;
             }
             UNROLL for (int i = 0; i < EACH; i++)
                 UNROLL for (int j = 0; j < EACH; j++)
-                    sums[i][j] = FOR_FLOAT(fma)(left[i], right[j], sums[i][j]);
+                    sums[i][j] = MULTIPLY_ADD(left[i], right[j], sums[i][j]);
         }
     }
 
-    // A thread's columns are 16 apart, so that stores coalesce, but lie together in the tile.
+    // A thread's columns are THREAD_SIDE apart, so that stores coalesce, but lie together in the tile.
     filled = HALF - filled;
     UNROLL for (int e = 0; e < 4; e++) {
-        const int line = b_line + e * b_lines, place = (line & 64) + (line & 15) * QUAD + (line >> 4 & 3);
-        ((IN_SHARED f32 *)a_tiles)[filled + (a_level + e * a_levels) * PITCH + a_line + e * a_lines] = a_fetched[e];
-        ((IN_SHARED f32 *)b_tiles)[filled + (b_level + e * b_levels) * PITCH + place] = b_fetched[e];
+        const u32 line = b_line + e * b_lines;
+        const int place = line / BAND * BAND + line % THREAD_SIDE * QUAD + line / THREAD_SIDE % QUAD;
+        ((IN_SHARED number *)a_tiles)[filled + (a_level + e * a_levels) * PITCH + a_line + e * a_lines] = a_fetched[e];
+        ((IN_SHARED number *)b_tiles)[filled + (b_level + e * b_levels) * PITCH + place] = b_fetched[e];
     }
     BARRIER();
 }
@@ -84,7 +93,7 @@ ONCE for (int k = begin; k < end + STEP; k += STEP) {
 // Each turn finishes the first row of sums and moves the rest up, so the epilogue is compiled for one row.
 ONCE for (int y = 0; y < EACH; y++) {
     UNROLL for (int x = 0; x < EACH; x++) {
-        const int i = first_row + y / QUAD * 64 + THREAD / 16 * QUAD + y % QUAD, j = first_column + THREAD % 16 + x * 16;
+        const int i = first_row + y / QUAD * BAND + THREAD / THREAD_SIDE * QUAD + y % QUAD, j = first_column + THREAD % THREAD_SIDE + x * THREAD_SIDE;
         if (i >= h.m || j >= h.n)
             continue;
         if (SIDE == SMALL_TILE && h.splits > 1) {

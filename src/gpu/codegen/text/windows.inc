@@ -1,20 +1,19 @@
 // Pooling, and convolution in small groups. A thread walks one pixel's window for four channels, which lie a
 // quarter of the channels apart so that neighbouring threads read neighbouring floats.
-const u32 item = BLOCK * 256 + THREAD;
+const u32 item = BLOCK * THREADS + THREAD;
 const int i = (int)(item / h.column_tiles), first_column = (int)(item % h.column_tiles), batch = 0;
 if (i >= h.m)
     return;
 int corner[3];
 i64 window;
 FIND_WINDOW(i, corner, window)
-f32 sums[QUAD];
+number sums[QUAD];
 i64 a_own[QUAD];
-int b_own[QUAD];
+int channels[QUAD];
 UNROLL for (int e = 0; e < QUAD; e++) {
-    const int channel = min_i32(first_column + e * h.column_tiles, h.n - 1);
+    const int channel = channels[e] = min_i32(first_column + e * h.column_tiles, h.n - 1);
     sums[e] = IS_MAX ? f32_from_bits(0xff800000) : 0;
     a_own[e] = window + (IS_CONV ? quotient(channel, h.group_outputs) * h.group_inputs.value : channel) * h.a_depth;
-    b_own[e] = channel * (int)h.b_column;
 }
 
 // Along each axis, the taps from `first` up to `last` lie inside the input.
@@ -39,14 +38,18 @@ ONCE for (int z = first[0]; z < last[0]; z++) {
         const int line_tap = (z * (int)h.axes[1].taps.value + y) * (int)h.axes[2].taps.value;
         ONCE for (int x = first[2]; x < last[2]; x++) {
             const i64 pixel = line + x * h.axes[2].dilation * h.axes[2].input_stride;
+            const int taps[3] = {z, y, x};
             ONCE for (int k = 0; k < depth; k++) {
-                const int weight = (line_tap + x) * (int)h.b_tap + k * (int)h.b_depth;
+                const int place = (line_tap + x) * (int)h.b_tap + k * (int)h.b_depth;
                 UNROLL for (int e = 0; e < QUAD; e++) {
-                    const f32 element = a[a_own[e] + pixel + k * h.a_depth];
-                    if (IS_CONV)
-                        sums[e] = FOR_FLOAT(fma)(element, b[b_own[e] + weight], sums[e]);
-                    else
+                    const number element = a[a_own[e] + pixel + k * h.a_depth];
+                    if (IS_CONV) {
+                        FIND_WEIGHT(channels[e] * (int)h.b_column + place, k, channels[e])
+                        WEIGHT
+                        sums[e] = MULTIPLY_ADD(element, weight, sums[e]);
+                    } else {
                         sums[e] = IS_MAX ? max_f32(sums[e], element) : sums[e] + element;
+                    }
                 }
             }
         }
@@ -58,7 +61,7 @@ UNROLL for (int e = 0; e < QUAD; e++) {
     const int j = first_column + e * h.column_tiles;
     if (j >= h.n)
         continue;
-    FIND_RESULT(i, j, IS_CONV || IS_MAX ? sums[e] : sums[e] / divisor)
+    FIND_RESULT(i, j, IS_CONV || IS_MAX ? sums[e] : (number)(sums[e] / divisor))
     if (IS_CONV) {
         FINISH_SUM(i)
     }
