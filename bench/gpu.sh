@@ -12,9 +12,14 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     exit 1
 fi
 
-# This tree's build, if there is one, comes before an installed Ingot.
-export PYTHONPATH="$bench:$bench/../build/python${PYTHONPATH:+:$PYTHONPATH}"
-export HF_HUB_OFFLINE=1 NVIDIA_TF32_OVERRIDE=0
+# This tree's build, or else what --pack made of it, comes before an installed Ingot.
+export PYTHONPATH="$bench:$bench/../build/python:$bench/../build/packed${PYTHONPATH:+:$PYTHONPATH}"
+
+# Neither lies beside the NVRTC that pip installs with PyTorch, where an installed Ingot would find it.
+nvrtc=$("$python" -c 'import pathlib, sys
+print(":".join({str(file.parent) for top in sys.path for file in pathlib.Path(top).glob("nvidia/*/lib/libnvrtc.so.*")}))')
+[ -z "$nvrtc" ] || export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$nvrtc"
+export HF_HUB_OFFLINE=1 ORT_DISABLE_TELEMETRY=1 NVIDIA_TF32_OVERRIDE=0
 
 status=0
 timeout --foreground --kill-after=5 $limit "$python" -P -m ingot_bench.gpu "$@" || status=$?

@@ -9,7 +9,7 @@ import pytest
 
 import graphs
 from ingot_bench import BenchError
-from ingot_bench.gpu import sanitizer
+from ingot_bench.gpu import packing, sanitizer
 
 pytestmark = pytest.mark.unsanitized
 
@@ -19,6 +19,18 @@ def test_a_missing_gpu_is_named(root):
     command = [root / "bench" / "gpu.sh", "--device", "cuda:15"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 1 and done.stderr.startswith("bench: there is no device cuda:15")
+
+
+def test_a_packed_build_needs_nothing_from_where_it_was_made(build, tmp_path):
+    packing.pack(build, tmp_path / "packed")
+    folder = (tmp_path / "packed").rename(tmp_path / "elsewhere")
+    assert not any(file.is_symlink() for file in folder.rglob("*"))
+    program = "import ingot; print(ingot.__file__, open('/proc/self/maps').read())"
+    words = subprocess.check_output(
+        [sys.executable, "-c", program], env={"PYTHONPATH": folder}, text=True
+    ).split()
+    used = [word for word in words if "ingot/" in word or "libjansson" in word or "libxxhash" in word]
+    assert len(set(used)) >= 4 and all(word.startswith(str(folder)) for word in used)
 
 
 def test_a_missing_sanitizer_is_named(tmp_path):

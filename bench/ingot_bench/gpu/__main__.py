@@ -4,8 +4,10 @@ import argparse
 import signal
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 from .. import BenchError, exit_status
+from .packing import pack
 
 MODULES = ["ingot", "numpy", "onnx", "torch", "torchvision", "transformers"]
 
@@ -26,6 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--turn-ms", type=float, default=100, help="of each engine in a round (default: %(default)s)")
     add("--compile-mode", default="default", help="torch.compile's, such as reduce-overhead for CUDA graphs")
     add("--sanitizer", metavar="PROGRAM", help="where compute-sanitizer is, if not in PATH or the toolkit")
+    add("--pack", action="store_true", help="only makes build/packed, to take to a machine that cannot build")
     return parser
 
 
@@ -40,6 +43,10 @@ def open_device(name: str) -> str:
 
 
 def run(options: argparse.Namespace) -> bool:
+    if options.pack:
+        build = Path(__file__).parents[3] / "build"
+        pack(build, build / "packed")
+        return True
     if find_spec("ingot") and find_spec("numpy"):
         options.device = open_device(options.device)
     if missing := [name for name in MODULES if not find_spec(name)]:

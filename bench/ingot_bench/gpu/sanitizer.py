@@ -24,9 +24,15 @@ class Case:
     path: Path
     feeds: dict[str, Any]
     preprocess: dict[str, Any] | None = None
+    steps: int = 0  # of a stream, which is fed the same in each
 
     def load(self, device: str) -> ingot.Model:
         return ingot.load(self.path, device=device, preprocess=self.preprocess)
+
+    def run(self, device: str) -> dict[str, Any]:
+        model = self.load(device)
+        runner = model.stateful() if self.steps else model
+        return [runner.run(self.feeds) for _ in range(self.steps or 1)][-1]
 
 
 def find(given: str | None) -> str:
@@ -66,7 +72,7 @@ def run(program: str, tool: str, device: str, cases: list[Case], folder: Path) -
 def _replay(device: str, file: str) -> None:
     cases = pickle.loads(Path(file).read_bytes())
     for case in cases:
-        case.load(device).run(case.feeds)
+        case.run(device)
     print(f"ran {len(cases)} models")
 
 

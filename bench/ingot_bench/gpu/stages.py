@@ -1,6 +1,7 @@
-"""Checks and races each subject, and then runs them all under the sanitizer.
+"""Checks each subject, runs them all under the sanitizer, and then races them.
 
-Rows are printed as they come, and a failure ends only its own row, so one run tells all that it can.
+PyTorch's compiler may use up the time, so the races come last. Rows are printed as they come, and a failure
+ends only its own row, so one run tells all that it can.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import ingot
 from .. import BenchError
 from ..accuracy import TOLERANCE
 from . import contest, sanitizer
-from .subjects import MAKERS, NETWORKS
+from .subjects import FORMULAS, MAKERS, NETWORKS, Subject
 
 RIVALS = ["copy", "eager", "compiled"]
 # The least speed over each rival.
@@ -42,7 +43,7 @@ class Run:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder = options, folder
         self.peer = contest.Peer.beside(options.device, options.compile_mode)
-        self.cases: list[sanitizer.Case] = []
+        self.subjects: dict[str, Subject] = {}
         self.failures: list[str] = []
 
     def attempt(self, name: str, work: Callable[[], None]) -> bool:
@@ -56,18 +57,25 @@ class Run:
             return True
         return False
 
+    def make(self, name: str, small: bool) -> Subject:
+        return MAKERS[name](Path(tempfile.mkdtemp(dir=self.folder)), small)
+
+    def check(self, name: str, cells: list[str]) -> None:
+        """A memory-bound graph is checked on few rows here, and on all of them before its race."""
+        self.subjects[name] = self.make(name, self.options.small or name in FORMULAS)
+        case = self.subjects[name].case
+        limit = 0 if case.preprocess else TOLERANCE
+        cells.append(
+            f"{contest.require_close('Ingot', case.run(self.options.device), case.run('cpu'), limit):.1e}"
+        )
+
     def measure(self, name: str, cells: list[str]) -> None:
         """Adds to the row's cells as far as it gets."""
         options = self.options
-        subject = MAKERS[name](Path(tempfile.mkdtemp(dir=self.folder)), options.small)
+        subject = self.make(name, options.small) if name in FORMULAS else self.subjects[name]
         case = subject.case
-        self.cases.append(subject.sanitized or case)
-        expected = case.load("cpu").run(case.feeds)
+        expected = case.run("cpu")
         model = case.load(options.device)
-        limit = 0 if case.preprocess else TOLERANCE
-        cells.append(f"{contest.require_close('Ingot', model.run(case.feeds), expected, limit):.1e}")
-        if not subject.function:
-            return
         with torch.no_grad():
             engines = {"ingot": contest.ingot_engine(model, options.device, case.feeds, expected)}
             engines |= self.peer.engines(subject, expected)
@@ -80,14 +88,14 @@ class Run:
         cells.append(f"{median(seconds['ingot']) * 1e3:.3f}")
         cells += [speed_cell(seconds, rival, goals.get(rival)) for rival in RIVALS]
 
-    def table(self, names: list[str]) -> None:
-        say("| model | error against the CPU | ms | share of copy bandwidth | over eager | over compiled |")
-        say("|---|---:|---:|---|---|---|")
+    def table(self, names: list[str], fill: Callable[[str, list[str]], None], headings: list[str]) -> None:
+        say("| " + " | ".join(["model", *headings]) + " |")
+        say("|---" * (1 + len(headings)) + "|")
         for name in names:
             cells = [name]
-            if not self.attempt(name, partial(self.measure, name, cells)):
+            if not self.attempt(name, partial(fill, name, cells)):
                 cells.append("failed")
-            say("| " + " | ".join(cells + [""] * (3 + len(RIVALS) - len(cells))) + " |")
+            say("| " + " | ".join(cells + [""] * (1 + len(headings) - len(cells))) + " |")
             torch.cuda.empty_cache()  # Ingot allocates from the same device
 
     def sanitize(self) -> None:
@@ -95,9 +103,10 @@ class Run:
             say("compute-sanitizer was not run: it serves only CUDA.")
             return
         program = sanitizer.find(self.options.sanitizer)
+        cases = [subject.case for subject in self.subjects.values()]
         for tool in sanitizer.TOOLS:
-            work = partial(sanitizer.run, program, tool, self.options.device, self.cases, self.folder)
-            say(f"{tool}, on {len(self.cases)} models: {'clean' if self.attempt(tool, work) else 'failed'}")
+            work = partial(sanitizer.run, program, tool, self.options.device, cases, self.folder)
+            say(f"{tool}, on {len(cases)} models: {'clean' if self.attempt(tool, work) else 'failed'}")
 
 
 def run(options: argparse.Namespace) -> bool:
@@ -113,9 +122,12 @@ def run(options: argparse.Namespace) -> bool:
         found = [each for each in ingot.devices()["devices"] if each["name"] == options.device]
         say(*(f"{each['name']} is {each['product']}" for each in found), end="\n\n")
         try:
-            this.table(options.only or list(MAKERS))
+            this.table(options.only or list(MAKERS), this.check, ["error against the CPU"])
             say()
             this.attempt("sanitizer", this.sanitize)
+            say()
+            raced = [name for name, subject in this.subjects.items() if subject.function]
+            this.table(raced, this.measure, ["ms", "share of copy bandwidth", "over eager", "over compiled"])
         finally:
             for failure in this.failures:
                 say(f"\nFailed: {failure}")

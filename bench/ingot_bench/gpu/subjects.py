@@ -25,7 +25,6 @@ SMALL_BERT = {"num_hidden_layers": 1, "hidden_size": 64, "num_attention_heads": 
 class Subject:
     case: Case
     function: Callable[..., object] | None = None  # takes the feeds in their order; None if it is not raced
-    sanitized: Case | None = None  # a smaller one, to stand in for it under the sanitizer
 
 
 def _rms_norm(x: torch.Tensor, z: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
@@ -52,8 +51,7 @@ FORMULAS = {
 
 def _memory_bound(name: str, folder: Path, small: bool) -> Subject:
     job = bandwidth.write_job(bandwidth.GRAPHS[name], folder, FEW_ROWS if small else ROWS)
-    few = {name: feed[:FEW_ROWS].copy() if feed.ndim == 2 else feed for name, feed in job.feeds.items()}
-    return Subject(Case(job.path, job.feeds), FORMULAS[name], Case(job.path, few))
+    return Subject(Case(job.path, job.feeds), FORMULAS[name])
 
 
 def _exported(model: Model, folder: Path, size: int) -> Subject:
@@ -80,12 +78,54 @@ def _bert(folder: Path, small: bool) -> Subject:
     return subject
 
 
+def _saved(folder: Path, text: str, **weights: np.ndarray) -> Path:
+    header = '<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>'
+    model = onnx.parser.parse_model(f"{header} g {text}")
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(array, name) for name, array in weights.items()
+    )
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def _narrow_weights(folder: Path, small: bool) -> Subject:
+    """Few rows and many, for the thin kernel and the tiles."""
+    random = np.random.default_rng(0)
+    side = 128 if small else 1024
+    layers = """{0}h = MatMul ({0}, wide)
+        {0}q = QuantizeLinear ({0}, step)  {0}i = MatMulInteger ({0}q, bytes)
+        {0}n = com.microsoft.MatMulNBits <K = {1}, N = {1}, block_size = 32, bits = 4> ({0}, codes, scales)"""
+    text = f"""(float[m, {side}] a, float[n, {side}] b) =>
+        (float[] ah, int32[] ai, float[] an, float[] bh, int32[] bi, float[] bn) {{
+        wide = Cast <to = 1> (halves)  {layers.format("a", side)}  {layers.format("b", side)} }}"""
+    path = _saved(
+        folder,
+        text,
+        halves=np.float16(random.standard_normal((side, side))),
+        bytes=random.integers(-128, 128, (side, side), np.int8),
+        codes=random.integers(0, 256, (side, side // 32, 16), np.uint8),
+        scales=random.random(side * side // 32, np.float32),
+        step=np.array(1 / 32, np.float32),
+    )
+    rows = {"a": 3, "b": FEW_ROWS}
+    return Subject(
+        Case(path, {name: random.standard_normal((rows[name], side), np.float32) for name in rows})
+    )
+
+
+def _stream(folder: Path, small: bool) -> Subject:
+    """Its cache outgrows its room twice."""
+    text = """(float[1, 4, p, 64] past, float[1, 4, s, 64] x) => (float[] present, float[] y) {
+        present = Concat <axis = 2> (past, x)  keys = Transpose <perm = [0, 1, 3, 2]> (present)
+        y = MatMul (x, keys) }"""
+    feeds = {"x": np.random.default_rng(0).standard_normal((1, 4, 20, 64), np.float32)}
+    return Subject(Case(_saved(folder, text), feeds, steps=12))
+
+
 def _image_operator(folder: Path, small: bool) -> Subject:
     side = 32 if small else IMAGE_SIDE
     shape = f"float[batch, 3, {side}, {side}]"
-    header = '<ir_version: 10, opset_import: ["": 18]>'
-    path = folder / "model.onnx"
-    onnx.save(onnx.parser.parse_model(f"{header} g ({shape} x) => ({shape} y) {{ y = Identity (x) }}"), path)
+    path = _saved(folder, f"({shape} x) => ({shape} y) {{ y = Identity (x) }}")
     random = np.random.default_rng(0)
     frames = [
         random.integers(0, 256, (*random.integers(side // 2, 4 * side, 2), 3), np.uint8) for _ in range(8)
@@ -96,7 +136,9 @@ def _image_operator(folder: Path, small: bool) -> Subject:
 
 NETWORKS = {"resnet50": _resnet, f"bert-base-{TOKENS}": _bert}
 MAKERS: dict[str, Callable[[Path, bool], Subject]] = {
+    **NETWORKS,
     **{name: partial(_memory_bound, name) for name in bandwidth.GRAPHS},
     "image operator": _image_operator,
-    **NETWORKS,
+    "narrow weights": _narrow_weights,
+    "stream": _stream,
 }
