@@ -13,11 +13,18 @@ from pathlib import Path
 import torch
 from PIL import Image, ImageDraw
 from torch import nn
+from torch.utils.data import SubsetRandomSampler
 
 from ingot import image
 
 SIDE = 32
-PREPARATION = {"size": (SIDE, SIDE), "mean": 0.5, "std": 0.25, "on_error": "skip"}
+PREPARATION = {
+    "size": (SIDE, SIDE),
+    "mean": 0.5,
+    "std": 0.25,
+    "on_error": "skip",
+    "convert": torch.from_dlpack,
+}
 
 
 def draw_patterns(folder: Path, count: int = 100) -> None:
@@ -40,27 +47,26 @@ def make_network(classes: int) -> nn.Module:
 
 
 def train(folder: Path, epochs: int) -> None:
-    files = image.find(folder)
-    random.shuffle(files)
-    classes = sorted({file.parent for file in files})
-    labels = torch.tensor([classes.index(file.parent) for file in files])
-    held = len(files) // 5
-    testing = image.Loader(files[:held], 64, crop="center", resize=SIDE + 4, **PREPARATION)
-    training = image.Loader(files[held:], 16, crop="random", flip=True, shuffle=True, **PREPARATION)
+    photos = image.Folder(folder)
+    order = random.sample(range(len(photos)), len(photos))
+    held, rest = order[: len(photos) // 5], order[len(photos) // 5 :]
+    testing = image.Loader(photos, 64, crop="center", resize=SIDE + 4, sampler=held, **PREPARATION)
+    training = image.Loader(
+        photos, 16, crop="random", flip=True, sampler=SubsetRandomSampler(rest), **PREPARATION
+    )
 
-    network = make_network(len(classes))
+    network = make_network(len(photos.classes))
     optimizer = torch.optim.AdamW(network.parameters(), 3e-3)
     for epoch in range(epochs):
         network.train()
-        for batch in training:  # each pass has a new order and new crops
-            logits = network(torch.from_numpy(batch.images))  # no copy
+        for images, labels in training:  # each pass has a new order and new crops
             optimizer.zero_grad()
-            nn.functional.cross_entropy(logits, labels[held + batch.indices]).backward()
+            nn.functional.cross_entropy(network(images), labels).backward()
             optimizer.step()
 
         network.eval()
         with torch.no_grad():
-            hits = [network(torch.from_numpy(b.images)).argmax(1) == labels[b.indices] for b in testing]
+            hits = [network(images).argmax(1) == labels for images, labels in testing]
         print(f"epoch {epoch}: {torch.cat(hits).float().mean():.0%} of the held-out photos are right")
     for error in training.errors + testing.errors:
         print("skipped", error)

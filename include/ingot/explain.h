@@ -11,8 +11,8 @@
 extern "C" {
 #endif
 
-// The plan as a JSON object: each kernel, what it costs, and why it ends where it does. `with_source` adds
-// the generated code. It needs no C compiler.
+// The plan as a JSON object: each kernel, what it costs, and why it ends where it does. Its "summary" is a
+// screen of text for people. `with_source` adds the generated code. It needs no C compiler.
 INGOT_API ingot_status ingot_explain(const char *path, const ingot_options *options, int with_source,
                                      char **json);
 
@@ -54,6 +54,19 @@ INGOT_API ingot_status ingot_draw_passes(const char *path, const ingot_options *
 INGOT_API ingot_status ingot_check(const char *path, const ingot_options *options,
                                    const ingot_named_tensor *inputs, size_t input_count, double tolerance,
                                    char **json);
+
+// Tensors that another engine gave for the same inputs: in files, in memory, or both.
+typedef struct ingot_expected {
+    const char *path; // a folder of .npy, .npz and .pb files, or one such file; or NULL
+    const ingot_named_tensor *tensors;
+    size_t count;
+} ingot_expected;
+
+// The same, and the JSON's "expected" names the first tensor of the graph that parts from the other engine's,
+// and lists those that match no tensor. A name may be spelled as a file's would be. `expected` may be NULL.
+INGOT_API ingot_status ingot_check_against(const char *path, const ingot_options *options,
+                                           const ingot_named_tensor *inputs, size_t input_count,
+                                           const ingot_expected *expected, double tolerance, char **json);
 
 #ifdef __cplusplus
 }

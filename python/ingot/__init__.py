@@ -24,6 +24,7 @@ from ingot._labels import find_labels, read_labels
 from ingot._model import Model, Port, load
 from ingot._native import Stream, __version__
 from ingot._profile import DEFAULT_LEVEL, TASK_LEVEL, Profile, Profiler, profile, record_event
+from ingot._reports import check, explain
 from ingot.onnxruntime import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -65,8 +66,10 @@ __all__ = [
     "TimedOutError",
     "UnsupportedError",
     "__version__",
+    "check",
     "compile",
     "devices",
+    "explain",
     "find_labels",
     "get_available_providers",
     "get_device",

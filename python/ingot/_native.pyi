@@ -75,6 +75,16 @@ FROM_LIBRARY: int
 def compile(
     path: bytes, library: bytes, name: str | None, target: str, options: tuple[Any, ...], /
 ) -> str: ...
+def explain(path: bytes, options: tuple[Any, ...], source: bool, /) -> str: ...
+def check(
+    path: bytes,
+    options: tuple[Any, ...],
+    feeds: tuple[tuple[str, Any], ...],
+    tolerance: float,
+    arrays: tuple[tuple[str, Any], ...] = ...,
+    folder: bytes = ...,
+    /,
+) -> str: ...
 
 DEFAULT_LEVEL: int
 TASK_LEVEL: int

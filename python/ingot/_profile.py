@@ -37,7 +37,7 @@ class Profile:
         return _native.profile_counts(self._recorded())[1]
 
     def summary(self, *, rows: int = 20, ceilings: bool = True) -> str:
-        """The tables as text, with at most `rows` in each, or all for 0.
+        """A screen on where the time and memory go, and then the tables, of `rows` each, or all for 0.
 
         ceilings: False saves measuring the machine, which takes a few tenths of a second once.
         """

@@ -89,8 +89,8 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *model_type = module ? PyType_FromSpec(&model_spec) : NULL;
     if (!model_type || PyModule_AddObjectRef(module, "Model", model_type) < 0 ||
         !streams_start(module, model_type) || !profile_start(module) || !image_start(module) ||
-        !libraries_start(module) || !dlpack_start(module) || !onnxruntime_start(module) ||
-        PyModule_AddObjectRef(module, "DTYPES", all_dtypes()) < 0 ||
+        !libraries_start(module) || !reports_start(module) || !dlpack_start(module) ||
+        !onnxruntime_start(module) || PyModule_AddObjectRef(module, "DTYPES", all_dtypes()) < 0 ||
         PyModule_AddStringConstant(module, "__version__", ingot_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(model_type);

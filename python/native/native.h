@@ -77,6 +77,10 @@ bool read_preprocess(PyObject *packed, ingot_preprocess *preprocess, ingot_image
 
 bool profile_start(PyObject *module); // adds the profiler's functions and constants
 
+// ---- reports.c ----
+
+bool reports_start(PyObject *module);
+
 // ---- run.c ----
 
 PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords);

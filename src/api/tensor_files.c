@@ -77,7 +77,7 @@ static void *move_tensors(struct named_tensors tensors, size_t head_bytes, const
 static void read_tensor_file(void *argument)
 {
     struct transfer *transfer = argument;
-    struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path);
+    struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path, NULL);
     if (tensors.count > 1)
         throw_error(INGOT_BAD_INPUT, "expected one tensor, but '%s' holds %d", transfer->path, tensors.count);
     *transfer->tensor = move_tensors(tensors, sizeof(ingot_tensor), transfer->path);
@@ -87,7 +87,7 @@ static void read_tensor_file(void *argument)
 static void read_tensor_archive(void *argument)
 {
     struct transfer *transfer = argument;
-    struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path);
+    struct named_tensors tensors = tensor_file_read(&transfer->arena, transfer->path, NULL);
     size_t bytes = (size_t)tensors.count * sizeof *tensors.items;
     *transfer->tensors = move_tensors(tensors, bytes, transfer->path);
     memcpy(*transfer->tensors, tensors.items, bytes);

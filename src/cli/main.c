@@ -14,39 +14,59 @@
 
 #include "commands/command.h"
 
+// clang-format off
 static const struct command commands[] = {
-    {"run", WITH_INPUTS, run_command, SHARED_OPTIONS | RESULT_OPTIONS | JOB_OPTIONS,
-     "Run a model on tensors, photos, or a folder or list of photos, and print or save its outputs"},
-    {"inspect", "MODEL", inspect_command, SHARED_OPTIONS,
-     "List a model's inputs, outputs, operators, sizes and unsupported nodes"},
-    {"bench", WITH_INPUTS, bench_command, SHARED_OPTIONS | TIMING_OPTIONS,
-     "Measure a model's load time, latency and peak memory"},
-    {"profile", WITH_INPUTS, profile_command, SHARED_OPTIONS | TIMING_OPTIONS | PROFILE_OPTIONS,
-     "Show where a model's time and memory go, by kernel, operator and module"},
-    {"explain", "MODEL", explain_command, SHARED_OPTIONS | EXPLAIN_OPTIONS,
-     "Show a model's kernels, what they cost, and why they were not fused further"},
-    {"graph", WITH_INPUTS, graph_command, SHARED_OPTIONS | GRAPH_OPTIONS,
-     "Draw a model's kernels, or its graph as read or after any pass"},
-    {"check", WITH_INPUTS, check_command, SHARED_OPTIONS | CHECK_OPTIONS,
-     "Find where the optimised program parts from the plain one, or a NaN appears"},
-    {"compile", "MODEL -o NAME.so", compile_command, SHARED_OPTIONS | LIBRARY_OPTIONS,
-     "Write a model as a self-contained library, with its header"},
+    {"run", WITH_INPUTS, run_command, RUNNING_OPTIONS | RESULT_OPTIONS | JOB_OPTIONS,
+     "Run a model on tensors, photos, or a folder or list of photos, and print or save its outputs",
+     {"model.onnx input.npy -o outputs.npz",
+      "model.onnx cat.jpg --top 5 --softmax",
+      "model.onnx photos/ --top 1 -o results.csv"}},
+    {"inspect", "MODEL", inspect_command, READING_OPTIONS,
+     "List a model's inputs, outputs, operators, sizes and unsupported nodes",
+     {"model.onnx"}},
+    {"bench", WITH_INPUTS, bench_command, RUNNING_OPTIONS | TIMING_OPTIONS | BENCH_OPTIONS,
+     "Measure a model's load time, latency, throughput and peak memory",
+     {"model.onnx",
+      "model.onnx --batch 8 --callers 4 --threads 1"}},
+    {"profile", WITH_INPUTS, profile_command, RUNNING_OPTIONS | TIMING_OPTIONS | PROFILE_OPTIONS,
+     "Measure where a model's time and memory go, and say what could make it faster",
+     {"model.onnx --summary",
+      "model.onnx input.npy --trace trace.json"}},
+    {"explain", "MODEL", explain_command, PLANNING_OPTIONS | EXPLAIN_OPTIONS,
+     "Show a model's kernels, what they cost, and why they were not fused further",
+     {"model.onnx --summary",
+      "model.onnx --dim batch=8 --precision int8"}},
+    {"graph", WITH_INPUTS, graph_command, (RUNNING_OPTIONS & ~JSON_OPTION) | GRAPH_OPTIONS,
+     "Draw a model's kernels, or its graph as read or after any pass",
+     {"model.onnx -o model.svg",
+      "model.onnx --after onnx -o onnx.svg"}},
+    {"check", WITH_INPUTS, check_command, RUNNING_OPTIONS | CHECK_OPTIONS,
+     "Find where a NaN appears, or results part from the plain program's or another engine's",
+     {"model.onnx input.npy",
+      "model.onnx input.npy --expect saved/"}},
+    {"compile", "MODEL -o NAME.so", compile_command, COMPILING_OPTIONS | LIBRARY_OPTIONS,
+     "Write a model as a self-contained library, with its header",
+     {"model.onnx -o model.so",
+      "model.onnx -o libmodel.a --target avx2"}},
     {"exec", WITH_PROGRAM, exec_command, HELP_OPTION,
-     "Run a program that was written for ONNX Runtime, native or Python, on Ingot"},
+     "Run a program that was written for ONNX Runtime, native or Python, on Ingot",
+     {"python program.py"}},
     {"devices", "", devices_command, REPORT_OPTIONS,
-     "List what can run a model here, and why anything cannot"},
+     "List what can run a model here, and why anything cannot",
+     {""}},
 };
+// clang-format on
 
 static void print_overview(void line(const char *format, ...))
 {
     line("Usage: ingot COMMAND MODEL.onnx [OPTION...]");
     line("");
-    line("Compiles and runs ONNX models.");
+    line("Compiles and runs ONNX models, as in: ingot run model.onnx cat.jpg --top 5");
     line("");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         line("  %-9s %s", commands[i].name, commands[i].summary);
     line("");
-    line("'ingot COMMAND --help' lists a command's options, and 'ingot --version' prints the version.");
+    line("'ingot COMMAND --help' gives a command's examples and options, and 'ingot --version' the version.");
 }
 
 static const struct command *find_command(const char *name)

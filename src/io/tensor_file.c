@@ -12,6 +12,7 @@ struct reading {
     struct arena *arena;
     struct bytes file;
     ingot_tensor tensor;
+    const char *own_name;
     struct named_tensors tensors;
 };
 
@@ -32,24 +33,25 @@ static void parse_tensor_proto(void *argument)
     struct reading *reading = argument;
     struct onnx_tensor tensor = onnx_read_tensor(reading->arena, reading->file.data, reading->file.size);
     reading->tensor = (ingot_tensor){tensor.type, tensor.rank, tensor.shape, (void *)tensor.data};
+    reading->own_name = tensor.name;
 }
 
-static bool has_extension(const char *path, const char *extension)
+bool has_file_extension(const char *path, const char *extension)
 {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-struct named_tensors tensor_file_read(struct arena *arena, const char *path)
+struct named_tensors tensor_file_read(struct arena *arena, const char *path, const char **own_name)
 {
     struct reading reading = {.arena = arena, .file = file_or_pipe_read(arena, path)};
     if (reading.file.size == 0)
         throw_error(INGOT_BAD_INPUT, "'%s' is empty", path);
     bool is_npz = npz_has_magic(reading.file);
-    bool is_npy = npy_has_magic(reading.file) || has_extension(path, ".npy");
+    bool is_npy = npy_has_magic(reading.file) || has_file_extension(path, ".npy");
     struct error error = {0};
     if (!try_call(is_npz ? parse_npz : is_npy ? parse_npy : parse_tensor_proto, &reading, &error)) {
-        bool was_meant = is_npz || is_npy || has_extension(path, ".pb");
+        bool was_meant = is_npz || is_npy || has_file_extension(path, ".pb");
         error_context(&error, "'%s'%s", path, was_meant ? "" : " is neither a .npy file nor an ONNX tensor");
         if (error.status == INGOT_BAD_MODEL)
             error.status = INGOT_BAD_INPUT;
@@ -57,6 +59,8 @@ struct named_tensors tensor_file_read(struct arena *arena, const char *path)
     }
     if (!is_npz)
         LIST_PUSH(arena, &reading.tensors, {NULL, reading.tensor});
+    if (own_name)
+        *own_name = reading.own_name ?: "";
     return reading.tensors;
 }
 

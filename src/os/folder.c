@@ -102,3 +102,28 @@ void visit_folder(struct arena *arena, int folder,
         if (is_inside(found->d_name) && fstatat(folder, found->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             visit(visitor, found->d_name, (struct file_status[]){file_status_from(&status)});
 }
+
+struct listing {
+    struct words *paths;
+    const char *folder;
+};
+
+static void list_entry(void *visitor, const char *name, const struct file_status *status)
+{
+    const struct listing *listing = visitor;
+    const char *path = arena_format(listing->paths->arena, "%s/%s", listing->folder, name);
+    if (status->kind != FILE_FOLDER)
+        add_word(listing->paths, "%s", path);
+    else if (*name != '.')
+        list_files(listing->paths, path);
+}
+
+void list_files(struct words *paths, const char *folder)
+{
+    struct arena *arena = child_arena(paths->arena);
+    int descriptor = file_own(arena, open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (descriptor < 0)
+        throw_error(INGOT_IO_ERROR, "cannot read '%s': %s", folder, strerror(errno));
+    visit_folder(arena, descriptor, list_entry, &(struct listing){paths, folder});
+    arena_free(arena);
+}

@@ -2,6 +2,7 @@
 #ifndef INGOT_OS_FOLDER_H
 #define INGOT_OS_FOLDER_H
 
+#include "base/text.h"
 #include "os/file.h"
 
 #define WORK_FOLDER_PREFIX "ingot-"
@@ -21,5 +22,9 @@ bool remove_tree_in(int folder, const char *name);
 void visit_folder(struct arena *arena, int folder,
                   void (*visit)(void *visitor, const char *name, const struct file_status *status),
                   void *visitor);
+
+// Adds the paths of all that is in and below the folder, but for folders, in no order. It enters no hidden
+// folder and no link. Throws if it cannot read one.
+void list_files(struct words *paths, const char *folder);
 
 #endif

@@ -91,3 +91,26 @@ def test_labels_are_found_beside_the_model(rank, tmp_path):
     config.write_text('{"id2label": ')
     done = rank([1, 2], "--top", 1)
     assert done.stdout.endswith("2.0000\n") and "config.json' is not JSON" in done.stderr
+
+
+def test_softmax(rank, tmp_path):
+    scores = np.array([[1000, 1001, -np.inf], [0, 0, np.log(2)]])
+    done = rank(scores, "--softmax", "--top", 1, "-o", tmp_path / "y.npy")
+    assert "1     0.7311" in done.stdout and "2     0.5000" in done.stdout and not done.stderr
+    expected = [[1 / (1 + np.e), np.e / (1 + np.e), 0], [0.25, 0.25, 0.5]]
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, rtol=1e-6)
+    assert "add up to 1 already" in rank([0.25, 0.75], "--softmax").stderr
+    assert "several classes" in rank([[1], [2]], "--softmax", status=1).stderr
+    assert "which axis" in rank(np.ones((1, 2, 3, 4)), "--softmax", status=1).stderr
+
+
+def test_softmax_leaves_the_other_outputs_alone(cli, tmp_path):
+    model = graphs.parse(
+        "(float[1, 2] x) => (boxes, scores) { boxes = Concat <axis = 1> (x, x)  scores = Neg (x) }"
+    )
+    np.save(tmp_path / "x.npy", np.float32([[3, 3]]))
+    (tmp_path / "labels.txt").write_text("a\nb\n")
+    flags = ["--softmax", "--labels", "labels.txt", "--no-jit", "-o", "y.npz"]
+    assert "output 'scores'" in cli("run", graphs.save(model, tmp_path), "x.npy", *flags, cwd=tmp_path).stderr
+    saved = {name: array.tolist() for name, array in np.load(tmp_path / "y.npz").items()}
+    assert saved == {"boxes": [[3] * 4], "scores": [[0.5, 0.5]]}

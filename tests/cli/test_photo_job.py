@@ -231,6 +231,7 @@ def test_resume_goes_on_with_what_the_first_release_wrote(job, tmp_path):
         (tmp_path / name).write_text((tmp_path / "new.jsonl").read_text())
         (tmp_path / f".{name}.job").write_text(json.dumps(old))
         job("photos", "--top", 2, "-o", name, "--resume", status=2)
+        job("photos", "--top", 1, "--softmax", "-o", name, "--resume", status=2)
         job("photos", "--top", 1, "-o", name, "--resume")
         assert (tmp_path / name).read_text() == whole
 
@@ -364,6 +365,7 @@ def test_two_jobs_cannot_share_a_file(job, tmp_path):
         ("photos --shard 3", 2, "I/N"),
         ("photos --resume", 2, "needs -o FILE"),
         ("photos -o photos", 2, "is a folder"),
+        ("photos -o out.csv --format csv", 2, "--format is for what is printed"),
         ("photos -o out.parquet", 2, "-o writes .npy"),
         ("photos -o out.npy --resume", 2, "needs a .jsonl or .csv"),
         ("photos -o absent/out.npy", 1, "cannot write 'absent/out.npy'"),
@@ -396,3 +398,71 @@ def test_progress_on_a_terminal(job, build, tmp_path):
     os.close(reader)
     assert b" a second" in shown.split(b"\x1b[K")[0] and b"\r\x1b[Kingot: 11 photos" in shown
     assert files(parsed(done.stdout.decode())) == NAMES
+
+
+def test_a_table_of_probabilities(job, tmp_path):
+    (tmp_path / "bad\x1b.png").write_bytes(b"")
+    flags = ["--labels", "labels.txt", "--top", 2, "--softmax", "--format", "table"]
+    *good, bad = job(*NAMES[:2], "bad\x1b.png", *flags, status=1).stdout.splitlines()
+    assert good == [
+        " class      score  label  file",
+        "     0     0.5761  red    photos/00.png",
+        "     1     0.2119  lime   photos/00.png",
+        "     1     0.5761  lime   photos/01.png",
+        "     0     0.2119  red    photos/01.png",
+    ]
+    assert bad.startswith("error: ") and bad.endswith("  bad\\x1b.png")
+    assert job(*NAMES[:2], "--format", "table").stdout.splitlines()[2].split() == [
+        "y",
+        "[3]",
+        "0",
+        "1",
+        "0",
+        NAMES[1],
+    ]
+
+
+def test_csv_is_printed_as_it_is_saved(job, tmp_path):
+    job("photos", "--top", 2, "-o", "out.csv")
+    assert job("photos", "--top", 2, "--format", "csv").stdout == (tmp_path / "out.csv").read_text()
+
+
+@pytest.mark.parametrize(("flags", "start"), [([], b"output"), (["--json"], b'{"file"')])
+def test_a_terminal_gets_a_table(job, build, tmp_path, flags, start):
+    reader, terminal = pty.openpty()
+    command = [build / "ingot", "run", "model.onnx", *NAMES[:2], *PLAIN, *flags]
+    subprocess.run(command, cwd=tmp_path, stdout=terminal, stderr=subprocess.DEVNULL, check=True)
+    shown = os.read(reader, 4096)
+    os.close(terminal)
+    os.close(reader)
+    assert shown.startswith(start)
+
+
+def test_a_folder_gets_each_photos_dense_output_and_can_be_resumed(job, tmp_path):
+    graphs.save(graphs.parse("(float[n, 3, h, w] x) => (float[n, 3, h, w] y) { y = Neg (x) }"), tmp_path)
+    (tmp_path / "photos/a").mkdir()
+    for name, colour in ("a/b.png", "lime"), ("a_b.png", "blue"):
+        Image.new("RGB", (8, 8), colour).save(tmp_path / "photos" / name)
+    flags = ["photos", "--short-side", 16, "-o", "maps/"]
+    assert job(*flags).stdout == ""
+    results = tmp_path / "maps/results.jsonl"
+    lines = parsed(results.read_text())
+    assert [line["saved"] for line in lines[-3:]] == ["10.png.npy", "a_b.png.npy", "a_b.png_2.npy"]
+    for i, line in enumerate(lines):
+        saved, width = np.load(tmp_path / "maps" / line["saved"]), 16 + i * (i < len(NAMES))
+        assert saved.shape == (3, 16, width) and "outputs" not in line and line["crop"]
+        assert saved.mean((1, 2)).tolist() == (-np.eye(3)[[*range(11), 1, 2][i] % 3]).tolist()
+    assert "--resume" in job(*flags, status=2).stderr
+    results.write_text("".join(results.read_text().splitlines(keepends=True)[:-1]))
+    (tmp_path / "maps/a_b.png_2.npy").unlink()
+    assert "1 photo in" in job(*flags, "--resume").stderr and parsed(results.read_text()) == lines
+
+
+def test_shards_share_a_folder_of_archives(job, tmp_path):
+    text = "(float[n, 3, 8, 8] x) => (float[n, 3, 8, 8] a, float[n, 3, 8, 8] b) { a = Neg (x)  b = Abs (x) }"
+    graphs.save(graphs.parse(text), tmp_path)
+    for shard in "0/2", "1/2":
+        job("photos", "--shard", shard, "-o", "out/")
+    assert files(parsed((tmp_path / "out/results-1-of-2.jsonl").read_text())) == NAMES[1::2]
+    saved = np.load(tmp_path / "out/04.png.npz")
+    assert saved["b"].mean((1, 2)).tolist() == [0, 1, 0] and np.array_equal(saved["a"], -saved["b"])

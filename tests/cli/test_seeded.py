@@ -56,3 +56,9 @@ def test_ids_fit_a_small_table(cli, tmp_path, rows):
     text = "(int64[batch, seq] ids) => (float[batch, seq, 4] y) { y = Gather (table, ids) }"
     done = cli("run", graphs.save(graphs.parse(text, table=graphs.normal(rows, 4)), tmp_path))
     assert done.stdout.startswith("y  float32 [1, ") and done.stderr.count("seeded") == 1
+
+
+def test_a_caches_open_head_size_is_taken_from_its_output(cli, tmp_path):
+    text = """(float[batch, 2, past, head] past_key, float[batch, 2, 1, 6] key)
+        => (float[batch, 2, total, head] present) { present = Concat <axis = 2> (past_key, key) }"""
+    assert "past=0, head=6]" in cli("run", graphs.save(graphs.parse(text), tmp_path), "--no-jit").stderr

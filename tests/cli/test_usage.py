@@ -1,8 +1,12 @@
 """Help, versions and bad usage."""
 
+import re
+
 import pytest
 
 import ingot
+
+PAGES = ["command-line", "profiling", "explain", "deployment"]
 
 
 def test_version(cli):
@@ -15,11 +19,31 @@ def test_help_lists_the_commands_and_only_their_own_options(cli):
     assert "--top" not in cli("bench", "-h").stdout
 
 
-@pytest.mark.parametrize("command", ["run", "inspect", "bench"])
-def test_every_option_is_documented(cli, root, command):
-    options = [word for word in cli(command, "--help").stdout.split() if word.startswith("--")]
-    page = (root / "docs" / "command-line.md").read_text()
-    assert options and [option for option in options if option not in page] == []
+@pytest.mark.parametrize(
+    ("command", "absent"),
+    [("inspect", "--threads"), ("compile", "--device"), ("explain", "--max-run-bytes"), ("graph", "--json")],
+)
+def test_help_leaves_out_what_has_no_effect(cli, command, absent):
+    assert absent in cli("run", "--help").stdout and absent not in cli(command, "--help").stdout
+
+
+def test_every_command_still_accepts_the_options_of_a_run(cli, digits):
+    cli("inspect", digits / "digits.onnx", "--threads", 2, "--no-jit", "--max-run-bytes", "1G")
+
+
+@pytest.mark.parametrize(
+    "command", ["run", "inspect", "bench", "profile", "explain", "graph", "check", "compile"]
+)
+def test_help_opens_with_examples_and_its_options_are_grouped_and_documented(cli, root, tmp_path, command):
+    examples, usage, _, *groups = cli(command, "--help").stdout.split("\n\n")
+    assert examples.startswith("Example") and usage.startswith(f"Usage: ingot {command} ")
+    for example in examples.splitlines()[1:]:
+        assert "cannot read" in cli(*example.split()[1:], cwd=tmp_path, status=1).stderr
+    headings = [group.splitlines()[0] for group in groups]
+    assert len(set(headings)) == len(headings) > 2 and all(heading.endswith(":") for heading in headings)
+    options = re.findall(r"^ +(?:-., )?(--[\w-]+)", "\n".join(groups), re.MULTILINE)
+    manual = "".join((root / "docs" / f"{page}.md").read_text() for page in PAGES)
+    assert len(set(options)) == len(options) and [option for option in options if option not in manual] == []
 
 
 @pytest.mark.parametrize(

@@ -150,3 +150,10 @@ def test_names_stay_text(cli, explain, tmp_path):
 def test_an_unsupported_model_is_refused(cli, tmp_path):
     model = graphs.build([graphs.node("Mystery", ["x"], ["y"])], {"x": (np.float32, [2])}, ["y"])
     assert "Mystery" in cli("explain", graphs.save(model, tmp_path), status=1).stderr
+
+
+def test_a_lookup_in_a_shared_table_reads_only_its_rows(explain):
+    text = """(int64[2] ids) => (y)
+        { rows = Gather (table, ids)  turned = Transpose (table)  y = MatMul (rows, turned) }"""
+    lookup, _ = explain(graphs.parse(text, table=graphs.normal(1024, 64)))["kernels"]
+    assert lookup["bytes"] == 2 * 8 + 2 * (2 * 64 * 4)

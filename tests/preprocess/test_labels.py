@@ -97,3 +97,12 @@ def test_beside_the_model(tmp_path):
     assert ingot.find_labels(model) == NAMES
     (tmp_path / "labels.txt").write_text("a\nb")
     assert ingot.find_labels(model) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("number", "word"), [("inf", "Infinity"), ("-inf", "Infinity"), ("nan", "NaN")])
+def test_a_number_that_only_python_writes_is_named(read, number, word):
+    config = json.dumps({"id2label": {"0": "cat"}, "limit": [0, float(number)]}, indent=0)
+    with pytest.raises(
+        ingot.InputError, match=f"line 7 of '.*config.json' holds {word}, which Python writes"
+    ):
+        read(config, "config.json")

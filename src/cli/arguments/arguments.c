@@ -16,6 +16,7 @@ static struct arguments given = {
     .image = INGOT_IMAGE_OPTIONS_INIT,
     .shard_count = 1,
     .seconds = 2,
+    .callers = 1,
     .rows = 20,
     .profiler = INGOT_PROFILE_OPTIONS_INIT,
     .drawing = INGOT_DRAW_OPTIONS_INIT,
@@ -28,16 +29,33 @@ static bool takes_program(const struct command *command)
     return strcmp(command->operands, WITH_PROGRAM) == 0;
 }
 
+// A script may pass one set of options for its model to every command, whether they bear on it or not.
+static bool accepts(const struct command *command, const struct option_row *row)
+{
+    return row->group &
+           (command->option_groups | (command->option_groups & SIZE_OPTIONS ? RUNNING_OPTIONS : 0));
+}
+
 static _Noreturn void show_help(const struct command *command)
 {
-    print_line("Usage: ingot %s %s%s", command->name, command->operands,
+    print_line("Example%s:", command->examples[1] ? "s" : "");
+    for (size_t i = 0; i < COUNT_OF(command->examples) && command->examples[i]; i++)
+        print_line("  ingot %s%s%s", command->name, *command->examples[i] ? " " : "", command->examples[i]);
+    end_line();
+    print_line("Usage: ingot %s%s%s%s", command->name, *command->operands ? " " : "", command->operands,
                takes_program(command) ? "" : " [OPTION...]");
     end_line();
-    print_line("%s", command->summary);
-    end_line();
+    print_line("%s.", command->summary);
+    if (strcmp(command->operands, WITH_INPUTS) == 0)
+        print_line("A FILE is a .npy, a .npz, an ONNX .pb or a photo. With none, the inputs are made up.");
+    const char *heading = "";
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         if (!(row->group & command->option_groups))
             continue;
+        if (strcmp(heading, heading_of(row->group)) != 0) {
+            end_line();
+            print_line("%s:", heading = heading_of(row->group));
+        }
         char short_form[] = {'-', row->letter, ',', '\0'};
         AUTO_FREE char *forms =
             format_text("  %3s --%s %s", row->letter ? short_form : "", row->name, row->value ?: "");
@@ -60,7 +78,7 @@ static void list_for_getopt(const struct command *command, char *short_form, str
         *short_form++ = '+';
     *short_form++ = ':';
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
-        if (!(row->group & command->option_groups))
+        if (!accepts(command, row))
             continue;
         *long_form++ =
             (struct option){row->name, row->value ? required_argument : no_argument, NULL, id_of(row)};
@@ -74,7 +92,7 @@ static void list_for_getopt(const struct command *command, char *short_form, str
 static const struct option_row *find_option(const struct command *command, int id, const char *word)
 {
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
-        if (row->group & command->option_groups && id_of(row) == id)
+        if (accepts(command, row) && id_of(row) == id)
             return row;
     if (id == ':')
         stop(EXIT_BAD_USAGE, "%s needs a value", word);

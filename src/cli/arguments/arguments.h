@@ -7,13 +7,14 @@
 #include <ingot/profile.h>
 
 #include "arguments/operand.h"
+#include "files/result_format.h"
 #include "support/model.h"
 #include "support/report.h"
 
-// Sets of options that a command may accept.
+// Sets of options that a command may take.
 enum option_group {
     JSON_OPTION = 1 << 0,
-    MODEL_OPTIONS = 1 << 1,
+    SIZE_OPTIONS = 1 << 1,
     IMAGE_OPTIONS = 1 << 2,
     RESULT_OPTIONS = 1 << 3,
     JOB_OPTIONS = 1 << 4,
@@ -24,8 +25,19 @@ enum option_group {
     CHECK_OPTIONS = 1 << 9,
     LIBRARY_OPTIONS = 1 << 10,
     HELP_OPTION = 1 << 11,
+    BENCH_OPTIONS = 1 << 12,
+    COMPILER_OPTIONS = 1 << 13,
+    TIME_PASSES_OPTION = 1 << 14,
+    MACHINE_OPTIONS = 1 << 15,
+    MEMORY_OPTION = 1 << 16,
+    PREPROCESS_OPTION = 1 << 17,
+
+    // By how far a command takes a model. Each has those before it.
     REPORT_OPTIONS = JSON_OPTION | HELP_OPTION,
-    SHARED_OPTIONS = REPORT_OPTIONS | MODEL_OPTIONS | IMAGE_OPTIONS,
+    READING_OPTIONS = REPORT_OPTIONS | SIZE_OPTIONS | PREPROCESS_OPTION | IMAGE_OPTIONS,
+    COMPILING_OPTIONS = READING_OPTIONS | COMPILER_OPTIONS,
+    PLANNING_OPTIONS = COMPILING_OPTIONS | TIME_PASSES_OPTION | MACHINE_OPTIONS,
+    RUNNING_OPTIONS = PLANNING_OPTIONS | MEMORY_OPTION,
 };
 
 // A switch is an int, as in the C API's options. Unless its option has a default, a field that was not
@@ -48,18 +60,19 @@ struct arguments {
 
     // run
     const char *labels;
-    int top, batch, resume;
+    int top, softmax, batch, resume; // bench and profile have a batch too
+    enum result_format format;
     size_t shard, shard_count;
 
     // bench and profile
     double seconds;
-    int runs, rows;
+    int runs, callers, rows;
     ingot_profile_options profiler;
     const char *trace;
 
     // graph, explain and check
     ingot_draw_options drawing;
-    const char *each_pass;
+    const char *each_pass, *expect;
     int profile, source, summary;
     double tolerance;
 
@@ -75,8 +88,9 @@ typedef void command_function(const struct arguments *arguments);
 struct command {
     const char *name, *operands;
     command_function *run;
-    unsigned option_groups;
+    unsigned option_groups; // that bear on it
     const char *summary;
+    const char *examples[4]; // what follows its name; up to a NULL
 };
 
 #define WITH_INPUTS "MODEL [[NAME=]FILE...]"

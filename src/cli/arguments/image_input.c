@@ -56,8 +56,10 @@ void choose_image_input(struct arguments *arguments)
     const json_t *input = arguments->image_input =
         is_library ? input_of_library(arguments, wanted) : input_of_model(arguments, wanted);
     const char *source = is_library ? arguments->model : text_at(input, "config");
-    for (size_t i = 0; i < count_at(input, "unused_keys"); i++)
-        note("'%s': \"%s\" is not applied", source, json_string_value(item_at(input, "unused_keys", i)));
+    size_t i;
+    const json_t *key;
+    json_array_foreach(json_object_get(input, "unused_keys"), i, key)
+        note("'%s': \"%s\" is not applied", source, json_string_value(key));
     if (!*text_at(input, "geometry")) // a library from release 0.1.0 does not say
         return;
     AUTO_FREE char *how = *source ? format_text("as '%s' says", source) : format_text("as for ImageNet");

@@ -11,7 +11,7 @@
 
 #define UNUSED __attribute__((unused))
 
-enum { LARGEST_BATCH = 4096 };
+enum { LARGEST_BATCH = 4096, MOST_ITEMS = 1 << 20, MOST_CALLERS = 1024 };
 
 static _Noreturn void refuse(const struct option_row *row, const char *expected, const char *value)
 {
@@ -104,6 +104,13 @@ static void set_precision(const struct option_row *row, struct arguments *argume
 {
     arguments->load.precision =
         choose(row, value, "exact, int8 or bfloat16", (const char *[]){"exact", "int8", "bfloat16", NULL});
+}
+
+static void set_format(const struct option_row *row, struct arguments *arguments, char *value)
+{
+    static const enum result_format formats[] = {RESULTS_TABLE, RESULTS_CSV, RESULTS_JSON_LINES};
+    arguments->format =
+        formats[choose(row, value, "table, csv or jsonl", (const char *[]){"table", "csv", "jsonl", NULL})];
 }
 
 static void set_optimize(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
@@ -313,14 +320,16 @@ const struct option_row option_rows[] = {
     {RESULT_OPTIONS, "output", "PATH", "a .npy, .npz, .csv, .json or .jsonl file, or a folder for a .npy each",
      PATH(output), .letter = 'o'},
     {RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores", INTEGER(top, 1, INT_MAX)},
+    {RESULT_OPTIONS, "softmax", NULL, "turn the scores of the classes into probabilities", SWITCH(softmax)},
     {RESULT_OPTIONS, "labels", "FILE", "the classes' names (default: those beside the model)", PATH(labels)},
 
     {JOB_OPTIONS, "list", "FILE", "the paths of photos, one a line; - is standard input", .apply = add_list},
+    {JOB_OPTIONS, "format", "FORM", "print a table (the default on a terminal), csv or jsonl", .apply = set_format},
     {JOB_OPTIONS, "batch", "N", "photos in a run of the model (default: 8)",
      INTEGER(batch, 1, LARGEST_BATCH)},
     {JOB_OPTIONS, "shard", "I/N", "take every Nth photo, from number I on; the first is 0",
      .apply = set_shard},
-    {JOB_OPTIONS, "resume", NULL, "go on with the file that -o names", SWITCH(resume)},
+    {JOB_OPTIONS, "resume", NULL, "go on with the file or folder that -o names", SWITCH(resume)},
 
     {PROFILE_OPTIONS, "summary", NULL, "print the summary alone, without the tables", SWITCH(summary)},
     {PROFILE_OPTIONS, "trace", "FILE", "write a timeline for Perfetto or chrome://tracing", PATH(trace)},
@@ -344,6 +353,7 @@ const struct option_row option_rows[] = {
     {EXPLAIN_OPTIONS, "summary", NULL, "print the summary alone, without the kernels", SWITCH(summary)},
     {EXPLAIN_OPTIONS, "source", NULL, "print each kernel's generated code", SWITCH(source)},
 
+    {CHECK_OPTIONS, "expect", "DIR", "also compare with the .npy, .npz and .pb files of another engine", PATH(expect)},
     {CHECK_OPTIONS, "tolerance", "T", "the relative error allowed (default: 0.001)", .apply = set_tolerance},
 
     {LIBRARY_OPTIONS, "output", "FILE", "NAME.so or NAME.a; NAME.h is written beside it",
@@ -353,28 +363,35 @@ const struct option_row option_rows[] = {
     {LIBRARY_OPTIONS, "target", "ISA", "native (default), portable, avx2, avx512, avx512-vnni, aarch64, ...",
      TEXT(library.target)},
 
+    {BENCH_OPTIONS, "callers", "N", "threads that run the model at once, as in a server (default: 1)",
+     INTEGER(callers, 1, MOST_CALLERS)},
+    {TIMING_OPTIONS, "batch", "N", "items in a run; the rows of a file are repeated to make them",
+     INTEGER(batch, 1, MOST_ITEMS)},
     {TIMING_OPTIONS, "seconds", "S", "how long to measure (default: 2)", .apply = set_seconds},
     {TIMING_OPTIONS, "runs", "N", "measure this many runs instead", INTEGER(runs, 1, INT_MAX)},
 
-    {MODEL_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim", .apply = add_dim},
-    {MODEL_OPTIONS, "const", "INPUT=VALUE", "fix an input to a number, a [list] or a file",
+    {SIZE_OPTIONS, "dim", "NAME=SIZE", "fix a symbolic dim", .apply = add_dim},
+    {SIZE_OPTIONS, "const", "INPUT=VALUE", "fix an input to a number, a [list] or a file",
      .apply = add_constant},
-    {MODEL_OPTIONS, "threads", "N", "default: INGOT_THREADS, or else the usable cores",
-     INTEGER(load.threads, 0, INT_MAX)},
-    {MODEL_OPTIONS, "device", "NAME", "cpu (the default), cuda[:N,...] or opencl[:N,...]", TEXT(load.device)},
-    {MODEL_OPTIONS, "pin", "NODE=DEVICE", "run one node elsewhere", .apply = add_pin},
-    {MODEL_OPTIONS, "precision", "TYPE", "of products: exact (the default), int8 or bfloat16", .apply = set_precision},
-    {MODEL_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off",
-     .apply = set_optimize, .letter = 'O'},
-    {MODEL_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler", SWITCH(load.no_jit)},
-    {MODEL_OPTIONS, "no-cache-hints", NULL, "never let large tensors bypass the cache",
-     SWITCH(load.no_cache_hints)},
-    {MODEL_OPTIONS, "max-run-bytes", "SIZE", "fail a run that needs more memory, such as 512M or 2G",
-     .apply = set_max_run_bytes},
-    {MODEL_OPTIONS, "time-passes", NULL, "say where the compile time went", SWITCH(time_passes)},
-    {MODEL_OPTIONS, "preprocess", "HOW", "take images: auto, imagenet or the path of a config",
-     PATH(preprocess.config)},
 
+    {COMPILER_OPTIONS, "precision", "TYPE", "of products: exact (the default), int8 or bfloat16",
+     .apply = set_precision},
+    {COMPILER_OPTIONS, "optimize", "LEVEL", "-O0 switches rewriting and fusion off",
+     .apply = set_optimize, .letter = 'O'},
+    {COMPILER_OPTIONS, "no-cache-hints", NULL, "never let large tensors bypass the cache",
+     SWITCH(load.no_cache_hints)},
+    {TIME_PASSES_OPTION, "time-passes", NULL, "say where the compile time went", SWITCH(time_passes)},
+
+    {MACHINE_OPTIONS, "threads", "N", "that share a run (default: INGOT_THREADS, or else the usable cores)",
+     INTEGER(load.threads, 0, INT_MAX)},
+    {MACHINE_OPTIONS, "device", "NAME", "cpu (the default), cuda[:N,...] or opencl[:N,...]", TEXT(load.device)},
+    {MACHINE_OPTIONS, "pin", "NODE=DEVICE", "run one node elsewhere", .apply = add_pin},
+    {MACHINE_OPTIONS, "no-jit", NULL, "use the evaluator in place of a C compiler", SWITCH(load.no_jit)},
+    {MEMORY_OPTION, "max-run-bytes", "SIZE", "fail a run that needs more memory, such as 512M or 2G",
+     .apply = set_max_run_bytes},
+
+    {PREPROCESS_OPTION, "preprocess", "HOW", "take images: auto, imagenet or the path of a config",
+     PATH(preprocess.config)},
     {IMAGE_OPTIONS, "size", "HxW", "the images' size, if the model leaves it open", .apply = set_size},
     {IMAGE_OPTIONS, "crop", "HOW", "center, letterbox, none or LEFT,TOP,WIDTH,HEIGHT", .apply = set_crop},
     {IMAGE_OPTIONS, "resize", "N", "the short side before a centre crop", INTEGER(image.resize, 1, INT_MAX)},
@@ -397,3 +414,28 @@ const struct option_row option_rows[] = {
 // clang-format on
 
 const size_t option_count = COUNT_OF(option_rows);
+
+const char *heading_of(enum option_group group)
+{
+    static const struct {
+        unsigned groups;
+        const char *heading;
+    } headings[] = {
+        {RESULT_OPTIONS, "Results"},
+        {JOB_OPTIONS, "Many photos"},
+        {PROFILE_OPTIONS | EXPLAIN_OPTIONS, "What to show"},
+        {GRAPH_OPTIONS, "What to draw"},
+        {CHECK_OPTIONS, "What to compare"},
+        {LIBRARY_OPTIONS, "The library"},
+        {BENCH_OPTIONS | TIMING_OPTIONS, "What to measure"},
+        {SIZE_OPTIONS, "The model's inputs"},
+        {COMPILER_OPTIONS | TIME_PASSES_OPTION, "Compiling"},
+        {MACHINE_OPTIONS | MEMORY_OPTION, "Running"},
+        {PREPROCESS_OPTION | IMAGE_OPTIONS,
+         "Preparing photos (by default, as the config beside the model says)"},
+    };
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        if (headings[i].groups & group)
+            return headings[i].heading;
+    return "Other";
+}

@@ -19,4 +19,6 @@ struct option_row {
 extern const struct option_row option_rows[];
 extern const size_t option_count;
 
+const char *heading_of(enum option_group group); // in --help; groups that share one are neighbours
+
 #endif

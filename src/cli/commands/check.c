@@ -1,4 +1,4 @@
-// `ingot check`: compares the optimised program with the plain one.
+// `ingot check`: compares the optimised program with the plain one, and with another engine's results.
 #include <string.h>
 
 #include "commands/command.h"
@@ -50,10 +50,68 @@ static void print_loss(const json_t *loss)
         show(loss, "With the lower precision, '{output}' cannot be measured against the exact one.\n");
 }
 
+static void print_source(const json_t *saved)
+{
+    show_if_known(saved, "'{array}' of ");
+    show(saved, "'{file}'");
+}
+
+static void print_parting(const json_t *expected, const json_t *finding, double tolerance)
+{
+    print("Ingot first parts from the saved tensors at ");
+    print_place(finding);
+    if (json_object_get(finding, "index")) {
+        show(finding, "  {count} of {elements} elements differ by more than ");
+        print("%g", tolerance);
+        show(finding, "; at {index:shape} Ingot has {ingot}, and ");
+        print_source(finding);
+        show(finding, " has {saved}\n");
+    } else {
+        print("  But ");
+        print_source(finding);
+        show(finding, " is {saved_type} {saved_shape:shape}\n");
+    }
+    size_t i;
+    const json_t *operand, *unsaved = json_object_get(finding, "unsaved_operands");
+    json_array_foreach(unsaved, i, operand)
+        print("%s'%s'", i ? ", " : "  The cause may lie earlier. To look there, also save ",
+              json_string_value(operand));
+    if (json_array_size(unsaved))
+        print_line(".");
+    else if (*text_at(finding, "node"))
+        print_line("  No tensor before it differs, so the cause is this node, or a weight or an input that "
+                   "it reads.");
+    show(expected, "  In all, {differing} of the {compared} saved tensor{compared:s} differ.\n");
+}
+
+static void print_unmatched(const json_t *saved)
+{
+    print_source(saved);
+    show(saved, " is not compared: {reason}\n");
+}
+
+static void print_expected(const json_t *expected, double tolerance)
+{
+    const json_t *difference = json_object_get(expected, "difference");
+    if (json_is_object(difference))
+        print_parting(expected, difference, tolerance);
+    else if (number_at(expected, "compared") > 0)
+        show(expected, "Ingot agrees with {compared} saved tensor{compared:s}: the largest error is "
+                       "{largest_error:%.2g}.\n");
+    else
+        print_line("Nothing that was saved matches a tensor of the model, so none is compared.");
+    if (number_at(expected, "cuts") > 0)
+        show(expected,
+             "To rule out ties in rounding, Ingot read the saved values at {cuts} tensor{cuts:s}.\n");
+    print_each(expected, "unmatched", print_unmatched);
+}
+
 static void print_verdict(json_t *verdict)
 {
     const json_t *non_finite = json_object_get(verdict, "non_finite");
     const json_t *difference = json_object_get(verdict, "difference");
+    if (json_object_get(verdict, "expected"))
+        print_expected(json_object_get(verdict, "expected"), number_at(verdict, "tolerance"));
     if (json_is_object(non_finite))
         print_non_finite(non_finite);
     if (json_is_object(difference))
@@ -78,8 +136,12 @@ void check_command(const struct arguments *arguments)
     struct session *session = session_start(arguments);
     session_end(session);
     char *text = NULL;
-    check(ingot_check(arguments->model, &arguments->load, session->inputs, session->input_count,
-                      arguments->tolerance, &text));
+    if (arguments->expect && session->input_count && !arguments->operand_count)
+        note("the saved tensors can agree only if they came from those inputs; give the other engine's as "
+             "files");
+    const ingot_expected expected = {.path = arguments->expect};
+    check(ingot_check_against(arguments->model, &arguments->load, session->inputs, session->input_count,
+                              expected.path ? &expected : NULL, arguments->tolerance, &text));
     json_t *verdict = json_from_api(text);
     bool has_passed = json_is_true(json_object_get(verdict, "passed"));
     print_report(verdict, arguments->json, print_verdict);

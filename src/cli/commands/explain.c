@@ -18,8 +18,11 @@ static void print_list(const char *heading, const json_t *object, const char *ke
     if (!count_at(object, key))
         return;
     print_heading(heading);
-    for (size_t i = 0; i < count_at(object, key); i++) {
-        const char *item = json_string_value(item_at(object, key, i));
+    size_t i;
+    const json_t *text;
+    json_array_foreach(json_object_get(object, key), i, text)
+    {
+        const char *item = json_string_value(text);
         bool wraps = i && column + strlen(item) > LINE_COLUMNS;
         if (wraps) {
             print_line(",");
@@ -53,8 +56,10 @@ static void print_operand(const char *heading, const json_t *operand)
         show(operand, ", {role}");
     print_sharing(operand);
     const char *first = count_at(operand, "readers") > 1 ? ", for kernels " : ", for kernel ";
-    for (size_t i = 0; i < count_at(operand, "readers"); i++)
-        print("%s%lld", i ? ", " : first, json_integer_value(item_at(operand, "readers", i)));
+    size_t i;
+    const json_t *reader;
+    json_array_foreach(json_object_get(operand, "readers"), i, reader)
+        print("%s%lld", i ? ", " : first, json_integer_value(reader));
     end_line();
     if (strcmp(text_at(operand, "cache"), "keep") != 0)
         show(operand, "              cache hint {cache}: {reason}\n");
@@ -73,11 +78,14 @@ static void print_kernel(const json_t *kernel, bool with_device)
     print_list("computes", kernel, "operations");
     print_list("registers", kernel, "registers");
     print_list("in cache", kernel, "epilogue");
-    for (size_t i = 0; i < count_at(kernel, "inputs"); i++)
-        print_operand(i ? "" : "reads", item_at(kernel, "inputs", i));
-    for (size_t i = 0; i < count_at(kernel, "outputs"); i++) {
-        print_operand("writes", item_at(kernel, "outputs", i));
-        show(item_at(kernel, "outputs", i), "  because   {stored_because:%s}\n");
+    size_t i;
+    const json_t *operand;
+    json_array_foreach(json_object_get(kernel, "inputs"), i, operand)
+        print_operand(i ? "" : "reads", operand);
+    json_array_foreach(json_object_get(kernel, "outputs"), i, operand)
+    {
+        print_operand("writes", operand);
+        show(operand, "  because   {stored_because:%s}\n");
     }
     show(kernel, "  work      {flops:flops}");
     print_formula(text_at(kernel, "flops_formula"));
@@ -118,8 +126,10 @@ static void print_plan(json_t *plan)
     if (fallbacks)
         print_own_text("\nThese nodes run on the host:\n");
     show_each(plan, "host_fallbacks", "  {node} ({op}): {reason}\n");
-    for (size_t i = 0; i < count_at(plan, "kernels"); i++)
-        print_kernel(item_at(plan, "kernels", i), transfers || fallbacks);
+    size_t i;
+    const json_t *kernel;
+    json_array_foreach(json_object_get(plan, "kernels"), i, kernel)
+        print_kernel(kernel, transfers || fallbacks);
 }
 
 void explain_command(const struct arguments *arguments)

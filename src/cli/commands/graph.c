@@ -13,7 +13,7 @@ static json_t *profile_runs(const struct session *session, size_t *runs)
     ingot_profiler *profiler = NULL;
     ingot_profile *profile = NULL;
     check(ingot_profiler_start(NULL, &profiler));
-    *runs = session_repeat(session, FEWEST_RUNS, MOST_RUNS, profile_seconds, NULL);
+    *runs = session_repeat(session, FEWEST_RUNS, MOST_RUNS, profile_seconds);
     check(ingot_profiler_stop(profiler, &profile));
     ingot_report_options options = INGOT_REPORT_OPTIONS_INIT;
     options.no_ceilings = true;
@@ -34,15 +34,16 @@ static double *time_kernels(const struct arguments *arguments, size_t *count)
              "these inputs specialise the model, so its profile is not of the kernels that would "
              "be drawn; 'ingot explain' says which --const or --dim settles it");
     session_end(session);
-    for (size_t i = 0; i < count_at(tables, "kernels"); i++) {
-        size_t id = (size_t)number_at(item_at(tables, "kernels", i), "id");
+    size_t i;
+    const json_t *row, *kernels = json_object_get(tables, "kernels");
+    json_array_foreach(kernels, i, row)
+    {
+        size_t id = (size_t)number_at(row, "id");
         *count = id < *count ? *count : id + 1;
     }
     double *seconds = allocate(*count, sizeof *seconds);
-    for (size_t i = 0; i < count_at(tables, "kernels"); i++) {
-        const json_t *row = item_at(tables, "kernels", i);
-        seconds[(size_t)number_at(row, "id")] = number_at(row, "self_seconds") / (double)runs;
-    }
+    json_array_foreach(kernels, i, row) seconds[(size_t)number_at(row, "id")] =
+        number_at(row, "self_seconds") / (double)runs;
     return seconds;
 }
 

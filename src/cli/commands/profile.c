@@ -17,7 +17,7 @@ static json_t *record_runs(const struct arguments *arguments, ingot_profile **pr
     session_warm_up(session, arguments->seconds);
     ingot_profiler *profiler = NULL;
     check(ingot_profiler_start(&arguments->profiler, &profiler));
-    size_t runs = session_repeat(session, fewest, most, arguments->seconds, NULL);
+    size_t runs = session_repeat(session, fewest, most, arguments->seconds);
     check(ingot_profiler_stop(profiler, profile));
     session_end(session);
     return required(json_pack("{sI ss ss sO}", "runs", (json_int_t)runs, "backend", text_at(stats, "backend"),

@@ -7,23 +7,20 @@
 #include "job/photo_job.h"
 #include "session/classes.h"
 #include "session/saving.h"
+#include "session/softmax.h"
 
 enum { PREVIEW_ELEMENTS = 10 };
 
 static json_t *describe(const ingot_named_tensor *output, const struct ranking *ranking, bool is_saved)
 {
     const ingot_tensor *tensor = &output->tensor;
-    ingot_tensor shape = {INGOT_INT64, 1, &(int64_t){tensor->rank}, (void *)tensor->shape};
-    int64_t count = (int64_t)tensor_count(tensor),
-            shown = count < PREVIEW_ELEMENTS ? count : PREVIEW_ELEMENTS;
     json_t *report = required(json_pack("{so ss so sI}", "name", json_from_text(output->name), "type",
-                                        ingot_type_name(tensor->type), "shape", tensor_to_json(&shape),
-                                        "elements", count));
+                                        ingot_type_name(tensor->type), "shape", shape_to_json(tensor),
+                                        "elements", (json_int_t)tensor_count(tensor)));
     if (is_ranked(ranking, tensor))
         json_object_set_new(report, "top", best_classes(ranking, tensor, class_count(tensor)));
-    else if (!is_saved && (is_real_type(tensor->type) || tensor->type == INGOT_STRING))
-        json_object_set_new(report, "preview",
-                            tensor_to_json(&(ingot_tensor){tensor->type, 1, &shown, tensor->data}));
+    else if (!is_saved) // a NULL sets nothing
+        json_object_set_new(report, "preview", tensor_preview(tensor, PREVIEW_ELEMENTS));
     return report;
 }
 
@@ -42,19 +39,21 @@ static void print_output(const json_t *output)
     end_line();
 
     const char *quote = strcmp(text_at(output, "type"), ingot_type_name(INGOT_STRING)) == 0 ? "'" : "";
-    size_t shown = count_at(output, "preview");
-    for (size_t i = 0; i < shown; i++) {
+    size_t shown = count_at(output, "preview"), i, place;
+    const json_t *element, *row, *entry;
+    json_array_foreach(json_object_get(output, "preview"), i, element)
+    {
         print("%s%s", i ? " " : "  ", quote);
-        print_element(item_at(output, "preview", i));
+        print_element(element);
         print("%s", quote);
     }
     if (shown)
         print_line("%s", (double)shown < number_at(output, "elements") ? " ..." : "");
-    for (size_t i = 0; i < count_at(output, "top"); i++) {
+    json_array_foreach(json_object_get(output, "top"), i, row)
+    {
         if (count_at(output, "top") > 1)
             print_line("  row %zu", i);
-        for (size_t place = 0; place < json_array_size(item_at(output, "top", i)); place++)
-            print_class(json_array_get(item_at(output, "top", i), place));
+        json_array_foreach(row, place, entry) print_class(entry);
     }
 }
 
@@ -68,6 +67,8 @@ static void run_once(const struct arguments *arguments, struct ranking *ranking)
     struct session *session = session_start(arguments);
     const ingot_named_tensor *outputs = session_outputs(session);
     ranking_fit(ranking, outputs, ingot_output_count(session->model));
+    if (arguments->softmax)
+        apply_softmax(ranking, session->outputs, ingot_output_count(session->model), false);
     json_t *reports = required(json_array());
     for (size_t i = 0; i < ingot_output_count(session->model); i++)
         json_array_append_new(reports, describe(&outputs[i], ranking, arguments->output));

@@ -52,7 +52,7 @@ static size_t safe_length(const char *text)
     return is_printable ? (size_t)length : 0;
 }
 
-static char *safe_stem(const char *name)
+char *safe_stem(const char *name)
 {
     char *stem = required(strdup(*name ? name : "_"));
     // The one would hide the file, and the other pass for an option.

@@ -10,7 +10,8 @@ enum result_format {
     RESULTS_CSV,
     RESULTS_JSON,
     RESULTS_NPY,
-    RESULTS_NPZ
+    RESULTS_NPZ,
+    RESULTS_TABLE // for people; only printed
 };
 
 // `path` may be NULL. Stops for the name of a format that Ingot does not write.

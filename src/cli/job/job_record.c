@@ -12,7 +12,7 @@
 #include "files/lines.h"
 #include "files/output_files.h"
 
-static const char labels_key[] = "list of labels";
+static const char labels_key[] = "list of labels", softmax_key[] = "choice of --softmax";
 
 static json_t *hash_to_json(uint64_t hash)
 {
@@ -88,20 +88,21 @@ static json_t *in_one_spelling(const char *steps)
     return json_string(steps);
 }
 
-// Messages use the keys. A record from release 0.1.0 lacks the last two.
+// Messages use the keys. A record from release 0.1.0 lacks the last three.
 static json_t *describe_job(const struct session *session, const struct ranking *ranking)
 {
     const struct arguments *arguments = session->arguments;
     const json_t *input = arguments->image_input, *options = json_object_get(input, "options");
     // A lower precision makes it another model, to a record of any age.
-    return required(json_pack(
-        "{so so sI so so so s[OO]}", "model",
-        hash_to_json(hash_file(arguments->model) + arguments->load.precision), "preparation",
-        json_sprintf("%s; %s", text_at(input, "geometry"), text_at(input, "colours")), "--top",
-        (json_int_t)ranking->top, labels_key, hash_to_json(hash_labels(ranking->labels)), "value of an input",
-        hash_to_json(hash_other_inputs(session)), "model, whose external data differs",
-        hash_to_json(hash_external_data(session->model)), "preparation, which rounds otherwise",
-        json_object_get(options, "center_rounds_down"), json_object_get(options, "horizontal_first")));
+    return required(
+        json_pack("{so so sI so so so s[OO] sb}", "model",
+                  hash_to_json(hash_file(arguments->model) + arguments->load.precision), "preparation",
+                  json_sprintf("%s; %s", text_at(input, "geometry"), text_at(input, "colours")), "--top",
+                  (json_int_t)ranking->top, labels_key, hash_to_json(hash_labels(ranking->labels)),
+                  "value of an input", hash_to_json(hash_other_inputs(session)),
+                  "model, whose external data differs", hash_to_json(hash_external_data(session->model)),
+                  "preparation, which rounds otherwise", json_object_get(options, "center_rounds_down"),
+                  json_object_get(options, "horizontal_first"), softmax_key, arguments->softmax));
 }
 
 // The file's lines as they stand, if each holds the label of its place. Release 0.1.0 took them so, with any
@@ -147,6 +148,7 @@ void job_record_keep(const struct results_file *results, const struct session *s
     if (results->earlier_count && !earlier)
         note("cannot read '%s', so the earlier lines are taken to be from the same model and flags", record);
     json_object_set_new(earlier, "preparation", in_one_spelling(text_at(earlier, "preparation")));
+    json_object_update_missing_new(earlier, json_pack("{sb}", softmax_key, false));
     keep_earlier_labels(earlier, ranking);
 
     json_auto_t *job = describe_job(session, ranking);

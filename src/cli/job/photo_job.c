@@ -3,11 +3,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "files/csv.h"
 #include "job/job_record.h"
+#include "job/output_folder.h"
 #include "job/photo_batches.h"
 #include "job/stacked_outputs.h"
+#include "session/softmax.h"
 
 enum { DEFAULT_BATCH = 8 };
 
@@ -19,6 +22,7 @@ struct job {
     bool sizes_vary;
     struct results_file results;
     struct stacked_outputs *stacked; // for a .npy or .npz, which then gets the outputs in place of the lines
+    bool fills_folder;               // which does likewise
     struct progress progress;
     struct photo_batches batches;
 };
@@ -31,7 +35,7 @@ bool is_photo_job(const struct arguments *arguments)
             return true;
     bool has_job_option = arguments->given_groups & JOB_OPTIONS;
     if (has_job_option && !photos)
-        stop(EXIT_BAD_USAGE, "--batch, --shard and --resume need photos, a folder or a list");
+        stop(EXIT_BAD_USAGE, "--batch, --shard, --resume and --format need photos, a folder or a list");
     // A pattern may match one photo, and its file should be like that of many.
     bool names_a_file =
         result_format_of(arguments->output) != RESULTS_UNNAMED && !names_a_library(arguments->model);
@@ -126,7 +130,8 @@ static json_t *other_outputs(const struct job *job, size_t ranked, size_t row)
             continue;
         const ingot_port *port = ingot_output(job->session->model, i);
         ingot_tensor tensor = output_for(job, i, row);
-        json_auto_t *values = tensor_to_json(&tensor);
+        json_auto_t *values =
+            (job->results.format == RESULTS_TABLE ? view_of_output : tensor_to_json)(&tensor);
         bool is_one_cell =
             job->results.format == RESULTS_CSV && json_is_array(values) && !has_fixed_shape(job, port);
         put_member(outputs, port->name, is_one_cell ? json_in_one_cell(values) : json_incref(values));
@@ -143,14 +148,26 @@ static void stack_outputs(const struct job *job, const struct photo_batch *batch
     }
 }
 
+static json_t *save_in_folder(const struct job *job, const char *photo, size_t row)
+{
+    size_t count = ingot_output_count(job->session->model);
+    AUTO_FREE ingot_named_tensor *outputs = allocate(count, sizeof *outputs);
+    for (size_t i = 0; i < count; i++)
+        outputs[i] = (ingot_named_tensor){job->session->outputs[i].name, output_for(job, i, row)};
+    AUTO_FREE char *path = output_folder_save(job->arguments, photo, outputs, count);
+    return json_from_text(strrchr(path, '/') + 1);
+}
+
 static void add_results(const struct job *job, const struct photo_batch *batch, size_t row, json_t *line)
 {
     size_t count = ingot_output_count(job->session->model), ranked = output_with_classes(job);
     if (ranked < count)
         json_object_set_new(line, "top", top_classes(job, ranked, row));
+    if (job->fills_folder)
+        json_object_set_new(line, "saved", save_in_folder(job, batch->paths[row], row));
     if (ranked < count && count == 1)
         return;
-    if (!job->stacked)
+    if (job->results.format == RESULTS_TABLE || !(job->stacked || job->fills_folder))
         json_object_set_new(line, "outputs", other_outputs(job, ranked, row));
     for (size_t i = BATCH_CROP; i < BATCH_TENSORS; i++) {
         ingot_tensor values = tensor_row(ingot_value_tensor(batch->values[i]), row);
@@ -171,7 +188,12 @@ static void run_model(struct job *job, struct photo_batch *batch)
         return;
     }
     check(status);
-    ranking_fit(job->ranking, session_outputs(job->session), ingot_output_count(job->session->model));
+    size_t count = ingot_output_count(job->session->model);
+    ranking_fit(job->ranking, session_outputs(job->session), count);
+    if (job->arguments->softmax)
+        apply_softmax(job->ranking, job->session->outputs, count, job->batches.size > 1);
+    if (!job->results.view.width) // the labels are settled only now
+        job->results.view = view_create(job->ranking->labels);
 }
 
 static void run_batch(struct job *job, struct photo_batch *batch)
@@ -214,21 +236,39 @@ static void report_end(const struct job *job)
         stop(EXIT_BAD_DATA, "%zu failed; see the lines with \"error\"", progress->failed);
 }
 
+// For people, unless a program reads it.
+static enum result_format printed_format(const struct arguments *arguments)
+{
+    return arguments->format
+               ?: arguments->json || !isatty(STDOUT_FILENO) ? RESULTS_JSON_LINES
+                                                            : RESULTS_TABLE;
+}
+
+static void open_results(struct job *job, const char *path)
+{
+    const struct arguments *arguments = job->arguments;
+    job->results = results_open(path, arguments->resume, printed_format(arguments));
+    if (path && !job->results.path)
+        job->stacked = stacked_create(path, job->session->model);
+    job_record_keep(&job->results, job->session, job->ranking);
+}
+
 void photo_job_run(const struct arguments *arguments, struct ranking *ranking)
 {
     if (arguments->resume && !arguments->output)
         stop(EXIT_BAD_USAGE, "--resume needs -o FILE, the results to go on with");
-    struct job job = {.arguments = arguments, .ranking = ranking};
+    enum result_format named = result_format_of(arguments->output);
+    if (arguments->format && arguments->output && named != RESULTS_NPY && named != RESULTS_NPZ)
+        stop(EXIT_BAD_USAGE, "--format is for what is printed; the name after -o gives the format of a file");
+    struct job job = {arguments, ranking, .fills_folder = names_a_folder(arguments->output)};
     job.sizes_vary = !count_at(json_object_get(arguments->image_input, "options"), "size");
     job.session = session_start_for_pixels(arguments);
     job.input = needed_input(job.session->model, text_at(arguments->image_input, "name"));
     job.batches =
         (struct photo_batches){.session = job.session, .results = &job.results, .progress = &job.progress};
     choose_batch(&job);
-    job.results = results_open(arguments->output, arguments->resume);
-    if (job.results.format == RESULTS_NPY || job.results.format == RESULTS_NPZ)
-        job.stacked = stacked_create(arguments->output, job.session->model);
-    job_record_keep(&job.results, job.session, ranking);
+    AUTO_FREE char *in_folder = job.fills_folder ? output_folder_open(arguments) : NULL;
+    open_results(&job, in_folder ?: arguments->output);
 
     photo_batches_start(&job.batches);
     progress_start(&job.progress, arguments);

@@ -7,7 +7,7 @@
 // Whether there is a folder, a list, more than one photo, or an option that only a job has.
 bool is_photo_job(const struct arguments *arguments);
 
-// Writes a line of JSON for each photo. If any was bad, it stops the program at the end.
+// Writes or prints the results of each photo. If any was bad, it stops the program at the end.
 void photo_job_run(const struct arguments *arguments, struct ranking *ranking);
 
 #endif

@@ -176,7 +176,7 @@ static bool holds_json_lines(const char *path)
 }
 
 // A mistake in the name should show before the work is done.
-static struct results_file open_for_the_end(const char *path, enum result_format format, bool resume)
+static void check_for_the_end(const char *path, bool resume)
 {
     if (resume)
         stop(EXIT_BAD_USAGE, "--resume needs a .jsonl or .csv file, since '%s' is written only at the end",
@@ -184,27 +184,27 @@ static struct results_file open_for_the_end(const char *path, enum result_format
     AUTO_FREE char *copy = required(strdup(path));
     if (access(path, W_OK) != 0 && access(dirname(copy), W_OK) != 0)
         stop_unwritable(&(struct results_file){.path = path});
-    if (format == RESULTS_JSON)
-        return (struct results_file){.path = path, .format = format, .lines = required(json_array())};
-    return (struct results_file){
-        .format = format, .descriptor = STDOUT_FILENO, .is_terminal = isatty(STDOUT_FILENO)};
 }
 
-struct results_file results_open(const char *path, bool resume)
+struct results_file results_open(const char *path, bool resume, enum result_format printed)
 {
     enum result_format format =
         resume && holds_json_lines(path) ? RESULTS_JSON_LINES : result_format_of(path);
-    if (format == RESULTS_JSON || format == RESULTS_NPY || format == RESULTS_NPZ)
-        return open_for_the_end(path, format, resume);
-    int descriptor = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    bool is_for_arrays = format == RESULTS_NPY || format == RESULTS_NPZ;
+    if (format == RESULTS_JSON || is_for_arrays)
+        check_for_the_end(path, resume);
+    if (format == RESULTS_JSON)
+        return (struct results_file){.path = path, .format = format, .lines = required(json_array())};
+    if (!path || is_for_arrays)
+        return (struct results_file){
+            .format = printed, .descriptor = STDOUT_FILENO, .is_terminal = isatty(STDOUT_FILENO)};
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     struct results_file results = {.path = path, .format = format, .descriptor = descriptor};
     struct stat status;
-    if (descriptor < 0 && errno == EISDIR)
-        stop(EXIT_BAD_USAGE, "for many photos, -o names a file, but '%s' is a folder", path);
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         stop_unwritable(&results);
     results.is_terminal = isatty(descriptor);
-    results.is_regular_file = path && S_ISREG(status.st_mode);
+    results.is_regular_file = S_ISREG(status.st_mode);
     if (!results.is_regular_file)
         return results;
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -216,9 +216,21 @@ struct results_file results_open(const char *path, bool resume)
     return results;
 }
 
+// What is printed may hold no escape code, which JSON never does.
+static void append_csv(const struct results_file *results, char *text)
+{
+    if (results->path) {
+        append(results, text);
+        return;
+    }
+    print_lines(text);
+    terminal_finish();
+    free(text);
+}
+
 void results_close(struct results_file *results)
 {
-    append(results, table_finish(&results->table));
+    append_csv(results, table_finish(&results->table));
     if (results->lines) {
         check(save_text(results->path, json_to_text(results->lines, 0)));
         json_decref(results->lines);
@@ -270,7 +282,9 @@ void results_write(struct results_file *results, json_t *line)
     if (results->format == RESULTS_JSON)
         json_array_append(results->lines, line);
     else if (results->format == RESULTS_CSV)
-        append(results, table_add(&results->table, results->path, line));
+        append_csv(results, table_add(&results->table, results->path ?: "standard output", line));
+    else if (results->format == RESULTS_TABLE)
+        view_print(&results->view, line);
     else
         append(results, json_to_text(line, 0));
     json_decref(line);

@@ -4,11 +4,13 @@
 
 #include "files/result_format.h"
 #include "job/results_table.h"
+#include "job/results_view.h"
 
 struct results_file {
     const char *path; // NULL for standard output, where the lines go if the file is for arrays
     enum result_format format;
     struct results_table table; // for CSV
+    struct results_view view;   // for a table
     json_t *lines;              // for JSON, which is written whole at the end
     int descriptor;
     bool is_terminal, is_regular_file;
@@ -18,8 +20,8 @@ struct results_file {
 };
 
 // JSON lines and CSV are appended to, so without `resume`, such a file that holds anything is refused. With
-// it, an unfinished last line is cut off.
-struct results_file results_open(const char *path, bool resume);
+// it, an unfinished last line is cut off. `printed` is the format of lines that go to standard output.
+struct results_file results_open(const char *path, bool resume, enum result_format printed);
 void results_close(struct results_file *results);
 
 // Whether an earlier run wrote a line for this photo that no other mention of it has claimed.

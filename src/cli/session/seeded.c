@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "session/batch.h"
+#include "support/model.h"
+
 static const struct plan {
     int64_t length;   // of a sequence, and of any dim with no better guess
     int64_t id_limit; // integers are below this
@@ -18,36 +21,62 @@ static bool mentions(const char *name, const char *word)
     return strcasestr(name, word) != NULL;
 }
 
-static int64_t guess_size(const ingot_port *port, int axis, const struct plan *plan)
+// What decides the sizes in one attempt.
+struct guessing {
+    const ingot_model *model;
+    const struct plan *plan;
+    int64_t batch;
+    json_t *chosen; // the sizes of the names met so far
+};
+
+// onnxruntime-genai leaves the size of a cache's heads open, but the output that it feeds shows it. 0 if none
+// does.
+static int64_t size_in_outputs(const ingot_model *model, const char *name)
 {
+    json_auto_t *description = model_description(model);
+    for (size_t i = 0; i < ingot_output_count(model); i++) {
+        const ingot_port *output = ingot_output(model, i);
+        const json_t *declared =
+            json_object_get(json_array_get(json_object_get(description, "outputs"), i), "shape");
+        for (int axis = 0; axis < output->rank; axis++)
+            if (output->shape[axis] > 0 &&
+                strcmp(json_string_value(json_array_get(declared, (size_t)axis)) ?: "?", name) == 0)
+                return output->shape[axis];
+    }
+    return 0;
+}
+
+static int64_t guess_size(const struct guessing *guessing, const ingot_port *port, int axis)
+{
+    const struct plan *plan = guessing->plan;
     const char *name = port->dim_names[axis] ?: "";
-    if (mentions(name, "batch"))
-        return 1;
+    if (mentions(name, "batch") || axis == batch_axis(guessing->model, port))
+        return guessing->batch;
     // An empty key-value cache makes "past + sequence" and "total" equal to the sequence's length.
     if (mentions(name, "past") && !mentions(name, "+"))
         return 0;
     if (mentions(name, "seq") || mentions(name, "length"))
         return plan->length;
-    if (axis == 0 && port->rank > 1)
-        return 1;
+    int64_t head_size = mentions(port->name, "past") ? size_in_outputs(guessing->model, name) : 0;
+    if (head_size)
+        return head_size;
     if (port->rank == 4)
         return mentions(name, "channel") || (axis == 1 && port->shape[3] != IMAGE_CHANNELS) ? IMAGE_CHANNELS
                                                                                             : IMAGE_SIDE;
     return plan->length;
 }
 
-// `chosen` holds the sizes of the names met so far.
-static int64_t choose_size(const ingot_port *port, int axis, const struct plan *plan, json_t *chosen)
+static int64_t choose_size(const struct guessing *guessing, const ingot_port *port, int axis)
 {
     if (port->shape[axis] >= 0)
         return port->shape[axis];
     const char *name = port->dim_names[axis];
-    const json_t *known = name ? json_object_get(chosen, name) : NULL;
+    const json_t *known = name ? json_object_get(guessing->chosen, name) : NULL;
     if (known)
         return json_integer_value(known);
-    int64_t size = guess_size(port, axis, plan);
+    int64_t size = guess_size(guessing, port, axis);
     if (name)
-        json_object_set_new_nocheck(chosen, name, json_integer(size));
+        json_object_set_new_nocheck(guessing->chosen, name, json_integer(size));
     return size;
 }
 
@@ -91,7 +120,7 @@ static void fill(const ingot_tensor *tensor, enum filling filling, const struct 
     }
 }
 
-static ingot_tensor allocate_input(const ingot_port *port, const struct plan *plan, json_t *chosen)
+static ingot_tensor allocate_input(const struct guessing *guessing, const ingot_port *port)
 {
     if (port->rank < 0 || !is_real_type(port->type))
         stop(EXIT_BAD_DATA, "cannot make up input '%s', %s; give it a file", port->name,
@@ -99,7 +128,7 @@ static ingot_tensor allocate_input(const ingot_port *port, const struct plan *pl
     int64_t *shape = allocate((size_t)port->rank, sizeof *shape);
     size_t count = 1;
     for (int axis = 0; axis < port->rank; axis++) {
-        shape[axis] = choose_size(port, axis, plan, chosen);
+        shape[axis] = choose_size(guessing, port, axis);
         if (__builtin_mul_overflow(count, shape[axis], &count))
             stop(EXIT_BAD_DATA, "an input has too many elements to fit in memory");
     }
@@ -110,7 +139,7 @@ static ingot_tensor allocate_input(const ingot_port *port, const struct plan *pl
     return (ingot_tensor){port->type, port->rank, shape, data};
 }
 
-void seed_inputs(const ingot_model *model, int attempt, ingot_named_tensor *inputs)
+void seed_inputs(const ingot_model *model, int attempt, int batch, ingot_named_tensor *inputs)
 {
     const struct plan *plan = &plans[attempt];
     json_auto_t *chosen = required(json_object());
@@ -120,7 +149,7 @@ void seed_inputs(const ingot_model *model, int attempt, ingot_named_tensor *inpu
         ingot_tensor *tensor = &inputs[i].tensor;
         free((void *)tensor->shape);
         free(tensor->data);
-        *tensor = allocate_input(port, plan, chosen);
+        *tensor = allocate_input(&(struct guessing){model, plan, batch, chosen}, port);
         inputs[i].name = inputs[i].name ?: format_text("%s", port->name);
         // The last attempt's integers are all 0, the one index that every table has.
         bool only_zeros = plan->id_limit == 1 && !is_float_type(port->type);

@@ -8,7 +8,7 @@ enum { SEEDED_ATTEMPTS = 6 };
 
 // `inputs` has a place for each input, with zeros or the last attempt's. Later attempts use shorter sequences
 // and smaller integers.
-void seed_inputs(const ingot_model *model, int attempt, ingot_named_tensor *inputs);
+void seed_inputs(const ingot_model *model, int attempt, int batch, ingot_named_tensor *inputs);
 
 void note_seeded_inputs(const ingot_model *model, const ingot_named_tensor *inputs);
 

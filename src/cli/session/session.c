@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "files/photo_file.h"
+#include "session/batch.h"
 #include "session/compile_time.h"
 #include "session/seeded.h"
 
@@ -42,6 +43,8 @@ static void read_tensor_file(struct session *session, const struct operand *oper
     ingot_named_tensor *tensors = NULL;
     size_t count = 0, before = session->input_count;
     check(ingot_tensors_read(operand->path, &tensors, &count));
+    session->files = required(reallocarray(session->files, session->file_count + 1, sizeof *session->files));
+    session->files[session->file_count++] = tensors;
     for (size_t i = 0; i < count; i++)
         if (!operand->name || count == 1 || strcmp(operand->name, tensors[i].name) == 0)
             add_input(session,
@@ -76,8 +79,12 @@ static ingot_tensor read_photo(const struct operand *operand)
 static void read_photos(struct session *session, const struct arguments *arguments)
 {
     const char *name = text_at(arguments->image_input, "name");
-    size_t count = session->photo_count = arguments->photo_count;
-    size_t fixed = (size_t)number_at(arguments->image_input, "batch"), length = fixed > count ? fixed : count;
+    size_t count = session->photo_count = arguments->photo_count, asked = (size_t)arguments->batch;
+    size_t fixed = (size_t)number_at(arguments->image_input, "batch"), length = asked
+                                                                                    ?: fixed > count ? fixed
+                                                                                                     : count;
+    if (fixed && asked && asked != fixed)
+        stop(EXIT_BAD_USAGE, "input '%s' has a fixed batch of %zu, but got --batch %zu", name, fixed, asked);
     if (!count)
         stop(EXIT_BAD_USAGE, "with options for images, input '%s' needs an image file", name);
     ingot_tensor *items = allocate(length, sizeof *items);
@@ -112,7 +119,8 @@ static const char *first_input_without_file(const struct session *session, const
          session->input_count);
 }
 
-static void set_input_files(struct session *session)
+// A `batch` other than 0 is what the files' rows are repeated to.
+static void set_input_files(struct session *session, int batch)
 {
     const struct arguments *arguments = session->arguments;
     ingot_named_tensor *inputs = session->inputs;
@@ -124,6 +132,9 @@ static void set_input_files(struct session *session)
         inputs[i].name = inputs[i].name ?: first_input_without_file(session, session->paths[i]);
         if (is_given(session, i, inputs[i].name))
             stop(EXIT_BAD_USAGE, "input '%s' is given twice", inputs[i].name);
+        const ingot_port *port = batch ? needed_input(session->model, inputs[i].name) : NULL;
+        if (port)
+            repeat_to_batch(&inputs[i].tensor, batch_axis(session->model, port), batch);
         if (ingot_set_input(session->context, inputs[i].name, &inputs[i].tensor) != INGOT_OK)
             stop_with_api_message(EXIT_BAD_DATA, session->paths[i]);
     }
@@ -141,7 +152,7 @@ static ingot_status run_first(struct session *session)
 
 static void run_files(struct session *session)
 {
-    set_input_files(session);
+    set_input_files(session, session->arguments->batch);
     ingot_status status = run_first(session);
     if (status != INGOT_OK && ingot_error_image() >= 0)
         stop(EXIT_BAD_DATA, "'%s': %s",
@@ -158,7 +169,7 @@ static void run_seeded(struct session *session)
     ingot_status status = INGOT_BAD_INPUT;
     for (int attempt = 0; attempt < SEEDED_ATTEMPTS && status == INGOT_BAD_INPUT; attempt++) {
         ingot_context_reset(session->context);
-        seed_inputs(session->model, attempt, session->inputs);
+        seed_inputs(session->model, attempt, session->arguments->batch ?: 1, session->inputs);
         status = INGOT_OK;
         for (size_t i = 0; i < session->input_count && status == INGOT_OK; i++)
             status = ingot_set_input(session->context, session->inputs[i].name, &session->inputs[i].tensor);
@@ -199,6 +210,8 @@ struct session *session_start(const struct arguments *arguments)
     if (arguments->image_input)
         read_photos(session, arguments);
     load(session, &arguments->load);
+    if (arguments->batch && !arguments->image_input)
+        check_batch_fits(session->model, arguments->batch);
     if (session->input_count == 0 && ingot_input_count(session->model) > 0)
         run_seeded(session);
     else
@@ -215,32 +228,37 @@ struct session *session_start_for_pixels(const struct arguments *arguments)
     load(session, &options);
     if (is_given(session, session->input_count, text_at(arguments->image_input, "name")))
         stop(EXIT_BAD_USAGE, "input '%s' is given twice", text_at(arguments->image_input, "name"));
-    set_input_files(session);
+    set_input_files(session, 0);
     note_compilation(session);
     return session;
 }
 
 // ---- Afterwards ----
 
-size_t session_repeat(const struct session *session, size_t fewest, size_t most, double seconds,
-                      double *milliseconds)
+size_t session_repeat(const struct session *session, size_t fewest, size_t most, double seconds)
 {
     size_t count = 0;
-    for (double now = seconds_now(), end = now + seconds; count < fewest || (count < most && now < end);
-         count++) {
-        double start = now;
+    for (double end = seconds_now() + seconds; count < fewest || (count < most && seconds_now() < end);
+         count++)
         check(ingot_run(session->context));
-        now = seconds_now();
-        if (milliseconds)
-            milliseconds[count] = (now - start) * 1e3;
-    }
     return count;
 }
 
 void session_warm_up(const struct session *session, double seconds)
 {
     static const double share = 0.1;
-    session_repeat(session, 0, SIZE_MAX, seconds * share - session->first_run_seconds, NULL);
+    session_repeat(session, 0, SIZE_MAX, seconds * share - session->first_run_seconds);
+}
+
+int64_t session_batch(const struct session *session)
+{
+    for (size_t i = 0; i < session->input_count && !session->photo_count; i++) {
+        const ingot_port *port = needed_input(session->model, session->inputs[i].name);
+        int axis = port && port->kind == INGOT_KIND_TENSOR ? batch_axis(session->model, port) : -1;
+        if (axis >= 0)
+            return session->inputs[i].tensor.shape[axis];
+    }
+    return session->batch ?: session->arguments->batch;
 }
 
 const ingot_named_tensor *session_outputs(struct session *session)

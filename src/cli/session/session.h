@@ -12,7 +12,8 @@ struct session {
     ingot_named_tensor *inputs; // they outlast session_end()
     const char **paths;         // of the inputs that are not seeded
     size_t input_count;
-    size_t photo_count;
+    void **files; // what was read, which the inputs point into unless they are repeated
+    size_t file_count, photo_count;
     int64_t batch; // the photos are repeated to fill one that is fixed
     ingot_named_tensor *outputs;
     int64_t (*output_shapes)[MOST_AXES];
@@ -26,13 +27,13 @@ struct session *session_start(const struct arguments *arguments);
 struct session *session_start_for_pixels(const struct arguments *arguments);
 void session_end(struct session *session);
 
+int64_t session_batch(const struct session *session); // the items in a run, or 0 if that cannot be told
+
 // Those of the last run, without the rows of any photos that only fill a fixed batch.
 const ingot_named_tensor *session_outputs(struct session *session);
 
 // Runs the model `fewest` times, and then for the rest of `seconds` or up to `most` times. Returns the count.
-// `milliseconds` may be NULL, or have room for the time of each run.
-size_t session_repeat(const struct session *session, size_t fewest, size_t most, double seconds,
-                      double *milliseconds);
+size_t session_repeat(const struct session *session, size_t fewest, size_t most, double seconds);
 // Runs the model for a share of the time for which it is about to be measured.
 void session_warm_up(const struct session *session, double seconds);
 

@@ -66,3 +66,16 @@ json_t *tensor_to_json(const ingot_tensor *tensor)
     }
     return values;
 }
+
+json_t *shape_to_json(const ingot_tensor *tensor)
+{
+    return tensor_to_json(&(ingot_tensor){INGOT_INT64, 1, &(int64_t){tensor->rank}, (void *)tensor->shape});
+}
+
+json_t *tensor_preview(const ingot_tensor *tensor, size_t most)
+{
+    if (!is_real_type(tensor->type) && tensor->type != INGOT_STRING)
+        return NULL;
+    int64_t shown = (int64_t)(tensor_count(tensor) < most ? tensor_count(tensor) : most);
+    return tensor_to_json(&(ingot_tensor){tensor->type, 1, &shown, tensor->data});
+}

@@ -17,5 +17,8 @@ bool is_real_type(ingot_type type); // a float, an integer or a bool
 json_t *element_to_json(const ingot_tensor *tensor, size_t index);
 // Nested arrays of those; also of a sequence or an optional.
 json_t *tensor_to_json(const ingot_tensor *tensor);
+json_t *shape_to_json(const ingot_tensor *tensor);
+// A flat array of its first elements, or NULL unless they are real numbers or strings.
+json_t *tensor_preview(const ingot_tensor *tensor, size_t most);
 
 #endif

@@ -44,11 +44,6 @@ size_t count_at(const json_t *object, const char *key)
     return json_array_size(json_object_get(object, key));
 }
 
-json_t *item_at(const json_t *object, const char *key, size_t index)
-{
-    return json_array_get(json_object_get(object, key), index);
-}
-
 // DEL is the one control that Jansson leaves as it is.
 static int write_escaping_delete(const char *piece, size_t length, void *stream)
 {

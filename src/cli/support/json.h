@@ -13,7 +13,6 @@ void put_member(json_t *object, const char *key, json_t *value); // takes it ove
 const char *text_at(const json_t *object, const char *key);
 double number_at(const json_t *object, const char *key);
 size_t count_at(const json_t *object, const char *key); // of a list
-json_t *item_at(const json_t *object, const char *key, size_t index);
 
 // Printable ASCII and a newline, for free(). It is one line if `indent` is 0.
 char *json_to_text(const json_t *value, int indent);

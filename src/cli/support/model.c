@@ -25,8 +25,13 @@ json_t *model_stats(const ingot_model *model)
     return json_from_api(text);
 }
 
+json_t *model_description(const ingot_model *model)
+{
+    return required(json_loads(ingot_model_description(model), JSON_ALLOW_NUL, NULL));
+}
+
 json_t *described_images(const ingot_model *model)
 {
-    json_auto_t *description = required(json_loads(ingot_model_description(model), JSON_ALLOW_NUL, NULL));
+    json_auto_t *description = model_description(model);
     return json_incref(json_object_get(description, "images"));
 }

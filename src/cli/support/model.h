@@ -10,6 +10,7 @@ bool names_a_library(const char *path);
 ingot_model *open_model(const char *path, const ingot_options *options);
 
 json_t *model_stats(const ingot_model *model);
+json_t *model_description(const ingot_model *model);
 json_t *described_images(const ingot_model *model); // from its description; NULL if it takes none
 
 #endif

@@ -81,14 +81,16 @@ bool show_if_known(const json_t *object, const char *template)
 
 void show_each(const json_t *object, const char *key, const char *template)
 {
-    for (size_t i = 0; i < count_at(object, key); i++)
-        show(item_at(object, key, i), template);
+    size_t i;
+    const json_t *item;
+    json_array_foreach(json_object_get(object, key), i, item) show(item, template);
 }
 
 void print_each(const json_t *object, const char *key, void print_item(const json_t *item))
 {
-    for (size_t i = 0; i < count_at(object, key); i++)
-        print_item(item_at(object, key, i));
+    size_t i;
+    const json_t *item;
+    json_array_foreach(json_object_get(object, key), i, item) print_item(item);
 }
 
 void print_report(json_t *report, bool as_json, void print_text(json_t *report))

@@ -60,7 +60,7 @@ const struct dim *kernel_flops(struct module *module, const struct kernel *kerne
     return flops;
 }
 
-// A gather or slice reads no more of its operand than it gives.
+// A gather or slice reads no more of its operand than it gives, also through a reshape or a permute.
 static const struct dim *elements_read(struct module *module, const struct kernel *kernel,
                                        const struct value *input)
 {
@@ -71,9 +71,15 @@ static const struct dim *elements_read(struct module *module, const struct kerne
         for (int j = 0; j < node->input_count; j++) {
             if (node->inputs[j] != input)
                 continue;
-            if (j > 0 || (node->op != OP_GATHER && node->op != OP_SLICE))
+            const struct value *result = node->outputs[0];
+            if (j == 0 && (node->op == OP_GATHER || node->op == OP_SLICE))
+                read = dim_add(read, shape_count(module, &result->shape));
+            else if ((node->op == OP_RESHAPE || node->op == OP_PERMUTE) && !result->stored)
+                read = dim_add(read, elements_read(module, kernel, result));
+            else
                 return whole;
-            read = dim_add(read, shape_count(module, &node->outputs[0]->shape));
+            if (read == whole)
+                return whole;
         }
     }
     return dim_min(read, whole);
@@ -88,7 +94,8 @@ const struct dim *kernel_bytes(struct module *module, const struct kernel *kerne
     int count = kernel_inputs(module, kernel, &inputs);
     for (int i = 0; i < count + kernel->outputs.count; i++) {
         const struct value *value = i < count ? inputs[i] : kernel->outputs.items[i - count].value;
-        bool in_part = i < count && kernel->root->op != OP_CONCAT;
+        // Each input costs a walk over the kernel, and a concat may have thousands.
+        bool in_part = i < count && (kernel->root->op != OP_CONCAT || count <= FEW_OPERANDS);
         const struct dim *elements =
             in_part ? elements_read(module, kernel, value) : shape_count(module, &value->shape);
         bytes = dim_accumulate(bytes, dim_times(elements, (int64_t)type_size(value->type)));

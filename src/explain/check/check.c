@@ -9,11 +9,7 @@
 
 #include "base/status.h"
 #include "explain/check/check.h"
-#include "kernels/fused/elements.h"
 #include "model/options.h"
-
-// What one run fetches, unless a single tensor is larger. Two batches and one model are in memory at a time.
-enum { BATCH_BYTES = 128 << 20 };
 
 // ---- Running ----
 
@@ -31,54 +27,6 @@ static struct pair fetch_both(struct checker *checker, const char *const *names,
 }
 
 // ---- Findings ----
-
-static json_t *number_json(double number)
-{
-    if (isfinite(number))
-        return json_real(number);
-    return json_string(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
-}
-
-static json_t *element_json(const ingot_tensor *tensor, int64_t index)
-{
-    if (tensor->type == INGOT_STRING)
-        return json_text(((char **)tensor->data)[index]);
-    if (tensor->type == INGOT_SEQUENCE)
-        return json_string("a tensor");
-    return number_json(element_as_double(tensor->type, tensor->data, index));
-}
-
-static void set_shape(json_t *finding, const char *key, const ingot_tensor *tensor)
-{
-    json_t *shape = add_list(finding, key);
-    for (int i = 0; i < tensor->rank; i++)
-        add_item(shape, json_integer(tensor->shape[i]));
-}
-
-static void set_index(json_t *finding, const ingot_tensor *tensor, int64_t index)
-{
-    json_t *position = add_list(finding, "index");
-    int64_t stride = element_count(tensor);
-    for (int i = 0; i < tensor->rank; i++) {
-        stride /= tensor->shape[i];
-        add_item(position, json_integer(index / stride % tensor->shape[i]));
-    }
-}
-
-static json_t *start_finding(struct checker *checker, const char *key, const char *name,
-                             const ingot_tensor *tensor)
-{
-    const struct probe *probe = map_get_name(&checker->names, name);
-    bool made = probe && probe->node;
-    json_t *finding = set_member(checker->report, key,
-                                 json_pack("{so so so ss}", "tensor", json_text(name), "node",
-                                           made ? json_text(probe->node_name) : json_null(), "operator",
-                                           made ? json_text(probe->node->op) : json_null(), "type",
-                                           type_name(tensor->type)));
-    set_shape(finding, "shape", tensor);
-    set_integer(finding, "elements", element_count(tensor));
-    return finding;
-}
 
 static bool has_found(const struct checker *checker, const char *key)
 {
@@ -100,16 +48,10 @@ static bool compare(struct checker *checker, const char *name, const ingot_tenso
     if (differs_by_ties(probe, optimized, plain, difference))
         return false;
     checker->culprit = probe;
-    json_t *finding = start_finding(checker, "difference", name, plain);
+    json_t *finding = start_finding(checker, checker->report, "difference", name, plain);
     set_member(finding, "only_when_fused", json_boolean(only_when_fused));
     set_shape(finding, "optimized_shape", optimized);
-    if (difference.same_shape) {
-        set_integer(finding, "count", difference.count);
-        set_member(finding, "error", number_json(difference.error));
-        set_index(finding, plain, difference.index);
-        set_member(finding, "optimized", element_json(optimized, difference.index));
-        set_member(finding, "plain", element_json(plain, difference.index));
-    }
+    set_difference(finding, difference, (ingot_named_tensor[]){{"optimized", *optimized}, {"plain", *plain}});
     return true;
 }
 
@@ -145,7 +87,7 @@ static bool look_for_non_finite(struct checker *checker, struct probe *probe, co
     struct extremes extremes = found[in_plain ? PLAIN : OPTIMIZED];
     int64_t index = extremes.nans ? extremes.first_nan : extremes.first_infinity;
     const char *weight = extremes.nans ? weight_with_nan(checker->fetched, probe) : NULL;
-    json_t *finding = start_finding(checker, "non_finite", probe->name, tensor);
+    json_t *finding = start_finding(checker, checker->report, "non_finite", probe->name, tensor);
     set_integer(finding, "nans", extremes.nans);
     set_integer(finding, "infinities", extremes.infinities);
     set_text(finding, "program", !in_plain ? "optimized" : in_optimized ? "both" : "plain");
@@ -162,12 +104,7 @@ static void compare_every_tensor(struct checker *checker)
     struct probe **probes = checker->probes.items;
     const char **names = NEW_ARRAY(checker->analysis->arena, const char *, checker->probes.count);
     for (int begin = 0, end = 0; begin < checker->probes.count; begin = end) {
-        for (size_t bytes = 0;
-             end < checker->probes.count && (end == begin || bytes + probes[end]->bytes <= BATCH_BYTES);
-             end++) {
-            bytes += probes[end]->bytes;
-            names[end] = probes[end]->name;
-        }
+        end = fill_batch(probes, begin, checker->probes.count, names);
         struct pair pair = fetch_both(checker, names + begin, end - begin);
         for (int i = begin; i < end; i++) {
             const ingot_tensor *plain = &pair.plain[i - begin], *optimized = &pair.optimized[i - begin];
@@ -243,7 +180,7 @@ static void bisect(struct checker *checker, const struct probe *culprit, test *i
 }
 
 // The cuts are outputs too, or what leads to them would not run.
-static onnx_names list_outputs(const struct checker *checker)
+onnx_names list_outputs(const struct checker *checker)
 {
     const struct analysis *analysis = checker->analysis;
     const struct onnx_graph *graph = &analysis->compilation.onnx->graph;
@@ -330,6 +267,7 @@ static const char *check_model(struct analysis *analysis, void *argument)
     checker->fetched = child_arena(analysis->arena);
     check_inputs(checker);
     find_probes(checker);
+    saved_list saved = checker->expected ? match_saved(checker) : (saved_list){0};
     int random = 0;
     for (int i = 0; i < checker->probes.count; i++)
         random += checker->probes.items[i]->is_random;
@@ -348,20 +286,30 @@ static const char *check_model(struct analysis *analysis, void *argument)
                                   "cuts", checker->cuts.count));
     set_member(checker->report, "largest_error", json_real(checker->largest_error));
     json_t *losses = add_list(report, "losses");
-    checker->cuts.count = 0;
+    forget_cuts(checker);
     onnx_names outputs = list_outputs(checker);
     if (analysis->options.precision != INGOT_PRECISION_EXACT)
         report_loss(checker, outputs.items, outputs.count, losses);
+    if (checker->expected && !compare_with_saved(checker, saved))
+        set_member(report, "passed", json_false());
     return serialize_json(analysis->arena, report, 0);
+}
+
+ingot_status ingot_check_against(const char *path, const ingot_options *options,
+                                 const ingot_named_tensor *inputs, size_t input_count,
+                                 const ingot_expected *expected, double tolerance, char **json)
+{
+    if (!json || (input_count && !inputs) || (expected && expected->count && !expected->tensors))
+        return api_refuse(INGOT_BAD_ARGUMENT, "a list of tensors or the place for the result is NULL");
+    if (!(tolerance >= 0 && tolerance < 1))
+        return api_refuse(INGOT_BAD_ARGUMENT, "expected a tolerance from 0 to below 1, got %g", tolerance);
+    struct checker checker = {
+        .inputs = inputs, .input_count = input_count, .expected = expected, .tolerance = tolerance};
+    return analyse_model(path, options, check_model, &checker, json);
 }
 
 ingot_status ingot_check(const char *path, const ingot_options *options, const ingot_named_tensor *inputs,
                          size_t input_count, double tolerance, char **json)
 {
-    if (!json || (input_count && !inputs))
-        return api_refuse(INGOT_BAD_ARGUMENT, "the inputs or the place for the result is NULL");
-    if (!(tolerance >= 0 && tolerance < 1))
-        return api_refuse(INGOT_BAD_ARGUMENT, "expected a tolerance from 0 to below 1, got %g", tolerance);
-    struct checker checker = {.inputs = inputs, .input_count = input_count, .tolerance = tolerance};
-    return analyse_model(path, options, check_model, &checker, json);
+    return ingot_check_against(path, options, inputs, input_count, NULL, tolerance, json);
 }

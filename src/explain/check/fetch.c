@@ -50,3 +50,16 @@ ingot_tensor *fetch_tensors(const struct checker *checker, enum side side, const
         tensors[i] = *ingot_value_tensor(values[i]);
     return tensors;
 }
+
+int fill_batch(struct probe *const *probes, int begin, int count, const char **names)
+{
+    // Unless a single tensor is larger. Two batches and one model are in memory at a time.
+    enum { BATCH_BYTES = 128 << 20 };
+    int end = begin;
+    for (size_t bytes = 0; end < count && (end == begin || bytes + probes[end]->bytes <= BATCH_BYTES);
+         end++) {
+        bytes += probes[end]->bytes;
+        names[end] = probes[end]->name;
+    }
+    return end;
+}

@@ -10,6 +10,7 @@ static struct probe *add_probe(struct checker *checker, const char *name)
 {
     struct probe *probe = NEW(checker->analysis->arena, struct probe);
     probe->name = name;
+    LIST_PUSH(checker->analysis->arena, &checker->all, probe);
     map_put_name(checker->analysis->arena, &checker->names, name, probe);
     return probe;
 }

@@ -79,6 +79,12 @@ void choose_cuts(struct checker *checker)
     }
 }
 
+void forget_cuts(struct checker *checker)
+{
+    while (checker->cuts.count)
+        checker->cuts.items[--checker->cuts.count]->is_cut = false;
+}
+
 static struct onnx_port port_for(struct arena *arena, const ingot_named_tensor *fed)
 {
     struct onnx_port port = {fed->name,

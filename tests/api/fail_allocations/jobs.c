@@ -242,7 +242,11 @@ static void check(void)
     ingot_named_tensor input = {"x", *feeds[0][0]};
     char *text;
     trial_arm();
-    finish_report(ingot_check(model_path, &options, &input, 1, INGOT_DEFAULT_TOLERANCE, &text), &text);
+    const ingot_expected expected = {
+        NULL, (ingot_named_tensor[]){input, {"output_0", input.tensor}, {"stray", input.tensor}}, 3};
+    finish_report(
+        ingot_check_against(model_path, &options, &input, 1, &expected, INGOT_DEFAULT_TOLERANCE, &text),
+        &text);
 }
 
 // ---- Profiles ----
