@@ -234,6 +234,7 @@ TEST(products_of_every_height_and_width)
     }
     check(make_subject(matrices(2, 401, 64, 70), RANDOM, RANDOM, true));
     check(make_subject(matrices(1, 49, 256, 300), RANDOM, RANDOM, false));
+    check(make_subject(matrices(1, 1, 36, 1104), RANDOM, RANDOM, true));
     check(make_subject(matrices(0, 3, 4, 5), RANDOM, RANDOM, false));
 }
 
@@ -287,6 +288,8 @@ TEST(short_sums_are_exact_up_to_their_bound)
         int64_t depth = 16 * random_between(1, 6);
         struct conv_shape shape = i % 3 ? matrices(1, random_between(1, 60), depth, random_between(100, 200))
                                         : (struct conv_shape){1, 1, depth, 70, square_window(2, 7, 3, 1, 1)};
+        if (i % 7 < 2)
+            shape = matrices(1, 1, depth, i % 2 ? 1168 : random_between(512, 600));
         struct subject subject = make_subject(shape, RANDOM, (enum filling)(i % 4), i % 5 == 0);
         struct integer_product *product = &subject.product;
         uint8_t *input = make_bytes(subject.rows * depth, RANDOM, 0);

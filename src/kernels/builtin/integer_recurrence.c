@@ -1,6 +1,5 @@
 // The recurrence of an LSTM with 8-bit weights: each step quantises the hidden state, and multiplies bytes.
 #include <math.h>
-#include <string.h>
 
 #include "kernels/builtin/sweep.h"
 #include "kernels/float_state.h"
@@ -47,7 +46,7 @@ const struct builtin_kernel pack_integer_recurrence_kernel = {"pack_8-bit_recurr
 struct state {
     _Alignas(LINE_BYTES) struct machine machine;
     struct integer_plan plan;
-    const float *large_scales; // or NULL: the weights', if a sum times one of them might overflow
+    const float *scales; // of the weights
     float scale;
     uint8_t zero;
 };
@@ -55,18 +54,14 @@ struct state {
 static struct integer_product product_like(const struct builtin_call *call, const struct matmul *real,
                                            struct state *state)
 {
-    return (struct integer_product){
-        .shape = matrix_as_conv(real->m, real->k, real->n),
-        .format = ((const struct recurrence *)call->parameters)->format,
-        .input = real->a,
-        .input_scale = &state->scale,
-        .zero = {.data = &state->zero},
-        .packed = {.data = (void *)real->packed},
-        .scale = {.column_stride = 1},
-        .row_scale = {.data = &state->scale},
-        .residual = real->residual,
-        .output = real->c,
-        .requantization = {.type = INGOT_FLOAT32, .low = -INFINITY, .high = INFINITY}};
+    return (struct integer_product){.shape = matrix_as_conv(real->m, real->k, real->n),
+                                    .format = ((const struct recurrence *)call->parameters)->format,
+                                    .input = real->a,
+                                    .input_scale = &state->scale,
+                                    .zero = {.data = &state->zero},
+                                    .packed = {.data = (void *)real->packed},
+                                    .output = real->c,
+                                    .requantization = {.type = INGOT_INT32}};
 }
 
 // Directions that run side by side have one thread each.
@@ -94,50 +89,26 @@ static void find_range(const struct sweep *sweep, struct state *state)
     state->zero = zero > 0 ? (uint8_t)rintf(zero < UINT8_MAX ? zero : UINT8_MAX) : 0;
 }
 
-static void plan_steps(const struct sweep *sweep, struct state *state)
-{
-    struct integer_product product = product_like(sweep->call, &sweep->product, state);
-    const float *scales = product.scale.data =
-        part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
-    state->large_scales = NULL;
-    for (int64_t column = 0; column < sweep->width; column++)
-        if (fabsf(scales[column]) > LARGEST_SAFE_SCALE)
-            state->large_scales = scales;
-    if (state->large_scales)
-        product.requantization.type = INGOT_INT32;
-    state->machine = sweep->machine;
-    state->machine.scratch = state + 1;
-    make_integer_plan(&state->plan, &state->machine, &product, pool_threads(state->machine.pool));
-}
-
-// Turns sums into gates in float64, which holds the product of any two scales.
-static void apply_large_scales(const struct matmul *product, const struct state *state)
-{
-    for (int64_t row = 0; row < product->m; row++) {
-        float *gates = (float *)product->c.data + row * product->c.row_stride;
-        const float *shares = (const float *)product->residual.data + row * product->residual.row_stride;
-        for (int64_t column = 0; column < product->n; column++) {
-            int32_t sum;
-            memcpy(&sum, gates + column, sizeof sum);
-            double scale = (double)state->scale * (double)state->large_scales[column];
-            gates[column] = (float)(sum * scale) + shares[column];
-        }
-    }
-}
-
 // The state's scale may be a denormal, though the state and the gates are not.
 static void multiply(const struct sweep *sweep)
 {
     struct state *state = sweep->machine.scratch;
+    const struct matmul *real = &sweep->product;
+    if (sweep->step == 0) {
+        struct integer_product product = product_like(sweep->call, real, state);
+        state->scales = part_of(&sweep->call->inputs[RECURRENCE_SCALES], sweep->direction);
+        state->machine = sweep->machine;
+        state->machine.scratch = state + 1;
+        make_integer_plan(&state->plan, &state->machine, &product, pool_threads(state->machine.pool));
+    }
     uint64_t float_state = get_float_state();
     set_float_state(IEEE_STATE);
-    if (sweep->step == 0)
-        plan_steps(sweep, state);
-    state->plan.product.residual.data = sweep->product.residual.data;
     find_range(sweep, state);
     run_integer_plan(&state->plan);
-    if (state->large_scales)
-        apply_large_scales(&sweep->product, state);
+    for (int64_t row = 0; row < real->m; row++)
+        sweep->steps->scale_sums((float *)real->c.data + row * real->c.row_stride, real->n, state->scale,
+                                 state->scales,
+                                 (const float *)real->residual.data + row * real->residual.row_stride);
     set_float_state(float_state);
 }
 

@@ -92,6 +92,8 @@ struct cell_steps {
     cell_step *reset_gru;
     // Widens a range, from range[0] to range[1], to hold these.
     void (*widen_range)(const float *x, int64_t count, float *range);
+    // Turns int32 sums into gates where they lie: sum x scale x its own scale + its share of the input.
+    void (*scale_sums)(float *gates, int64_t count, float scale, const float *scales, const float *shares);
 };
 
 extern const struct cell_steps EACH_BUILD(cell_steps);

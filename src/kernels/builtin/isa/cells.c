@@ -130,5 +130,18 @@ static void widen_range(const float *x, int64_t count, float *range)
     range[1] = fold_max_f32(high);
 }
 
-const struct cell_steps WITH_ISA(cell_steps,
-                                 INGOT_ISA) = {{finish_rnn, finish_gru, finish_lstm}, reset_gru, widen_range};
+// The smaller scale comes first, so that nothing overflows unless the result does.
+static inline vector_f32 scaled(vector_f32 sums, vector_f32 scale, vector_f32 other)
+{
+    vector_i32 is_less = vector_abs_f32(other) < scale;
+    return vector_f32_from_i32((vector_i32)sums) * vector_select_f32(is_less, other, scale) *
+           vector_select_f32(is_less, scale, other);
+}
+
+static void scale_sums(float *gates, int64_t count, float scale, const float *scales, const float *shares)
+{
+    FILL(gates, scaled(AT(gates), splat_f32(scale), AT(scales)) + AT(shares));
+}
+
+const struct cell_steps WITH_ISA(cell_steps, INGOT_ISA) = {
+    {finish_rnn, finish_gru, finish_lstm}, reset_gru, widen_range, scale_sums};

@@ -69,11 +69,12 @@ static bool scales_fit(ingot_type type, const struct conv_shape *shape, const st
     return true;
 }
 
+// Whether no int32 times one of them overflows.
 static bool scales_are_safe(const struct conv_shape *shape, const struct weight_matrix *weights)
 {
     for (int64_t column = 0, blocks = count_blocks(shape, weights); column < shape->output_channels; column++)
         for (int64_t block = 0; block < blocks; block++)
-            if (fabsf(parameter_at(&weights->scales, block, column)) > LARGEST_SAFE_SCALE)
+            if (fabsf(parameter_at(&weights->scales, block, column)) > 0x1p96F)
                 return false;
     return true;
 }

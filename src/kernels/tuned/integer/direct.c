@@ -10,8 +10,10 @@
 
 enum {
     MAX_ROWS = 384,
-    LEAST_SHORT_RUN_USES = 32, // with fewer, making them costs what they save
-    OUTLIER_COST = 256, // of finding one, in uses of it; each of which costs about what a short run saves
+    BARE_COLUMNS = 16 * BLOCK_COLUMNS, // between looks for a cancel
+    LEAST_SHORT_RUN_USES = 32,         // with fewer, making them costs what they save
+    OUTLIER_COST = 256,    // of finding one, in uses of it; each of which costs about what a short run saves
+    LEAST_LONE_USES = 512, // likewise for a lone row, which then gains on nibbles with an outlier in each run
     CENTRE_SAMPLE = 1024,
     LINE_COLUMNS = LINE_BYTES / sizeof(int32_t),
     ROWS_SHARE = 4, // a task's rows may fill this part of L2
@@ -239,13 +241,6 @@ static double thread_bytes(const struct integer_plan *plan)
            2 * room_for((double)volume(plan->largest.count) * sizeof(int32_t));
 }
 
-static bool splits_nibbles(const struct integer_task *task)
-{
-    const struct integer_plan *plan = task->plan;
-    return widens(plan) && plan->kernels->multiply_short_runs && volume(task->box.count) == 1 &&
-           plan->channels % WORD_BYTES == 0;
-}
-
 // What the tile sees taken off each row's inputs.
 struct centres {
     const uint8_t *first;
@@ -259,7 +254,7 @@ static struct centres find_centres(const struct integer_task *task, const struct
     const struct integer_plan *plan = task->plan;
     int64_t stride = plan->product.zero.row_stride, sample = min_int(staged->copy_bytes, CENTRE_SAMPLE);
     *only = (uint8_t)input_shift(plan->tile);
-    if (!widens(plan) || splits_nibbles(task))
+    if (!widens(plan))
         return (struct centres){only, 0};
     if (stride)
         return (struct centres){task->zeros + first_row * stride, stride};
@@ -303,13 +298,16 @@ static bool make_short_runs(struct integer_task *task, const struct staged *stag
     double uses = (double)(task->column_end - task->column_begin) * (double)volume(task->box.count) *
                   (double)(volume(plan->window.kernel) * plan->channels) / (double)staged->copy_bytes;
     runs->outliers = take_memory(task, (count + SPARE_OUTLIERS) * (int64_t)sizeof *runs->outliers);
-    double share = (uses - LEAST_SHORT_RUN_USES) / (uses + OUTLIER_COST);
+    bool is_lone = volume(task->box.count) == 1;
+    double share = is_lone ? uses >= LEAST_LONE_USES : (uses - LEAST_SHORT_RUN_USES) / (uses + OUTLIER_COST);
+    if (share <= 0)
+        return false;
     const int32_t *squares =
         (const int32_t *)(task->packed + layout_of(&plan->product.shape, plan->product.format).squares_at);
     for (int64_t column = task->column_begin; column < task->column_end; column += plan->tile->columns)
         runs->weight_squares = (int32_t)max_int(runs->weight_squares, squares[column / plan->tile->columns]);
-    runs->is_unsigned = runs->parts == 1 && *runs->centres <= HIGHEST_UNSIGNED_CENTRE;
-    return share > 0 && plan->kernels->make_short_runs(runs, share);
+    runs->is_unsigned = !is_lone && runs->parts == 1 && *runs->centres <= HIGHEST_UNSIGNED_CENTRE;
+    return plan->kernels->make_short_runs(runs, share);
 }
 
 // The middle bytes of each word swap, as the weights' have.
@@ -324,29 +322,40 @@ static void split_nibbles(uint32_t *target, const uint8_t *source, int64_t count
     }
 }
 
-// Without a dot product, the copy becomes nibbles, short runs or 16-bit numbers, in which the windows then
-// lie. Returns whether it is short runs.
-static bool recode_rows(struct integer_task *task, struct staged *staged, struct centres centres,
-                        struct short_runs *runs)
+// What the copy becomes without a dot product.
+enum recoding { AS_IT_IS, SHORT_RUNS, NIBBLES, WIDENED };
+
+// Nibbles have no centre.
+static enum recoding recode_rows(struct integer_task *task, const struct staged *staged,
+                                 struct centres *centres, struct short_runs *runs)
 {
-    int64_t parts = centres.stride ? volume(task->box.count) : 1;
-    int size = 2;
+    static const uint8_t no_centre = 0;
+    const struct integer_plan *plan = task->plan;
+    int64_t rows = volume(task->box.count), parts = centres->stride ? rows : 1;
     int64_t half = round_up(staged->copy_bytes + LINE_BYTES, LINE_BYTES);
-    *runs = (struct short_runs){staged->copy,    centres.first,
+    *runs = (struct short_runs){staged->copy,    centres->first,
                                 parts,           staged->copy_bytes / parts,
-                                centres.stride,  .bytes = take_memory(task, 2 * half),
+                                centres->stride, .bytes = take_memory(task, 2 * half),
                                 .notes_at = half};
-    if (splits_nibbles(task))
+    if (make_short_runs(task, staged, runs))
+        return SHORT_RUNS;
+    if (rows == 1 && plan->kernels->multiply_short_runs && plan->channels % WORD_BYTES == 0) {
         split_nibbles((uint32_t *)runs->bytes, staged->copy, staged->copy_bytes);
-    else if (make_short_runs(task, staged, runs))
-        size = 1;
-    else
-        for (int64_t part = 0; part < parts; part++)
-            task->plan->kernels->widen((int16_t *)runs->bytes + part * runs->length,
-                                       staged->copy + part * runs->length, runs->length + WORD_BYTES,
-                                       centres.first[part * centres.stride]);
-    move_windows(task, staged, runs->bytes, size);
-    return size == 1;
+        *centres = (struct centres){&no_centre, 0};
+        return NIBBLES;
+    }
+    for (int64_t part = 0; part < parts; part++)
+        plan->kernels->widen((int16_t *)runs->bytes + part * runs->length, staged->copy + part * runs->length,
+                             runs->length + WORD_BYTES, centres->first[part * centres->stride]);
+    return WIDENED;
+}
+
+// Sums that need no finishing can be added up where they belong. A lone row gains, as in a recurrence's step.
+static bool wants_bare_sums(const struct integer_plan *plan)
+{
+    const struct integer_product *product = &plan->product;
+    return product->requantization.type == INGOT_INT32 && !product->hook && !product->offset &&
+           !product->zero.row_stride && plan->groups == 1 && (plan->columns & (plan->tile->lanes - 1)) == 0;
 }
 
 static void run(struct integer_task *task)
@@ -360,6 +369,9 @@ static void run(struct integer_task *task)
     const int32_t *weight_sums = (const int32_t *)task->packed;
     uint8_t centre;
     struct centres centres = find_centres(task, &staged, first_row, &centre);
+    struct short_runs runs;
+    enum recoding recoding = widens(plan) ? recode_rows(task, &staged, &centres, &runs) : AS_IT_IS;
+    bool is_short = recoding == SHORT_RUNS;
     struct correction corrections[2];
     int count = 0;
     if (product->format.has_zeros)
@@ -367,12 +379,16 @@ static void run(struct integer_task *task)
                                                    (const int32_t *)(task->packed + layout.zeros_at)};
     if (product->zero.row_stride && !centres.stride)
         corrections[count++] = (struct correction){offset_zeros(task, first_row), weight_sums};
-    struct short_runs runs;
-    bool is_short = widens(plan) && recode_rows(task, &staged, centres, &runs);
+    if (recoding != AS_IT_IS)
+        move_windows(task, &staged, runs.bytes, is_short ? 1 : 2);
     integer_multiply *multiply =
-        is_short || splits_nibbles(task) ? plan->kernels->multiply_short_runs : plan->dot->multiply;
+        is_short || recoding == NIBBLES ? plan->kernels->multiply_short_runs : plan->dot->multiply;
 
     int64_t column_bytes = layout.segments * layout.words * WORD_BYTES;
+    bool is_bare = rows == 1 && multiply == plan->kernels->multiply_short_runs && wants_bare_sums(plan);
+    int32_t zero = centres.stride ? 0 : task->zero - *centres.first;
+    if (is_bare)
+        corrections[count++] = (struct correction){&zero, weight_sums};
     struct column_terms terms;
     struct integer_block block = {
         .segments = staged.segments,
@@ -384,21 +400,21 @@ static void run(struct integer_task *task)
         .ahead_step = divide_up((int64_t)plan->tile->columns * WORD_BYTES,
                                 divide_up(rows, is_short ? SHORT_ROWS : plan->tile->rows)),
     };
-    for (int64_t column = task->column_begin; column < task->column_end; column += BLOCK_COLUMNS) {
+    for (int64_t column = task->column_begin; column < task->column_end; column += block.columns) {
         if (is_cancelled(MUCH_WORK))
             return;
-        block.columns = min_int(BLOCK_COLUMNS, task->column_end - column);
+        block.columns = min_int(is_bare ? BARE_COLUMNS : BLOCK_COLUMNS, task->column_end - column);
         block.panels = task->packed + layout.panels_at + column * column_bytes;
         block.ahead = (uintptr_t)block.panels + (uintptr_t)(block.columns * column_bytes);
-        find_terms(task, column, block.columns, weight_sums, centres.stride ? 0 : task->zero - centre,
-                   &terms);
+        if (!is_bare)
+            find_terms(task, column, block.columns, weight_sums, zero, &terms);
         for (int64_t row = 0; row < rows; row += block.rows) {
             block.rows = product->hook ? block_rows(rows - row) : rows;
             block.a = staged.rows + row;
             for (int i = 0; i < count; i++)
                 block.corrections[i] =
                     (struct correction){corrections[i].rows + row, corrections[i].columns + column};
-            block.to = destination_at(task, &terms, sums, first_row + row, column);
+            block.to = destination_at(task, is_bare ? NULL : &terms, sums, first_row + row, column);
             block.ahead = multiply(&block);
             report_block(task, sums, first_row + row, block.rows, column, block.columns);
         }

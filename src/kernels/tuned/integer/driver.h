@@ -6,9 +6,6 @@
 #include "kernels/tuned/pack.h"
 #include "kernels/tuned/window.h"
 
-// No int32 times a scale of up to this overflows.
-#define LARGEST_SAFE_SCALE 0x1p96F
-
 // Windows next to each other: whole lines of them, or a part of one line.
 struct box {
     int64_t first[WINDOW_AXES], count[WINDOW_AXES];

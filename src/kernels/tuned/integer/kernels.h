@@ -74,7 +74,8 @@ struct integer_block {
     const uint8_t *const *a; // where each row starts
     const int64_t *offsets;  // in bytes, from there to each segment
     // For multiply_short_runs(), those that the rows lie in. With none there is one row, in which each word
-    // has become a word of its low nibbles and one of its high ones.
+    // has become a word of its low nibbles and one of its high ones. A lone row may have no terms, and
+    // any number of whole vectors of columns. Its sums then start at 0, and are the results.
     const struct short_runs *runs;
     const char *panels; // each [segments x words][its columns]
     int correction_count;

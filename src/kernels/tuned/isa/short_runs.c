@@ -246,22 +246,58 @@ INLINE uintptr_t multiply_panel(bool is_unsigned, int vectors, const struct inte
     return ahead;
 }
 
-// A lone row has too few uses of a weight to pay for flipping it, but the products of nibbles always fit.
-INLINE uintptr_t multiply_nibbles(int vectors, const struct integer_block *block, const char *b,
-                                  int32_t *totals, uintptr_t ahead)
+// A lone row uses each weight once, so it fetches its own, and into L1. Its totals stay in registers.
+INLINE words next_weights(const char **b, int place)
+{
+    enum { DISTANCE = 4096 };
+    if (place * VECTOR_BYTES % LINE_BYTES == 0)
+        __builtin_prefetch((const void *)((uintptr_t)*b + DISTANCE)); // NOLINT(performance-no-int-to-ptr)
+    *b += VECTOR_BYTES;
+    return load_words(*b - VECTOR_BYTES);
+}
+
+INLINE void multiply_lone_row(int vectors, const struct integer_block *block, const uint8_t *a, const char *b,
+                              int32_t *totals)
+{
+    unsigned_words held[INTEGER_VECTORS] = {{0}};
+    for (int64_t segment = 0; segment < block->segments; segment++) {
+        const uint8_t *run = a + block->offsets[segment];
+        for (int64_t left = block->words; left > 0; left -= RUN_WORDS, run += SHORT_RUN) {
+            words sums[INTEGER_VECTORS];
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[v] = splat_word(run + block->runs->notes_at);
+            UNROLL
+            for (int64_t word = 0; word < RUN_WORDS; word++) {
+                words x = splat_word(run + word * WORD_BYTES);
+                UNROLL
+                for (int v = 0; v < vectors; v++)
+                    sums[v] = add_in_halves(sums[v], next_weights(&b, v) ^ (int32_t)0x80808080, x);
+            }
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                held[v] += (unsigned_words)widen_sums(sums[v]);
+        }
+    }
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        add_to_total(totals + v * LANES, (words)held[v]);
+}
+
+// For a lone row that cannot be short runs. The products of nibbles always fit.
+INLINE void multiply_nibbles(int vectors, const struct integer_block *block, const char *b, int32_t *totals)
 {
     enum { WORDS_IN_16 = 8, HIGH_NIBBLES = 0x100010 };
     for (int64_t segment = 0; segment < block->segments; segment++) {
         const uint32_t *a = (const uint32_t *)(block->a[0] + block->offsets[segment]);
         for (int64_t left = block->words; left > 0; left -= WORDS_IN_16) {
             words low[INTEGER_VECTORS] = {{0}}, high[INTEGER_VECTORS] = {{0}};
-            for (int64_t i = min_int(left, WORDS_IN_16); i > 0;
-                 i--, a += 2, ahead += (uintptr_t)block->ahead_step) {
-                prefetch(ahead);
+            for (int64_t i = min_int(left, WORDS_IN_16); i > 0; i--, a += 2) {
                 UNROLL
-                for (int v = 0; v < vectors; v++, b += VECTOR_BYTES) {
-                    low[v] = add_in_halves(low[v], splat_word(a), load_words(b));
-                    high[v] = add_in_halves(high[v], splat_word(a + 1), load_words(b));
+                for (int v = 0; v < vectors; v++) {
+                    words weights = next_weights(&b, v);
+                    low[v] = add_in_halves(low[v], splat_word(a), weights);
+                    high[v] = add_in_halves(high[v], splat_word(a + 1), weights);
                 }
             }
             UNROLL
@@ -270,7 +306,6 @@ INLINE uintptr_t multiply_nibbles(int vectors, const struct integer_block *block
                              add_pairs(DOT_WIDENED, widen_sums(low[v]), high[v], (words){0} + HIGH_NIBBLES));
         }
     }
-    return ahead;
 }
 
 // The sums of one row, before its runs are added. A block's last panel may be narrower than the others.
@@ -283,7 +318,9 @@ INLINE void start_row(int64_t width, const struct integer_block *block, int64_t 
     UNROLL \
     for (int64_t v = 0, column = 0; v < MOST_VECTORS; v++, column += LANES) \
         if (column < width)
-    EACH_VECTOR sums[v] = load_words(block->to.terms->start + column);
+    if (block->to.terms) {
+        EACH_VECTOR sums[v] = load_words(block->to.terms->start + column);
+    }
     for (int i = 0; i < block->correction_count; i++) {
         words factor = splat_word(block->corrections[i].rows + row);
         EACH_VECTOR sums[v] -= factor * load_words(block->corrections[i].columns + column);
@@ -311,32 +348,61 @@ INLINE uintptr_t add_panel(int vectors, const struct integer_block *block, int64
                            const char *panel, int32_t *totals, uintptr_t ahead)
 {
     if (!block->runs)
-        return multiply_nibbles(vectors, block, panel, totals, ahead);
-    if (block->runs->is_unsigned)
-        return multiply_panel(true, vectors, block, block->a + row, rows, panel, totals, ahead);
-    return multiply_panel(false, vectors, block, block->a + row, rows, panel, totals, ahead);
+        multiply_nibbles(vectors, block, panel, totals);
+    else if (block->runs->is_unsigned)
+        ahead = multiply_panel(true, vectors, block, block->a + row, rows, panel, totals, ahead);
+    else if (rows == 1)
+        multiply_lone_row(vectors, block, block->a[row], panel, totals);
+    else
+        ahead = multiply_panel(false, vectors, block, block->a + row, rows, panel, totals, ahead);
+    return ahead;
+}
+
+// Up to BLOCK_COLUMNS of up to SHORT_ROWS.
+static __attribute__((noinline)) uintptr_t multiply_strip(const struct integer_block *block, int64_t row,
+                                                          int64_t rows, int32_t *totals, uintptr_t ahead)
+{
+    int64_t width = round_up(block->columns, LANES);
+    for (int64_t i = 0; i < rows; i++) {
+        if (width == BLOCK_COLUMNS)
+            start_row(BLOCK_COLUMNS, block, row + i, totals + i * BLOCK_COLUMNS);
+        else
+            start_row(width, block, row + i, totals + i * BLOCK_COLUMNS);
+    }
+    for (int64_t column = 0; column < width; column += INTEGER_COLUMNS) {
+        const char *panel = block->panels + column * block->segments * block->words * WORD_BYTES;
+        UNROLL
+        for (int vectors = 1; vectors <= INTEGER_VECTORS; vectors++)
+            if (min_int(width - column, INTEGER_COLUMNS) == (int64_t)vectors * LANES)
+                ahead = add_panel(vectors, block, row, rows, panel, totals + column, ahead);
+    }
+    return ahead;
+}
+
+static void multiply_bare_row(const struct integer_block *block)
+{
+    struct integer_block part = *block;
+    for (int64_t column = 0; column < block->columns; column += BLOCK_COLUMNS) {
+        part.columns = min_int(block->columns - column, BLOCK_COLUMNS);
+        part.panels = block->panels + column * block->segments * block->words * WORD_BYTES;
+        for (int i = 0; i < part.correction_count; i++)
+            part.corrections[i].columns = block->corrections[i].columns + column;
+        multiply_strip(&part, 0, 1, (int32_t *)block->to.output + column, 0);
+    }
 }
 
 uintptr_t ISA_NAME(multiply_short_runs)(const struct integer_block *block)
 {
     _Alignas(LINE_BYTES) int32_t totals[SHORT_ROWS * BLOCK_COLUMNS];
     uintptr_t ahead = block->ahead;
-    int64_t width = round_up(block->columns, LANES), strips = divide_up(block->rows, SHORT_ROWS);
-    for (int64_t row = 0, rows; strips > 0; strips--, row += rows) {
+    if (!block->to.terms) {
+        multiply_bare_row(block);
+        return ahead;
+    }
+    for (int64_t row = 0, rows, strips = divide_up(block->rows, SHORT_ROWS); strips > 0;
+         strips--, row += rows) {
         rows = divide_up(block->rows - row, strips);
-        for (int64_t i = 0; i < rows; i++) {
-            if (width == BLOCK_COLUMNS)
-                start_row(BLOCK_COLUMNS, block, row + i, totals + i * BLOCK_COLUMNS);
-            else
-                start_row(width, block, row + i, totals + i * BLOCK_COLUMNS);
-        }
-        for (int64_t column = 0; column < width; column += INTEGER_COLUMNS) {
-            const char *panel = block->panels + column * block->segments * block->words * WORD_BYTES;
-            UNROLL
-            for (int vectors = 1; vectors <= INTEGER_VECTORS; vectors++)
-                if (min_int(width - column, INTEGER_COLUMNS) == (int64_t)vectors * LANES)
-                    ahead = add_panel(vectors, block, row, rows, panel, totals + column, ahead);
-        }
+        ahead = multiply_strip(block, row, rows, totals, ahead);
         ISA_NAME(finish_sums)(&block->to, totals, row, rows, 0, block->columns);
     }
     return ahead;
