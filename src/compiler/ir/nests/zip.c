@@ -28,13 +28,15 @@ static bool same_loops(struct module *module, const struct bound_nest *a, const 
     return same;
 }
 
+// Constants, such as scales, do not count: each way of joining sides is one more function to compile.
 static bool share_a_load(const struct bound_nest *a, const struct bound_nest *b)
 {
     const struct stage *stage = b->nest.stages;
     for (int k = 0; k < stage->instruction_count; k++) {
         const struct instruction *load = &stage->instructions[k];
         for (int i = 0; i < a->buffers.count && load->kind == INSTRUCTION_LOAD; i++)
-            if (a->buffers.items[i].value == b->buffers.items[load->access.buffer].value)
+            if (a->buffers.items[i].value == b->buffers.items[load->access.buffer].value &&
+                !value_is_constant(a->buffers.items[i].value))
                 return true;
     }
     return false;
