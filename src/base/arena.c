@@ -118,7 +118,8 @@ void *arena_alloc_data(struct arena *arena, size_t bytes)
 
 void *arena_copy(struct arena *arena, const void *data, size_t bytes)
 {
-    void *copy = allocate(arena, bytes, bytes < LINE_BYTES ? SCALAR_ALIGNMENT : LINE_BYTES);
+    enum { LEAST_PADDED = 4 * LINE_BYTES }; // smaller copies would be much padding
+    void *copy = allocate(arena, bytes, bytes < LEAST_PADDED ? SCALAR_ALIGNMENT : LINE_BYTES);
     return bytes ? memcpy(copy, data, bytes) : copy;
 }
 

@@ -5,14 +5,13 @@
 #include <string.h>
 
 struct map_entry {
-    uint64_t hash;
+    uint32_t hash, key_size;
     const void *key; // NULL in an empty entry
-    size_t key_size;
     void *value;
 };
 
 // Ours rather than xxHash's, because the runtime links against libc alone.
-static uint64_t hash_bytes(const char *bytes, size_t size)
+static uint32_t hash_bytes(const char *bytes, size_t size)
 {
     uint64_t hash = size;
     for (size_t at = 0; at < size; at += sizeof hash) {
@@ -24,10 +23,10 @@ static uint64_t hash_bytes(const char *bytes, size_t size)
         hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
         hash ^= hash >> 32;
     }
-    return hash * 0x9e3779b97f4a7c15U >> 16;
+    return (uint32_t)(hash * 0x9e3779b97f4a7c15U >> 32);
 }
 
-static struct map_entry *find(const struct map *map, uint64_t hash, const void *key, size_t key_size)
+static struct map_entry *find(const struct map *map, uint32_t hash, const void *key, size_t key_size)
 {
     for (size_t at = hash;; at++) {
         struct map_entry *entry = &map->entries[at & (map->capacity - 1)];
@@ -58,12 +57,14 @@ void *map_get(const struct map *map, const void *key, size_t key_size)
 
 void **map_slot(struct arena *arena, struct map *map, const void *key, size_t key_size)
 {
-    if (2 * map->count >= map->capacity)
+    if (key_size > UINT32_MAX)
+        throw_error(INGOT_LIMIT, "a name or a key is longer than the limit of 4 GiB");
+    if (4 * map->count >= 3 * map->capacity)
         grow(arena, map);
-    uint64_t hash = hash_bytes(key, key_size);
+    uint32_t hash = hash_bytes(key, key_size);
     struct map_entry *entry = find(map, hash, key, key_size);
     if (!entry->key) {
-        *entry = (struct map_entry){hash, arena_copy(arena, key, key_size), key_size, NULL};
+        *entry = (struct map_entry){hash, (uint32_t)key_size, arena_copy(arena, key, key_size), NULL};
         map->count++;
     }
     return &entry->value;

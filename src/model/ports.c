@@ -33,10 +33,8 @@ void describe_inputs(ingot_model *model, const struct onnx_model *onnx)
     enum { FIRST_IR_WITH_DEFAULTS = 4 }; // before it, every initializer had to be listed as an input
     struct arena *arena = &model->arena;
     const struct onnx_graph *graph = &onnx->graph;
-    struct map initializers = {0};
+    struct map initializers = inputs_with_defaults(arena, graph);
     struct map constants = {0};
-    for (int i = 0; i < graph->initializers.count; i++)
-        map_put_name(arena, &initializers, graph->initializers.items[i].name, graph);
     for (size_t i = 0; i < model->options.constant_count; i++)
         map_put_name(arena, &constants, model->options.constants[i].name, graph);
 

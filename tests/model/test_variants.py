@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 import graphs
 import ingot
 from graphs import normal
+from quantized import Qdq
 
 IF_ONE = """s = Shape (x)  n = Gather (s, first)  c = Equal (n, one)
     y = If (c) <then_branch = yes () => (p) { p = Squeeze (x, zero) },
@@ -246,5 +247,27 @@ def test_variants_hold_the_weights_once(tmp_path, kind, source):
     held, peak = map(
         int, subprocess.check_output([sys.executable, "-c", MEMORY, path, str(SIDE), source]).split()
     )
+    assert held < 1.4 * path.stat().st_size
+    assert peak < 2 * path.stat().st_size
+
+
+SECOND_LOAD = """if True:
+    import re, sys, ingot
+    status = lambda key: int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+    first = ingot.load(sys.argv[1], jit=False, threads=2)  # which brings Ingot's own code into memory
+    open("/proc/self/clear_refs", "w").write("5")
+    before = status("VmRSS")
+    model = ingot.load(sys.argv[1], jit=False, threads=2)
+    print(status("VmRSS") - before, status("VmHWM") - before)"""
+
+
+@pytest.mark.unsanitized
+def test_a_small_quantised_model_takes_little_more_than_its_file(tmp_path):
+    g = Qdq()
+    y = g.input("n", 384)
+    for _ in range(16):
+        y = g.rounded(g.op("MatMul", y, g.weights(384, 384, axis=1)))
+    path = graphs.save(g.model(y), tmp_path)
+    held, peak = map(int, subprocess.check_output([sys.executable, "-c", SECOND_LOAD, path]).split())
     assert held < 1.4 * path.stat().st_size
     assert peak < 2 * path.stat().st_size

@@ -43,6 +43,9 @@ void ir_output(struct builder *b, const char *name, struct value *x);
 // Small data is copied. Other data must last as long as the module, and be aligned for its type.
 struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
                           const void *data);
+// Likewise, but no data is copied.
+struct value *ir_lasting_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
+                                  const void *data);
 struct value *ir_weight(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
                         struct weight *weight);
 struct value *ir_number(struct builder *b, ingot_type type, double number); // a scalar

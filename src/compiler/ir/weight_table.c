@@ -9,8 +9,9 @@
 #include "os/pages.h"
 
 // Large weights lie side by side in slabs, so that all of them are on huge pages. Faults on small ones took
-// more of a load than packing did.
-enum { LEAST_IN_SLAB = 16 << 10, SLAB_STEP = 2 << 20, USUAL_SLAB_BYTES = 64 << 20 };
+// more of a load than packing did. A slab may fault in all its pages and leave them unused, so each one after
+// the first is a small share of those before it.
+enum { LEAST_IN_SLAB = 16 << 10, SLAB_STEP = 2 << 20, USUAL_SLAB_BYTES = 64 << 20, SLAB_SHARE = 16 };
 
 struct weight_store {
     atomic_int references;
@@ -18,6 +19,7 @@ struct weight_store {
     char *next, *end;  // what is left of the latest slab
     char *touched;     // the end of its pages that have been faulted in
     size_t slab_bytes; // of the next
+    size_t used;       // of all the slabs
 };
 
 struct entry {
@@ -104,12 +106,16 @@ static void *take_from_slab(struct weight_store *store, size_t bytes, struct poo
 {
     bytes = (size_t)round_up((int64_t)bytes, LINE_BYTES);
     if (!store->next || bytes > (size_t)(store->end - store->next)) {
-        size_t size = (size_t)round_up(max_int((int64_t)bytes, (int64_t)store->slab_bytes), SLAB_STEP);
+        int64_t size = max_int((int64_t)bytes, (int64_t)store->slab_bytes);
+        if ((int64_t)store->used + size >= (int64_t)SLAB_SHARE * SLAB_STEP / 2)
+            size = round_up(size, SLAB_STEP);
         trim_slab(store);
-        store->next = store->touched = reserve_pages(&store->arena, size, false);
+        store->next = store->touched = reserve_pages(&store->arena, (size_t)size, false);
         store->end = store->next + size;
-        store->slab_bytes = (size_t)min_int(2 * (int64_t)size, USUAL_SLAB_BYTES);
     }
+    store->used += bytes;
+    store->slab_bytes =
+        (size_t)min_int(max_int((int64_t)store->used / SLAB_SHARE, SLAB_STEP / 2), USUAL_SLAB_BYTES);
     store->next += bytes;
     if (store->next > store->touched) {
         int64_t wanted =

@@ -323,13 +323,22 @@ static void bind_input(struct entry *entry, const struct onnx_port *port, bool h
     }
 }
 
+struct map inputs_with_defaults(struct arena *arena, const struct onnx_graph *graph)
+{
+    struct map inputs = {0}, defaults = {0};
+    for (int i = 0; i < graph->inputs.count; i++)
+        map_put_name(arena, &inputs, graph->inputs.items[i].name, graph);
+    for (int i = 0; i < graph->initializers.count; i++)
+        if (map_get_name(&inputs, graph->initializers.items[i].name))
+            map_put_name(arena, &defaults, graph->initializers.items[i].name, graph);
+    return defaults;
+}
+
 static void bind_inputs(struct entry *entry)
 {
     const struct onnx_graph *graph = entry->scope->graph;
-    struct map defaults = {0};
+    struct map defaults = inputs_with_defaults(entry->arena, graph);
     struct map seen = {0};
-    for (int i = 0; i < graph->initializers.count; i++)
-        map_put_name(entry->arena, &defaults, graph->initializers.items[i].name, graph);
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct onnx_port *port = &graph->inputs.items[i];
         if (map_get_name(&seen, port->name))
@@ -372,7 +381,9 @@ static onnx_names output_names(struct entry *entry)
 struct lowered lower_model(struct module *module, const struct onnx_model *model,
                            const struct lower_options *options)
 {
-    struct translation translation = {.module = module, .model = model};
+    struct translation translation = {
+        .module = module, .model = model, .scope_arena = child_arena(module->arena)};
+    budget_watch(&module->budget, translation.scope_arena);
     struct builder builder = {.module = module, .graph = graph_create(module)};
     budget_widen(&module->budget, model->file_bytes, 0);
     index_functions(&translation);
@@ -391,6 +402,7 @@ struct lowered lower_model(struct module *module, const struct onnx_model *model
         invalid("the graph has no outputs");
     struct value **values = scope_lower(entry.scope, names.items, names.count);
     trace_needs(&translation, builder.graph);
+    arena_free(translation.scope_arena);
     if (!values || translation.result.unsupported.count || translation.result.needs.count)
         return translation.result;
     for (int i = 0; i < names.count; i++) {

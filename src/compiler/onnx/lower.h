@@ -69,4 +69,7 @@ const char *input_dim_name(struct arena *arena, const struct onnx_port *port, in
 struct lowered lower_model(struct module *module, const struct onnx_model *model,
                            const struct lower_options *options);
 
+// The names of the inputs that are initializers too.
+struct map inputs_with_defaults(struct arena *arena, const struct onnx_graph *graph);
+
 #endif

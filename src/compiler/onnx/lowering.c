@@ -144,7 +144,7 @@ struct value *constant_of(struct builder *b, const struct onnx_tensor *tensor)
 {
     ingot_type type = known_type(tensor->type);
     if (!tensor->stored)
-        return ir_constant(b, type, tensor->rank, tensor->shape, tensor->data);
+        return ir_lasting_constant(b, type, tensor->rank, tensor->shape, tensor->data);
     struct weight *weight =
         weight_of(b->module, tensor->stored->digest, (size_t)tensor->count * type_size(type));
     weight->make = make_stored;

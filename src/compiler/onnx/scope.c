@@ -33,9 +33,10 @@ static struct arena *arena_of(const struct scope *scope)
 
 static struct binding *define(struct scope *scope, const char *name)
 {
-    struct binding **slot = (struct binding **)map_slot(arena_of(scope), &scope->names, name, strlen(name));
+    struct arena *arena = scope->translation->scope_arena;
+    struct binding **slot = (struct binding **)map_slot(arena, &scope->names, name, strlen(name));
     if (!*slot)
-        *slot = NEW(arena_of(scope), struct binding);
+        *slot = NEW(arena, struct binding);
     return *slot;
 }
 
@@ -49,7 +50,7 @@ static struct scope *open_scope(struct scope settings)
         LIST_PUSH(arena, &translation->graphs, settings.builder->graph);
 
     struct scope *scope = arena_copy(arena, &settings, sizeof settings);
-    scope->steps = NEW_ARRAY(arena, struct step, graph->nodes.count);
+    scope->steps = NEW_ARRAY(translation->scope_arena, struct step, graph->nodes.count);
     for (int i = 0; i < graph->initializers.count; i++)
         define(scope, graph->initializers.items[i].name)->initializer = &graph->initializers.items[i];
     for (int i = 0; i < graph->nodes.count; i++) {

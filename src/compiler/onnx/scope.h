@@ -17,6 +17,7 @@ enum { REASON_BYTES = 1024 }; // a longer reason is cut short
 struct translation {
     struct module *module;
     const struct onnx_model *model;
+    struct arena *scope_arena; // for each scope's names and steps, which end with the lowering
     struct lowered result;
     struct map functions;  // see function.c
     struct map free_names; // of each nested graph

@@ -218,28 +218,43 @@ static struct value *into_product(struct builder *b, const struct node *node, st
     return fits ? quantized_product(b, node, x, w) : NULL;
 }
 
-static double largest_magnitude(struct builder *b, struct value *x)
+// Whether two scales of a tensor of this rank differ by no more than rounding does.
+static bool are_alike(struct builder *b, struct value *first, struct value *second, int rank)
 {
-    double largest;
-    x = ir_unary(b, OP_ABS, ir_cast(b, x, INGOT_FLOAT32));
-    x = ir_fold(b, ir_reduce(b, REDUCE_MAX, x, (1U << x->shape.rank) - 1));
-    return x && value_as_number(x, &largest) ? largest : (double)INFINITY;
+    unsigned axes[] = {varying_axes(first, rank), varying_axes(second, rank)};
+    first = ir_fold(b, first);
+    second = ir_fold(b, second);
+    if (!first || !second || first->type != INGOT_FLOAT32 || second->type != INGOT_FLOAT32 ||
+        (axes[0] && axes[1] && axes[0] != axes[1]))
+        return false;
+    const float *x = value_data(first), *y = value_data(second);
+    for (int64_t i = shape_fixed_count(axes[0] ? &first->shape : &second->shape) - 1; i >= 0; i--)
+        if (!(fabsf(x[axes[0] ? i : 0] / y[axes[1] ? i : 0] - 1) <= 0x1p-22F))
+            return false;
+    return true;
+}
+
+static bool fits_in(struct builder *b, struct value *integers, double room)
+{
+    integers = ir_fold(b, integers);
+    const int32_t *numbers = integers ? value_data(integers) : NULL;
+    for (int64_t i = 0, count = integers ? shape_fixed_count(&integers->shape) : 0; i < count; i++)
+        if (fabs((double)numbers[i]) > room)
+            return false;
+    return integers != NULL;
 }
 
 // A quantiser gives a bias the scale of the sums, so that it can be added to them.
 static struct value *add_to_sums(struct builder *b, struct quantized sums, struct quantized bias)
 {
-    const double tolerance = 0x1p-22;
     const struct node *product = sums.value ? sums.value->producer : NULL;
     if (!product || !node_is_integer(product) || product->op == OP_POOL || !bias.value ||
         bias.value->type != INGOT_INT32 || !bias.value->foldable || !bias.scale->foldable ||
-        !sums.scale->foldable || !same_number(sums.zero, ir_integer(b, INGOT_INT32, 0)) ||
-        !same_number(sums.zero, bias.zero))
+        !sums.scale->foldable || !value_is_number(sums.zero, 0) || !same_number(sums.zero, bias.zero))
         return NULL;
-    struct value *error = ir_sub(b, ir_div(b, bias.scale, sums.scale), ir_number(b, INGOT_FLOAT32, 1));
     double room = INT32_MAX - (double)product_depth(b->module, product)->high * LARGEST_PRODUCT;
-    if (!(largest_magnitude(b, error) <= tolerance &&
-          largest_magnitude(b, bias.value) * (1 + tolerance) <= room))
+    int rank = (int)max_int(sums.value->shape.rank, bias.value->shape.rank);
+    if (!are_alike(b, bias.scale, sums.scale, rank) || !fits_in(b, bias.value, room))
         return NULL;
     sums.value = ir_add(b, sums.value, bias.value);
     return ir_dequantize(b, sums);

@@ -236,6 +236,15 @@ def test_a_bias_that_would_wrap_the_sums_is_added_as_a_float():
     graphs.check(g.model(g.op("Gemm", x, weights, bias)), g.feeds(), jit=False)
 
 
+@pytest.mark.parametrize("factors", [[2], [1, 1, 2], [1, 1, 1 + 2**-12]])
+def test_a_bias_with_a_scale_of_its_own_is_added_as_a_float(factors):
+    g = Qdq(per_channel=False)
+    x, weights = g.input(3, 8), g.weights(8, 3)
+    scales = np.squeeze(g.scales[x] * g.scales[weights] * np.float32(factors))
+    bias = g.dequantize(np.int32([4096, -8192, 12288]), scales, np.zeros(scales.shape, np.int32), axis=0)
+    check(g, g.op("Gemm", x, weights, bias), jit=False)
+
+
 def test_an_activation_between_two_quantisers_needs_no_code():
     def compiled(activation):
         g = Qdq()
@@ -259,6 +268,23 @@ def test_layers_with_other_scales_share_their_code():
         return stats["kernels_compiled"] + stats["cache_hits"]
 
     assert compiled(12) == compiled(2)
+
+
+def test_concats_of_more_parts_share_their_code():
+    """As in a DenseNet, each part is rescaled and normalised."""
+
+    def compiled(counts):
+        g = Qdq()
+        x = g.input("n", 4, 6, 6)
+        parts = [g.rounded(g.conv(x, 32, 4, 1, 1), 1 / 8) for _ in range(max(counts))]
+        results = []
+        for count in counts:
+            y = g.op("Mul", g.op("Concat", *parts[:count], axis=1), graphs.normal(32 * count, 1, 1))
+            results.append(g.conv(g.rounded(y), 5, 32 * count, 1, 1))
+        stats = graphs.load(g.model(*results)).stats
+        return stats["kernels_compiled"] + stats["cache_hits"]
+
+    assert compiled([2, 3, 4]) == compiled([2, 4])
 
 
 def test_a_table_is_gathered_as_bytes():

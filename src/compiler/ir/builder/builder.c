@@ -245,15 +245,24 @@ void ir_output(struct builder *b, const char *name, struct value *x)
     LIST_PUSH(b->module->arena, &b->graph->outputs, {.name = name, .shape = x->shape, .value = x});
 }
 
+struct value *ir_lasting_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
+                                  const void *data)
+{
+    struct shape shape = shape_of_sizes(b->module, rank, sizes);
+    int64_t count = shape_fixed_count(&shape);
+    struct value *constant =
+        constant_of(b, type, &shape, count ? data : arena_alloc_data(b->module->arena, 0), NULL);
+    if (count > SMALL_CONSTANT)
+        constant->weight = weight_of(b->module, value_digest(constant), value_bytes(constant));
+    return constant;
+}
+
 struct value *ir_constant(struct builder *b, ingot_type type, int rank, const int64_t *sizes,
                           const void *data)
 {
-    struct shape shape = shape_of_sizes(b->module, rank, sizes);
-    struct value *constant = constant_of(b, type, &shape, data, NULL);
-    if (shape_fixed_count(&shape) <= SMALL_CONSTANT)
+    struct value *constant = ir_lasting_constant(b, type, rank, sizes, data);
+    if (!constant->weight)
         constant->data = arena_copy(b->module->arena, data, value_bytes(constant));
-    else
-        constant->weight = weight_of(b->module, value_digest(constant), value_bytes(constant));
     return constant;
 }
 
