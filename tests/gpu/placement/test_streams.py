@@ -113,3 +113,11 @@ def test_a_cache_that_is_copied_can_be_rewound(gpu):
     for turn in range(4):
         pair.run({"x": graphs.normal(4, 5, seed=turn)})
         pair.rewind(pair.on_cpu.length - turn % 2)
+
+
+def test_room_to_spare_gives_way_to_the_limit(gpu):
+    text = """(float[2, p, 128] past, float[2, s, 128] x) => (present, y) {
+        present = Concat <axis = 1> (past, x)  y = Neg (present) }"""
+    pair = Pair(graphs.parse(text), gpu, max_run_bytes=200 << 10)
+    for turn in range(30):
+        pair.run({"x": graphs.normal(2, 3, 128, seed=turn)})
