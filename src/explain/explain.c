@@ -123,7 +123,7 @@ static void add_transfers(struct explanation *work, const struct graph *graph, c
 
 static const char *packing_text(const struct heavy_step *heavy)
 {
-    if (heavy->decoder)
+    if (heavy->weight_nest)
         return "weights decoded as they are read";
     return heavy->packed || heavy->packed_buffer != NONE ? "weights packed at load"
                                                          : "both operands known only at run time";

@@ -163,7 +163,7 @@ static void put_heavy_step(struct program_source *source, const struct heavy_ste
            STRUCT(result, operand), STRUCT(gate, operand), DATA(packed), NUMBER(packed_bytes), DATA(bias),
            FLOAT(low), FLOAT(high), NUMBER(silu), STRUCT(shape, conv_shape), INTS(pads),
            STRUCT(format, weight_format), NUMBER(pooling), LEFT_OUT(packed_buffer), LEFT_OUT(bias_buffer),
-           LEFT_OUT(decoder), ARRAY(integer, integer_step, x->integer != NULL));
+           LEFT_OUT(weight_nest), ARRAY(integer, integer_step, x->integer != NULL));
 }
 
 static void put_chain_mask(struct program_source *source, const void *item)

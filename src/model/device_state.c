@@ -5,7 +5,7 @@
 
 static size_t bytes_with_room(const struct state_value *value)
 {
-    int64_t shape[MAX_RANK];
+    int64_t shape[MAX_RANK] = {0};
     ingot_tensor whole = with_shape_in(shape, &value->tensor);
     if (value->spare)
         shape[value->axis] += value->spare;

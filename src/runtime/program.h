@@ -85,7 +85,7 @@ struct heavy_step {
     int packed_buffer, bias_buffer; // on a GPU, in place of `packed` and `bias`; or NONE
     // On a GPU, in place of `weights`; or NULL. It has a loop for each axis of the weights whose size is not
     // 1, and its store, which has no buffer, gives the weight there.
-    const struct nest_launch *decoder;
+    const struct nest_launch *weight_nest;
     const struct integer_step *integer; // NULL for floats
 };
 

@@ -43,7 +43,7 @@ static int pack_and_upload(struct planner *planner, const struct node_weights *w
     return upload_constant(planner->options->upload, planner->placement, memory, bytes);
 }
 
-static const struct nest_launch *plan_decoder(struct planner *planner, struct value *weights)
+static const struct nest_launch *plan_weight_nest(struct planner *planner, struct value *weights)
 {
     struct kernel kernel = {.root = weights->producer, .keeps_loops = true};
     LIST_PUSH(planner->module->scratch, &kernel.outputs, (struct kernel_output){weights, false});
@@ -61,7 +61,7 @@ void plan_gpu_weights(struct planner *planner, const struct kernel *kernel, stru
     if (node->op == OP_POOL)
         return;
     if (node_decodes_weights(node)) {
-        step->decoder = plan_decoder(planner, node->inputs[1]);
+        step->weight_nest = plan_weight_nest(planner, node->inputs[1]);
         return;
     }
     // Halves carry no scale, so one matrix of them is read as it is, and a gather may share it.

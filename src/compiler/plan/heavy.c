@@ -85,7 +85,7 @@ static void plan_inputs(struct planner *planner, const struct kernel *kernel, st
     step->input = plan_operand(planner, kernel->gated ? kernel->gated : node->inputs[0], &input);
     step->gate = plan_operand(planner, kernel->gate, &input);
     step->weights.place.buffer = NONE;
-    if (node->op == OP_POOL || step->packed || step->packed_buffer != NONE || step->decoder)
+    if (node->op == OP_POOL || step->packed || step->packed_buffer != NONE || step->weight_nest)
         return;
     struct shape weights = matrices ? matrix_shape(node->inputs[1], result) : node->inputs[1]->shape;
     step->weights = plan_operand(planner, node->inputs[1], &weights);

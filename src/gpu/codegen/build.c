@@ -100,7 +100,7 @@ static struct entry *print_entry(struct build *build, struct arena *printing, co
     entry->code.blocking = build->blocking;
     for (int k = 0; k < HEAVY_VARIANTS; k++)
         entry->has_variant[k] = family.bodies[k] != NULL;
-    entry->module = module_for(build, !step->nest_count && !step_decoder(step));
+    entry->module = module_for(build, !step->nest_count && !step_weight_nest(step));
     entry->module->family_count++;
     print_family(&entry->module->source, &family, name);
     map_put_name(build->scratch, &build->by_name, name, entry);

@@ -29,7 +29,7 @@ static struct nest_counts count_epilogue(const struct step *step)
     return count_nest(step->nest_count ? step->nests : NULL);
 }
 
-// A decoder has a loop for each axis of the weights whose size is not 1.
+// The nest has a loop for each axis of the weights whose size is not 1.
 static void print_weight_positions(struct code *code, const struct step *step)
 {
     static const char *const names[] = {"weight_depth", "weight_column", "weight_depth",
@@ -50,17 +50,17 @@ static void print_weight_positions(struct code *code, const struct step *step)
 
 static void print_weight(struct code *code, const struct step *step)
 {
-    const struct nest_launch *decoder = step_decoder(step);
-    if (!decoder) {
+    const struct nest_launch *weight_nest = step_weight_nest(step);
+    if (!weight_nest) {
         code_line(code, "weight = decode_%s(b[weight_at]);", type_name(weight_type(&step->heavy)));
         return;
     }
     code_open(code, "%s", "");
-    print_operands(code, &decoder->nest, count_epilogue(step));
+    print_operands(code, &weight_nest->nest, count_epilogue(step));
     print_weight_positions(code, step);
     print_gpu_stage(&(struct gpu_stage){.code = code,
-                                        .nest = &decoder->nest,
-                                        .stage = decoder->nest.stages,
+                                        .nest = &weight_nest->nest,
+                                        .stage = weight_nest->nest.stages,
                                         .width = 1,
                                         .stores_weight = true,
                                         .before = count_epilogue(step)});
@@ -113,7 +113,7 @@ static const char *print_kernel(struct arena *arena, const struct step *step, co
 
 struct family print_gpu_heavy(struct arena *arena, const struct step *step)
 {
-    struct nest_counts first = count_epilogue(step), second = count_nest(step_decoder(step));
+    struct nest_counts first = count_epilogue(step), second = count_nest(step_weight_nest(step));
     struct family family = start_family(
         arena, "struct gpu_heavy heavy;",
         ", const GLOBAL char *RESTRICT a_memory, const GLOBAL char *RESTRICT b_memory, "

@@ -43,9 +43,9 @@ struct nest_counts {
 struct nest_counts count_nest(const struct nest_launch *launch); // accepts NULL
 
 // The nest that decodes a step's weights, or NULL.
-static inline const struct nest_launch *step_decoder(const struct step *step)
+static inline const struct nest_launch *step_weight_nest(const struct step *step)
 {
-    return step->kind == STEP_MATMUL || step->kind == STEP_CONV ? step->heavy.decoder : NULL;
+    return step->kind == STEP_MATMUL || step->kind == STEP_CONV ? step->heavy.weight_nest : NULL;
 }
 
 // Of a heavy step's weights in memory, unless it decodes them.

@@ -61,7 +61,7 @@ bool gpu_gather_arguments(struct gpu_stream *stream, const struct gpu_call *call
 {
     bool heavy = call->step->kind != STEP_NESTS;
     int own_memories = STREAM_MEMORIES + (heavy ? HEAVY_MEMORIES : 0);
-    const struct nest_launch *nests[] = {nest, step_decoder(call->step)};
+    const struct nest_launch *nests[] = {nest, step_weight_nest(call->step)};
     struct nest_counts counts[] = {count_nest(nests[0]), count_nest(nests[1])};
     int buffers = counts[0].buffers + counts[1].buffers, dims = counts[0].dims + counts[1].dims;
     int sites = counts[0].sites + counts[1].sites;

@@ -154,10 +154,10 @@ static bool launch_batches(struct job *job, const struct gpu_batch_axis *axes, i
 // Whether the weights that a matmul decodes, or their scales, lie closer together along the depth.
 static bool decodes_by_depth(const struct job *job)
 {
-    const struct nest_launch *decoder = job->step->decoder;
+    const struct nest_launch *weight_nest = job->step->weight_nest;
     const int64_t *dims =
         job->arguments.dims + count_nest(job->call->step->nest_count ? job->call->step->nests : NULL).dims;
-    const struct stage *stage = decoder->nest.stages;
+    const struct stage *stage = weight_nest->nest.stages;
     for (const struct instruction *load = stage->instructions;
          load < stage->instructions + stage->instruction_count; load++)
         if (load->kind == INSTRUCTION_LOAD && amount_value(load->access.strides[1], dims) > 1)
@@ -188,7 +188,7 @@ static bool launch_matmul(struct job *job, struct error *error)
     heavy->a_depth = stride_of(job, &step->input, -1);
     heavy->b_depth = job->call->packed.memory ? heavy->n : stride_of(job, &step->weights, -2);
     heavy->b_column = job->call->packed.memory ? 1 : stride_of(job, &step->weights, -1);
-    if (step->decoder)
+    if (step->weight_nest)
         heavy->b_column = !decodes_by_depth(job);
     heavy->residual_row = axes[0].residual;
     heavy->c_row = axes[0].c;
@@ -257,7 +257,7 @@ static bool launch_conv(struct job *job, struct error *error)
     heavy->k = narrow(job, taps * inputs);
     heavy->b_tap = packed ? inputs * heavy->n : 1;
     heavy->b_depth = packed ? heavy->n : taps;
-    heavy->b_column = packed ? 1 : job->step->decoder ? 0 : heavy->k;
+    heavy->b_column = packed ? 1 : job->step->weight_nest ? 0 : heavy->k;
     if (job->call->code->variants[HEAVY_WINDOWS]) {
         narrow(job, (int64_t)heavy->k * heavy->n);
         return launch_windows(job, error);

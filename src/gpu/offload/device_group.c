@@ -32,8 +32,8 @@ struct joined {
 struct device_group {
     const struct program *program;
     struct pool *threads; // one for each member
-    const struct step *
-        *transfers; // by input, then by output: the one that alone touches it on the host, or NULL
+    // By input, then by output: the one that alone touches it on the host, or NULL.
+    const struct step **transfers;
     struct quota *quota;
     int member_count, busy_count;
     int64_t batch;

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import graphs
+import narrow
 import placed
 from graphs import node, normal
 
@@ -41,3 +42,14 @@ def test_a_long_sum_is_cut_into_kernels_that_fit(gpu, explain, shapes, first):
 def test_its_answer_is_right(gpu):
     model, feeds = long_sum(BROADCASTS)
     placed.check(model, gpu, feeds)
+
+
+def test_a_product_that_decodes_its_weights_leaves_room_for_them(gpu, explain):
+    model = narrow.model(["MatMulNBits"])
+    terms = {f"t{i}": normal(1, narrow.COLUMNS) for i in range(30)}
+    model.graph.input.extend(graphs.declare(*term) for term in terms.items())
+    model.graph.node.append(node("Sum", [model.graph.output[0].name, *terms], ["sum"]))
+    model.graph.output[0].name = "sum"
+    kernels = explain(model, gpu, "--source")["kernels"]
+    assert "decoded" in kernels[0]["algorithm"] and "add" in kernels[0]["epilogue"]
+    assert max(argument_bytes(kernels[0]["source"])) <= LEAST_BYTES

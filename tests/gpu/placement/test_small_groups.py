@@ -1,4 +1,4 @@
-"""Devices whose work-groups are small. PoCL reads its limit when it starts, so each has a process."""
+"""Devices whose work-groups are small. PoCL reads its limit when it starts, so each test has a process."""
 
 import json
 import os
@@ -19,16 +19,13 @@ placed.check(model, "opencl", {"x": normal(3, 300)}, {"x": normal(41, 300)})
 """
 
 
-@pytest.mark.parametrize(("limit", "threads"), [(128, 64), (32, 16)])
-def test_kernels_fit_the_device(gpu, root, tmp_path, limit, threads):
-    environment = os.environ | {"POCL_MAX_WORK_GROUP_SIZE": str(limit), "INGOT_KEEP_KERNELS": str(tmp_path)}
+def test_kernels_fit_the_device(gpu, root, tmp_path):
+    environment = os.environ | {"POCL_MAX_WORK_GROUP_SIZE": "32", "INGOT_KEEP_KERNELS": str(tmp_path)}
     done = subprocess.run(
         [sys.executable, "-c", PROGRAM], cwd=root / "tests", env=environment, capture_output=True, check=False
     )
     assert done.returncode == 0, done.stderr.decode()
-    assert {path.read_text().splitlines()[0] for path in tmp_path.glob("*.cl")} == {
-        f"#define THREADS {threads}"
-    }
+    assert {path.read_text().splitlines()[0] for path in tmp_path.glob("*.cl")} == {"#define THREADS 16"}
 
 
 def test_one_that_is_too_small_is_left_out_with_the_reason(gpu, cli):

@@ -121,3 +121,21 @@ def test_room_to_spare_gives_way_to_the_limit(gpu):
     pair = Pair(graphs.parse(text), gpu, max_run_bytes=200 << 10)
     for turn in range(30):
         pair.run({"x": graphs.normal(2, 3, 128, seed=turn)})
+
+
+def test_a_cache_that_the_host_scatters_into_is_restored_too(gpu):
+    text = """(float[4, 2] cache, int64[1, 1] row, float[1, 2] x, int64[1] at) => (written, y) {
+        written = ScatterND (cache, row, x)  y = Gather (written, at) }"""
+    pair = Pair(graphs.parse(text), gpu, {"written": "cache"})
+    feeds = {"row": np.array([[1]]), "x": graphs.normal(1, 2), "at": np.array([1])}
+    pair.run(feeds)
+    pair.fail(feeds | {"x": graphs.normal(1, 2, seed=1), "at": np.array([9])})
+    pair.run(feeds | {"row": np.array([[2]])})
+
+
+def test_two_devices_share_a_streams_batch(two_gpus):
+    text = """(float[batch, p, 4] past, float[batch, s, 4] x) => (present, y) {
+        present = Concat <axis = 1> (past, x)  y = Neg (present) }"""
+    pair = Pair(graphs.parse(text), two_gpus)
+    for turn in range(3):
+        pair.run({"x": graphs.normal(3, 2, 4, seed=turn)})
