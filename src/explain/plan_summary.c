@@ -78,7 +78,8 @@ static double estimate_time(struct module *module, const struct kernel *kernel,
     }; // a core's peak over its bandwidth past the second cache: 3 on Zen 3, 5 on Zen 5
     double speed = described->operands == INGOT_UINT8
                        ? tile_table[best_tile(&module->target, INGOT_UINT8, 1)].speed
-                       : 1 + (described->operands == INGOT_BFLOAT16);
+                   : described->operands == INGOT_BFLOAT16 ? 2.0
+                                                           : 1.0;
     double arithmetic = 0;
     for (int i = 0; i < kernel->nodes.count; i++) {
         const struct op_info *info = op_info(kernel->nodes.items[i]->op);

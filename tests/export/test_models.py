@@ -170,6 +170,9 @@ def test_a_refusal_names_the_dim(tmp_path):
 def test_images(tmp_path, cli):
     model = graphs.parse("(float[n, 3, 8, 8] x) => (y) { y = ReduceMean (x, axes) }", axes=np.array([2, 3]))
     opened, loaded = both(model, tmp_path, preprocess={"crop": None, "frames": "bgr"})
+    with pytest.raises(ingot.InputError) as raised:
+        opened.run({"x": [np.zeros((4, 4, 3), np.uint8), np.zeros((4, 4, 2), np.uint8)]})
+    assert raised.value.image == 1
     frame = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
     Image.fromarray(frame).save(tmp_path / "photo.png")
     Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG")

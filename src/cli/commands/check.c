@@ -81,7 +81,7 @@ static void print_parting(const json_t *expected, const json_t *finding, double 
     else if (*text_at(finding, "node"))
         print_line("  No tensor before it differs, so the cause is this node, or a weight or an input that "
                    "it reads.");
-    show(expected, "  In all, {differing} of the {compared} saved tensor{compared:s} differ.\n");
+    show(expected, "  Saved tensors that differ: {differing} of {compared}.\n");
 }
 
 static void print_unmatched(const json_t *saved)
