@@ -186,6 +186,7 @@ TEST(channels_first)
         check_planar(random_between(1, 3), random_between(1, 9), 1 + i % 14, random_window(1 + i % 3));
     for (int64_t stride = 1; stride <= 5; stride++)
         check_planar(1, 2, stride, square_window(1, 7001, 7, stride, 3));
+    check_planar(37, 1, 1, square_window(2, 15, 3, 1, 1));
     check_planar(2, 1, 1, square_window(2, 70, 5, 1, 2));
     check_planar(1, 5, 13, square_window(2, 75, 3, 2, 1));
     check_planar(1, 300, 14, square_window(2, 17, 1, 1, 0));
@@ -325,9 +326,13 @@ TEST(the_choice_weighs_tiles_against_weights)
     assert_string_equal(format_name(choose((struct conv_shape){1, 1, 96, 96, strided})), "direct");
     assert_string_equal(format_name(choose((struct conv_shape){1, 96, 96, 96, large})), "depthwise");
     assert_string_equal(format_name(choose((struct conv_shape){1, 1, 3, 96, large})), "gathered");
-    assert_string_equal(format_name(choose((struct conv_shape){1, 12, 96, 96, large})), "grouped");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 12, 96, 96, strided})), "grouped");
     assert_string_equal(format_name(choose((struct conv_shape){1, 96, 96, 192, large})), "grouped");
-    assert_string_equal(format_name(choose((struct conv_shape){1, 3, 96, 96, large})), "direct");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 3, 96, 96, strided})), "direct");
+    assert_string_equal(format_name(choose((struct conv_shape){1, 3, 96, 96, large})), "winograd F(4,3)");
+    assert_string_equal(
+        format_name(choose((struct conv_shape){1, 1, 96, 96, square_window(1, 900, 7, 1, 3)})),
+        "winograd F(4,3) along one axis");
 }
 
 int main(void)

@@ -49,6 +49,40 @@ def test_one_pixel_at_each_place_of_a_tile(load):
             assert moved.max() < 0.002, (outlier, row, column)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "kernel", "stride", "dilation"),
+    [
+        ([300], [7], 1, 3),
+        ([600], [11], 2, 1),
+        ([30, 29], [5, 5], 1, 1),
+        ([32, 32], [2, 2], 1, 2),
+        ([40, 9], [7, 1], 1, 1),
+    ],
+)
+def test_windows_that_are_cut_into_parts(sizes, kernel, stride, dilation, load):
+    """A part may be wider than the taps that it has."""
+    axes = len(sizes)
+    clean, w = (
+        graphs.normal(1, *sizes, 64),
+        graphs.normal(64, 64, *kernel) / np.float32(64 * np.prod(kernel)) ** 0.5,
+    )
+    text = f"""t = Transpose <perm={[0, axes + 1, *range(1, axes + 1)]}> (x)
+        c = Conv <strides={[stride] * axes}, dilations={[dilation] * axes}> (t, w)
+        y = Transpose <perm={[0, *range(2, axes + 2), 1]}> (c)"""
+    model = load(text, "winograd", clean, w=w)
+    before = model.run({"x": clean})["y"]
+    proto = graphs.parse(f"(float{list(clean.shape)} x) => (y) {{ {text} }}", w=w)
+    for place, outlier in enumerate([1e15, 1e6, -9999, np.inf, np.nan] * 2):
+        x = clean.copy()
+        x[(0, *[min(3 + place, size - 1) for size in sizes], 5)] = outlier
+        y, expected = model.run({"x": x})["y"], graphs.reference(proto, {"x": x})["y"]
+        is_reached = ~np.isclose(expected, before, atol=1e-3).all(axis=-1)
+        assert np.abs(y - before)[~is_reached].max() < 0.002, outlier
+        np.testing.assert_allclose(
+            y[is_reached], expected[is_reached], atol=1e-5 * np.nan_to_num(abs(outlier), posinf=0)
+        )
+
+
 @pytest.mark.parametrize("variant", LAYERS)
 def test_the_windows_that_hold_one(variant, load):
     """Through a whole epilogue, with pruned filters, and with the same bits on more threads."""

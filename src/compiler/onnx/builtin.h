@@ -43,6 +43,11 @@ struct value *with_shape(struct builder *b, struct value *x, const struct shape 
 struct value *scatter(struct builder *b, struct value *data, struct value *indices, struct value *updates,
                       struct scattering how);
 
+// ---- ops/matmul.c ----
+
+// As ir_matmul(), but faster for float64 and integers.
+struct value *matrix_product(struct builder *b, struct value *x, struct value *y);
+
 // ---- ops/matrices.c ----
 
 // As GroupedMatMul, with int64 groups. The bias may be NULL.

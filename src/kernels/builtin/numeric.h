@@ -88,6 +88,9 @@ extern const struct builtin_kernel fourier_kernel;
 // Real [..., n, n] -> [...].
 extern const struct builtin_kernel determinant_kernel;
 
+// Float64, int32 or int64 [..., m, k] and [..., k, n] -> [..., m, n]. The batch axes broadcast.
+extern const struct builtin_kernel typed_product_kernel;
+
 // Float32 rows [m, k], weights [groups, k, n] and int64 groups [m, s] -> [m, s, n].
 // Parameter: bool, whether the weights are [groups, n, k].
 extern const struct builtin_kernel grouped_product_kernel;

@@ -14,32 +14,47 @@ struct batch {
     int64_t offsets[BATCH];
 };
 
-#define EACH_UPDATE(type, statement) \
-    for (int64_t i = 0; i < batch->count; i++) { \
+#define EACH_UPDATE(type, op) \
+    for (int64_t i = 0; i < batch->count && batch->width == 1; i++) { \
+        __typeof__(type) *to = (type *)result + batch->offsets[i]; \
+        *to = op(*to, ((const type *)updates)[batch->first + i]); \
+    } \
+    for (int64_t i = 0; i < batch->count && batch->width > 1; i++) { \
         __typeof__(type) *to = (type *)result + batch->offsets[i]; \
         const type *from = (const type *)updates + (batch->first + i) * batch->width; \
         for (int64_t j = 0; j < batch->width; j++) \
-            (statement); \
+            to[j] = op(to[j], from[j]); \
     }
 
-#define DEFINE_COMBINE(lane) \
+// Which of two updates is the greater cannot be predicted, so these have no branch.
+static inline f32 greater_f32(f32 a, f32 b)
+{
+    return vector_max_f32((vector_f32){a}, (vector_f32){b})[0];
+}
+
+static inline f32 lesser_f32(f32 a, f32 b)
+{
+    return vector_min_f32((vector_f32){a}, (vector_f32){b})[0];
+}
+
+#define DEFINE_COMBINE(lane, greater, lesser) \
     static void combine_##lane(enum combination how, const struct batch *batch, void *result, \
                                const void *updates) \
     { \
         if (how == COMBINE_ADD) { \
-            EACH_UPDATE(lane, to[j] = add_##lane(to[j], from[j])) \
+            EACH_UPDATE(lane, add_##lane) \
         } else if (how == COMBINE_MUL) { \
-            EACH_UPDATE(lane, to[j] = mul_##lane(to[j], from[j])) \
+            EACH_UPDATE(lane, mul_##lane) \
         } else if (how == COMBINE_MAX) { \
-            EACH_UPDATE(lane, to[j] = max_##lane(to[j], from[j])) \
+            EACH_UPDATE(lane, greater) \
         } else { \
-            EACH_UPDATE(lane, to[j] = min_##lane(to[j], from[j])) \
+            EACH_UPDATE(lane, lesser) \
         } \
     }
-DEFINE_COMBINE(f32)
-DEFINE_COMBINE(f64)
-DEFINE_COMBINE(i64)
-DEFINE_COMBINE(u64)
+DEFINE_COMBINE(f32, greater_f32, lesser_f32)
+DEFINE_COMBINE(f64, max_f64, min_f64)
+DEFINE_COMBINE(i64, max_i64, min_i64)
+DEFINE_COMBINE(u64, max_u64, min_u64)
 
 static void replace(const struct batch *batch, char *result, const char *updates, int64_t element_bytes)
 {
@@ -113,25 +128,38 @@ static bool locate_tuples(const struct walk *walk, struct batch *batch)
     return true;
 }
 
-static void advance(struct walk *walk)
+// By some steps along the last axis, not past its end.
+static void advance(struct walk *walk, int64_t steps)
 {
-    for (int axis = walk->indices->rank - 1; axis >= 0; axis--) {
+    for (int axis = walk->indices->rank - 1; axis >= 0; axis--, steps = 1) {
         int64_t stride = axis == walk->how->axis ? 0 : walk->strides[axis];
-        walk->base += stride;
-        if (++walk->position[axis] < walk->indices->shape[axis])
+        walk->base += steps * stride;
+        walk->position[axis] += steps;
+        if (walk->position[axis] < walk->indices->shape[axis])
             return;
         walk->base -= stride * walk->position[axis];
         walk->position[axis] = 0;
     }
 }
 
+// A run along the last axis at a time. An index that is negative or out of range takes the long way.
 static bool locate_elements(struct walk *walk, struct batch *batch)
 {
-    for (int64_t i = 0; i < batch->count; i++) {
-        batch->offsets[i] = walk->base;
-        if (!add_index(walk, batch->first + i, walk->how->axis, &batch->offsets[i]))
-            return false;
-        advance(walk);
+    const int axis = walk->how->axis, last = walk->indices->rank - 1;
+    const int64_t *indices = (const int64_t *)walk->indices->data + batch->first;
+    const int64_t size = walk->data->shape[axis], stride = walk->strides[axis], step = axis != last;
+    for (int64_t i = 0; i < batch->count;) {
+        int64_t steps = min_int(batch->count - i, walk->indices->shape[last] - walk->position[last]);
+        for (int64_t end = i + steps, base = walk->base; i < end; i++, base += step) {
+            if (__builtin_expect((uint64_t)indices[i] < (uint64_t)size, 1)) {
+                batch->offsets[i] = base + indices[i] * stride;
+                continue;
+            }
+            batch->offsets[i] = base;
+            if (!add_index(walk, batch->first + i, axis, &batch->offsets[i]))
+                return false;
+        }
+        advance(walk, steps);
     }
     return true;
 }

@@ -145,9 +145,10 @@ struct lines {
 enum { PLANAR_FILTERS = 6, PLANAR_RUN = 64 };
 
 struct planar_block {
-    int64_t filters, depth, positions;
-    const float *weights; // [filters][depth]
+    int64_t groups, filters, depth, positions;
+    const float *weights; // [groups][filters][depth]
     const float *input;
+    int64_t group_stride;   // in the input
     const int32_t *offsets; // in the input, of each step of the depth
     float *sums;
     int64_t sums_stride;

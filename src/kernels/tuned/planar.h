@@ -55,7 +55,7 @@ static inline void report_block(const struct epilogue *epilogue, int thread, con
 static inline double line_cycles(const struct target *target, int64_t length, int64_t step)
 {
     bool in_vectors = step == 1 || step == 2 || step == 4;
-    return 4 + (in_vectors ? (double)(divide_up(length, target->lanes) * (1 + step)) : 1.2 * (double)length);
+    return 1 + (in_vectors ? (double)(divide_up(length, target->lanes) * (1 + step)) : 1.5 * (double)length);
 }
 
 #endif

@@ -33,9 +33,15 @@ struct plan {
     int64_t inputs, outputs, depth; // of a group
     struct staged_axis along[WINDOW_AXES];
     int64_t planes, most_positions;
-    int64_t lines, columns, pitch; // of a block
+    int64_t groups, lines, columns, pitch; // of a block
     int64_t plane_floats, sums_stride;
-    int64_t grid[WINDOW_AXES], filter_parts, units, tasks;
+    int64_t grid[WINDOW_AXES], group_parts, filter_parts, units, tasks;
+};
+
+// A thread's scratch: the staged planes, and then the sums.
+struct workspace {
+    int64_t place; // of the last block in its plane, or -1
+    _Alignas(64) float floats[];
 };
 
 // ---- Weights stay as they are ----
@@ -99,8 +105,9 @@ static int64_t positions_down(const struct target *target, const struct plan *pl
            positions_of(target, plan, height % lines, columns);
 }
 
-static void plan_blocks(const struct target *target, const struct window *window, struct plan *plan)
+static void plan_blocks(const struct target *target, const struct conv_shape *shape, struct plan *plan)
 {
+    const struct window *window = &shape->window;
     int64_t height = window->output[HEIGHT], width = window->output[WIDTH], reach = plan->along[WIDTH].reach;
     plan->columns = min_int(round_up(even_size(width, plan->most_positions), PLANAR_RUN), width);
     int64_t shared = 0; // padding that ends one line and starts the next
@@ -118,6 +125,11 @@ static void plan_blocks(const struct target *target, const struct window *window
     plan->plane_floats =
         round_up((plan->lines + plan->along[HEIGHT].reach) * plan->pitch + shared, LINE_FLOATS) | LINE_FLOATS;
     plan->sums_stride = round_up(plan->lines * plan->pitch, PLANAR_RUN) + LINE_FLOATS;
+    plan->groups = 1;
+    if (plan->outputs <= PLANAR_FILTERS) // small planes share the cost of starting a block
+        plan->groups = even_size(shape->groups, SUM_FLOATS / (plan->planes * plan->plane_floats +
+                                                              plan->outputs * plan->sums_stride));
+    plan->group_parts = divide_up(shape->groups, plan->groups);
     plan->grid[DEPTH] = window->output[DEPTH];
     plan->grid[HEIGHT] = divide_up(height, plan->lines);
     plan->grid[WIDTH] = divide_up(width, plan->columns);
@@ -126,15 +138,20 @@ static void plan_blocks(const struct target *target, const struct window *window
 static struct plan plan_of(const struct target *target, const struct conv_shape *shape)
 {
     struct plan plan = plan_planes(target, shape);
-    plan_blocks(target, &shape->window, &plan);
+    plan_blocks(target, shape, &plan);
     return plan;
 }
+
+// No arithmetic overlaps the passes round it, so they wait for each float that is not in L2. Measured on
+// Zen 5.
+#define PASS_FACTOR 1.2
+#define MEMORY_CYCLES 0.15
 
 // A vector of the input that lies across two cache lines takes as long to load as two filters take to use it.
 static double block_cycles(const struct target *target, const struct conv_shape *shape,
                            const struct plan *plan)
 {
-    enum { BLOCK_CYCLES = 250, TILE_STEPS = 4 };
+    enum { BLOCK_CYCLES = 400, TILE_STEPS = 3 };
     const struct window *window = &shape->window;
     int64_t height = window->output[HEIGHT], width = window->output[WIDTH];
     double blocks = (double)plan->grid[HEIGHT] * (double)plan->grid[WIDTH];
@@ -147,7 +164,7 @@ static double block_cycles(const struct target *target, const struct conv_shape 
     double staging = (double)plan->planes * (double)(plan->lines + plan->along[HEIGHT].reach) *
                      line_cycles(target, plan->pitch, window->stride[WIDTH]);
     double finishing = (double)plan->outputs * (double)plan->lines * line_cycles(target, plan->columns, 1);
-    return arithmetic + blocks * (BLOCK_CYCLES + staging + finishing);
+    return arithmetic + blocks * (BLOCK_CYCLES / (double)plan->groups + PASS_FACTOR * (staging + finishing));
 }
 
 double planar_conv_cycles(const struct target *target, const struct conv_shape *nominal)
@@ -159,13 +176,22 @@ double planar_conv_cycles(const struct target *target, const struct conv_shape *
                          (double)(plan.most_positions + plan.along[WIDTH].reach); // for images of any size
     if (most_staged > MOST_STAGED_FLOATS)
         return INFINITY;
-    plan_blocks(target, &nominal->window, &plan);
+    plan_blocks(target, nominal, &plan);
     double sheets = (double)nominal->batch * (double)nominal->groups * (double)nominal->window.output[DEPTH];
-    return with_fetching(sheets * block_cycles(target, nominal, &plan),
-                         (double)plan.depth * (double)nominal->output_channels);
+    double cycles = sheets * block_cycles(target, nominal, &plan);
+    double moved =
+        (double)nominal->batch * ((double)nominal->input_channels * (double)volume(nominal->window.input) +
+                                  (double)nominal->output_channels * (double)volume(nominal->window.output));
+    cycles += moved * sizeof(float) > (double)target->l2_bytes ? moved * MEMORY_CYCLES : 0;
+    return with_fetching(cycles, (double)plan.depth * (double)nominal->output_channels);
 }
 
 // ---- Staging ----
+
+static int64_t staged_floats(const struct plan *plan)
+{
+    return plan->groups * plan->planes * plan->plane_floats;
+}
 
 // Which of `count` places, `stride` apart from `first` on, lie inside the input.
 static struct range places_inside(const struct window *window, int axis, int64_t first, int64_t count)
@@ -202,7 +228,8 @@ static void transpose_lines(struct lines *lines)
     lines->planes.count -= planes;
 }
 
-// One phase of every channel. `offset` is that of their first sheet in the input.
+// One phase of some channels, which the block has for its planes. `offset` is that of the first one's sheet
+// in the input.
 static void stage_phase(const struct plan *plan, const struct plane_block *block, int64_t offset,
                         int64_t phase_y, int64_t phase_x, float *staged)
 {
@@ -221,26 +248,36 @@ static void stage_phase(const struct plan *plan, const struct plane_block *block
         .output = staged + y.begin * plan->pitch + x.begin,
         .length = range_size(x),
         .step = window->stride[WIDTH] * images->strides[WIDTH],
-        .planes = {plan->inputs, images->channel_stride, plan->plane_floats},
+        .planes = {range_size(block->planes), images->channel_stride, plan->plane_floats},
         .lines = {range_size(y), window->stride[HEIGHT] * images->strides[HEIGHT], plan->pitch},
     };
-    if (images->channel_stride == 1 && plan->inputs >= QUAD && lines.length >= QUAD)
+    if (images->channel_stride == 1 && lines.planes.count >= QUAD && lines.length >= QUAD)
         transpose_lines(&lines);
     plan->kernels->copy_lines(&lines);
+}
+
+// Blocks at one place of any plane have the same padding, which staging leaves as it is.
+static void clear_padding(const struct plan *plan, const struct plane_block *block,
+                          struct workspace *workspace)
+{
+    const struct window *window = &plan->conv->shape.window;
+    int64_t place = block_row(window, block, 0) * window->output[WIDTH] + block->columns.begin;
+    if (place != workspace->place &&
+        (meets_padding(window, DEPTH, (struct range){block->z, block->z + 1}) ||
+         meets_padding(window, HEIGHT, block->lines) || meets_padding(window, WIDTH, block->columns)))
+        memset(workspace->floats, 0, (size_t)staged_floats(plan) * sizeof(float));
+    workspace->place = place;
 }
 
 // The planes are [tap of the depth][phase of the height][phase of the width][channel].
 static void stage(const struct plan *plan, const struct plane_block *block, int64_t offset, float *staged)
 {
     const struct window *window = &plan->conv->shape.window;
-    if (meets_padding(window, DEPTH, (struct range){block->z, block->z + 1}) ||
-        meets_padding(window, HEIGHT, block->lines) || meets_padding(window, WIDTH, block->columns))
-        memset(staged, 0, (size_t)(plan->planes * plan->plane_floats) * sizeof *staged);
     for (int64_t tap = 0; tap < window->kernel[DEPTH]; tap++) {
         int64_t z = input_at(window, DEPTH, block->z, tap);
         for (int64_t y = 0; y < plan->along[HEIGHT].count; y++)
             for (int64_t x = 0; x < plan->along[WIDTH].count;
-                 x++, staged += plan->inputs * plan->plane_floats)
+                 x++, staged += plan->groups * plan->inputs * plan->plane_floats)
                 if (is_inside(window, DEPTH, z))
                     stage_phase(plan, block, offset + z * plan->conv->input.strides[DEPTH], y, x, staged);
     }
@@ -256,7 +293,7 @@ static void find_offsets(const struct plan *plan, int32_t *offsets)
         int64_t y = tap.at[HEIGHT], x = tap.at[WIDTH];
         int64_t phase = (tap.at[DEPTH] * down->count + y % down->phases.period) * across->count +
                         x % across->phases.period;
-        offsets[i] = (int32_t)(phase * plan->inputs * plan->plane_floats +
+        offsets[i] = (int32_t)(phase * plan->groups * plan->inputs * plan->plane_floats +
                                y / down->phases.period * down->phases.skip * plan->pitch +
                                x / across->phases.period * across->phases.skip);
     }
@@ -266,11 +303,17 @@ static void find_offsets(const struct plan *plan, int32_t *offsets)
 
 // ---- Running ----
 
-// The scratch holds the offsets, and then each thread's planes and sums.
-static int64_t floats_before(const struct plan *plan, int thread)
+// The offsets come first in the scratch.
+static size_t bytes_before(const struct plan *plan, int thread)
 {
-    return round_up(plan->depth, LINE_FLOATS) +
-           thread * (plan->planes * plan->plane_floats + PLANAR_RUN + PLANAR_FILTERS * plan->sums_stride);
+    int64_t sums = plan->groups * min_int(plan->outputs, PLANAR_FILTERS) * plan->sums_stride;
+    size_t own = sizeof(struct workspace) + (size_t)(staged_floats(plan) + PLANAR_RUN + sums) * sizeof(float);
+    return (size_t)round_up(plan->depth, LINE_FLOATS) * sizeof(int32_t) + (size_t)thread * own;
+}
+
+static struct workspace *workspace_of(const struct plan *plan, int thread)
+{
+    return (struct workspace *)((char *)plan->machine->scratch + bytes_before(plan, thread));
 }
 
 static void finish_block(const struct plan *plan, const struct plane_block *block, const float *sums,
@@ -301,33 +344,39 @@ static void finish_block(const struct plan *plan, const struct plane_block *bloc
     report_block(&conv->epilogue, thread, window, block);
 }
 
-// The cursor's image counts groups too.
+// The cursor's image counts the parts of the groups too. A block of several groups has all their filters.
 static void run_block(const struct plan *plan, const struct cursor *at, struct range filters, int thread)
 {
     const struct conv *conv = plan->conv;
     const int64_t *size = conv->shape.window.output;
-    int64_t image = at->image / conv->shape.groups, group = at->image % conv->shape.groups;
-    struct plane_block block = {.lines = range_at(size[HEIGHT], plan->lines, at->at[HEIGHT]),
+    int64_t image = at->image / plan->group_parts;
+    struct range groups = range_at(conv->shape.groups, plan->groups, at->image % plan->group_parts);
+    struct plane_block block = {.planes = {groups.begin * plan->inputs, groups.end * plan->inputs},
+                                .lines = range_at(size[HEIGHT], plan->lines, at->at[HEIGHT]),
                                 .columns = range_at(size[WIDTH], plan->columns, at->at[WIDTH]),
                                 .z = at->at[DEPTH]};
-    float *staged = (float *)plan->machine->scratch + floats_before(plan, thread);
-    stage(plan, &block, image * conv->input.batch_stride + group * plan->inputs * conv->input.channel_stride,
+    float *staged = workspace_of(plan, thread)->floats;
+    clear_padding(plan, &block, workspace_of(plan, thread));
+    stage(plan, &block, image * conv->input.batch_stride + block.planes.begin * conv->input.channel_stride,
           staged);
     struct planar_block product = {
+        .groups = range_size(groups),
         .depth = plan->depth,
         .positions = (range_size(block.lines) - 1) * plan->pitch + range_size(block.columns),
         .input = staged,
+        .group_stride = plan->inputs * plan->plane_floats,
         .offsets = plan->machine->scratch,
-        .sums = staged + plan->planes * plan->plane_floats + PLANAR_RUN,
+        .sums = staged + staged_floats(plan) + PLANAR_RUN,
         .sums_stride = plan->sums_stride,
     };
     for (int64_t filter = filters.begin;
          filter < filters.end && !is_cancelled(product.positions * plan->depth); filter += product.filters) {
-        int64_t channel = group * plan->outputs + filter, plane = at->image * plan->outputs + filter;
+        int64_t channel = groups.begin * plan->outputs + filter,
+                plane = image * conv->shape.output_channels + channel;
         product.filters = even_size(filters.end - filter, PLANAR_FILTERS);
         product.weights = conv->packed + channel * plan->depth;
         plan->kernels->convolve_planes(&product);
-        block.planes = (struct range){plane, plane + product.filters};
+        block.planes = (struct range){plane, plane + product.groups * product.filters};
         finish_block(plan, &block, product.sums, channel, thread);
     }
 }
@@ -353,7 +402,7 @@ static void run_task(void *argument, int64_t index, int thread)
 static size_t scratch_bytes(const struct target *target, const struct conv *conv, int threads)
 {
     struct plan plan = plan_of(target, &conv->shape);
-    return (size_t)floats_before(&plan, threads) * sizeof(float);
+    return bytes_before(&plan, threads);
 }
 
 static void run(const struct machine *machine, const struct conv *conv)
@@ -364,9 +413,11 @@ static void run(const struct machine *machine, const struct conv *conv)
     plan.kernels = kernels_for(machine->target);
     plan.conv = conv;
     find_offsets(&plan, machine->scratch);
-    int64_t blocks = shape->batch * shape->groups * volume(plan.grid);
-    double work =
-        (double)blocks * (double)plan.sums_stride * (double)(plan.depth + 8) * (double)(plan.outputs + 2);
+    for (int thread = 0; thread < pool_threads(machine->pool); thread++)
+        workspace_of(&plan, thread)->place = -1;
+    int64_t blocks = shape->batch * plan.group_parts * volume(plan.grid);
+    double work = (double)blocks * (double)(plan.groups * plan.sums_stride) * (double)(plan.depth + 8) *
+                  (double)(plan.outputs + 2);
     int threads = threads_for(machine->pool, work);
     bool are_few = blocks % threads != 0 && blocks < (int64_t)TASKS_PER_THREAD * threads;
     plan.filter_parts = are_few ? min_int(threads, divide_up(plan.outputs, PLANAR_FILTERS)) : 1;

@@ -23,6 +23,22 @@ def test_matmul(left, right, dtype):
     check("MatMul", Fed(*left, dtype=dtype), Fed(*right, dtype=dtype))
 
 
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("dtype", [np.float64, np.int32, np.int64])
+def test_large_products_of_other_types(dtype, isa, monkeypatch):
+    """Whole numbers make the sums exact, and integers wrap."""
+    monkeypatch.setenv("INGOT_ISA", isa)
+    ports = {"x": (dtype, ("a", "b", "m", "k")), "w": (dtype, ("c", "k", "n"))}
+    proto = graphs.build([graphs.node("MatMul", ["x", "w"], ["y"])], ports, ["y"])
+    model = graphs.load(proto, jit=False, threads=2)
+    random, limit = np.random.default_rng(0), 1000 if dtype is np.float64 else np.iinfo(dtype).max
+    sizes = [(2, 1, m, 19, 3, 1 + 9 * m) for m in range(1, 15)]
+    sizes += [(1, 2, 260, 270, 1, 35), (1, 1, 2, 40, 2, 530), (1, 1, 3, 0, 1, 4), (1, 1, 0, 3, 1, 4)]
+    for a, b, m, k, c, n in sizes:
+        x, w = (random.integers(-limit, limit, shape).astype(dtype) for shape in [(a, b, m, k), (c, k, n)])
+        np.testing.assert_array_equal(model.run({"x": x, "w": w})["y"], x @ w)
+
+
 @pytest.mark.parametrize("bias", [(), (5,), ("m", 1), ("m", 5)])
 def test_gemm(bias):
     check("Gemm", Fed("m", 3), graphs.normal(5, 3), Fed(*bias), transB=1)

@@ -93,6 +93,12 @@ def test_running_totals(axis, exclusive, reverse):
         check("CumProd", x, fed(axis), opset=26, oracle=specification, **settings)
 
 
+@pytest.mark.parametrize("shape", [(1501, 9, 1), (5, 5000, 1), (1, 300, 1), (70, 30, 4), (3, 700, 11)])
+def test_running_totals_in_several_tasks(shape):
+    x = graphs.normal(*shape)
+    np.testing.assert_array_equal(run("CumSum", fed(x), np.array(1)), x.cumsum(1))
+
+
 def test_a_float16_sum_is_rounded_only_at_the_end():
     assert run("CumSum", fed(np.ones(4096), np.float16), np.array(0))[-1] == 4096
 

@@ -61,3 +61,13 @@ def test_a_partial_window_is_averaged_over_what_it_holds():
     x = fed([[[1, 2, 3, 4, 5]]], np.float32)
     y = run("AveragePool", x, kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1)
     assert y.tolist() == [[[1.5, 3.5, 5]]]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "strides", "dilations"),
+    [([3, 3], [2, 2], [1, 1]), ([7, 4], [3, 2], [2, 1]), ([5, 3], [4, 2], [2, 3])],
+)
+def test_transposed_phases_with_fewer_taps(kernel, strides, dilations):
+    """With so many channels, those phases get convolutions of their own."""
+    settings = {"strides": strides, "dilations": dilations, "pads": [1, 0, 1, 1], "output_padding": [1, 0]}
+    check("ConvTranspose", Fed("n", 64, "m", "k"), graphs.normal(64, 16, *kernel), group=2, **settings)

@@ -6,13 +6,14 @@ import pytest
 import graphs
 from graphs import normal
 
+# Channels enough for channels-last to be the faster layout.
 WEIGHTS = {
-    "expand": normal(16, 8, 1, 1), "spread": normal(16, 1, 3, 3), "project": normal(8, 16, 1, 1) / 8,
-    "full": normal(8, 16, 2, 2), "halves": normal(8, 8, 1, 1), "squeeze": normal(8, 16, 1, 1),
-    "bias": normal(16), "swap": normal(16, 16, 1, 1),
+    "expand": normal(32, 16, 1, 1), "spread": normal(32, 1, 3, 3), "project": normal(16, 32, 1, 1) / 8,
+    "full": normal(16, 32, 2, 2), "halves": normal(32, 16, 1, 1), "squeeze": normal(16, 32, 1, 1) / 8,
+    "bias": normal(32), "swap": normal(32, 32, 1, 1),
 }  # fmt: skip
 EXPAND = "e = Conv (x, expand, bias)"
-SPREAD = "d = Conv <group=16, pads=[1,1,1,1]> (a, spread)"
+SPREAD = "d = Conv <group=32, pads=[1,1,1,1]> (a, spread)"
 RELU = f"{EXPAND}  a = Relu (e)  {SPREAD}"
 
 # The kernels, the outputs and the nodes, on a map whose results take 2 MiB: more than half of an L2 cache.
@@ -41,7 +42,8 @@ def check(text, feeds, kernels, jit):
     assert one.stats["kernels"] == kernels
     for threads in (2, 3):
         shared = graphs.load(proto, jit=jit, threads=threads).run(feeds)
-        np.testing.assert_array_equal(shared["y"], one.run(feeds)["y"])
+        for name, result in one.run(feeds).items():
+            np.testing.assert_array_equal(shared[name], result)
     return one
 
 
@@ -49,19 +51,18 @@ def check(text, feeds, kernels, jit):
 @pytest.mark.parametrize("case", CHAINS)
 def test_chains(case, jit):
     kernels, outputs, nodes = CHAINS[case]
-    text = f"""(float[b,8,256,128] nchw, float[b,1,256,128] z, float[8,16,1,1] fed) => ({outputs}) {{
-        x = MaxPool <kernel_shape=[1,2], pads=[0,0,0,1]> (nchw)  {nodes} }}"""
-    feeds = {"nchw": normal(2, 8, 256, 128), "z": normal(2, 1, 256, 128), "fed": normal(8, 16, 1, 1)}
-    before = 2  # the pool, and a copy that puts its channels last
-    after = outputs.count(",") + 1  # and copies that put them first again
-    model = check(text, feeds, before + kernels + after, jit)
-    assert not model.run({**feeds, "nchw": feeds["nchw"][:0], "z": feeds["z"][:0]})["y"].size
+    results = "  ".join(f"{name}_last = Transpose <perm=[0,2,3,1]> ({name})" for name in outputs.split(", "))
+    text = f"""(float[b,128,128,16] nhwc, float[b,1,128,128] z, float[16,32,1,1] fed)
+        => ({outputs.replace(",", "_last,")}_last) {{ x = Transpose <perm=[0,3,1,2]> (nhwc)  {nodes}  {results} }}"""
+    feeds = {"nhwc": normal(2, 128, 128, 16), "z": normal(2, 1, 128, 128), "fed": normal(16, 32, 1, 1)}
+    model = check(text, feeds, kernels, jit)
+    assert not model.run({**feeds, "nhwc": feeds["nhwc"][:0], "z": feeds["z"][:0]})["y_last"].size
 
 
 def test_small_maps_are_not_chained():
-    text = f"""(float[1,6,6,8] nhwc) => (y) {{
+    text = f"""(float[1,6,6,16] nhwc) => (y) {{
         x = Transpose <perm=[0,3,1,2]> (nhwc)  {RELU}  y = Transpose <perm=[0,2,3,1]> (d) }}"""
-    check(text, {"nhwc": normal(1, 6, 6, 8)}, 2, jit=False)
+    check(text, {"nhwc": normal(1, 6, 6, 16)}, 2, jit=False)
 
 
 EXCITE = """
@@ -88,8 +89,10 @@ GATES = {
 @pytest.mark.parametrize("case", GATES)
 def test_gates(case, side):
     stays, nodes = GATES[case]
-    text = f"(float[b,{side},{side},8] nhwc) => (y) {{ {EXCITE} {nodes} y = Transpose <perm=[0,2,3,1]> (p) }}"
-    check(text, {"nhwc": normal(3, side, side, 8)}, 5 + stays, jit=False)
+    text = (
+        f"(float[b,{side},{side},16] nhwc) => (y) {{ {EXCITE} {nodes} y = Transpose <perm=[0,2,3,1]> (p) }}"
+    )
+    check(text, {"nhwc": normal(3, side, side, 16)}, 5 + stays, jit=False)
 
 
 @pytest.mark.parametrize("scale", [1e30, 1e-30])

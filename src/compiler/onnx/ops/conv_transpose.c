@@ -163,9 +163,14 @@ static const struct dim *phase_count(struct builder *b, const struct transposed_
     return dim_min(axis->kernel, ir_dim(b, axis->period));
 }
 
+// Some phases along each axis, and how many taps they have.
+struct phase_set {
+    int64_t first[WINDOW_AXES], count[WINDOW_AXES], taps[WINDOW_AXES];
+};
+
 // From [groups, channels, filters, kernel...] to [groups * phases... * filters, channels, taps...].
 static struct value *weights_by_phase(struct builder *b, struct value *weights,
-                                      const struct geometry *geometry)
+                                      const struct geometry *geometry, const struct phase_set *set)
 {
     int axes = geometry->axes;
     struct shape split = weights->shape;
@@ -183,15 +188,59 @@ static struct value *weights_by_phase(struct builder *b, struct value *weights,
         shape_append(&split, taps);
         order[1 + i] = split.rank;
         shape_append(&split, phases);
-        merged.dims[0] = dim_mul(merged.dims[0], phases);
-        shape_append(&merged, taps);
+        merged.dims[0] = dim_times(merged.dims[0], set->count[i]);
+        shape_append(&merged, ir_dim(b, set->taps[i]));
     }
     weights = ir_reshape(b, weights, &split);
-    for (int i = 3; i < split.rank; i += 2)
-        weights = reversed(b, weights, i);
+    for (int i = 0; i < axes; i++) {
+        weights = slice_from(b, weights, 4 + 2 * i, ir_dim(b, set->first[i]), ir_dim(b, set->count[i]));
+        weights = reversed(b, first_along(b, weights, 3 + 2 * i, ir_dim(b, set->taps[i])), 3 + 2 * i);
+    }
     weights = ir_reshape(b, ir_permute(b, weights, order), &merged);
     struct value *constant = weights->is_quantized ? NULL : ir_fold(b, weights);
     return constant ? constant : weights;
+}
+
+// Gives [batch, groups, phases..., filters, windows...]. Where the kernel is no multiple of the period, the
+// later phases have a tap less. Along the axes from `axis` on, they then get a convolution of their own, if
+// that saves more than it costs to join the results.
+static struct value *convolve_phases(struct builder *b, struct value *x, struct value *weights,
+                                     const struct geometry *geometry, struct phase_set set, int axis)
+{
+    enum { LEAST_CHANNELS = 32, LEAST_FILTERS = 16 };
+    int axes = geometry->axes;
+    const struct dim *const *dims = weights->shape.dims;
+    bool may_split =
+        !weights->is_quantized && dim_value(dims[1]) >= LEAST_CHANNELS && dim_value(dims[2]) >= LEAST_FILTERS;
+    for (; may_split && axis < axes; axis++) {
+        int64_t longer = dim_value(geometry->along[axis].kernel) % set.count[axis];
+        if (longer == 0)
+            continue;
+        struct phase_set rest = set;
+        set.count[axis] = rest.first[axis] = longer;
+        rest.count[axis] -= longer;
+        rest.taps[axis]--;
+        struct value *first = convolve_phases(b, x, weights, geometry, set, axis + 1);
+        struct value *parts[] = {first, convolve_phases(b, x, weights, geometry, rest, axis + 1)};
+        return ir_concat(b, parts, 2, 2 + axis);
+    }
+    struct window_spec window = {0};
+    for (int i = 0; i < axes; i++) {
+        const struct transposed_axis *along = &geometry->along[i];
+        window.stride[i] = 1;
+        window.dilation[i] = along->skip;
+        window.before[i] = ir_dim(b, (set.taps[i] - 1) * along->skip);
+        window.after[i] = dim_times(dim_plus(taps_per_phase(along), -1), along->skip);
+    }
+    struct value *y =
+        ir_conv(b, x, weights_by_phase(b, weights, geometry, &set), dim_value(dims[0]), &window);
+    struct shape split = {3 + 2 * axes, {x->shape.dims[0], dims[0]}};
+    split.dims[2 + axes] = dims[2];
+    for (int i = 0; i < axes; i++) {
+        split.dims[2 + i] = ir_dim(b, set.count[i]);
+        split.dims[3 + axes + i] = y->shape.dims[2 + i];
+    }
+    return ir_reshape(b, y, &split);
 }
 
 // Axes `at` and `at + 1`, windows and phases, become the places that are kept.
@@ -212,26 +261,16 @@ static struct value *convolve_by_phase(struct builder *b, struct value *x, struc
                                        const struct geometry *geometry)
 {
     int axes = geometry->axes;
-    const struct dim *groups = weights->shape.dims[0];
-    struct window_spec window = {0};
-    for (int i = 0; i < axes; i++) {
-        const struct transposed_axis *axis = &geometry->along[i];
-        window.stride[i] = 1;
-        window.dilation[i] = axis->skip;
-        window.before[i] = window.after[i] = dim_times(dim_plus(taps_per_phase(axis), -1), axis->skip);
-    }
-    struct value *y = ir_conv(b, x, weights_by_phase(b, weights, geometry), dim_value(groups), &window);
-
-    struct shape split = {3 + 2 * axes, {x->shape.dims[0], groups}};
-    split.dims[2 + axes] = weights->shape.dims[2];
+    struct phase_set all = {0};
     int order[MAX_RANK] = {0, 1, 2 + axes};
     for (int i = 0; i < axes; i++) {
-        split.dims[2 + i] = phase_count(b, &geometry->along[i]);
-        split.dims[3 + axes + i] = y->shape.dims[2 + i];
+        all.count[i] = dim_value(phase_count(b, &geometry->along[i]));
+        all.taps[i] = dim_value(taps_per_phase(&geometry->along[i]));
         order[3 + 2 * i] = 3 + axes + i;
         order[4 + 2 * i] = 2 + i;
     }
-    y = merge_axes(b, ir_permute(b, ir_reshape(b, y, &split), order), 1);
+    struct value *y =
+        merge_axes(b, ir_permute(b, convolve_phases(b, x, weights, geometry, all, 0), order), 1);
     for (int i = 0; i < axes; i++)
         y = interleave(b, y, 2 + i, &geometry->along[i]);
     return y;

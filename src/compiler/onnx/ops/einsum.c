@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "compiler/onnx/formulas.h"
+#include "compiler/onnx/builtin.h"
 
 // A label is a letter's place in this list, or after them an axis of the ellipsis. A set has a bit for each.
 static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -222,7 +222,7 @@ static struct labelled contract(struct builder *b, struct labelled x, struct lab
     add_labels(&columns, &y, ~shared);
     struct value *left = as_matrices(b, &x, &batch, &rows, &depth);
     struct value *right = as_matrices(b, &y, &batch, &depth, &columns);
-    struct value *product = summed ? ir_matmul(b, left, right) : ir_mul(b, left, right);
+    struct value *product = summed ? matrix_product(b, left, right) : ir_mul(b, left, right);
 
     struct labelled result = batch;
     add_labels(&result, &rows, UINT64_MAX);

@@ -1,5 +1,27 @@
 // Matrix products.
-#include "compiler/onnx/formulas.h"
+#include "compiler/onnx/builtin.h"
+
+// The tuned kernels take floats of up to 32 bits. Any other product is a reduction, which fuses and runs on
+// GPUs, but is slow once it has many columns.
+static bool suits_typed_product(const struct builder *b, const struct value *x, const struct value *y)
+{
+    enum { LEAST_COLUMNS = 4, LEAST_ELEMENTS = 128 };
+    int64_t columns = dim_nominal(y->shape.dims[y->shape.rank - 1]),
+            depth = dim_nominal(y->shape.dims[y->shape.rank - 2]);
+    return (x->type == INGOT_FLOAT64 || x->type == INGOT_INT32 || x->type == INGOT_INT64) &&
+           b->module->placing.placements.count == 0 && !(x->foldable && y->foldable) &&
+           columns >= LEAST_COLUMNS && (double)columns * (double)depth >= LEAST_ELEMENTS;
+}
+
+// The reduction checks the operands and gives the shape. If nothing else reads it, it is removed.
+struct value *matrix_product(struct builder *b, struct value *x, struct value *y)
+{
+    struct value *product = ir_matmul(b, x, y);
+    if (!suits_typed_product(b, x, y))
+        return product;
+    return call_builtin(b, &(struct builtin_request){
+                               .kernel = &typed_product_kernel, {x, y}, {x->type}, {product->shape}})[0];
+}
 
 struct value *numpy_matmul(struct builder *b, struct value *x, struct value *y)
 {
@@ -8,7 +30,8 @@ struct value *numpy_matmul(struct builder *b, struct value *x, struct value *y)
                 shape_text(b->module, &x->shape), shape_text(b->module, &y->shape));
     bool row = x->shape.rank == 1;
     bool column = y->shape.rank == 1;
-    struct value *product = ir_matmul(b, row ? ir_unsqueeze(b, x, 1) : x, column ? ir_unsqueeze(b, y, 2) : y);
+    struct value *product =
+        matrix_product(b, row ? ir_unsqueeze(b, x, 1) : x, column ? ir_unsqueeze(b, y, 2) : y);
     int rank = product->shape.rank;
     return ir_squeeze(b, product, (unsigned)row << (rank - 2) | (unsigned)column << (rank - 1));
 }

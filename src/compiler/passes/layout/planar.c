@@ -14,7 +14,7 @@
 
 // Cycles, measured on Zen 5 with tensors of 0.1 to 10 MB. The bias keeps what is close channels-last, where
 // convolutions can chain and concats cost nothing.
-#define COPY_CYCLES 0.5
+#define COPY_CYCLES 0.8
 #define LAUNCH_CYCLES 400
 #define PLANAR_BIAS 1.05
 

@@ -20,8 +20,9 @@ INLINE void convolve_filters(int filters, const struct planar_block *block)
         }
         const int32_t *offsets = block->offsets;
         for (int64_t k = 0, depth = block->depth; k < depth; k++) {
-            OPAQUE(k);
             const float *pixels = input + offsets[k];
+            OPAQUE(k);
+            OPAQUE(pixels);
             // Whichever operand has fewer vectors is held, so that all fits in 16 registers.
             UNROLL
             for (int i = 0; i < filters * vectors; i++) {
@@ -42,17 +43,36 @@ INLINE void convolve_filters(int filters, const struct planar_block *block)
     }
 }
 
+// A function for each count keeps the register allocator's problem small.
+#define DEFINE_FILTERS(filters) \
+    static void convolve_##filters(const struct planar_block *block) \
+    { \
+        convolve_filters(filters, block); \
+    }
+
+DEFINE_FILTERS(1)
+DEFINE_FILTERS(2)
+DEFINE_FILTERS(3)
+DEFINE_FILTERS(4)
+DEFINE_FILTERS(5)
+DEFINE_FILTERS(6)
+
 void ISA_NAME(convolve_planes)(const struct planar_block *block)
 {
-    UNROLL
-    for (int filters = 1; filters <= PLANAR_FILTERS; filters++)
-        if (block->filters == filters)
-            convolve_filters(filters, block);
+    static void (*const by_filters[PLANAR_FILTERS])(const struct planar_block *block) = {
+        convolve_1, convolve_2, convolve_3, convolve_4, convolve_5, convolve_6};
+    struct planar_block group = *block;
+    for (int64_t i = 0; i < block->groups; i++) {
+        group.input = block->input + i * block->group_stride;
+        group.weights = block->weights + i * block->filters * block->depth;
+        group.sums = block->sums + i * block->filters * block->sums_stride;
+        by_filters[block->filters - 1](&group);
+    }
 }
 
 // ---- Passes over lines ----
 
-// Every `step`th of `count` floats, where the step is 1, 2 or 4. There may be none.
+// Every `step`th of `count` floats, where the step is 1, 2 or 4.
 INLINE vector load_spaced(int step, const float *source, int64_t count)
 {
     vector x[4];
@@ -66,57 +86,65 @@ INLINE vector load_spaced(int step, const float *source, int64_t count)
 
 // What a pass does to each vector, besides moving it.
 struct pass {
-    int step; // 0 for any
+    int step;
     bool divides, finishes;
     const float *divisors, *addend;
     vector factor, bias, low, high;
 };
 
-INLINE vector apply(const struct pass *pass, vector x, int64_t at, int64_t count)
+// Vectors of `count` floats each, along a line or down the lines. `at` and `place` are the first one's column
+// and its offset in the output.
+INLINE void pass_vectors(const struct pass *pass, struct repeat run, int64_t count, const float *input,
+                         float *output, int64_t place, int64_t at, int64_t at_step)
 {
-    if (pass->divides)
-        return x / (vector_load_up_to(pass->divisors + at, count) * pass->factor);
-    if (!pass->finishes)
-        return x;
-    x += pass->bias;
-    if (pass->addend)
-        x += vector_load_up_to(pass->addend + at, count);
-    return vector_clamp(x, pass->low, pass->high);
-}
-
-INLINE void pass_line(const struct pass *pass, const struct lines *lines, const float *input, float *output)
-{
-    const int64_t length = lines->length, step = pass->step;
-    int64_t at = 0;
-    if (step == 0) {
-#pragma GCC unroll 4
-        for (; at < length; at++) {
-            OPAQUE(at); // or it is vectorised, to no avail
-            output[at] = input[at * lines->step];
+    // Only a line's last vector may not read past its last element.
+    int64_t span = count > LANES ? (int64_t)pass->step * LANES : (count - 1) * pass->step + 1;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < run.count; i++, place += run.output, at += at_step) {
+        vector x = load_spaced(pass->step, input + i * run.input, span);
+        if (pass->divides)
+            x /= vector_load_up_to(pass->divisors + at, count) * pass->factor;
+        if (pass->finishes) {
+            x += pass->bias;
+            if (pass->addend)
+                x += vector_load_up_to(pass->addend + place, count);
+            x = vector_clamp(x, pass->low, pass->high);
         }
-        return;
-    }
-    for (; at + LANES + (step > 1) <= length; at += LANES)
-        vector_store(output + at,
-                     apply(pass, load_spaced(pass->step, input + at * step, step * LANES), at, LANES));
-    if (at < length) {
-        vector x = load_spaced(pass->step, input + at * step, (length - at - 1) * step + 1);
-        vector_store_up_to(output + at, apply(pass, x, at, length - at), length - at);
+        vector_store_up_to(output + place, x, count);
     }
 }
 
+// Short lines are taken a column of vectors at a time, which makes the longer loop.
 INLINE void pass_lines(struct pass pass, const struct lines *given, const struct results *results)
 {
     const struct lines lines = *given;
-    const float *addend = pass.finishes ? results->addend : NULL;
+    const int64_t whole = (int64_t)((uint64_t)(lines.length - 1) / LANES), last = whole * LANES;
+    const struct repeat along = {whole, (int64_t)pass.step * LANES, LANES};
+    const bool by_lines = whole > lines.lines.count || whole >= 8;
+    const struct repeat inner = by_lines ? along : lines.lines, outer = by_lines ? lines.lines : along;
     for (int64_t plane = 0; plane < lines.planes.count; plane++) {
+        const float *input = lines.input + plane * lines.planes.input;
+        int64_t place = plane * lines.planes.output;
         if (pass.finishes)
             pass.bias = vector_splat(results->bias ? results->bias[plane] : 0);
-        for (int64_t line = 0; line < lines.lines.count; line++) {
-            int64_t offset = plane * lines.planes.output + line * lines.lines.output;
-            pass.addend = addend ? addend + offset : NULL;
-            pass_line(&pass, &lines, lines.input + plane * lines.planes.input + line * lines.lines.input,
-                      lines.output + offset);
+        for (int64_t i = 0; i < outer.count; i++)
+            pass_vectors(&pass, inner, LANES + 1, input + i * outer.input, lines.output,
+                         place + i * outer.output, by_lines ? 0 : i * LANES, by_lines ? LANES : 0);
+        pass_vectors(&pass, lines.lines, min_int(lines.length - last, LANES), input + last * pass.step,
+                     lines.output, place + last, last, 0);
+    }
+}
+
+static void copy_one_by_one(const struct lines *lines)
+{
+    for (int64_t plane = 0; plane < lines->planes.count; plane++) {
+        for (int64_t line = 0; line < lines->lines.count; line++) {
+            const float *input = lines->input + plane * lines->planes.input + line * lines->lines.input;
+            float *output = lines->output + plane * lines->planes.output + line * lines->lines.output;
+            for (int64_t at = 0, length = lines->length, step = lines->step; at < length; at++) {
+                OPAQUE(at); // or it is vectorised, to no avail
+                output[at] = input[at * step];
+            }
         }
     }
 }
@@ -130,7 +158,7 @@ void ISA_NAME(copy_lines)(const struct lines *lines)
     else if (lines->step == 4)
         pass_lines((struct pass){.step = 4}, lines, NULL);
     else
-        pass_lines((struct pass){.step = 0}, lines, NULL);
+        copy_one_by_one(lines);
 }
 
 void ISA_NAME(divide_lines)(const struct lines *lines, const float *divisors, float factor)
@@ -141,7 +169,7 @@ void ISA_NAME(divide_lines)(const struct lines *lines, const float *divisors, fl
 
 void ISA_NAME(finish_lines)(const struct lines *lines, const struct results *results)
 {
-    pass_lines((struct pass){1, .finishes = true, .low = vector_splat(results->low),
-                             .high = vector_splat(results->high)},
+    pass_lines((struct pass){1, .finishes = true, .addend = results->addend,
+                             .low = vector_splat(results->low), .high = vector_splat(results->high)},
                lines, results);
 }

@@ -1,29 +1,34 @@
 // The maximum or the average of windows, for a run of adjacent floats at a time.
 #include <math.h>
 
-#include "kernels/tuned/heavy.h"
 #include "kernels/tuned/isa/inner.h"
 
 enum { WIDE = 8 };
 
 // For `vectors` vectors of `count` floats each.
 INLINE void reduce_vectors(bool is_max, int vectors, int64_t count, const struct pooling_window *window,
-                           const float *input, float *output)
+                           int64_t taps, const float *input, float *output)
 {
     vector totals[WIDE];
     UNROLL
     for (int v = 0; v < vectors; v++)
         totals[v] = vector_splat(is_max ? -INFINITY : 0);
-    for (int64_t z = 0; z < window->counts[0]; z++) {
-        for (int64_t y = 0; y < window->counts[1]; y++) {
-            int64_t offset = z * window->strides[0] + y * window->strides[1];
-            for (int64_t x = 0; x < window->counts[2]; x++, offset += window->strides[2]) {
-                UNROLL
-                for (int64_t v = 0; v < vectors; v++) {
-                    vector tap = vector_load_up_to(input + offset + v * LANES, count);
-                    totals[v] = is_max ? vector_max_or_nan(tap, totals[v]) : tap + totals[v];
-                }
-            }
+    // One loop for all three axes, since most windows are a few taps along one.
+    int64_t x = window->counts[2], y = window->counts[1], offset = 0;
+    for (int64_t left = taps; left > 0; left--) {
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++) {
+            vector tap = vector_load_up_to(input + offset + v * LANES, count);
+            totals[v] = is_max ? vector_max_or_nan(tap, totals[v]) : tap + totals[v];
+        }
+        offset += window->strides[2];
+        if (__builtin_expect(--x > 0 || left == 1, 1))
+            continue;
+        x = window->counts[2];
+        offset += window->strides[1] - x * window->strides[2];
+        if (--y == 0) {
+            y = window->counts[1];
+            offset += window->strides[0] - y * window->strides[1];
         }
     }
     if (!is_max && window->divisor != 1) {
@@ -40,13 +45,15 @@ INLINE void reduce_vectors(bool is_max, int vectors, int64_t count, const struct
 INLINE void reduce_strip(bool is_max, int vectors, int64_t count, const struct pooling_window *window,
                          int64_t at)
 {
-    for (int64_t i = 0; i < window->outer.count; i++)
-        for (int64_t j = 0; j < window->inner.count; j++)
-            reduce_vectors(
-                is_max, vectors, count, window,
-                displaced(window->input, (uintptr_t)(i * window->outer.input + j * window->inner.input + at) *
-                                             sizeof(float)),
-                window->output + i * window->outer.output + j * window->inner.output + at);
+    const int64_t taps = window->counts[0] * window->counts[1] * window->counts[2];
+    const struct repeat inner = window->inner;
+    for (int64_t i = 0; i < window->outer.count; i++) {
+        const float *input = window->input + i * window->outer.input + (taps ? at : 0);
+        float *output = window->output + i * window->outer.output + at;
+        for (int64_t j = 0; j < inner.count; j++)
+            reduce_vectors(is_max, vectors, count, window, taps, input + (taps ? j * inner.input : 0),
+                           output + j * inner.output);
+    }
 }
 
 INLINE void reduce_window(bool is_max, const struct pooling_window *given)

@@ -1,11 +1,17 @@
 // Small matrix products, with both operands read where they lie. The sums are those of the usual tile.
+#include "kernels/tuned/heavy.h"
 #include "kernels/tuned/isa/inner.h"
 
 // A tile past the last row takes that row again.
 INLINE void multiply_tile(int rows, int vectors, const struct small_products *products, const float *first,
                           const float *b, int64_t height, int64_t width, struct results results)
 {
+    const bool fetches_b = height == products->rows && products->b_step != 0;
     const int64_t last = width - (int64_t)(vectors - 1) * LANES;
+    // The processor's own prefetching loses track of so many short rows. The first tile fetches the next B.
+    struct walk ahead =
+        fetches_b ? walk_from(displaced(b, (uintptr_t)products->b_step * sizeof(float)), products->b_stride)
+                  : walk_from(displaced(first, (uintptr_t)(rows * products->a_stride) * sizeof(float)), rows);
     const float *a[SMALL_ROWS];
     vector sums[SMALL_ROWS][2];
     UNROLL
@@ -18,6 +24,7 @@ INLINE void multiply_tile(int rows, int vectors, const struct small_products *pr
     for (int64_t k = 0, depth = products->depth, stride = products->b_stride; k < depth; k++) {
         OPAQUE(k);
         const float *line = b + k * stride;
+        prefetch(ahead.address + (uintptr_t)k * ahead.step);
         vector weights[2] = {vector_load_up_to(line, vectors == 1 ? last : LANES)};
         if (vectors == 2)
             weights[1] = vector_load_up_to(line + LANES, last);
