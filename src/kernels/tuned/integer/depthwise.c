@@ -150,7 +150,7 @@ static void run(struct integer_task *task)
                 run.rows = min_int(run_rows, lines - y);
                 run.lines = table + y * run.stacks * WORD_BYTES;
                 run.to = destination_at(task, &terms, block, row, run.channel);
-                (by_pairs ? plan->dot->depthwise_pairs : plan->dot->depthwise)(&run);
+                (by_pairs ? plan->kernels->depthwise_pairs : plan->dot->depthwise)(&run);
                 report_block(task, block, row, run.rows * run.pixels, run.channel, run.channels);
             }
         }

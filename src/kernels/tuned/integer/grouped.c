@@ -109,7 +109,7 @@ static void run(struct integer_task *task)
             block.rows = block_rows(rows - row);
             block.a = staged.rows + row;
             block.to = destination_at(task, &terms, sums, first_row + row, column);
-            (n == 2 ? plan->dot->grouped_pairs : plan->dot->grouped)(&block);
+            (n == 2 ? plan->kernels->grouped_pairs : plan->dot->grouped)(&block);
             report_block(task, sums, first_row + row, block.rows, column, block.columns);
         }
     }

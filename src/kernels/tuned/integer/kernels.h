@@ -186,14 +186,15 @@ struct dot_kernels {
     integer_multiply *multiply;       // of bytes, or for DOT_WIDENED of what widen() makes of them
     integer_multiply *multiply_pairs; // of 16-bit numbers
     depthwise_kernel *depthwise;      // by four lines; NULL for DOT_WIDENED
-    depthwise_kernel *depthwise_pairs;
-    grouped_kernel *grouped, *grouped_pairs;        // likewise
+    grouped_kernel *grouped;          // of bytes, likewise
     int64_t (*peak)(int64_t rounds, int32_t *data); // returns the operations done
     blockwise_multiply *blockwise;                  // for DOT_WIDENED, of 4 bits and on x86 only
 };
 
 struct integer_kernels {
     struct dot_kernels dots[DOT_COUNT];
+    depthwise_kernel *depthwise_pairs; // of 16-bit numbers
+    grouped_kernel *grouped_pairs;
     void (*widen)(int16_t *target, const uint8_t *source, int64_t count, int zero);
     // As ir_quantize().
     void (*quantize)(uint8_t *target, const float *source, int64_t count, float scale, uint8_t zero);

@@ -278,9 +278,7 @@ INLINE void run_groups(enum dot dot, bool pairs, const struct depthwise_run *run
     { \
         run_groups(dot, pairs, run); \
     }
-#define DEFINE_DOT(name, dot) \
-    DEFINE_DEPTHWISE(depthwise_##name, dot, false) \
-    DEFINE_DEPTHWISE(depthwise_pairs_##name, dot, true)
+#define DEFINE_DOT(name, dot) DEFINE_DEPTHWISE(depthwise_##name, dot, false)
 
-DEFINE_DEPTHWISE(depthwise_pairs_widened, DOT_WIDENED, true)
+DEFINE_DEPTHWISE(depthwise_pairs, DOT_WIDENED, true)
 EACH_BYTE_DOT(DEFINE_DOT)

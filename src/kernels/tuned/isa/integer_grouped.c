@@ -115,9 +115,7 @@ INLINE void multiply_block(enum dot dot, int n, const struct grouped_block *bloc
     { \
         multiply_block(dot, n, block); \
     }
-#define DEFINE_DOT(name, dot) \
-    DEFINE_GROUPED(grouped_##name, dot, WORD_BYTES) \
-    DEFINE_GROUPED(grouped_pairs_##name, dot, 2)
+#define DEFINE_DOT(name, dot) DEFINE_GROUPED(grouped_##name, dot, WORD_BYTES)
 
-DEFINE_GROUPED(grouped_pairs_widened, DOT_WIDENED, 2)
+DEFINE_GROUPED(grouped_pairs, DOT_WIDENED, 2)
 EACH_BYTE_DOT(DEFINE_DOT)

@@ -95,8 +95,7 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
 
 #define DOT_KERNELS(name, depthwise, grouped, blockwise) \
     { \
-        ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), depthwise, \
-            ISA_NAME(depthwise_pairs_##name), grouped, ISA_NAME(grouped_pairs_##name), \
+        ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name), depthwise, grouped, \
             ISA_NAME(peak_##name), blockwise \
     }
 #define BYTE_DOT(name, dot) \
@@ -110,6 +109,8 @@ static void look_up(const uint8_t *table, uint8_t *data, int64_t stride, int64_t
 
 const struct integer_kernels ISA_NAME(integer_kernels) = {
     .dots = {[DOT_WIDENED] = DOT_KERNELS(widened, NULL, NULL, NIBBLE_TILE), EACH_BYTE_DOT(BYTE_DOT)},
+    .depthwise_pairs = ISA_NAME(depthwise_pairs),
+    .grouped_pairs = ISA_NAME(grouped_pairs),
     .widen = widen,
     .quantize = quantize,
 #ifdef HAS_16_BIT_SUMS

@@ -543,12 +543,14 @@ INLINE void stack_bytes(bytes first, bytes second, bytes third, bytes fourth, wo
 #define DECLARE_DOT(name, dot) \
     integer_multiply ISA_NAME(multiply_##name), ISA_NAME(multiply_pairs_##name); \
     blockwise_multiply ISA_NAME(blockwise_##name); \
-    depthwise_kernel ISA_NAME(depthwise_##name), ISA_NAME(depthwise_pairs_##name); \
-    grouped_kernel ISA_NAME(grouped_##name), ISA_NAME(grouped_pairs_##name); \
+    depthwise_kernel ISA_NAME(depthwise_##name); \
+    grouped_kernel ISA_NAME(grouped_##name); \
     int64_t ISA_NAME(peak_##name)(int64_t rounds, int32_t * data);
 DECLARE_DOT(widened, DOT_WIDENED)
 EACH_BYTE_DOT(DECLARE_DOT)
 
+depthwise_kernel ISA_NAME(depthwise_pairs);
+grouped_kernel ISA_NAME(grouped_pairs);
 bool ISA_NAME(make_short_runs)(const struct short_runs *runs, double outlier_share);
 integer_multiply ISA_NAME(multiply_short_runs);
 blockwise_multiply ISA_NAME(blockwise_floats);

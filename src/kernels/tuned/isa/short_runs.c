@@ -202,23 +202,24 @@ INLINE void add_to_total(int32_t *total, words x)
 
 // A run's weights take the registers, so the totals are in L1. Unsigned inputs start their sums with what the
 // centre's come to, negated.
-INLINE uintptr_t multiply_panel(bool is_unsigned, int vectors, const struct integer_block *block,
-                                const uint8_t *const *a, int64_t rows, const char *b, int32_t *totals,
-                                uintptr_t ahead)
+INLINE uintptr_t multiply_panel(bool is_unsigned, int vectors, int64_t step,
+                                const struct integer_block *block, const uint8_t *const *a, int64_t rows,
+                                const char *b, int32_t *totals, uintptr_t ahead)
 {
     int64_t notes_at = block->runs->notes_at, length = block->words * WORD_BYTES;
     uintptr_t ahead_step = (uintptr_t)block->ahead_step * RUN_WORDS;
     const words centre = (words)((bytes){0} + *block->runs->centres);
     for (int64_t segment = 0; segment < block->segments; segment++) {
         for (int64_t offset = block->offsets[segment], end = offset + length; offset < end;
-             offset += SHORT_RUN, ahead += ahead_step) {
+             offset += SHORT_RUN, b += RUN_WORDS * step, ahead += ahead_step) {
             words weights[RUN_WORDS * INTEGER_VECTORS], starts[INTEGER_VECTORS] = {{0}};
             UNROLL
             for (uintptr_t line = 0; line < RUN_WORDS; line++)
                 prefetch(ahead + line * LINE_BYTES);
             UNROLL
-            for (int i = 0; i < RUN_WORDS * vectors; i++, b += VECTOR_BYTES) {
-                weights[i] = load_words(b) ^ (is_unsigned ? 0 : (int32_t)0x80808080);
+            for (int64_t i = 0; i < RUN_WORDS * vectors; i++) {
+                weights[i] = load_words(b + i / vectors * step + i % vectors * VECTOR_BYTES) ^
+                             (is_unsigned ? 0 : (int32_t)0x80808080);
                 if (is_unsigned)
                     starts[i % vectors] = (words)((wrapping_halves)starts[i % vectors] -
                                                   (wrapping_halves)multiply_to_halves(centre, weights[i]));
@@ -247,17 +248,16 @@ INLINE uintptr_t multiply_panel(bool is_unsigned, int vectors, const struct inte
 }
 
 // A lone row uses each weight once, so it fetches its own, and into L1. Its totals stay in registers.
-INLINE words next_weights(const char **b, int place)
+INLINE words fetch_weights(const char *b, int64_t v)
 {
     enum { DISTANCE = 4096 };
-    if (place * VECTOR_BYTES % LINE_BYTES == 0)
-        __builtin_prefetch((const void *)((uintptr_t)*b + DISTANCE)); // NOLINT(performance-no-int-to-ptr)
-    *b += VECTOR_BYTES;
-    return load_words(*b - VECTOR_BYTES);
+    if (v * VECTOR_BYTES % LINE_BYTES == 0)
+        __builtin_prefetch(displaced(b, (uintptr_t)(DISTANCE + v * VECTOR_BYTES)));
+    return load_words(b + v * VECTOR_BYTES);
 }
 
-INLINE void multiply_lone_row(int vectors, const struct integer_block *block, const uint8_t *a, const char *b,
-                              int32_t *totals)
+INLINE void multiply_lone_row(int vectors, int64_t step, const struct integer_block *block, const uint8_t *a,
+                              const char *b, int32_t *totals)
 {
     unsigned_words held[INTEGER_VECTORS] = {{0}};
     for (int64_t segment = 0; segment < block->segments; segment++) {
@@ -268,11 +268,11 @@ INLINE void multiply_lone_row(int vectors, const struct integer_block *block, co
             for (int v = 0; v < vectors; v++)
                 sums[v] = splat_word(run + block->runs->notes_at);
             UNROLL
-            for (int64_t word = 0; word < RUN_WORDS; word++) {
+            for (int64_t word = 0; word < RUN_WORDS; word++, b += step) {
                 words x = splat_word(run + word * WORD_BYTES);
                 UNROLL
                 for (int v = 0; v < vectors; v++)
-                    sums[v] = add_in_halves(sums[v], next_weights(&b, v) ^ (int32_t)0x80808080, x);
+                    sums[v] = add_in_halves(sums[v], fetch_weights(b, v) ^ (int32_t)0x80808080, x);
             }
             UNROLL
             for (int v = 0; v < vectors; v++)
@@ -285,17 +285,18 @@ INLINE void multiply_lone_row(int vectors, const struct integer_block *block, co
 }
 
 // For a lone row that cannot be short runs. The products of nibbles always fit.
-INLINE void multiply_nibbles(int vectors, const struct integer_block *block, const char *b, int32_t *totals)
+INLINE void multiply_nibbles(int vectors, int64_t step, const struct integer_block *block, const char *b,
+                             int32_t *totals)
 {
     enum { WORDS_IN_16 = 8, HIGH_NIBBLES = 0x100010 };
     for (int64_t segment = 0; segment < block->segments; segment++) {
         const uint32_t *a = (const uint32_t *)(block->a[0] + block->offsets[segment]);
         for (int64_t left = block->words; left > 0; left -= WORDS_IN_16) {
             words low[INTEGER_VECTORS] = {{0}}, high[INTEGER_VECTORS] = {{0}};
-            for (int64_t i = min_int(left, WORDS_IN_16); i > 0; i--, a += 2) {
+            for (int64_t i = min_int(left, WORDS_IN_16); i > 0; i--, a += 2, b += step) {
                 UNROLL
                 for (int v = 0; v < vectors; v++) {
-                    words weights = next_weights(&b, v);
+                    words weights = fetch_weights(b, v);
                     low[v] = add_in_halves(low[v], splat_word(a), weights);
                     high[v] = add_in_halves(high[v], splat_word(a + 1), weights);
                 }
@@ -344,23 +345,24 @@ INLINE void start_row(int64_t width, const struct integer_block *block, int64_t 
     EACH_VECTOR store_words(totals + column, sums[v]);
 }
 
-INLINE uintptr_t add_panel(int vectors, const struct integer_block *block, int64_t row, int64_t rows,
-                           const char *panel, int32_t *totals, uintptr_t ahead)
+// Of so many vectors of a panel whose words lie `step` apart.
+INLINE uintptr_t add_panel(int vectors, int64_t step, const struct integer_block *block, int64_t row,
+                           int64_t rows, const char *panel, int32_t *totals, uintptr_t ahead)
 {
     if (!block->runs)
-        multiply_nibbles(vectors, block, panel, totals);
+        multiply_nibbles(vectors, step, block, panel, totals);
     else if (block->runs->is_unsigned)
-        ahead = multiply_panel(true, vectors, block, block->a + row, rows, panel, totals, ahead);
+        ahead = multiply_panel(true, vectors, step, block, block->a + row, rows, panel, totals, ahead);
     else if (rows == 1)
-        multiply_lone_row(vectors, block, block->a[row], panel, totals);
+        multiply_lone_row(vectors, step, block, block->a[row], panel, totals);
     else
-        ahead = multiply_panel(false, vectors, block, block->a + row, rows, panel, totals, ahead);
+        ahead = multiply_panel(false, vectors, step, block, block->a + row, rows, panel, totals, ahead);
     return ahead;
 }
 
 // Up to BLOCK_COLUMNS of up to SHORT_ROWS.
-static __attribute__((noinline)) uintptr_t multiply_strip(const struct integer_block *block, int64_t row,
-                                                          int64_t rows, int32_t *totals, uintptr_t ahead)
+INLINE uintptr_t multiply_strip(const struct integer_block *block, int64_t row, int64_t rows, int32_t *totals,
+                                uintptr_t ahead)
 {
     int64_t width = round_up(block->columns, LANES);
     for (int64_t i = 0; i < rows; i++) {
@@ -371,39 +373,39 @@ static __attribute__((noinline)) uintptr_t multiply_strip(const struct integer_b
     }
     for (int64_t column = 0; column < width; column += INTEGER_COLUMNS) {
         const char *panel = block->panels + column * block->segments * block->words * WORD_BYTES;
-        UNROLL
-        for (int vectors = 1; vectors <= INTEGER_VECTORS; vectors++)
-            if (min_int(width - column, INTEGER_COLUMNS) == (int64_t)vectors * LANES)
-                ahead = add_panel(vectors, block, row, rows, panel, totals + column, ahead);
+        int64_t left = width - column;
+        if (left >= INTEGER_COLUMNS) {
+            ahead = add_panel(INTEGER_VECTORS, (int64_t)INTEGER_COLUMNS * WORD_BYTES, block, row, rows, panel,
+                              totals + column, ahead);
+            continue;
+        }
+#pragma GCC unroll 1
+        for (int64_t i = 0; i < left; i += LANES)
+            ahead = add_panel(1, left * WORD_BYTES, block, row, rows, panel + i * WORD_BYTES,
+                              totals + column + i, ahead);
     }
     return ahead;
 }
 
-static void multiply_bare_row(const struct integer_block *block)
+// Only a row with no terms may have more than one block of columns.
+uintptr_t ISA_NAME(multiply_short_runs)(const struct integer_block *block)
 {
+    _Alignas(LINE_BYTES) int32_t held[SHORT_ROWS * BLOCK_COLUMNS];
+    uintptr_t ahead = block->ahead;
     struct integer_block part = *block;
     for (int64_t column = 0; column < block->columns; column += BLOCK_COLUMNS) {
+        int32_t *totals = block->to.terms ? held : (int32_t *)block->to.output + column;
         part.columns = min_int(block->columns - column, BLOCK_COLUMNS);
         part.panels = block->panels + column * block->segments * block->words * WORD_BYTES;
         for (int i = 0; i < part.correction_count; i++)
             part.corrections[i].columns = block->corrections[i].columns + column;
-        multiply_strip(&part, 0, 1, (int32_t *)block->to.output + column, 0);
-    }
-}
-
-uintptr_t ISA_NAME(multiply_short_runs)(const struct integer_block *block)
-{
-    _Alignas(LINE_BYTES) int32_t totals[SHORT_ROWS * BLOCK_COLUMNS];
-    uintptr_t ahead = block->ahead;
-    if (!block->to.terms) {
-        multiply_bare_row(block);
-        return ahead;
-    }
-    for (int64_t row = 0, rows, strips = divide_up(block->rows, SHORT_ROWS); strips > 0;
-         strips--, row += rows) {
-        rows = divide_up(block->rows - row, strips);
-        ahead = multiply_strip(block, row, rows, totals, ahead);
-        ISA_NAME(finish_sums)(&block->to, totals, row, rows, 0, block->columns);
+        for (int64_t row = 0, rows, strips = divide_up(block->rows, SHORT_ROWS); strips > 0;
+             strips--, row += rows) {
+            rows = strips == 1 ? block->rows - row : divide_up(block->rows - row, strips);
+            ahead = multiply_strip(&part, row, rows, totals, ahead);
+            if (block->to.terms)
+                ISA_NAME(finish_sums)(&block->to, totals, row, rows, 0, block->columns);
+        }
     }
     return ahead;
 }
