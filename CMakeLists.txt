@@ -47,12 +47,13 @@ ingot_folder(io ingot_compiler minizip PkgConfig::JANSSON)
 ingot_folder(preprocess ingot_io)
 ingot_folder(export ingot_image)
 ingot_folder(model ingot_preprocess ingot_export)
-ingot_folder(explain ingot_model)
+ingot_folder(explain ingot_model z)
 ingot_folder(api ingot_explain)
 target_link_libraries(ingot_explain PUBLIC ingot_api) # a check runs models through the public calls
 
 include(cmake/codegen.cmake)
 include(cmake/gpu.cmake)
+include(cmake/page.cmake)
 include(cmake/parts.cmake)
 include(cmake/export.cmake) # after the parts, whose sources it packs
 include(cmake/products.cmake)

@@ -17,7 +17,7 @@ add_custom_command(OUTPUT ingot.o DEPENDS ${archives} VERBATIM
 add_library(ingot_static STATIC ${PROJECT_BINARY_DIR}/ingot.o)
 set_target_properties(ingot_static PROPERTIES OUTPUT_NAME ingot LINKER_LANGUAGE C)
 target_link_libraries(ingot_static INTERFACE
-    ${JANSSON_LDFLAGS} ${XXHASH_LDFLAGS} ${CODECS_LDFLAGS} minizip ${CMAKE_DL_LIBS} m -pthread)
+    ${JANSSON_LDFLAGS} ${XXHASH_LDFLAGS} ${CODECS_LDFLAGS} minizip z ${CMAKE_DL_LIBS} m -pthread)
 
 # ---- The man page ----
 

@@ -5,7 +5,7 @@
 #ifndef INGOT_EXPLAIN_H
 #define INGOT_EXPLAIN_H
 
-#include <ingot/ingot.h>
+#include <ingot/profile.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,22 +22,39 @@ typedef struct ingot_draw_options {
     // "onnx" for the graph as read, "lower", a pass's name for its last run, or a name that ingot_draw_passes
     // gives, such as "06-simplify". NULL for the kernels.
     const char *after;
-    const char *around;           // draw only what is near this node, tensor, module or "kernel N"
-    int radius;                   // in operators or kernels; 0 means 2
-    int fold_depth;               // draw each module that is this many names deep as one box; 0 folds none
+    const char *around; // draw only what is near this node, tensor, module or "kernel N"
+    int radius;         // in operators or kernels; 0 means 2
+    // Draw each module that is this many names deep as one box. 0 folds as little as keeps each side of the
+    // picture within 4,000 pixels.
+    int fold_depth;
     int as_text;                  // the IR's text form in place of DOT
     const double *kernel_seconds; // by kernel id, to colour kernels by
     size_t kernel_count;
+    const ingot_profile *profile; // of runs of this model, in place of `kernel_seconds`
+    const ingot_file *files;      // the model, as for ingot_load_files(); the path then only names it
+    size_t file_count;
 } ingot_draw_options;
+
+enum { INGOT_FOLD_NONE = -1 }; // for `fold_depth`
 
 #define INGOT_DRAW_OPTIONS_INIT \
     { \
-        sizeof(ingot_draw_options), 0, 0, 0, 0, 0, 0, 0 \
+        sizeof(ingot_draw_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 \
     }
 
 // The graph in Graphviz's DOT language. `drawing` may be NULL.
 INGOT_API ingot_status ingot_draw(const char *path, const ingot_options *options,
                                   const ingot_draw_options *drawing, char **text);
+
+// A web page in which to explore every stage. It is one file that needs no other. `after`, `around` and
+// `fold_depth` say how it opens, and a `profile` adds its tables. Graphviz's `dot` must be on the PATH.
+INGOT_API ingot_status ingot_draw_page(const char *path, const ingot_options *options,
+                                       const ingot_draw_options *drawing, char **html);
+
+// Saves a drawing in the format that the end of the file's name asks for: .html, .svg or .png, which need
+// `dot`; .dot; or .txt for the text form. A failure leaves an existing file as it was.
+INGOT_API ingot_status ingot_draw_file(const char *path, const ingot_options *options,
+                                       const ingot_draw_options *drawing, const char *file);
 
 // Calls `take` with a drawing of each stage, from "00-onnx" on, in which what the stage changed is marked.
 // `after` is ignored. The name and the text are valid during the call.

@@ -8,6 +8,7 @@ from ingot import image
 from ingot._compiled import compile, load_compiled
 from ingot._device import DeviceTensor, to_device
 from ingot._devices import devices
+from ingot._drawing import Page
 from ingot._errors import (
     ArgumentError,
     CancelledError,
@@ -24,7 +25,7 @@ from ingot._labels import find_labels, read_labels
 from ingot._model import Model, Port, load
 from ingot._native import Stream, __version__
 from ingot._profile import DEFAULT_LEVEL, TASK_LEVEL, Profile, Profiler, profile, record_event
-from ingot._reports import check, explain
+from ingot._reports import check, draw, explain
 from ingot.onnxruntime import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -57,6 +58,7 @@ __all__ = [
     "ModelError",
     "OrtValue",
     "OutOfMemoryError",
+    "Page",
     "Port",
     "Profile",
     "Profiler",
@@ -69,6 +71,7 @@ __all__ = [
     "check",
     "compile",
     "devices",
+    "draw",
     "explain",
     "find_labels",
     "get_available_providers",

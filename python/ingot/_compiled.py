@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 from numpy.typing import ArrayLike
 
 from ingot import _files, _native, _preprocess
-from ingot._errors import ArgumentError
+from ingot._errors import ArgumentError, UnsupportedError
 from ingot._model import ImageModel, Model, pack_options
 
 
@@ -54,6 +54,9 @@ class CompiledModel(Model):
     """A model from load_compiled()."""
 
     _arguments: tuple[str, int, int]
+
+    def draw(self, file: str | os.PathLike[str] | None = None, **how: Any) -> NoReturn:
+        raise UnsupportedError("a compiled library holds no graph; draw the ONNX file that it was made from")
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """The library's path, so that the processes of a machine can share its weights."""

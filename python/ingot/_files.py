@@ -33,15 +33,16 @@ def stamp_of(path: bytes) -> tuple[int, ...] | None:
 
 @dataclass(frozen=True)
 class FileOnDisk:
-    """A file that a model was loaded from. It is read again only if the model is pickled."""
+    """A file that a model was loaded from. It is read again only to pickle or draw the model."""
 
     path: bytes
     stamp: tuple[int, ...] | None
 
-    def check_unchanged(self) -> None:
+    def check_unchanged(self, action: str = "pickle") -> None:
         if self.stamp is None or stamp_of(self.path) != self.stamp:
             raise FileError(
-                f"cannot pickle the model: {os.fsdecode(self.path)!r} has changed or gone since it was loaded"
+                f"cannot {action} the model: {os.fsdecode(self.path)!r} "
+                "has changed or gone since it was loaded"
             )
 
     def read(self) -> bytes:

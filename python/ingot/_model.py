@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ingot import _files, _native, _preprocess
+from ingot import _drawing, _files, _native, _preprocess
 from ingot._errors import Error
 
 
@@ -63,13 +63,30 @@ class Model(_native.Model):
         """
         return _native.Stream(self, tuple((links or {}).items()))
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        """The files and the options as they were given, to be compiled for the machine that gets them."""
-        options = tuple(
+    def draw(
+        self, file: str | os.PathLike[str] | None = None, **how: Unpack[_drawing.Options]
+    ) -> _drawing.Page | None:
+        """Saves a drawing of the model, or with no file returns a page. See ingot.draw()."""
+        return _drawing.draw(self._source, self._options_as_loaded(), file, **how)
+
+    def _repr_html_(self) -> str:
+        """The page, in a notebook. Where there can be none, the ports and the reason."""
+        try:
+            page = self.draw()
+        except Error as error:
+            return _drawing.table_of_ports(self.inputs, self.outputs, f"There is no graph to show: {error}")
+        return page._repr_html_() if page else ""
+
+    def _options_as_loaded(self) -> tuple[Any, ...]:
+        return tuple(
             option.as_loaded(self) if isinstance(option, _preprocess.Packed) else option
             for option in self._options
         )
-        return _from_files, (_files.packed(self._source, operator.index(protocol)), options)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """The files and the options as they were given, to be compiled for the machine that gets them."""
+        files = _files.packed(self._source, operator.index(protocol))
+        return _from_files, (files, self._options_as_loaded())
 
     def __repr__(self) -> str:
         inputs, outputs = (

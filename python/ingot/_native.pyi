@@ -85,6 +85,18 @@ def check(
     folder: bytes = ...,
     /,
 ) -> str: ...
+def draw(
+    path: bytes,
+    files: tuple[tuple[bytes | None, memoryview], ...],
+    options: tuple[Any, ...],
+    after: str | None,
+    around: str | None,
+    radius: int,
+    fold: int,
+    profile: object,
+    file: bytes = ...,
+    /,
+) -> str: ...
 
 DEFAULT_LEVEL: int
 TASK_LEVEL: int

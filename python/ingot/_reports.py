@@ -1,4 +1,4 @@
-"""What the compiler makes of a model, and a check of its results."""
+"""What the compiler makes of a model, drawings of it, and a check of its results."""
 
 import json
 import os
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ingot import _native, _preprocess
+from ingot import _drawing, _native, _preprocess
 from ingot._model import pack_options
+from ingot._profile import Profile
 
 
 def _path(model: str | os.PathLike[str]) -> bytes:
@@ -72,3 +73,30 @@ def check(
         _native.check(_path(model), _packed(options), inputs, tolerance, *saved)
     )
     return verdict
+
+
+def draw(
+    model: str | os.PathLike[str] | bytes,
+    file: str | os.PathLike[str] | None = None,
+    *,
+    after: str | None = None,
+    around: str | None = None,
+    radius: int = 2,
+    fold: int | None = None,
+    profile: Profile | None = None,
+    **options: Any,
+) -> _drawing.Page | None:
+    """Draws an ONNX model as `ingot graph` does, even one that cannot be loaded.
+
+    file: ends in .html, .svg, .png, .dot or .txt. Without one, it returns a page, which a notebook shows.
+    after: "onnx" for the graph as read, "lower", or a pass. The default is the kernels.
+    around: a node, tensor, module or "kernel N" to look at, and `radius` is how much is drawn round it.
+    fold: the depth of the modules that become boxes, or 0 for none. The default is what fits.
+    profile: of runs of this model, for its kernels' times.
+
+    The other options are those of load().
+    """
+    source = ((None, model),) if isinstance(model, bytes) else os.fsencode(model)
+    return _drawing.draw(
+        source, _packed(options), file, after=after, around=around, radius=radius, fold=fold, profile=profile
+    )

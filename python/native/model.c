@@ -32,18 +32,29 @@ static bool read_file(PyObject *pair, ingot_file *file)
     return true;
 }
 
-static bool load_files(struct model *model, PyObject *pairs, ingot_options *options)
+ingot_file *read_files(PyObject *pairs)
 {
     Py_ssize_t count = PyTuple_Size(pairs);
     ingot_file *files = count < 0 ? NULL : allocate_for(pairs, sizeof *files);
+    for (Py_ssize_t i = 0; files && i < count; i++) {
+        if (!read_file(PyTuple_GetItem(pairs, i), &files[i])) {
+            PyMem_Free(files);
+            return NULL;
+        }
+    }
+    return files;
+}
+
+static bool load_files(struct model *model, PyObject *pairs, ingot_options *options)
+{
+    ingot_file *files = read_files(pairs);
     bool done = files != NULL;
-    for (Py_ssize_t i = 0; done && i < count; i++)
-        done = read_file(PyTuple_GetItem(pairs, i), &files[i]);
     if (done) {
+        size_t count = (size_t)PyTuple_Size(pairs);
         model->files = Py_NewRef(pairs);
         struct watch watch = {0};
         watch_begin(&watch, &options->poll, &options->poll_argument);
-        done = watch_end(&watch, ingot_load_files(files, (size_t)count, options, &model->compiled));
+        done = watch_end(&watch, ingot_load_files(files, count, options, &model->compiled));
     }
     PyMem_Free(files);
     return done;

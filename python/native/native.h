@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include <ingot/preprocess.h>
+#include <ingot/profile.h>
 #include <ingot/stream.h>
 
 // ---- module.c ----
@@ -62,7 +63,8 @@ struct model {
 };
 
 extern PyType_Spec model_spec;
-bool libraries_start(PyObject *module); // adds what ingot._compiled needs
+ingot_file *read_files(PyObject *pairs); // from such pairs, for PyMem_Free()
+bool libraries_start(PyObject *module);  // adds what ingot._compiled needs
 
 // ---- onnxruntime.c ----
 
@@ -76,6 +78,7 @@ bool read_preprocess(PyObject *packed, ingot_preprocess *preprocess, ingot_image
 // ---- profile.c ----
 
 bool profile_start(PyObject *module); // adds the profiler's functions and constants
+const ingot_profile *profile_from_python(PyObject *capsule);
 
 // ---- reports.c ----
 

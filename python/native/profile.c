@@ -5,6 +5,11 @@
 
 static const char profiler_name[] = "ingot.profiler", profile_name[] = "ingot.profile";
 
+const ingot_profile *profile_from_python(PyObject *capsule)
+{
+    return PyCapsule_GetPointer(capsule, profile_name);
+}
+
 static void free_profile(PyObject *capsule)
 {
     ingot_profile_free(PyCapsule_GetPointer(capsule, profile_name));
@@ -75,7 +80,7 @@ static PyObject *profiler_stop(PyObject *Py_UNUSED(module), PyObject *capsule)
 
 static PyObject *profile_counts(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    const ingot_profile *profile = PyCapsule_GetPointer(capsule, profile_name);
+    const ingot_profile *profile = profile_from_python(capsule);
     return profile ? Py_BuildValue("KK", (unsigned long long)ingot_profile_event_count(profile),
                                    (unsigned long long)ingot_profile_dropped_count(profile))
                    : NULL;
@@ -88,7 +93,7 @@ static PyObject *profile_report(PyObject *Py_UNUSED(module), PyObject *arguments
     ingot_report_options options = INGOT_REPORT_OPTIONS_INIT;
     if (!PyArg_ParseTuple(arguments, "Oppi", &capsule, &as_json, &options.no_ceilings, &options.rows))
         return NULL;
-    const ingot_profile *profile = PyCapsule_GetPointer(capsule, profile_name);
+    const ingot_profile *profile = profile_from_python(capsule);
     if (!profile)
         return NULL;
     char *text = NULL;
@@ -106,7 +111,7 @@ static PyObject *profile_export(PyObject *Py_UNUSED(module), PyObject *arguments
     const char *path = NULL;
     if (!PyArg_ParseTuple(arguments, "Oy", &capsule, &path))
         return NULL;
-    const ingot_profile *profile = PyCapsule_GetPointer(capsule, profile_name);
+    const ingot_profile *profile = profile_from_python(capsule);
     if (!profile)
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();

@@ -64,7 +64,7 @@ static bool start_job(struct job *job)
     uint64_t begin = trace_ticks();
     job->started = monotonic_nanoseconds();
     job->starts++;
-    int problem = process_start(arena, &job->process, run->command.list.items, job->work->path);
+    int problem = process_start(arena, &job->process, run->command.list.items, job->work->path, run->result);
     if (problem)
         run->failure = arena_format(arena, "cannot start %s '%s': %s", run->role, run->command.list.items[0],
                                     strerror(problem));

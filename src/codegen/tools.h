@@ -26,6 +26,7 @@ struct tool_run {
     const char *role; // for messages, such as "the C compiler"
     struct words command;
     const char *product; // the file that it must make, or NULL
+    const char *result;  // a file for its standard output, or NULL
     // Where the host program keeps exit statuses from Ingot, whether any output means failure.
     bool silent_on_success;
     // Set by run_tools():

@@ -1,5 +1,6 @@
 // Opens the devices that the options name, and readies a model for being split among them.
 #include "compiler/placements.h"
+#include "compiler/near_names.h"
 
 #include <string.h>
 
@@ -139,9 +140,13 @@ void check_pins(const struct module *module, const struct onnx_model *onnx, cons
         map_put_name(module->arena, &known, module->sources.items[i].name, module);
     for (int i = 0; i < onnx->graph.nodes.count && options->pin_count; i++)
         map_put_name(module->arena, &known, onnx->graph.nodes.items[i].name, module);
-    for (size_t i = 0; i < options->pin_count; i++)
-        if (!*options->pins[i].node || !map_get_name(&known, options->pins[i].node))
-            throw_error(INGOT_CODE_UNKNOWN_NAME,
-                        "the model has no node named '%s' to pin; `ingot explain` lists them",
-                        options->pins[i].node);
+    for (size_t i = 0; i < options->pin_count; i++) {
+        struct near_names near = {.arena = module->arena, .wanted = options->pins[i].node};
+        if (*near.wanted && map_get_name(&known, near.wanted))
+            continue;
+        for (int j = 0; j < module->sources.count; j++)
+            consider_name(&near, module->sources.items[j].name);
+        throw_error(INGOT_CODE_UNKNOWN_NAME, "the model has no node named '%s' to pin; %s", near.wanted,
+                    suggest_names(&near) ?: "`ingot explain` lists them");
+    }
 }

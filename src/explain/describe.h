@@ -23,6 +23,10 @@ json_t *add_kernel(json_t *list, const struct trace_kernel *kernel, const char *
 // Sets "host_fallbacks".
 void set_fallbacks(json_t *report, const struct placement_summary *summary);
 
+// What ingot_explain() gives, without sources. It lives in the analysis's arena.
+struct analysis;
+json_t *explain_plan(struct analysis *analysis);
+
 // Such as "Conv" or "com.microsoft.Gelu".
 const char *operator_name(struct arena *arena, const struct onnx_node *node);
 

@@ -328,6 +328,13 @@ static const char *explain_model(struct analysis *analysis, void *argument)
     return serialize_json(work->arena, work->report, 0);
 }
 
+json_t *explain_plan(struct analysis *analysis)
+{
+    struct explanation work = {0};
+    explain_model(analysis, &work);
+    return work.report;
+}
+
 ingot_status ingot_explain(const char *path, const ingot_options *options, int with_source, char **json)
 {
     if (!json)

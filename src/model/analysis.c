@@ -13,6 +13,7 @@ struct job {
     const ingot_options *given;
     analysis_work *work;
     void *argument;
+    struct onnx_source source;
     struct analysis analysis;
     const char *text;
 };
@@ -26,9 +27,9 @@ static void read_and_work(void *argument)
         throw_error(INGOT_BAD_ARGUMENT, "the model's path is NULL");
     analysis->options = copy_options(arena, job->given);
     set_poll(&analysis->options);
-    analysis->as_read =
-        onnx_read(arena, (struct onnx_source){.path = analysis->path, .options = &analysis->options});
-    choose_preparation(arena, analysis->as_read, analysis->path, &analysis->options);
+    job->source.options = &analysis->options;
+    analysis->as_read = onnx_read(arena, job->source);
+    choose_preparation(arena, analysis->as_read, job->source.path, &analysis->options);
     analysis->compilation =
         (struct compilation){.scratch = arena,
                              .arena = arena,
@@ -53,7 +54,15 @@ static const char *run_job(struct arena *arena, void *argument)
 ingot_status analyse_model(const char *path, const ingot_options *options, analysis_work *work,
                            void *argument, char **text)
 {
-    return return_text(run_job, &(struct job){options, work, argument, .analysis.path = path}, text);
+    return analyse_files(path, NULL, 0, options, work, argument, text);
+}
+
+ingot_status analyse_files(const char *path, const ingot_file *files, size_t file_count,
+                           const ingot_options *options, analysis_work *work, void *argument, char **text)
+{
+    struct onnx_source source = {
+        .path = file_count ? NULL : path, .files = file_count ? files : NULL, .file_count = file_count};
+    return return_text(run_job, &(struct job){options, work, argument, source, .analysis.path = path}, text);
 }
 
 struct lowered analysis_lower(const struct analysis *analysis)

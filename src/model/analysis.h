@@ -20,6 +20,10 @@ typedef const char *analysis_work(struct analysis *analysis, void *argument);
 ingot_status analyse_model(const char *path, const ingot_options *options, analysis_work *work,
                            void *argument, char **text);
 
+// The same for a model whose files are in memory, as for ingot_load_files(). The path only names it.
+ingot_status analyse_files(const char *path, const ingot_file *files, size_t file_count,
+                           const ingot_options *options, analysis_work *work, void *argument, char **text);
+
 // Lowers it as a load would, and so throws if a node is not supported.
 struct lowered analysis_lower(const struct analysis *analysis);
 

@@ -49,7 +49,8 @@ static int add_descriptors(posix_spawn_file_actions_t *files, int output, int li
                ?: add_closing(files, LIFELINE + 1);
 }
 
-static int spawn(pid_t *id, int output, int lifeline, char *const *arguments, char *const *environment)
+static int spawn(pid_t *id, int output, int lifeline, char *const *arguments, char *const *environment,
+                 const char *result)
 {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
@@ -63,6 +64,9 @@ static int spawn(pid_t *id, int output, int lifeline, char *const *arguments, ch
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
     int problem = add_descriptors(&files, output, lifeline);
+    if (!problem && result)
+        problem = posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, result,
+                                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
     if (!problem)
         problem = posix_spawnp(id, arguments[0], &files, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
@@ -99,7 +103,7 @@ static void stop_with_arena(void *process)
 
 // The child's end of the lifeline is moved up, lest one of its standard streams take its place.
 int process_start(struct arena *arena, struct process *process, const char *const *arguments,
-                  const char *folder)
+                  const char *folder, const char *result)
 {
     char **environment = environment_for(arena, folder);
     arena_defer(arena, stop_with_arena, process);
@@ -107,7 +111,8 @@ int process_start(struct arena *arena, struct process *process, const char *cons
     bool is_open = pipe2(ends, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0 &&
                    (childs_end = fcntl(lifeline[0], F_DUPFD_CLOEXEC, LIFELINE + 1)) >= 0;
     pid_t id = 0;
-    int problem = is_open ? spawn(&id, ends[1], childs_end, (char *const *)arguments, environment) : errno;
+    int problem =
+        is_open ? spawn(&id, ends[1], childs_end, (char *const *)arguments, environment, result) : errno;
     if (!problem) {
         arm_lifeline(childs_end, id);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);

@@ -19,9 +19,10 @@ struct process {
 
 // Starts it without a shell. It has default signals, an empty standard input, none of the caller's
 // descriptors, and a process group of its own, which dies with the caller or the arena. Its temporary files
-// go in `folder`, so that a killed one leaves nothing behind. Returns 0 or an errno value.
+// go in `folder`, so that a killed one leaves nothing behind. Its standard output goes to the file `result`,
+// unless that is NULL. Returns 0 or an errno value.
 int process_start(struct arena *arena, struct process *process, const char *const *arguments,
-                  const char *folder);
+                  const char *folder, const char *result);
 
 // Takes what it has printed. If it has ended, stops what it left running and returns false.
 bool process_poll(struct process *process);

@@ -136,4 +136,6 @@ def test_the_messages_of_a_compiler_and_of_dot(printed, tmp_path):
     }
     assert "error: größe" in printed("run", "m.onnx", "-O0", env=env)
     assert "error: größe" in printed("compile", "m.onnx", "-o", "m.so", env=env, status=1)
-    assert "dot: error: größe" in printed("graph", "m.onnx", "-o", "m.svg", env=env, status=1)
+    assert "'dot' failed with status 1: error: größe" in printed(
+        "graph", "m.onnx", "-o", "m.svg", env=env, status=1
+    )

@@ -10,7 +10,7 @@ import pytest
 
 import graphs
 import word2vec
-from drawings import Drawing, needs_dot
+from drawings import Drawing, layers, needs_dot
 
 pytestmark = needs_dot
 VECTOR = (np.float32, ["n", 4])
@@ -132,8 +132,9 @@ def test_files_take_the_format_of_their_names(cli, model, tmp_path):
     assert re.search(r"float32\[batch, 128\] = concat .* ; /embed/Concat", (tmp_path / "a.txt").read_text())
 
 
-def test_without_graphviz_only_pictures_fail(cli, model, tmp_path):
-    picture = tmp_path / "old.svg"
+@pytest.mark.parametrize("name", ["old.svg", "old.html"])
+def test_without_graphviz_only_pictures_fail(cli, model, tmp_path, name):
+    picture = tmp_path / name
     picture.write_text("old")
     assert (
         "install graphviz" in cli("graph", model, "-o", picture, status=1, env={"PATH": str(tmp_path)}).stderr
@@ -145,7 +146,12 @@ def test_without_graphviz_only_pictures_fail(cli, model, tmp_path):
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
-        (["-o", "a.jpg"], 2, ".dot, .svg, .png or .txt"),
+        (["-o", "a.jpg"], 2, ".html, .dot, .svg, .png or .txt"),
+        (["--around", "/hiden/Sigmod"], 2, "did you mean '/hidden/Sigmoid'?"),
+        (["--around", "/predcit", "--after", "onnx"], 2, "did you mean '/predict'"),
+        (["--around", "/hiden/Sigmod", "-o", "a.html"], 2, "did you mean '/hidden/Sigmoid'?"),
+        (["--pin", "/hidden/gem=cpu"], 2, "did you mean '/hidden/Gemm'?"),
+        (["--after", "polish", "-o", "a.html"], 2, "00-onnx, 01-lower, 02-dead-code"),
         (["--after", "polish"], 2, "00-onnx, 01-lower, 02-dead-code"),
         (["--around", "/hid"], 2, "no node, tensor, module or kernel named '/hid'"),
         (["--after", "onnx", "-o", "a.txt"], 2, "'lower'"),
@@ -158,6 +164,61 @@ def test_without_graphviz_only_pictures_fail(cli, model, tmp_path):
 def test_mistakes_are_named(cli, model, tmp_path, options, status, message):
     assert message in cli("graph", model, *options, status=status, cwd=tmp_path).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_name_that_is_near_none_gets_no_guess(cli, model):
+    assert "did you mean" not in cli("graph", model, "--around", "quux_0000", status=2).stderr
+
+
+def test_a_picture_that_dot_leaves_unfinished_is_not_saved(cli, model, tmp_path):
+    (tmp_path / "dot").write_text("#!/bin/sh\necho '<svg'\n")
+    (tmp_path / "dot").chmod(0o755)
+    done = cli("graph", model, "-o", tmp_path / "a.svg", status=1, env={"PATH": str(tmp_path)})
+    assert "unfinished" in done.stderr and not (tmp_path / "a.svg").exists()
+
+
+def test_the_kernels_are_in_the_models_words_and_a_pass_in_the_compilers(draw):
+    text = """(float[n, 64, 6, 6] x) => (y) {
+        first = Conv (x, w)
+        active = Relu (first)
+        second = Conv <pads=[1, 1, 1, 1]> (active, v)
+        y = LayerNormalization (second, gain)
+    }"""
+    source = graphs.parse(
+        text, w=graphs.normal(64, 64, 1, 1), v=graphs.normal(64, 64, 3, 3), gain=graphs.normal(6)
+    )
+    drawing = draw(source)
+    words = {heading.split()[0] for heading in drawing.headings("operator")}
+    assert words - {"Copy"} == {"Conv", "LayerNorm", "Relu"} and len(drawing.all("operator")) <= 6
+    assert "float32[n, 64, 6, 6] channels last" in {label for _, _, label in drawing.edges}
+    assert {"max 0", "sqrt"} <= set(draw(source, "--after", "fuse").headings("operator"))
+
+
+def fanned(count):
+    nodes = [graphs.node("Softmax", [f"x{i}"], [f"y{i}"]) for i in range(count)]
+    return graphs.build(nodes, {f"x{i}": VECTOR for i in range(count)}, [f"y{i}" for i in range(count)])
+
+
+LARGE = {
+    "layers": lambda: layers(22),
+    "nameless": lambda: layers(400, named=False),
+    "wide": lambda: fanned(300),
+}
+
+
+@pytest.mark.parametrize("stage", [(), ("--after", "onnx")])
+@pytest.mark.parametrize("kind", LARGE)
+def test_a_large_model_is_folded_to_fit_and_says_how_to_see_more(draw, kind, stage):
+    drawing = draw(LARGE[kind](), *stage)
+    assert max(drawing.pixels) <= 4000 and len(drawing.all("module")) >= 6
+    assert all(option in drawing.title[-1] for option in (".html", "--around", "--fold"))
+
+
+def test_folding_to_fit_keeps_layers_whole_and_can_be_refused(draw, model):
+    assert draw(layers(22)).headings("module") == sorted(f"/body/layer.{i}" for i in range(22))
+    whole = draw(layers(22), "--fold", 0)
+    assert max(whole.pixels) > 4000 and len(whole.all("kernel")) == 66 and len(whole.title) == 1
+    assert len(draw(model).title) == 1
 
 
 @pytest.mark.parametrize("name", ["/hidden/Sigmoid", "hidden", "/hidden", "kernel 1"])
@@ -186,8 +247,14 @@ def test_modules_fold(draw, model):
     assert drawing.leaving(drawing.one("module", "/hidden")) == [
         (drawing.one("module", "/predict"), "float32[batch, 256]")
     ]
-    assert draw(model, "--fold", 1).one("module", "/predict").lines[1:] == ["kernels 2-3", "1 matmul, 1 row"]
-    assert draw(model, "--fold", 2).one("module", "kernel 3: row").lines[0] == "/predict/Softmax"
+    assert draw(model, "--fold", 1).one("module", "/predict").lines[1:] == [
+        "kernels 2-3",
+        "1 Gemm, 1 Softmax",
+    ]
+    assert draw(model, "--fold", 2).one("module", "kernel 3: row").lines[:2] == [
+        "Softmax",
+        "/predict/Softmax",
+    ]
 
 
 @pytest.mark.parametrize("stage", ["onnx", "lower", "fuse"])
@@ -226,8 +293,8 @@ def test_names_that_are_long_or_not_utf8(draw, tmp_path):
     path = graphs.save(graphs.build(nodes, {"x": VECTOR}, ["y"]), tmp_path)
     path.write_bytes(path.read_bytes().replace(b"latin-?", b"latin-\xe9"))
     drawing = draw(path)
-    assert drawing.one("operator", "tanh").lines[1] == "latin-\\xe9"
-    assert re.fullmatch(r"层{25,50}\.\.\.层{25,50}", drawing.one("operator", "exp").lines[1])
+    assert drawing.one("operator", "Tanh").lines[1] == "latin-\\xe9"
+    assert re.fullmatch(r"层{25,50}\.\.\.层{25,50}", drawing.one("operator", "Exp").lines[1])
 
 
 def test_an_unsupported_model_is_drawn_as_read(cli, draw, tmp_path):

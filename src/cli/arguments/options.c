@@ -113,6 +113,11 @@ static void set_format(const struct option_row *row, struct arguments *arguments
         formats[choose(row, value, "table, csv or jsonl", (const char *[]){"table", "csv", "jsonl", NULL})];
 }
 
+static void set_fold(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
+{
+    arguments->drawing.fold_depth = (int)parse_integer("--fold", value, 0, INT_MAX) ?: INGOT_FOLD_NONE;
+}
+
 static void set_optimize(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
 {
     arguments->load.no_optimize = parse_integer("-O", value, 0, 1) == 0;
@@ -338,7 +343,7 @@ const struct option_row option_rows[] = {
     {PROFILE_OPTIONS, "rows", "N", "the most rows of a table, or 0 for all (default: 20)",
      INTEGER(rows, 0, INT_MAX)},
 
-    {GRAPH_OPTIONS, "output", "FILE", ".dot, .svg, .png, or .txt for the IR (default: print DOT)",
+    {GRAPH_OPTIONS, "output", "FILE", ".html to explore; .svg, .png, .dot; .txt for the IR (default: print DOT)",
      PATH(output), .letter = 'o'},
     {GRAPH_OPTIONS, "after", "PASS", "onnx, lower or a pass (default: the kernels)", TEXT(drawing.after)},
     {GRAPH_OPTIONS, "each-pass", "DIR", "write DIR/NN-<pass>.dot, with changes marked", PATH(each_pass)},
@@ -346,8 +351,8 @@ const struct option_row option_rows[] = {
      TEXT(drawing.around)},
     {GRAPH_OPTIONS, "radius", "N", "how near, in operators or kernels (default: 2)",
      INTEGER(drawing.radius, 1, INT_MAX)},
-    {GRAPH_OPTIONS, "fold", "DEPTH", "draw each module at this depth as one box",
-     INTEGER(drawing.fold_depth, 0, INT_MAX)},
+    {GRAPH_OPTIONS, "fold", "DEPTH", "a box for each module this deep; 0 for none (default: as fits)",
+     .apply = set_fold},
     {GRAPH_OPTIONS, "profile", NULL, "run the model, and colour its kernels by time", SWITCH(profile)},
 
     {EXPLAIN_OPTIONS, "summary", NULL, "print the summary alone, without the kernels", SWITCH(summary)},

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "explain/drawing/picture.h"
+#include "base/printable.h"
+#include "compiler/near_names.h"
+#include "explain/drawing/outline.h"
 
 static bool is_or_is_within(const char *node, const char *name)
 {
@@ -120,4 +122,21 @@ bool picture_keep_around(struct picture *picture, const char *name, int radius)
     picture->title =
         arena_format(picture->arena, "%s\naround %s", picture->title, picture_line(picture, name));
     return true;
+}
+
+const char *picture_suggest_names(struct picture *picture, const char *name)
+{
+    struct near_names near = {.arena = picture->arena, .wanted = name};
+    for (int i = 0; i < picture->parts.count; i++) {
+        for (int j = 0; j < picture->parts.items[i]->sources.count; j++) {
+            const char *source = printable(picture->arena, picture->parts.items[i]->sources.items[j]);
+            consider_name(&near, source);
+            for (size_t end = module_end(source, 0); end; end = module_end(source, end))
+                consider_name(&near, arena_string(picture->arena, source, end));
+        }
+    }
+    for (int i = 0; i < picture->arrows.count; i++)
+        if (picture->arrows.items[i].tensor)
+            consider_name(&near, picture->arrows.items[i].tensor);
+    return suggest_names(&near);
 }

@@ -6,6 +6,8 @@
 // Beyond this, dot's search for a tidy layout takes minutes and is cut short.
 enum { MANY_FIGURES = 600 };
 
+enum { POINTS_PER_INCH = 72 };
+
 struct look {
     const char *name, *attributes, *fill, *line;
 };
@@ -74,6 +76,14 @@ static const char *heat(const struct writer *writer, double seconds)
                         lround(250 - 145 * share), lround(235 - 165 * share));
 }
 
+static const char *tooltip_of(const struct writer *writer, const struct figure *figure)
+{
+    struct text text = {.arena = writer->picture->arena};
+    for (int i = 0; i < figure->sources.count; i++)
+        text_add(&text, "%s%s", i ? ", " : "", picture_line(writer->picture, figure->sources.items[i]));
+    return text.length ? text_string(&text) : figure->tooltip;
+}
+
 static void write_figure(struct writer *writer, const struct figure *figure)
 {
     struct text *text = &writer->text;
@@ -85,8 +95,9 @@ static void write_figure(struct writer *writer, const struct figure *figure)
     bool timed = figure->kind == FIGURE_MODULE && writer->picture->seconds > 0;
     text_add(text, "  n%d [", figure->id);
     add_attribute(text, "label", timed ? with_time(writer, figure->label, figure->seconds) : figure->label);
-    if (figure->tooltip)
-        add_attribute(text, ", tooltip", figure->tooltip);
+    const char *tooltip = tooltip_of(writer, figure);
+    if (tooltip)
+        add_attribute(text, ", tooltip", tooltip);
     text_add(text, ", class=\"%s%s%s\", %s, fillcolor=\"%s\", color=\"%s\"%s];\n", look->name,
              mark ? " " : "", mark ? mark->name : "", look->attributes,
              timed ? heat(writer, figure->seconds) : colours->fill, colours->line,
@@ -130,14 +141,14 @@ static void enter(struct writer *writer, struct cluster *cluster)
         writer->slowest = fmax(writer->slowest, cluster->part->seconds);
 }
 
-const char *picture_dot(struct picture *picture)
+const char *picture_dot(struct picture *picture, bool is_fitted)
 {
     struct writer writer = {.picture = picture, .text = {.arena = picture->arena}};
     struct text *text = &writer.text;
     int drawn = 0;
     for (int i = 0; i < picture->figures.count; i++) {
         const struct figure *figure = picture->figures.items[i];
-        if (figure->hidden)
+        if (!figure_is_drawn(figure))
             continue;
         struct cluster *cluster = figure->cluster ?: &picture->top;
         enter(&writer, cluster);
@@ -148,6 +159,8 @@ const char *picture_dot(struct picture *picture)
 
     text_add(text, "digraph model {\n  graph [");
     add_attribute(text, "label", picture->title);
+    if (is_fitted)
+        text_add(text, ", size=%d", FITTING_POINTS / POINTS_PER_INCH);
     text_add(text, ", labelloc=t, fontname=Helvetica, fontsize=13, ranksep=0.22, nodesep=0.25%s];\n",
              drawn > MANY_FIGURES ? ", nslimit=2, mclimit=0.3" : "");
     text_add(text, "  node [fontname=Helvetica, fontsize=10, height=0.3, margin=\"0.1,0.04\"];\n"

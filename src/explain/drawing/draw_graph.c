@@ -6,7 +6,7 @@
 #include "compiler/ir/kernel.h"
 #include "explain/drawing/draw.h"
 
-enum { SOURCES_IN_TOOLTIP = 20 };
+enum { MOST_SOURCES_LISTED = 20 };
 
 struct drawer {
     struct picture *picture;
@@ -14,6 +14,7 @@ struct drawer {
     struct module *module;
     const struct graph_drawing *drawing;
     struct map tensors; // by value id, and the kernel for a value that stays inside one
+    struct map figures; // of the finished graph, by kernel and ONNX node
     struct history present;
     int marks[MARK_REMOVED]; // how many nodes have each
     int node_count;
@@ -28,6 +29,19 @@ const char *value_label(struct picture *picture, struct module *module, const st
         picture, arena_format(picture->arena, "%s%s", type_name(value->type), shape_text(module, &shape)));
 }
 
+// With PyTorch's word for the operator, where that is shorter: "LayerNorm". A copy that changes the layout is
+// made for a node but is no part of it, so it has a name at an address of its own.
+static struct source named_source(const struct drawer *drawer, const struct node *node)
+{
+    struct source source = source_of(drawer->module, node);
+    if (node->op == OP_COPY)
+        return (struct source){arena_text(drawer->arena, source.name), "Copy", source.module_path};
+    const char *ending = strstr(source.op, "Normalization");
+    if (ending)
+        source.op = arena_string(drawer->arena, source.op, (size_t)(ending - source.op) + strlen("Norm"));
+    return source;
+}
+
 // Empty until the graph has been placed, and when there is only the host.
 static const char *placement_label(const struct drawer *drawer, const struct node *node)
 {
@@ -38,15 +52,21 @@ static const char *placement_label(const struct drawer *drawer, const struct nod
 
 // ---- What a pass changed ----
 
+static bool may_stream(const struct kernel *kernel, const struct value *value)
+{
+    const struct cache_hint *hint = kernel ? kernel_hint(kernel, value) : NULL;
+    return hint && !dim_is(hint->stream, 0);
+}
+
 static const char *signature_of(struct module *module, const struct node *node, const struct kernel *kernel)
 {
     struct text text = {.arena = module->arena};
     node_print_attributes(&text, node);
     for (int i = 0; i < node->input_count; i++)
-        text_add(&text, " %d", node->inputs[i]->id);
+        text_add(&text, " %d:%d", node->inputs[i]->id, may_stream(kernel, node->inputs[i]));
     for (int i = 0; i < node->output_count; i++) {
         const struct value *value = node->outputs[i];
-        text_add(&text, " %s", type_name(value->type));
+        text_add(&text, " %s:%d:%d", type_name(value->type), may_stream(kernel, value), value->home != NULL);
         for (int j = 0; value->has_order && j < value->shape.rank; j++)
             text_add(&text, ",%d", value->order[j]);
     }
@@ -77,11 +97,16 @@ static void note_changes(struct drawer *drawer, struct text *title)
 {
     struct history *history = drawer->drawing->history;
     LIST(const char *) removed = {0};
-    for (int i = 0; i < history->nodes.count; i++)
-        if (!map_get_id(&drawer->present.signatures, history->nodes.items[i]->id))
-            LIST_PUSH(drawer->arena, &removed, op_info(history->nodes.items[i]->op)->name);
+    for (int i = 0; i < history->nodes.count; i++) {
+        const struct node *node = history->nodes.items[i];
+        if (map_get_id(&drawer->present.signatures, node->id))
+            continue;
+        LIST_PUSH(drawer->arena, &removed, op_info(node->op)->name);
+        LIST_PUSH(drawer->arena, &drawer->picture->removed,
+                  {op_info(node->op)->name, source_of(drawer->module, node).name});
+    }
     if (removed.count) {
-        const char *tally = picture_tally(drawer->picture, removed.items, removed.count);
+        const char *tally = picture_tally(drawer->picture, removed.items, removed.count, "\n");
         picture_add(drawer->picture,
                     (struct figure){FIGURE_NOTE, arena_format(drawer->arena, "removed\n%s", tally),
                                     .mark = MARK_REMOVED});
@@ -94,6 +119,18 @@ static void note_changes(struct drawer *drawer, struct text *title)
 
 // ---- Values ----
 
+static void add_order(struct text *label, const struct value *value)
+{
+    int rank = value->shape.rank;
+    bool is_channels_last = rank > 2 && value->order[0] == 0;
+    for (int i = 1; i < rank; i++)
+        is_channels_last &= value->order[i] == (i + 1 < rank ? i + 1 : 1);
+    if (is_channels_last)
+        text_add(label, " channels last");
+    for (int i = 0; !is_channels_last && i < rank; i++)
+        text_add(label, "%s%d", i ? "," : " in order ", value->order[i]);
+}
+
 static struct tensor *tensor_of(struct drawer *drawer, const struct value *value, const struct kernel *kernel)
 {
     int key[] = {value->id, kernel ? kernel->id : NO_KERNEL};
@@ -102,13 +139,14 @@ static struct tensor *tensor_of(struct drawer *drawer, const struct value *value
         return *slot;
     struct text label = {.arena = drawer->arena};
     text_add(&label, "%s", value_label(drawer->picture, drawer->module, value));
-    for (int i = 0; value->has_order && value->stored && i < value->shape.rank; i++)
-        text_add(&label, "%s%d", i ? "," : " in order ", value->order[i]);
+    if (value->has_order && (value->stored || !drawer->module->kernels.count))
+        add_order(&label, value);
     if (value->split)
         text_add(&label, " split on %d", value->split->axis);
     const char *caption = value->name || value->producer ? value_name(drawer->arena, value) : "constant";
-    *slot = picture_add_tensor(drawer->picture, (struct tensor){value->name, caption, text_string(&label),
-                                                                .tooltip = value->stored});
+    *slot = picture_add_tensor(drawer->picture,
+                               (struct tensor){value->name, caption, text_string(&label),
+                                               .tooltip = value->stored, .value = key[0], .kernel = key[1]});
     return *slot;
 }
 
@@ -120,7 +158,9 @@ static void add_reader(struct drawer *drawer, struct value *value, const struct 
         value = value_base(value);
     bool inside = value->producer && (!value->stored || value->producer->kernel == kernel);
     struct tensor *tensor = tensor_of(drawer, value, inside ? kernel : NULL);
-    LIST_PUSH(drawer->arena, &tensor->readers, reader);
+    int count = tensor->readers.count;
+    if (tensor->source != reader && !(count && tensor->readers.items[count - 1] == reader))
+        picture_add_reader(drawer->picture, tensor, reader);
 }
 
 // ---- Nodes and kernels ----
@@ -128,10 +168,8 @@ static void add_reader(struct drawer *drawer, struct value *value, const struct 
 static struct part *add_part(struct drawer *drawer, struct cluster *home, const struct node *chief,
                              const int *sources, int count)
 {
-    struct source named = source_of(drawer->module, chief);
-    struct part *part = picture_add_part(drawer->picture, (struct part){named.name, named.module_path,
-                                                                        op_info(chief->op)->name,
-                                                                        .kernel = NO_KERNEL, .home = home});
+    struct part *part = picture_add_part(
+        drawer->picture, (struct part){named_source(drawer, chief), .kernel = NO_KERNEL, .home = home});
     for (int i = 0; i < count; i++) {
         const struct source *source = &drawer->module->sources.items[sources[i]];
         LIST_PUSH(drawer->arena, &part->sources, source->name);
@@ -141,13 +179,46 @@ static struct part *add_part(struct drawer *drawer, struct cluster *home, const 
     return part;
 }
 
-static const char *sources_text(struct drawer *drawer, const int *sources, int count)
+static void list_source(struct drawer *drawer, struct figure *figure, const char *name)
 {
-    struct text text = {.arena = drawer->arena};
-    for (int i = 0; i < count && i < SOURCES_IN_TOOLTIP; i++)
-        text_add(&text, "%s%s", i ? ", " : "",
-                 picture_line(drawer->picture, drawer->module->sources.items[sources[i]].name));
-    return count ? text_string(&text) : NULL;
+    for (int i = 0; i < figure->sources.count; i++)
+        if (figure->sources.items[i] == name)
+            return;
+    if (figure->sources.count < MOST_SOURCES_LISTED)
+        LIST_PUSH(drawer->arena, &figure->sources, name);
+}
+
+static struct figure *figure_for(struct drawer *drawer, const struct node *node, const struct kernel *kernel)
+{
+    void *unshared = NULL, **slot = &unshared;
+    if (kernel && !drawer->drawing->stage && node_source(node) != NONE && node->op != OP_COPY)
+        slot =
+            map_slot(drawer->arena, &drawer->figures, (int[]){kernel->id, node_source(node)}, sizeof(int[2]));
+    if (!*slot)
+        *slot = picture_add(drawer->picture, (struct figure){.kind = FIGURE_OPERATOR,
+                                                             .is_transfer = node->op == OP_TRANSFER,
+                                                             .mark = mark_of(drawer, node, kernel),
+                                                             .source = named_source(drawer, node),
+                                                             .node = node->id,
+                                                             .is_view = true});
+    return *slot;
+}
+
+// The ONNX operator, with the attributes of the op that does its work, if it has such a one.
+static void label_merged(struct drawer *drawer, const struct node *node, struct figure *figure)
+{
+    bool does_the_work = op_info(node->op)->class >= CLASS_HEAVY;
+    if (figure->label && !does_the_work)
+        return;
+    struct text heading = {.arena = drawer->arena};
+    text_add(&heading, "%s", figure->source.op);
+    if (does_the_work)
+        node_print_attributes(&heading, node);
+    char *dims = strstr(heading.data + strlen(figure->source.op), " (");
+    if (dims)
+        *dims = '\0';
+    figure->label = arena_format(drawer->arena, "%s\n%s", picture_line(drawer->picture, heading.data),
+                                 picture_line(drawer->picture, figure->source.name));
 }
 
 // Labels the figure. Operands that are single numbers go into the label, and the figure reads the others.
@@ -169,8 +240,12 @@ static void draw_operands(struct drawer *drawer, const struct node *node, const 
         else
             add_reader(drawer, node->inputs[i], kernel, figure);
     }
-    const char *name = source_of(drawer->module, node).name;
-    figure->label = picture_line(drawer->picture, text_string(&heading));
+    if (kernel && !drawer->drawing->stage) {
+        label_merged(drawer, node, figure);
+        return;
+    }
+    const char *name = figure->source.name;
+    figure->label = figure->heading = picture_line(drawer->picture, text_string(&heading));
     if (*name && !figure->is_transfer && !(kernel && name == drawer->last_name))
         figure->label =
             arena_format(drawer->arena, "%s\n%s", figure->label, picture_line(drawer->picture, name));
@@ -186,13 +261,13 @@ static void draw_node(struct drawer *drawer, struct cluster *cluster, const stru
     int *sources;
     int count = origin_sources(drawer->module, node->origin, &sources);
     struct part *part = kernel ? cluster->part : add_part(drawer, cluster, node, sources, count);
-    struct figure *figure =
-        picture_add(drawer->picture, (struct figure){.kind = FIGURE_OPERATOR,
-                                                     .is_transfer = node->op == OP_TRANSFER,
-                                                     .tooltip = sources_text(drawer, sources, count),
-                                                     .mark = mark_of(drawer, node, kernel),
-                                                     .cluster = cluster,
-                                                     .part = part});
+    struct figure *figure = figure_for(drawer, node, kernel);
+    figure->cluster = cluster;
+    figure->part = part;
+    figure->is_view &=
+        op_info(node->op)->class == CLASS_VIEW && node->op != OP_GATHER && node->op != OP_CONCAT;
+    for (int i = 0; i < count; i++)
+        list_source(drawer, figure, drawer->module->sources.items[sources[i]].name);
     draw_operands(drawer, node, kernel, figure);
     for (int i = 0; i < node->output_count; i++) {
         tensor_of(drawer, node->outputs[i], kernel)->source = figure;
@@ -209,12 +284,12 @@ static void draw_kernel(struct drawer *drawer, struct cluster *home, const struc
     int *sources;
     int count = kernel_sources(drawer->module, kernel, &sources);
     struct part *part = add_part(drawer, home, kernel_chief(kernel), sources, count);
-    part->what = kernel_kind_name(kernel);
+    part->kind = kernel_kind_name(kernel);
     part->kernel = kernel->id;
     if ((size_t)kernel->id < drawer->drawing->kernel_count)
         part->seconds = drawer->drawing->kernel_seconds[kernel->id];
     drawer->picture->seconds += part->seconds;
-    const char *label = arena_format(drawer->arena, "kernel %d: %s%s", kernel->id, part->what,
+    const char *label = arena_format(drawer->arena, "kernel %d: %s%s", kernel->id, part->kind,
                                      placement_label(drawer, kernel->root));
     struct cluster *cluster =
         picture_add_cluster(drawer->picture, (struct cluster){CLUSTER_KERNEL, label, home, .part = part});
@@ -232,11 +307,21 @@ static const char *port_name(struct drawer *drawer, const struct graph_port *por
     return port->name && *port->name ? port->name : value_name(drawer->arena, port->value);
 }
 
+// The value of a cache also has room to grow, which its port's shape leaves out.
+static struct tensor *port_tensor(struct drawer *drawer, const struct graph_port *port, bool takes_its_shape)
+{
+    struct tensor *tensor = tensor_of(drawer, port->value, NULL);
+    if (takes_its_shape && !port->value->split)
+        tensor->label = value_label(drawer->picture, drawer->module,
+                                    &(struct value){.type = port->value->type, .shape = port->shape});
+    return tensor;
+}
+
 static void draw_contents(struct drawer *drawer, struct cluster *cluster, const struct graph *graph)
 {
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct graph_port *port = &graph->inputs.items[i];
-        tensor_of(drawer, port->value, NULL)->source =
+        port_tensor(drawer, port, !graph->nested && port->kind == INGOT_KIND_TENSOR)->source =
             picture_add_input(drawer->picture, cluster, port_name(drawer, port));
     }
     for (int i = 0; i < graph->kernels.count; i++)
@@ -250,7 +335,7 @@ static void draw_contents(struct drawer *drawer, struct cluster *cluster, const 
     for (int i = 0; i < graph->outputs.count; i++) {
         const struct graph_port *port = &graph->outputs.items[i];
         picture_add_output(drawer->picture, cluster, port_name(drawer, port),
-                           tensor_of(drawer, port->value, NULL));
+                           port_tensor(drawer, port, port->in_place != NULL));
     }
 }
 

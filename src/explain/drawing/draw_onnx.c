@@ -80,8 +80,9 @@ static const char *literal_of(struct arena *arena, const struct onnx_tensor *ten
 
 static struct tensor *define(struct drawer *drawer, struct names *names, const char *name, const char *label)
 {
-    struct tensor *tensor =
-        picture_add_tensor(drawer->picture, (struct tensor){name, name, label, .home = names->cluster});
+    struct tensor *tensor = picture_add_tensor(
+        drawer->picture, (struct tensor){name, name, label, .home = names->cluster,
+                                         .value = drawer->picture->tensors.count, .kernel = NO_KERNEL});
     map_put_name(drawer->arena, &names->tensors, name, tensor);
     return tensor;
 }
@@ -105,7 +106,8 @@ static struct tensor *find(struct drawer *drawer, struct names *names, const cha
     struct tensor *tensor = define(drawer, names, name, "undefined");
     tensor->source =
         picture_add(drawer->picture, (struct figure){FIGURE_VALUE, picture_line(drawer->picture, name),
-                                                     .mark = MARK_UNSUPPORTED, .cluster = names->cluster});
+                                                     .mark = MARK_UNSUPPORTED, .cluster = names->cluster,
+                                                     .source.name = name, .problem = "nothing defines it"});
     return tensor;
 }
 
@@ -130,14 +132,19 @@ static const char *attribute_text(struct drawer *drawer, const struct onnx_attri
     return attribute->kind == ATTRIBUTE_STRING && single ? attribute->strings.items[0] : NULL;
 }
 
-static void add_attributes(struct drawer *drawer, struct text *label, const struct onnx_node *node)
+// The figure gets them all, and its label the first few.
+static void add_attributes(struct drawer *drawer, struct text *label, const struct onnx_node *node,
+                           struct figure *figure)
 {
-    for (int i = 0, shown = 0; i < node->attributes.count && shown < ATTRIBUTES_SHOWN; i++) {
+    for (int i = 0, shown = 0; i < node->attributes.count; i++) {
         const struct onnx_attribute *attribute = &node->attributes.items[i];
         const char *value = attribute_text(drawer, attribute);
-        if (value)
-            text_add(label, "%s%s=%s", shown++ % ATTRIBUTES_PER_LINE ? " " : "\n",
-                     picture_line(drawer->picture, attribute->name), picture_line(drawer->picture, value));
+        const char *text =
+            arena_format(drawer->arena, "%s=%s", picture_line(drawer->picture, attribute->name),
+                         value ? picture_line(drawer->picture, value) : "…");
+        LIST_PUSH(drawer->arena, &figure->attributes, text);
+        if (value && shown < ATTRIBUTES_SHOWN)
+            text_add(label, "%s%s", shown++ % ATTRIBUTES_PER_LINE ? " " : "\n", text);
     }
 }
 
@@ -151,7 +158,7 @@ static void draw_graphs_of(struct drawer *drawer, struct names *names, const str
         for (int j = 0; attribute->kind == ATTRIBUTE_GRAPH && j < attribute->graphs.count; j++) {
             struct names inner = {.outer = names,
                                   .cluster = picture_add_graph(drawer->picture, figure, attribute->name),
-                                  .prefix = arena_format(drawer->arena, "%.200s/", figure->part->name)};
+                                  .prefix = arena_format(drawer->arena, "%.200s/", figure->source.name)};
             draw_contents(drawer, attribute->graphs.items[j], inner);
         }
     }
@@ -162,22 +169,24 @@ static void finish_operator(struct drawer *drawer, struct names *names, const st
 {
     struct picture *picture = drawer->picture;
     struct text heading = {.arena = drawer->arena};
-    text_add(&heading, "%s", figure->part->what);
+    text_add(&heading, "%s", figure->source.op);
     for (int i = 0, literals = 0; i < node->inputs.count; i++) {
         struct tensor *tensor = *node->inputs.items[i] ? find(drawer, names, node->inputs.items[i]) : NULL;
         if (tensor && tensor->literal)
             text_add(&heading, "%s%s%s", literals++ ? ", " : " ", tensor->literal,
                      i == 0 && node->inputs.count == 2 ? ", ·" : "");
+        if (tensor && tensor->literal)
+            LIST_PUSH(drawer->arena, &figure->operands, tensor);
         else if (tensor)
-            LIST_PUSH(drawer->arena, &tensor->readers, figure);
+            picture_add_reader(picture, tensor, figure);
     }
     struct text label = {.arena = drawer->arena};
     text_add(&label, "%s", picture_line(picture, text_string(&heading)));
-    add_attributes(drawer, &label, node);
-    text_add(&label, "\n%s", picture_line(picture, figure->part->name + strlen(names->prefix)));
-    const char *reason = map_get_name(&drawer->unsupported, figure->part->name);
-    if (reason) {
-        text_add(&label, "\nunsupported: %s", picture_line(picture, reason));
+    add_attributes(drawer, &label, node, figure);
+    text_add(&label, "\n%s", picture_line(picture, figure->source.name + strlen(names->prefix)));
+    figure->problem = map_get_name(&drawer->unsupported, figure->source.name);
+    if (figure->problem) {
+        text_add(&label, "\nunsupported: %s", picture_line(picture, figure->problem));
         figure->mark = MARK_UNSUPPORTED;
     }
     figure->label = text_string(&label);
@@ -188,18 +197,17 @@ static struct figure *start_operator(struct drawer *drawer, struct names *names,
                                      const struct onnx_graph *graph, int index)
 {
     const struct onnx_node *node = &graph->nodes.items[index];
-    struct part *part = picture_add_part(
-        drawer->picture, (struct part){.name = node_name(drawer->arena, names->prefix, graph, index),
-                                       .module_path = node->module_path,
-                                       .what = operator_name(drawer->arena, node),
-                                       .kernel = NO_KERNEL,
-                                       .home = names->cluster});
-    LIST_PUSH(drawer->arena, &part->sources, part->name);
-    LIST_PUSH(drawer->arena, &part->sources, part->name + strlen(names->prefix));
+    struct source source = {node_name(drawer->arena, names->prefix, graph, index),
+                            operator_name(drawer->arena, node), node->module_path};
+    struct part *part =
+        picture_add_part(drawer->picture, (struct part){source, .kernel = NO_KERNEL, .home = names->cluster});
+    LIST_PUSH(drawer->arena, &part->sources, source.name);
+    LIST_PUSH(drawer->arena, &part->sources, source.name + strlen(names->prefix));
     if (node->module_path)
         LIST_PUSH(drawer->arena, &part->sources, node->module_path);
-    struct figure *figure = picture_add(
-        drawer->picture, (struct figure){.kind = FIGURE_OPERATOR, .cluster = names->cluster, .part = part});
+    struct figure *figure =
+        picture_add(drawer->picture, (struct figure){FIGURE_OPERATOR, .cluster = names->cluster, .part = part,
+                                                     .source = source});
     for (int i = 0; i < node->outputs.count; i++) {
         const struct value *value = map_get(&drawer->values, &node->outputs.items[i], sizeof(char *));
         define(drawer, names, node->outputs.items[i], value ? lowered_label(drawer, value) : "?")->source =

@@ -40,15 +40,21 @@ struct tensor *picture_add_tensor(struct picture *picture, struct tensor tensor)
     return added;
 }
 
+void picture_add_reader(struct picture *picture, struct tensor *tensor, struct figure *reader)
+{
+    LIST_PUSH(picture->arena, &tensor->readers, reader);
+    LIST_PUSH(picture->arena, &reader->operands, tensor);
+}
+
 // ---- Graphs and their tensors ----
 
 struct cluster *picture_add_graph(struct picture *picture, struct figure *opener, const char *label)
 {
     struct part *part = opener->part;
     if (part->kernel == NO_KERNEL && !part->has_graphs)
-        opener->cluster =
-            picture_add_cluster(picture, (struct cluster){CLUSTER_NODE, picture_line(picture, part->name),
-                                                          .outer = opener->cluster});
+        opener->cluster = picture_add_cluster(
+            picture, (struct cluster){CLUSTER_NODE, picture_line(picture, part->chief.name),
+                                      .outer = opener->cluster});
     part->has_graphs = true;
     return picture_add_cluster(picture, (struct cluster){CLUSTER_GRAPH, picture_line(picture, label),
                                                          opener->cluster, part, .opener = opener});
@@ -57,8 +63,8 @@ struct cluster *picture_add_graph(struct picture *picture, struct figure *opener
 static struct figure *add_named(struct picture *picture, enum figure_kind kind, const char *name,
                                 struct cluster *cluster, struct part *part)
 {
-    return picture_add(picture,
-                       (struct figure){kind, picture_line(picture, name), .cluster = cluster, .part = part});
+    return picture_add(picture, (struct figure){kind, picture_line(picture, name), .cluster = cluster,
+                                                .part = part, .source.name = name});
 }
 
 struct figure *picture_add_input(struct picture *picture, struct cluster *graph, const char *name)
@@ -70,9 +76,13 @@ void picture_add_output(struct picture *picture, struct cluster *graph, const ch
                         struct tensor *tensor)
 {
     struct figure *output = add_named(picture, FIGURE_OUTPUT, name, graph, graph->part);
-    LIST_PUSH(picture->arena, &tensor->readers, output);
-    if (graph->opener)
-        LIST_PUSH(picture->arena, &picture->arrows, {output, graph->opener, tensor->label, tensor->name});
+    picture_add_reader(picture, tensor, output);
+    if (!graph->opener)
+        return;
+    struct tensor *returned = picture_add_tensor(
+        picture, (struct tensor){tensor->name, tensor->caption, tensor->label, .source = output,
+                                 .value = -1 - output->id, .kernel = NO_KERNEL});
+    picture_add_reader(picture, returned, graph->opener);
 }
 
 // A result has one if it is in memory between kernels or, before fusion, if it is read more than once.
@@ -93,6 +103,7 @@ static void add_arrows(struct picture *picture, const struct tensor *tensor)
     } else if (from->kind == FIGURE_OPERATOR && needs_figure(tensor)) {
         from = add_named(picture, FIGURE_VALUE, tensor->caption, from->part->home, from->part);
         from->tooltip = tensor->tooltip;
+        from->maker = tensor->source;
         LIST_PUSH(picture->arena, &picture->arrows, {tensor->source, from, tensor->label, tensor->name});
     }
     for (int i = 0; i < tensor->readers.count; i++)
@@ -102,9 +113,14 @@ static void add_arrows(struct picture *picture, const struct tensor *tensor)
 
 void picture_connect(struct picture *picture)
 {
-    for (int i = 0; i < picture->tensors.count; i++)
-        if (picture->tensors.items[i]->readers.count)
-            add_arrows(picture, picture->tensors.items[i]);
+    for (int i = 0; i < picture->tensors.count; i++) {
+        struct tensor *tensor = picture->tensors.items[i];
+        if (!tensor->readers.count)
+            continue;
+        if (tensor->source)
+            LIST_PUSH(picture->arena, &tensor->source->results, tensor);
+        add_arrows(picture, tensor);
+    }
 }
 
 // ---- Tallies ----
@@ -120,7 +136,8 @@ static int commonest_first(const void *left, const void *right)
     return a->count != b->count ? b->count - a->count : strcmp(a->name, b->name);
 }
 
-const char *picture_tally(struct picture *picture, const char *const *names, int count)
+const char *picture_tally(struct picture *picture, const char *const *names, int count,
+                          const char *line_break)
 {
     struct tally *tallies = NEW_ARRAY(picture->arena, struct tally, count);
     struct map places = {0};
@@ -132,8 +149,9 @@ const char *picture_tally(struct picture *picture, const char *const *names, int
     qsort(tallies, places.count, sizeof *tallies, commonest_first);
     struct text text = {.arena = picture->arena};
     for (int i = 0; i < (int)places.count && i < TALLY_SHOWN; i++) {
-        const char *gap = i % TALLY_PER_LINE ? ", " : ",\n";
-        text_add(&text, "%s%d %s", i ? gap : "", tallies[i].count, picture_line(picture, tallies[i].name));
+        if (i)
+            text_add(&text, ",%s", i % TALLY_PER_LINE ? " " : line_break);
+        text_add(&text, "%d %s", tallies[i].count, picture_line(picture, tallies[i].name));
         count -= tallies[i].count;
     }
     if (count)
