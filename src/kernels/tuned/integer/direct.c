@@ -13,7 +13,7 @@ enum {
     BARE_COLUMNS = 16 * BLOCK_COLUMNS, // between looks for a cancel
     LEAST_SHORT_RUN_USES = 32,         // with fewer, making them costs what they save
     OUTLIER_COST = 256,    // of finding one, in uses of it; each of which costs about what a short run saves
-    LEAST_LONE_USES = 512, // likewise for a lone row, which then gains on nibbles with an outlier in each run
+    LEAST_LONE_USES = 768, // likewise for a lone row, which then gains on nibbles with an outlier in each run
     CENTRE_SAMPLE = 1024,
     LINE_COLUMNS = LINE_BYTES / sizeof(int32_t),
     ROWS_SHARE = 4, // a task's rows may fill this part of L2
