@@ -217,7 +217,7 @@ INLINE uintptr_t multiply_panel(bool is_unsigned, int vectors, int64_t step,
             for (uintptr_t line = 0; line < RUN_WORDS; line++)
                 prefetch(ahead + line * LINE_BYTES);
             UNROLL
-            for (int64_t i = 0; i < RUN_WORDS * vectors; i++) {
+            for (int64_t i = 0; i < (int64_t)RUN_WORDS * vectors; i++) {
                 weights[i] = load_words(b + i / vectors * step + i % vectors * VECTOR_BYTES) ^
                              (is_unsigned ? 0 : (int32_t)0x80808080);
                 if (is_unsigned)
