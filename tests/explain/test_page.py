@@ -205,12 +205,13 @@ def test_a_profile_adds_times_tables_and_a_roofline(show):
 
 
 def test_five_thousand_nodes_with_no_names(show):
-    page = show(layers(720, named=False), "--after", "onnx")
+    nodes = [graphs.node("Max", [f"t{i}", f"t{max(i - 2, 0)}"], [f"t{i + 1}"]) for i in range(5000)]
+    page = show(graphs.build(nodes, {"t0": (np.float32, [4])}, ["t5000"]), "--after", "onnx")
     assert 8 <= len(folded(page)) <= 20
     page.click("#unfold")
     assert 0 < len(folded(page)) < 200  # only what is near the screen is drawn
-    search(page, "Relu_4902")
-    assert selected(page) == "Relu_4902" and "Kernel 2100" in panel(page)
+    search(page, "Max_4902")
+    assert selected(page) == "Max_4902" and "Algorithm" in panel(page)
 
 
 def test_a_tangled_graph_unfolds_tidily_in_every_stage(show):
@@ -233,7 +234,7 @@ def test_nested_graphs_and_a_model_that_cannot_be_compiled(show):
                        else_branch = no () => (float[n] b) { b = Exp (x) }>
     }"""
     page = show(graphs.parse(text))
-    search(page, "tanh")
+    page.click("#unfold")
     assert "Tanh" in folded(page) and "then" in page.locator(".box.open > .title").all_text_contents()
 
     nodes = [graphs.node("Relu", ["x"], ["a"]), graphs.node("Mystery", ["a"], ["y"], "odd", domain="example")]

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/printable.h"
@@ -53,12 +54,23 @@ int store_number(struct store *store, double number)
     return store_literal(store, serialize_json(arena, keep_json(arena, json_real(number)), 0));
 }
 
+// These are most of a page, and printf() would take a fifth of its time.
+static void add_reference(struct store *store, char before, int reference)
+{
+    char text[sizeof ",-2147483648"], *start = text + sizeof text;
+    for (int rest = abs(reference); rest || start == text + sizeof text; rest /= 10)
+        *--start = (char)('0' + rest % 10);
+    if (reference < 0)
+        *--start = '-';
+    *--start = before;
+    text_append(&store->entry, start, (size_t)(text + sizeof text - start));
+}
+
 static void add_references(struct store *store, const int *items, int count)
 {
-    text_append(&store->entry, "[", 1);
     for (int i = 0; i < count; i++)
-        text_add(&store->entry, i ? ",%d" : "%d", items[i]);
-    text_append(&store->entry, "]", 1);
+        add_reference(store, i ? ',' : '[', items[i]);
+    text_append(&store->entry, count ? "]" : "[]", count ? 1 : 2);
 }
 
 int store_list(struct store *store, const int *items, int count)
@@ -75,22 +87,27 @@ int store_texts(struct store *store, const char *const *texts, int count)
     return store_list(store, items, count);
 }
 
-static int store_members(struct store *store, const int *keys, const int *values, int count)
+static int store_members(struct store *store, int keys, const int *values, int count)
 {
-    int list = store_list(store, keys, count);
-    text_add(&store->entry, "{\"%d\":", list);
+    text_append(&store->entry, "{", 1);
+    add_reference(store, '"', keys);
+    text_append(&store->entry, "\":", 2);
     add_references(store, values, count);
     return store_literal(store, "}");
 }
 
 int store_record(struct store *store, const struct field *fields, int count)
 {
-    int keys[MOST_FIELDS] = {0}, values[MOST_FIELDS] = {0};
+    const char *names[MOST_FIELDS] = {0};
+    int values[MOST_FIELDS] = {0};
     for (int i = 0; i < count; i++) {
-        keys[i] = store_text(store, fields[i].name);
+        names[i] = fields[i].name;
         values[i] = fields[i].value;
     }
-    return store_members(store, keys, values, count);
+    int *keys = map_number(store->text.arena, &store->keys, names, (size_t)count * sizeof *names);
+    if (*keys < 0)
+        *keys = store_texts(store, names, count);
+    return store_members(store, *keys, values, count);
 }
 
 int store_json(struct store *store, const json_t *value)
@@ -109,5 +126,7 @@ int store_json(struct store *store, const json_t *value)
         items[i] =
             store_json(store, member ? json_object_iter_value(member) : json_array_get(value, (size_t)i));
     }
-    return json_is_array(value) ? store_list(store, items, count) : store_members(store, keys, items, count);
+    if (json_is_array(value))
+        return store_list(store, items, count);
+    return store_members(store, store_list(store, keys, count), items, count);
 }

@@ -14,12 +14,14 @@ struct store {
     struct text text;  // the entries with commas between. It has no '<', so it can stand in a <script>
     struct text entry; // that is being written
     struct map places;
+    struct map keys; // of records, by the addresses of their fields' names
 };
 
 typedef LIST(int) references;
 
+// A record has at most 16.
 struct field {
-    const char *name;
+    const char *name; // a literal
     int value;
 };
 

@@ -31,7 +31,8 @@ function captionOf(box) {
   const { record, outer } = box;
   if (isPort(box)) return `${record.kind} · ${tensorOfPort(box)?.label.split("[")[0] ?? "unused"}`;
   if (isModule(box)) return record.contents;
-  if (record.heading && outer.record.kind === "node") return record.heading.replace(/^\S+ ?/, "");
+  if (record.heading && (outer.record.kind === "node" || record.op === "transfer"))
+    return record.heading.replace(/^\S+ ?/, "");
   const { weights } = tensorsOf(view.stage, box);
   const matrix = weights.find((tensor) => sizesOf(tensor).length > 1);
   const detail = matrix

@@ -42,7 +42,9 @@ function toggle(box) {
 
 // Unfolds the modules that `test` picks, and folds everything else.
 function unfoldWhere(test) {
-  view.open = new Set(view.stage.boxes.filter((box) => isModule(box) && test(box)).map((box) => box.key));
+  view.open = new Set(
+    view.stage.boxes.filter((box) => unfoldsFreely(box) && test(box)).map((box) => box.key),
+  );
   view.selected &&= visible(view.selected);
   rearrange();
   frame(view.stage.top, LEGIBLE_SCALE);
@@ -183,7 +185,7 @@ function onKey(event) {
 
 function onClick(target) {
   const box = boxOfElement.get(target.closest(".box"));
-  if (box && (isModule(box) || box.plan || target.closest(".toggle"))) toggle(box);
+  if (box && (unfoldsFreely(box) || box.plan || target.closest(".toggle"))) toggle(box);
   else select(box);
 }
 

@@ -115,7 +115,7 @@ function kernelSection(kernel) {
 
 function kernelSections(box) {
   const own = kernelBoxOf(box);
-  if (isPort(box) || !model.plan) return [];
+  if (isPort(box) || box.record.op === "transfer" || !model.plan) return [];
   if (own) return kernels.has(own.record.kernel) ? kernelSection(kernels.get(own.record.kernel)) : [];
   if (isModule(box)) return costliestKernels(box);
   const found = kernelsOfNode.get(box.record.name) ?? [];

@@ -20,6 +20,8 @@ if (stages.length > 1)
   stages.push({ root: stages.at(-1).root, title: "Kernels", changed: 1, removed: [], isFinal: true });
 
 const isModule = (box) => ["module", "section", "graph"].includes(box.record.kind);
+// A kernel or a node unfolds only when the reader asks for it, unless it holds a branch or a loop's body.
+const unfoldsFreely = (box) => isModule(box) || box.hasGraphs;
 const isPort = (box) => ["input", "output"].includes(box.record.kind);
 const tensorOfPort = ({ record }) => record.operands[0] ?? record.results[0];
 const ancestors = (box) => (box.outer ? [...ancestors(box.outer), box.outer] : []);
@@ -40,9 +42,10 @@ function addLeaf(stage, box) {
   box.mark = record.mark === "unsupported" || stage.isMarked ? record.mark : null;
   if (box.mark) box.marks[box.mark] = 1;
   if (record.kind === "operator") box.families.set(familyOf(record.op), 1);
+  if (record.kind !== "operator" || record.op === "transfer" || record.op === "Copy") return;
   // Each ONNX node's time goes to the first box that stands for it.
   for (const name of record.heading ? record.sources : [record.name]) {
-    if (record.kind !== "operator" || stage.byNode.has(name)) continue;
+    if (stage.byNode.has(name)) continue;
     stage.byNode.set(name, box);
     if (!kernelBoxOf(box)) box.seconds += secondsOfNode.get(name) ?? 0;
   }
@@ -50,6 +53,7 @@ function addLeaf(stage, box) {
 
 function addMembers(stage, box) {
   box.members = box.record.members.map((record) => addBox(stage, record, box));
+  box.hasGraphs = box.members.some((member) => member.hasGraphs || member.record.kind === "graph");
   box.size = sum(box.members, (member) => member.size);
   for (const member of box.members) {
     box.seconds += member.seconds;
