@@ -36,12 +36,12 @@ def visit(tab):
     """Opens a file. The test fails if the page throws, complains, or asks for anything else."""
     faults, opened = [], []
     listeners = {
-        "pageerror": faults.append,
-        "console": faults.append,
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: faults.append(message),
         "request": lambda request: request.url in opened or faults.append(request),
     }
     for event, listener in listeners.items():
-        tab.on(event, lambda found, listener=listener: listener(found))
+        tab.on(event, listener)
 
     def go(path, width=1280, height=900):
         opened.append(path.as_uri())
@@ -50,6 +50,8 @@ def visit(tab):
         return tab
 
     yield go
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not faults
 
 

@@ -49,7 +49,7 @@ static void add_figure(struct row *row, const struct picture *picture, const str
 static void add_arrow(struct row *rows, int first, int last, const struct arrow *arrow)
 {
     struct extent text = text_extent(arrow->label);
-    rows[first].label_height = (int)max_int(rows[first].label_height, text.height * SMALL_LINE);
+    rows[first].label_height = (int)max_int(rows[first].label_height, (int64_t)text.height * SMALL_LINE);
     for (int rank = first + 1; rank < last; rank++)
         rows[rank].width += text.width * SMALL_LETTER + BESIDE;
     if (arrow->to->cluster && arrow->to->cluster->outer && arrow->to->cluster != arrow->from->cluster)

@@ -134,7 +134,7 @@ static void fold_arrows(struct picture *picture)
             continue;
         int *place =
             map_number(picture->arena, &places, (int[]){arrow.from->id, arrow.to->id}, sizeof(int[2]));
-        if (has_moved && *place >= 0) {
+        if (has_moved && *place >= 0 && *place < picture->arrows.count) {
             add_label(picture, &picture->arrows.items[*place], arrow.label);
             continue;
         }

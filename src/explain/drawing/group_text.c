@@ -31,12 +31,12 @@ const char *group_operator(const struct group *group)
 static const struct group *end_member(const struct group *group, bool is_last)
 {
     while (group->kind == GROUP_SECTION) {
-        const struct group *member = NULL;
-        for (int i = 0, count = group->members.count; i < count && !(member && member->figure->part); i++)
-            member = group->members.items[is_last ? count - 1 - i : i];
-        if (!member || !member->figure->part)
-            member = group->members.items[is_last ? group->members.count - 1 : 0];
-        group = member;
+        int step = is_last ? -1 : 1, end = is_last ? 0 : group->members.count - 1;
+        int i = group->members.count - 1 - end;
+        while (i != end && !group->members.items[i]->figure->part)
+            i += step;
+        group =
+            group->members.items[group->members.items[i]->figure->part ? i : group->members.count - 1 - end];
     }
     return group;
 }
