@@ -83,8 +83,9 @@ const char *spell_offset(struct arena *arena, const struct amount *strides, int 
 
 static bool is_f32_number(const struct instruction *instruction)
 {
-    return instruction->kind == INSTRUCTION_CONSTANT && instruction->lane == LANE_F32 &&
-           !isnan(instruction->constant.f32);
+    return instruction->lane == LANE_F32 &&
+           (instruction->kind == INSTRUCTION_DIM ||
+            (instruction->kind == INSTRUCTION_CONSTANT && !isnan(instruction->constant.f32)));
 }
 
 static const char *spell_scalar(struct arena *arena, const struct stage *stage,
@@ -114,6 +115,9 @@ const char *spell_computation(struct arena *arena, const struct stage *stage, in
     case INSTRUCTION_CONSTANT:
         return spell_constant(arena, instruction->lane, instruction->constant);
     case INSTRUCTION_DIM:
+        if (instruction->lane == LANE_F32 || instruction->lane == LANE_F64)
+            return arena_format(arena, "%s_from_bits(d%d)", spell_lane(instruction->lane),
+                                instruction->index);
         return arena_format(arena, "d%d", instruction->index);
     case INSTRUCTION_CONVERT:
         if (*prefix && instruction->index == INGOT_UINT16)

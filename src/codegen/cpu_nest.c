@@ -7,10 +7,14 @@
 #include "codegen/cpu_tiles.h"
 
 enum {
-    WIDEST_VECTOR = 16,
     // The additions to an F32 sum before it is carried into a double.
     ROW_SUM_RUN = 1024, // spread over all lanes and partial results
-    COLUMN_SUM_RUN = 64
+    COLUMN_SUM_RUN = 64,
+    // The positions of the inner loop that a vector of columns takes in registers. Each is a stream for the
+    // processor to prefetch, unless the columns are few.
+    JAMMED_RUN = 8,
+    LONG_JAMMED_RUN = 64,
+    FEW_COLUMNS = 64
 };
 
 typedef void reduction_printer(const struct cpu_stage *plan, int number, struct local local);
@@ -47,18 +51,25 @@ static bool has_f32_sum(const struct cpu_stage *plan)
     return false;
 }
 
-static void print_vector_loop(const struct cpu_stage *plan, bool may_have_tail)
+typedef void body_printer(const struct cpu_stage *plan, enum body body);
+
+static void print_vector_loop(const struct cpu_stage *plan, bool may_have_tail, body_printer *print)
 {
     struct code *code = plan->code;
+    if (!plan->vectorised) {
+        print_scalar_loop(plan);
+        return;
+    }
     code_line(code, "i64 i = begin;");
-    print_streaming_loop(plan);
-    code_open(code, plan->vectorised ? "for (; i <= end - LANES; i += LANES)" : "for (; i < end; i++)");
-    print_body(plan, BODY_WHOLE);
+    if (!plan->jammed)
+        print_streaming_loop(plan);
+    code_open(code, "for (; i <= end - LANES; i += LANES)");
+    print(plan, BODY_WHOLE);
     code_close(code);
-    if (plan->vectorised && may_have_tail) {
+    if (may_have_tail) {
         code_open(code, "if (i < end)");
         code_line(code, "const i64 count = end - i;");
-        print_body(plan, BODY_TAIL);
+        print(plan, BODY_TAIL);
         code_close(code);
     }
 }
@@ -93,24 +104,40 @@ static void finish_row_reduction(const struct cpu_stage *plan, int number, struc
         code_line(plan->code, "local%d = (f32)total%d;", number, number);
 }
 
+// Those of 8 bytes are an array of lanes.
 static void start_partials(const struct cpu_stage *plan, int number, struct local local)
 {
-    const char *lane = spell_lane(local.lane);
+    const char *lane = spell_lane(local.lane), *start = start_of(plan, local);
     for (int k = 0; k < plan->partials && plan->vectorised && lane_size(local.lane) == 4; k++)
-        code_line(plan->code, "vector_%s partial%d_%d = splat_%s(%s);", lane, number, k, lane,
-                  start_of(plan, local));
+        code_line(plan->code, "vector_%s partial%d_%d = splat_%s(%s);", lane, number, k, lane, start);
+    if (plan->vectorised && lane_size(local.lane) == 8 && !plan->jammed) {
+        code_line(plan->code, "%s partial%d[LANES];", lane, number);
+        code_line(plan->code, "for (int l = 0; l < LANES; l++) partial%d[l] = %s;", number, start);
+    }
+}
+
+// Leaves the result in the first.
+static void combine_partials(const struct cpu_stage *plan, int number, struct local local)
+{
+    for (int half = plan->partials / 2; half; half /= 2) {
+        for (int k = 0; k < half; k++)
+            code_line(plan->code, "partial%d_%d = vector_%s_%s(partial%d_%d, partial%d_%d);", number, k,
+                      spell_op(reduction_op(local.kind)), spell_lane(local.lane), number, k, number,
+                      k + half);
+    }
 }
 
 static void fold_partials(const struct cpu_stage *plan, int number, struct local local)
 {
-    if (!plan->vectorised || lane_size(local.lane) != 4)
+    if (!plan->vectorised)
         return;
     const char *lane = spell_lane(local.lane), *op = spell_op(reduction_op(local.kind));
-    for (int half = plan->partials / 2; half; half /= 2) {
-        for (int k = 0; k < half; k++)
-            code_line(plan->code, "partial%d_%d = vector_%s_%s(partial%d_%d, partial%d_%d);", number, k, op,
-                      lane, number, k, number, k + half);
+    if (lane_size(local.lane) == 8) {
+        code_line(plan->code, "FOLD_LANES(%s_%s, partial%d)", op, lane, number);
+        code_line(plan->code, "local%d = %s_%s(*partial%d, local%d);", number, op, lane, number, number);
+        return;
     }
+    combine_partials(plan, number, local);
     if (local_is_f32_sum(local))
         code_line(plan->code, "total%d += fold_add_f32(partial%d_0);", number, number);
     else
@@ -150,7 +177,7 @@ static void print_inner_row_stage(const struct cpu_stage *plan)
     code_line(code, "const i64 passed = %s;", positions_passed(code, nest));
     print_hoisted(plan);
     for_each_reduction(plan, start_partials);
-    print_vector_loop(plan, known.dim != NO_OPERAND || known.constant % WIDEST_VECTOR != 0);
+    print_vector_loop(plan, known.dim != NO_OPERAND || known.constant % WIDEST_VECTOR != 0, print_body);
     for_each_reduction(plan, fold_partials);
     close_to(code, depth);
     for_each_reduction(plan, finish_row_reduction);
@@ -175,9 +202,18 @@ static void declare_row_locals(struct code *code, const struct nest *nest)
 
 // ---- Nests that go by columns ----
 
+static bool carries_sums(const struct cpu_stage *plan)
+{
+    const struct nest *nest = plan->nest;
+    bool is_short = nest->loop_count == nest->outer_count + 1 &&
+                    nest->extents[nest->outer_count].dim == NO_OPERAND &&
+                    nest->extents[nest->outer_count].constant <= COLUMN_SUM_RUN;
+    return has_f32_sum(plan) && !is_short;
+}
+
 static void start_column_reduction(const struct cpu_stage *plan, int number, struct local local)
 {
-    if (local_is_f32_sum(local)) {
+    if (local_is_f32_sum(local) && carries_sums(plan)) {
         code_line(plan->code, "start_sums(local%d, total%d, end - begin);", number, number);
         return;
     }
@@ -204,25 +240,74 @@ static void finish_column_sum(const struct cpu_stage *plan, int number, struct l
         code_line(plan->code, "finish_sums(local%d, total%d, end - begin);", number, number);
 }
 
+static void keep_partials(const struct cpu_stage *plan, int number, struct local local)
+{
+    if (lane_size(local.lane) != 4)
+        return;
+    const char *lane = spell_lane(local.lane);
+    const char *kept =
+        arena_format(plan->code->text.arena, "*(unaligned_%s *)&local%d[i - begin]", lane, number);
+    combine_partials(plan, number, local);
+    code_line(plan->code, "%s = vector_%s_%s(partial%d_0, %s);", kept, spell_op(reduction_op(local.kind)),
+              lane, number, kept);
+}
+
+static void open_run(const struct cpu_stage *plan)
+{
+    int loop = plan->nest->loop_count - 1;
+    code_open(plan->code, "for (i64 p%d = first; p%d < last; p%d++)", loop, loop, loop);
+}
+
+static void print_jammed_body(const struct cpu_stage *plan, enum body body)
+{
+    for_each_reduction(plan, start_partials);
+    open_run(plan);
+    print_hoisted(plan);
+    print_body(plan, body);
+    code_close(plan->code);
+    for_each_reduction(plan, keep_partials);
+}
+
+// A tile's rows are one run.
+static void open_inner_column_loops(const struct cpu_stage *plan)
+{
+    struct code *code = plan->code;
+    const struct nest *nest = plan->nest;
+    if (plan->tile_width && !plan->jammed)
+        open_run(plan);
+    if (!plan->tile_width)
+        open_inner_loops(plan, nest->loop_count - plan->jammed);
+    if (plan->tile_width || !plan->jammed)
+        return;
+    const char *length = extent(code, nest, nest->loop_count - 1);
+    code_line(code, "const i64 run = %s <= %d ? %d : %d;", extent(code, nest, nest_vector_loop(nest)),
+              FEW_COLUMNS, LONG_JAMMED_RUN, JAMMED_RUN);
+    code_open(code, "for (i64 first = 0; first < %s; first += run)", length);
+    code_line(code, "const i64 last = min_i64(first + run, %s);", length);
+}
+
 static void print_column_stage(const struct cpu_stage *plan)
 {
     struct code *code = plan->code;
     int depth = code->depth;
-    bool carries = has_f32_sum(plan);
+    bool carries = carries_sums(plan);
     for_each_reduction(plan, start_column_reduction);
     if (carries)
         code_line(code, "u64 added = 0;");
     if (plan->stage->inner)
-        open_inner_loops(plan, plan->nest->loop_count);
-    print_prefetch_addresses(plan);
-    print_hoisted(plan);
-    print_vector_loop(plan, true);
+        open_inner_column_loops(plan);
+    if (!plan->jammed) {
+        print_prefetch_addresses(plan);
+        print_hoisted(plan);
+    }
+    print_vector_loop(plan, true, plan->jammed ? print_jammed_body : print_body);
     if (carries) {
-        code_open(code, "if (++added %% %d == 0)", COLUMN_SUM_RUN);
+        code_open(code, "if (++added %% %d == 0)", COLUMN_SUM_RUN / (plan->jammed ? JAMMED_RUN : 1));
         for_each_reduction(plan, carry_column_sum);
     }
     close_to(code, depth);
-    for_each_reduction(plan, finish_column_sum);
+    if (carries)
+        for_each_reduction(plan, finish_column_sum);
 }
 
 static void declare_column_locals(struct code *code, const struct nest *nest)
@@ -276,17 +361,11 @@ static void print_next_row(struct code *code, const struct nest *nest)
     close_to(code, depth);
 }
 
-static void print_stages(struct code *code, const struct nest *nest)
+static void print_stages(struct code *code, const struct nest *nest, int tile_width)
 {
-    int depth = code->depth;
-    if (nest->by_columns && nest->local_count) {
-        code_open(code, "for (i64 begin = column_begin; begin < column_end; begin += %d)", COLUMN_BLOCK);
-        code_line(code, "const i64 end = min_i64(begin + %d, column_end);", COLUMN_BLOCK);
-    } else if (nest->by_columns) {
-        code_line(code, "const i64 begin = column_begin, end = column_end;");
-    }
     for (int k = 0; k < nest->stage_count; k++) {
         struct cpu_stage plan = plan_cpu_stage(code, nest, &nest->stages[k]);
+        plan.tile_width = tile_width;
         code_open(code, "%s", "");
         if (nest->by_columns)
             print_column_stage(&plan);
@@ -296,43 +375,91 @@ static void print_stages(struct code *code, const struct nest *nest)
             print_hoisted(&plan);
         code_close(code);
     }
-    close_to(code, depth);
 }
 
-// Leaves the positions and the count of rows at the last row that it has done.
-static void print_row_of_tiles(struct code *code, const struct tiling *tiling)
+static void open_column_blocks(struct code *code, const char *from, const char *to, int width)
 {
-    const struct nest *nest = &tiling->nest;
-    int depth = code->depth, loop = nest_row_loops(nest) - 1;
-    code_line(code, "const i64 top = p%d, height = min_i64(min_i64(rows, %d), %s - top);", loop, TILE_HEIGHT,
+    code_open(code, "for (i64 begin = %s; begin < %s; begin += %d)", from, to, width);
+    code_line(code, "const i64 end = min_i64(begin + %d, %s);", width, to);
+}
+
+// Takes the rows from `top` to `bottom` of the last row loop, at most so many, and moves to the last of them.
+static void take_rows(struct code *code, const struct nest *nest, const char *most)
+{
+    int loop = nest_row_loops(nest) - 1;
+    code_line(code, "const i64 top = p%d, bottom = min_i64(top + min_i64(rows, %s), %s);", loop, most,
               extent(code, nest, loop));
-    code_open(code, "for (i64 begin = column_begin; begin < column_end; begin += %d)", TILE_WIDTH);
-    code_line(code, "const i64 end = min_i64(begin + %d, column_end);", TILE_WIDTH);
-    print_tiles(code, tiling);
-    code_open(code, "for (i64 p%d = top; p%d < top + height; p%d++)", loop, loop, loop);
-    struct cpu_stage plan = plan_cpu_stage(code, nest, nest->stages);
-    print_column_stage(&plan);
-    close_to(code, depth);
-    code_line(code, "p%d += height - 1;", loop);
-    code_line(code, "rows -= height - 1;");
+    code_line(code, "p%d = bottom - 1;", loop);
+    code_line(code, "rows -= bottom - top - 1;");
+}
+
+// The stages then start from the first of the rows.
+static void print_joined_rows(struct code *code, const struct nest *nest)
+{
+    struct text adjoin = {.arena = code->text.arena};
+    int loop = nest->loop_count - 2;
+    for (const struct stage *stage = nest->stages; stage < nest->stages + nest->stage_count; stage++) {
+        for (int k = 0; k < stage->instruction_count; k++) {
+            const struct amount *strides = stage->instructions[k].access.strides;
+            if (is_access(&stage->instructions[k]) && !amount_is(strides[loop], 0))
+                text_add(&adjoin, "%s == width && ", spell_amount(adjoin.arena, strides[loop]));
+        }
+    }
+    code_line(code, "const i64 width = column_end - column_begin;");
+    take_rows(code, nest, arena_format(adjoin.arena, "%srows ? rows : 1", text_string(&adjoin)));
+    code_open(code, "%s", "");
+    code_line(code, "const i64 p%d = top, begin = column_begin, end = begin + (bottom - top) * width;", loop);
+}
+
+static void print_row(struct code *code, const struct nest *nest)
+{
+    if (nest->by_columns && nest->local_count)
+        open_column_blocks(code, "column_begin", "column_end", COLUMN_BLOCK);
+    else if (rows_may_join(nest))
+        print_joined_rows(code, nest);
+    else if (nest->by_columns)
+        code_line(code, "const i64 begin = column_begin, end = column_end;");
+    print_stages(code, nest, 0);
+}
+
+static void print_row_of_tiles(struct code *code, const struct nest *nest, const struct tiling *tiling)
+{
+    const char *height = arena_format(code->text.arena, "%d", tiling->height);
+    bool is_turned = tiling->order == TILES_OF_SHORT_ROWS;
+    if (tiling->order != TILES_OF_INNER_LOOP)
+        take_rows(code, nest, is_turned ? "rows" : height);
+    if (tiling->order == TILES_OF_ROWS)
+        code_line(code, "const i64 first = top, last = bottom;");
+    else if (nest_is_map(nest))
+        code_line(code, "const i64 first = column_begin, last = column_end;");
+    else
+        code_line(code, "const i64 first = 0, last = %s;", height);
+    open_column_blocks(code, is_turned ? "top" : "column_begin", is_turned ? "bottom" : "column_end",
+                       tiling->width);
+    for (int k = 0; k < nest->local_count; k++)
+        code_line(code, "_Alignas(64) %s local%d[%d];", spell_lane(nest->locals[k].lane), k,
+                  tiling->width * (nest->locals[k].kind == LOCAL_ELEMENT ? tiling->height : 1));
+    print_tile_loads(code, tiling);
+    print_stages(code, &tiling->nest, tiling->width);
+    print_tile_stores(code, tiling);
 }
 
 const char *print_cpu_nest(struct arena *arena, const struct nest *nest)
 {
     struct code code = {.text = {.arena = arena}};
+    struct tiling tiling = plan_tiles(arena, nest);
     code_open(&code, "%s", "");
     print_arguments(&code, nest);
-    if (nest->by_columns)
-        declare_column_locals(&code, nest);
-    else
-        declare_row_locals(&code, nest);
+    if (tiling.order == NO_TILES)
+        (nest->by_columns ? declare_column_locals : declare_row_locals)(&code, nest);
     print_first_row(&code, nest);
     code_open(&code, "for (; rows > 0; rows--)");
-    struct tiling tiling = plan_tiles(arena, nest);
-    if (tiling.count)
-        print_row_of_tiles(&code, &tiling);
+    int depth = code.depth;
+    if (tiling.order == NO_TILES)
+        print_row(&code, nest);
     else
-        print_stages(&code, nest);
+        print_row_of_tiles(&code, nest, &tiling);
+    close_to(&code, depth);
     print_next_row(&code, nest);
     code_close(&code);
     for (int k = 0; k < nest->stage_count; k++) {

@@ -4,8 +4,9 @@
 #include "codegen/cpu_prefetch.h"
 #include "codegen/cpu_streaming.h"
 
-// Beyond this cost in additions, a loop's own work hides the latency of a reduction.
-enum { LIGHT_BODY = 14, MOST_PARTIALS = 4, SHORTEST_VECTOR_LOOP = 4 };
+// Beyond this cost in additions, a loop's own work hides the latency of a reduction. So does the next row's,
+// if the loop is brief.
+enum { LIGHT_BODY = 14, BRIEF_LOOP = 96, MOST_PARTIALS = 4, SHORTEST_VECTOR_LOOP = 4 };
 
 static struct arena *arena_of(const struct cpu_stage *plan)
 {
@@ -73,18 +74,45 @@ static bool has_vector_form(const struct cpu_stage *plan, const struct instructi
         return lane_size(from) == 4 && op_has_vectors(instruction->op, from);
     }
     case INSTRUCTION_NARROW:
-        return instruction->index == INGOT_UINT8 || instruction->index == INGOT_INT8;
+        return instruction->index == INGOT_UINT8 || instruction->index == INGOT_INT8 ||
+               type_is_half((ingot_type)instruction->index);
     case INSTRUCTION_LOAD:
+        return type_has_vectors(instruction->access.type);
     case INSTRUCTION_STORE:
         return type_has_vectors(instruction->access.type) && !operand_varies(plan, instruction, 0);
     default:
-        return instruction->kind == INSTRUCTION_GET || instruction->kind == INSTRUCTION_PUT;
+        return true;
     }
+}
+
+static bool is_gather(const struct cpu_stage *plan, const struct instruction *instruction)
+{
+    return is_access(instruction) && operand_varies(plan, instruction, 0);
 }
 
 static int cost_of(const struct instruction *instruction)
 {
     return instruction->kind == INSTRUCTION_SCALAR ? scalar_ops[instruction->op].cost : 1;
+}
+
+static bool is_reduction(const struct nest *nest, const struct instruction *put)
+{
+    return put->kind == INSTRUCTION_PUT && nest->locals[put->index].kind >= LOCAL_SUM;
+}
+
+// A scalar loop would convert a half bit by bit, and could not reorder a reduction of floats along it.
+static bool needs_vectors(const struct nest *nest, const struct instruction *instruction)
+{
+    if (is_reduction(nest, instruction))
+        return !nest->by_columns && (instruction->lane == LANE_F32 || instruction->lane == LANE_F64);
+    return is_access(instruction) && instruction->access.type == INGOT_FLOAT16;
+}
+
+// A compiler fits more of these into a vector than LANES.
+static bool is_narrow(const struct instruction *instruction)
+{
+    return instruction->lane == LANE_I32 && instruction->kind != INSTRUCTION_POSITION &&
+           (!is_access(instruction) || type_size(instruction->access.type) < 4);
 }
 
 struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, const struct stage *stage)
@@ -93,27 +121,44 @@ struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, cons
         .code = code, .nest = nest, .stage = stage, .looped = nest->by_columns || stage->inner};
     plan.forms = NEW_ARRAY(code->text.arena, enum form, stage->instruction_count);
     int vector_cost = 0, lane_steps = 0;
+    bool needed = false, all_narrow = true, reduces_vectors = false;
     for (int k = 0; k < stage->instruction_count && plan.looped; k++) {
         const struct instruction *instruction = &stage->instructions[k];
         if (!varies(&plan, instruction))
             continue;
         plan.forms[k] = has_vector_form(&plan, instruction) ? FORM_VECTOR : FORM_LANES;
-        vector_cost += plan.forms[k] == FORM_VECTOR ? cost_of(instruction) : 0;
-        lane_steps += plan.forms[k] == FORM_LANES;
+        bool whole = plan.forms[k] == FORM_VECTOR && !is_gather(&plan, instruction);
+        vector_cost += whole ? cost_of(instruction) : 0;
+        lane_steps += !whole;
+        needed |= needs_vectors(nest, instruction);
+        all_narrow &= is_narrow(instruction);
+        reduces_vectors |= whole && is_reduction(nest, instruction);
     }
 
     // Moving values between lanes and vectors has a cost, which a little vector work does not repay.
     int loop = nest_vector_loop(nest);
-    plan.vectorised =
-        plan.looped && loop != NO_LOOP && vector_cost > lane_steps &&
-        (nest->extents[loop].dim != NO_OPERAND || nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP);
+    plan.vectorised = plan.looped && loop != NO_LOOP &&
+                      (needed || (vector_cost > lane_steps && !all_narrow)) &&
+                      (nest->by_columns || nest->extents[loop].dim != NO_OPERAND ||
+                       nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP);
+    plan.jammed =
+        plan.vectorised && reduces_vectors && nest->by_columns && nest->loop_count > nest->outer_count;
     plan.cost = vector_cost + lane_steps;
-    plan.partials = plan.cost > LIGHT_BODY ? 1 : MOST_PARTIALS;
+    bool is_brief = plan.vectorised && !nest->by_columns && nest->extents[loop].dim == NO_OPERAND &&
+                    nest->extents[loop].constant <= BRIEF_LOOP;
+    plan.partials = plan.cost > LIGHT_BODY || is_brief ? 1 : plan.jammed ? MOST_PARTIALS / 2 : MOST_PARTIALS;
     for (int k = 0; k < stage->instruction_count && !plan.vectorised; k++) {
         if (plan.forms[k] != FORM_HOISTED)
             plan.forms[k] = FORM_SCALAR;
     }
     return plan;
+}
+
+bool only_moves(const struct instruction *load, const struct instruction *store)
+{
+    ingot_type type = load->access.type;
+    return load->kind == INSTRUCTION_LOAD && store->kind == INSTRUCTION_STORE && store->access.type == type &&
+           type != INGOT_BOOL && type_bits(type) >= 8;
 }
 
 // Operand k, as instruction `index` needs it. NULL if there is none.
@@ -124,8 +169,8 @@ static const char *operand(const struct cpu_stage *plan, int index, int k)
     if (source == NO_OPERAND)
         return NULL;
     bool hoisted = plan->forms[source] == FORM_HOISTED;
-    if (plan->forms[index] == FORM_VECTOR && hoisted)
-        return arena_format(arena_of(plan), "splat_%s(v%d)",
+    if (plan->forms[index] == FORM_VECTOR && plan->forms[source] != FORM_VECTOR)
+        return arena_format(arena_of(plan), hoisted ? "splat_%s(v%d)" : "*(unaligned_%s *)v%d",
                             spell_lane(plan->stage->instructions[source].lane), source);
     return arena_format(arena_of(plan), "v%d%s", source,
                         plan->forms[index] == FORM_LANES && !hoisted ? "[l]" : "");
@@ -152,7 +197,7 @@ static const char *element(const struct cpu_stage *plan, int index)
     text_add(&place, "a%d[%s", index, amount_is(stride, 0) ? "0" : position(plan, index));
     if (!amount_is(stride, 0) && !amount_is(stride, 1))
         text_add(&place, " * %s", spell_amount(place.arena, stride));
-    if (operand_varies(plan, instruction, 0))
+    if (operand_varies(plan, instruction, 0) && plan->forms[index] != FORM_VECTOR)
         text_add(&place, " + %s", operand(plan, index, 0));
     text_add(&place, "]");
     return text_string(&place);
@@ -163,6 +208,9 @@ static const char *local(const struct cpu_stage *plan, int index)
     int number = plan->stage->instructions[index].index;
     if (!is_array(plan->nest, number))
         return arena_format(arena_of(plan), "local%d", number);
+    if (plan->nest->by_columns && plan->nest->locals[number].kind == LOCAL_ELEMENT)
+        return arena_format(arena_of(plan), "local%d[p%d * %d + %s - begin]", number, plan->nest->outer_count,
+                            plan->tile_width, position(plan, index));
     return arena_format(arena_of(plan), "local%d[%s %s]", number, position(plan, index),
                         plan->nest->by_columns ? "- begin" : "+ passed");
 }
@@ -172,6 +220,8 @@ static void print_scalar_put(const struct cpu_stage *plan, int index)
     const struct instruction *put = &plan->stage->instructions[index];
     struct local target = plan->nest->locals[put->index];
     const char *place = local(plan, index), *value = operand(plan, index, 0);
+    if (plan->forms[index] == FORM_LANES && !is_array(plan->nest, put->index))
+        place = arena_format(arena_of(plan), "partial%d[l]", put->index);
     if (target.kind == LOCAL_ROW || target.kind == LOCAL_ELEMENT)
         code_line(plan->code, "%s = %s;", place, value);
     else if (local_is_f32_sum(target) && !plan->nest->by_columns)
@@ -198,6 +248,32 @@ static const char *scalar_value(const struct cpu_stage *plan, int index)
     }
 }
 
+// Whether it is 0 or -1, as far as `depth` steps back can tell.
+static bool is_truth(const struct stage *stage, int index, int depth)
+{
+    const struct instruction *one = &stage->instructions[index];
+    if (one->kind == INSTRUCTION_LOAD)
+        return one->access.type == INGOT_BOOL;
+    if (one->kind == INSTRUCTION_CONSTANT)
+        return one->lane == LANE_I32 && (one->constant.i32 == 0 || one->constant.i32 == -1);
+    if (one->kind != INSTRUCTION_SCALAR || scalar_op_compares(one->op))
+        return one->kind == INSTRUCTION_SCALAR;
+    bool truth = depth > 0 && (one->op == SCALAR_AND || one->op == SCALAR_OR || one->op == SCALAR_XOR ||
+                               one->op == SCALAR_NOT || one->op == SCALAR_SELECT);
+    for (int k = 0; truth && k < instruction_operand_count(one); k++)
+        truth = is_truth(stage, one->operands[k], depth - 1);
+    return truth;
+}
+
+// A compiler keeps a truth in a byte only if it is told to.
+static const char *scalar_type(const struct cpu_stage *plan, int index)
+{
+    enum { DEEPEST = 4 };
+    return !plan->vectorised && is_truth(plan->stage, index, DEEPEST)
+               ? "i8"
+               : spell_lane(plan->stage->instructions[index].lane);
+}
+
 static void print_scalar(const struct cpu_stage *plan, int index)
 {
     const struct instruction *instruction = &plan->stage->instructions[index];
@@ -206,10 +282,13 @@ static void print_scalar(const struct cpu_stage *plan, int index)
                   type_name(instruction->access.type), operand(plan, index, 1));
     else if (instruction->kind == INSTRUCTION_PUT)
         print_scalar_put(plan, index);
+    else if (plan->forms[index] == FORM_LANES && instruction->kind == INSTRUCTION_INDEX)
+        code_line(plan->code, "v%d[l] = clamped_index(%s, %s, &outside%d);", index, operand(plan, index, 0),
+                  operand(plan, index, 1), index);
     else if (plan->forms[index] == FORM_LANES)
         code_line(plan->code, "v%d[l] = %s;", index, scalar_value(plan, index));
     else
-        code_line(plan->code, "const %s v%d = %s;", spell_lane(instruction->lane), index,
+        code_line(plan->code, "const %s v%d = %s;", scalar_type(plan, index), index,
                   scalar_value(plan, index));
 }
 
@@ -220,18 +299,23 @@ static const char *vector_load(const struct cpu_stage *plan, int index, bool tai
     struct amount stride = vector_stride(plan, load);
     const char *type = type_name(load->access.type), *lane = spell_lane(load->lane);
     const char *from = element(plan, index), *step = spell_amount(arena, stride);
-    const char *general =
-        arena_format(arena, "load_lanes_%s(&%s, %s, %s)", type, from, step, tail ? "count" : "LANES");
-    if (tail && type_size(load->access.type) != 4)
-        return general;
-    const char *adjacent = tail ? arena_format(arena, "(vector_%s)load_first(&a%d[i], count)", lane, index)
-                                : arena_format(arena, "load_%s(&a%d[i])", type, index);
-    if (stride.dim != NO_OPERAND)
-        return arena_format(arena, "LIKELY(%s == 1) ? %s : LIKELY(%s == 0) ? splat_%s(decode_%s(*a%d)) : %s",
-                            step, adjacent, step, lane, type, index, general);
-    if (stride.constant == 1)
-        return adjacent;
-    return tail ? general : arena_format(arena, "load_strided_%s(&%s, %s)", type, from, step);
+    const char *offsets = is_gather(plan, load) ? arena_format(arena, "v%d", load->operands[0]) : "0";
+    const char *general = arena_format(arena, "load_lanes_%s(&%s, %s, %s, %s)", type, from, step, offsets,
+                                       tail ? "count" : "LANES");
+    const char *adjacent =
+        arena_format(arena, tail ? "load_first_%s(&a%d[i], count)" : "load_%s(&a%d[i])", type, index);
+    if (!is_gather(plan, load)) {
+        if (stride.dim != NO_OPERAND)
+            return arena_format(arena,
+                                "LIKELY(%s == 1) ? %s : LIKELY(%s == 0) ? splat_%s(decode_%s(*a%d)) : %s",
+                                step, adjacent, step, lane, type, index, general);
+        if (stride.constant == 1)
+            return adjacent;
+        if (!tail && type_size(load->access.type) == 4 && (stride.constant == 2 || stride.constant == -1))
+            return arena_format(arena, "(vector_%s)load_%s(&%s)", lane,
+                                stride.constant == 2 ? "even" : "backwards", from);
+    }
+    return tail ? general : arena_format(arena, "load_strided_%s(&%s, %s, %s)", type, from, step, offsets);
 }
 
 static void print_vector_store(const struct cpu_stage *plan, int index, enum body body)
@@ -244,15 +328,12 @@ static void print_vector_store(const struct cpu_stage *plan, int index, enum bod
     const char *step = spell_amount(arena, stride);
     const char *general = arena_format(arena, "store_lanes_%s(&%s, %s, %s, %s)", type, element(plan, index),
                                        step, value, tail ? "count" : "LANES");
-    const char *adjacent =
-        tail ? arena_format(arena, "store_first(&a%d[i], (vector_f32)%s, count)", index, value)
-             : arena_format(arena, "store_%s(&a%d[i], %s)", type, index, value);
+    const char *adjacent = arena_format(
+        arena, tail ? "store_first_%s(&a%d[i], %s, count)" : "store_%s(&a%d[i], %s)", type, index, value);
     if (body == BODY_STREAMING && streaming_mark(plan, index))
         adjacent = arena_format(arena, "(streams%d ? store_streaming(&a%d[i], (vector_f32)%s) : %s)", index,
                                 index, value, adjacent);
-    if (tail && type_size(store->access.type) != 4)
-        code_line(plan->code, "%s;", general);
-    else if (stride.dim != NO_OPERAND)
+    if (stride.dim != NO_OPERAND)
         code_line(plan->code, "LIKELY(%s == 1) ? %s : %s;", step, adjacent, general);
     else
         code_line(plan->code, "%s;", stride.constant == 1 ? adjacent : general);
@@ -267,7 +348,7 @@ static void print_partial_update(const struct cpu_stage *plan, int index, bool t
     const char *lane = spell_lane(target.lane), *op = spell_op(reduction_op(target.kind));
     code_line(plan->code, "const vector_%s v%d = vector_%s_%s(%s, partial%d_0);", lane, index, op, lane,
               operand(plan, index, 0), number);
-    if (tail) {
+    if (tail && !plan->jammed) {
         code_line(plan->code, "partial%d_0 = vector_select_%s(first_lanes(count), v%d, partial%d_0);", number,
                   lane, index, number);
         return;
@@ -289,7 +370,7 @@ static void print_vector_put(const struct cpu_stage *plan, int index, bool tail)
     int number = plan->stage->instructions[index].index;
     struct local target = plan->nest->locals[number];
     const char *place = local_vector(plan, index), *value = operand(plan, index, 0);
-    if (!is_array(plan->nest, number))
+    if (!is_array(plan->nest, number) || (plan->jammed && target.kind >= LOCAL_SUM))
         print_partial_update(plan, index, tail);
     else if (target.kind == LOCAL_ROW || target.kind == LOCAL_ELEMENT)
         code_line(plan->code, "%s = %s;", place, value);
@@ -306,6 +387,8 @@ static void print_vector(const struct cpu_stage *plan, int index, enum body body
         print_vector_store(plan, index, body);
     else if (instruction->kind == INSTRUCTION_PUT)
         print_vector_put(plan, index, tail);
+    else if (instruction->kind == INSTRUCTION_POSITION)
+        code_line(plan->code, "const vector_i32 v%d = counting_from(i);", index);
     else
         code_line(plan->code, "const vector_%s v%d = %s;", spell_lane(instruction->lane), index,
                   instruction->kind == INSTRUCTION_LOAD  ? vector_load(plan, index, tail)
@@ -313,27 +396,84 @@ static void print_vector(const struct cpu_stage *plan, int index, enum body body
                                                          : computation(plan, index));
 }
 
+// Tells the compiler that the turns of a loop over these instructions are independent, if vectors would help.
+// A processor's own gather is no quicker than single loads.
+static void print_independence(const struct cpu_stage *plan, int first, int end)
+{
+    for (int k = first; k < end; k++) {
+        const struct instruction *one = &plan->stage->instructions[k];
+        if (plan->forms[k] == FORM_HOISTED)
+            continue;
+        if (is_gather(plan, one) || (is_access(one) && vector_stride(plan, one).dim != NO_OPERAND) ||
+            (!plan->vectorised && (one->kind == INSTRUCTION_INDEX || needs_vectors(plan->nest, one))))
+            return;
+    }
+    code_line(plan->code, "#pragma omp simd");
+}
+
 // Prints the instructions from `first` up to the next vector one in a single loop, and returns where it ends.
+// An index is only clamped there. If that mattered, a second loop finds the fault.
 static int print_lane_loop(const struct cpu_stage *plan, int first, bool tail)
 {
+    const struct instruction *all = plan->stage->instructions;
+    const char *loop = tail ? "for (i64 l = 0; l < count; l++)" : "for (i64 l = 0; l < LANES; l++)";
     int end = first;
     for (; end < plan->stage->instruction_count && plan->forms[end] != FORM_VECTOR; end++) {
-        const struct instruction *instruction = &plan->stage->instructions[end];
-        if (plan->forms[end] != FORM_LANES || instruction->kind == INSTRUCTION_STORE ||
-            instruction->kind == INSTRUCTION_PUT)
+        if (plan->forms[end] != FORM_LANES || all[end].kind == INSTRUCTION_STORE ||
+            all[end].kind == INSTRUCTION_PUT)
             continue;
-        if (lane_size(instruction->lane) == 4)
-            code_line(plan->code, "vector_%s v%d = {0};", spell_lane(instruction->lane), end);
-        else
-            code_line(plan->code, "%s v%d[LANES];", spell_lane(instruction->lane), end);
+        code_line(plan->code, "%s v%d[LANES]%s;", spell_lane(all[end].lane), end,
+                  tail && lane_size(all[end].lane) == 4 ? " = {0}" : "");
+        if (all[end].kind == INSTRUCTION_INDEX)
+            code_line(plan->code, "i64 outside%d = 0;", end);
     }
-    code_open(plan->code, "for (i64 l = 0; l < %s; l++)", tail ? "count" : "LANES");
+    if (!tail)
+        print_independence(plan, first, end);
+    code_open(plan->code, "%s", loop);
     for (int k = first; k < end; k++) {
         if (plan->forms[k] == FORM_LANES)
             print_scalar(plan, k);
     }
     code_close(plan->code);
+    for (int k = first; k < end; k++) {
+        if (plan->forms[k] == FORM_LANES && all[k].kind == INSTRUCTION_INDEX)
+            code_line(plan->code, "if (!LIKELY(!outside%d)) %s %s;", k, loop, computation(plan, k));
+    }
     return end;
+}
+
+// Prints a stage that only moves adjacent elements as a copy of bytes. Returns false for any other.
+static bool print_copy(const struct cpu_stage *plan)
+{
+    const struct instruction *all = plan->stage->instructions;
+    int to = plan->stage->instruction_count - 1, from = all[to].operands[1], varying = 0;
+    for (int k = 0; k <= to; k++)
+        varying += plan->forms[k] != FORM_HOISTED;
+    if (varying != 2 || all[to].kind != INSTRUCTION_STORE || !only_moves(&all[from], &all[to]) ||
+        !amount_is(vector_stride(plan, &all[from]), 1) || !amount_is(vector_stride(plan, &all[to]), 1) ||
+        all[from].access.buffer == all[to].access.buffer)
+        return false;
+    struct amount length = plan->nest->extents[nest_vector_loop(plan->nest)];
+    const char *copy =
+        arena_format(arena_of(plan), "__builtin_memcpy(a%d + begin, a%d + begin, sizeof *a%d", to, from, to);
+    if (length.dim == NO_OPERAND && length.constant < SHORT_LOOP) // which the compiler does without a call
+        code_line(plan->code, "if (end - begin == %d) %s * %d); else", (int)length.constant, copy,
+                  (int)length.constant);
+    code_line(plan->code, "%s * (end - begin));", copy);
+    return true;
+}
+
+void print_scalar_loop(const struct cpu_stage *plan)
+{
+    if (print_copy(plan))
+        return;
+    int loop = nest_vector_loop(plan->nest);
+    if (loop != NO_LOOP && (plan->nest->extents[loop].dim != NO_OPERAND ||
+                            plan->nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP))
+        print_independence(plan, 0, plan->stage->instruction_count);
+    code_open(plan->code, "for (i64 i = begin; i < end; i++)");
+    print_body(plan, BODY_WHOLE);
+    code_close(plan->code);
 }
 
 void print_body(const struct cpu_stage *plan, enum body body)

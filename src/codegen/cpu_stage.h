@@ -7,11 +7,13 @@
 
 #include "codegen/c_printer.h"
 
+enum { WIDEST_VECTOR = 16 };
+
 enum form {
     FORM_HOISTED, // a scalar, computed before the vector loop
     FORM_SCALAR,  // a scalar in a loop that takes one element at a time
     FORM_VECTOR,
-    FORM_LANES // computed lane by lane, into a vector if its lanes are 4 bytes and an array otherwise
+    FORM_LANES // computed lane by lane into an array, in a loop that the compiler may vectorise
 };
 
 struct cpu_stage {
@@ -20,17 +22,23 @@ struct cpu_stage {
     const struct stage *stage;
     bool looped;     // false for a stage that runs once in a nest that goes by rows
     bool vectorised; // the loop takes LANES elements at a time
-    int partials;    // vectors partialk_0, partialk_1, ... that carry a 4-byte reduction along the loop
+    bool jammed;     // it goes by columns, and each vector of them takes a run of the last inner loop
+    int partials;    // vectors partialk_0, partialk_1, ... that carry a 4-byte reduction along either loop
+    int tile_width;  // which the caller sets if the nest goes by tiles
     int cost;        // of one turn of the loop, in additions
     enum form *forms;
 };
 
 struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, const struct stage *stage);
 
+// Whether the one stores what the other loads, and a copy of its bits would do.
+bool only_moves(const struct instruction *load, const struct instruction *store);
+
 // A tail has `count` elements, fewer than LANES. A streaming body streams store k if streamsk is true.
 enum body { BODY_WHOLE, BODY_STREAMING, BODY_TAIL };
 
 void print_hoisted(const struct cpu_stage *plan);
 void print_body(const struct cpu_stage *plan, enum body body);
+void print_scalar_loop(const struct cpu_stage *plan); // the whole vector loop, unless it is vectorised
 
 #endif

@@ -26,8 +26,8 @@ enum {
 // too.
 static const char sanitized_accesses[] =
     "#define TOUCH(p, n) ((void)((volatile char *)(p))[0], (void)((volatile char *)(p))[4 * (n) - 1])\n"
-    "#define load_first(from, count) (TOUCH(from, count), load_first(from, count))\n"
-    "#define store_first(to, a, count) (TOUCH(to, count), store_first(to, a, count))\n"
+    "#define load_first_float32(from, count) (TOUCH(from, count), load_first_float32(from, count))\n"
+    "#define load_first_int32(from, count) (TOUCH(from, count), load_first_int32(from, count))\n"
     "#ifdef __SSE2__\n"
     "#define store_streaming(to, a) (TOUCH(to, LANES), store_streaming(to, a))\n"
     "#endif\n";
@@ -70,8 +70,8 @@ const char *compiler_name(void)
 void add_compiler_flags(struct words *command, const struct target *target)
 {
     ADD_WORDS(command, "-std=gnu11", "-O2", "-fwrapv", "-ffp-contract=off", "-fno-math-errno",
-              "-fno-strict-aliasing", "-fPIC", "-fno-stack-protector", "-shared", "-nostartfiles", "-pipe",
-              "-w");
+              "-fno-trapping-math", "-fopenmp-simd", "-fno-strict-aliasing", "-fPIC", "-fno-stack-protector",
+              "-shared", "-nostartfiles", "-pipe", "-w");
     if (target->isa == ISA_AVX2 || target->isa == ISA_AVX512)
         ADD_WORDS(command, "-mavx2", "-mfma", "-mf16c");
     if (target->isa == ISA_AVX512)

@@ -152,7 +152,13 @@ void assert_splits_agree(const struct sketch *sketch, int back_end)
     struct outcome whole = run_sketch(sketch, back_end, 0);
     for (uint64_t split = 1; split <= 2; split++) {
         struct outcome pieces = run_sketch(sketch, back_end, split);
-        for (int k = 0; k < sketch->buffers.count; k++)
-            assert_memory_equal(pieces.buffers[k], whole.buffers[k], bytes_of(sketch->buffers.items[k]));
+        for (int k = 0; k < sketch->buffers.count; k++) {
+            size_t bytes = bytes_of(sketch->buffers.items[k]);
+            if (memcmp(pieces.buffers[k], whole.buffers[k], bytes) == 0)
+                continue;
+            struct target target = target_host();
+            fputs(jit_source(sketch->arena, &target, &sketch->nest), stderr);
+            fail_msg("back end %d: buffer %d depends on the split", back_end, k);
+        }
     }
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "codegen/cpu_nest.h"
+#include "kernels/fused/elements.h"
 #include "layers.h"
 #include "plain.h"
 #include "testing.h"
@@ -40,7 +41,7 @@ static double gelu(const struct sketch *sketch, const float *row, int64_t column
 
 static void check_layer(layer_maker *make, formula *expected, double absolute)
 {
-    static const int64_t widths[] = {1, 7, 32, 64, 197, 384, 1030};
+    static const int64_t widths[] = {1, 7, 21, 32, 64, 197, 384, 1030};
     struct arena arena = {0};
     struct sketch *sketches[COUNT_OF(widths)];
     for (int k = 0; k < COUNT_OF(widths); k++)
@@ -127,7 +128,7 @@ TEST(a_transposing_map_goes_by_tiles)
     struct sketch *sketches[COUNT_OF(sizes)];
     for (int k = 0; k < COUNT_OF(sizes); k++) {
         sketches[k] = transposing_map(&arena, sizes[k][0], sizes[k][1], k > 0);
-        assert_non_null(strstr(print_cpu_nest(&arena, &sketches[k]->nest), "transpose("));
+        assert_non_null(strstr(print_cpu_nest(&arena, &sketches[k]->nest), "transpose_"));
     }
     compile_sketches(sketches, COUNT_OF(sizes));
     for (int k = 0; k < COUNT_OF(sizes); k++) {
@@ -136,6 +137,47 @@ TEST(a_transposing_map_goes_by_tiles)
                                back_end);
             assert_splits_agree(sketches[k], back_end);
         }
+    }
+    arena_free(&arena);
+}
+
+// A copy whose last two loops change places, with `gap` unused elements after each row that it writes.
+static struct sketch *transposing_copy(struct arena *arena, ingot_type type, int64_t rows, int64_t columns,
+                                       int64_t gap, bool symbolic)
+{
+    int64_t size = rows * columns, pitch = columns + gap;
+    struct sketch *s = sketch_create(arena, true, 2, 2, (int64_t[]){rows, columns}, symbolic ? 3 : 0);
+    int x = sketch_buffer(s, type, size), y = sketch_buffer(s, type, rows * pitch - gap);
+    for (int64_t i = 0; i < size; i++)
+        element_from_int(type, s->buffers.items[x].data, i, i % 251);
+    sketch_stage(s, false);
+    int value = add_load(s, sketch_access(s, x, (int64_t[]){1, rows}, symbolic ? 2 : 0), NO_OPERAND);
+    add_store(s, sketch_access(s, y, (int64_t[]){pitch, 1}, 1), NO_OPERAND, value);
+    return s;
+}
+
+// Vectors run past a short side, which must touch nothing outside the buffers, and no gap.
+TEST(elements_of_any_size_are_transposed_at_any_shape)
+{
+    static const ingot_type types[] = {INGOT_UINT8, INGOT_UINT16, INGOT_FLOAT32, INGOT_INT64};
+    static const int64_t sides[] = {1, 2, 3, 5, 15, 17, 64, 131};
+    enum { SIDES = COUNT_OF(sides), SHAPES = SIDES * SIDES };
+    struct arena arena = {0};
+    struct sketch *sketches[COUNT_OF(types) * (SHAPES + 6)];
+    int count = 0;
+    for (int k = 0; k < COUNT_OF(types); k++) {
+        for (int i = 0; i < SHAPES; i++)
+            sketches[count++] =
+                transposing_copy(&arena, types[k], sides[i / SIDES], sides[i % SIDES], 0, true);
+        for (int i = 0; i < 6; i++)
+            sketches[count++] = transposing_copy(&arena, types[k], i < 4 ? 70 : 7, 2 + i / 2, i % 2, false);
+    }
+    compile_sketches(sketches, count);
+    for (int k = 0; k < count; k++) {
+        for (int back_end = 1; back_end < back_end_count(); back_end += 2)
+            for (uint64_t split = 0; split < 2; split++)
+                assert_same_values(sketches[k], run_sketch(sketches[k], back_end, split),
+                                   run_plainly(sketches[k]), back_end);
     }
     arena_free(&arena);
 }
@@ -220,6 +262,7 @@ int main(void)
         cmocka_unit_test(gelu_matches_its_formula),
         cmocka_unit_test(cache_hints_change_no_bits),
         cmocka_unit_test(a_transposing_map_goes_by_tiles),
+        cmocka_unit_test(elements_of_any_size_are_transposed_at_any_shape),
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(a_nan_anywhere_in_a_row_reaches_its_max_and_min),
         cmocka_unit_test(a_bad_index_is_clamped_and_recorded),

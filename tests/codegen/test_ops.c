@@ -89,6 +89,10 @@ TEST(float_ops_match_libm)
                 double allowed = lane == LANE_F32 && isfinite(wanted) ? 5e-7 * fabs(wanted) : 0;
                 allowed +=
                     lane == LANE_F32 && (op == SCALAR_EXP || op == SCALAR_SIGMOID) ? 2e-38 : 0; // may be 0
+                // These are Ingot's own too, so they may round the other way than libm's.
+                if (lane == LANE_F64 && isfinite(wanted) &&
+                    (op == SCALAR_EXP || op == SCALAR_LOG || op == SCALAR_SIGMOID))
+                    allowed = 0x1p-52 * fabs(wanted);
                 if (!(got == wanted || (isnan(got) && isnan(wanted)) || fabs(got - wanted) <= allowed))
                     fail_msg("lane %d, op %d, pair %d: %g, not %g", lane, op, k, got, wanted);
             }

@@ -74,6 +74,5 @@ EMULATED void emulated_store(float *to, emulated_floats a, unsigned short mask)
 #define __builtin_ia32_vcvtph2ps512_mask emulated_widen
 #define __builtin_ia32_vcvtps2ph512_mask(a, rounding, kept, mask) emulated_narrow(a)
 #define __builtin_ia32_loadups512_mask(from, kept, mask) emulated_load(from, kept, mask, 0)
-#define __builtin_ia32_storeups512_mask emulated_store
 
 #endif

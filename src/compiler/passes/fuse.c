@@ -4,10 +4,18 @@
 // readers all have kernels. A node joins the first of those kernels if that can compute each of its elements
 // just once, and is also stored there if any other needs it. Otherwise it becomes the root of a new kernel.
 // Strided views and values that cost next to nothing are repeated in every kernel that reads them.
+#include <string.h>
+
 #include "compiler/passes/fuse/fusion.h"
 #include "compiler/passes/passes.h"
 
 enum { MAX_PIECES = 32, MAX_RESHAPES = 16, FREE_COST = 8 };
+
+// A value is computed anew in each kernel, if that takes at most so many additions on one tensor in memory.
+enum { CHEAP_COST = 2 };
+
+// A transpose of fewer elements is read where it lies.
+enum { LEAST_TRANSPOSED = 4096 };
 
 // A kernel while it grows.
 struct group {
@@ -21,7 +29,8 @@ struct facts {
     LIST(struct use) uses;
     const struct node *reduction; // the one that it is a function of, element for element
     struct group *reducer;        // the last one made whose root reduces it
-    int cost; // of computing it from positions and dims alone; above FREE_COST if it cannot be
+    int cost;       // of computing it from positions and dims alone; above FREE_COST if it cannot be
+    int cheap_cost; // likewise from one tensor in memory, and what is broadcast to it; 0 if it cannot be
 };
 
 struct fuser {
@@ -44,6 +53,20 @@ static int long_axes(const struct shape *shape)
     return count;
 }
 
+static int cheap_cost_of(const struct fuser *fuser, const struct node *node)
+{
+    int cost = op_info(node->op)->cost, tensors = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        const struct value *input = node->inputs[i];
+        if (!shape_equal(&input->shape, &node->outputs[0]->shape) || (i && input == node->inputs[0]))
+            continue;
+        tensors += type_bits(input->type) > type_bits(node->outputs[0]->type) && node->op == OP_CAST ? 2 : 1;
+        if (input->producer && !input->stored)
+            cost += fuser->facts[input->number].cheap_cost ?: CHEAP_COST + 1;
+    }
+    return tensors == 1 && cost <= CHEAP_COST ? (int)max_int(cost, 1) : 0;
+}
+
 static void find_facts(struct fuser *fuser, const struct node *node)
 {
     const struct value *result = node->outputs[0];
@@ -52,6 +75,7 @@ static void find_facts(struct fuser *fuser, const struct node *node)
     bool may_be_free =
         node_is_strided_view(node) || (scalar && (long_axes(&result->shape) <= 1 || !node->input_count));
     facts->cost = may_be_free ? op_info(node->op)->cost : FREE_COST + 1;
+    facts->cheap_cost = scalar && node->placement == ON_HOST ? cheap_cost_of(fuser, node) : 0;
     facts->reduction = node->op == OP_REDUCE ? node : NULL;
     for (int i = 0; i < node->input_count; i++) {
         const struct value *input = node->inputs[i];
@@ -192,6 +216,8 @@ static const char *why_not_in(const struct fuser *fuser, const struct node *node
     const struct node *reduction = fuser->facts[node->outputs[0]->number].reduction;
     if (!fuser->enabled)
         return "fusion is off";
+    if (use.across && node->op == OP_PERMUTE && node->outputs[0]->stored)
+        return node->outputs[0]->stored;
     if (use.level == LEVEL_MEMORY)
         return "its reader needs it in memory";
     if (group->size >= MAX_KERNEL_NODES || use.reshapes >= MAX_RESHAPES)
@@ -204,6 +230,8 @@ static const char *why_not_in(const struct fuser *fuser, const struct node *node
         return "several kernels read it, and the first cannot store it on the way";
     if (node->op == OP_REDUCE || (reduction && use.level == LEVEL_ROW))
         return why_not_by_rows(fuser, use, reduction);
+    if (use.across && node->op == OP_GATHER)
+        return "its reader goes across the rows that it gathers";
     if (use.repeated)
         return "it is read many times over, through a broadcast or a gather";
     if (piece_count(node) > 1 && (!use.cuttable || group->kernel->kind != KERNEL_MAP ||
@@ -262,7 +290,16 @@ static void place_computed(struct fuser *fuser, struct node *node)
     struct group *group = start_group(fuser, node, KERNEL_MAP, why);
     if (node->op == OP_REDUCE)
         fuser->facts[node->inputs[0]->number].reducer = group;
-    admit(fuser, node, (struct use){.group = group, .level = LEVEL_ROOT, .cuttable = true});
+    bool across = node->op == OP_PERMUTE && first && first->across;
+    admit(fuser, node, (struct use){.group = group, .level = LEVEL_ROOT, .across = across, .cuttable = true});
+}
+
+static bool has_several_readers(const struct facts *facts)
+{
+    for (int i = 1; i < facts->uses.count; i++)
+        if (facts->uses.items[i].group != facts->uses.items[0].group)
+            return true;
+    return false;
 }
 
 static bool is_repeated_in_readers(const struct fuser *fuser, const struct node *node)
@@ -270,10 +307,48 @@ static bool is_repeated_in_readers(const struct fuser *fuser, const struct node 
     const struct facts *facts = &fuser->facts[node->outputs[0]->number];
     if (node->outputs[0]->stored)
         return false;
-    // Bytes are quicker to read again and widen than floats are to store.
-    bool widens = node->op == OP_DEQUANTIZE && type_bits(node->inputs[0]->type) == 8;
+    // Bytes and halves are quicker to read again and widen than floats are to store.
+    bool widens = (node->op == OP_DEQUANTIZE && type_bits(node->inputs[0]->type) == 8) ||
+                  (node->op == OP_CAST && type_is_half(node->inputs[0]->type) &&
+                   node->outputs[0]->type == INGOT_FLOAT32);
+    bool is_cheap = facts->cheap_cost && has_several_readers(facts);
+    for (int i = 0; i < facts->uses.count; i++)
+        is_cheap &= facts->uses.items[i].level <= LEVEL_ELEMENT && !facts->uses.items[i].group->kernel->heavy;
     return node_is_strided_view(node) || node->outputs[0]->is_decoded ||
-           (fuser->enabled && (facts->cost <= FREE_COST || widens));
+           (fuser->enabled && (facts->cost <= FREE_COST || widens || is_cheap));
+}
+
+static int innermost_axis(const struct value *value)
+{
+    int place = value->shape.rank - 1;
+    while (place > 0 && dim_is(value->shape.dims[value_axis(value, place)], 1))
+        place--;
+    return value_axis(value, place);
+}
+
+// Notes whether a permute's one reader goes across its memory. A row kernel would wait for a cache line at
+// each element, so there the permute is stored, in the order of the rows.
+static void note_crossing(struct fuser *fuser, const struct node *permute)
+{
+    struct value *value = permute->outputs[0];
+    struct facts *facts = &fuser->facts[value->number];
+    struct use *use = facts->uses.items;
+    if (!fuser->enabled || permute->placement != ON_HOST || value->stored || facts->uses.count != 1 ||
+        use->level > LEVEL_ELEMENT || use->group->kernel->heavy)
+        return;
+    const struct kernel *kernel = use->group->kernel;
+    const struct value *domain = kernel->frame.input ? kernel->frame.input : kernel->root->outputs[0];
+    int along = innermost_axis(domain);
+    if (!shape_equal(&value->shape, &domain->shape) || innermost_axis(value) == along ||
+        dim_nominal(domain->shape.dims[along]) < 2 * (int64_t)SHORT_LOOP ||
+        dim_nominal(shape_count(fuser->module, &value->shape)) < LEAST_TRANSPOSED)
+        return;
+    use->across = true;
+    if (kernel->frame.input) {
+        value->stored = "its reader reduces rows that lie across its memory";
+        value->has_order = domain->has_order;
+        memcpy(value->order, domain->order, sizeof value->order);
+    }
 }
 
 // A transfer is no kernel, but what it reads must not be left to a kernel that runs after it.
@@ -287,6 +362,8 @@ static void read_by_transfer(struct fuser *fuser, struct node *node)
 
 static void place(struct fuser *fuser, struct node *node)
 {
+    if (node->op == OP_PERMUTE && !node->kernel)
+        note_crossing(fuser, node);
     if (node->op == OP_TRANSFER) {
         read_by_transfer(fuser, node);
     } else if (node->kernel) {

@@ -69,8 +69,11 @@ static void order_permute(const struct node *node)
     set_order(node->outputs[0], order);
 }
 
+// A transpose comes before all else, so that it is what gets moved.
 static int position_of(const struct value *value)
 {
+    if (value->has_order && value_made_by(value, OP_PERMUTE))
+        return -2;
     return value->producer ? value->producer->position : -1;
 }
 

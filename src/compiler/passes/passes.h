@@ -33,6 +33,8 @@ void quantize_weights(struct graph *graph); // but for the precision that the ca
 void merge_matmuls(struct graph *graph);
 void update_in_place(struct graph *graph);
 void share_tables(struct graph *graph);
+void ungroup_channels(struct graph *graph);
+void split_reductions(struct graph *graph); // after layouts are chosen
 
 // Whether it writes over a part of its first operand or adds to it, as update_in_place() looks for.
 bool node_is_update(const struct node *node);

@@ -26,6 +26,10 @@ enum lane { LANE_F32, LANE_F64, LANE_I32, LANE_I64, LANE_U64, LANE_COUNT };
 // integers and for bool (as a truth value), I64 for uint32.
 enum lane lane_of(ingot_type type);
 
+// Generated code gains by knowing the extent of one of the last two loops if that is below the first of
+// these, or for the vector loop of a nest that goes by rows, below the second.
+enum { SHORT_LOOP = 16, SHORT_REDUCTION = 32 };
+
 // A size or stride: `constant` if `dim` is NO_OPERAND, and otherwise call->dims[dim].
 struct amount {
     int64_t constant;
@@ -49,8 +53,8 @@ struct access {
 
 enum instruction_kind {
     INSTRUCTION_CONSTANT, // `constant`
-    INSTRUCTION_DIM,      // call->dims[index], as I64
-    INSTRUCTION_POSITION, // the position of loop `index`, as I64
+    INSTRUCTION_DIM,      // call->dims[index]. Its low bytes are the lane's, and are never NaN.
+    INSTRUCTION_POSITION, // the position of loop `index`, as I64 or I32
     INSTRUCTION_SCALAR,   // `op` of the operands
     INSTRUCTION_CONVERT, // operand 0 in this lane type: integers wrap; floats truncate, saturate and take NaN
                          // to 0. An `index` of INGOT_UINT16 promises that a float is NaN or one of those.

@@ -10,6 +10,8 @@
 #include "kernels/fused/prelude/memory.h"
 #include "kernels/fused/prelude/vector.h"
 #include "kernels/fused/prelude/vector_math.h"
+#include "kernels/fused/prelude/vector_math_doubles.h"
+#include "kernels/fused/prelude/vector_math_others.h"
 #include "kernels/fused/prelude/vector_memory.h"
 #include "kernels/fused/prelude/vector_sums.h"
 #include "kernels/fused/prelude/vector_transpose.h"

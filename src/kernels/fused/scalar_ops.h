@@ -20,11 +20,11 @@ enum op_support { SUPPORT_NO, SUPPORT_SCALAR, SUPPORT_VECTOR };
     X(ADD, add, 2, VECTOR, VECTOR, 1) \
     X(SUB, sub, 2, VECTOR, VECTOR, 1) \
     X(MUL, mul, 2, VECTOR, VECTOR, 1) \
-    X(DIV, div, 2, VECTOR, SCALAR, 4) \
+    X(DIV, div, 2, VECTOR, VECTOR, 4) \
     X(REM, rem, 2, SCALAR, SCALAR, 30) \
     X(FLOOR_DIV, floor_div, 2, NO, SCALAR, 30) \
     X(MOD, mod, 2, NO, SCALAR, 30) \
-    X(POW, pow, 2, SCALAR, SCALAR, 100) \
+    X(POW, pow, 2, VECTOR, SCALAR, 70) \
     X(MIN, min, 2, VECTOR, VECTOR, 1) \
     X(MAX, max, 2, VECTOR, VECTOR, 1) \
     X(NEG, neg, 1, VECTOR, VECTOR, 1) \
@@ -34,23 +34,23 @@ enum op_support { SUPPORT_NO, SUPPORT_SCALAR, SUPPORT_VECTOR };
     X(ROUND, round, 1, VECTOR, NO, 1) \
     X(SQRT, sqrt, 1, VECTOR, NO, 6) \
     X(EXP, exp, 1, VECTOR, NO, 14) \
-    X(EXPM1, expm1, 1, SCALAR, NO, 100) \
+    X(EXPM1, expm1, 1, VECTOR, NO, 16) \
     X(LOG, log, 1, VECTOR, NO, 20) \
-    X(LOG1P, log1p, 1, SCALAR, NO, 100) \
+    X(LOG1P, log1p, 1, VECTOR, NO, 28) \
     X(ERF, erf, 1, VECTOR, NO, 18) \
     X(TANH, tanh, 1, VECTOR, NO, 16) \
     X(SIGMOID, sigmoid, 1, VECTOR, NO, 14) \
-    X(SIN, sin, 1, SCALAR, NO, 100) \
-    X(COS, cos, 1, SCALAR, NO, 100) \
-    X(TAN, tan, 1, SCALAR, NO, 100) \
-    X(ASIN, asin, 1, SCALAR, NO, 100) \
-    X(ACOS, acos, 1, SCALAR, NO, 100) \
-    X(ATAN, atan, 1, SCALAR, NO, 100) \
-    X(SINH, sinh, 1, SCALAR, NO, 100) \
-    X(COSH, cosh, 1, SCALAR, NO, 100) \
-    X(ASINH, asinh, 1, SCALAR, NO, 100) \
-    X(ACOSH, acosh, 1, SCALAR, NO, 100) \
-    X(ATANH, atanh, 1, SCALAR, NO, 100) \
+    X(SIN, sin, 1, VECTOR, NO, 16) \
+    X(COS, cos, 1, VECTOR, NO, 16) \
+    X(TAN, tan, 1, VECTOR, NO, 36) \
+    X(ASIN, asin, 1, VECTOR, NO, 20) \
+    X(ACOS, acos, 1, VECTOR, NO, 20) \
+    X(ATAN, atan, 1, VECTOR, NO, 20) \
+    X(SINH, sinh, 1, VECTOR, NO, 24) \
+    X(COSH, cosh, 1, VECTOR, NO, 22) \
+    X(ASINH, asinh, 1, VECTOR, NO, 44) \
+    X(ACOSH, acosh, 1, VECTOR, NO, 40) \
+    X(ATANH, atanh, 1, VECTOR, NO, 36) \
     X(EQUAL, equal, 2, VECTOR, VECTOR, 1) \
     X(LESS, less, 2, VECTOR, VECTOR, 1) \
     X(LESS_EQUAL, less_equal, 2, VECTOR, VECTOR, 1) \

@@ -131,6 +131,16 @@ static int64_t count_tasks(double cost, int threads)
     return (int64_t)fmin(tasks, cost / LEAST_TASK_COST);
 }
 
+// Generated code transposes tiles of the last row loop, so parts of a map's rows do not cut those.
+static int64_t rows_in_part(const struct nest *nest, const int64_t *dims, int64_t rows, int64_t parts)
+{
+    enum { TILE_ROWS = 32 };
+    int64_t each = divide_up(rows, parts);
+    if (!nest_is_map(nest) || nest->loop_count < 2 || nest_columns(nest, dims) < 4 * (int64_t)COLUMN_STEP)
+        return each;
+    return round_up(each, min_int(amount_value(nest->extents[nest->loop_count - 2], dims), TILE_ROWS));
+}
+
 static bool run_nest(struct executor *executor, const struct nest_launch *launch, int64_t turn, int64_t turns,
                      struct error *error)
 {
@@ -138,7 +148,7 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
     if (nest_is_idle(&launch->nest, executor->call_dims))
         return true;
     int64_t rows = nest_rows(&launch->nest, executor->call_dims),
-            turn_rows = turns > 1 ? divide_up(rows, turns) : rows;
+            turn_rows = turns > 1 ? rows_in_part(&launch->nest, executor->call_dims, rows, turns) : rows;
     split.first_row = turn * turn_rows;
     split.rows = min_int(turn_rows, rows - split.first_row);
     split.columns = nest_columns(&launch->nest, executor->call_dims);
@@ -154,10 +164,9 @@ static bool run_nest(struct executor *executor, const struct nest_launch *launch
         return nest_job_finish(&split.job, error);
     }
     int64_t tasks = count_tasks(cost, executor->threads);
-    split.task_rows = divide_up(split.rows, tasks);
+    split.task_rows = rows_in_part(&launch->nest, executor->call_dims, split.rows, tasks);
     int64_t row_tasks = divide_up(split.rows, split.task_rows);
-    split.task_columns =
-        round_up(divide_up(split.columns, split.rows < tasks ? divide_up(tasks, row_tasks) : 1), COLUMN_STEP);
+    split.task_columns = round_up(divide_up(split.columns, tasks / row_tasks), COLUMN_STEP);
     split.column_tasks = divide_up(split.columns, split.task_columns);
     pool_run(executor->pool, row_tasks * split.column_tasks, run_task, &split);
     return nest_job_finish(&split.job, error);

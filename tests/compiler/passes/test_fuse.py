@@ -157,3 +157,24 @@ def test_a_wide_concat():
         [*parts, join], {"x": (np.float32, ["n", 3])}, ["y"], {f"c{i}": normal(3, seed=i) for i in range(300)}
     )
     graphs.check(proto, {"x": normal(4, 3)})
+
+
+def test_kernels_that_differ_only_in_numbers_are_one_function():
+    count = 20
+    numbers = {f"c{i}": np.float32(1.25 + i) for i in range(2 * count)}
+    nodes = " ".join(f"m{i} = Mul (x, c{i}) y{i} = Min (m{i}, c{count + i})" for i in range(count))
+    outputs = ", ".join(f"y{i}" for i in range(count))
+    model = graphs.parse(f"(float[n] x) => ({outputs}) {{ {nodes} }}", **numbers)
+    x = normal(99) * 9
+    x[7] = np.nan
+    stats = graphs.check(model, {"x": x}, jit=True).stats
+    assert (stats["kernels"], stats["kernels_generated"]) == (count, 1)
+
+
+def test_a_gather_and_a_softmax_each_go_along_their_own_rows():
+    text = """(float[2,64,64] x, float[2,64,9] z, int64[2,64,64] i) => (y) {
+        g = GatherElements <axis=2> (z, i)  t = Transpose <perm=[0,2,1]> (g)
+        s = Add (x, t)  y = Softmax (s) }"""
+    indices = np.random.default_rng(0).integers(-9, 9, (2, 64, 64))
+    loaded = graphs.check(graphs.parse(text), {"x": normal(2, 64, 64), "z": normal(2, 64, 9), "i": indices})
+    assert loaded.stats["kernels"] == 3

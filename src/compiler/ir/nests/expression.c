@@ -61,12 +61,27 @@ static struct expression *of_number(struct tracer *tracer, enum lane lane, int n
     return of_element(tracer, types[lane], &element, 0);
 }
 
+// A vector holds twice as many of these.
+static bool fits_in_i32(const struct tracer *tracer, const struct expression *x)
+{
+    return x->kind == EXPRESSION_DIM && x->dim->low >= INT32_MIN && x->dim->high <= INT32_MAX &&
+           tracer->kernel->root->placement == ON_HOST;
+}
+
+static struct expression *as_i32(struct tracer *tracer, const struct expression *x)
+{
+    struct expression *narrower = of_dim(tracer, x->dim);
+    narrower->lane = LANE_I32;
+    return narrower;
+}
+
 static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int count,
                                  struct expression *const *operands)
 {
     // Sums of positions stay dims, so that an index made of them can be proved to be in range.
     bool of_dims = count == 2 && operands[0]->kind == EXPRESSION_DIM && operands[1]->kind == EXPRESSION_DIM &&
-                   dim_is_moderate(operands[0]->dim) && dim_is_moderate(operands[1]->dim);
+                   operands[0]->lane == LANE_I64 && dim_is_moderate(operands[0]->dim) &&
+                   dim_is_moderate(operands[1]->dim);
     if (of_dims && (op == SCALAR_ADD || op == SCALAR_SUB))
         return of_dim(tracer, (op == SCALAR_ADD ? dim_add : dim_sub)(operands[0]->dim, operands[1]->dim));
     bool scales = of_dims && op == SCALAR_MUL && (!operands[0]->dim->varies || !operands[1]->dim->varies);
@@ -77,6 +92,10 @@ static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int c
     enum lane lane = scalar_op_compares(op) ? LANE_I32 : operands[count - 1]->lane;
     struct expression *expression = make(tracer, EXPRESSION_SCALAR, lane, count, operands);
     expression->op = op;
+    bool compares_dims =
+        scalar_op_compares(op) && fits_in_i32(tracer, operands[0]) && fits_in_i32(tracer, operands[1]);
+    for (int i = 0; i < count && compares_dims; i++)
+        expression->operands[i] = as_i32(tracer, operands[i]);
     return expression;
 }
 
@@ -112,6 +131,8 @@ static struct expression *cast(struct tracer *tracer, struct expression *x, ingo
     }
     if (from == INGOT_BOOL)
         return choose(tracer, x, of_number(tracer, lane, 1), of_number(tracer, lane, 0));
+    if (lane_size(lane) == 4 && fits_in_i32(tracer, x) && x->dim->varies)
+        x = as_i32(tracer, x);
     return narrow(tracer, x->lane == lane ? x : make(tracer, EXPRESSION_CONVERT, lane, 1, &x), to);
 }
 
@@ -132,13 +153,30 @@ static bool is_one_number(const struct value *value)
     return value_is_constant(value) && shape_fixed_count(&value->shape) == 1 && value->type != INGOT_STRING;
 }
 
-// Only scalars are written into the code: layers that differ in their weights must still share it.
+// Whether it is a constant vector of evenly spaced integers, such as positions that have been folded.
+static bool is_progression(const struct value *value)
+{
+    const int64_t *numbers = value->data;
+    int64_t count = shape_fixed_count(&value->shape);
+    bool is = value_is_constant(value) && value->type == INGOT_INT64 && numbers && count > 2;
+    for (int64_t i = 0; is && i < count; i++)
+        is = numbers[i] >= INT32_MIN && numbers[i] <= INT32_MAX &&
+             (i < 2 || numbers[i] - numbers[i - 1] == numbers[1] - numbers[0]);
+    return is;
+}
+
+// Only scalars and positions become part of the nest: layers that differ in their weights must share it.
 static struct expression *access(struct tracer *tracer, struct value *value, const struct index *index,
                                  struct expression *stored)
 {
     if (is_one_number(value))
         return of_element(tracer, value->type, value->data, 0);
-    return access_at(tracer, value, index_address(tracer->module, value, index), stored);
+    const struct dim *address = index_address(tracer->module, value, index);
+    if (is_progression(value) && !address->depth && tracer->kernel->root->placement == ON_HOST) {
+        const int64_t *numbers = value->data;
+        return of_dim(tracer, dim_plus(dim_times(address, numbers[1] - numbers[0]), numbers[0]));
+    }
+    return access_at(tracer, value, address, stored);
 }
 
 // From where the epilogue stores its result. On a GPU they are still in a register, so the types may differ.
@@ -239,12 +277,25 @@ static struct expression *trace_dims(struct tracer *tracer, const struct node *n
     return cast(tracer, result, INGOT_INT64, node->outputs[0]->type);
 }
 
+// Whether it is read from a constant that holds only valid positions, as a resize's or a pad's is.
+static bool is_valid_constant(const struct expression *index, const struct dim *size)
+{
+    bool is = index->kind == EXPRESSION_LOAD && index->type == INGOT_INT64 &&
+              value_is_constant(index->value) && index->value->data;
+    const int64_t *numbers = is ? index->value->data : NULL;
+    for (int64_t i = 0, count = is ? shape_fixed_count(&index->value->shape) : 0; is && i < count; i++)
+        is = numbers[i] >= 0 && numbers[i] < size->low;
+    return is;
+}
+
 static const struct dim *checked_index(struct tracer *tracer, const struct node *node,
                                        struct expression *index, const struct dim *size)
 {
     if (index->kind == EXPRESSION_DIM && dim_proves_at_most(dim_constant(size->pool, 0), index->dim) &&
         dim_is(dim_less(index->dim, size), 1))
         return index->dim;
+    if (is_valid_constant(index, size))
+        return dim_variable(size, index);
     struct expression *checked =
         make(tracer, EXPRESSION_INDEX, LANE_I64, 2, (struct expression *[]){index, of_dim(tracer, size)});
     checked->node = node;

@@ -7,7 +7,7 @@
 
 enum expression_kind {
     EXPRESSION_CONSTANT,
-    EXPRESSION_DIM, // the value of `dim`
+    EXPRESSION_DIM, // the value of `dim`, as I64 or I32
     EXPRESSION_SCALAR,
     EXPRESSION_CONVERT,
     EXPRESSION_NARROW,
@@ -83,6 +83,9 @@ void change_variables(struct piece *piece, struct change *change);
 
 // Splits loops to remove divisions, merges those that memory lets be one, and puts them in the nest's order.
 void arrange_loops(struct piece *piece);
+
+// Whether some load or store has its adjacent elements along this loop, and far apart along the last.
+bool goes_across(const struct piece *piece, int loop);
 
 // Returns the number of stages. A stage is numbered 2 * phase, plus 1 if it is inner.
 int assign_stages(const struct piece *piece);

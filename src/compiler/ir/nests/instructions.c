@@ -1,4 +1,5 @@
 // Writes a piece's expressions as instructions, stage by stage.
+#include <math.h>
 #include <string.h>
 
 #include "compiler/ir/nests/expression.h"
@@ -9,9 +10,10 @@ struct writer {
     struct bound_nest bound;
     LIST(struct local) locals;
     LIST(struct stage) stages;
+    struct map strides; // by buffer and address, so that later stages pass the same arguments
     int stage;
     LIST(struct instruction) instructions; // of this stage
-    struct map written, written_dims;      // their places, by content and by the id of a varying dim
+    struct map written, written_dims;      // their places, by content and by a varying dim's id and lane
 };
 
 static int write_expression(struct writer *writer, struct expression *expression);
@@ -65,21 +67,29 @@ static int write_integer_op(struct writer *writer, enum scalar_op op, int left, 
 {
     if (left == NO_OPERAND)
         return right;
-    struct instruction instruction = blank(INSTRUCTION_SCALAR, LANE_I64);
+    struct instruction instruction = blank(INSTRUCTION_SCALAR, writer->instructions.items[left].lane);
     instruction.op = op;
     instruction.operands[0] = left;
     instruction.operands[1] = right;
     return append(writer, instruction);
 }
 
-static int write_dim(struct writer *writer, const struct dim *dim);
+// Of an I64. Sums and products wrap, so a dim that fits in an I32 can be worked out in those.
+static int in_lane(struct writer *writer, int place, enum lane lane)
+{
+    struct instruction instruction = blank(INSTRUCTION_CONVERT, lane);
+    instruction.operands[0] = place;
+    return lane == LANE_I64 ? place : append(writer, instruction);
+}
 
-static int write_atom(struct writer *writer, const struct atom *atom)
+static int write_dim(struct writer *writer, const struct dim *dim, enum lane lane);
+
+static int write_atom(struct writer *writer, const struct atom *atom, enum lane lane)
 {
     if (atom->kind == ATOM_VARIABLE && atom->owner)
-        return write_expression(writer, atom->owner);
+        return in_lane(writer, write_expression(writer, atom->owner), lane);
     if (atom->kind == ATOM_VARIABLE) {
-        struct instruction instruction = blank(INSTRUCTION_POSITION, LANE_I64);
+        struct instruction instruction = blank(INSTRUCTION_POSITION, lane);
         while (writer->piece->loops.items[instruction.index].variable != atom->self)
             instruction.index++;
         return append(writer, instruction);
@@ -88,39 +98,41 @@ static int write_atom(struct writer *writer, const struct atom *atom)
     enum scalar_op op = atom->kind == ATOM_DIV   ? (natural ? SCALAR_DIV : SCALAR_FLOOR_DIV)
                         : atom->kind == ATOM_MOD ? (natural ? SCALAR_REM : SCALAR_MOD)
                                                  : SCALAR_MUL;
-    int left = write_dim(writer, atom->left);
-    return write_integer_op(writer, op, left, write_dim(writer, atom->right));
+    int left = write_dim(writer, atom->left, LANE_I64);
+    return in_lane(writer, write_integer_op(writer, op, left, write_dim(writer, atom->right, LANE_I64)),
+                   lane);
 }
 
-static int write_term(struct writer *writer, const struct term *term, struct dim_pool *pool)
+static int write_term(struct writer *writer, const struct term *term, struct dim_pool *pool, enum lane lane)
 {
     const struct dim *factor = dim_constant(pool, term->coefficient);
     int product = NO_OPERAND;
     for (int i = 0; i < term->degree; i++) {
         if (term->atoms[i]->self->varies)
-            product = write_integer_op(writer, SCALAR_MUL, product, write_atom(writer, term->atoms[i]));
+            product = write_integer_op(writer, SCALAR_MUL, product, write_atom(writer, term->atoms[i], lane));
         else
             factor = dim_mul(factor, term->atoms[i]->self);
     }
     return dim_is(factor, 1) ? product
-                             : write_integer_op(writer, SCALAR_MUL, product, write_dim(writer, factor));
+                             : write_integer_op(writer, SCALAR_MUL, product, write_dim(writer, factor, lane));
 }
 
-static int write_varying_dim(struct writer *writer, const struct dim *dim)
+static int write_varying_dim(struct writer *writer, const struct dim *dim, enum lane lane)
 {
     const struct dim *fixed = dim_constant(dim->pool, 0);
     int sum = NO_OPERAND;
     for (int i = 0; i < dim->term_count; i++) {
         const struct dim *term = dim_of_term(dim->pool, &dim->terms[i]);
         if (term->varies)
-            sum = write_integer_op(writer, SCALAR_ADD, sum, write_term(writer, &dim->terms[i], dim->pool));
+            sum = write_integer_op(writer, SCALAR_ADD, sum,
+                                   write_term(writer, &dim->terms[i], dim->pool, lane));
         else
             fixed = dim_add(fixed, term);
     }
-    return dim_is(fixed, 0) ? sum : write_integer_op(writer, SCALAR_ADD, sum, write_dim(writer, fixed));
+    return dim_is(fixed, 0) ? sum : write_integer_op(writer, SCALAR_ADD, sum, write_dim(writer, fixed, lane));
 }
 
-static int write_dim(struct writer *writer, const struct dim *dim)
+static int write_dim(struct writer *writer, const struct dim *dim, enum lane lane)
 {
     if (!dim->varies) {
         struct amount amount = amount_of(writer, dim);
@@ -128,11 +140,12 @@ static int write_dim(struct writer *writer, const struct dim *dim)
             blank(amount.dim == NO_OPERAND ? INSTRUCTION_CONSTANT : INSTRUCTION_DIM, LANE_I64);
         instruction.constant.i64 = amount.constant;
         instruction.index = (int)max_int(amount.dim, 0);
-        return append(writer, instruction);
+        return in_lane(writer, append(writer, instruction), lane);
     }
-    int *place = map_number(writer->arena, &writer->written_dims, &dim->id, sizeof dim->id);
+    int key[] = {dim->id, lane};
+    int *place = map_number(writer->arena, &writer->written_dims, key, sizeof key);
     if (*place < 0)
-        *place = write_varying_dim(writer, dim);
+        *place = write_varying_dim(writer, dim, lane);
     return *place;
 }
 
@@ -163,22 +176,68 @@ static int vector_loop(const struct piece *piece)
     return loop;
 }
 
-static int write_access(struct writer *writer, const struct expression *expression)
+static bool is_on_host(const struct piece *piece)
 {
-    const struct loops *loops = &writer->piece->loops;
+    return piece->body->kernel->root->placement == ON_HOST;
+}
+
+// The code is shaped by a stride along the vector loop, unless a transpose takes it.
+static const struct amount *strides_of(struct writer *writer, const struct address *address)
+{
+    const struct piece *piece = writer->piece;
+    int count = piece->loops.count, vector = vector_loop(piece);
+    const struct dim *step = address->strides[vector];
+    bool is_transposed = is_on_host(piece) && !piece->body->kernel->frame.input && count > 1 &&
+                         dim_is(address->strides[count - 2], 1) && dim_is(address->irregular, 0) &&
+                         step->low > 2;
+    struct amount *strides = NEW_ARRAY(writer->arena, struct amount, count);
+    for (int i = 0; i < count; i++)
+        strides[i] = (i == vector && !is_transposed ? amount_of : argument_of)(writer, address->strides[i]);
+    return strides;
+}
+
+static struct instruction access_of(struct writer *writer, const struct expression *expression)
+{
     bool stores = expression->kind == EXPRESSION_STORE;
     struct instruction instruction = blank(stores ? INSTRUCTION_STORE : INSTRUCTION_LOAD, expression->lane);
-    struct address address = address_of(expression->at, loops);
+    struct address address = address_of(expression->at, &writer->piece->loops);
     if (!dim_is(address.irregular, 0))
-        instruction.operands[0] = write_dim(writer, address.irregular);
-    if (stores)
-        instruction.operands[1] = write_expression(writer, expression->operands[0]);
-    struct amount *strides = NEW_ARRAY(writer->arena, struct amount, loops->count);
-    for (int i = 0; i < loops->count; i++)
-        strides[i] = (i == vector_loop(writer->piece) ? amount_of : argument_of)(writer, address.strides[i]);
-    int buffer = buffer_slot(writer, expression->value, address.fixed);
+        instruction.operands[0] = write_dim(writer, address.irregular, LANE_I64);
+    int key[] = {buffer_slot(writer, expression->value, address.fixed), expression->at->id};
+    void **strides = map_slot(writer->arena, &writer->strides, key, sizeof key);
+    *strides = *strides ? *strides : (void *)strides_of(writer, &address);
     instruction.access =
-        (struct access){buffer, expression->type, strides, stream_mark(writer, expression->value)};
+        (struct access){key[0], expression->type, *strides, stream_mark(writer, expression->value)};
+    return instruction;
+}
+
+// Writes the checks that come with an expression, and returns the rest.
+static struct expression *after_checks(struct writer *writer, struct expression *expression)
+{
+    for (expression = expression_chosen(expression); expression->kind == EXPRESSION_AFTER;
+         expression = expression_chosen(expression->operands[0])) {
+        for (int i = 1; i < expression->operand_count; i++)
+            write_expression(writer, expression->operands[i]);
+    }
+    return expression;
+}
+
+// A store narrows what it is given. A half that is only moved is moved as its bits.
+static int write_store(struct writer *writer, const struct expression *store)
+{
+    struct instruction instruction = access_of(writer, store);
+    struct expression *value = expression_chosen(store->operands[0]);
+    if (value->kind == EXPRESSION_NARROW && value->type == store->type && value->local == UNSET)
+        value = value->operands[0];
+    value = type_is_half(store->type) ? after_checks(writer, value) : value;
+    if (value->kind == EXPRESSION_LOAD && value->type == store->type && type_is_half(store->type)) {
+        struct instruction load = access_of(writer, value);
+        load.lane = instruction.lane = LANE_I32;
+        load.access.type = instruction.access.type = INGOT_UINT16;
+        instruction.operands[1] = append(writer, load);
+    } else {
+        instruction.operands[1] = write_expression(writer, value);
+    }
     return append(writer, instruction);
 }
 
@@ -202,7 +261,7 @@ static int write_operation(struct writer *writer, const struct expression *expre
     return append(writer, instruction);
 }
 
-static int write_new(struct writer *writer, const struct expression *expression)
+static int write_new(struct writer *writer, struct expression *expression)
 {
     if (expression->local != UNSET) {
         struct instruction instruction = blank(INSTRUCTION_GET, expression->lane);
@@ -211,14 +270,13 @@ static int write_new(struct writer *writer, const struct expression *expression)
     }
     switch (expression->kind) {
     case EXPRESSION_DIM:
-        return write_dim(writer, expression->at);
+        return write_dim(writer, expression->at, expression->lane);
     case EXPRESSION_LOAD:
+        return append(writer, access_of(writer, expression));
     case EXPRESSION_STORE:
-        return write_access(writer, expression);
+        return write_store(writer, expression);
     case EXPRESSION_AFTER:
-        for (int i = 1; i < expression->operand_count; i++)
-            write_expression(writer, expression->operands[i]);
-        return write_expression(writer, expression->operands[0]);
+        return write_expression(writer, after_checks(writer, expression));
     default:
         return write_operation(writer, expression);
     }
@@ -251,6 +309,35 @@ static void write_put(struct writer *writer, struct expression *expression)
     append(writer, instruction);
 }
 
+// A compiler has better code for these ops on integers if it knows the second operand.
+static bool gains_by_constant(const struct instruction *user)
+{
+    enum scalar_op op = user->op;
+    return user->kind == INSTRUCTION_SCALAR && user->lane != LANE_F32 && user->lane != LANE_F64 &&
+           (op == SCALAR_DIV || op == SCALAR_REM || op == SCALAR_FLOOR_DIV || op == SCALAR_MOD ||
+            op == SCALAR_POW || op == SCALAR_SHIFT_LEFT || op == SCALAR_SHIFT_RIGHT);
+}
+
+// Numbers are passed as the bits of dims, so that layers which differ only in them share one function. Those
+// that make up logic stay in the code.
+static void pass_numbers(struct writer *writer)
+{
+    struct instruction *all = writer->instructions.items;
+    bool *stays = NEW_ARRAY(writer->arena, bool, writer->instructions.count);
+    for (int i = writer->instructions.count - 1; i >= 0; i--) {
+        if (gains_by_constant(&all[i]))
+            stays[all[i].operands[1]] = true;
+        union lane_value number = all[i].constant;
+        int64_t bits = lane_size(all[i].lane) == 4 ? number.i32 : number.i64;
+        bool is_nan =
+            all[i].lane == LANE_F32 ? isnan(number.f32) : all[i].lane == LANE_F64 && isnan(number.f64);
+        if (all[i].kind != INSTRUCTION_CONSTANT || stays[i] || is_nan || (bits >= -1 && bits <= 1))
+            continue;
+        all[i].kind = INSTRUCTION_DIM;
+        all[i].index = argument_of(writer, dim_constant(&writer->piece->body->module->dims, bits)).dim;
+    }
+}
+
 static void write_stage(struct writer *writer)
 {
     memset(&writer->instructions, 0, sizeof writer->instructions);
@@ -264,6 +351,8 @@ static void write_stage(struct writer *writer)
         else
             write_put(writer, expression);
     }
+    if (is_on_host(writer->piece))
+        pass_numbers(writer);
     if (writer->instructions.count)
         LIST_PUSH(writer->arena, &writer->stages,
                   (struct stage){writer->stage % 2, writer->instructions.count, writer->instructions.items});
@@ -278,15 +367,28 @@ static bool stores_rows(const struct stage *stages, int count)
     return false;
 }
 
+// A row's length decides whether it has a tail, which only a long one does not notice. A call's columns are a
+// range, so other extents matter only where generated code might go by tiles.
+static bool shapes_code(const struct piece *piece, int loop)
+{
+    enum { LONG_ROW = 1024 };
+    int last = piece->loops.count - 1;
+    const struct loop *loops = piece->loops.items;
+    if (!piece->by_columns && loop == last)
+        return !is_on_host(piece) || loops[loop].extent->high <= LONG_ROW;
+    if (!is_on_host(piece) || loop < last - 1 || loops[loop].extent->high >= SHORT_LOOP)
+        return false;
+    return loop == last || loops[last].extent->high < (piece->by_columns ? SHORT_LOOP : SHORT_REDUCTION) ||
+           goes_across(piece, loop);
+}
+
 struct bound_nest nest_of_piece(const struct piece *piece)
 {
     struct writer writer = {.piece = piece, .arena = piece->body->module->scratch};
     struct amount *extents = NEW_ARRAY(writer.arena, struct amount, piece->loops.count);
     int outer_count = 0;
     for (int i = 0; i < piece->loops.count; i++) {
-        // A call's columns are a range, but a row's length decides whether it has a tail.
-        bool is_row = !piece->by_columns && i == vector_loop(piece);
-        extents[i] = (is_row ? amount_of : argument_of)(&writer, piece->loops.items[i].extent);
+        extents[i] = (shapes_code(piece, i) ? amount_of : argument_of)(&writer, piece->loops.items[i].extent);
         outer_count += !piece->loops.items[i].inner;
     }
     for (int count = assign_stages(piece); writer.stage < count; writer.stage++)

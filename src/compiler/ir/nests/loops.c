@@ -5,7 +5,7 @@
 #include "compiler/ir/nests/expression.h"
 
 // A loop this short fills too little of a vector, if there is a longer one to take its place.
-enum { SHORT_LOOP = 3, LONG_LOOP = 16 };
+enum { TINY_LOOP = 3 };
 
 struct address address_of(const struct dim *dim, const struct loops *loops)
 {
@@ -169,7 +169,34 @@ static int move_inner_loops_last(struct loops *loops)
 static bool is_short_after_long(const struct loops *loops)
 {
     const struct loop *last = &loops->items[loops->count - 1];
-    return loops->count > 1 && last->extent->high <= SHORT_LOOP && dim_nominal(last[-1].extent) >= LONG_LOOP;
+    return loops->count > 1 && last->extent->high <= TINY_LOOP && dim_nominal(last[-1].extent) >= SHORT_LOOP;
+}
+
+bool goes_across(const struct piece *piece, int loop)
+{
+    for (int i = 0; i < piece->expressions.count; i++) {
+        const struct expression *expression = piece->expressions.items[i];
+        if (expression->kind != EXPRESSION_LOAD && expression->kind != EXPRESSION_STORE)
+            continue;
+        struct address address = address_of(expression->at, &piece->loops);
+        if (dim_is(address.strides[loop], 1) && address.strides[piece->loops.count - 1]->high > 1)
+            return true;
+    }
+    return false;
+}
+
+// A CPU transposes tiles of a map's last two loops.
+static void bring_across_loop_in(struct piece *piece)
+{
+    const struct kernel *kernel = piece->body->kernel;
+    struct loops *loops = &piece->loops;
+    int place = loops->count - 2, loop = place;
+    if (kernel->heavy || kernel->frame.input || kernel->root->placement != ON_HOST || place < 1)
+        return;
+    while (loop >= 0 && !goes_across(piece, loop))
+        loop--;
+    if (loop >= 0)
+        insert_loop(loops, place, remove_loop(loops, loop));
 }
 
 static void add_unit_loop(struct piece *piece, bool inner)
@@ -188,6 +215,7 @@ void arrange_loops(struct piece *piece)
     merge_loops(piece);
     if (loops->count == 0)
         add_unit_loop(piece, false);
+    bring_across_loop_in(piece);
     if (!piece->body->kernel->heavy && is_short_after_long(loops)) {
         struct loop short_loop = remove_loop(loops, loops->count - 1);
         insert_loop(loops, loops->count - 1, short_loop);

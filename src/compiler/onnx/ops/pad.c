@@ -18,18 +18,52 @@ static struct value *source_positions(struct builder *b, enum pad_mode mode, con
     return ir_min(b, phase, ir_sub(b, period, phase));
 }
 
-// Negative amounts crop first, and the padding repeats what is left.
-static struct value *pad_from_inside(struct builder *b, struct value *x, int axis, enum pad_mode mode,
-                                     const struct dim *before, const struct dim *after)
+// One gather serves all the axes. `sources` has NULL for those that are not padded.
+static struct value *gather_from(struct builder *b, struct value *x, struct value *const *sources)
 {
-    const struct dim *zero = ir_dim(b, 0);
-    if (before->low < 0 || after->low < 0)
-        x = ir_pad(b, x, axis, dim_min(before, zero), dim_min(after, zero), number_like(b, x, 0));
-    if (before->high <= 0 && after->high <= 0)
-        return x;
-    struct value *sources =
-        source_positions(b, mode, x->shape.dims[axis], dim_max(before, zero), dim_max(after, zero));
-    return ir_gather(b, x, sources, axis);
+    struct shape shape = x->shape;
+    struct value *indices[MAX_RANK];
+    int from[MAX_RANK], count = 0;
+    for (int i = 0; i < shape.rank; i++) {
+        from[i] = sources[i] ? FROM_INDEX : i;
+        if (sources[i]) {
+            shape.dims[i] = sources[i]->shape.dims[0];
+            indices[count++] = along_axis(b, sources[i], i, shape.rank);
+        }
+    }
+    return count ? ir_index(b, x, from, indices, &shape) : x;
+}
+
+// Negative amounts crop first, and the padding repeats what is left. Only the ends of long rows are gathered.
+static struct value *pad_from_inside(struct builder *b, struct value *x, enum pad_mode mode, struct ints axes,
+                                     const struct dim *const *pads)
+{
+    enum { LONG_ROW = 24 };
+    const struct dim *zero = ir_dim(b, 0), *start = zero;
+    struct value *sources[MAX_RANK] = {0};
+    int last = x->shape.rank - 1;
+    for (int i = 0; i < axes.count; i++) {
+        int axis = (int)axes.items[i];
+        const struct dim *before = pads[i], *after = pads[axes.count + i];
+        if (before->low < 0 || after->low < 0)
+            x = ir_pad(b, x, axis, dim_min(before, zero), dim_min(after, zero), number_like(b, x, 0));
+        if (before->high > 0 || after->high > 0)
+            sources[axis] =
+                source_positions(b, mode, x->shape.dims[axis], dim_max(before, zero), dim_max(after, zero));
+        start = axis == last ? dim_max(before, zero) : start;
+    }
+    struct value *row = last < 0 ? NULL : sources[last];
+    if (!row || dim_nominal(x->shape.dims[last]) < LONG_ROW)
+        return gather_from(b, x, sources);
+    const struct dim *end = dim_add(start, x->shape.dims[last]);
+    struct value *ends[] = {first_along(b, row, 0, start), NULL,
+                            slice_from(b, row, 0, end, dim_sub(row->shape.dims[0], end))};
+    struct value *parts[3];
+    for (int i = 0; i < 3; i++) {
+        sources[last] = ends[i];
+        parts[i] = gather_from(b, x, sources);
+    }
+    return ir_concat(b, parts, 3, last);
 }
 
 static void lower_pad(struct lowering *op)
@@ -45,16 +79,13 @@ static void lower_pad(struct lowering *op)
         invalid("expected %d pads, two for each axis, but found %d", 2 * count, pads.count);
     axes = axis_list(op, axes, x->shape.rank);
     struct value *fill = scalar_unless_empty(op, 2, 0) ?: number_like(b, x, attr_float(op, "value", 0));
-    for (int i = 0; i < count; i++) {
-        int axis = (int)axes.items[i];
+    for (int i = 0; i < count && mode == PAD_CONSTANT; i++) {
         const struct dim *before = pads.items[i];
         const struct dim *after = pads.items[count + i];
-        if (dim_is(before, 0) && dim_is(after, 0))
-            continue;
-        x = mode == PAD_CONSTANT ? ir_pad(b, x, axis, before, after, fill)
-                                 : pad_from_inside(b, x, axis, mode, before, after);
+        if (!dim_is(before, 0) || !dim_is(after, 0))
+            x = ir_pad(b, x, (int)axes.items[i], before, after, fill);
     }
-    set_output(op, 0, x);
+    set_output(op, 0, mode == PAD_CONSTANT ? x : pad_from_inside(b, x, mode, axes, pads.items));
 }
 
 // An odd element is added or removed at the end.

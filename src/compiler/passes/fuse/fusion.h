@@ -23,6 +23,7 @@ struct use {
     struct frame frame; // at LEVEL_ROW
     int reshapes;       // on the way there, each of which may nest the indices in another division
     bool repeated;      // an element is read many times, through a broadcast or a gather
+    bool across;        // its adjacent elements are read by different rows
     bool cuttable;      // each index is a loop's position plus an offset, so a loop can be cut at any of them
 };
 

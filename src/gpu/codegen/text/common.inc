@@ -1,8 +1,11 @@
 // What kernels of both languages call.
+EACH_FUNCTION(DEFINE_LIBM, f32, f)
+DEFINE_BINARY(pow_f32, f32, f32, FOR_FLOAT(pow)(a, b))
 DEFINE_UNARY(exp_f32, f32, f32, FOR_FLOAT(exp)(a))
 DEFINE_UNARY(log_f32, f32, f32, FOR_FLOAT(log)(a))
-DEFINE_UNARY(erf_f32, f32, f32, FOR_FLOAT(erf)(a))
-DEFINE_UNARY(tanh_f32, f32, f32, FOR_FLOAT(tanh)(a))
+DEFINE_LIBM(exp, f64, )
+DEFINE_LIBM(log, f64, )
+DEFINE_UNARY(sigmoid_f64, f64, f64, 1 / (1 + exp_f64(-a)))
 DEFINE_UNARY(sigmoid_f32, f32, f32, 1 / (1 + exp_f32(-a)))
 
 // The first thread to meet a fault records it.

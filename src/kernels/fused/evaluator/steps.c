@@ -100,10 +100,13 @@ static void run_position(const struct evaluation *evaluation, struct step *step)
 {
     int64_t first = evaluation->positions[step->instruction->index];
     int64_t count = rows_of(evaluation, step) * columns_of(evaluation, step);
-    int64_t *positions = (int64_t *)step->slot;
-    for (int64_t i = 0; i < count; i++)
-        positions[i] = first + i;
-    step->value = (struct view){step->slot, step->by_row ? sizeof(int64_t) : 0};
+    int64_t size = lane_size(step->instruction->lane);
+    int64_t pitch = step->by_row && size == 4 ? pad(evaluation, 1) : 1;
+    for (int64_t i = 0; i < count && size == 8; i++)
+        ((int64_t *)step->slot)[i] = first + i;
+    for (int64_t i = 0; i < count && size == 4; i++)
+        ((int32_t *)step->slot)[i * pitch] = (int32_t)(first + i);
+    step->value = (struct view){step->slot, step->by_row ? pitch * size : 0};
 }
 
 static void run_index(const struct evaluation *evaluation, struct step *step)

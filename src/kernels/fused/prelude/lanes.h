@@ -1,5 +1,5 @@
 // The scalar ops, as OP_LANE(), and the conversions between lanes, as LANE_from_LANE(). None traps or is
-// undefined on any operand. vector_math.h has exp, log, erf, tanh and sigmoid for f32.
+// undefined on any operand. The vector_math headers have the functions that are Ingot's own.
 #ifndef INGOT_KERNELS_FUSED_PRELUDE_LANES_H
 #define INGOT_KERNELS_FUSED_PRELUDE_LANES_H
 
@@ -64,35 +64,35 @@ DEFINE_REINTERPRET(bits_from_f32, u32, f32)
     DEFINE_NUMBER_OPS(lane, lane) \
     DEFINE_BINARY(div_##lane, lane, lane, a / b) \
     DEFINE_BINARY(rem_##lane, lane, lane, __builtin_fmod##suffix(a, b)) \
-    DEFINE_BINARY(pow_##lane, lane, lane, __builtin_pow##suffix(a, b)) \
     DEFINE_BINARY(min_##lane, lane, lane, __builtin_isnan(a) ? a : ordered_min_##lane(a, b)) \
     DEFINE_BINARY(max_##lane, lane, lane, __builtin_isnan(a) ? a : ordered_max_##lane(a, b)) \
     DEFINE_UNARY(abs_##lane, lane, lane, __builtin_fabs##suffix(a)) \
     DEFINE_UNARY(round_##lane, lane, lane, __builtin_rint##suffix(a)) \
     DEFINE_LIBM(floor, lane, suffix) \
     DEFINE_LIBM(ceil, lane, suffix) \
-    DEFINE_LIBM(sqrt, lane, suffix) \
-    DEFINE_LIBM(expm1, lane, suffix) \
-    DEFINE_LIBM(log1p, lane, suffix) \
-    DEFINE_LIBM(sin, lane, suffix) \
-    DEFINE_LIBM(cos, lane, suffix) \
-    DEFINE_LIBM(tan, lane, suffix) \
-    DEFINE_LIBM(asin, lane, suffix) \
-    DEFINE_LIBM(acos, lane, suffix) \
-    DEFINE_LIBM(atan, lane, suffix) \
-    DEFINE_LIBM(sinh, lane, suffix) \
-    DEFINE_LIBM(cosh, lane, suffix) \
-    DEFINE_LIBM(asinh, lane, suffix) \
-    DEFINE_LIBM(acosh, lane, suffix) \
-    DEFINE_LIBM(atanh, lane, suffix)
+    DEFINE_LIBM(sqrt, lane, suffix)
+
+#define EACH_FUNCTION(X, lane, suffix) \
+    X(erf, lane, suffix) \
+    X(tanh, lane, suffix) \
+    X(expm1, lane, suffix) \
+    X(log1p, lane, suffix) \
+    X(sin, lane, suffix) \
+    X(cos, lane, suffix) \
+    X(tan, lane, suffix) \
+    X(asin, lane, suffix) \
+    X(acos, lane, suffix) \
+    X(atan, lane, suffix) \
+    X(sinh, lane, suffix) \
+    X(cosh, lane, suffix) \
+    X(asinh, lane, suffix) \
+    X(acosh, lane, suffix) \
+    X(atanh, lane, suffix)
 
 DEFINE_FLOAT_OPS(f32, f)
 DEFINE_FLOAT_OPS(f64, )
-DEFINE_LIBM(exp, f64, )
-DEFINE_LIBM(log, f64, )
-DEFINE_LIBM(erf, f64, )
-DEFINE_LIBM(tanh, f64, )
-DEFINE_UNARY(sigmoid_f64, f64, f64, 1 / (1 + exp_f64(-a)))
+EACH_FUNCTION(DEFINE_LIBM, f64, )
+DEFINE_BINARY(pow_f64, f64, f64, __builtin_pow(a, b))
 
 #define DEFINE_INTEGER_OPS(lane, wrapping) \
     DEFINE_NUMBER_OPS(lane, wrapping) \
@@ -138,10 +138,11 @@ DEFINE_SIGNED_OPS(i64, u64)
 
 #define DEFINE_CAST(to, from) DEFINE_UNARY(to##_from_##from, to, from, a)
 
-// `limit` is the power of two just above the greatest integer.
+// `limit` is the power of two just above the greatest integer. Fractions are set apart with NaN, or GCC 12
+// would give -0 for a negative one that is converted back.
 #define DEFINE_TRUNCATION(to, from, least, greatest, limit) \
     DEFINE_UNARY(to##_from_##from, to, from, \
-                 __builtin_isnan(a)   ? 0 \
+                 !(a <= -1 || a >= 1) ? 0 \
                  : a <= (from)(least) ? (least) \
                  : a >= (from)(limit) ? (greatest) \
                                       : (to)a)
@@ -169,8 +170,10 @@ DEFINE_FROM_INTEGER(u64)
 // Only a call's first fault is kept.
 INLINE i64 checked_index(i64 index, i64 extent, i64 site, struct fault *fault)
 {
+    if (LIKELY((u64)index < (u64)max_i64(extent, 0)))
+        return index;
     i64 wrapped = index < 0 ? add_i64(index, extent) : index;
-    if (LIKELY(wrapped >= 0 && wrapped < extent))
+    if (wrapped >= 0 && wrapped < extent)
         return wrapped;
     struct fault found = {1, site, index, extent}; // CUDA, which also compiles this, has no compound literals
     if (!fault->raised)

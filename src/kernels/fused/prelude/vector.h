@@ -2,36 +2,74 @@
 #ifndef INGOT_KERNELS_FUSED_PRELUDE_VECTOR_H
 #define INGOT_KERNELS_FUSED_PRELUDE_VECTOR_H
 
+#define EACH_OF_2(F) F(0), F(1)
+#define EACH_OF_4(F) EACH_OF_2(F), F(2), F(3)
+#define EACH_OF_8(F) EACH_OF_4(F), F(4), F(5), F(6), F(7)
+#define EACH_OF_16(F) EACH_OF_8(F), F(8), F(9), F(10), F(11), F(12), F(13), F(14), F(15)
+
 // EACH_LANE(F) is the initialiser {F(0), F(1), ...}. X86(name) is the instruction for this width.
 #if defined(__AVX512F__)
 #define VECTOR_AVX512
 #define LANES 16
-#define EACH_LANE(F) \
-    F(0), F(1), F(2), F(3), F(4), F(5), F(6), F(7), F(8), F(9), F(10), F(11), F(12), F(13), F(14), F(15)
+#define EACH_LANE EACH_OF_16
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #define VECTOR_AVX2
 #define LANES 8
-#define EACH_LANE(F) F(0), F(1), F(2), F(3), F(4), F(5), F(6), F(7)
+#define EACH_LANE EACH_OF_8
 #define X86(name) __builtin_ia32_##name##256
 #else
 #define LANES 4
-#define EACH_LANE(F) F(0), F(1), F(2), F(3)
+#define EACH_LANE EACH_OF_4
 #ifdef __SSE2__
 #define X86(name) __builtin_ia32_##name
 #endif
+#endif
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define HAS_FMA
+#endif
+
+// Not inlined, so that a batch of functions compiles each once.
+#define SHARED static __attribute__((noinline, unused))
+
+// The listed lanes of a and then b. `type` is a vector of as many integers of their size.
+#ifdef __clang__
+#define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type){__VA_ARGS__})
 #endif
 
 typedef f32 vector_f32 __attribute__((vector_size(4 * LANES)));
 typedef i32 vector_i32 __attribute__((vector_size(4 * LANES)));
 typedef u32 vector_u32 __attribute__((vector_size(4 * LANES)));
 
+// Two registers. It is only for arithmetic inside a function, since GCC compares such vectors lane by lane.
+typedef f64 vector_f64 __attribute__((vector_size(8 * LANES)));
+#define AS_DOUBLES(a) __builtin_convertvector(a, vector_f64)
+
 #define LANE_NUMBER(l) l
 #define LANE_SAME(l) a
 DEFINE_UNARY(splat_f32, vector_f32, f32, ((vector_f32){EACH_LANE(LANE_SAME)}))
 DEFINE_UNARY(splat_i32, vector_i32, i32, ((vector_i32){EACH_LANE(LANE_SAME)}))
 
+DEFINE_UNARY(counting_from, vector_i32, i64, ((vector_u32){EACH_LANE(LANE_NUMBER)} + (u32)a))
+
 // True in the first `a` lanes.
-DEFINE_UNARY(first_lanes, vector_i32, i64, ((vector_i32){EACH_LANE(LANE_NUMBER)} < (i32)a))
+DEFINE_UNARY(first_lanes, vector_i32, i64, counting_from(0) < (i32)a)
+
+INLINE int any_lane(vector_i32 truth)
+{
+#if defined(__AVX512DQ__)
+    return __builtin_ia32_cvtd2mask512(truth);
+#elif defined(X86)
+    return X86(movmskps)((vector_f32)truth);
+#else
+    i32 any = 0;
+    for (int l = 0; l < LANES; l++)
+        any |= truth[l];
+    return any;
+#endif
+}
 
 #define DEFINE_LANE_BY_LANE(name, lane, call) \
     INLINE vector_##lane vector_##name##_##lane(vector_##lane a) \
@@ -168,6 +206,14 @@ DEFINE_BINARY(vector_or_i32, vector_i32, vector_i32, a | b)
 DEFINE_BINARY(vector_xor_i32, vector_i32, vector_i32, a ^ b)
 DEFINE_UNARY(vector_not_i32, vector_i32, vector_i32, ~a)
 
+// A quotient of doubles is never rounded as far as the next whole number.
+INLINE vector_i32 vector_div_i32(vector_i32 a, vector_i32 b)
+{
+    vector_i32 special = (b == 0) | (b == -1), divisor = vector_select_i32(special, splat_i32(1), b);
+    vector_i32 quotient = __builtin_convertvector(AS_DOUBLES(a) / AS_DOUBLES(divisor), vector_i32);
+    return vector_select_i32(special, vector_neg_i32(a) & b, quotient);
+}
+
 DEFINE_UNARY(vector_f32_from_i32, vector_f32, vector_i32, __builtin_convertvector(a, vector_f32))
 
 INLINE vector_i32 vector_i32_from_f32(vector_f32 a)
@@ -200,13 +246,34 @@ DEFINE_UNARY(vector_narrow_int8, vector_i32, vector_i32, ((a & 255) ^ 128) - 128
         return op##_##lane(a[0], a[1]); \
     }
 
-#define DEFINE_FOLDS(lane) \
-    DEFINE_FOLD(add, lane) \
-    DEFINE_FOLD(mul, lane) \
-    DEFINE_FOLD(min, lane) \
-    DEFINE_FOLD(max, lane)
+DEFINE_FOLD(add, f32)
+DEFINE_FOLD(mul, f32)
+DEFINE_FOLD(ordered_min, f32)
+DEFINE_FOLD(ordered_max, f32)
+DEFINE_FOLD(add, i32)
+DEFINE_FOLD(mul, i32)
+DEFINE_FOLD(min, i32)
+DEFINE_FOLD(max, i32)
+DEFINE_UNARY(fold_min_f32, f32, vector_f32,
+             LIKELY(!any_lane(vector_is_nan(a))) ? fold_ordered_min_f32(a) : NOT_A_NUMBER)
+DEFINE_UNARY(fold_max_f32, f32, vector_f32,
+             LIKELY(!any_lane(vector_is_nan(a))) ? fold_ordered_max_f32(a) : NOT_A_NUMBER)
 
-DEFINE_FOLDS(f32)
-DEFINE_FOLDS(i32)
+// The same for an array of lanes, into its first.
+#define FOLD_LANES(op, lanes) \
+    _Pragma("GCC unroll 4") for (int half = LANES / 2; half; half /= 2) \
+    { \
+        _Pragma("GCC unroll 8") for (int l = 0; l < half; l++)(lanes)[l] = \
+            op((lanes)[l], (lanes)[l + half]); \
+    }
+
+// What checked_index() gives, with no branch. Where it would record a fault, this sets bits of `*outside`.
+INLINE i64 clamped_index(i64 index, i64 extent, i64 *outside)
+{
+    i64 wrapped = add_i64(index, index < 0 ? extent : 0);
+    i64 capped = min_i64(wrapped, sub_i64(extent, 1)), clamped = max_i64(capped, 0);
+    *outside |= (clamped ^ wrapped) | (clamped ^ capped);
+    return clamped;
+}
 
 #endif

@@ -20,26 +20,41 @@ INLINE vector_f32 vector_clamp(vector_f32 x, f32 low, f32 high)
 #define LN2_HIGH 0.693359375F
 #define LN2_LOW (-2.12194440e-4F)
 
-// With x = n ln 2 + r and |r| <= 0.3467, the result is 2 exp(r) times 2^(n - 1). That power is a float for
-// the greatest n, 128. A tiny result is made 2^32 times too large and then scaled, which rounds it to a
-// denormal. The power's bits are then 0 for the least n, -158, so masked scores cause no slow underflow.
-INLINE vector_f32 vector_exp_f32(vector_f32 x)
+// 2 exp(x - n ln 2), where that difference is at most 0.3467 either way.
+INLINE vector_f32 twice_exp_of_rest(vector_f32 x, vector_f32 n)
 {
-    const f32 usual = 0x1.8p23F + 126; // adding it leaves n + 126 in the low bits
-    vector_i32 tiny = x < -80.0F;
-    vector_f32 shifter = vector_select_f32(tiny, splat_f32(usual + 32), splat_f32(usual));
-    x = vector_clamp(x, -109.5F, 89.0F);
-    vector_f32 shifted = vector_fma(x, splat_f32(1.44269504F), shifter);
-    vector_f32 n = shifted - shifter;
     vector_f32 r = vector_fma(n, splat_f32(-LN2_LOW), vector_fma(n, splat_f32(-LN2_HIGH), x));
     vector_f32 p = horner(splat_f32(0.00276291184F), r, 0.0167374704F);
     p = horner(p, r, 0.083336778F);
     p = horner(p, r, 0.333330423F);
     p = horner(p, r, 0.999999881F);
     p = horner(p, r, 2.0F);
-    p = horner(p, r, 2.0F);
-    p *= (vector_f32)((vector_u32)shifted << 23);
+    return horner(p, r, 2.0F);
+}
+
+// That is multiplied by 2^(n - 1), which is a float for the greatest n, 128. Masked scores give 0 with no
+// underflow, which would be slow.
+INLINE vector_f32 vector_exp_f32(vector_f32 x)
+{
+#ifdef __AVX512DQ__
+    enum { NOT_LESS = 21 }; // and so true for NaN
+    const f32 shifter = 0x1.8p23F;
+    u16 counts = __builtin_ia32_cmpps512_mask(x, splat_f32(-104.0F), NOT_LESS, 0xffff, 4);
+    x = vector_ordered_min_f32(splat_f32(89.0F), x);
+    vector_f32 shifted = horner(x, splat_f32(1.44269504F), shifter);
+    return __builtin_ia32_scalefps512_mask(twice_exp_of_rest(x, shifted - shifter), shifted - (shifter + 1),
+                                           splat_f32(0), counts, 4);
+#else
+    // A tiny result is made 2^32 times too large and then scaled, which rounds it to a denormal. The power's
+    // bits are then 0 for the least n, -158.
+    const f32 usual = 0x1.8p23F + 126; // adding it leaves n + 126 in the low bits
+    vector_i32 tiny = x < -80.0F;
+    vector_f32 shifter = vector_select_f32(tiny, splat_f32(usual + 32), splat_f32(usual));
+    x = vector_clamp(x, -109.5F, 89.0F);
+    vector_f32 shifted = vector_fma(x, splat_f32(1.44269504F), shifter);
+    vector_f32 p = twice_exp_of_rest(x, shifted - shifter) * (vector_f32)((vector_u32)shifted << 23);
     return p * vector_select_f32(tiny, splat_f32(0x1p-32F), splat_f32(1));
+#endif
 }
 
 // With x = r - n ln 2, exp(-x) is 2^n (p - r) / (p + r), where p = r coth(r / 2). That division and the
@@ -50,7 +65,7 @@ INLINE vector_f32 vector_sigmoid_f32(vector_f32 x)
     x = vector_clamp(x, -88.75F, 88.0F);
     vector_f32 shifted = horner(x, splat_f32(-1.44269504F), shifter);
     vector_f32 n = shifted - shifter;
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#ifdef HAS_FMA
     vector_f32 r = vector_fma(n, splat_f32(LN2_HIGH + LN2_LOW), x);
 #else
     vector_f32 r = vector_fma(n, splat_f32(LN2_LOW), vector_fma(n, splat_f32(LN2_HIGH), x));
@@ -60,14 +75,15 @@ INLINE vector_f32 vector_sigmoid_f32(vector_f32 x)
     return (p + r) / vector_fma(p - r, (vector_f32)((vector_u32)shifted << 23), p + r);
 }
 
+#define ROOT_HALF_BITS 0x3f3504f3U
+
 // With x = (1 + f) 2^e and 1 + f between the square roots of 1/2 and 2.
 INLINE vector_f32 vector_log_f32(vector_f32 x)
 {
-    const u32 root_half = 0x3f3504f3;
     vector_i32 denormal = x < 0x1p-126F;
-    vector_u32 bits = (vector_u32)vector_select_f32(denormal, x * 0x1p23F, x) - root_half;
+    vector_u32 bits = (vector_u32)vector_select_f32(denormal, x * 0x1p23F, x) - ROOT_HALF_BITS;
     vector_f32 e = vector_f32_from_i32(((vector_i32)bits >> 23) - (denormal & 23));
-    vector_f32 f = (vector_f32)((bits & 0x7fffff) + root_half) - 1.0F;
+    vector_f32 f = (vector_f32)((bits & 0x7fffff) + ROOT_HALF_BITS) - 1.0F;
     vector_f32 p = horner(splat_f32(-0.0763449296F), f, 0.12761575F);
     p = horner(p, f, -0.131601825F);
     p = horner(p, f, 0.142017588F);
@@ -113,10 +129,11 @@ INLINE vector_f32 vector_tanh_f32(vector_f32 x)
 }
 
 // A scalar goes through the vector function, so that an element's result does not depend on where it falls.
-DEFINE_UNARY(exp_f32, f32, f32, vector_exp_f32(splat_f32(a))[0])
-DEFINE_UNARY(log_f32, f32, f32, vector_log_f32(splat_f32(a))[0])
-DEFINE_UNARY(erf_f32, f32, f32, vector_erf_f32(splat_f32(a))[0])
-DEFINE_UNARY(sigmoid_f32, f32, f32, vector_sigmoid_f32(splat_f32(a))[0])
-DEFINE_UNARY(tanh_f32, f32, f32, vector_tanh_f32(splat_f32(a))[0])
+#define DEFINE_BY_VECTOR(name, lane, suffix) \
+    DEFINE_UNARY(name##_##lane, lane, lane, vector_##name##_##lane(splat_##lane(a))[0])
+
+DEFINE_BY_VECTOR(exp, f32, f)
+DEFINE_BY_VECTOR(log, f32, f)
+DEFINE_BY_VECTOR(sigmoid, f32, f)
 
 #endif

@@ -1,7 +1,7 @@
 // Vectors in memory: load_TYPE() and store_TYPE() for the common element types, at any alignment.
 //
-// A `count` is the number of lanes in use. No other element is touched, and other lanes load 0. load_first()
-// and store_first() serve both 4-byte types, with a count below LANES.
+// A `count` is the number of lanes in use. No other element is touched, and other lanes load 0. For
+// load_first_TYPE() and store_first_TYPE(), it is below LANES.
 #ifndef INGOT_KERNELS_FUSED_PRELUDE_VECTOR_MEMORY_H
 #define INGOT_KERNELS_FUSED_PRELUDE_VECTOR_MEMORY_H
 
@@ -15,99 +15,17 @@ DEFINE_UNALIGNED(i16)
 DEFINE_UNALIGNED(u16)
 DEFINE_UNALIGNED(u8)
 
-#define AT_STRIDE(l) (from[(l)*stride])
-
-// `loaded` is the whole vector at `from`, and `store` puts all of `a` at `to`.
-#define DEFINE_VECTOR_ACCESS(type, lane, loaded, store) \
-    INLINE vector_##lane load_##type(const type##_element *from) \
-    { \
-        return (vector_##lane)(loaded); \
-    } \
-    INLINE void store_##type(type##_element *to, vector_##lane a) \
-    { \
-        store; \
-    } \
-    INLINE vector_##lane load_strided_##type(const type##_element *from, i64 stride) \
-    { \
-        return (vector_##lane){EACH_LANE(decode_##type AT_STRIDE)}; \
-    } \
-    INLINE vector_##lane load_lanes_##type(const type##_element *from, i64 stride, i64 count) \
-    { \
-        vector_##lane a = {0}; \
-        for (i64 l = 0; l < count; l++) \
-            a[l] = decode_##type(from[l * stride]); \
-        return a; \
-    } \
-    INLINE void store_lanes_##type(type##_element *to, i64 stride, vector_##lane a, i64 count) \
-    { \
-        for (i64 l = 0; l < count; l++) \
-            to[l * stride] = encode_##type(a[l]); \
-    }
-
-#define LANE_FROM_MEMORY(l) from[l]
-#define WIDENED ((vector_i32){EACH_LANE(LANE_FROM_MEMORY)})
-#define STORE_NARROWED(held, value) *(unaligned_##held *)to = __builtin_convertvector(value, unaligned_##held)
-
-// Each lane's low byte. GCC would convert AVX2's one at a time.
-#ifdef VECTOR_AVX2
-INLINE void store_low_bytes(void *to, vector_i32 a)
-{
-    typedef char bytes __attribute__((vector_size(32)));
-    a = (vector_i32)X86(pshufb)((bytes)a, (bytes)splat_i32(0x0c080400));
-    a = X86(permvarsi)(a, (vector_i32){0, 4});
-    __builtin_memcpy(to, &a, LANES);
-}
-#else
-#define store_low_bytes(to, a) STORE_NARROWED(u8, a)
-#endif
-
-DEFINE_VECTOR_ACCESS(float32, f32, *(const unaligned_f32 *)from, *(unaligned_f32 *)to = a)
-DEFINE_VECTOR_ACCESS(int32, i32, *(const unaligned_i32 *)from, *(unaligned_i32 *)to = a)
-DEFINE_VECTOR_ACCESS(uint8, i32, WIDENED, store_low_bytes(to, a))
-DEFINE_VECTOR_ACCESS(int8, i32, (WIDENED ^ 128) - 128, store_low_bytes(to, a))
-DEFINE_VECTOR_ACCESS(bool, i32, WIDENED != 0, store_low_bytes(to, (a != 0) & 1))
-
-INLINE vector_i32 vector_round_to_bfloat16(vector_f32 a)
-{
-    vector_u32 high = (vector_u32)a >> 16;
-    vector_u32 rounded = ((vector_u32)a + 0x7fff + (high & 1)) >> 16;
-    return vector_select_i32(vector_is_nan(a), (vector_i32)high | 0x40, (vector_i32)rounded);
-}
-
-DEFINE_VECTOR_ACCESS(bfloat16, f32, (vector_u32)WIDENED << 16,
-                     STORE_NARROWED(u16, vector_round_to_bfloat16(a)))
-
-#if defined(VECTOR_AVX512)
-
-DEFINE_VECTOR_ACCESS(float16, f32, UNMASKED(vcvtph2ps512, *(const unaligned_i16 *)from, splat_f32(0)),
-                     *(unaligned_i16 *)to = __builtin_ia32_vcvtps2ph512_mask(a, 0, (unaligned_i16){0},
-                                                                             0xffff))
-
-INLINE vector_f32 load_first(const void *from, i64 count)
-{
-    return __builtin_ia32_loadups512_mask(from, splat_f32(0), (u16)((1U << count) - 1));
-}
-
-INLINE void store_first(void *to, vector_f32 a, i64 count)
-{
-    __builtin_ia32_storeups512_mask(to, a, (u16)((1U << count) - 1));
-}
-
-#elif defined(VECTOR_AVX2)
-
-DEFINE_VECTOR_ACCESS(float16, f32, X86(vcvtph2ps)(*(const unaligned_i16 *)from),
-                     *(unaligned_i16 *)to = X86(vcvtps2ph)(a, 0))
-
-INLINE vector_f32 load_first(const void *from, i64 count)
-{
-    return X86(maskloadps)(from, first_lanes(count));
-}
-
-// By pieces, because a masked store takes about 20 cycles on AMD processors.
+// By pieces. A masked store takes about 20 cycles on Zen 3, and on Zen 5 it holds up any load from the bytes
+// that it skips: a tanh of rows of 8 in place took eight times as long.
 INLINE void store_first(void *to, vector_f32 a, i64 count)
 {
     char *next = to;
-    if (count & 4) {
+    if (LANES > 8 && count & 8) {
+        __builtin_memcpy(next, &a, sizeof a / 2);
+        a = (vector_f32){EACH_LANE(LANE_ACROSS_8)};
+        next += 32;
+    }
+    if (LANES > 4 && count & 4) {
         __builtin_memcpy(next, &a, 16);
         a = (vector_f32){EACH_LANE(LANE_ACROSS_4)};
         next += 16;
@@ -121,27 +39,157 @@ INLINE void store_first(void *to, vector_f32 a, i64 count)
         __builtin_memcpy(next, &a, 4);
 }
 
-#else
-
-#define LANE_FROM_FLOAT16(l) decode_float16(from[l])
-DEFINE_VECTOR_ACCESS(float16, f32, ((vector_f32){EACH_LANE(LANE_FROM_FLOAT16)}),
-                     for (int l = 0; l < LANES; l++) to[l] = encode_float16(a[l]))
+// Fewer than LANES elements of `size` bytes, likewise.
+INLINE void copy_first(void *to, const void *from, i64 count, i64 size)
+{
+    i64 done = 0;
+#pragma GCC unroll 4
+    for (i64 piece = LANES / 2; piece; piece /= 2) {
+        if (count & piece) {
+            __builtin_memcpy((char *)to + done, (const char *)from + done, (u64)(piece * size));
+            done += piece * size;
+        }
+    }
+}
 
 INLINE vector_f32 load_first(const void *from, i64 count)
 {
+#if defined(VECTOR_AVX512)
+    return __builtin_ia32_loadups512_mask(from, splat_f32(0), (u16)((1U << count) - 1));
+#elif defined(VECTOR_AVX2)
+    return X86(maskloadps)(from, first_lanes(count));
+#else
     vector_f32 a = {0};
-    for (i64 l = 0; l < count; l++)
-        __builtin_memcpy((char *)&a + 4 * l, (const char *)from + 4 * l, 4);
+    copy_first(&a, from, count, 4);
     return a;
-}
-
-INLINE void store_first(void *to, vector_f32 a, i64 count)
-{
-    for (i64 l = 0; l < count; l++)
-        __builtin_memcpy((char *)to + 4 * l, (const char *)&a + 4 * l, 4);
-}
-
 #endif
+}
+
+// Every second 4-byte element, and those from `from` backwards.
+#define EVEN_LANE(l) (2 * (l) + ((l) >= LANES / 2))
+#define MIRRORED_LANE(l) (LANES - 1 - (l))
+#define VECTOR_AT(first) (*(const unaligned_i32 *)((const i32 *)from + (first)))
+
+INLINE vector_i32 load_even(const void *from)
+{
+    return SHUFFLE(vector_i32, VECTOR_AT(0), VECTOR_AT(LANES - 1), EACH_LANE(EVEN_LANE));
+}
+
+INLINE vector_i32 load_backwards(const void *from)
+{
+    return SHUFFLE(vector_i32, VECTOR_AT(1 - LANES), VECTOR_AT(1 - LANES), EACH_LANE(MIRRORED_LANE));
+}
+
+#define AT_STRIDE(l) from[(l)*stride + (offsets ? offsets[l] : 0)]
+
+// `loaded` is the whole vector at `from`, and `store` puts all of `a` at `to`. Elements that are not adjacent
+// move as they are held, so that they are converted together. `offsets` may be null.
+#define DEFINE_VECTOR_ACCESS(type, held, lane, loaded, store) \
+    INLINE vector_##lane load_##type(const held *from) \
+    { \
+        return (vector_##lane)(loaded); \
+    } \
+    INLINE void store_##type(held *to, vector_##lane a) \
+    { \
+        store; \
+    } \
+    INLINE vector_##lane load_first_##type(const held *from, i64 count) \
+    { \
+        if (sizeof(held) == 4) \
+            return (vector_##lane)load_first(from, count); \
+        unaligned_##held few = {0}; \
+        copy_first(&few, from, count, sizeof(held)); \
+        return load_##type((const held *)&few); \
+    } \
+    INLINE void store_first_##type(held *to, vector_##lane a, i64 count) \
+    { \
+        held few[LANES]; \
+        store_##type(few, a); \
+        sizeof(held) == 4 ? store_first(to, (vector_f32)a, count) \
+                          : copy_first(to, few, count, sizeof(held)); \
+    } \
+    INLINE vector_##lane load_strided_##type(const held *from, i64 stride, const i64 *offsets) \
+    { \
+        unaligned_##held all = {EACH_LANE(AT_STRIDE)}; \
+        return load_##type((const held *)&all); \
+    } \
+    INLINE vector_##lane load_lanes_##type(const held *from, i64 stride, const i64 *offsets, i64 count) \
+    { \
+        unaligned_##held few = {0}; \
+        for (i64 l = 0; l < count; l++) \
+            few[l] = AT_STRIDE(l); \
+        return load_##type((const held *)&few); \
+    } \
+    INLINE void store_lanes_##type(held *to, i64 stride, vector_##lane a, i64 count) \
+    { \
+        held few[LANES]; \
+        store_##type(few, a); \
+        for (i64 l = 0; l < count; l++) \
+            to[l * stride] = few[l]; \
+    }
+
+#define LANE_FROM_MEMORY(l) from[l]
+#define WIDENED ((vector_i32){EACH_LANE(LANE_FROM_MEMORY)})
+#define STORE_NARROWED(held, value) *(unaligned_##held *)to = __builtin_convertvector(value, unaligned_##held)
+
+// Each lane's low byte. GCC would convert them one at a time.
+#if defined(__AVX512DQ__)
+INLINE void store_low_bytes(void *to, vector_i32 a)
+{
+    typedef char bytes __attribute__((vector_size(16)));
+    *(unaligned_u8 *)to = (unaligned_u8)__builtin_ia32_pmovdb512_mask(a, (bytes){0}, 0xffff);
+}
+#elif defined(VECTOR_AVX2)
+INLINE void store_low_bytes(void *to, vector_i32 a)
+{
+    typedef char bytes __attribute__((vector_size(32)));
+    a = (vector_i32)X86(pshufb)((bytes)a, (bytes)splat_i32(0x0c080400));
+    a = X86(permvarsi)(a, (vector_i32){0, 4});
+    __builtin_memcpy(to, &a, LANES);
+}
+#else
+#define store_low_bytes(to, a) STORE_NARROWED(u8, a)
+#endif
+
+DEFINE_VECTOR_ACCESS(float32, f32, f32, *(const unaligned_f32 *)from, *(unaligned_f32 *)to = a)
+DEFINE_VECTOR_ACCESS(int32, i32, i32, *(const unaligned_i32 *)from, *(unaligned_i32 *)to = a)
+DEFINE_VECTOR_ACCESS(uint8, u8, i32, WIDENED, store_low_bytes(to, a))
+DEFINE_VECTOR_ACCESS(int8, u8, i32, (WIDENED ^ 128) - 128, store_low_bytes(to, a))
+DEFINE_VECTOR_ACCESS(bool, u8, i32, WIDENED != 0, store_low_bytes(to, (a != 0) & 1))
+
+INLINE vector_i32 vector_round_to_bfloat16(vector_f32 a)
+{
+    vector_u32 high = (vector_u32)a >> 16;
+    vector_u32 rounded = ((vector_u32)a + 0x7fff + (high & 1)) >> 16;
+    return vector_select_i32(vector_is_nan(a), (vector_i32)high | 0x40, (vector_i32)rounded);
+}
+
+DEFINE_VECTOR_ACCESS(bfloat16, u16, f32, (vector_u32)WIDENED << 16,
+                     STORE_NARROWED(u16, vector_round_to_bfloat16(a)))
+
+#if defined(VECTOR_AVX512)
+DEFINE_VECTOR_ACCESS(float16, u16, f32, UNMASKED(vcvtph2ps512, *(const unaligned_i16 *)from, splat_f32(0)),
+                     *(unaligned_i16 *)to = __builtin_ia32_vcvtps2ph512_mask(a, 0, (unaligned_i16){0},
+                                                                             0xffff))
+#elif defined(VECTOR_AVX2)
+DEFINE_VECTOR_ACCESS(float16, u16, f32, X86(vcvtph2ps)(*(const unaligned_i16 *)from),
+                     *(unaligned_i16 *)to = X86(vcvtps2ph)(a, 0))
+#else
+#define LANE_FROM_FLOAT16(l) decode_float16(from[l])
+DEFINE_VECTOR_ACCESS(float16, u16, f32, ((vector_f32){EACH_LANE(LANE_FROM_FLOAT16)}),
+                     for (int l = 0; l < LANES; l++) to[l] = encode_float16(a[l]))
+#endif
+
+#define DEFINE_NARROW_HALF(type) \
+    INLINE vector_f32 vector_narrow_##type(vector_f32 a) \
+    { \
+        unaligned_u16 all; \
+        store_##type((u16 *)&all, a); \
+        return load_##type((const u16 *)&all); \
+    }
+
+DEFINE_NARROW_HALF(float16)
+DEFINE_NARROW_HALF(bfloat16)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #ifdef __SSE2__

@@ -7,9 +7,6 @@ typedef f32 four_floats __attribute__((vector_size(16), aligned(4), may_alias));
 typedef f64 four_doubles __attribute__((vector_size(32), aligned(8), may_alias));
 #define FOUR_WIDENED(from) ((four_doubles){(from)[0], (from)[1], (from)[2], (from)[3]})
 
-// Not inlined, so that a batch of functions compiles each once.
-#define SHARED static __attribute__((noinline, unused))
-
 SHARED void start_sums(f32 *sums, f64 *totals, i64 count)
 {
     for (i64 i = 0; i < count; i += LANES) {

@@ -1,38 +1,116 @@
-// Transposes a tile of 4-byte elements, four by four.
+// transpose_u8() to transpose_u64(), which set to[row * pitch + column] = from[column * stride + row], and
+// transpose_large_u32(), which is quicker if both sides are long. Unless `next` is 0, the tile that is so
+// many elements past `from` is prefetched.
 #ifndef INGOT_KERNELS_FUSED_PRELUDE_VECTOR_TRANSPOSE_H
 #define INGOT_KERNELS_FUSED_PRELUDE_VECTOR_TRANSPOSE_H
 
-#define FOUR_AT(place) (*(four_floats *)(place))
+#define UNROLLED _Pragma("GCC unroll 16")
 
-INLINE void transpose_four(f32 *to, i64 pitch, const f32 *from, i64 stride)
-{
-    four_floats a = FOUR_AT(from), b = FOUR_AT(from + stride);
-    four_floats c = FOUR_AT(from + 2 * stride), d = FOUR_AT(from + 3 * stride);
-    four_floats ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-    four_floats cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
-    FOUR_AT(to) = (four_floats){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-    FOUR_AT(to + pitch) = (four_floats){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-    FOUR_AT(to + 2 * pitch) = (four_floats){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-    FOUR_AT(to + 3 * pitch) = (four_floats){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
-}
+// Lanes that take turns from the lower or the upper halves of two vectors, each of `side` lanes.
+#define LOWER_HALVES(l) ((l) / 2 + (l) % 2 * side)
+#define UPPER_HALVES(l) (LOWER_HALVES(l) + side / 2)
 
-// to[row * pitch + column] = from[column * stride + row]
-SHARED void transpose(f32 *to, i64 pitch, const f32 *from, i64 stride, i64 rows, i64 columns)
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+
+// A perfect shuffle of a square's elements, done once for each bit of its side, transposes it. Whole vectors
+// move, however few `rows` or `columns` are in use.
+#define DEFINE_SQUARE(name, held, SIDE, EACH) \
+    typedef held name##_side __attribute__((vector_size(SIDE * sizeof(held)), aligned(1), may_alias)); \
+    INLINE void name(held *to, i64 pitch, const held *from, i64 stride, i64 rows, i64 columns) \
+    { \
+        enum { side = SIDE }; \
+        name##_side v[side], zipped[side]; \
+        UNROLLED for (int k = 0; k < side; k++) v[k] = \
+            *(const name##_side *)(from + min_i64(k, columns - 1) * stride); \
+        UNROLLED for (int round = 1; round < side; round *= 2) \
+        { \
+            UNROLLED for (int k = 0; k < side; k += 2) \
+            { \
+                zipped[k] = SHUFFLE(name##_side, v[k / 2], v[(k + side) / 2], EACH(LOWER_HALVES)); \
+                zipped[k + 1] = SHUFFLE(name##_side, v[k / 2], v[(k + side) / 2], EACH(UPPER_HALVES)); \
+            } \
+            UNROLLED for (int k = 0; k < side; k++) v[k] = zipped[k]; \
+        } \
+        UNROLLED for (int k = 0; k < side && k < rows; k++) * (name##_side *)(to + k * pitch) = v[k]; \
+    }
+
+// The processor does not foresee pieces that are far apart.
+INLINE void prefetch_pieces(const void *first, i64 spacing, i64 bytes, i64 count)
 {
-    for (i64 column = 0; column < columns; column += 4, to += 4, from += 4 * stride) {
-        i64 row = 0, width = min_i64(columns - column, 4);
-        for (i64 k = columns; k < columns + width;
-             k++) { // the next tile, which the processor does not foresee
-            for (i64 ahead = 0; ahead < rows + 15; ahead += 16)
-                __builtin_prefetch(from + k * stride + ahead, 0, 2);
-        }
-        for (; row <= rows - 4 && width == 4; row += 4)
-            transpose_four(to + row * pitch, pitch, from + row, stride);
-        for (; row < rows; row++) {
-            for (i64 k = 0; k < width; k++)
-                to[row * pitch + k] = from[k * stride + row];
-        }
+    for (i64 k = 0; k < count && spacing >= 512; k++) {
+        for (i64 ahead = 0; ahead < bytes; ahead += 64)
+            __builtin_prefetch((const char *)first + k * spacing + ahead, 0, 2);
     }
 }
+
+// Squares cover the first `rows` and `columns`, and the last ones overlap those before them.
+#define EACH_SQUARE(square, side, rows, columns, high, wide) \
+    for (i64 column = 0; column < columns; column += side) { \
+        const i64 left = min_i64(column, columns - wide), size = sizeof *to; \
+        prefetch_pieces(from + next + left * stride, stride * size, rows * size, next ? wide : 0); \
+        for (i64 row = 0; row < rows; row += side) { \
+            const i64 top = min_i64(row, rows - high); \
+            square(to + top * pitch + left, pitch, from + left * stride + top, stride, high, wide); \
+        } \
+    }
+
+// Where one side is shorter than a square's, vectors run on into the next columns of `from`, or into the next
+// rows of `to`, which are written later. So the last few of those move as single elements.
+#define DEFINE_TRANSPOSE(held, SIDE, EACH) \
+    DEFINE_SQUARE(square_##held, held, SIDE, EACH) \
+    SHARED void transpose_##held(held *to, i64 pitch, const held *from, i64 stride, i64 rows, i64 columns, \
+                                 i64 next) \
+    { \
+        enum { side = SIDE }; \
+        typedef square_##held##_side vector; \
+        i64 high = min_i64(rows, side), wide = min_i64(columns, side), height = rows, width = columns; \
+        if (high < side) \
+            width = stride >= rows && wide == side ? columns - (u32)(side - 1) / (u32)rows : 0; \
+        if (wide < side) \
+            height = pitch == columns ? rows - (u32)(side - 1) / (u32)columns : 0; \
+        if (columns == 2 && pitch == 2) { \
+            for (height = 0, width = 2; height <= rows - side; height += side) { \
+                vector a = *(const vector *)(from + height), b = *(const vector *)(from + stride + height); \
+                *(vector *)(to + 2 * height) = SHUFFLE(vector, a, b, EACH(LOWER_HALVES)); \
+                *(vector *)(to + 2 * height + side) = SHUFFLE(vector, a, b, EACH(UPPER_HALVES)); \
+            } \
+        } else if (height >= high && width >= wide) { \
+            EACH_SQUARE(square_##held, side, height, width, high, wide) \
+        } else { \
+            height = width = 0; \
+        } \
+        for (i64 row = width < columns ? 0 : height; row < rows; row++) { \
+            for (i64 column = height < rows ? 0 : width; column < columns; column++) \
+                to[row * pitch + column] = from[column * stride + row]; \
+        } \
+    }
+
+DEFINE_TRANSPOSE(u8, 16, EACH_OF_16)
+DEFINE_TRANSPOSE(u16, 8, EACH_OF_8)
+DEFINE_TRANSPOSE(u32, 4, EACH_OF_4)
+DEFINE_TRANSPOSE(u64, 2, EACH_OF_2)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// For a few elements, whose counts are constants.
+#define TRANSPOSE_FEW(to, pitch, from, stride, rows, columns) \
+    UNROLLED for (int row = 0; row < (rows); row++) \
+        UNROLLED for (int column = 0; column < (columns); column++)(to)[row * (pitch) + column] = \
+            (from)[column * (stride) + row]
+
+// AVX2 has no single instruction for a shuffle across two whole vectors.
+#ifdef VECTOR_AVX512
+DEFINE_SQUARE(large_square, u32, LANES, EACH_LANE)
+
+SHARED void transpose_large_u32(u32 *to, i64 pitch, const u32 *from, i64 stride, i64 rows, i64 columns,
+                                i64 next)
+{
+    if (rows < LANES || columns < LANES)
+        transpose_u32(to, pitch, from, stride, rows, columns, next);
+    else
+        EACH_SQUARE(large_square, LANES, rows, columns, LANES, LANES)
+}
+#else
+#define transpose_large_u32 transpose_u32
+#endif
 
 #endif
