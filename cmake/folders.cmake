@@ -40,12 +40,16 @@ function(ingot_folder name)
     endforeach()
 endfunction()
 
-# Gives a folder the text of some files of src/, one after another, as a C string of that name.
+# Gives a folder the text of some files of src/, one after another, as a C string of that name. Indentation and
+# lines of comment are left out.
 function(ingot_embed_text folder name)
     set(text "")
     foreach(path ${ARGN})
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/${path})
-        file(READ src/${path} bytes HEX)
+        file(READ src/${path} source)
+        string(REGEX REPLACE "\n +" "\n" source "\n${source}")
+        string(REGEX REPLACE "\n//[^\n]*" "" source "${source}")
+        string(HEX "${source}" bytes)
         string(APPEND text "${bytes}")
     endforeach()
     string(REGEX REPLACE "(..)" "0x\\1," text "${text}")

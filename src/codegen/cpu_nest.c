@@ -14,7 +14,8 @@ enum {
     // processor to prefetch, unless the columns are few.
     JAMMED_RUN = 8,
     LONG_JAMMED_RUN = 64,
-    FEW_COLUMNS = 64
+    FEW_COLUMNS = 64,
+    LONG_COPY = 1024 // in elements: the C library then has quicker ways
 };
 
 typedef void reduction_printer(const struct cpu_stage *plan, int number, struct local local);
@@ -53,25 +54,46 @@ static bool has_f32_sum(const struct cpu_stage *plan)
 
 typedef void body_printer(const struct cpu_stage *plan, enum body body);
 
+// A compiler copies a few bytes without a call, if it knows how many.
+static void print_loop_of_scalars(const struct cpu_stage *plan)
+{
+    const char *copy = spell_copy(plan, "begin", "end - begin");
+    if (!copy) {
+        print_scalar_loop(plan, "begin");
+        return;
+    }
+    struct amount length = plan->nest->extents[nest_vector_loop(plan->nest)];
+    const char *count = spell_amount(plan->code->text.arena, length);
+    if (length.dim == NO_OPERAND && length.constant < SHORT_LOOP)
+        code_line(plan->code, "if (end - begin == %s) %s else", count, spell_copy(plan, "begin", count));
+    code_line(plan->code, "%s", copy);
+}
+
 static void print_vector_loop(const struct cpu_stage *plan, bool may_have_tail, body_printer *print)
 {
     struct code *code = plan->code;
     if (!plan->vectorised) {
-        print_scalar_loop(plan);
+        print_loop_of_scalars(plan);
         return;
     }
     code_line(code, "i64 i = begin;");
     if (!plan->jammed)
         print_streaming_loop(plan);
+    const char *copy = plan->tile_width ? NULL : spell_copy(plan, "i", "end - i");
+    if (copy)
+        code_line(code, "if (end - i >= %d) { %s i = end; }", LONG_COPY, copy);
     code_open(code, "for (; i <= end - LANES; i += LANES)");
     print(plan, BODY_WHOLE);
     code_close(code);
-    if (may_have_tail) {
-        code_open(code, "if (i < end)");
-        code_line(code, "const i64 count = end - i;");
+    if (!may_have_tail)
+        return;
+    code_open(code, "if (i < end)");
+    code_line(code, "const i64 count = end - i;");
+    if (plan->scalar_tail)
+        print_scalar_loop(plan, "end - count");
+    else
         print(plan, BODY_TAIL);
-        code_close(code);
-    }
+    code_close(code);
 }
 
 // Opens the inner loops before `end`.
@@ -90,10 +112,19 @@ static void close_to(struct code *code, int depth)
 
 // ---- Nests that go by rows ----
 
+// Whether the sum is of one run, and so needs no double.
+static bool is_short_sum(const struct cpu_stage *plan)
+{
+    const struct nest *nest = plan->nest;
+    return plan->vectorised && nest->loop_count == nest->outer_count + 1 &&
+           nest->extents[nest->outer_count].dim == NO_OPERAND &&
+           nest->extents[nest->outer_count].constant <= ROW_SUM_RUN;
+}
+
 static void start_row_reduction(const struct cpu_stage *plan, int number, struct local local)
 {
     if (local_is_f32_sum(local))
-        code_line(plan->code, "f64 total%d = 0;", number);
+        code_line(plan->code, "%s total%d = 0;", is_short_sum(plan) ? "f32" : "f64", number);
     else
         code_line(plan->code, "local%d = %s;", number, start_of(plan, local));
 }
@@ -189,15 +220,50 @@ static void declare_row_locals(struct code *code, const struct nest *nest)
     struct text positions = {.arena = code->text.arena};
     for (int loop = nest->outer_count; loop < nest->loop_count; loop++)
         text_add(&positions, " * %s", extent(code, nest, loop));
+    code_line(code, "const i64 pitch = (max_i64((i64)1%s, 1) + %d) & -%d;", text_string(&positions),
+              WIDEST_VECTOR - 1, WIDEST_VECTOR);
+    code_line(code, "const i64 group = max_i64(min_i64(%d / pitch, %d), 1);", GROUP_ELEMENTS, GROUP_ROWS);
     for (int k = 0; k < nest->local_count; k++) {
         const char *lane = spell_lane(nest->locals[k].lane);
         if (nest->locals[k].kind != LOCAL_ELEMENT) {
-            code_line(code, "%s local%d;", lane, k);
+            code_line(code, "%s group%d[%d];", lane, k, GROUP_ROWS);
             continue;
         }
-        code_line(code, "%s *const local%d = (%s *)scratch;", lane, k, lane);
-        code_line(code, "scratch += (sizeof(%s)%s + 127) / 64 * 64;", lane, text_string(&positions));
+        code_line(code, "%s *const group%d = (%s *)scratch;", lane, k, lane);
+        code_line(code, "scratch += sizeof(%s) * group * pitch + 64;", lane);
     }
+}
+
+static bool stage_has(const struct stage *stage, enum instruction_kind kind, int local)
+{
+    for (int k = 0; k < stage->instruction_count; k++)
+        if (stage->instructions[k].kind == kind && stage->instructions[k].index == local)
+            return true;
+    return false;
+}
+
+// For each row of the group, from `top` to `bottom`.
+static void print_row_stage(const struct cpu_stage *plan)
+{
+    struct code *code = plan->code;
+    const struct nest *nest = plan->nest;
+    code_open(code, "for (i64 row = 0; row < bottom - top; row++)");
+    if (nest->outer_count)
+        code_line(code, "const i64 p%d = top + row;", nest->outer_count - 1);
+    for (int k = 0; k < nest->local_count; k++) {
+        const char *lane = spell_lane(nest->locals[k].lane);
+        if (nest->locals[k].kind == LOCAL_ELEMENT)
+            code_line(code, "%s *const local%d = group%d + row * pitch;", lane, k, k);
+        else if (stage_has(plan->stage, INSTRUCTION_PUT, k))
+            code_line(code, "%s local%d;", lane, k);
+        else if (stage_has(plan->stage, INSTRUCTION_GET, k))
+            code_line(code, "const %s local%d = group%d[row];", lane, k, k);
+    }
+    (plan->looped ? print_inner_row_stage : print_hoisted)(plan);
+    for (int k = 0; k < nest->local_count; k++)
+        if (nest->locals[k].kind != LOCAL_ELEMENT && stage_has(plan->stage, INSTRUCTION_PUT, k))
+            code_line(code, "group%d[row] = local%d;", k, k);
+    code_close(code);
 }
 
 // ---- Nests that go by columns ----
@@ -367,12 +433,7 @@ static void print_stages(struct code *code, const struct nest *nest, int tile_wi
         struct cpu_stage plan = plan_cpu_stage(code, nest, &nest->stages[k]);
         plan.tile_width = tile_width;
         code_open(code, "%s", "");
-        if (nest->by_columns)
-            print_column_stage(&plan);
-        else if (plan.looped)
-            print_inner_row_stage(&plan);
-        else
-            print_hoisted(&plan);
+        (nest->by_columns ? print_column_stage : print_row_stage)(&plan);
         code_close(code);
     }
 }
@@ -411,14 +472,25 @@ static void print_joined_rows(struct code *code, const struct nest *nest)
     code_line(code, "const i64 p%d = top, begin = column_begin, end = begin + (bottom - top) * width;", loop);
 }
 
-static void print_row(struct code *code, const struct nest *nest)
+// A loop of its own lets the compiler step addresses along the last of several row loops.
+static void print_rows(struct code *code, const struct nest *nest)
 {
-    if (nest->by_columns && nest->local_count)
+    int last = nest_row_loops(nest) - 1;
+    if (!nest->by_columns && last < 0) {
+        code_line(code, "const i64 top = 0, bottom = 1;");
+    } else if (!nest->by_columns) {
+        take_rows(code, nest, "group");
+    } else if (nest->local_count) {
         open_column_blocks(code, "column_begin", "column_end", COLUMN_BLOCK);
-    else if (rows_may_join(nest))
+    } else if (rows_may_join(nest)) {
         print_joined_rows(code, nest);
-    else if (nest->by_columns)
+    } else {
         code_line(code, "const i64 begin = column_begin, end = column_end;");
+        if (last > 0) {
+            take_rows(code, nest, "rows");
+            code_open(code, "for (i64 p%d = top; p%d < bottom; p%d++)", last, last, last);
+        }
+    }
     print_stages(code, nest, 0);
 }
 
@@ -456,7 +528,7 @@ const char *print_cpu_nest(struct arena *arena, const struct nest *nest)
     code_open(&code, "for (; rows > 0; rows--)");
     int depth = code.depth;
     if (tiling.order == NO_TILES)
-        print_row(&code, nest);
+        print_rows(&code, nest);
     else
         print_row_of_tiles(&code, nest, &tiling);
     close_to(&code, depth);

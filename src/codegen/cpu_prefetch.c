@@ -1,5 +1,6 @@
 // Memory would stand idle while later stages work on a row that is in cache. So the costliest of them
-// prefetches the next row as it goes, both of what is read and of what is written, unless that streams.
+// prefetches the next row, or group of rows, as it goes, both of what is read and of what is written, unless
+// that streams.
 #include "codegen/cpu_prefetch.h"
 
 #include "codegen/cpu_streaming.h"
@@ -77,8 +78,9 @@ static void print_address(const struct cpu_stage *owner, int index)
     const char *length = spell_amount(arena, nest->extents[nest->loop_count - 1]), *elements = length;
     for (int loop = 0; loop < nest->loop_count - 1; loop++)
         elements = arena_format(arena, "%s * %s", spell_amount(arena, nest->extents[loop]), elements);
-    const char *row = arena_format(arena, "(f32 *)b%d + (%s + %s)", access->buffer,
+    const char *row = arena_format(arena, "(f32 *)b%d + (%s + %s * %s)", access->buffer,
                                    spell_offset(arena, access->strides, nest->loop_count - 1, NO_LOOP),
+                                   nest->by_columns ? "1" : "group",
                                    spell_amount(arena, access->strides[nest->loop_count - 2]));
     code_line(owner->code, "const f32 *const next%d = (i64)%s < %d || %s > %d || (%s) ? 0 : %s;",
               access->buffer, elements, LEAST_PREFETCHED_ELEMENTS, length, LONGEST_PREFETCHED_ROW,

@@ -111,7 +111,7 @@ static bool needs_vectors(const struct nest *nest, const struct instruction *ins
 // A compiler fits more of these into a vector than LANES.
 static bool is_narrow(const struct instruction *instruction)
 {
-    return instruction->lane == LANE_I32 && instruction->kind != INSTRUCTION_POSITION &&
+    return instruction->lane == LANE_I32 &&
            (!is_access(instruction) || type_size(instruction->access.type) < 4);
 }
 
@@ -143,6 +143,7 @@ struct cpu_stage plan_cpu_stage(struct code *code, const struct nest *nest, cons
                        nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP);
     plan.jammed =
         plan.vectorised && reduces_vectors && nest->by_columns && nest->loop_count > nest->outer_count;
+    plan.scalar_tail = nest_is_map(nest) && lane_steps && !needed && vector_cost <= LIGHT_BODY;
     plan.cost = vector_cost + lane_steps;
     bool is_brief = plan.vectorised && !nest->by_columns && nest->extents[loop].dim == NO_OPERAND &&
                     nest->extents[loop].constant <= BRIEF_LOOP;
@@ -442,8 +443,7 @@ static int print_lane_loop(const struct cpu_stage *plan, int first, bool tail)
     return end;
 }
 
-// Prints a stage that only moves adjacent elements as a copy of bytes. Returns false for any other.
-static bool print_copy(const struct cpu_stage *plan)
+const char *spell_copy(const struct cpu_stage *plan, const char *first, const char *count)
 {
     const struct instruction *all = plan->stage->instructions;
     int to = plan->stage->instruction_count - 1, from = all[to].operands[1], varying = 0;
@@ -452,27 +452,25 @@ static bool print_copy(const struct cpu_stage *plan)
     if (varying != 2 || all[to].kind != INSTRUCTION_STORE || !only_moves(&all[from], &all[to]) ||
         !amount_is(vector_stride(plan, &all[from]), 1) || !amount_is(vector_stride(plan, &all[to]), 1) ||
         all[from].access.buffer == all[to].access.buffer)
-        return false;
-    struct amount length = plan->nest->extents[nest_vector_loop(plan->nest)];
-    const char *copy =
-        arena_format(arena_of(plan), "__builtin_memcpy(a%d + begin, a%d + begin, sizeof *a%d", to, from, to);
-    if (length.dim == NO_OPERAND && length.constant < SHORT_LOOP) // which the compiler does without a call
-        code_line(plan->code, "if (end - begin == %d) %s * %d); else", (int)length.constant, copy,
-                  (int)length.constant);
-    code_line(plan->code, "%s * (end - begin));", copy);
-    return true;
+        return NULL;
+    return arena_format(arena_of(plan), "__builtin_memcpy(a%d + %s, a%d + %s, sizeof *a%d * (%s));", to,
+                        first, from, first, to, count);
 }
 
-void print_scalar_loop(const struct cpu_stage *plan)
+void print_scalar_loop(const struct cpu_stage *plan, const char *first)
 {
-    if (print_copy(plan))
-        return;
+    struct cpu_stage scalar = *plan;
+    scalar.vectorised = false;
+    scalar.forms = NEW_ARRAY(arena_of(plan), enum form, plan->stage->instruction_count);
+    for (int k = 0; k < plan->stage->instruction_count; k++)
+        scalar.forms[k] = plan->forms[k] == FORM_HOISTED ? FORM_HOISTED : FORM_SCALAR;
     int loop = nest_vector_loop(plan->nest);
-    if (loop != NO_LOOP && (plan->nest->extents[loop].dim != NO_OPERAND ||
-                            plan->nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP))
+    if (!plan->vectorised && loop != NO_LOOP &&
+        (plan->nest->extents[loop].dim != NO_OPERAND ||
+         plan->nest->extents[loop].constant >= SHORTEST_VECTOR_LOOP))
         print_independence(plan, 0, plan->stage->instruction_count);
-    code_open(plan->code, "for (i64 i = begin; i < end; i++)");
-    print_body(plan, BODY_WHOLE);
+    code_open(plan->code, "for (i64 i = %s; i < end; i++)", first);
+    print_body(&scalar, BODY_WHOLE);
     code_close(plan->code);
 }
 

@@ -7,8 +7,6 @@
 
 #include "codegen/c_printer.h"
 
-enum { WIDEST_VECTOR = 16 };
-
 enum form {
     FORM_HOISTED, // a scalar, computed before the vector loop
     FORM_SCALAR,  // a scalar in a loop that takes one element at a time
@@ -20,12 +18,13 @@ struct cpu_stage {
     struct code *code;
     const struct nest *nest;
     const struct stage *stage;
-    bool looped;     // false for a stage that runs once in a nest that goes by rows
-    bool vectorised; // the loop takes LANES elements at a time
-    bool jammed;     // it goes by columns, and each vector of them takes a run of the last inner loop
-    int partials;    // vectors partialk_0, partialk_1, ... that carry a 4-byte reduction along either loop
-    int tile_width;  // which the caller sets if the nest goes by tiles
-    int cost;        // of one turn of the loop, in additions
+    bool looped;      // false for a stage that runs once in a nest that goes by rows
+    bool vectorised;  // the loop takes LANES elements at a time
+    bool jammed;      // it goes by columns, and each vector of them takes a run of the last inner loop
+    bool scalar_tail; // a few lanes take longer than as many scalars
+    int partials;     // vectors partialk_0, partialk_1, ... that carry a 4-byte reduction along either loop
+    int tile_width;   // which the caller sets if the nest goes by tiles
+    int cost;         // of one turn of the loop, in additions
     enum form *forms;
 };
 
@@ -39,6 +38,11 @@ enum body { BODY_WHOLE, BODY_STREAMING, BODY_TAIL };
 
 void print_hoisted(const struct cpu_stage *plan);
 void print_body(const struct cpu_stage *plan, enum body body);
-void print_scalar_loop(const struct cpu_stage *plan); // the whole vector loop, unless it is vectorised
+
+// The vector loop from `first` to its end, one element at a time.
+void print_scalar_loop(const struct cpu_stage *plan, const char *first);
+
+// If the stage only moves adjacent elements, a statement that copies `count` of them from `first`. Else NULL.
+const char *spell_copy(const struct cpu_stage *plan, const char *first, const char *count);
 
 #endif

@@ -68,8 +68,11 @@ size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims)
         return (size_t)nest->local_count * COLUMN_LOCAL_BYTES;
     int64_t bytes = 0;
     for (int i = 0; i < nest->local_count; i++) {
-        if (nest->locals[i].kind == LOCAL_ELEMENT)
-            bytes += round_up(nest_inner_positions(nest, dims) * lane_size(nest->locals[i].lane), 64) + 64;
+        if (nest->locals[i].kind != LOCAL_ELEMENT)
+            continue;
+        int64_t pitch = round_up(max_int(nest_inner_positions(nest, dims), 1), WIDEST_VECTOR);
+        int64_t rows = max_int(min_int(GROUP_ELEMENTS / pitch, GROUP_ROWS), 1);
+        bytes += rows * pitch * lane_size(nest->locals[i].lane) + 64;
     }
     return (size_t)bytes;
 }

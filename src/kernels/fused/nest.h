@@ -183,6 +183,10 @@ union lane_value reduction_start(enum local_kind kind, enum lane lane);
 // enough for an F32 sum and its double, and a line more so that they fall in different cache sets.
 enum { COLUMN_BLOCK = 1024, COLUMN_LOCAL_BYTES = 12 * COLUMN_BLOCK + 64 };
 
+// Otherwise it takes each stage through a group of rows, since a row's stages wait for one another. A group
+// has at most so many rows and elements, or else one row. An element local pads each row to whole vectors.
+enum { GROUP_ROWS = 8, GROUP_ELEMENTS = 2048, WIDEST_VECTOR = 16 };
+
 // The scratch that one call of generated code needs: a multiple of 64, and 0 for a map.
 size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims);
 

@@ -185,18 +185,31 @@ bool goes_across(const struct piece *piece, int loop)
     return false;
 }
 
+static bool is_map_on_host(const struct kernel *kernel)
+{
+    return !kernel->heavy && !kernel->frame.input && kernel->root->placement == ON_HOST;
+}
+
 // A CPU transposes tiles of a map's last two loops.
 static void bring_across_loop_in(struct piece *piece)
 {
-    const struct kernel *kernel = piece->body->kernel;
     struct loops *loops = &piece->loops;
-    int place = loops->count - 2, loop = place;
-    if (kernel->heavy || kernel->frame.input || kernel->root->placement != ON_HOST || place < 1)
+    int place = loops->count - 2, loop = place - 1;
+    if (!is_map_on_host(piece->body->kernel) || place < 1)
         return;
     while (loop >= 0 && !goes_across(piece, loop))
         loop--;
     if (loop >= 0)
         insert_loop(loops, place, remove_loop(loops, loop));
+}
+
+static void put_long_loop_last(struct piece *piece)
+{
+    struct loops *loops = &piece->loops;
+    if (!piece->body->kernel->heavy && is_short_after_long(loops)) {
+        struct loop short_loop = remove_loop(loops, loops->count - 1);
+        insert_loop(loops, loops->count - 1, short_loop);
+    }
 }
 
 static void add_unit_loop(struct piece *piece, bool inner)
@@ -215,11 +228,9 @@ void arrange_loops(struct piece *piece)
     merge_loops(piece);
     if (loops->count == 0)
         add_unit_loop(piece, false);
+    put_long_loop_last(piece);
     bring_across_loop_in(piece);
-    if (!piece->body->kernel->heavy && is_short_after_long(loops)) {
-        struct loop short_loop = remove_loop(loops, loops->count - 1);
-        insert_loop(loops, loops->count - 1, short_loop);
-    }
+    put_long_loop_last(piece);
     piece->by_columns = !loops->items[loops->count - 1].inner;
     if (move_inner_loops_last(loops) == loops->count && piece->body->kernel->frame.input)
         add_unit_loop(piece, true);
