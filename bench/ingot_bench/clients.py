@@ -103,7 +103,9 @@ def kokoro(options: argparse.Namespace, folder: Path) -> None:
     """With a seeded voice, and with the phases of its source zeroed once they are computed.
 
     Many are the phases of rounding errors, so with them no two engines agree, nor ONNX Runtime with itself
-    at two levels of optimisation.
+    at two levels of optimisation. One difference is systematic: the first bin is real, and the exported atan2
+    gives a negative one the phase -pi, where ONNX Runtime's rounding error gives pi, as PyTorch does.
+    Changing the Greater after the STFT to GreaterOrEqual gives pi on Ingot too.
     """
     model = onnx.load(downloads.from_hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
     phases = "/decoder/decoder/generator/Where_1_output_0"

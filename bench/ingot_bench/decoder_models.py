@@ -89,10 +89,7 @@ def _seeded_weights(sizes: Sizes) -> dict[str, np.ndarray]:
         # Either sign, since the nibbles' mean is not their zero; and exact in GGUF's half precision.
         scales = random.uniform(-0.3, 0.3, blocks) / np.sqrt(inputs)
         weights[f"{name}.MatMul.weight_scales"] = scales.astype(np.float16).astype(np.float32)
-    angles = np.outer(
-        np.arange(POSITIONS), ROPE_BASE ** -(np.arange(0, sizes.head_size, 2) / sizes.head_size)
-    )
-    return weights | {"cos_cache": np.float32(np.cos(angles)), "sin_cache": np.float32(np.sin(angles))}
+    return weights
 
 
 def _graph_text(sizes: Sizes) -> str:
@@ -156,8 +153,16 @@ def _graph_text(sizes: Sizes) -> str:
 
 def write_seeded(sizes: Sizes, folder: Path) -> None:
     """Random nibbles are written as they are, which takes seconds where quantising would take minutes."""
+    write_llama(sizes, _seeded_weights(sizes), folder)
+
+
+def write_llama(sizes: Sizes, weights: dict[str, np.ndarray], folder: Path) -> None:
+    """The weights are in 4 bits, under onnxruntime-genai's names."""
     model = onnx.parser.parse_model(_graph_text(sizes))
-    weights = _seeded_weights(sizes)
+    angles = np.outer(
+        np.arange(POSITIONS), ROPE_BASE ** -(np.arange(0, sizes.head_size, 2) / sizes.head_size)
+    )
+    weights = weights | {"cos_cache": np.float32(np.cos(angles)), "sin_cache": np.float32(np.sin(angles))}
     model.graph.initializer.extend(onnx.numpy_helper.from_array(weights[name], name) for name in weights)
     path = folder / store.MODEL_FILE
     onnx.save(model, path, save_as_external_data=True, location=f"{path.name}.data")
@@ -174,15 +179,15 @@ def write_seeded(sizes: Sizes, folder: Path) -> None:
     (folder / "genai_config.json").write_text(json.dumps(config))
 
 
-_SMALL = Sizes(layers=30, heads=9, kv_heads=3, head_size=64, intermediate=1536, vocabulary=49152)
+SMOLLM2_SIZES = Sizes(layers=30, heads=9, kv_heads=3, head_size=64, intermediate=1536, vocabulary=49152)
 _BILLION = Sizes(layers=22, heads=16, kv_heads=4, head_size=128, intermediate=5632, vocabulary=32000)
 _OPTIMUM = Model("smollm2", "published", "generator", "hub", SMOLLM2, file="onnx/model.onnx")
 DECODERS = {
-    "smollm2-int4": Decoder(_SMALL, "int4", partial(_export, "int4")),
-    "smollm2-float32": Decoder(_SMALL, "float32", partial(_export, "fp32")),
-    "smollm2-float16": Decoder(_SMALL, "float16", partial(_export, "fp16")),
-    SMOLLM2_CONCAT.name: Decoder(_SMALL, "float32", SMOLLM2_CONCAT),
-    _OPTIMUM.name: Decoder(_SMALL, "float32", _OPTIMUM),
+    "smollm2-int4": Decoder(SMOLLM2_SIZES, "int4", partial(_export, "int4")),
+    "smollm2-float32": Decoder(SMOLLM2_SIZES, "float32", partial(_export, "fp32")),
+    "smollm2-float16": Decoder(SMOLLM2_SIZES, "float16", partial(_export, "fp16")),
+    SMOLLM2_CONCAT.name: Decoder(SMOLLM2_SIZES, "float32", SMOLLM2_CONCAT),
+    _OPTIMUM.name: Decoder(SMOLLM2_SIZES, "float32", _OPTIMUM),
     "billion-int4": Decoder(_BILLION, "int4", partial(write_seeded, _BILLION), trained=False),
 }
 
