@@ -1,4 +1,4 @@
-// A library with both entry tables, written from docs/deployment.md with no header of Ingot's.
+// A library with both entry tables, spelled out as they were released, with no header of Ingot's.
 //
 // It multiplies float32 [n] by FACTOR, and says how many runs its context has had, as a string.
 #include <stdint.h>
