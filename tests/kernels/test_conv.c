@@ -186,6 +186,10 @@ TEST(channels_first)
         check_planar(random_between(1, 3), random_between(1, 9), 1 + i % 14, random_window(1 + i % 3));
     for (int64_t stride = 1; stride <= 5; stride++)
         check_planar(1, 2, stride, square_window(1, 7001, 7, stride, 3));
+    for (int64_t side = 3; side < 64; side += 4) // a lone filter goes down the columns
+        check_planar(3, random_between(1, 2), 1,
+                     square_window(2, side, random_between(3, 7), random_between(1, 2), 3));
+    check_planar(1, 2, 1, square_window(3, 14, 3, 1, 1));
     check_planar(37, 1, 1, square_window(2, 15, 3, 1, 1));
     check_planar(2, 1, 1, square_window(2, 70, 5, 1, 2));
     check_planar(1, 5, 13, square_window(2, 75, 3, 2, 1));

@@ -144,6 +144,14 @@ struct lines {
 // Some filters over a run of positions. It reads, and writes sums for, up to PLANAR_RUN positions too many.
 enum { PLANAR_FILTERS = 6, PLANAR_RUN = 64 };
 
+// A lone filter may instead go down so many lines at once, to the end of the last that it starts.
+enum { PLANAR_LINES = 7 };
+
+struct planar_columns {
+    int64_t length, pitch; // of a line
+    int64_t taps, count;   // of each sheet of the filter; taps that are `count` apart read neighbouring lines
+};
+
 struct planar_block {
     int64_t groups, filters, depth, positions;
     const float *weights; // [groups][filters][depth]
@@ -152,6 +160,7 @@ struct planar_block {
     const int32_t *offsets; // in the input, of each step of the depth
     float *sums;
     int64_t sums_stride;
+    const struct planar_columns *by_columns; // or NULL
 };
 
 enum { PEAK_COPY_STEP = 64 };

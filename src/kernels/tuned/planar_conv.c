@@ -33,8 +33,10 @@ struct plan {
     int64_t inputs, outputs, depth; // of a group
     struct staged_axis along[WINDOW_AXES];
     int64_t planes, most_positions;
-    int64_t groups, lines, columns, pitch; // of a block
-    int64_t plane_floats, sums_stride;
+    int64_t groups, lines, columns, pitch;    // of a block
+    int64_t plane_floats, sums_stride, slack; // the last is read past the planes
+    bool by_columns;
+    double arithmetic; // cycles, for one sheet of one group
     int64_t grid[WINDOW_AXES], group_parts, filter_parts, units, tasks;
 };
 
@@ -105,6 +107,41 @@ static int64_t positions_down(const struct target *target, const struct plan *pl
            positions_of(target, plan, height % lines, columns);
 }
 
+// A vector that lies across two cache lines takes longer to load than two filters take to use it.
+#define LOAD_CYCLES 1.35
+#define FMA_CYCLES 0.55
+enum { TILE_STEPS = 3 }; // that starting and storing a tile are worth
+
+static double cycles_in_runs(const struct target *target, const struct window *window,
+                             const struct plan *plan)
+{
+    int64_t height = window->output[HEIGHT], width = window->output[WIDTH];
+    int64_t positions =
+        width / plan->columns * positions_down(target, plan, height, plan->lines, plan->columns);
+    if (width % plan->columns)
+        positions += positions_down(target, plan, height, plan->lines, width % plan->columns);
+    double step = fmax(FMA_CYCLES * (double)plan->outputs, LOAD_CYCLES + 0.1 * (double)(plan->outputs - 1));
+    return (double)positions / target->lanes * (double)(plan->depth + TILE_STEPS) * step;
+}
+
+static void consider_columns(const struct target *target, const struct window *window, struct plan *plan)
+{
+    const struct staged_axis *down = &plan->along[HEIGHT];
+    if (plan->outputs > 1 || down->phases.skip > 1 || PLANAR_LINES * plan->pitch > 2 * plan->most_positions)
+        return;
+    int64_t tiles = divide_up(window->output[HEIGHT], PLANAR_LINES);
+    double loads = 1 + (PLANAR_LINES - 1) * (double)down->count / (double)window->kernel[HEIGHT]; // for a tap
+    double cycles = (double)tiles * (double)divide_up(window->output[WIDTH], target->lanes) *
+                    (double)(plan->depth + TILE_STEPS) *
+                    fmax(LOAD_CYCLES * loads, FMA_CYCLES * (PLANAR_LINES + 1));
+    if (cycles >= plan->arithmetic)
+        return;
+    plan->by_columns = true;
+    plan->arithmetic = cycles;
+    plan->lines = min_int(PLANAR_LINES * even_size(tiles, plan->most_positions / plan->pitch / PLANAR_LINES),
+                          window->output[HEIGHT]);
+}
+
 static void plan_blocks(const struct target *target, const struct conv_shape *shape, struct plan *plan)
 {
     const struct window *window = &shape->window;
@@ -121,10 +158,14 @@ static void plan_blocks(const struct target *target, const struct conv_shape *sh
         if (positions_down(target, plan, height, lines, plan->columns) <
             positions_down(target, plan, height, plan->lines, plan->columns))
             plan->lines = lines;
+    plan->arithmetic = cycles_in_runs(target, window, plan);
+    consider_columns(target, window, plan);
+    int64_t computed = plan->by_columns ? round_up(plan->lines, PLANAR_LINES) : plan->lines;
+    plan->slack = round_up((computed - plan->lines) * plan->pitch, LINE_FLOATS) + PLANAR_RUN;
     // An odd number of lines spreads the planes over the cache's sets.
     plan->plane_floats =
         round_up((plan->lines + plan->along[HEIGHT].reach) * plan->pitch + shared, LINE_FLOATS) | LINE_FLOATS;
-    plan->sums_stride = round_up(plan->lines * plan->pitch, PLANAR_RUN) + LINE_FLOATS;
+    plan->sums_stride = round_up(computed * plan->pitch, PLANAR_RUN) + LINE_FLOATS;
     plan->groups = 1;
     if (plan->outputs <= PLANAR_FILTERS) // small planes share the cost of starting a block
         plan->groups = even_size(shape->groups, SUM_FLOATS / (plan->planes * plan->plane_floats +
@@ -147,24 +188,17 @@ static struct plan plan_of(const struct target *target, const struct conv_shape 
 #define PASS_FACTOR 1.2
 #define MEMORY_CYCLES 0.15
 
-// A vector of the input that lies across two cache lines takes as long to load as two filters take to use it.
 static double block_cycles(const struct target *target, const struct conv_shape *shape,
                            const struct plan *plan)
 {
-    enum { BLOCK_CYCLES = 400, TILE_STEPS = 3 };
+    enum { BLOCK_CYCLES = 400 };
     const struct window *window = &shape->window;
-    int64_t height = window->output[HEIGHT], width = window->output[WIDTH];
     double blocks = (double)plan->grid[HEIGHT] * (double)plan->grid[WIDTH];
-    int64_t positions =
-        width / plan->columns * positions_down(target, plan, height, plan->lines, plan->columns);
-    if (width % plan->columns)
-        positions += positions_down(target, plan, height, plan->lines, width % plan->columns);
-    double step = fmax(0.55 * (double)plan->outputs, 1 + 0.25 * (double)plan->outputs);
-    double arithmetic = (double)positions / target->lanes * (double)(plan->depth + TILE_STEPS) * step;
     double staging = (double)plan->planes * (double)(plan->lines + plan->along[HEIGHT].reach) *
                      line_cycles(target, plan->pitch, window->stride[WIDTH]);
     double finishing = (double)plan->outputs * (double)plan->lines * line_cycles(target, plan->columns, 1);
-    return arithmetic + blocks * (BLOCK_CYCLES / (double)plan->groups + PASS_FACTOR * (staging + finishing));
+    return plan->arithmetic +
+           blocks * (BLOCK_CYCLES / (double)plan->groups + PASS_FACTOR * (staging + finishing));
 }
 
 double planar_conv_cycles(const struct target *target, const struct conv_shape *nominal)
@@ -307,7 +341,8 @@ static void find_offsets(const struct plan *plan, int32_t *offsets)
 static size_t bytes_before(const struct plan *plan, int thread)
 {
     int64_t sums = plan->groups * min_int(plan->outputs, PLANAR_FILTERS) * plan->sums_stride;
-    size_t own = sizeof(struct workspace) + (size_t)(staged_floats(plan) + PLANAR_RUN + sums) * sizeof(float);
+    size_t own =
+        sizeof(struct workspace) + (size_t)(staged_floats(plan) + plan->slack + sums) * sizeof(float);
     return (size_t)round_up(plan->depth, LINE_FLOATS) * sizeof(int32_t) + (size_t)thread * own;
 }
 
@@ -329,10 +364,6 @@ static void finish_block(const struct plan *plan, const struct plane_block *bloc
         .planes = {range_size(block->planes), plan->sums_stride, volume(window->output)},
         .lines = {range_size(block->lines), plan->pitch, window->output[WIDTH]},
     };
-    if (plan->pitch == window->output[WIDTH] && lines.length == plan->pitch) {
-        lines.length *= lines.lines.count;
-        lines.lines.count = 1;
-    }
     plan->kernels->finish_lines(
         &lines, &(struct results){.bias = conv->epilogue.bias ? conv->epilogue.bias + channel : NULL,
                                   .addend = conv->residual ? conv->residual + offset : NULL,
@@ -359,6 +390,10 @@ static void run_block(const struct plan *plan, const struct cursor *at, struct r
     clear_padding(plan, &block, workspace_of(plan, thread));
     stage(plan, &block, image * conv->input.batch_stride + block.planes.begin * conv->input.channel_stride,
           staged);
+    const int64_t *kernel = conv->shape.window.kernel;
+    const struct planar_columns columns = {range_size(block.columns), plan->pitch,
+                                           kernel[HEIGHT] * kernel[WIDTH],
+                                           plan->along[HEIGHT].count * kernel[WIDTH]};
     struct planar_block product = {
         .groups = range_size(groups),
         .depth = plan->depth,
@@ -366,8 +401,9 @@ static void run_block(const struct plan *plan, const struct cursor *at, struct r
         .input = staged,
         .group_stride = plan->inputs * plan->plane_floats,
         .offsets = plan->machine->scratch,
-        .sums = staged + staged_floats(plan) + PLANAR_RUN,
+        .sums = staged + staged_floats(plan) + plan->slack,
         .sums_stride = plan->sums_stride,
+        .by_columns = plan->by_columns ? &columns : NULL,
     };
     for (int64_t filter = filters.begin;
          filter < filters.end && !is_cancelled(product.positions * plan->depth); filter += product.filters) {

@@ -53,7 +53,8 @@ def test_chains(case, jit):
     kernels, outputs, nodes = CHAINS[case]
     results = "  ".join(f"{name}_last = Transpose <perm=[0,2,3,1]> ({name})" for name in outputs.split(", "))
     text = f"""(float[b,128,128,16] nhwc, float[b,1,128,128] z, float[16,32,1,1] fed)
-        => ({outputs.replace(",", "_last,")}_last) {{ x = Transpose <perm=[0,3,1,2]> (nhwc)  {nodes}  {results} }}"""
+        => ({outputs.replace(",", "_last,")}_last) {{
+        x = Transpose <perm=[0,3,1,2]> (nhwc)  {nodes}  {results} }}"""
     feeds = {"nhwc": normal(2, 128, 128, 16), "z": normal(2, 1, 128, 128), "fed": normal(16, 32, 1, 1)}
     model = check(text, feeds, kernels, jit)
     assert not model.run({**feeds, "nhwc": feeds["nhwc"][:0], "z": feeds["z"][:0]})["y_last"].size

@@ -9,9 +9,9 @@ import graphs
 from graphs import normal
 
 WEIGHTS = {
-    "few": normal(5, 3, 3, 3) / 4, "back": normal(3, 5, 3, 3) / 4, "bias": normal(5), "each": normal(3, 1, 5, 5),
+    "few": normal(5, 3, 3, 3) / 4, "back": normal(3, 5, 3, 3) / 4, "bias": normal(5),
     "stem": normal(64, 3, 3, 3) / 4, "wide": normal(64, 64, 3, 3) / 24, "last": normal(2, 64, 3, 3) / 24,
-    "joined": normal(64, 67, 3, 3) / 24, "tint": normal(3, 1, 1),
+    "joined": normal(64, 67, 3, 3) / 24, "tint": normal(3, 1, 1), "each": normal(3, 1, 5, 5),
 }  # fmt: skip
 SAME = "<pads=[1,1,1,1]>"
 WIDE = f"s = Conv {SAME} (x, stem)  w = Conv {SAME} (s, wide)"

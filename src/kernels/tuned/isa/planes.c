@@ -43,6 +43,48 @@ INLINE void convolve_filters(int filters, const struct planar_block *block)
     }
 }
 
+// Adds a column of taps to a column of results, whose windows share all their lines but one with the next.
+INLINE void add_column(vector sums[PLANAR_LINES], const float *pixels, int64_t pitch, const float *weights,
+                       int64_t k, int64_t end, int64_t step)
+{
+    vector lines[PLANAR_LINES];
+    UNROLL
+    for (int i = 1; i < PLANAR_LINES; i++, pixels += pitch) {
+        OPAQUE(pixels);
+        lines[i] = vector_load(pixels);
+    }
+    for (int64_t line = 0; k < end; k += step, line += pitch) {
+        vector weight = vector_splat(weights[k]);
+        UNROLL
+        for (int i = 0; i < PLANAR_LINES; i++) {
+            lines[i] = i + 1 < PLANAR_LINES ? lines[i + 1] : vector_load(pixels + line);
+            sums[i] = vector_accumulate(sums[i], weight, lines[i]);
+        }
+    }
+}
+
+// One filter has a load for each product, unless it keeps its lines. The last vector of a line may spill into
+// the next, so it comes first.
+static void convolve_by_columns(const struct planar_block *block)
+{
+    const struct planar_columns columns = *block->by_columns;
+    for (int64_t start = 0; start < block->positions; start += PLANAR_LINES * columns.pitch) {
+        for (int64_t x = (columns.length - 1) & -LANES; x >= 0; x -= LANES) {
+            vector sums[PLANAR_LINES];
+            UNROLL
+            for (int i = 0; i < PLANAR_LINES; i++)
+                sums[i] = vector_splat(0);
+            for (int64_t first = 0; first < block->depth; first += columns.taps)
+                for (int64_t k = first; k < first + columns.count; k++)
+                    add_column(sums, block->input + block->offsets[k] + start + x, columns.pitch,
+                               block->weights, k, first + columns.taps, columns.count);
+            UNROLL
+            for (int i = 0; i < PLANAR_LINES; i++)
+                vector_store(block->sums + start + x + i * columns.pitch, sums[i]);
+        }
+    }
+}
+
 // A function for each count keeps the register allocator's problem small.
 #define DEFINE_FILTERS(filters) \
     static void convolve_##filters(const struct planar_block *block) \
@@ -66,7 +108,7 @@ void ISA_NAME(convolve_planes)(const struct planar_block *block)
         group.input = block->input + i * block->group_stride;
         group.weights = block->weights + i * block->filters * block->depth;
         group.sums = block->sums + i * block->filters * block->sums_stride;
-        by_filters[block->filters - 1](&group);
+        (block->by_columns ? convolve_by_columns : by_filters[block->filters - 1])(&group);
     }
 }
 
@@ -117,7 +159,12 @@ INLINE void pass_vectors(const struct pass *pass, struct repeat run, int64_t cou
 // Short lines are taken a column of vectors at a time, which makes the longer loop.
 INLINE void pass_lines(struct pass pass, const struct lines *given, const struct results *results)
 {
-    const struct lines lines = *given;
+    struct lines lines = *given;
+    if (!pass.divides && lines.lines.input == lines.length * pass.step &&
+        lines.lines.output == lines.length) {
+        lines.length *= lines.lines.count;
+        lines.lines.count = 1;
+    }
     const int64_t whole = (int64_t)((uint64_t)(lines.length - 1) / LANES), last = whole * LANES;
     const struct repeat along = {whole, (int64_t)pass.step * LANES, LANES};
     const bool by_lines = whole > lines.lines.count || whole >= 8;

@@ -11,24 +11,24 @@ INLINE void reduce_vectors(bool is_max, int vectors, int64_t count, const struct
 {
     vector totals[WIDE];
     UNROLL
-    for (int v = 0; v < vectors; v++)
-        totals[v] = vector_splat(is_max ? -INFINITY : 0);
+    for (int64_t v = 0; v < vectors; v++)
+        totals[v] = taps ? vector_load_up_to(input + v * LANES, count) : vector_splat(is_max ? -INFINITY : 0);
     // One loop for all three axes, since most windows are a few taps along one.
     int64_t x = window->counts[2], y = window->counts[1], offset = 0;
-    for (int64_t left = taps; left > 0; left--) {
+    for (int64_t left = taps - 1; left > 0; left--) {
+        offset += window->strides[2];
+        if (__builtin_expect(--x == 0, 0)) {
+            x = window->counts[2];
+            offset += window->strides[1] - x * window->strides[2];
+            if (--y == 0) {
+                y = window->counts[1];
+                offset += window->strides[0] - y * window->strides[1];
+            }
+        }
         UNROLL
         for (int64_t v = 0; v < vectors; v++) {
             vector tap = vector_load_up_to(input + offset + v * LANES, count);
             totals[v] = is_max ? vector_max_or_nan(tap, totals[v]) : tap + totals[v];
-        }
-        offset += window->strides[2];
-        if (__builtin_expect(--x > 0 || left == 1, 1))
-            continue;
-        x = window->counts[2];
-        offset += window->strides[1] - x * window->strides[2];
-        if (--y == 0) {
-            y = window->counts[1];
-            offset += window->strides[0] - y * window->strides[1];
         }
     }
     if (!is_max && window->divisor != 1) {

@@ -1,4 +1,6 @@
 // Small matrix products, with both operands read where they lie. The sums are those of the usual tile.
+#include <math.h>
+
 #include "kernels/tuned/heavy.h"
 #include "kernels/tuned/isa/inner.h"
 
@@ -32,6 +34,17 @@ INLINE void multiply_tile(int rows, int vectors, const struct small_products *pr
         for (int i = 0; i < rows * vectors; i++)
             sums[i / vectors][i % vectors] = vector_accumulate(
                 sums[i / vectors][i % vectors], vector_splat(a[i / vectors][k]), weights[i % vectors]);
+    }
+    // Only the widest vectors have a quick store of some lanes.
+    if (height >= rows && (last >= LANES || LANES > 8) && !results.addend && results.low == -INFINITY &&
+        results.high == INFINITY) {
+        UNROLL
+        for (int64_t i = 0; i < (int64_t)rows * vectors; i++) {
+            float *c = results.c + i / vectors * results.c_stride + i % vectors * LANES;
+            vector_store_up_to(c, sums[i / vectors][i % vectors],
+                               i % vectors == vectors - 1 && LANES > 8 ? last : LANES);
+        }
+        return;
     }
     vector finished[SMALL_ROWS][2]; // so that the loop below need not be unrolled
     UNROLL
