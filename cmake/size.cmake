@@ -7,6 +7,8 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
          src/preprocess/*.c src/explain/*.c src/io/json*.c src/io/npz.c src/image/tiff.c src/image/png_chunks.c)
     list(FILTER cold EXCLUDE REGEX "/gpu/launch/")
     set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
+    # These spell out their vectors, and -O3 would only copy their loops for each branch.
+    set_property(SOURCE src/kernels/tuned/isa/planes.c src/kernels/tuned/isa/small.c APPEND PROPERTY COMPILE_OPTIONS -O2)
     # Nothing unwinds through the compiler, whose errors jump, or through a kernel.
     file(GLOB_RECURSE unwound_by_none src/compiler/*.c src/kernels/tuned/isa/*.c src/kernels/fused/isa/*.c
          src/image/isa/*.c src/kernels/tuned/integer/*.c src/kernels/builtin/*.c)

@@ -189,6 +189,13 @@ TEST(channels_first)
     for (int64_t side = 3; side < 64; side += 4) // a lone filter goes down the columns
         check_planar(3, random_between(1, 2), 1,
                      square_window(2, side, random_between(3, 7), random_between(1, 2), 3));
+    for (int64_t dilation = 2; dilation <= 5; dilation++) {
+        struct window window = square_window(2, 13 * dilation + 1, 5, 1 + dilation % 2, 2 * dilation);
+        window.dilation[HEIGHT] = window.dilation[WIDTH] = dilation;
+        window.input[HEIGHT] *= 3;
+        fit_output(&window, false);
+        check_planar(2, 1, 1, window);
+    }
     check_planar(1, 2, 1, square_window(3, 14, 3, 1, 1));
     check_planar(37, 1, 1, square_window(2, 15, 3, 1, 1));
     check_planar(2, 1, 1, square_window(2, 70, 5, 1, 2));

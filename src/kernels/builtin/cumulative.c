@@ -28,6 +28,7 @@ typedef u64 some_u64 __attribute__((vector_size(16), aligned(8), may_alias));
 
 // Each sum waits for the one before, so rows of single elements are taken several at a time. Past the last,
 // it is taken again.
+// `some` is a vector of the lane, or for a rare op the lane itself, which makes the least code.
 #define DEFINE_SCAN(name, op, lane, some, identity) \
     static void chains_##name(struct scan scan, const lane *x, __typeof__(lane) *y) \
     { \
@@ -50,7 +51,7 @@ typedef u64 some_u64 __attribute__((vector_size(16), aligned(8), may_alias));
     { \
         const lane *x = input; \
         __typeof__(lane) *y = output; \
-        if (scan.width == 1 && scan.rows > 1) { \
+        if (sizeof(some) > sizeof(lane[1]) && scan.width == 1 && scan.rows > 1) { \
             chains_##name(scan, x, y); \
             return; \
         } \
@@ -75,9 +76,9 @@ typedef u64 some_u64 __attribute__((vector_size(16), aligned(8), may_alias));
 DEFINE_SCAN(add_f32, ADD, f32, some_f32, 0)
 DEFINE_SCAN(add_f64, ADD, f64, some_f64, 0)
 DEFINE_SCAN(add_u64, ADD, u64, some_u64, 0)
-DEFINE_SCAN(mul_f32, MUL, f32, some_f32, 1)
-DEFINE_SCAN(mul_f64, MUL, f64, some_f64, 1)
-DEFINE_SCAN(mul_u64, MUL, u64, some_u64, 1)
+DEFINE_SCAN(mul_f32, MUL, f32, f32, 1)
+DEFINE_SCAN(mul_f64, MUL, f64, f64, 1)
+DEFINE_SCAN(mul_u64, MUL, u64, u64, 1)
 DEFINE_SCAN(log_add_f64, log_add_f64, f64, f64, -INFINITY)
 
 // A task takes several rows, unless they are wide.

@@ -149,7 +149,8 @@ enum { PLANAR_LINES = 7 };
 
 struct planar_columns {
     int64_t length, pitch; // of a line
-    int64_t taps, count;   // of each sheet of the filter; taps that are `count` apart read neighbouring lines
+    int64_t skip;        // from one of those lines to the next; unless it is 1, the pitch is a vector or more
+    int64_t taps, count; // of each sheet of the filter; taps that are `count` apart read lines `skip` apart
 };
 
 struct planar_block {

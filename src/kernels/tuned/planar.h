@@ -54,7 +54,7 @@ static inline void report_block(const struct epilogue *epilogue, int thread, con
 // The cycles that copy_lines() and its like take for a line.
 static inline double line_cycles(const struct target *target, int64_t length, int64_t step)
 {
-    bool in_vectors = step == 1 || step == 2 || step == 4;
+    bool in_vectors = step == 1 || ((step == 2 || step == 4) && target->lanes > 4);
     return 1 + (in_vectors ? (double)(divide_up(length, target->lanes) * (1 + step)) : 1.5 * (double)length);
 }
 

@@ -14,7 +14,8 @@ enum {
     SUM_FLOATS = 6144, // of a block, for the filters that are taken together; they should stay in L1
     LEAST_POSITIONS = 128,
     MOST_POSITIONS = 3072,
-    MOST_STAGED_FLOATS = 1 << 22,
+    MOST_STAGED_FLOATS = 1 << 23,
+    MOST_OVERSIZE = 8, // of a block whose windows reach far down, and which then lives in L2
     HEIGHTS_TRIED = 8,
     TASK_WORK = 100000,
     TASKS_PER_THREAD = 4, // from here on, they need not divide evenly
@@ -127,9 +128,11 @@ static double cycles_in_runs(const struct target *target, const struct window *w
 static void consider_columns(const struct target *target, const struct window *window, struct plan *plan)
 {
     const struct staged_axis *down = &plan->along[HEIGHT];
-    if (plan->outputs > 1 || down->phases.skip > 1 || PLANAR_LINES * plan->pitch > 2 * plan->most_positions)
+    int64_t skip = down->phases.skip, band = PLANAR_LINES * skip, height = window->output[HEIGHT];
+    if (plan->outputs > 1 || band * plan->pitch > MOST_OVERSIZE * plan->most_positions ||
+        (skip > 1 && plan->pitch < target->lanes))
         return;
-    int64_t tiles = divide_up(window->output[HEIGHT], PLANAR_LINES);
+    int64_t tiles = height / band * skip + min_int(height % band, skip);
     double loads = 1 + (PLANAR_LINES - 1) * (double)down->count / (double)window->kernel[HEIGHT]; // for a tap
     double cycles = (double)tiles * (double)divide_up(window->output[WIDTH], target->lanes) *
                     (double)(plan->depth + TILE_STEPS) *
@@ -138,8 +141,7 @@ static void consider_columns(const struct target *target, const struct window *w
         return;
     plan->by_columns = true;
     plan->arithmetic = cycles;
-    plan->lines = min_int(PLANAR_LINES * even_size(tiles, plan->most_positions / plan->pitch / PLANAR_LINES),
-                          window->output[HEIGHT]);
+    plan->lines = min_int(band * even_size(divide_up(height, band), plan->lines / band), height);
 }
 
 static void plan_blocks(const struct target *target, const struct conv_shape *shape, struct plan *plan)
@@ -153,14 +155,19 @@ static void plan_blocks(const struct target *target, const struct conv_shape *sh
         shared = max_int(min_int(min_int(before, reach), width + reach - before - window->input[WIDTH]), 0);
     }
     plan->pitch = plan->columns + reach - shared;
-    int64_t most = plan->lines = even_size(height, plan->most_positions / plan->pitch);
+    // The lines that neighbouring blocks share are staged for each.
+    int64_t tall = min_int(2 * plan->along[HEIGHT].reach,
+                           MOST_OVERSIZE * plan->most_positions / plan->pitch / plan->planes);
+    int64_t most = plan->lines = even_size(height, max_int(plan->most_positions / plan->pitch, tall));
     for (int64_t lines = most - 1; most < height && lines > max_int(most - HEIGHTS_TRIED, most / 2); lines--)
         if (positions_down(target, plan, height, lines, plan->columns) <
             positions_down(target, plan, height, plan->lines, plan->columns))
             plan->lines = lines;
     plan->arithmetic = cycles_in_runs(target, window, plan);
     consider_columns(target, window, plan);
-    int64_t computed = plan->by_columns ? round_up(plan->lines, PLANAR_LINES) : plan->lines;
+    int64_t computed = plan->by_columns
+                           ? round_up(plan->lines, PLANAR_LINES * plan->along[HEIGHT].phases.skip)
+                           : plan->lines;
     plan->slack = round_up((computed - plan->lines) * plan->pitch, LINE_FLOATS) + PLANAR_RUN;
     // An odd number of lines spreads the planes over the cache's sets.
     plan->plane_floats =
@@ -206,7 +213,7 @@ double planar_conv_cycles(const struct target *target, const struct conv_shape *
     if (nominal->input_channels == 0 || nominal->output_channels == 0)
         return INFINITY;
     struct plan plan = plan_planes(target, nominal);
-    double most_staged = (double)plan.planes * (double)(plan.along[HEIGHT].reach + 1) *
+    double most_staged = (double)plan.planes * (double)(plan.along[HEIGHT].reach + MOST_OVERSIZE) *
                          (double)(plan.most_positions + plan.along[WIDTH].reach); // for images of any size
     if (most_staged > MOST_STAGED_FLOATS)
         return INFINITY;
@@ -392,7 +399,7 @@ static void run_block(const struct plan *plan, const struct cursor *at, struct r
           staged);
     const int64_t *kernel = conv->shape.window.kernel;
     const struct planar_columns columns = {range_size(block.columns), plan->pitch,
-                                           kernel[HEIGHT] * kernel[WIDTH],
+                                           plan->along[HEIGHT].phases.skip, kernel[HEIGHT] * kernel[WIDTH],
                                            plan->along[HEIGHT].count * kernel[WIDTH]};
     struct planar_block product = {
         .groups = range_size(groups),

@@ -15,6 +15,8 @@
 // Cycles, measured on Zen 5 with tensors of 0.1 to 10 MB. The bias keeps what is close channels-last, where
 // convolutions can chain and concats cost nothing.
 #define COPY_CYCLES 0.8
+#define LARGE_COPY_CYCLES 1.5
+#define LARGE_ELEMENTS 1e6
 #define LAUNCH_CYCLES 400
 #define PLANAR_BIAS 1.05
 
@@ -32,6 +34,11 @@ static double nominal_elements(const struct value *value)
     return count;
 }
 
+static double cycles_to_move(double elements)
+{
+    return LAUNCH_CYCLES + elements * (elements < LARGE_ELEMENTS ? COPY_CYCLES : LARGE_COPY_CYCLES);
+}
+
 // With one channel or one pixel, the two layouts are the same.
 static double copy_cycles(const struct value *value)
 {
@@ -39,7 +46,7 @@ static double copy_cycles(const struct value *value)
         return 0;
     double elements = nominal_elements(value), channels = (double)dim_nominal(value->shape.dims[1]);
     bool is_both = channels <= 1 || elements <= channels * (double)dim_nominal(value->shape.dims[0]);
-    return is_both ? 0 : LAUNCH_CYCLES + COPY_CYCLES * elements;
+    return is_both ? 0 : cycles_to_move(elements);
 }
 
 static bool is_window(const struct node *node)
@@ -122,7 +129,7 @@ static void pass_back(const struct target *target, const struct node *node, stru
         if (needs_row_major(node)) {
             operand->dislike -= copy_cycles(node->inputs[i]);
         } else if (result && follows(node, i) && node->op != OP_REDUCE) {
-            double most = LAUNCH_CYCLES + COPY_CYCLES * nominal_elements(node->outputs[0]);
+            double most = cycles_to_move(nominal_elements(node->outputs[0]));
             operand->dislike += (swaps_layouts(node) ? -1 : 1) * fmax(fmin(result->dislike, most), -most);
         }
     }

@@ -68,19 +68,23 @@ INLINE void add_column(vector sums[PLANAR_LINES], const float *pixels, int64_t p
 static void convolve_by_columns(const struct planar_block *block)
 {
     const struct planar_columns columns = *block->by_columns;
-    for (int64_t start = 0; start < block->positions; start += PLANAR_LINES * columns.pitch) {
-        for (int64_t x = (columns.length - 1) & -LANES; x >= 0; x -= LANES) {
-            vector sums[PLANAR_LINES];
-            UNROLL
-            for (int i = 0; i < PLANAR_LINES; i++)
-                sums[i] = vector_splat(0);
-            for (int64_t first = 0; first < block->depth; first += columns.taps)
-                for (int64_t k = first; k < first + columns.count; k++)
-                    add_column(sums, block->input + block->offsets[k] + start + x, columns.pitch,
-                               block->weights, k, first + columns.taps, columns.count);
-            UNROLL
-            for (int i = 0; i < PLANAR_LINES; i++)
-                vector_store(block->sums + start + x + i * columns.pitch, sums[i]);
+    const int64_t step = columns.skip * columns.pitch;
+    for (int64_t x = (columns.length - 1) & -LANES; x >= 0; x -= LANES) {
+        for (int64_t band = 0; band < block->positions; band += PLANAR_LINES * step) {
+            for (int64_t start = band; start < min_int(band + step, block->positions);
+                 start += columns.pitch) {
+                vector sums[PLANAR_LINES];
+                UNROLL
+                for (int i = 0; i < PLANAR_LINES; i++)
+                    sums[i] = vector_splat(0);
+                for (int64_t first = 0; first < block->depth; first += columns.taps)
+                    for (int64_t k = first; k < first + columns.count; k++)
+                        add_column(sums, block->input + block->offsets[k] + start + x, step, block->weights,
+                                   k, first + columns.taps, columns.count);
+                UNROLL
+                for (int i = 0; i < PLANAR_LINES; i++)
+                    vector_store(block->sums + start + x + i * step, sums[i]);
+            }
         }
     }
 }
@@ -200,9 +204,9 @@ void ISA_NAME(copy_lines)(const struct lines *lines)
 {
     if (lines->step == 1)
         pass_lines((struct pass){.step = 1}, lines, NULL);
-    else if (lines->step == 2)
+    else if (lines->step == 2 && LANES > 4)
         pass_lines((struct pass){.step = 2}, lines, NULL);
-    else if (lines->step == 4)
+    else if (lines->step == 4 && LANES > 4)
         pass_lines((struct pass){.step = 4}, lines, NULL);
     else
         copy_one_by_one(lines);

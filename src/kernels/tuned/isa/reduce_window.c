@@ -3,7 +3,7 @@
 
 #include "kernels/tuned/isa/inner.h"
 
-enum { WIDE = 8 };
+enum { WIDE = 4 };
 
 // For `vectors` vectors of `count` floats each.
 INLINE void reduce_vectors(bool is_max, int vectors, int64_t count, const struct pooling_window *window,

@@ -36,8 +36,8 @@ INLINE void multiply_tile(int rows, int vectors, const struct small_products *pr
                 sums[i / vectors][i % vectors], vector_splat(a[i / vectors][k]), weights[i % vectors]);
     }
     // Only the widest vectors have a quick store of some lanes.
-    if (height >= rows && (last >= LANES || LANES > 8) && !results.addend && results.low == -INFINITY &&
-        results.high == INFINITY) {
+    if (height >= rows && LANES > 4 && (last >= LANES || LANES > 8) && !results.addend &&
+        results.low == -INFINITY && results.high == INFINITY) {
         UNROLL
         for (int64_t i = 0; i < (int64_t)rows * vectors; i++) {
             float *c = results.c + i / vectors * results.c_stride + i % vectors * LANES;
