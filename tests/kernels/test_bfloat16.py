@@ -43,8 +43,10 @@ def test_matmul(m, k, n, a, b):
 @pytest.mark.parametrize(("channels", "kernel", "group"), [(37, 1, 1), (21, 3, 1), (600, 2, 1), (80, 2, 2)])
 def test_convolution(channels, kernel, group):
     settings = f"pads=[1,0,1,1], strides=[2,1], group={group}"
-    text = f"(float[n, {channels}, h, w] x) => (float[] y) {{ y = Conv <{settings}> (x, w) }}"
-    names = check(text, normal(2, channels, 9, 8), normal(70 * group, channels // group, kernel, kernel))
+    text = f"""(float[n, h, w, {channels}] x) => (float[] y) {{
+        t = Transpose <perm=[0,3,1,2]> (x)  c = Conv <{settings}> (t, w)
+        y = Transpose <perm=[0,2,3,1]> (c) }}"""
+    names = check(text, normal(2, 9, 8, channels), normal(70 * group, channels // group, kernel, kernel))
     assert "direct in bfloat16" in names
 
 

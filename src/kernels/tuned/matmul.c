@@ -172,10 +172,10 @@ static void run_thin(const struct machine *machine, const struct matmul *matmul)
 
 // ---- Few columns, and small matrices ----
 
-static bool reads_plain_floats(const struct matmul *matmul, const struct tile *tile)
+static bool reads_rows_in_place(const struct matmul *matmul, const struct tile *tile)
 {
-    return !matmul->halves && tile->operands == INGOT_FLOAT32 && !copies_rows(matmul) && matmul->k > 0 &&
-           matmul->m > 0 && matmul->n > 0;
+    return tile->operands == INGOT_FLOAT32 && !copies_rows(matmul) && matmul->k > 0 && matmul->m > 0 &&
+           matmul->n > 0;
 }
 
 // Few columns leave a vector mostly empty. Dot products fill it, but then add up its lanes. The order of a
@@ -191,7 +191,8 @@ static bool suits_dots(const struct target *target, const struct matmul *matmul)
 static bool is_small(const struct target *target, const struct matmul *matmul)
 {
     enum { FEW_ROWS = 64, SHALLOW = 32 };
-    if (matmul->k >= 2 * (int64_t)THIN_DEPTH || (matmul->m < SMALL_ROWS / 2 && matmul->k > SHALLOW))
+    if (matmul->halves || matmul->k >= 2 * (int64_t)THIN_DEPTH ||
+        (matmul->m < SMALL_ROWS / 2 && matmul->k > SHALLOW))
         return false;
     if (matmul->packed)
         return matmul->n + matmul->unused_columns <= target->lanes;
@@ -254,6 +255,20 @@ static void store_transposed_sums(const float *sums, int64_t rows, int64_t colum
     }
 }
 
+// Some rows of B, as floats, with its columns BLOCK_DEPTH apart.
+static void copy_columns(const struct row_job *job, const void *b, int64_t k, int64_t depth, float *target)
+{
+    const struct matmul *matmul = &job->matmul;
+    int64_t down = matmul->b.row_stride;
+    for (int64_t column = 0; column < matmul->n; column++, target += BLOCK_DEPTH) {
+        int64_t first = k * down + column * matmul->b.column_stride;
+        if (matmul->halves)
+            job->kernels->widen_rows(matmul->halves, target, (const uint16_t *)b + first, down, depth, 1);
+        for (int64_t i = 0; !matmul->halves && i < depth; i++)
+            target[i] = ((const float *)b)[first + i * down];
+    }
+}
+
 // As the thin product of the transposes.
 static void run_dots_task(void *argument, int64_t index, int thread)
 {
@@ -265,16 +280,16 @@ static void run_dots_task(void *argument, int64_t index, int thread)
                                .b_column_stride = matmul->a.row_stride,
                                .results = {sums, .c_stride = THIN_COLUMNS, .addend_stride = THIN_COLUMNS,
                                            .low = -INFINITY, .high = INFINITY}};
-    int64_t products, down = matmul->b.row_stride, across = matmul->b.column_stride;
+    int64_t products;
+    bool in_place = matmul->b.row_stride == 1 && !matmul->halves;
     struct operands operands = find_task(job, index, &block.columns, &products);
     for (int64_t k = 0; k < matmul->k; k += BLOCK_DEPTH, block.results.addend = sums) {
         block.depth = min_int(BLOCK_DEPTH, matmul->k - k);
-        block.a = down == 1 ? operands.b + k : columns;
-        block.a_stride = down == 1 ? across : BLOCK_DEPTH;
+        block.a = in_place ? operands.b + k : columns;
+        block.a_stride = in_place ? matmul->b.column_stride : BLOCK_DEPTH;
         block.b = operands.a + k;
-        for (int64_t column = 0; down != 1 && column < matmul->n; column++)
-            for (int64_t i = 0; i < block.depth; i++)
-                columns[column * BLOCK_DEPTH + i] = operands.b[(k + i) * down + column * across];
+        if (!in_place)
+            copy_columns(job, operands.b, k, block.depth, columns);
         job->kernels->multiply_thin(&block);
     }
     store_transposed_sums(sums, block.columns, matmul->n, operands.results);
@@ -346,7 +361,7 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
         &tile_table[merged.packed ? packed_tile(machine->target, merged.n + merged.unused_columns)
                                   : plain_tile(machine->target)];
     bool is_thin = merged.m > 0 && matmul_is_thin(&merged);
-    if (reads_plain_floats(&merged, tile)) {
+    if (reads_rows_in_place(&merged, tile)) {
         bool as_dots = !is_thin && merged.n + merged.unused_columns <= NARROW_COLUMNS &&
                        suits_dots(machine->target, &merged);
         if (as_dots || is_small(machine->target, &merged)) {

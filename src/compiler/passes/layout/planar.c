@@ -17,6 +17,7 @@
 #define COPY_CYCLES 0.8
 #define LARGE_COPY_CYCLES 1.5
 #define LARGE_ELEMENTS 1e6
+#define STAGING_CYCLES 0.6
 #define LAUNCH_CYCLES 400
 #define PLANAR_BIAS 1.05
 
@@ -80,6 +81,8 @@ static void estimate(const struct target *target, const struct node *node, struc
 static double cycles_from(const struct node *node, const struct choice *choice, bool from_last, bool to_last)
 {
     double copy = copy_cycles(node->inputs[0]), most = copy_cycles(node->outputs[0]);
+    if (!to_last && node->op == OP_CONV) // it transposes as it stages
+        copy = fmin(copy, STAGING_CYCLES * nominal_elements(node->inputs[0]));
     if (!to_last)
         return choice->planar + (from_last ? copy : 0) + fmax(fmin(choice->dislike, most), -most);
     return choice->last + (from_last || window_takes_any_layout(node) ? 0 : copy);
