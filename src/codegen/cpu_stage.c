@@ -249,6 +249,8 @@ static const char *scalar_value(const struct cpu_stage *plan, int index)
     }
 }
 
+enum { DEEPEST_TRUTH = 4 };
+
 // Whether it is 0 or -1, as far as `depth` steps back can tell.
 static bool is_truth(const struct stage *stage, int index, int depth)
 {
@@ -266,13 +268,16 @@ static bool is_truth(const struct stage *stage, int index, int depth)
     return truth;
 }
 
-// A compiler keeps a truth in a byte only if it is told to.
-static const char *scalar_type(const struct cpu_stage *plan, int index)
+// A compiler keeps a truth in a byte only if it is told to, and chooses among truths only by logic.
+static void print_truth(const struct cpu_stage *plan, int index)
 {
-    enum { DEEPEST = 4 };
-    return !plan->vectorised && is_truth(plan->stage, index, DEEPEST)
-               ? "i8"
-               : spell_lane(plan->stage->instructions[index].lane);
+    const struct instruction *one = &plan->stage->instructions[index];
+    const int *from = one->operands;
+    if (one->kind == INSTRUCTION_SCALAR && one->op == SCALAR_SELECT)
+        code_line(plan->code, "const i8 v%d = (v%d & v%d) | (~v%d & v%d);", index, from[0], from[1], from[0],
+                  from[2]);
+    else
+        code_line(plan->code, "const i8 v%d = %s;", index, scalar_value(plan, index));
 }
 
 static void print_scalar(const struct cpu_stage *plan, int index)
@@ -288,8 +293,10 @@ static void print_scalar(const struct cpu_stage *plan, int index)
                   operand(plan, index, 1), index);
     else if (plan->forms[index] == FORM_LANES)
         code_line(plan->code, "v%d[l] = %s;", index, scalar_value(plan, index));
+    else if (!plan->vectorised && is_truth(plan->stage, index, DEEPEST_TRUTH))
+        print_truth(plan, index);
     else
-        code_line(plan->code, "const %s v%d = %s;", scalar_type(plan, index), index,
+        code_line(plan->code, "const %s v%d = %s;", spell_lane(instruction->lane), index,
                   scalar_value(plan, index));
 }
 

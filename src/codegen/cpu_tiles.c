@@ -158,6 +158,7 @@ struct tiling plan_tiles(struct arena *arena, const struct nest *nest)
                 one->index = 2 * count - 3 - one->index;
             if (swaps && is_access(one))
                 one->access.strides = last_two_swapped(arena, one->access.strides, count);
+            one->access.stream.constant &= swaps; // short rows would not fill their cache lines
             if (stage->inner && is_access(one))
                 take_tile(&tiling, one, tile_strides);
         }

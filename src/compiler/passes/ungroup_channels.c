@@ -19,7 +19,7 @@ static struct value *image_grouped_by(const struct map *images, const struct val
         image->shape.rank < 3 || value->shape.rank < 3 || value->shape.dims[0] != image->shape.dims[0])
         return NULL;
     const struct dim *groups = value->shape.dims[1], *channels = image->shape.dims[1];
-    bool divides = dim_is_constant(groups) && dim_is_constant(channels) && dim_value(groups) > 1 &&
+    bool divides = dim_is_constant(groups) && dim_is_constant(channels) && dim_value(groups) > 0 &&
                    dim_value(channels) >= dim_value(groups) && dim_value(channels) % dim_value(groups) == 0;
     return divides ? image : NULL;
 }
