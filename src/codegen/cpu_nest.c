@@ -164,7 +164,7 @@ static void fold_partials(const struct cpu_stage *plan, int number, struct local
         return;
     const char *lane = spell_lane(local.lane), *op = spell_op(reduction_op(local.kind));
     if (lane_size(local.lane) == 8) {
-        code_line(plan->code, "FOLD_LANES(%s_%s, partial%d)", op, lane, number);
+        code_line(plan->code, "FOLD_LANES(%s_%s, partial%d);", op, lane, number);
         code_line(plan->code, "local%d = %s_%s(*partial%d, local%d);", number, op, lane, number, number);
         return;
     }

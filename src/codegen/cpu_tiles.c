@@ -1,7 +1,7 @@
 // Rewrites a nest to work on tiles, and prints the code that fills and empties them.
 #include "codegen/cpu_tiles.h"
 
-#include "codegen/cpu_stage.h"
+#include "codegen/cpu_plan.h"
 
 enum {
     TILE_BYTES = 8192,
@@ -235,9 +235,11 @@ static void print_direct_transpose(struct code *code, const struct tiling *tilin
         other->access.buffer == tile->access.buffer)
         return;
     bool always = tile->is_stored || tiling->height < SHORT_LOOP / 2;
-    code_open(code, "if (%d || %s %% %d)", always,
+    // Squares of 16 floats write whole lines, and so mind only a pitch that leaves a set or two.
+    int size = (int)type_size(tile->access.type);
+    code_open(code, "if (%d || %s %% (%d * (%d && LANES == %d ? 8 : 1)))", always,
               spell_amount(code->text.arena, other->access.strides[nest->loop_count - 1]),
-              CLASHING_PITCH / (int)type_size(tile->access.type));
+              CLASHING_PITCH / size, size == 4, WIDEST_VECTOR);
     struct arena *arena = code->text.arena;
     const char *place = corner(arena, nest, &other->access);
     const struct amount *sides = &nest->extents[nest->loop_count - 2];

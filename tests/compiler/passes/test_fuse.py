@@ -178,3 +178,10 @@ def test_a_gather_and_a_softmax_each_go_along_their_own_rows():
     indices = np.random.default_rng(0).integers(-9, 9, (2, 64, 64))
     loaded = graphs.check(graphs.parse(text), {"x": normal(2, 64, 64), "z": normal(2, 64, 9), "i": indices})
     assert loaded.stats["kernels"] == 3
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_positions_compare_with_integers_of_any_size(jit):
+    text = "(int64[n,1] x) => (y, z) { y = Less (positions, x) z = Equal (x, positions) }"
+    x = np.array([[5], [2**32 + 5], [5 - 2**32], [2**31 - 1], [-(2**63)], [98]])
+    graphs.check(graphs.parse(text, positions=np.arange(99)), {"x": x}, jit=jit)

@@ -64,12 +64,21 @@ static struct expression *of_number(struct tracer *tracer, enum lane lane, int n
 // A vector holds twice as many of these.
 static bool fits_in_i32(const struct tracer *tracer, const struct expression *x)
 {
-    return x->kind == EXPRESSION_DIM && x->dim->low >= INT32_MIN && x->dim->high <= INT32_MAX &&
+    return x->kind == EXPRESSION_DIM && x->dim->low > INT32_MIN && x->dim->high < INT32_MAX &&
            tracer->kernel->root->placement == ON_HOST;
 }
 
-static struct expression *as_i32(struct tracer *tracer, const struct expression *x)
+static struct expression *binary(struct tracer *tracer, enum scalar_op op, struct expression *x,
+                                 struct expression *y);
+
+// Any other I64 saturates, and so compares with those as it did.
+static struct expression *as_i32(struct tracer *tracer, struct expression *x)
 {
+    if (!fits_in_i32(tracer, x)) {
+        x = binary(tracer, SCALAR_MAX, x, of_number(tracer, LANE_I64, INT32_MIN));
+        x = binary(tracer, SCALAR_MIN, x, of_number(tracer, LANE_I64, INT32_MAX));
+        return make(tracer, EXPRESSION_CONVERT, LANE_I32, 1, &x);
+    }
     struct expression *narrower = of_dim(tracer, x->dim);
     narrower->lane = LANE_I32;
     return narrower;
@@ -92,9 +101,11 @@ static struct expression *scalar(struct tracer *tracer, enum scalar_op op, int c
     enum lane lane = scalar_op_compares(op) ? LANE_I32 : operands[count - 1]->lane;
     struct expression *expression = make(tracer, EXPRESSION_SCALAR, lane, count, operands);
     expression->op = op;
-    bool compares_dims =
-        scalar_op_compares(op) && fits_in_i32(tracer, operands[0]) && fits_in_i32(tracer, operands[1]);
-    for (int i = 0; i < count && compares_dims; i++)
+    bool compares_positions = false;
+    for (int i = 0; i < count && scalar_op_compares(op); i++)
+        compares_positions |=
+            operands[i]->lane == LANE_I64 && fits_in_i32(tracer, operands[i]) && operands[i]->dim->varies;
+    for (int i = 0; i < count && compares_positions; i++)
         expression->operands[i] = as_i32(tracer, operands[i]);
     return expression;
 }

@@ -260,12 +260,14 @@ DEFINE_UNARY(fold_max_f32, f32, vector_f32,
              LIKELY(!any_lane(vector_is_nan(a))) ? fold_ordered_max_f32(a) : NOT_A_NUMBER)
 
 // The same for an array of lanes, into its first.
+#define FOLD_HALF(op, lanes, half) \
+    _Pragma("omp simd") for (int l = 0; l < (half) % LANES; l++)(lanes)[l] = \
+        op((lanes)[l], (lanes)[l + (half)])
 #define FOLD_LANES(op, lanes) \
-    _Pragma("GCC unroll 4") for (int half = LANES / 2; half; half /= 2) \
-    { \
-        _Pragma("GCC unroll 8") for (int l = 0; l < half; l++)(lanes)[l] = \
-            op((lanes)[l], (lanes)[l + half]); \
-    }
+    FOLD_HALF(op, lanes, 8); \
+    FOLD_HALF(op, lanes, 4); \
+    FOLD_HALF(op, lanes, 2); \
+    FOLD_HALF(op, lanes, 1)
 
 // What checked_index() gives, with no branch. Where it would record a fault, this sets bits of `*outside`.
 INLINE i64 clamped_index(i64 index, i64 extent, i64 *outside)

@@ -44,7 +44,7 @@ INLINE void prefetch_pieces(const void *first, i64 spacing, i64 bytes, i64 count
 }
 
 // Squares cover the first `rows` and `columns`, and the last ones overlap those before them.
-#define EACH_SQUARE(square, side, rows, columns, high, wide) \
+#define EACH_SQUARE(square, side, rows, columns, high, wide, next) \
     for (i64 column = 0; column < columns; column += side) { \
         const i64 left = min_i64(column, columns - wide), size = sizeof *to; \
         prefetch_pieces(from + next + left * stride, stride * size, rows * size, next ? wide : 0); \
@@ -75,7 +75,7 @@ INLINE void prefetch_pieces(const void *first, i64 spacing, i64 bytes, i64 count
                 *(vector *)(to + 2 * height + side) = SHUFFLE(vector, a, b, EACH(UPPER_HALVES)); \
             } \
         } else if (height >= high && width >= wide) { \
-            EACH_SQUARE(square_##held, side, height, width, high, wide) \
+            EACH_SQUARE(square_##held, side, height, width, high, wide, next) \
         } else { \
             height = width = 0; \
         } \
@@ -97,7 +97,8 @@ DEFINE_TRANSPOSE(u64, 2, EACH_OF_2)
         UNROLLED for (int column = 0; column < (columns); column++)(to)[row * (pitch) + column] = \
             (from)[column * (stride) + row]
 
-// AVX2 has no single instruction for a shuffle across two whole vectors.
+// AVX2 has no single instruction for a shuffle across two whole vectors. These squares read whole cache
+// lines, and were a tenth slower with prefetches.
 #ifdef VECTOR_AVX512
 DEFINE_SQUARE(large_square, u32, LANES, EACH_LANE)
 
@@ -107,7 +108,7 @@ SHARED void transpose_large_u32(u32 *to, i64 pitch, const u32 *from, i64 stride,
     if (rows < LANES || columns < LANES)
         transpose_u32(to, pitch, from, stride, rows, columns, next);
     else
-        EACH_SQUARE(large_square, LANES, rows, columns, LANES, LANES)
+        EACH_SQUARE(large_square, LANES, rows, columns, LANES, LANES, 0)
 }
 #else
 #define transpose_large_u32 transpose_u32
