@@ -14,25 +14,28 @@
 
 // A perfect shuffle of a square's elements, done once for each bit of its side, transposes it. Whole vectors
 // move, however few `rows` or `columns` are in use.
+// clang-format off
 #define DEFINE_SQUARE(name, held, SIDE, EACH) \
     typedef held name##_side __attribute__((vector_size(SIDE * sizeof(held)), aligned(1), may_alias)); \
     INLINE void name(held *to, i64 pitch, const held *from, i64 stride, i64 rows, i64 columns) \
     { \
         enum { side = SIDE }; \
         name##_side v[side], zipped[side]; \
-        UNROLLED for (int k = 0; k < side; k++) v[k] = \
-            *(const name##_side *)(from + min_i64(k, columns - 1) * stride); \
-        UNROLLED for (int round = 1; round < side; round *= 2) \
-        { \
-            UNROLLED for (int k = 0; k < side; k += 2) \
-            { \
+        UNROLLED for (int k = 0; k < side; k++) \
+            v[k] = *(const name##_side *)(from + min_i64(k, columns - 1) * stride); \
+        UNROLLED for (int round = 1; round < side; round *= 2) { \
+            UNROLLED for (int k = 0; k < side; k += 2) { \
                 zipped[k] = SHUFFLE(name##_side, v[k / 2], v[(k + side) / 2], EACH(LOWER_HALVES)); \
                 zipped[k + 1] = SHUFFLE(name##_side, v[k / 2], v[(k + side) / 2], EACH(UPPER_HALVES)); \
             } \
-            UNROLLED for (int k = 0; k < side; k++) v[k] = zipped[k]; \
+            UNROLLED for (int k = 0; k < side; k++) \
+                v[k] = zipped[k]; \
         } \
-        UNROLLED for (int k = 0; k < side && k < rows; k++) * (name##_side *)(to + k * pitch) = v[k]; \
+        UNROLLED for (int k = 0; k < side; k++) \
+            if (LIKELY(k < rows)) \
+                *(name##_side *)(to + k * pitch) = v[k]; \
     }
+// clang-format on
 
 // The processor does not foresee pieces that are far apart.
 INLINE void prefetch_pieces(const void *first, i64 spacing, i64 bytes, i64 count)
