@@ -46,6 +46,27 @@ def test_tuned_kernels_at_any_size_and_from_many_threads(tmp_path):
     assert opened.stats["workspace_bytes"] > 0
 
 
+def test_channels_first_kernels_and_other_products(tmp_path):
+    model = graphs.parse(
+        """(float[n,3,h,w] x, float[n,200,64] signal, double[m,40] table) => (y, z, t) {
+        c = Conv (x, few)  a = Tanh (c)  y = AveragePool <kernel_shape=[5,5], pads=[2,2,2,2]> (a)
+        s = Transpose <perm=[0,2,1]> (signal)  v = Conv (s, long)  r = Transpose <perm=[0,2,1]> (v)
+        z = MatMul (r, narrow)  t = MatMul (table, wide) }""",
+        few=graphs.normal(2, 3, 3, 3),
+        long=graphs.normal(64, 64, 5),
+        narrow=graphs.normal(64, 1),
+        wide=graphs.normal(40, 50, dtype=np.float64),
+    )
+    opened, loaded = both(model, tmp_path)
+    feeds = {
+        "x": graphs.normal(2, 3, 20, 37),
+        "signal": graphs.normal(2, 200, 64),
+        "table": graphs.normal(9, 40, dtype=np.float64),
+    }
+    graphs.assert_same_outputs(loaded.run(feeds), graphs.reference(model, feeds))
+    assert_identical(opened.run(feeds), loaded.run(feeds))
+
+
 def test_attention_under_a_mask(tmp_path):
     model = graphs.parse(
         """

@@ -8,10 +8,11 @@ import pytest
 import graphs
 from graphs import normal
 
+# Channels enough for channels-last to be the faster layout.
 WEIGHTS = {
-    "point": normal(12, 8, 1, 1), "window": normal(8, 8, 3, 3) / 4, "spread": normal(8, 1, 3, 3),
-    "one": normal(1, 8, 1, 1), "bias": normal(12), "up": normal(8, 4, 2, 2), "dense": normal(8, 8),
-    "flat": np.array([0, -1]), "halves": np.array([4, 8]), "twice": np.array([1, 1, 2, 2], np.float32),
+    "point": normal(44, 32, 1, 1) / 2, "window": normal(32, 32, 3, 3) / 16, "spread": normal(32, 1, 3, 3),
+    "one": normal(1, 32, 1, 1), "bias": normal(44), "up": normal(32, 16, 2, 2), "dense": normal(32, 32),
+    "flat": np.array([0, -1]), "halves": np.array([12, 32]), "twice": np.array([1, 1, 2, 2], np.float32),
 }  # fmt: skip
 A = "p = Conv (x, point, bias)  a = Relu (p)"
 B = "b = Conv <pads=[1,1,1,1]> (x, window)"
@@ -21,7 +22,7 @@ SMALL = "h = MaxPool <kernel_shape=[2,2], strides=[2,2]> (x)"
 CASES = {
     "convolutions and a pool": (
         1, 0, "",
-        f"{A}  {B}  d = Conv <group=8, pads=[1,1,1,1]> (x, spread)  o = Conv (x, one)"
+        f"{A}  {B}  d = Conv <group=32, pads=[1,1,1,1]> (x, spread)  o = Conv (x, one)"
         "  m = MaxPool <kernel_shape=[3,3], pads=[1,1,1,1]> (x)  c = Concat <axis=1> (a, o, b, m, d)",
     ),
     "generated epilogues, and parts that read each other": (
@@ -31,7 +32,7 @@ CASES = {
     ),
     "a chain ends in it": (
         1, 0, "",
-        f"{A}  d = Conv <group=8, pads=[1,1,1,1]> (x, spread)  e = Tanh (d)  f = Conv (e, point)"
+        f"{A}  d = Conv <group=32, pads=[1,1,1,1]> (x, spread)  e = Tanh (d)  f = Conv (e, point)"
         "  g = Tanh (f)  c = Concat <axis=1> (a, g)",
     ),
     "nested": (
@@ -73,9 +74,9 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_concats(case, jit, cli, tmp_path):
     assembled, generated, outputs, nodes = CASES[case]
-    shape = (2, 160, 128, 8) if "chain" in case else (2, 6, 10, 8)
+    shape = (2, 80, 64, 32) if "chain" in case else (2, 6, 10, 32)
     proto = graphs.parse(
-        f"""(float[b,{shape[1]},{shape[2]},8] nhwc) => (y{outputs}) {{
+        f"""(float[b,{shape[1]},{shape[2]},32] nhwc) => (y{outputs}) {{
             x = Transpose <perm=[0,3,1,2]> (nhwc)  {nodes}
             q = AveragePool <kernel_shape=[2,2]> (c)  y = Transpose <perm=[0,2,3,1]> (q) }}""",
         **WEIGHTS,
@@ -89,12 +90,12 @@ def test_concats(case, jit, cli, tmp_path):
 
 def test_any_size_of_image():
     proto = graphs.parse(
-        f"""(float[n,8,h,w] x) => (y) {{
+        f"""(float[n,32,h,w] x) => (y) {{
             {A}  {B}  t = Tanh (b)  c = Concat <axis=1> (a, t)  y = MaxPool <kernel_shape=[1,1]> (c) }}""",
         **WEIGHTS,
     )
     model = graphs.load(proto)
-    for shape in [(2, 8, 9, 11), (3, 8, 5, 1), (3, 8, 1, 1), (1, 8, 1, 4)]:
+    for shape in [(2, 32, 9, 11), (3, 32, 5, 1), (3, 32, 1, 1), (1, 32, 1, 4)]:
         feeds = {"x": normal(*shape)}
         graphs.assert_same_outputs(model.run(feeds), graphs.reference(proto, feeds))
-    assert model.run({"x": normal(0, 8, 3, 3)})["y"].shape == (0, 20, 3, 3)
+    assert model.run({"x": normal(0, 32, 3, 3)})["y"].shape == (0, 76, 3, 3)
