@@ -12,17 +12,25 @@ _EXTENSIONS = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|bmp|dib|tiff?|p[bgnp]m)\Z"
 _TORCHVISION_EXTENSIONS = re.compile(r"\.(jpe?g|png|webp|bmp|tiff?|p[gp]m)\Z", re.IGNORECASE)
 
 
-def _walk(folder: str | os.PathLike[str], follow_links: bool) -> Iterator[tuple[str, list[str], list[str]]]:
+def _walk(folder: str | os.PathLike[str]) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As os.walk(). It follows links, but for one that leads back to a folder that it is in."""
+
     def refuse(error: OSError) -> None:
         raise FileError(f"cannot list {error.filename!r}: {error.strerror}")
 
-    return os.walk(folder, onerror=refuse, followlinks=follow_links)
+    lineages = {os.fspath(folder): [os.path.realpath(folder)]}
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        lineage = lineages.pop(parent)
+        targets = {name: os.path.realpath(os.path.join(parent, name)) for name in folders}
+        folders[:] = [name for name in folders if targets[name] not in lineage]
+        lineages |= {os.path.join(parent, name): [*lineage, targets[name]] for name in folders}
+        yield parent, folders, names
 
 
 def find(folder: str | os.PathLike[str]) -> list[Path]:
     """The images in and below a folder, by extension in any case, sorted. Hidden ones are left out."""
     found: list[Path] = []
-    for parent, folders, names in _walk(folder, follow_links=False):
+    for parent, folders, names in _walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += (Path(parent, n) for n in names if _EXTENSIONS.search(n) and not n.startswith("."))
     return sorted(found)
@@ -33,7 +41,7 @@ def classes_of(folder: str | os.PathLike[str], files: list[Path]) -> tuple[list[
     depth = len(Path(folder).parts)
     if not files or any(len(file.parts) == depth + 1 for file in files):
         return None
-    classes = sorted(name for name in next(_walk(folder, False))[1] if not name.startswith("."))
+    classes = sorted(name for name in next(_walk(folder))[1] if not name.startswith("."))
     numbers = {name: number for number, name in enumerate(classes)}
     return classes, [numbers[file.parts[depth]] for file in files]
 
@@ -49,11 +57,11 @@ class Folder:
         self.root = os.path.expanduser(root)
         self.classes: list[str] = []
         self.samples: list[tuple[str, int]] = []
-        for name in sorted(next(_walk(self.root, False))[1]):
+        for name in sorted(next(_walk(self.root))[1]):
             folder = os.path.join(self.root, name)
             paths = [
                 os.path.join(parent, file)
-                for parent, _, files in sorted(_walk(folder, follow_links=True))
+                for parent, _, files in sorted(_walk(folder))
                 for file in sorted(files)
                 if _TORCHVISION_EXTENSIONS.search(file)
             ]

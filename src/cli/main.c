@@ -85,7 +85,9 @@ int main(int argc, char **argv)
         print_overview(note_line);
         return EXIT_BAD_USAGE;
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+    if (argc > 2 && strcmp(argv[1], "help") == 0) {
+        show_help(find_command(argv[2]));
+    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
         print_overview(print_line);
     } else if (strcmp(argv[1], "--version") == 0) {
         print_line("ingot %s", ingot_version());

@@ -30,7 +30,10 @@ def test_text(cli, digits):
     assert done.stderr == ""
 
 
-@pytest.mark.parametrize(("file", "flags"), [([], []), (["seven.npy"], []), ([], ["--dim", "batch=4"])])
+@pytest.mark.parametrize(
+    ("file", "flags"),
+    [([], []), (["seven.npy"], []), ([], ["--dim", "batch=4"]), (["seven.npy"], ["--dim", "batch=4"])],
+)
 def test_callers_share_the_runs_of_a_batch(cli, digits, file, flags):
     command = [
         "bench",

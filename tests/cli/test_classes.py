@@ -101,7 +101,28 @@ def test_softmax(rank, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, rtol=1e-6)
     assert "add up to 1 already" in rank([0.25, 0.75], "--softmax").stderr
     assert "several classes" in rank([[1], [2]], "--softmax", status=1).stderr
-    assert "which axis" in rank(np.ones((1, 2, 3, 4)), "--softmax", status=1).stderr
+
+
+def test_the_softmax_of_a_map_needs_its_axis(rank, tmp_path):
+    for channels in 1, 2:
+        scores = graphs.normal(2, channels, 3, 4)
+        assert "which axis" in rank(scores, "--softmax", status=1).stderr
+    for axis in 1, 2, 3:
+        rank(scores, "--softmax-axis", axis, "-o", tmp_path / "y.npy")
+        expected = np.exp(scores) / np.exp(scores).sum(axis, keepdims=True)
+        np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, rtol=1e-6)
+    assert "on axis 4" in rank(scores, "--softmax-axis", 4, status=1).stderr
+    assert "rank the last axis" in rank(scores, "--softmax-axis", 1, "--top", 1, status=2).stderr
+
+
+@pytest.mark.parametrize("rows", ["n", 4])
+def test_softmax_never_mixes_the_items_of_a_batch(cli, tmp_path, rows):
+    text = f"(float[{rows}, 3] x) => (y) {{ y = ReduceMean <keepdims = 0> (x, axes) }}"
+    model = graphs.save(graphs.parse(text, axes=np.array([1])), tmp_path)
+    np.save(tmp_path / "x.npy", graphs.normal(4, 3))
+    assert (
+        "several classes" in cli("run", model, tmp_path / "x.npy", "--softmax", "--no-jit", status=1).stderr
+    )
 
 
 def test_softmax_leaves_the_other_outputs_alone(cli, tmp_path):

@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -466,3 +467,30 @@ def test_shards_share_a_folder_of_archives(job, tmp_path):
     assert files(parsed((tmp_path / "out/results-1-of-2.jsonl").read_text())) == NAMES[1::2]
     saved = np.load(tmp_path / "out/04.png.npz")
     assert saved["b"].mean((1, 2)).tolist() == [0, 1, 0] and np.array_equal(saved["a"], -saved["b"])
+
+
+def test_the_labels_beside_the_model_choose_the_output_of_scores(job, tmp_path):
+    text = """(float[n, 3, 8, 8] x) => (float[n, 192] features, float[n, 3] y)
+        { features = Flatten (x)  means = GlobalAveragePool (x)  y = Flatten (means) }"""
+    graphs.save(graphs.parse(text), tmp_path)
+    likeliest = np.e / (np.e + 2)
+    for flags, score in ([], 1), (["--softmax"], likeliest):
+        best = parsed(job("photos", "--top", 1, *flags).stdout)[1]["top"]
+        assert best == [{"class": 1, "score": pytest.approx(score), "label": "lime"}]
+    outputs = parsed(job("photos", "--softmax").stdout)[1]["outputs"]
+    assert max(outputs["features"]) == 1 and outputs["y"][1] == pytest.approx(likeliest)
+
+
+def test_shards_at_work_together_keep_photos_of_one_stem_apart(job, tmp_path):
+    graphs.save(
+        graphs.parse("(float[n, 3, 256, 256] x) => (float[n, 3, 256, 256] y) { y = Abs (x) }"), tmp_path
+    )
+    (tmp_path / "old").mkdir()
+    for shade in range(192, 232):  # names in Latin-1, which all become _.png
+        Image.new("L", (8, 8), shade).save(tmp_path / "old" / os.fsdecode(bytes([shade]) + b".png"))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda shard: job("old", "--shard", f"{shard}/4", "-o", "out/"), range(4)))
+    lines = [line for file in tmp_path.glob("out/*.jsonl") for line in parsed(file.read_text())]
+    shades = [round(255 * np.load(tmp_path / "out" / line["saved"]).max()) for line in lines]
+    assert shades == [bytes.fromhex(line["file_hex"])[-5] for line in lines] and len(lines) == 40
+    assert not list(tmp_path.glob("out/.*.lock"))

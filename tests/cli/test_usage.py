@@ -15,7 +15,7 @@ def test_version(cli):
 
 def test_help_lists_the_commands_and_only_their_own_options(cli):
     assert all(command in cli("--help").stdout for command in ("run", "inspect", "bench"))
-    assert "--top" in cli("run", "--help").stdout
+    assert "--top" in cli("run", "--help").stdout and "--top" in cli("help", "run").stdout
     assert "--top" not in cli("bench", "-h").stdout
 
 

@@ -137,6 +137,20 @@ def test_what_matches_nothing_is_reported(model, folder):
         against(model, folder / "absent")
 
 
+def test_a_check_that_may_have_missed_the_result_does_not_pass(cli, model, folder):
+    for saved, passed in [
+        ({"x": X, "one": np.float32(1)}, False),
+        ({"x": X, "result": X}, False),
+        ({FIRST: -X, "result": X}, False),
+        ({FIRST: -X}, True),
+    ]:
+        found = against(model, saved)
+        assert (found["passed"], found["conclusive"], found["unsaved_outputs"]) == (passed, passed, [LAST])
+    np.save(folder / "x.npy", X)
+    done = cli("check", model, folder / "x.npy", "--expect", folder, "--no-jit", status=1)
+    assert f"give their files these names: '{LAST}'." in done.stdout
+
+
 def test_a_name_that_fits_two_tensors_is_not_guessed(tmp_path):
     nodes = [graphs.node("Neg", ["x"], ["a/b"]), graphs.node("Abs", ["a/b"], ["a:b"])]
     model = graphs.save(graphs.build(nodes, {"x": X}, ["a:b"]), tmp_path)

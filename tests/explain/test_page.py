@@ -136,6 +136,18 @@ def test_it_opens_folded_and_a_click_leads_to_a_kernels_reasons(show, cli, tmp_p
     assert assert_tidy(page) == len(plan["kernels"]) + 3
 
 
+def test_a_node_that_names_no_module_lies_with_its_neighbours(show):
+    names = ["/a/Neg", "/a/Abs", "/b/Neg", "Exp_7", "/b/Abs", "Sin_9", "/c/Neg", "/c/Abs"]
+    nodes = [
+        graphs.node(re.search("[A-Z][a-z]+", name)[0], [f"t{i}"], [f"t{i + 1}"], name)
+        for i, name in enumerate(names)
+    ]
+    page = show(graphs.build(nodes, {"t0": graphs.normal(2)}, ["t8"]), "--after", "onnx")
+    assert sorted(folded(page)) == ["Sin", "a", "b", "c", "t0", "t8"]
+    click(page, "/b")
+    assert "Exp" in folded(page)
+
+
 def test_search_and_the_keyboard(show):
     page = show(layers(3))
     page.keyboard.press("/")

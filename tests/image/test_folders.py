@@ -81,6 +81,14 @@ def test_a_plain_folder_and_a_list(tree):
         image.Loader([scene()] * 2, labels=[1])
 
 
+def test_links_to_folders_are_followed_but_not_in_circles(tree):
+    for name in "again", "once more":
+        (tree / "Zebra" / name).symlink_to(".")
+    loader = image.Loader(tree, size=8)
+    assert loader.files[-1] == tree / "linked/1.jpg" and loader.labels[-1] == 3
+    assert len(loader.files) == len(image.Folder(tree)) == len(SAMPLES)
+
+
 def test_a_sampler_gives_each_pass_and_a_repeat_gets_a_crop_of_its_own(tree):
     folder, order = image.Folder(tree), [9, 0, 9, 9, 4]
     loader = image.Loader(folder, 2, 8, sampler=order)

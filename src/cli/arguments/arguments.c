@@ -36,7 +36,7 @@ static bool accepts(const struct command *command, const struct option_row *row)
            (command->option_groups | (command->option_groups & SIZE_OPTIONS ? RUNNING_OPTIONS : 0));
 }
 
-static _Noreturn void show_help(const struct command *command)
+void show_help(const struct command *command)
 {
     print_line("Example%s:", command->examples[1] ? "s" : "");
     for (size_t i = 0; i < COUNT_OF(command->examples) && command->examples[i]; i++)

@@ -60,7 +60,7 @@ struct arguments {
 
     // run
     const char *labels;
-    int top, softmax, batch, resume; // bench and profile have a batch too
+    int top, softmax, softmax_axis, batch, resume; // bench and profile have a batch too
     enum result_format format;
     size_t shard, shard_count;
 
@@ -95,6 +95,8 @@ struct command {
 
 #define WITH_INPUTS "MODEL [[NAME=]FILE...]"
 #define WITH_PROGRAM "PROGRAM [ARGUMENT...]" // the options after its name are its own
+
+_Noreturn void show_help(const struct command *command);
 
 // `words` starts with the command's name. Ends the program on bad usage and after --help.
 const struct arguments *arguments_parse(const struct command *command, int word_count, char **words);

@@ -113,6 +113,12 @@ static void set_format(const struct option_row *row, struct arguments *arguments
         formats[choose(row, value, "table, csv or jsonl", (const char *[]){"table", "csv", "jsonl", NULL})];
 }
 
+static void set_softmax_axis(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
+{
+    arguments->softmax_axis = (int)parse_integer("--softmax-axis", value, 1, INT_MAX - 1);
+    arguments->softmax = true;
+}
+
 static void set_fold(const struct option_row *row UNUSED, struct arguments *arguments, char *value)
 {
     arguments->drawing.fold_depth = (int)parse_integer("--fold", value, 0, INT_MAX) ?: INGOT_FOLD_NONE;
@@ -326,6 +332,8 @@ const struct option_row option_rows[] = {
      PATH(output), .letter = 'o'},
     {RESULT_OPTIONS, "top", "K", "print the K classes with the highest scores", INTEGER(top, 1, INT_MAX)},
     {RESULT_OPTIONS, "softmax", NULL, "turn the scores of the classes into probabilities", SWITCH(softmax)},
+    {RESULT_OPTIONS, "softmax-axis", "N", "likewise, if the classes are on axis N and not on the last",
+     .apply = set_softmax_axis},
     {RESULT_OPTIONS, "labels", "FILE", "the classes' names (default: those beside the model)", PATH(labels)},
 
     {JOB_OPTIONS, "list", "FILE", "the paths of photos, one a line; - is standard input", .apply = add_list},

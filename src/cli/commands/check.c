@@ -56,6 +56,17 @@ static void print_source(const json_t *saved)
     show(saved, "'{file}'");
 }
 
+// Prints nothing if there are none.
+static bool print_names(const char *opening, const json_t *names)
+{
+    size_t i;
+    const json_t *name;
+    json_array_foreach(names, i, name) print("%s'%s'", i ? ", " : opening, json_string_value(name));
+    if (json_array_size(names))
+        print_line(".");
+    return json_array_size(names);
+}
+
 static void print_parting(const json_t *expected, const json_t *finding, double tolerance)
 {
     print("Ingot first parts from the saved tensors at ");
@@ -71,14 +82,9 @@ static void print_parting(const json_t *expected, const json_t *finding, double 
         print_source(finding);
         show(finding, " is {saved_type} {saved_shape:shape}\n");
     }
-    size_t i;
-    const json_t *operand, *unsaved = json_object_get(finding, "unsaved_operands");
-    json_array_foreach(unsaved, i, operand)
-        print("%s'%s'", i ? ", " : "  The cause may lie earlier. To look there, also save ",
-              json_string_value(operand));
-    if (json_array_size(unsaved))
-        print_line(".");
-    else if (*text_at(finding, "node"))
+    if (!print_names("  The cause may lie earlier. To look there, also save ",
+                     json_object_get(finding, "unsaved_operands")) &&
+        *text_at(finding, "node"))
         print_line("  No tensor before it differs, so the cause is this node, or a weight or an input that "
                    "it reads.");
     show(expected, "  Saved tensors that differ: {differing} of {compared}.\n");
@@ -104,6 +110,11 @@ static void print_expected(const json_t *expected, double tolerance)
         show(expected,
              "To rule out ties in rounding, Ingot read the saved values at {cuts} tensor{cuts:s}.\n");
     print_each(expected, "unmatched", print_unmatched);
+    if (!json_is_object(difference))
+        print_names(json_is_true(json_object_get(expected, "conclusive"))
+                        ? "These outputs were not saved, so are not compared: "
+                        : "That settles nothing. Save these outputs, or give their files these names: ",
+                    json_object_get(expected, "unsaved_outputs"));
 }
 
 static void print_verdict(json_t *verdict)

@@ -62,13 +62,20 @@ static void print_outputs(json_t *report)
     print_each(report, "outputs", print_output);
 }
 
+// A model whose shapes are fixed names no batch, but its first input shows it.
+static int64_t items_in_run(const struct session *session)
+{
+    const ingot_tensor *first = session->input_count ? &session->inputs->tensor : NULL;
+    return session_batch(session) ?: first && first->rank > 1 ? first->shape[0] : 1;
+}
+
 static void run_once(const struct arguments *arguments, struct ranking *ranking)
 {
     struct session *session = session_start(arguments);
     const ingot_named_tensor *outputs = session_outputs(session);
     ranking_fit(ranking, outputs, ingot_output_count(session->model));
     if (arguments->softmax)
-        apply_softmax(ranking, session->outputs, ingot_output_count(session->model), false);
+        apply_softmax(session, ranking, items_in_run(session));
     json_t *reports = required(json_array());
     for (size_t i = 0; i < ingot_output_count(session->model); i++)
         json_array_append_new(reports, describe(&outputs[i], ranking, arguments->output));

@@ -88,6 +88,12 @@ static json_t *in_one_spelling(const char *steps)
     return json_string(steps);
 }
 
+// 0 for none, -1 for the last axis, or else the axis.
+static int softmax_code(const struct arguments *arguments)
+{
+    return arguments->softmax_axis ?: -arguments->softmax;
+}
+
 // Messages use the keys. A record from release 0.1.0 lacks the last three.
 static json_t *describe_job(const struct session *session, const struct ranking *ranking)
 {
@@ -95,14 +101,14 @@ static json_t *describe_job(const struct session *session, const struct ranking 
     const json_t *input = arguments->image_input, *options = json_object_get(input, "options");
     // A lower precision makes it another model, to a record of any age.
     return required(
-        json_pack("{so so sI so so so s[OO] sb}", "model",
+        json_pack("{so so sI so so so s[OO] si}", "model",
                   hash_to_json(hash_file(arguments->model) + arguments->load.precision), "preparation",
                   json_sprintf("%s; %s", text_at(input, "geometry"), text_at(input, "colours")), "--top",
                   (json_int_t)ranking->top, labels_key, hash_to_json(hash_labels(ranking->labels)),
                   "value of an input", hash_to_json(hash_other_inputs(session)),
                   "model, whose external data differs", hash_to_json(hash_external_data(session->model)),
                   "preparation, which rounds otherwise", json_object_get(options, "center_rounds_down"),
-                  json_object_get(options, "horizontal_first"), softmax_key, arguments->softmax));
+                  json_object_get(options, "horizontal_first"), softmax_key, softmax_code(arguments)));
 }
 
 // The file's lines as they stand, if each holds the label of its place. Release 0.1.0 took them so, with any
@@ -148,7 +154,7 @@ void job_record_keep(const struct results_file *results, const struct session *s
     if (results->earlier_count && !earlier)
         note("cannot read '%s', so the earlier lines are taken to be from the same model and flags", record);
     json_object_set_new(earlier, "preparation", in_one_spelling(text_at(earlier, "preparation")));
-    json_object_update_missing_new(earlier, json_pack("{sb}", softmax_key, false));
+    json_object_update_missing_new(earlier, json_pack("{si}", softmax_key, 0));
     keep_earlier_labels(earlier, ranking);
 
     json_auto_t *job = describe_job(session, ranking);

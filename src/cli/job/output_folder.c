@@ -1,9 +1,13 @@
 // Names each photo's file after the photo.
 #include "job/output_folder.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "files/output_files.h"
 #include "files/result_format.h"
@@ -48,20 +52,43 @@ static const char *telling_part(const struct arguments *arguments, const char *p
     return photo + (strlen(photo) > MOST_BYTES ? strlen(photo) - MOST_BYTES : 0);
 }
 
+// Two shards may want one name at once, so they take turns by a hidden file. Whoever removes that has seen
+// the name taken, so a shard that locks a new one will see the same.
+static bool save_unless_taken(const char *path, const ingot_named_tensor *outputs, size_t count)
+{
+    const char *name = strrchr(path, '/') + 1;
+    AUTO_FREE char *lock_path = format_text("%.*s.%s.lock", (int)(name - path), path, name);
+    int lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+    if (lock < 0)
+        stop(EXIT_BAD_DATA, "cannot write '%s': %s", path, strerror(errno));
+    flock(lock, LOCK_EX);
+    struct stat status;
+    bool is_free = lstat(path, &status) != 0;
+    if (is_free)
+        save_arrays(path, outputs, count);
+    unlink(lock_path);
+    close(lock);
+    return is_free;
+}
+
 char *output_folder_save(const struct arguments *arguments, const char *photo,
                          const ingot_named_tensor *outputs, size_t count)
 {
+    // Of the stems that were taken. Names that are not UTF-8 all become underscores, so many may share one.
+    static json_t *last_numbers;
+    last_numbers = last_numbers ?: required(json_object());
     for (size_t i = 0; i < count; i++)
         check_is_array(&outputs[i]);
     AUTO_FREE char *name = safe_stem(telling_part(arguments, photo));
     AUTO_FREE char *stem = path_in_folder(arguments, name);
     const char *extension = count == 1 ? "npy" : "npz";
-    char *path = format_text("%s.%s", stem, extension);
-    struct stat status;
-    for (size_t number = 2; lstat(path, &status) == 0; number++) {
+    for (json_int_t number = json_integer_value(json_object_get(last_numbers, name)) + 1;; number++) {
+        char *path = number == 1 ? format_text("%s.%s", stem, extension)
+                                 : format_text("%s_%lld.%s", stem, number, extension);
+        if (number > 1)
+            json_object_set_new(last_numbers, name, json_integer(number));
+        if (save_unless_taken(path, outputs, count))
+            return path;
         free(path);
-        path = format_text("%s_%zu.%s", stem, number, extension);
     }
-    save_arrays(path, outputs, count);
-    return path;
 }

@@ -20,6 +20,7 @@ struct job {
     struct session *session; // the model itself, which takes pixels
     const ingot_port *input;
     bool sizes_vary;
+    size_t ranked; // the output of the last run whose classes are ranked, or else the count of outputs
     struct results_file results;
     struct stacked_outputs *stacked; // for a .npy or .npz, which then gets the outputs in place of the lines
     bool fills_folder;               // which does likewise
@@ -98,19 +99,22 @@ static json_t *top_classes(const struct job *job, size_t index, size_t row)
     return json_incref(json_array_size(rows) == 1 ? json_array_get(rows, 0) : rows);
 }
 
-// The first such output, or the count of outputs if nothing is to be ranked.
+// The first that has a class for each label, or else the first with any.
 static size_t output_with_classes(const struct job *job)
 {
-    size_t count = ingot_output_count(job->session->model);
+    size_t count = ingot_output_count(job->session->model), first = count;
     for (size_t i = 0; i < count; i++) {
         const ingot_tensor *tensor = &job->session->outputs[i].tensor;
         bool is_batch = tensor->rank == 1 && has_a_row_each(job, ingot_output(job->session->model, i));
-        if (is_ranked(job->ranking, tensor) && !is_batch)
+        if (!is_ranked(job->ranking, tensor) || is_batch)
+            continue;
+        if (class_count(tensor) == json_array_size(job->ranking->labels))
             return i;
+        first = first < count ? first : i;
     }
-    if (job->ranking->top)
+    if (first == count)
         stop(EXIT_BAD_DATA, "no output holds scores of classes, so leave out --top and --labels");
-    return count;
+    return first;
 }
 
 // Whether every photo gives it the same shape.
@@ -160,7 +164,7 @@ static json_t *save_in_folder(const struct job *job, const char *photo, size_t r
 
 static void add_results(const struct job *job, const struct photo_batch *batch, size_t row, json_t *line)
 {
-    size_t count = ingot_output_count(job->session->model), ranked = output_with_classes(job);
+    size_t count = ingot_output_count(job->session->model), ranked = job->ranked;
     if (ranked < count)
         json_object_set_new(line, "top", top_classes(job, ranked, row));
     if (job->fills_folder)
@@ -180,8 +184,8 @@ static void add_results(const struct job *job, const struct photo_batch *batch, 
 // Where sizes vary, a photo may have one that the model cannot take.
 static void run_model(struct job *job, struct photo_batch *batch)
 {
-    check(ingot_set_input(job->session->context, job->input->name,
-                          ingot_value_tensor(batch->values[BATCH_PIXELS])));
+    const ingot_tensor *pixels = ingot_value_tensor(batch->values[BATCH_PIXELS]);
+    check(ingot_set_input(job->session->context, job->input->name, pixels));
     ingot_status status = ingot_run(job->session->context);
     if (status == INGOT_BAD_INPUT && job->sizes_vary) {
         batch->errors[0] = required(strdup(ingot_error_message()));
@@ -190,8 +194,10 @@ static void run_model(struct job *job, struct photo_batch *batch)
     check(status);
     size_t count = ingot_output_count(job->session->model);
     ranking_fit(job->ranking, session_outputs(job->session), count);
-    if (job->arguments->softmax)
-        apply_softmax(job->ranking, job->session->outputs, count, job->batches.size > 1);
+    size_t scores = job->arguments->softmax
+                        ? apply_softmax(job->session, job->ranking, pixels->rank == 4 ? pixels->shape[0] : 1)
+                        : count;
+    job->ranked = !job->ranking->top ? count : scores < count ? scores : output_with_classes(job);
     if (!job->results.view.width) // the labels are settled only now
         job->results.view = view_create(job->ranking->labels);
 }

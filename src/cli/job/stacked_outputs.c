@@ -71,7 +71,7 @@ void stacked_set_output(struct stacked_outputs *stacked, size_t index, const ing
     }
     if (!fits)
         stop(EXIT_BAD_DATA,
-             "output '%s' has another shape for each photo, so '%s' cannot hold it; write a .jsonl", name,
+             "output '%s' has another shape for each photo, so '%s' cannot hold it; give -o a folder", name,
              stacked->path);
     fill_to(stack, json_array_size(stacked->photos) - 1);
     if (row_bytes(stack) && fwrite(row->data, row_bytes(stack), 1, stack->bytes.stream) != 1)

@@ -41,8 +41,10 @@ void check_batch_fits(const ingot_model *model, int batch)
 }
 
 // A tensor that lacks the axis, or has no row, is left for the run to judge.
-void repeat_to_batch(ingot_tensor *tensor, int axis, int64_t batch)
+void repeat_to_batch(ingot_tensor *tensor, const ingot_model *model, const ingot_port *input, int64_t batch)
 {
+    int axis = batch_axis(model, input);
+    axis = axis < 0 && input->rank > 0 && input->shape[0] == batch ? 0 : axis;
     if (axis < 0 || axis >= tensor->rank || tensor->shape[axis] == 0 || tensor->type == INGOT_SEQUENCE)
         return;
     size_t rows = (size_t)tensor->shape[axis],

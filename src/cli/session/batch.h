@@ -10,7 +10,8 @@ int batch_axis(const ingot_model *model, const ingot_port *input);
 
 void check_batch_fits(const ingot_model *model, int batch); // stops if the model cannot take it
 
-// Repeats the tensor's rows along that axis, or takes the first of them, to make so many.
-void repeat_to_batch(ingot_tensor *tensor, int axis, int64_t batch);
+// Repeats the tensor's rows along that axis, or a first one that is fixed at `batch`, to make so many. If it
+// has more, the first are taken.
+void repeat_to_batch(ingot_tensor *tensor, const ingot_model *model, const ingot_port *input, int64_t batch);
 
 #endif

@@ -11,10 +11,13 @@ struct ranking ranking_choose(const struct arguments *arguments)
 {
     const char *path = arguments->labels;
     struct ranking ranking = {(size_t)arguments->top ?: path ? DEFAULT_TOP : 0, .is_asked = path};
+    if (ranking.top && arguments->softmax_axis)
+        stop(EXIT_BAD_USAGE, "--top and --labels rank the last axis, so they cannot go with --softmax-axis");
     char *text = NULL;
     if (path)
         check(ingot_labels_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &text));
-    else if (ranking.top && ingot_labels_find(arguments->model, &text) != INGOT_OK)
+    else if ((ranking.top || arguments->softmax) && ingot_labels_find(arguments->model, &text) != INGOT_OK &&
+             ranking.top)
         note("the classes get no names: %s", ingot_error_message());
     json_auto_t *found = text ? json_from_api(text) : NULL;
     if (*text_at(found, "file")) {
@@ -30,7 +33,7 @@ void ranking_fit(struct ranking *ranking, const ingot_named_tensor *outputs, siz
     size_t most = 0, labels = json_array_size(ranking->labels);
     for (size_t i = 0; i < count; i++) {
         size_t classes = class_count(&outputs[i].tensor);
-        if (!ranking->labels || classes == labels)
+        if (!ranking->top || !ranking->labels || classes == labels)
             return;
         most = classes > most ? classes : most;
     }

@@ -14,7 +14,8 @@ struct ranking {
 
 struct ranking ranking_choose(const struct arguments *arguments);
 
-// Unless some output has a class for each label, this stops, or drops labels that were not asked for.
+// If classes are ranked, and no output has one for each label, this stops, or drops labels that were not
+// asked for.
 void ranking_fit(struct ranking *ranking, const ingot_named_tensor *outputs, size_t count);
 
 // The size of the last axis that is not 1, which is taken to hold the classes; 0 if there are no scores.

@@ -134,7 +134,7 @@ static void set_input_files(struct session *session, int batch)
             stop(EXIT_BAD_USAGE, "input '%s' is given twice", inputs[i].name);
         const ingot_port *port = batch ? needed_input(session->model, inputs[i].name) : NULL;
         if (port)
-            repeat_to_batch(&inputs[i].tensor, batch_axis(session->model, port), batch);
+            repeat_to_batch(&inputs[i].tensor, session->model, port, batch);
         if (ingot_set_input(session->context, inputs[i].name, &inputs[i].tensor) != INGOT_OK)
             stop_with_api_message(EXIT_BAD_DATA, session->paths[i]);
     }

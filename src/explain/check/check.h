@@ -108,13 +108,14 @@ struct saved {
     const char *file, *key; // the second is its name in a .npz or in memory; either may be NULL
     ingot_tensor tensor;    // only if it has a key; a file of one tensor is read when it is wanted
     const char *unmatched;  // why it belongs to no probe, or NULL
+    bool is_stray;          // it is an array, and its name fits no tensor, or several
     struct saved *next;     // of the same probe
     bool fits;              // it has the type and shape of Ingot's
 };
 typedef LIST(struct saved *) saved_list;
 
 saved_list match_saved(struct checker *checker); // gives each to its probe
-// Sets the report's "expected". Returns whether any were compared, and all those agree.
+// Sets the report's "expected". Returns whether the comparison is conclusive, and all agree.
 bool compare_with_saved(struct checker *checker, saved_list all);
 
 // ---- loss.c ----

@@ -122,6 +122,28 @@ static bool cut_at_saved(struct checker *checker)
     return kept > 0;
 }
 
+// Agreeing inputs prove nothing, and an array that matches no name may be an output that is not compared.
+// Returns whether neither is the case.
+static bool covers_results(const struct comparison *comparison, saved_list all)
+{
+    const struct checker *checker = comparison->checker;
+    bool has_result = false, has_stray = false;
+    for (int i = 0; i < comparison->probes.count; i++)
+        has_result |= comparison->probes.items[i]->is_compared;
+    for (int i = 0; i < all.count; i++)
+        has_stray |= all.items[i]->is_stray;
+    onnx_names outputs = list_outputs(checker);
+    json_t *unsaved = add_list(comparison->report, "unsaved_outputs");
+    for (int i = 0; i < outputs.count; i++) {
+        const struct probe *probe = map_get_name(&checker->names, outputs.items[i]);
+        if (probe && probe->saved)
+            has_result = true;
+        else if (!probe || !probe->is_random)
+            add_item(unsaved, json_text(outputs.items[i]));
+    }
+    return has_result && !(has_stray && json_array_size(unsaved));
+}
+
 bool compare_with_saved(struct checker *checker, saved_list all)
 {
     struct comparison comparison = {checker,
@@ -140,5 +162,8 @@ bool compare_with_saved(struct checker *checker, saved_list all)
         if (all.items[i]->unmatched)
             set_source(add_item(unmatched, json_pack("{so}", "reason", json_text(all.items[i]->unmatched))),
                        all.items[i]);
-    return comparison.compared && !comparison.differing;
+    forget_cuts(checker);
+    bool is_conclusive = covers_results(&comparison, all);
+    set_member(comparison.report, "conclusive", json_boolean(is_conclusive));
+    return is_conclusive && !comparison.differing;
 }

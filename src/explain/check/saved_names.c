@@ -147,6 +147,7 @@ static void add_saved(struct matcher *matcher, struct saved given, const struct 
 {
     struct saved *saved = arena_copy(matcher->arena, &given, sizeof given);
     LIST_PUSH(matcher->arena, &matcher->all, saved);
+    saved->is_stray = !saved->unmatched && (!found || found->second);
     if (!found) {
         saved->unmatched = saved->unmatched ?: "no tensor of the model has such a name";
     } else if (found->second) {

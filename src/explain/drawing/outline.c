@@ -20,6 +20,7 @@ struct outliner {
     struct arena *arena;
     struct group *root;
     struct map groups; // by their outer groups, kinds and names
+    struct map paths;  // by part, for those whose names give no module; see borrow_paths()
     int most_members;
     int *crossing; // by position: how many tensors are made before it, and read at it or later
 };
@@ -67,6 +68,37 @@ static struct group *find_group(struct outliner *outliner, struct group *outer, 
     return *slot;
 }
 
+static const char *path_of(const struct part *part)
+{
+    return part->chief.module_path ?: part->chief.name;
+}
+
+// PyTorch names no module in the nodes of a scripted function, and nor do some tools that add nodes. Such a
+// node goes into the module that holds the nodes before and after it.
+static void borrow_paths(struct outliner *outliner)
+{
+    LIST(const struct part *) waiting = {0};
+    const char *before = "";
+    for (int i = 0; i < outliner->picture->figures.count; i++) {
+        const struct figure *figure = outliner->picture->figures.items[i];
+        if (figure->kind != FIGURE_OPERATOR || figure->hidden || figure->part->home->opener)
+            continue;
+        const char *path = path_of(figure->part);
+        if (!strchr(path, '/')) {
+            LIST_PUSH(outliner->arena, &waiting, figure->part);
+            continue;
+        }
+        size_t shared = 0;
+        while (waiting.count && before[shared] && before[shared] == path[shared])
+            shared++;
+        char *borrowed = shared ? arena_string(outliner->arena, path, shared) : NULL;
+        while (waiting.count)
+            *map_slot(outliner->arena, &outliner->paths, (const void *)&waiting.items[--waiting.count],
+                      sizeof(void *)) = borrowed;
+        before = path;
+    }
+}
+
 static struct group *node_group(struct outliner *outliner, struct figure *figure);
 
 static struct group *graph_group(struct outliner *outliner, struct cluster *graph, struct figure *figure)
@@ -84,7 +116,8 @@ static struct group *node_group(struct outliner *outliner, struct figure *figure
 {
     const struct part *part = figure->part;
     struct group *group = graph_group(outliner, part->home, figure);
-    const char *path = printable(outliner->arena, part->chief.module_path ?: part->chief.name);
+    const char *path = printable(
+        outliner->arena, map_get(&outliner->paths, (const void *)&part, sizeof(void *)) ?: path_of(part));
     for (size_t end = module_end(path, 0); end && group->module_depth < DEEPEST_MODULE;
          end = module_end(path, end)) {
         group = find_group(outliner, group, GROUP_MODULE, (struct bytes){path, end}, figure);
@@ -121,10 +154,12 @@ static void number_members(struct group *group)
 }
 
 // All but the model's own inputs and outputs.
-static struct outliner start_outline(struct picture *picture)
+static struct outliner start_outline(struct picture *picture, bool is_exact)
 {
     struct outliner outliner = {picture, picture->arena, .root = NEW(picture->arena, struct group)};
     *outliner.root = (struct group){GROUP_GRAPH, .home = &picture->top, .path = ""};
+    if (!is_exact)
+        borrow_paths(&outliner);
     for (int i = 0; i < picture->figures.count; i++) {
         struct figure *figure = picture->figures.items[i];
         bool is_leaf = figure->kind == FIGURE_OPERATOR || figure->kind == FIGURE_INPUT ||
@@ -153,7 +188,7 @@ static struct group *finish_outline(struct outliner *outliner)
 
 struct group *outline_exact(struct picture *picture)
 {
-    struct outliner outliner = start_outline(picture);
+    struct outliner outliner = start_outline(picture, true);
     return finish_outline(&outliner);
 }
 
@@ -302,7 +337,7 @@ static void balance(struct outliner *outliner, struct group *group)
 
 struct group *outline_balanced(struct picture *picture, int most_members)
 {
-    struct outliner outliner = start_outline(picture);
+    struct outliner outliner = start_outline(picture, false);
     outliner.most_members = most_members;
     outliner.crossing = count_crossings(picture);
     move_ports(&outliner, FIGURE_INPUT);

@@ -35,7 +35,8 @@ struct group {
 struct group *outline_exact(struct picture *picture);
 
 // One for browsing. A group with one member gives way to it, and one with over `most_members` gets sections.
-// Of many inputs or outputs, all but the first few lie in the groups that use them.
+// Of many inputs or outputs, all but the first few lie in the groups that use them. A node whose name gives
+// no module lies in that of its neighbours.
 struct group *outline_balanced(struct picture *picture, int most_members);
 
 // The innermost that holds both.

@@ -17,7 +17,7 @@ function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
   moveCamera(x - (x - camera.x) * ratio, y - (y - camera.y) * ratio, scale);
 }
 
-// Centres a box. One that is too large at the least scale shows its top, where most of its boxes are.
+// Centres a box. One that is too large at the least scale shows its first box, and those near that.
 function frame(box, leastScale) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   const scale = Math.max(
@@ -25,11 +25,11 @@ function frame(box, leastScale) {
     Math.min(1, (width - MARGIN) / box.width, (height - MARGIN) / box.height),
   );
   const top = Math.max((height - box.height * scale) / 2, box.outer ? MARGIN : 0);
-  const first =
-    box.width * scale > width
-      ? shownBoxes(box).filter(({ plan, y }) => !plan && y < box.y + height / scale)
-      : [];
-  const middle = first.length ? sum(first, ({ x, axis }) => x + axis) / first.length : box.x + box.width / 2;
+  const inner = box.width * scale > width ? shownBoxes(box).filter(({ plan }) => !plan) : [];
+  const [first] = inner.sort((a, b) => a.y - b.y);
+  const reach = Math.max(0, (width / scale - BOX.width) / 2);
+  const near = inner.filter(({ x, y }) => y < first.y + height / scale && Math.abs(x - first.x) <= reach);
+  const middle = first ? sum(near, ({ x, axis }) => x + axis) / near.length : box.x + box.width / 2;
   moveCamera(width / 2 - middle * scale, top - box.y * scale, scale);
 }
 
