@@ -102,7 +102,7 @@ def test_the_examples_run(page, build, env, lacking, fetched, tmp_path, subtests
 
     def is_done(command):
         if command.startswith("pip install "):
-            words = [re.sub(r"\[.*", "", word) for word in shlex.split(command, comments=True)[2:]]
+            words = [re.sub(r"[\[<].*", "", word) for word in shlex.split(command, comments=True)[2:]]
             if absent := [
                 word for word in words if re.fullmatch(r"\w[\w-]*", word) and not is_installed(word)
             ]:
