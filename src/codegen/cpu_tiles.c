@@ -23,10 +23,12 @@ static bool is_apart(struct amount stride)
     return !amount_is(stride, 0) && !amount_is(stride, 1);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
 #define EACH_INSTRUCTION(nest, one) \
     for (const struct stage *stage = (nest)->stages; stage < (nest)->stages + (nest)->stage_count; stage++) \
         for (const struct instruction *one = stage->instructions; \
              (one) < stage->instructions + stage->instruction_count; (one)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 bool rows_may_join(const struct nest *nest)
 {

@@ -65,6 +65,19 @@ INLINE vector_f32 load_first(const void *from, i64 count)
 #endif
 }
 
+// Sets all of a vector of narrow elements. Pieces would have to reach the cache before it could be read.
+INLINE void load_first_narrow(void *vector, const void *from, i64 count, i64 size)
+{
+#if defined(__AVX512BW__) && defined(__AVX512VL__)
+    typedef char bytes __attribute__((vector_size(32)));
+    bytes loaded = __builtin_ia32_loaddquqi256_mask(from, (bytes){0}, (1U << count * size) - 1);
+    __builtin_memcpy(vector, &loaded, size == 1 ? sizeof loaded / 2 : sizeof loaded);
+#else
+    __builtin_memset(vector, 0, (u64)(LANES * size));
+    copy_first(vector, from, count, size);
+#endif
+}
+
 // Every second 4-byte element, and those from `from` backwards.
 #define EVEN_LANE(l) (2 * (l) + ((l) >= LANES / 2))
 #define MIRRORED_LANE(l) (LANES - 1 - (l))
@@ -97,8 +110,8 @@ INLINE vector_i32 load_backwards(const void *from)
     { \
         if (sizeof(held) == 4) \
             return (vector_##lane)load_first(from, count); \
-        unaligned_##held few = {0}; \
-        copy_first(&few, from, count, sizeof(held)); \
+        unaligned_##held few; \
+        load_first_narrow(&few, from, count, sizeof(held)); \
         return load_##type((const held *)&few); \
     } \
     INLINE void store_first_##type(held *to, vector_##lane a, i64 count) \
