@@ -40,18 +40,18 @@ function(ingot_folder name)
     endforeach()
 endfunction()
 
-# Gives a folder the text of some files of src/, one after another, as a C string of that name. Indentation and
-# lines of comment are left out.
+include(${CMAKE_CURRENT_LIST_DIR}/strip_text.cmake)
+
+# Gives a folder the text of some files of src/, one after another, as a C string of that name.
 function(ingot_embed_text folder name)
     set(text "")
     foreach(path ${ARGN})
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/${path})
-        file(READ src/${path} source)
-        string(REGEX REPLACE "\n +" "\n" source "\n${source}")
-        string(REGEX REPLACE "\n//[^\n]*" "" source "${source}")
-        string(HEX "${source}" bytes)
-        string(APPEND text "${bytes}")
+        file(READ src/${path} part)
+        ingot_strip_text(part)
+        string(APPEND text "${part}")
     endforeach()
+    string(HEX "${text}" text)
     string(REGEX REPLACE "(..)" "0x\\1," text "${text}")
     file(CONFIGURE OUTPUT ${name}.c CONTENT "const char ${name}[] = {${text}0};\n")
     target_sources(ingot_${folder} PRIVATE ${PROJECT_BINARY_DIR}/${name}.c)

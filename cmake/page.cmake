@@ -12,8 +12,7 @@ foreach(path ${scripts})
     file(READ ${path} script)
     string(REPLACE "/* scripts */" "${script}\n/* scripts */" page "${page}")
 endforeach()
-string(REGEX REPLACE "\n +" "\n" page "${page}") # with the comments, a fifth of what the library would hold
-string(REGEX REPLACE "\n//[^\n]*" "" page "${page}")
+ingot_strip_text(page)
 file(WRITE ${PROJECT_BINARY_DIR}/page.html "${page}")
 file(ARCHIVE_CREATE OUTPUT ${PROJECT_BINARY_DIR}/page.html.gz PATHS ${PROJECT_BINARY_DIR}/page.html
      FORMAT raw COMPRESSION GZip)

@@ -1,17 +1,22 @@
 # What keeps the library under 2.6 MB with either compiler.
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU") # loops stay aligned
+        file(GLOB_RECURSE all src/*.c)
+        set_property(SOURCE ${all} APPEND PROPERTY COMPILE_OPTIONS -fno-align-jumps)
+    endif()
     # These only build graphs or text, or call a driver, and never show in a profile of a run.
-    file(GLOB_RECURSE cold src/compiler/onnx/ops/*.c src/codegen/*.c src/gpu/*.c src/export/*.c
+    file(GLOB_RECURSE cold src/compiler/*.c src/codegen/*.c src/gpu/*.c src/export/*.c
          src/os/*folder.c src/os/process.c src/os/interrupts.c src/os/*object*.c
-         src/preprocess/*.c src/explain/*.c src/io/json*.c src/io/npz.c src/image/tiff.c src/image/png_chunks.c)
-    list(FILTER cold EXCLUDE REGEX "/gpu/launch/")
+         src/preprocess/*.c src/api/onnxruntime*.c src/api/tensor_files.c src/io/*.c
+         src/explain/*.c src/image/tiff.c src/image/png_chunks.c)
+    list(FILTER cold EXCLUDE REGEX "/gpu/launch/|/ir/dims/")
     set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
     # These spell out their vectors, and -O3 would only copy their loops for each branch.
     set_property(SOURCE src/kernels/tuned/isa/planes.c src/kernels/tuned/isa/small.c APPEND PROPERTY COMPILE_OPTIONS -O2)
     # Nothing unwinds through the compiler, whose errors jump, or through a kernel.
-    file(GLOB_RECURSE unwound_by_none src/compiler/*.c src/kernels/tuned/isa/*.c src/kernels/fused/isa/*.c
-         src/image/isa/*.c src/kernels/tuned/integer/*.c src/kernels/builtin/*.c)
+    file(GLOB_RECURSE unwound_by_none src/compiler/ir/dims/*.c src/kernels/fused/isa/*.c
+         src/image/isa/*.c src/kernels/tuned/*.c src/kernels/builtin/*.c)
     set_property(SOURCE ${cold} ${unwound_by_none} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables)
 endif()
 

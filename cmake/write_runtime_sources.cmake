@@ -1,5 +1,6 @@
 # Writes what src/export/runtime_sources.h declares. It runs in the source folder, during the build.
 include(${output}/settings.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/strip_text.cmake)
 
 function(c_strings result prefix)
     list(TRANSFORM ARGN REPLACE "(.+)" "\"${prefix}\\1\", ")
@@ -7,11 +8,10 @@ function(c_strings result prefix)
     set(${result} "(const char *const[]){${items}0}" PARENT_SCOPE)
 endfunction()
 
-# Lines of comment and indentation would be a fifth of the archive.
 foreach(file ${files})
     file(READ ${file} text)
     if(NOT file MATCHES "^include/|/standalone/.*h$") # which go into a library's header
-        string(REGEX REPLACE "\n *(//[^\n]*)?" "\n" text "${text}")
+        ingot_strip_text(text)
     endif()
     file(WRITE ${output}/packed/${file} "${text}")
 endforeach()

@@ -143,6 +143,15 @@ INLINE void store_tile(int rows, int vectors, int64_t last, tile_sums sums, cons
     }
 }
 
+// The same bits in much less code, for tiles that few products end with.
+static __attribute__((noinline)) void store_slowly(int rows, tile_sums sums, const struct strip *strip,
+                                                   int64_t column)
+{
+    for (int row = 0; row < rows; row++)
+        for (int64_t v = 0, at = column; at < strip->block.columns; v++, at += LANES)
+            store_result(&strip->block.results, row, at, sums[row][v], strip->block.columns - at);
+}
+
 // They arrive while the sums are taken.
 INLINE void prefetch_rows(int rows, const float *first, int64_t stride)
 {
@@ -156,8 +165,8 @@ INLINE void prefetch_rows(int rows, const float *first, int64_t stride)
     }
 }
 
-INLINE void multiply_tile(struct pace pace, int rows, int vectors, int64_t last, const struct strip *strip,
-                          int64_t column)
+INLINE void multiply_tile(struct pace pace, int rows, int vectors, int64_t last, bool is_rare,
+                          const struct strip *strip, int64_t column)
 {
     RELOAD();
     const struct results *results = &strip->block.results;
@@ -174,7 +183,18 @@ INLINE void multiply_tile(struct pace pace, int rows, int vectors, int64_t last,
         prefetch_rows(rows, results->addend + column, results->addend_stride);
     add_products(pace, rows, vectors, sums, strip, (int64_t)((uint64_t)column / TILE_COLUMNS));
     RELOAD();
-    store_tile(rows, vectors, last, sums, strip, column);
+    if (!is_rare) {
+        store_tile(rows, vectors, last, sums, strip, column);
+        return;
+    }
+    tile_sums copy;
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            copy[row][v] = sums[row][v];
+    }
+    store_slowly(rows, copy, strip, column);
 }
 
 INLINE void finish_strip(int rows, struct strip *strip)
@@ -197,10 +217,10 @@ INLINE void multiply_strips(struct pace pace, int rows, last_panel *multiply_las
     for (; count > 0; count--) {
         int64_t column = 0;
         for (; rows == 1 && column + ROW_COLUMNS <= strip->block.columns; column += ROW_COLUMNS)
-            multiply_tile(pace, 1, ROW_VECTORS, LANES, strip, column);
+            multiply_tile(pace, 1, ROW_VECTORS, LANES, false, strip, column);
         for (; column + TILE_COLUMNS <= strip->block.columns; column += TILE_COLUMNS) {
             OPAQUE(column);
-            multiply_tile(pace, rows, TILE_VECTORS, LANES, strip, column);
+            multiply_tile(pace, rows, TILE_VECTORS, LANES, false, strip, column);
         }
         if (column < strip->block.columns)
             multiply_last(strip, column);
@@ -215,7 +235,7 @@ INLINE void multiply_last_panel(int rows, const struct strip *strip, int64_t col
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++)
         if (divide_up(columns, LANES) == vectors)
             multiply_tile(vectors * LANES < 64 ? NARROW_PACE : NO_PACE, rows, vectors,
-                          columns - (int64_t)(vectors - 1) * LANES, strip, column);
+                          columns - (int64_t)(vectors - 1) * LANES, rows < TILE_ROWS - 1, strip, column);
 }
 
 // A function for each height keeps the register allocator's problem small. test_spills.c finds them by name.
@@ -270,9 +290,9 @@ static __attribute__((noinline)) void wide_tiles(struct strip *strip, int64_t co
     int64_t last = strip->block.columns % TILE_COLUMNS, column = strip->block.columns - last - TILE_COLUMNS;
     for (; count > 0; count--) {
         if (last == LANES)
-            multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, LANES, strip, column);
+            multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, LANES, false, strip, column);
         else
-            multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, last, strip, column);
+            multiply_tile(SHORT_PACE, WIDE_ROWS, TILE_VECTORS + 1, last, false, strip, column);
         finish_strip(WIDE_ROWS, strip);
     }
 }
