@@ -238,8 +238,8 @@ INGOT_API void ingot_context_free(ingot_context *context); // accepts NULL
 INGOT_API ingot_status ingot_set_input(ingot_context *context, const char *name, const ingot_tensor *tensor);
 
 // Makes runs write an output into the caller's memory, which must have the result's type and shape and
-// overlap no input or other output, though a cache may be both its past and its present. A NULL tensor undoes
-// it, and so does one that is refused.
+// overlap no other output. An input that it overlaps is copied first, unless that is a cache which is updated
+// in place. A NULL tensor undoes it, and so does one that is refused.
 INGOT_API ingot_status ingot_set_output(ingot_context *context, const char *name, const ingot_tensor *tensor);
 
 // Forgets every input and output that was set.
