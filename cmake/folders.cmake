@@ -9,7 +9,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 
 # Their flags. `ingot compile` uses them too, with any compiler and for any processor.
-set(INGOT_FLAGS_portable -O2 -fwrapv)
+set(INGOT_FLAGS_portable -Os -fwrapv) # the loops that matter spell out their vectors and their unrolling
 set(INGOT_FLAGS_avx2 -O3 -fwrapv -mavx2 -mfma -mf16c)
 set(INGOT_FLAGS_avx512 ${INGOT_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
 set(INGOT_FLAGS_neon -O3 -fwrapv)

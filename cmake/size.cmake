@@ -9,8 +9,9 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT INGOT_SANITIZE)
     file(GLOB_RECURSE cold src/compiler/*.c src/codegen/*.c src/gpu/*.c src/export/*.c
          src/os/*folder.c src/os/process.c src/os/interrupts.c src/os/*object*.c
          src/preprocess/*.c src/api/onnxruntime*.c src/api/tensor_files.c src/io/*.c
+         src/model/*.c src/trace/snapshot.c src/runtime/state_ports.c src/image/options.c
          src/explain/*.c src/image/tiff.c src/image/png_chunks.c)
-    list(FILTER cold EXCLUDE REGEX "/gpu/launch/|/ir/dims/")
+    list(FILTER cold EXCLUDE REGEX "/gpu/launch/|/ir/dims/|/model/context.c")
     set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Os)
     # These spell out their vectors, and -O3 would only copy their loops for each branch.
     set_property(SOURCE src/kernels/tuned/isa/planes.c src/kernels/tuned/isa/small.c APPEND PROPERTY COMPILE_OPTIONS -O2)

@@ -213,19 +213,27 @@ INLINE void slide(struct form form, const struct slide_run *run)
     finish_rows(&run->results, run->pixels, run->columns);
 }
 
-#define EACH_SLIDE(X) \
-    X(SLIDE_DEPTHWISE, 3, 1) \
-    X(SLIDE_DEPTHWISE, 3, 2) \
+// The portable build takes the rarer windows tap by tap.
+#ifdef INGOT_ISA_PORTABLE
+#define EACH_RARER_SLIDE(X)
+#else
+#define EACH_RARER_SLIDE(X) \
     X(SLIDE_DEPTHWISE, 5, 1) \
     X(SLIDE_DEPTHWISE, 5, 2) \
     X(SLIDE_DEPTHWISE, 7, 1) \
     X(SLIDE_DEPTHWISE, 7, 2) \
-    X(SLIDE_DEPTHWISE, 1, 1) \
     X(SLIDE_ROTATED, 3, 1) \
     X(SLIDE_ROTATED, 3, 2) \
-    X(SLIDE_ROTATED, 1, 1) \
     X(SLIDE_BROADCAST, 3, 1) \
-    X(SLIDE_BROADCAST, 3, 2) \
+    X(SLIDE_BROADCAST, 3, 2)
+#endif
+
+#define EACH_SLIDE(X) \
+    X(SLIDE_DEPTHWISE, 3, 1) \
+    X(SLIDE_DEPTHWISE, 3, 2) \
+    EACH_RARER_SLIDE(X) \
+    X(SLIDE_DEPTHWISE, 1, 1) \
+    X(SLIDE_ROTATED, 1, 1) \
     X(SLIDE_BROADCAST, 1, 1)
 
 #define DEFINE_SLIDE(variant, width, stride) \
