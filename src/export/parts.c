@@ -4,6 +4,7 @@
 #include "export/parts.h"
 
 #include "kernels/tuned/conv.h"
+#include "kernels/tuned/product.h"
 
 enum part {
     PART_NEVER = 0,
@@ -21,7 +22,8 @@ enum part {
     PART_HALVES = 1 << 11,
     PART_THIN = 1 << 12,
     PART_PLANAR_CONV = 1 << 13,
-    PART_PLANAR_POOLING = 1 << 14
+    PART_PLANAR_POOLING = 1 << 14,
+    PART_SMALL = 1 << 15
 };
 
 enum { MOST_SYMBOLS = 7 };
@@ -48,7 +50,8 @@ static const struct {
     {PART_PLANAR_CONV | PART_PLANAR_POOLING, {0}, {"copy_lines"}},
     {PART_BFLOAT16, {0}, {"multiply_bfloat16", "round_row", "peak_bfloat16"}},
     {PART_HALVES, {0}, {"multiply_halves", "widen_rows"}},
-    {PART_THIN, {0}, {"multiply_thin", "multiply_small", "largest_magnitude"}},
+    {PART_THIN, {0}, {"multiply_thin", "largest_magnitude"}},
+    {PART_SMALL, {0}, {"multiply_small"}},
     {PART_INTEGER, {"run_integer"}, {0}},
     {PART_BUILTIN, {"run_builtin"}, {0}},
 };
@@ -70,9 +73,17 @@ static unsigned algorithm_parts(struct weight_format format)
     }
 }
 
+static unsigned matmul_parts(const struct heavy_step *step)
+{
+    enum { MOST_LANES = 16 };
+    int64_t k = step->shape.input_channels, n = step->shape.output_channels;
+    return (step->format.halves ? PART_HALVES : 0) | (!step->packed || n <= NARROW_COLUMNS ? PART_SMALL : 0) |
+           (!step->packed || suits_dots(MOST_LANES, k, n) ? PART_THIN : 0);
+}
+
 static void note_sources(struct parts *parts, const struct source_set *sources)
 {
-    parts->used |= PART_BUILTIN | PART_THIN; // some multiply matrices
+    parts->used |= PART_BUILTIN | PART_THIN | PART_SMALL; // some multiply matrices
     parts->builtin |= sources == &builtin_sources;
     parts->images |= sources == &image_sources;
 }
@@ -82,9 +93,7 @@ void note_parts(struct parts *parts, const struct step *step)
     if (step_is_integer(step))
         parts->used |= PART_HEAVY | PART_INTEGER | PART_HALVES;
     else if (step->kind == STEP_MATMUL)
-        parts->used |=
-            PART_HEAVY | (step->heavy.format.halves ? PART_HALVES : 0) |
-            (step->heavy.packed && step->heavy.shape.output_channels > NARROW_COLUMNS ? 0 : PART_THIN);
+        parts->used |= PART_HEAVY | matmul_parts(&step->heavy);
     else if (step->kind == STEP_CONV)
         parts->used |= PART_HEAVY | PART_CONV | algorithm_parts(step->heavy.format);
     else if (step->kind == STEP_POOL)

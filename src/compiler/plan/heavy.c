@@ -32,7 +32,7 @@ static void plan_host_weights(struct planner *planner, const struct kernel *kern
     struct packed_weights packed = choose_packing(planner->module, node);
     step->format = packed.format;
     if (node->op == OP_MATMUL && !node_is_integer(node))
-        step->shape.output_channels = packed.weights.columns;
+        step->shape = matrix_as_conv(1, packed.shape.input_channels, packed.weights.columns);
     step->format.gates_weights &= kernel->gate && gate_is_bounded(kernel->gate);
     step->silu = node->op == OP_CONV && !node_is_integer(node) && ends_in_silu(kernel);
     step->packed = packed.weights.count ? pack_once(planner, &packed) : NULL;

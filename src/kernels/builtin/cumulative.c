@@ -51,11 +51,11 @@ typedef u64 some_u64 __attribute__((vector_size(16), aligned(8), may_alias));
     { \
         const lane *x = input; \
         __typeof__(lane) *y = output; \
-        if (sizeof(some) > sizeof(lane[1]) && scan.width == 1 && scan.rows > 1) { \
+        if (sizeof(some) > sizeof(*x) && scan.width == 1 && scan.rows > 1) { \
             chains_##name(scan, x, y); \
             return; \
         } \
-        const int64_t lag = scan.exclusive ? scan.stride : 0, together = sizeof(some) / sizeof(lane[1]); \
+        const int64_t lag = scan.exclusive ? scan.stride : 0, together = sizeof(some) / sizeof(*x); \
         const int64_t lone = scan.width - scan.width % together; /* from here on, they are taken singly */ \
         for (int64_t row = 0, at = scan.first; row < scan.rows; \
              at = scan.first + ++row * scan.length * scan.width) { \

@@ -1,12 +1,12 @@
 // Batched matrix products of any strides.
 #include "kernels/spread.h"
+#include "kernels/tuned/pack.h"
 #include "kernels/tuned/product.h"
 
 enum {
     THIN_WORK = 8,    // a multiply-add that waits for memory, in those that do not
     THIN_DEPTH = 256, // of a part, at least
     MOST_DEPTH_PARTS = 32,
-    DOT_COLUMNS = 8,       // at most, for a product that is taken as dot products
     SMALL_B_FLOATS = 8192, // it stays in L1
     SMALL_TASK_WORK = 100000,
 };
@@ -178,15 +178,6 @@ static bool reads_rows_in_place(const struct matmul *matmul, const struct tile *
            matmul->n > 0;
 }
 
-// Few columns leave a vector mostly empty. Dot products fill it, but then add up its lanes. The order of a
-// sum depends on this choice, so the rows have no say in it.
-static bool suits_dots(const struct target *target, const struct matmul *matmul)
-{
-    enum { FOLD_CYCLES = 4 };
-    return matmul->n <= DOT_COLUMNS &&
-           5 * matmul->n * (matmul->k / (2 * (int64_t)target->lanes) + FOLD_CYCLES) < 2 * matmul->k;
-}
-
 // A packed B is a matrix as wide as its panel. A deep one is worth packing, or taking in parts.
 static bool is_small(const struct target *target, const struct matmul *matmul)
 {
@@ -247,6 +238,7 @@ static void store_transposed_sums(const float *sums, int64_t rows, int64_t colum
 {
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t column = 0; column < columns; column++) {
+            // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the depth is not 0
             float sum = sums[column * THIN_COLUMNS + row] + (results.bias ? results.bias[column] : 0);
             sum += results.addend ? results.addend[row * results.addend_stride + column] : 0;
             sum = sum < results.low ? results.low : sum;
@@ -265,7 +257,7 @@ static void copy_columns(const struct row_job *job, const void *b, int64_t k, in
         if (matmul->halves)
             job->kernels->widen_rows(matmul->halves, target, (const uint16_t *)b + first, down, depth, 1);
         for (int64_t i = 0; !matmul->halves && i < depth; i++)
-            target[i] = ((const float *)b)[first + i * down];
+            target[i] = load_weight(b, first + i * down);
     }
 }
 
@@ -362,8 +354,8 @@ void matmul_run(const struct machine *machine, const struct matmul *matmul)
                                   : plain_tile(machine->target)];
     bool is_thin = merged.m > 0 && matmul_is_thin(&merged);
     if (reads_rows_in_place(&merged, tile)) {
-        bool as_dots = !is_thin && merged.n + merged.unused_columns <= NARROW_COLUMNS &&
-                       suits_dots(machine->target, &merged);
+        bool as_dots = !is_thin && suits_dots(machine->target->lanes, merged.k + merged.unused_rows,
+                                              merged.n + merged.unused_columns);
         if (as_dots || is_small(machine->target, &merged)) {
             run_by_rows(machine, &merged, tile, as_dots);
             return;

@@ -65,6 +65,16 @@ static inline struct results slice_results(struct results results, bool is_first
     return results;
 }
 
+// Few columns leave a vector mostly empty. Dot products fill it, but then add up its lanes. The order of a
+// sum depends on this choice, so the rows have no say in it. What suits some lanes suits more.
+enum { DOT_COLUMNS = 8 };
+
+static inline bool suits_dots(int64_t lanes, int64_t k, int64_t n)
+{
+    enum { FOLD_CYCLES = 4 };
+    return n <= DOT_COLUMNS && 5 * n * (k / (2 * lanes) + FOLD_CYCLES) < 2 * k;
+}
+
 // B is copied unless it is packed floats and has no gate.
 size_t product_scratch_bytes(bool copies_rows, bool reads_b_in_place, int threads);
 void product_run(const struct machine *machine, const struct product *product);

@@ -9,7 +9,8 @@ enum { MOST_WINOGRAD_TAPS = 128 }; // a panel of whole filters is on the stack
 
 static int64_t count_sets(int64_t places, int64_t size, int64_t step)
 {
-    return places / (size * step) * step + min_int(places % (size * step), step);
+    int64_t span = max_int(size * step, 1); // of sets that interleave
+    return places / span * step + min_int(places % span, step);
 }
 
 static void set_teeth(struct comb *comb, int axis, int64_t places, int64_t size, int64_t step)
