@@ -77,8 +77,7 @@ static void print_vector_loop(const struct cpu_stage *plan, bool may_have_tail, 
         return;
     }
     code_line(code, "i64 i = begin;");
-    if (!plan->jammed)
-        print_streaming_loop(plan);
+    print_streaming_loop(plan);
     const char *copy = plan->tile_width ? NULL : spell_copy(plan, "i", "end - i");
     if (copy)
         code_line(code, "if (end - i >= %d) { %s i = end; }", LONG_COPY, copy);

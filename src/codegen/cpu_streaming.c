@@ -20,6 +20,9 @@ const char *streaming_mark(const struct cpu_stage *plan, int index)
     if (store->kind != INSTRUCTION_STORE || !access->stream.constant || plan->forms[index] != FORM_VECTOR ||
         type_size(access->type) != 4 || plan->cost > HEAVIEST_STREAMING_BODY)
         return NULL;
+    // A reduction's results are few beside what it reads, and not worth a second loop to compile.
+    if (plan->jammed || (!plan->stage->inner && plan->nest->loop_count > plan->nest->outer_count))
+        return NULL;
     struct amount stride = access->strides[nest_vector_loop(plan->nest)];
     // A store in place finds its lines in the cache already.
     if ((stride.dim == NO_OPERAND && stride.constant != 1) || is_loaded(plan->nest, access->buffer))
