@@ -27,5 +27,6 @@ VALUES(widen, load_float16(data), _mm512_cvtph_ps(_mm256_loadu_si256(data)))
 VALUES(load, load_first(data, count), _mm512_maskz_loadu_ps(MASK, data))
 PAIR(narrow, unaligned_i16 x; store_float16((u16 *)&x, a);
      KEEP(x), __m256i x = _mm512_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT); KEEP(x))
-PAIR(bytes, store_low_bytes(data, (vector_i32)a), _mm_storeu_si128(data, _mm512_cvtepi32_epi8((__m512i)a)))
+PAIR(bytes, __m128i x; store_low_bytes(&x, (vector_i32)a);
+     KEEP(x), __m128i x = _mm512_cvtepi32_epi8((__m512i)a); KEEP(x))
 PAIR(any, *(int *)data = any_lane((vector_i32)a), *(int *)data = _mm512_movepi32_mask((__m512i)a))
