@@ -181,13 +181,14 @@ static bool reads_rows_in_place(const struct matmul *matmul, const struct tile *
 // A packed B is a matrix as wide as its panel. A deep one is worth packing, or taking in parts.
 static bool is_small(const struct target *target, const struct matmul *matmul)
 {
-    enum { FEW_ROWS = 64, SHALLOW = 32 };
+    enum { FEW_ROWS = 64, SHALLOW = 32, MOST_COLUMNS = 256 };
     if (matmul->halves || matmul->k >= 2 * (int64_t)THIN_DEPTH ||
         (matmul->m < SMALL_ROWS / 2 && matmul->k > SHALLOW))
         return false;
     if (matmul->packed)
         return matmul->n + matmul->unused_columns <= target->lanes;
-    return matmul->b.column_stride == 1 && matmul->k * matmul->n <= SMALL_B_FLOATS &&
+    return matmul->b.column_stride == 1 && matmul->n <= MOST_COLUMNS &&
+           matmul->k * matmul->n <= SMALL_B_FLOATS &&
            (matmul->m <= FEW_ROWS || matmul->n <= 2 * (int64_t)target->lanes);
 }
 

@@ -71,8 +71,8 @@ enum { DOT_COLUMNS = 8 };
 
 static inline bool suits_dots(int64_t lanes, int64_t k, int64_t n)
 {
-    enum { FOLD_CYCLES = 4 };
-    return n <= DOT_COLUMNS && 5 * n * (k / (2 * lanes) + FOLD_CYCLES) < 2 * k;
+    enum { FOLD_CYCLES = 4, LEAST_DEPTH = 32 };
+    return n <= DOT_COLUMNS && k >= LEAST_DEPTH && 5 * n * (k / (2 * lanes) + FOLD_CYCLES) < 2 * k;
 }
 
 // B is copied unless it is packed floats and has no gate.

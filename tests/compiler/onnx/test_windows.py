@@ -70,4 +70,4 @@ def test_a_partial_window_is_averaged_over_what_it_holds():
 def test_transposed_phases_with_fewer_taps(kernel, strides, dilations):
     """With so many channels, those phases get convolutions of their own."""
     settings = {"strides": strides, "dilations": dilations, "pads": [1, 0, 1, 1], "output_padding": [1, 0]}
-    check("ConvTranspose", Fed("n", 64, "m", "k"), graphs.normal(64, 16, *kernel), group=2, **settings)
+    check("ConvTranspose", Fed("n", 64, "m", "k"), graphs.normal(64, 32, *kernel), group=2, **settings)

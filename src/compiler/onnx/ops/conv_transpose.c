@@ -207,7 +207,7 @@ static struct value *weights_by_phase(struct builder *b, struct value *weights,
 static struct value *convolve_phases(struct builder *b, struct value *x, struct value *weights,
                                      const struct geometry *geometry, struct phase_set set, int axis)
 {
-    enum { LEAST_CHANNELS = 32, LEAST_FILTERS = 16 };
+    enum { LEAST_CHANNELS = 32, LEAST_FILTERS = 32 };
     int axes = geometry->axes;
     const struct dim *const *dims = weights->shape.dims;
     bool may_split =

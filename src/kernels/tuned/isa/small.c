@@ -27,6 +27,8 @@ INLINE void multiply_tile(int rows, int vectors, const struct small_products *pr
         OPAQUE(k);
         const float *line = b + k * stride;
         prefetch(ahead.address + (uintptr_t)k * ahead.step);
+        if (vectors * LANES > LINE_FLOATS)
+            prefetch(ahead.address + (uintptr_t)k * ahead.step + LINE_BYTES);
         vector weights[2] = {vector_load_up_to(line, vectors == 1 ? last : LANES)};
         if (vectors == 2)
             weights[1] = vector_load_up_to(line + LANES, last);
