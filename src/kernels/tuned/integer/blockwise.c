@@ -272,7 +272,7 @@ static void mend_overflows(struct integer_task task, const struct blockwise_tile
         _Alignas(LINE_BYTES) float again[BLOCK_COLUMNS];
         float *totals = tile->totals + row * BLOCK_COLUMNS;
         quad all = {0};
-        for (int i = 0; i < BLOCK_COLUMNS; i += 2 * QUAD)
+        for (int i = 0; i < tile->columns; i += 2 * QUAD) // which the narrowest panel fills
             all += load_quad(totals, i) + load_quad(totals, i + QUAD);
         if (isfinite(all[0] + all[1] + all[2] + all[3]))
             continue;
