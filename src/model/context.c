@@ -9,6 +9,25 @@
 
 // ---- Running ----
 
+// Also those that the program holds as constants, by which a second try chooses its variant.
+static bool copy_overlapped_inputs(struct context *base, struct error *error)
+{
+    for (int i = 0; i < base->ports.input_count; i++)
+        if (base->inputs[i].is_overlapped && !context_input(base, i, &(ingot_tensor){0}, error))
+            return false;
+    return true;
+}
+
+// As they were before an earlier try wrote any output. They last until a program is bound.
+static const ingot_tensor *original_feeds(struct context *base)
+{
+    for (int i = 0; i < base->ports.input_count; i++) {
+        const struct context_input *input = &base->inputs[i];
+        base->bound[i] = input->is_overlapped && input->copy.type ? input->copy : base->feeds[i];
+    }
+    return base->bound;
+}
+
 static bool bind_inputs(ingot_context *context, const struct variant *variant, struct engine engine,
                         struct error *error)
 {
@@ -17,7 +36,7 @@ static bool bind_inputs(ingot_context *context, const struct variant *variant, s
         !device_io_bind(context, variant, engine.group, error) ||
         (keeps_states && !device_states_bind(context, variant, engine.group, error)) ||
         !context_bind(&context->base, variant->compiled.program, variant->input_indices, error) ||
-        !engine_bind(engine, context->base.bound, error))
+        !copy_overlapped_inputs(&context->base, error) || !engine_bind(engine, context->base.bound, error))
         return false;
     context_start(&context->base, engine_executor(engine));
     return true;
@@ -39,10 +58,11 @@ static bool run_variant(ingot_context *context, const struct variant *variant, s
     return true;
 }
 
-static bool switch_variant(ingot_context *context, bool separate_dims, struct error *error)
+static bool switch_variant(ingot_context *context, const ingot_tensor *feeds, bool separate_dims,
+                           struct error *error)
 {
     ingot_model *model = context->model;
-    struct variant *variant = variant_acquire(model, context->base.feeds, separate_dims, error);
+    struct variant *variant = variant_acquire(model, feeds, separate_dims, error);
     struct engine engine = {0};
     if (!variant || !engine_start(&engine, &variant->compiled, model->pool, &context->base.quota, error)) {
         variant_release(variant);
@@ -59,9 +79,9 @@ static bool run_specialised(ingot_context *context, bool separate_dims, struct e
 {
     if (!device_io_fetch_all(context, error))
         return false;
-    bool fits = context->variant &&
-                variant_fits(context->model, context->variant, context->base.feeds, separate_dims);
-    return (fits || switch_variant(context, separate_dims, error)) &&
+    const ingot_tensor *feeds = original_feeds(&context->base);
+    bool fits = context->variant && variant_fits(context->model, context->variant, feeds, separate_dims);
+    return (fits || switch_variant(context, feeds, separate_dims, error)) &&
            run_variant(context, context->variant, context->special, error);
 }
 

@@ -271,3 +271,17 @@ def test_a_small_quantised_model_takes_little_more_than_its_file(tmp_path):
     held, peak = map(int, subprocess.check_output([sys.executable, "-c", SECOND_LOAD, path]).split())
     assert held < 1.4 * path.stat().st_size
     assert peak < 2 * path.stat().st_size
+
+
+def test_a_second_try_is_specialised_for_the_inputs_that_an_output_has_written_over():
+    # The cache's room to spare passes the limit, which is found only after `count` has been written.
+    text = """(float[a, b, c] x, int64[k] axes, int64[1] half, float[p, 128] past) => (count, present, y) {
+        count = Add (half, half)  most = ReduceMax (count)  shape = Concat <axis = 0> (most, width)
+        rows = ConstantOfShape (shape)  present = Concat <axis = 0> (past, rows)
+        y = ReduceSum <keepdims = 0> (x, axes) }"""
+    model = graphs.parse(text, width=np.int64([128]))
+    stream = graphs.load(model, jit=False, threads=1, max_run_bytes=32 << 10).stateful()
+    x, axes = normal(2, 2, 2), np.int64([0])
+    y = stream.run({"x": x, "axes": axes, "half": np.int64([1])}, out={"count": axes})["y"]
+    assert_array_equal(y, x.sum(0))
+    assert_array_equal(axes, [2])
