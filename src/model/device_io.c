@@ -65,16 +65,20 @@ static bool overlap(const struct device_tensor *a, const struct device_tensor *b
     return first < second + b->capacity && second < first + a->capacity;
 }
 
-static bool stands_alone(const ingot_context *context, int index, struct error *error)
+// The first of the caller's outputs that it overlaps, or NONE.
+static int find_overlap(const ingot_context *context, const struct device_tensor *tensor)
 {
-    const struct ports *ports = &context->base.ports;
-    const struct device_io *io = context->device_io;
-    const char *other = NULL;
-    for (int i = 0; i < ports->input_count; i++)
-        other = overlap(&io->outputs[index], &io->fed[i]) ? ports->inputs[i].name : other;
-    for (int i = 0; i < ports->output_count; i++)
-        other = overlap(&io->outputs[index], &io->outputs[i]) ? ports->outputs[i].name : other;
-    return !other || fail_overlap(error, ports->outputs[index].name, other);
+    for (int i = 0; i < context->base.ports.output_count; i++)
+        if (overlap(tensor, &context->device_io->outputs[i]))
+            return i;
+    return NONE;
+}
+
+static bool stands_alone(const ingot_context *context, int output, struct error *error)
+{
+    const ingot_port *ports = context->base.ports.outputs;
+    int other = find_overlap(context, &context->device_io->outputs[output]);
+    return other == NONE || fail_overlap(error, ports[output].name, ports[other].name);
 }
 
 bool device_io_begin(ingot_context *context, struct error *error)
@@ -86,7 +90,8 @@ bool device_io_begin(ingot_context *context, struct error *error)
         const struct device_tensor *given = i < inputs ? &io->fed[i] : &io->outputs[i - inputs];
         if (!given->callers || !given->device)
             continue;
-        if (i < inputs)
+        // A second try keeps what the first has fetched, which an output may since have written over.
+        if (i < inputs && !context->base.is_short_of_memory)
             context->base.feeds[i].data = NULL;
         if ((i >= inputs && !stands_alone(context, i - inputs, error)) ||
             (given->device != waited && !dlpack_await_producers(given->device, error)))
@@ -123,7 +128,8 @@ bool device_io_bind(ingot_context *context, const struct variant *variant, struc
         return true;
     for (int i = 0; i < program->input_count; i++) {
         const struct device_tensor *fed = &io->fed[variant->input_indices[i]];
-        bool in_place = fed->device && group && device_group_reads_in_place(group, i, fed->device);
+        bool in_place = fed->device && group && device_group_reads_in_place(group, i, fed->device) &&
+                        find_overlap(context, fed) == NONE;
         io->inputs[i] = in_place ? *fed : (struct device_tensor){0};
         if (!in_place && !fetch(context, variant->input_indices[i], error))
             return false;

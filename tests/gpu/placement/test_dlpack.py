@@ -79,16 +79,25 @@ def test_another_librarys_views_are_read_and_written_in_place(gpu):
     feeds = {"x": Foreign(whole, 1, 9), "z": Foreign(ingot.to_device(values, gpu), 10, 9)}
     loaded.run(feeds, out={"y": Foreign(whole, 11, 9)})
     values[11:20] = values[1:10] + values[10:19]
-    for out, message in (
-        (Foreign(whole, 9, 9), "overlaps that of 'x'"),
-        (Foreign(whole, 20, 8), "expected room"),
-    ):
-        with pytest.raises(ingot.InputError, match=message):
-            loaded.run(feeds, out={"y": out})
+    with pytest.raises(ingot.InputError, match="expected room"):
+        loaded.run(feeds, out={"y": Foreign(whole, 20, 8)})
     with pytest.raises(ingot.InputError, match="input 'x': a tensor on a GPU must be contiguous"):
         loaded.run(feeds | {"x": Foreign(whole, 0, 9, step=2)})
     with pytest.raises(ingot.InputError, match="expected type float32, got int64"):
         loaded.run(feeds | {"x": ingot.to_device(np.arange(9), gpu)})
+    np.testing.assert_array_equal(whole.numpy(), values)
+
+
+def test_an_output_may_overlap_an_input_but_no_other_output(gpu):
+    loaded = graphs.load(named("(float[n] x) => (y, z) { y = Neg (x)  z = Flatten (x) }"), device=gpu)
+    values = normal(2000)
+    whole = ingot.to_device(values, gpu)
+    for start in 0, 1, 700:
+        z = loaded.run({"x": Foreign(whole, 1, 999)}, out={"y": Foreign(whole, start, 999)})["z"]
+        np.testing.assert_array_equal(z.ravel(), values[1:1000])
+        values[start : start + 999] = -values[1:1000]
+    with pytest.raises(ingot.InputError, match="output 'y': its memory overlaps that of 'z'"):
+        loaded.run({"x": normal(9)}, out={"y": Foreign(whole, 0, 9), "z": Foreign(whole, 8, 9)})
     np.testing.assert_array_equal(whole.numpy(), values)
 
 
