@@ -71,8 +71,9 @@ size_t nest_scratch_bytes(const struct nest *nest, const int64_t *dims)
         if (nest->locals[i].kind != LOCAL_ELEMENT)
             continue;
         int64_t pitch = round_up(max_int(nest_inner_positions(nest, dims), 1), WIDEST_VECTOR);
-        int64_t rows = max_int(min_int(GROUP_ELEMENTS / pitch, GROUP_ROWS), 1);
-        bytes += rows * pitch * lane_size(nest->locals[i].lane) + 64;
+        // Enough for a group of any shorter rows too, since a chain skips the columns that a mask hides.
+        int64_t elements = max_int(min_int(GROUP_ROWS * pitch, GROUP_ELEMENTS), pitch);
+        bytes += elements * lane_size(nest->locals[i].lane) + 64;
     }
     return (size_t)bytes;
 }
