@@ -1,4 +1,4 @@
-"""Checks every #include, and every call to the system, against the rules in docs/architecture.md."""
+"""Checks every #include, and every call to the system, against docs/internals/architecture.md."""
 
 import re
 import sys
@@ -31,7 +31,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
 def listed_folders(root: Path) -> list[str]:
     """In the table's order."""
-    page = (root / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (root / "docs" / "internals" / "architecture.md").read_text(encoding="utf-8")
     table = page.split("| folder |")[1].split("\n\n")[0]
     cells = (row.split("|")[1] for row in table.splitlines()[2:])
     return [name for cell in cells for name in re.findall(r"`(.+?)/`", cell)]
@@ -98,7 +98,7 @@ def faults(root: Path) -> Iterator[str]:
 
 def main(root: Path) -> int:
     found = list(faults(root.resolve()))
-    print("\n".join(found) or "The includes follow docs/architecture.md.")
+    print("\n".join(found) or "The includes follow docs/internals/architecture.md.")
     return 1 if found else 0
 
 

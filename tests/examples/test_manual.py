@@ -23,8 +23,7 @@ pytestmark = pytest.mark.unsanitized
 ROOT = Path(__file__).parents[2]
 # Its commands are the benchmark's, which tests/bench runs.
 MEASUREMENTS = ROOT / "docs" / "performance.md"
-IN_REVISION = {ROOT / "docs" / f"{name}.md" for name in ("architecture", "cpu-kernels", "generated-code")}
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {MEASUREMENTS} - IN_REVISION)]
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {MEASUREMENTS})]
 BLOCKS = {page: blocks for page in PAGES if (blocks := blocks_of(page.read_text()))}
 
 # tests/packaging and .ci/run install and build in these ways, and test_ray.py starts Ray with no network.

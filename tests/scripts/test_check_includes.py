@@ -18,7 +18,7 @@ PAGE = """| folder | its job |
 | to add | change |
 """
 SOUND = {
-    "docs/architecture.md": PAGE,
+    "docs/internals/architecture.md": PAGE,
     "include/ingot/ingot.h": "#include <stddef.h>",
     "src/base/arena.h": "#include <ingot/ingot.h>\n#include <pthread.h>\n#include <immintrin.h>",
     "src/base/lock.c": 'pthread_mutex_lock(&lock); fail("getenv() failed"); // unlike realpath()',
@@ -65,7 +65,11 @@ def test_a_sound_tree_passes(root, tmp_path):
         ("src/cli/run.c", '#include "base/arena.h"', "only the public API"),
         ("python/native/run.c", '#include "cli/command.h"', "only the public API"),
         ("src/tools/tool.c", "", "not in the table"),
-        ("docs/architecture.md", PAGE.replace("`python/`", "`python/`, `src/io/`"), "not in the tree"),
+        (
+            "docs/internals/architecture.md",
+            PAGE.replace("`python/`", "`python/`, `src/io/`"),
+            "not in the tree",
+        ),
     ],
 )
 def test_a_broken_rule_is_named(root, tmp_path, file, text, complaint):

@@ -7,7 +7,7 @@
 
 enum {
     FEW_CHANNELS = 4, // in a group: up to here a tap is too short a segment for the GEMM
-    // The cost model's constants, in cycles. docs/cpu-kernels.md explains them.
+    // The cost model's constants, in cycles. docs/internals/cpu-kernels.md outlines it.
     FMAS_PER_CYCLE = 2,
     WEIGHT_BYTES_PER_CYCLE = 5,
     CYCLES_PER_POINT = 4,

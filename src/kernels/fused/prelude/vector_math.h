@@ -1,4 +1,5 @@
-// exp, log, erf, tanh and sigmoid of f32, without branches. docs/generated-code.md gives their accuracy.
+// exp, log, erf, tanh and sigmoid of f32, without branches. docs/internals/generated-code.md gives their
+// accuracy.
 //
 // The coefficients are minimax fits of relative error over the stated ranges.
 #ifndef INGOT_KERNELS_FUSED_PRELUDE_VECTOR_MATH_H

@@ -1,5 +1,5 @@
-// The circular and hyperbolic functions of f32, their inverses, and pow. docs/generated-code.md gives their
-// accuracy. The coefficients are minimax fits of relative error.
+// The circular and hyperbolic functions of f32, their inverses, and pow. docs/internals/generated-code.md
+// gives their accuracy. The coefficients are minimax fits of relative error.
 #ifndef INGOT_KERNELS_FUSED_PRELUDE_VECTOR_MATH_OTHERS_H
 #define INGOT_KERNELS_FUSED_PRELUDE_VECTOR_MATH_OTHERS_H
 

@@ -1,4 +1,5 @@
-// SiLU, x / (1 + exp(-x)), in place on results that are in L1. docs/cpu-kernels.md gives its accuracy.
+// SiLU, x / (1 + exp(-x)), in place on results that are in L1. Its relative error is under 1e-6
+// from -80 to 80.
 #include "kernels/tuned/isa/inner.h"
 
 // One vector's ops wait for each other for 40 cycles, more than a processor looks ahead. So several vectors
