@@ -11,8 +11,22 @@
 extern "C" {
 #endif
 
-// The plan as a JSON object: each kernel, what it costs, and why it ends where it does. Its "summary" is a
-// screen of text for people. `with_source` adds the generated code. It needs no C compiler.
+// The plan as a JSON object. It needs no C compiler, but a GPU that it names must be present.
+//   summary, advice    a screen of text for people, and its advice as in <ingot/profile.h>
+//   sizes              each symbol's nominal size, at which the numbers hold
+//   flops, bytes       arithmetic as the operators define it, and the least that must be read and written
+//   weight_bytes, peak_bytes, output_bytes
+//   kernels            id, kind, device, placed_because, algorithm, name, nodes, operators, operations,
+//                      registers, epilogue, inputs, outputs, flops, flops_formula, bytes, bytes_formula;
+//                      within, if it is in a branch or a loop
+//   their operands     name, role, type, shape, device, cache ("keep", "stream" or "by-size") and its reason;
+//                      order, unless it is row-major; an input's writer; an output's readers, stored_because
+//   transfers          name, from, to, type, bytes, bytes_formula
+//   host_fallbacks     node, op and reason, for each node that has no GPU kernel
+//   batch              the dim that several devices share; each tensor then has sharing and split_axis
+//   specialisations    node, input, needs, reason and remedy, if there is no plan until the model is fed
+//   defaults           the inputs that have a default value
+// `with_source` adds each kernel's source, and the prelude that goes before those on the host.
 INGOT_API ingot_status ingot_explain(const char *path, const ingot_options *options, int with_source,
                                      char **json);
 
@@ -42,7 +56,8 @@ enum { INGOT_FOLD_NONE = -1 }; // for `fold_depth`
         sizeof(ingot_draw_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 \
     }
 
-// The graph in Graphviz's DOT language. `drawing` may be NULL.
+// The graph in Graphviz's DOT language. `drawing` may be NULL. Each figure has one of the classes operator,
+// transfer, value, weight, input, output, kernel and module, and perhaps added or changed.
 INGOT_API ingot_status ingot_draw(const char *path, const ingot_options *options,
                                   const ingot_draw_options *drawing, char **text);
 
@@ -68,6 +83,15 @@ INGOT_API ingot_status ingot_draw_passes(const char *path, const ingot_options *
 // Runs the model as the options ask, and also with no rewriting, fusion or generated code. The JSON object
 // names the first tensor where the two part, and the first with a NaN or an infinity. Such a finding is not a
 // failure of the call: read "passed".
+//   tensors, tolerance, largest_error   of the tensors that were compared, and of those that agree
+//   random_tensors     those left out, since they follow from a random operator with no seed
+//   cuts               those that were given the plain program's values, to tell a tie from a fault
+//   losses             of a lower precision, for each output; they do not decide whether it passes
+//   difference         null, or tensor, node, operator, type, shape, elements and one element's index; count,
+//                      error, optimized, plain, optimized_shape, only_when_fused
+//   non_finite         null, or the same first seven; nans, infinities, value, program, weight
+// An element's error is the difference over the largest of the two magnitudes and the tensor's root mean
+// square. What happens inside an If, a Loop or a function is reported at that node's output.
 INGOT_API ingot_status ingot_check(const char *path, const ingot_options *options,
                                    const ingot_named_tensor *inputs, size_t input_count, double tolerance,
                                    char **json);
@@ -81,6 +105,9 @@ typedef struct ingot_expected {
 
 // The same, and the JSON's "expected" names the first tensor of the graph that parts from the other engine's,
 // and lists those that match no tensor. A name may be spelled as a file's would be. `expected` may be NULL.
+// That member has compared, differing, cuts, largest_error, unmatched (each with file, array and reason) and
+// difference, which adds file, array, saved_type, saved_shape, unsaved_operands, and the values ingot and
+// saved. Ingot runs at the options' precision here, and floats of two types are compared in the narrower.
 INGOT_API ingot_status ingot_check_against(const char *path, const ingot_options *options,
                                            const ingot_named_tensor *inputs, size_t input_count,
                                            const ingot_expected *expected, double tolerance, char **json);

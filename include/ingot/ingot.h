@@ -177,7 +177,14 @@ INGOT_API size_t ingot_output_count(const ingot_model *model);
 INGOT_API const ingot_port *ingot_output(const ingot_model *model, size_t index);
 
 // A JSON object, for ingot_free: kernels, kernels_compiled, cache_hits, backend, backend_reason,
-// workspace_bytes, compile_seconds ({stage: seconds}), threads, instruction_set, and more on compile time.
+// cache_problem, workspace_bytes, threads, threads_at_once, instruction_set, specialisations; and of the load
+// and every variant:
+//   compile_total_seconds, compile_seconds ({stage: seconds}, each without the stages inside it)
+//   compile_stages       name, calls, seconds, nodes_before, nodes_after
+//   kernels_generated    distinct functions; kernels_reused counts their further uses
+//   compiler_runs        batches that the C compiler was started for
+//   slowest_to_compile   ten functions: ids, kernel_count, name, kind, estimated_seconds, source_bytes,
+//                        batch_seconds, batch_functions
 INGOT_API ingot_status ingot_model_stats(const ingot_model *model, char **json);
 
 // What the ONNX file says of itself, as a JSON object that is valid as long as the model: metadata ({key:
@@ -188,12 +195,14 @@ INGOT_API const char *ingot_model_description(const ingot_model *model);
 // The path of each file that ingot_load read: the model's own, then its external data. NULL past the end.
 INGOT_API const char *ingot_model_file(const ingot_model *model, size_t index);
 
-// Describes a model without compiling it, so also one that ingot_load refuses as unsupported: its
-// inputs, outputs, operators, sizes and every unsupported node. Gives a JSON object, for ingot_free.
+// Describes a model without compiling it, so also one that ingot_load refuses as unsupported. Gives a JSON
+// object, for ingot_free: ir_version, producer, opsets, inputs, outputs, operators, nodes, parameters,
+// weight_bytes, file_bytes, and unsupported, each with operator, domain, opset, node and reason.
 INGOT_API ingot_status ingot_inspect(const char *path, const ingot_options *options, char **json);
 
 // Lists the devices that can run a model here, and says why any others cannot. The first call loads the GPU
-// drivers. Gives a JSON object, for ingot_free.
+// drivers. Gives a JSON object, for ingot_free: devices, each with name, kind, product, processors,
+// cache_bytes, float64, and for a GPU memory_bytes and compiler; and missing, each with kind and reason.
 INGOT_API ingot_status ingot_devices(char **json);
 
 // ---- Running ----

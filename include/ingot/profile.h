@@ -178,13 +178,30 @@ typedef struct ingot_report_options {
     }
 
 // Tables by event type, event, kernel, ONNX operator and module, and of memory. `options` may be NULL. The
-// result is for ingot_free.
+// result is for ingot_free. In the JSON, each timed row has calls, total_seconds, self_seconds (which leaves
+// out the events inside), mean_seconds, min_seconds, max_seconds and share.
+//   summary, advice   the opening text; and a list, each with text, share, and the flag and option or null
+//   dropped_events    those that did not fit their thread's buffer
+//   overview          by event type: type, special
+//   events            name, type, role, parent, depth. A share is of all self time on all threads
+//   kernels           id, program, name, kind, algorithm, nodes, op_types, node_shares, inner, threads; flops
+//                     and bytes of a mean call. From here on a share is of kernel_seconds
+//   their rates       gflops; executed_gflops, less what Winograd saves; gbytes_per_second; ceiling_gflops,
+//                     ceiling_gbytes_per_second; bound, which takes longer at its ceiling; efficiency, that
+//                     time over the kernel's; seconds_to_win, the difference over all calls
+//   operators         op_type
+//   modules           path, depth
+//   memory            for each program's fullest run: weight_bytes, workspace_bytes; peak_bytes, the most
+//                     that tensors between kernels take at once; peak_kernel_id; and alive, the 32 largest of
+//                     those alive_count tensors
 INGOT_API ingot_status ingot_profile_summary(const ingot_profile *profile,
                                              const ingot_report_options *options, char **text);
 INGOT_API ingot_status ingot_profile_json(const ingot_profile *profile, const ingot_report_options *options,
                                           char **json);
 
 // Writes a timeline in Chrome's trace event format. A failure leaves an existing file as it was.
+// A kernel's arguments are kernel_id, kind, algorithm, nodes, op_types, flops, bytes and threads. Times count
+// from otherData.monotonic_origin_ns, on CLOCK_MONOTONIC. A GPU's work may be drawn slightly early.
 INGOT_API ingot_status ingot_profile_export_trace(const ingot_profile *profile, const char *path);
 
 #ifdef __cplusplus

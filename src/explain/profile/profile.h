@@ -64,7 +64,7 @@ void roofline_add(struct roofline *roofline, const struct profile_event *event, 
 // An object of a kernel's rates, and of its ceilings if they were measured. NULL for lack of memory.
 json_t *roofline_json(const struct profile_row *row);
 
-// docs/profiling.md lists the members.
+// <ingot/profile.h> lists the members.
 json_t *profile_tables(struct arena *arena, const struct ingot_profile *profile, bool ceilings);
 
 // Sets their "summary" and "advice".
