@@ -10,7 +10,7 @@ endfunction()
 
 foreach(file ${files})
     file(READ ${file} text)
-    if(NOT file MATCHES "^include/|/standalone/.*h$") # which go into a library's header
+    if(NOT file MATCHES "^include/ingot/(types|entry|controls|links)\\.h$|/standalone/.*h$") # which go into a library's header
         ingot_strip_text(text)
     endif()
     file(WRITE ${output}/packed/${file} "${text}")
