@@ -10,7 +10,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-GCC_ONLY_FLAGS = re.compile(r" -fira-\S+| -fno-schedule-insns| -Wno-maybe-uninitialized")
+GCC_ONLY_FLAGS = re.compile(r" -fira-\S+| -fno-schedule-insns| -fno-align-jumps| -Wno-maybe-uninitialized")
 
 
 def write_database(build: Path, folder: Path) -> None:

@@ -35,7 +35,7 @@ static struct value *batch_of(int rank, const int64_t *sizes)
 
 static struct value *weights(int rank, const int64_t *sizes)
 {
-    static float data[1024];
+    static float data[64 * 64 * 9];
     for (int i = 0; i < COUNT_OF(data); i++)
         data[i] = (float)(i + 2);
     return ir_constant(b, INGOT_FLOAT32, rank, sizes, data);
@@ -82,13 +82,13 @@ TEST(padding_and_batch_norm_fold_into_a_channels_last_convolution)
     const struct dim *zero = ir_dim(b, 0);
     struct window_spec window = {
         .stride = {1, 1}, .dilation = {1, 1}, .before = {zero, zero}, .after = {zero, zero}};
-    struct value *x = batch_of(3, (int64_t[]){3, 8, 8});
+    struct value *x = batch_of(3, (int64_t[]){64, 8, 8});
     x = ir_pad(b, x, 3, ir_dim(b, 1), ir_dim(b, 2), ir_number(b, INGOT_FLOAT32, 0));
-    x = ir_conv(b, x, weights(4, (int64_t[]){5, 3, 3, 3}), 1, &window);
-    struct value *channel = weights(3, (int64_t[]){5, 1, 1});
+    x = ir_conv(b, x, weights(4, (int64_t[]){64, 64, 3, 3}), 1, &window);
+    struct value *channel = weights(3, (int64_t[]){64, 1, 1});
     const char *text = optimised(ir_add(b, ir_mul(b, ir_add(b, x, channel), channel), channel));
-    assert_ops(text, "input conv add copy");
-    assert_non_null(strstr(text, "float32[n, 5, 6, 9] order=[0, 2, 3, 1] = conv"));
+    assert_ops(text, "input copy conv add copy");
+    assert_non_null(strstr(text, "float32[n, 64, 6, 9] order=[0, 2, 3, 1] = conv"));
     assert_non_null(strstr(text, "(0, 1, 0, 2)"));
 }
 

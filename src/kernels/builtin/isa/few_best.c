@@ -44,7 +44,7 @@ void WITH_ISA(find_few_best, INGOT_ISA)(const struct column_block *block)
     int32_t flip = block->largest ? 0 : -1;
     for (int32_t row = 0; row < block->rows; row++) {
         // By then, most vectors of data in no order have no lane that gains a place.
-        bool looks_first = k > 2 && row > 2 * LANES * k;
+        bool looks_first = k > 2 && row > k * 2 * LANES;
         for (int64_t v = 0; v < vectors; v++) {
             const float *numbers = block->numbers + row * block->stride + v * LANES;
             int64_t left = block->columns - v * LANES;
@@ -54,10 +54,12 @@ void WITH_ISA(find_few_best, INGOT_ISA)(const struct column_block *block)
         }
     }
     for (int64_t place = 0; place < k; place++) {
-        for (int64_t column = 0; column < block->columns; column++) {
-            int64_t row = all[column / LANES].rows[place][column % LANES];
-            block->values[place * block->stride + column] = block->numbers[row * block->stride + column];
-            block->positions[place * block->stride + column] = row;
+        for (int64_t v = 0, column = 0; v < vectors; v++) {
+            for (int lane = 0; lane < LANES && column < block->columns; lane++, column++) {
+                int64_t row = all[v].rows[place][lane];
+                block->values[place * block->stride + column] = block->numbers[row * block->stride + column];
+                block->positions[place * block->stride + column] = row;
+            }
         }
     }
 }
