@@ -68,6 +68,21 @@ def test_a_partial_window_is_averaged_over_what_it_holds():
     [([3, 3], [2, 2], [1, 1]), ([7, 4], [3, 2], [2, 1]), ([5, 3], [4, 2], [2, 3])],
 )
 def test_transposed_phases_with_fewer_taps(kernel, strides, dilations):
-    """With so many channels, those phases get convolutions of their own."""
     settings = {"strides": strides, "dilations": dilations, "pads": [1, 0, 1, 1], "output_padding": [1, 0]}
     check("ConvTranspose", Fed("n", 64, "m", "k"), graphs.normal(64, 32, *kernel), group=2, **settings)
+
+
+@pytest.mark.parametrize("weights", ["w = Identity (floats)", "w = DequantizeLinear (codes, scale)"])
+def test_a_transposed_convolution_keeps_a_nan_to_its_taps(weights):
+    model = graphs.parse(
+        f"(float[1, 2, 4, 4] x) => (y) {{ {weights}  y = ConvTranspose <strides = [2, 2]> (x, w) }}",
+        floats=np.ones((2, 3, 3, 3), np.float32),
+        codes=np.ones((2, 3, 3, 3), np.int8),
+        scale=np.float32(1),
+    )
+    x = graphs.normal(1, 2, 4, 4)
+    x[0, 0, 1, 1] = np.nan
+    reached = np.zeros((1, 3, 9, 9), bool)
+    reached[..., 2:5, 2:5] = True
+    y = graphs.check(model, {"x": x}, jit=False).run({"x": x})["y"]
+    np.testing.assert_array_equal(np.isnan(y), reached)

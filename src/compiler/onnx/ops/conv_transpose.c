@@ -202,17 +202,15 @@ static struct value *weights_by_phase(struct builder *b, struct value *weights,
 }
 
 // Gives [batch, groups, phases..., filters, windows...]. Where the kernel is no multiple of the period, the
-// later phases have a tap less. Along the axes from `axis` on, they then get a convolution of their own, if
-// that saves more than it costs to join the results.
+// later phases have a tap less. Along the axes from `axis` on, they then get a convolution of their own,
+// since a tap of 0 would spread a NaN beyond its windows. Quantised operands are finite, and keep to one.
 static struct value *convolve_phases(struct builder *b, struct value *x, struct value *weights,
                                      const struct geometry *geometry, struct phase_set set, int axis)
 {
-    enum { LEAST_CHANNELS = 32, LEAST_FILTERS = 32 };
     int axes = geometry->axes;
     const struct dim *const *dims = weights->shape.dims;
-    bool may_split =
-        !weights->is_quantized && dim_value(dims[1]) >= LEAST_CHANNELS && dim_value(dims[2]) >= LEAST_FILTERS;
-    for (; may_split && axis < axes; axis++) {
+    bool splits = !(weights->is_quantized && x->is_quantized);
+    for (; splits && axis < axes; axis++) {
         int64_t longer = dim_value(geometry->along[axis].kernel) % set.count[axis];
         if (longer == 0)
             continue;
