@@ -48,7 +48,11 @@ static const struct nest_launch *plan_weight_nest(struct planner *planner, struc
     struct kernel kernel = {.root = weights->producer, .keeps_loops = true};
     LIST_PUSH(planner->module->scratch, &kernel.outputs, (struct kernel_output){weights, false});
     struct bound_nest *bound = kernel_nests(planner->module, &kernel).items;
-    bound->nest.buffer_count--; // the last is the store's
+    // Its store is never made, so any other buffer may stand in for that one.
+    struct nest_buffer *buffers = bound->buffers.items;
+    for (int i = 0; i < bound->buffers.count; i++)
+        if (buffers[i].value == weights)
+            buffers[i] = buffers[i == 0];
     struct nest_launch launch = plan_launch(planner, bound);
     return arena_copy(planner->arena, &launch, sizeof launch);
 }

@@ -117,6 +117,9 @@ def check(model, feeds):
     if isinstance(expected, Exception):
         # Fixed sizes show a fault even where it would have no element to act on.
         assert isinstance(actual, Exception) or any(map(is_empty, feeds.values())), f"only fixed: {expected}"
+    elif isinstance(actual, Exception) and operators & {"LinearClassifier", "LinearRegressor"}:
+        # Surplus coefficients are accepted only where the model fixes its number of features.
+        assert "features, but found" in str(actual), f"only symbolic: {actual}"
     elif isinstance(actual, Exception):
         # Nor are indices looked at when the result is known to be empty.
         assert "out of range" in str(actual) and all(map(is_empty, expected)), f"only symbolic: {actual}"
