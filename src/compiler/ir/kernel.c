@@ -71,11 +71,10 @@ static const struct dim *elements_read(struct module *module, const struct kerne
         for (int j = 0; j < node->input_count; j++) {
             if (node->inputs[j] != input)
                 continue;
-            const struct value *result = node->outputs[0];
             if (j == 0 && (node->op == OP_GATHER || node->op == OP_SLICE))
-                read = dim_add(read, shape_count(module, &result->shape));
-            else if ((node->op == OP_RESHAPE || node->op == OP_PERMUTE) && !result->stored)
-                read = dim_add(read, elements_read(module, kernel, result));
+                read = dim_add(read, shape_count(module, &node->outputs[0]->shape));
+            else if ((node->op == OP_RESHAPE || node->op == OP_PERMUTE) && !node->outputs[0]->stored)
+                read = dim_add(read, elements_read(module, kernel, node->outputs[0]));
             else
                 return whole;
             if (read == whole)
