@@ -298,7 +298,9 @@ static uint64_t transform_inputs(const struct plan *plan, const struct task *tas
 static void multiply_points(const struct plan *plan, const struct task *task)
 {
     int64_t channels = plan->cut.depth, width = plan->tile->columns;
-    int64_t depth = divide_up(channels, divide_up(channels, BLOCK_DEPTH)), k = plan->points * channels;
+    // F(4,3) magnifies the rounding of its sums, which grows with their length.
+    int64_t most = plan->conv->format.variant == WINOGRAD_4 ? BLOCK_DEPTH / 2 : BLOCK_DEPTH;
+    int64_t depth = divide_up(channels, divide_up(channels, most)), k = plan->points * channels;
     const float *rows[MAX_TILES];
     struct block block = {
         .rows = task->tiles,
