@@ -31,16 +31,16 @@ def run_with_mistake(build, tmp_path):
 
 
 def test_the_last_elements_may_be_touched(run_with_mistake):
-    done = run_with_mistake("((volatile f32 *)b1)[63] = ((volatile f32 *)b0)[63]")
+    done = run_with_mistake("((volatile f32 *)b0)[63] = ((volatile f32 *)b1)[63]")
     assert done.returncode == 0 and "evaluator" not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize(
     ("statement", "access"),
     [
-        ("(void)((volatile f32 *)b0)[64]", "READ"),
-        ("((volatile f32 *)b1)[-1] = 0", "WRITE"),
-        ("(void)load_first((f32 *)b0 + 62, 3)", "READ"),
+        ("(void)((volatile f32 *)b1)[64]", "READ"),
+        ("((volatile f32 *)b0)[-1] = 0", "WRITE"),
+        ("(void)load_first_float32((f32 *)b1 + 62, 3)", "READ"),
     ],
 )
 def test_a_step_into_a_neighbour_is_caught(run_with_mistake, statement, access):
