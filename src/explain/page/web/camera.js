@@ -28,7 +28,8 @@ function frame(box, leastScale) {
   const inner = box.width * scale > width ? shownBoxes(box).filter(({ plan }) => !plan) : [];
   const [first] = inner.sort((a, b) => a.y - b.y);
   const reach = Math.max(0, (width / scale - BOX.width) / 2);
-  const near = inner.filter(({ x, y }) => y < first.y + height / scale && Math.abs(x - first.x) <= reach);
+  // The first is near itself even in a frame that has no size yet.
+  const near = inner.filter(({ x, y }) => y <= first.y + height / scale && Math.abs(x - first.x) <= reach);
   const middle = first ? sum(near, ({ x, axis }) => x + axis) / near.length : box.x + box.width / 2;
   moveCamera(width / 2 - middle * scale, top - box.y * scale, scale);
 }
